@@ -1,0 +1,1 @@
+"""The engine behind the screen and the command line."""

@@ -1,0 +1,1 @@
+"""Models that explain, draft and repair."""

@@ -1,0 +1,1 @@
+"""Running and timing both sides on a GPU."""

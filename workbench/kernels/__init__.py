@@ -1,0 +1,1 @@
+"""Finding kernels and their launches."""

@@ -1,0 +1,67 @@
+"""What the worker learns about a kernel by importing it: sources, with every outside name resolved."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A non-literal object that a kernel refers to.
+
+    `name` is, by kind: `api`, a name in `cuda.tile.__all__` ("load"); `dtype`, cuda.tile's name for it
+    ("float32", "bool_"), which torch and NumPy dtypes also get; `enum`, "PaddingMode.ZERO" for cuda.tile's
+    own and "module.Class.MEMBER" for others; `builtin`, "range", "math.sqrt" or "operator.add";
+    `function`, a key of `KernelFacts.functions`; `opaque`, a description for error messages.
+    """
+
+    kind: Literal["api", "dtype", "enum", "builtin", "function", "opaque"]
+    name: str
+
+
+Resolved = Symbol | bool | int | float | str | None | tuple["Resolved", ...]
+
+
+@dataclass(frozen=True)
+class Function:
+    """A kernel or a helper that it can reach.
+
+    `source` is the file's own lines from `first_line` on, decorators and indentation included.
+    `names` resolves each global, closure variable and builtin that the body uses. A dotted path is followed
+    through modules, classes and plain objects: "ct.load", "ct.PaddingMode.ZERO", "math.inf", "config.size".
+    """
+
+    name: str
+    module: str
+    file: str
+    first_line: int
+    source: str
+    names: Mapping[str, Resolved]
+    defaults: Mapping[str, Resolved] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """`int64` is set by `IndexedWithInt64` or `ScalarInt64`; the static axes by `ArrayAnnotation`."""
+
+    name: str
+    constant: bool = False
+    int64: bool = False
+    static_shape_dims: tuple[int, ...] = ()
+    static_stride_dims: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class KernelFacts:
+    """`kernel` is `module:name`, and `entry` its key in `functions`.
+
+    `hints` maps a target ("default", "sm_90") to the decorator's hints that are set for it.
+    `files` maps each file that defines one of the functions to its whole text.
+    """
+
+    kernel: str
+    entry: str
+    parameters: tuple[Parameter, ...]
+    functions: Mapping[str, Function]
+    hints: Mapping[str, Mapping[str, int]]
+    files: Mapping[str, str]

@@ -1,0 +1,1 @@
+"""cargo, the lowerer and the assembler."""

@@ -1,0 +1,1 @@
+"""The rules that draft Rust from a Python kernel."""

@@ -1,0 +1,19 @@
+"""What the translator hands back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from workbench.errors import Place
+
+
+@dataclass(frozen=True)
+class Draft:
+    """`line_map` goes from Rust line to Python line; both count from 1.
+
+    `plan` is TOML for a person to read and edit: comments describe the port, and keys hold the choices.
+    """
+
+    rust: str
+    line_map: Mapping[int, Place]
+    plan: str
+    not_ported: tuple[Place, ...] = ()

@@ -1,0 +1,1 @@
+"""Judging a port against its original."""

@@ -1,0 +1,1 @@
+"""A folder of ports: its steps, approvals and history."""
