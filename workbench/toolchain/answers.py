@@ -1,0 +1,46 @@
+"""Talks to the lowerer and the probe: one JSON request in, marked JSON lines out."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from workbench import processes
+from workbench.jobs import Job
+from workbench.toolchain.results import RUST_FILE, Problem
+
+_MARK = "@tileport "
+_MESSAGE_LENGTH = 600
+
+
+def read_answers(output: str) -> list[Any]:
+    answers = []
+    for line in output.split("\n"):
+        if line.startswith(_MARK):
+            try:
+                answers.append(json.loads(line.removeprefix(_MARK)))
+            except ValueError:
+                break
+    return answers
+
+
+def ask(program: Path, request: object, job: Job, timeout: float) -> tuple[list[Any], processes.Finished]:
+    """Runs with an empty environment, so that the answers depend on the request alone."""
+    data = json.dumps(request, ensure_ascii=False).encode(errors="replace")
+    finished = processes.run([program], job=job, timeout=timeout, env={}, input=data, cwd=program.parent)
+    return read_answers(finished.stdout_text), finished
+
+
+def problem_in(answer: Mapping[str, Any], default_line: int | None) -> Problem | None:
+    if "unsupported" in answer:
+        return Problem("unsupported", answer["unsupported"], default_line)
+    if "failed" not in answer:
+        return None
+    text, file = answer["failed"].strip(), answer.get("file")
+    # The tile compiler may follow a message with pages of syntax tree.
+    message = text if len(text) <= _MESSAGE_LENGTH else f"{text[:_MESSAGE_LENGTH]}..."
+    detail = answer.get("detail", "" if message == text else text)[:20_000]
+    if file in (RUST_FILE, f"port/{RUST_FILE}"):
+        return Problem("failed", message, answer["line"], detail)
+    where = f" (at {'/'.join(Path(file).parts[-3:])}:{answer['line']})" if file else ""
+    return Problem("failed", message + where, default_line, detail)

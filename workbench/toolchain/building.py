@@ -1,0 +1,149 @@
+"""Takes a kernel file through cargo, and asks its launchers for their plans."""
+
+import dataclasses
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from workbench.errors import ToolchainError
+from workbench.jobs import Diagnostic, Job
+from workbench.kernels.records import Launch
+from workbench.toolchain import cargo
+from workbench.toolchain.answers import ask, problem_in
+from workbench.toolchain.calls import Calls, Case, Signature
+from workbench.toolchain.plans import read_plan
+from workbench.toolchain.results import RUST_FILE, Build, Plan, Problem
+from workbench.toolchain.shipped import Sources
+from workbench.toolchain.stage import Stage
+from workbench.toolchain.store import Store, digest, write_if_changed
+
+CARGO_SECONDS = 300.0
+LAUNCHER_SECONDS = 10.0
+
+_STAGED_FILE = f"port/{RUST_FILE}"
+_NO_LAUNCHER = (
+    "The file has no `pub fn launch(grid: Grid, ...) -> Result<Launch, LaunchError>` at its top level"
+)
+
+
+@dataclass(frozen=True)
+class Builder:
+    """The tools for one state of the shipped sources."""
+
+    stage: Stage
+    store: Store
+    sources: Sources
+    lowerer: Path
+    job: Job
+
+    def outline(self, rust: str) -> Mapping[str, Any]:
+        """The launchers' signatures, the entries' lines and `safe`; empty ones if the file does not parse."""
+        key = digest("outline", self.sources.hash, rust)
+        outline: Mapping[str, Any] | None = self.store.get_json(key)
+        if outline is None:
+            answers, finished = ask(self.lowerer, {"outline": {"source": rust}}, self.job, CARGO_SECONDS)
+            outline = next(iter(answers), None) or {"launchers": {}, "entries": {}, "safe": False}
+            if finished.ok:
+                self.store.put_json(key, outline)
+        return outline
+
+    def build(self, rust: str, launches: Sequence[Launch], sm_count: int) -> Build:
+        outline = self.outline(rust)
+        launcher = Signature.from_outline(outline, "launch")
+        auto = Signature.from_outline(outline, "launch_auto")
+        cases: list[Case | Problem] = []
+        probe = "fn main() {}\n"
+        if launcher:
+            calls = Calls(launcher)
+            cases += [calls.case(launch) for launch in launches]
+            cases += [calls.auto_case(auto, launch, sm_count) for launch in launches] if auto else []
+            probe = calls.rust() + "fn main() {\n    tileport_harness::probe::main(call)\n}\n"
+
+        messages, answers = self._run(rust, probe, [case for case in cases if not isinstance(case, Problem)])
+        diagnostics = [_diagnostic(message, launcher) for message in messages]
+        if answers is not None and not launcher:
+            diagnostics.append(Diagnostic("cargo", "error", _NO_LAUNCHER, detail=f"error: {_NO_LAUNCHER}"))
+        for diagnostic in diagnostics:
+            self.job.emit(diagnostic)
+        if answers is None or launcher is None:
+            return Build(rust, False, tuple(diagnostics), outline["safe"])
+
+        remaining = iter(answers)
+
+        def plans(of: Signature, cases: Sequence[Case | Problem]) -> tuple[Plan | Problem, ...]:
+            return tuple(
+                case if isinstance(case, Problem) else _plan(next(remaining), launch, of.line)
+                for case, launch in zip(cases, launches, strict=True)
+            )
+
+        given = plans(launcher, cases[: len(launches)])
+        chosen = plans(auto, cases[len(launches) :]) if auto else None
+        return Build(rust, True, tuple(diagnostics), outline["safe"], given, chosen)
+
+    def _run(self, rust: str, probe: str, cases: list[Case]) -> tuple[list[cargo.Message], list[Any] | None]:
+        """rustc's messages, and the probe's answers if it was built."""
+        build_key = digest("cargo", self.sources.hash, rust, probe)
+        answers_key = digest("plans", build_key, json.dumps(cases))
+        built = self.store.get_json(build_key)
+        answers = self.store.get_json(answers_key)
+        program = self.stage.program(f"probe-{build_key}")
+        if built is None or (built["ok"] and answers is None and program is None):
+            built, program = self._cargo(rust, probe, build_key)
+        messages = [cargo.Message(**message) for message in built["messages"]]
+        if not built["ok"]:
+            return messages, None
+        if answers is None:
+            assert program is not None
+            answers, finished = ask(program, cases, self.job, LAUNCHER_SECONDS)
+            if finished.ok and len(answers) == len(cases):
+                self.store.put_json(answers_key, answers)
+            reason = "did not return" if finished.timed_out else f"ended the program with {finished.ending}"
+            failure = {"failed": f"the launcher {reason}", "detail": finished.stderr_text[-2000:]}
+            answers += [failure] * (len(cases) - len(answers))
+        return messages, answers
+
+    def _cargo(self, rust: str, probe: str, key: str) -> tuple[dict[str, Any], Path | None]:
+        stage = self.stage
+        with stage.locked(self.sources, self.job):
+            self.job.say("cargo", f"Compiling {RUST_FILE}")
+            write_if_changed(stage.workspace / _STAGED_FILE, rust)
+            write_if_changed(stage.workspace / "port/probe.rs", probe)
+            arguments = ["build", "--offline", "-p", "port"]
+            outcome = cargo.run(arguments, stage.workspace, stage.environment(), self.job, CARGO_SECONDS)
+            program = (
+                stage.keep(outcome.executables["probe"], f"probe-{key}") if outcome.finished.ok else None
+            )
+        messages = [message for message in outcome.messages if _is_about_the_port(message)]
+        if outcome.finished.timed_out:
+            text = f"rustc did not finish in {CARGO_SECONDS:.0f} s"
+            messages.append(cargo.Message("error", text, f"error: {text}", _STAGED_FILE, None))
+        if program is None and not any(message.level == "error" for message in messages):
+            raise ToolchainError(f"cargo failed:\n{outcome.report}", "Run `tileport doctor`.")
+        built = {"ok": program is not None, "messages": [dataclasses.asdict(message) for message in messages]}
+        if not outcome.finished.timed_out:
+            self.store.put_json(key, built)
+        return built, program
+
+
+def _is_about_the_port(message: cargo.Message) -> bool:
+    if message.file == _STAGED_FILE:
+        return message.level in ("error", "warning")
+    return message.level == "error" and (
+        message.file == "port/probe.rs" or "undefined symbol" in message.rendered
+    )
+
+
+def _diagnostic(message: cargo.Message, launcher: Signature | None) -> Diagnostic:
+    detail = message.rendered.replace(_STAGED_FILE, RUST_FILE).rstrip()
+    if message.file == "port/probe.rs":
+        text = f"The checks cannot call the launcher: {message.text}"
+        return Diagnostic("cargo", "error", text, launcher.line if launcher else None, detail=detail)
+    if message.level == "warning":
+        return Diagnostic("cargo", "warning", message.text, message.line, detail=detail)
+    return Diagnostic("cargo", "error", message.text, message.line, detail=detail)
+
+
+def _plan(answer: Mapping[str, Any], launch: Launch, line: int) -> Plan | Problem:
+    return problem_in(answer, line) or read_plan(answer, launch, line)

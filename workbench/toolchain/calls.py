@@ -1,0 +1,210 @@
+"""Fits recorded launches to a launcher's signature, and writes the Rust that makes those calls."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from workbench.kernels.records import Argument, ArraySpec, Launch
+from workbench.toolchain.element_types import RUST_NAMES, SCALAR_TYPES, scalar_bits
+from workbench.toolchain.results import Problem
+
+# As the harness reads it.
+Case = dict[str, Any]
+
+_I32 = range(-(2**31), 2**31)
+_OWN_TYPES = {"f16", "bf16", "tf32", "f8e4m3fn", "f8e5m2", "f8e8m0fnu", "f4e2m1fnx2"}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """`kind` is array, output, optional, list, scalar or other. `element` names a type or a generic."""
+
+    name: str
+    kind: str
+    element: str
+
+
+@dataclass(frozen=True)
+class Signature:
+    name: str
+    line: int
+    generics: tuple[str, ...]
+    parameters: tuple[Parameter, ...]
+
+    @classmethod
+    def from_outline(cls, outline: Mapping[str, Any], name: str) -> "Signature | None":
+        if (found := outline["launchers"].get(name)) is None:
+            return None
+        parameters = tuple(Parameter(**parameter) for parameter in found["parameters"])
+        return cls(name, found["line"], tuple(found["generics"]), parameters)
+
+
+class _Misfit(Exception):
+    """The signature cannot take the launch."""
+
+
+@dataclass
+class Calls:
+    """Collects the distinct calls that a set of cases needs: one for each combination of types."""
+
+    launcher: Signature
+    _bodies: dict[str, int] = field(default_factory=dict)
+
+    def case(self, launch: Launch) -> Case | Problem:
+        """A case for `launch`, whose parameters after the grid are matched by position."""
+        parameters = self.launcher.parameters[1:]
+        if len(parameters) != len(launch.args):
+            message = (
+                f"`launch` takes {len(parameters)} arguments after the grid, "
+                f"but the kernel has {len(launch.args)}: {', '.join(launch.args)}"
+            )
+            return Problem("unsupported", message, self.launcher.line)
+        return self._fit(self.launcher, launch, list(launch.args.items()), ["harness.case().grid"])
+
+    def auto_case(self, auto: Signature, launch: Launch, sm_count: int) -> Case | Problem:
+        """A case for `launch_auto`, whose parameters go by the names that `launch` gives them."""
+        names = (parameter.name for parameter in self.launcher.parameters[1:])
+        known: dict[str, tuple[str, Argument]] = {"sm_count": ("sm_count", sm_count)}
+        known |= zip(names, launch.args.items(), strict=False)
+        if unknown := [parameter.name for parameter in auto.parameters if parameter.name not in known]:
+            message = f"`launch_auto` takes `{unknown[0]}`, which is no parameter of `launch`"
+            return Problem("failed", message, auto.line)
+        return self._fit(auto, launch, [known[parameter.name] for parameter in auto.parameters], [])
+
+    def rust(self) -> str:
+        """A function `call`, which expects the kernel's crate under the name `port`."""
+        arms = "".join(f"        {number} => {{\n{body}        }}\n" for body, number in self._bodies.items())
+        return (
+            "#[allow(deprecated, unreachable_code, unused_unsafe)]\n"
+            "fn call<H: tileport_harness::Harness>(harness: &H)"
+            " -> Result<H::Outcome, tileport_harness::LaunchError> {\n"
+            f"    match harness.case().call {{\n{arms}        _ => unreachable!(),\n    }}\n}}\n"
+        )
+
+    def _fit(
+        self, signature: Signature, launch: Launch, values: Sequence[tuple[str, Argument]], first: list[str]
+    ) -> Case | Problem:
+        pairs = list(zip(signature.parameters[len(first) :], values, strict=True))
+        try:
+            types = _element_types(signature, pairs)
+            arguments = [
+                _argument(parameter, name, value, element, pairs)
+                for (parameter, (name, value)), element in zip(pairs, types, strict=True)
+            ]
+        except _Misfit as misfit:
+            return Problem("unsupported", str(misfit), signature.line)
+        body = _body(signature.name, [parameter.kind for parameter, _ in pairs], types, first)
+        number = self._bodies.setdefault(body, len(self._bodies))
+        return {"call": number, "grid": launch.grid, "hints": dict(launch.hints), "arguments": arguments}
+
+
+_Pairs = Sequence[tuple[Parameter, tuple[str, Argument]]]
+
+
+def _element_types(signature: Signature, pairs: _Pairs) -> list[str]:
+    """The Rust type of each parameter's elements. Arrays settle the generics before scalars do."""
+    bound: dict[str, tuple[str, str]] = {}
+    for parameter, (name, value) in pairs:
+        _check_kind(parameter, name, value)
+        for array in _arrays(value):
+            if (given := RUST_NAMES.get(array.dtype)) is None:
+                raise _Misfit(f"{name} holds {array.dtype}, for which Rust has no type")
+            wanted, source = parameter.element, ""
+            if wanted in signature.generics:
+                wanted, source = bound.setdefault(wanted, (given, f", like {name}"))
+            if given != wanted:
+                raise _Misfit(f"{name} must hold {wanted}{source}, not {given}")
+    for parameter, (_, value) in pairs:
+        if parameter.element in signature.generics:
+            default = "bool" if isinstance(value, bool) else "i32" if isinstance(value, int) else "f32"
+            bound.setdefault(parameter.element, (default, ""))
+    return [bound.get(parameter.element, (parameter.element,))[0] for parameter, _ in pairs]
+
+
+def _check_kind(parameter: Parameter, name: str, value: Argument) -> None:
+    if parameter.kind == "other":
+        raise _Misfit(
+            f"`{parameter.name}` has the type `{parameter.element}`. A launcher can take `&impl Array<T>`, "
+            "`&mut impl ArrayMut<T>`, `Option<&impl Array<T>>`, `&[&impl Array<T>]`, numbers and `bool`"
+        )
+    given = (
+        "an array" if isinstance(value, ArraySpec) else "a list" if isinstance(value, tuple) else "a number"
+    )
+    wanted = {"scalar": "a number", "list": "a list"}.get(parameter.kind, "an array")
+    if given != wanted:
+        raise _Misfit(f"{name} is {given}, but the launcher takes {wanted} as `{parameter.name}`")
+
+
+def _arrays(value: Argument) -> tuple[ArraySpec, ...]:
+    return (value,) if isinstance(value, ArraySpec) else value if isinstance(value, tuple) else ()
+
+
+def _argument(parameter: Parameter, name: str, value: Argument, element: str, pairs: _Pairs) -> object:
+    if not isinstance(value, ArraySpec | tuple):
+        if element not in SCALAR_TYPES:
+            raise _Misfit(f"`{parameter.name}` has the type `{element}`, which a kernel cannot be given")
+        if (bits := scalar_bits(element, value)) is None:
+            raise _Misfit(f"{name} is {value}, which does not fit the launcher's `{element}`")
+        return {"scalar": bits}
+    for other, (other_name, other_value) in pairs:
+        if other.kind == "output" and other is not parameter and _share_memory(value, other_value):
+            if parameter.kind == "optional":
+                return "absent"
+            raise _Misfit(f"{name} shares memory with {other_name}, which the launcher takes as `&mut`")
+    if isinstance(value, tuple):
+        return {"list": [_array(f"{name}[{index}]", item) for index, item in enumerate(value)]}
+    return {"array": _array(name, value)}
+
+
+def _array(name: str, spec: ArraySpec) -> dict[str, object]:
+    if any(number not in _I32 for number in spec.shape + spec.strides):
+        raise _Misfit(f"{name} has an extent or a stride beyond 32 bits, which cutile cannot pass")
+    layout = {"shape": spec.shape, "strides": spec.strides, "buffer": spec.buffer, "offset": spec.offset}
+    return {"name": name, **layout}
+
+
+def _share_memory(first: Argument, second: Argument) -> bool:
+    return any(_overlap(a, b) for a in _arrays(first) for b in _arrays(second))
+
+
+def _overlap(a: ArraySpec, b: ArraySpec) -> bool:
+    """Views that only interleave, such as the halves of each row, do not overlap."""
+    if a.buffer != b.buffer or 0 in a.shape + b.shape:
+        return False
+    import numpy
+
+    from workbench.verify.formats import item_size
+
+    base = numpy.zeros(1, "uint8")
+
+    def view(spec: ArraySpec) -> Any:
+        size = item_size(spec.dtype)
+        # Only addresses are compared; nothing is read through these.
+        interface = base.__array_interface__ | {
+            "data": (base.ctypes.data + spec.offset * size, True),
+            "shape": (*spec.shape, size),
+            "strides": (*(stride * size for stride in spec.strides), 1),
+        }
+        return numpy.asarray(type("View", (), {"__array_interface__": interface})())
+
+    try:
+        return bool(numpy.shares_memory(view(a), view(b), max_work=100_000))  # type: ignore[arg-type]
+    except (numpy.exceptions.TooHardError, OverflowError, ValueError):
+        return True
+
+
+def _body(function: str, kinds: Sequence[str], types: Sequence[str], first: list[str]) -> str:
+    lines, arguments = [], list(first)
+    for position, (kind, element) in enumerate(zip(kinds, types, strict=True)):
+        rust_type = f"tileport_harness::{element}" if element in _OWN_TYPES else element
+        name, method = f"arg{position}", "array" if kind == "output" else kind
+        binding = f"mut {name}" if kind == "output" else name
+        lines.append(f"let {binding} = harness.{method}::<{rust_type}>({position});")
+        if kind == "list":
+            lines.append(f"let {name}: Vec<_> = {name}.iter().collect();")
+        passed = {"output": f"&mut {name}", "optional": f"{name}.as_ref()", "scalar": name}
+        arguments.append(passed.get(kind, f"&{name}"))
+    lines.append("// SAFETY: the original kernel was given these arguments too.")
+    lines.append(f"let launch = unsafe {{ port::{function}({', '.join(arguments)}) }}?;")
+    lines.append("Ok(harness.finish(launch))")
+    return "".join(f"            {line}\n" for line in lines)

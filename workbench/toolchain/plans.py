@@ -1,0 +1,70 @@
+"""Turns a launcher's plan into bindings, in the order in which cutile passes arguments to the driver."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from workbench.kernels.records import ArraySpec, Launch
+from workbench.tileir.program import Binding, Pointer, Scalar, Table
+from workbench.toolchain.element_types import RECORD_NAMES, SCALAR_TYPES, scalar_value
+from workbench.toolchain.results import Plan, Problem
+
+
+class _Unbindable(Exception):
+    pass
+
+
+def read_plan(answer: Mapping[str, Any], launch: Launch, line: int) -> Plan | Problem:
+    plan = answer["plan"]
+    bindings: list[Binding] = []
+    scalars: list[Scalar] = []
+    outputs: set[str] = set()
+    try:
+        for argument in plan["arguments"]:
+            match argument:
+                case {"array": layout}:
+                    bindings += [_pointer(layout, launch), *_extents(layout)]
+                case {"output": [layout, partition]}:
+                    bindings += [_pointer(layout, launch), *_extents(layout)]
+                    bindings += _integers(partition["tile"] + layout["strides"])
+                    outputs.add(layout["label"])
+                case {"list": [table, items]}:
+                    bindings += [_table(items, launch), *_extents(table)]
+                case {"scalar": [rust_type, bits]}:
+                    if rust_type not in SCALAR_TYPES:
+                        raise _Unbindable(f"a scalar of the type {rust_type}")
+                    scalars.append(Scalar(RECORD_NAMES[rust_type], scalar_value(rust_type, bits)))
+                    bindings.append(scalars[-1])
+    except _Unbindable as what:
+        return Problem("failed", f"the launcher passes {what}, which the checks cannot follow", line)
+    return Plan(
+        entry=plan["entry"],
+        grid=tuple(plan["grid"]),
+        generics=tuple(plan["generics"]),
+        arguments=tuple(bindings),
+        scalars=tuple(scalars),
+        outputs=frozenset(outputs),
+        hints={name: value for name, value in plan["hints"].items() if value is not None},
+        request=answer,
+    )
+
+
+def _integers(numbers: Iterable[int]) -> list[Scalar]:
+    return [Scalar("int32", number) for number in numbers]
+
+
+def _extents(layout: Mapping[str, Any]) -> list[Scalar]:
+    return _integers(layout["shape"] + layout["strides"])
+
+
+def _pointer(layout: Mapping[str, Any], launch: Launch) -> Pointer:
+    if not isinstance(launch.args.get(layout["label"]), ArraySpec):
+        raise _Unbindable("an array that is not one of its own parameters")
+    return Pointer(layout["label"])
+
+
+def _table(items: list[Mapping[str, Any]], launch: Launch) -> Table:
+    labels = [item["label"] for item in items]
+    for name, value in launch.args.items():
+        if isinstance(value, tuple) and labels == [f"{name}[{index}]" for index in range(len(value))]:
+            return Table(name)
+    raise _Unbindable("a list that is not one of its own parameters, whole and in order")

@@ -1,0 +1,63 @@
+"""What the toolchain hands back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from workbench.errors import TileportError
+from workbench.jobs import Diagnostic
+from workbench.kernels.records import Grid
+from workbench.tileir.program import Binding, Scalar
+
+# What diagnostics and the bytecode's locations call the kernel file.
+RUST_FILE = "src/lib.rs"
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Why a launch got no further. `detail` is the tool's own text; `reproducer` a folder."""
+
+    verdict: Literal["unsupported", "failed", "compiler-fault"]
+    message: str
+    rust_line: int | None = None
+    detail: str = ""
+    reproducer: str | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a launcher asked for. `outputs` names the arrays that it passed as `&mut`.
+
+    `scalars` are the entry's own scalar arguments. `request` is the same plan as the lowerer reads it.
+    """
+
+    entry: str
+    grid: Grid
+    generics: tuple[str, ...]
+    arguments: tuple[Binding, ...]
+    scalars: tuple[Scalar, ...]
+    outputs: frozenset[str]
+    hints: Mapping[str, int]
+    request: Mapping[str, Any] = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Build:
+    """A kernel file after cargo. If it is `ok`, there is a plan or a problem for each launch."""
+
+    rust: str
+    ok: bool
+    diagnostics: tuple[Diagnostic, ...]
+    safe: bool
+    plans: tuple[Plan | Problem, ...] = ()
+    auto_plans: tuple[Plan | Problem, ...] | None = None
+
+
+class AssemblerError(TileportError):
+    """The assembler works, but not on this bytecode."""
+
+    exit_status = 1
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.message)
+        self.problem = problem

@@ -1,0 +1,140 @@
+//! From plans to bytecode, by the steps that a real launch takes.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Mutex;
+
+use cutile::cutile_compiler::compiler::{CUDATileFunctionCompiler, CUDATileModules};
+use cutile::cutile_compiler::cuda_tile_runtime_utils::serialize_tile_ir_bytecode_for_version;
+use cutile::cutile_compiler::error::JITError;
+use cutile::tile_kernel::Validator;
+use cutile_ir::bytecode::BytecodeVersion;
+use cutile_ir::capabilities::TargetCapabilities;
+use serde::Deserialize;
+use serde_json::{json, Value};
+use tileport_support::launcher::internals::{Entry, Plan, Specialization};
+use tileport_support::launcher::LaunchError;
+
+use crate::modules::FileModules;
+
+/// That of the pinned assembler, which a real launch would negotiate.
+const VERSION: BytecodeVersion = BytecodeVersion::V13_5;
+
+#[derive(Deserialize)]
+pub struct Item {
+    module: String,
+    plan: Plan,
+}
+
+/// The bytecode in hexadecimal and the entry's types, or the answer that tells why there are none.
+type Compiled = Result<(String, Validator), Value>;
+
+static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
+
+struct Lowerer<'a> {
+    arch: &'a str,
+    file: FileModules,
+    linked: HashMap<String, CUDATileModules>,
+    compiled: HashMap<(String, String, Specialization), Compiled>,
+}
+
+pub fn lower_all(source: &str, arch: &str, items: &[Item], answer: fn(&Value)) {
+    panic::set_hook(Box::new(|info| {
+        *LAST_PANIC.lock().unwrap() = info.to_string();
+    }));
+    let file = match syn::parse_file(source) {
+        Ok(file) => file,
+        Err(error) => {
+            let failure = json!({"failed": error.to_string()});
+            return items.iter().for_each(|_| answer(&failure));
+        }
+    };
+    let mut lowerer = Lowerer { arch, file: FileModules::of(&file), linked: HashMap::new(), compiled: HashMap::new() };
+    for item in items {
+        answer(&lowerer.lower(item).unwrap_or_else(|failure| failure));
+    }
+}
+
+impl Lowerer<'_> {
+    fn lower(&mut self, Item { module, plan }: &Item) -> Result<Value, Value> {
+        let Some(kernel) = self.file.get(module) else {
+            let reason = format!("`{module}` is not a `#[cutile::module]` written out in this file");
+            return Err(json!({"failed": reason}));
+        };
+        let entry = Entry::read(kernel, &plan.entry).map_err(refusal)?;
+        entry.check(plan).map_err(refusal)?;
+        if !self.linked.contains_key(module) {
+            let modules = guarded(|| self.file.link(kernel))?;
+            self.linked.insert(module.clone(), modules);
+        }
+        let specialization = Specialization::of(&entry, plan);
+        let key = (module.clone(), plan.entry.to_string(), specialization);
+        let compiled = self
+            .compiled
+            .entry(key)
+            .or_insert_with_key(|(_, name, s)| guarded(|| compile(&self.linked[module], &entry, name, s, self.arch)));
+        let (bytecode, validator) = compiled.as_ref().map_err(Value::clone)?;
+        entry.validate(plan, validator).map_err(refusal)?;
+        Ok(json!({"bytecode": bytecode}))
+    }
+}
+
+fn compile(
+    modules: &CUDATileModules,
+    entry: &Entry,
+    name: &str,
+    specialization: &Specialization,
+    arch: &str,
+) -> Result<(String, Validator), JITError> {
+    fn borrowed<V>(pairs: &[(String, V)]) -> Vec<(&str, &V)> {
+        pairs.iter().map(|(name, v)| (name.as_str(), v)).collect()
+    }
+    let strides = specialization.strides(entry);
+    let strides: Vec<(&str, &[i32])> = strides.iter().map(|(n, s)| (&n[..], &s[..])).collect();
+    let compiler = CUDATileFunctionCompiler::new(
+        modules,
+        &entry.module,
+        name,
+        &specialization.generics(),
+        &strides,
+        &borrowed(&specialization.tensors(entry)),
+        &borrowed(&specialization.integers(entry)),
+        None,
+        arch.to_string(),
+        &specialization.options(),
+    )?
+    .with_target_capabilities(TargetCapabilities::new(VERSION, arch))?;
+    let module = compiler.compile()?;
+    let (bytes, _) = serialize_tile_ir_bytecode_for_version(&module, VERSION)?;
+    let mut hexadecimal = String::with_capacity(2 * bytes.len());
+    for byte in bytes {
+        write!(hexadecimal, "{byte:02x}").unwrap();
+    }
+    // Only now does the validator hold the launch checks.
+    Ok((hexadecimal, compiler.get_validator()))
+}
+
+/// The tile compiler refuses some code by panicking.
+fn guarded<T>(step: impl FnOnce() -> Result<T, JITError>) -> Result<T, Value> {
+    match panic::catch_unwind(AssertUnwindSafe(step)) {
+        Ok(Ok(value)) => Ok(value),
+        Ok(Err(JITError::Located(message, place))) if place.is_known() => {
+            Err(json!({"failed": message, "file": place.file, "line": place.line}))
+        }
+        Ok(Err(JITError::Anyhow(error))) => Err(json!({"failed": format!("{error:#}")})),
+        Ok(Err(JITError::Generic(message) | JITError::Located(message, _))) => Err(json!({"failed": message})),
+        Err(_) => {
+            let panic = LAST_PANIC.lock().unwrap();
+            let message = panic.split_once('\n').map_or(&panic[..], |(_, rest)| rest);
+            Err(json!({"failed": format!("the tile compiler panicked: {message}"), "detail": *panic}))
+        }
+    }
+}
+
+fn refusal(error: LaunchError) -> Value {
+    match error {
+        LaunchError::Unsupported(reason) => json!({"unsupported": reason}),
+        other => json!({"failed": other.to_string()}),
+    }
+}

@@ -1,0 +1,39 @@
+//! What a port's `launch` function is made of.
+//!
+//! `launch` is pure: it checks its arguments and returns a [`Launch`], which holds the plan as a value.
+//! Nothing touches the GPU until that is run as a [`DeviceOp`].
+
+mod array;
+mod builder;
+mod entry;
+mod execute;
+mod layout;
+mod plan;
+mod require;
+mod specialization;
+
+pub use array::{Array, ArrayMut, Described};
+pub use builder::{Constant, LaunchBuilder};
+pub use cutile::cuda_async::device_operation::DeviceOp;
+pub use cutile::half::{bf16, f16};
+pub use cutile::DType;
+pub use execute::Launch;
+pub use require::{
+    require, require_aligned, require_contiguous, require_dtype, require_list, require_rank, require_unit_stride,
+    LaunchError,
+};
+
+/// Blocks along each axis.
+pub type Grid = (u32, u32, u32);
+
+/// In a map shape: every block owns the whole of this axis.
+pub const OWNED: i32 = 0;
+
+/// Shared with the lowerer and the test harness, so that they judge what a launch really does.
+/// Ports have no use for it, and it may change.
+#[doc(hidden)]
+pub mod internals {
+    pub use super::entry::Entry;
+    pub use super::plan::{Argument, Hints, Plan};
+    pub use super::specialization::Specialization;
+}

@@ -1,0 +1,216 @@
+//! Carrying a plan out, through cutile's JIT compiler and its caches.
+
+use std::collections::HashMap;
+use std::future::IntoFuture;
+use std::sync::{Arc, LazyLock, PoisonError, RwLock};
+
+use cutile::cuda_async::error::DeviceError;
+use cutile::cuda_core::{Function, LaunchConfig};
+use cutile::tile_kernel::{
+    compile_from_context, with_default_device_policy, AsyncKernelLaunchBuilder, DeviceFuture, DeviceOp,
+    ExecutionContext, GraphNode, ModuleAstFn, Validator,
+};
+
+use super::array::{push_array, refusal, Memory, MemoryMut};
+use super::entry::Entry;
+use super::plan::{Argument, Layout, Plan};
+use super::specialization::Specialization;
+use super::LaunchError;
+
+/// A planned launch, which borrows its arrays. Run it as any other [`DeviceOp`]: with `sync()`,
+/// `sync_on(&stream)` or `.await`, or inside a CUDA graph.
+#[must_use = "a launch does nothing until it is run"]
+pub struct Launch<'a> {
+    pub(super) plan: Plan,
+    pub(super) sources: Vec<Source<'a>>,
+    pub(super) error: Option<LaunchError>,
+    module: ModuleAstFn,
+    compile_only: bool,
+}
+
+/// The memory behind each of the plan's arguments; for a scalar, its size.
+pub(super) enum Source<'a> {
+    Array(&'a dyn Memory),
+    Output(&'a mut dyn MemoryMut),
+    List(Vec<&'a dyn Memory>),
+    Scalar(usize),
+}
+
+type Compiled = (Arc<Function>, Arc<Validator>);
+type Memo<K, V> = LazyLock<RwLock<HashMap<K, V>>>;
+
+/// By module and name. Reading an entry parses its module, which is too slow for every launch.
+static ENTRIES: Memo<(usize, std::borrow::Cow<str>), &Entry> = LazyLock::new(RwLock::default);
+/// By entry, device and specialisation. cutile's own key asks the driver and the file system each time.
+static KERNELS: Memo<(usize, usize, Specialization), Compiled> = LazyLock::new(RwLock::default);
+
+fn remember<K: std::hash::Hash + Eq, V: Clone, E>(
+    memo: &Memo<K, V>,
+    key: K,
+    make: impl FnOnce(&K) -> Result<V, E>,
+) -> Result<V, E> {
+    let known = memo.read().unwrap_or_else(PoisonError::into_inner);
+    if let Some(value) = known.get(&key) {
+        return Ok(value.clone());
+    }
+    drop(known);
+    let value = make(&key)?;
+    let mut known = memo.write().unwrap_or_else(PoisonError::into_inner);
+    Ok(known.entry(key).or_insert(value).clone())
+}
+
+impl<'a> Launch<'a> {
+    pub(super) fn empty(module: ModuleAstFn, plan: Plan) -> Self {
+        Self { plan, sources: Vec::new(), error: None, module, compile_only: false }
+    }
+
+    /// Blocks to keep resident on each multiprocessor. Like the other hints, it overrides the entry's own.
+    pub fn occupancy(mut self, blocks: i32) -> Self {
+        self.plan.hints.occupancy = Some(blocks);
+        self
+    }
+
+    /// CTAs in each cluster.
+    pub fn num_ctas(mut self, ctas: i32) -> Self {
+        self.plan.hints.num_ctas = Some(ctas);
+        self
+    }
+
+    /// Worker warps in each CTA.
+    pub fn num_worker_warps(mut self, warps: i32) -> Self {
+        self.plan.hints.num_worker_warps = Some(warps);
+        self
+    }
+
+    /// Running the result compiles and loads the kernel but does not launch it, so its arrays may be
+    /// [`Described`](super::Described).
+    pub fn warm_up(mut self) -> Self {
+        self.compile_only = true;
+        self
+    }
+
+    /// The entry and the plan, once they have passed the checks that need no compiler.
+    #[doc(hidden)]
+    pub fn inspect_plan(&self) -> Result<(&'static Entry, &Plan), LaunchError> {
+        Ok((self.checked_entry()?, &self.plan))
+    }
+
+    pub(super) fn checked_entry(&self) -> Result<&'static Entry, LaunchError> {
+        if let Some(error) = &self.error {
+            return Err(error.clone());
+        }
+        let key = (self.module as usize, self.plan.entry.clone());
+        let entry = remember(&ENTRIES, key, |(_, name)| {
+            Entry::read(&(self.module)(), name).map(|entry| &*Box::leak(Box::new(entry)))
+        })?;
+        entry.check(&self.plan)?;
+        Ok(entry)
+    }
+
+    fn compile(&self, entry: &Entry, context: &ExecutionContext) -> Result<Compiled, DeviceError> {
+        let key = (std::ptr::from_ref(entry) as usize, context.get_device_id(), Specialization::of(entry, &self.plan));
+        remember(&KERNELS, key, |(_, _, specialization)| {
+            let name = &self.plan.entry;
+            let compiled = compile_from_context(
+                context,
+                self.module,
+                &entry.module,
+                name,
+                &format!("{name}_entry"),
+                specialization.generics(),
+                specialization.strides(entry),
+                specialization.tensors(entry),
+                specialization.integers(entry),
+                None,
+                specialization.options(),
+                // Tells modules of one name apart in this process. The disk cache goes by bytecode.
+                &format!("{:p}", self.module),
+            );
+            compiled.map_err(|error| DeviceError::Launch(error.to_string()))
+        })
+    }
+}
+
+impl DeviceOp for Launch<'_> {
+    type Output = ();
+
+    unsafe fn execute(self, context: &ExecutionContext) -> Result<(), DeviceError> {
+        let entry = self.checked_entry()?;
+        let (function, validator) = self.compile(entry, context)?;
+        entry.validate(&self.plan, &validator)?;
+        let grid = self.plan.grid;
+        if self.compile_only || grid.0 == 0 || grid.1 == 0 || grid.2 == 0 {
+            return Ok(());
+        }
+        let mut launch = AsyncKernelLaunchBuilder::new(function);
+        for (argument, source) in self.plan.arguments.iter().zip(self.sources) {
+            push_argument(argument, source, context, &mut launch)?;
+        }
+        launch.set_launch_config(LaunchConfig { grid_dim: grid, block_dim: (1, 1, 1), shared_mem_bytes: 0 });
+        // SAFETY: the arguments fit the compiled entry and are retained by `context`. The entry is a safe
+        // one with checked partitions, or its launcher has vouched for it with `assume_safe`.
+        unsafe { launch.execute(context) }
+    }
+}
+
+fn push_argument(
+    argument: &Argument,
+    source: Source,
+    context: &ExecutionContext,
+    launch: &mut AsyncKernelLaunchBuilder,
+) -> Result<(), DeviceError> {
+    match (argument, source) {
+        (Argument::Array(layout), Source::Array(memory)) => memory.push(layout, context, launch)?,
+        (Argument::Output(layout, partition), Source::Output(memory)) => {
+            push_array(launch, memory.borrow_address_mut(context)?, layout);
+            for &number in partition.tile.iter().chain(&layout.strides) {
+                launch.push_scalar_arg(number);
+            }
+        }
+        (Argument::List(table, layouts), Source::List(items)) => {
+            push_array(launch, upload_table(layouts, &items, context)?, table);
+        }
+        (&Argument::Scalar(_, bits), Source::Scalar(size)) => {
+            match size {
+                1 => launch.push_scalar_arg(bits as u8),
+                2 => launch.push_scalar_arg(bits as u16),
+                4 => launch.push_scalar_arg(bits as u32),
+                _ => launch.push_scalar_arg(bits),
+            };
+        }
+        _ => unreachable!("the builder adds each argument together with its source"),
+    }
+    Ok(())
+}
+
+fn upload_table(layouts: &[Layout], items: &[&dyn Memory], context: &ExecutionContext) -> Result<u64, DeviceError> {
+    if context.is_recording() {
+        return Err(refusal("a launch with a list of arrays allocates, so it cannot be part of a CUDA graph"));
+    }
+    let mut rows = Vec::new();
+    for (layout, item) in layouts.iter().zip(items) {
+        rows.push(item.borrow_address(context)? as i64);
+        let numbers = layout.shape.iter().chain(&layout.strides);
+        rows.extend(numbers.map(|&number| i64::from(number)));
+    }
+    if rows.is_empty() {
+        rows.push(0);
+    }
+    // SAFETY: the copy and the kernel are on one stream, and `context` keeps the table until both end.
+    let table = unsafe { cutile::api::copy_host_vec_to_device(&Arc::new(rows)).execute(context) }?;
+    table.borrow_address(context)
+}
+
+impl GraphNode for Launch<'_> {}
+
+impl IntoFuture for Launch<'_> {
+    type Output = Result<(), DeviceError>;
+    type IntoFuture = DeviceFuture<(), Self>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        match with_default_device_policy(|policy| self.schedule(policy)) {
+            Ok(Ok(future)) => future,
+            Ok(Err(error)) | Err(error) => DeviceFuture::failed(error),
+        }
+    }
+}

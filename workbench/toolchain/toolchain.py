@@ -1,0 +1,88 @@
+"""From Rust text to Tile IR and cubins, with no GPU. Results are cached by content in the user's cache."""
+
+import functools
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from workbench import processes
+from workbench.errors import ToolchainError
+from workbench.jobs import Job
+from workbench.kernels.records import Launch
+from workbench.tileir.program import Program
+from workbench.toolchain import assembler, known_good, lowering, shipped, wheels
+from workbench.toolchain.building import Builder
+from workbench.toolchain.results import Build, Problem
+from workbench.toolchain.shipped import Sources
+from workbench.toolchain.stage import Stage
+from workbench.toolchain.store import Store
+
+DEFAULT_ARCH = "sm_90"
+
+
+class Toolchain:
+    """Cheap to make, and safe to use from several threads and processes."""
+
+    def __init__(self, cache: Path | None = None) -> None:
+        self.cache = cache or user_cache_path("tileport")
+        self._store = Store(self.cache / "toolchain-results")
+        self._assembler = assembler.Assembler(self._store, self.cache / "reproducers", self._known_good)
+
+    @functools.cached_property
+    def stage(self) -> Stage:
+        return Stage(self.cache)
+
+    def ready(self, job: Job | None = None) -> None:
+        """Builds what is not built yet, or raises ToolchainError."""
+        wheels.assembler()
+        self.tools(job)
+
+    def tools(self, job: Job | None = None) -> Builder:
+        job, sources = job or Job(), Sources.read()
+        return Builder(self.stage, self._store, sources, self.stage.lowerer(sources, job), job)
+
+    def stamp(self) -> dict[str, str]:
+        """The versions that a verdict depends on."""
+        return {
+            "cuda-tile": wheels.version("cuda-tile"),
+            "cutile": wheels.CUTILE_VERSION,
+            "assembler": wheels.version("nvidia-cuda-tileiras"),
+            "support": Sources.read().hash,
+        }
+
+    def build(
+        self, rust: str, launches: Sequence[Launch], job: Job | None = None, *, sm_count: int = 132
+    ) -> Build:
+        """Each launch must list its arguments in the order of the kernel's parameters."""
+        return self.tools(job).build(rust, launches, sm_count)
+
+    def lower(
+        self, build: Build, arch: str = DEFAULT_ARCH, job: Job | None = None, *, auto: bool = False
+    ) -> tuple[Program | Problem, ...]:
+        """A program for each of the build's plans, or with `auto` for those of `launch_auto`."""
+        plans = (build.auto_plans or ()) if auto else build.plans
+        return lowering.lower(self.tools(job), build.rust, plans, arch)
+
+    def assemble(self, bytecode: bytes, arch: str = DEFAULT_ARCH, job: Job | None = None) -> bytes:
+        """Raises AssemblerError if this bytecode is the cause, and ToolchainError if the set-up is."""
+        return self._assembler.assemble(bytecode, arch, job or Job())
+
+    def disassemble(self, bytecode: bytes, job: Job | None = None, *, locations: bool = True) -> str:
+        return assembler.disassemble(bytecode, job or Job(), locations)
+
+    def format_rust(self, text: str, job: Job | None = None) -> str:
+        """The text as it is, if it does not parse or there is no rustfmt."""
+        if shutil.which("rustfmt") is None:
+            return text
+        command: list[str | Path] = ["rustfmt", "--config-path", shipped.FOLDER / "rustfmt.toml"]
+        finished = processes.run(command, job=job, timeout=30, input=text.encode(errors="replace"))
+        return finished.stdout_text if finished.ok else text
+
+    def _known_good(self, arch: str, job: Job) -> bytes:
+        build = self.build(Sources.read().text("known_good.rs"), [known_good.LAUNCH], job)
+        for program in self.lower(build, arch, job):
+            if isinstance(program, Program):
+                return program.bytecode
+        raise ToolchainError(f"A known-good kernel does not compile for {arch}.", "Run `tileport doctor`.")

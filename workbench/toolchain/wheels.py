@@ -1,0 +1,67 @@
+"""The headers, libclang and the assembler, as their wheels installed them."""
+
+import functools
+import os
+from importlib import metadata
+from pathlib import Path
+
+from workbench.errors import ToolchainError
+
+CUTILE_VERSION = "0.5.0"
+
+# With an older toolkit in the first two, the assembler fails with nothing but exit status 5.
+_TOOLKIT_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CUDA_TOOLKIT_", "CUDA_RUST_", "CUTILE_")
+
+
+@functools.cache
+def _distribution(name: str) -> metadata.Distribution:
+    try:
+        return metadata.distribution(name)
+    except metadata.PackageNotFoundError:
+        raise ToolchainError(
+            f"The Python package {name} is not installed.",
+            "Install tileport again with its dependencies: `make setup`, or `pip install --force-reinstall`.",
+        ) from None
+
+
+@functools.cache
+def version(name: str) -> str:
+    return _distribution(name).version
+
+
+def _file(name: str, relative: str) -> Path:
+    path = Path(str(_distribution(name).locate_file(relative)))
+    if not path.exists():
+        raise ToolchainError(f"{path} is missing.", f"Run `pip install --force-reinstall {name}`.")
+    return path
+
+
+def assembler() -> Path:
+    return _file("nvidia-cuda-tileiras", "nvidia/cu13/bin/tileiras")
+
+
+def disassembler() -> Path:
+    return _file("nvidia-cuda-tileiras", "nvidia/cu13/bin/tileirdisasm")
+
+
+def header_folders() -> set[Path]:
+    needed = {"nvidia-cuda-runtime": "cuda.h", "nvidia-curand": "curand.h", "nvidia-cuda-crt": "crt"}
+    return {_file(name, f"nvidia/cu13/include/{header}").parent for name, header in needed.items()}
+
+
+def libclang_folder() -> Path:
+    return _file("libclang", "clang/native/libclang.so").parent
+
+
+def plain_environment() -> dict[str, str]:
+    """Ours, without what would lead NVIDIA's tools to another toolkit or change what they emit."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(_TOOLKIT_VARIABLES)}
+
+
+def assembler_environment() -> dict[str, str]:
+    """For the assembler, and for Rust programs that call it."""
+    tileiras = assembler()
+    environment = plain_environment()
+    for name, folder in (("PATH", tileiras.parent), ("LD_LIBRARY_PATH", tileiras.parents[1] / "lib")):
+        environment[name] = os.pathsep.join(filter(None, [str(folder), environment.get(name)]))
+    return environment | {"CUTILE_TILEIRAS_PATH": str(tileiras)}
