@@ -1,10 +1,25 @@
+// What kernels call: cuTile Python's operations, with Python's meaning, on top of `cutile::core`.
+//
+// The tile compiler reads these modules as text. That shapes them in three ways:
+// - A function marked `cuda_tile::op` has no body of its own; it names one Tile IR operation.
+// - rustc skips the bodies of `variadic_op` functions, so only the tile compiler checks them.
+// - An `if` on a value that is known at compile time is folded, which is how options are chosen.
+
+include!("device/arithmetic.rs");
+include!("device/conversions.rs");
+include!("device/reductions.rs");
+include!("device/access.rs");
+include!("device/tiles.rs");
+include!("device/lanes.rs");
+include!("device/views.rs");
+
 #[cutile::module]
 pub mod device {
-    use cutile::core::*;
-
-    /// The indices `0..N`.
-    pub fn arange<const N: i32>() -> Tile<i32, { [N] }> {
-        let indices: Tile<i32, { [N] }> = iota(shape![N]);
-        indices
-    }
+    pub use crate::access::*;
+    pub use crate::arithmetic::*;
+    pub use crate::conversions::*;
+    pub use crate::lanes::*;
+    pub use crate::reductions::*;
+    pub use crate::tiles::*;
+    pub use crate::views::*;
 }

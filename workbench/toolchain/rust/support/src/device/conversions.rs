@@ -1,0 +1,156 @@
+// Constants of any element type, and conversions that name their result.
+
+#[cutile::module]
+pub mod conversions {
+    use cutile::core::*;
+
+    /// A float literal, rounded once to `E`.
+    #[cuda_tile::op(name = "cuda_tile.constant", since = "V13_2", params = [], attribute_params = ["value:dense"])]
+    pub fn literal<E: ElementType>(value: f64) -> E {
+        unreachable!()
+    }
+
+    /// An integer literal with the bits of `value`; cutile 0.5.0 reads plain literals only within `i32`.
+    #[cuda_tile::op(name = "cuda_tile.constant", since = "V13_2", params = [], attribute_params = ["value:dense"])]
+    pub fn int_literal<E: ElementType>(value: i64) -> E {
+        unreachable!()
+    }
+
+    pub fn infinity<E: ElementType>() -> E {
+        literal::<E>(f64::INFINITY)
+    }
+
+    pub fn neg_infinity<E: ElementType>() -> E {
+        literal::<E>(f64::NEG_INFINITY)
+    }
+
+    pub fn not_a_number<E: ElementType>() -> E {
+        from_bits(0x7fc0_0000i32).cast::<E>()
+    }
+
+    /// A `Constant[float]`, which travels as the bits of an `f32` because no const generic can be a float.
+    #[cuda_tile::op(name = "cuda_tile.bitcast", since = "V13_2", params = ["bits"])]
+    pub fn from_bits(bits: i32) -> f32 {
+        unreachable!()
+    }
+
+    /// `0, 1, 2, ..`
+    pub fn arange<const LENGTH: i32>() -> Tile<i32, { [LENGTH] }> {
+        let indices: Tile<i32, { [LENGTH] }> = iota(shape![LENGTH]);
+        indices
+    }
+
+    #[cuda_tile::variadic_op(N = 6)]
+    #[cuda_tile::op(name = "cuda_tile.trunci", since = "V13_2", params = ["from"], named_attributes = ["overflow=none"])]
+    pub fn drop_high_bits<From: ElementType, To: ElementType, const S: [i32; N]>(from: Tile<From, S>) -> Tile<To, S> {
+        unreachable!()
+    }
+
+    pub trait TileConversions {
+        type Of<To: ElementType>;
+        /// Converts to or from a float type.
+        fn cast<To: ElementType>(self) -> Self::Of<To>;
+        /// Widens an integer or a boolean, by its own signedness.
+        fn extend<To: ElementType>(self) -> Self::Of<To>;
+        /// Keeps an integer's low bits.
+        fn truncate<To: ElementType>(self) -> Self::Of<To>;
+        /// Reads the same bits as another type.
+        fn reinterpret<To: ElementType>(self) -> Self::Of<To>;
+    }
+
+    #[cuda_tile::variadic_impl(N = 6)]
+    impl<E: ElementType, const S: [i32; N]> TileConversions for Tile<E, S> {
+        type Of<To: ElementType> = Tile<To, S>;
+        fn cast<To: ElementType>(self) -> Tile<To, S> {
+            let converted: Tile<To, S> = convert_tile(self);
+            converted
+        }
+        fn extend<To: ElementType>(self) -> Tile<To, S> {
+            let converted: Tile<To, S> = exti(self);
+            converted
+        }
+        fn truncate<To: ElementType>(self) -> Tile<To, S> {
+            let converted: Tile<To, S> = drop_high_bits(self);
+            converted
+        }
+        fn reinterpret<To: ElementType>(self) -> Tile<To, S> {
+            let converted: Tile<To, S> = bitcast(self);
+            converted
+        }
+    }
+
+    /// cutile's own `tile_to_scalar` refuses a generic element type.
+    #[cuda_tile::op(name = "cuda_tile.reshape", since = "V13_2", params = ["x"])]
+    fn only_element<E: ElementType>(x: Tile<E, { [] }>) -> E {
+        unreachable!()
+    }
+
+    pub trait Item<E> {
+        /// The scalar in a tile of rank 0.
+        fn item(self) -> E;
+    }
+
+    impl<E: ElementType> Item<E> for Tile<E, { [] }> {
+        fn item(self) -> E {
+            let scalar: E = only_element(self);
+            scalar
+        }
+    }
+
+    /// The tile compiler finds a scalar's methods by the name of its type, so each type has its own `impl`.
+    pub trait ScalarConversions: ElementType {
+        type Tile;
+        /// This scalar as a tile of rank 0.
+        fn tile(self) -> Self::Tile;
+        /// Converts to or from a float type.
+        fn cast<To: ElementType>(self) -> To;
+    }
+
+    impl ScalarConversions for i32 {
+        type Tile = Tile<i32, { [] }>;
+        fn tile(self) -> Tile<i32, { [] }> {
+            let tile: Tile<i32, { [] }> = scalar_to_tile(self);
+            tile
+        }
+        fn cast<To: ElementType>(self) -> To {
+            let converted: To = convert_scalar(self);
+            converted
+        }
+    }
+
+    impl ScalarConversions for i64 {
+        type Tile = Tile<i64, { [] }>;
+        fn tile(self) -> Tile<i64, { [] }> {
+            let tile: Tile<i64, { [] }> = scalar_to_tile(self);
+            tile
+        }
+        fn cast<To: ElementType>(self) -> To {
+            let converted: To = convert_scalar(self);
+            converted
+        }
+    }
+
+    impl ScalarConversions for f32 {
+        type Tile = Tile<f32, { [] }>;
+        fn tile(self) -> Tile<f32, { [] }> {
+            let tile: Tile<f32, { [] }> = scalar_to_tile(self);
+            tile
+        }
+        fn cast<To: ElementType>(self) -> To {
+            let converted: To = convert_scalar(self);
+            converted
+        }
+    }
+
+    impl ScalarConversions for bool {
+        type Tile = Tile<bool, { [] }>;
+        fn tile(self) -> Tile<bool, { [] }> {
+            let tile: Tile<bool, { [] }> = scalar_to_tile(self);
+            tile
+        }
+        fn cast<To: ElementType>(self) -> To {
+            let converted: To = convert_scalar(self);
+            converted
+        }
+    }
+}

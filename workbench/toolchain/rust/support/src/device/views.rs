@@ -1,0 +1,91 @@
+// An array's strides, and arrays made inside a kernel: slices and the items of a list.
+
+#[cutile::module]
+pub mod views {
+    use crate::conversions::*;
+    use cutile::core::*;
+
+    /// `array.strides[axis]`, as the launch bound it; a unit stride is a constant.
+    #[cuda_tile::variadic_op(N = 6)]
+    pub fn stride<E: ElementType, const A: [i32; N]>(array: &Tensor<E, A>, axis: i32) -> i32 {
+        stride_in(bound_strides(array), axis)
+    }
+
+    /// `ct.num_tiles`
+    #[cuda_tile::variadic_op(N = 6)]
+    pub fn count_tiles<E: ElementType, const A: [i32; N], const S: [i32; N]>(
+        array: &Tensor<E, A>,
+        axis: i32,
+        shape: Shape<S>,
+    ) -> i32 {
+        let token: Token = array.token();
+        let view: Partition<E, S> = make_partition_view(array, shape, padding::None, dim_map::Identity, token);
+        let counts: [i32; N] = get_index_space_shape(&view);
+        counts[axis]
+    }
+
+    /// The part of `array` that starts at `start` along `axis` and has these extents.
+    ///
+    /// # Safety
+    /// That part must lie inside `array`.
+    #[cuda_tile::variadic_op(N = 6)]
+    pub unsafe fn slice<E: ElementType, const A: [i32; N]>(
+        array: &Tensor<E, A>,
+        axis: i32,
+        start: i64,
+        extents: [i32; N],
+    ) -> Tensor<E, A> {
+        let offset: Tile<i64, { [] }> = start.tile() * stride(array, axis).tile().extend::<i64>();
+        let base: PointerTile<*mut E, { [] }> = get_tensor_base(array);
+        let base: PointerTile<*mut E, { [] }> = addptr_tile(base, offset);
+        view_like(array, base, extents, bound_strides(array))
+    }
+
+    #[cuda_tile::variadic_op(N = 6)]
+    unsafe fn view_like<E: ElementType, const A: [i32; N], const C: [i32; N]>(
+        array: &Tensor<E, A>,
+        base: PointerTile<*mut E, { [] }>,
+        extents: [i32; N],
+        strides: Array<C>,
+    ) -> Tensor<E, A> {
+        let shape: Shape<A> = Shape::<A> { dims: &extents };
+        let token: Token = array.token();
+        let view: Tensor<E, A> = make_tensor_view(base, shape, strides, token);
+        view
+    }
+
+    /// Entry `column` of the row that describes a list's item: its address, its extents, then its strides.
+    ///
+    /// # Safety
+    /// `item` must be an index of the list.
+    pub unsafe fn list_field(list: &Tensor<i64, { [-1, -1] }>, item: i32, column: i32) -> i64 {
+        list.load_tile(shape![1, 1], [item, column]).reshape(shape![]).item()
+    }
+
+    #[cuda_tile::variadic_op(N = 6)]
+    #[cuda_tile::compiler_op(name = "return_type_meta_field", type_meta_field = "strides")]
+    fn bound_strides<'a, E: ElementType, const A: [i32; N]>(array: &Tensor<E, A>) -> Array<'a, A> {
+        unreachable!()
+    }
+
+    /// `C` is 1 for a unit stride and -1 for the others, whose values alone are listed in `dims`.
+    #[cuda_tile::variadic_op(N = 6)]
+    fn stride_in<const C: [i32; N]>(strides: Array<C>, axis: i32) -> i32 {
+        if C[axis] == 1 {
+            1i32
+        } else {
+            strides.dims[listed_before(strides, axis)]
+        }
+    }
+
+    #[cuda_tile::variadic_op(N = 6)]
+    fn listed_before<const C: [i32; N]>(strides: Array<C>, axis: i32) -> i32 {
+        if axis == 0 {
+            0i32
+        } else if C[axis - 1] == 1 {
+            listed_before(strides, axis - 1)
+        } else {
+            listed_before(strides, axis - 1) + 1
+        }
+    }
+}
