@@ -1,0 +1,189 @@
+"""Asks the agents about a kernel, and keeps what they said, spent and proposed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal
+
+from workbench.agents.task import Checks, Example, Result, Subject, source_of
+from workbench.errors import BadInput, Unsupported
+from workbench.jobs import Job
+from workbench.kernels.records import Launch
+from workbench.verify.report import Report
+from workbench.workspace import stored
+from workbench.workspace.drafting import run_rules, stored_draft
+from workbench.workspace.files import digest
+from workbench.workspace.history import Author
+from workbench.workspace.judging import Depth, judge_rust, launches_of
+from workbench.workspace.layout import Part
+from workbench.workspace.status import KernelStatus
+from workbench.workspace.stored import Proposal, Step
+from workbench.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from workbench.agents.agents import Agents
+    from workbench.settings import Role
+
+Unprompted = Literal["draft", "repair"]
+Request = Literal["reprompt", "ask", "explain", "repair", "tune"]
+
+_ROLES: dict[Request | Unprompted, "Role"] = {
+    "draft": "translator",
+    "reprompt": "translator",
+    "ask": "analyst",
+    "explain": "analyst",
+    "repair": "repairer",
+    "tune": "tuner",
+}
+_TITLE_LENGTH = 60
+
+
+def consult(workspace: Workspace, kernel: str, request: Request, text: str, step: Step, job: Job) -> Result:
+    """Does what a person asked. A change is kept as the kernel's proposal, and the Rust stays as it is."""
+    workspace.store(kernel).notice_edits()
+    workspace.analyse(kernel, job)
+    status = workspace.status(kernel)
+    launches = launches_of(status)
+    subject, checks = _subject(workspace, status, launches), _checks(workspace, status, launches, job)
+    agents = _agents(workspace)
+    if request == "reprompt":
+        result = agents.reprompt(subject, text, checks, job, step)
+    elif request == "ask":
+        result = agents.ask(subject, text, job)
+    elif request == "explain":
+        result = agents.explain(subject, job)
+    elif request == "tune":
+        result = agents.tune(subject, checks, job)
+    elif subject.rust is None:
+        result = agents.draft(replace(subject, refusal=status.message), checks, job)
+    else:
+        result = agents.repair(subject, checks, job)
+    _keep(workspace, status, result, request, " ".join(text.split()) or request.capitalize(), apply=False)
+    return result
+
+
+def unprompted(
+    workspace: Workspace,
+    status: KernelStatus,
+    task: Unprompted,
+    launches: Sequence[Launch],
+    refusal: Unsupported | None,
+    job: Job,
+    *,
+    attended: bool,
+) -> list[str]:
+    """Has a model draft or repair Rust that nobody has edited, if one is set; returns notes to show."""
+    demanded = task == "draft" and refusal is None
+    model = workspace.settings.model_for(_ROLES[task])
+    attempt = digest(repr((model, task, status.basis.for_step("generate"))))
+    if (attended or not demanded) and (model is None or status.snapshot.record.model_tried == attempt):
+        return []
+    subject = _subject(workspace, status, launches)
+    checks, agents = _checks(workspace, status, launches, job), _agents(workspace)
+    if task == "draft":
+        blank = replace(subject, rust=None, report=None, refusal=str(refusal or ""))
+        result = agents.draft(blank, checks, job)
+    else:
+        result = agents.repair(subject, checks, job)
+    passed = result.proposal is not None and result.proposal.passed
+    apply = status.snapshot.rust is None or (passed and (demanded or not attended))
+    title = f"{task.capitalize()} the Rust"
+    _keep(
+        workspace,
+        status,
+        result,
+        task,
+        title,
+        apply=apply,
+        tried=attempt if result.usage.reply_tokens else "",
+    )
+    if result.proposal and not apply:
+        return [f"A model's {task} ({result.proposal.report.verdict}) waits for review in the workbench."]
+    return [f"The model's {task} did not succeed: {result.problem}"] if result.problem else []
+
+
+def _keep(
+    workspace: Workspace,
+    status: KernelStatus,
+    result: Result,
+    task: Request | Unprompted,
+    title: str,
+    *,
+    apply: bool,
+    tried: str = "",
+) -> None:
+    author = Author("model", workspace.settings.model_for(_ROLES[task]) or "model")
+    title = title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…"
+    store = workspace.store(status.kernel)
+    with store.changing() as now:
+        changes: dict[Part, str | None] = {"conversation": now.with_turns(*result.turns)}
+        subject = f"Reply: {title}"
+        if result.proposal and apply and now.rust == status.snapshot.rust:
+            changes["rust"], subject = result.proposal.rust, title
+        elif result.proposal:
+            changes["proposal"] = stored.dump(_proposal(status, result, author, title))
+            subject = f"Propose: {title}"
+        usage = now.record.usage + result.usage
+        record = replace(now.record, usage=usage, model_tried=tried or now.record.model_tried)
+        store.save(now, changes, subject, author, record=record)
+
+
+def _proposal(status: KernelStatus, result: Result, author: Author, title: str) -> Proposal:
+    offered, facts, files = result.proposal, status.facts, status.snapshot
+    assert offered is not None and facts is not None
+    return Proposal(
+        author.kind,
+        author.name,
+        title,
+        files.rust or "",
+        offered.rust,
+        offered.plan,
+        stored_draft(offered.draft, facts, files.launches, offered.plan) if offered.draft else None,
+        offered.report.verdict,
+        offered.report.message,
+        tuple(f"line {use.line}: {use.text}" for use in offered.new_unsafe),
+    )
+
+
+def _agents(workspace: Workspace) -> "Agents":
+    from workbench.agents.agents import Agents  # slow to import, and most runs ask no model
+
+    return Agents(workspace.settings)
+
+
+def _subject(workspace: Workspace, status: KernelStatus, launches: Sequence[Launch]) -> Subject:
+    assert status.facts is not None
+    files = status.snapshot
+    report = status.report if status.finding else None
+    examples = _examples(workspace, status.kernel)
+    return Subject(
+        status.facts,
+        launches,
+        files.rust,
+        files.plan or "",
+        report,
+        files.conversation,
+        workspace.instructions,
+        examples,
+    )
+
+
+def _examples(workspace: Workspace, but: str) -> list[Example]:
+    examples = []
+    for kernel in workspace.kernels():
+        try:
+            other = workspace.status(kernel)
+        except BadInput:
+            continue
+        if kernel != but and other.verdict == "passed" and other.facts and other.snapshot.rust:
+            examples.append(Example(source_of(other.facts), other.snapshot.rust))
+    return examples
+
+
+def _checks(workspace: Workspace, status: KernelStatus, launches: Sequence[Launch], job: Job) -> Checks:
+    facts = status.facts
+    assert facts is not None
+
+    def judge(rust: str, timing: bool = False) -> Report:
+        return judge_rust(workspace, status, launches, Depth(timing=timing), job, rust)
+
+    return Checks(judge, lambda plan: run_rules(facts, launches, plan), lambda rust: judge(rust, timing=True))

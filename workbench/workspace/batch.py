@@ -1,0 +1,175 @@
+"""The commands that run without a screen: many kernels, two at a time, none stopping another."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from workbench.errors import BadInput, Place, TileportError, ToolchainError
+from workbench.jobs import Event, Job
+from workbench.kernels.launch_files import scan_launches
+from workbench.kernels.records import Launch
+from workbench.workspace import review
+from workbench.workspace.judging import Depth
+from workbench.workspace.options import Intake
+from workbench.workspace.status import KernelStatus
+from workbench.workspace.steps import Ran, Run, advance
+from workbench.workspace.workspace import Workspace
+
+Listener = Callable[[str, Event], None]
+OnDone = Callable[[KernelStatus], None]
+
+JSON_VERSION = 1
+AT_ONCE = 2
+
+
+@dataclass
+class Outcome:
+    statuses: list[KernelStatus] = field(default_factory=list)
+    problems: list[TileportError] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def exit_status(self) -> int:
+        all_passed = all(status.verdict == "passed" for status in self.statuses)
+        return max([0 if all_passed else 1, *(problem.exit_status for problem in self.problems)])
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "version": JSON_VERSION,
+            "kernels": [status.to_json() for status in self.statuses],
+            "problems": [str(problem) for problem in self.problems],
+        }
+
+
+@dataclass
+class Approved:
+    """`left` says for each other kernel why it was not approved."""
+
+    approved: list[str] = field(default_factory=list)
+    left: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def exit_status(self) -> int:
+        return 1 if self.left else 0
+
+
+def port(workspace: Workspace, intake: Intake, listener: Listener, on_done: OnDone | None = None) -> Outcome:
+    """Runs the kernels that `intake` names, or with none named those that the workspace has."""
+    if intake.empty and not workspace.kernels():
+        raise BadInput("There is nothing to port.", "Name a SOURCE, or give --launches or --samples.")
+    if workspace.options.drafter == "model" and not workspace.settings.model_for("translator"):
+        raise BadInput(
+            "--drafter model needs a model, and none is set.", "Give --model, or set TILEPORT_MODEL."
+        )
+    adding = replace(intake, patterns=()) if intake.empty else intake
+    collection = workspace.add(adding, Job(lambda event: listener("", event)))
+    named = {found.ref.kernel for found in collection.kernels}
+    kernels = (
+        workspace.kernels(intake.patterns) if intake.empty else [k for k in workspace.kernels() if k in named]
+    )
+    outcome = Outcome(
+        problems=[each.error for each in collection.problems], warnings=list(collection.warnings)
+    )
+    return _run_all(
+        workspace, dict.fromkeys(kernels, Run(draft=True, reuse=True)), outcome, listener, on_done
+    )
+
+
+def check(
+    workspace: Workspace,
+    patterns: Sequence[str],
+    launch_files: Sequence[Path],
+    listener: Listener,
+    on_done: OnDone | None = None,
+    results: Path | None = None,
+) -> Outcome:
+    runs, outcome = plan_runs(workspace, patterns, launch_files, Depth(results=results))
+    return _run_all(workspace, runs, outcome, listener, on_done)
+
+
+def bench(
+    workspace: Workspace,
+    patterns: Sequence[str],
+    launch_files: Sequence[Path],
+    listener: Listener,
+    on_done: OnDone | None = None,
+    results: Path | None = None,
+) -> Outcome:
+    runs, outcome = plan_runs(workspace, patterns, launch_files, Depth(timing=True, results=results))
+    return _run_all(workspace, runs, outcome, listener, on_done)
+
+
+def approve(workspace: Workspace, patterns: Sequence[str] = ()) -> Approved:
+    """Approves the kernels whose last verdict is a pass and is about their files as they are now."""
+    result = Approved()
+    for kernel in workspace.kernels(patterns):
+        try:
+            workspace.analyse(kernel)
+            status = workspace.status(kernel)
+            if status.verdict == "passed":
+                review.approve(workspace, status)
+            if status.verdict == "passed" or status.approved:
+                result.approved.append(kernel)
+            elif status.finding:
+                result.left[kernel] = f"Its verdict is {status.verdict}."
+            else:
+                result.left[kernel] = f"{status.message} Run `tileport check` first."
+        except ToolchainError:
+            raise
+        except TileportError as error:
+            result.left[kernel] = str(error)
+    return result
+
+
+def plan_runs(
+    workspace: Workspace, patterns: Sequence[str], launch_files: Sequence[Path], depth: Depth
+) -> tuple[dict[str, Run], Outcome]:
+    """With launch files, only the kernels that they name are run, and on those launches alone."""
+    kernels = workspace.kernels(patterns)
+    outcome = Outcome()
+    if not launch_files:
+        return dict.fromkeys(kernels, Run(depth=depth)), outcome
+    given: dict[str, list[Launch]] = {}
+    for path in launch_files:
+        launches, errors = scan_launches(path)
+        outcome.problems += errors
+        for launch in launches:
+            given.setdefault(launch.kernel, []).append(launch)
+    runs = {kernel: Run(depth=depth, launches=given[kernel]) for kernel in kernels if kernel in given}
+    if not runs and not outcome.problems:
+        raise BadInput(
+            "None of these launches is of a chosen kernel of this workspace.",
+            "Add their kernels with `tileport port --launches FILE`.",
+            Place(str(launch_files[0])),
+        )
+    return runs, outcome
+
+
+def _run_all(
+    workspace: Workspace,
+    runs: Mapping[str, Run],
+    outcome: Outcome,
+    listener: Listener,
+    on_done: OnDone | None,
+) -> Outcome:
+    stop = threading.Event()
+
+    def run_one(kernel: str) -> Ran:
+        ran = advance(workspace, kernel, runs[kernel], Job(lambda event: listener(kernel, event), stop))
+        if on_done:
+            on_done(ran.status)
+        return ran
+
+    if runs:
+        # A broken toolchain is one message, where each kernel would repeat it.
+        workspace.toolchain.ready(Job(lambda event: listener("", event), stop))
+    with ThreadPoolExecutor(AT_ONCE) as pool, contextlib.ExitStack() as on_leaving:
+        on_leaving.callback(stop.set)
+        for ran in pool.map(run_one, runs):
+            outcome.statuses.append(ran.status)
+            if ran.problem and str(ran.problem) not in map(str, outcome.problems):
+                outcome.problems.append(ran.problem)
+    return outcome

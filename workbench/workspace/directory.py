@@ -1,0 +1,62 @@
+"""A workspace's folder, held: its lock and its manifest. Light enough to open before the first paint."""
+
+import contextlib
+import shutil
+from pathlib import Path
+
+from workbench.errors import BadInput, Place
+from workbench.workspace.files import read_text, write_text
+from workbench.workspace.layout import EDITED_FOLDERS, PRIVATE
+from workbench.workspace.lock import Lock
+from workbench.workspace.manifest import MANIFEST, Manifest
+
+_OURS = (*EDITED_FOLDERS, "Cargo.toml", "Cargo.lock", ".cargo", "support", "harness")
+_NOT_FOR_OUTER_GIT = "/*\n!/.gitignore\n!/kernels/\n"
+
+
+class Directory:
+    def __init__(self, root: Path, *, create: bool = False) -> None:
+        self.root = root.expanduser().resolve()
+        self.private = self.root / PRIVATE
+        self._made_root = not self.root.exists()
+        self._is_new = self._read_manifest() is None
+        if self._is_new:
+            self._check_can_create(create)
+        self._lock = Lock(self.private / "lock", self.root)
+        try:
+            self.manifest = self._read_manifest() or Manifest()
+            if not (self.private / ".gitignore").exists():
+                write_text(self.private / ".gitignore", _NOT_FOR_OUTER_GIT)
+        except BaseException:
+            self._lock.release()
+            raise
+
+    def close(self) -> None:
+        if self._is_new and not (self.root / MANIFEST).exists() and not (self.private / "history").exists():
+            # Nothing was added, so a mistyped command leaves nothing behind.
+            shutil.rmtree(self.private, ignore_errors=True)
+            if self._made_root:
+                with contextlib.suppress(OSError):
+                    self.root.rmdir()
+        self._lock.release()
+
+    def _read_manifest(self) -> Manifest | None:
+        text = read_text(self.root / MANIFEST)
+        return None if text is None else Manifest.parse(text, self.root / MANIFEST)
+
+    def _check_can_create(self, create: bool) -> None:
+        place = Place(str(self.root))
+        if not create:
+            raise BadInput(
+                "There is no workspace here.", "Make one with `tileport port SOURCE --out DIR`.", place
+            )
+        if self.root.exists() and not self.root.is_dir():
+            raise BadInput(
+                "This is a file, and a workspace is a folder.", "Choose another with --out.", place
+            )
+        if in_the_way := [name for name in _OURS if (self.root / name).exists()]:
+            raise BadInput(
+                f"This folder is not a workspace, and one would write over its {in_the_way[0]}.",
+                "Choose a new folder with --out.",
+                place,
+            )

@@ -1,0 +1,121 @@
+"""The plan and generate steps: the rules draft, and what a person or a model wrote is never written over."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import workbench.translate
+from workbench.jobs import Job
+from workbench.kernels.facts import KernelFacts
+from workbench.kernels.records import Launch
+from workbench.translate.draft import Draft
+from workbench.workspace import stored
+from workbench.workspace.diffs import merge
+from workbench.workspace.files import digest
+from workbench.workspace.history import RULES
+from workbench.workspace.layout import Part
+from workbench.workspace.status import KernelStatus
+from workbench.workspace.store import KernelStore, Outdated, Snapshot
+from workbench.workspace.stored import Proposal, RulesDraft, source_digest
+
+
+def run_rules(facts: KernelFacts, launches: Sequence[Launch], plan: str | None) -> Draft:
+    from workbench.translate.translator import translate  # an unchanged workspace never needs it
+
+    return translate(facts, launches, plan)
+
+
+def stored_draft(draft: Draft, facts: KernelFacts, launches_text: str, plan: str | None) -> RulesDraft:
+    return RulesDraft.of(draft, facts, _inputs(facts, launches_text, plan), _rules_digest())
+
+
+def redraft(
+    store: KernelStore, status: KernelStatus, launches: Sequence[Launch], job: Job, *, merging: bool
+) -> None:
+    """Drafts again if what the draft was made from has changed.
+
+    Over edited Rust the new draft becomes a proposal, unless `merging` is set and nothing conflicts.
+    Raises Unsupported for the kernel, and BadInput for the plan.
+    """
+    facts, seen = status.facts, status.snapshot
+    assert facts is not None
+    plan = _chosen_plan(seen)
+    if not _needs_draft(status, _inputs(facts, seen.launches, plan)):
+        return
+    draft = run_rules(facts, launches, plan)
+    job.raise_if_cancelled()
+    new = stored_draft(draft, facts, seen.launches, plan)
+    with store.changing() as now:
+        if (now.plan, now.launches) != (seen.plan, seen.launches):
+            raise Outdated("plan or launches")
+        changes: dict[Part, str | None] = {"plan": draft.plan} if plan is None else {}
+        if now.rust is None or now.author_of("rust") == "rules":
+            changes |= {"rust": new.rust, "draft": stored.dump(new)}
+            store.save(now, changes | _without_old_merge(now), "Draft the Rust", RULES)
+        elif now.draft is None:
+            store.save(now, changes, "Write the plan", RULES)
+        else:
+            _merge_draft(store, now, new, changes, job, merging)
+
+
+def waiting_draft_note(snapshot: Snapshot) -> tuple[str, ...]:
+    if snapshot.proposal and snapshot.proposal.author == "rules":
+        return ("The rules have a newer draft. The edited Rust was kept: review the merge in the workbench.",)
+    return ()
+
+
+def _merge_draft(
+    store: KernelStore,
+    now: Snapshot,
+    new: RulesDraft,
+    changes: dict[Part, str | None],
+    job: Job,
+    merging: bool,
+) -> None:
+    assert now.draft is not None and now.rust is not None
+    merged = merge(now.draft.rust, now.rust, new.rust)
+    if merged.text == now.rust or (merging and not merged.conflicts):
+        changes |= {"rust": merged.text, "draft": stored.dump(new), **_without_old_merge(now)}
+        subject = "Renew the draft" if merged.text == now.rust else "Merge the new draft into the edited Rust"
+        store.save(now, changes, subject, RULES, credit=now.author_of("rust"))
+        if merged.text != now.rust:
+            job.say("generate", "Merged the new draft into the edited Rust; nothing conflicted.")
+    elif now.proposal is None or now.proposal.author == "rules":
+        title = "Merge the new draft into the edited Rust"
+        proposal = Proposal(
+            "rules", "rules", title, now.rust, merged.text, None, new, conflicts=merged.conflicts
+        )
+        store.save(now, changes | {"proposal": stored.dump(proposal)}, "Propose to merge a new draft", RULES)
+
+
+def _without_old_merge(now: Snapshot) -> dict[Part, str | None]:
+    return {"proposal": None} if now.proposal and now.proposal.author == "rules" else {}
+
+
+def _chosen_plan(snapshot: Snapshot) -> str | None:
+    """The rules' own plan holds no decision of anybody's, so they may choose afresh."""
+    return None if snapshot.author_of("plan") == "rules" else snapshot.plan
+
+
+def _needs_draft(status: KernelStatus, inputs: str) -> bool:
+    files = status.snapshot
+    if files.rust is None or files.plan is None:
+        return True
+    untouched = files.author_of("rust") == "rules"
+    if files.draft is None:
+        return untouched
+    if waiting := files.proposal and files.proposal.author == "rules" and files.proposal:
+        return untouched or waiting.base != files.rust or not waiting.draft or waiting.draft.inputs != inputs
+    # Newer rules alone do not disturb a port that somebody has edited or approved.
+    newer_rules = files.draft.rules != _rules_digest() and untouched and not status.steps["generate"].approved
+    return files.draft.inputs != inputs or newer_rules
+
+
+def _inputs(facts: KernelFacts, launches_text: str, plan: str | None) -> str:
+    return digest(repr((source_digest(facts), launches_text, plan)))
+
+
+@cache
+def _rules_digest() -> str:
+    sources = sorted(Path(workbench.translate.__file__).parent.rglob("*.py"))
+    return digest("".join(source.read_text(encoding="utf-8") for source in sources))

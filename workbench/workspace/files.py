@@ -1,0 +1,110 @@
+"""Reading and writing a workspace's files: a write happens whole or not at all, and keeps every byte."""
+
+import contextlib
+import errno
+import hashlib
+import json
+import os
+import stat
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from workbench.errors import BadInput, Place, TileportError
+
+FORMAT_VERSION = 1
+
+
+class StorageError(TileportError):
+    """The disk refused a read or a write."""
+
+
+def encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def decode(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+def digest(text: str | None) -> str:
+    return "" if text is None else hashlib.sha256(encode(text)).hexdigest()
+
+
+def read_text(path: Path) -> str | None:
+    try:
+        return decode(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        cause = f"Cannot read it: {error.strerror}."
+        raise StorageError(cause, "Check that it is a file that you may read.", Place(str(path))) from error
+
+
+def write_text(
+    path: Path, text: str | None, *, durable: bool = True, before_replacing: Callable[[], None] = lambda: None
+) -> None:
+    """None removes the file. A file that is not `durable` may be lost with the machine's power.
+
+    `before_replacing` is called at the last moment, and stops the write by raising.
+    """
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(f".{target.name}.{threading.get_native_id()}.partial")
+    try:
+        if text is None:
+            before_replacing()
+            path.unlink(missing_ok=True)
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            file.write(encode(text))
+            file.flush()
+            if durable:
+                os.fsync(file.fileno())
+        with contextlib.suppress(FileNotFoundError):
+            partial.chmod(stat.S_IMODE(target.stat().st_mode))
+        before_replacing()
+        partial.replace(target)
+    except OSError as error:
+        raise cannot_write(path, error) from error
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def cannot_write(path: Path, error: OSError) -> StorageError:
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    remedy = "Free some space" if full else "Check the folder's permissions"
+    return StorageError(
+        f"Cannot write it: {error.strerror}.",
+        f"{remedy} and try again; what was there is unchanged.",
+        Place(str(path)),
+    )
+
+
+def dump_versioned(fields: dict[str, Any]) -> str:
+    return json.dumps({"version": FORMAT_VERSION, **fields}, indent=1) + "\n"
+
+
+def parse_versioned(text: str, path: Path) -> dict[str, Any]:
+    try:
+        fields: dict[str, Any] = json.loads(text)
+        newer = fields["version"] > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise damaged(path) from None
+    if newer:
+        raise BadInput(
+            f"A newer tileport wrote this in format {fields['version']}; this one reads {FORMAT_VERSION}.",
+            "Upgrade tileport, or choose another folder with --out.",
+            Place(str(path)),
+        )
+    return fields
+
+
+def damaged(path: Path) -> BadInput:
+    return BadInput(
+        "This file is damaged.",
+        "Restore it from the workspace's history: `git --git-dir .tileport/history log -p` shows it.",
+        Place(str(path)),
+    )

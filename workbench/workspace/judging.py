@@ -1,0 +1,109 @@
+"""Hands a kernel to the checks, and says when an earlier verdict still stands."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from workbench.errors import BadInput, Place
+from workbench.jobs import Job
+from workbench.kernels.launch_files import parse_launches
+from workbench.kernels.records import Launch
+from workbench.kernels.signature import check_launch
+from workbench.verify.options import Options
+from workbench.verify.report import Report
+from workbench.verify.stamps import stale_reasons
+from workbench.workspace.diffs import carry_lines
+from workbench.workspace.files import digest
+from workbench.workspace.status import KernelStatus
+from workbench.workspace.stored import Finding
+from workbench.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Depth:
+    """How far the checks go; the fields are those of the checks' own options."""
+
+    quick: bool = False
+    timing: bool = False
+    results: Path | None = None
+
+
+def launches_of(status: KernelStatus, stand_ins: Sequence[Launch] | None = None) -> list[Launch]:
+    assert status.facts is not None
+    files = status.snapshot
+    if stand_ins is None:
+        stand_ins = parse_launches(
+            _as_utf8(files.launches, files.layout.path("launches")), str(files.layout.path("launches"))
+        )
+    return [check_launch(status.facts, launch) for launch in stand_ins]
+
+
+def judge_rust(
+    workspace: Workspace,
+    status: KernelStatus,
+    launches: Sequence[Launch],
+    depth: Depth,
+    job: Job,
+    candidate: str | None = None,
+) -> Report:
+    """Judges the kernel's Rust, or a `candidate` to replace it."""
+    from workbench.verify.judge import judge  # brings NumPy, which an unchanged workspace never needs
+
+    rust = status.snapshot.rust or ""
+    assert status.facts is not None
+    return judge(
+        status.facts,
+        launches,
+        _as_utf8(rust if candidate is None else candidate, status.snapshot.layout.path("rust")),
+        loader=workspace.loader,
+        toolchain=workspace.toolchain,
+        line_map=status.line_map if candidate is None else carry_lines(status.line_map, rust, candidate),
+        not_ported=status.not_ported,
+        options=check_options(workspace, status, depth),
+        job=job,
+    )
+
+
+def reusable(
+    workspace: Workspace, status: KernelStatus, launches: Sequence[Launch], depth: Depth
+) -> Finding | None:
+    """Only a pass is reused: a failure may have been the machine's."""
+    kept, facts, rust = status.last_finding, status.facts, status.snapshot.rust
+    if not kept or not facts or rust is None or kept.report.verdict != "passed":
+        return None
+    if kept.basis.for_step("verify") != status.basis.for_step("verify"):
+        return None
+    if kept.setup != setup_digest(workspace, status) or (kept.report.quick and not depth.quick):
+        return None
+    options = check_options(workspace, status, depth)
+    if stale_reasons(kept.report, facts, launches, rust, workspace.toolchain.stamp(), options):
+        return None
+    return replace(kept, basis=status.basis)
+
+
+def setup_digest(workspace: Workspace, status: KernelStatus) -> str:
+    """What a report depends on beyond its own stamp. It names source files by their whole paths."""
+    files = sorted(status.facts.files) if status.facts else []
+    return digest(repr((files, workspace.options.archs, workspace.loader.python)))
+
+
+def check_options(workspace: Workspace, status: KernelStatus, depth: Depth) -> Options:
+    asked = workspace.options
+    return Options(
+        device=asked.device,
+        gpu=asked.gpu,
+        archs=asked.archs,
+        quick=depth.quick,
+        timing=depth.timing,
+        results=depth.results,
+        reproducers=status.snapshot.layout.reproducers,
+    )
+
+
+def _as_utf8(text: str, path: Path) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        place = Place(str(path), text.count("\n", 0, error.start) + 1)
+        raise BadInput("This line is not UTF-8.", "Save the file as UTF-8.", place) from None
+    return text

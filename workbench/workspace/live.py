@@ -1,0 +1,306 @@
+"""Keeps a workspace current while a person reviews it: works ahead, and redoes what a save affects."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from workbench.errors import TileportError, ToolchainError
+from workbench.jobs import Cancelled, Diagnostic, Event, Job, Output, ReplyChunk
+from workbench.kernels.launch_files import scan_launches
+from workbench.workspace import assistance
+from workbench.workspace.board import Board, Card, Exchange
+from workbench.workspace.drafting import redraft
+from workbench.workspace.judging import Depth, launches_of
+from workbench.workspace.options import Intake
+from workbench.workspace.scheduler import Scheduler
+from workbench.workspace.status import KernelStatus
+from workbench.workspace.steps import Run, advance
+from workbench.workspace.store import EDITABLE_LABELS
+from workbench.workspace.stored import Step
+from workbench.workspace.watcher import Interest, Watcher
+from workbench.workspace.workspace import Workspace
+
+ON_SAVE = Run(draft=True, reuse=True, attended=True, depth=Depth(quick=True))
+IN_FULL = Run(draft=True, attended=True)
+TIMED = Run(draft=True, attended=True, depth=Depth(timing=True))
+
+_LANES = 2
+_SECONDS_TO_STOP = 3.0
+
+
+class Live:
+    """No method waits for work, except `open`, `refresh` and `close`. Results and failures go to the board."""
+
+    def __init__(self, workspace: Workspace, board: Board, *, poll: bool = False) -> None:
+        self.workspace = workspace
+        self.board = board
+        self._checks = Scheduler(_LANES, paused=True)
+        self._others = Scheduler(_LANES)
+        self._watcher = Watcher(self._on_saved, poll=poll)
+        self._job = Job(self._on_setup_event)
+        self._toolchain_ready = threading.Event()
+        self._focus = ""
+
+    @property
+    def idle(self) -> bool:
+        return (
+            self.board.opened and self._checks.idle and not any(c.exchange for c in self.board.cards.values())
+        )
+
+    def open(self, intake: Intake) -> None:
+        with self.reporting():
+            self.board.destination = self.workspace.settings.destination()
+        with self.reporting(keep=True):
+            self._list(intake)
+        self._others.now("toolchain", lambda _: self._prepare_toolchain())
+        self._others.now("watcher", lambda _: self._watch())
+        for kernel in self._in_turn():
+            with self.reporting(kernel):
+                self._survey(kernel)
+        self.board.opened = True
+        self.board.touch()
+        # The first build takes minutes, and drafts can be read meanwhile.
+        for kernel in self._in_turn():
+            if not self._toolchain_ready.is_set():
+                self._draft_early(kernel)
+
+    def close(self) -> None:
+        self._job.cancel()
+        self._watcher.stop()
+        deadline = time.monotonic() + _SECONDS_TO_STOP
+        for thread in self._checks.close() + self._others.close():
+            thread.join(max(0.0, deadline - time.monotonic()))
+
+    def focus(self, kernel: str) -> None:
+        """This kernel and those after it are checked first."""
+        self._focus = kernel
+        self._checks.prefer(self._from_focus())
+
+    def check(self, kernel: str, run: Run = ON_SAVE, *, urgent: bool = True) -> None:
+        """Drops any check of this kernel that is under way."""
+        self.board.cards[kernel].queued = True
+        self.board.touch(kernel)
+        if urgent:
+            self._checks.now(kernel, partial(self._check, kernel, run))
+        else:
+            self._checks.cancel(kernel)
+            self._checks.later(kernel, partial(self._check, kernel, run))
+
+    def refresh(self, kernel: str) -> None:
+        """Shows the kernel's files as they are now, and checks them if they have no verdict."""
+        before, status = self.board.cards[kernel].status, self.workspace.status(kernel)
+        self._publish(status)
+        if (before and before.basis != status.basis) or not (status.finding or self._checks.has(kernel)):
+            self.check(kernel)
+
+    def consult(self, kernel: str, request: assistance.Request, text: str, step: Step) -> None:
+        self.board.cards[kernel].exchange = exchange = Exchange(text)
+        self.board.touch(kernel)
+        self._others.now(kernel, partial(self._consult, kernel, request, step, exchange))
+
+    def cancel(self, kernel: str) -> bool:
+        """Stops the kernel's model if one is at work, or else its check."""
+        return self._others.cancel(kernel) or self._checks.cancel(kernel)
+
+    @contextlib.contextmanager
+    def reporting(self, kernel: str = "", *, keep: bool = False) -> Iterator[None]:
+        """Shows whatever goes wrong inside; with `keep` it also stays among the board's problems."""
+        try:
+            yield
+        except Cancelled:
+            pass
+        except Exception as error:
+            own = f"tileport itself failed: {type(error).__name__}: {error}"
+            text = str(error) if isinstance(error, TileportError) else own
+            self.board.problems += [text] if keep else []
+            self.board.tell(text, "error", kernel)
+
+    def _list(self, intake: Intake) -> None:
+        workspace, board = self.workspace, self.board
+        if intake.empty and not workspace.kernels():
+            intake = replace(intake, samples=True)
+        board.setup.begin("Finding kernels")
+        try:
+            collection = workspace.add(Intake() if intake.empty else intake, self._job)
+        finally:
+            board.setup.end()
+        board.problems += [str(problem.error) for problem in collection.problems]
+        for problem in collection.problems:
+            board.tell(str(problem.error), "error")
+        for warning in collection.warnings:
+            board.tell(warning, "warning")
+        self._watcher.extend(Interest(frozenset(path.resolve() for path in intake.launch_files)))
+        kernels = workspace.kernels(intake.patterns) if workspace.kernels() else []
+        board.cards = {kernel: board.cards.get(kernel) or Card(kernel) for kernel in kernels}
+        board.touch()
+
+    def _from_focus(self) -> list[str]:
+        kernels = list(self.board.cards)
+        start = kernels.index(self._focus) if self._focus in kernels else 0
+        return kernels[start:] + kernels[:start]
+
+    def _in_turn(self) -> Iterator[str]:
+        """Each kernel once, following the focus as it moves."""
+        left = set(self.board.cards)
+        while left and not self._job.stop.is_set():
+            kernel = next(kernel for kernel in self._from_focus() if kernel in left)
+            left.remove(kernel)
+            yield kernel
+
+    def _survey(self, kernel: str) -> None:
+        store, card = self.workspace.store(kernel), self.board.cards[kernel]
+        card.activity.log = store.layout.log
+        status = None
+        # The check reports these faults, as the kernel's verdict.
+        with contextlib.suppress(TileportError):
+            store.notice_edits()
+            with contextlib.suppress(TileportError):
+                self.workspace.analyse(kernel, self._job)
+            self._publish(status := self.workspace.status(kernel))
+        store.on_hand_edit = partial(self.check, kernel)
+        if not self._checks.has(kernel):
+            card.queued = status is None or status.finding is None
+            self._checks.later(kernel, partial(self._check, kernel, ON_SAVE))
+
+    def _draft_early(self, kernel: str) -> None:
+        with contextlib.suppress(Exception):  # the check meets the same fault, and reports it
+            status = self.workspace.status(kernel)
+            if status.facts and self.workspace.options.drafter == "rules":
+                redraft(self.workspace.store(kernel), status, launches_of(status), self._job, merging=True)
+                self._publish(self.workspace.status(kernel))
+
+    def _prepare_toolchain(self) -> None:
+        self.board.setup.begin("Preparing the toolchain")
+        with self.reporting(keep=True):
+            try:
+                self.workspace.toolchain.ready(self._job)
+                self._note_toolchain(None)
+            except ToolchainError as error:
+                self._note_toolchain(error)
+        self.board.setup.end()
+        self.board.touch()
+
+    def _note_toolchain(self, error: ToolchainError | None) -> None:
+        self.board.toolchain_problem = str(error or "")
+        if error is None:
+            self._toolchain_ready.set()
+            self._checks.resume()
+
+    def _check(self, kernel: str, run: Run, stop: threading.Event) -> None:
+        card = self.board.cards[kernel]
+        card.activity.begin("analyse")
+        with self.reporting(kernel):
+            job = Job(partial(self._on_event, card), stop)
+            ran = advance(self.workspace, kernel, run, job, self._publish)
+            self._publish(ran.status)
+            with contextlib.suppress(TileportError):
+                # An approval or a reply may have come in meanwhile.
+                self._publish(replace(self.workspace.status(kernel), last_finding=ran.status.last_finding))
+            report = ran.status.report
+            if isinstance(ran.problem, ToolchainError):
+                self._note_toolchain(ran.problem)
+            elif report.checks["cargo"] != "skipped":
+                self._note_toolchain(None)
+            if ran.problem and str(ran.problem) != report.message:
+                self.board.tell(str(ran.problem), "error", kernel)
+            # Large launches on a shared GPU wait to be asked for.
+            if report.quick and report.verdict == "passed" and report.checks["gpu"] == "skipped":
+                self._checks.later(kernel, partial(self._check, kernel, IN_FULL))
+        card.queued = False
+        card.exchange = card.exchange if self._others.has(kernel) else None
+        card.activity.end()
+        self.board.touch(kernel)
+
+    def _consult(
+        self, kernel: str, request: assistance.Request, step: Step, exchange: Exchange, stop: threading.Event
+    ) -> None:
+        card = self.board.cards[kernel]
+
+        def on_event(event: Event) -> None:
+            # The lines of a candidate are not those on screen, so its findings must not link to them.
+            if isinstance(event, Diagnostic):
+                event = Output(event.channel, f"in the proposal: {event.message}")
+            if isinstance(event, Output | ReplyChunk):
+                self._on_event(card, event)
+
+        with self.reporting(kernel):
+            result = assistance.consult(
+                self.workspace, kernel, request, exchange.request, step, Job(on_event, stop)
+            )
+            self.refresh(kernel)
+            if result.problem:
+                self.board.tell(result.problem, "warning", kernel)
+        card.exchange = None if card.exchange is exchange else card.exchange
+        self.board.touch(kernel)
+
+    def _on_event(self, card: Card, event: Event) -> None:
+        if isinstance(event, ReplyChunk):
+            card.exchange = card.exchange or Exchange("")
+            card.exchange.reply += event.text
+        elif isinstance(event, Output) and event.channel == "model" and card.exchange:
+            card.exchange.note = event.text
+            card.exchange.reply += "\n\n" if card.exchange.reply else ""
+        card.activity.take(event)
+        self.board.touch(card.kernel)
+
+    def _on_setup_event(self, event: Event) -> None:
+        self.board.setup.take(event)
+        self.board.touch()
+
+    def _publish(self, status: KernelStatus) -> None:
+        _ = status.line_map, status.steps  # worked out here, and not on the screen's thread
+        self.board.cards[status.kernel].status = status
+        self.board.touch(status.kernel)
+        layout = status.snapshot.layout
+        edited = [layout.path(part) for part in EDITABLE_LABELS if status.snapshot.texts[part] is not None]
+        self._watcher.extend(Interest(frozenset(edited), self._source_folders(status)))
+
+    def _source_folders(self, status: KernelStatus) -> frozenset[Path]:
+        files = list(status.facts.files) if status.facts else []
+        if not files and (root := self.workspace.reference(status.kernel).root):
+            files.append(str(Path(root, *status.kernel.partition(":")[0].split("."))))
+        return frozenset(Path(file).parent for file in files)
+
+    def _watch(self) -> None:
+        with self.reporting(keep=True):
+            self._watcher.run()
+
+    def _on_saved(self, changed: set[Path], new: set[Path]) -> None:
+        saved = changed | new
+        folders = {path.parent for path in saved if path.suffix == ".py"}
+        outside = [
+            path for path in changed if path.suffix == ".jsonl" and path.parent.parent != self.workspace.root
+        ]
+        jobs: list[tuple[str, Callable[[], object]]] = [
+            ("", partial(self._take_launches, p)) for p in outside
+        ]
+        for kernel in self._from_focus():
+            store, status = self.workspace.store(kernel), self.board.cards[kernel].status
+            if any(store.layout.path(part) in saved for part in EDITABLE_LABELS):
+                jobs.append((kernel, store.notice_edits))
+            if folders and status and (status.facts is None or folders & self._source_folders(status)):
+                jobs.append((kernel, partial(self._reanalyse, status, bool(changed))))
+        for kernel, job in jobs:
+            with self.reporting(kernel):
+                job()
+
+    def _reanalyse(self, before: KernelStatus, edited: bool) -> None:
+        if before.facts is None and not edited:
+            return
+        with contextlib.suppress(TileportError):
+            if self.workspace.analyse(before.kernel, self._job) == before.facts:
+                return
+        self._publish(self.workspace.status(before.kernel))
+        self.check(before.kernel, urgent=before.kernel == self._focus)
+
+    def _take_launches(self, path: Path) -> None:
+        launches, errors = scan_launches(path) if path.exists() else ([], [])
+        for error in errors:
+            self.board.tell(str(error), "error")
+        for kernel in {launch.kernel for launch in launches} & self.board.cards.keys():
+            self.workspace.add_launches(kernel, [launch for launch in launches if launch.kernel == kernel])
+            self.refresh(kernel)

@@ -1,0 +1,32 @@
+"""What a command asks of a workspace."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Intake:
+    """The kernels and launches to add. `patterns` narrow both these and the kernels that are run."""
+
+    sources: tuple[str, ...] = ()
+    samples: bool = False
+    launch_files: tuple[Path, ...] = ()
+    patterns: tuple[str, ...] = ()
+
+    @property
+    def empty(self) -> bool:
+        return not (self.sources or self.samples or self.launch_files)
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """Where `python` or `archs` is left out, the workspace uses what it was last given."""
+
+    python: str | None = None
+    drafter: Literal["rules", "model"] = "rules"
+    archs: tuple[str, ...] = ()
+    device: Literal["auto", "cpu", "gpu"] = "auto"
+    gpu: int | None = None
+    model: str | None = None
+    api_base: str | None = None

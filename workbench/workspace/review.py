@@ -1,0 +1,118 @@
+"""What a person does to a kernel. An act names the texts that were shown, and fails if they changed."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from workbench.agents.conversation import acceptance, rejection
+from workbench.errors import BadInput
+from workbench.workspace import stored
+from workbench.workspace.diffs import apply_hunks, hunks, merge
+from workbench.workspace.history import Author, person
+from workbench.workspace.layout import Editable, Part
+from workbench.workspace.status import KernelStatus
+from workbench.workspace.store import EDITABLE_LABELS, Outdated, Snapshot
+from workbench.workspace.stored import STEPS, Approval, Proposal, Step
+from workbench.workspace.workspace import Workspace
+
+
+def approve(workspace: Workspace, shown: KernelStatus, step: Step = "verify", reason: str = "") -> None:
+    """Approves a step, and those before it that are not yet approved."""
+    store, author = workspace.store(shown.kernel), person()
+    # A watcher can miss a save, so the source is read again too.
+    workspace.analyse(shown.kernel)
+    with store.changing() as now:
+        status = workspace.status(shown.kernel)
+        if changes := status.basis.changes_since(shown.basis):
+            raise Outdated(" and ".join(changes))
+        moment = datetime.now(UTC).isoformat(timespec="seconds")
+        approvals = dict(now.record.approvals)
+        for each in STEPS[: STEPS.index(step) + 1]:
+            passed = status.steps[each].progress == "passed"
+            if status.steps[each].approved:
+                continue
+            if not passed and not reason.strip():
+                raise BadInput(
+                    f"The {each} step has not passed.", "Give a reason to approve it all the same."
+                )
+            approvals[each] = Approval(
+                status.basis.for_step(each), author.name, moment, "" if passed else reason
+            )
+        message = f"Approve {step}\n\nVerdict: {status.verdict}" + (f"\nReason: {reason}" if reason else "")
+        store.save(now, {}, message, author, record=replace(now.record, approvals=approvals))
+
+
+def save_edit(workspace: Workspace, kernel: str, part: Editable, base: str, text: str) -> None:
+    """`base` is the text that the edit began from. What was saved since is merged in if it can be."""
+    store, label = workspace.store(kernel), EDITABLE_LABELS[part]
+    with store.changing() as now:
+        merged = merge(base, now.texts[part] or "", text)
+        if merged.conflicts:
+            raise Outdated(label)
+        store.save(now, {part: merged.text}, f"Edit the {label}", person())
+
+
+def accept(workspace: Workspace, kernel: str, shown: Proposal, chosen: Collection[int] | None = None) -> None:
+    """`chosen` indexes `hunks(shown.base, shown.rust)`; None takes them all."""
+    store = workspace.store(kernel)
+    count = len(hunks(shown.base, shown.rust))
+    whole = chosen is None or len(chosen) == count
+    with store.changing() as now:
+        _check_waiting(now, shown)
+        merged = merge(
+            shown.base,
+            now.rust or "",
+            apply_hunks(shown.base, shown.rust, chosen or ()) if not whole else shown.rust,
+        )
+        if merged.conflicts:
+            raise BadInput(
+                "The Rust has since been edited in the lines that this proposal changes.",
+                "Leave those hunks out, or reject it and ask again.",
+            )
+        changes: dict[Part, str | None] = {"rust": merged.text, "proposal": None}
+        if shown.plan is not None:
+            changes["plan"] = shown.plan
+        if shown.draft:
+            changes["draft"] = stored.dump(shown.draft)
+        if shown.author == "model":
+            changes["conversation"] = now.with_turns(acceptance())
+        by_rules = shown.draft is not None and merged.text == shown.draft.rust
+        author = person() if shown.author == "rules" else Author(shown.author, shown.name)
+        part = "" if whole else f"\n\nTook {len(chosen or ())} of {count} hunks."
+        store.save(now, changes, f"Accept: {shown.title}{part}", author, credit="rules" if by_rules else None)
+
+
+def reject(workspace: Workspace, kernel: str, shown: Proposal, note: str = "") -> None:
+    store = workspace.store(kernel)
+    with store.changing() as now:
+        _check_waiting(now, shown)
+        turn = rejection(note)
+        changes: dict[Part, str | None] = {"proposal": None, "conversation": now.with_turns(turn)}
+        if shown.author == "rules" and shown.draft:
+            # The draft becomes the base of later merges, so that the same change is not offered again.
+            changes["draft"] = stored.dump(shown.draft)
+        store.save(now, changes, f"Reject: {shown.title}\n\n{turn.text}", person())
+
+
+def revise(workspace: Workspace, kernel: str, shown: Proposal, rust: str) -> None:
+    """Replaces the proposal's text with a person's version of it, which nothing has checked."""
+    store, author = workspace.store(kernel), person()
+    with store.changing() as now:
+        _check_waiting(now, shown)
+        kind = "rules" if shown.author == "rules" else author.kind
+        revised = replace(
+            shown,
+            author=kind,
+            name=author.name,
+            rust=rust,
+            verdict="",
+            message="",
+            new_unsafe=(),
+            conflicts=(),
+        )
+        store.save(now, {"proposal": stored.dump(revised)}, f"Edit the proposal: {shown.title}", author)
+
+
+def _check_waiting(now: Snapshot, shown: Proposal) -> None:
+    if now.proposal != shown:
+        raise Outdated("proposal")

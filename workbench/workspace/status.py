@@ -1,0 +1,157 @@
+"""Where one kernel stands, worked out from its files as they are."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from workbench.errors import Place
+from workbench.kernels.facts import KernelFacts
+from workbench.verify.report import CheckState, IrVerdict, Report, Verdict
+from workbench.workspace.diffs import carry_lines
+from workbench.workspace.files import digest
+from workbench.workspace.history import AuthorKind
+from workbench.workspace.store import Snapshot
+from workbench.workspace.stored import STEPS, Approval, Basis, Finding, SourceLine, Step, source_digest
+
+Progress = Literal["waiting", "passed", "stopped"]
+
+
+@dataclass(frozen=True)
+class StepStatus:
+    """`stale` says why `approval` no longer holds."""
+
+    step: Step
+    progress: Progress
+    approval: Approval | None
+    stale: str
+
+    @property
+    def approved(self) -> bool:
+        return self.approval is not None and not self.stale
+
+
+@dataclass(frozen=True)
+class KernelStatus:
+    """`facts` is None until the kernel has been analysed, and while its source does not load."""
+
+    kernel: str
+    facts: KernelFacts | None
+    snapshot: Snapshot
+    last_finding: Finding | None
+
+    @cached_property
+    def basis(self) -> Basis:
+        source = source_digest(self.facts) if self.facts else ""
+        files = self.snapshot
+        return Basis(source, digest(files.launches), digest(files.plan), digest(files.rust))
+
+    @property
+    def finding(self) -> Finding | None:
+        """The last finding, only if it is about these very texts."""
+        return self.last_finding if self.last_finding and self.last_finding.basis == self.basis else None
+
+    @cached_property
+    def report(self) -> Report:
+        if found := self.finding:
+            return replace(found.report, warnings=(*found.notes, *found.report.warnings))
+        changes = self.basis.changes_since(self.last_finding.basis) if self.last_finding else []
+        why = f"The {' and '.join(changes)} changed after the last check." if changes else "Not checked yet."
+        return Report(self.kernel, "unchecked", why)
+
+    @cached_property
+    def steps(self) -> Mapping[Step, StepStatus]:
+        return {step: self._step(step) for step in STEPS}
+
+    @property
+    def next_step(self) -> Step | None:
+        """The first one that lacks a current approval."""
+        return next((step for step in STEPS if not self.steps[step].approved), None)
+
+    @property
+    def approved(self) -> bool:
+        return self.steps["verify"].approved
+
+    @cached_property
+    def line_map(self) -> Mapping[int, Place]:
+        """From the lines of the Rust as it is now."""
+        draft, rust = self.snapshot.draft, self.snapshot.rust
+        lines = carry_lines(draft.lines, draft.rust, rust) if draft and rust else {}
+        return {line: place for line, source in lines.items() if (place := self._place(source))}
+
+    @property
+    def not_ported(self) -> tuple[Place, ...]:
+        draft = self.snapshot.draft
+        return tuple(filter(None, map(self._place, draft.not_ported))) if draft else ()
+
+    @property
+    def rust(self) -> str | None:
+        """The Rust file, relative to the workspace."""
+        return None if self.snapshot.rust is None else self.snapshot.layout.relative("rust")
+
+    @property
+    def drafted_by(self) -> AuthorKind:
+        return self.snapshot.author_of("rust") or "rules"
+
+    @property
+    def tokens(self) -> int:
+        return self.snapshot.record.usage.tokens
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.report.verdict
+
+    @property
+    def message(self) -> str:
+        return self.report.message
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.report.warnings
+
+    @property
+    def safe(self) -> bool:
+        return self.report.safe
+
+    @property
+    def checks(self) -> Mapping[str, CheckState]:
+        return self.report.checks
+
+    @property
+    def ir(self) -> IrVerdict:
+        return self.report.ir
+
+    @property
+    def speedup(self) -> float | None:
+        return self.report.speedup
+
+    @property
+    def seconds(self) -> float:
+        return self.report.seconds
+
+    def to_json(self) -> dict[str, object]:
+        entry = self.report.to_contract(self.rust, self.drafted_by, self.tokens)
+        return {**entry, "cost": self.snapshot.record.usage.cost, "approved": self.approved}
+
+    def _place(self, source: SourceLine) -> Place | None:
+        functions = self.facts.functions.values() if self.facts else ()
+        return next((Place(each.file, source[1]) for each in functions if each.module == source[0]), None)
+
+    def _step(self, step: Step) -> StepStatus:
+        progress = self._progress(step)
+        approval = self.snapshot.record.approvals.get(step)
+        stale = ""
+        if approval and (changes := self.basis.for_step(step).changes_since(approval.basis)):
+            stale = f"the {' and '.join(changes)} changed"
+        elif approval and progress == "stopped" and not approval.reason:
+            stale = "it no longer passes"
+        return StepStatus(step, progress, approval, stale)
+
+    def _progress(self, step: Step) -> Progress:
+        if found := self.finding:
+            if step == found.stopped_at:
+                return "stopped"
+            after = found.stopped_at is not None and STEPS.index(step) > STEPS.index(found.stopped_at)
+            return "waiting" if after else "passed"
+        made = {"analyse": self.facts, "plan": self.snapshot.plan, "generate": self.snapshot.rust}
+        return "passed" if self.facts and made.get(step) else "waiting"

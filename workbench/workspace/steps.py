@@ -1,0 +1,202 @@
+"""Takes one kernel through the steps. Whatever goes wrong becomes that kernel's verdict."""
+
+import contextlib
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from workbench.errors import BadInput, Place, TileportError, ToolchainError, Unsupported
+from workbench.jobs import Cancelled, CheckChanged, Job
+from workbench.kernels.records import Launch
+from workbench.verify.report import Report, Verdict
+from workbench.workspace import assistance
+from workbench.workspace.drafting import redraft, waiting_draft_note
+from workbench.workspace.files import StorageError, write_text
+from workbench.workspace.judging import Depth, judge_rust, launches_of, reusable, setup_digest
+from workbench.workspace.status import KernelStatus
+from workbench.workspace.store import Outdated
+from workbench.workspace.stored import Finding, Step
+from workbench.workspace.workspace import Workspace
+
+OnStatus = Callable[[KernelStatus], None]
+
+_BUILD_CHECKS = ("cargo", "lower", "assemble")
+_TRIES_WHILE_FILES_CHANGE = 3
+
+
+@dataclass(frozen=True)
+class Run:
+    """Without `draft`, no Rust is written. `attended` says that a person is there to review.
+
+    An attended run merges new drafts into edited Rust, and leaves a model's repair as a proposal.
+    `launches` stand in for the stored ones, and the verdict on them is not kept.
+    """
+
+    draft: bool = False
+    reuse: bool = False
+    attended: bool = False
+    depth: Depth = field(default_factory=Depth)
+    launches: Sequence[Launch] | None = None
+
+
+@dataclass(frozen=True)
+class Ran:
+    """`problem` is a fault of the input or the set-up, as opposed to one of the port."""
+
+    status: KernelStatus
+    problem: TileportError | None = None
+
+
+def advance(
+    workspace: Workspace, kernel: str, run: Run, job: Job, on_status: OnStatus = lambda status: None
+) -> Ran:
+    """Raises only Cancelled. `on_status` hears of the source and the draft before the verdict is in."""
+    for _ in range(_TRIES_WHILE_FILES_CHANGE):
+        ran = _Passage(workspace, kernel, run, job, on_status).complete()
+        if not isinstance(ran.problem, Outdated):
+            break
+    return ran
+
+
+class _Passage:
+    def __init__(self, workspace: Workspace, kernel: str, run: Run, job: Job, on_status: OnStatus) -> None:
+        self._workspace, self._kernel, self._run, self._job = workspace, kernel, run, job
+        self._on_status = on_status
+        self._store = workspace.store(kernel)
+        self._step: Step = "analyse"
+        self._notes: list[str] = []
+        self._status = KernelStatus(kernel, None, self._store.blank(), None)
+
+    def complete(self) -> Ran:
+        problem = None
+        try:
+            finding = self._take_steps()
+        except Cancelled:
+            raise
+        except Unsupported as error:
+            finding = self._stop("unsupported", str(error))
+        except TileportError as error:
+            problem = error
+            broken_source = (
+                self._status.facts is None and isinstance(error, BadInput) and self._status.snapshot.exists
+            )
+            finding = self._stop("original-fails" if broken_source else "unchecked", str(error))
+        except Exception as error:
+            finding = self._stop("unchecked", self._describe_crash(error))
+        self._job.raise_if_cancelled()
+        if self._run.launches is None and not isinstance(problem, ToolchainError | Outdated):
+            try:
+                self._store.keep(finding)
+            except StorageError as error:
+                problem = problem or error
+        return Ran(replace(self._status, last_finding=finding), problem)
+
+    def _take_steps(self) -> Finding:
+        self._begin("analyse")
+        launches = self._analyse()
+        if not launches:
+            path = self._store.layout.path("launches")
+            return self._stop(
+                "unchecked",
+                "There is no launch to take types and shapes from.\n"
+                f"Record some with `tileport capture` and pass them with --launches, or write one in {path}.",
+            )
+        if self._run.draft:
+            self._draft(launches)
+        if self._status.snapshot.rust is None:
+            self._step = "generate"
+            return self._without_rust()
+        self._begin("build")
+        finding = self._judge(launches)
+        untouched = self._status.drafted_by == "rules"
+        if self._run.draft and untouched and finding.report.verdict in ("failed", "unsupported"):
+            self._status = replace(self._status, last_finding=finding)
+            if self._ask_model("repair", launches):
+                return self._judge(launches)
+            return replace(finding, notes=tuple(self._notes))
+        return finding
+
+    def _analyse(self) -> Sequence[Launch]:
+        self._store.notice_edits()
+        try:
+            self._workspace.analyse(self._kernel, self._job)
+        finally:
+            self._look()
+        return launches_of(self._status, self._run.launches)
+
+    def _draft(self, launches: Sequence[Launch]) -> None:
+        self._begin("generate")
+        untouched = self._status.drafted_by == "rules"
+        from_scratch = self._workspace.options.drafter == "model" and untouched
+        if from_scratch and (self._ask_model("draft", launches) or self._status.snapshot.rust is None):
+            return
+        try:
+            redraft(self._store, self._status, launches, self._job, merging=self._run.attended)
+        except Unsupported as refusal:
+            if not untouched:
+                self._notes += (
+                    [f"The rules cannot draft this kernel: {refusal}"] if self._status.snapshot.draft else []
+                )
+            elif not self._ask_model("draft", launches, refusal):
+                raise
+        except BadInput as error:
+            self._step = "plan"
+            place = Place(str(self._store.layout.path("plan")), error.place.line if error.place else 0)
+            raise BadInput(error.cause, error.next_step, place) from error
+        self._look()
+
+    def _ask_model(
+        self, task: assistance.Unprompted, launches: Sequence[Launch], refusal: Unsupported | None = None
+    ) -> bool:
+        """Says whether the Rust changed."""
+        before = self._status.snapshot.rust
+        self._notes += assistance.unprompted(
+            self._workspace, self._status, task, launches, refusal, self._job, attended=self._run.attended
+        )
+        self._look()
+        return self._status.snapshot.rust != before
+
+    def _judge(self, launches: Sequence[Launch]) -> Finding:
+        status, depth = self._status, self._run.depth
+        self._workspace.write_cargo_files(self._kernel)
+        self._notes += waiting_draft_note(status.snapshot)
+        notes = tuple(dict.fromkeys(self._notes))
+        if self._run.reuse and (kept := reusable(self._workspace, status, launches, depth)):
+            return replace(kept, notes=notes)
+        report = judge_rust(self._workspace, status, launches, depth, self._job)
+        stopped_at: Step | None = None
+        if report.verdict != "passed":
+            built = all(report.checks[check] == "passed" for check in _BUILD_CHECKS)
+            stopped_at = "verify" if built else "build"
+        return Finding(status.basis, report, stopped_at, setup_digest(self._workspace, status), notes)
+
+    def _without_rust(self) -> Finding:
+        if self._run.draft:
+            return self._stop("failed", "\n".join(self._notes) or "The model wrote no Rust.")
+        earlier = self._status.finding
+        if earlier and earlier.stopped_at in ("plan", "generate"):
+            return earlier
+        return self._stop("unchecked", "There is no Rust to check.\nDraft it with `tileport port`.")
+
+    def _look(self) -> None:
+        self._status = self._workspace.status(self._kernel)
+        self._on_status(self._status)
+
+    def _begin(self, step: Step) -> None:
+        self._job.raise_if_cancelled()
+        self._step = step
+        if step != "build":
+            self._job.emit(CheckChanged(step, "running"))
+
+    def _stop(self, verdict: Verdict, message: str) -> Finding:
+        notes = tuple(note for note in self._notes if note not in message)
+        return Finding(self._status.basis, Report(self._kernel, verdict, message), self._step, notes=notes)
+
+    def _describe_crash(self, error: Exception) -> str:
+        path = self._store.layout.finding.with_name("crash.txt")
+        with contextlib.suppress(StorageError):
+            write_text(path, "".join(traceback.format_exception(error)), durable=False)
+        return (
+            f"tileport itself failed in the {self._step} step: {type(error).__name__}: {error}\n"
+            f"The kernel is not to blame. Please report this with {path}."
+        )

@@ -1,0 +1,198 @@
+"""One kernel's files. Each says by digest what it is about, so a kill between two writes spoils nothing."""
+
+import contextlib
+import json
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, get_args
+
+from workbench.agents.conversation import Turn, conversation_from_json, conversation_to_json
+from workbench.errors import BadInput, Place, TileportError
+from workbench.workspace import stored
+from workbench.workspace.files import damaged, digest, read_text, write_text
+from workbench.workspace.history import RULES, Author, AuthorKind, History, person
+from workbench.workspace.layout import Editable, KernelLayout, Part
+from workbench.workspace.stored import Finding, Proposal, Record, RulesDraft
+
+EDITABLE_LABELS: Mapping[Editable, str] = {"rust": "Rust", "plan": "plan", "launches": "launches"}
+
+Changes = Mapping[Part, str | None]
+_NOTHING: Changes = dict.fromkeys(get_args(Part))
+_CREDITED: tuple[Literal["rust", "plan"], ...] = ("rust", "plan")
+
+
+class Outdated(TileportError):
+    """A file changed after it was read, so what was made from it is not written."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"The {what} changed meanwhile, so nothing was done.", "Look again, then repeat it.")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    layout: KernelLayout
+    texts: Changes
+
+    @property
+    def rust(self) -> str | None:
+        return self.texts["rust"]
+
+    @property
+    def plan(self) -> str | None:
+        return self.texts["plan"]
+
+    @property
+    def launches(self) -> str:
+        return self.texts["launches"] or ""
+
+    @cached_property
+    def record(self) -> Record:
+        return self._load(Record, "record") or Record()
+
+    @cached_property
+    def draft(self) -> RulesDraft | None:
+        return self._load(RulesDraft, "draft")
+
+    @cached_property
+    def proposal(self) -> Proposal | None:
+        return self._load(Proposal, "proposal")
+
+    @cached_property
+    def conversation(self) -> tuple[Turn, ...]:
+        text, path = self.texts["conversation"], self.layout.path("conversation")
+        try:
+            return () if text is None else conversation_from_json(json.loads(text))
+        except ValueError:
+            raise damaged(path) from None
+        except BadInput as error:
+            raise BadInput(error.cause, error.next_step, Place(str(path))) from None
+
+    @property
+    def exists(self) -> bool:
+        return self.texts is not _NOTHING
+
+    def check_readable(self) -> None:
+        """Raises BadInput if a stored file is damaged or from a newer tileport."""
+        _ = self.record, self.draft, self.proposal, self.conversation
+
+    def author_of(self, part: Part) -> AuthorKind | None:
+        text = self.texts[part]
+        return None if text is None else self.record.authors.get(digest(text), "person")
+
+    def with_turns(self, *turns: Turn) -> str:
+        """The conversation's stored text once these are added."""
+        return stored.dump_plain(conversation_to_json((*self.conversation, *turns)))
+
+    def _load(self, kind: type[stored.Stored], part: Part) -> stored.Stored | None:
+        text = self.texts[part]
+        return None if text is None else stored.load(kind, text, self.layout.path(part))
+
+
+class KernelStore:
+    def __init__(self, kernel: str, layout: KernelLayout, history: History) -> None:
+        self.kernel = kernel
+        self.layout = layout
+        self.on_hand_edit: Callable[[], None] = lambda: None
+        self._history = history
+        self._lock = threading.RLock()
+        self._last: Snapshot | None = None
+
+    def blank(self) -> Snapshot:
+        """Stands in for files that cannot be read."""
+        return Snapshot(self.layout, _NOTHING)
+
+    def read(self) -> Snapshot:
+        with self._lock:
+            texts = {part: read_text(self.layout.path(part)) for part in self.layout.parts}
+            if self._last is None or self._last.texts != texts:
+                snapshot = Snapshot(self.layout, texts)
+                snapshot.check_readable()
+                self._last = snapshot
+            return self._last
+
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[Snapshot]:
+        """Holds off our other threads, and first commits what was saved by hand."""
+        with self._lock:
+            snapshot = self.read()
+            self._commit_strays(snapshot)
+            yield snapshot
+
+    def notice_edits(self) -> Snapshot:
+        with self.changing() as snapshot:
+            return snapshot
+
+    def save(
+        self,
+        before: Snapshot,
+        changes: Changes,
+        message: str,
+        author: Author,
+        *,
+        record: Record | None = None,
+        credit: AuthorKind | None = None,
+        rewound_to: str | None = None,
+    ) -> None:
+        """Call it inside `changing`. The new Rust is `credit`'s work, by default the author's."""
+        authors = {digest(before.texts[part]): before.author_of(part) for part in _CREDITED}
+        if rewound_to and record:
+            authors.update(record.authors)
+        else:
+            for credited, kind in zip(_CREDITED, (credit or author.kind, author.kind), strict=True):
+                if changes.get(credited) not in (None, before.texts[credited]):
+                    authors[digest(changes[credited])] = kind
+        if before.draft and before.draft.rust:
+            authors[digest(before.draft.rust)] = "rules"
+        known = {text: kind for text, kind in authors.items() if kind and kind != "person"}
+        texts = {**changes, "record": stored.dump(replace(record or before.record, authors=known))}
+        with self._lock:
+            # The record vouches for the old texts and the new, so it goes first. The draft goes after the
+            # Rust, or a kill between them would leave old Rust that passes for current.
+            for part in self.layout.parts:
+                if part in texts and texts[part] != before.texts[part]:
+                    self._write(part, before.texts[part], texts[part])
+            self._commit(texts, message, author, rewound_to)
+
+    @cached_property
+    def finding(self) -> Finding | None:
+        with contextlib.suppress(TileportError):
+            text = read_text(self.layout.finding)
+            return None if text is None else stored.load(Finding, text, self.layout.finding)
+        return None
+
+    def keep(self, finding: Finding) -> None:
+        if finding != self.finding:
+            self.finding = finding
+            write_text(self.layout.finding, stored.dump(finding), durable=False)
+
+    def _write(self, part: Part, old: str | None, new: str | None) -> None:
+        path = self.layout.path(part)
+
+        def check_unchanged() -> None:
+            if read_text(path) != old:
+                raise Outdated(part)
+
+        write_text(path, new, before_replacing=check_unchanged)
+
+    def _commit(self, texts: Changes, message: str, author: Author, rewound_to: str | None = None) -> None:
+        files = {self.layout.relative(part): text for part, text in texts.items()}
+        subject, _, body = message.partition("\n")
+        self._history.commit(files, f"{self.layout.name}: {subject}\n{body}".rstrip(), author, rewound_to)
+
+    def _commit_strays(self, snapshot: Snapshot) -> None:
+        texts = snapshot.texts
+        strays = {
+            p: text for p, text in texts.items() if self._history.differs(self.layout.relative(p), text)
+        }
+        by_hand = {
+            part: label
+            for part, label in EDITABLE_LABELS.items()
+            if part in strays and snapshot.author_of(part) in ("person", None)
+        }
+        if by_hand:
+            self._commit(strays, f"Edit the {' and '.join(by_hand.values())}", person())
+            self.on_hand_edit()
+        elif strays:
+            self._commit(strays, "Record files that the history lacked", RULES)

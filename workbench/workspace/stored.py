@@ -1,0 +1,159 @@
+"""What a workspace keeps about one kernel, beside its Rust, plan and launches."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar, get_args
+
+from pydantic import TypeAdapter, ValidationError
+
+from workbench.agents.usage import Usage
+from workbench.errors import Place
+from workbench.kernels.facts import KernelFacts
+from workbench.translate.draft import Draft
+from workbench.verify.report import Report
+from workbench.workspace.files import damaged, digest, dump_versioned, parse_versioned
+from workbench.workspace.history import AuthorKind
+
+Step = Literal["analyse", "plan", "generate", "build", "verify"]
+STEPS: tuple[Step, ...] = get_args(Step)
+
+Stored = TypeVar("Stored")
+SourceLine = tuple[str, int]
+"""A module's name and a line: unlike a path, it stays true when the source moves."""
+
+_adapters: dict[type, TypeAdapter[Any]] = {}
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Digests of the texts that a verdict or an approval is about."""
+
+    source: str = ""
+    launches: str = ""
+    plan: str = ""
+    rust: str = ""
+
+    def for_step(self, step: Step) -> Self:
+        return replace(
+            self,
+            plan=self.plan if step == "plan" else "",
+            rust="" if step in ("analyse", "plan") else self.rust,
+        )
+
+    def changes_since(self, earlier: "Basis") -> list[str]:
+        labels = {"source": "source", "launches": "launches", "plan": "plan", "rust": "Rust"}
+        return [label for name, label in labels.items() if getattr(self, name) != getattr(earlier, name)]
+
+
+@dataclass(frozen=True)
+class Approval:
+    """`reason` is given when the step had not passed."""
+
+    basis: Basis
+    by: str
+    at: str
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Record:
+    """`authors` goes by digest, and a text that it lacks is a person's.
+
+    `received` has the digests of all launches ever added, so that one that was deleted stays deleted.
+    `model_tried` names the last failure that a model was asked to mend unprompted; it is asked only once.
+    """
+
+    authors: Mapping[str, AuthorKind] = field(default_factory=dict)
+    approvals: Mapping[Step, Approval] = field(default_factory=dict)
+    received: tuple[str, ...] = ()
+    usage: Usage = field(default_factory=Usage)
+    model_tried: str = ""
+
+
+@dataclass(frozen=True)
+class RulesDraft:
+    """The last draft by the rules: the base of merges and of the line map.
+
+    `inputs` is a digest of what was translated, and `rules` one of the translator.
+    """
+
+    inputs: str
+    rules: str
+    rust: str
+    lines: Mapping[int, SourceLine]
+    not_ported: tuple[SourceLine, ...]
+
+    @classmethod
+    def of(cls, draft: Draft, facts: KernelFacts, inputs: str, rules: str) -> Self:
+        modules = {function.file: function.module for function in facts.functions.values()}
+
+        def portable(place: Place) -> SourceLine:
+            return modules.get(place.file, ""), place.line
+
+        lines = {line: portable(place) for line, place in draft.line_map.items()}
+        return cls(inputs, rules, draft.rust, lines, tuple(map(portable, draft.not_ported)))
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A change to the Rust `base` that waits for a person. `verdict` is empty if it was not checked.
+
+    `conflicts` index the hunks that would replace a person's or a model's lines.
+    """
+
+    author: AuthorKind
+    name: str
+    title: str
+    base: str
+    rust: str
+    plan: str | None = None
+    draft: RulesDraft | None = None
+    verdict: str = ""
+    message: str = ""
+    new_unsafe: tuple[str, ...] = ()
+    conflicts: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The last report. `stopped_at` is the step that did not pass; `setup` is a digest of how it was run."""
+
+    basis: Basis
+    report: Report
+    stopped_at: Step | None
+    setup: str = ""
+    notes: tuple[str, ...] = ()
+
+
+def source_digest(facts: KernelFacts) -> str:
+    """Covers the kernel's files and the values that it takes from elsewhere, but not where they are."""
+    functions = [
+        (function.module, function.name, sorted(function.names.items()), sorted(function.defaults.items()))
+        for function in facts.functions.values()
+    ]
+    return digest(repr((sorted(facts.files.values()), sorted(map(repr, functions)), facts.hints)))
+
+
+def dump(value: object) -> str:
+    return dump_versioned(_adapter(type(value)).dump_python(value, mode="json"))
+
+
+def load(kind: type[Stored], text: str, path: Path) -> Stored:
+    fields = parse_versioned(text, path)
+    try:
+        value: Stored = _adapter(kind).validate_python(fields)
+    except ValidationError:
+        raise damaged(path) from None
+    return value
+
+
+def dump_plain(fields: Mapping[str, Any]) -> str:
+    return json.dumps(fields, indent=1) + "\n"
+
+
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    if kind not in _adapters:
+        _adapters[kind] = TypeAdapter(kind)
+    return _adapters[kind]

@@ -1,0 +1,58 @@
+"""One kernel's history: its commits, what each changed, and the way back."""
+
+from dataclasses import replace
+
+from workbench.errors import BadInput
+from workbench.workspace.history import Commit, person
+from workbench.workspace.store import Snapshot
+from workbench.workspace.workspace import Workspace
+
+
+def commits(workspace: Workspace, kernel: str) -> list[Commit]:
+    """Newest first, with subjects that leave out the kernel's name."""
+    store = workspace.store(kernel)
+    store.notice_edits()
+    log = workspace.history.log([store.layout.relative(part) for part in store.layout.parts])
+    return [replace(each, subject=each.subject.removeprefix(f"{store.layout.name}: ")) for each in log]
+
+
+def files_at(workspace: Workspace, kernel: str, commit: Commit | None) -> Snapshot:
+    """None is the time before the first commit."""
+    store = workspace.store(kernel)
+    layout = store.layout
+    if commit is None:
+        return store.blank()
+    texts = workspace.history.read(commit.id, [layout.relative(part) for part in layout.parts])
+    return Snapshot(layout, {part: texts[layout.relative(part)] for part in layout.parts})
+
+
+def rewind(workspace: Workspace, kernel: str, commit: Commit, subject: str | None = None) -> None:
+    """Restores code, plan, launches, approvals and conversation together, as a new commit."""
+    store = workspace.store(kernel)
+    then = files_at(workspace, kernel, commit)
+    then.check_readable()
+    with store.changing() as now:
+        # What was spent stays spent.
+        record = replace(then.record, usage=now.record.usage, model_tried=now.record.model_tried)
+        subject = subject or f"Rewind to {commit.id[:7]} ({commit.subject})"
+        store.save(now, then.texts, subject, person(), record=record, rewound_to=commit.id)
+
+
+def undo(workspace: Workspace, kernel: str) -> Commit:
+    """Takes back the last act of a person or a model, with the drafts that followed; returns that act."""
+    with workspace.store(kernel).changing():
+        log = commits(workspace, kernel)
+        positions = {commit.id: index for index, commit in enumerate(log)}
+        index = 0
+        while index < len(log):
+            commit = log[index]
+            if commit.author.kind == "rules":
+                index += 1
+            elif commit.subject.startswith("Undo: ") and commit.rewound_to in positions:
+                index = positions[commit.rewound_to]
+            else:
+                break
+        if index + 1 >= len(log):
+            raise BadInput("There is nothing to undo for this kernel.")
+        rewind(workspace, kernel, log[index + 1], f"Undo: {log[index].subject}")
+        return log[index]

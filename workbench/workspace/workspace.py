@@ -1,0 +1,213 @@
+"""An open workspace: its kernels, and the tools that work on them."""
+
+import contextlib
+import shutil
+import sys
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from workbench.errors import BadInput, Place, TileportError
+from workbench.jobs import Job
+from workbench.kernels.collect import Collection, collect, matches
+from workbench.kernels.facts import KernelFacts, KernelRef
+from workbench.kernels.launch_files import format_launches, parse_launches
+from workbench.kernels.loader import KernelLoader
+from workbench.kernels.records import Launch
+from workbench.toolchain.project import write_kernel_crate, write_project
+from workbench.toolchain.toolchain import Toolchain
+from workbench.workspace.directory import Directory
+from workbench.workspace.files import cannot_write, digest, read_text, write_text
+from workbench.workspace.history import History, person
+from workbench.workspace.layout import INSTRUCTIONS, KernelLayout
+from workbench.workspace.manifest import MANIFEST, Entry, Manifest, folder_name, locate, resolve
+from workbench.workspace.options import Intake, RunOptions
+from workbench.workspace.status import KernelStatus
+from workbench.workspace.store import KernelStore
+
+if TYPE_CHECKING:
+    from workbench.settings import Settings
+
+_DEFAULTS = RunOptions()
+
+
+class Workspace:
+    """Any thread may call it. It takes over `directory`, and closes it."""
+
+    def __init__(self, directory: Directory, options: RunOptions = _DEFAULTS) -> None:
+        self.root = directory.root
+        self.options = replace(options, archs=options.archs or directory.manifest.archs)
+        self.history = History(directory.private / "history")
+        self.toolchain = Toolchain()
+        self.loader = KernelLoader(options.python or resolve(directory.manifest.python, self.root))
+        self._directory = directory
+        self._lock = threading.RLock()
+        self._stores: dict[str, KernelStore] = {}
+        self._facts: dict[str, KernelFacts] = {}
+        self._project_written = False
+
+    @classmethod
+    def open(cls, root: Path, options: RunOptions = _DEFAULTS, *, create: bool = False) -> Self:
+        directory = Directory(root, create=create)
+        try:
+            return cls(directory, options)
+        except BaseException:
+            directory.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        try:
+            self.loader.close()
+        finally:
+            self._directory.close()
+
+    @cached_property
+    def settings(self) -> "Settings":
+        from workbench.settings import load_settings  # slow to import, and a port that passes needs none
+
+        return load_settings(self.options.model, self.options.api_base)
+
+    @property
+    def instructions(self) -> str:
+        return read_text(self.root / INSTRUCTIONS) or ""
+
+    def kernels(self, patterns: Sequence[str] = ()) -> list[str]:
+        """In the order in which they were added."""
+        known = list(self._directory.manifest.kernels)
+        for pattern in patterns:
+            if not any(matches(kernel, [pattern]) for kernel in known):
+                example = f", such as {known[0]}" if known else ""
+                raise BadInput(
+                    f"No kernel in this workspace matches {pattern}.",
+                    f"A pattern is matched against module:name{example}.",
+                    Place(str(self.root)),
+                )
+        return [kernel for kernel in known if not patterns or matches(kernel, patterns)]
+
+    def store(self, kernel: str) -> KernelStore:
+        with self._lock:
+            if kernel not in self._stores:
+                layout = KernelLayout(self.root, self._directory.manifest.kernels[kernel].folder)
+                self._stores[kernel] = KernelStore(kernel, layout, self.history)
+            return self._stores[kernel]
+
+    def reference(self, kernel: str) -> KernelRef:
+        package = kernel.partition(":")[0].partition(".")[0]
+
+        def has_module(folder: Path) -> bool:
+            return (folder / f"{package}.py").exists() or (folder / package).is_dir()
+
+        return KernelRef(
+            kernel, resolve(self._directory.manifest.kernels[kernel].source, self.root, has_module)
+        )
+
+    def analyse(self, kernel: str, job: Job | None = None) -> KernelFacts:
+        """Loads the kernel's source as it is now."""
+        try:
+            facts = self._facts[kernel] = self.loader.facts(self.reference(kernel), job)
+        except TileportError:
+            self._facts.pop(kernel, None)
+            raise
+        return facts
+
+    def status(self, kernel: str) -> KernelStatus:
+        """Reads the kernel's files, and takes its source as it was when last analysed."""
+        store = self.store(kernel)
+        return KernelStatus(kernel, self._facts.get(kernel), store.read(), store.finding)
+
+    def add(self, intake: Intake, job: Job | None = None) -> Collection:
+        collection = collect(
+            self.loader,
+            sources=intake.sources,
+            launch_files=intake.launch_files,
+            samples=intake.samples,
+            patterns=intake.patterns,
+            job=job,
+        )
+        moved = self._enter([found.ref for found in collection.kernels])
+        for found in collection.kernels:
+            self.add_launches(found.ref.kernel, found.launches, again=bool(intake.launch_files))
+        return replace(collection, warnings=(*collection.warnings, *moved))
+
+    def add_launches(self, kernel: str, launches: Sequence[Launch], *, again: bool = False) -> None:
+        """Appends those that the kernel lacks. One that was deleted comes back only with `again`."""
+        store = self.store(kernel)
+        with store.changing() as before:
+            kept = [(line, _parse_line(line)) for line in before.launches.split("\n") if line.strip()]
+            if any(not launch.guessed for launch in launches):
+                kept = [(line, launch) for line, launch in kept if not (launch and launch.guessed)]
+            elif kept:
+                return
+            present = Counter(format_launches([launch]) for _, launch in kept if launch)
+            offered = Counter(format_launches([launch]) for launch in launches)
+            received = dict.fromkeys(before.record.received)
+            missing = offered - present
+            added = []
+            for line in (format_launches([launch]) for launch in launches):
+                if missing[line] and (again or _short(line) not in received):
+                    missing[line] -= 1
+                    added.append(line)
+            if added:
+                text = "".join(f"{line}\n" for line, _ in kept) + "".join(added)
+                record = replace(before.record, received=tuple(received | dict.fromkeys(map(_short, added))))
+                subject = f"Add {len(added)} launch{'es' if len(added) > 1 else ''}"
+                store.save(before, {"launches": text}, subject, person(), record=record)
+
+    def write_cargo_files(self, kernel: str) -> None:
+        """Makes the kernel's Rust a crate that cargo and an editor can open."""
+        try:
+            with self._lock:
+                if not self._project_written:
+                    write_project(self.root, self.toolchain)
+                    self._project_written = True
+            write_kernel_crate(self.store(kernel).layout.crate)
+        except OSError as error:
+            raise cannot_write(Path(error.filename or self.root), error) from error
+
+    def _enter(self, references: Sequence[KernelRef]) -> list[str]:
+        """Puts kernels and the options to remember in the manifest; returns a warning for each that moved."""
+        with self._lock:
+            old = self._directory.manifest
+            python = shutil.which(self.loader.python) or self.loader.python
+            new = Manifest(
+                dict(old.kernels),
+                locate(None if python == sys.executable else python, self.root),
+                self.options.archs,
+            )
+            warnings = []
+            for reference in references:
+                entry = new.kernels.get(reference.kernel)
+                if entry and (before := self.reference(reference.kernel).root) != reference.root:
+                    where = f"{reference.root or 'its installed package'}, not {before or 'its package'}"
+                    warnings.append(f"{reference.kernel} is now read from {where}.")
+                folder = entry.folder if entry else self._new_folder(reference.kernel, new)
+                new.kernels[reference.kernel] = Entry(folder, locate(reference.root, self.root))
+            if new.kernels and new != old:
+                write_text(self.root / MANIFEST, new.dump())
+                self._directory.manifest = new
+                self.history.commit({MANIFEST: new.dump()}, "List the kernels and their sources", person())
+            return warnings
+
+    def _new_folder(self, kernel: str, manifest: Manifest) -> str:
+        taken = {entry.folder for entry in manifest.kernels.values()}
+        return folder_name(kernel, lambda name: name in taken or KernelLayout(self.root, name).crate.exists())
+
+
+def _parse_line(line: str) -> Launch | None:
+    with contextlib.suppress(BadInput, IndexError):
+        return parse_launches(line, "")[0]
+    return None
+
+
+def _short(line: str) -> str:
+    return digest(line)[:16]
