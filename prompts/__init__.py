@@ -1,0 +1,1 @@
+"""The agents' prompts: one Jinja file each, made of the shared pieces in parts/."""

@@ -1,0 +1,109 @@
+"""The analyst's goals. None of them changes the port, and what can be checked is checked."""
+
+import ast
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from workbench.agents.client import Prompt
+from workbench.agents.grid_arithmetic import evaluate_grid
+from workbench.agents.prompting import render_prompts
+from workbench.agents.replies import Reply, Setback, read_reply, without_thinking
+from workbench.agents.task import Result, Subject
+from workbench.errors import BadInput
+from workbench.kernels.launch_files import parse_launches
+from workbench.kernels.records import Launch
+from workbench.kernels.signature import check_launch
+from workbench.verify.data import buffers
+from workbench.verify.render import describe_launch
+
+MOST_LAUNCHES = 6
+MOST_BYTES = 8 << 20
+MOST_BLOCKS = 4096
+
+
+class _Analysis:
+    def __init__(self, template: str, subject: Subject, request: str = "") -> None:
+        self._template, self._subject, self._request = template, subject, request
+        self._result = Result()
+
+    def prompts(self, setbacks: Sequence[str]) -> Iterable[Prompt]:
+        return render_prompts(self._template, self._subject, self._request, setbacks)
+
+    def result(self) -> Result:
+        return self._result
+
+
+class Question(_Analysis):
+    def __init__(self, subject: Subject, question: str) -> None:
+        super().__init__("analyst", subject, question)
+
+    def take(self, reply: str) -> None:
+        if not (answer := without_thinking(reply)):
+            raise Setback("The reply is empty.")
+        self._result = Result(answer)
+
+
+class GridArithmetic(_Analysis):
+    """Counts only if it gives the grid of every record."""
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__("grid", subject)
+
+    def take(self, reply: str) -> None:
+        parts = read_reply(reply)
+        try:
+            tree = ast.parse(_only_block(parts, "python").strip(), mode="eval").body
+        except (SyntaxError, ValueError, RecursionError) as error:
+            raise Setback(f"The block must hold one expression: {error}") from None
+        axes = tree.elts if isinstance(tree, ast.Tuple) else [tree]
+        for launch in self._subject.launches:
+            if (grid := evaluate_grid(axes, launch)) != launch.grid:
+                raise Setback(f"`{ast.unparse(tree)}` gives {grid} for the record {describe_launch(launch)}")
+        texts = (*map(ast.unparse, axes), "1", "1")[:3]
+        checked = f"`({', '.join(texts)})` gives the grid of all {len(self._subject.launches)} records."
+        self._result = Result(f"{parts.prose}\n\n{checked}".strip(), grid=texts)
+
+
+class MoreLaunches(_Analysis):
+    """A launch counts only if the original runs it cleanly."""
+
+    def __init__(self, subject: Subject, try_launch: Callable[[Launch], str | None]) -> None:
+        super().__init__("launches", subject)
+        self._try_launch = try_launch
+
+    def take(self, reply: str) -> None:
+        parts = read_reply(reply)
+        lines = [line for line in _only_block(parts, "json").splitlines() if line.strip()]
+        kept: list[Launch] = []
+        dropped = []
+        for number, line in enumerate(lines[:MOST_LAUNCHES], 1):
+            try:
+                kept.append(self._admit(line, kept))
+            except BadInput as error:
+                dropped.append(f"Launch {number} does not count: {error.cause}")
+        if not kept:
+            raise Setback("\n".join(dropped) or "The block is empty.")
+        self._result = Result("\n\n".join([parts.prose, *dropped]).strip(), launches=tuple(kept))
+
+    def _admit(self, line: str, kept: list[Launch]) -> Launch:
+        facts = self._subject.facts
+        parsed = parse_launches(line, "the reply")
+        if not parsed or parsed[0].kernel != facts.kernel:
+            raise BadInput(f"it is not a launch of {facts.kernel}")
+        launch = replace(check_launch(facts, parsed[0]), origin=None)
+        if launch in (*self._subject.launches, *kept):
+            raise BadInput("it is there already")
+        size = sum(buffer.size for buffer in buffers(launch).values())
+        if size > MOST_BYTES or math.prod(launch.grid) > MOST_BLOCKS:
+            raise BadInput(f"it has over {MOST_BYTES >> 20} MiB of arrays or over {MOST_BLOCKS} blocks")
+        if fault := self._try_launch(launch):
+            raise BadInput(f"the Python kernel does not run it cleanly: {fault}")
+        return launch
+
+
+def _only_block(reply: Reply, language: str) -> str:
+    blocks = reply.written_in(language)
+    if len(blocks) != 1:
+        raise Setback(f"The reply must have exactly one `{language}` fence.")
+    return blocks[0]

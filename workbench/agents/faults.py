@@ -1,0 +1,69 @@
+"""The ways in which asking a model goes wrong, each with its advice."""
+
+import re
+
+from workbench.agents.secrets import redact
+from workbench.errors import BadInput, TileportError
+
+_OVERLONG = re.compile(r"context (length|window|size)|too many tokens|prompt is too long", re.IGNORECASE)
+_LIBRARY_WORDS = re.compile(r"litellm\.\w+: ?|\w+Error: |\w+Exception -\s*")
+_LONGEST_QUOTE = 300
+
+_KEY_ADVICE = "Set the provider's key variable (such as ANTHROPIC_API_KEY), or TILEPORT_API_KEY."
+_NAME_ADVICE = "Check --model and --api-base. A name starts with its provider, as in ollama_chat/NAME."
+
+
+class NoModel(BadInput):
+    def __init__(self, role: str, settings_file: str) -> None:
+        super().__init__(
+            f"no model is set for the {role}",
+            "Pass --model PROVIDER/NAME (with --api-base URL for a server of your own), "
+            f'set TILEPORT_MODEL, or write model = "PROVIDER/NAME" in {settings_file}.',
+        )
+
+
+class ModelFault(TileportError):
+    """The task cannot go on."""
+
+    exit_status = 1
+
+
+class PassingFault(ModelFault):
+    """The same request may succeed a little later; `wait` is the server's own estimate in seconds."""
+
+    wait: float | None = None
+
+
+class PromptTooLong(ModelFault):
+    """A shorter prompt may succeed."""
+
+
+def explain_fault(error: Exception, model: str, host: str) -> ModelFault:
+    """Turns whatever litellm raised into one short message."""
+    status = getattr(error, "status_code", None)
+    first_line = redact(str(error)).strip().partition("\n")[0]
+    said = _LIBRARY_WORDS.sub("", first_line)[:_LONGEST_QUOTE]
+    who = f"{model} at {host}"
+    if status in (401, 403) or re.search(r"api[ _]key|credentials", said, re.IGNORECASE):
+        # Providers quote part of the key in this message, so it is not passed on.
+        return ModelFault(f"{who} has no key that it accepts", _KEY_ADVICE)
+    if status == 429:
+        fault = PassingFault(f"{who} is limiting the rate: {said}", "Wait, or check the account's quota.")
+        fault.wait = _retry_after(error)
+        return fault
+    if type(error).__name__ == "ContextWindowExceededError" or _OVERLONG.search(said):
+        advice = "Choose a model with a larger window, or raise the server's context size."
+        return PromptTooLong(f"the prompt is too long for {who}: {said}", advice)
+    if status == 404 or "Provider NOT provided" in said:
+        return ModelFault(f"{who} was not found: {said}", _NAME_ADVICE)
+    if not isinstance(status, int) or status == 408 or status >= 500:
+        return PassingFault(f"{who} did not answer: {said}", "Check that the server is up, and ask again.")
+    return ModelFault(f"{who} refused the request: {said}", "Check --model, --api-base and the account.")
+
+
+def _retry_after(error: Exception) -> float | None:
+    headers = getattr(error, "litellm_response_headers", None) or {}
+    try:
+        return max(0.0, float(headers.get("retry-after", "")))
+    except ValueError:
+        return None

@@ -1,0 +1,165 @@
+"""Fills the templates of prompts/ with one kernel's material, at several lengths."""
+
+import functools
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from workbench.agents import guard
+from workbench.agents.client import Prompt
+from workbench.agents.features import features_of, nearest_example
+from workbench.agents.findings import render_findings
+from workbench.agents.signatures import signatures_of
+from workbench.agents.task import Example, Subject, source_of
+from workbench.kernels.facts import KernelFacts, Resolved, Symbol
+from workbench.kernels.launch_files import launch_to_json
+from workbench.kernels.records import Argument, ArraySpec, Launch
+
+
+@dataclass(frozen=True)
+class Detail:
+    """How much of each optional part a prompt holds."""
+
+    examples: bool
+    notes: bool
+    signatures: bool
+    launches: int
+    errors: int
+    turns: int
+
+
+DETAILS = (
+    Detail(examples=True, notes=True, signatures=True, launches=6, errors=6, turns=12),
+    Detail(examples=False, notes=True, signatures=True, launches=4, errors=3, turns=6),
+    Detail(examples=False, notes=True, signatures=False, launches=2, errors=2, turns=3),
+    Detail(examples=False, notes=False, signatures=False, launches=1, errors=1, turns=0),
+)
+
+
+def render_prompts(
+    template: str, subject: Subject, request: str = "", setbacks: Sequence[str] = (), revised: bool = False
+) -> Iterator[Prompt]:
+    """Longest first. `revised` says that the subject's Rust is the model's own last attempt."""
+    environment = _environment()
+    python, features = source_of(subject.facts), features_of(subject)
+    rust = subject.rust or subject.partial
+    features |= {"safe"} if "ArrayMut" in rust else set()
+    system = environment.get_template("system.jinja").render(instructions=subject.instructions.strip())
+    for detail in DETAILS:
+        findings = ""
+        if subject.report:
+            findings = render_findings(subject.report, rust, subject.facts.files, detail.errors)
+        example = nearest_example(python, subject.examples if detail.examples else ()) or built_in_example()
+        values: dict[str, Any] = {
+            "subject": subject,
+            "detail": detail,
+            "python": python,
+            "constants": _constants(subject.facts),
+            "launches": _varied(subject.launches, detail.launches),
+            "rust": rust,
+            "findings": findings,
+            "example": example,
+            "conversation": subject.conversation[-detail.turns :] if detail.turns else (),
+            "request": request.strip(),
+            "setbacks": setbacks,
+            "revised": revised,
+            "uses": lambda *names: not features.isdisjoint(names),
+            "in_play": lambda *texts: signatures_of(_names_in_play(texts)),
+            "libraries": [library.rstrip(":") for library in guard.LIBRARIES],
+        }
+        user = environment.get_template(f"{template}.jinja").render(values)
+        yield Prompt(system.strip(), user.strip())
+
+
+@functools.cache
+def built_in_example() -> Example:
+    folder = files("prompts") / "example"
+    python = (folder / "row_shares.py").read_text(encoding="utf-8")
+    return Example(python[python.index("@ct.kernel") :], (folder / "row_shares.rs").read_text("utf-8"))
+
+
+@functools.cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("prompts", "."), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {
+        "fenced": _fenced,
+        "launch": _launch_line,
+        "record": lambda launch: json.dumps(launch_to_json(launch)),
+    }
+    return environment
+
+
+def _fenced(text: str, language: str = "text") -> str:
+    """The fence is longer than any in the text, so that the text cannot close it."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def _names_in_play(texts: Sequence[str]) -> set[str]:
+    """Types, and names that are called or stand alone in backticks; prose words are neither."""
+    return set(re.findall(r"\b[A-Z]\w+|\b\w+(?=\(|::<)|(?<=`)\w+(?=`)", "\n".join(texts)))
+
+
+def _constants(facts: KernelFacts) -> list[str]:
+    """The globals whose values the source does not show."""
+    return sorted(
+        {
+            f"{name} = {_literal(value)}"
+            for function in facts.functions.values()
+            for name, value in function.names.items()
+            if not _is_evident(name, value)
+        }
+    )
+
+
+def _is_evident(name: str, value: Resolved) -> bool:
+    if not isinstance(value, Symbol):
+        return False
+    return value.kind in ("function", "opaque") or name.split(".")[-1] == value.name.split(".")[-1]
+
+
+def _literal(value: Resolved) -> str:
+    if isinstance(value, tuple):
+        return f"({''.join(f'{_literal(item)}, ' for item in value).rstrip()})"
+    return value.name if isinstance(value, Symbol) else repr(value)
+
+
+def _varied(launches: Sequence[Launch], most: int) -> list[Launch]:
+    """One launch of each kind before a second of any, since the port has to take every kind."""
+    kinds: dict[tuple[object, ...], list[Launch]] = {}
+    for launch in launches:
+        kinds.setdefault(tuple(map(_kind, launch.args.values())), []).append(launch)
+    ranked = [(rank, launch) for alike in kinds.values() for rank, launch in enumerate(alike)]
+    return [launch for _, launch in sorted(ranked, key=lambda pair: pair[0])[:most]]
+
+
+def _kind(value: Argument) -> object:
+    if isinstance(value, ArraySpec):
+        return value.dtype, tuple(stride == 1 for stride in value.strides)
+    return value if isinstance(value, bool) else type(value)
+
+
+def _launch_line(launch: Launch) -> str:
+    owners: dict[int, str] = {}
+    parts = [f"grid={launch.grid}"]
+    for name, value in launch.args.items():
+        part = f"{name}={_argument(value)}"
+        if isinstance(value, ArraySpec) and owners.setdefault(value.buffer, name) != name:
+            part += f" in the memory of {owners[value.buffer]}"
+        parts.append(part)
+    return ", ".join(parts)
+
+
+def _argument(value: Argument) -> str:
+    if isinstance(value, ArraySpec):
+        return f"{value.dtype}{list(value.shape)} strides {list(value.strides)}"
+    if isinstance(value, tuple):
+        return f"list of {len(value)}" + (f" like {_argument(value[0])}" if value else "")
+    return repr(value)

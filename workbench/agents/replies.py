@@ -1,0 +1,130 @@
+"""Reads a model's plain-text reply: prose, with a whole file in a fence or with search-and-replace edits."""
+
+import difflib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+SEARCH, DIVIDER, REPLACE = "<<<<<<< SEARCH", "=======", ">>>>>>> REPLACE"
+
+_SEARCH = re.compile(r"\s*<{5,9} ?SEARCH\s*")
+_DIVIDER = re.compile(r"\s*={5,9}\s*")
+_REPLACE = re.compile(r"\s*>{5,9} ?REPLACE\s*")
+_FENCE = re.compile(r"\s*(`{3,})\s*([\w+-]*)[^`]*")
+_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
+_LANGUAGE_NAMES = {"rs": "rust", "jsonl": "json"}
+
+
+class Setback(Exception):
+    """Why a reply does not finish the task; the model is told in these words."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    search: list[str]
+    replace: list[str]
+
+
+@dataclass(frozen=True)
+class Block:
+    language: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    prose: str
+    blocks: tuple[Block, ...]
+    edits: tuple[Edit, ...]
+
+    def written_in(self, language: str) -> list[str]:
+        return [block.text for block in self.blocks if block.language == language]
+
+
+def without_thinking(text: str) -> str:
+    return _THINKING.sub("", text).strip()
+
+
+def read_reply(text: str) -> Reply:
+    """Fences marked `text` are quotations, and stay in the prose."""
+    lines = iter(without_thinking(text).replace("\r\n", "\n").split("\n"))
+    prose: list[str] = []
+    blocks: list[Block] = []
+    edits: list[Edit] = []
+    for line in lines:
+        if _SEARCH.fullmatch(line):
+            edits.append(_read_edit(lines))
+        elif _REPLACE.fullmatch(line):
+            raise Setback(f"A `{REPLACE}` line has no `{SEARCH}` line before it.")
+        elif fence := _FENCE.fullmatch(line):
+            body = _until(lines, re.compile(rf"\s*{fence[1]}`*\s*"), fence[1])
+            language = fence[2].lower()
+            if any(map(_SEARCH.fullmatch, body)):
+                edits += read_reply("\n".join(body)).edits
+            elif language == "text":
+                prose += [line, *body, fence[1]]
+            else:
+                blocks.append(Block(_LANGUAGE_NAMES.get(language, language), "\n".join(body) + "\n"))
+        else:
+            prose.append(line)
+    return Reply(re.sub(r"\n{3,}", "\n\n", "\n".join(prose)).strip(), tuple(blocks), tuple(edits))
+
+
+def changed_text(reply: Reply, current: str, language: str) -> str | None:
+    """The one file that the task is about, as the reply would have it. None if the reply is only prose."""
+    if other := next((block for block in reply.blocks if block.language not in (language, "")), None):
+        raise Setback(
+            f"The reply has a `{other.language}` block, but only the one {language} file can be changed. "
+            "To quote something, mark the fence `text`."
+        )
+    if reply.edits:
+        if not current:
+            raise Setback(f"There is no file to edit yet. Send the whole file in one `{language}` fence.")
+        return _apply(reply.edits, current)
+    if len(reply.blocks) > 1:
+        raise Setback("The reply has several code blocks. Send edits, or the whole file in one fence.")
+    return reply.blocks[0].text if reply.blocks else None
+
+
+def _read_edit(lines: Iterator[str]) -> Edit:
+    return Edit(_until(lines, _DIVIDER, DIVIDER), _until(lines, _REPLACE, REPLACE))
+
+
+def _until(lines: Iterator[str], end: re.Pattern[str], expected: str) -> list[str]:
+    taken: list[str] = []
+    for line in lines:
+        if end.fullmatch(line):
+            return taken
+        taken.append(line)
+    raise Setback(f"The reply ends where a `{expected}` line is still due.")
+
+
+def _apply(edits: tuple[Edit, ...], text: str) -> str:
+    for number, edit in enumerate(edits, 1):
+        try:
+            text = _apply_one(edit, text)
+        except Setback as setback:
+            raise Setback(f"No edit was applied, because edit {number} {setback}") from None
+    return text
+
+
+def _apply_one(edit: Edit, text: str) -> str:
+    lines = text.split("\n")
+    wanted = [line.strip() for line in edit.search]
+    if not any(wanted):
+        raise Setback("searches for nothing. Quote a line next to the place.")
+    windows = [lines[start : start + len(wanted)] for start in range(len(lines))]
+    starts = [at for at, window in enumerate(windows) if window == edit.search] or [
+        at for at, window in enumerate(windows) if [line.strip() for line in window] == wanted
+    ]
+    if len(starts) == 1:
+        return "\n".join([*lines[: starts[0]], *edit.replace, *lines[starts[0] + len(wanted) :]])
+    search = "\n".join(edit.search)
+    matches = len(starts) or text.count(search)
+    if matches == 1:
+        return text.replace(search, "\n".join(edit.replace))
+    if matches:
+        raise Setback(f"matches in {matches} places. Quote more of the lines around it:\n{search}")
+    nearest = difflib.get_close_matches(search, ["\n".join(window) for window in windows], n=1, cutoff=0.5)
+    hint = f"\nThe nearest lines in the file are:\n{nearest[0]}" if nearest else ""
+    raise Setback(f"searches for lines that are not in the file:\n{search}{hint}")

@@ -1,0 +1,40 @@
+"""Keeps keys out of whatever is sent, shown or stored."""
+
+import os
+import re
+
+MASK = "[hidden]"
+
+_SECRET_NAME = re.compile(r"(^|_)(KEY|APIKEY|TOKEN|SECRET|PASSWORD)(_|$)")
+_ADDRESS_PASSWORD = re.compile(r"(?<=://)[^/\s@]+(?=@)")
+# Shorter values are placeholders such as "none", and masking them would garble ordinary text.
+_SHORTEST_KEY = 12
+
+
+def redact(text: str) -> str:
+    """Masks the value of each secret-looking environment variable, and passwords in addresses."""
+    for key in _keys():
+        text = text.replace(key, MASK)
+    return _ADDRESS_PASSWORD.sub(MASK, text)
+
+
+class StreamRedactor:
+    """Redacts text that arrives in pieces, by holding back what could be the start of a key."""
+
+    def __init__(self) -> None:
+        self._starts = {key[:length] for key in _keys() for length in range(1, len(key))}
+        self._held = ""
+
+    def feed(self, piece: str) -> str:
+        text = redact(self._held + piece)
+        cut = next((at for at in range(len(text)) if text[at:] in self._starts), len(text))
+        self._held = text[cut:]
+        return text[:cut]
+
+    def finish(self) -> str:
+        return self._held
+
+
+def _keys() -> list[str]:
+    values = {value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name.upper())}
+    return sorted((value for value in values if len(value) >= _SHORTEST_KEY), key=len, reverse=True)

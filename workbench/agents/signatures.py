@@ -1,0 +1,94 @@
+"""Function signatures, read from the source of the pinned crate and of the support crate."""
+
+import functools
+import os
+import re
+import tomllib
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tree_sitter import Node
+
+from workbench.agents import rust_syntax
+from workbench.agents.rust_syntax import text_of
+from workbench.errors import ToolchainError
+from workbench.toolchain import shipped
+
+
+@dataclass(frozen=True)
+class Signature:
+    """`owner` is the type or trait of a method."""
+
+    library: str
+    owner: str
+    name: str
+    text: str
+    summary: str
+
+
+def signatures_of(names: Collection[str]) -> dict[str, list[Signature]]:
+    """By library, the functions with these names; a method only if its owner is named too."""
+    chosen: dict[str, list[Signature]] = {}
+    for signature in all_signatures():
+        if signature.name in names and (not signature.owner or signature.owner in names):
+            chosen.setdefault(signature.library, []).append(signature)
+    return chosen
+
+
+@functools.cache
+def all_signatures() -> tuple[Signature, ...]:
+    crate, support = _cutile_source(), shipped.FOLDER / "support" / "src"
+    libraries = {"cutile::core": [crate / "_core.rs"], "cutile::tileir": [crate / "_tileir.rs"]}
+    for name in ("device", "launcher"):
+        libraries[f"tileport_support::{name}"] = [*support.glob(f"{name}.rs"), *support.glob(f"{name}/*.rs")]
+    return tuple(
+        signature
+        for library, paths in libraries.items()
+        for path in sorted(paths)
+        for signature in _functions(rust_syntax.parse(path.read_text(encoding="utf-8")), library)
+    )
+
+
+def _cutile_source() -> Path:
+    manifest = tomllib.loads((shipped.FOLDER / "support" / "Cargo.toml").read_text(encoding="utf-8"))
+    version = manifest["dependencies"]["cutile"].lstrip("=")
+    cargo_home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+    for source in sorted(cargo_home.glob(f"registry/src/*/cutile-{version}/src")):
+        return source
+    raise ToolchainError(
+        f"the source of cutile {version}, which prompts quote, is not in {cargo_home}",
+        "Run `tileport doctor`, which fetches it.",
+    )
+
+
+def _functions(scope: Node, library: str, owner: str = "", public: bool = False) -> Iterator[Signature]:
+    for item in scope.named_children:
+        body = item.child_by_field_name("body")
+        name = text_of(item.child_by_field_name("name"))
+        is_public = public or text_of(item.children[0] if item.children else None) == "pub"
+        if item.type in ("function_item", "function_signature_item") and is_public:
+            yield Signature(library, owner, name, _header(item, body), _summary(item))
+        elif body and item.type == "mod_item":
+            yield from _functions(body, library)
+        elif body and item.type == "trait_item" and is_public:
+            yield from _functions(body, library, name, public=True)
+        elif body and item.type == "impl_item" and not item.child_by_field_name("trait"):
+            yield from _functions(body, library, text_of(item.child_by_field_name("type")).partition("<")[0])
+
+
+def _header(function: Node, body: Node | None) -> str:
+    text = text_of(function).removesuffix(text_of(body)).removeprefix("pub ")
+    text = " ".join(re.sub(r"//.*", "", text).split()).rstrip(",;")
+    return re.sub(r", (?=[>)])|(?<=[<(]) ", "", text)
+
+
+def _summary(function: Node) -> str:
+    """The first paragraph of the doc comment."""
+    lines: list[str] = []
+    above = function.prev_sibling
+    while above and above.type in ("attribute_item", "line_comment"):
+        if text_of(above).startswith("///"):
+            lines.insert(0, text_of(above).removeprefix("///").strip())
+        above = above.prev_sibling
+    return " ".join("\n".join(lines).partition("\n\n")[0].split())

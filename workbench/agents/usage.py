@@ -1,0 +1,37 @@
+"""What a task has spent."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Usage:
+    """`cost` is in US dollars, and None once any part of it had no known price."""
+
+    prompt_tokens: int = 0
+    reply_tokens: int = 0
+    cost: float | None = 0.0
+    attempts: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.reply_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.prompt_tokens + other.prompt_tokens,
+            self.reply_tokens + other.reply_tokens,
+            None if self.cost is None or other.cost is None else self.cost + other.cost,
+            self.attempts + other.attempts,
+        )
+
+    def __str__(self) -> str:
+        return f"{self.tokens:,} tokens, " + ("price unknown" if self.cost is None else f"${self.cost:.4f}")
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @staticmethod
+    def from_json(stored: Mapping[str, Any]) -> "Usage":
+        return Usage(stored["prompt_tokens"], stored["reply_tokens"], stored["cost"], stored["attempts"])
