@@ -95,12 +95,22 @@ class Buffer:
         return -(-end // 8) * 8
 
     def contents(self, xp: Any, seed: int, start: int = 0, stop: int | None = None) -> Array:
-        """Bytes `start` to `stop` (multiples of 8) before the launch, as uint8; beyond the arrays, gap bytes."""
+        """Bytes `start` to `stop` (multiples of 8) before the launch; beyond the arrays, gap bytes."""
         stop = self.size if stop is None else stop
         memory = xp.full(stop - start, GAP_BYTE, dtype="uint8")
         for spec in self.arrays.values():
             _paint(xp, memory.view(bits_type(spec.dtype)), start // item_size(spec.dtype), spec, seed)
         return memory
+
+    def elements(self, xp: Any, seed: int, dtype: str, positions: Array) -> Array:
+        """The bits of `contents` at these positions, with the buffer read as elements of `dtype`."""
+        size, top = item_size(dtype), list(self.arrays.values())[-1]
+        if not positions.size:
+            return xp.zeros(0, dtype=bits_type(dtype))
+        if top.dtype == dtype and top.fill.data is None and bool(covers(xp, top, positions).all()):
+            return xp.ascontiguousarray(bits_at(xp, top, seed, positions))
+        start, stop = int(positions.min()) * size // 8 * 8, (int(positions.max()) * size // 8 + 1) * 8
+        return self.contents(xp, seed, start, stop).view(bits_type(dtype))[positions - start // size]
 
 
 def buffers(launch: Launch) -> dict[int, Buffer]:

@@ -1,7 +1,7 @@
 """What the checks found out about one port, and how the verdict follows from it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 from workbench.errors import Place
@@ -33,6 +33,7 @@ class Parting:
     python_place: Place | None
     rust_line: int | None
     note: str
+    in_launcher: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,11 +83,26 @@ class IrDifference:
 
 @dataclass(frozen=True)
 class Timing:
-    """Median device times of launch `index`, in milliseconds."""
+    """Median device times of launch `index`, in milliseconds, with their 95% intervals.
+
+    `bytes` is the size of its buffers, and `host_us` the host's cost of a launch through the Rust launcher.
+    """
 
     index: int
     python_ms: float
     rust_ms: float
+    python_interval: tuple[float, float] | None = None
+    rust_interval: tuple[float, float] | None = None
+    speedup_interval: tuple[float, float] | None = None
+    bytes: int = 0
+    copy_gb_s: float | None = None
+    other_processes: int | None = None
+    host_us: float | None = None
+
+    @property
+    def inconclusive(self) -> bool:
+        """The noise is larger than the difference."""
+        return self.speedup_interval is not None and self.speedup_interval[0] <= 1 <= self.speedup_interval[1]
 
 
 @dataclass(frozen=True)
@@ -152,6 +168,8 @@ class Report:
             "not_run": sorted({place.line for place in self.not_run}),
             "ir": self.ir,
             "speedup": None if self.speedup is None else round(self.speedup, 4),
+            "timing": self.timing and {**asdict(self.timing), "inconclusive": self.timing.inconclusive},
+            "stamp": self.stamp and asdict(self.stamp),
             "seconds": round(self.seconds, 2),
             "tokens": tokens,
         }

@@ -1,0 +1,140 @@
+"""The branches of a kernel's source: the flags that steer them, and the lines that no launch reached."""
+
+import ast
+import operator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+from workbench.errors import Place
+from workbench.kernels.facts import Function, KernelFacts
+from workbench.kernels.records import Launch
+
+_COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+
+
+def flag_values(facts: KernelFacts) -> dict[str, set[int]]:
+    """For each name that a condition tests by itself or against a number, the values that steer it."""
+    values: dict[str, set[int]] = {}
+
+    def visit(test: ast.expr, function: Function) -> None:
+        match test:
+            case ast.Name(name):
+                values.setdefault(name, set()).update((0, 1))
+            case ast.UnaryOp(ast.Not(), operand):
+                visit(operand, function)
+            case ast.BoolOp(_, operands):
+                for operand in operands:
+                    visit(operand, function)
+            case ast.Compare(ast.Name(name), [ast.Eq() | ast.NotEq() | ast.Gt() | ast.GtE()], [other]):
+                if isinstance(number := _value(other, function.names), int):
+                    values.setdefault(name, set()).update((int(number), 0 if number else 1))
+
+    for function in facts.functions.values():
+        for statement in _body(function):
+            for node in ast.walk(statement):
+                if isinstance(node, ast.If | ast.IfExp):
+                    visit(node.test, function)
+    return values
+
+
+def lines_not_run(
+    facts: KernelFacts, launches: Sequence[Launch], compiled: Collection[Place], reached: Collection[Place]
+) -> tuple[Place, ...]:
+    """`compiled` holds the lines that have operations. An arm that every launch folded away has none."""
+    missed = set(compiled) - set(reached)
+    called_there: set[str] = set()
+    for key, function in facts.functions.items():
+        body = _body(function)
+        names = [node for each in body for node in ast.walk(each) if isinstance(node, ast.Name)]
+        assigned = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+        scopes = [{**function.names, **(launch.args if key == facts.entry else {})} for launch in launches]
+        scopes = [{name: value for name, value in each.items() if name not in assigned} for each in scopes]
+        for arm in _dead_arms(body, function.file, scopes, reached):
+            missed.update(_statement_places(arm, function.file))
+            called_there.update(
+                node.id for each in arm for node in ast.walk(each) if isinstance(node, ast.Name)
+            )
+    for function in facts.functions.values():
+        if function.name in called_there and not _any_line(_body(function), function.file, reached):
+            missed.update(_statement_places(_body(function), function.file))
+    return tuple(sorted(place for place in missed if place.file in facts.files))
+
+
+def _dead_arms(
+    statements: Sequence[ast.stmt],
+    file: str,
+    scopes: Sequence[Mapping[str, object]],
+    reached: Collection[Place],
+) -> Iterator[Sequence[ast.stmt]]:
+    for statement in statements:
+        if isinstance(statement, ast.For | ast.While):
+            yield from _dead_arms(statement.body, file, scopes, reached)
+        if not isinstance(statement, ast.If):
+            continue
+        outcomes = [_value(statement.test, scope) for scope in scopes]
+        for arm, wanted in ((statement.body, True), (statement.orelse, False)):
+            taking = [
+                scope
+                for scope, seen in zip(scopes, outcomes, strict=True)
+                if seen is None or bool(seen) == wanted
+            ]
+            # An arm that only names constants leaves no operation behind even when it is taken.
+            computes = any(isinstance(node, ast.Call) for each in arm for node in ast.walk(each))
+            doubtful = all(seen is None or bool(seen) != wanted for seen in outcomes)
+            if not _any_line(arm, file, reached) and (not taking or (doubtful and computes)):
+                yield arm
+            else:
+                yield from _dead_arms(arm, file, taking, reached)
+
+
+def _value(node: ast.expr, scope: Mapping[str, object]) -> bool | int | float | None:
+    """The value of a simple condition on known numbers, else None."""
+    match node:
+        case ast.Constant(value) if isinstance(value, int | float):
+            return value
+        case ast.Name() | ast.Attribute():
+            known = scope.get(ast.unparse(node))
+            return known if isinstance(known, int | float) else None
+        case ast.UnaryOp(ast.Not(), operand):
+            return None if (inner := _value(operand, scope)) is None else not inner
+        case ast.Compare(left, [comparison], [right]) if type(comparison) in _COMPARISONS:
+            sides = _value(left, scope), _value(right, scope)
+            return None if None in sides else _COMPARISONS[type(comparison)](*sides)
+        case ast.BoolOp(kind, operands):
+            deciding, values = isinstance(kind, ast.Or), [_value(operand, scope) for operand in operands]
+            if any(value is not None and bool(value) == deciding for value in values):
+                return deciding
+            return None if None in values else not deciding
+    return None
+
+
+def _body(function: Function) -> list[ast.stmt]:
+    """The function's statements, with the line numbers of its file."""
+    indented = function.source[:1] in (" ", "\t")
+    try:
+        tree = ast.parse(f"if 1:\n{function.source}" if indented else function.source)
+    except SyntaxError:
+        # A lambda's source is a piece of some other statement.
+        return []
+    ast.increment_lineno(tree, function.first_line - 1 - indented)
+    return next((node.body for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)), [])
+
+
+def _any_line(statements: Sequence[ast.stmt], file: str, places: Collection[Place]) -> bool:
+    spans = (range(each.lineno, (each.end_lineno or each.lineno) + 1) for each in statements)
+    return any(Place(file, line) in places for span in spans for line in span)
+
+
+def _statement_places(statements: Sequence[ast.stmt], file: str) -> Iterator[Place]:
+    for statement in statements:
+        for node in ast.walk(statement):
+            is_comment = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+            if isinstance(node, ast.stmt) and not is_comment and not isinstance(node, ast.Pass):
+                yield Place(file, node.lineno)

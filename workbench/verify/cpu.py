@@ -1,0 +1,163 @@
+"""The CPU check of one launch: both sides in the interpreter, on the same seeded inputs."""
+
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from workbench.errors import Place, TileportError
+from workbench.tileir.errors import MalformedBytecode, OutOfTime, UnknownOperation
+from workbench.verify.agreement import compare_runs
+from workbench.verify.biting import buffers_of, poisoned
+from workbench.verify.cases import Case, Finding, Profile
+from workbench.verify.data import covers, named_arrays
+from workbench.verify.formats import FLOATS, bits_type, decode
+from workbench.verify.locate import find_parting, rust_line
+from workbench.verify.memory import Memory, Region, distinct_elements, written_region
+from workbench.verify.padding import Taint, find_taint
+from workbench.verify.render import describe_launch, mismatch_headline, short_place
+from workbench.verify.sampling import SECONDS, CannotSample, Run, Side, run_original, run_port
+
+_KEPT_ELEMENTS = 4_000_000
+_KEPT_BASELINES = 64
+
+
+@dataclass(frozen=True)
+class _Baseline:
+    """The original's half of a case."""
+
+    run: Run
+    taint: Taint
+    profile: Profile
+
+
+# An edit changes only the port, so the original's runs are kept, the most recently used last.
+_baselines: dict[str, _Baseline] = {}
+
+
+def check_case(case: Case) -> Finding:
+    started = time.monotonic()
+    with np.errstate(all="ignore"):
+        finding = _check(case)
+    return replace(finding, repeatable=finding.verdict == "passed" or time.monotonic() - started < SECONDS)
+
+
+def _check(case: Case) -> Finding:
+    try:
+        side = Side(case.original)
+    except (MalformedBytecode, UnknownOperation) as error:
+        return _unchecked("the interpreter cannot run the original", error, Profile())
+    static = Profile(
+        side.interpreter.read_arrays, side.interpreter.written_arrays, lines=side.interpreter.lines
+    )
+    if side.interpreter.order_dependent:
+        static = replace(static, order_dependent=static.written)
+    try:
+        baseline = _baseline(case, side, static)
+    except OutOfTime as error:
+        return _unchecked(
+            "the original was stopped: it never ends, or is too slow for the CPU", error, static
+        )
+    except UnknownOperation as error:
+        return _unchecked("the interpreter cannot run the original", error, static)
+    if hazards := baseline.run.outcome.hazards:
+        return Finding("original-fails", str(hazards[0]), hazards[0].place, profile=baseline.profile)
+    try:
+        finding = _check_port(case, baseline)
+    except OutOfTime as error:
+        message = "the port was stopped: it runs far longer than the original, and may never end"
+        finding = Finding("failed", message, rust_line=rust_line(error.place))
+    except MalformedBytecode as error:
+        finding = Finding(
+            "failed", f"the port's Tile IR is not valid: {error.cause}", None, rust_line(error.place)
+        )
+    except UnknownOperation as error:
+        message = f"the interpreter cannot run the port: {error.cause}"
+        finding = Finding("unchecked", message, rust_line=rust_line(error.place))
+    except CannotSample as error:
+        finding = Finding("unchecked", f"too large for the CPU: {error}")
+    return replace(finding, sampled=baseline.run.blocks is not None, profile=baseline.profile)
+
+
+def _unchecked(what: str, error: TileportError, profile: Profile) -> Finding:
+    where = f"{short_place(error.place)}: " if error.place else ""
+    return Finding("unchecked", f"{what} ({where}{error.cause})", error.place, profile=profile)
+
+
+def _check_port(case: Case, baseline: _Baseline) -> Finding:
+    if case.port is None:
+        return Finding("unchecked", "there is no port to compare")
+    pair = run_port(Side(case.port), baseline.run, case.budget)
+    agreement = compare_runs(pair, case)
+    hazards = pair.port.outcome.hazards
+    if found := agreement.disagreement:
+        parting = find_parting(pair, found, case)
+        mismatch = replace(found.mismatch, launch=describe_launch(case.launch), device="CPU", parting=parting)
+        message = mismatch_headline(mismatch) + (f"; in the port, {hazards[0].message}" if hazards else "")
+        python_place, line = (parting.python_place, parting.rust_line) if parting else (None, None)
+        return Finding("failed", message, python_place, line, mismatch=mismatch)
+    if hazards:
+        return Finding("failed", f"in the port, {hazards[0].message}", rust_line=rust_line(hazards[0].place))
+    if not any(positions.size for positions in pair.region.values()):
+        return Finding("unchecked", "the blocks that ran wrote nothing to compare")
+    excused = baseline.taint if pair.original is baseline.run else find_taint(pair.original)
+    if loads := find_taint(pair.port, pair.region, excused.region).loads:
+        message = "undetermined padding reaches an output of the port, and not of the original"
+        return Finding("failed", message, rust_line=rust_line(loads[0]))
+    share = 1.0 if pair.original.blocks is None else _share(pair.region, pair.original.memory)
+    return Finding("passed", share=share, bit_equal=agreement.bit_equal)
+
+
+def _baseline(case: Case, side: Side, static: Profile) -> _Baseline:
+    key = repr((case.launch, case.original, case.seed, case.budget))
+    baseline = _baselines.pop(key, None)
+    if baseline is None:
+        memory = Memory(poisoned(case.launch, static.read, static.written), case.seed)
+        run = run_original(side, memory, case.budget)
+        taint = Taint({}) if run.outcome.hazards else find_taint(run)
+        baseline = _Baseline(run, taint, _profile(run, taint, static))
+    if _elements(baseline) <= _KEPT_ELEMENTS:
+        _baselines[key] = baseline
+    while len(_baselines) > _KEPT_BASELINES or sum(map(_elements, _baselines.values())) > _KEPT_ELEMENTS:
+        del _baselines[next(iter(_baselines))]
+    return baseline
+
+
+def _elements(baseline: _Baseline) -> int:
+    return sum(map(distinct_elements, named_arrays(baseline.run.memory.launch).values()))
+
+
+def _profile(run: Run, taint: Taint, static: Profile) -> Profile:
+    memory, writes = run.memory, run.outcome.writes
+    arrays = named_arrays(memory.launch)
+    outputs = buffers_of(memory.launch, static.written) & writes.keys()
+
+    def is_lively(number: int) -> bool:
+        dtype = memory.dtypes[number]
+        values = decode(np, dtype, writes[number].values.view(bits_type(dtype)))
+        return bool((np.isfinite(values) & (values != 0)).any())
+
+    def is_complete(name: str) -> bool:
+        spec = arrays[name]
+        return int(covers(np, spec, writes[spec.buffer].elements).sum()) >= distinct_elements(spec)
+
+    names = [name for name, spec in arrays.items() if spec.buffer in outputs]
+    atomic = [
+        name for name in names if arrays[name].dtype in FLOATS and writes[arrays[name].buffer].atomic.any()
+    ]
+    reached: frozenset[Place] = run.outcome.reached
+    return replace(
+        static,
+        order_dependent=frozenset(atomic),
+        complete=frozenset(filter(is_complete, names) if run.blocks is None else ()),
+        tainted=frozenset(name for name in names if arrays[name].buffer in taint.region),
+        padding=taint.loads,
+        reached=reached,
+        work=run.work_per_block * run.side.block_count,
+        lively=any(map(is_lively, written_region(run.outcome))),
+    )
+
+
+def _share(region: Region, memory: Memory) -> float:
+    total = sum(max(map(distinct_elements, memory.buffers[number].arrays.values())) for number in region)
+    return min(sum(positions.size for positions in region.values()) / total, 1.0)

@@ -1,0 +1,167 @@
+"""Launches that nobody recorded: other flags, scalars, sizes and grids. They are only proposals.
+
+Each counts once the original has run it cleanly.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from workbench.kernels.facts import KernelFacts
+from workbench.kernels.records import Argument, ArraySpec, Launch
+from workbench.verify.biting import map_arrays
+from workbench.verify.branches import flag_values
+from workbench.verify.data import named_arrays
+
+_MOST_EXTENTS = 3
+_MOST_READINGS = 4
+_LARGEST_GROWN = 1 << 18
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """`readings` are ways to make the one change, the likeliest first; the first that is sound is used.
+
+    With `keeps_outputs`, a sound reading still writes all of each array that the recorded launch wrote whole.
+    """
+
+    derivation: str
+    readings: tuple[Launch, ...]
+    keeps_outputs: bool = False
+
+
+def other_flags(facts: KernelFacts, base: Launch, given: Sequence[Launch]) -> Iterator[Proposal]:
+    """Each flag at each value that no given launch has."""
+    steering = flag_values(facts)
+    for name, value in base.args.items():
+        if not isinstance(value, int):
+            continue
+        wanted = {0, 1} if isinstance(value, bool) else steering.get(name, set())
+        for other in sorted(
+            each for each in wanted if all(launch.args.get(name) != each for launch in given)
+        ):
+            flipped = type(value)(other)
+            yield Proposal(f"{name}={flipped}", (_with(base, {name: flipped}),))
+
+
+def other_scalars(base: Launch) -> Iterator[Proposal]:
+    """A scale of 1 or a shift of 0 hides the operation that applies it."""
+    neutral = [name for name, value in base.args.items() if isinstance(value, float) and value in (0.0, 1.0)]
+    if neutral:
+        values = {name: 0.625 + index / 16 for index, name in enumerate(neutral)}
+        yield Proposal(", ".join(f"{name}={value}" for name, value in values.items()), (_with(base, values),))
+
+
+def fewer_blocks(base: Launch) -> Iterator[Proposal]:
+    """More rows than blocks, which a grid-stride loop must make up for."""
+    x, y, z = base.grid
+    if x * y * z > 1:
+        axis = next(axis for axis, extent in enumerate(base.grid) if extent > 1)
+        fewer = [min(extent // 2, 3) if index == axis else extent for index, extent in enumerate(base.grid)]
+        grid = (fewer[0], fewer[1], fewer[2])
+        yield Proposal(f"the grid {grid}", (replace(base, grid=grid),))
+
+
+def other_sizes(facts: KernelFacts, base: Launch) -> Iterator[Proposal]:
+    """Ragged extents, then larger ones, with the scalars and the grid that appear to follow them."""
+    arrays = named_arrays(base).values()
+    by_place = [spec.shape[-axis] for axis in range(1, 7) for spec in arrays if len(spec.shape) >= axis]
+    extents = [extent for extent in dict.fromkeys(by_place) if extent > 1][:_MOST_EXTENTS]
+    changes = [(extent, extent - 3) for extent in extents if extent > 4 and extent % 2 == 0]
+    changes += [(extent, 3 * extent) for extent in extents]
+    for old, new in changes:
+        if readings := tuple(itertools.islice(_resized(facts, base, old, new), _MOST_READINGS)):
+            yield Proposal(f"extents of {old} made {new}", readings, keeps_outputs=True)
+
+
+def _resized(facts: KernelFacts, base: Launch, old: int, new: int) -> Iterator[Launch]:
+    arrays = list(named_arrays(base).values())
+    if not all(_can_resize(spec, arrays, old, new) for spec in arrays):
+        return
+    resized = map_arrays(base, lambda spec: _resize(spec, old, new))
+    integers = {name: value for name, value in base.args.items() if type(value) is int}
+    # A scalar that equals a stride or an array's size follows it, as one that equals the extent does.
+    follows = {old: new}
+    for before, after in zip(arrays, named_arrays(resized).values(), strict=True):
+        for was, now in zip(
+            (*before.strides, math.prod(before.shape)), (*after.strides, math.prod(after.shape)), strict=True
+        ):
+            follows.setdefault(was, now)
+    moved = {name: follows[value] for name, value in integers.items() if follows.get(value, value) != value}
+    # A constant that equals the extent may be that extent, or a tile size that must stay.
+    doubtful = [each.name for each in facts.parameters if each.constant and each.name in moved]
+    doubtful.sort(key=lambda name: not any(word in name.upper() for word in ("TILE", "BLOCK")))
+    for kept in (
+        names for count in range(len(doubtful) + 1) for names in itertools.combinations(doubtful, count)
+    ):
+        values = {name: value for name, value in moved.items() if name not in kept}
+        if any(_is_tile_size(name, integers[name]) for name in values):
+            continue
+        tiles = [value for name, value in integers.items() if name not in values and value > 1]
+        launch = _with(resized, values)
+        yield from (replace(launch, grid=grid) for grid in _grids(base, old, new, tiles))
+
+
+def _is_tile_size(name: str, value: int) -> bool:
+    return value & (value - 1) == 0 and any(word in name.upper() for word in ("TILE", "BLOCK"))
+
+
+def _grids(base: Launch, old: int, new: int, tiles: Sequence[int]) -> list[tuple[int, int, int]]:
+    """The grid as it is, and with one axis that counts the extent's elements or tiles brought up to date."""
+    grids = []
+    for axis, blocks in enumerate(base.grid):
+        counts = [-(-new // tile) for tile in (1, *tiles) if -(-old // tile) == blocks]
+        counts += [blocks * new // old] if blocks * new % old == 0 and blocks > 1 else []
+        for count in counts[:1]:
+            x, y, z = (count if index == axis else extent for index, extent in enumerate(base.grid))
+            grids.append((x, y, z))
+    follows = any(blocks > 1 for blocks in base.grid) and old in base.grid
+    return list(dict.fromkeys([*grids, base.grid] if follows else [base.grid, *grids]))
+
+
+def _can_resize(spec: ArraySpec, arrays: Sequence[ArraySpec], old: int, new: int) -> bool:
+    if old not in spec.shape:
+        return True
+    alone = all(other == spec for other in arrays if other.buffer == spec.buffer)
+    grown = math.prod(new if extent == old else extent for extent in spec.shape)
+    return new < old or (alone and _is_dense(spec) and grown <= _LARGEST_GROWN)
+
+
+def _resize(spec: ArraySpec, old: int, new: int) -> ArraySpec:
+    if old not in spec.shape:
+        return spec
+    shape = tuple(new if extent == old else extent for extent in spec.shape)
+    strides, fill = spec.strides, spec.fill
+    if _is_dense(spec):
+        order = _axes_by_stride(spec)
+        strides = tuple(
+            math.prod(shape[inner] for inner in order[: order.index(axis)]) for axis in range(len(shape))
+        )
+    if fill.data is not None:
+        # Listed values are cut or repeated, so indices keep their range.
+        steps = [math.prod(spec.shape[axis + 1 :]) for axis in range(len(shape))]
+        indices = itertools.product(*(range(extent) for extent in shape))
+        numbers = (
+            sum(at % extent * step for at, extent, step in zip(each, spec.shape, steps, strict=True))
+            for each in indices
+        )
+        fill = replace(fill, data=tuple(fill.data[number] for number in numbers))
+    return replace(spec, shape=shape, strides=strides, fill=fill)
+
+
+def _axes_by_stride(spec: ArraySpec) -> list[int]:
+    return sorted(range(len(spec.shape)), key=lambda axis: (spec.strides[axis], spec.shape[axis] > 1, -axis))
+
+
+def _is_dense(spec: ArraySpec) -> bool:
+    reach = 1
+    for axis in _axes_by_stride(spec):
+        if spec.shape[axis] > 1 and spec.strides[axis] != reach:
+            return False
+        reach *= spec.shape[axis]
+    return True
+
+
+def _with(launch: Launch, values: Mapping[str, Argument]) -> Launch:
+    return replace(launch, args={**launch.args, **values})

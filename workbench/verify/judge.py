@@ -1,0 +1,158 @@
+"""Takes a kernel's Rust through every check, to a verdict."""
+
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from types import MappingProxyType
+
+from workbench.errors import Place
+from workbench.gpu.cases import GpuCase
+from workbench.jobs import Job, Progress
+from workbench.kernels.facts import KernelFacts
+from workbench.kernels.loader import KernelLoader
+from workbench.kernels.records import Launch
+from workbench.kernels.signature import check_launch
+from workbench.toolchain.results import Build, Plan, Problem
+from workbench.toolchain.toolchain import DEFAULT_ARCH, Toolchain
+from workbench.verify import compiling, on_gpu, workers
+from workbench.verify.auto_launcher import judge_auto
+from workbench.verify.cases import Budget
+from workbench.verify.options import Options
+from workbench.verify.probing import probe
+from workbench.verify.report import CHECKS, LaunchReport, Report
+from workbench.verify.session import Session, Trial
+from workbench.verify.stamps import CPU, make_stamp
+from workbench.verify.summary import summarise
+
+# A quick check leaves out launches with more elements than this, but never the smallest.
+QUICK_ELEMENTS = 1 << 20
+
+_NO_LINES: Mapping[int, Place] = MappingProxyType({})
+_Planned = list[tuple[Trial, Plan | Problem]]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """A report, with the launches and programs behind it."""
+
+    report: Report
+    given: Sequence[Trial]
+    derived: Sequence[Trial]
+
+
+def judge(
+    facts: KernelFacts,
+    launches: Sequence[Launch],
+    rust: str,
+    *,
+    loader: KernelLoader,
+    toolchain: Toolchain,
+    line_map: Mapping[int, Place] = _NO_LINES,
+    not_ported: Sequence[Place] = (),
+    options: Options | None = None,
+    job: Job | None = None,
+) -> Report:
+    """A bad port gives a report, never an exception. Several kernels may be judged at once, from threads."""
+    session = Session(facts, rust, loader, toolchain, line_map, options or Options(), job or Job())
+    report = examine(session, launches).report
+    not_run = tuple(place for place in report.not_run if place not in not_ported)
+    return replace(report, not_ported=tuple(not_ported), not_run=not_run)
+
+
+def gpu_cases(
+    facts: KernelFacts,
+    launches: Sequence[Launch],
+    rust: str,
+    *,
+    loader: KernelLoader,
+    toolchain: Toolchain,
+    options: Options | None = None,
+    job: Job | None = None,
+) -> tuple[GpuCase, ...]:
+    """What `judge` would ask of a GPU of each architecture, times included. Nothing for a port that fails."""
+    options = replace(options or Options(), device="cpu", results=None)
+    cases: list[GpuCase] = []
+    for arch in options.archs or (DEFAULT_ARCH,):
+        session = Session(
+            facts, rust, loader, toolchain, _NO_LINES, replace(options, archs=(arch,)), job or Job()
+        )
+        judged = examine(session, launches)
+        if not session.has_failed:
+            cases += [case for _, case in on_gpu.prepare(session, judged.given, judged.derived, timed=True)]
+    return tuple(cases)
+
+
+def examine(session: Session, launches: Sequence[Launch]) -> Judgement:
+    started, options = time.monotonic(), session.options
+    gpu = on_gpu.choose_gpu(options)
+    archs = [gpu.device.arch] if gpu else []
+    session.archs = list(dict.fromkeys([*archs, *options.archs])) or [DEFAULT_ARCH]
+    given = [
+        Trial(check_launch(session.facts, launch), LaunchReport(index, "unchecked"))
+        for index, launch in enumerate(launches)
+    ]
+    workers.warm_up()
+    build = compiling.run_cargo(session, given)
+    derived: list[Trial] = []
+    if build.ok:
+        _check_given(session, given, build)
+        derived = _check_derived(session, given, build)
+    else:
+        for trial in given:
+            trial.conclude("failed", "the port does not build")
+    if gpu and not session.has_failed and (work := on_gpu.prepare(session, given, derived, options.timing)):
+        on_gpu.run_on_gpu(session, gpu, work)
+    for check in CHECKS:
+        if session.checks[check] == "skipped":
+            session.settle(check, "skipped")
+    report = summarise(session, build, given, derived)
+    device = gpu.device.name if gpu and session.checks["gpu"] != "skipped" else CPU
+    stamp = make_stamp(session.facts, launches, session.rust, session.toolchain.stamp(), options, device)
+    return Judgement(replace(report, seconds=time.monotonic() - started, stamp=stamp), given, derived)
+
+
+def _check_given(session: Session, given: Sequence[Trial], build: Build) -> None:
+    """Lowers, assembles and runs the launches, smallest first."""
+    quick = session.options.quick
+    planned: _Planned = sorted(zip(given, build.plans, strict=True), key=lambda pair: pair[0].elements)
+    # After a save the smallest launch goes all the way alone, so that a failure shows at once.
+    for wave in (planned[:1], planned[1:]) if quick else (planned,):
+        taken: _Planned = []
+        for trial, plan in wave:
+            is_large = trial.elements > QUICK_ELEMENTS and trial is not planned[0][0]
+            if quick and isinstance(plan, Plan) and (is_large or session.has_failed):
+                session.leave_out(trial)
+                continue
+            session.compile_original(trial)
+            taken += [(trial, plan)] if trial.original else []
+        if taken:
+            _check_wave(session, taken)
+
+
+def _check_wave(session: Session, planned: _Planned) -> None:
+    session.begin("lower")
+    compiling.run_lowerer(session, planned)
+    lowered = [(trial, plan) for trial, plan in planned if trial.port]
+    session.settle("lower", "passed" if lowered else "skipped")
+    session.begin("assemble")
+    session.begin("cpu")
+    with ThreadPoolExecutor(1) as beside:
+        refusals = beside.submit(compiling.find_refusals, session, lowered)
+        started = time.monotonic()
+        for done, (trial, _) in enumerate(planned, 1):
+            # Without a port the original still runs, since a launch on which it fails is set aside.
+            if trial.port or (trial.report.verdict == "unsupported" and trial.elements <= QUICK_ELEMENTS):
+                session.take_finding(trial, session.ask_cpu(trial, Budget()))
+            session.job.emit(Progress("Running on the CPU", done, len(planned)))
+        session.cpu_seconds += time.monotonic() - started
+        compiling.take_refusals(session, refusals.result(), len(lowered))
+
+
+def _check_derived(session: Session, given: Sequence[Trial], build: Build) -> list[Trial]:
+    started = time.monotonic()
+    derived = [] if session.has_failed else list(judge_auto(session, given, build))
+    derived += [] if session.has_failed else probe(session, given)
+    session.cpu_seconds += time.monotonic() - started
+    session.settle("cpu", "passed" if any(trial.report.share for trial in given) else "skipped")
+    return derived

@@ -1,0 +1,131 @@
+"""The mutation score: how many planted faults the checks catch, and whether they name the line."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from workbench.jobs import Job
+from workbench.kernels.records import Launch
+from workbench.verify.cases import FlowCase
+from workbench.verify.judge import Judgement, examine
+from workbench.verify.mutants import Mutant, mutants
+from workbench.verify.report import Report
+from workbench.verify.session import Session
+from workbench.verify.workers import run_flow
+
+Fate = Literal["caught", "survived", "equivalent", "does not compile"]
+
+
+@dataclass(frozen=True)
+class Result:
+    """`named_line` is the Rust line that the report blames."""
+
+    mutant: Mutant
+    fate: Fate
+    report: Report
+    named_line: int | None = None
+    note: str = ""
+
+    @property
+    def located(self) -> bool:
+        return self.named_line in self.mutant.lines
+
+    def __str__(self) -> str:
+        mutant = self.mutant
+        change = f"`{mutant.before[:40]}` to `{mutant.after[:40]}`"
+        why = f": {self.note}" if self.fate in ("survived", "equivalent") else ""
+        return f"Rust line {mutant.line}, {mutant.operator}, {change}: {self.fate}{why}"
+
+    def to_json(self) -> dict[str, object]:
+        mutant = self.mutant
+        return {
+            "operator": mutant.operator,
+            "line": mutant.line,
+            "before": mutant.before,
+            "after": mutant.after,
+            "fate": self.fate,
+            "verdict": self.report.verdict,
+            "ir": self.report.ir,
+            "named_line": self.named_line,
+            "located": self.located,
+            "note": self.note,
+        }
+
+
+def plant_faults(
+    session: Session, launches: Sequence[Launch], count: int, seed: int
+) -> tuple[Report, list[Result]]:
+    """Judges the session's port and, if it passes, its mutants until `count` of them have compiled."""
+
+    def judge_text(rust: str) -> Judgement:
+        options = replace(session.options, device="cpu", quick=True)
+        fresh = Session(
+            session.facts,
+            rust,
+            session.loader,
+            session.toolchain,
+            session.line_map,
+            options,
+            session.silent_job,
+        )
+        return examine(fresh, launches)
+
+    sound = judge_text(session.rust)
+    results: list[Result] = []
+    for mutant in mutants(session.rust, seed=seed) if sound.report.verdict == "passed" else ():
+        if sum(result.fate != "does not compile" for result in results) >= count:
+            break
+        results.append(_result(session, mutant, sound, judge_text(mutant.rust)))
+        session.job.say("mutate", str(results[-1]))
+    return sound.report, results
+
+
+def score(results: Sequence[Result]) -> dict[str, int]:
+    fates = Counter(result.fate for result in results)
+    caught = [result for result in results if result.fate == "caught"]
+    return {
+        "caught": len(caught),
+        "survived": fates["survived"],
+        "equivalent": fates["equivalent"],
+        "not_compiling": fates["does not compile"],
+        "located": sum(result.located for result in caught),
+        "called_same": sum(result.report.ir == "same" for result in caught),
+    }
+
+
+def _result(session: Session, mutant: Mutant, sound: Judgement, judged: Judgement) -> Result:
+    report = judged.report
+    errors = [found for found in report.diagnostics if found.severity == "error"]
+    # A grid is planted in the launcher, so a refusal of its plan counts as a catch.
+    refusing = ("cargo", "assemble") if mutant.operator == "grid" else ("cargo", "lower", "assemble")
+    if any(report.checks[check] == "failed" for check in refusing):
+        return Result(mutant, "does not compile", report, note=report.message)
+    if report.verdict == "failed":
+        return Result(mutant, "caught", report, errors[0].rust_line if errors else None, report.message)
+    if report.verdict != "passed":
+        return Result(mutant, "survived", report, note=f"its verdict is {report.verdict}: {report.message}")
+    if session.line_map.get(mutant.line) in sound.report.not_run:
+        return Result(mutant, "survived", report, note="no launch reaches this line")
+    if mutant.operator != "grid" and _same_flow(sound, judged, session.job):
+        return Result(mutant, "equivalent", report, note="its data flow equals the port's on every launch")
+    exact = all(
+        launch.bit_equal for launch in (*report.launches, *report.derived) if launch.verdict == "passed"
+    )
+    return Result(mutant, "survived", report, note="no bit changes" if exact else "it stays within the bound")
+
+
+def _same_flow(sound: Judgement, judged: Judgement, job: Job) -> bool:
+    ports = {
+        (trial.report.index, trial.report.derivation): trial.port
+        for trial in (*judged.given, *judged.derived)
+    }
+    cases = {}
+    for trial in (*sound.given, *sound.derived):
+        if trial.port is None:
+            continue
+        other = ports.get((trial.report.index, trial.report.derivation))
+        if other is None:
+            return False
+        cases[trial.port, other] = FlowCase(trial.launch, trial.port, other)
+    return bool(cases) and all(run_flow(case, job).result == "same" for case in cases.values())

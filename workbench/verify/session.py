@@ -1,0 +1,198 @@
+"""The state of one judgement: its launches on their way through the checks, and what has been said so far."""
+
+import contextlib
+import math
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from workbench.errors import BadInput, Place
+from workbench.jobs import CheckChanged, Diagnostic, Job
+from workbench.kernels.facts import KernelFacts
+from workbench.kernels.loader import KernelLoader, OriginalFails
+from workbench.kernels.records import Launch
+from workbench.tileir.program import Program
+from workbench.toolchain.results import Problem
+from workbench.toolchain.toolchain import Toolchain
+from workbench.verify.cases import Budget, Case, Finding, Profile
+from workbench.verify.data import named_arrays
+from workbench.verify.options import Options
+from workbench.verify.render import launch_line, launch_name, render_mismatch, short_place
+from workbench.verify.report import CHECKS, CheckState, LaunchReport, Timing, Verdict, leading_verdict
+from workbench.verify.workers import run_case
+
+LEFT_OUT = "left out of a quick check"
+
+
+@dataclass
+class Trial:
+    """One launch, given or derived. `report` is its standing so far; `profile` is set once the CPU ran it."""
+
+    launch: Launch
+    report: LaunchReport
+    original: Program | None = None
+    port: Program | None = None
+    profile: Profile | None = None
+
+    @property
+    def elements(self) -> int:
+        return sum(math.prod(spec.shape) for spec in named_arrays(self.launch).values())
+
+    @property
+    def comparable(self) -> bool:
+        return bool(self.original and self.port) and self.report.verdict in ("passed", "unchecked")
+
+    def conclude(self, verdict: Verdict, message: str) -> None:
+        """Takes the verdict unless one that goes before it stands. A failing original sets a pass aside."""
+        standing = self.report.verdict
+        if verdict == "original-fails":
+            takes = standing not in ("failed", "original-fails")
+        else:
+            takes = verdict != standing and leading_verdict((verdict, standing)) == verdict
+        if takes:
+            self.report = replace(self.report, verdict=verdict, message=message)
+
+
+@dataclass
+class Session:
+    facts: KernelFacts
+    rust: str
+    loader: KernelLoader
+    toolchain: Toolchain
+    line_map: Mapping[int, Place]
+    options: Options
+    job: Job
+    archs: Sequence[str] = ()
+    checks: dict[str, CheckState] = field(default_factory=lambda: dict.fromkeys(CHECKS, "skipped"))
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    timing: Timing | None = None
+    cpu_seconds: float = 0.0
+    left_out: bool = False
+
+    @property
+    def has_failed(self) -> bool:
+        return "failed" in self.checks.values()
+
+    @property
+    def silent_job(self) -> Job:
+        """For work whose messages have been shown already."""
+        return Job(stop=self.job.stop)
+
+    def leave_out(self, trial: Trial) -> None:
+        self.left_out = True
+        trial.report = replace(trial.report, message=LEFT_OUT)
+
+    def begin(self, check: str) -> None:
+        if self.checks[check] != "failed":
+            self.job.emit(CheckChanged(check, "running"))
+
+    def settle(self, check: str, state: CheckState) -> None:
+        """A check that has failed stays so, and one that has passed is not skipped afterwards."""
+        if self.checks[check] != "failed":
+            self.checks[check] = self.checks[check] if state == "skipped" else state
+            self.job.emit(CheckChanged(check, self.checks[check]))
+
+    def warn(self, channel: str, message: str, place: Place | None = None) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
+            self.diagnose(Diagnostic(channel, "warning", message, self.rust_line_of(place), place))
+
+    def diagnose(self, diagnostic: Diagnostic) -> None:
+        place = diagnostic.python_place or self.line_map.get(diagnostic.rust_line or 0)
+        diagnostic = replace(diagnostic, python_place=place)
+        if diagnostic not in self.diagnostics:
+            self.diagnostics.append(diagnostic)
+            self.job.emit(diagnostic)
+
+    def rust_line_of(self, place: Place | None) -> int | None:
+        return max((line for line, mapped in self.line_map.items() if mapped == place), default=None)
+
+    def compile_original(self, trial: Trial) -> None:
+        try:
+            trial.original = self.loader.compile(self.facts, trial.launch, self.archs[0], self.job)
+        except (OriginalFails, BadInput) as error:
+            if isinstance(error, BadInput) and not trial.report.derivation:
+                raise
+            where = f"{short_place(error.place)}: " if error.place else ""
+            trial.conclude("original-fails", f"the original does not compile: {where}{error.cause}")
+
+    def take_problem(self, trial: Trial, check: str, problem: Problem) -> None:
+        """Records why the toolchain got no further with the port of a launch."""
+        message = self._keep_reproducer(problem)
+        place = self.line_map.get(problem.rust_line or 0)
+        if problem.verdict == "unsupported":
+            entry = self.facts.functions[self.facts.entry]
+            where = short_place(place or Place(entry.file, entry.first_line))
+            way_on = "Add the launch with `tileport port`, or widen the launcher"
+            trial.conclude("unsupported", f"{where}: outside the port's domain: {message}. {way_on}.")
+            return
+        trial.conclude(problem.verdict, _at_rust_line(problem.rust_line, message))
+        self.diagnose(Diagnostic(check, "error", message, problem.rust_line, place, problem.detail))
+        self.settle(check, "failed")
+
+    def ask_cpu(self, trial: Trial, budget: Budget, with_port: bool = True) -> Finding:
+        assert trial.original is not None
+        port, options = trial.port if with_port else None, self.options
+        derived = bool(trial.report.derivation)
+        return run_case(
+            Case(trial.launch, trial.original, port, options.seed, options.widen, derived, budget), self.job
+        )
+
+    def take_finding(self, trial: Trial, finding: Finding) -> None:
+        """Records what the CPU found, and shows a failure at once."""
+        finding = self._with_both_lines(finding)
+        trial.profile = finding.profile
+        if trial.report.verdict == "unchecked":
+            trial.report = replace(trial.report, message=finding.message)
+        message = finding.message
+        if finding.verdict == "failed":
+            message = _at_rust_line(finding.rust_line, message)
+        trial.conclude(finding.verdict, message)
+        trial.report = replace(
+            trial.report,
+            sampled=finding.sampled,
+            share=finding.share,
+            bit_equal=finding.bit_equal,
+            mismatch=finding.mismatch,
+        )
+        if not trial.report.derivation or finding.verdict == "failed":
+            self.job.say("cpu", launch_line(trial.report))
+        if finding.verdict == "failed":
+            detail = (
+                render_mismatch(finding.mismatch, self.rust, self.facts.files) if finding.mismatch else ""
+            )
+            message = f"{launch_name(trial.report)}: {finding.message}"
+            self.diagnose(
+                Diagnostic("cpu", "error", message, finding.rust_line, finding.python_place, detail)
+            )
+            self.settle("cpu", "failed")
+
+    def _with_both_lines(self, finding: Finding) -> Finding:
+        """The line map names the Python line of a Rust line exactly, which a search of values cannot."""
+        mismatch = finding.mismatch
+        if mismatch is None or mismatch.parting is None:
+            return finding
+        parting = mismatch.parting
+        line = parting.rust_line or self.rust_line_of(parting.python_place)
+        if parting.in_launcher:
+            plan = re.search(r"\bLaunch::new\b", self.rust)
+            line = self.rust.count("\n", 0, plan.start()) + 1 if plan else None
+        place = self.line_map.get(parting.rust_line or 0, parting.python_place)
+        mismatch = replace(mismatch, parting=replace(parting, python_place=place, rust_line=line))
+        return replace(finding, mismatch=mismatch, python_place=place, rust_line=line)
+
+    def _keep_reproducer(self, problem: Problem) -> str:
+        """Copies a reproducer out of the cache, which may be cleared. Returns the message that names it."""
+        if problem.reproducer and self.options.reproducers:
+            kept = self.options.reproducers / Path(problem.reproducer).name
+            with contextlib.suppress(OSError):
+                shutil.copytree(problem.reproducer, kept, dirs_exist_ok=True)
+                return problem.message.replace(problem.reproducer, str(kept))
+        return problem.message
+
+
+def _at_rust_line(line: int | None, message: str) -> str:
+    return f"Rust line {line}: {message}" if line else message
