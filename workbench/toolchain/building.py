@@ -11,7 +11,7 @@ from workbench.errors import ToolchainError
 from workbench.jobs import Diagnostic, Job
 from workbench.kernels.records import Launch
 from workbench.toolchain import cargo
-from workbench.toolchain.answers import ask, problem_in
+from workbench.toolchain.answers import ask
 from workbench.toolchain.calls import Calls, Case, Signature
 from workbench.toolchain.plans import read_plan
 from workbench.toolchain.results import RUST_FILE, Build, Plan, Problem
@@ -74,7 +74,9 @@ class Builder:
 
         def plans(of: Signature, cases: Sequence[Case | Problem]) -> tuple[Plan | Problem, ...]:
             return tuple(
-                case if isinstance(case, Problem) else _plan(next(remaining), launch, of.line)
+                case
+                if isinstance(case, Problem)
+                else read_plan(next(remaining), launch, of.line, outline["entries"])
                 for case, launch in zip(cases, launches, strict=True)
             )
 
@@ -143,7 +145,3 @@ def _diagnostic(message: cargo.Message, launcher: Signature | None) -> Diagnosti
     if message.level == "warning":
         return Diagnostic("cargo", "warning", message.text, message.line, detail=detail)
     return Diagnostic("cargo", "error", message.text, message.line, detail=detail)
-
-
-def _plan(answer: Mapping[str, Any], launch: Launch, line: int) -> Plan | Problem:
-    return problem_in(answer, line) or read_plan(answer, launch, line)

@@ -26,11 +26,11 @@ def lower(
     answers = {name: tools.store.get_json(name) for name in wanted}
     if missing := {name: plan for name, plan in wanted.items() if answers[name] is None}:
         answers |= _run_lowerer(tools, rust, arch, missing)
-    entry_lines = tools.outline(rust)["entries"]
+    entries = tools.outline(rust)["entries"]
 
     def program(plan: Plan) -> Program | Problem:
         answer = answers[key(plan)]
-        if problem := problem_in(answer, entry_lines.get(plan.entry)):
+        if problem := problem_in(answer, entries.get(plan.entry, {}).get("line")):
             return problem
         return Program(bytes.fromhex(answer["bytecode"]), f"{plan.entry}_entry", plan.grid, plan.arguments)
 

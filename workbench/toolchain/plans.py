@@ -5,6 +5,7 @@ from typing import Any
 
 from workbench.kernels.records import ArraySpec, Launch
 from workbench.tileir.program import Binding, Pointer, Scalar, Table
+from workbench.toolchain.answers import problem_in
 from workbench.toolchain.element_types import RECORD_NAMES, SCALAR_TYPES, scalar_value
 from workbench.toolchain.results import Plan, Problem
 
@@ -13,7 +14,12 @@ class _Unbindable(Exception):
     pass
 
 
-def read_plan(answer: Mapping[str, Any], launch: Launch, line: int) -> Plan | Problem:
+def read_plan(
+    answer: Mapping[str, Any], launch: Launch, line: int, entries: Mapping[str, Any]
+) -> Plan | Problem:
+    """`entries` is that part of the file's outline."""
+    if problem := problem_in(answer, line):
+        return problem
     plan = answer["plan"]
     bindings: list[Binding] = []
     scalars: list[Scalar] = []
@@ -36,6 +42,9 @@ def read_plan(answer: Mapping[str, Any], launch: Launch, line: int) -> Plan | Pr
                     bindings.append(scalars[-1])
     except _Unbindable as what:
         return Problem("failed", f"the launcher passes {what}, which the checks cannot follow", line)
+    names = entries.get(plan["entry"], {})
+    pairs = zip(names.get("parameters", ()), plan["arguments"], strict=False)
+    scalar_names = [name for name, argument in pairs if "scalar" in argument]
     return Plan(
         entry=plan["entry"],
         grid=tuple(plan["grid"]),
@@ -44,6 +53,8 @@ def read_plan(answer: Mapping[str, Any], launch: Launch, line: int) -> Plan | Pr
         scalars=tuple(scalars),
         outputs=frozenset(outputs),
         hints={name: value for name, value in plan["hints"].items() if value is not None},
+        named=dict(zip(names.get("generics", ()), plan["generics"], strict=False))
+        | dict(zip(scalar_names, (str(scalar.value) for scalar in scalars), strict=False)),
         request=answer,
     )
 

@@ -10,6 +10,7 @@ from workbench.toolchain.toolchain import Toolchain
 SHIPPED_FOLDER = "tileport"
 
 _GENERATED = "# Written by tileport, which replaces any change.\n"
+_LAUNCHER_TEST = '\n[[test]]\nname = "launcher"\nharness = false\n'
 
 
 def write_project(root: Path, toolchain: Toolchain) -> None:
@@ -34,7 +35,8 @@ def write_project(root: Path, toolchain: Toolchain) -> None:
 
 
 def write_kernel_crate(folder: Path) -> None:
-    manifest = kernel_manifest(crate_name(folder), f"../../{SHIPPED_FOLDER}")
+    tested = (folder / "tests/launcher.rs").exists()
+    manifest = kernel_manifest(crate_name(folder), f"../../{SHIPPED_FOLDER}", tested)
     write_if_changed(folder / "Cargo.toml", _GENERATED + manifest)
 
 
@@ -42,7 +44,7 @@ def crate_name(folder: Path) -> str:
     return folder.name if folder.name[0].isalpha() else f"kernel_{folder.name}"
 
 
-def kernel_manifest(name: str, shipped_folder: str) -> str:
+def kernel_manifest(name: str, shipped_folder: str, tested: bool) -> str:
     return f"""[package]
 name = {_quoted(name)}
 version = "0.1.0"
@@ -52,14 +54,13 @@ publish = false
 [lib]
 path = "src/lib.rs"
 doctest = false
-test = false
-
+{_LAUNCHER_TEST if tested else ""}
 [dependencies]
 cutile = "={wheels.CUTILE_VERSION}"
 tileport_support = {{ path = {_quoted(f"{shipped_folder}/support")} }}
 
 [dev-dependencies]
-tileport_harness = {{ path = {_quoted(f"{shipped_folder}/harness")} }}
+tileport_harness = {{ path = {_quoted(f"{shipped_folder}/harness")}, features = ["gpu"] }}
 """
 
 

@@ -28,7 +28,8 @@ class Problem:
 class Plan:
     """What a launcher asked for. `outputs` names the arrays that it passed as `&mut`.
 
-    `scalars` are the entry's own scalar arguments. `request` is the same plan as the lowerer reads it.
+    `scalars` are the entry's own scalar arguments, and `named` has them and the generics by name, as text.
+    `request` is the same plan as the lowerer reads it.
     """
 
     entry: str
@@ -38,6 +39,7 @@ class Plan:
     scalars: tuple[Scalar, ...]
     outputs: frozenset[str]
     hints: Mapping[str, int]
+    named: Mapping[str, str]
     request: Mapping[str, Any] = field(repr=False, compare=False)
 
 

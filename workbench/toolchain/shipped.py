@@ -41,4 +41,6 @@ class Sources:
         """The shipped root manifest with other members. Equal profiles let all builds share dependencies."""
         lines = self.text("Cargo.toml").splitlines(keepends=True)
         listed = ", ".join(f'"{member}"' for member in members)
-        return "".join(f"members = [{listed}]\n" if line.startswith("members") else line for line in lines)
+        lines = [f"members = [{listed}]\n" if line.startswith("members") else line for line in lines]
+        # Tests make their data and time the launcher. The checks' own workspace need not wait for this.
+        return "".join([*lines, "tileport_harness.opt-level = 2\n", "tileport_support.opt-level = 2\n"])

@@ -6,21 +6,18 @@ import os
 import re
 import shutil
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-
-import filelock
 
 from workbench import processes
 from workbench.errors import ToolchainError
 from workbench.jobs import Job, Progress
 from workbench.toolchain import cargo, wheels
+from workbench.toolchain.locking import holding
 from workbench.toolchain.shipped import Sources
 from workbench.toolchain.store import trim, write_atomically, write_if_changed
 
 _PROGRAM_BYTES = 256 << 20
-_QUIET_WAIT_SECONDS = 5
 # The first would build everything anew. The second could reach a model through `env!` and an error message.
 _BUILD_SETTING = re.compile(r"(CARGO_ENCODED_)?RUSTFLAGS|CARGO_(BUILD_(?!JOBS)|PROFILE_|INCREMENTAL).*")
 _SECRET = re.compile(r"(?!CARGO_).*(KEY|TOKEN|SECRET|PASSWORD).*")
@@ -84,8 +81,7 @@ class Stage:
     def locked(self, sources: Sources, job: Job) -> Iterator[None]:
         """Holds the workspace, with the shipped crates in it as they are in `sources`."""
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with self._lock(job):
+            with holding(self.folder / "lock", job, "cargo"):
                 self._prepare(sources, job)
                 yield
         except OSError as error:
@@ -102,22 +98,6 @@ class Stage:
             return None
         lines = sources.text("crates.lock").splitlines(keepends=True)[1:]
         return source and "".join(source[0] + line if line.startswith("checksum") else line for line in lines)
-
-    @contextlib.contextmanager
-    def _lock(self, job: Job) -> Iterator[None]:
-        lock = filelock.FileLock(self.folder / "lock")
-        quiet_until: float | None = time.monotonic() + _QUIET_WAIT_SECONDS
-        while not lock.is_locked:
-            job.raise_if_cancelled()
-            with contextlib.suppress(filelock.Timeout):
-                lock.acquire(timeout=0.1, poll_interval=0.01)
-            if quiet_until and time.monotonic() > quiet_until:
-                job.say("cargo", "Waiting for another build to end.")
-                quiet_until = None
-        try:
-            yield
-        finally:
-            lock.release()
 
     def _prepare(self, sources: Sources, job: Job) -> None:
         if not (self.folder / "cuda").exists():

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
 
@@ -53,15 +54,17 @@ def libclang_folder() -> Path:
     return _file("libclang", "clang/native/libclang.so").parent
 
 
-def plain_environment() -> dict[str, str]:
-    """Ours, without what would lead NVIDIA's tools to another toolkit or change what they emit."""
-    return {name: value for name, value in os.environ.items() if not name.startswith(_TOOLKIT_VARIABLES)}
+def plain_environment(base: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """`base` without what would lead NVIDIA's tools to another toolkit or change what they emit."""
+    return {name: value for name, value in base.items() if not name.startswith(_TOOLKIT_VARIABLES)}
 
 
-def assembler_environment() -> dict[str, str]:
-    """For the assembler, and for Rust programs that call it."""
-    tileiras = assembler()
-    environment = plain_environment()
+def assembler_environment(
+    tileiras: Path | None = None, base: Mapping[str, str] = os.environ
+) -> dict[str, str]:
+    """For an assembler, by default the wheel's, and for Rust programs that call it."""
+    tileiras = tileiras or assembler()
+    environment = plain_environment(base)
     for name, folder in (("PATH", tileiras.parent), ("LD_LIBRARY_PATH", tileiras.parents[1] / "lib")):
         environment[name] = os.pathsep.join(filter(None, [str(folder), environment.get(name)]))
     return environment | {"CUTILE_TILEIRAS_PATH": str(tileiras)}

@@ -32,7 +32,7 @@ pub fn outline(source: &str) -> Value {
 
 #[derive(Default)]
 struct Contents {
-    /// The line of each entry.
+    /// The line of each entry, and the names of its generics and parameters.
     entries: Map<String, Value>,
     reads_other_files: bool,
 }
@@ -42,7 +42,13 @@ impl Visit<'_> for Contents {
         if has_attribute(&function.attrs, "entry") {
             let name = &function.sig.ident;
             let line = name.span().start().line;
-            self.entries.insert(name.to_string(), line.into());
+            let generics = function.sig.generics.params.iter().flat_map(generic_names);
+            let entry = json!({
+                "line": line,
+                "generics": generics.collect::<Vec<_>>(),
+                "parameters": function.sig.inputs.iter().map(parameter_name).collect::<Vec<_>>(),
+            });
+            self.entries.insert(name.to_string(), entry);
         }
         syn::visit::visit_item_fn(self, function);
     }
@@ -68,6 +74,29 @@ fn may_be_unsafe(tokens: TokenStream) -> bool {
     })
 }
 
+/// An array generic takes a place in a plan for each of its elements.
+fn generic_names(generic: &GenericParam) -> Vec<String> {
+    match generic {
+        GenericParam::Lifetime(_) => vec![],
+        GenericParam::Type(ty) => vec![ty.ident.to_string()],
+        GenericParam::Const(syn::ConstParam { ident, ty: Type::Array(array), .. }) => {
+            let length = array.len.to_token_stream().to_string().parse().unwrap_or(0u8);
+            (0..length).map(|index| format!("{ident}[{index}]")).collect()
+        }
+        GenericParam::Const(constant) => vec![constant.ident.to_string()],
+    }
+}
+
+fn parameter_name(input: &FnArg) -> String {
+    match input {
+        FnArg::Typed(typed) => match &*typed.pat {
+            syn::Pat::Ident(pattern) => pattern.ident.to_string(),
+            other => other.to_token_stream().to_string(),
+        },
+        FnArg::Receiver(_) => "self".to_string(),
+    }
+}
+
 fn signature(signature: &Signature) -> Value {
     let parameter = |input: &FnArg| {
         let FnArg::Typed(typed) = input else {
@@ -75,11 +104,7 @@ fn signature(signature: &Signature) -> Value {
         };
         let (kind, element) =
             classify(&typed.ty, signature).unwrap_or_else(|| ("other", typed.ty.to_token_stream().to_string()));
-        let name = match &*typed.pat {
-            syn::Pat::Ident(pattern) => pattern.ident.to_string(),
-            other => other.to_token_stream().to_string(),
-        };
-        json!({"name": name, "kind": kind, "element": element})
+        json!({"name": parameter_name(input), "kind": kind, "element": element})
     };
     let generics = signature.generics.type_params();
     json!({

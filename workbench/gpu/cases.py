@@ -1,0 +1,177 @@
+"""What a GPU is asked, and what it answers. This travels in bundles: it may import no other library."""
+
+import dataclasses
+import functools
+import hashlib
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
+
+from workbench.jobs import Job
+from workbench.kernels.records import Launch
+from workbench.tileir.program import Program
+from workbench.verify import data
+from workbench.verify.report import Mismatch
+
+if TYPE_CHECKING:
+    from workbench.toolchain.toolchain import Toolchain
+
+State = Literal["passed", "failed", "original-fails", "skipped"]
+
+
+@dataclass(frozen=True)
+class GpuCase:
+    """Both sides of one launch. `written` names the arrays that the original writes; None if not known.
+
+    `timed` asks for times as well, and `launcher` for a run through the real Rust launcher.
+    """
+
+    launch: Launch
+    original: Program
+    port: Program
+    original_cubin: bytes
+    port_cubin: bytes
+    arch: str
+    written: frozenset[str] | None = None
+    order_dependent: frozenset[str] = frozenset()
+    seed: int = 0
+    widen: float = 1.0
+    timed: bool = False
+    launcher: bool = False
+
+    @functools.cached_property
+    def key(self) -> str:
+        """A hash of all that the comparison depends on."""
+        facts = (
+            data.VERSION,
+            [(name, _plain(value)) for name, value in self.launch.args.items()],
+            [(side.symbol, tuple(side.grid), _plain(side.arguments)) for side in (self.original, self.port)],
+            [hashlib.sha256(cubin).hexdigest() for cubin in (self.original_cubin, self.port_cubin)],
+            None if self.written is None else sorted(self.written),
+            sorted(self.order_dependent),
+            self.seed,
+            float(self.widen),
+        )
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+
+    @property
+    def size(self) -> int:
+        """Of its buffers, in bytes."""
+        return sum(buffer.size for buffer in data.buffers(self.launch).values())
+
+
+def _plain(value: Any) -> Any:
+    """Without the names of classes and fields, which are free to change."""
+    if dataclasses.is_dataclass(value):
+        return [_plain(getattr(value, field.name)) for field in dataclasses.fields(value)]
+    return [_plain(item) for item in value] if isinstance(value, tuple | list) else value
+
+
+@dataclass(frozen=True)
+class GpuWork:
+    kernel: str
+    rust: str
+    cases: tuple[GpuCase, ...]
+
+
+@dataclass(frozen=True)
+class Interval:
+    """A median, and its 95% confidence interval."""
+
+    median: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, samples: Sequence[float]) -> "Interval":
+        """From ranks alone, since times are not normally distributed."""
+        ordered, count = sorted(samples), len(samples)
+        outside = max(0, math.floor(count / 2 - 0.98 * math.sqrt(count)) - 1)
+        median = (ordered[count // 2] + ordered[(count - 1) // 2]) / 2
+        return cls(median, ordered[outside], ordered[-1 - outside])
+
+
+@dataclass(frozen=True)
+class Timing:
+    """`speedup` is Python's time over Rust's, pair by pair. `bytes` counts each buffer once."""
+
+    python_ms: Interval
+    rust_ms: Interval
+    speedup: Interval
+    samples: int
+    bytes: int
+
+    @property
+    def inconclusive(self) -> bool:
+        """The noise is larger than the difference."""
+        return self.speedup.low <= 1 <= self.speedup.high
+
+    @property
+    def python_gb_s(self) -> float:
+        return self.bytes / self.python_ms.median / 1e6
+
+    @property
+    def rust_gb_s(self) -> float:
+        return self.bytes / self.rust_ms.median / 1e6
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`host_us` is the host's cost of one launch through the Rust launcher."""
+
+    state: State
+    message: str = ""
+    bit_equal: bool = False
+    mismatch: Mismatch | None = None
+    timing: Timing | None = None
+    host_us: float | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
+
+    @classmethod
+    def from_json(cls, record: Mapping[str, Any]) -> "Outcome":
+        """Raises KeyError, TypeError or ValueError for a record that is not one."""
+        if record["state"] not in get_args(State):
+            raise ValueError(f"no such state: {record['state']!r}")
+        mismatch = timing = None
+        if found := record.get("mismatch"):
+            fields = {
+                name: tuple(value) if isinstance(value, list) else value for name, value in found.items()
+            }
+            mismatch = Mismatch(**fields)  # type: ignore[arg-type]
+        if times := record.get("timing"):
+            python, rust, speedup = (
+                Interval(*(float(times[name][end]) for end in ("median", "low", "high")))
+                for name in ("python_ms", "rust_ms", "speedup")
+            )
+            timing = Timing(python, rust, speedup, int(times["samples"]), int(times["bytes"]))
+        host_us = float(record["host_us"]) if record.get("host_us") else None
+        message, bit_equal = str(record.get("message", "")), bool(record.get("bit_equal"))
+        return cls(record["state"], message, bit_equal, mismatch, timing, host_us)
+
+
+@dataclass(frozen=True)
+class Device:
+    """The last two are known once something was timed: a plain copy's speed, and who else was there."""
+
+    name: str
+    arch: str
+    sm_count: int
+    driver: str
+    copy_gb_s: float | None = None
+    other_processes: int | None = None
+
+
+class Gpu(Protocol):
+    """A GPU of this machine, or the record of what another machine's answered."""
+
+    @property
+    def device(self) -> Device: ...
+
+    def compare(self, cases: Sequence[GpuCase], job: Job | None = None) -> list[Outcome]: ...
+
+    def launcher(
+        self, rust: str, cases: Sequence[GpuCase], toolchain: "Toolchain", job: Job | None = None
+    ) -> list[Outcome]: ...

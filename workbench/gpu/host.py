@@ -1,0 +1,162 @@
+"""What `python BUNDLE` runs on the GPU host. It may import no library but NumPy and CuPy."""
+
+import argparse
+import dataclasses
+import importlib.util
+import json
+import lzma
+import math
+import os
+import pickle
+import shutil
+import sys
+import tempfile
+import time
+import zipfile
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from workbench.errors import BadInput, Place, TileportError, ToolchainError
+from workbench.gpu import driver, launcher_runs
+from workbench.gpu.cases import Device, Outcome
+from workbench.gpu.session import Session
+from workbench.jobs import Job
+from workbench.toolchain.store import write_atomically
+from workbench.toolchain.wheels import assembler, assembler_environment
+
+RESULTS_FORMAT = "tileport-results"
+RESULTS_VERSION = 1
+
+_MOST_TEST_PROGRAMS = 8
+
+
+class Run:
+    """Holds the results so far, and keeps them on disk so that a run cut short loses little."""
+
+    def __init__(self, bundle: zipfile.ZipFile, device: Device, output: Path) -> None:
+        self.bundle, self.device, self.output = bundle, device, output
+        self.kernels: list[dict[str, Any]] = json.loads(bundle.read("manifest.json"))["kernels"]
+        self.outcomes: dict[str, dict[str, Outcome]] = {"gpu": {}, "launcher": {}}
+        self.save()
+
+    def compare(self, environment: Mapping[str, str]) -> None:
+        with Session(self.device, environment) as session:
+            for number, kernel in enumerate(self.kernels):
+                cases = pickle.loads(lzma.decompress(self.bundle.read(f"cases/{number}.xz")))
+                outcomes = [session.run(case) for case in cases]
+                self.device = session.device
+                self._record("gpu", kernel["name"], kernel["gpu"], outcomes)
+
+    def test_launchers(self, environment: Mapping[str, str], tileiras: Path | None) -> None:
+        wanted = [kernel for kernel in self.kernels if kernel["launcher"]]
+        if tileiras is None:
+            reason = (
+                "the GPU host has no assembler; there, `pip install 'cuda-tile[tileiras]'` or use --assembler"
+            )
+            print(f"launcher: skipped, since {reason}", file=sys.stderr)
+            keys = (key for kernel in wanted for key in kernel["launcher"])
+            self.outcomes["launcher"] = dict.fromkeys(keys, Outcome("skipped", reason))
+            return
+        environment, job = assembler_environment(tileiras, environment), Job()
+        # Most of a test is compiling, so several run at once. Nothing else is timed meanwhile.
+        workers = min(_MOST_TEST_PROGRAMS, max(1, len(os.sched_getaffinity(0)) // 2))
+        with tempfile.TemporaryDirectory(prefix="tileport-") as folder, ThreadPoolExecutor(workers) as pool:
+            program = Path(folder) / "launcher-tests"
+            write_atomically(program, lzma.decompress(self.bundle.read("launcher-tests.xz")), mode=0o700)
+
+            def test(number: int) -> list[Outcome]:
+                count = len(wanted[number]["launcher"])
+                return launcher_runs.run_tests(program, number, count, environment, job)
+
+            try:
+                for kernel, outcomes in zip(wanted, pool.map(test, range(len(wanted))), strict=True):
+                    self._record("launcher", kernel["name"], kernel["launcher"], outcomes)
+            finally:
+                job.cancel()
+
+    def save(self) -> None:
+        record = {
+            "format": RESULTS_FORMAT,
+            "version": RESULTS_VERSION,
+            "device": dataclasses.asdict(self.device),
+            **{
+                check: {key: outcome.to_json() for key, outcome in outcomes.items()}
+                for check, outcomes in self.outcomes.items()
+            },
+        }
+        try:
+            write_atomically(self.output, json.dumps(record).encode())
+        except OSError as error:
+            cause = f"Cannot write the results: {error.strerror}."
+            raise BadInput(cause, "Name another file with -o.", Place(str(self.output))) from error
+
+    def _record(self, check: str, kernel: str, keys: list[str], outcomes: list[Outcome]) -> None:
+        for key, outcome in zip(keys, outcomes, strict=True):
+            # Equal cases share a key; only one of them may have been timed.
+            known = self.outcomes[check].get(key)
+            if known is None or outcome.timing or outcome.state == "failed":
+                self.outcomes[check][key] = outcome
+        self.save()
+        speeds = [f"speedup {each.timing.speedup.median:.3f}" for each in outcomes if each.timing]
+        notes = list(dict.fromkeys(each.message for each in outcomes if each.message))[:1]
+        print(f"{check}: {kernel}:", "; ".join([_tally(outcomes), *speeds, *notes]), file=sys.stderr)
+
+
+def _tally(outcomes: Iterable[Outcome]) -> str:
+    counts = Counter(outcome.state for outcome in outcomes)
+    return ", ".join(f"{count} {state}" for state, count in sorted(counts.items())) or "nothing ran"
+
+
+def _find_assembler(given: Path | None) -> Path | None:
+    if given:
+        if not (given.is_file() and os.access(given, os.X_OK)):
+            raise BadInput("It is not a program.", "Give the path of `tileiras`.", Place(str(given)))
+        return given.resolve()
+    try:
+        return assembler()
+    except ToolchainError:
+        found = os.environ.get("CUTILE_TILEIRAS_PATH") or shutil.which("tileiras")
+        return Path(found).resolve() if found else None
+
+
+def _run(path: Path, options: argparse.Namespace) -> int:
+    start, tileiras = time.monotonic(), _find_assembler(options.assembler)
+    environment = driver.selecting(options.gpu)
+    found = driver.find_device(environment)
+    if isinstance(found, str):
+        raise ToolchainError(f"No GPU can be used: {found}.", "Run this file on the GPU host.")
+    if importlib.util.find_spec("cupy") is None:
+        raise ToolchainError("CuPy is not installed for this Python.", "Run `pip install cupy-cuda13x`.")
+    with zipfile.ZipFile(path) as bundle:
+        run = Run(bundle, found[0], options.output or Path(f"{path.stem}.results.json"))
+        run.compare(environment)
+        if any(kernel["launcher"] for kernel in run.kernels):
+            run.test_launchers(environment, tileiras)
+    run.save()
+    for check, outcomes in run.outcomes.items():
+        print(f"{check}: {_tally(outcomes.values())}", file=sys.stderr)
+    seconds = math.ceil(time.monotonic() - start)
+    print(f"Ran on {run.device.name} in {seconds} s. Take {run.output} back, then:", file=sys.stderr)
+    print(f"  tileport check DIR --results {run.output.name}", file=sys.stderr)
+    states = {outcome.state for outcomes in run.outcomes.values() for outcome in outcomes.values()}
+    return 0 if "passed" in states and "failed" not in states else 1
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Runs tileport's checks on this machine's GPU.")
+    parser.add_argument("-o", "--output", type=Path, help="the results file (default: NAME.results.json)")
+    parser.add_argument("--gpu", type=int, metavar="N", help="which of the visible GPUs to use")
+    parser.add_argument("--assembler", type=Path, metavar="TILEIRAS", help="for the launcher check")
+    try:
+        sys.exit(_run(Path(__file__).parents[2], parser.parse_args()))
+    except TileportError as error:
+        print(error, file=sys.stderr)
+        sys.exit(error.exit_status)
+    except (zipfile.BadZipFile, lzma.LZMAError) as error:
+        print(f"The bundle is damaged: {error}.\nCopy it again.", file=sys.stderr)
+        sys.exit(BadInput.exit_status)
+    except KeyboardInterrupt:
+        sys.exit(130)

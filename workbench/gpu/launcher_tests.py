@@ -1,0 +1,228 @@
+"""Generates the Rust tests that run a port's real launcher against the original, and builds them."""
+
+import json
+import math
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy
+
+from workbench.errors import ToolchainError
+from workbench.gpu.cases import GpuCase, GpuWork
+from workbench.jobs import Job, Progress
+from workbench.kernels.records import ArraySpec, Launch
+from workbench.tileir.program import Binding, Pointer, Table
+from workbench.toolchain import cargo, project
+from workbench.toolchain.calls import Calls, Signature
+from workbench.toolchain.results import Problem
+from workbench.toolchain.store import digest, write_if_changed
+from workbench.toolchain.toolchain import Toolchain
+from workbench.verify import compare, data
+from workbench.verify.formats import FLOATS, item_size
+
+# Inputs are made and compared on the host.
+MOST_BYTES = 256 << 20
+
+
+@dataclass(frozen=True)
+class Tests:
+    """One kernel's tests. `left_out` has, for each case given, None or the reason why it has no test."""
+
+    rust: str
+    calls: str
+    cases: str
+    left_out: tuple[str | None, ...]
+
+    @property
+    def count(self) -> int:
+        return self.left_out.count(None)
+
+    def write(self, folder: Path, crate: str) -> None:
+        write_if_changed(folder / "tests/cases.json", self.cases)
+        write_if_changed(
+            folder / "tests/launcher.rs",
+            "//! Runs the launcher on a GPU, and compares its results with those of the original kernel.\n"
+            "//! Written by tileport, which replaces any change.\n\n"
+            f"use ::{crate} as port;\n\n#[rustfmt::skip]\n{self.calls}\n"
+            "// The closure makes `call` general over the harness's lifetime.\n"
+            "#[allow(clippy::redundant_closure)]\n"
+            "pub fn main() -> std::process::ExitCode {\n"
+            '    tileport_harness::gpu::main(|harness| call(harness), include_str!("cases.json"))\n}\n',
+        )
+
+
+def key(rust: str, case: GpuCase) -> str:
+    return digest(rust, case.key)[:32]
+
+
+def reason_to_leave_out(case: GpuCase) -> str | None:
+    if not case.launcher:
+        return "it is not among the launches for this check"
+    return f"its arrays are over {MOST_BYTES >> 20} MB" if case.size > MOST_BYTES else None
+
+
+def generate(work: GpuWork, toolchain: Toolchain, job: Job | None = None) -> Tests:
+    signature = Signature.from_outline(toolchain.tools(job).outline(work.rust), "launch")
+    if signature is None:
+        return Tests(work.rust, "", "", ("the file has no launcher",) * len(work.cases))
+    calls = Calls(signature)
+    tests: list[object] = []
+    left_out: list[str | None] = []
+    programs: dict[str, int] = {}
+    for case in work.cases:
+        reason = reason_to_leave_out(case)
+        call = Problem("unsupported", reason) if reason else calls.case(case.launch)
+        left_out.append(call.message if isinstance(call, Problem) else None)
+        if not isinstance(call, Problem):
+            program = programs.setdefault(case.original.bytecode.hex(), len(programs))
+            tests.append({"case": call, **_test(case, program)})
+    record = {"data_version": data.VERSION, "tests": tests, "programs": list(programs)}
+    return Tests(work.rust, calls.rust(), json.dumps(record) + "\n", tuple(left_out))
+
+
+def write_kernel_tests(folder: Path, rust: str, cases: Sequence[GpuCase], toolchain: Toolchain) -> None:
+    """For `cargo test` in a workspace. Without a case to test, earlier tests stay as they are."""
+    tests = generate(GpuWork("", rust, tuple(cases)), toolchain)
+    if tests.count:
+        tests.write(folder, project.crate_name(folder))
+        project.write_kernel_crate(folder)
+
+
+def build_program(kernels: Sequence[Tests], toolchain: Toolchain, job: Job) -> Path:
+    """One program with the tests of all these kernels; TILEPORT_KERNEL picks one by its position."""
+    tools = toolchain.tools(job)
+    stage, sources = tools.stage, tools.sources
+    name = "tests-" + digest(sources.hash, *(text for k in kernels for text in (k.rust, k.calls, k.cases)))
+    if known := stage.program(name):
+        return known
+    folder, crates = stage.folder / "tests", [f"tested_{number}" for number in range(len(kernels))]
+    with stage.locked(sources, job):
+        shutil.rmtree(folder, ignore_errors=True)
+        for crate, tests in zip(crates, kernels, strict=True):
+            write_if_changed(folder / crate / "src/lib.rs", tests.rust)
+            write_if_changed(
+                folder / crate / "Cargo.toml", project.kernel_manifest(crate, "../../build", tested=True)
+            )
+            tests.write(folder / crate, crate)
+        write_if_changed(folder / "main.rs", _main(crates))
+        write_if_changed(folder / "Cargo.toml", _manifest(crates) + sources.workspace_manifest([]))
+        write_if_changed(folder / "Cargo.lock", stage.pinned_lock_file(sources) or "")
+        built: list[str] = []
+
+        def advance(package: str) -> None:
+            if "tested_" in package:
+                built.append(package)
+                job.emit(Progress("Building the launcher tests", len(built), len(crates)))
+
+        outcome = cargo.run(["build", "--offline"], folder, stage.environment(), job, on_package=advance)
+        if not outcome.finished.ok:
+            raise ToolchainError(
+                f"The launcher tests do not build:\n{outcome.report}", "Run `tileport doctor`."
+            )
+        program = stage.keep(outcome.executables["launcher_tests"], name)
+        for leftover in stage.target.glob("debug/deps/*tested_*"):
+            leftover.unlink()
+        return program
+
+
+def _main(crates: Sequence[str]) -> str:
+    modules = "".join(f'#[path = "{crate}/tests/launcher.rs"]\nmod {crate};\n' for crate in crates)
+    mains = ", ".join(f"{crate}::main as fn() -> _" for crate in crates)
+    return (
+        f"{modules}fn main() -> std::process::ExitCode {{\n"
+        '    let kernel: usize = std::env::var("TILEPORT_KERNEL").unwrap().parse().unwrap();\n'
+        f"    [{mains}][kernel]()\n}}\n"
+    )
+
+
+def _manifest(crates: Sequence[str]) -> str:
+    dependencies = "".join(f'{crate} = {{ path = "{crate}" }}\n' for crate in crates)
+    return f"""[package]
+name = "launcher_tests"
+version = "0.1.0"
+edition = "2021"
+
+[[bin]]
+name = "launcher_tests"
+path = "main.rs"
+
+[dependencies]
+tileport_harness = {{ path = "../build/harness", features = ["gpu"] }}
+{dependencies}
+[profile.dev.package.launcher_tests]
+strip = true
+
+"""
+
+
+def _test(case: GpuCase, program: int) -> dict[str, object]:
+    launch, original = case.launch, case.original
+    buffers = []
+    for number, buffer in data.buffers(launch).items():
+        is_output = case.written is None or not case.written.isdisjoint(buffer.arrays)
+        atomic = not case.order_dependent.isdisjoint(buffer.arrays)
+        arrays = [
+            {
+                "name": name,
+                **_layout(spec),
+                "fill": _fill(spec),
+                "tolerance": _tolerance(spec.dtype, case.widen, atomic) if is_output else None,
+            }
+            for name, spec in buffer.arrays.items()
+        ]
+        buffers.append({"number": number, "size": buffer.size, "arrays": arrays})
+    arguments = [_binding(binding, launch) for binding in original.arguments]
+    return {
+        "seed": case.seed % 2**32,
+        "buffers": buffers,
+        "original": {
+            "program": program,
+            "symbol": original.symbol,
+            "grid": original.grid,
+            "arguments": arguments,
+        },
+    }
+
+
+def _layout(spec: ArraySpec) -> dict[str, object]:
+    return {"dtype": spec.dtype, "shape": spec.shape, "strides": spec.strides, "offset": spec.offset}
+
+
+def _fill(spec: ArraySpec) -> dict[str, object]:
+    """Literal values go as bits, and other numbers as text, which Rust reads back exactly."""
+    fill = spec.fill
+    if fill.data is not None:
+        return {"data": data.literal_bits(numpy, spec.dtype, fill.data).tolist()}
+    if fill.constant is not None:
+        return {"constant": int(data.literal_bits(numpy, spec.dtype, [fill.constant])[0])}
+    if spec.dtype not in FLOATS and fill.range and fill.mean is None and fill.std is None:
+        return {"random": {"range": [str(math.ceil(fill.range[0])), str(math.floor(fill.range[1]))]}}
+    limits = fill.range and [repr(float(limit)) for limit in fill.range]
+    moments = {
+        name: repr(float(value)) for name in ("mean", "std") if (value := getattr(fill, name)) is not None
+    }
+    return {"random": {"range": limits, **moments}}
+
+
+def _tolerance(dtype: str, widen: float, order_dependent: bool) -> dict[str, object]:
+    """The relative bound, which needs no data. The harness derives the absolute one as `bound_for` does."""
+    nothing = data.literal_bits(numpy, dtype, [0])
+    relative = compare.bound_for(numpy, dtype, nothing, widen, order_dependent).relative
+    return {"relative": relative, "order_dependent": order_dependent}
+
+
+def _binding(binding: Binding, launch: Launch) -> dict[str, object]:
+    def place(spec: ArraySpec, offset: int = 0) -> list[int]:
+        return [spec.buffer, (spec.offset + offset) * item_size(spec.dtype)]
+
+    if isinstance(binding, Pointer):
+        spec = launch.args[binding.array]
+        assert isinstance(spec, ArraySpec)
+        return {"pointer": place(spec, binding.offset)}
+    if isinstance(binding, Table):
+        items = launch.args[binding.arrays]
+        assert isinstance(items, tuple)
+        return {"table": [[place(item), [*item.shape, *item.strides]] for item in items]}
+    return {"scalar": int(data.literal_bits(numpy, binding.dtype, [binding.value])[0])}

@@ -1,0 +1,67 @@
+"""The results file that a bundle writes, read back as if it were the GPU."""
+
+import functools
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbench.errors import BadInput, Place
+from workbench.gpu import launcher_tests
+from workbench.gpu.cases import Device, GpuCase, Outcome
+from workbench.gpu.host import RESULTS_FORMAT, RESULTS_VERSION
+from workbench.jobs import Job
+from workbench.toolchain.toolchain import Toolchain
+
+_MOST_BYTES = 256 << 20
+_MISSING = Outcome("skipped", "the results file has nothing on this code and launch; make a new bundle")
+_RUN_AGAIN = "Give the file that `python BUNDLE` wrote on the GPU host."
+
+
+@dataclass(frozen=True)
+class StoredResults:
+    device: Device
+    compared: Mapping[str, Outcome]
+    launched: Mapping[str, Outcome]
+
+    def compare(self, cases: Sequence[GpuCase], job: Job | None = None) -> list[Outcome]:
+        return [self.compared.get(case.key, _MISSING) for case in cases]
+
+    def launcher(
+        self, rust: str, cases: Sequence[GpuCase], toolchain: Toolchain, job: Job | None = None
+    ) -> list[Outcome]:
+        return [
+            Outcome("skipped", reason)
+            if (reason := launcher_tests.reason_to_leave_out(case))
+            else self.launched.get(launcher_tests.key(rust, case), _MISSING)
+            for case in cases
+        ]
+
+
+def read_results(path: Path) -> StoredResults:
+    try:
+        status = path.stat()
+        if status.st_size > _MOST_BYTES:
+            raise BadInput("It is too large to be a results file.", _RUN_AGAIN, Place(str(path)))
+        return _read(path, status.st_mtime_ns, status.st_size)
+    except OSError as error:
+        raise BadInput(f"Cannot read it: {error.strerror}.", _RUN_AGAIN, Place(str(path))) from error
+
+
+@functools.lru_cache(maxsize=2)
+def _read(path: Path, _modified: int, _size: int) -> StoredResults:
+    place = Place(str(path))
+    try:
+        record = json.loads(path.read_bytes())
+        if record["format"] != RESULTS_FORMAT:
+            raise ValueError
+        if record["version"] > RESULTS_VERSION:
+            cause = f"These results have version {record['version']}; this tileport reads {RESULTS_VERSION}."
+            raise BadInput(cause, "Upgrade tileport.", place)
+        compared, launched = (
+            {key: Outcome.from_json(outcome) for key, outcome in record[check].items()}
+            for check in ("gpu", "launcher")
+        )
+        return StoredResults(Device(**record["device"]), compared, launched)
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise BadInput("It is not a results file, or it is damaged.", _RUN_AGAIN, place) from error

@@ -1,0 +1,70 @@
+"""The child that holds the CUDA context. It takes pickled cases, and answers in lines of JSON.
+
+It ends after any CUDA error, since a fault spoils the context for good.
+"""
+
+import contextlib
+import dataclasses
+import json
+import os
+import pickle
+import sys
+from collections.abc import Callable
+
+from workbench.gpu.cases import GpuCase, Outcome
+
+# CUDA's codes for: out of memory, device busy, no code for this GPU.
+_NOBODYS_FAULT = (2, 46, 209)
+
+
+def main() -> None:
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
+    # A kernel can print.
+    os.dup2(2, 1)
+
+    def reply(**fields: object) -> None:
+        print(json.dumps(fields), file=replies)
+
+    with contextlib.suppress(EOFError):
+        while _serve(pickle.load(sys.stdin.buffer), reply):
+            pass
+
+
+def _serve(case: GpuCase, reply: Callable[..., None]) -> bool:
+    stage = "set-up"
+    outcome: Outcome | None = None
+
+    def announce(new_stage: str) -> None:
+        nonlocal stage
+        stage = new_stage
+        reply(stage=stage)
+
+    try:
+        from workbench.gpu import running, timing
+
+        trial = running.Trial(case, announce)
+        outcome = trial.compare()
+        if case.timed and outcome.state == "passed":
+            reply(stage="timing", so_far=outcome.to_json())
+            outcome = dataclasses.replace(outcome, timing=timing.time_case(trial))
+            reply(device=timing.conditions())
+        del trial
+        running.release_memory()
+    except Exception as error:
+        reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
+        blameless = isinstance(error, MemoryError) or getattr(error, "status", None) in _NOBODYS_FAULT
+        reply(outcome=interrupted("set-up" if blameless else stage, reason, outcome).to_json(), ended=True)
+        return False
+    reply(outcome=outcome.to_json())
+    return True
+
+
+def interrupted(stage: str, reason: str, so_far: Outcome | None) -> Outcome:
+    """The outcome of a case that came to an end at `stage`."""
+    if so_far:
+        return dataclasses.replace(so_far, message=so_far.message or f"not timed: {reason}")
+    if stage == "original":
+        return Outcome("original-fails", f"the original fails on the GPU: {reason}")
+    if stage == "port":
+        return Outcome("failed", f"the port fails on the GPU: {reason}")
+    return Outcome("skipped", f"the GPU could not be used: {reason}")
