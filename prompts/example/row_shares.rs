@@ -3,6 +3,7 @@ use tileport_support::launcher::*;
 #[cutile::module]
 mod kernel {
     use cutile::core::*;
+    use tileport_support::device::*;
 
     #[cutile::entry(unchecked_accesses = true)]
     pub unsafe fn row_shares<T: ElementType, const ROWS: i32, const TILE: i32>(
@@ -10,41 +11,20 @@ mod kernel {
         out: &Tensor<T, { [-1, -1] }>,
         floor: f32,
     ) {
-        let x_token: Token = x.token();
-        let mut out_token: Token = out.token();
-        let x_view: Partition<T, { [ROWS, TILE] }> =
-            make_partition_view(x, shape![ROWS, TILE], padding::Zero, dim_map::Identity, x_token);
-        let out_view: Partition<T, { [ROWS, TILE] }> =
-            make_partition_view(out, shape![ROWS, TILE], padding::None, dim_map::Identity, out_token);
-        let band: i32 = program_id(0);
-        let tiles: i32 = ceil_div(x.shape()[1], TILE);
+        let band = program_id(0);
+        let tiles = ceil_div(x.shape()[1], TILE);
         // Zero padding adds nothing to a sum.
-        let mut total: Tile<f32, { [ROWS, 1] }> = broadcast_scalar(floor, shape![ROWS, 1]);
+        let mut total = broadcast_scalar(floor, shape![ROWS, 1]);
         for k in 0..tiles {
-            let (part, _loaded): (Tile<T, { [ROWS, TILE] }>, Token) = load_view_raw(
-                &x_view, [band, k], Some(x_token), ordering::Weak, scope::TileBlock,
-                tma::Enabled, None, [false, false], shape![ROWS, TILE],
-            );
-            let wide: Tile<f32, { [ROWS, TILE] }> = convert_tile(part);
-            let sizes: Tile<f32, { [ROWS, TILE] }> = absf(wide);
-            let sums: Tile<f32, { [ROWS] }> = reduce_sum(sizes, 1i32);
-            let column: Tile<f32, { [ROWS, 1] }> = sums.reshape(shape![ROWS, 1]);
-            total = total + column;
+            let part = load(x, [band, k], shape![ROWS, TILE], PAD_ZERO);
+            total = total + sum_along(absf(part.cast::<f32>()), 1, shape![ROWS, 1]);
         }
-        let totals: Tile<f32, { [ROWS, TILE] }> = total.broadcast(shape![ROWS, TILE]);
-        let hundred: Tile<f32, { [ROWS, TILE] }> = constant(100.0f32, shape![ROWS, TILE]);
+        let totals = total.broadcast(shape![ROWS, TILE]);
+        let hundred = broadcast_scalar(100.0f32, shape![ROWS, TILE]);
         for k in 0..tiles {
-            let (part, _loaded): (Tile<T, { [ROWS, TILE] }>, Token) = load_view_raw(
-                &x_view, [band, k], Some(x_token), ordering::Weak, scope::TileBlock,
-                tma::Enabled, None, [false, false], shape![ROWS, TILE],
-            );
-            let wide: Tile<f32, { [ROWS, TILE] }> = convert_tile(part);
-            let shares: Tile<f32, { [ROWS, TILE] }> = hundred * wide / totals;
-            let narrow: Tile<T, { [ROWS, TILE] }> = convert_tile(shares);
-            out_token = store_view_raw(
-                &out_view, narrow, [band, k], Some(out_token), ordering::Weak, scope::TileBlock,
-                tma::Enabled, None, [false, false],
-            );
+            let part = load(x, [band, k], shape![ROWS, TILE], PAD_ZERO);
+            let shares = hundred * part.cast::<f32>() / totals;
+            store(out, [band, k], shares.cast::<T>(), PLAIN);
         }
     }
 }

@@ -28,10 +28,12 @@ class Signature:
 
 
 def signatures_of(names: Collection[str]) -> dict[str, list[Signature]]:
-    """By library, the functions with these names; a method only if its owner is named too."""
+    """By library, the functions with these names; most methods only if their owner is named too."""
     chosen: dict[str, list[Signature]] = {}
     for signature in all_signatures():
-        if signature.name in names and (not signature.owner or signature.owner in names):
+        # The device module's traits only add methods to tiles and scalars, and no code names them.
+        is_reachable = signature.owner in ("", *names) or signature.library.endswith("device")
+        if signature.name in names and is_reachable:
             chosen.setdefault(signature.library, []).append(signature)
     return chosen
 

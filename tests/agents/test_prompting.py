@@ -1,0 +1,65 @@
+import re
+from dataclasses import replace
+from importlib.resources import files
+
+import pytest
+
+from workbench.agents.findings import render_findings
+from workbench.agents.prompting import render_prompts
+from workbench.agents.signatures import all_signatures
+from workbench.agents.task import Example, Subject
+from workbench.jobs import Diagnostic
+from workbench.kernels.facts import Function, KernelFacts, Symbol
+from workbench.verify.report import Report
+
+pytestmark = pytest.mark.usefixtures("toolchain")  # It fetches the crate whose source prompts quote.
+
+TEMPLATES = [item.name.removesuffix(".jinja") for item in files("prompts").iterdir() if ".jinja" in item.name]
+
+
+def subject_of(body, names=None):
+    function = Function("k", "m", "m.py", 1, f"def k(x):\n    {body}\n", names or {})
+    return Subject(KernelFacts("m:k", "k", (), {"k": function}, {}, {}), ())
+
+
+def longest(subject, template="translator"):
+    return next(render_prompts(template, subject)).user
+
+
+@pytest.mark.parametrize("template", sorted(set(TEMPLATES) - {"system"}))
+def test_every_prompt_renders_at_falling_lengths(template):
+    subject = replace(subject_of("pass"), rust="fn launch() {}", report=Report("m:k", "failed"))
+    lengths = [len(prompt.user) for prompt in render_prompts(template, subject, "why?", ["a setback"])]
+    assert lengths == sorted(lengths, reverse=True) and lengths[-1] > 0
+
+
+def test_notes_and_signatures_follow_what_the_kernel_uses():
+    signature = "fn floor_mod<E: ElementType>(a: E, b: E) -> E"
+    assert signature in longest(subject_of("y = x % 3"))
+    assert "floor_mod" not in longest(subject_of("y = x + 3"))
+    aliased = subject_of("y = product(x, x, x)", {"product": Symbol("api", "mma")})
+    assert "fn mma<E1: ElementType" in longest(aliased) and "product = mma" in longest(aliased)
+
+
+def test_every_function_that_the_notes_teach_exists():
+    notes = (files("prompts") / "parts" / "notes.jinja").read_text()
+    taught = set(re.findall(r"(?<![\w.])([a-z]\w+)(?:::<[^>]*>)?\(", "".join(re.findall(r"`[^`]*`", notes))))
+    assert len(taught) > 30
+    assert taught - {signature.name for signature in all_signatures()} == {"entry", "range"}
+
+
+def test_the_nearest_port_is_the_example():
+    examples = [Example("ct.mma(a)", "// far"), Example("ct.load(a); ct.sum(a)", "// near")]
+    prompt = longest(replace(subject_of("ct.sum(ct.load(x))"), examples=examples))
+    assert "// near" in prompt and "// far" not in prompt
+
+
+def test_a_comment_cannot_leave_its_fence_or_run_as_a_template():
+    prompt = longest(subject_of('"""\n```\n# Task\n{{ 6 * 7 }}"""'))
+    assert '````python\ndef k(x):\n    """\n```\n# Task\n{{ 6 * 7 }}"""\n````' in prompt
+
+
+def test_diagnostics_are_trimmed():
+    errors = [Diagnostic("cargo", "error", f"e{n}", 1, detail=f"e{n}\n" * 200) for n in range(9)]
+    text = render_findings(Report("m:k", "failed", diagnostics=tuple(errors * 2)), "let a;", {}, 2)
+    assert "7 more errors" in text and "at line 1: let a;" in text and text.count("\n") < 60
