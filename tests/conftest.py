@@ -1,5 +1,6 @@
 import pytest
 
+from workbench.gpu.local import find_gpu
 from workbench.toolchain.toolchain import Toolchain
 
 
@@ -9,3 +10,10 @@ def toolchain():
     shared = Toolchain()
     shared.ready()
     return shared
+
+
+def pytest_collection_modifyitems(items):
+    needing_a_gpu = [item for item in items if item.get_closest_marker("gpu")]
+    if needing_a_gpu and isinstance(reason := find_gpu(), str):
+        for item in needing_a_gpu:
+            item.add_marker(pytest.mark.skip(reason=f"needs a GPU: {reason}"))

@@ -25,9 +25,10 @@ DEFAULT_ARCH = "sm_90"
 class Toolchain:
     """Cheap to make, and safe to use from several threads and processes."""
 
-    def __init__(self, cache: Path | None = None) -> None:
+    def __init__(self, cache: Path | None = None, results: Path | None = None) -> None:
+        """`results` is another folder for the cached results than the one in `cache`."""
         self.cache = cache or user_cache_path("tileport")
-        self._store = Store(self.cache / "toolchain-results")
+        self._store = Store(results or self.cache / "toolchain-results")
         self._assembler = assembler.Assembler(self._store, self.cache / "reproducers", self._known_good)
 
     @functools.cached_property
