@@ -1,0 +1,62 @@
+from workbench.kernels.records import ArraySpec, Fill, Launch
+from workbench.verify.biting import biting_inputs, poisoned
+from workbench.verify.branches import lines_not_run
+from workbench.verify.derived import other_flags, other_scalars, other_sizes
+
+ROWS = Launch(
+    "m:k",
+    (8, 1, 1),
+    {
+        "x": ArraySpec("float16", (8, 64), (64, 1), 0),
+        "ids": ArraySpec("int32", (8,), (1,), 1, fill=Fill(data=(7, 6, 5, 4, 3, 2, 1, 0))),
+        "out": ArraySpec("float16", (8, 64), (1, 8), 2, fill=Fill(constant=0.0)),
+        "n": 64,
+        "scale": 1.0,
+        "TILE": 64,
+        "HALVE": False,
+    },
+)
+
+
+def first_readings(proposals):
+    return {proposal.derivation: proposal.readings[0] for proposal in proposals}
+
+
+def test_scalars_strides_and_grid_follow_an_extent_and_tile_sizes_stay(twin):
+    derived = first_readings(other_sizes(twin("difference"), ROWS))
+    ragged = derived["extents of 64 made 61"].args
+    assert (ragged["x"].strides, ragged["out"].strides, ragged["n"], ragged["TILE"]) == (
+        (61, 1),
+        (1, 8),
+        61,
+        64,
+    )
+    shorter = derived["extents of 8 made 5"]
+    assert (shorter.grid, shorter.args["ids"].fill.data) == ((5, 1, 1), (7, 6, 5, 4, 3))
+
+
+def test_a_flag_is_flipped_only_if_no_given_launch_has_the_other_value(twin):
+    flipped = first_readings(other_flags(twin("difference"), ROWS, [ROWS]))
+    assert list(flipped) == ["HALVE=True"]
+    assert not list(other_flags(twin("difference"), ROWS, [ROWS, *flipped.values()]))
+
+
+def test_a_neutral_scalar_is_varied():
+    assert list(first_readings(other_scalars(ROWS))) == ["scale=0.625"]
+
+
+def test_biting_inputs_leave_indices_and_outputs_alone():
+    launches = dict(biting_inputs(ROWS, {"x", "ids"}, seed=0))
+    assert len({launch.args["x"].fill for launch in launches.values()}) == len(launches) >= 6
+    for launch in launches.values():
+        assert (launch.args["ids"], launch.args["out"]) == (ROWS.args["ids"], ROWS.args["out"])
+
+
+def test_an_accumulator_is_not_poisoned():
+    assert poisoned(ROWS, read={"x"}, written={"out"}) != ROWS
+    assert poisoned(ROWS, read={"x", "out"}, written={"out"}) == ROWS
+
+
+def test_an_arm_that_every_launch_folds_away_was_not_run(twin, twin_line):
+    missed = [place.line for place in lines_not_run(twin("difference"), [ROWS], (), ())]
+    assert twin_line("result * 0.5") in missed and twin_line("left - right") not in missed

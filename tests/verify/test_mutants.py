@@ -1,0 +1,31 @@
+from pathlib import Path
+
+from workbench.verify.mutants import mutants
+
+RUST = Path(__file__).with_name("difference.rs").read_text()
+
+
+def test_every_kind_of_fault_is_planted():
+    planted = {(each.operator, each.before, each.after) for each in mutants(RUST)}
+    assert {
+        ("operator", "-", "+"),
+        ("operand order", "left - right", "(right) - (left)"),
+        ("constant", "0.5f32", "1.0f32"),
+        ("mask", ">", ">="),
+        ("padding", "PAD_ZERO", "PAD_NAN"),
+        ("loop bound", "tiles", "(tiles - 1)"),
+        ("dropped store", "store(out, [block], result, PLAIN);", ""),
+        ("grid", "grid", "(grid.0 + 1, grid.1, grid.2)"),
+    } <= planted
+
+
+def test_a_mutant_changes_one_line_and_moves_none():
+    for mutant in mutants(RUST):
+        pairs = zip(RUST.split("\n"), mutant.rust.split("\n"), strict=True)
+        assert [number for number, (old, new) in enumerate(pairs, 1) if old != new] == [mutant.line]
+        assert len(mutant.lines) == 1 or mutant.operator == "grid"
+
+
+def test_sites_follow_the_seed_and_operators_take_turns():
+    assert mutants(RUST, 8, seed=1) == mutants(RUST, 8, seed=1) != mutants(RUST, 8, seed=2)
+    assert len({mutant.operator for mutant in mutants(RUST, 8)}) == 8

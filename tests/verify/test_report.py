@@ -1,0 +1,78 @@
+import itertools
+import json
+
+import pytest
+
+from workbench.errors import BadInput, Place
+from workbench.jobs import Diagnostic
+from workbench.verify.render import render_mismatch
+from workbench.verify.report import LaunchReport, Mismatch, Parting, Report, Stamp, Timing, leading_verdict
+from workbench.verify.stored import dump_report, load_report
+
+PLACE = Place("/home/me/kernel.py", 2)
+MISMATCH = Mismatch(
+    "grid (2, 1, 1)",
+    "CPU",
+    "out",
+    (8,),
+    4,
+    8,
+    (7,),
+    "nan",
+    "0",
+    "0",
+    ("....####",),
+    Parting(PLACE, 1, "`subf`"),
+)
+REPORT = Report(
+    "kernel:add",
+    "failed",
+    launches=(LaunchReport(0, "failed", mismatch=MISMATCH),),
+    not_run=(PLACE,),
+    diagnostics=(Diagnostic("cpu", "error", "wrong", 1, PLACE),),
+    timing=Timing(0, 2.0, 1.0, speedup_interval=(1.9, 2.1)),
+    stamp=Stamp("a", "b", "c", {"cutile": "0.5.0"}, "cpu", 0),
+)
+
+
+def test_verdicts_take_precedence_in_the_order_of_the_contract():
+    order = ["failed", "compiler-fault", "unsupported", "passed", "original-fails", "unchecked"]
+    for first, second in itertools.combinations(order, 2):
+        assert leading_verdict([second, first]) == first
+    assert leading_verdict([]) == "unchecked"
+
+
+def test_the_json_has_the_keys_of_the_contract():
+    entry = json.loads(json.dumps(REPORT.to_contract("kernels/add/src/lib.rs", "rules"), allow_nan=False))
+    keys = (
+        "kernel verdict message warnings rust safe drafted_by checks launches not_ported not_run ir speedup"
+    )
+    assert {*keys.split(), "seconds", "tokens"} <= set(entry)
+    assert list(entry["checks"]) == ["cargo", "lower", "assemble", "cpu", "gpu", "launcher"]
+    assert entry["launches"][0].items() >= {"index": 0, "verdict": "failed", "sampled": False}.items()
+    assert (entry["not_run"], entry["speedup"]) == ([2], 2.0)
+
+
+def test_a_stored_report_comes_back_equal():
+    assert load_report(dump_report(REPORT)) == REPORT
+
+
+def test_a_newer_format_is_refused():
+    with pytest.raises(BadInput, match="Upgrade"):
+        load_report(dump_report(REPORT).replace('"version": 1', '"version": 2'))
+
+
+@pytest.mark.parametrize(
+    "text", ["", "[]", '{"version": 1}', dump_report(REPORT).replace('"failed"', '"fine"')]
+)
+def test_a_damaged_report_is_a_clear_error(text):
+    with pytest.raises(BadInput, match="damaged"):
+        load_report(text)
+
+
+def test_a_mismatch_shows_launch_element_picture_and_both_lines():
+    text = render_mismatch(MISMATCH, "let c = a[i] - b;\n", {PLACE.file: "def add():\n    c = a[i] + b\n"})
+    for part in ("grid (2, 1, 1)", "out[7] is 0 in Rust and nan in Python", "|....####|"):
+        assert part in text
+    assert "Python kernel.py:2: c = a[i] + b" in text
+    assert "Rust line 1: let c = a[i] - b;" in text
