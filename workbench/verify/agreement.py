@@ -69,19 +69,19 @@ def _compare_output(
     if not found or not case.derived:
         return found
     # On inputs of our own making, a right port that rounds differently may be far off. So an element counts
-    # only where the original is finite, and beyond what one unit in the inputs' last place does to it.
+    # only where the original is finite, and beyond what one unit in the inputs' last place does to either side.
     nudged = Memory(pair.original.memory.launch, case.seed, nudged=True)
     try:
-        moved = decode(np, dtype, nudged.after(pair.original.again(nudged), number, positions))
+        again = [nudged.after(run.again(nudged), number, positions) for run in (pair.original, pair.port)]
     except OutOfTime:
         return None
-    wanted = decode(np, dtype, expected)
+    before, after = (decode(np, dtype, np.stack(sides)) for sides in ([expected, actual], again))
     if dtype in FLOATS:
-        steady = np.isfinite(wanted) & np.isfinite(moved)
-        noise = float(np.abs(moved[steady] - wanted[steady]).max(initial=0.0))
-        bound = Bound(bound.relative, bound.absolute + _SENSITIVITY_FACTOR * noise)
+        finite = np.isfinite(before) & np.isfinite(after)
+        noise = float(np.abs(after - before)[finite & finite[0]].max(initial=0.0))
+        steady, bound = finite[0], Bound(bound.relative, bound.absolute + _SENSITIVITY_FACTOR * noise)
     else:
-        steady = moved == wanted
+        steady = (before == after).all(axis=0)
     return _compare(pair, number, positions[steady], expected[steady], actual[steady], bound)
 
 

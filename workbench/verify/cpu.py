@@ -61,7 +61,12 @@ def _check(case: Case) -> Finding:
     except UnknownOperation as error:
         return _unchecked("the interpreter cannot run the original", error, static)
     if hazards := baseline.run.outcome.hazards:
-        return Finding("original-fails", str(hazards[0]), hazards[0].place, profile=baseline.profile)
+        return Finding(
+            "original-fails",
+            _placed(hazards[0].place, hazards[0].message),
+            hazards[0].place,
+            profile=baseline.profile,
+        )
     try:
         finding = _check_port(case, baseline)
     except OutOfTime as error:
@@ -80,8 +85,11 @@ def _check(case: Case) -> Finding:
 
 
 def _unchecked(what: str, error: TileportError, profile: Profile) -> Finding:
-    where = f"{short_place(error.place)}: " if error.place else ""
-    return Finding("unchecked", f"{what} ({where}{error.cause})", error.place, profile=profile)
+    return Finding("unchecked", f"{what}. {_placed(error.place, error.cause)}", error.place, profile=profile)
+
+
+def _placed(place: Place | None, text: str) -> str:
+    return f"{short_place(place)}: {text}" if place else text
 
 
 def _check_port(case: Case, baseline: _Baseline) -> Finding:
@@ -91,13 +99,13 @@ def _check_port(case: Case, baseline: _Baseline) -> Finding:
     agreement = compare_runs(pair, case)
     hazards = pair.port.outcome.hazards
     if found := agreement.disagreement:
-        parting = find_parting(pair, found, case)
+        parting = find_parting(pair, found)
         mismatch = replace(found.mismatch, launch=describe_launch(case.launch), device="CPU", parting=parting)
-        message = mismatch_headline(mismatch) + (f"; in the port, {hazards[0].message}" if hazards else "")
-        python_place, line = (parting.python_place, parting.rust_line) if parting else (None, None)
-        return Finding("failed", message, python_place, line, mismatch=mismatch)
+        message = mismatch_headline(mismatch) + (f". In the port: {hazards[0].message}" if hazards else "")
+        line = rust_line(hazards[0].place) if hazards else None
+        return Finding("failed", message, rust_line=line, mismatch=mismatch)
     if hazards:
-        return Finding("failed", f"in the port, {hazards[0].message}", rust_line=rust_line(hazards[0].place))
+        return Finding("failed", f"in the port: {hazards[0].message}", rust_line=rust_line(hazards[0].place))
     if not any(positions.size for positions in pair.region.values()):
         return Finding("unchecked", "the blocks that ran wrote nothing to compare")
     excused = baseline.taint if pair.original is baseline.run else find_taint(pair.original)

@@ -3,20 +3,41 @@
 import base64
 import pickle
 import sys
+import traceback
+from pathlib import PurePath
 
-from workbench.verify.cases import Case
+from workbench.verify.cases import Case, Finding, Flow, FlowCase
 from workbench.verify.cpu import check_case
-from workbench.verify.locate import compare_flow
+from workbench.verify.locate import rust_line
+from workbench.verify.report import IrDifference
 
 
 def main() -> None:
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
     for line in sys.stdin.buffer:
-        case = pickle.loads(base64.b64decode(line))
-        answer = check_case(case) if isinstance(case, Case) else compare_flow(case)
+        answer = _answer(pickle.loads(base64.b64decode(line)))
         answers.write(base64.b64encode(pickle.dumps(answer)) + b"\n")
         answers.flush()
 
 
-if __name__ == "__main__":
-    main()
+def _answer(case: Case | FlowCase) -> Finding | Flow:
+    """A fault of our own, or a lack of memory, says nothing about the port."""
+    try:
+        return check_case(case) if isinstance(case, Case) else _compare_flow(case)
+    except Exception as error:
+        if isinstance(case, FlowCase):
+            return Flow("unknown", repeatable=False)
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        cause = f"{type(error).__name__}: {error} ({PurePath(where.filename).name}:{where.lineno})"
+        return Finding("unchecked", f"the interpreter failed with {cause}", repeatable=False)
+
+
+def _compare_flow(case: FlowCase) -> Flow:
+    from workbench.tileir.dataflow.compare import compare  # not needed for the first verdict after a save
+
+    comparison = compare(case.original, case.port, case.launch.args)
+    found = [
+        IrDifference(each.message, each.original, rust_line(each.port), each.kind)
+        for each in comparison.differences
+    ]
+    return Flow(comparison.result, tuple(found))

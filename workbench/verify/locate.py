@@ -1,65 +1,37 @@
 """Where a port goes wrong: the first value at which the two programs part."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from fractions import Fraction
 
 import numpy as np
 
 from workbench.errors import Place
-from workbench.tileir.dataflow.compare import compare
 from workbench.tileir.errors import OutOfTime, UnknownOperation
 from workbench.tileir.interpreter import Limits
 from workbench.tileir.outcome import Traced
 from workbench.toolchain.results import RUST_FILE
 from workbench.verify.agreement import Disagreement
-from workbench.verify.cases import Case, Flow, FlowCase
-from workbench.verify.report import IrDifference, Parting
+from workbench.verify.report import Parting
 from workbench.verify.sampling import Pair, Run
 
 _TRACE_SECONDS = 10.0
 _TRACED_ELEMENTS = 8_000_000
-# With more differing lines than this the port is a rewrite, and its data flow says little about one fault.
-_FEW_LINES = 3
 
 
 def rust_line(place: Place | None) -> int | None:
     return place.line if place and place.file == RUST_FILE else None
 
 
-def compare_flow(case: FlowCase) -> Flow:
-    comparison = compare(case.original, case.port, case.launch.args)
-    found = (
-        IrDifference(each.message, each.original, rust_line(each.port)) for each in comparison.differences
-    )
-    return Flow(comparison.result, tuple(found))
-
-
-def find_parting(pair: Pair, disagreement: Disagreement, case: Case) -> Parting | None:
-    """Values show which difference matters; the data flow also sees loops and missing stores."""
-    assert case.port is not None
-    differences = compare(case.original, case.port, case.launch.args).differences
-    differences = tuple(each for each in differences if each.kind not in ("hint", "token"))
+def find_parting(pair: Pair, disagreement: Disagreement) -> Parting:
     ours, theirs = (_writer(run, disagreement) for run in (pair.port, pair.original))
-    if case.original.grid != case.port.grid and (ours is None or theirs is None or _only_grid(differences)):
-        note = f"the launcher starts the grid {case.port.grid}, and the original {case.original.grid}"
-        if _only_grid(differences) or len(differences) > _FEW_LINES:
-            return Parting(_store_place(pair.original, disagreement), None, note, in_launcher=True)
-    traced = _by_values(pair, disagreement, ours, theirs)
-    lines = {rust_line(each.port) for each in differences}
-    if differences and len(lines) <= _FEW_LINES and not (traced and traced.rust_line in lines):
-        first = differences[0]
-        return Parting(first.original, rust_line(first.port), first.message)
-    if traced is None and ours is None:
-        return Parting(_store_place(pair.original, disagreement), None, "the port never writes this element")
-    return traced or Parting(
-        _store_place(pair.original, disagreement),
-        rust_line(_store_place(pair.port, disagreement)),
-        "these stores write the element",
-    )
-
-
-def _only_grid(differences: Sequence[object]) -> bool:
-    return bool(differences) and all(getattr(each, "kind", "") == "grid" for each in differences)
+    python_store, rust_store = (_store_place(run, disagreement) for run in (pair.original, pair.port))
+    if traced := _by_values(pair, disagreement, ours, theirs):
+        return traced
+    if ours is None:
+        return Parting(python_store, None, "the port never writes this element")
+    if theirs is None:
+        return Parting(None, rust_line(rust_store), "the original never writes this element")
+    return Parting(python_store, rust_line(rust_store), "these stores write the element")
 
 
 def _writer(run: Run, disagreement: Disagreement) -> int | None:
@@ -87,12 +59,10 @@ def _by_values(
     step, counterpart = port.first_stray(original, disagreement), original.first_stray(port, disagreement)
     if step is None:
         return None
-    what = "accesses other elements" if step.elements and not original.accesses(step) else "gives a value"
-    note = (
-        f"`{step.operation}` {what} than the original's"
-        if what.startswith("accesses")
-        else (f"`{step.operation}` gives a value that the original never has")
-    )
+    note = f"`{step.operation}` gives a value that the original never has"
+    if step.elements is not None:
+        deed = "moves other values" if original.accesses(step) else "reaches other elements"
+        note = f"`{step.operation}` {deed} than the original's"
     return Parting(counterpart.place if counterpart else None, rust_line(step.place), note)
 
 

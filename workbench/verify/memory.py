@@ -10,7 +10,7 @@ from workbench.kernels.records import ArraySpec, Launch
 from workbench.tileir.dtypes import numpy_dtype
 from workbench.tileir.inputs import Inputs
 from workbench.tileir.outcome import Outcome
-from workbench.verify.data import Buffer, buffers, named_arrays, span
+from workbench.verify.data import Buffer, buffers, span
 from workbench.verify.formats import FLOATS, Array, bits_type, decode, item_size
 
 Positions = NDArray[np.int64]
@@ -24,8 +24,8 @@ class Memory:
     def __init__(self, launch: Launch, seed: int, nudged: bool = False) -> None:
         self.launch, self.seed, self._nudged = launch, seed, nudged
         self.buffers: dict[int, Buffer] = buffers(launch)
-        self.dtypes = {spec.buffer: spec.dtype for spec in reversed(named_arrays(launch).values())}
         self.inputs = Inputs(launch.args, self._values)
+        self.dtypes = self.inputs.dtypes
 
     def before(self, number: int, positions: Positions) -> Array:
         """The bits at these positions of a buffer before the launch."""

@@ -76,11 +76,16 @@ def _derived(session: Session, passed: Sequence[Trial], given: Sequence[Launch])
     )
     sound = filter(None, (_first_sound(session, base, proposal) for proposal in proposals))
     trials = list(itertools.islice(sound, _MOST_DERIVED))
+    if start.grid == (1, 1, 1) and (grown := [each for each in trials if max(each.launch.grid) > 1]):
+        (fewer,) = fewer_blocks(grown[0].launch)
+        fewer = replace(fewer, derivation=f"{grown[0].report.derivation} and {fewer.derivation}")
+        trials += filter(None, [_first_sound(session, base, fewer)])
     if not trials:
         return
     # With the given launches alongside, the element types are those that cargo has built for already.
     launches = [*given, *(trial.launch for trial in trials)]
     plans = session.toolchain.build(session.rust, launches, session.silent_job).plans[len(given) :]
+    own_grids = {base.port.grid}
     for trial, port in zip(trials, lower_plans(session, plans, session.archs[0]), strict=False):
         if isinstance(port, Problem):
             trial.conclude("unsupported", port.message)
@@ -95,7 +100,8 @@ def _derived(session: Session, passed: Sequence[Trial], given: Sequence[Launch])
         finding = session.ask_cpu(trial, _BUDGET)
         # A launcher may work out its own grid. It then owes nothing to a launch that is left half done.
         half_done = not base.profile.complete <= finding.profile.complete
-        if _counts(finding) and not (half_done and port.grid == base.port.grid != trial.launch.grid):
+        if _counts(finding) and not (half_done and port.grid != trial.launch.grid and port.grid in own_grids):
+            own_grids.add(port.grid)
             session.take_finding(trial, finding)
             yield trial
 

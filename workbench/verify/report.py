@@ -33,7 +33,6 @@ class Parting:
     python_place: Place | None
     rust_line: int | None
     note: str
-    in_launcher: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,9 +75,12 @@ class LaunchReport:
 
 @dataclass(frozen=True)
 class IrDifference:
+    """`kind` is `value`, `memory`, `control`, `grid`, `hint` or `token`."""
+
     message: str
     python_place: Place | None = None
     rust_line: int | None = None
+    kind: str = "value"
 
 
 @dataclass(frozen=True)

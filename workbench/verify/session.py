@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,12 +15,13 @@ from workbench.kernels.records import Launch
 from workbench.tileir.program import Program
 from workbench.toolchain.results import Problem
 from workbench.toolchain.toolchain import Toolchain
-from workbench.verify.cases import Budget, Case, Finding, Profile
+from workbench.verify.blame import place_blame, rust_line_of
+from workbench.verify.cases import Budget, Case, Finding, FlowCase, Profile
 from workbench.verify.data import named_arrays
 from workbench.verify.options import Options
 from workbench.verify.render import launch_line, launch_name, render_mismatch, short_place
 from workbench.verify.report import CHECKS, CheckState, LaunchReport, Timing, Verdict, leading_verdict
-from workbench.verify.workers import run_case
+from workbench.verify.workers import run_case, run_flow
 
 LEFT_OUT = "left out of a quick check"
 
@@ -98,7 +98,7 @@ class Session:
     def warn(self, channel: str, message: str, place: Place | None = None) -> None:
         if message not in self.warnings:
             self.warnings.append(message)
-            self.diagnose(Diagnostic(channel, "warning", message, self.rust_line_of(place), place))
+            self.diagnose(Diagnostic(channel, "warning", message, rust_line_of(place, self.line_map), place))
 
     def diagnose(self, diagnostic: Diagnostic) -> None:
         place = diagnostic.python_place or self.line_map.get(diagnostic.rust_line or 0)
@@ -106,9 +106,6 @@ class Session:
         if diagnostic not in self.diagnostics:
             self.diagnostics.append(diagnostic)
             self.job.emit(diagnostic)
-
-    def rust_line_of(self, place: Place | None) -> int | None:
-        return max((line for line, mapped in self.line_map.items() if mapped == place), default=None)
 
     def compile_original(self, trial: Trial) -> None:
         try:
@@ -143,7 +140,9 @@ class Session:
 
     def take_finding(self, trial: Trial, finding: Finding) -> None:
         """Records what the CPU found, and shows a failure at once."""
-        finding = self._with_both_lines(finding)
+        if finding.verdict == "failed" and trial.original and trial.port:
+            flow = run_flow(FlowCase(trial.launch, trial.original, trial.port), self.job)
+            finding = place_blame(finding, flow, self.rust, self.line_map)
         trial.profile = finding.profile
         if trial.report.verdict == "unchecked":
             trial.report = replace(trial.report, message=finding.message)
@@ -169,20 +168,6 @@ class Session:
                 Diagnostic("cpu", "error", message, finding.rust_line, finding.python_place, detail)
             )
             self.settle("cpu", "failed")
-
-    def _with_both_lines(self, finding: Finding) -> Finding:
-        """The line map names the Python line of a Rust line exactly, which a search of values cannot."""
-        mismatch = finding.mismatch
-        if mismatch is None or mismatch.parting is None:
-            return finding
-        parting = mismatch.parting
-        line = parting.rust_line or self.rust_line_of(parting.python_place)
-        if parting.in_launcher:
-            plan = re.search(r"\bLaunch::new\b", self.rust)
-            line = self.rust.count("\n", 0, plan.start()) + 1 if plan else None
-        place = self.line_map.get(parting.rust_line or 0, parting.python_place)
-        mismatch = replace(mismatch, parting=replace(parting, python_place=place, rust_line=line))
-        return replace(finding, mismatch=mismatch, python_place=place, rust_line=line)
 
     def _keep_reproducer(self, problem: Problem) -> str:
         """Copies a reproducer out of the cache, which may be cleared. Returns the message that names it."""

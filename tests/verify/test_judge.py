@@ -1,0 +1,210 @@
+"""From Rust text to a verdict, through the real compilers."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from workbench.errors import Place
+from workbench.jobs import Cancelled, CheckChanged, Diagnostic, Job
+from workbench.kernels.records import ArraySpec, Fill, Launch
+from workbench.verify.judge import judge
+from workbench.verify.mutation import plant_faults, score
+from workbench.verify.options import Options
+from workbench.verify.render import render_report
+from workbench.verify.session import Session
+from workbench.verify.stamps import stale_reasons
+
+RUST = Path(__file__).with_name("difference.rs").read_text()
+QUICK = Options(device="cpu", quick=True)
+AUTO = """
+/// # Safety
+/// As for `launch`.
+pub unsafe fn launch_auto<'a>(
+    a: &'a impl Array<f32>,
+    b: &'a impl Array<f32>,
+    out: &'a impl Array<f32>,
+    halve: bool,
+) -> Result<Launch<'a>, LaunchError> {
+    unsafe { launch((2, 1, 1), a, b, out, TILE_SIZE, halve) }
+}
+"""
+
+
+def launch_of(size=128, dtype="float32", tile=32, a=None, b=None):
+    fills = {"a": a or Fill(), "b": b or Fill(), "out": Fill(constant=0.0)}
+    arrays = {
+        name: ArraySpec(dtype, (size,), (1,), number, fill=fills[name]) for number, name in enumerate(fills)
+    }
+    return Launch("twins:difference", (-(-size // tile), 1, 1), {**arrays, "TILE": tile, "HALVE": False})
+
+
+def edited(old, new):
+    assert RUST.count(old) == 1
+    return RUST.replace(old, new)
+
+
+def rust_line(text):
+    return RUST[: RUST.index(text)].count("\n") + 1
+
+
+@pytest.fixture
+def run(twin, twin_loader, toolchain):
+    def run(rust=RUST, launches=None, options=QUICK, **more):
+        launches = [launch_of()] if launches is None else launches
+        return judge(
+            twin("difference"),
+            launches,
+            rust,
+            loader=twin_loader,
+            toolchain=toolchain,
+            options=options,
+            **more,
+        )
+
+    return run
+
+
+def test_a_right_port_passes_with_its_evidence(run, twin_line):
+    report = run()
+    assert (report.verdict, report.warnings, report.safe, report.quick) == ("passed", (), False, False)
+    assert list(report.checks.values()) == ["passed"] * 4 + ["skipped"] * 2
+    assert report.launches[0].bit_equal
+    tried = {launch.derivation for launch in report.derived if launch.verdict == "passed"}
+    assert {"HALVE=True", "the grid (2, 1, 1)", "extents of 128 made 125", "wide inputs"} <= tried
+    assert [place.line for place in report.not_run] == [twin_line("ct.exp(result)")]
+
+
+def test_swapped_operands_fail_and_both_lines_are_named(run, twin, twin_line):
+    events = []
+    rust = edited("left - right", "right - left")
+    report = run(rust, job=Job(events.append))
+    assert (report.verdict, report.checks["cpu"], report.ir) == ("failed", "failed", "differs")
+    parting = report.mismatch.parting
+    assert (parting.rust_line, parting.python_place.line) == (
+        rust_line("left - right"),
+        twin_line("left - right"),
+    )
+    assert "result = left - right" in render_report(report, rust, twin("difference").files)
+    shown = [event.rust_line for event in events if isinstance(event, Diagnostic) and event.channel == "cpu"]
+    assert shown == [parting.rust_line]
+    assert events.index(CheckChanged("cpu", "failed")) < events.index(CheckChanged("assemble", "passed"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "inputs", "derivation"),
+    [
+        ("left - right", "left + right", {"b": Fill(constant=0.0)}, "varied values"),
+        ("left - right", "absf(left) - right", {"a": Fill(range=(0.0, 1.0))}, "signed inputs"),
+        ("count_tiles(out, 0i32, shape![TILE])", "128i32 / TILE", {}, "extents of 128 made 384"),
+        ("count_tiles(out, 0i32, shape![TILE])", "out.shape()[0] / TILE", {}, "extents of 128 made 125"),
+        ("(program_id(0)..tiles)", "(program_id(0)..min(tiles, num_programs(0)))", {}, "the grid (2, 1, 1)"),
+        ("0.5f32", "0.25f32", {}, "HALVE=True"),
+    ],
+    ids=[
+        "constant input",
+        "positive input",
+        "hard-coded shape",
+        "last tile",
+        "grid-stride loop",
+        "other flag",
+    ],
+)
+def test_a_fault_that_the_recorded_launch_hides_is_caught(run, old, new, inputs, derivation):
+    report = run(edited(old, new), [launch_of(**inputs)])
+    assert report.launches[0].verdict == "passed"
+    assert report.verdict == "failed" and derivation in report.message
+
+
+def test_a_derived_launch_outside_the_domain_is_listed_and_changes_nothing(run):
+    report = run(edited('require_rank("out", out, 1)?;', 'require(!halve, "no halving")?;'))
+    assert report.verdict == "passed"
+    assert [each.derivation for each in report.derived if each.verdict == "unsupported"] == ["HALVE=True"]
+
+
+def test_a_given_launch_outside_the_domain_is_unsupported(run):
+    report = run(launches=[launch_of(), launch_of(dtype="float16")])
+    assert [launch.verdict for launch in report.launches] == ["passed", "unsupported"]
+    assert report.verdict == "unsupported" and "twins.py:" in report.message
+
+
+def test_a_launch_on_which_the_original_fails_is_set_aside(run):
+    broken = launch_of(tile=24)
+    report = run(launches=[broken, launch_of()])
+    assert report.verdict == "passed" and "launch 0 is set aside" in report.warnings[0]
+    assert run(launches=[broken]).verdict == "original-fails"
+
+
+def test_skipped_is_never_green(run):
+    report = run(launches=[])
+    assert (report.verdict, report.checks["cargo"], report.checks["cpu"]) == (
+        "unchecked",
+        "passed",
+        "skipped",
+    )
+
+
+def test_a_port_that_does_not_build_fails_at_its_line(run):
+    place = Place("twins.py", 7)
+    report = run(edited("left - right", "left - missing"), line_map={rust_line("left - right"): place})
+    assert (report.verdict, report.checks["cargo"], report.checks["lower"]) == ("failed", "failed", "skipped")
+    assert report.message.startswith(f"Rust line {rust_line('left - right')}:")
+    assert place in [found.python_place for found in report.diagnostics]
+
+
+def test_a_wrong_grid_in_the_launcher_fails(run):
+    rust = edited("(program_id(0)..tiles)", "(program_id(0)..program_id(0) + 1)")
+    report = run(rust.replace('"difference", grid)', '"difference", (grid.0 - 1, 1, 1))'))
+    assert report.launches[0].verdict == "failed"
+    assert report.mismatch.picture == ("." * 36 + "#" * 12,)
+
+
+def test_a_large_launch_is_left_out_on_a_save_and_sampled_otherwise(run):
+    launches = [launch_of(size=1 << 26, tile=4096), launch_of()]
+    quick, full = run(launches=launches), run(launches=launches, options=Options(device="cpu"))
+    assert (quick.verdict, quick.quick, quick.launches[0].verdict) == ("passed", True, "unchecked")
+    assert (full.quick, full.launches[0].verdict, full.launches[0].sampled) == (False, "passed", True)
+
+
+@pytest.mark.parametrize(("tile", "verdict"), [("16", "passed"), ("0", "failed")])
+def test_the_plan_of_launch_auto_is_judged(run, tile, verdict):
+    report = run(RUST + AUTO.replace("TILE_SIZE", tile))
+    assert (report.verdict, report.derived[0].derivation) == (verdict, "the plan of launch_auto")
+
+
+def test_a_widened_bound_is_said(run):
+    rust = edited("0.5f32", "0.5001f32")
+    assert run(rust).verdict == "failed"
+    report = run(rust, options=replace(QUICK, widen=100))
+    assert report.verdict == "passed" and "widened" in report.message and report.stamp.widen == 100
+
+
+def test_a_verdict_goes_stale_with_anything_that_it_rests_on(run, twin, toolchain):
+    report = run()
+    same = {"facts": twin("difference"), "launches": [launch_of()], "rust": RUST, "tools": toolchain.stamp()}
+    assert stale_reasons(report, **same, options=QUICK, device="cpu") == []
+    changes = {
+        "facts": twin("double"),
+        "launches": [launch_of(size=129)],
+        "rust": RUST + "\n",
+        "tools": {**toolchain.stamp(), "cutile": "0.6.0"},
+        "options": Options(seed=1),
+        "device": "NVIDIA H100",
+    }
+    for name, value in changes.items():
+        assert len(stale_reasons(report, **{**same, name: value})) == 1
+
+
+def test_a_cancelled_job_stops(run):
+    job = Job(lambda event: job.cancel() if event == CheckChanged("cpu", "running") else None)
+    with pytest.raises(Cancelled):
+        run(job=job)
+
+
+def test_planted_faults_are_scored(twin, twin_loader, toolchain):
+    session = Session(twin("difference"), RUST, twin_loader, toolchain, {}, QUICK, Job())
+    report, results = plant_faults(session, [launch_of()], count=3, seed=0)
+    counts = score(results)
+    assert report.verdict == "passed"
+    assert counts["caught"] + counts["survived"] + counts["equivalent"] == 3
+    assert counts["caught"] > 0 and counts["called_same"] == 0
