@@ -1,0 +1,1 @@
+"""Compares the data flow of two programs."""

@@ -1,0 +1,29 @@
+"""Why a Tile IR program could not be read or run to its end."""
+
+from workbench.errors import Place, TileportError
+
+
+class MalformedBytecode(TileportError):
+    """The bytes are not valid Tile IR, or the bindings do not fit the entry."""
+
+    exit_status = 1
+
+    def __init__(self, cause: str, next_step: str = "", place: Place | None = None) -> None:
+        super().__init__(
+            cause, next_step or "Build it again; if that does not help, run `tileport doctor`.", place
+        )
+
+
+class UnknownOperation(TileportError):
+    """Valid Tile IR, perhaps, but with a meaning that the interpreter does not know."""
+
+    exit_status = 1
+
+    def __init__(self, cause: str, next_step: str = "", place: Place | None = None) -> None:
+        super().__init__(cause, next_step or "Check this kernel on a GPU.", place)
+
+
+class OutOfTime(TileportError):
+    """A run went past its limit on time, work or memory."""
+
+    exit_status = 1

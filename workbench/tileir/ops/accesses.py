@@ -1,0 +1,107 @@
+"""Loads and stores, through tiles of pointers and through views."""
+
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+
+from workbench.tileir.dtypes import Array, held, is_float, wrapped
+from workbench.tileir.ir import Operation
+from workbench.tileir.lanes import Access
+from workbench.tileir.ops.control import NO_WRITES
+from workbench.tileir.ops.registry import Builder, step
+from workbench.tileir.ops.views import Addressing
+from workbench.tileir.state import Frame, Step
+
+_PADDINGS = {"zero": 0.0, "neg_zero": -0.0, "nan": np.nan, "pos_inf": np.inf, "neg_inf": -np.inf}
+_INTEGER_POISON = np.array([0x5A5A5A5A5A5A5A5B])
+
+_Locate = Callable[[Frame], tuple[Array, Array | None]]
+
+
+def _through_pointers(operation: Operation) -> _Locate:
+    pointers, mask = operation.operand("pointers"), operation.optional("mask")
+
+    def locate(frame: Frame) -> tuple[Array, Array | None]:
+        wanted = frame.values[mask.slot] if mask else None
+        return frame.values[pointers.slot], None if wanted is None or wanted.all() else wanted
+
+    return locate
+
+
+def _through_view(operation: Operation) -> _Locate:
+    view = operation.operand("view")
+    addressing = Addressing(view.view)
+    promised = [axis for axis, flag in enumerate(operation.attributes.get("inbounds", ())) if flag]
+
+    def locate(frame: Frame) -> tuple[Array, Array | None]:
+        index = [frame.values[value.slot] for value in operation.groups["index"]]
+        addresses, masks = addressing.locate(frame.values[view.slot], index)
+        for axis in promised:
+            if (inside := masks[axis]) is not None:
+                deed = f"breaks the promise that the tile is within its array along axis {axis}"
+                frame.run.report("promise", operation, frame.first_block(~inside), deed)
+        partial = [mask for mask in masks if mask is not None]
+        return addresses, reduce(np.logical_and, partial) if partial else None
+
+    return locate
+
+
+def accessor(operation: Operation) -> Callable[[Frame], Access]:
+    if view := operation.optional("view"):
+        element, shape, locate = view.view.tensor.element, view.view.tile_shape, _through_view(operation)
+    else:
+        tile = operation.operand("pointers").tile
+        element, shape, locate = tile.pointee, tile.shape, _through_pointers(operation)
+    before = operation.optional("token")
+
+    def access(frame: Frame) -> Access:
+        addresses, mask = locate(frame)
+        token = frame.values[before.slot] if before else None
+        return Access(
+            operation,
+            frame,
+            element,
+            frame.spread(addresses, shape),
+            None if mask is None else frame.spread(mask, shape),
+            NO_WRITES if token is None else token,
+        )
+
+    return access
+
+
+def undetermined(access: Access, tile: Array) -> Array:
+    """Marks the masked lanes, which hold zero, as undetermined."""
+    if access.mask is None or not access.frame.run.poisons(access.operation):
+        return tile
+    poison = np.nan if is_float(access.element) else wrapped(_INTEGER_POISON, access.element)
+    return np.where(access.mask, tile, np.asarray(poison, tile.dtype))
+
+
+@step("load_ptr_tko", "load_view_tko")
+def load(operation: Operation, builder: Builder) -> Step:
+    prepare, (result, after) = accessor(operation), operation.results
+    padding, view = operation.optional("padding"), operation.optional("view")
+    mode = view.view.padding if view else None
+    fixed = np.array(_PADDINGS[mode]).astype(held(result.tile.element)) if mode else None
+
+    def run(frame: Frame) -> None:
+        access = prepare(frame)
+        tile = frame.run.memory.load(access)
+        if access.mask is not None and mode != "zero":
+            fill = frame.values[padding.slot] if padding else fixed
+            tile = undetermined(access, tile) if fill is None else np.where(access.mask, tile, fill)
+        frame.values[result.slot] = tile
+        frame.values[after.slot] = access.token
+
+    return run
+
+
+@step("store_ptr_tko", "store_view_tko")
+def store(operation: Operation, builder: Builder) -> Step:
+    prepare, value = accessor(operation), operation.operand("value")
+
+    def run(frame: Frame) -> None:
+        frame.values[operation.result.slot] = frame.run.memory.store(prepare(frame), frame.values[value.slot])
+
+    return run

@@ -1,0 +1,77 @@
+"""Views. One is held as a row for each block: the base address, the extents, then the strides."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from workbench.tileir.dtypes import Array, byte_size, wrapped
+from workbench.tileir.ir import Operation, TensorView, TiledView
+from workbench.tileir.ops.registry import Builder, Function, function, step, unchanged
+from workbench.tileir.state import Frame, Step
+
+
+@function("make_tensor_view")
+def tensor_view(operation: Operation) -> Function:
+    view = operation.result.type
+    assert isinstance(view, TensorView)
+    fields = [None, *view.shape, *view.strides]
+    template = np.array([[field or 0 for field in fields]], np.int64)
+    dynamic = [column for column, field in enumerate(fields) if field is None]
+
+    def compute(*operands: Array) -> Array:
+        rows = template.repeat(max(map(len, operands)), axis=0)
+        for column, operand in zip(dynamic, operands, strict=True):
+            rows[:, column] = operand
+        return rows
+
+    return compute
+
+
+@function("make_partition_view", "make_strided_view", "make_gather_scatter_view")
+def tiled_view(operation: Operation) -> Function:
+    return unchanged
+
+
+@step("get_tensor_shape", "get_index_space_shape")
+def view_shape(operation: Operation, builder: Builder) -> Step:
+    source, rank = operation.operands[0], len(operation.results)
+    tiled = operation.name == "get_index_space_shape"
+    axes, steps = (source.view.axes, source.view.steps) if tiled else (tuple(range(rank)), (1,) * rank)
+
+    def run(frame: Frame) -> None:
+        rows = frame.values[source.slot]
+        for result, axis, stride in zip(operation.results, axes, steps, strict=True):
+            frame.values[result.slot] = wrapped(-(-rows[:, 1 + axis] // stride), result.tile.element)
+
+    return run
+
+
+class Addressing:
+    """Where the elements of a view's tile lie."""
+
+    def __init__(self, view: TiledView) -> None:
+        self._view = view
+        self._size = byte_size(view.tensor.element)
+        self._rank = len(view.tile_shape)
+        self._within = [np.arange(extent) for extent in view.tile_shape]
+
+    def positions(self, axis: int, index: Array) -> Array:
+        """Along one tile axis, the tensor's positions: a row for each block."""
+        index = index.astype(np.int64)
+        if axis == self._view.sparse_axis:
+            return index
+        positions: Array = index[:, None] * self._view.steps[axis] + self._within[axis]
+        return positions
+
+    def locate(self, rows: Array, index: Sequence[Array]) -> tuple[Array, list[Array | None]]:
+        """The addresses, and for each axis which positions are within the tensor, or None if all are."""
+        addresses = rows[:, 0].reshape(-1, *[1] * self._rank)
+        masks: list[Array | None] = []
+        for axis, tensor_axis in enumerate(self._view.axes):
+            positions = self.positions(axis, index[axis])
+            shape = [-1] + [positions.shape[1] if other == axis else 1 for other in range(self._rank)]
+            inside = (positions >= 0) & (positions < rows[:, 1 + tensor_axis, None])
+            masks.append(None if inside.all() else inside.reshape(shape))
+            strides = rows[:, 1 + self._rank + tensor_axis, None] * self._size
+            addresses = addresses + (positions * strides).reshape(shape)
+        return addresses, masks

@@ -1,0 +1,138 @@
+"""The state of a run, and of the blocks that it is executing together.
+
+Every value has the block axis in front, of length 1 when all the frame's blocks agree on it.
+Any other axis may have length 1 too, which stands for a broadcast that nothing has needed to carry out.
+"""
+
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from workbench.errors import Place
+from workbench.jobs import Job
+from workbench.kernels.records import Grid
+from workbench.tileir.dtypes import Array, Indices
+from workbench.tileir.errors import OutOfTime
+from workbench.tileir.ir import Operation
+from workbench.tileir.outcome import Hazard, HazardKind
+
+if TYPE_CHECKING:
+    from workbench.tileir.memory import Memory
+
+
+@dataclass(frozen=True)
+class Limits:
+    """`work` is counted as in `Outcome.work`, and so does not depend on the machine."""
+
+    seconds: float = 60
+    work: int | None = None
+
+
+class Run:
+    memory: "Memory"
+
+    def __init__(
+        self, grid: Grid, limits: Limits, job: Job | None, poison: bool | Collection[Place] = False
+    ) -> None:
+        self.grid = grid
+        self.work = 0
+        self.reached: set[frozenset[Place]] = set()
+        self.undetermined: set[Place] = set()
+        self.hazards: dict[tuple[HazardKind, Place | None], Hazard] = {}
+        self._poison = poison
+        self._limits = limits
+        self._job = job or Job()
+        self._deadline = time.monotonic() + limits.seconds
+
+    def check_limits(self, place: Place | None) -> None:
+        self._job.raise_if_cancelled()
+        advice = "If the kernel should end, look at this loop's condition, or check a smaller launch."
+        if self._limits.work is not None and self.work > self._limits.work:
+            raise OutOfTime(f"The kernel had not ended after {self._limits.work:,} steps.", advice, place)
+        if time.monotonic() > self._deadline:
+            raise OutOfTime(f"The kernel had not ended after {self._limits.seconds:.3g} s.", advice, place)
+
+    def poisons(self, operation: Operation) -> bool:
+        """Notes that the operation gives undetermined elements, and says whether to poison them."""
+        place = operation.place or Place("unknown")
+        self.undetermined.add(place)
+        return self._poison if isinstance(self._poison, bool) else place in self._poison
+
+    def name(self, block: int) -> str:
+        width, height, _ = self.grid
+        return f"({block % width}, {block // width % height}, {block // (width * height)})"
+
+    def report(
+        self, kind: HazardKind, operation: Operation, block: int, deed: str, other: Place | None = None
+    ) -> None:
+        """`deed` completes the sentence "Block (0, 0, 0) ..."."""
+        hazard = Hazard(kind, f"Block {self.name(block)} {deed}.", operation.place, other, block)
+        self.hazards.setdefault((kind, operation.place), hazard)
+
+
+class Frame:
+    """`blocks` rises; `values` goes by slot."""
+
+    __slots__ = ("blocks", "run", "values")
+
+    def __init__(self, run: Run, blocks: Indices, values: list[Any]) -> None:
+        self.run = run
+        self.blocks = blocks
+        self.values = values
+
+    def only(self, chosen: Array, slots: Iterable[int] | None = None) -> "Frame":
+        """A frame for the chosen blocks, with all values or just those in `slots`."""
+        if slots is None:
+            return Frame(self.run, self.blocks[chosen], select(self.values, chosen))
+        values: list[Any] = [None] * len(self.values)
+        for slot in slots:
+            value = self.values[slot]
+            values[slot] = value if value is None or len(value) == 1 else value[chosen]
+        return Frame(self.run, self.blocks[chosen], values)
+
+    def spread(self, value: Array, shape: tuple[int, ...]) -> Array:
+        """The value with every axis at its full length."""
+        full = (len(self.blocks), *shape)
+        return value if value.shape == full else np.broadcast_to(value, full)
+
+    def first_block(self, lanes: Array) -> int:
+        """The first block in which some lane is true."""
+        return int(self.blocks[lanes.reshape(len(lanes), -1).any(axis=1).argmax()])
+
+
+class Exit(NamedTuple):
+    """Blocks that left a region by one terminator, and the values that they passed on."""
+
+    kind: str
+    blocks: Indices
+    values: list[Any]
+
+
+# A step that some blocks leave gives the frame of the others, if any, and the exits.
+Escape = tuple[Frame | None, list[Exit]]
+Step = Callable[[Frame], Escape | None]
+Body = Callable[[Frame], list[Exit]]
+
+
+def select(values: Sequence[Any], chosen: Array) -> list[Any]:
+    return [value if value is None or len(value) == 1 else value[chosen] for value in values]
+
+
+def merge(exits: Sequence[Exit]) -> Exit:
+    if len(exits) == 1:
+        return exits[0]
+    blocks = np.concatenate([part.blocks for part in exits])
+    order = blocks.argsort()
+    merged = []
+    for choices in zip(*(part.values for part in exits), strict=True):
+        first = choices[0]
+        if first is None or (len(first) == 1 and all(choice is first for choice in choices)):
+            merged.append(first)
+            continue
+        shape = np.broadcast_shapes(*(choice.shape[1:] for choice in choices))
+        pieces = zip(exits, choices, strict=True)
+        merged.append(np.concatenate([np.broadcast_to(c, (len(p.blocks), *shape)) for p, c in pieces])[order])
+    return Exit(exits[0].kind, blocks[order], merged)
