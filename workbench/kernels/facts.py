@@ -4,6 +4,27 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from workbench.errors import Place
+
+
+@dataclass(frozen=True)
+class KernelRef:
+    """All that it takes to load a kernel again.
+
+    `kernel` is `module:name`; `root` is the absolute folder that holds the module; None if installed.
+    """
+
+    kernel: str
+    root: str | None = None
+
+    @property
+    def module(self) -> str:
+        return self.kernel.rpartition(":")[0]
+
+    @property
+    def name(self) -> str:
+        return self.kernel.rpartition(":")[2]
+
 
 @dataclass(frozen=True)
 class Symbol:
@@ -65,3 +86,9 @@ class KernelFacts:
     functions: Mapping[str, Function]
     hints: Mapping[str, Mapping[str, int]]
     files: Mapping[str, str]
+    root: str | None = None
+
+    @property
+    def place(self) -> Place:
+        function = self.functions[self.entry]
+        return Place(function.file, function.first_line)

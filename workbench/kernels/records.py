@@ -32,15 +32,29 @@ class ArraySpec:
     fill: Fill = Fill()
 
 
+def contiguous_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    strides, step = [], 1
+    for extent in reversed(shape):
+        strides.append(step)
+        step *= max(extent, 1)
+    return tuple(reversed(strides))
+
+
 Argument = Number | ArraySpec | tuple[ArraySpec, ...]
 
 
 @dataclass(frozen=True)
 class Launch:
-    """`args` goes by parameter name. Empty `hints` leave the decorator's in force."""
+    """`args` goes by parameter name. A hint that `hints` lacks keeps the decorator's value.
+
+    `guessed` marks a launch that was inferred from the kernel's source. `source` is the kernel's file,
+    as the record gives it, for a module that cannot be found by its name alone.
+    """
 
     kernel: str
     grid: Grid
     args: Mapping[str, Argument]
     hints: Mapping[str, int] = field(default_factory=dict)
     origin: Place | None = field(default=None, compare=False)
+    guessed: bool = False
+    source: str | None = field(default=None, compare=False)

@@ -1,0 +1,32 @@
+"""Tells the user's own files from installed ones."""
+
+import hashlib
+import os
+import sysconfig
+from pathlib import Path
+
+_INSTALL_FOLDERS = {"site-packages", "dist-packages"}
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
+
+
+def is_installed(file: str) -> bool:
+    return not _INSTALL_FOLDERS.isdisjoint(Path(file).parts)
+
+
+def is_standard_library(file: str) -> bool:
+    return file.startswith((_STANDARD_LIBRARY, "<frozen")) and not is_installed(file)
+
+
+def is_library(file: str) -> bool:
+    return is_installed(file) or is_standard_library(file) or Path(file).parent == Path(__file__).parent
+
+
+def stamp(path: str) -> str:
+    """Changes when a file's content does, or when a folder gains or loses an entry."""
+    target = Path(path)
+    try:
+        if target.is_dir():
+            return str(target.stat().st_mtime_ns)
+        return hashlib.sha256(target.read_bytes()).hexdigest()
+    except OSError:
+        return "missing"

@@ -1,0 +1,11 @@
+"""A request that cannot be met, in the form that the loader turns into a message."""
+
+
+class Refusal(Exception):
+    """`kind` is `input`, `python` (the interpreter is unfit) or `original` (cuda.tile refuses the launch)."""
+
+    def __init__(
+        self, cause: str, next_step: str, file: str = "", line: int = 0, kind: str = "input"
+    ) -> None:
+        super().__init__(cause)
+        self.reply = {"kind": kind, "cause": cause, "next_step": next_step, "file": file, "line": line}

@@ -1,0 +1,67 @@
+"""Answers the loader's requests, one JSON line each, until its input ends."""
+
+import faulthandler
+import importlib.util
+import json
+import os
+import sys
+from typing import Any
+
+from .importer import Importer
+from .refusal import Refusal
+
+_OLDEST_CUDA_TILE = (1, 9)
+
+
+def main() -> None:
+    # The user's code gets other descriptors, so that neither its prints nor its reads touch the protocol.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    faulthandler.enable(2)
+    importer = Importer()
+    for line in requests:
+        request = json.loads(line)
+        faulthandler.dump_traceback_later(request["seconds"], exit=True, file=2)
+        reply = _reply(request, importer)
+        faulthandler.cancel_dump_traceback_later()
+        sys.stdout = sys.stdout if sys.stdout and not sys.stdout.closed else sys.stderr
+        sys.stdout.flush()
+        replies.write(json.dumps(reply).encode() + b"\n")
+        replies.flush()
+    os._exit(0)
+
+
+def _reply(request: dict[str, Any], importer: Importer) -> dict[str, Any]:
+    reply: dict[str, Any] = {}
+    try:
+        _require_cuda_tile()
+        reply["answer"] = _answer(request, importer)
+    except Refusal as refusal:
+        reply["refusal"] = refusal.reply
+        reply["shared"] = importer.serves_several_folders
+    files = reply.get("answer", {}).get("files", ())
+    reply["depends"] = importer.depends(request["module"], [*files, *request.get("files", ())])
+    return reply
+
+
+def _require_cuda_tile() -> None:
+    advice = "Name your kernels' interpreter with --python, or install `cuda-tile==1.9.0` in this one."
+    try:
+        version = importlib.import_module("cuda.tile").__version__
+    except Exception as error:
+        raise Refusal(f"{sys.executable} cannot import cuda.tile: {error}.", advice, kind="python") from None
+    if tuple(int(part) for part in version.split(".")[:2] if part.isdigit()) < _OLDEST_CUDA_TILE:
+        raise Refusal(f"{sys.executable} has cuda-tile {version}, which is too old.", advice, kind="python")
+
+
+def _answer(request: dict[str, Any], importer: Importer) -> dict[str, Any]:
+    from . import compiler, describe, naming
+
+    module = importer.load(request["root"], request["module"])
+    if request["action"] == "list":
+        return naming.listing(module)
+    kernel = naming.find_kernel(module, request["name"])
+    if request["action"] == "describe":
+        return describe.describe_kernel(kernel)
+    return compiler.compile_kernel(kernel, request["constraints"], request["hints"], request["arch"])

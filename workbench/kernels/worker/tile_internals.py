@@ -1,0 +1,78 @@
+"""Every use of cuda.tile's private names. A new cuda-tile release is taken up here."""
+
+import importlib
+from types import FunctionType
+from typing import Any
+
+import cuda.tile as ct
+from cuda.tile._cext import foreign_dtype_object_to_native
+
+_HINTS = ("num_ctas", "occupancy", "num_worker_warps")
+
+
+def kernel_function(kernel: Any) -> FunctionType:
+    function: FunctionType = kernel._pyfunc
+    return function
+
+
+def unwrap_function(function: Any) -> FunctionType:
+    """The function inside `@ct.function`; like cuda.tile, this leaves other decorators in place."""
+    while getattr(function, "_cutile_function_wrapper", False):
+        function = function.__wrapped__
+    inner: FunctionType = function
+    return inner
+
+
+def hints_by_target(kernel: Any) -> dict[str, dict[str, int]]:
+    result = {}
+    for target, hints in kernel._compiler_options.hints_by_target().items():
+        if chosen := {name: hints[name] for name in _HINTS if hints.get(name) is not None}:
+            result[target] = chosen
+    return result
+
+
+def parameters(kernel: Any) -> list[dict[str, Any]]:
+    annotated = kernel._annotated_function
+    pairs = zip(annotated.pysig.parameters, annotated.parameter_annotations, strict=True)
+    return [{"name": name, **_annotation(node)} for name, node in pairs]
+
+
+def _annotation(node: Any) -> dict[str, Any]:
+    if node.KIND != "leaf":
+        return {}
+    array = node.list.element if node.list else node.array
+    width = array.index_dtype if array else node.scalar and node.scalar.dtype
+    return {
+        "constant": node.constant,
+        "int64": width is ct.int64,
+        "static_shape_dims": list(array.static_shape_dims) if array else [],
+        "static_stride_dims": list(array.static_stride_dims) if array else [],
+    }
+
+
+def dtype_name(value: object) -> str | None:
+    """cuda.tile's name for one of its own dtypes, or for torch's or NumPy's."""
+    try:
+        dtype = value if isinstance(value, ct.DType) else foreign_dtype_object_to_native(value)
+    except TypeError:
+        return None
+    return None if dtype is None else str(dtype.name)
+
+
+def error_parts(error: Exception) -> tuple[str, str, int]:
+    """The message, file and line of an error raised by the compiler."""
+    if not isinstance(error, ct.TileError):
+        return f"{type(error).__name__}: {error}", "", 0
+    place = error.loc
+    while place.call_site and str(place.filename).startswith(ct.__path__[0]):
+        place = place.call_site
+    return error.message, place.filename or "", place.line
+
+
+def modules_that_export(name: str) -> list[Any]:
+    """Where a program may find `launch` or `exhaustive_search`."""
+    homes = {
+        "launch": ("cuda.tile", "cuda.tile._cext"),
+        "exhaustive_search": ("cuda.tile.tune", "cuda.tile.tune._tune"),
+    }
+    return [importlib.import_module(module) for module in homes[name]]
