@@ -69,7 +69,7 @@ def _compare_output(
     if not found or not case.derived:
         return found
     # On inputs of our own making, a right port that rounds differently may be far off. So an element counts
-    # only where the original is finite, and beyond what one unit in the inputs' last place does to either side.
+    # only where the original is finite, and beyond what a nudge of the inputs does to either side.
     nudged = Memory(pair.original.memory.launch, case.seed, nudged=True)
     try:
         again = [nudged.after(run.again(nudged), number, positions) for run in (pair.original, pair.port)]

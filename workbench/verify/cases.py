@@ -15,9 +15,9 @@ class Budget:
     A launch of up to `whole` runs whole. Of a larger one about `sample` runs; no block may exceed `block`.
     """
 
-    whole: int = 400_000_000
-    sample: int = 100_000_000
-    block: int = 12_000_000_000
+    whole: int = 200_000_000
+    sample: int = 80_000_000
+    block: int = 8_000_000_000
 
 
 @dataclass(frozen=True)

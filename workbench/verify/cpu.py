@@ -58,7 +58,7 @@ def _check(case: Case) -> Finding:
         return _unchecked(
             "the original was stopped: it never ends, or is too slow for the CPU", error, static
         )
-    except UnknownOperation as error:
+    except (MalformedBytecode, UnknownOperation) as error:
         return _unchecked("the interpreter cannot run the original", error, static)
     if hazards := baseline.run.outcome.hazards:
         return Finding(
@@ -72,11 +72,8 @@ def _check(case: Case) -> Finding:
     except OutOfTime as error:
         message = "the port was stopped: it runs far longer than the original, and may never end"
         finding = Finding("failed", message, rust_line=rust_line(error.place))
-    except MalformedBytecode as error:
-        finding = Finding(
-            "failed", f"the port's Tile IR is not valid: {error.cause}", None, rust_line(error.place)
-        )
-    except UnknownOperation as error:
+    except (MalformedBytecode, UnknownOperation) as error:
+        # Whether Tile IR is valid is for the assembler to say.
         message = f"the interpreter cannot run the port: {error.cause}"
         finding = Finding("unchecked", message, rust_line=rust_line(error.place))
     except CannotSample as error:

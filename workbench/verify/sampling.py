@@ -4,10 +4,11 @@ A large launch is sampled by output region: after a rewrite, block k of the port
 what block k of the original writes.
 """
 
+import contextlib
 import itertools
 import random
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -89,27 +90,37 @@ def run_original(side: Side, memory: Memory, budget: Budget) -> Run:
         return side.run(memory, None, budget.block)
     # The last block goes first: in causal attention it has the most to do.
     probe = side.run(memory, [count - 1], budget.block)
+    if whole := _whole_if_it_fits(probe, budget):
+        return whole
     each = max(probe.outcome.work, 1)
-    if each * count <= budget.whole:
-        try:
-            return side.run(memory, None, 4 * budget.whole)
-        except OutOfTime:
-            pass
-    if probe.outcome.hazards or 4 * each > budget.block:
+    if probe.outcome.hazards or each > 5 * budget.sample:
         return probe
-    wanted = min(max(budget.sample // each, 2), _MOST_SAMPLED_BLOCKS, count)
+    picks = _pick_blocks(side, memory, min(max(budget.sample // each, 2), _MOST_SAMPLED_BLOCKS), budget)
+    run = side.run(memory, picks, budget.block)
+    # Blocks that run together share the interpreter's overhead, so this estimate is the better one.
+    if each * count > budget.whole and (whole := _whole_if_it_fits(run, budget)):
+        return whole
+    if atomic := _atomic_region(run.outcome):
+        run = _with_writers(run, atomic, budget) or run
+    return replace(run, blocks=None) if len(run.blocks or ()) == count else run
+
+
+def _whole_if_it_fits(part: Run, budget: Budget) -> Run | None:
+    if part.work_per_block * part.side.block_count <= budget.whole:
+        with contextlib.suppress(OutOfTime):
+            return part.side.run(part.memory, None, 4 * budget.whole)
+    return None
+
+
+def _pick_blocks(side: Side, memory: Memory, wanted: int, budget: Budget) -> list[int]:
     edges = _corner_blocks(side.grid)
     if wanted > 2:
         edges += (side.writers(memory, _output_corners(side, memory), budget.sample) or [])[:8]
     chooser = random.Random(memory.seed)
-    scattered = [int(chooser.random() * count) for _ in range(wanted)]
+    scattered = [int(chooser.random() * side.block_count) for _ in range(wanted)]
     # Edges and random blocks take turns, so that a small sample has both.
     mixed = itertools.chain.from_iterable(itertools.zip_longest(scattered, edges[2:], fillvalue=0))
-    picks = sorted(list(dict.fromkeys([*edges[:2], *mixed]))[:wanted])
-    run = side.run(memory, picks, budget.block)
-    if atomic := _atomic_region(run.outcome):
-        run = _with_writers(run, atomic, budget) or run
-    return run
+    return sorted(list(dict.fromkeys([*edges[:2], *mixed]))[:wanted])
 
 
 def run_port(side: Side, original: Run, budget: Budget) -> Pair:
