@@ -5,14 +5,16 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from workbench.errors import BadInput, Place, TileportError, ToolchainError
+from workbench.gpu.bundle import write_bundle
 from workbench.jobs import Event, Job
 from workbench.kernels.launch_files import scan_launches
 from workbench.kernels.records import Launch
 from workbench.workspace import review
-from workbench.workspace.judging import Depth
+from workbench.workspace.judging import Depth, gpu_work, launches_of
 from workbench.workspace.options import Intake
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.steps import Ran, Run, advance
@@ -65,7 +67,7 @@ def port(workspace: Workspace, intake: Intake, listener: Listener, on_done: OnDo
             "--drafter model needs a model, and none is set.", "Give --model, or set TILEPORT_MODEL."
         )
     adding = replace(intake, patterns=()) if intake.empty else intake
-    collection = workspace.add(adding, Job(lambda event: listener("", event)))
+    collection = workspace.add(adding, Job(partial(listener, "")))
     named = {found.ref.kernel for found in collection.kernels}
     kernels = (
         workspace.kernels(intake.patterns) if intake.empty else [k for k in workspace.kernels() if k in named]
@@ -100,6 +102,40 @@ def bench(
 ) -> Outcome:
     runs, outcome = plan_runs(workspace, patterns, launch_files, Depth(timing=True, results=results))
     return _run_all(workspace, runs, outcome, listener, on_done)
+
+
+def bundle(
+    workspace: Workspace,
+    patterns: Sequence[str],
+    launch_files: Sequence[Path],
+    output: Path,
+    listener: Listener,
+    on_done: OnDone | None = None,
+) -> Outcome:
+    """Checks on the CPU, then packs the GPU work of the ports that did not fail there."""
+    if output.is_dir() or not output.absolute().parent.is_dir():
+        raise BadInput(
+            "No file can be written here.", "Give -o a file in a folder that exists.", Place(str(output))
+        )
+    workspace.options = replace(workspace.options, device="cpu")
+    runs, outcome = plan_runs(workspace, patterns, launch_files, Depth())
+    _run_all(
+        workspace,
+        {kernel: replace(run, reuse=True) for kernel, run in runs.items()},
+        outcome,
+        listener,
+        on_done,
+    )
+    work = []
+    for status in outcome.statuses:
+        if status.verdict != "failed" and status.checks["assemble"] == "passed":
+            launches = launches_of(status, runs[status.kernel].launches)
+            work.append(gpu_work(workspace, status, launches, Job()))
+    if packed := [each for each in work if each.cases]:
+        outcome.warnings += write_bundle(output, packed, workspace.toolchain, Job(partial(listener, "")))
+    else:
+        outcome.warnings.append(f"No port is ready for a GPU, so {output} was not written.")
+    return outcome
 
 
 def approve(workspace: Workspace, patterns: Sequence[str] = ()) -> Approved:
@@ -158,14 +194,14 @@ def _run_all(
     stop = threading.Event()
 
     def run_one(kernel: str) -> Ran:
-        ran = advance(workspace, kernel, runs[kernel], Job(lambda event: listener(kernel, event), stop))
+        ran = advance(workspace, kernel, runs[kernel], Job(partial(listener, kernel), stop))
         if on_done:
             on_done(ran.status)
         return ran
 
     if runs:
         # A broken toolchain is one message, where each kernel would repeat it.
-        workspace.toolchain.ready(Job(lambda event: listener("", event), stop))
+        workspace.toolchain.ready(Job(partial(listener, ""), stop))
     with ThreadPoolExecutor(AT_ONCE) as pool, contextlib.ExitStack() as on_leaving:
         on_leaving.callback(stop.set)
         for ran in pool.map(run_one, runs):

@@ -10,7 +10,7 @@ from workbench.workspace.layout import EDITED_FOLDERS, PRIVATE
 from workbench.workspace.lock import Lock
 from workbench.workspace.manifest import MANIFEST, Manifest
 
-_OURS = (*EDITED_FOLDERS, "Cargo.toml", "Cargo.lock", ".cargo", "support", "harness")
+_OURS = (*EDITED_FOLDERS, "Cargo.toml", "Cargo.lock", ".cargo", "rustfmt.toml", "tileport")
 _NOT_FOR_OUTER_GIT = "/*\n!/.gitignore\n!/kernels/\n"
 
 

@@ -5,15 +5,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from workbench.errors import BadInput, Place
+from workbench.gpu.cases import GpuWork
+from workbench.gpu.launcher_tests import write_kernel_tests
+from workbench.gpu.local import find_gpu
 from workbench.jobs import Job
 from workbench.kernels.launch_files import parse_launches
 from workbench.kernels.records import Launch
 from workbench.kernels.signature import check_launch
 from workbench.verify.options import Options
 from workbench.verify.report import Report
-from workbench.verify.stamps import stale_reasons
+from workbench.verify.stamps import CPU, stale_reasons
 from workbench.workspace.diffs import carry_lines
-from workbench.workspace.files import digest
+from workbench.workspace.files import cannot_write, digest
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.stored import Finding
 from workbench.workspace.workspace import Workspace
@@ -76,7 +79,9 @@ def reusable(
     if kept.setup != setup_digest(workspace, status) or (kept.report.quick and not depth.quick):
         return None
     options = check_options(workspace, status, depth)
-    if stale_reasons(kept.report, facts, launches, rust, workspace.toolchain.stamp(), options):
+    if stale_reasons(
+        kept.report, facts, launches, rust, workspace.toolchain.stamp(), options, _device(workspace)
+    ):
         return None
     return replace(kept, basis=status.basis)
 
@@ -98,6 +103,46 @@ def check_options(workspace: Workspace, status: KernelStatus, depth: Depth) -> O
         results=depth.results,
         reproducers=status.snapshot.layout.reproducers,
     )
+
+
+def gpu_work(workspace: Workspace, status: KernelStatus, launches: Sequence[Launch], job: Job) -> GpuWork:
+    """What a GPU would be asked about this port; nothing if it fails on the CPU."""
+    from workbench.verify.judge import gpu_cases
+
+    rust = status.snapshot.rust
+    assert status.facts is not None and rust is not None
+    options = check_options(workspace, status, Depth())
+    cases = gpu_cases(
+        status.facts,
+        launches,
+        rust,
+        loader=workspace.loader,
+        toolchain=workspace.toolchain,
+        options=options,
+        job=job,
+    )
+    return GpuWork(status.kernel, rust, cases)
+
+
+def write_tests(workspace: Workspace, status: KernelStatus, launches: Sequence[Launch], job: Job) -> None:
+    """Gives the crate its `cargo test`, which runs the real launcher on a GPU."""
+    work = gpu_work(workspace, status, launches, Job(stop=job.stop))
+    crate = status.snapshot.layout.crate
+    try:
+        write_kernel_tests(crate, work.rust, work.cases, workspace.toolchain)
+    except OSError as error:
+        raise cannot_write(crate, error) from error
+
+
+def _device(workspace: Workspace) -> str | None:
+    """The device that a verdict must have been reached on. Where there is no GPU, any will do."""
+    asked = workspace.options
+    if asked.device == "cpu":
+        return CPU
+    gpu = find_gpu(asked.gpu)
+    if isinstance(gpu, str):
+        return gpu if asked.device == "gpu" else None
+    return gpu.device.name
 
 
 def _as_utf8(text: str, path: Path) -> str:

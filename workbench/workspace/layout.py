@@ -12,8 +12,7 @@ PRIVATE = ".tileport"
 INSTRUCTIONS = "instructions.md"
 EDITED_FOLDERS = ("kernels", "plans", "launches")
 
-# In the order in which they are written. Only Rust goes under kernels/, since cargo takes each folder
-# there for a crate, and a kernel that the rules refused has none.
+# In the order in which they are written.
 _PATHS: Mapping[Part, str] = {
     "record": PRIVATE + "/kernels/{}/record.json",
     "launches": "launches/{}.jsonl",

@@ -33,7 +33,7 @@ _SECONDS_TO_STOP = 3.0
 
 
 class Live:
-    """No method waits for work, except `open`, `refresh` and `close`. Results and failures go to the board."""
+    """Only `open`, `refresh` and `close` wait for work. Results and failures go to the board."""
 
     def __init__(self, workspace: Workspace, board: Board, *, poll: bool = False) -> None:
         self.workspace = workspace

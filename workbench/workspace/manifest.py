@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
+from workbench.kernels import samples
 from workbench.workspace.files import damaged, digest, dump_versioned, parse_versioned
 
 MANIFEST = "tileport.json"
@@ -73,7 +73,7 @@ def folder_name(kernel: str, is_taken: Callable[[str], bool]) -> str:
 def locate(path: str | None, root: Path) -> Location:
     if path is None:
         return ()
-    if Path(path) == _samples_folder():
+    if Path(path).resolve() == samples.FOLDER.resolve():
         return (_SAMPLES,)
     relative = os.path.relpath(path, root)
     return (relative, path) if relative.startswith("..") else (f"./{relative}",)
@@ -82,12 +82,6 @@ def locate(path: str | None, root: Path) -> Location:
 def resolve(location: Location, root: Path, fits: Callable[[Path], bool] = Path.exists) -> str | None:
     """The first of the paths that `fits`, else the last, which an error can then name."""
     if location == (_SAMPLES,):
-        return str(_samples_folder())
+        return str(samples.FOLDER.resolve())
     paths = [Path(os.path.normpath(root / path)) for path in location]
     return str(next(filter(fits, paths), paths[-1])) if paths else None
-
-
-def _samples_folder() -> Path | None:
-    package = find_spec("sample_kernels")
-    folders = list(package.submodule_search_locations or ()) if package else []
-    return Path(folders[0]).resolve() if folders else None

@@ -8,8 +8,9 @@ from workbench.agents.conversation import acceptance, rejection
 from workbench.errors import BadInput
 from workbench.workspace import stored
 from workbench.workspace.diffs import apply_hunks, hunks, merge
+from workbench.workspace.files import write_text
 from workbench.workspace.history import Author, person
-from workbench.workspace.layout import Editable, Part
+from workbench.workspace.layout import INSTRUCTIONS, Editable, Part
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.store import EDITABLE_LABELS, Outdated, Snapshot
 from workbench.workspace.stored import STEPS, Approval, Proposal, Step
@@ -50,6 +51,11 @@ def save_edit(workspace: Workspace, kernel: str, part: Editable, base: str, text
         if merged.conflicts:
             raise Outdated(label)
         store.save(now, {part: merged.text}, f"Edit the {label}", person())
+
+
+def save_instructions(workspace: Workspace, text: str) -> None:
+    write_text(workspace.root / INSTRUCTIONS, text)
+    workspace.history.commit({INSTRUCTIONS: text}, "Edit the standing instructions", person())
 
 
 def accept(workspace: Workspace, kernel: str, shown: Proposal, chosen: Collection[int] | None = None) -> None:

@@ -12,7 +12,7 @@ from workbench.verify.report import Report, Verdict
 from workbench.workspace import assistance
 from workbench.workspace.drafting import redraft, waiting_draft_note
 from workbench.workspace.files import StorageError, write_text
-from workbench.workspace.judging import Depth, judge_rust, launches_of, reusable, setup_digest
+from workbench.workspace.judging import Depth, judge_rust, launches_of, reusable, setup_digest, write_tests
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.store import Outdated
 from workbench.workspace.stored import Finding, Step
@@ -168,6 +168,8 @@ class _Passage:
         if report.verdict != "passed":
             built = all(report.checks[check] == "passed" for check in _BUILD_CHECKS)
             stopped_at = "verify" if built else "build"
+        elif self._run.launches is None and not self._run.attended:
+            write_tests(self._workspace, status, launches, self._job)
         return Finding(status.basis, report, stopped_at, setup_digest(self._workspace, status), notes)
 
     def _without_rust(self) -> Finding:

@@ -169,6 +169,8 @@ class Workspace:
             with self._lock:
                 if not self._project_written:
                     write_project(self.root, self.toolchain)
+                    if not (self.root / ".gitignore").exists():
+                        write_text(self.root / ".gitignore", "/.cargo/\n/target/\n/reproducers/\n")
                     self._project_written = True
             write_kernel_crate(self.store(kernel).layout.crate)
         except OSError as error:
