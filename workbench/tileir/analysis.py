@@ -89,22 +89,22 @@ class Flow:
                 pending += needs(node)
         return live
 
-    def parameters_behind(self, operations: Iterable[Operation]) -> set[int]:
-        """The positions of the pointer parameters that these accesses can reach memory through."""
-        seen: set[Value] = set()
+    def parameters_behind(self, operations: Iterable[Operation]) -> set[tuple[Value, bool]]:
+        """The parameters that these accesses' addresses come from, and whether by way of a number."""
+        seen: set[tuple[Value, bool]] = set()
         pending = [(address_of(operation), False) for operation in operations]
         while pending:
             value, as_integer = pending.pop()
-            if value in seen:
+            if (value, as_integer) in seen:
                 continue
-            seen.add(value)
+            seen.add((value, as_integer))
             pending += [(source, as_integer) for source in self._passed.get(value, ())]
             producer = self._producer.get(value)
             if producer and not producer.regions:
                 # An address that was a number may have come from anywhere, a table of arrays above all.
                 as_integer |= producer.name in ("int_to_ptr", "bitcast")
                 pending += [(x, as_integer) for x in producer.operands if as_integer or _is_address(x)]
-        return {position for position, value in enumerate(self.entry.body.arguments) if value in seen}
+        return {(value, as_integer) for value, as_integer in seen if value not in self._producer}
 
     def named(self, names: Iterable[str]) -> list[Operation]:
         wanted = set(names)

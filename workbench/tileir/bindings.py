@@ -1,11 +1,14 @@
 """Gives an entry's parameters the values that a program binds to them."""
 
+from collections.abc import Iterable, Mapping
+
 import numpy as np
 
+from workbench.tileir.analysis import Flow
 from workbench.tileir.dtypes import BITS, Array, element_of, is_float, wrapped
 from workbench.tileir.errors import MalformedBytecode
-from workbench.tileir.ir import Entry, Tile, Value
-from workbench.tileir.program import Binding, Program, Scalar
+from workbench.tileir.ir import Entry, Operation, Tile, Value
+from workbench.tileir.program import Binding, Pointer, Program, Scalar, Table
 from workbench.tileir.rounding import rounded
 
 
@@ -32,6 +35,20 @@ def bind(entry: Entry, program: Program) -> dict[Value, Binding]:
 def _fits(given: str, wanted: str) -> bool:
     """A truth value may travel in an integer of any width."""
     return given == wanted or ("i1" in (given, wanted) and given[0] == wanted[0] == "i")
+
+
+def arrays_behind(
+    flow: Flow, bindings: Mapping[Value, Binding], operations: Iterable[Operation]
+) -> frozenset[str]:
+    """The launch's arrays and lists that these accesses can reach. Reading a list's table is not that."""
+    names = set()
+    for parameter, indirect in flow.parameters_behind(operations):
+        binding = bindings[parameter]
+        if isinstance(binding, Pointer):
+            names.add(binding.array)
+        elif isinstance(binding, Table) and indirect:
+            names.add(binding.arrays)
+    return frozenset(names)
 
 
 def scalar_value(scalar: Scalar, element: str) -> Array:

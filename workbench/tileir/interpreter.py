@@ -9,7 +9,7 @@ import numpy as np
 from workbench.errors import Place
 from workbench.jobs import Job
 from workbench.tileir.analysis import Flow
-from workbench.tileir.bindings import bind, scalar_value
+from workbench.tileir.bindings import arrays_behind, bind, scalar_value
 from workbench.tileir.compiler import Compiler, tile_size
 from workbench.tileir.dtypes import Indices
 from workbench.tileir.errors import OutOfTime
@@ -19,7 +19,7 @@ from workbench.tileir.ir import ACCESSES, ATOMICS, LOADS, STORES, WRITES, Operat
 from workbench.tileir.ledger import MOST_BLOCKS
 from workbench.tileir.memory import Memory
 from workbench.tileir.outcome import Outcome, Traced
-from workbench.tileir.program import Pointer, Program, Scalar
+from workbench.tileir.program import Program, Scalar
 from workbench.tileir.reader import read_entry
 from workbench.tileir.state import Frame, Limits, Run
 from workbench.tileir.tracing import TraceFull, Tracer
@@ -126,12 +126,7 @@ class Interpreter:
         return tracer.values
 
     def _arrays_behind(self, operations: list[Operation]) -> frozenset[str]:
-        bindings = (self.program.arguments[n] for n in self._flow.parameters_behind(operations))
-        return frozenset(
-            binding.array if isinstance(binding, Pointer) else binding.arrays
-            for binding in bindings
-            if not isinstance(binding, Scalar)
-        )
+        return arrays_behind(self._flow, self._bindings, operations)
 
     @staticmethod
     def _buffers(inputs: Inputs, names: Collection[str]) -> set[int]:
@@ -154,7 +149,7 @@ class Interpreter:
             yield chosen[start : start + size]
 
     def _execute(self, compiled: Compiler, run: Run, batches: Iterator[Indices]) -> None:
-        values = list(compiled.constants)
+        values = run.fixed = list(compiled.constants)
         for value, binding in self._bindings.items():
             if not isinstance(binding, Scalar):
                 values[value.slot] = np.array([run.memory.inputs.address(binding)], np.int64)

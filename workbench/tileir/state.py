@@ -33,6 +33,8 @@ class Limits:
 
 class Run:
     memory: "Memory"
+    # By slot, the values that every frame starts with: parameters and folded constants.
+    fixed: list[Any]
 
     def __init__(
         self, grid: Grid, limits: Limits, job: Job | None, poison: bool | Collection[Place] = False
@@ -87,7 +89,7 @@ class Frame:
         """A frame for the chosen blocks, with all values or just those in `slots`."""
         if slots is None:
             return Frame(self.run, self.blocks[chosen], select(self.values, chosen))
-        values: list[Any] = [None] * len(self.values)
+        values = list(self.run.fixed)
         for slot in slots:
             value = self.values[slot]
             values[slot] = value if value is None or len(value) == 1 else value[chosen]
