@@ -1,0 +1,60 @@
+"""The arguments and options that the commands share."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+
+def _architectures(values: list[str] | None) -> list[str] | None:
+    for value in values or ():
+        if not re.fullmatch(r"sm_[0-9]{2,3}", value):
+            raise typer.BadParameter(f"{value!r} is not of the form sm_90.")
+    return values
+
+
+DEFAULT_DIRECTORY = Path("ports")
+
+Sources = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[SOURCE]...", help="A Python file, a folder or a module name."),
+]
+Directory = Annotated[Path, typer.Argument(metavar="DIR", help="The workspace.")]
+Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The workspace to make or resume.")]
+Samples = Annotated[bool, typer.Option("--samples", help="Add the sample kernels.")]
+Launches = Annotated[
+    list[Path] | None, typer.Option("--launches", metavar="FILE", help="Launch records to add. Repeatable.")
+]
+StandInLaunches = Annotated[
+    list[Path] | None,
+    typer.Option("--launches", metavar="FILE", help="Use these in place of the stored launches. Repeatable."),
+]
+Kernels = Annotated[
+    list[str] | None,
+    typer.Option("--kernel", metavar="GLOB", help="Only kernels whose module:name matches. Repeatable."),
+]
+Python = Annotated[
+    str | None, typer.Option("--python", metavar="EXE", help="The interpreter that can import the kernels.")
+]
+Form = Annotated[
+    Literal["auto", "safe", "literal"],
+    typer.Option("--form", help="The rules write literal ports; with safe, those count as unsupported."),
+]
+Drafter = Annotated[Literal["rules", "model"], typer.Option("--drafter", help="Who writes the first draft.")]
+Model = Annotated[str | None, typer.Option("--model", metavar="NAME", help="A model, as litellm names it.")]
+ApiBase = Annotated[str | None, typer.Option("--api-base", metavar="URL", help="The model's server.")]
+Archs = Annotated[
+    list[str] | None,
+    typer.Option("--arch", metavar="sm_90", callback=_architectures, help="GPU to assemble for. Repeatable."),
+]
+Device = Annotated[
+    Literal["auto", "cpu", "gpu"],
+    typer.Option("--device", help="cpu leaves the GPU alone; gpu makes a missing one an error."),
+]
+Gpu = Annotated[int | None, typer.Option("--gpu", metavar="N", min=0, help="Which visible GPU to use.")]
+Results = Annotated[
+    Path | None, typer.Option("--results", metavar="FILE", help="Take the GPU's results from a bundle's run.")
+]
+Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")]
+Json = Annotated[bool, typer.Option("--json", help="Write one JSON object to standard output.")]

@@ -1,0 +1,129 @@
+"""The `tileport` command."""
+
+import contextlib
+import difflib
+import io
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import FrameType
+from typing import Annotated
+
+import typer
+
+from workbench.cli import flags
+from workbench.cli.commands import COMMANDS, reporting
+from workbench.errors import BadInput
+from workbench.workspace.options import Intake, RunOptions
+
+INTERNAL_ERROR = 70
+
+_BY_NAME: dict[str, Callable[..., None]] = {command.__name__: command for command in COMMANDS}
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"tileport {version('tileport')}")
+        raise typer.Exit
+
+
+def open_workbench(
+    sources: flags.Sources = None,
+    samples: flags.Samples = False,
+    launches: flags.Launches = None,
+    out: flags.Out = flags.DEFAULT_DIRECTORY,
+    form: flags.Form = "auto",
+    drafter: flags.Drafter = "rules",
+    model: flags.Model = None,
+    api_base: flags.ApiBase = None,
+    archs: flags.Archs = None,
+    kernels: flags.Kernels = None,
+    python: flags.Python = None,
+    device: flags.Device = "auto",
+    gpu: flags.Gpu = None,
+    no_mouse: Annotated[bool, typer.Option("--no-mouse", help="Leave the mouse to the terminal.")] = False,
+    poll: Annotated[bool, typer.Option("--poll", help="Poll for saved files, as NFS needs.")] = False,
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Port cuTile Python kernels to Rust, and check each port.
+
+    With no command, opens the workbench on SOURCE, resumes DIR, or starts with the samples.
+    """
+    with reporting(as_json=False):
+        _refuse_misplaced_command(sources or ())
+        if form == "safe":
+            raise BadInput("The rules write only literal ports, not safe ones.", "Leave out --form safe.")
+        if not (sys.stdin.isatty() and sys.stdout.isatty()):
+            raise BadInput("The workbench needs a terminal.", "Use `ssh -t`, or `tileport port` in a script.")
+        from screens.app import run_workbench
+
+        intake = Intake(tuple(sources or ()), samples, tuple(launches or ()), tuple(kernels or ()))
+        options = RunOptions(python, drafter, tuple(archs or ()), device, gpu, model, api_base)
+        raise typer.Exit(run_workbench(out, intake, options, mouse=not no_mouse, poll=poll))
+
+
+def _refuse_misplaced_command(sources: Sequence[str]) -> None:
+    for word in sources[:1]:
+        close = difflib.get_close_matches(word, _BY_NAME, n=1, cutoff=0.75)
+        if close and word.isalpha() and not os.path.lexists(word) and not os.path.lexists(f"{word}.py"):
+            advice = f"Did you mean `tileport {close[0]}`? A command comes before all options."
+            raise BadInput(f"There is no file or folder `{word}`.", advice)
+
+
+def _command_list() -> str:
+    summaries = {name: (command.__doc__ or "").partition("\n")[0] for name, command in _BY_NAME.items()}
+    rows = "\n".join(f"  {name:<8} {summary}" for name, summary in summaries.items())
+    return f"\b\nCommands, each with its own --help:\n{rows}"
+
+
+def _dispatch(arguments: list[str]) -> None:
+    """One application for each command, since a first word that is none is a SOURCE."""
+    app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    settings = {"help_option_names": ["-h", "--help"]}
+    if arguments and arguments[0] in _BY_NAME:
+        app.command(context_settings=settings)(_BY_NAME[arguments[0]])
+        app(arguments[1:], prog_name=f"tileport {arguments[0]}")
+    else:
+        app.command(context_settings=settings, epilog=_command_list())(open_workbench)
+        app(arguments, prog_name="tileport")
+
+
+def _leave(number: int, _: FrameType | None) -> None:
+    """Unwinds, so that locks are released and children stopped."""
+    raise SystemExit(128 + number)
+
+
+def _save_traceback() -> Path:
+    import platformdirs
+
+    log = platformdirs.user_cache_path("tileport", ensure_exists=True) / "last-error.txt"
+    log.write_text(traceback.format_exc(), encoding="utf-8", errors="backslashreplace")
+    return log
+
+
+def main() -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _leave)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        _dispatch(sys.argv[1:])
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"error: {place}{error.strerror or error}.", file=sys.stderr)
+        print("    Check the path, its permissions and the free space.", file=sys.stderr)
+        sys.exit(BadInput.exit_status)
+    except Exception as error:
+        print(f"error: tileport itself failed: {type(error).__name__}: {error}", file=sys.stderr)
+        with contextlib.suppress(OSError):
+            print(f"    Your files are kept. Please report this with {_save_traceback()}.", file=sys.stderr)
+        sys.exit(INTERNAL_ERROR)

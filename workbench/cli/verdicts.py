@@ -1,0 +1,77 @@
+"""Shows each kernel's verdict as it comes, and the whole outcome at the end."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from workbench.cli.terminal import Terminal, indented, labelled, plain
+from workbench.verify.render import render_mismatch
+from workbench.verify.report import PRECEDENCE, Report
+from workbench.workspace.batch import Outcome
+from workbench.workspace.status import KernelStatus
+
+_VERDICT_WIDTH = max(map(len, PRECEDENCE))
+_NOT_SAFE = (
+    "--form safe asks for a safe entry, and the rules write only the literal, unsafe one. "
+    "That port has passed: take it with --form literal, or edit it into a safe one."
+)
+
+
+class Verdicts:
+    def __init__(self, terminal: Terminal, root: Path, *, must_be_safe: bool = False) -> None:
+        self._terminal = terminal
+        self._root = root
+        self._must_be_safe = must_be_safe
+
+    def show(self, status: KernelStatus) -> None:
+        report = self._report(status)
+        details = [report.message] if report.message and report.verdict != "passed" else []
+        if report.mismatch:
+            sources = status.facts.files if status.facts else None
+            details.append(render_mismatch(report.mismatch, status.snapshot.rust or "", sources))
+        errors = [each for each in report.diagnostics if each.severity == "error" and each.channel != "cpu"]
+        details += dict.fromkeys(each.detail.rstrip() for each in errors if each.detail)
+        details += [f"warning: {warning}" for warning in report.warnings]
+        if status.rust and report.verdict != "passed":
+            details.append(f"Rust: {self._root / status.rust}")
+        self._terminal.end_progress(status.kernel)
+        headline = labelled(report.verdict, f"{status.kernel}{_evidence(report)}", _VERDICT_WIDTH)
+        self._terminal.result(headline, *map(indented, details))
+
+    def conclude(self, outcome: Outcome) -> int:
+        """Returns the exit status."""
+        for warning in outcome.warnings:
+            self._terminal.warning(warning)
+        # A kernel whose source no longer loads has said so under its verdict.
+        shown = {status.message for status in outcome.statuses}
+        for problem in outcome.problems:
+            if str(problem) not in shown:
+                self._terminal.problem(problem)
+        reports = [self._report(status) for status in outcome.statuses]
+        counts = Counter(report.verdict for report in reports)
+        if counts:
+            tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in PRECEDENCE if counts[verdict])
+            self._terminal.result(plain(f"{tally} in {self._root}", "bold"))
+        kernels = [
+            {**status.to_json(), "verdict": report.verdict, "message": report.message}
+            for status, report in zip(outcome.statuses, reports, strict=True)
+        ]
+        self._terminal.json({**outcome.to_json(), "kernels": kernels, "warnings": outcome.warnings})
+        return max(outcome.exit_status, int(counts["passed"] < len(reports)))
+
+    def _report(self, status: KernelStatus) -> Report:
+        if self._must_be_safe and status.verdict == "passed" and not status.safe:
+            return replace(status.report, verdict="unsupported", message=_NOT_SAFE)
+        return status.report
+
+
+def _evidence(report: Report) -> str:
+    if report.verdict != "passed":
+        return ""
+    notes = [check for check in ("cpu", "gpu", "launcher") if report.checks[check] == "passed"]
+    notes += ["same data flow"] if report.ir == "same" else []
+    if (timing := report.timing) and report.speedup:
+        noise = ", within the noise" if timing.inconclusive else ""
+        times = f"Python {timing.python_ms:.4g} ms, Rust {timing.rust_ms:.4g} ms"
+        notes.append(f"{times}: {report.speedup:.2f}x{noise}")
+    return f"  ({', '.join(notes)})"
