@@ -203,8 +203,6 @@ def test_a_cancelled_job_stops(run):
 
 def test_planted_faults_are_scored(twin, twin_loader, toolchain):
     session = Session(twin("difference"), RUST, twin_loader, toolchain, {}, QUICK, Job())
-    report, results = plant_faults(session, [launch_of()], count=3, seed=0)
-    counts = score(results)
-    assert report.verdict == "passed"
+    counts = score(plant_faults(session, [launch_of()], count=3, seed=0).results)
     assert counts["caught"] + counts["survived"] + counts["equivalent"] == 3
     assert counts["caught"] > 0 and counts["called_same"] == 0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from workbench.jobs import Job
+from workbench.jobs import Job, Progress
 from workbench.kernels.records import Launch
 from workbench.verify.cases import FlowCase
 from workbench.verify.judge import Judgement, examine
@@ -53,10 +53,33 @@ class Result:
         }
 
 
-def plant_faults(
-    session: Session, launches: Sequence[Launch], count: int, seed: int
-) -> tuple[Report, list[Result]]:
-    """Judges the session's port and, if it passes, its mutants until `count` of them have compiled."""
+@dataclass(frozen=True)
+class Mutation:
+    """One kernel's mutants; `obstacle` says why there are none."""
+
+    kernel: str
+    results: tuple[Result, ...] = ()
+    obstacle: str = ""
+
+    @property
+    def is_clean(self) -> bool:
+        return not self.obstacle and all(result.fate != "survived" for result in self.results)
+
+    def to_json(self) -> dict[str, object]:
+        results = [result.to_json() for result in self.results]
+        return {
+            "kernel": self.kernel,
+            "message": self.obstacle,
+            "score": score(self.results),
+            "mutants": results,
+        }
+
+
+def plant_faults(session: Session, launches: Sequence[Launch], count: int, seed: int) -> Mutation:
+    """Judges the session's port and, if it passes, its mutants until `count` of them have compiled.
+
+    Each is judged as after a save: on the CPU, without the large launches.
+    """
 
     def judge_text(rust: str) -> Judgement:
         options = replace(session.options, device="cpu", quick=True)
@@ -71,14 +94,17 @@ def plant_faults(
         )
         return examine(fresh, launches)
 
-    sound = judge_text(session.rust)
+    sound, kernel = judge_text(session.rust), session.facts.kernel
+    if sound.report.verdict != "passed":
+        return Mutation(kernel, obstacle=f"The port itself is {sound.report.verdict}: {sound.report.message}")
     results: list[Result] = []
-    for mutant in mutants(session.rust, seed=seed) if sound.report.verdict == "passed" else ():
-        if sum(result.fate != "does not compile" for result in results) >= count:
+    for mutant in mutants(session.rust, seed=seed):
+        compiled = sum(result.fate != "does not compile" for result in results)
+        if compiled >= count:
             break
+        session.job.emit(Progress("Judging mutants", compiled, count))
         results.append(_result(session, mutant, sound, judge_text(mutant.rust)))
-        session.job.say("mutate", str(results[-1]))
-    return sound.report, results
+    return Mutation(kernel, tuple(results))
 
 
 def score(results: Sequence[Result]) -> dict[str, int]:
@@ -92,6 +118,14 @@ def score(results: Sequence[Result]) -> dict[str, int]:
         "located": sum(result.located for result in caught),
         "called_same": sum(result.report.ir == "same" for result in caught),
     }
+
+
+def score_text(results: Sequence[Result]) -> str:
+    counts = score(results)
+    return (
+        f"{counts['caught']} of {counts['caught'] + counts['survived']} caught, "
+        f"{counts['located']} at their line; {counts['equivalent']} equivalent"
+    )
 
 
 def _result(session: Session, mutant: Mutant, sound: Judgement, judged: Judgement) -> Result:

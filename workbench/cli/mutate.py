@@ -1,0 +1,87 @@
+"""`tileport mutate`: plants faults in ports, and reports those that the checks miss."""
+
+import contextlib
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from workbench.cli import flags
+from workbench.cli.commands import reporting
+from workbench.errors import BadInput, TileportError, ToolchainError
+from workbench.jobs import Job
+from workbench.workspace.options import RunOptions
+
+if TYPE_CHECKING:
+    from workbench.cli.terminal import Terminal
+    from workbench.verify.mutation import Mutation
+    from workbench.workspace.workspace import Workspace
+
+
+def mutate(
+    directory: flags.Directory,
+    count: Annotated[int, typer.Option("--count", min=1, help="Mutants that compile, for each kernel.")] = 12,
+    seed: Annotated[int, typer.Option("--seed", help="Chooses where the faults are planted.")] = 0,
+    kernels: flags.Kernels = None,
+    python: flags.Python = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Plant faults in each port, and report those that the checks miss."""
+    from workbench.cli.terminal import plain
+    from workbench.verify.mutation import score, score_text
+    from workbench.workspace.batch import AT_ONCE
+    from workbench.workspace.workspace import Workspace
+
+    options, stop = RunOptions(python, device="cpu"), threading.Event()
+    with reporting(as_json, "kernels") as terminal, Workspace.open(directory, options) as workspace:
+
+        def mutate_one(kernel: str) -> "Mutation":
+            job = Job(lambda event: terminal.event(kernel, event), stop)
+            mutation = _mutation(workspace, kernel, count, seed, job)
+            _show(terminal, mutation)
+            return mutation
+
+        chosen = workspace.kernels(kernels or ())
+        workspace.toolchain.ready(Job(lambda event: terminal.event("", event), stop))
+        with ThreadPoolExecutor(AT_ONCE) as pool, contextlib.ExitStack() as on_leaving:
+            on_leaving.callback(stop.set)
+            mutations = list(pool.map(mutate_one, chosen))
+        results = [result for mutation in mutations for result in mutation.results]
+        terminal.result(plain(f"In all: {score_text(results)}"))
+        terminal.json(
+            {"kernels": [each.to_json() for each in mutations], "score": score(results), "problems": []}
+        )
+        raise typer.Exit(0 if all(mutation.is_clean for mutation in mutations) else 1)
+
+
+def _mutation(workspace: "Workspace", kernel: str, count: int, seed: int, job: Job) -> "Mutation":
+    from workbench.verify.mutation import Mutation, plant_faults
+    from workbench.verify.session import Session
+    from workbench.workspace.judging import Depth, check_options, launches_of
+
+    try:
+        facts = workspace.analyse(kernel, job)
+        status = workspace.status(kernel)
+        if status.snapshot.rust is None:
+            raise BadInput("There is no Rust to plant faults in.", "Draft it with `tileport port`.")
+        options, tools = check_options(workspace, status, Depth()), (workspace.loader, workspace.toolchain)
+        session = Session(facts, status.snapshot.rust, *tools, status.line_map, options, job)
+        return plant_faults(session, launches_of(status), count, seed)
+    except ToolchainError:
+        raise
+    except TileportError as error:
+        return Mutation(kernel, obstacle=str(error))
+
+
+def _show(terminal: "Terminal", mutation: "Mutation") -> None:
+    from workbench.cli.terminal import indented, labelled
+    from workbench.verify.mutation import score_text
+
+    terminal.end_progress(mutation.kernel)
+    if mutation.obstacle:
+        terminal.result(labelled("skipped", mutation.kernel), indented(mutation.obstacle))
+        return
+    headline = f"{mutation.kernel}: {score_text(mutation.results)}"
+    uncaught = [indented(str(each)) for each in mutation.results if each.fate in ("survived", "equivalent")]
+    terminal.result(labelled("passed" if mutation.is_clean else "missed", headline), *uncaught)
