@@ -47,9 +47,7 @@ def main() -> None:
     print(f"seed {options.seed}; verdicts {dict(Counter(report.verdict for report in reports))}")
     print(f"data flow {dict(Counter(report.ir for report in reports))}")
     if seconds:
-        print(
-            f"CPU check of those that passed: median {statistics.median(seconds):.2f} s, most {max(seconds):.2f} s"
-        )
+        print(f"CPU check of a pass: median {statistics.median(seconds):.2f} s, most {max(seconds):.2f} s")
 
 
 if __name__ == "__main__":

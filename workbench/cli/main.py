@@ -16,12 +16,13 @@ import typer
 
 from workbench.cli import flags
 from workbench.cli.commands import COMMANDS, reporting
+from workbench.cli.mutate import mutate
 from workbench.errors import BadInput
 from workbench.workspace.options import Intake, RunOptions
 
 INTERNAL_ERROR = 70
 
-_BY_NAME: dict[str, Callable[..., None]] = {command.__name__: command for command in COMMANDS}
+_BY_NAME: dict[str, Callable[..., None]] = {command.__name__: command for command in (*COMMANDS, mutate)}
 
 
 def _show_version(asked: bool) -> None:
