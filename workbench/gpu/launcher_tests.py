@@ -77,7 +77,7 @@ def generate(work: GpuWork, toolchain: Toolchain, job: Job | None = None) -> Tes
         left_out.append(call.message if isinstance(call, Problem) else None)
         if not isinstance(call, Problem):
             program = programs.setdefault(case.original.bytecode.hex(), len(programs))
-            tests.append({"case": call, **_test(case, program)})
+            tests.append({"case": call, **describe(case, program)})
     record = {"data_version": data.VERSION, "tests": tests, "programs": list(programs)}
     return Tests(work.rust, calls.rust(), json.dumps(record) + "\n", tuple(left_out))
 
@@ -157,7 +157,8 @@ strip = true
 """
 
 
-def _test(case: GpuCase, program: int) -> dict[str, object]:
+def describe(case: GpuCase, program: int) -> dict[str, object]:
+    """The inputs, the bounds and the original's launch. `program` is the position of its bytecode."""
     launch, original = case.launch, case.original
     buffers = []
     for number, buffer in data.buffers(launch).items():

@@ -44,14 +44,14 @@ def examine(
     """Yields each finding as it is made. The toolchain is usable if none has failed."""
     job = job or Job()
     # No earlier result may stand in for a tool that has broken since.
-    with tempfile.TemporaryDirectory(prefix="tileport-") as results, KernelLoader(python) as loader:
+    with tempfile.TemporaryDirectory(prefix="tileport-") as results:
         toolchain = Toolchain(cache, results=Path(results))
         steps: dict[str, Callable[[], str]] = {
             "rust": _rust,
             "cc": lambda: _version("cc", "Install gcc or clang; Rust links with it."),
             "git": lambda: _version("git", "Install git; it keeps a workspace's history."),
             "wheels": _wheels,
-            "python": lambda: _original(loader, job),
+            "python": lambda: _original(python, job),
         }
         findings = [_attempt(name, step) for name, step in steps.items()]
         yield from findings
@@ -61,7 +61,8 @@ def examine(
             usable = built.state == "passed"
             yield built
         if usable:
-            yield from _stages(toolchain, loader, Options(device=device, gpu=gpu), job)
+            with KernelLoader(python) as loader:
+                yield from _stages(toolchain, loader, Options(device=device, gpu=gpu), job)
         else:
             yield from (Finding(check, "skipped", "needs what has failed above") for check in CHECKS)
 
@@ -107,8 +108,9 @@ def _wheels() -> str:
     )
 
 
-def _original(loader: KernelLoader, job: Job) -> str:
-    loader.compile(loader.facts(known_good.KERNEL, job), known_good.LAUNCH, DEFAULT_ARCH, job)
+def _original(python: str | None, job: Job) -> str:
+    with KernelLoader(python) as loader:
+        loader.compile(loader.facts(known_good.KERNEL, job), known_good.LAUNCH, DEFAULT_ARCH, job)
     return f"{loader.python} compiles cuTile kernels"
 
 

@@ -1,5 +1,6 @@
 """The Cargo project of a workspace, for use by hand. The checks build in the cache and never read it."""
 
+import shlex
 from pathlib import Path
 
 from workbench.toolchain import wheels
@@ -14,7 +15,7 @@ _LAUNCHER_TEST = '\n[[test]]\nname = "launcher"\nharness = false\n'
 
 
 def write_project(root: Path, toolchain: Toolchain) -> None:
-    """Only `.cargo/config.toml` holds paths of this machine; after a move, the next call renews it."""
+    """Only `.cargo` holds paths of this machine; on another, the next call renews it."""
     sources = Sources.read()
     # Not `kernels/*`: one folder without Rust would keep cargo from loading any.
     manifest = sources.workspace_manifest(["kernels/*/src/..", f"{SHIPPED_FOLDER}/*"])
@@ -26,12 +27,17 @@ def write_project(root: Path, toolchain: Toolchain) -> None:
         write_kernel_crate(source_folder.parent)
     if not (root / "Cargo.lock").exists() and (pinned := toolchain.stage.pinned_lock_file(sources)):
         write_if_changed(root / "Cargo.lock", pinned)
+    _write_settings(root / ".cargo", toolchain)
 
-    settings = toolchain.stage.build_settings() | {"CUTILE_TILEIRAS_PATH": str(wheels.assembler())}
-    # The assembler takes `ptxas` from there, and fails with that of an older toolkit.
-    settings |= dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(wheels.assembler().parents[1]))
-    lines = [f"{name} = {{ value = {_quoted(value)}, force = true }}\n" for name, value in settings.items()]
-    write_if_changed(root / ".cargo/config.toml", "".join([_GENERATED, "[env]\n", *lines]))
+
+def _write_settings(folder: Path, toolchain: Toolchain) -> None:
+    # The assembler takes `ptxas` from these variables' toolkit, and fails with that of an older one.
+    script = f'#!/bin/sh\nunset CUDA_HOME CUDA_PATH\nexec {shlex.quote(str(wheels.assembler()))} "$@"\n'
+    write_if_changed(folder / "tileiras", script, mode=0o755)
+    settings = toolchain.stage.build_settings().items()
+    lines = [f"{name} = {{ value = {_quoted(value)}, force = true }}\n" for name, value in settings]
+    lines.append('CUTILE_TILEIRAS_PATH = { value = ".cargo/tileiras", relative = true }\n')
+    write_if_changed(folder / "config.toml", "".join([_GENERATED, "[env]\n", *lines]))
 
 
 def write_kernel_crate(folder: Path) -> None:

@@ -19,7 +19,9 @@ from workbench.toolchain.store import trim, write_atomically, write_if_changed
 
 _PROGRAM_BYTES = 256 << 20
 # The first would build everything anew. The second could reach a model through `env!` and an error message.
-_BUILD_SETTING = re.compile(r"(CARGO_ENCODED_)?RUSTFLAGS|CARGO_(BUILD_(?!JOBS)|PROFILE_|INCREMENTAL).*")
+_BUILD_SETTING = re.compile(
+    r"TARGET|LLVM_CONFIG_PATH|(CARGO_ENCODED_)?RUSTFLAGS|CARGO_(BUILD_(?!JOBS)|PROFILE_|INCREMENTAL).*"
+)
 _SECRET = re.compile(r"(?!CARGO_).*(KEY|TOKEN|SECRET|PASSWORD).*")
 
 

@@ -33,13 +33,13 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o644) -> None:
         part.unlink(missing_ok=True)
 
 
-def write_if_changed(path: Path, content: str | bytes) -> None:
+def write_if_changed(path: Path, content: str | bytes, mode: int = 0o644) -> None:
     """Leaves an equal file untouched, since cargo goes by modification times."""
     data = content.encode(errors="replace") if isinstance(content, str) else content
     with contextlib.suppress(FileNotFoundError):
         if path.read_bytes() == data:
             return
-    write_atomically(path, data)
+    write_atomically(path, data, mode)
 
 
 def trim(folder: Path, most_bytes: int) -> None:

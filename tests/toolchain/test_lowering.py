@@ -1,0 +1,68 @@
+import re
+
+import pytest
+
+from tests.support import ports
+from tests.support.ports import VARIETY, line_of, matrix, variety
+from workbench.tileir.program import Program
+
+
+def lower(toolchain, *launches, arch="sm_90"):
+    return toolchain.lower(toolchain.build(VARIETY, launches), arch)
+
+
+def text_of(toolchain, launch):
+    return toolchain.disassemble(lower(toolchain, launch)[0].bytecode)
+
+
+def test_every_way_of_passing_arguments_gives_one_binding_for_each_parameter(toolchain):
+    for program in lower(toolchain, *map(variety, (ports.FLAT, ports.CHECKED, ports.MAPPED, ports.SCALARS))):
+        signature = re.search(rf"entry @{program.symbol}\((.*)\)", toolchain.disassemble(program.bytecode))
+        assert signature[1].count("%") == len(program.arguments)
+        assert toolchain.assemble(program.bytecode).startswith(b"\x7fELF")
+
+
+def test_the_bytecode_holds_the_lines_of_the_file(toolchain):
+    assert f'"src/lib.rs":{line_of("LINE store")}:' in text_of(toolchain, variety(ports.FLAT))
+
+
+def test_a_record_s_hints_reach_the_entry(toolchain):
+    text = text_of(
+        toolchain, variety(ports.FLAT, hints={"occupancy": 4, "num_ctas": 2, "num_worker_warps": 8})
+    )
+    for hint in ("occupancy = 4", "num_cta_in_cga = 2", "num_worker_warps_per_cta = 8"):
+        assert hint in text
+
+
+def test_divisibility_is_that_of_the_right_axis_and_offset(toolchain):
+    def divisors(x):
+        text = text_of(toolchain, variety(ports.CHECKED, x=x))
+        bounded = dict(re.findall(r"(%\w+) = assume bounded<0, \?>, (%arg\d+)", text))
+        promises = re.findall(r"assume div_by<(\d+)>, (%\w+)", text)
+        by_argument = {bounded.get(value, value): int(divisor) for divisor, value in promises}
+        return [by_argument.get(f"%arg{position}", 1) for position in range(5)]
+
+    assert divisors(matrix(0, strides=(24, 1), offset=2)) == [8, 2, 16, 8, 1]
+    assert divisors(matrix(0, strides=(1, 12))) == [16, 2, 16, 1, 4]
+
+
+def test_a_check_that_the_compiler_moved_to_the_host_is_applied(toolchain):
+    short, enough = lower(toolchain, variety(ports.CHECKED, x=matrix(0, (5, 16))), variety(ports.CHECKED))
+    assert short.verdict == "unsupported"
+    assert "launch check failed" in short.message
+    assert isinstance(enough, Program)
+
+
+@pytest.mark.parametrize(
+    ("mode", "words", "line"),
+    [
+        (ports.REFUSED, "not supported", "LINE closure"),
+        (ports.CRASHING, "the tile compiler panicked", "fn crashing"),
+        (ports.WRONG_TILE, "declares the tile of out as [1, 16]", "fn checked"),
+    ],
+)
+def test_a_refusal_has_its_line_and_stops_no_other_launch(toolchain, mode, words, line):
+    problem, after = lower(toolchain, variety(mode), variety(ports.FLAT))
+    assert (problem.verdict, problem.rust_line) == ("failed", line_of(line))
+    assert words in problem.message
+    assert isinstance(after, Program)
