@@ -1,14 +1,21 @@
 """From Rust text to a verdict, through the real compilers."""
 
+import json
+import math
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from workbench.errors import Place
+from workbench.gpu import launcher_tests
+from workbench.gpu.cases import Interval, Outcome, Timing
+from workbench.gpu.host import RESULTS_FORMAT
 from workbench.jobs import Cancelled, CheckChanged, Diagnostic, Job
 from workbench.kernels.records import ArraySpec, Fill, Launch
-from workbench.verify.judge import judge
+from workbench.toolchain.results import AssemblerError, Problem
+from workbench.toolchain.toolchain import Toolchain
+from workbench.verify.judge import gpu_cases, judge
 from workbench.verify.mutation import plant_faults, score
 from workbench.verify.options import Options
 from workbench.verify.render import render_report
@@ -17,6 +24,7 @@ from workbench.verify.stamps import stale_reasons
 
 RUST = Path(__file__).with_name("difference.rs").read_text()
 QUICK = Options(device="cpu", quick=True)
+PASSED = Outcome("passed", bit_equal=True)
 AUTO = """
 /// # Safety
 /// As for `launch`.
@@ -170,6 +178,85 @@ def test_a_large_launch_is_left_out_on_a_save_and_sampled_otherwise(run):
 def test_the_plan_of_launch_auto_is_judged(run, tile, verdict):
     report = run(RUST + AUTO.replace("TILE_SIZE", tile))
     assert (report.verdict, report.derived[0].derivation) == (verdict, "the plan of launch_auto")
+
+
+def test_a_read_that_no_token_orders_after_its_write_fails(run):
+    through_memory = (
+        "let stored: Token = store(out, [block], result, PLAIN);"
+        "let loaded: (Tile<f32, { [TILE] }>, Token) = load_after(out, [block], shape![TILE], PAD_ZERO, WAIT);"
+        "let both: Token = join_tokens(&[stored, loaded.1]);"
+        "store_after(out, [block], tile_of(loaded), PLAIN, both);"
+    )
+    rust = edited("store(out, [block], result, PLAIN);", "let early: Token = out.token();" + through_memory)
+    assert run(rust.replace("WAIT", "stored")).verdict == "passed"
+    report = run(rust.replace("WAIT", "early"))
+    assert report.verdict == "failed" and "token" in report.message
+
+
+@pytest.fixture
+def with_results(run, twin, twin_loader, toolchain, tmp_path):
+    """Judges with a results file that has these outcomes for every case of the kernel's bundle."""
+
+    def judge_with(gpu, launcher=PASSED, rust=RUST):
+        cases = gpu_cases(twin("difference"), [launch_of()], RUST, loader=twin_loader, toolchain=toolchain)
+        record = {
+            "format": RESULTS_FORMAT,
+            "version": 1,
+            "device": {"name": "Some GPU", "arch": "sm_90", "sm_count": 132, "driver": "13.0"},
+            "gpu": {case.key: gpu.to_json() for case in cases},
+            "launcher": {launcher_tests.key(RUST, case): launcher.to_json() for case in cases},
+        }
+        assert all(math.isnan(case.launch.args["out"].fill.constant) for case in cases)
+        (tmp_path / "results.json").write_text(json.dumps(record))
+        return run(rust, options=Options(results=tmp_path / "results.json"))
+
+    return judge_with
+
+
+def test_results_from_a_gpu_complete_the_checks(with_results):
+    times = Timing(Interval(2.0, 1.9, 2.1), Interval(1.0, 0.9, 1.1), Interval(2.0, 1.8, 2.2), 50, 1536)
+    report = with_results(replace(PASSED, timing=times))
+    assert set(report.checks.values()) == {"passed"}
+    assert (report.speedup, report.timing.inconclusive, report.stamp.device) == (2.0, False, "Some GPU")
+
+
+@pytest.mark.parametrize(
+    ("gpu", "launcher", "verdict", "checks"),
+    [
+        ("failed", "passed", "failed", ("failed", "skipped")),
+        ("passed", "failed", "failed", ("passed", "failed")),
+        ("original-fails", "passed", "original-fails", ("skipped", "skipped")),
+        ("skipped", "passed", "passed", ("skipped", "skipped")),
+    ],
+)
+def test_what_a_gpu_found_decides_with_the_cpu(with_results, gpu, launcher, verdict, checks):
+    report = with_results(Outcome(gpu, "why"), Outcome(launcher, "why"))
+    assert (report.verdict, (report.checks["gpu"], report.checks["launcher"])) == (verdict, checks)
+    assert "why" in report.message + "".join(report.warnings)
+
+
+def test_results_for_other_code_count_for_nothing(with_results):
+    report = with_results(PASSED, rust=edited("left - right", "left + negf(right)"))
+    assert (report.checks["gpu"], report.stamp.device) == ("skipped", "cpu")
+
+
+def test_an_assembler_that_breaks_on_the_port_is_a_compiler_fault(twin, twin_loader, tmp_path):
+    (tmp_path / "cached").mkdir()
+    (tmp_path / "cached" / "kernel.tileirbc").touch()
+
+    class Breaking(Toolchain):
+        def assemble(self, bytecode, arch="sm_90", job=None):
+            if b"src/lib.rs" in bytecode:
+                folder = str(tmp_path / "cached")
+                raise AssemblerError(Problem("compiler-fault", f"see {folder}", reproducer=folder))
+            return super().assemble(bytecode, arch, job)
+
+    options = replace(QUICK, reproducers=tmp_path / "kept")
+    report = judge(
+        twin("difference"), [launch_of()], RUST, loader=twin_loader, toolchain=Breaking(), options=options
+    )
+    assert report.verdict == "compiler-fault" and str(tmp_path / "kept") in report.message
+    assert (tmp_path / "kept" / "cached" / "kernel.tileirbc").exists()
 
 
 def test_a_widened_bound_is_said(run):
