@@ -57,7 +57,9 @@ def _divisible(tile: Tile, divisor: int | None, every: int | None, along: int | 
 
 
 def _same_elements(tile: Tile, sizes: list[int]) -> Promise:
-    firsts: tuple[Any, ...] = np.ix_(*(np.arange(n) // size * size for n, size in zip(tile.shape, sizes, strict=True)))
+    firsts: tuple[Any, ...] = np.ix_(
+        *(np.arange(n) // size * size for n, size in zip(tile.shape, sizes, strict=True))
+    )
 
     def broken(values: Array) -> Array:
         values = full(values, tile.shape)

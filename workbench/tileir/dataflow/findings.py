@@ -1,0 +1,24 @@
+"""What a comparison of two data flows says."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from workbench.errors import Place
+
+Kind = Literal["value", "memory", "control", "grid", "hint", "token"]
+
+
+@dataclass(frozen=True)
+class Difference:
+    kind: Kind
+    message: str
+    original: Place | None = None
+    port: Place | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A result of `same` may come with differences that only touch speed: hints, and extra tokens."""
+
+    result: Literal["same", "differs", "unknown"]
+    differences: tuple[Difference, ...] = ()

@@ -1,0 +1,281 @@
+"""The terms for branches, loops and reductions, and with them for a whole entry.
+
+A branch is a choice between the values of its arms. A term within loops is a function of their round
+numbers, each loop being known by its depth alone, so moving code out of a loop changes nothing.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from workbench.tileir.bindings import scalar_value
+from workbench.tileir.dataflow.algebra import attribute, negated
+from workbench.tileir.dataflow.parameters import Memories, Side
+from workbench.tileir.dataflow.terms import Label, Term, Undecidable, Use, long_axes, reachable, squeezed
+from workbench.tileir.dataflow.tiles import TileTerms, data, element_name, rank
+from workbench.tileir.dtypes import BITS
+from workbench.tileir.ir import Operation, Region, Value
+from workbench.tileir.program import Scalar
+
+_MOST_STEPS = 400_000
+
+
+@dataclass(frozen=True)
+class _End:
+    """Leaves a region by the terminator `kind`. `state` has the parts of memory, then its values."""
+
+    kind: str
+    state: list[Use]
+
+
+@dataclass(frozen=True)
+class _Fork:
+    condition: Use
+    then: "_Ways"
+    otherwise: "_Ways"
+
+
+_Ways = _End | _Fork
+
+
+class Evaluation(TileTerms):
+    """`final` has the state of each part of memory when a block ends."""
+
+    def __init__(self, side: Side, memories: Memories) -> None:
+        super().__init__(memories)
+        self._used = side.used
+        self._parts = memories.count
+        self._depth = self._steps = 0
+        self._decided: dict[Operation, bool] = {}
+        self._conditions: dict[Operation, Use] = {}
+        self._receivers: dict[str, Sequence[Value]] = {"return": ()}
+        for parameter, binding in side.bindings.items():
+            element = element_name(parameter.tile)
+            if parameter in side.symbols:
+                self.uses[parameter] = self.graph.make(Label("parameter", element, side.symbols[parameter]))
+            elif isinstance(binding, Scalar):
+                self.uses[parameter] = self.graph.constant(scalar_value(binding, element), element)
+        start = [self.graph.make(Label("start", "memory", (part,))) for part in range(self._parts)]
+        self.final = self._state(self._region(side.entry.body.operations, start), "return") or start
+
+    def _live(self, values: Sequence[Value], targets: Sequence[Value] | None = None) -> list[Value]:
+        pairs = zip(values, values if targets is None else targets, strict=True)
+        return data([value for value, target in pairs if target in self._used])
+
+    def _count_step(self) -> None:
+        self._steps += 1
+        if self._steps > _MOST_STEPS:
+            raise Undecidable("its loops and branches nest too deeply")
+
+    def _region(self, operations: Sequence[Operation], memory: list[Use]) -> _Ways:
+        memory = list(memory)
+        for position, operation in enumerate(operations[:-1]):
+            if operation not in self._used:
+                continue
+            self._count_step()
+            self.graph.place = operation.place
+            if not operation.regions:
+                self.evaluate(operation, memory)
+            elif operation.name in ("reduce", "scan"):
+                self._reduction(operation, memory)
+            else:
+                follow = {"if": self._branch, "for": self._counted_loop, "loop": self._open_loop}
+                ways = follow[operation.name](operation, memory)
+                self.graph.place = operation.place
+                state = self._state(ways, "yield")
+                if state is None:
+                    return ways
+                memory = self._receive(state, operation.results)
+                if self._state(ways, "continue", "break", "return", only_test=True) is not None:
+                    return self._replaced(ways, self._region(operations[position + 1 :], memory))
+        end = operations[-1]
+        passed = self._live(end.operands, self._receivers[end.name])
+        return _End(end.name, memory + [self.uses[value] for value in passed])
+
+    def _within(self, region: Region, memory: list[Use], **receivers: Sequence[Value]) -> _Ways:
+        outer, place = self._receivers, self.graph.place
+        self._receivers = {**outer, **receivers}
+        ways = self._region(region.operations, memory)
+        self._receivers, self.graph.place = outer, place
+        return ways
+
+    def _receive(self, state: list[Use], targets: Sequence[Value]) -> list[Use]:
+        self.uses.update(zip(self._live(targets), state[self._parts :], strict=True))
+        return state[: self._parts]
+
+    def _merged(self, ways: _Ways, pick: Callable[[_End], list[Use] | None]) -> list[Use] | None:
+        """The values that `pick` gives for each end, chosen by the conditions that lead there."""
+        self._count_step()
+        if isinstance(ways, _End):
+            return pick(ways)
+        then, otherwise = self._merged(ways.then, pick), self._merged(ways.otherwise, pick)
+        if then is None or otherwise is None:
+            return otherwise if then is None else then
+        return [self.graph.choose(ways.condition, *pair) for pair in zip(then, otherwise, strict=True)]
+
+    def _state(self, ways: _Ways, *kinds: str, only_test: bool = False) -> list[Use] | None:
+        return self._merged(ways, lambda end: ([] if only_test else end.state) if end.kind in kinds else None)
+
+    def _takes(self, ways: _Ways, kind: str, among: Sequence[str]) -> Use:
+        found = self._merged(
+            ways, lambda end: [self.graph.number(end.kind == kind, "i1")] if end.kind in among else None
+        )
+        return found[0] if found else self.graph.number(0, "i1")
+
+    def _replaced(self, ways: _Ways, rest: _Ways) -> _Ways:
+        if isinstance(ways, _End):
+            return rest if ways.kind == "yield" else ways
+        return _Fork(ways.condition, self._replaced(ways.then, rest), self._replaced(ways.otherwise, rest))
+
+    def _branch(self, operation: Operation, memory: list[Use]) -> _Ways:
+        condition = self._conditions[operation] = self.uses[operation.operands[0]]
+        if operation in self._decided:
+            condition = self.graph.number(self._decided[operation], "i1")
+
+        def arm(number: int) -> _Ways:
+            return self._within(operation.regions[number], memory, **{"yield": operation.results})
+
+        if condition.term.constant is not None:
+            return arm(0 if condition.is_number(1) else 1)
+        return _Fork(condition, arm(0), arm(1))
+
+    def _rounds(
+        self, region: Region, variables: Sequence[Value], first: list[Use], results: Sequence[Value] = ()
+    ) -> tuple[list[Use], _Ways]:
+        """The state at the start of a round, and the round's ways. What no round changes stays as it is."""
+        ranks = [0] * self._parts + [rank(value) for value in self._live(variables)]
+        changing: dict[int, Term] = {}
+        self._depth += 1
+        while True:
+            state = [
+                Use(changing[n], tuple(range(ranks[n])), self.graph.place) if n in changing else use
+                for n, use in enumerate(first)
+            ]
+            memory = self._receive(state, variables)
+            ways = self._within(region, memory, **{"continue": variables, "break": results})
+            following = self._state(ways, "continue") or state
+            more = [n for n, use in enumerate(following) if n not in changing and use != first[n]]
+            if not more:
+                break
+            for n in more:
+                changing[n] = self.graph.fresh(
+                    Label("variable", first[n].element, (self._depth,)), [first[n]]
+                )
+        self._depth -= 1
+        for n, term in changing.items():
+            term.following = following[n]
+        return state, ways
+
+    def _at_end(self, values: list[Use], first: list[Use], name: str, controls: list[Use]) -> list[Use]:
+        """The values in the round at which `controls` end the loop."""
+        return [
+            use
+            if use in first
+            else self.graph.elementwise(Label(name, use.element, (self._depth + 1,)), [*controls, use])
+            for use in values
+        ]
+
+    def _counted_loop(self, operation: Operation, memory: list[Use]) -> _Ways:
+        variables = operation.regions[0].arguments[1:]
+        start, stop, step = (self.uses[value] for value in operation.operands[:3])
+        first = memory + [self.uses[value] for value in self._live(operation.groups["values"], variables)]
+        last = self._count(operation, start, stop, step, first)
+        self.uses.update(zip(self._live(variables), last[self._parts :], strict=True))
+        ended = [self.uses[value] for value in self._live(variables, operation.results)]
+        return _End("yield", last[: self._parts] + ended)
+
+    def _count(self, operation: Operation, start: Use, stop: Use, step: Use, first: list[Use]) -> list[Use]:
+        graph, region = self.graph, operation.regions[0]
+        counter = graph.make(Label("counter", start.element, (self._depth + 1,)), [start, step])
+        self.uses[region.arguments[0]] = counter
+        state, _ = self._rounds(region, region.arguments[1:], first)
+        unsigned = operation.attributes.get("unsigned")
+        turn = None if unsigned or not step.is_number(1) else self._turning_point(region, counter)
+        if turn is None:
+            return self._at_end(state, first, "after_unsigned" if unsigned else "after", [start, stop, step])
+        # Python runs the rounds before and after such a point as two loops.
+        branch, point, taken_before = turn
+        self._decided[branch] = taken_before
+        middle = self._count(
+            operation, start, graph.apply("mini", start.element, [stop, point], signed=True), step, first
+        )
+        self._decided[branch] = not taken_before
+        last = self._count(
+            operation, graph.apply("maxi", start.element, [start, point], signed=True), stop, step, middle
+        )
+        del self._decided[branch]
+        return last
+
+    def _turning_point(self, region: Region, counter: Use) -> tuple[Operation, Use, bool] | None:
+        """A branch that goes one way while the counter is below some point, and the other from there on."""
+        for branch in region.operations:
+            if branch not in self._conditions or branch in self._decided:
+                continue
+            test = negated(self._conditions[branch]) or self._conditions[branch]
+            holds = test == self._conditions[branch]
+            if test.name != "cmpi" or (attribute(test, "predicate"), attribute(test, "signed")) != (
+                "lt",
+                True,
+            ):
+                continue
+            left, right = test.parts()
+            if left == counter and self._is_steady(right):
+                return branch, right, holds
+            if right == counter and self._is_steady(left):
+                graph, element = self.graph, counter.element
+                largest = graph.number((1 << BITS[element] - 1) - 2, element)
+                below = graph.apply("mini", element, [left, largest], signed=True)
+                return branch, graph.apply("addi", element, [below, graph.number(1, element)]), not holds
+        return None
+
+    def _is_steady(self, use: Use) -> bool:
+        """Whether the value is the same in all rounds of the loop that has just been evaluated."""
+        inner = (self._depth + 1,)
+        terms = reachable([use])
+        return not any(t.label.name in ("counter", "variable") and t.label.details == inner for t in terms)
+
+    def _open_loop(self, operation: Operation, memory: list[Use]) -> _Ways:
+        region = operation.regions[0]
+        first = memory + [self.uses[value] for value in self._live(operation.operands, region.arguments)]
+        _, ways = self._rounds(region, region.arguments, first, operation.results)
+        goes_on = self._takes(ways, "continue", ("continue", "break", "return"))
+        ends: dict[str, _Ways] = {}
+        for kind in ("break", "return"):
+            if (state := self._state(ways, kind)) is not None:
+                state = self._leaving(state, first, goes_on)
+                if not goes_on.is_number(0):
+                    # A loop that changes nothing still has to end.
+                    state[0] = self.graph.make(
+                        Label("ends", "memory", (self._depth + 1,)), [state[0], goes_on]
+                    )
+                ends[kind] = _End("yield" if kind == "break" else kind, state)
+        if not ends:
+            raise Undecidable("a loop has no way out")
+        if len(ends) == 1:
+            return next(iter(ends.values()))
+        (returns,) = self._leaving([self._takes(ways, "return", ("break", "return"))], first, goes_on)
+        return _Fork(returns, ends["return"], ends["break"])
+
+    def _leaving(self, values: list[Use], first: list[Use], goes_on: Use) -> list[Use]:
+        if goes_on.is_number(0) and not self._has_variables(values):
+            return list(values)
+        return self._at_end(values, first, "on_leaving", [goes_on])
+
+    def _has_variables(self, values: list[Use]) -> bool:
+        return not all(map(self._is_steady, values))
+
+    def _reduction(self, operation: Operation, memory: list[Use]) -> None:
+        region, shape = operation.regions[0], operation.operands[0].tile.shape
+        if any(inner.regions for inner in region.operations):
+            raise Undecidable(f"it does not follow branches within `{operation.name}`")
+        for position, argument in enumerate(region.arguments):
+            self.uses[argument] = self.graph.make(Label("element", argument.tile.element, (position,)))
+        combined = self._state(self._within(region, memory, **{"yield": operation.results}), "yield") or []
+        axis = operation.attributes["axis"]
+        settings = {**operation.attributes, "shape": squeezed(shape)}
+        settings["axis"] = long_axes(shape).index(axis) if shape[axis] > 1 else None
+        inputs = [self.uses[value] for value in operation.operands] + combined[self._parts :]
+        for position, result in enumerate(operation.results):
+            label = Label(
+                operation.name, result.tile.element, (*sorted(settings.items()), ("result", position))
+            )
+            self.uses[result] = self.graph.make(label, inputs, rank(result))
