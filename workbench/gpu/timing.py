@@ -5,9 +5,9 @@ busy while the host enqueues the launch, so the two events around it hold none o
 """
 
 import functools
+import random
 import shutil
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import cupy
 
@@ -70,24 +70,22 @@ def _interleave(launches: Sequence[Callable[[], None]], restore: Callable[[], No
     flush = cupy.empty(_FLUSH_BYTES, "uint8")
 
     def measure(rounds: int) -> tuple[list[list[float]], float]:
-        marks: list[list[Any]] = [
-            [(cupy.cuda.Event(), cupy.cuda.Event()) for _ in range(rounds)] for _ in launches
-        ]
-        begin, end = cupy.cuda.Event(), cupy.cuda.Event()
-        begin.record()
-        for round_number in range(rounds):
-            turns = list(zip(launches, marks, strict=True))
-            # Who goes first alternates, so that a drift in clock speed favours neither.
-            for launch, events in turns[:: 1 if round_number % 2 else -1]:
-                restore()
-                flush.data.memset_async(0, _FLUSH_BYTES)
-                events[round_number][0].record()
-                launch()
-                events[round_number][1].record()
-        end.record()
-        end.synchronize()
-        times = [[max(cupy.cuda.get_elapsed_time(*pair), 1e-6) for pair in events] for events in marks]
-        return times, cupy.cuda.get_elapsed_time(begin, end) / rounds
+        # Both the place in the queue and the event itself shift a time, by up to a microsecond.
+        # In a fixed order, even an alternating one, that reads as a difference between equal kernels.
+        sides = range(len(launches))
+        order = [side for _ in range(rounds) for side in random.sample(sides, len(sides))]
+        marks = [(cupy.cuda.Event(), cupy.cuda.Event()) for _ in order]
+        for side, (before, after) in zip(order, marks, strict=True):
+            restore()
+            flush.data.memset_async(0, _FLUSH_BYTES)
+            before.record()
+            launches[side]()
+            after.record()
+        marks[-1][1].synchronize()
+        times: list[list[float]] = [[] for _ in sides]
+        for side, pair in zip(order, marks, strict=True):
+            times[side].append(max(cupy.cuda.get_elapsed_time(*pair), 1e-6))
+        return times, max(cupy.cuda.get_elapsed_time(marks[0][0], marks[-1][1]) / rounds, 1e-3)
 
     _, round_ms = measure(_WARM_UP_ROUNDS)
     return measure(min(max(int(_BUDGET_MS / round_ms), _FEWEST_ROUNDS), _MOST_ROUNDS))[0]
