@@ -40,6 +40,12 @@ class CannotStart(ToolchainError):
     """The program is missing or cannot be run."""
 
 
+def _cannot_start(command: Sequence[str | Path], error: OSError) -> CannotStart:
+    culprit = f" ({error.filename})" if error.filename and str(error.filename) != str(command[0]) else ""
+    cause = f"Cannot start {command[0]}: {error.strerror}{culprit}."
+    return CannotStart(cause, "Run `tileport doctor` to see what is missing.")
+
+
 @dataclass(frozen=True)
 class Finished:
     """A negative `status` is the signal that ended the child."""
@@ -142,10 +148,7 @@ class Child:
                 command, 0, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd, env=env, start_new_session=True
             )
         except OSError as error:
-            raise CannotStart(
-                f"Cannot start {command[0]}: {error.strerror} ({error.filename or command[0]}).",
-                "Run `tileport doctor` to see what is missing.",
-            ) from error
+            raise _cannot_start(command, error) from error
         self.pid = self._process.pid
         _reaper.tell(f"+{self.pid}")
         assert self._process.stdin is not None
@@ -283,3 +286,23 @@ def run(
     with Child(command, cwd=cwd, env=env) as child:
         child.send(input or b"")
         return child.wait(job=job, timeout=timeout, on_stdout=on_stdout, on_stderr=on_stderr)
+
+
+def run_attached(command: Sequence[str | Path], *, env: Mapping[str, str] | None = None) -> int:
+    """Runs the user's own command on our terminal, and returns its status as a shell would.
+
+    It stays in our group, so the terminal's Ctrl+C reaches it; we wait for it to act on that.
+    """
+    try:
+        process = subprocess.Popen(command, env=env)
+    except OSError as error:
+        raise _cannot_start(command, error) from error
+    before = {signal.SIGINT: signal.signal(signal.SIGINT, signal.SIG_IGN)}
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        before[number] = signal.signal(number, lambda received, _: process.send_signal(received))
+    try:
+        status = process.wait()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    return 128 - status if status < 0 else status

@@ -1,9 +1,10 @@
 """The commands that run without a screen. Each imports the engine only once it runs, so help is quick."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -115,6 +116,35 @@ def bench(
         raise typer.Exit(verdicts.conclude(outcome))
 
 
+def bundle(
+    directory: flags.Directory,
+    output: flags.Output,
+    launches: flags.StandInLaunches = None,
+    kernels: flags.Kernels = None,
+    python: flags.Python = None,
+    archs: flags.Archs = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Pack the GPU work for a host that has only Python and CuPy."""
+    from workbench.cli.terminal import plain
+    from workbench.cli.verdicts import Verdicts
+    from workbench.workspace import batch
+
+    options = RunOptions(python, archs=tuple(archs or ()))
+    with reporting(as_json, "kernels") as terminal, _open(directory, options) as workspace:
+        verdicts = Verdicts(terminal, directory)
+        outcome = batch.bundle(
+            workspace, kernels or (), launches or (), output, terminal.event, verdicts.show
+        )
+        status = verdicts.conclude(outcome)
+        if status == 0 and output.exists():
+            terminal.result(
+                plain(f"On the GPU host: python {shlex.quote(output.name)} -o results.json"),
+                plain(f"Then here: tileport bench {shlex.quote(str(directory))} --results results.json"),
+            )
+        raise typer.Exit(status)
+
+
 def approve(
     directory: flags.Directory,
     kernels: flags.Kernels = None,
@@ -139,13 +169,31 @@ def approve(
         raise typer.Exit(outcome.exit_status)
 
 
+def capture(
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND", help="A script or a test run.")],
+    output: flags.Output,
+) -> None:
+    """Run a command, and record the launches that it makes."""
+    from workbench.kernels import capture as recording
+
+    with reporting(as_json=False) as terminal:
+        captured = recording.capture(command, output)
+        for warning in captured.warnings:
+            terminal.warning(warning)
+        if launches := captured.launches:
+            kernels = len({launch.kernel for launch in launches})
+            terminal.note(f"Launches recorded: {len(launches)}. Kernels: {kernels}.")
+            terminal.note(f"Next: tileport --launches {shlex.quote(str(output))}")
+        raise typer.Exit(captured.status)
+
+
 def doctor(
     python: flags.Python = None,
     device: flags.Device = "auto",
     gpu: flags.Gpu = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Take a known-good kernel through every stage, and say what is missing."""
+    """Try every stage on a known-good kernel, and name the fixes."""
     from workbench.cli.terminal import indented, labelled
     from workbench.jobs import Job
     from workbench.toolchain.doctor import examine
@@ -161,4 +209,4 @@ def doctor(
             raise typer.Exit(ToolchainError.exit_status)
 
 
-COMMANDS = (port, check, bench, approve, doctor)
+COMMANDS = (port, check, bench, bundle, approve, capture, doctor)

@@ -18,7 +18,7 @@ DEFAULT_DIRECTORY = Path("ports")
 
 Sources = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[SOURCE]...", help="A Python file, a folder or a module name."),
+    typer.Argument(metavar="SOURCE", help="A Python file, a folder or a module name."),
 ]
 Directory = Annotated[Path, typer.Argument(metavar="DIR", help="The workspace.")]
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The workspace to make or resume.")]

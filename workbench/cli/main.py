@@ -16,13 +16,16 @@ import typer
 
 from workbench.cli import flags
 from workbench.cli.commands import COMMANDS, reporting
+from workbench.cli.measure import measure
 from workbench.cli.mutate import mutate
 from workbench.errors import BadInput
 from workbench.workspace.options import Intake, RunOptions
 
 INTERNAL_ERROR = 70
 
-_BY_NAME: dict[str, Callable[..., None]] = {command.__name__: command for command in (*COMMANDS, mutate)}
+_BY_NAME: dict[str, Callable[..., None]] = {
+    command.__name__: command for command in (*COMMANDS, mutate, measure)
+}
 
 
 def _show_version(asked: bool) -> None:

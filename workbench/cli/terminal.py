@@ -70,6 +70,9 @@ class Terminal:
             self.__exit__()
             print(json.dumps({"version": JSON_VERSION, **fields}), flush=True)
 
+    def note(self, text: str) -> None:
+        self._errors.print(plain(text))
+
     def problem(self, error: TileportError) -> None:
         self._say_once("error", str(error))
 
@@ -100,7 +103,7 @@ class Terminal:
                 self._bars.update(task, description=description, completed=event.done, total=event.total)
             elif not kernel and description not in self._said:
                 self._said.add(description)
-                self._errors.print(plain(f"{description}..."))
+                self.note(f"{description}...")
 
     def _say_once(self, label: str, text: str) -> None:
         with self._lock:

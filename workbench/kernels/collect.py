@@ -7,7 +7,7 @@ from pathlib import Path
 
 from workbench.errors import BadInput, Place
 from workbench.jobs import Job, Progress
-from workbench.kernels.facts import KernelRef
+from workbench.kernels.facts import KernelFacts, KernelRef
 from workbench.kernels.launch_files import scan_launches
 from workbench.kernels.loader import KernelLoader
 from workbench.kernels.problems import Problem
@@ -70,6 +70,7 @@ class _Collector:
         self._loader = loader
         self._patterns = patterns
         self._known = {ref.module: ref.root for ref in known}
+        self._has_bad_records = False
         self._job = job
         self._finder = loader.finder(job)
         self._problems = self._finder.problems
@@ -107,6 +108,7 @@ class _Collector:
             if not (launches or errors or may_be_empty):
                 advice = "Add one, or record some with `tileport capture`."
                 errors = [BadInput("The launch file holds no record.", advice, Place(str(file)))]
+            self._has_bad_records |= bool(errors)
             self._problems += [Problem(str(file), error) for error in errors]
             for launch in launches:
                 by_kernel.setdefault(launch.kernel, []).append(launch)
@@ -158,6 +160,9 @@ class _Collector:
             place = error.place or next((launch.origin for launch in launches), None)
             self._problems.append(Problem(ref.kernel, BadInput(error.cause, error.next_step, place)))
             return None
+        # A guess must not stand in for records that the user gave and we could not read.
+        if not launches and not self._has_bad_records:
+            return Found(ref, self._guess(facts))
         checked = []
         for launch in launches:
             try:
@@ -165,6 +170,11 @@ class _Collector:
             except BadInput as error:
                 self._problems.append(Problem(ref.kernel, error))
         return Found(ref, tuple(checked))
+
+    def _guess(self, facts: KernelFacts) -> tuple[Launch, ...]:
+        from workbench.kernels.guess.launches import guess_launches  # NumPy is slow to import
+
+        return tuple(guess_launches(self._loader, facts, self._job))
 
     def _report_unmade(self, launches: dict[str, list[Launch]]) -> None:
         for kernel, error in self._finder.unmade.items():

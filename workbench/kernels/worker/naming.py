@@ -2,15 +2,16 @@
 
 A name is an expression: `softmax_kernel`, `Layer.kernel`, `KERNELS['relu']`, or, for a kernel that is
 defined inside a function, `make_kernel.kernel(N=64, dtype=cuda.tile.float16)` with the variables that it
-closes over. Reading a name calls no function of the user's.
+closes over. `cuda.tile.kernel(body)` stands for a function that is decorated only when the program
+runs. Reading a name calls no function of the user's.
 """
 
 import ast
 import builtins
 import difflib
 import enum
-import importlib
 import inspect
+import math
 import re
 import sys
 from collections.abc import Iterator
@@ -122,12 +123,14 @@ def name_of(kernel: Any) -> tuple[ModuleType, str]:
         vars(module).update(function.__globals__)
     if "<locals>" in function.__qualname__:
         # Not by a variable that holds it: that may be set only when the program runs.
-        return module, _nested_name(function, function.__globals__, 0)
+        name = _nested_name(function, function.__globals__, 0)
+        decorated = _kernel_decorator(_Nested(function.__code__, function.__globals__, name))
+        return module, name if decorated else f"cuda.tile.kernel({name})"
     members = [(n, v) for n, v in _members(module) if issubclass(type(v), ct.kernel)]
     names = [name for name, value in members if tile_internals.kernel_function(value) is function]
-    if function.__qualname__ in names or not names:
+    if function.__qualname__ in names:
         return module, function.__qualname__
-    return module, names[0]
+    return module, names[0] if names else f"cuda.tile.kernel({function.__qualname__})"
 
 
 def _nested_name(function: FunctionType, scope: dict[str, Any], depth: int) -> str:
@@ -226,6 +229,8 @@ def _close(nested: _Nested, values: dict[str, object]) -> object:
 
 
 class _Evaluator:
+    """Imports nothing: a misspelt name must not run a script of that name."""
+
     def __init__(self, module: ModuleType) -> None:
         self._module = module
 
@@ -235,8 +240,9 @@ class _Evaluator:
 
     def _find(self, node: ast.expr) -> Any:
         if isinstance(node, ast.Name):
-            scope = {**vars(builtins), **vars(self._module)}
-            return scope[node.id] if node.id in scope else importlib.import_module(node.id)
+            # `cuda` may also be the module's name for torch.cuda or numba.cuda.
+            scope = {**vars(builtins), **vars(self._module), "cuda": sys.modules["cuda"], "math": math}
+            return scope[node.id] if node.id in scope else sys.modules[node.id]
         if isinstance(node, ast.Attribute):
             return self._attribute(self._find(node.value), node.attr)
         if isinstance(node, ast.Subscript):
@@ -251,6 +257,8 @@ class _Evaluator:
             and isinstance(nested := self._find(node.func), _Nested)
         ):
             return _close(nested, {str(item.arg): self.value(item.value) for item in node.keywords})
+        if isinstance(node, ast.Call) and self._find(node.func) is ct.kernel and not node.keywords:
+            return ct.kernel(*map(self.value, node.args))
         return ast.literal_eval(node)
 
     def _attribute(self, owner: Any, name: str) -> object:
@@ -260,5 +268,5 @@ class _Evaluator:
             [code] = (c for c in owner.code.co_consts if isinstance(c, CodeType) and c.co_name == name)
             return _Nested(code, owner.scope, f"{owner.qualname}.{name}")
         if isinstance(owner, ModuleType) and not hasattr(owner, name):
-            return importlib.import_module(f"{owner.__name__}.{name}")
+            return sys.modules[f"{owner.__name__}.{name}"]
         return getattr(owner, name)

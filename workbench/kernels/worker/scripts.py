@@ -13,7 +13,7 @@ _KERNEL_MAKERS = {"kernel", "replace_hints"}
 
 
 def without_launches(source: bytes, file: str) -> CodeType:
-    """The module's code. If it launches kernels at import, only what defines them is kept."""
+    """The module's code. If it launches at import, or has a kernel under its main guard: the definitions."""
     try:
         tree = ast.parse(source, file)
     except ValueError as error:
@@ -21,13 +21,16 @@ def without_launches(source: bytes, file: str) -> CodeType:
     except SyntaxError as error:
         error.filename = file
         raise
-    if launch_at_import(tree) is not None:
-        tree.body = _definitions(tree, file)
+    guarded = [part for node in tree.body if _guards_a_kernel(node) for part in getattr(node, "body", ())]
+    if guarded or launch_at_import(tree) is not None:
+        tree.body = _definitions(ast.Module(tree.body + guarded, []), file)
     return compile(tree, file, "exec", dont_inherit=True)
 
 
 def launch_at_import(tree: ast.Module) -> int | None:
     """The line of the first statement that launches a kernel when the module is imported."""
+    if not any(_last_name(node) in _KERNEL_MAKERS or _imports_cuda(node) for node in ast.walk(tree)):
+        return None
     launchers = _reaching(tree, _LAUNCHERS)
     return next((node.lineno for node in tree.body if _calls(_run_at_import(node)) & launchers), None)
 
@@ -42,10 +45,19 @@ def work_at_import(tree: ast.Module) -> int | None:
     return None
 
 
+def _imports_cuda(node: ast.AST) -> bool:
+    return isinstance(node, ast.Import | ast.ImportFrom) and "cuda" in ast.unparse(node)
+
+
 def _is_main_guard(node: ast.AST) -> bool:
     return isinstance(node, ast.If) and any(
         isinstance(part, ast.Constant) and part.value == "__main__" for part in ast.walk(node.test)
     )
+
+
+def _guards_a_kernel(node: ast.AST) -> bool:
+    functions = (part for part in ast.walk(node) if isinstance(part, ast.FunctionDef))
+    return _is_main_guard(node) and any("kernel" in _calls(ast.walk(part)) for part in functions)
 
 
 def _run_at_import(node: ast.AST) -> Iterator[ast.AST]:

@@ -5,7 +5,7 @@ from types import FunctionType
 from typing import Any
 
 import cuda.tile as ct
-from cuda.tile._cext import foreign_dtype_object_to_native
+from cuda.tile._cext import foreign_dtype_object_to_native, get_compute_capability
 
 _HINTS = ("num_ctas", "occupancy", "num_worker_warps")
 
@@ -29,6 +29,11 @@ def hints_by_target(kernel: Any) -> dict[str, dict[str, int]]:
         if chosen := {name: hints[name] for name in _HINTS if hints.get(name) is not None}:
             result[target] = chosen
     return result
+
+
+def device_arch() -> str:
+    major, minor = get_compute_capability()
+    return f"sm_{major}{minor}"
 
 
 def parameters(kernel: Any) -> list[dict[str, Any]]:

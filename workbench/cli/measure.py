@@ -1,0 +1,70 @@
+"""`tileport measure`: how well a model drafts, repairs and follows requests on the samples."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from workbench.cli import flags
+from workbench.cli.commands import reporting
+from workbench.errors import BadInput
+from workbench.jobs import Job
+
+if TYPE_CHECKING:
+    from workbench.agents.measuring import Outcome
+    from workbench.cli.terminal import Terminal
+
+
+def measure(
+    model: flags.Model = None,
+    api_base: flags.ApiBase = None,
+    drafts: Annotated[int, typer.Option("--drafts", min=0, help="Samples to draft from scratch.")] = 6,
+    repairs: Annotated[int, typer.Option("--repairs", min=0, help="Planted faults to repair.")] = 10,
+    reprompts: Annotated[int, typer.Option("--reprompts", min=0, help="Requests to carry out.")] = 5,
+    seed: Annotated[int, typer.Option("--seed", help="Chooses where the faults are planted.")] = 0,
+    kernels: flags.Kernels = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Measure a model on the samples: pass rate, attempts, tokens and cost."""
+    from itertools import chain
+
+    from workbench.agents import measuring, trials
+    from workbench.agents.agents import Agents
+    from workbench.cli.terminal import plain
+    from workbench.kernels.loader import KernelLoader
+    from workbench.settings import load_settings
+
+    with reporting(as_json, "trials") as terminal, KernelLoader() as loader:
+        agents = Agents(load_settings(model, api_base))
+        models = {
+            "translator": agents.model_for("translator") if drafts or reprompts else None,
+            "repairer": agents.model_for("repairer") if repairs else None,
+        }
+        terminal.result(plain(agents.settings.destination()))
+        job = Job(lambda event: terminal.event("", event))
+        specimens = measuring.sample_specimens(loader, kernels or (), job)
+        outcomes = []
+        for trial in chain(
+            trials.draft_trials(specimens, drafts),
+            trials.repair_trials(specimens, repairs, seed),
+            trials.reprompt_trials(specimens, reprompts),
+        ):
+            outcomes.append(measuring.run_trial(agents, trial, Job()))
+            _show(terminal, outcomes[-1])
+        if not outcomes:
+            raise BadInput(
+                "There is no trial to run.", "Check --kernel, --drafts, --repairs and --reprompts."
+            )
+        for score in measuring.scores(outcomes):
+            spent = f"{score.usage.attempts} attempts, {score.usage}"
+            terminal.result(plain(f"{score.kind}: {score.passed} of {score.trials} passed; {spent}"))
+        terminal.json({"models": models, **measuring.outcomes_to_json(outcomes), "problems": []})
+        raise typer.Exit(0 if all(outcome.passed for outcome in outcomes) else 1)
+
+
+def _show(terminal: "Terminal", outcome: "Outcome") -> None:
+    from workbench.cli.terminal import indented, labelled
+
+    spent = f"attempts: {outcome.usage.attempts}, {outcome.usage}"
+    headline = f"{outcome.kind} {outcome.kernel}, {outcome.name}; {spent}"
+    reasons = [] if outcome.passed else [indented(outcome.problem)]
+    terminal.result(labelled("passed" if outcome.passed else "failed", headline), *reasons)

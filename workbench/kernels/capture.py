@@ -1,0 +1,89 @@
+"""Runs a command unchanged, and writes the launches that it makes to a launch file."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from workbench import processes
+from workbench.errors import BadInput, Place
+from workbench.kernels.launch_files import MAX_FILE_BYTES, launch_from_json, scan_launches, write_launches
+from workbench.kernels.records import Launch
+from workbench.kernels.sources import module_of_file
+from workbench.kernels.worker.origins import is_installed
+
+_STARTUP = Path(__file__).parent / "worker" / "startup"
+
+
+@dataclass
+class Captured:
+    """`status` is the command's, as a shell would give it."""
+
+    status: int
+    launches: list[Launch] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def capture(command: Sequence[str], output: Path) -> Captured:
+    """The command shares our terminal. `output` is replaced only if a launch was recorded."""
+    _refuse_unfit_output(output)
+    with tempfile.TemporaryDirectory(prefix="tileport-capture-", ignore_cleanup_errors=True) as folder:
+        search_path = os.pathsep.join(filter(None, [str(_STARTUP), os.getenv("PYTHONPATH")]))
+        environment = {**os.environ, "PYTHONPATH": search_path, "TILEPORT_CAPTURE_FOLDER": folder}
+        try:
+            captured = Captured(processes.run_attached(command, env=environment))
+        except processes.CannotStart as error:
+            raise BadInput(error.cause, "Check the command after `--`.") from None
+        seen = set()
+        for entry in _entries(Path(folder)):
+            if warning := entry.get("warning"):
+                captured.warnings.append(warning)
+            elif (kind := (entry["file"], entry["name"], entry["kind"])) not in seen:
+                seen.add(kind)
+                try:
+                    captured.launches.append(_launch(entry, output))
+                except BadInput as error:
+                    captured.warnings.append(f"A launch of {entry['name']} was left out: {error.cause}")
+    if captured.launches:
+        write_launches(output, sorted(captured.launches, key=lambda launch: launch.kernel))
+        if output.stat().st_size > MAX_FILE_BYTES:
+            captured.warnings.append(f"{output} is too large to be read whole; split it with `split -l`.")
+    else:
+        captured.warnings.append(
+            f"No launch was recorded, so {output} was not written. The command must call ct.launch "
+            "from a Python that heeds PYTHONPATH: one started without -I, -E or -S."
+        )
+    return captured
+
+
+def _refuse_unfit_output(output: Path) -> None:
+    """Before the command runs, since that may take hours."""
+    place = Place(str(output))
+    if output.is_dir() or not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
+        raise BadInput("No file can be written here.", "Give -o a file in a folder that exists.", place)
+    if output.exists() and not (
+        output.is_file() and (output.stat().st_size == 0 or scan_launches(output)[0])
+    ):
+        raise BadInput("This file exists and holds no launches.", "Give -o another name.", place)
+
+
+def _entries(folder: Path) -> Iterator[dict[str, Any]]:
+    for file in sorted(folder.iterdir(), key=lambda file: int(file.stem)):
+        with file.open() as lines:
+            # A process that was killed may have left half a line.
+            yield from (json.loads(line) for line in lines if line.endswith("\n"))
+
+
+def _launch(entry: dict[str, Any], output: Path) -> Launch:
+    module, file = entry["module"], Path(entry["file"])
+    record = dict(entry["record"])
+    # `__main__`, and names that a test runner made up, would not import.
+    parts = tuple(module.split("."))
+    if parts != tuple(part for part in file.with_suffix("").parts if part != "__init__")[-len(parts) :]:
+        module = module_of_file(file).name
+    if not is_installed(str(file)):
+        record["source"] = os.path.relpath(file.resolve(), output.absolute().parent.resolve())
+    return launch_from_json({"kernel": f"{module}:{entry['name']}", **record})

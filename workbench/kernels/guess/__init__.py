@@ -1,0 +1,1 @@
+"""Infers launches for a kernel that has none, from its source alone."""

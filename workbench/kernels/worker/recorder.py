@@ -1,0 +1,174 @@
+"""Inside a program under `tileport capture`: notes each new kind of launch, then lets it go ahead.
+
+Each process appends to a file of its own, a line at a time, so a crash loses nothing.
+"""
+
+import contextlib
+import ctypes
+import functools
+import inspect
+import json
+import math
+import os
+import threading
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import cuda.tile as ct
+
+from . import tile_internals
+from .arrays import MAX_WHOLE_ELEMENTS, Array, as_array, assign_buffers, fill_of
+from .naming import Nameless, name_of
+
+FOLDER_VARIABLE = "TILEPORT_CAPTURE_FOLDER"
+MAX_LAUNCHES = 100
+
+
+class _Unrecordable(Exception):
+    pass
+
+
+def install() -> None:
+    recorder = _Recorder(Path(os.environ[FOLDER_VARIABLE]))
+    real_launch, real_search = ct.launch, ct.tune.exhaustive_search
+
+    @functools.wraps(real_launch)
+    def launch(*args: Any, **keywords: Any) -> Any:
+        if len(args) == 4:
+            recorder.note(*args)
+        return real_launch(*args, **keywords)
+
+    # A search's trials do not pass through `launch`.
+    @functools.wraps(real_search)
+    def exhaustive_search(*args: Any, **keywords: Any) -> Any:
+        result = real_search(*args, **keywords)
+        recorder.note_winner(inspect.signature(real_search).bind(*args, **keywords).arguments, result)
+        return result
+
+    for replacement in (launch, exhaustive_search):
+        for module in tile_internals.modules_that_export(replacement.__name__):
+            setattr(module, replacement.__name__, replacement)
+
+
+class _Recorder:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._lock = threading.RLock()
+        self._kinds: dict[tuple[str, str], set[str]] = defaultdict(set)
+        self._names: dict[object, dict[str, str]] = {}
+        self._warned: set[str] = set()
+
+    def note_winner(self, search: dict[str, Any], result: Any) -> None:
+        try:
+            config, kernel, hints_of = result.best.config, search["kernel"], search.get("hints_fn")
+            kernel = kernel if isinstance(kernel, ct.kernel) else kernel(config)
+            kernel = kernel.replace_hints(**hints_of(config)) if hints_of else kernel
+            self.note(search["stream"], search["grid_fn"](config), kernel, search["args_fn"](config))
+        except Exception as error:
+            self._warn(f"The winner of a search was not recorded: {error!r}.")
+
+    def note(self, stream: object, grid: Any, kernel: Any, args: Any) -> None:
+        """Never raises: the program must run as it does without us."""
+        if not isinstance(kernel, ct.kernel):
+            return
+        name = tile_internals.kernel_function(kernel).__name__
+        with self._lock:
+            try:
+                self._note(stream, grid, kernel, args)
+            except Nameless as error:
+                self._warn(f"{name} was not recorded: it closes over {error}, which a record cannot name.")
+            except _Unrecordable as error:
+                self._warn(f"A launch of {name} was not recorded: {error}.")
+            except Exception as error:
+                self._warn(f"A launch of {name} was not recorded: {error!r}.")
+
+    def _note(self, stream: object, grid: Any, kernel: Any, args: Any) -> None:
+        home = self._home(kernel)
+        names = [parameter["name"] for parameter in tile_internals.parameters(kernel)]
+        if len(args) != len(names):
+            raise _Unrecordable(f"it passes {len(args)} arguments for {len(names)} parameters")
+        arrays: list[Array] = []
+        values = {name: _argument(name, value, arrays) for name, value in zip(names, args, strict=True)}
+        assign_buffers(arrays)
+        record = {"grid": [*map(int, grid), 1, 1][:3], "hints": _hints(kernel), "args": values}
+        kind, known = json.dumps(record), self._kinds[home["file"], home["name"]]
+        if kind in known or 0 in record["grid"]:
+            return
+        if len(known) >= MAX_LAUNCHES:
+            raise _Unrecordable(f"a process records at most {MAX_LAUNCHES} different launches of a kernel")
+        if arrays and not _wait_for(stream):
+            raise _Unrecordable("its data cannot be read while a CUDA graph is captured")
+        for array in arrays:
+            array.record["fill"] = fill = fill_of(array)
+            if "range" in fill and "mean" not in fill:
+                limit = f"over {MAX_WHOLE_ELEMENTS} elements"
+                self._warn(f"Of an integer array of {home['name']} with {limit}, only the range is kept.")
+        known.add(kind)
+        self._write({**home, "kind": kind, "record": record})
+
+    def _home(self, kernel: Any) -> dict[str, str]:
+        function = tile_internals.kernel_function(kernel)
+        if function not in self._names:
+            module, name = name_of(kernel)
+            spec = vars(module).get("__spec__")
+            file = str(Path(vars(module).get("__file__") or function.__code__.co_filename).absolute())
+            if not Path(file).is_file():
+                raise _Unrecordable("its source is in no file")
+            self._names[function] = {
+                "module": spec.name if spec else module.__name__,
+                "name": name,
+                "file": file,
+            }
+        return self._names[function]
+
+    def _warn(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self._write({"warning": text})
+
+    def _write(self, entry: dict[str, Any]) -> None:
+        # A process that outlives the command finds the folder gone.
+        with contextlib.suppress(OSError), (self._folder / f"{os.getpid()}.jsonl").open("a") as file:
+            file.write(json.dumps(entry) + "\n")
+
+
+def _argument(name: str, value: Any, arrays: list[Array]) -> object:
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else {"float": str(float(value))}
+    if isinstance(value, int):
+        return value if isinstance(value, bool) else int(value)
+    items = [array for item in (value if isinstance(value, list) else [value]) if (array := as_array(item))]
+    if len(items) != (len(value) if isinstance(value, list) else 1):
+        raise _Unrecordable(f"`{name}` is a {type(value).__name__}, and a record holds numbers and arrays")
+    arrays += items
+    return [item.record for item in items] if isinstance(value, list) else items[0].record
+
+
+def _hints(kernel: Any) -> dict[str, int]:
+    by_target = tile_internals.hints_by_target(kernel)
+    targeted = by_target.get(tile_internals.device_arch(), {}) if by_target.keys() - {"default"} else {}
+    return {**by_target.get("default", {}), **targeted}
+
+
+@functools.cache
+def _driver() -> ctypes.CDLL | None:
+    try:
+        return ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return None
+
+
+def _wait_for(stream: Any) -> bool:
+    """Lets the work that makes the arguments finish. False if a graph is being captured, which forbids it."""
+    driver = _driver()
+    handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
+    if hasattr(stream, "__cuda_stream__") and not isinstance(handle, int):
+        handle = stream.__cuda_stream__()[1]
+    if driver and isinstance(handle, int):
+        capturing = ctypes.c_int(0)
+        driver.cuStreamIsCapturing(ctypes.c_void_p(handle), ctypes.byref(capturing))
+        if capturing.value:
+            return False
+        driver.cuStreamSynchronize(ctypes.c_void_p(handle))
+    return True
