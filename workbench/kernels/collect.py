@@ -157,7 +157,9 @@ class _Collector:
         except UnfitPython:
             raise
         except BadInput as error:
-            place = error.place or next((launch.origin for launch in launches), None)
+            # With no line of source to blame, the record that names the kernel is the place to look.
+            named_at = next((launch.origin for launch in launches), None)
+            place = error.place if error.place and error.place.line else named_at or error.place
             self._problems.append(Problem(ref.kernel, BadInput(error.cause, error.next_step, place)))
             return None
         # A guess must not stand in for records that the user gave and we could not read.

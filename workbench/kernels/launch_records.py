@@ -133,7 +133,7 @@ def _hints(value: object) -> dict[str, int]:
 
 def _argument(value: object, name: str) -> Argument:
     if isinstance(value, bool | float):
-        return value
+        return math.nan if math.isnan(value) else value
     if isinstance(value, int):
         return _integer(value, f"`{name}`", -(2**63), 2**64 - 1)
     if isinstance(value, list) and all(isinstance(item, dict) for item in value):
