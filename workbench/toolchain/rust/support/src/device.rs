@@ -11,6 +11,7 @@ include!("device/reductions.rs");
 include!("device/access.rs");
 include!("device/tiles.rs");
 include!("device/lanes.rs");
+include!("device/lists.rs");
 include!("device/views.rs");
 
 #[cutile::module]
@@ -19,6 +20,7 @@ pub mod device {
     pub use crate::arithmetic::*;
     pub use crate::conversions::*;
     pub use crate::lanes::*;
+    pub use crate::lists::*;
     pub use crate::reductions::*;
     pub use crate::tiles::*;
     pub use crate::views::*;

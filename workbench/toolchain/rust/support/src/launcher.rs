@@ -4,20 +4,28 @@
 //! Nothing touches the GPU until that is run as a [`DeviceOp`].
 
 mod array;
+mod borrowed;
 mod builder;
 mod entry;
 mod execute;
 mod layout;
 mod plan;
+mod python;
 mod require;
 mod specialization;
 
 pub use array::{Array, ArrayMut, Described};
+pub use borrowed::Borrowed;
 pub use builder::{Constant, LaunchBuilder};
 pub use cutile::cuda_async::device_operation::DeviceOp;
+pub use cutile::cuda_core::{f4e2m1fnx2, f8e4m3fn, f8e5m2, f8e8m0fnu};
 pub use cutile::half::{bf16, f16};
 pub use cutile::DType;
 pub use execute::Launch;
+pub use python::{
+    bit_length, ceil_div, element_count, float_bits, float_mod, floor_div, floor_mod, grid_of, is_power_of_2,
+    next_power_of_2, promote, require_array, rows_are_aligned, COMMON_FLOATS,
+};
 pub use require::{
     require, require_aligned, require_contiguous, require_dtype, require_list, require_rank, require_unit_stride,
     LaunchError,

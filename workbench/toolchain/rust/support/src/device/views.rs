@@ -1,4 +1,4 @@
-// An array's strides, and arrays made inside a kernel: slices and the items of a list.
+// An array's strides, its number of tiles, and its slices.
 
 #[cutile::module]
 pub mod views {
@@ -52,14 +52,6 @@ pub mod views {
         let token: Token = array.token();
         let view: Tensor<E, A> = make_tensor_view(base, shape, strides, token);
         view
-    }
-
-    /// Entry `column` of the row that describes a list's item: its address, its extents, then its strides.
-    ///
-    /// # Safety
-    /// `item` must be an index of the list.
-    pub unsafe fn list_field(list: &Tensor<i64, { [-1, -1] }>, item: i32, column: i32) -> i64 {
-        list.load_tile(shape![1, 1], [item, column]).reshape(shape![]).item()
     }
 
     #[cuda_tile::variadic_op(N = 6)]

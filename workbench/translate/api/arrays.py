@@ -1,0 +1,85 @@
+"""An array's type and extents, and the arrays that a kernel derives from it."""
+
+from workbench.translate import arithmetic
+from workbench.translate.api.registry import handles
+from workbench.translate.builder import Builder
+from workbench.translate.operands import as_axis, cast, operand, tile
+from workbench.translate.symbols import I32, I64, Sym, known
+from workbench.translate.tree import Op, Type, Var, read
+from workbench.translate.values import Array, ArrayList, Const, RawMemory, Value, describe
+
+MAX_RANK = 6
+_UNKNOWN_EXTENT = known(-1)
+
+
+def as_array(b: Builder, value: Value, rank: int | None = None) -> Array:
+    """`rank` is what this use implies, which settles the rank of an array that no launch uses."""
+    if not isinstance(value, Array):
+        raise b.refuse(f"expected an array, not {describe(value)}")
+    actual = rank_of(b, value, rank)
+    if rank is not None and rank != actual:
+        raise b.refuse(f"`{value.origin}` has rank {actual}, but is given {rank} indices")
+    if actual > MAX_RANK:
+        raise b.refuse(f"`{value.origin}` has rank {actual}; cutile's tensors have at most {MAX_RANK}")
+    return value
+
+
+def rank_of(b: Builder, array: Array | ArrayList, implied: int | None = None) -> int:
+    b.use(array.origin)
+    return b.variant.rank(array.origin, implied)
+
+
+def element(b: Builder, array: Array | ArrayList) -> Sym:
+    b.use(array.origin)
+    return b.variant.dtype(array.origin)
+
+
+def tensor_type(dtype: Sym, rank: int) -> Type:
+    return Type(dtype, (_UNKNOWN_EXTENT,) * rank, "tensor")
+
+
+def measures(b: Builder, array: Array, name: str) -> tuple[Value, ...]:
+    """The array's `extent` or `stride` along each axis, in the type that Python gives it."""
+    parameter = next(each for each in b.facts.parameters if each.name == array.origin)
+    static = parameter.static_shape_dims if name == "extent" else parameter.static_stride_dims
+    rank = rank_of(b, array)
+
+    def measure(axis: int) -> Value:
+        if not array.derived and (axis in static or axis - rank in static):
+            return Const(Sym(f"{name}_of", "int", (known(axis),), array.origin))
+        return cast(
+            b, Op(name, [read(array.var)], Type(I32), {"axis": axis}), I64 if parameter.int64 else I32
+        )
+
+    return tuple(map(measure, range(rank)))
+
+
+def _derived(b: Builder, origin: Array | ArrayList, name: str, args: list[Op], axis: int = 0) -> Array:
+    type = tensor_type(element(b, origin), rank_of(b, origin))
+    var = Var("part", type, temporary=True)
+    b.emit(Op(name, [read(origin.var), *args], type, {"axis": axis}), var)
+    return Array(origin.origin, var, derived=True)
+
+
+@handles("Array.slice")
+def _slice(b: Builder, self: Value, axis: Value, start: Value, stop: Value) -> Value:
+    array = as_array(b, self)
+    along = as_axis(b, axis, rank_of(b, array))
+    first = b.share(tile(b, start), "start")
+    extents = list(measures(b, array, "extent"))
+    extents[along] = arithmetic.binary(b, "sub", stop, first())
+    return _derived(
+        b, array, "slice", [cast(b, first(), I64), *(cast(b, operand(b, e), I32) for e in extents)], along
+    )
+
+
+def list_item(b: Builder, arrays: ArrayList, index: Value) -> Array:
+    if not 1 <= rank_of(b, arrays) <= 4:
+        raise b.refuse("the arrays of a list must have a rank from 1 to 4")
+    aligned = Op("generic", [], Type(known("bool")), {"sym": Sym("aligned", "bool", name=arrays.origin)})
+    return _derived(b, arrays, "list_item", [cast(b, operand(b, index), I32), aligned])
+
+
+@handles("Array.get_raw_memory")
+def _raw_memory(b: Builder, self: Value) -> Value:
+    return RawMemory(as_array(b, self))

@@ -1,0 +1,82 @@
+"""`value.name` and `value[index]`."""
+
+from workbench.kernels.facts import Symbol
+from workbench.translate import dtypes
+from workbench.translate.api import arrays
+from workbench.translate.api.registry import HANDLERS
+from workbench.translate.builder import Builder
+from workbench.translate.operands import dtype_of, integer, items, reshape, shape_of, tile
+from workbench.translate.symbols import ONE
+from workbench.translate.tree import Op
+from workbench.translate.values import (
+    Array,
+    ArrayList,
+    Const,
+    Method,
+    RawMemory,
+    Span,
+    TiledView,
+    Value,
+    const,
+    describe,
+)
+
+PROPERTIES = {
+    "Array": ("dtype", "ndim", "shape", "strides"),
+    "Tile": ("dtype", "ndim", "shape"),
+    "TiledView": ("dtype", "tile_shape", "traversal_steps"),
+    "RawArrayMemory": ("dtype",),
+}
+_CLASSES = {Array: "Array", Op: "Tile", Const: "Tile", TiledView: "TiledView", RawMemory: "RawArrayMemory"}
+_WHOLE_AXIS = Span("slice", (None, None, None))
+_ELLIPSIS = Symbol("builtin", "Ellipsis")
+
+
+def attribute(b: Builder, value: Value, name: str) -> Value:
+    match value, name:
+        case Const(sym), "bitwidth" if sym.kind == "dtype":
+            return const(dtypes.bits(b.concrete(sym, "the width of an element").value))
+        case Const(sym), "bit_length" if sym.kind == "int":
+            return Method(value, "builtins.int.bit_length")
+        case Array() as array, "dtype":
+            return Const(arrays.element(b, array))
+        case TiledView(array) | RawMemory(array), "dtype":
+            return Const(arrays.element(b, array))
+        case Array() as array, "ndim":
+            return const(arrays.rank_of(b, array))
+        case Array() as array, "shape" | "strides":
+            return arrays.measures(b, array, "extent" if name == "shape" else "stride")
+        case TiledView() as view, "tile_shape" | "traversal_steps":
+            return tuple(map(Const, (name == "traversal_steps" and view.steps) or view.shape))
+        case (Op() | Const()) as number, "dtype":
+            return Const(dtype_of(number))
+        case (Op() | Const()) as number, "shape" | "ndim":
+            return tuple(map(Const, shape_of(number))) if name == "shape" else const(len(shape_of(number)))
+    if (method := f"{_CLASSES.get(type(value))}.{name}") in HANDLERS:
+        return Method(value, method)
+    raise b.refuse(f"{describe(value)} has no attribute `{name}` in a kernel")
+
+
+def subscript(b: Builder, value: Value, index: Value) -> Value:
+    if isinstance(value, ArrayList):
+        return arrays.list_item(b, value, index)
+    if isinstance(value, tuple) and isinstance(index, Span):
+        return value[
+            slice(*(None if part is None else integer(b, part, "a tuple's slice") for part in index.parts))
+        ]
+    if isinstance(value, tuple):
+        position = integer(b, index, "an index into a tuple")
+        if not -len(value) <= position < len(value):
+            raise b.refuse(f"{describe(value)} has no item {position}")
+        return value[position]
+    return _with_new_axes(b, tile(b, value), list(items(index)))
+
+
+def _with_new_axes(b: Builder, value: Op, index: list[Value]) -> Op:
+    unnamed = len(value.shape) - index.count(_WHOLE_AXIS)
+    if unnamed < 0 or any(part not in (None, _WHOLE_AXIS, _ELLIPSIS) for part in index):
+        raise b.refuse("a tile takes only `:`, `...` and None as indices", "Use ct.extract to take a part.")
+    position = index.index(_ELLIPSIS) if _ELLIPSIS in index else len(index)
+    index[position : position + 1] = [_WHOLE_AXIS] * unnamed
+    sizes = iter(value.shape)
+    return reshape(value, tuple(ONE if part is None else next(sizes) for part in index))

@@ -1,0 +1,155 @@
+"""Arithmetic, comparisons and conversions."""
+
+from typing import Any
+
+from workbench.translate import arithmetic, dtypes, symbols
+from workbench.translate.api.registry import handles, handles_each
+from workbench.translate.builder import Builder
+from workbench.translate.operands import as_dtype, cast, flag, member, operand, reshape, tile
+from workbench.translate.symbols import Sym, known
+from workbench.translate.tree import Op, Type
+from workbench.translate.values import NO, Const, Value
+
+_BINARY = {
+    **{"floordiv": "floordiv", "cdiv": "cdiv", "mod": "mod", "pow": "pow", "atan2": "atan2"},
+    **{"bitwise_and": "bitand", "bitwise_or": "bitor", "bitwise_xor": "bitxor"},
+    **{"bitwise_lshift": "shl", "bitwise_rshift": "shr"},
+    **{"wrapping_add": "add", "wrapping_sub": "sub", "wrapping_mul": "mul"},
+    **{
+        "equal": "eq",
+        "not_equal": "ne",
+        "less": "lt",
+        "less_equal": "le",
+        "greater": "gt",
+        "greater_equal": "ge",
+    },
+    **{
+        f"builtins.operator.{name}": name
+        for name in (*symbols.COMPARISONS, "add", "sub", "mul", "truediv", "mod")
+    },
+    **{"builtins.operator.floordiv": "floordiv", "builtins.operator.pow": "pow", "builtins.pow": "pow"},
+    **{
+        "builtins.operator.and_": "bitand",
+        "builtins.operator.or_": "bitor",
+        "builtins.operator.xor": "bitxor",
+    },
+}
+_UNARY = {
+    **{
+        name: name
+        for name in ("log", "log2", "sin", "cos", "tan", "sinh", "cosh", "floor", "ceil", "abs", "isnan")
+    },
+    **{"negative": "neg", "bitwise_not": "invert", "builtins.abs": "abs", "builtins.operator.neg": "neg"},
+}
+
+
+def float_modes(b: Builder, rounding_mode: Value = None, ftz: Value = NO, nan: Value = NO) -> dict[str, Any]:
+    """Only the modes that differ from Python's defaults."""
+    rounding = None if rounding_mode is None else member(b, rounding_mode, "RoundingMode")
+    modes = {
+        "rounding": None if rounding == "RN" else rounding,
+        "ftz": flag(b, ftz, "flush_to_zero"),
+        "nan": flag(b, nan, "propagate_nan"),
+    }
+    return {name: mode for name, mode in modes.items() if mode}
+
+
+@handles_each(_BINARY)
+def _binary(name: str, b: Builder, x: Value, y: Value, /) -> Value:
+    return arithmetic.binary(b, name, x, y)
+
+
+@handles_each({name: name for name in ("add", "sub", "mul", "truediv")})
+def _rounded(
+    name: str, b: Builder, x: Value, y: Value, /, *, rounding_mode: Value = None, flush_to_zero: Value = NO
+) -> Value:
+    return arithmetic.binary(b, name, x, y, **float_modes(b, rounding_mode, flush_to_zero))
+
+
+@handles_each({"minimum": "min", "maximum": "max"})
+def _extreme(
+    name: str, b: Builder, x: Value, y: Value, /, *, flush_to_zero: Value = NO, propagate_nan: Value = NO
+) -> Value:
+    return arithmetic.binary(b, name, x, y, **float_modes(b, None, flush_to_zero, propagate_nan))
+
+
+@handles("divmod", "builtins.divmod")
+def _divmod(b: Builder, x: Value, y: Value, /) -> Value:
+    def twice(value: Value) -> tuple[Value, Value]:
+        shared = b.share(value) if isinstance(value, Op) else lambda: value
+        return shared(), shared()
+
+    quotient, remainder = zip(twice(x), twice(y), strict=True)
+    return arithmetic.binary(b, "floordiv", *quotient), arithmetic.binary(b, "mod", *remainder)
+
+
+@handles_each(_UNARY)
+def _unary(name: str, b: Builder, x: Value, /) -> Value:
+    return arithmetic.unary(b, name, x)
+
+
+@handles_each({"exp": "exp", "tanh": "tanh"})
+def _approximable(name: str, b: Builder, x: Value, /, *, rounding_mode: Value = None) -> Value:
+    modes = float_modes(b, rounding_mode)
+    return arithmetic.unary(b, name, x, **({} if modes.get("rounding") == "FULL" else modes))
+
+
+@handles_each({"exp2": "exp2", "rsqrt": "rsqrt"})
+def _flushable(name: str, b: Builder, x: Value, /, *, flush_to_zero: Value = NO) -> Value:
+    return arithmetic.unary(b, name, x, **float_modes(b, None, flush_to_zero))
+
+
+@handles("sqrt")
+def _sqrt(b: Builder, x: Value, /, *, rounding_mode: Value = None, flush_to_zero: Value = NO) -> Value:
+    return arithmetic.unary(b, "sqrt", x, **float_modes(b, rounding_mode, flush_to_zero))
+
+
+@handles("where")
+def _where(b: Builder, cond: Value, x: Value, y: Value, /) -> Value:
+    return arithmetic.select(b, cond, x, y)
+
+
+@handles("astype", "Tile.astype")
+def _astype(b: Builder, x: Value, /, dtype: Value, *, rounding_mode: Value = None) -> Value:
+    value, target = operand(b, x), as_dtype(b, dtype)
+    if isinstance(value, Const) and rounding_mode is not None:
+        value = tile(b, value)
+    return cast(b, value, target, float_modes(b, rounding_mode).get("rounding"))
+
+
+def _width(b: Builder, dtype: Sym) -> int:
+    return dtypes.bits(b.concrete(dtype, "the width of an element").value)
+
+
+def _same_bits(b: Builder, value: Op, dtype: Sym) -> Op:
+    return value if value.dtype == dtype else Op("bitcast", [value], Type(dtype, value.shape))
+
+
+@handles("bitcast")
+def _bitcast(b: Builder, x: Value, /, dtype: Value) -> Value:
+    return _same_bits(b, tile(b, x), as_dtype(b, dtype))
+
+
+@handles("pack_to_bytes")
+def _pack(b: Builder, x: Value, /) -> Value:
+    value = tile(b, x)
+    count, width = symbols.product(value.shape), _width(b, value.dtype)
+    flat = reshape(value, (count,))
+    if width == 8:
+        return _same_bits(b, flat, known("u8"))
+    return Op("pack", [flat], Type(known("u8"), (_scaled(count, width, 8),)))
+
+
+@handles("unpack_from_bytes")
+def _unpack(b: Builder, x: Value, /, dtype: Value) -> Value:
+    value, target = tile(b, x), as_dtype(b, dtype)
+    width = _width(b, target)
+    if width == 8:
+        return _same_bits(b, value, target)
+    return Op("unpack", [value], Type(target, (_scaled(symbols.product(value.shape), 8, width),)))
+
+
+def _scaled(count: Sym, old_width: int, new_width: int) -> Sym:
+    if old_width > new_width:
+        return symbols.product([known(old_width // new_width), count])
+    return symbols.quotient(count, known(new_width // old_width))

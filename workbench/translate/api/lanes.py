@@ -1,0 +1,145 @@
+"""Gathers and scatters, which address each element on its own."""
+
+from dataclasses import dataclass
+
+from workbench.translate import arithmetic, dtypes
+from workbench.translate.api import access
+from workbench.translate.api.arrays import as_array, element
+from workbench.translate.api.registry import handles
+from workbench.translate.builder import Builder
+from workbench.translate.operands import (
+    broadcast,
+    cast,
+    common_shape,
+    convert,
+    dtype_of,
+    in_kernel,
+    is_float,
+    items,
+    literal,
+    operand,
+    shape_of,
+    stored,
+)
+from workbench.translate.symbols import BOOL, I32, I64
+from workbench.translate.tree import NOTHING, Access, Op, Type, read
+from workbench.translate.values import NO, YES, Array, RawMemory, Value, const
+
+_ZERO = const(0)
+
+
+@dataclass(frozen=True)
+class Lanes:
+    """`is_masked` is the constant that says whether any lane can be off."""
+
+    array: Array
+    op: Op
+    is_masked: Value
+
+    def spread(self, b: Builder, value: Value) -> Op:
+        return convert(b, stored(b, value, self.op.dtype), self.op.dtype, self.op.shape)
+
+
+def _addresses(
+    b: Builder, name: str, array: Array, indices: tuple[Value, ...], mask: Value, checked: Value
+) -> Lanes:
+    parts = [operand(b, index) for index in indices]
+    if any(is_float(dtype_of(part)) for part in parts):
+        raise b.refuse("indices must be integers")
+    shape = common_shape(b, *map(shape_of, parts))
+    # The support module widens i32 and i64; an unsigned 32-bit index does not fit the former.
+    widths = [
+        I32 if dtypes.bits(dtype_of(part).value) < 32 or dtype_of(part) == I32 else I64 for part in parts
+    ]
+    spread = [broadcast(cast(b, part, width), shape) for part, width in zip(parts, widths, strict=True)]
+    op = Op(name, [read(array.var), *spread], access.lanes_type(element(b, array), shape))
+    if mask is None:
+        return Lanes(array, op, checked)
+    kept = convert(b, operand(b, mask), BOOL, shape)
+    return Lanes(
+        array, Op("masked", [op, kept, in_kernel(access.setting(b, checked, "check_bounds"))], op.type), YES
+    )
+
+
+def at_indices(b: Builder, array: Value, indices: Value, mask: Value, check_bounds: Value) -> Lanes:
+    source = as_array(b, array, len(items(indices)))
+    if not items(indices):
+        return _addresses(b, "at_offsets", source, (_ZERO,), mask, NO)
+    return _addresses(b, "at", source, items(indices), mask, check_bounds)
+
+
+def at_offsets(b: Builder, memory: RawMemory, offset: Value, mask: Value) -> Lanes:
+    return _addresses(b, "at_offsets", memory.array, (offset,), mask, NO)
+
+
+def _read(b: Builder, lanes: Lanes, padding_value: Value, latency: Value) -> Value:
+    dtype, shape = lanes.op.dtype, lanes.op.shape
+    padding = cast(b, operand(b, _ZERO if padding_value is None else padding_value), dtype)
+    if padding.name == "broadcast" and not padding.args[0].shape:
+        padding = padding.args[0]
+    addresses = b.share(lanes.op, "lanes") if padding.shape else lambda: lanes.op
+    how = access.how(b, check_bounds=lanes.is_masked, latency=latency)
+    args = [addresses(), literal(0, dtype) if padding.shape else padding, how]
+    loaded = access.perform(
+        b, Op("gather", args, Type(dtype, shape), {"access": Access(lanes.array.origin, False)})
+    )
+    if not padding.shape or lanes.is_masked == NO:
+        return loaded
+    b.differs("cutile pads a gather with one scalar, so a tile of padding is selected afterwards")
+    return arithmetic.select(b, Op("mask_of", [addresses()], Type(BOOL, shape)), loaded, padding)
+
+
+def _write(b: Builder, lanes: Lanes, value: Value, latency: Value) -> None:
+    args = [lanes.op, lanes.spread(b, value), access.how(b, check_bounds=lanes.is_masked, latency=latency)]
+    access.perform(b, Op("scatter", args, NOTHING, {"access": Access(lanes.array.origin, True)}))
+
+
+@handles("gather")
+def _gather(
+    b: Builder,
+    array: Value,
+    indices: Value,
+    /,
+    *,
+    mask: Value = None,
+    padding_value: Value = _ZERO,
+    check_bounds: Value = YES,
+    latency: Value = None,
+) -> Value:
+    return _read(b, at_indices(b, array, indices, mask, check_bounds), padding_value, latency)
+
+
+@handles("scatter")
+def _scatter(
+    b: Builder,
+    array: Value,
+    indices: Value,
+    value: Value,
+    /,
+    *,
+    mask: Value = None,
+    check_bounds: Value = YES,
+    latency: Value = None,
+) -> None:
+    _write(b, at_indices(b, array, indices, mask, check_bounds), value, latency)
+
+
+@handles("RawArrayMemory.load_offset")
+def _load_offset(
+    b: Builder,
+    self: RawMemory,
+    offset: Value,
+    /,
+    *,
+    mask: Value = None,
+    padding_value: Value = _ZERO,
+    latency: Value = None,
+) -> Value:
+    return _read(b, at_offsets(b, self, offset, mask), padding_value, latency)
+
+
+@handles("RawArrayMemory.store_offset")
+def _store_offset(
+    b: Builder, self: RawMemory, offset: Value, value: Value, /, *, mask: Value = None, latency: Value = None
+) -> None:
+    _write(b, at_offsets(b, self, offset, mask), value, latency)

@@ -1,0 +1,241 @@
+"""Reductions and scans."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from workbench.translate import arithmetic, dtypes, symbols
+from workbench.translate.api.elementwise import float_modes
+from workbench.translate.api.registry import handles, handles_each
+from workbench.translate.api.shapes import concatenate, extracted
+from workbench.translate.builder import Builder
+from workbench.translate.operands import (
+    as_axis,
+    broadcast,
+    cast,
+    common_shape,
+    convert,
+    flag,
+    is_float,
+    items,
+    operand,
+    reshape,
+    tile,
+)
+from workbench.translate.symbols import BOOL, I32, ONE, known
+from workbench.translate.tree import Op, Shape, Type
+from workbench.translate.values import NO, Value, const
+
+# Combines the earlier elements of each tile with the later ones.
+Combine = Callable[[Sequence[Op], Sequence[Op]], Sequence[Op]]
+_IN_STEPS = "written out in log2(n) steps, so the entry serves one length of that axis"
+_FIRST_AXIS = const(0)
+
+
+def _arithmetic_tile(b: Builder, x: Value) -> Op:
+    value = tile(b, x)
+    return cast(b, value, I32) if value.dtype == BOOL else value
+
+
+def _without(shape: Shape, axis: int) -> Shape:
+    return shape[:axis] + shape[axis + 1 :]
+
+
+def _result_shape(b: Builder, shape: Shape, axes: Sequence[int], keepdims: Value) -> Shape:
+    keeps = flag(b, keepdims, "keepdims")
+    return tuple(
+        ONE if axis in axes else size for axis, size in enumerate(shape) if keeps or axis not in axes
+    )
+
+
+def _along(b: Builder, name: str, value: Op, axis: int, modes: dict[str, Any]) -> Op:
+    shape = _without(value.shape, axis)
+    if value.dtype.value in ("i16", "u16"):
+        return cast(
+            b, _along(b, name, cast(b, value, known(f"{value.dtype.value[0]}32")), axis, {}), value.dtype
+        )
+    if not modes or not is_float(value.dtype):
+        return Op("reduce", [value], Type(value.dtype, shape), {"kind": name, "axis": axis})
+    if set(modes) != {"nan"}:
+        return _reduce_in_steps(b, [value], axis, _operator(b, name, modes))[0]
+    shared = b.share(value)
+    any_nan = _along(b, "max", cast(b, tile(b, arithmetic.unary(b, "isnan", shared())), I32), axis, {})
+    return arithmetic.select(b, any_nan, const(math.nan), _along(b, name, shared(), axis, {}))
+
+
+def _operator(b: Builder, name: str, modes: dict[str, Any]) -> Combine:
+    return lambda left, right: [tile(b, arithmetic.binary(b, name, left[0], right[0], **modes))]
+
+
+def _reduced(b: Builder, name: str, x: Value, axis: Value, keepdims: Value, modes: dict[str, Any]) -> Op:
+    value = _arithmetic_tile(b, x)
+    rank = len(value.shape)
+    axes = range(rank) if axis is None else sorted({as_axis(b, each, rank) for each in items(axis)})
+    shape = _result_shape(b, value.shape, axes, keepdims)
+    for removed, each in enumerate(axes):
+        value = _along(b, name, value, each - removed, modes)
+    return reshape(value, shape)
+
+
+@handles_each({"sum": "add", "prod": "mul"}, limit=f"With a rounding or flush mode it is {_IN_STEPS}")
+def _accumulate(
+    name: str,
+    b: Builder,
+    x: Value,
+    /,
+    axis: Value = None,
+    *,
+    keepdims: Value = NO,
+    rounding_mode: Value = None,
+    flush_to_zero: Value = NO,
+) -> Value:
+    return _reduced(b, name, x, axis, keepdims, float_modes(b, rounding_mode, flush_to_zero))
+
+
+@handles_each({"max": "max", "min": "min"}, limit=f"With `flush_to_zero` it is {_IN_STEPS}")
+def _extreme(
+    name: str,
+    b: Builder,
+    x: Value,
+    /,
+    axis: Value = None,
+    *,
+    keepdims: Value = NO,
+    flush_to_zero: Value = NO,
+    propagate_nan: Value = NO,
+) -> Value:
+    return _reduced(b, name, x, axis, keepdims, float_modes(b, None, flush_to_zero, propagate_nan))
+
+
+@handles_each({"argmax": "max", "argmin": "min"}, limit="Two reductions in place of one")
+def _position(
+    name: str, b: Builder, x: Value, /, axis: Value = None, *, keepdims: Value = NO, propagate_nan: Value = NO
+) -> Value:
+    b.differs(f"cutile reduces one tile at a time, so arg{name} finds the value and then its first index")
+    value = _arithmetic_tile(b, x)
+    rank = len(value.shape)
+    along = 0 if axis is None else as_axis(b, axis, rank)
+    shape = _result_shape(b, value.shape, range(rank) if axis is None else [along], keepdims)
+    if axis is None:
+        value = reshape(value, (symbols.product(value.shape),))
+    values, length = b.share(value, "values"), value.shape[along]
+    kept = tuple(ONE if index == along else size for index, size in enumerate(value.shape))
+    line = tuple(length if index == along else ONE for index in range(len(value.shape)))
+    modes = float_modes(b, nan=propagate_nan)
+    best = b.bind(reshape(_along(b, name, values(), along, modes), kept), "best")
+    found = arithmetic.binary(b, "eq", values(), best)
+    if modes and is_float(value.dtype):
+        found = arithmetic.binary(b, "bitor", found, arithmetic.unary(b, "isnan", values()))
+    indices = reshape(Op("iota", [], Type(I32, (length,))), line)
+    beyond = const(2**31 - 1)
+    first = b.share(_along(b, "min", arithmetic.select(b, found, indices, beyond), along, {}), "first")
+    # Nothing is found among values that are all NaN, where Python gives the first.
+    return reshape(
+        arithmetic.select(b, arithmetic.binary(b, "eq", first(), beyond), const(0), first()), shape
+    )
+
+
+@handles_each({"cumsum": "add", "cumprod": "mul"}, limit=f"A product, or a sum with a mode, is {_IN_STEPS}")
+def _cumulative(
+    name: str,
+    b: Builder,
+    x: Value,
+    /,
+    axis: Value = _FIRST_AXIS,
+    *,
+    reverse: Value = NO,
+    rounding_mode: Value = None,
+    flush_to_zero: Value = NO,
+) -> Value:
+    value = _arithmetic_tile(b, x)
+    along, backwards = as_axis(b, axis, len(value.shape)), flag(b, reverse, "reverse")
+    modes = float_modes(b, rounding_mode, flush_to_zero)
+    if name == "add" and not modes and value.dtype.value not in dtypes.RESTRICTED_FLOATS:
+        return Op("cumsum", [value], value.type, {"axis": along, "reverse": backwards})
+    return _scan_in_steps(b, [value], along, _operator(b, name, modes), backwards)[0]
+
+
+def _custom(b: Builder, x: Value, func: Value) -> tuple[list[Op], Combine]:
+    """The function has no branches or loops, so it works on whole tiles as it does on single elements."""
+    values = [tile(b, each) for each in items(x)]
+    shape = common_shape(b, *(value.shape for value in values))
+
+    def combine(left: Sequence[Op], right: Sequence[Op]) -> Sequence[Op]:
+        results = items(b.inline(b, func, [*left, *right], {}))
+        if len(results) != len(left):
+            raise b.refuse(f"the function must return {len(left)} values")
+        pairs = zip(results, left, strict=True)
+        return [convert(b, operand(b, result), like.dtype, like.shape) for result, like in pairs]
+
+    return [broadcast(value, shape) for value in values], combine
+
+
+@handles("reduce", limit=_IN_STEPS.capitalize())
+def _reduce(
+    b: Builder, x: Value, /, axis: Value, func: Value, identity: Value, *, keepdims: Value = NO
+) -> Value:
+    values, combine = _custom(b, x, func)
+    along = as_axis(b, axis, len(values[0].shape))
+    shape = _result_shape(b, values[0].shape, [along], keepdims)
+    results = tuple(reshape(result, shape) for result in _reduce_in_steps(b, values, along, combine))
+    return results if isinstance(x, tuple) else results[0]
+
+
+@handles("scan", limit=_IN_STEPS.capitalize())
+def _scan(
+    b: Builder, x: Value, /, axis: Value, func: Value, identity: Value, *, reverse: Value = NO
+) -> Value:
+    values, combine = _custom(b, x, func)
+    along = as_axis(b, axis, len(values[0].shape))
+    results = tuple(_scan_in_steps(b, values, along, combine, flag(b, reverse, "reverse")))
+    return results if isinstance(x, tuple) else results[0]
+
+
+def _fixed_length(b: Builder, shape: Shape, axis: int) -> int:
+    b.differs(
+        "cutile's `reduce` and `scan` take no identity and one tile, so this one is written out in steps"
+    )
+    return int(b.concrete(shape[axis], "the length of this reduction or scan").value)
+
+
+def _halves(b: Builder, values: Sequence[Op], shape: Shape) -> tuple[list[Op], list[Op]]:
+    """Splits each tile, seen in `shape`, along that shape's second axis of length 2."""
+    half = (shape[0], ONE, *shape[2:])
+    pairs = [b.bind(reshape(value, shape), "pairs") for value in values]
+
+    def side(which: int) -> list[Op]:
+        index = tuple(const(which if axis == 1 else 0) for axis in range(len(shape)))
+        return [extracted(b, pair.copy(), index, half) for pair in pairs]
+
+    return side(0), side(1)
+
+
+def _reduce_in_steps(b: Builder, values: Sequence[Op], axis: int, combine: Combine) -> list[Op]:
+    shape = values[0].shape
+    length = _fixed_length(b, shape, axis)
+    while length > 1:
+        length //= 2
+        groups = symbols.product([*shape[:axis], known(length)])
+        values = combine(*_halves(b, values, (groups, known(2), symbols.product(shape[axis + 1 :]))))
+    return [reshape(value, _without(shape, axis)) for value in values]
+
+
+def _scan_in_steps(
+    b: Builder, values: Sequence[Op], axis: int, combine: Combine, backwards: bool
+) -> list[Op]:
+    """Each step doubles the scanned runs: one run's total is combined with each element of the next."""
+    shape = values[0].shape
+    length, inner, run = _fixed_length(b, shape, axis), symbols.product(shape[axis + 1 :]), 1
+    while run < length:
+        groups = symbols.product([*shape[:axis], known(length // run // 2)])
+        halves = _halves(b, values, (groups, known(2), known(run), inner))
+        done, later = halves[::-1] if backwards else halves
+        done = [b.bind(each, "scanned") for each in done]
+        end = (const(0), const(0), const(0 if backwards else run - 1), const(0))
+        totals = [
+            broadcast(extracted(b, each.copy(), end, (groups, ONE, ONE, inner)), each.shape) for each in done
+        ]
+        pairs = zip(done, combine(totals, later), strict=True)
+        values = [concatenate(b, *(pair[::-1] if backwards else pair), axis=1) for pair in pairs]
+        run *= 2
+    return [reshape(value, shape) for value in values]

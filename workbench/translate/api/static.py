@@ -1,0 +1,181 @@
+"""Compile-time evaluation, Python's own builtins, assertions and printing."""
+
+import functools
+import re
+
+from workbench.translate import arithmetic, symbols
+from workbench.translate.api.registry import handles, handles_each
+from workbench.translate.builder import Builder, Rejected
+from workbench.translate.operands import cast, constant, integer, operand, tile
+from workbench.translate.symbols import BOOL, F32, I32
+from workbench.translate.tree import NOTHING, Op, Type, read
+from workbench.translate.values import ArrayList, Const, Span, Value, const, describe
+
+_ZERO = const(0)
+_PLACEHOLDER = re.compile(r"%%|%[-+ #0]*\d*(?:\.\d+)?(?:hh|h|ll|l)?[a-zA-Z]")
+MAX_UNROLLED = 1000
+
+
+def iterate(b: Builder, value: Value) -> tuple[Value, ...]:
+    if isinstance(value, Span) and value.kind == "range":
+        numbers = range(*(integer(b, part, "the length of a compile-time loop") for part in value.parts))
+        if len(numbers) > MAX_UNROLLED:
+            raise b.refuse(f"a compile-time loop may have at most {MAX_UNROLLED} rounds")
+        return tuple(map(const, numbers))
+    if not isinstance(value, tuple):
+        raise b.refuse(f"{describe(value)} cannot be gone through at compile time")
+    return value
+
+
+@handles("static_iter", limit="Written out, so the entry serves one number of rounds")
+@handles("builtins.tuple", "builtins.list")
+def _sequence(b: Builder, iterable: Value = (), /) -> Value:
+    return iterate(b, iterable)
+
+
+@handles("static_eval", limit="Takes what a kernel can evaluate, comprehensions, and `math` on constants")
+@handles("ensure_constant", "static_exception")
+def _itself(b: Builder, value: Value, /) -> Value:
+    return value
+
+
+@handles("static_assert", limit="Checked by the launcher")
+def check(b: Builder, condition: Value, message: Value = None, /) -> None:
+    holds = constant(b, arithmetic.truth(b, condition), "a static assertion")
+    reason = message if isinstance(message, str) else f"{holds} must hold"
+    if b.decide(holds) is False:
+        raise Rejected(
+            f"a static assertion fails: {reason}", "Port it with a launch that it accepts.", b.place
+        )
+    if b.decide(holds) is None:
+        b.require(holds, reason)
+
+
+@handles("builtins.range")
+def _range(b: Builder, first: Value, second: Value = None, step: Value = None, /) -> Value:
+    start, stop = (_ZERO, first) if second is None else (first, second)
+    return Span("range", (start, stop, const(1) if step is None else step))
+
+
+@handles("builtins.len")
+def _len(b: Builder, value: Value, /) -> Value:
+    if isinstance(value, ArrayList):
+        b.use(value.origin)
+        return Op("extent", [read(value.var)], Type(I32), {"axis": 0})
+    return const(len(iterate(b, value)))
+
+
+@handles("builtins.enumerate")
+def _enumerate(b: Builder, iterable: Value, start: Value = _ZERO) -> Value:
+    numbered = enumerate(iterate(b, iterable), integer(b, start, "a start"))
+    return tuple((const(number), item) for number, item in numbered)
+
+
+@handles("builtins.zip")
+def _zip(b: Builder, *iterables: Value, strict: Value = None) -> Value:
+    return tuple(zip(*(iterate(b, each) for each in iterables), strict=False))
+
+
+@handles("builtins.reversed")
+def _reversed(b: Builder, iterable: Value, /) -> Value:
+    return iterate(b, iterable)[::-1]
+
+
+@handles_each({"builtins.min": "min", "builtins.max": "max"})
+def _extreme(name: str, b: Builder, first: Value, /, *others: Value) -> Value:
+    values = (first, *others) if others else iterate(b, first)
+    return functools.reduce(lambda x, y: arithmetic.binary(b, name, x, y), values)
+
+
+@handles_each(
+    {"builtins.sum": "add", "builtins.math.prod": "mul", "builtins.all": "bitand", "builtins.any": "bitor"}
+)
+def _total(name: str, b: Builder, iterable: Value, /) -> Value:
+    values = [arithmetic.truth(b, each) if name.startswith("bit") else each for each in iterate(b, iterable)]
+    empty = const({"add": 0, "mul": 1, "bitand": True, "bitor": False}[name])
+    return functools.reduce(lambda x, y: arithmetic.binary(b, name, x, y), values) if values else empty
+
+
+@handles_each(
+    {f"builtins.math.{name}": name for name in (*symbols.FLOAT_FUNCTIONS, "floor", "ceil", "isnan")}
+)
+@handles_each({"builtins.int.bit_length": "bit_length"})
+def _math(name: str, b: Builder, x: Value, /) -> Value:
+    return arithmetic.fold(b, name, Const(constant(b, x, f"the argument of {name}")))
+
+
+@handles_each({"builtins.int": "int", "builtins.float": "float"})
+def _number(name: str, b: Builder, x: Value, /) -> Value:
+    if isinstance(x, str):
+        try:
+            return const(int(x) if name == "int" else float(x))
+        except ValueError:
+            raise b.refuse(f"{x!r} is not a number") from None
+    if isinstance(x, Const):
+        return x if x.sym.kind == name else arithmetic.fold(b, name, x)
+    return cast(b, operand(b, x), I32 if name == "int" else F32)
+
+
+@handles("builtins.bool")
+def _bool(b: Builder, x: Value, /) -> Value:
+    return arithmetic.truth(b, x)
+
+
+@handles("builtins.slice")
+def _slice(b: Builder, *parts: Value) -> Value:
+    return Span("slice", (None, *parts, None) if len(parts) == 1 else (*parts, None)[:3])
+
+
+@handles("assume_divisible_by")
+def _assume(b: Builder, x: Value, divisor: Value) -> Value:
+    if isinstance(x, Const):
+        return x
+    value = tile(b, x)
+    return Op("assume", [value], value.type, {"sym": constant(b, divisor, "a divisor")})
+
+
+@handles("assert_")
+def _assert(b: Builder, cond: Value, /, message: Value = None) -> None:
+    text = message if isinstance(message, str) else ""
+    b.emit(Op("assert", [cast(b, operand(b, cond), BOOL)], NOTHING, {"text": text}))
+
+
+def _show(b: Builder, pieces: list[Value]) -> None:
+    b.differs("cutile prints each value in its default format, in no order with memory operations")
+    text, values = "", []
+    while pieces:
+        piece = pieces.pop(0)
+        if isinstance(piece, Span) and piece.kind == "text":
+            pieces[:0] = piece.parts
+        elif isinstance(piece, tuple):
+            pieces[:0] = ["(", *[part for item in piece for part in (", ", item)][1:], ")"]
+        elif isinstance(piece, Op) or (
+            isinstance(piece, Const) and not piece.sym.known and piece.sym.kind != "dtype"
+        ):
+            text += "{}"
+            values.append(tile(b, piece))
+        else:
+            shown = (
+                str(piece.sym)
+                if isinstance(piece, Const)
+                else piece
+                if isinstance(piece, str)
+                else describe(piece)
+            )
+            text += shown.replace("%", "%%").replace("{}", "{ }")
+    b.emit(Op("print", values, NOTHING, {"text": text}))
+
+
+@handles("print", "builtins.print", limit="Default formats only")
+def _print(b: Builder, *args: Value, sep: Value = " ", end: Value = "\n") -> None:
+    _show(b, [*[part for arg in args for part in (sep, arg)][1:], end])
+
+
+@handles("printf", limit="Default formats only")
+def _printf(b: Builder, format: Value, *args: Value) -> None:
+    marks = _PLACEHOLDER.findall(format) if isinstance(format, str) else []
+    if not isinstance(format, str) or len(args) != sum(mark != "%%" for mark in marks):
+        raise b.refuse("ct.printf needs a constant format with one placeholder for each value")
+    values = iter(args)
+    fills = ["%" if mark == "%%" else next(values) for mark in marks]
+    _show(b, [part for pair in zip(_PLACEHOLDER.split(format), [*fills, ""], strict=True) for part in pair])

@@ -1,0 +1,279 @@
+"""Loads and stores of whole tiles."""
+
+from typing import Any
+
+from workbench.kernels.facts import Symbol
+from workbench.translate.api import access
+from workbench.translate.api.arrays import as_array, element, rank_of
+from workbench.translate.api.registry import handles
+from workbench.translate.api.shapes import as_permutation
+from workbench.translate.builder import Builder
+from workbench.translate.operands import (
+    as_axis,
+    as_shape,
+    broadcast,
+    cast,
+    constant,
+    dtype_of,
+    is_float,
+    items,
+    member,
+    operand,
+    reshape,
+    shape_of,
+    stored,
+)
+from workbench.translate.symbols import I32, ONE
+from workbench.translate.tree import NOTHING, Access, Op, Shape, Type, read
+from workbench.translate.values import YES, Array, Span, TiledView, Value
+
+UNDETERMINED = Symbol("enum", "PaddingMode.UNDETERMINED")
+WEAK = Symbol("enum", "MemoryOrder.WEAK")
+NO_SCOPE = Symbol("enum", "MemoryScope.NONE")
+
+
+def tile_index(b: Builder, index: Value) -> Op:
+    parts = [operand(b, part) for part in items(index)]
+    if any(shape_of(part) or is_float(dtype_of(part)) for part in parts):
+        raise b.refuse("a tile's index must be made of integer scalars")
+    return Op("index", [cast(b, part, I32) for part in parts], NOTHING)
+
+
+def _order(b: Builder, order: Value, rank: int) -> tuple[int, ...] | None:
+    """None for the array's own order."""
+    natural = tuple(range(rank))
+    axes = {"C": natural, "F": natural[::-1]}.get(order) if isinstance(order, str) else None
+    axes = as_permutation(b, order, rank) if axes is None else axes
+    return None if axes == natural else axes
+
+
+def _full_rank(b: Builder, shape: Shape, rank: int) -> Shape:
+    if shape and len(shape) != rank:
+        raise b.refuse(f"a tile of rank {len(shape)} does not fit an array of rank {rank}")
+    return shape or (ONE,) * rank
+
+
+def view_of(b: Builder, array: Array, shape: Shape, kind: str, **options: Any) -> Op:
+    """A view for the raw operations, which the rarer forms of access go through."""
+    view = Op(kind, [read(array.var)], Type(element(b, array), shape, "view"), options)
+    return b.bind(view, "view")
+
+
+def _raw(
+    b: Builder,
+    array: Array,
+    view: Op,
+    index: Op,
+    value: Op | None,
+    hints: access.FixedHints,
+    order: str,
+    scope: str,
+) -> Op:
+    options = {"access": Access(array.origin, value is not None, order), "hints": hints, "scope": scope}
+    if value is None:
+        return access.perform(b, Op("raw_load", [view, index], Type(view.dtype, view.shape), options))
+    return access.perform(b, Op("raw_store", [view, index, value], NOTHING, options))
+
+
+def _transfer(
+    b: Builder,
+    array: Array,
+    index: Value,
+    shape: Shape,
+    value: Op | None,
+    hints: dict[str, Value],
+    *,
+    order: Value = "C",
+    padding_mode: Value = UNDETERMINED,
+    memory_order: Value = WEAK,
+    memory_scope: Value = NO_SCOPE,
+    steps: Shape | None = None,
+) -> Op:
+    """Stores `value`, or loads a tile if there is none."""
+    rank = rank_of(b, as_array(b, array, len(items(index))))
+    axes, sizes = _order(b, order, rank), _full_rank(b, shape, rank)
+    padding, ordering = member(b, padding_mode, "PaddingMode"), member(b, memory_order, "MemoryOrder")
+    position = tile_index(b, index)
+    value = value and reshape(value, sizes)
+    if ordering != "WEAK" or steps:
+        view = view_of(
+            b, array, sizes, "strided_view" if steps else "view", padding=padding, axes=axes, steps=steps
+        )
+        scope = member(b, memory_scope, "MemoryScope")
+        result = _raw(b, array, view, position, value, access.fixed_hints(b, **hints), ordering, scope)
+    else:
+        how = access.how(b, padding=padding, **hints)
+        options = {"access": Access(array.origin, value is not None), "axes": axes}
+        if value is None:
+            result = Op("load", [read(array.var), position, how], Type(element(b, array), sizes), options)
+        else:
+            result = Op("store", [read(array.var), position, value, how], NOTHING, options)
+        result = access.perform(b, result)
+    return result if value else reshape(result, shape)
+
+
+@handles("load")
+def _load(
+    b: Builder,
+    array: Value,
+    /,
+    index: Value,
+    shape: Value,
+    *,
+    order: Value = "C",
+    padding_mode: Value = UNDETERMINED,
+    check_bounds: Value = YES,
+    latency: Value = None,
+    allow_tma: Value = None,
+    memory_order: Value = WEAK,
+    memory_scope: Value = NO_SCOPE,
+) -> Value:
+    hints = {"check_bounds": check_bounds, "latency": latency, "allow_tma": allow_tma}
+    modes: dict[str, Any] = {"order": order, "memory_order": memory_order, "memory_scope": memory_scope}
+    source = as_array(b, array, len(items(index)))
+    return _transfer(b, source, index, as_shape(b, shape), None, hints, padding_mode=padding_mode, **modes)
+
+
+@handles("store")
+def _store(
+    b: Builder,
+    array: Value,
+    /,
+    index: Value,
+    tile: Value,
+    *,
+    order: Value = "C",
+    check_bounds: Value = YES,
+    latency: Value = None,
+    allow_tma: Value = None,
+    memory_order: Value = WEAK,
+    memory_scope: Value = NO_SCOPE,
+) -> None:
+    hints = {"check_bounds": check_bounds, "latency": latency, "allow_tma": allow_tma}
+    modes: dict[str, Any] = {"order": order, "memory_order": memory_order, "memory_scope": memory_scope}
+    target = as_array(b, array, len(items(index)))
+    value = stored(b, tile, element(b, target))
+    _transfer(b, target, index, value.shape, value, hints, **modes)
+
+
+def _count(
+    b: Builder, array: Array, axis: Value, shape: Shape, order: Value, steps: Shape | None = None
+) -> Op:
+    rank = rank_of(b, as_array(b, array, len(shape) or None))
+    sizes, along, axes = _full_rank(b, shape, rank), as_axis(b, axis, rank), _order(b, order, rank)
+    if steps or axes:
+        extent = Op("extent", [read(array.var)], Type(I32), {"axis": axes[along] if axes else along})
+        length = Op("generic", [], Type(I32), {"sym": (steps or sizes)[along]})
+        return Op("cdiv", [extent, length], Type(I32))
+    return Op("num_tiles", [read(array.var)], Type(I32), {"axis": along, "sizes": sizes})
+
+
+@handles("num_tiles")
+def _num_tiles(b: Builder, array: Value, /, axis: Value, shape: Value, order: Value = "C") -> Value:
+    sizes = as_shape(b, shape)
+    return _count(b, as_array(b, array, len(sizes) or None), axis, sizes, order)
+
+
+@handles("Array.tiled_view")
+def _tiled_view(
+    b: Builder,
+    self: Value,
+    tile_shape: Value,
+    *,
+    padding_mode: Value = UNDETERMINED,
+    traversal_steps: Value = None,
+) -> Value:
+    shape = as_shape(b, tile_shape)
+    steps = None if traversal_steps is None else as_shape(b, traversal_steps)
+    padding = Symbol("enum", f"PaddingMode.{member(b, padding_mode, 'PaddingMode')}")
+    return TiledView(as_array(b, self, len(shape) or None), shape, padding, None if steps == shape else steps)
+
+
+@handles("TiledView.num_tiles")
+def _view_num_tiles(b: Builder, self: TiledView, axis: Value) -> Value:
+    return _count(b, self.array, axis, self.shape, "C", self.steps)
+
+
+@handles("TiledView.load")
+def _view_load(
+    b: Builder,
+    self: TiledView,
+    index: Value,
+    *,
+    check_bounds: Value = YES,
+    latency: Value = None,
+    allow_tma: Value = None,
+) -> Value:
+    hints = {"check_bounds": check_bounds, "latency": latency, "allow_tma": allow_tma}
+    return _transfer(
+        b, self.array, index, self.shape, None, hints, padding_mode=self.padding, steps=self.steps
+    )
+
+
+@handles("TiledView.store")
+def _view_store(
+    b: Builder,
+    self: TiledView,
+    index: Value,
+    tile: Value,
+    *,
+    check_bounds: Value = YES,
+    latency: Value = None,
+    allow_tma: Value = None,
+) -> None:
+    hints = {"check_bounds": check_bounds, "latency": latency, "allow_tma": allow_tma}
+    value = broadcast(stored(b, tile, element(b, self.array)), self.shape)
+    _transfer(b, self.array, index, self.shape, value, hints, steps=self.steps)
+
+
+@handles("Slice")
+def _index_slice(b: Builder, start: Value, length: Value, /) -> Value:
+    return Span("ct.Slice", (start, length))
+
+
+def _sparse(b: Builder, array: Array, indices: Value, padding: str) -> tuple[Op, Op]:
+    """The view and the index of an access whose rows, along one axis, are named by a tile."""
+    parts = items(indices)
+    sparse = [axis for axis, part in enumerate(parts) if isinstance(part, Op) and len(part.shape) == 1]
+    if len(sparse) != 1 or sum(isinstance(part, Span) for part in parts) != len(parts) - 1:
+        raise b.refuse("the indices must be one tile of rank 1 and a ct.Slice for each other axis")
+    starts = [cast(b, operand(b, part.parts[0] if isinstance(part, Span) else part), I32) for part in parts]
+    shape = tuple(
+        constant(b, part.parts[1], "a slice's length") if isinstance(part, Span) else start.shape[0]
+        for part, start in zip(parts, starts, strict=True)
+    )
+    view = view_of(b, array, shape, "sparse_view", padding=padding, axis=sparse[0])
+    return view, Op("mixed_index", starts, NOTHING)
+
+
+@handles("load_advanced_indexing")
+def _load_advanced(
+    b: Builder,
+    array: Value,
+    indices: Value,
+    /,
+    *,
+    padding_mode: Value = UNDETERMINED,
+    latency: Value = None,
+    allow_tma: Value = None,
+) -> Value:
+    source = as_array(b, array, len(items(indices)))
+    view, index = _sparse(b, source, indices, member(b, padding_mode, "PaddingMode"))
+    return _raw(b, source, view, index, None, access.fixed_hints(b, YES, latency, allow_tma), "WEAK", "NONE")
+
+
+@handles("store_advanced_indexing")
+def _store_advanced(
+    b: Builder,
+    array: Value,
+    indices: Value,
+    tile: Value,
+    /,
+    *,
+    latency: Value = None,
+    allow_tma: Value = None,
+) -> None:
+    target = as_array(b, array, len(items(indices)))
+    view, index = _sparse(b, target, indices, "UNDETERMINED")
+    value = reshape(stored(b, tile, view.dtype), view.shape)
+    _raw(b, target, view, index, value, access.fixed_hints(b, YES, latency, allow_tma), "WEAK", "NONE")

@@ -1,0 +1,146 @@
+"""Element-by-element operations, with Python's promotion, broadcasting and constant folding."""
+
+from typing import Any
+
+from workbench.translate import dtypes, symbols
+from workbench.translate.builder import Builder
+from workbench.translate.operands import (
+    Operand,
+    cast,
+    category,
+    common_dtype,
+    common_shape,
+    convert,
+    dtype_of,
+    in_kernel,
+    is_float,
+    operand,
+    shape_of,
+)
+from workbench.translate.symbols import BOOL, COMPARISONS, F32, I32, Sym, known
+from workbench.translate.tree import Op, Type
+from workbench.translate.values import Const, Value
+
+BITWISE = ("bitand", "bitor", "bitxor")
+# The tile compiler folds these on integer constants, so the kernel can spell them out as Python does.
+_FOLDED_IN_KERNEL = (
+    *COMPARISONS,
+    "add",
+    "sub",
+    "mul",
+    "floordiv",
+    "mod",
+    "cdiv",
+    "min",
+    "max",
+    "neg",
+    "bitand",
+)
+
+
+def fold(b: Builder, name: str, *args: Const) -> Const:
+    try:
+        sym = symbols.apply(name, *(arg.sym for arg in args))
+    except (ArithmeticError, TypeError, ValueError) as error:
+        raise b.refuse(f"this constant cannot be computed: {error}") from None
+    if sym.known or name not in _FOLDED_IN_KERNEL or any(dtype_of(arg) != I32 for arg in args):
+        return Const(sym)
+    result = Const(sym)
+    return Const(sym, Op(name, [in_kernel(arg) for arg in args], Type(dtype_of(result)), {"constant": True}))
+
+
+def binary(b: Builder, name: str, left: Value, right: Value, **options: Any) -> Operand:
+    """`options` are `rounding`, `ftz` and `nan`."""
+    x, y = operand(b, left), operand(b, right)
+    if isinstance(x, Const) and isinstance(y, Const):
+        return fold(b, name, x, y)
+    shape = common_shape(b, shape_of(x), shape_of(y))
+    if name == "pow" and is_float(dtype_of(x)) and _is_small_integer(y):
+        base = convert(b, x, dtype_of(x), shape)
+        return Op("powi", [base, convert(b, y, I32, shape)], base.type)
+    dtype = common_dtype(b, x, y)
+    if name in ("truediv", "pow", "atan2") and not is_float(dtype):
+        dtype = F32
+    if name in (*BITWISE, "shl", "shr", "cdiv") and is_float(dtype):
+        raise b.refuse(f"{symbols.INFIX.get(name, name)} needs integers, not {dtype}")
+    if dtype == BOOL and name not in (*BITWISE, *COMPARISONS):
+        dtype = I32
+    if options.get("ftz") or options.get("rounding") in ("APPROX", "FULL"):
+        _only_f32(b, dtype)
+    result = _elementwise(b, name, [convert(b, x, dtype, shape), convert(b, y, dtype, shape)], options)
+    doubtful = [each.loose_when for each in (x, y) if isinstance(each, Op)]
+    result.loose_when = doubtful[0] if all(doubtful) else None
+    return result
+
+
+def _is_small_integer(value: Operand) -> bool:
+    dtype = dtype_of(value)
+    return dtype.known and dtype.value in ("bool", "i8", "u8", "i16", "u16", "i32")
+
+
+def _only_f32(b: Builder, dtype: Sym) -> None:
+    if not b.path:
+        b.variant.tie(dtype, F32)
+
+
+def _elementwise(b: Builder, name: str, args: list[Op], options: dict[str, Any]) -> Op:
+    dtype, shape = args[0].dtype, args[0].shape
+    if dtype in (known("i16"), known("u16")):
+        b.differs("cutile's operators refuse 16-bit integers, so they are widened for the operation")
+        wide = _elementwise(b, name, [cast(b, arg, known(f"{dtype.value[0]}32")) for arg in args], options)
+        return wide if name in COMPARISONS else cast(b, wide, dtype)
+    if name == "floordiv" and is_float(dtype):
+        return Op("floor", [Op("truediv", args, args[0].type)], args[0].type)
+    return Op(name, args, Type(BOOL if name in COMPARISONS else dtype, shape), options)
+
+
+def unary(b: Builder, name: str, value: Value, **options: Any) -> Operand:
+    x = operand(b, value)
+    if isinstance(x, Const):
+        return fold(b, "not" if name == "invert" and x.sym.kind == "bool" else name, x)
+    if name in (*symbols.FLOAT_FUNCTIONS, "rsqrt") and not is_float(x.dtype):
+        x = cast(b, x, F32)
+    elif name == "neg" and x.dtype == BOOL:
+        x = cast(b, x, I32)
+    elif name == "abs" and (x.dtype == BOOL or x.dtype.value in dtypes.UNSIGNED):
+        return x
+    if name in ("floor", "ceil", "isnan", "invert") and is_float(x.dtype) == (name == "invert"):
+        raise b.refuse(f"{name} does not take {x.dtype}")
+    if options.get("ftz") or options.get("rounding") == "APPROX":
+        _only_f32(b, x.dtype)
+    return Op(name, [x], Type(BOOL if name == "isnan" else x.dtype, x.shape), options, x.loose_when)
+
+
+def truth(b: Builder, value: Value) -> Operand:
+    """Python's `bool(value)`."""
+    if value is None or isinstance(value, str | tuple):
+        return Const(known(bool(value)))
+    x = operand(b, value)
+    if isinstance(x, Const):
+        zero = known(0.0) if x.sym.kind == "float" else symbols.ZERO
+        return x if x.sym.kind == "bool" else fold(b, "ne", x, Const(zero))
+    return cast(b, x, BOOL)
+
+
+def logical_not(b: Builder, value: Value) -> Operand:
+    x = truth(b, value)
+    if isinstance(x, Op):
+        return inverted(x)
+    sym = symbols.negate(x.sym)
+    return Const(sym, None if sym.known or not (x.spelled or x.sym.op == "param") else inverted(in_kernel(x)))
+
+
+def inverted(condition: Op) -> Op:
+    if condition.name == "invert":
+        return condition.args[0]
+    if condition.name in COMPARISONS and category(condition.args[0].dtype) != dtypes.FLOAT:
+        return Op(symbols.OPPOSITE[condition.name], condition.args, condition.type, condition.options)
+    return Op("invert", [condition], condition.type)
+
+
+def select(b: Builder, condition: Value, yes: Value, no: Value) -> Op:
+    test, x, y = operand(b, condition), operand(b, yes), operand(b, no)
+    dtype = common_dtype(b, x, y)
+    shape = common_shape(b, *map(shape_of, (test, x, y)))
+    args = [convert(b, test, BOOL, shape), convert(b, x, dtype, shape), convert(b, y, dtype, shape)]
+    return Op("select", args, Type(dtype, shape))

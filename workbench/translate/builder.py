@@ -1,0 +1,137 @@
+"""The state of one attempt at translating an entry."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from workbench.errors import Place, Unsupported
+from workbench.kernels.facts import KernelFacts
+from workbench.translate import symbols
+from workbench.translate.symbols import Sym, all_of, known, negate
+from workbench.translate.tree import Block, Op, Set, Var, read
+from workbench.translate.values import Value
+from workbench.translate.variants import Split, Variant
+
+REWRITE = "Rewrite this line, write the Rust by hand, or set a model to draft it."
+
+
+class Rejected(Unsupported):
+    """The Python kernel itself refuses to compile here, so nothing is missing from the port."""
+
+
+@dataclass
+class Findings:
+    """What the launcher and the plan need to know about an entry, besides its tree."""
+
+    # For each array, the conditions under which it is used.
+    uses: dict[str, list[Sym]] = field(default_factory=dict)
+    requirements: dict[Sym, str] = field(default_factory=dict)
+    differences: dict[tuple[Place, str], None] = field(default_factory=dict)
+    names: dict[Sym, str] = field(default_factory=dict)
+    translated: set[Place] = field(default_factory=set)
+    left_out: set[Place] = field(default_factory=set)
+    # Lines on the other side of this entry's assumptions.
+    elsewhere: set[Place] = field(default_factory=set)
+
+
+Caller = Callable[["Builder", Value, Sequence[Value], Mapping[str, Value]], Value]
+
+
+@dataclass
+class Builder:
+    facts: KernelFacts
+    variant: Variant
+    place: Place
+    # Evaluates a function in place; it is given here because the operations that need it sit below the evaluator.
+    inline: Caller
+    block: Block = field(default_factory=list)
+    # The conditions on constants that hold on the way to the current line.
+    path: list[Sym] = field(default_factory=list)
+    findings: Findings = field(default_factory=Findings)
+    depth: int = 0
+    inside_fixed_loop: bool = False
+
+    def refuse(self, cause: str, next_step: str = REWRITE) -> Unsupported:
+        return Unsupported(cause, next_step, self.place)
+
+    def differs(self, how: str) -> None:
+        """Tells the plan that the Rust cannot mirror the current line."""
+        self.findings.differences[self.place, how] = None
+
+    def require(self, condition: Sym, reason: str) -> None:
+        """Narrows the port's domain, for launches that reach the current line."""
+        needed = symbols.any_of([*map(negate, self.path), condition])
+        if needed != symbols.TRUE:
+            self.findings.requirements.setdefault(needed, reason)
+
+    def use(self, array: str) -> None:
+        when = all_of(self.path)
+        uses = self.findings.uses.setdefault(array, [])
+        if when not in uses:
+            uses.append(when)
+            self.variant.note_use(array, when)
+
+    @contextmanager
+    def into(self, block: Block, condition: Sym | None = None) -> Iterator[None]:
+        outer = self.block, self.path, self.place, self.inside_fixed_loop
+        self.block, self.path = block, [*self.path, *([condition] if condition else [])]
+        try:
+            yield
+        finally:
+            self.block, self.path, self.place, self.inside_fixed_loop = outer
+
+    def emit(self, value: Op, *targets: Var) -> None:
+        self.block.append(Set(self.place, list(targets), value))
+
+    def bind(self, value: Op, name: str) -> Op:
+        """Computes `value` here, into a temporary."""
+        var = Var(name, value.type, temporary=True)
+        self.emit(value, var)
+        return read(var)
+
+    def share(self, value: Op, name: str = "value") -> Callable[[], Op]:
+        """For a value that is used more than once."""
+        return (self.bind(value, name) if value.args else value).copy
+
+    def decide(self, condition: Sym) -> bool | None:
+        """The condition's value, if the entry's assumptions and the way here settle it."""
+        if condition.known:
+            return bool(condition.value)
+        facts = [*self.variant.assumed, *self.path]
+        facts += [term for fact in facts if fact.op == "and" for term in fact.args]
+        if condition in facts or negate(condition) in facts:
+            return condition in facts
+        if condition.op == "not":
+            inner = self.decide(condition.args[0])
+            return None if inner is None else not inner
+        if condition.op in ("and", "or"):
+            terms = [self.decide(term) for term in condition.args]
+            decisive = condition.op == "or"
+            return decisive if decisive in terms else None if None in terms else not decisive
+        if condition.op in ("eq", "ne") and condition.args[0].kind == "dtype":
+            left, right = map(symbols.possible, condition.args)
+            if condition.args[0] == condition.args[1] or not left & right:
+                return bool(left & right) == (condition.op == "eq")
+        return None
+
+    def concrete(self, sym: Sym, purpose: str) -> Sym:
+        """The value itself, at the price of an entry for each value that the launches give."""
+        if sym.known:
+            return sym
+        reason = f"{self.place.file.rpartition('/')[2]}:{self.place.line}: {purpose} must be fixed in Rust"
+        if sym.kind == "bool":
+            if (decided := self.decide(sym)) is None:
+                raise Split(sym, reason)
+            return known(decided)
+        if sym.op == "if":
+            return self.concrete(sym.args[1 if self.concrete(sym.args[0], purpose).value else 2], purpose)
+        if sym.op not in symbols.LEAF_TEXT:
+            return symbols.apply(sym.op, *(self.concrete(arg, purpose) for arg in sym.args))
+        if (pinned := self.variant.pinned(sym)).known:
+            return pinned
+        if not self.variant.launches:
+            raise self.refuse(
+                f"{purpose} must be fixed in Rust, and no launch gives this value of {sym}",
+                "Add a launch with that value and port again.",
+            )
+        raise Split(symbols.apply("eq", sym, known(symbols.evaluate(sym, self.variant.launches[0]))), reason)

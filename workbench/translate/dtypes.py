@@ -1,0 +1,70 @@
+"""Element types, under their Rust names, and cuTile Python's rules for mixing them."""
+
+import math
+
+import ml_dtypes
+import numpy as np
+
+COMMON_FLOATS = ("f16", "bf16", "f32")
+SIGNED = ("i8", "i16", "i32", "i64")
+UNSIGNED = ("u8", "u16", "u32", "u64")
+# These convert and feed a matrix product, but have no arithmetic.
+RESTRICTED_FLOATS = ("tf32", "f8e4m3fn", "f8e5m2", "f8e8m0fnu", "f8e5m3fnu", "f4e2m1fn")
+
+FROM_PYTHON = {
+    "bool_": "bool",
+    "bfloat16": "bf16",
+    "tfloat32": "tf32",
+    **{f"int{name[1:]}": name for name in SIGNED},
+    **{f"uint{name[1:]}": name for name in UNSIGNED},
+    **{f"float{bits}": f"f{bits}" for bits in (16, 32, 64)},
+    **{f"float{name[1]}_{name[2:]}": name for name in RESTRICTED_FLOATS[1:]},
+}
+FROM_RECORD = {**FROM_PYTHON, "bool": "bool", "float4_e2m1fn_x2": "f4e2m1fnx2"}
+
+BOOLEAN, INTEGER, FLOAT = range(3)
+
+
+def category(dtype: str) -> int:
+    return BOOLEAN if dtype == "bool" else INTEGER if dtype in SIGNED + UNSIGNED else FLOAT
+
+
+def bits(dtype: str) -> int:
+    if dtype in RESTRICTED_FLOATS:
+        return 32 if dtype == "tf32" else int(dtype[1])
+    return 8 if dtype in ("bool", "f4e2m1fnx2") else int(dtype.lstrip("biuf"))
+
+
+def of_number(value: bool | int | float) -> str:
+    """The type that Python gives a constant when nothing else decides."""
+    if isinstance(value, bool | float):
+        return "bool" if isinstance(value, bool) else "f32"
+    return "i32" if -(2**31) <= value < 2**31 else "i64" if value < 2**63 else "u64"
+
+
+def promote(left: str, right: str) -> str | None:
+    """None where Python asks for an explicit cast."""
+    if left == right:
+        return left
+    if left in RESTRICTED_FLOATS or right in RESTRICTED_FLOATS:
+        return None
+    if category(left) != category(right):
+        return max(left, right, key=category)
+    if bits(left) == bits(right) or (left in SIGNED) != (right in SIGNED):
+        return None
+    return max(left, right, key=bits)
+
+
+def wrap(value: int, dtype: str) -> int:
+    """The signed integer with the same low bits."""
+    half = 1 << (bits(dtype) - 1)
+    return (value + half) % (2 * half) - half
+
+
+def survives_f32(value: float) -> bool:
+    """Whether rounding to f32 first gives the same 16-bit floats as rounding directly."""
+    with np.errstate(over="ignore"):
+        return math.isnan(value) or all(
+            np.float64(value).astype(narrow) == np.float32(value).astype(narrow)
+            for narrow in (np.float16, ml_dtypes.bfloat16)
+        )

@@ -1,0 +1,185 @@
+"""Finds the fewest Rust entries that cover a kernel, and takes each through evaluation and the passes."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from workbench.errors import Place, Unsupported
+from workbench.kernels.facts import KernelFacts, Parameter
+from workbench.kernels.records import ArraySpec, Launch
+from workbench.translate.builder import Builder, Findings, Rejected
+from workbench.translate.evaluate import calls, statements
+from workbench.translate.evaluate.frames import Frame
+from workbench.translate.evaluate.source import parse_function
+from workbench.translate.passes.dead_code import remove_dead_code
+from workbench.translate.passes.fusion import fuse_products
+from workbench.translate.passes.temporaries import fold_temporaries
+from workbench.translate.passes.tokens import thread_tokens
+from workbench.translate.symbols import Kind, Sym, dtype_of, known, negate
+from workbench.translate.tree import Function, Type, Var, functions_under, read
+from workbench.translate.values import Array, ArrayList, Const, Value
+from workbench.translate.variants import Restart, Split, Variant
+
+MAX_ENTRIES = 32
+_SCALAR_TYPES = {"bool": "bool", "int": "i32", "float": "f32"}
+
+
+@dataclass(frozen=True)
+class Role:
+    """How a kernel takes one parameter. `rust` is the launcher's type for a number."""
+
+    name: str
+    kind: str  # array, list, scalar or constant
+    number: Kind = "int"
+    rust: str = ""
+
+    @property
+    def sym(self) -> Sym:
+        return Sym("param", self.number, name=self.name)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`origins` names the Python parameter behind each of the function's own."""
+
+    function: Function
+    origins: dict[Var, str]
+    variant: Variant
+    findings: Findings
+
+
+@dataclass(frozen=True)
+class Choice:
+    condition: Sym
+    reason: str
+    yes: "Decision"
+    no: "Decision"
+
+
+Decision = Entry | Choice | Unsupported
+
+
+def entries_of(decision: Decision) -> list[Entry]:
+    return [leaf for leaf in leaves(decision) if isinstance(leaf, Entry)]
+
+
+def leaves(decision: Decision) -> Iterator[Entry | Unsupported]:
+    if isinstance(decision, Choice):
+        yield from leaves(decision.yes)
+        yield from leaves(decision.no)
+    else:
+        yield decision
+
+
+def roles_of(facts: KernelFacts, launches: Sequence[Launch]) -> list[Role]:
+    function = facts.functions[facts.entry]
+    arguments = parse_function(function.source, function.first_line).arguments
+    annotations = {
+        arg.arg: ast.unparse(arg.annotation or ast.Constant(""))
+        for arg in ast.walk(arguments)
+        if isinstance(arg, ast.arg)
+    }
+    place = Place(function.file, function.first_line)
+    return [_role(parameter, annotations[parameter.name], launches, place) for parameter in facts.parameters]
+
+
+def _role(parameter: Parameter, annotation: str, launches: Sequence[Launch], place: Place) -> Role:
+    values = [launch.args[parameter.name] for launch in launches]
+    kinds = {
+        "array" if isinstance(v, ArraySpec) else "list" if isinstance(v, tuple) else "number" for v in values
+    }
+    if len(kinds) > 1:
+        cause = f"the launches pass `{parameter.name}` as {' and as '.join(sorted(kinds))}, but Rust gives it one type"
+        raise Unsupported(cause, "Port these launches in separate workspaces.", place)
+    if kinds != {"number"}:
+        return Role(parameter.name, kinds.pop())
+    types = {type(value) for value in values}
+    is_float = float in types or (parameter.constant and "float" in annotation.lower())
+    number: Kind = "float" if is_float else "int" if int in types else "bool"
+    rust = _SCALAR_TYPES[number]
+    if number == "int" and (
+        parameter.int64 or any(isinstance(v, int) and not -(2**31) <= v < 2**31 for v in values)
+    ):
+        rust = "i64"
+    elif number == "float" and parameter.constant:
+        rust = "f64"
+    return Role(parameter.name, "constant" if parameter.constant else "scalar", number, rust)
+
+
+class Search:
+    def __init__(self, facts: KernelFacts, roles: Sequence[Role]) -> None:
+        self.facts, self.roles = facts, roles
+        self.splits = 0
+
+    def decide(self, variant: Variant) -> Decision:
+        while True:
+            variant.ranks, variant.dtypes = {}, {}
+            try:
+                return self._translate(variant)
+            except Restart:
+                continue
+            except Unsupported as error:
+                return error
+            except Split as split:
+                return self._split(variant, split)
+
+    def _split(self, variant: Variant, split: Split) -> Decision:
+        self.splits += 1
+        if (
+            self.splits >= MAX_ENTRIES
+            or split.condition in variant.assumed
+            or negate(split.condition) in variant.assumed
+        ):
+            function = self.facts.functions[self.facts.entry]
+            cause = f"this kernel would need more than {MAX_ENTRIES} Rust entries ({split.reason})"
+            return Unsupported(
+                cause, "Fix some constants in the plan.", Place(function.file, function.first_line)
+            )
+        sides = [variant.assuming(split.condition), variant.assuming(negate(split.condition))]
+        # The side that launches take is translated first, while entries remain.
+        decisions = {
+            id(side): self.decide(side) for side in sorted(sides, key=lambda side: not side.launches)
+        }
+        return Choice(split.condition, split.reason, *(decisions[id(side)] for side in sides))
+
+    def _translate(self, variant: Variant) -> Entry:
+        facts = self.facts.functions[self.facts.entry]
+        frame = Frame(facts, parse_function(facts.source, facts.first_line))
+        function = Function(facts.name, frame.place(frame.source.line), frame.source.docstring)
+        b = Builder(self.facts, variant, function.place, calls.inline, function.body)
+        origins: dict[Var, str] = {}
+        for role in self.roles:
+            frame.env[role.name] = _parameter(b, frame, role, origins)
+        statements.run(b, frame, frame.source.body)
+        thread_tokens(function)
+        remove_dead_code(function)
+        for each in functions_under(function):
+            fuse_products(each)
+        remove_dead_code(function)
+        for each in list(functions_under(function)):
+            fold_temporaries(each)
+        function.params = list(origins)
+        return Entry(function, origins, variant, b.findings)
+
+
+def _parameter(b: Builder, frame: Frame, role: Role, origins: dict[Var, str]) -> Value:
+    if role.kind == "constant":
+        sym = b.variant.pinned(role.sym)
+        value = Const(
+            b.concrete(sym, f"{role.name}, being wider than 32 bits,") if role.rust == "i64" else sym
+        )
+        if value.sym.kind != role.number:
+            value = Const(known({"bool": bool, "int": int, "float": float}[role.number](value.sym.value)))
+        # These have no const generic of their own type, so a variable carries their name.
+        return frame.hold(b, role.name, value) if value.sym.known or role.number == "float" else value
+    var = Var(role.name, Type(known(role.rust)) if role.rust else Type(dtype_of(role.name), form=role.kind))
+    origins[var] = role.name
+    return {"array": Array(role.name, var), "list": ArrayList(role.name, var)}.get(role.kind) or read(var)
+
+
+def not_ported(decision: Decision) -> tuple[Place, ...]:
+    entries = entries_of(decision)
+    missing = {place for entry in entries for place in entry.findings.left_out}
+    if any(isinstance(leaf, Unsupported) and not isinstance(leaf, Rejected) for leaf in leaves(decision)):
+        missing |= {place for entry in entries for place in entry.findings.elsewhere}
+    return tuple(sorted(missing - {place for entry in entries for place in entry.findings.translated}))

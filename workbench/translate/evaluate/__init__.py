@@ -1,0 +1,1 @@
+"""Partial evaluation of a Python kernel into the typed tree."""

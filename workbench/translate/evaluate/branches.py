@@ -1,0 +1,184 @@
+"""`if`: evaluating both arms, and giving each variable one value afterwards."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from workbench.errors import Place, Unsupported
+from workbench.translate import symbols
+from workbench.translate.builder import Builder, Rejected
+from workbench.translate.evaluate.frames import Frame
+from workbench.translate.operands import Operand, cast, conform, dtype_of, in_kernel, is_float, shape_of
+from workbench.translate.symbols import Sym, negate
+from workbench.translate.tree import Block, If, Op, Type, Var, read
+from workbench.translate.values import Const, Unusable, Value
+from workbench.translate.variants import Split
+
+
+@dataclass(frozen=True)
+class Arm:
+    run: Callable[[], object]
+    lines: frozenset[Place] = frozenset()
+
+
+@dataclass
+class _Outcome:
+    block: Block
+    env: dict[str, Value]
+    condition: Sym | None
+    end: Place
+
+
+def branch(
+    b: Builder, frame: Frame, condition: Operand, then: Arm, otherwise: Arm, live: Collection[str]
+) -> None:
+    if shape_of(condition):
+        raise b.refuse("a condition must be a scalar", "Use ct.where to choose element by element.")
+    constant = condition.sym if isinstance(condition, Const) else None
+    if constant and (decided := b.decide(constant)) is not None:
+        b.findings.elsewhere |= (otherwise if decided else then).lines
+        (then if decided else otherwise).run()
+        return
+    before, mark = frame.env, len(frame.defined)
+    outcomes = [
+        _evaluate(b, frame, before, then, constant),
+        _evaluate(b, frame, before, otherwise, constant and negate(constant)),
+    ]
+    kept = [outcome for outcome in outcomes if isinstance(outcome, _Outcome)]
+    if not kept:
+        raise next(error for error in outcomes if isinstance(error, Unsupported))
+    if len(kept) == 1:
+        b.block += kept[0].block
+        frame.env = kept[0].env
+        return
+    test = in_kernel(condition) if isinstance(condition, Const) else condition
+    b.block.append(If(b.place, test, kept[0].block, kept[1].block, constant))
+    frame.env = {**kept[0].env, **kept[1].env}
+    for name in [name for name in kept[0].env if name in kept[1].env and name in live]:
+        values = [outcome.env[name] for outcome in kept]
+        frame.env[name] = _Merge(b, frame, kept, mark).values(name, before.get(name), values)
+
+
+def _evaluate(
+    b: Builder, frame: Frame, before: dict[str, Value], arm: Arm, condition: Sym | None
+) -> _Outcome | Unsupported:
+    """An arm that cannot be translated is left out of the port's domain, if no launch takes it."""
+    frame.env = dict(before)
+    block: Block = []
+    translated = set(b.findings.translated)
+    try:
+        with b.into(block, condition):
+            arm.run()
+            return _Outcome(block, frame.env, condition, b.place)
+    except Unsupported as error:
+        if condition is None:
+            raise
+        reached = symbols.all_of([*b.path, condition])
+        if any(symbols.holds(reached, launch) for launch in b.variant.launches):
+            raise
+        b.findings.translated = translated
+        where = f"line {error.place.line}" if error.place else "a branch"
+        if isinstance(error, Rejected):
+            b.require(negate(condition), f"the original rejects {condition} at {where}")
+        else:
+            b.require(negate(condition), f"{where} is not ported, and {condition} needs it: {error.cause}")
+            b.findings.left_out |= arm.lines or {b.place}
+        return error
+
+
+def share_variable(b: Builder, frame: Frame, name: str, value: Operand, target: Var, since: int) -> None:
+    """Leaves `value` in `target` at the end of the current block, by making them one variable where possible."""
+    own = frame.own_var(name, value)
+    if own and own.root is target.root:
+        return
+    own = frame.own_var(name, value, since)
+    if not own or own.type != target.type:
+        converted = conform(b, value, target.type)
+        b.emit(converted or cast(b, value, target.type.dtype), target)
+        return
+    own.escapes = True
+    own.root.merged_into = target
+    if (name, target) in frame.defined[:since]:
+        for each_name, var in frame.defined[since:]:
+            if each_name == name and var.type == target.type and var.root is not target.root:
+                var.root.merged_into = target
+
+
+@dataclass
+class _Merge:
+    b: Builder
+    frame: Frame
+    arms: list[_Outcome]
+    mark: int
+
+    def values(self, name: str, before: Value, values: list[Value]) -> Value:
+        first, second = values
+        if first is second:
+            return first
+        if isinstance(first, tuple) and isinstance(second, tuple) and len(first) == len(second):
+            earlier = (
+                before if isinstance(before, tuple) and len(before) == len(first) else (None,) * len(first)
+            )
+            triples = enumerate(zip(earlier, first, second, strict=True))
+            return tuple(self.values(f"{name}_{index}", old, [x, y]) for index, (old, x, y) in triples)
+        if isinstance(first, Const) and isinstance(second, Const) and first.sym.kind == second.sym.kind:
+            return self._constants(name, before, first, second)
+        if isinstance(first, Const | Op) and isinstance(second, Const | Op):
+            return self._operands(name, before, [first, second])
+        if isinstance(first, Unusable) or isinstance(second, Unusable):
+            return first if isinstance(first, Unusable) else second
+        return first if first == second else self._conflict(name)
+
+    def _constants(self, name: str, before: Value, first: Const, second: Const) -> Value:
+        condition = self.arms[0].condition
+        if first.sym != second.sym and condition is None:
+            return self._operands(name, before, [first, second])
+        sym = symbols.choose(condition or symbols.TRUE, first.sym, second.sym)
+        if name[0] != "$" and not sym.known:
+            self.b.findings.names.setdefault(sym, name)
+        if sym.kind == "dtype" or dtype_of(first) != dtype_of(second):
+            return Const(sym)
+        return Const(sym, self._share(name, before, [first, second], Type(dtype_of(first))))
+
+    def _operands(self, name: str, before: Value, values: list[Operand]) -> Value:
+        if any(isinstance(value, Const) and value.sym.kind == "dtype" for value in values):
+            return self._conflict(name)
+        first, second = (Type(dtype_of(value), shape_of(value)) for value in values)
+        condition = self.arms[0].condition
+        if first != second and condition is None:
+            if conform(self.b, values[1], first) is None:
+                return self._conflict(name)
+        elif first != second and condition:
+            follows_dtypes = all(part.op != "param" for part in condition.walk())
+            if not (
+                follows_dtypes
+                and first.shape == second.shape
+                and is_float(first.dtype)
+                and is_float(second.dtype)
+            ):
+                return self._conflict(name)
+            first = Type(symbols.choose(condition, first.dtype, second.dtype), first.shape)
+            self.b.findings.names.setdefault(first.dtype, name.lstrip("$"))
+        merged = self._share(name, before, values, first)
+        if condition and any(isinstance(value, Const) for value in values):
+            merged.loose_when = condition
+        elif condition:
+            merged.loose_when = next(
+                (v.loose_when for v in values if isinstance(v, Op) and v.loose_when), None
+            )
+        return merged
+
+    def _share(self, name: str, before: Value, values: list[Operand], type: Type) -> Op:
+        earlier = self.frame.own_var(name, before)
+        target = earlier.root if earlier and earlier.type == type else self.frame.new_var(name, type)
+        target.escapes = True
+        for arm, value in zip(self.arms, values, strict=True):
+            with self.b.into(arm.block, arm.condition):
+                self.b.place = arm.end
+                share_variable(self.b, self.frame, name, value, target, self.mark)
+        return read(target)
+
+    def _conflict(self, name: str) -> Unusable:
+        shown = "the value" if name[0] == "$" else f"`{name}`"
+        if condition := self.arms[0].condition:
+            raise Split(condition, f"line {self.b.place.line}: {shown} has a different type in each arm")
+        return Unusable(self.b.refuse(f"the type of {shown} depends on a run-time condition"))

@@ -1,0 +1,61 @@
+"""A Python function's variables, and the Rust variables that stand for them."""
+
+from dataclasses import dataclass, field
+
+from workbench.errors import Place
+from workbench.kernels.facts import Function
+from workbench.translate.builder import Builder
+from workbench.translate.evaluate.source import Source
+from workbench.translate.operands import in_kernel, items
+from workbench.translate.tree import Op, Type, Var, read
+from workbench.translate.values import Array, Const, Span, Value
+
+
+@dataclass(eq=False)
+class Frame:
+    function: Function
+    source: Source
+    parent: "Frame | None" = None
+    env: dict[str, Value] = field(default_factory=dict)
+    # In the order of their assignments. Only these may be assigned again; parameters and indices may not.
+    defined: list[tuple[str, Var]] = field(default_factory=list)
+    commented: set[int] = field(default_factory=set)
+
+    def place(self, line: int) -> Place:
+        return Place(self.function.file, line)
+
+    def new_var(self, name: str, type: Type) -> Var:
+        """A name that starts with `$` is the translator's own."""
+        var = Var(name.lstrip("$"), type, temporary=name in ("$result", "$choice"))
+        self.defined.append((name, var))
+        return var
+
+    def own_var(self, name: str, value: Value, since: int = 0) -> Var | None:
+        """The variable that holds `value`, if an assignment to `name` made it."""
+        op = value.spelled if isinstance(value, Const) else value
+        var = op.var if isinstance(op, Op) else None
+        return var if var and (name, var.root) in self.defined[since:] else None
+
+    def hold(self, b: Builder, name: str, value: Value) -> Value:
+        """Gives `value` a variable of its own, so that no later assignment to another name can change it."""
+        if isinstance(value, tuple):
+            return tuple(
+                item
+                if isinstance(item, Const) and not item.spelled
+                else self.hold(b, f"{name}_{index}", item)
+                for index, item in enumerate(value)
+            )
+        if isinstance(value, Span):
+            return Span(value.kind, items(self.hold(b, name, value.parts)))
+        if isinstance(value, Array) and value.derived and value.var.temporary:
+            value.var.name, value.var.temporary = name.lstrip("$"), False
+        if isinstance(value, Const) and not value.sym.known and name[0] != "$":
+            b.findings.names.setdefault(value.sym, name)
+        op = in_kernel(value) if isinstance(value, Const) and value.sym.kind != "dtype" else value
+        if not isinstance(op, Op):
+            return value
+        var = self.new_var(name, op.type)
+        b.emit(op, var)
+        held = read(var)
+        held.loose_when = op.loose_when
+        return Const(value.sym, held) if isinstance(value, Const) else held

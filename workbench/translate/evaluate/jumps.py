@@ -1,0 +1,131 @@
+"""Replaces `return`, `break` and `continue` with plain branches.
+
+cutile refuses most early exits and miscompiles others. Where one arm always leaves, the statements after the
+`if` move into the other arm; elsewhere a flag guards them. Flags that nothing reads go with the dead code.
+"""
+
+import ast
+import copy
+from dataclasses import dataclass
+
+RESULT = "$result"
+_RUNNING = "$running"
+Loop = ast.For | ast.While
+
+
+@dataclass(frozen=True)
+class _Flags:
+    """Each stays true until its loop, or the loop's current round, is left."""
+
+    loop: str
+    round: str
+
+
+class GuardedFor(ast.For):
+    """A `for` that also ends when the variable `guard` is false."""
+
+    guard: str
+
+
+def remove_jumps(body: list[ast.stmt]) -> list[ast.stmt]:
+    if not has_jumps(body):
+        return body
+    return [_set(_RUNNING, True, body[0]), *_structure(body, ())]
+
+
+def _structure(body: list[ast.stmt], loops: tuple[_Flags, ...]) -> list[ast.stmt]:
+    for position, node in enumerate(body):
+        done, rest = body[:position], body[position + 1 :]
+        if isinstance(node, ast.Return | ast.Break | ast.Continue):
+            return done + _leave(node, loops)
+        if isinstance(node, ast.If) and _has_any_jump(node):
+            node = copy.copy(node)
+            if _always_leaves(node.body):
+                node.orelse, rest = node.orelse + rest, []
+            elif _always_leaves(node.orelse):
+                node.body, rest = node.body + rest, []
+            leaves = bool(_jumps([node]))
+            node.body, node.orelse = _structure(node.body, loops), _structure(node.orelse, loops)
+            return [*done, node, *_guarded(rest, loops, leaves)]
+        if isinstance(node, Loop) and _has_any_jump(node):
+            return [*done, *_loop(node, loops), *_guarded(rest, loops, bool(_jumps([node])))]
+    return body
+
+
+def _guarded(rest: list[ast.stmt], loops: tuple[_Flags, ...], may_have_left: bool) -> list[ast.stmt]:
+    structured = _structure(rest, loops)
+    if not rest or not may_have_left:
+        return structured
+    return [_at(ast.If(_name(loops[-1].round if loops else _RUNNING), structured, []), rest[0])]
+
+
+def _loop(node: Loop, loops: tuple[_Flags, ...]) -> list[ast.stmt]:
+    suffix = f"_{len(loops) + 1}" if loops else ""
+    flags = _Flags(f"$looping{suffix}", f"$in_round{suffix}")
+    ends_early = bool(_jumps(node.body) & {ast.Return, ast.Break})
+    body = [_set(flags.round, True, node), *_structure(node.body, (*loops, flags))]
+    loop: Loop
+    if isinstance(node, ast.While):
+        test = ast.BoolOp(ast.And(), [_name(flags.loop), node.test]) if ends_early else node.test
+        loop = ast.While(test, body, node.orelse)
+    elif ends_early:
+        loop = guarded = GuardedFor(node.target, node.iter, body, node.orelse, None)
+        guarded.guard = flags.loop
+    else:
+        loop = ast.For(node.target, node.iter, body, node.orelse, None)
+    return [_set(flags.loop, True, node), _at(loop, node)]
+
+
+def _leave(node: ast.Return | ast.Break | ast.Continue, loops: tuple[_Flags, ...]) -> list[ast.stmt]:
+    if isinstance(node, ast.Return):
+        names = [_RUNNING, *(name for flags in loops for name in (flags.loop, flags.round))]
+    else:
+        names = [loops[-1].round, *([loops[-1].loop] if isinstance(node, ast.Break) else [])]
+    statements = [_set(name, False, node) for name in names]
+    if isinstance(node, ast.Return) and node.value:
+        statements.insert(0, _at(ast.Assign([ast.Name(RESULT, ast.Store())], node.value), node))
+    return statements
+
+
+def _jumps(body: list[ast.stmt]) -> set[type]:
+    """The kinds of jump that can leave these statements."""
+    kinds: set[type] = set()
+    for node in body:
+        if isinstance(node, ast.Return | ast.Break | ast.Continue):
+            kinds.add(type(node))
+        elif isinstance(node, ast.If):
+            kinds |= _jumps(node.body + node.orelse)
+        elif isinstance(node, Loop):
+            kinds |= _jumps(node.body) & {ast.Return}
+    return kinds
+
+
+def has_jumps(body: list[ast.stmt]) -> bool:
+    return any(map(_has_any_jump, body))
+
+
+def _has_any_jump(node: ast.stmt) -> bool:
+    if isinstance(node, ast.If | Loop):
+        return has_jumps(node.body + node.orelse)
+    return isinstance(node, ast.Return | ast.Break | ast.Continue)
+
+
+def _always_leaves(body: list[ast.stmt]) -> bool:
+    return any(
+        _always_leaves(node.body) and _always_leaves(node.orelse)
+        if isinstance(node, ast.If)
+        else isinstance(node, ast.Return | ast.Break | ast.Continue | ast.Raise)
+        for node in body
+    )
+
+
+def _name(name: str) -> ast.Name:
+    return ast.Name(name, ast.Load())
+
+
+def _set(name: str, value: bool, near: ast.stmt) -> ast.stmt:
+    return _at(ast.Assign([ast.Name(name, ast.Store())], ast.Constant(value)), near)
+
+
+def _at(node: ast.stmt, near: ast.stmt) -> ast.stmt:
+    return ast.fix_missing_locations(ast.copy_location(node, near))

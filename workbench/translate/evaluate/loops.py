@@ -1,0 +1,133 @@
+"""`for` and `while`: the variables that a loop carries become mutable ones."""
+
+import ast
+from collections.abc import Callable
+
+from workbench.translate import arithmetic
+from workbench.translate.builder import Builder
+from workbench.translate.evaluate.branches import share_variable
+from workbench.translate.evaluate.frames import Frame
+from workbench.translate.evaluate.jumps import GuardedFor
+from workbench.translate.evaluate.liveness import assigned
+from workbench.translate.operands import cast, conform, dtype_of, in_kernel, is_float, operand, tile
+from workbench.translate.symbols import BOOL, I32, I64, ONE, known
+from workbench.translate.tree import Block, For, Op, Type, Var, While, read
+from workbench.translate.values import Const, Span, Unusable, Value
+
+
+class _Carried:
+    """The loop's variables at the top of a round; `close` leaves the next round's values in them."""
+
+    def __init__(self, b: Builder, frame: Frame, node: ast.For | ast.While) -> None:
+        self.b, self.frame = b, frame
+        self.names = sorted(assigned([node]) & frame.source.liveness.at(node))
+        for name in self.names:
+            if name in frame.env:
+                frame.env[name] = self._open(name, frame.env[name])
+        self.top = dict(frame.env)
+        self.mark = len(frame.defined)
+
+    def _open(self, name: str, value: Value) -> Value:
+        if isinstance(value, tuple):
+            return tuple(self._open(f"{name}_{index}", item) for index, item in enumerate(value))
+        if not isinstance(value, Const | Op) or (isinstance(value, Const) and value.sym.kind == "dtype"):
+            return value
+        var = self.frame.own_var(name, value)
+        if var is None:
+            initial = tile(self.b, value)
+            self.b.emit(initial, var := self.frame.new_var(name, initial.type))
+        var.escapes = var.root.escapes = True
+        return read(var.root)
+
+    def close(self) -> None:
+        for name in self.names:
+            last = self.frame.env.get(name)
+            if name in self.top:
+                self.top[name] = self._close(name, self.top[name], last)
+            elif name in self.frame.env:
+                self.top[name] = last
+        self.frame.env = self.top
+
+    def _close(self, name: str, first: Value, last: Value) -> Value:
+        if isinstance(first, tuple) and isinstance(last, tuple) and len(first) == len(last):
+            pairs = enumerate(zip(first, last, strict=True))
+            return tuple(self._close(f"{name}_{index}", x, y) for index, (x, y) in pairs)
+        if (
+            isinstance(first, Op)
+            and first.var
+            and isinstance(last, Const | Op)
+            and conform(self.b, last, first.type)
+        ):
+            share_variable(self.b, self.frame, name, last, first.var, self.mark)
+        elif isinstance(first, Unusable) or isinstance(last, Unusable):
+            return first if isinstance(first, Unusable) else last
+        elif first != last:
+            raise self.b.refuse(f"`{name}` changes its type from one round of the loop to the next")
+        return first
+
+
+def for_range(b: Builder, frame: Frame, node: ast.For, span: Span, run_body: Callable[[Value], None]) -> None:
+    start, stop, step = bounds = [operand(b, part) for part in span.parts]
+    if any(is_float(dtype_of(bound)) for bound in bounds):
+        raise b.refuse("a range needs integers")
+    if isinstance(step, Const) and step.sym.known and step.sym.value <= 0:
+        raise b.refuse("a range's step must be positive")
+    dtype = I64 if any(dtype_of(bound) in (I64, known("u64")) for bound in bounds) else I32
+    name = node.target.id if isinstance(node.target, ast.Name) else "index"
+    first, end, stride = (cast(b, bound, dtype) for bound in bounds)
+    if isinstance(node, GuardedFor) or dtype == I64:
+        b.differs("cutile's `for` has 32-bit bounds and no early exit, so this loop is a `while`")
+        _counted_while(b, frame, node, Var(name, Type(dtype)), [first, end, stride], run_body)
+        return
+    is_hidden = _may_fold_to_nothing(b, start, stop)
+    if is_hidden:
+        end = Op("loop_end", [end], end.type)
+    carried = _Carried(b, frame, node)
+    unit = isinstance(step, Const) and step.sym == ONE
+    loop = For(b.place, Var(name, Type(I32)), first, end, None if unit else stride, [])
+    with b.into(loop.body):
+        b.inside_fixed_loop |= isinstance(start, Const) and isinstance(stop, Const) and not is_hidden
+        run_body(read(loop.index))
+        carried.close()
+    b.block.append(loop)
+
+
+def _may_fold_to_nothing(b: Builder, start: Const | Op, stop: Const | Op) -> bool:
+    """cutile bounds the index by what it knows of both ends, and an empty bound does not assemble."""
+    if isinstance(start, Const) and isinstance(stop, Const):
+        return not (start.sym.known and stop.sym.known and start.sym.value < stop.sym.value)
+    # An outer loop between plain numbers gives its index bounds, which reach whatever is computed from it.
+    return b.inside_fixed_loop
+
+
+def _counted_while(
+    b: Builder, frame: Frame, node: ast.For, index: Var, bounds: list[Op], run_body: Callable[[Value], None]
+) -> None:
+    limits = [Var(f"{index.name}_{role}", index.type) for role in ("stop", "step")]
+    for var, value in zip([index, *limits], bounds, strict=True):
+        b.emit(value, var)
+    index.escapes = True
+    carried = _Carried(b, frame, node)
+    condition = Op("lt", [read(index), read(limits[0])], Type(BOOL))
+    if isinstance(node, GuardedFor):
+        condition = Op("and", [tile(b, frame.env[node.guard]).copy(), condition], Type(BOOL))
+    loop = While(b.place, [], condition, [])
+    with b.into(loop.body):
+        run_body(read(index))
+        carried.close()
+        b.emit(Op("add", [read(index), read(limits[1])], index.type), index)
+    b.block.append(loop)
+
+
+def while_loop(
+    b: Builder, frame: Frame, node: ast.While, test: Callable[[], Value], run_body: Callable[[], None]
+) -> None:
+    carried = _Carried(b, frame, node)
+    before: Block = []
+    with b.into(before):
+        condition = arithmetic.truth(b, test())
+    loop = While(b.place, before, in_kernel(condition) if isinstance(condition, Const) else condition, [])
+    with b.into(loop.body):
+        run_body()
+        carried.close()
+    b.block.append(loop)

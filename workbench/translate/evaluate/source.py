@@ -1,0 +1,73 @@
+"""A function's syntax tree, prepared for evaluation."""
+
+import ast
+import io
+import tokenize
+from dataclasses import dataclass
+from functools import lru_cache
+
+from workbench.translate.evaluate.jumps import remove_jumps
+from workbench.translate.evaluate.liveness import Liveness
+
+
+@dataclass(frozen=True)
+class Source:
+    """`comments` holds the lines that go above a statement; None is an empty line."""
+
+    arguments: ast.arguments
+    body: list[ast.stmt]
+    line: int
+    docstring: list[str]
+    comments: dict[int, list[str | None]]
+    liveness: Liveness
+
+
+@lru_cache(maxsize=1024)
+def parse_function(text: str, first_line: int) -> Source:
+    # A wrapper keeps the indentation of a nested function, which dedenting would break inside strings.
+    is_indented = text[:1] in " \t"
+    padded = "\n" * (first_line - 1 - is_indented) + ("if True:\n" if is_indented else "") + text
+    module = ast.parse(padded)
+    node = next(each for each in ast.walk(module) if isinstance(each, ast.FunctionDef | ast.Lambda))
+    return prepare(node, _comments(padded, node))
+
+
+def prepare(node: ast.FunctionDef | ast.Lambda, comments: dict[int, list[str | None]]) -> Source:
+    docstring = None
+    if isinstance(node, ast.Lambda):
+        body: list[ast.stmt] = [ast.copy_location(ast.Return(node.body), node)]
+    else:
+        docstring = ast.get_docstring(node)
+        body = node.body[1:] if docstring is not None else node.body
+    body = remove_jumps(body)
+    return Source(node.args, body, node.lineno, (docstring or "").splitlines(), comments, Liveness(body))
+
+
+def _comments(text: str, function: ast.FunctionDef | ast.Lambda) -> dict[int, list[str | None]]:
+    """By the first line of the statement that each comment stands above or beside."""
+    statements = [node for node in ast.walk(function) if isinstance(node, ast.stmt) and node is not function]
+    spans = sorted((node.lineno, _header_end(node)) for node in statements)
+    if not spans:
+        return {}
+    lines = text.split("\n")
+    found: dict[int, list[str | None]] = {}
+    first_lines: dict[int, int] = {}
+    signature_end = max(
+        (arg.end_lineno or 0 for arg in ast.walk(function.args) if isinstance(arg, ast.arg)), default=0
+    )
+    for token in tokenize.generate_tokens(io.StringIO(text).readline):
+        line = token.start[0]
+        if token.type == tokenize.COMMENT and line > max(signature_end, function.lineno):
+            start = next((start for start, end in spans if end >= line), None)
+            if start:
+                found.setdefault(start, []).append(token.string[1:].rstrip())
+                first_lines.setdefault(start, min(line, start))
+    for start, _ in spans:
+        if not lines[first_lines.get(start, start) - 2].strip() and None not in found.get(start, []):
+            found.setdefault(start, []).insert(0, None)
+    return found
+
+
+def _header_end(node: ast.stmt) -> int:
+    header = getattr(node, "test", None) or getattr(node, "iter", None) or node
+    return node.lineno if isinstance(node, ast.FunctionDef) else header.end_lineno or node.lineno

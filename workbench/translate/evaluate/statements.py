@@ -1,0 +1,123 @@
+"""Python's statements."""
+
+import ast
+
+from workbench.translate import arithmetic
+from workbench.translate.api import static
+from workbench.translate.builder import Builder, Rejected
+from workbench.translate.evaluate import expressions, loops
+from workbench.translate.evaluate.branches import Arm, branch
+from workbench.translate.evaluate.frames import Frame
+from workbench.translate.evaluate.jumps import GuardedFor
+from workbench.translate.tree import Comment, Op
+from workbench.translate.values import Closure, Const, Span, Value, describe
+
+
+def run(b: Builder, frame: Frame, body: list[ast.stmt]) -> None:
+    for node in body:
+        b.place = frame.place(node.lineno)
+        b.findings.translated.add(b.place)
+        if node.lineno not in frame.commented:
+            frame.commented.add(node.lineno)
+            b.block += [Comment(b.place, text) for text in frame.source.comments.get(node.lineno, [])]
+        _run_one(b, frame, node)
+
+
+def _run_one(b: Builder, frame: Frame, node: ast.stmt) -> None:
+    def value_of(expression: ast.expr) -> Value:
+        return expressions.evaluate(b, frame, expression)
+
+    match node:
+        case ast.Assign():
+            value = value_of(node.value)
+            for target in node.targets:
+                value = assign(b, frame, target, value)
+        case ast.AnnAssign():
+            if node.value:
+                assign(b, frame, node.target, value_of(node.value))
+        case ast.AugAssign(target=ast.Name(name)):
+            current = ast.copy_location(ast.Name(name, ast.Load()), node)
+            assign(
+                b,
+                frame,
+                node.target,
+                value_of(ast.copy_location(ast.BinOp(current, node.op, node.value), node)),
+            )
+        case ast.Expr():
+            value_of(node.value)
+        case ast.If():
+            arms = [_arm(b, frame, body) for body in (node.body, node.orelse)]
+            condition = arithmetic.truth(b, value_of(node.test))
+            branch(b, frame, condition, arms[0], arms[1], frame.source.liveness.at(node))
+        case ast.For(orelse=[]):
+            _for(b, frame, node, value_of(node.iter))
+        case ast.While(orelse=[]):
+            loops.while_loop(b, frame, node, lambda: value_of(node.test), lambda: run(b, frame, node.body))
+        case ast.FunctionDef(decorator_list=[]):
+            frame.env[node.name] = Closure(node, frame)
+        case ast.Assert():
+            static.check(b, value_of(node.test), value_of(node.msg) if node.msg else None)
+        case ast.Raise():
+            raise Rejected(
+                "the kernel raises an exception here", "Port it with a launch that it accepts.", b.place
+            )
+        case ast.Pass():
+            pass
+        case _:
+            raise b.refuse(
+                f"this form of `{ast.unparse(node).split()[0]}` statement is not supported in a kernel"
+            )
+
+
+def _arm(b: Builder, frame: Frame, body: list[ast.stmt]) -> Arm:
+    lines = {each.lineno for node in body for each in ast.walk(node) if isinstance(each, ast.stmt)}
+    return Arm(lambda: run(b, frame, body), frozenset(map(frame.place, lines)))
+
+
+def _for(b: Builder, frame: Frame, node: ast.For, iterable: Value) -> None:
+    def run_round(index: Value) -> None:
+        if isinstance(index, Op) and isinstance(node.target, ast.Name):
+            frame.env[node.target.id] = index
+        else:
+            assign(b, frame, node.target, index)
+        run(b, frame, node.body)
+
+    if isinstance(iterable, Span) and iterable.kind == "range":
+        loops.for_range(b, frame, node, iterable, run_round)
+    elif isinstance(iterable, tuple) and not isinstance(node, GuardedFor):
+        b.differs("Rust has no compile-time loop, so this one is written out")
+        for item in iterable:
+            assign(b, frame, node.target, item)
+            run(b, frame, node.body)
+    else:
+        raise b.refuse(f"a kernel cannot loop like this over {describe(iterable)}")
+
+
+def assign(b: Builder, frame: Frame, target: ast.expr, value: Value) -> Value:
+    if isinstance(target, ast.Name):
+        frame.env[target.id] = frame.hold(b, target.id, value)
+        return frame.env[target.id]
+    if not isinstance(target, ast.Tuple | ast.List) or not isinstance(value, tuple):
+        raise b.refuse(f"{describe(value)} cannot be assigned to `{ast.unparse(target)}`")
+    # All of the right side is computed first, as `a, b = b, a` needs.
+    values = [_snapshot(b, item) for item in value]
+    targets = list(target.elts)
+    for position, element in enumerate(targets):
+        if isinstance(element, ast.Starred):
+            end = len(values) - (len(targets) - position - 1)
+            values[position:end] = [tuple(values[position:end])]
+            targets[position] = element.value
+    if len(targets) != len(values):
+        raise b.refuse(f"{describe(value)} cannot be unpacked into {len(targets)} names")
+    return tuple(assign(b, frame, element, item) for element, item in zip(targets, values, strict=True))
+
+
+def _snapshot(b: Builder, value: Value) -> Value:
+    if isinstance(value, tuple):
+        return tuple(_snapshot(b, item) for item in value)
+    op = value.spelled if isinstance(value, Const) else value
+    if not isinstance(op, Op) or all(var.temporary for var in op.reads()):
+        return value
+    held = b.bind(op, "previous")
+    held.loose_when = op.loose_when
+    return Const(value.sym, held) if isinstance(value, Const) else held

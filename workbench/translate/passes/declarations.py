@@ -1,0 +1,112 @@
+"""Decides where each variable is declared, and gives a `let` to what the tile compiler types only there."""
+
+from collections.abc import Callable
+
+from workbench.translate.tree import (
+    Block,
+    Comment,
+    For,
+    Function,
+    If,
+    Op,
+    Set,
+    Statement,
+    Var,
+    While,
+    assigned_in,
+    blocks_of,
+    mentioned_in,
+    operands_of,
+    read,
+    statements_in,
+)
+
+
+def hoist(block: Block, needs_let: Callable[[Op], bool]) -> None:
+    def lift(op: Op, into: Block, statement: Statement, is_declared: bool) -> None:
+        for arg in op.args:
+            lift(arg, into, statement, False)
+        if not is_declared and needs_let(op):
+            var = Var(_suggested_name(op), op.type, temporary=True)
+            into.append(Set(statement.place, [var], Op(op.name, op.args, op.type, op.options)))
+            op.become(read(var))
+
+    result: Block = []
+    for statement in block:
+        for inner in blocks_of(statement):
+            hoist(inner, needs_let)
+        for operand in operands_of(statement):
+            is_declared = isinstance(statement, Set) and not any(
+                var.root.escapes for var in statement.targets
+            )
+            lift(operand, statement.test if isinstance(statement, While) else result, statement, is_declared)
+        result.append(statement)
+    block[:] = result
+
+
+def _suggested_name(op: Op) -> str:
+    names = {"iota": "indices", "permute": "permuted", "extract": "part", "cat": "joined", "call": "result"}
+    return names.get(op.name, "value")
+
+
+def declare(function: Function) -> None:
+    _declare_in(function.body, {param.root for param in function.params}, set())
+
+
+def _declare_in(block: Block, declared: set[Var], outlive: set[Var]) -> None:
+    """Each variable goes in the innermost block that holds all its mentions."""
+    mentions = [mentioned_in(statement) for statement in block]
+    declared, result = set(declared), []
+    for position, statement in enumerate(block):
+        later = outlive.union(*mentions[position + 1 :])
+        if isinstance(statement, Set):
+            statement.declares = any(var.root not in declared for var in statement.targets)
+            declared |= {var.root for var in statement.targets}
+        elif not isinstance(statement, Comment):
+            needed = [var for var in _assigned_in_order(statement) if var in later and var not in declared]
+            if isinstance(statement, If) and len(needed) == 1 and _ends_by_setting(statement, needed[0]):
+                statement.yields = needed[0]
+            else:
+                result += [Set(statement.place, [var], Op("unset", [], var.type), True) for var in needed]
+            declared |= set(needed)
+            _declare_inside(statement, declared)
+        result.append(statement)
+    block[:] = result
+
+
+def _declare_inside(statement: If | For | While, declared: set[Var]) -> None:
+    if isinstance(statement, If):
+        for arm in blocks_of(statement):
+            _declare_in(arm, declared, set())
+            last = arm[-1] if arm else None
+            if statement.yields and isinstance(last, If):
+                _pass_on(last, statement.yields)
+    elif isinstance(statement, For):
+        _declare_in(statement.body, declared | {statement.index}, set())
+    else:
+        _declare_in(statement.test, declared, statement.condition.reads())
+        _declare_in(statement.body, declared | assigned_in(statement.test), set())
+
+
+def _pass_on(branch: If, var: Var) -> None:
+    branch.yields = var
+    for arm in blocks_of(branch):
+        if isinstance(last := arm[-1], If):
+            _pass_on(last, var)
+
+
+def _assigned_in_order(statement: Statement) -> list[Var]:
+    sets = [each for each in statements_in([statement]) if isinstance(each, Set)]
+    return list(dict.fromkeys(var.root for each in sets for var in each.targets))
+
+
+def _ends_by_setting(branch: If, var: Var) -> bool:
+    """Whether the `if` can be an expression: `var` is mentioned only as the last thing that each arm sets."""
+    for arm in blocks_of(branch):
+        if not arm or any(var in mentioned_in(each) for each in arm[:-1]):
+            return False
+        last = arm[-1]
+        sets_it = isinstance(last, Set) and [each.root for each in last.targets] == [var]
+        if not (sets_it or (isinstance(last, If) and _ends_by_setting(last, var))):
+            return False
+    return True

@@ -1,0 +1,113 @@
+"""Folds the translator's temporaries into their uses, so that one Python statement becomes one Rust statement."""
+
+from collections import Counter
+
+from workbench.translate.tree import (
+    NOTHING,
+    Block,
+    Comment,
+    Function,
+    Op,
+    Set,
+    Statement,
+    Var,
+    While,
+    assigned_in,
+    blocks_of,
+    callee,
+    has_effect,
+    operands_of,
+    ops_in,
+    statements_in,
+)
+
+
+def fold_temporaries(function: Function) -> None:
+    uses = Counter(op.var.root for op in ops_in(function.body) if op.var)
+    sets = Counter(
+        var.root for each in statements_in(function.body) if isinstance(each, Set) for var in each.targets
+    )
+    _fold_block(function.body, uses, sets)
+
+
+def _fold_block(block: Block, uses: Counter[Var], sets: Counter[Var]) -> None:
+    for statement in block:
+        for inner in blocks_of(statement):
+            _fold_block(inner, uses, sets)
+    for position in reversed(range(len(block))):
+        statement = block[position]
+        if not isinstance(statement, Set):
+            continue
+        single = [var.root for var in statement.targets if var.root.temporary and uses[var.root] == 1]
+        can_move = len(single) == len(statement.targets) == 1 and sets[single[0]] == 1
+        if can_move and _move_into_use(block, position, single[0]):
+            del block[position]
+        else:
+            for var in single:
+                _take_name(block, position, var, sets)
+    for position in reversed(range(len(block))):
+        if isinstance(copy := block[position], Set) and copy.value.var and _is_idle(copy, copy.value.var):
+            del block[position]
+    _name_merged(block, uses, sets)
+
+
+def _is_idle(copy: Set, source: Var) -> bool:
+    return bool(copy.targets) and copy.targets[0].root is source.root
+
+
+def _user(block: Block, position: int, var: Var) -> tuple[int, Op] | None:
+    for later in range(position + 1, len(block)):
+        for operand in operands_of(block[later]):
+            for op in operand.walk():
+                if op.var and op.var.root is var:
+                    return later, op
+    return None
+
+
+def _move_into_use(block: Block, position: int, var: Var) -> bool:
+    definition = block[position]
+    found = _user(block, position, var)
+    if not found or not isinstance(definition, Set) or var.type.form in ("tensor", "view"):
+        return False
+    later, use = found
+    value, user, between = definition.value, block[later], block[position + 1 : later]
+    if isinstance(user, While) or value.reads() & assigned_in(between):
+        return False
+    if isinstance(user, Set) and user.value.name == "atomic" and var.type.form == "lanes":
+        return False
+    is_whole = isinstance(user, Set) and user.value is use
+    if any(map(has_effect, value.walk())) and not (
+        is_whole and all(isinstance(each, Comment) for each in between)
+    ):
+        return False
+    if value.type == NOTHING and callee(value):
+        value.type = var.type
+    use.become(value)
+    return True
+
+
+def _take_name(block: Block, position: int, var: Var, sets: Counter[Var]) -> None:
+    """`let (t, u) = f(); let a = t;` is `let (a, u) = f();`."""
+    found = _user(block, position, var)
+    if found and isinstance(user := block[found[0]], Set) and user.value is found[1] and user.targets:
+        target = user.targets[0].root
+        if sets[target] == 1:
+            var.merged_into = target
+
+
+def _name_merged(block: Block, uses: Counter[Var], sets: Counter[Var]) -> None:
+    """The result of a conditional expression takes the name of the variable that it is copied to."""
+    for position in reversed(range(1, len(block))):
+        copy: Statement = block[position]
+        if not isinstance(copy, Set) or not copy.value.var or not copy.targets:
+            continue
+        source, target = copy.value.var.root, copy.targets[0].root
+        if (
+            source.temporary
+            and uses[source] == 1
+            and sets[target] == 1
+            and source in assigned_in([block[position - 1]])
+        ):
+            source.merged_into = target
+            sets[target] = sets[source]
+            del block[position]

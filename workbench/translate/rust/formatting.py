@@ -1,0 +1,53 @@
+"""Runs rustfmt, and follows each line's Python source through it."""
+
+import subprocess
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from importlib.resources import as_file, files
+
+from workbench.errors import Place
+from workbench.translate.rust.functions import Line
+
+# rustfmt adds and removes these, and changes nothing else but white space.
+_LAYOUT = str.maketrans("", "", " \t,{}();")
+
+
+def format_lines(lines: Sequence[Line]) -> tuple[str, dict[int, Place]]:
+    text = _rustfmt(_indented([line for line, _ in lines]))
+    places = [place for line, place in lines for _ in line.translate(_LAYOUT)]
+    before = "".join(line.translate(_LAYOUT) for line, _ in lines)
+    formatted = [line.translate(_LAYOUT) for line in text.split("\n")]
+    if (after := "".join(formatted)) != before:
+        moved: list[Place | None] = [None] * len(after)
+        for old, new, size in SequenceMatcher(None, before, after).get_matching_blocks():
+            moved[new : new + size] = places[old : old + size]
+        places = moved
+    line_map, position = {}, 0
+    for number, (kept, line) in enumerate(zip(formatted, text.split("\n"), strict=True), 1):
+        # A line of closing brackets belongs to what it closes.
+        place = places[position] if kept else places[position - 1] if line.strip().startswith(")") else None
+        if place:
+            line_map[number] = place
+        position += len(kept)
+    return text, line_map
+
+
+def _indented(lines: Sequence[str]) -> str:
+    """Readable even where rustfmt is missing, or gives up on a statement."""
+    depth, result = 0, []
+    for line in lines:
+        is_code = not line.startswith("//")
+        depth -= is_code and line.startswith("}")
+        result.append("    " * depth + line if line else "")
+        depth += is_code and line.endswith("{")
+    return "\n".join(result) + "\n"
+
+
+def _rustfmt(text: str) -> str:
+    with as_file(files("workbench") / "toolchain/rust/rustfmt.toml") as config:
+        command = ["rustfmt", "--edition", "2021", "--config-path", str(config)]
+        try:
+            done = subprocess.run(command, input=text.encode(), capture_output=True, timeout=60, check=False)
+        except (OSError, subprocess.TimeoutExpired):
+            return text
+    return done.stdout.decode() if done.returncode == 0 else text

@@ -1,0 +1,269 @@
+"""Prints one function: its signature, statements and variable names."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from workbench.errors import Place, Unsupported
+from workbench.translate.arithmetic import inverted
+from workbench.translate.builder import REWRITE
+from workbench.translate.operands import broadcast, literal
+from workbench.translate.rust import names, spelling
+from workbench.translate.rust.spelling import as_scalar, as_stored, is_scalar, needs_annotation, sizes
+from workbench.translate.rust.text import ATOM, Text
+from workbench.translate.symbols import Sym
+from workbench.translate.tree import (
+    TOKEN,
+    Block,
+    Comment,
+    For,
+    Function,
+    If,
+    Op,
+    Set,
+    Type,
+    Var,
+    While,
+    callee,
+    mentioned_in,
+    statements_in,
+)
+from workbench.translate.variants import Variant
+
+# Surrounds each generic's name until equal helpers have been found. Python source cannot hold it.
+MARK = "\0"
+Line = tuple[str, Place | None]
+
+
+@dataclass
+class FileNames:
+    """What the functions of one file share."""
+
+    capitals: names.Capitals
+    # The library's functions that the file calls, and its own: a variable must hide neither.
+    reserved: Collection[str]
+    hidden: Collection[str] = ()
+    own: set[str] = field(default_factory=set)
+    called: set[str] = field(default_factory=set)
+    generics: dict[Sym, None] = field(default_factory=dict)
+    constants: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class FunctionPrinter:
+    """`define` prints a helper and gives its name and generic arguments."""
+
+    file: FileNames
+    variant: Variant
+    function: Function
+    define: Callable[[Function], tuple[str, list[Sym]]]
+    lines: list[Line] = field(default_factory=list)
+    generics: dict[Sym, None] = field(default_factory=dict)
+    has_unset: bool = False
+    _names: dict[Var, str] = field(default_factory=dict)
+    _scopes: list[dict[str, Var]] = field(default_factory=lambda: [{}])
+    _needed_later: set[Var] = field(default_factory=set)
+    _sets: Counter[Var] = field(default_factory=Counter)
+
+    def print(self) -> tuple[list[str], str]:
+        """Fills `lines` with the body, and gives the parameters and the return type."""
+        body = self.function.body
+        self._sets.update(
+            v.root for each in statements_in(body) if isinstance(each, Set) for v in each.targets
+        )
+        self._needed_later = set(self.function.params)
+        params = [f"{self._declare(param)}: {self._type(param.type)}" for param in self.function.params]
+        self._statements(body, None)
+        results = [self._type(result.type) for result in self.function.results]
+        return params, results[0] if len(results) == 1 else f"({', '.join(results)})" if results else ""
+
+    def spell(self, op: Op) -> Text:
+        if helper := callee(op):
+            name, generics = self.define(helper)
+            arguments = f"::<{', '.join(map(self.generic, generics))}>" if generics else ""
+            args = ", ".join(str(as_stored(self, arg)) for arg in op.args)
+            return Text(f"{name}{arguments}({args})", is_scalar=is_scalar(op.type))
+        return spelling.RULES[op.name](self, op)
+
+    def call(self, function: str, *args: object, is_scalar: bool = False) -> Text:
+        self.file.called.add(function.partition("::")[0])
+        return Text(f"{function}({', '.join(map(str, args))})", is_scalar=is_scalar)
+
+    def var(self, var: Var) -> str:
+        return self._names[var]
+
+    def generic(self, sym: Sym) -> str:
+        if sym.known:
+            return str(sym.value).lower()
+        self.generics[sym] = self.file.generics[sym] = None
+        return f"{MARK}{self.file.capitals.generic(sym)}{MARK}"
+
+    def constant(self, name: str, value: Text, dtype: str) -> str:
+        rust = self.file.capitals.constant(name, value.text)
+        # The tile compiler types a bare literal in a `const` only when it is not negated.
+        self.file.constants[rust] = (
+            f"const {rust}: {dtype} = {value.unsuffixed() if value.precedence == ATOM else value};"
+        )
+        return rust
+
+    def _type(self, type: Type, options: Op | None = None) -> str:
+        if type == TOKEN:
+            return "Token"
+        if type.form == "list":
+            return "&Tensor<i64, { [-1, -1] }>"
+        if type.form == "array":
+            extents = ", ".join(["-1"] * self.variant.rank(type.dtype.name))
+            return f"&Tensor<{self.generic(self.variant.dtype(type.dtype.name))}, {{ [{extents}] }}>"
+        if is_scalar(type) and options is None:
+            return str(type.dtype.value)
+        inner = f"{self.generic(type.dtype)}, {{ [{sizes(self, type.shape)}] }}"
+        if options and options.name == "strided_view":
+            order = ", ".join(map(str, range(len(type.shape))))
+            return f"StridedView<{inner}, {{ [{sizes(self, options.options['steps'])}] }}, {{ [{order}] }}>"
+        if options and options.name == "sparse_view":
+            return f"GatherScatterView<{inner}, {options.options['axis']}>"
+        name = {"view": "Partition", "lanes": "Lanes"}.get(type.form, "Tile")
+        return f"(Tile<{inner}>, Token)" if type.form == "loaded" else f"{name}<{inner}>"
+
+    def _declare(self, var: Var) -> str:
+        """Never hides a name of an outer block: the tile compiler would let the inner value escape."""
+        taken = {name for scope in self._scopes[:-1] for name in scope}
+        taken |= {name for name, owner in self._scopes[-1].items() if owner in self._needed_later}
+        self._names[var] = name = names.unique(
+            names.variable(var.name, {*self.file.reserved, *self.file.hidden, *self.file.own}), taken
+        )
+        self._scopes[-1][name] = var
+        self._needed_later = self._needed_later | {var}
+        return name
+
+    @contextmanager
+    def _scope(self) -> Iterator[None]:
+        later = self._needed_later
+        self._scopes.append({})
+        yield
+        self._scopes.pop()
+        self._needed_later = later
+
+    def _statements(self, block: Block, yields: Var | None, outlive: Collection[Var] = ()) -> None:
+        later = [set(outlive)]
+        for statement in reversed(block[1:]):
+            later.append(later[-1] | mentioned_in(statement))
+        for statement in block:
+            self._needed_later = later.pop()
+            self._statement(statement, yields if statement is block[-1] else None)
+
+    def _statement(self, statement: Set | If | For | While | Comment, yields: Var | None) -> None:
+        place = statement.place
+        match statement:
+            case Comment(text=None):
+                self.lines.append(("", None))
+            case Comment(text=str(text)):
+                self.lines.append((f"// {names.comment_text(text.removeprefix(' '))}".rstrip(), place))
+            case Set() if yields or statement.value.name == "return":
+                results = [
+                    str(as_stored(self, op)) for op in ([statement.value] if yields else statement.value.args)
+                ]
+                if results:
+                    self.lines.append((results[0] if len(results) == 1 else f"({', '.join(results)})", place))
+            case Set():
+                self.lines.append((self._set(statement), place))
+            case If():
+                self._if(statement, is_value=yields is not None)
+            case For():
+                self._for(statement)
+            case While():
+                self._while(statement)
+
+    def _set(self, statement: Set) -> str:
+        op, targets = statement.value, [var.root for var in statement.targets]
+        if op.name == "unset":
+            op = self._placeholder(statement)
+        if callee(op) and len(targets) == 1:
+            op.type = targets[0].type
+        spelled = self.spell(op)
+        value = as_stored(self, op) if targets and not needs_annotation(op) else spelled
+        annotation = (
+            f": {self._type(op.type, None if spelled.is_scalar else op)}" if needs_annotation(op) else ""
+        )
+        if not targets:
+            return f"let _{annotation} = {value};" if annotation else f"{value};"
+        if not statement.declares:
+            return f"{self.var(targets[0])} = {value};"
+        patterns = [
+            ("mut " if self._is_mutable(var, statement) else "") + self._declare(var) for var in targets
+        ]
+        pattern = patterns[0] if len(patterns) == 1 else f"({', '.join(patterns)})"
+        return f"let {pattern}{annotation} = {value};"
+
+    def _is_mutable(self, var: Var, declaration: Set) -> bool:
+        return self._sets[var] > 1 or declaration.value.name == "unset"
+
+    def _placeholder(self, statement: Set) -> Op:
+        """cutile has no `let` without a value."""
+        self.has_unset = True
+        type = statement.value.type
+        if type == TOKEN:
+            return Op("new_token", [], TOKEN)
+        if type.form != "tile":
+            raise Unsupported(
+                "cutile cannot carry an array out of the branch that made it", REWRITE, statement.place
+            )
+        return broadcast(literal(0, type.dtype), type.shape)
+
+    def _if(self, branch: If, is_value: bool) -> None:
+        start, place = len(self.lines), branch.place
+        self._arms(branch, "if")
+        if branch.yields and not is_value:
+            var = branch.yields
+            inside = sum(
+                var in (each.root for each in s.targets)
+                for s in statements_in([branch])
+                if isinstance(s, Set)
+            )
+            pattern = ("mut " if self._sets[var] > inside else "") + self._declare(var)
+            self.lines[start] = (f"let {pattern}: {self._type(var.type)} = {self.lines[start][0]}", place)
+            self.lines[-1] = ("};", place)
+
+    def _arms(self, branch: If, keyword: str) -> None:
+        condition, then, otherwise = branch.condition, branch.then, branch.otherwise
+        if all(isinstance(each, Comment) for each in then):
+            condition, then, otherwise = inverted(condition), [*then, *otherwise], []
+        self.lines.append((f"{keyword} {as_scalar(self, condition)} {{", branch.place))
+        with self._scope():
+            self._statements(then, branch.yields)
+        if len(otherwise) == 1 and isinstance(nested := otherwise[0], If):
+            self._arms(nested, "} else if")
+            return
+        if any(not isinstance(each, Comment) for each in otherwise):
+            self.lines.append(("} else {", branch.place))
+            with self._scope():
+                self._statements(otherwise, branch.yields)
+        self.lines.append(("}", branch.place))
+
+    def _for(self, loop: For) -> None:
+        start, stop = (as_scalar(self, end) for end in (loop.start, loop.stop))
+        span = f"{(start if stop.bare else start.unsuffixed()).within(50)}..{stop.unsuffixed().within(50)}"
+        if loop.step:
+            step = as_scalar(self, loop.step)
+            span = f"({span}).step_by({step.bare or step.within(ATOM) + ' as usize'})"
+        with self._scope():
+            is_used = any(loop.index in mentioned_in(each) for each in loop.body)
+            self.lines.append(
+                (f"for {self._declare(loop.index) if is_used else '_'} in {span} {{", loop.place)
+            )
+            with self._scope():
+                self._statements(loop.body, None)
+        self.lines.append(("}", loop.place))
+
+    def _while(self, loop: While) -> None:
+        with self._scope():
+            if loop.test:
+                self.lines.append(("loop {", loop.place))
+                self._statements(loop.test, None, loop.condition.reads())
+                leave = f"if {as_scalar(self, inverted(loop.condition))} {{"
+                self.lines += [(text, loop.place) for text in (leave, "break;", "}")]
+            else:
+                self.lines.append((f"while {as_scalar(self, loop.condition)} {{", loop.place))
+            self._statements(loop.body, None)
+        self.lines.append(("}", loop.place))

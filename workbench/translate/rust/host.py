@@ -1,0 +1,158 @@
+"""Spells a compile-time value in the launcher, where it is computed from the launch's arguments."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from workbench.translate.entries import Role
+from workbench.translate.rust import names
+from workbench.translate.rust.text import ATOM, UNARY, Text, infix, number
+from workbench.translate.symbols import COMPARISONS, FLOAT_FUNCTIONS, Kind, Sym
+
+_FUNCTIONS = {
+    **{"floordiv": "floor_div", "mod": "floor_mod", "cdiv": "ceil_div", "promote": "promote"},
+    **{"next_power_of_2": "next_power_of_2", "is_power_of_2": "is_power_of_2", "bit_length": "bit_length"},
+}
+HOST_FUNCTIONS = (
+    *_FUNCTIONS.values(),
+    "float_bits",
+    "float_mod",
+    "rows_are_aligned",
+    "grid_of",
+    "element_count",
+)
+_METHODS = {"log": "ln", "isnan": "is_nan", "pow": "powf"}
+
+
+@dataclass
+class HostSpeller:
+    """Integers are `i32`, as in the kernel, and floats `f64`, as in Python."""
+
+    roles: Mapping[str, Role]
+    names: Mapping[str, str]
+    used: set[str] = field(default_factory=set)
+
+    def array(self, name: str) -> str:
+        self.used.add(name)
+        return self.names[name] + ("[0]" if self.roles[name].kind == "list" else "")
+
+    def narrowed(self, sym: Sym) -> Text:
+        return self.spell(sym).unsuffixed()
+
+    def typed(self, sym: Sym, role: Role) -> Text:
+        """As a value of the launcher's parameter `role`."""
+        value = self._as(sym, role.number)
+        if role.rust in ("f32", "i64"):
+            return (
+                Text(f"{value.within(UNARY)} as {role.rust}", 85)
+                if value.bare is None
+                else value.unsuffixed()
+            )
+        return value.unsuffixed()
+
+    def _as(self, sym: Sym, kind: Kind) -> Text:
+        if sym.kind == kind:
+            return self.spell(sym)
+        if kind == "bool":
+            return infix(
+                "ne",
+                self.spell(sym),
+                number(0.0 if sym.kind == "float" else 0, "f64" if sym.kind == "float" else "i32"),
+            )
+        if sym.known:
+            return self._value(float(sym.value) if kind == "float" else int(sym.value))
+        if kind == "int":
+            return (
+                Text(f"i32::from({self.spell(sym)})")
+                if sym.kind == "bool"
+                else Text(f"({self.spell(sym).within(UNARY)} as i32)")
+            )
+        if sym.op in ("add", "sub", "mul"):
+            # Formed as floats, so that a product beyond 32 bits keeps its value.
+            return infix(sym.op, *(self._as(arg, "float") for arg in sym.args))
+        return Text(f"f64::from({self._as(sym, 'int')})")
+
+    def _value(self, value: bool | int | float | str) -> Text:
+        if isinstance(value, str):
+            return Text(names.string(value))
+        if isinstance(value, float) and not math.isfinite(value):
+            return Text(
+                "f64::NAN" if math.isnan(value) else "f64::INFINITY" if value > 0 else "f64::NEG_INFINITY"
+            )
+        return number(
+            value, "bool" if isinstance(value, bool) else "f64" if isinstance(value, float) else "i32"
+        )
+
+    def _leaf(self, sym: Sym) -> Text:
+        if sym.op == "sm_count":
+            self.used.add("sm_count")
+            return Text("sm_count")
+        if sym.op == "param":
+            self.used.add(sym.name)
+            name = self.names[sym.name]
+            return Text(f"f64::from({name})" if self.roles[sym.name].rust == "f32" else name)
+        array = self.array(sym.name)
+        forms = {
+            "dtype_of": f"{array}.dtype()",
+            "rank_of": f"({array}.shape().len() as i32)",
+            "extent_of": f"{array}.shape()[{sym.args and sym.args[0]}]",
+            "stride_of": f"{array}.strides()[{sym.args and sym.args[0]}]",
+            "size_of": f"element_count({array})",
+            "aligned": f"rows_are_aligned({self.names[sym.name]})",
+        }
+        return Text(forms[sym.op])
+
+    def spell(self, sym: Sym) -> Text:
+        if sym.known:
+            return self._value(sym.value)
+        if sym.name or sym.op == "sm_count":
+            return self._leaf(sym)
+        if sym.op == "if":
+            condition, yes, no = self.spell(sym.args[0]), *(self._as(arg, sym.kind) for arg in sym.args[1:])
+            return Text(f"if {condition} {{ {yes} }} else {{ {no} }}", 0)
+        kinds = {arg.kind for arg in sym.args}
+        is_float = "float" in kinds or sym.kind == "float"
+        keeps_kind = len(kinds) == 1 and (sym.kind != "int" or "bool" not in kinds)
+        common: Kind = "float" if is_float else kinds.pop() if keeps_kind else "int"
+        return self._operation(sym, [self._as(arg, common) for arg in sym.args], is_float)
+
+    def _operation(self, sym: Sym, args: list[Text], is_float: bool) -> Text:
+        op, first = sym.op, args[0]
+        rest = ", ".join(str(arg.unsuffixed()) for arg in args[1:])
+        if op in (
+            "add",
+            "sub",
+            "mul",
+            "truediv",
+            "bitand",
+            "bitor",
+            "bitxor",
+            "shl",
+            "shr",
+            "and",
+            "or",
+            *COMPARISONS,
+        ):
+            for arg in args[1:]:
+                first = infix(op, first, arg)
+            return first
+        if op in ("not", "invert", "neg"):
+            return Text(("-" if op == "neg" else "!") + first.within(ATOM), UNARY)
+        if is_float and op in ("floordiv", "mod"):
+            return (
+                infix("truediv", *args).method("floor()")
+                if op == "floordiv"
+                else Text(f"float_mod({first}, {rest})")
+            )
+        if op in _FUNCTIONS:
+            return Text(f"{_FUNCTIONS[op]}({', '.join(str(arg.unsuffixed()) for arg in args)})")
+        if op in ("int", "float"):
+            return self._as(sym.args[0], sym.kind)
+        if op in ("floor", "ceil"):
+            return Text(f"({first.method(f'{op}()')} as i32)") if is_float else first
+        if op == "rsqrt":
+            return first.method("powf(-0.5)")
+        if op == "pow" and not is_float:
+            return first.method(f"pow({args[1].within(UNARY)} as u32)")
+        assert op in (*FLOAT_FUNCTIONS, *_METHODS, "min", "max", "abs", "atan2"), op
+        return first.method(f"{_METHODS.get(op, op)}({rest})")

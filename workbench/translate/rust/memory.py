@@ -1,0 +1,193 @@
+"""The Rust for each operation of the typed tree that touches an array or a token."""
+
+from workbench.translate.rust.spelling import Speller, as_scalar, as_tile, shape_of, spells
+from workbench.translate.rust.text import Text
+from workbench.translate.symbols import ZERO
+from workbench.translate.tree import Op
+
+_PADDING = {
+    **{"UNDETERMINED": "None", "ZERO": "Zero", "NEG_ZERO": "NegZero"},
+    **{"NAN": "Nan", "POS_INF": "PosInf", "NEG_INF": "NegInf"},
+}
+_ORDERING = {
+    "WEAK": "Weak",
+    "RELAXED": "Relaxed",
+    "ACQUIRE": "Acquire",
+    "RELEASE": "Release",
+    "ACQ_REL": "AcqRel",
+}
+_SCOPE = {"NONE": "TileBlock", "BLOCK": "TileBlock", "DEVICE": "Device", "SYS": "System"}
+
+
+def _operands(s: Speller, op: Op) -> tuple[list[Op], list[Text]]:
+    """The operation's own operands, and the token that it waits for, if any."""
+    return (op.args[:-1], [s.spell(op.args[-1])]) if op.options.get("after") else (op.args, [])
+
+
+def _optional(values: list[Text]) -> str:
+    return f"Some({values[0]})" if values else "None"
+
+
+def _index(s: Speller, index: Op, array: Op) -> str:
+    parts = [as_scalar(s, part) if not part.shape else s.spell(part) for part in index.args]
+    if index.name == "mixed_index":
+        return f"({', '.join(map(str, parts))})"
+    # The tile compiler types a bare literal by its neighbours, and by nothing next to a tensor made in the kernel.
+    if array.type.form == "array":
+        typed = next((position for position, part in enumerate(parts) if part.bare is None), 0)
+        parts = [part if position == typed else part.unsuffixed() for position, part in enumerate(parts)]
+    return f"[{', '.join(map(str, parts))}]"
+
+
+def _axes(op: Op) -> list[str]:
+    return [f"const_array!{list(op.options['axes'])}"] if op.options.get("axes") else []
+
+
+@spells("how")
+def _how(s: Speller, op: Op) -> Text:
+    padding = op.options["padding"]
+    how = Text("PLAIN" if padding == "UNDETERMINED" else f"PAD_{padding}")
+    for method, flag in zip(("allow_tma", "check_bounds"), op.args, strict=True):
+        if flag.options.get("value") is not True:
+            how = how.method(f"{method}({as_scalar(s, flag)})")
+    # Last, because the tile compiler cannot call a method on its result.
+    return how if op.options["sym"] == ZERO else how.method(f"latency::<{s.generic(op.options['sym'])}>()")
+
+
+@spells("load", "store")
+def _transfer(s: Speller, op: Op) -> Text:
+    (array, index, *value, how), after = _operands(s, op)
+    function = op.name + ("_permuted" if _axes(op) else "") + ("_after" if after else "")
+    tile = as_tile(s, value[0]) if value else shape_of(s, op.shape)
+    return s.call(function, s.spell(array), _index(s, index, array), tile, *_axes(op), s.spell(how), *after)
+
+
+@spells("at", "at_offsets")
+def _lanes(s: Speller, op: Op) -> Text:
+    array, *indices = op.args
+    function = f"at{len(indices)}" if op.name == "at" else op.name
+    return s.call(function, s.spell(array), *(as_tile(s, index) for index in indices))
+
+
+@spells("masked")
+def _masked(s: Speller, op: Op) -> Text:
+    return s.call("masked", s.spell(op.args[0]), as_tile(s, op.args[1]), as_scalar(s, op.args[2]))
+
+
+@spells("gather", "scatter")
+def _gather_or_scatter(s: Speller, op: Op) -> Text:
+    (lanes, value, how), after = _operands(s, op)
+    spelled = as_scalar(s, value) if op.name == "gather" else as_tile(s, value)
+    return s.call(op.name + ("_after" if after else ""), s.spell(lanes), spelled, s.spell(how), *after)
+
+
+@spells("mask_of", "tile_of")
+def _part_of(s: Speller, op: Op) -> Text:
+    return s.call(op.name, s.spell(op.args[0]))
+
+
+@spells("token_of")
+def _token_of(s: Speller, op: Op) -> Text:
+    return s.spell(op.args[0]).method("1")
+
+
+@spells("new_token")
+def _new_token(s: Speller, op: Op) -> Text:
+    return s.call("new_token_unordered")
+
+
+@spells("join")
+def _join(s: Speller, op: Op) -> Text:
+    return s.call("join_tokens", f"&[{', '.join(str(s.spell(arg)) for arg in op.args)}]")
+
+
+def _order(op: Op) -> list[str]:
+    return [f"ordering::{_ORDERING[op.options['access'].order]}", f"scope::{_SCOPE[op.options['scope']]}"]
+
+
+@spells("atomic")
+def _atomic(s: Speller, op: Op) -> Text:
+    (lanes, *values), after = _operands(s, op)
+    is_exchange = op.options["mode"] == "Cas"
+    return s.call(
+        "atomic_cas_tko" if is_exchange else "atomic_rmw_tko",
+        s.call("pointers_of", s.spell(lanes)),
+        *(as_tile(s, value) for value in values),
+        *([] if is_exchange else [f"atomic::{op.options['mode']}"]),
+        *_order(op),
+        _optional([s.call("mask_of", s.spell(lanes))] if op.options["masked"] else []),
+        _optional(after),
+    )
+
+
+@spells("atomic_tile")
+def _atomic_tile(s: Speller, op: Op) -> Text:
+    (view, index, value), after = _operands(s, op)
+    args = s.spell(view), as_tile(s, value), _index(s, index, view), f"atomic::{op.options['mode']}"
+    return s.call("atomic_red_view_raw", *args, *_order(op), _optional(after))
+
+
+@spells("dependency")
+def _dependency(s: Speller, op: Op) -> Text:
+    return s.call(f"gdc_{op.options['kind']}_tko", _optional(_operands(s, op)[1]))
+
+
+@spells("view", "strided_view", "sparse_view")
+def _view(s: Speller, op: Op) -> Text:
+    args = s.spell(op.args[0]), shape_of(s, op.shape), f"padding::{_PADDING[op.options['padding']]}"
+    if op.name == "view":
+        return s.call(
+            "make_partition_view", *args, *(_axes(op) or ["dim_map::Identity"]), s.call("new_token_unordered")
+        )
+    return s.call("make_strided_view" if op.name == "strided_view" else "make_gather_scatter_view", *args)
+
+
+@spells("raw_load", "raw_store")
+def _raw(s: Speller, op: Op) -> Text:
+    (view, index, *value), after = _operands(s, op)
+    hints = op.options["hints"]
+    rest = (
+        _index(s, index, view),
+        _optional(after),
+        *_order(op),
+        "tma::Enabled" if hints.tma else "tma::Disabled",
+        f"Some({hints.latency})" if hints.latency else "None",
+        f"[{', '.join(['false' if hints.checked else 'true'] * len(index.args))}]",
+    )
+    if value:
+        return s.call("store_view_raw", s.spell(view), as_tile(s, value[0]), *rest)
+    return s.call("load_view_raw", s.spell(view), *rest, shape_of(s, op.shape))
+
+
+def _axis(op: Op) -> str:
+    return str(op.options["axis"]) + ("i32" if op.args[0].type.form == "tensor" else "")
+
+
+@spells("extent")
+def _extent(s: Speller, op: Op) -> Text:
+    return Text(f"{s.var(op.args[0].options['var'])}.shape()[{op.options['axis']}]", is_scalar=True)
+
+
+@spells("stride")
+def _stride(s: Speller, op: Op) -> Text:
+    return s.call("stride", s.spell(op.args[0]), _axis(op), is_scalar=True)
+
+
+@spells("num_tiles")
+def _num_tiles(s: Speller, op: Op) -> Text:
+    return s.call(
+        "count_tiles", s.spell(op.args[0]), _axis(op), shape_of(s, op.options["sizes"]), is_scalar=True
+    )
+
+
+@spells("slice")
+def _slice(s: Speller, op: Op) -> Text:
+    array, start, *extents = op.args
+    listed = ", ".join(str(as_scalar(s, extent)) for extent in extents)
+    return s.call("slice", s.spell(array), f"{op.options['axis']}i32", as_scalar(s, start), f"[{listed}]")
+
+
+@spells("list_item")
+def _list_item(s: Speller, op: Op) -> Text:
+    function = f"list_item{len(op.shape)}::<{s.generic(op.dtype)}>"
+    return s.call(function, s.spell(op.args[0]), *(as_scalar(s, arg) for arg in op.args[1:]))

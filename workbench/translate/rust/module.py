@@ -1,0 +1,168 @@
+"""Prints the kernel module: the entries, and the helpers and constants that they share."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from workbench.kernels.facts import KernelFacts
+from workbench.translate.entries import Entry, Role
+from workbench.translate.passes.declarations import declare, hoist
+from workbench.translate.rust import names
+from workbench.translate.rust.functions import MARK, FileNames, FunctionPrinter, Line
+from workbench.translate.rust.spelling import needs_annotation
+from workbench.translate.symbols import Sym
+from workbench.translate.tree import Function, functions_under, mentioned_in, ops_in
+from workbench.translate.variants import Variant
+
+_HINTS = {
+    "occupancy": "occupancy",
+    "num_ctas": "num_cta_in_cga",
+    "num_worker_warps": "num_worker_warps_per_cta",
+}
+_UNSAFE = ("insert", "powi", "assume", "slice", "list_item", "masked", "at_offsets")
+_MARKED = re.compile(f"{MARK}(.*?){MARK}")
+
+
+@dataclass(frozen=True)
+class Signature:
+    """An entry as the launcher must call it: its generics, then the Python parameters that it takes."""
+
+    name: str
+    generics: list[Sym]
+    parameters: list[str]
+
+
+@dataclass(frozen=True)
+class Module:
+    lines: list[Line]
+    signatures: list[Signature]
+    capitals: names.Capitals
+
+
+def print_module(facts: KernelFacts, roles: Sequence[Role], entries: Sequence[Entry], name: str) -> Module:
+    suggested: dict[Sym, str] = {}
+    for entry in entries:
+        suggested = entry.findings.names | suggested
+        for function in list(functions_under(entry.function)):
+            hoist(function.body, needs_annotation)
+            declare(function)
+        used = set().union(*map(mentioned_in, entry.function.body))
+        entry.function.params = [param for param in entry.function.params if param in used]
+    # Names depend on all that the file uses, which a first printing finds out.
+    survey = FileNames(names.Capitals([], {}), reserved=())
+    _ModulePrinter(facts, roles, survey, name).print(entries)
+    file = FileNames(names.Capitals(survey.generics, suggested), survey.called, hidden=survey.own)
+    return _ModulePrinter(facts, roles, file, name).print(entries)
+
+
+class _ModulePrinter:
+    def __init__(self, facts: KernelFacts, roles: Sequence[Role], file: FileNames, name: str) -> None:
+        self.facts, self.file, self.name = facts, file, name
+        self.positions = {role.name: position for position, role in enumerate(roles)}
+        self.lines: list[Line] = []
+        # By a helper's text: its name, and where each of its generics first appears in that text.
+        self.helpers: dict[str, tuple[str, list[int]]] = {}
+        self.defined: dict[Function, tuple[str, list[Sym]]] = {}
+
+    def print(self, entries: Sequence[Entry]) -> Module:
+        entry_names = [self._claim(names.entry(self.name)) for _ in entries]
+        signatures = [self._entry(entry, name) for entry, name in zip(entries, entry_names, strict=True)]
+        uses = ["use cutile::core::*;", "use tileport_support::device::*;"]
+        if self.file.called & {"make_strided_view", "make_gather_scatter_view"}:
+            uses.insert(1, "use cutile::tileir::*;")
+        top = ["#[cutile::module]", "mod kernel {", *uses, "", *self.file.constants.values()]
+        body = [(text.replace(MARK, ""), place) for text, place in self.lines]
+        return Module([*((text, None) for text in top), *body, ("}", None)], signatures, self.file.capitals)
+
+    def _claim(self, python_name: str) -> str:
+        name = names.unique(
+            names.variable(python_name, {*self.file.reserved, *names.MACRO_FUNCTIONS}), self.file.own
+        )
+        self.file.own.add(name)
+        return name
+
+    def _sorted(self, generics: Mapping[Sym, None]) -> list[Sym]:
+        def rank(sym: Sym) -> tuple[bool, int]:
+            return sym.kind != "dtype", self.positions[sym.name] if sym.op in ("param", "dtype_of") else len(
+                self.positions
+            )
+
+        return sorted(generics, key=rank)
+
+    def _printed(self, function: Function, variant: Variant) -> tuple[FunctionPrinter, str]:
+        printer = FunctionPrinter(self.file, variant, function, lambda helper: self._helper(helper, variant))
+        params, result = printer.print()
+        return printer, f"({', '.join(params)}){f' -> {result}' if result else ''} {{"
+
+    def _add(self, printer: FunctionPrinter, heading: list[str], start: str, signature: str) -> None:
+        function = printer.function
+        declared = [
+            f"{self.file.capitals.generic(sym)}: ElementType"
+            if sym.kind == "dtype"
+            else f"const {self.file.capitals.generic(sym)}: {'bool' if sym.kind == 'bool' else 'i32'}"
+            for sym in self._sorted(printer.generics)
+        ]
+        top = [f"// {names.comment_text(note)}".rstrip() for note in function.notes]
+        top += heading + (["#[allow(unused_assignments)]"] if printer.has_unset else [])
+        top.append(start + (f"<{', '.join(declared)}>" if declared else "") + signature)
+        self.lines += [("", None), *((text, function.place) for text in top), *printer.lines, ("}", None)]
+
+    def _helper(self, function: Function, variant: Variant) -> tuple[str, list[Sym]]:
+        if function in self.defined:
+            return self.defined[function]
+        printer, signature = self._printed(function, variant)
+        text = "\n".join([function.name, signature, *(line for line, _ in printer.lines)])
+        appearance = list(printer.generics)
+        # The items of a returned tuple keep the helper's names for their generics, so those must be the caller's.
+        if len(function.results) < 2:
+            numbers = {
+                self.file.capitals.generic(sym): f"{index}{sym.kind}" for index, sym in enumerate(appearance)
+            }
+            text = _MARKED.sub(lambda match: numbers[match[1]], text)
+        key = f"{len(appearance)} {text}"
+        if key not in self.helpers:
+            name = self._claim(function.name)
+            self.helpers[key] = name, [appearance.index(sym) for sym in self._sorted(printer.generics)]
+            self._add(printer, [], f"{'unsafe ' if _is_unsafe(function) else ''}fn {name}", signature)
+        name, order = self.helpers[key]
+        self.defined[function] = name, [appearance[index] for index in order]
+        return self.defined[function]
+
+    def _entry(self, entry: Entry, name: str) -> Signature:
+        printer, signature = self._printed(entry.function, entry.variant)
+        when = (
+            f", where {' and '.join(f'`{each}`' for each in entry.variant.assumed)}"
+            if entry.variant.assumed
+            else ""
+        )
+        heading = [
+            f"/// Port of `{names.comment_text(self.facts.kernel)}`{when}.",
+            "///",
+            "/// # Safety",
+            "/// As for [`launch`](crate::launch).",
+            f"#[cutile::entry({', '.join(['unchecked_accesses = true', *self._hints()])})]",
+        ]
+        self._add(printer, heading, f"pub unsafe fn {name}", signature)
+        return Signature(
+            name, self._sorted(printer.generics), [entry.origins[p] for p in entry.function.params]
+        )
+
+    def _hints(self) -> list[str]:
+        """Each tuple keeps a trailing comma, without which cutile ignores a lone hint."""
+        targets = [
+            f"{target} = ({' '.join(f'{_HINTS[key]} = {value},' for key, value in merged.items() if key in _HINTS)}),"
+            for target, hints in self.facts.hints.items()
+            if (merged := {**self.facts.hints.get("default", {}), **hints}).keys() & _HINTS.keys()
+        ]
+        return [f"optimization_hints = ({' '.join(targets)})"] if targets else []
+
+
+def _is_unsafe(function: Function) -> bool:
+    return any(
+        op.name in _UNSAFE
+        or "access" in op.options
+        or op.options.get("fast")
+        or (op.name in ("exp", "tanh") and op.options.get("rounding"))
+        for each in functions_under(function)
+        for op in ops_in(each.body)
+    )

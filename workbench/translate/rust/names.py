@@ -1,0 +1,217 @@
+"""Rust names for Python's, and text that stays text in a comment or a string."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping
+
+from workbench.translate.symbols import Sym
+
+KEYWORDS = frozenset(
+    [
+        "abstract",
+        "as",
+        "async",
+        "await",
+        "become",
+        "box",
+        "break",
+        "const",
+        "continue",
+        "crate",
+        "do",
+        "dyn",
+        "else",
+        "enum",
+        "extern",
+        "false",
+        "final",
+        "fn",
+        "for",
+        "gen",
+        "if",
+        "impl",
+        "in",
+        "let",
+        "loop",
+        "macro",
+        "match",
+        "mod",
+        "move",
+        "mut",
+        "override",
+        "priv",
+        "pub",
+        "ref",
+        "return",
+        "self",
+        "static",
+        "struct",
+        "super",
+        "trait",
+        "true",
+        "try",
+        "type",
+        "typeof",
+        "union",
+        "unsafe",
+        "unsized",
+        "use",
+        "virtual",
+        "where",
+        "while",
+        "yield",
+    ]
+)
+# Types that are also tuple structs, which a `let` would read as a pattern.
+PATTERNS = frozenset(
+    ["f16", "bf16", "tf32", "i4", "f8e4m3fn", "f8e5m2", "f8e8m0fnu", "f8e5m3fnu", "f4e2m1fn", "f4e2m1fnx2"]
+)
+# What `#[cutile::module]` expands to uses these names, or their PascalCase as types.
+MACRO_FUNCTIONS = frozenset(
+    [
+        "zip",
+        "value",
+        "with_context",
+        "tile_kernel",
+        "device_op",
+        "device_error",
+        "driver_error",
+        "device_future",
+        "launch_config",
+        "hash_map",
+        "compile_options",
+        "kernel_args",
+        "kernel_input",
+        "kernel_output",
+        "element_type",
+        "into_future",
+        "execution_context",
+    ]
+)
+# The support module's constants, and names that the tile compiler confuses with generics of its own.
+_RESERVED_CAPITALS = frozenset(
+    [
+        "E",
+        "S",
+        "DI",
+        "PLAIN",
+        "PAD_ZERO",
+        "PAD_NEG_ZERO",
+        "PAD_NAN",
+        "PAD_POS_INF",
+        "PAD_NEG_INF",
+        "OWNED",
+        "COMMON_FLOATS",
+    ]
+)
+_WORDS = {
+    "add": "plus",
+    "sub": "minus",
+    "mul": "times",
+    "floordiv": "div",
+    "truediv": "over",
+    "eq": "is",
+    "ne": "is_not",
+}
+
+
+def snake(name: str) -> str:
+    plain = unicodedata.normalize("NFKD", name)
+    plain = "".join(
+        c if c.isascii() else "" if unicodedata.combining(c) else f"_{_spoken(c)}_" for c in plain
+    )
+    words = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", "_", plain)
+    result = re.sub(r"[^a-z0-9]+", "_", words.lower()).strip("_")
+    return result if result[:1].isalpha() else f"v{result}" if result else "unnamed"
+
+
+def _spoken(character: str) -> str:
+    """`α` is `alpha`."""
+    last_word = unicodedata.name(character, "").rpartition(" ")[2]
+    return last_word if last_word.isalpha() else f"u{ord(character):x}"
+
+
+def pascal(name: str) -> str:
+    return "".join(word.capitalize() for word in snake(name).split("_"))
+
+
+def unique(name: str, taken: Collection[str], separator: str = "_") -> str:
+    if name not in taken:
+        return name
+    return next(
+        each for number in range(2, len(taken) + 3) if (each := f"{name}{separator}{number}") not in taken
+    )
+
+
+def variable(name: str, reserved: Collection[str] = ()) -> str:
+    plain = snake(name)
+    return f"{plain}_" if plain in KEYWORDS or plain in PATTERNS or plain in reserved else plain
+
+
+def entry(name: str) -> str:
+    """An entry also becomes a struct, and the name of one word could well be a type's, such as `Tile` or `Error`."""
+    plain = snake(name)
+    return f"{plain}_kernel" if "_" not in plain else f"{plain}_port" if plain in MACRO_FUNCTIONS else plain
+
+
+def comment_text(text: str) -> str:
+    """rustc refuses a bare carriage return and direction marks even in a comment."""
+    return "".join(c if c.isprintable() else " " for c in text).rstrip()
+
+
+def string(text: str) -> str:
+    escapes = {"\\": "\\\\", '"': '\\"', "\n": "\\n"}
+    return (
+        '"' + "".join(escapes.get(c) or (c if c.isprintable() else f"\\u{{{ord(c):x}}}") for c in text) + '"'
+    )
+
+
+def _described(sym: Sym) -> str:
+    if sym.known:
+        return str(sym.value).replace("-", "minus_")
+    if sym.op in ("extent_of", "stride_of"):
+        return f"{sym.name}_{sym.op.removesuffix('_of')}_{sym.args[0]}"
+    if sym.name:
+        return f"{sym.name}_aligned" if sym.op == "aligned" else sym.name
+    parts = list(map(_described, sym.args))
+    word = _WORDS.get(sym.op, sym.op)
+    if (
+        sym.op in ("eq", "ne")
+        and sym.args[0].kind != "dtype"
+        and sym.args[1].known
+        and sym.args[1].value == 0
+    ):
+        parts[1] = "zero"
+    if sym.op == "float":
+        return parts[0]
+    return f"{word}_{parts[0]}" if len(parts) == 1 else f"_{word}_".join(parts)
+
+
+class Capitals:
+    """The generics and constants of one file, which share their names across its functions."""
+
+    def __init__(self, generics: Iterable[Sym], suggested: Mapping[Sym, str]) -> None:
+        self._taken = set(_RESERVED_CAPITALS)
+        self._names: dict[object, str] = {}
+        # The source's own parameters choose first.
+        ordered = sorted(generics, key=lambda sym: (sym.op != "param", sym.op != "dtype_of"))
+        is_only_dtype = sum(sym.op == "dtype_of" for sym in ordered) == 1
+        for sym in ordered:
+            base = sym.name if sym.op in ("param", "dtype_of") else suggested.get(sym) or _described(sym)[:48]
+            if sym.kind == "dtype":
+                word = "" if is_only_dtype and sym.op == "dtype_of" else pascal(base).removesuffix("Dtype")
+                self._add(sym, f"T{word}" if word or sym.op == "dtype_of" else "TChosen", "")
+            else:
+                self._add(sym, snake(base).upper() + ("_BITS" if sym.kind == "float" else ""), "_")
+
+    def _add(self, key: object, name: str, separator: str) -> str:
+        name = f"{name}_" if name in _RESERVED_CAPITALS else name
+        self._names[key] = unique(name, self._taken, separator)
+        self._taken.add(self._names[key])
+        return self._names[key]
+
+    def generic(self, sym: Sym) -> str:
+        return self._names.get(sym, "UNNAMED")
+
+    def constant(self, name: str, value: str) -> str:
+        return self._names.get((name, value)) or self._add((name, value), snake(name).upper(), "_")

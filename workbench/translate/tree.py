@@ -1,0 +1,236 @@
+"""The typed tree between Python and Rust: Python's operations, with every conversion made explicit."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from workbench.errors import Place
+from workbench.translate.symbols import Sym
+
+Shape = tuple[Sym, ...]
+
+
+@dataclass(frozen=True)
+class Type:
+    """A tile, which is a scalar when `shape` is empty. For the other forms, `shape` gives at least the rank."""
+
+    dtype: Sym
+    shape: Shape = ()
+    # Or one of: array and list (parameters, whose `dtype` names them), tensor (made in the kernel),
+    # lanes, view, loaded (a tile with its token), token, nothing.
+    form: str = "tile"
+
+
+_NO_DTYPE = Sym("value", "dtype")
+TOKEN = Type(_NO_DTYPE, form="token")
+NOTHING = Type(_NO_DTYPE, form="nothing")
+
+
+@dataclass(eq=False)
+class Var:
+    """One Python assignment's variable. Those that meet after a branch or a loop share a `root`."""
+
+    name: str
+    type: Type
+    # The translator's own temporaries are folded into their use where Rust allows.
+    temporary: bool = False
+    merged_into: "Var | None" = None
+    # The value also flows out of its branch or into the next iteration.
+    escapes: bool = False
+
+    @property
+    def root(self) -> "Var":
+        return self.merged_into.root if self.merged_into else self
+
+
+@dataclass(eq=False)
+class Op:
+    """An expression. `name` is "var" for a variable."""
+
+    name: str
+    args: list["Op"]
+    type: Type
+    options: dict[str, Any] = field(default_factory=dict)
+    # A condition on constants that decides whether Python sees an untyped constant here.
+    loose_when: Sym | None = None
+
+    @property
+    def dtype(self) -> Sym:
+        return self.type.dtype
+
+    @property
+    def shape(self) -> Shape:
+        return self.type.shape
+
+    @property
+    def var(self) -> Var | None:
+        return self.options.get("var")
+
+    def walk(self) -> Iterator["Op"]:
+        yield self
+        for arg in self.args:
+            yield from arg.walk()
+
+    def reads(self) -> set[Var]:
+        return {op.var.root for op in self.walk() if op.var}
+
+    def copy(self) -> "Op":
+        return Op(
+            self.name, [arg.copy() for arg in self.args], self.type, dict(self.options), self.loose_when
+        )
+
+    def become(self, other: "Op") -> None:
+        self.name, self.args, self.options = other.name, other.args, other.options
+
+
+def read(var: Var) -> Op:
+    return Op("var", [], var.type, {"var": var})
+
+
+@dataclass(frozen=True)
+class Access:
+    """What an operation does to memory, kept in its option "access". No `array` means all of them."""
+
+    array: str | None
+    writes: bool
+    order: str = "WEAK"
+
+
+@dataclass(eq=False)
+class Set:
+    place: Place
+    targets: list[Var]
+    value: Op
+    declares: bool = False
+
+
+@dataclass(eq=False)
+class If:
+    """`constant` is the condition, when it is known at compile time. With `yields`, each arm ends by setting it."""
+
+    place: Place
+    condition: Op
+    then: "Block"
+    otherwise: "Block"
+    constant: Sym | None = None
+    yields: Var | None = None
+
+
+@dataclass(eq=False)
+class For:
+    place: Place
+    index: Var
+    start: Op
+    stop: Op
+    step: Op | None
+    body: "Block"
+
+
+@dataclass(eq=False)
+class While:
+    """`test` runs before each look at `condition`."""
+
+    place: Place
+    test: "Block"
+    condition: Op
+    body: "Block"
+
+
+@dataclass(eq=False)
+class Comment:
+    """No `text` is an empty line."""
+
+    place: Place
+    text: str | None
+
+
+Statement = Set | If | For | While | Comment
+Block = list[Statement]
+
+
+@dataclass(eq=False)
+class Function:
+    """An entry, or a helper as one call uses it."""
+
+    name: str
+    place: Place
+    notes: list[str]
+    params: list[Var] = field(default_factory=list)
+    body: Block = field(default_factory=list)
+
+    @property
+    def results(self) -> list[Op]:
+        """A helper's body ends with a `return` operation."""
+        last = self.body[-1] if self.body else None
+        return last.value.args if isinstance(last, Set) and last.value.name == "return" else []
+
+
+def blocks_of(statement: Statement) -> list[Block]:
+    match statement:
+        case If():
+            return [statement.then, statement.otherwise]
+        case For():
+            return [statement.body]
+        case While():
+            return [statement.test, statement.body]
+    return []
+
+
+def operands_of(statement: Statement) -> list[Op]:
+    match statement:
+        case Set():
+            return [statement.value]
+        case If() | While():
+            return [statement.condition]
+        case For():
+            return [statement.start, statement.stop, *([statement.step] if statement.step else [])]
+    return []
+
+
+def statements_in(block: Block) -> Iterator[Statement]:
+    for statement in block:
+        yield statement
+        for inner in blocks_of(statement):
+            yield from statements_in(inner)
+
+
+def ops_in(block: Block) -> Iterator[Op]:
+    for statement in statements_in(block):
+        for operand in operands_of(statement):
+            yield from operand.walk()
+
+
+def assigned_in(block: Block) -> set[Var]:
+    return {var.root for each in statements_in(block) if isinstance(each, Set) for var in each.targets}
+
+
+def mentioned_in(statement: Statement) -> set[Var]:
+    return assigned_in([statement]) | {op.var.root for op in ops_in([statement]) if op.var}
+
+
+def callee(op: Op) -> Function | None:
+    return op.options.get("function")
+
+
+def functions_under(function: Function) -> Iterator[Function]:
+    """The function itself comes last, after the helpers that it calls."""
+    for op in ops_in(function.body):
+        if helper := callee(op):
+            yield from functions_under(helper)
+    yield function
+
+
+def accesses_in(block: Block) -> Iterator[Access]:
+    for op in ops_in(block):
+        if helper := callee(op):
+            yield from accesses_in(helper.body)
+        elif "access" in op.options:
+            yield op.options["access"]
+
+
+def has_effect(op: Op) -> bool:
+    """Whether it must run even when nothing uses its result."""
+    if helper := callee(op):
+        return any(map(has_effect, ops_in(helper.body)))
+    access = op.options.get("access")
+    return op.name in ("assert", "print") or bool(access and (access.writes or access.order != "WEAK"))

@@ -1,0 +1,119 @@
+"""What one Rust entry assumes about its launches.
+
+A kernel is translated under as few assumptions as possible. Where Rust cannot type both sides of a condition,
+`Split` asks for an entry for each side; where a fact is learned late, `Restart` asks for another attempt.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from workbench.kernels.records import Launch
+from workbench.translate import symbols
+from workbench.translate.dtypes import COMMON_FLOATS
+from workbench.translate.symbols import Sym, dtype_of, evaluate, holds, known, negate, rank_of
+
+
+class Split(Exception):
+    def __init__(self, condition: Sym, reason: str) -> None:
+        super().__init__(reason)
+        self.condition = condition
+        self.reason = reason
+
+
+class Restart(Exception):
+    pass
+
+
+@dataclass
+class Variant:
+    """`examples` are the `launches` that meet the assumptions or, when there are none, the nearest ones."""
+
+    launches: Sequence[Launch]
+    examples: Sequence[Launch]
+    assumed: tuple[Sym, ...] = ()
+    # Learned, and kept from one attempt to the next.
+    ties: dict[str, Sym] = field(default_factory=dict)
+    users: dict[str, set[int]] = field(default_factory=dict)
+    inlined: set[str] = field(default_factory=set)
+    # Answers given during this attempt.
+    ranks: dict[str, int] = field(default_factory=dict)
+    dtypes: dict[str, Sym] = field(default_factory=dict)
+
+    def assuming(self, condition: Sym) -> "Variant":
+        launches = [launch for launch in self.launches if holds(condition, launch)]
+        return Variant(
+            launches, launches or self.examples, (*self.assumed, condition), inlined=set(self.inlined)
+        )
+
+    def pinned(self, parameter: Sym) -> Sym:
+        """The parameter's value, if this entry serves only one."""
+        for condition in self.assumed:
+            if condition.op == "eq" and condition.args[0] == parameter and condition.args[1].known:
+                return condition.args[1]
+            if parameter.kind == "bool" and parameter in (condition, negate(condition)):
+                return known(condition == parameter)
+        return parameter
+
+    def note_use(self, array: str, when: Sym) -> None:
+        """A launch that never reaches a use may pass any placeholder, so only the others say what the array is."""
+        reaching = {index for index, launch in enumerate(self.launches) if holds(when, launch)}
+        users = self.users.setdefault(array, set())
+        if reaching <= users:
+            return
+        users |= reaching
+        changed_rank = array in self.ranks and self.ranks[array] != self._rank(array, None)
+        if changed_rank or (array in self.dtypes and self.dtypes[array] != self._dtype(array)):
+            raise Restart
+
+    def rank(self, array: str, implied: int | None = None) -> int:
+        if array not in self.ranks:
+            self.ranks[array] = self._rank(array, implied)
+        return self.ranks[array]
+
+    def dtype(self, array: str) -> Sym:
+        if array not in self.dtypes:
+            self.dtypes[array] = self._dtype(array)
+        return self.dtypes[array]
+
+    def tie(self, left: Sym, right: Sym) -> None:
+        """Makes two element types one, if they are equal in every launch that uses either."""
+        arrays = [sym.name for sym in (left, right) if sym.op == "dtype_of"]
+        if not arrays or not all(sym.known or sym.op == "dtype_of" for sym in (left, right)):
+            return
+        members = [name for name, dtype in self.dtypes.items() if dtype in (left, right) and not dtype.known]
+        witnesses = [launch for name in members for launch in self._witnesses(name)]
+        if any(evaluate(left, launch) != evaluate(right, launch) for launch in witnesses):
+            return
+        order = list(self.examples[0].args)
+        kept, dropped = sorted(
+            (left, right),
+            key=lambda sym: (
+                (0, 0, 0) if sym.known else (1, -len(self.users[sym.name]), order.index(sym.name))
+            ),
+        )
+        self.ties[dropped.name] = kept
+        raise Restart
+
+    def _witnesses(self, array: str) -> Sequence[Launch]:
+        return [self.launches[index] for index in sorted(self.users.get(array, ()))] or self.examples
+
+    def _rank(self, array: str, implied: int | None) -> int:
+        ranks = [evaluate(rank_of(array), launch) for launch in self._witnesses(array)]
+        if not self.users.get(array):
+            return int(ranks[0] or 0) if implied is None else implied
+        if len(set(ranks)) > 1:
+            raise Split(symbols.apply("eq", rank_of(array), known(ranks[0])), f"{array} has several ranks")
+        return int(ranks[0])
+
+    def _dtype(self, array: str) -> Sym:
+        names = [evaluate(dtype_of(array), launch) or "f32" for launch in self._witnesses(array)]
+        fixed = [name for name in names if name not in COMMON_FLOATS]
+        if fixed and len(set(names)) > 1 and self.users.get(array):
+            reason = f"{array} has element types that cannot share a generic"
+            raise Split(symbols.apply("eq", dtype_of(array), known(fixed[0])), reason)
+        if names[0] not in COMMON_FLOATS:
+            return known(names[0])
+        dtype = dtype_of(array)
+        while not dtype.known and dtype.name in self.ties:
+            dtype = self.ties[dtype.name]
+        return dtype
