@@ -8,14 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from workbench import processes
 from workbench.errors import BadInput, Place
+from workbench.kernels.hooks import run_hooked
 from workbench.kernels.launch_files import MAX_FILE_BYTES, launch_from_json, scan_launches, write_launches
 from workbench.kernels.records import Launch
 from workbench.kernels.sources import module_of_file
 from workbench.kernels.worker.origins import is_installed
-
-_STARTUP = Path(__file__).parent / "worker" / "startup"
 
 
 @dataclass
@@ -31,12 +29,7 @@ def capture(command: Sequence[str], output: Path) -> Captured:
     """The command shares our terminal. `output` is replaced only if a launch was recorded."""
     _refuse_unfit_output(output)
     with tempfile.TemporaryDirectory(prefix="tileport-capture-", ignore_cleanup_errors=True) as folder:
-        search_path = os.pathsep.join(filter(None, [str(_STARTUP), os.getenv("PYTHONPATH")]))
-        environment = {**os.environ, "PYTHONPATH": search_path, "TILEPORT_CAPTURE_FOLDER": folder}
-        try:
-            captured = Captured(processes.run_attached(command, env=environment))
-        except processes.CannotStart as error:
-            raise BadInput(error.cause, "Check the command after `--`.") from None
+        captured = Captured(run_hooked(command, "recorder", {"TILEPORT_CAPTURE_FOLDER": folder}))
         seen = set()
         for entry in _entries(Path(folder)):
             if warning := entry.get("warning"):

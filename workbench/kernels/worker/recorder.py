@@ -4,7 +4,6 @@ Each process appends to a file of its own, a line at a time, so a crash loses no
 """
 
 import contextlib
-import ctypes
 import functools
 import inspect
 import json
@@ -19,7 +18,8 @@ import cuda.tile as ct
 
 from . import tile_internals
 from .arrays import MAX_WHOLE_ELEMENTS, Array, as_array, assign_buffers, fill_of
-from .naming import Nameless, name_of
+from .launching import hints_in_force, home_of, wait_for
+from .naming import Nameless
 
 FOLDER_VARIABLE = "TILEPORT_CAPTURE_FOLDER"
 MAX_LAUNCHES = 100
@@ -46,9 +46,8 @@ def install() -> None:
         recorder.note_winner(inspect.signature(real_search).bind(*args, **keywords).arguments, result)
         return result
 
-    for replacement in (launch, exhaustive_search):
-        for module in tile_internals.modules_that_export(replacement.__name__):
-            setattr(module, replacement.__name__, replacement)
+    tile_internals.replace_function("launch", launch)
+    tile_internals.replace_function("exhaustive_search", exhaustive_search)
 
 
 class _Recorder:
@@ -56,7 +55,6 @@ class _Recorder:
         self._folder = folder
         self._lock = threading.RLock()
         self._kinds: dict[tuple[str, str], set[str]] = defaultdict(set)
-        self._names: dict[object, dict[str, str]] = {}
         self._warned: set[str] = set()
 
     def note_winner(self, search: dict[str, Any], result: Any) -> None:
@@ -77,27 +75,27 @@ class _Recorder:
             try:
                 self._note(stream, grid, kernel, args)
             except Nameless as error:
-                self._warn(f"{name} was not recorded: it closes over {error}, which a record cannot name.")
+                self._warn(f"{name} was not recorded: it depends on {error}, which a record cannot name.")
             except _Unrecordable as error:
                 self._warn(f"A launch of {name} was not recorded: {error}.")
             except Exception as error:
                 self._warn(f"A launch of {name} was not recorded: {error!r}.")
 
     def _note(self, stream: object, grid: Any, kernel: Any, args: Any) -> None:
-        home = self._home(kernel)
+        home = home_of(kernel)
         names = [parameter["name"] for parameter in tile_internals.parameters(kernel)]
         if len(args) != len(names):
             raise _Unrecordable(f"it passes {len(args)} arguments for {len(names)} parameters")
         arrays: list[Array] = []
         values = {name: _argument(name, value, arrays) for name, value in zip(names, args, strict=True)}
         assign_buffers(arrays)
-        record = {"grid": [*map(int, grid), 1, 1][:3], "hints": _hints(kernel), "args": values}
+        record = {"grid": [*map(int, grid), 1, 1][:3], "hints": hints_in_force(kernel), "args": values}
         kind, known = json.dumps(record), self._kinds[home["file"], home["name"]]
         if kind in known or 0 in record["grid"]:
             return
         if len(known) >= MAX_LAUNCHES:
             raise _Unrecordable(f"a process records at most {MAX_LAUNCHES} different launches of a kernel")
-        if arrays and not _wait_for(stream):
+        if arrays and not wait_for(stream):
             raise _Unrecordable("its data cannot be read while a CUDA graph is captured")
         for array in arrays:
             array.record["fill"] = fill = fill_of(array)
@@ -106,21 +104,6 @@ class _Recorder:
                 self._warn(f"Of an integer array of {home['name']} with {limit}, only the range is kept.")
         known.add(kind)
         self._write({**home, "kind": kind, "record": record})
-
-    def _home(self, kernel: Any) -> dict[str, str]:
-        function = tile_internals.kernel_function(kernel)
-        if function not in self._names:
-            module, name = name_of(kernel)
-            spec = vars(module).get("__spec__")
-            file = str(Path(vars(module).get("__file__") or function.__code__.co_filename).absolute())
-            if not Path(file).is_file():
-                raise _Unrecordable("its source is in no file")
-            self._names[function] = {
-                "module": spec.name if spec else module.__name__,
-                "name": name,
-                "file": file,
-            }
-        return self._names[function]
 
     def _warn(self, text: str) -> None:
         if text not in self._warned:
@@ -143,32 +126,3 @@ def _argument(name: str, value: Any, arrays: list[Array]) -> object:
         raise _Unrecordable(f"`{name}` is a {type(value).__name__}, and a record holds numbers and arrays")
     arrays += items
     return [item.record for item in items] if isinstance(value, list) else items[0].record
-
-
-def _hints(kernel: Any) -> dict[str, int]:
-    by_target = tile_internals.hints_by_target(kernel)
-    targeted = by_target.get(tile_internals.device_arch(), {}) if by_target.keys() - {"default"} else {}
-    return {**by_target.get("default", {}), **targeted}
-
-
-@functools.cache
-def _driver() -> ctypes.CDLL | None:
-    try:
-        return ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return None
-
-
-def _wait_for(stream: Any) -> bool:
-    """Lets the work that makes the arguments finish. False if a graph is being captured, which forbids it."""
-    driver = _driver()
-    handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
-    if hasattr(stream, "__cuda_stream__") and not isinstance(handle, int):
-        handle = stream.__cuda_stream__()[1]
-    if driver and isinstance(handle, int):
-        capturing = ctypes.c_int(0)
-        driver.cuStreamIsCapturing(ctypes.c_void_p(handle), ctypes.byref(capturing))
-        if capturing.value:
-            return False
-        driver.cuStreamSynchronize(ctypes.c_void_p(handle))
-    return True

@@ -74,10 +74,11 @@ def error_parts(error: Exception) -> tuple[str, str, int]:
     return error.message, place.filename or "", place.line
 
 
-def modules_that_export(name: str) -> list[Any]:
-    """Where a program may find `launch` or `exhaustive_search`."""
+def replace_function(name: str, replacement: object) -> None:
+    """Wherever a program may find `launch` or `exhaustive_search`."""
     homes = {
         "launch": ("cuda.tile", "cuda.tile._cext"),
         "exhaustive_search": ("cuda.tile.tune", "cuda.tile.tune._tune"),
     }
-    return [importlib.import_module(module) for module in homes[name]]
+    for module in homes[name]:
+        setattr(importlib.import_module(module), name, replacement)

@@ -1,4 +1,4 @@
-"""Found through PYTHONPATH by every Python under `tileport capture`. It waits for cuda.tile's import."""
+"""Found through PYTHONPATH by every Python of a hooked command. It waits for cuda.tile's import."""
 
 import importlib.util
 import os
@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 _HERE = Path(__file__).parent
+_HOOK = os.getenv("TILEPORT_HOOK")
 
 
 class _Watcher:
@@ -24,21 +25,21 @@ class _Watcher:
         if spec and spec.loader:
             execute = spec.loader.exec_module
 
-            def execute_then_record(module: ModuleType) -> None:
+            def execute_then_hook(module: ModuleType) -> None:
                 execute(module)
-                _start_recording(module)
+                _install_hook(module)
 
-            spec.loader.exec_module = execute_then_record  # type: ignore[method-assign]
+            spec.loader.exec_module = execute_then_hook  # type: ignore[method-assign]
         return spec
 
 
-def _start_recording(module: ModuleType) -> None:
+def _install_hook(module: ModuleType) -> None:
     # The import system would set this only after we return.
     vars(sys.modules["cuda"])["tile"] = module
     try:
-        runpy.run_path(str(_HERE.parent / "boot.py"))["load"]("recorder").install()
+        runpy.run_path(str(_HERE.parent / "boot.py"))["load"](_HOOK).install()
     except Exception as error:
-        print(f"tileport capture cannot record under {sys.executable}: {error!r}", file=sys.stderr)
+        print(f"tileport cannot follow launches under {sys.executable}: {error!r}", file=sys.stderr)
 
 
 def _run_the_hidden_one() -> None:
@@ -49,6 +50,6 @@ def _run_the_hidden_one() -> None:
         spec.loader.exec_module(module)
 
 
-if os.getenv("TILEPORT_CAPTURE_FOLDER"):
+if _HOOK:
     sys.meta_path.insert(0, _Watcher())
     _run_the_hidden_one()
