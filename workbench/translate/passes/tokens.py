@@ -138,7 +138,7 @@ class _Threader:
         waits = [self.parallel[op]] if op in self.parallel else list(dict.fromkeys(waits))
         if waits and (touched & set(names) or is_plain_load):
             op.args.append(_joined([read(var) for var in waits]))
-            op.options["after"] = True
+            op.options["after"] = op.args[-1].options["awaited"] = True
         touched |= set(names)
         token, statements = _with_token(statement)
         return statements + self._advance(statement.place, access, op in self.parallel, names, own, token)

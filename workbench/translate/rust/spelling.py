@@ -52,14 +52,12 @@ def is_scalar(type: Type) -> bool:
 
 def as_tile(s: Speller, op: Op) -> Text:
     spelled = s.spell(op)
-    if not spelled.is_scalar:
-        return spelled
-    return spelled.method("tile()" if is_scalar(op.type) else "broadcast(shape![])")
+    return s.call("to_tile", spelled) if spelled.is_scalar else spelled
 
 
 def as_scalar(s: Speller, op: Op) -> Text:
     spelled = s.spell(op)
-    return spelled if spelled.is_scalar else spelled.method("item()", is_scalar=True)
+    return spelled if spelled.is_scalar else s.call("to_scalar", spelled, is_scalar=True)
 
 
 def as_stored(s: Speller, op: Op) -> Text:
@@ -255,16 +253,16 @@ def _bitcast(s: Speller, op: Op) -> Text:
 @spells("broadcast")
 def _broadcast(s: Speller, op: Op) -> Text:
     source = op.args[0]
-    return (s.spell(source) if source.shape else as_scalar(s, source)).method(
-        f"broadcast({shape_of(s, op.shape)})"
-    )
+    if source.shape:
+        return s.call("broadcast", s.spell(source), shape_of(s, op.shape))
+    return s.call("splat", as_scalar(s, source), shape_of(s, op.shape))
 
 
 @spells("reshape")
 def _reshape(s: Speller, op: Op) -> Text:
     if op.args[0].name == "reduce":
         return _reduction(s, op.args[0], op.shape)
-    return as_tile(s, op.args[0]).method(f"reshape({shape_of(s, op.shape)})")
+    return s.call("reshape", *_tiles(s, op), shape_of(s, op.shape))
 
 
 @spells("reduce")
@@ -354,6 +352,8 @@ def needs_annotation(op: Op) -> bool:
             return op.dtype != I32
         case "permute":
             return len(op.shape) != 2
+        case "join":
+            return bool(op.options.get("awaited"))
         case "cast":
             return bool(op.options.get("rounding"))
         case "mma":

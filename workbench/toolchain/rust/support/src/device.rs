@@ -1,8 +1,9 @@
 // What kernels call: cuTile Python's operations, with Python's meaning, on top of `cutile::core`.
 //
-// The tile compiler reads these modules as text. That shapes them in three ways:
+// The tile compiler reads these modules as text. That shapes them in four ways:
 // - A function marked `cuda_tile::op` has no body of its own; it names one Tile IR operation.
 // - rustc skips the bodies of `variadic_op` functions, so only the tile compiler checks them.
+// - Its type checker takes time quadratic in a function's method calls, so most of these are free functions.
 // - An `if` on a value that is known at compile time is folded, which is how options are chosen.
 
 include!("device/arithmetic.rs");

@@ -26,10 +26,7 @@ pub mod arithmetic {
 
     /// [`floor_div_tile`] for scalars.
     pub fn floor_div<E: ElementType>(a: E, b: E) -> E {
-        let a: Tile<E, { [] }> = scalar_to_tile(a);
-        let b: Tile<E, { [] }> = scalar_to_tile(b);
-        let quotient: Tile<E, { [] }> = floor_div_tile(a, b);
-        quotient.item()
+        to_scalar(floor_div_tile(to_tile(a), to_tile(b)))
     }
 
     /// Float division with `RoundingMode.FULL`.
@@ -50,10 +47,7 @@ pub mod arithmetic {
 
     /// [`floor_mod_tile`] for scalars.
     pub fn floor_mod<E: ElementType>(a: E, b: E) -> E {
-        let a: Tile<E, { [] }> = scalar_to_tile(a);
-        let b: Tile<E, { [] }> = scalar_to_tile(b);
-        let remainder: Tile<E, { [] }> = floor_mod_tile(a, b);
-        remainder.item()
+        to_scalar(floor_mod_tile(to_tile(a), to_tile(b)))
     }
 
     /// Python's `%` on floats: the result, a zero included, has the sign of `b`.
@@ -116,25 +110,25 @@ pub mod arithmetic {
     #[cuda_tile::unchecked]
     impl ScalarMath for f32 {
         fn abs(self) -> f32 {
-            absf(self.tile()).item()
+            to_scalar(absf(to_tile(self)))
         }
         fn exp(self) -> f32 {
-            exp(self.tile()).item()
+            to_scalar(exp(to_tile(self)))
         }
         fn exp2(self) -> f32 {
-            exp2(self.tile(), ftz::Disabled).item()
+            to_scalar(exp2(to_tile(self), ftz::Disabled))
         }
         fn ln(self) -> f32 {
-            log(self.tile()).item()
+            to_scalar(log(to_tile(self)))
         }
         fn log2(self) -> f32 {
-            log2(self.tile()).item()
+            to_scalar(log2(to_tile(self)))
         }
         fn sqrt(self) -> f32 {
-            sqrt(self.tile(), rounding::NearestEven, ftz::Disabled).item()
+            to_scalar(sqrt(to_tile(self), rounding::NearestEven, ftz::Disabled))
         }
         fn tanh(self) -> f32 {
-            tanh(self.tile()).item()
+            to_scalar(tanh(to_tile(self)))
         }
     }
 }

@@ -46,108 +46,119 @@ pub mod conversions {
         unreachable!()
     }
 
-    pub trait TileConversions {
+    /// A scalar as a tile of rank 0.
+    #[cuda_tile::op(name = "cuda_tile.reshape", since = "V13_2", params = ["x"])]
+    pub fn to_tile<E: ElementType>(x: E) -> Tile<E, { [] }> {
+        unreachable!()
+    }
+
+    /// The element of a tile of rank 0. cutile's own `tile_to_scalar` refuses a generic element type.
+    #[cuda_tile::op(name = "cuda_tile.reshape", since = "V13_2", params = ["x"])]
+    pub fn to_scalar<E: ElementType>(x: Tile<E, { [] }>) -> E {
+        unreachable!()
+    }
+
+    /// A tile with `value` in every element.
+    #[cuda_tile::variadic_op(N = 6)]
+    pub fn splat<E: ElementType, const S: [i32; N]>(value: E, shape: Shape<S>) -> Tile<E, S> {
+        let single: Tile<E, { [1; N] }> = with_rank(value);
+        let full: Tile<E, S> = broadcast(single, shape);
+        full
+    }
+
+    #[cuda_tile::op(name = "cuda_tile.reshape", since = "V13_2", params = ["x"])]
+    fn with_rank<X, Y>(x: X) -> Y {
+        unreachable!()
+    }
+
+    pub trait Cast {
         type Of<To: ElementType>;
         /// Converts to or from a float type.
         fn cast<To: ElementType>(self) -> Self::Of<To>;
-        /// Widens an integer or a boolean, by its own signedness.
-        fn extend<To: ElementType>(self) -> Self::Of<To>;
-        /// Keeps an integer's low bits.
-        fn truncate<To: ElementType>(self) -> Self::Of<To>;
-        /// Reads the same bits as another type.
-        fn reinterpret<To: ElementType>(self) -> Self::Of<To>;
     }
 
     #[cuda_tile::variadic_impl(N = 6)]
-    impl<E: ElementType, const S: [i32; N]> TileConversions for Tile<E, S> {
+    impl<E: ElementType, const S: [i32; N]> Cast for Tile<E, S> {
         type Of<To: ElementType> = Tile<To, S>;
         fn cast<To: ElementType>(self) -> Tile<To, S> {
             let converted: Tile<To, S> = convert_tile(self);
             converted
         }
+    }
+
+    pub trait Widen {
+        type Of<To: ElementType>;
+        /// Widens an integer or a boolean, by its own signedness.
+        fn extend<To: ElementType>(self) -> Self::Of<To>;
+    }
+
+    #[cuda_tile::variadic_impl(N = 6)]
+    impl<E: ElementType, const S: [i32; N]> Widen for Tile<E, S> {
+        type Of<To: ElementType> = Tile<To, S>;
         fn extend<To: ElementType>(self) -> Tile<To, S> {
             let converted: Tile<To, S> = exti(self);
             converted
         }
+    }
+
+    pub trait Truncate {
+        type Of<To: ElementType>;
+        /// Keeps an integer's low bits.
+        fn truncate<To: ElementType>(self) -> Self::Of<To>;
+    }
+
+    #[cuda_tile::variadic_impl(N = 6)]
+    impl<E: ElementType, const S: [i32; N]> Truncate for Tile<E, S> {
+        type Of<To: ElementType> = Tile<To, S>;
         fn truncate<To: ElementType>(self) -> Tile<To, S> {
             let converted: Tile<To, S> = drop_high_bits(self);
             converted
         }
+    }
+
+    pub trait Reinterpret {
+        type Of<To: ElementType>;
+        /// Reads the same bits as another type.
+        fn reinterpret<To: ElementType>(self) -> Self::Of<To>;
+    }
+
+    #[cuda_tile::variadic_impl(N = 6)]
+    impl<E: ElementType, const S: [i32; N]> Reinterpret for Tile<E, S> {
+        type Of<To: ElementType> = Tile<To, S>;
         fn reinterpret<To: ElementType>(self) -> Tile<To, S> {
             let converted: Tile<To, S> = bitcast(self);
             converted
         }
     }
 
-    /// cutile's own `tile_to_scalar` refuses a generic element type.
-    #[cuda_tile::op(name = "cuda_tile.reshape", since = "V13_2", params = ["x"])]
-    fn only_element<E: ElementType>(x: Tile<E, { [] }>) -> E {
-        unreachable!()
-    }
-
-    pub trait Item<E> {
-        /// The scalar in a tile of rank 0.
-        fn item(self) -> E;
-    }
-
-    impl<E: ElementType> Item<E> for Tile<E, { [] }> {
-        fn item(self) -> E {
-            let scalar: E = only_element(self);
-            scalar
-        }
-    }
-
     /// The tile compiler finds a scalar's methods by the name of its type, so each type has its own `impl`.
-    pub trait ScalarConversions: ElementType {
-        type Tile;
-        /// This scalar as a tile of rank 0.
-        fn tile(self) -> Self::Tile;
+    pub trait CastScalar {
         /// Converts to or from a float type.
         fn cast<To: ElementType>(self) -> To;
     }
 
-    impl ScalarConversions for i32 {
-        type Tile = Tile<i32, { [] }>;
-        fn tile(self) -> Tile<i32, { [] }> {
-            let tile: Tile<i32, { [] }> = scalar_to_tile(self);
-            tile
-        }
+    impl CastScalar for i32 {
         fn cast<To: ElementType>(self) -> To {
             let converted: To = convert_scalar(self);
             converted
         }
     }
 
-    impl ScalarConversions for i64 {
-        type Tile = Tile<i64, { [] }>;
-        fn tile(self) -> Tile<i64, { [] }> {
-            let tile: Tile<i64, { [] }> = scalar_to_tile(self);
-            tile
-        }
+    impl CastScalar for i64 {
         fn cast<To: ElementType>(self) -> To {
             let converted: To = convert_scalar(self);
             converted
         }
     }
 
-    impl ScalarConversions for f32 {
-        type Tile = Tile<f32, { [] }>;
-        fn tile(self) -> Tile<f32, { [] }> {
-            let tile: Tile<f32, { [] }> = scalar_to_tile(self);
-            tile
-        }
+    impl CastScalar for f32 {
         fn cast<To: ElementType>(self) -> To {
             let converted: To = convert_scalar(self);
             converted
         }
     }
 
-    impl ScalarConversions for bool {
-        type Tile = Tile<bool, { [] }>;
-        fn tile(self) -> Tile<bool, { [] }> {
-            let tile: Tile<bool, { [] }> = scalar_to_tile(self);
-            tile
-        }
+    impl CastScalar for bool {
         fn cast<To: ElementType>(self) -> To {
             let converted: To = convert_scalar(self);
             converted

@@ -42,7 +42,8 @@ pub mod lanes {
     ) -> (Tile<E, S>, Token) {
         let Lanes { pointers, mask } = lanes;
         if how.checked {
-            let fill: Tile<E, S> = spread(padding, mask);
+            let shape: Shape<S> = Shape::<S> { dims: &[] };
+            let fill: Tile<E, S> = splat(padding, shape);
             let loaded: (Tile<E, S>, Token) =
                 load_ptr_tko(pointers, ordering::Weak, None, Some(mask), Some(fill), Some(after), Latency::<L>);
             loaded
@@ -245,9 +246,11 @@ pub mod lanes {
         index: Tile<I, S>,
     ) -> (Tile<u64, S>, Tile<bool, S>) {
         let wide: Tile<u64, S> = index.widen();
-        let extent: i32 = array.shape()[axis];
-        let extent: Tile<u64, S> = spread(widen_scalar(extent), index);
-        let step: Tile<u64, S> = spread(widen_scalar(stride(array, axis)), index);
+        let shape: Shape<S> = Shape::<S> { dims: &[] };
+        let extents: Shape<A> = get_tensor_shape_meta(array);
+        let extent: i32 = extents[axis];
+        let extent: Tile<u64, S> = splat(widen_scalar(extent), shape);
+        let step: Tile<u64, S> = splat(widen_scalar(stride(array, axis)), shape);
         (wide * step, lt_tile(wide, extent))
     }
 
@@ -276,12 +279,6 @@ pub mod lanes {
         let pointers: PointerTile<*mut E, S> = addptr_tile(bases, offsets);
         let lanes: Lanes<E, S> = Lanes::<E, S> { pointers: pointers, mask: mask };
         lanes
-    }
-
-    #[cuda_tile::variadic_op(N = 6)]
-    fn spread<E: ElementType, I: ElementType, const S: [i32; N]>(scalar: E, like: Tile<I, S>) -> Tile<E, S> {
-        let shape: Shape<S> = Shape::<S> { dims: &[] };
-        broadcast_scalar(scalar, shape)
     }
 
     #[cuda_tile::op(name = "cuda_tile.exti", since = "V13_2", params = ["x"], named_attributes = ["signedness=inferred_signedness"])]

@@ -149,7 +149,7 @@ pub mod lists {
     }
 
     unsafe fn list_size(list: &Tensor<i64, { [-1, -1] }>, item: i32, column: i32) -> i32 {
-        let size: i32 = list_field(list, item, column).truncate::<i32>().item();
+        let size: i32 = to_scalar(list_field(list, item, column).truncate::<i32>());
         assume_bounds_lower::<_, 0>(size)
     }
 

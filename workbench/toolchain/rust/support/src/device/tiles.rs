@@ -23,7 +23,7 @@ pub mod tiles {
         shape: Shape<S>,
         how: Access<L>,
     ) -> Tile<E, S> {
-        let token: Token = array.token();
+        let token: Token = get_tensor_token(array);
         let loaded: (Tile<E, S>, Token) = load_after(array, index, shape, how, token);
         loaded.0
     }
@@ -63,7 +63,7 @@ pub mod tiles {
         tile: Tile<E, S>,
         how: Access<L>,
     ) -> Token {
-        let token: Token = array.token();
+        let token: Token = get_tensor_token(array);
         store_after(array, index, tile, how, token)
     }
 
@@ -82,7 +82,7 @@ pub mod tiles {
         order: Array<O>,
         how: Access<L>,
     ) -> Tile<E, S> {
-        let token: Token = array.token();
+        let token: Token = get_tensor_token(array);
         let loaded: (Tile<E, S>, Token) = load_permuted_after(array, index, shape, order, how, token);
         loaded.0
     }
@@ -143,7 +143,7 @@ pub mod tiles {
         order: Array<O>,
         how: Access<L>,
     ) -> Token {
-        let token: Token = array.token();
+        let token: Token = get_tensor_token(array);
         store_permuted_after(array, index, tile, order, how, token)
     }
 
@@ -153,7 +153,7 @@ pub mod tiles {
         shape: Shape<S>,
         padding: i32,
     ) -> Partition<'a, E, S> {
-        let token: Token = array.token();
+        let token: Token = get_tensor_token(array);
         if padding == 0 {
             let view: Partition<E, S> = make_partition_view(array, shape, padding::None, dim_map::Identity, token);
             view
@@ -182,7 +182,7 @@ pub mod tiles {
         order: Array<O>,
         padding: i32,
     ) -> Partition<'a, E, S> {
-        let token: Token = array.token();
+        let token: Token = get_tensor_token(array);
         if padding == 0 {
             let view: Partition<E, S> = make_partition_view(array, shape, padding::None, order, token);
             view

@@ -35,7 +35,7 @@ pub mod views {
         start: i64,
         extents: [i32; N],
     ) -> Tensor<E, A> {
-        let offset: Tile<i64, { [] }> = start.tile() * stride(array, axis).tile().extend::<i64>();
+        let offset: Tile<i64, { [] }> = to_tile(start) * to_tile(stride(array, axis)).extend::<i64>();
         let base: PointerTile<*mut E, { [] }> = get_tensor_base(array);
         let base: PointerTile<*mut E, { [] }> = addptr_tile(base, offset);
         view_like(array, base, extents, bound_strides(array))
