@@ -1,7 +1,7 @@
 from workbench.kernels.records import ArraySpec, Fill, Launch
 from workbench.verify.biting import biting_inputs, poisoned
 from workbench.verify.branches import lines_not_run
-from workbench.verify.derived import other_flags, other_scalars, other_sizes
+from workbench.verify.derived import other_flags, other_scalars, ragged_sizes
 
 ROWS = Launch(
     "m:k",
@@ -23,15 +23,15 @@ def first_readings(proposals):
 
 
 def test_scalars_strides_and_grid_follow_an_extent_and_tile_sizes_stay(twin):
-    derived = first_readings(other_sizes(twin("difference"), ROWS))
-    ragged = derived["extents of 64 made 61"].args
+    derived = first_readings(ragged_sizes(twin("difference"), ROWS))
+    ragged = derived["the ragged 61 for 64"].args
     assert (ragged["x"].strides, ragged["out"].strides, ragged["n"], ragged["TILE"]) == (
         (61, 1),
         (1, 8),
         61,
         64,
     )
-    shorter = derived["extents of 8 made 5"]
+    shorter = derived["the ragged 5 for 8"]
     assert (shorter.grid, shorter.args["ids"].fill.data) == ((5, 1, 1), (7, 6, 5, 4, 3))
 
 

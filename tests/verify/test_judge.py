@@ -79,7 +79,7 @@ def test_a_right_port_passes_with_its_evidence(run, twin_line):
     assert list(report.checks.values()) == ["passed"] * 4 + ["skipped"] * 2
     assert report.launches[0].bit_equal
     tried = {launch.derivation for launch in report.derived if launch.verdict == "passed"}
-    assert {"HALVE=True", "the grid (2, 1, 1)", "extents of 128 made 125", "wide inputs"} <= tried
+    assert {"HALVE=True", "the grid (2, 1, 1)", "the ragged 125 for 128", "wide inputs"} <= tried
     assert [place.line for place in report.not_run] == [twin_line("ct.exp(result)")]
 
 
@@ -104,8 +104,8 @@ def test_swapped_operands_fail_and_both_lines_are_named(run, twin, twin_line):
     [
         ("left - right", "left + right", {"b": Fill(constant=0.0)}, "varied values"),
         ("left - right", "absf(left) - right", {"a": Fill(range=(0.0, 1.0))}, "signed inputs"),
-        ("count_tiles(out, 0i32, shape![TILE])", "128i32 / TILE", {}, "extents of 128 made 384"),
-        ("count_tiles(out, 0i32, shape![TILE])", "out.shape()[0] / TILE", {}, "extents of 128 made 125"),
+        ("count_tiles(out, 0i32, shape![TILE])", "128i32 / TILE", {}, "the larger 384 for 128"),
+        ("count_tiles(out, 0i32, shape![TILE])", "out.shape()[0] / TILE", {}, "the ragged 125 for 128"),
         ("(program_id(0)..tiles)", "(program_id(0)..min(tiles, num_programs(0)))", {}, "the grid (2, 1, 1)"),
         ("0.5f32", "0.25f32", {}, "HALVE=True"),
     ],

@@ -23,7 +23,9 @@ def place_blame(finding: Finding, flow: Flow, rust: str, line_map: Mapping[int, 
         and len(lines) <= _FEW_LINES
         and (parting.rust_line is None or parting.rust_line not in lines)
     ):
-        first = differences[0]
+        first = next(
+            (each for each in differences if each.python_place == parting.python_place), differences[0]
+        )
         line = line_with("Launch::new", rust) if first.kind == "grid" else first.rust_line
         parting = Parting(first.python_place, line, first.message)
     # The line map gives the Python line of a Rust line exactly, which a search of values cannot.

@@ -63,16 +63,28 @@ def fewer_blocks(base: Launch) -> Iterator[Proposal]:
         yield Proposal(f"the grid {grid}", (replace(base, grid=grid),))
 
 
-def other_sizes(facts: KernelFacts, base: Launch) -> Iterator[Proposal]:
-    """Ragged extents, then larger ones, with the scalars and the grid that appear to follow them."""
-    arrays = named_arrays(base).values()
+def ragged_sizes(facts: KernelFacts, base: Launch) -> Iterator[Proposal]:
+    for extent in _extents(base):
+        if extent > 4 and extent % 2 == 0:
+            yield from _resizing(facts, base, extent, extent - 3, f"ragged {extent - 3} for {extent}")
+
+
+def larger_sizes(facts: KernelFacts, base: Launch) -> Iterator[Proposal]:
+    for extent in _extents(base):
+        yield from _resizing(facts, base, extent, 3 * extent, f"larger {3 * extent} for {extent}")
+
+
+def _extents(launch: Launch) -> list[int]:
+    """Those of the last axes first."""
+    arrays = named_arrays(launch).values()
     by_place = [spec.shape[-axis] for axis in range(1, 7) for spec in arrays if len(spec.shape) >= axis]
-    extents = [extent for extent in dict.fromkeys(by_place) if extent > 1][:_MOST_EXTENTS]
-    changes = [(extent, extent - 3) for extent in extents if extent > 4 and extent % 2 == 0]
-    changes += [(extent, 3 * extent) for extent in extents]
-    for old, new in changes:
-        if readings := tuple(itertools.islice(_resized(facts, base, old, new), _MOST_READINGS)):
-            yield Proposal(f"extents of {old} made {new}", readings, keeps_outputs=True)
+    return [extent for extent in dict.fromkeys(by_place) if extent > 1][:_MOST_EXTENTS]
+
+
+def _resizing(facts: KernelFacts, base: Launch, old: int, new: int, change: str) -> Iterator[Proposal]:
+    """Every extent `old` becomes `new`, with the scalars and the grid that appear to follow it."""
+    if readings := tuple(itertools.islice(_resized(facts, base, old, new), _MOST_READINGS)):
+        yield Proposal(f"the {change}", readings, keeps_outputs=True)
 
 
 def _resized(facts: KernelFacts, base: Launch, old: int, new: int) -> Iterator[Launch]:

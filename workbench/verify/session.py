@@ -35,6 +35,12 @@ class Trial:
     original: Program | None = None
     port: Program | None = None
     profile: Profile | None = None
+    # A derived launch that leaves part of an output unwritten which the recorded one wrote whole.
+    partial: bool = False
+
+    @property
+    def work(self) -> int:
+        return self.profile.work if self.profile else 0
 
     @property
     def elements(self) -> int:

@@ -1,0 +1,100 @@
+"""Chooses the derived launches: the proposals that the original runs cleanly."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from workbench.kernels.records import Launch
+from workbench.verify.biting import varied
+from workbench.verify.branches import flag_values
+from workbench.verify.cases import Budget
+from workbench.verify.derived import (
+    Proposal,
+    fewer_blocks,
+    larger_sizes,
+    other_flags,
+    other_scalars,
+    ragged_sizes,
+)
+from workbench.verify.report import LaunchReport
+from workbench.verify.session import Session, Trial
+
+BUDGET = Budget(whole=60_000_000, sample=10_000_000, block=400_000_000)
+CHEAP_WORK = 30_000_000
+_MOST_OF_A_KIND = 4
+
+
+def choose_launches(session: Session, passed: Sequence[Trial], given: Sequence[Launch]) -> list[Trial]:
+    """`passed` holds the given launches that passed, cheapest first."""
+    cheap = [_start(trial) for trial in passed if trial.work <= max(CHEAP_WORK, passed[0].work)]
+    base = min(cheap, key=lambda trial: (trial.work > CHEAP_WORK // 4, trial.launch.grid == (1, 1, 1)))
+    facts, launch = session.facts, base.launch
+    flipped = _sound(session, base, other_flags(facts, launch, given), most=2 * _MOST_OF_A_KIND)
+    larger = _sound(session, base, larger_sizes(facts, launch))
+    crowded = next((trial for trial in (base, *larger) if max(trial.launch.grid) > 1), base)
+    trials = [
+        *_sound(session, base, ragged_sizes(facts, launch)),
+        *_sound(session, crowded, fewer_blocks(crowded.launch)),
+        *_sound(session, base, other_scalars(launch)),
+        *flipped,
+        *larger,
+    ]
+    # Other flags mean other code, with masks of its own.
+    steering = flag_values(facts)
+    by_flags = {
+        repr(
+            [
+                value
+                for name, value in trial.launch.args.items()
+                if name in steering and isinstance(value, int)
+            ]
+        ): trial
+        for trial in (*flipped, *cheap[::-1], base)
+    }
+    others = [trial for trial in by_flags.values() if trial is not base][-_MOST_OF_A_KIND:]
+    return [*trials, *filter(None, (_all_ragged(session, trial) for trial in others))]
+
+
+def _start(given: Trial) -> Trial:
+    assert given.profile is not None
+    return replace(given, launch=replace(varied(given.launch, given.profile.read), origin=None))
+
+
+def _all_ragged(session: Session, start: Trial) -> Trial | None:
+    trial = start
+    for wanted in ragged_sizes(session.facts, start.launch):
+        proposals = (
+            each for each in ragged_sizes(session.facts, trial.launch) if each.derivation == wanted.derivation
+        )
+        trial = next(iter(_sound(session, trial, proposals)), trial)
+    return None if trial is start else trial
+
+
+def _sound(
+    session: Session, base: Trial, proposals: Iterable[Proposal], most: int = _MOST_OF_A_KIND
+) -> list[Trial]:
+    return list(
+        itertools.islice(filter(None, (_first_sound(session, base, each) for each in proposals)), most)
+    )
+
+
+def _first_sound(session: Session, base: Trial, proposal: Proposal) -> Trial | None:
+    assert base.profile is not None
+    if proposal.keeps_outputs and base.work > BUDGET.whole:
+        return None
+    derivation = " and ".join(filter(None, (base.report.derivation, proposal.derivation)))
+    for launch in proposal.readings:
+        trial = Trial(launch, LaunchReport(base.report.index, "unchecked", derivation=derivation))
+        session.compile_original(trial)
+        if trial.original is None:
+            continue
+        finding = session.ask_cpu(trial, BUDGET, with_port=False)
+        trial.profile = finding.profile
+        trial.partial = not base.profile.complete <= finding.profile.complete
+        if (
+            finding.verdict != "original-fails"
+            and trial.work
+            and not (proposal.keeps_outputs and trial.partial)
+        ):
+            return trial
+    return None
