@@ -16,6 +16,7 @@ import typer
 
 from workbench.cli import flags
 from workbench.cli.commands import COMMANDS, reporting
+from workbench.cli.export import export, run
 from workbench.cli.measure import measure
 from workbench.cli.mutate import mutate
 from workbench.errors import BadInput
@@ -24,7 +25,7 @@ from workbench.workspace.options import Intake, RunOptions
 INTERNAL_ERROR = 70
 
 _BY_NAME: dict[str, Callable[..., None]] = {
-    command.__name__: command for command in (*COMMANDS, mutate, measure)
+    command.__name__: command for command in (*COMMANDS, export, run, mutate, measure)
 }
 
 

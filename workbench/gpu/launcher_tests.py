@@ -2,21 +2,20 @@
 
 import json
 import math
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy
 
-from workbench.errors import ToolchainError
 from workbench.gpu.cases import GpuCase, GpuWork
-from workbench.jobs import Job, Progress
+from workbench.jobs import Job
 from workbench.kernels.records import ArraySpec, Launch
 from workbench.tileir.program import Binding, Pointer, Table
-from workbench.toolchain import cargo, project
+from workbench.toolchain import project
 from workbench.toolchain.calls import Calls, Signature
 from workbench.toolchain.results import Problem
+from workbench.toolchain.shipped import Sources
 from workbench.toolchain.store import digest, write_if_changed
 from workbench.toolchain.toolchain import Toolchain
 from workbench.verify import compare, data
@@ -39,18 +38,17 @@ class Tests:
     def count(self) -> int:
         return self.left_out.count(None)
 
-    def write(self, folder: Path, crate: str) -> None:
-        write_if_changed(folder / "tests/cases.json", self.cases)
-        write_if_changed(
-            folder / "tests/launcher.rs",
-            "//! Runs the launcher on a GPU, and compares its results with those of the original kernel.\n"
-            "//! Written by tileport, which replaces any change.\n\n"
+    def files(self, crate: str) -> dict[str, str]:
+        """By their paths in that crate."""
+        test = (
+            "//! Generated: runs the launcher on a GPU, and compares its results with the original's.\n\n"
             f"use ::{crate} as port;\n\n#[rustfmt::skip]\n{self.calls}\n"
             "// The closure makes `call` general over the harness's lifetime.\n"
             "#[allow(clippy::redundant_closure)]\n"
             "pub fn main() -> std::process::ExitCode {\n"
-            '    tileport_harness::gpu::main(|harness| call(harness), include_str!("cases.json"))\n}\n',
+            '    tileport_harness::gpu::main(|harness| call(harness), include_str!("cases.json"))\n}\n'
         )
+        return {"tests/cases.json": self.cases, "tests/launcher.rs": test}
 
 
 def key(rust: str, case: GpuCase) -> str:
@@ -86,49 +84,24 @@ def write_kernel_tests(folder: Path, rust: str, cases: Sequence[GpuCase], toolch
     """For `cargo test` in a workspace. Without a case to test, earlier tests stay as they are."""
     tests = generate(GpuWork("", rust, tuple(cases)), toolchain)
     if tests.count:
-        tests.write(folder, project.crate_name(folder))
+        for path, text in tests.files(project.crate_name(folder)).items():
+            write_if_changed(folder / path, text)
         project.write_kernel_crate(folder)
 
 
 def build_program(kernels: Sequence[Tests], toolchain: Toolchain, job: Job) -> Path:
     """One program with the tests of all these kernels; TILEPORT_KERNEL picks one by its position."""
-    tools = toolchain.tools(job)
-    stage, sources = tools.stage, tools.sources
-    name = "tests-" + digest(sources.hash, *(text for k in kernels for text in (k.rust, k.calls, k.cases)))
-    if known := stage.program(name):
-        return known
-    folder, crates = stage.folder / "tests", [f"tested_{number}" for number in range(len(kernels))]
-    with stage.locked(sources, job):
-        shutil.rmtree(folder, ignore_errors=True)
-        for crate, tests in zip(crates, kernels, strict=True):
-            write_if_changed(folder / crate / "src/lib.rs", tests.rust)
-            write_if_changed(
-                folder / crate / "Cargo.toml", project.kernel_manifest(crate, "../../build", tested=True)
-            )
-            tests.write(folder / crate, crate)
-        write_if_changed(folder / "main.rs", _main(crates))
-        write_if_changed(folder / "Cargo.toml", _manifest(crates) + sources.workspace_manifest([]))
-        write_if_changed(folder / "Cargo.lock", stage.pinned_lock_file(sources) or "")
-        built: list[str] = []
-
-        def advance(package: str) -> None:
-            if "tested_" in package:
-                built.append(package)
-                job.emit(Progress("Building the launcher tests", len(built), len(crates)))
-
-        outcome = cargo.run(["build", "--offline"], folder, stage.environment(), job, on_package=advance)
-        if not outcome.finished.ok:
-            raise ToolchainError(
-                f"The launcher tests do not build:\n{outcome.report}", "Run `tileport doctor`."
-            )
-        program = stage.keep(outcome.executables["launcher_tests"], name)
-        for leftover in stage.target.glob("debug/deps/*tested_*"):
-            leftover.unlink()
-        return program
+    sources, crates = Sources.read(), [f"tested_{number}" for number in range(len(kernels))]
+    files = {"main.rs": _main(crates), "Cargo.toml": _manifest(crates) + sources.workspace_manifest([])}
+    for crate, tests in zip(crates, kernels, strict=True):
+        manifest = project.kernel_manifest(crate, "../../../build", tested=True)
+        own = {"src/lib.rs": tests.rust, "Cargo.toml": manifest, **tests.files(crate)}
+        files |= {f"kernels/{crate}/{path}": text for path, text in own.items()}
+    return toolchain.stage.build_apart(sources, files, "launcher_tests", "Building the launcher tests", job)
 
 
 def _main(crates: Sequence[str]) -> str:
-    modules = "".join(f'#[path = "{crate}/tests/launcher.rs"]\nmod {crate};\n' for crate in crates)
+    modules = "".join(f'#[path = "kernels/{crate}/tests/launcher.rs"]\nmod {crate};\n' for crate in crates)
     mains = ", ".join(f"{crate}::main as fn() -> _" for crate in crates)
     return (
         f"{modules}fn main() -> std::process::ExitCode {{\n"
@@ -138,7 +111,7 @@ def _main(crates: Sequence[str]) -> str:
 
 
 def _manifest(crates: Sequence[str]) -> str:
-    dependencies = "".join(f'{crate} = {{ path = "{crate}" }}\n' for crate in crates)
+    dependencies = "".join(f'{crate} = {{ path = "kernels/{crate}" }}\n' for crate in crates)
     return f"""[package]
 name = "launcher_tests"
 version = "0.1.0"

@@ -45,9 +45,13 @@ class _Misfit(Exception):
 
 @dataclass
 class Calls:
-    """Collects the distinct calls that a set of cases needs: one for each combination of types."""
+    """Collects the distinct calls that a set of cases needs: one for each combination of types.
+
+    `types` has, for each call, the Rust type of each parameter's elements.
+    """
 
     launcher: Signature
+    types: list[list[str]] = field(default_factory=list)
     _bodies: dict[str, int] = field(default_factory=dict)
 
     def case(self, launch: Launch) -> Case | Problem:
@@ -95,6 +99,8 @@ class Calls:
             return Problem("unsupported", str(misfit), signature.line)
         body = _body(signature.name, [parameter.kind for parameter, _ in pairs], types, first)
         number = self._bodies.setdefault(body, len(self._bodies))
+        if number == len(self.types):
+            self.types.append(types)
         return {"call": number, "grid": launch.grid, "hints": dict(launch.hints), "arguments": arguments}
 
 

@@ -65,8 +65,8 @@ def run(
         if record["reason"] == "compiler-message":
             messages.append(_message(record["message"]))
         elif record["reason"] == "compiler-artifact":
-            if record["executable"]:
-                executables[record["target"]["name"]] = Path(record["executable"])
+            if record["executable"] or record["target"]["kind"] == ["cdylib"]:
+                executables[record["target"]["name"]] = Path(record["filenames"][0])
             if on_package:
                 on_package(record["package_id"])
 

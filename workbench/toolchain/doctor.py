@@ -14,8 +14,8 @@ from workbench.gpu.local import NO_CUPY, find_gpu
 from workbench.jobs import Job
 from workbench.kernels.loader import KernelLoader
 from workbench.toolchain import cargo, known_good, wheels
-from workbench.toolchain.shipped import Sources
 from workbench.toolchain.toolchain import DEFAULT_ARCH, Toolchain
+from workbench.translate.translator import translate
 from workbench.verify.judge import judge
 from workbench.verify.options import Device, Options
 from workbench.verify.report import CHECKS
@@ -64,7 +64,9 @@ def examine(
             with KernelLoader(python) as loader:
                 yield from _stages(toolchain, loader, Options(device=device, gpu=gpu), job)
         else:
-            yield from (Finding(check, "skipped", "needs what has failed above") for check in CHECKS)
+            yield from (
+                Finding(check, "skipped", "needs what has failed above") for check in ("translate", *CHECKS)
+            )
 
 
 def _attempt(name: str, step: Callable[[], str]) -> Finding:
@@ -121,7 +123,9 @@ def _first_build(toolchain: Toolchain, job: Job) -> str:
 
 def _stages(toolchain: Toolchain, loader: KernelLoader, options: Options, job: Job) -> Iterator[Finding]:
     afresh = f"To build the toolchain afresh, delete {toolchain.stage.folder}."
-    facts, rust = loader.facts(known_good.KERNEL, job), Sources.read().text("known_good.rs")
+    facts = loader.facts(known_good.KERNEL, job)
+    rust = translate(facts, [known_good.LAUNCH]).rust
+    yield Finding("translate", "passed", "the rules draft the known-good kernel")
     try:
         report = judge(
             facts, [known_good.LAUNCH], rust, loader=loader, toolchain=toolchain, options=options, job=job

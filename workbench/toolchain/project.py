@@ -1,6 +1,5 @@
 """The Cargo project of a workspace, for use by hand. The checks build in the cache and never read it."""
 
-import shlex
 from pathlib import Path
 
 from workbench.toolchain import wheels
@@ -31,9 +30,7 @@ def write_project(root: Path, toolchain: Toolchain) -> None:
 
 
 def _write_settings(folder: Path, toolchain: Toolchain) -> None:
-    # The assembler takes `ptxas` from these variables' toolkit, and fails with that of an older one.
-    script = f'#!/bin/sh\nunset CUDA_HOME CUDA_PATH\nexec {shlex.quote(str(wheels.assembler()))} "$@"\n'
-    write_if_changed(folder / "tileiras", script, mode=0o755)
+    write_if_changed(folder / "tileiras", wheels.assembler_script(), mode=0o755)
     settings = toolchain.stage.build_settings().items()
     lines = [f"{name} = {{ value = {_quoted(value)}, force = true }}\n" for name, value in settings]
     lines.append('CUTILE_TILEIRAS_PATH = { value = ".cargo/tileiras", relative = true }\n')

@@ -28,9 +28,12 @@ class Sources:
     def text(self, name: str) -> str:
         return self.files[name].decode()
 
+    def crate(self, crate: str) -> dict[str, bytes]:
+        return {name: data for name, data in self.files.items() if name.startswith(f"{crate}/")}
+
     def copy_crate(self, crate: str, parent: Path) -> None:
         """Makes `parent / crate` hold that crate's sources and no others."""
-        wanted = {parent / name: data for name, data in self.files.items() if name.startswith(f"{crate}/")}
+        wanted = {parent / name: data for name, data in self.crate(crate).items()}
         for path, data in wanted.items():
             write_if_changed(path, data)
         for path in (parent / crate).rglob("*.rs"):

@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from workbench import processes
@@ -15,7 +15,7 @@ from workbench.jobs import Job, Progress
 from workbench.toolchain import cargo, wheels
 from workbench.toolchain.locking import holding
 from workbench.toolchain.shipped import Sources
-from workbench.toolchain.store import trim, write_atomically, write_if_changed
+from workbench.toolchain.store import digest, trim, write_atomically, write_if_changed
 
 _PROGRAM_BYTES = 256 << 20
 # The first would build everything anew. The second could reach a model through `env!` and an error message.
@@ -91,6 +91,40 @@ class Stage:
                 f"Cannot build in {self.folder}: {error.strerror}.",
                 "Make room there, or set XDG_CACHE_HOME to a folder with 2 GB free that you can write to.",
             ) from error
+
+    def build_apart(
+        self, sources: Sources, files: Mapping[str, str | bytes], package: str, label: str, job: Job
+    ) -> Path:
+        """Builds the program or C library `package` of a Cargo workspace beside ours, given by its files.
+
+        The result is kept by content. The crates under `kernels/` do not stay in the target folder.
+        """
+        name = f"{package}-{digest(sources.hash, *(part for item in sorted(files.items()) for part in item))}"
+        if known := self.program(name):
+            return known
+        folder = self.folder / "apart"
+        crates = {path.split("/")[1] for path in files if path.startswith("kernels/")}
+        built: set[str] = set()
+
+        def advance(identity: str) -> None:
+            if "/apart/kernels/" in identity:
+                built.add(identity)
+                job.emit(Progress(label, len(built), len(crates) + 1))
+
+        with self.locked(sources, job):
+            job.emit(Progress(label, 0, len(crates) + 1))
+            shutil.rmtree(folder, ignore_errors=True)
+            for path, content in {**files, "Cargo.lock": self.pinned_lock_file(sources) or ""}.items():
+                write_if_changed(folder / path, content)
+            arguments = ["build", "--offline", "-p", package]
+            outcome = cargo.run(arguments, folder, self.environment(), job, on_package=advance)
+            for crate in crates:
+                for leftover in self.target.glob(f"debug/deps/lib{crate}-*"):
+                    leftover.unlink()
+            if not outcome.finished.ok:
+                raise ToolchainError(f"{label} failed:\n{outcome.report}", "Run `tileport doctor`.")
+            job.emit(Progress(label, 1, 1))
+            return self.keep(outcome.executables[package], name)
 
     def pinned_lock_file(self, sources: Sources) -> str | None:
         """The shipped lock file with its `source` lines, once cargo has told what they are."""

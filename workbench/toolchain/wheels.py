@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shlex
 from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
@@ -39,6 +40,11 @@ def _file(name: str, relative: str) -> Path:
 
 def assembler() -> Path:
     return _file("nvidia-cuda-tileiras", "nvidia/cu13/bin/tileiras")
+
+
+def assembler_script() -> str:
+    """Runs the assembler for a program whose environment is not ours to clean."""
+    return f'#!/bin/sh\nunset CUDA_HOME CUDA_PATH\nexec {shlex.quote(str(assembler()))} "$@"\n'
 
 
 def disassembler() -> Path:

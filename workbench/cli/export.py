@@ -1,0 +1,96 @@
+"""The commands that take ports out of a workspace."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workbench.cli import flags
+from workbench.cli.commands import reporting
+from workbench.errors import BadInput, Place
+from workbench.workspace.options import RunOptions
+
+_MOST_REASONS = 20
+_KEPT = "It was changed after the last export, so it stays as it is. Delete it to get the new version."
+
+
+def export(
+    directory: flags.Directory,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="CRATE_DIR", help="The folder to write.")],
+    unapproved: Annotated[bool, typer.Option("--unapproved", help="Also take what has only passed.")] = False,
+    kernels: flags.Kernels = None,
+    python: flags.Python = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Write the approved ports as a crate that stands alone."""
+    from workbench.cli.terminal import indented, labelled
+    from workbench.export.crate import crate_name, make_crate
+    from workbench.export.selection import select
+    from workbench.export.writing import Written, read_record, write_files
+    from workbench.jobs import Job
+    from workbench.workspace.workspace import Workspace
+
+    with (
+        reporting(as_json, "exported", "left", "kept") as terminal,
+        Workspace.open(directory, RunOptions(python, device="cpu")) as workspace,
+    ):
+        read_record(output)
+        job = Job(lambda event: terminal.event("", event))
+        selection = select(workspace, kernels or (), job, unapproved=unapproved, tests=True)
+        written, warnings = Written(), [f"No port is ready, so {output} was not written."]
+        if selection.ports:
+            crate = make_crate(crate_name(output), selection.ports, workspace.toolchain, job)
+            written, warnings = write_files(output, crate.files), crate.warnings
+
+        exported, width = [port.facts.kernel for port in selection.ports], len("exported")
+        for kernel in exported:
+            terminal.result(labelled("exported", kernel))
+        for kernel, reason in selection.left.items():
+            terminal.result(labelled("left", kernel, width), indented(reason))
+        for name in written.kept:
+            terminal.result(labelled("kept", str(output / name), width), indented(_KEPT))
+        for warning in warnings:
+            terminal.warning(warning)
+        left = [{"kernel": kernel, "message": reason} for kernel, reason in selection.left.items()]
+        terminal.json({"exported": exported, "left": left, "kept": written.kept, "problems": []})
+        raise typer.Exit(0 if exported and not left and not written.kept else 1)
+
+
+def run(
+    directory: flags.Directory,
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="The program to run.")],
+    strict: Annotated[bool, typer.Option("--strict", help="Make a fallback to Python an error.")] = False,
+    kernels: flags.Kernels = None,
+    python: flags.Python = None,
+) -> None:
+    """Run a command with the ports that have passed in place of its kernels."""
+    from workbench.export.running import build_library, run_with_ports
+    from workbench.export.selection import select
+    from workbench.jobs import Job
+    from workbench.workspace.workspace import Workspace
+
+    with reporting(as_json=False) as terminal:
+        job = Job(lambda event: terminal.event("", event))
+        # Closed before the command starts, which may run for days.
+        with Workspace.open(directory, RunOptions(python, device="cpu")) as workspace:
+            selection = select(workspace, kernels or (), job, unapproved=True, tests=False)
+        if not selection.ports:
+            advice = "`tileport check` says what stands in the way."
+            raise BadInput(
+                "No port in this workspace has passed as it is now.", advice, Place(str(directory))
+            )
+        library = build_library(selection.ports, workspace.toolchain, job)
+        for warning in library.warnings:
+            terminal.warning(warning)
+    with reporting(as_json=False) as terminal:
+        tally = run_with_ports(command, library, workspace.toolchain, strict=strict)
+        refused = tally.in_python.total()
+        fate = "were refused" if strict else "fell back to Python"
+        terminal.note(f"tileport: {tally.in_rust.total()} launches ran in Rust, {refused} {fate}.")
+        for kernel, count in sorted(tally.in_rust.items()):
+            terminal.note(f"  Rust   {count:>6}  {kernel}")
+        for (kernel, reason), count in sorted(tally.in_python.most_common(_MOST_REASONS)):
+            terminal.note(f"  {'refused' if strict else 'Python '}{count:>6}  {kernel}: {reason}")
+        if len(tally.in_python) > _MOST_REASONS:
+            terminal.note(f"  and {len(tally.in_python) - _MOST_REASONS} more reasons")
+        raise typer.Exit(tally.status or int(strict and refused > 0))

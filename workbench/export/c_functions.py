@@ -1,0 +1,90 @@
+"""A launcher as a C function: its parameters, and the element types that it is compiled for."""
+
+import dataclasses
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from workbench.kernels.records import Argument, ArraySpec, Launch
+from workbench.toolchain.calls import Calls, Signature
+from workbench.toolchain.element_types import RECORD_NAMES
+from workbench.verify.data import named_arrays
+from workbench.verify.formats import item_size
+
+C_SCALARS = {
+    "bool": "bool",
+    "f32": "float",
+    "f64": "double",
+    **{f"i{bits}": f"int{bits}_t" for bits in (8, 16, 32, 64)},
+    **{f"u{bits}": f"uint{bits}_t" for bits in (8, 16, 32, 64)},
+}
+_COMMON_FLOATS = ("float16", "bfloat16", "float32")
+
+
+@dataclass(frozen=True)
+class CParameter:
+    """`kind` and `element` are as in the launcher's signature; `name` is fit for a comment."""
+
+    name: str
+    kind: str
+    element: str
+
+    @property
+    def declaration(self) -> str:
+        """Without a name, which could be a keyword or a macro of C or C++."""
+        if self.kind == "scalar":
+            return f"{C_SCALARS[self.element]} /* {self.name} */"
+        array = f"const tileport_array * /* {self.name}{', or NULL' if self.kind == 'optional' else ''} */"
+        return f"{array}, size_t /* their count */" if self.kind == "list" else array
+
+
+@dataclass(frozen=True)
+class CFunction:
+    """`types` has, for each generated call, the type and size of each parameter's elements."""
+
+    parameters: tuple[CParameter, ...]
+    types: tuple[tuple[tuple[str, int], ...], ...]
+    calls: str
+
+
+def c_function(signature: Signature, launches: Sequence[Launch]) -> CFunction | str:
+    """The function, or the reason why there can be none."""
+    parameters = tuple(
+        CParameter(re.sub(r"^r#|^_|[^\w]", "", each.name), each.kind, each.element)
+        for each in signature.parameters[1:]
+    )
+    if odd := [each for each in parameters if each.kind == "scalar" and each.element not in C_SCALARS]:
+        return f"C has no type for its parameter {odd[0].name}, a `{odd[0].element}`"
+    calls = Calls(signature)
+    for launch in launches:
+        for variant in (launch, *_in_other_floats(launch)):
+            calls.case(variant)
+    if not calls.types:
+        return "no launch says which element types it takes"
+    types = tuple(
+        tuple(
+            ("", 0) if parameter.kind == "scalar" else (element, item_size(RECORD_NAMES[element]))
+            for parameter, element in zip(parameters, elements, strict=True)
+        )
+        for elements in calls.types
+    )
+    return CFunction(parameters, types, calls.rust())
+
+
+def _in_other_floats(launch: Launch) -> Iterator[Launch]:
+    """The launch with all arrays of one common float type in another; the launcher may still refuse it."""
+
+    def changed(value: Argument, old: str, new: str) -> Argument:
+        if isinstance(value, tuple):
+            return tuple(
+                dataclasses.replace(item, dtype=new) if item.dtype == old else item for item in value
+            )
+        if isinstance(value, ArraySpec) and value.dtype == old:
+            return dataclasses.replace(value, dtype=new)
+        return value
+
+    present = {spec.dtype for spec in named_arrays(launch).values()}
+    for old in filter(present.__contains__, _COMMON_FLOATS):
+        for new in _COMMON_FLOATS:
+            args = {name: changed(value, old, new) for name, value in launch.args.items()}
+            yield dataclasses.replace(launch, args=args)

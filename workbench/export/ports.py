@@ -1,0 +1,44 @@
+"""What is exported of one kernel."""
+
+import itertools
+import re
+from dataclasses import dataclass
+
+from workbench.gpu.cases import GpuCase
+from workbench.kernels.facts import KernelFacts
+from workbench.kernels.records import Launch
+from workbench.verify.report import Report
+
+_LEGAL_WORDS = re.compile(r"copyright|licen[sc]e|spdx", re.IGNORECASE)
+_NO_PROSE = re.compile(r"#!|#.*coding[:=]")
+
+
+@dataclass(frozen=True)
+class Port:
+    """`name` is that of its crate, and of its module in the exported one. `cases` are for its tests."""
+
+    name: str
+    facts: KernelFacts
+    rust: str
+    launches: tuple[Launch, ...]
+    report: Report
+    approved: bool
+    cases: tuple[GpuCase, ...] = ()
+
+    @property
+    def licensed_rust(self) -> str:
+        """The Rust under the licence header of each Python file that it was ported from."""
+        headers = dict.fromkeys(filter(None, map(licence_header, self.facts.files.values())))
+        rust = self.rust.removeprefix("\ufeff")
+        return "".join(f"{header}\n" for header in headers if header not in rust) + rust
+
+
+def licence_header(python: str) -> str:
+    """The file's opening comment as a Rust comment, if it speaks of a licence or a copyright."""
+    lines = (line.strip() for line in python.removeprefix("\ufeff").splitlines())
+    opening = itertools.takewhile(lambda line: not line or line.startswith("#"), lines)
+    prose = [line for line in opening if not _NO_PROSE.match(line)]
+    text = "\n".join(line.lstrip("#").removeprefix(" ") for line in prose).strip("\n")
+    if not _LEGAL_WORDS.search(text):
+        return ""
+    return "".join(f"// {line}".rstrip() + "\n" for line in text.split("\n"))

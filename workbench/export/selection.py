@@ -1,0 +1,57 @@
+"""Takes the ports to export out of a workspace."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from workbench.errors import TileportError, ToolchainError
+from workbench.export.ports import Port
+from workbench.jobs import Job, Progress
+from workbench.workspace.judging import gpu_work, launches_of
+from workbench.workspace.workspace import Workspace
+
+
+@dataclass
+class Selection:
+    """`left` says for each other kernel why it is not among the ports."""
+
+    ports: list[Port] = field(default_factory=list)
+    left: dict[str, str] = field(default_factory=dict)
+
+
+def select(
+    workspace: Workspace, patterns: Sequence[str], job: Job, *, unapproved: bool, tests: bool
+) -> Selection:
+    """Those with a current approval; with `unapproved`, also those that have passed as they are now."""
+    selection, kernels = Selection(), workspace.kernels(patterns)
+    for done, kernel in enumerate(kernels):
+        job.emit(Progress("Collecting the ports", done, len(kernels)))
+        try:
+            found = _port(workspace, kernel, Job(stop=job.stop), unapproved, tests)
+        except ToolchainError:
+            raise
+        except TileportError as error:
+            found = str(error)
+        if isinstance(found, str):
+            selection.left[kernel] = found
+        else:
+            selection.ports.append(found)
+    job.emit(Progress("Collecting the ports", len(kernels), len(kernels)))
+    return selection
+
+
+def _port(workspace: Workspace, kernel: str, job: Job, unapproved: bool, tests: bool) -> Port | str:
+    facts = workspace.analyse(kernel, job)
+    status = workspace.status(kernel)
+    if not status.approved and status.verdict != "passed":
+        advice = "" if status.finding else " Run `tileport check` first."
+        return f"Its verdict is {status.verdict}. {status.message}{advice}".strip()
+    if not (status.approved or unapproved):
+        return "It has passed, but is not approved. Run `tileport approve`, or give --unapproved."
+    rust, launches = status.snapshot.rust, tuple(launches_of(status))
+    # An approval can be given in spite of a verdict, and is not a verdict itself.
+    if rust is None or (
+        status.checks["cargo"] != "passed" and not workspace.toolchain.build(rust, launches, job).ok
+    ):
+        return "It has no Rust that builds."
+    port = Port(status.snapshot.layout.name, facts, rust, launches, status.report, status.approved)
+    return replace(port, cases=gpu_work(workspace, status, launches, job).cases) if tests else port
