@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from workbench.agents.task import Checks, Example, Result, Subject, source_of
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from workbench.settings import Role
 
 Unprompted = Literal["draft", "repair"]
-Request = Literal["reprompt", "ask", "explain", "repair", "tune"]
+Request = Literal["reprompt", "ask", "explain", "repair", "tune", "launches", "grid"]
 
 _ROLES: dict[Request | Unprompted, "Role"] = {
     "draft": "translator",
@@ -33,6 +34,8 @@ _ROLES: dict[Request | Unprompted, "Role"] = {
     "explain": "analyst",
     "repair": "repairer",
     "tune": "tuner",
+    "launches": "analyst",
+    "grid": "analyst",
 }
 _TITLE_LENGTH = 60
 
@@ -53,11 +56,17 @@ def consult(workspace: Workspace, kernel: str, request: Request, text: str, step
         result = agents.explain(subject, job)
     elif request == "tune":
         result = agents.tune(subject, checks, job)
+    elif request == "launches":
+        result = agents.suggest_launches(subject, checks, job)
+    elif request == "grid":
+        result = agents.propose_grid(subject, job)
     elif subject.rust is None:
         result = agents.draft(replace(subject, refusal=status.message), checks, job)
     else:
         result = agents.repair(subject, checks, job)
     _keep(workspace, status, result, request, " ".join(text.split()) or request.capitalize(), apply=False)
+    if result.launches:
+        workspace.add_launches(kernel, result.launches, again=True, author=_author(workspace, request))
     return result
 
 
@@ -111,7 +120,7 @@ def _keep(
     apply: bool,
     tried: str = "",
 ) -> None:
-    author = Author("model", workspace.settings.model_for(_ROLES[task]) or "model")
+    author = _author(workspace, task)
     title = title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…"
     store = workspace.store(status.kernel)
     with store.changing() as now:
@@ -125,6 +134,10 @@ def _keep(
         usage = now.record.usage + result.usage
         record = replace(now.record, usage=usage, model_tried=tried or now.record.model_tried)
         store.save(now, changes, subject, author, record=record)
+
+
+def _author(workspace: Workspace, task: Request | Unprompted) -> Author:
+    return Author("model", workspace.settings.model_for(_ROLES[task]) or "model")
 
 
 def _proposal(status: KernelStatus, result: Result, author: Author, title: str) -> Proposal:
@@ -186,4 +199,9 @@ def _checks(workspace: Workspace, status: KernelStatus, launches: Sequence[Launc
     def judge(rust: str, timing: bool = False) -> Report:
         return judge_rust(workspace, status, launches, Depth(timing=timing), job, rust)
 
-    return Checks(judge, lambda plan: run_rules(facts, launches, plan), lambda rust: judge(rust, timing=True))
+    def try_launch(launch: Launch) -> str | None:
+        report = judge_rust(workspace, status, [launch], Depth(quick=True), job)
+        built = report.checks["cargo"] == "passed"
+        return None if built and report.verdict not in ("original-fails", "unchecked") else report.message
+
+    return Checks(judge, partial(run_rules, facts, launches), partial(judge, timing=True), try_launch)

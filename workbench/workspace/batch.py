@@ -175,6 +175,9 @@ def plan_runs(
         for launch in launches:
             given.setdefault(launch.kernel, []).append(launch)
     runs = {kernel: Run(depth=depth, launches=given[kernel]) for kernel in kernels if kernel in given}
+    if strangers := sorted(given.keys() - set(workspace.kernels())):
+        more = f" and {len(strangers) - 3} more" if len(strangers) > 3 else ""
+        outcome.warnings.append(f"Not in this workspace, so not checked: {', '.join(strangers[:3])}{more}.")
     if not runs and not outcome.problems:
         raise BadInput(
             "None of these launches is of a chosen kernel of this workspace.",

@@ -1,17 +1,22 @@
 """The state that a live workspace's threads write and a screen reads."""
 
+import contextlib
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
+from workbench.errors import TileportError
+from workbench.jobs import Cancelled
 from workbench.workspace.activity import Activity
 
 if TYPE_CHECKING:
     from workbench.workspace.status import KernelStatus
 
 Severity = Literal["information", "warning", "error"]
+
+_KEPT_MESSAGES = 200
 
 
 @dataclass(frozen=True)
@@ -32,17 +37,21 @@ class Exchange:
 
 @dataclass
 class Card:
-    """`status` is None until the kernel has been looked at. `queued` means that a check is due."""
+    """`status` is None until the kernel has been looked at. `queued` means that a check is due.
+
+    `sources` has the text of each source file, even of one that does not load.
+    """
 
     kernel: str
     activity: Activity = field(default_factory=Activity)
     status: "KernelStatus | None" = None
+    sources: Mapping[str, str] = field(default_factory=dict)
     queued: bool = False
     exchange: Exchange | None = None
 
 
 class Board:
-    """`setup` is the work that is for no one kernel, and `problems` is what went wrong in it.
+    """`setup` is the work that is for no one kernel, and `messages` has the last warnings and errors.
 
     `wake` is called once for any number of changes, until `take_changes` collects them.
     """
@@ -50,13 +59,15 @@ class Board:
     def __init__(self, kernels: list[str]) -> None:
         self.cards = {kernel: Card(kernel) for kernel in kernels}
         self.setup = Activity()
-        self.problems: list[str] = []
+        self.messages: tuple[Notice, ...] = ()
+        self.unread = 0
         self.toolchain_problem = ""
         self.destination = ""
+        self.has_model = False
         self.opened = False
         self.wake: Callable[[], object] = lambda: None
         self._changed: set[str] = set()
-        self._notices: deque[Notice] = deque(maxlen=20)
+        self._notices: deque[Notice] = deque(maxlen=3)
         self._lock = threading.Lock()
 
     def touch(self, kernel: str = "") -> None:
@@ -67,9 +78,26 @@ class Board:
             self.wake()
 
     def tell(self, text: str, severity: Severity = "information", kernel: str = "") -> None:
+        notice = Notice(text, severity, kernel)
         with self._lock:
-            self._notices.append(Notice(text, severity, kernel))
+            if notice not in self._notices:
+                self._notices.append(notice)
+            if severity != "information" and notice not in self.messages[-1:]:
+                self.messages = (*self.messages[-_KEPT_MESSAGES:], notice)
+                self.unread += severity == "error" and not kernel
         self.touch()
+
+    @contextlib.contextmanager
+    def reporting(self, kernel: str = "") -> Iterator[None]:
+        """Shows whatever goes wrong inside, and goes on."""
+        try:
+            yield
+        except Cancelled:
+            pass
+        except TileportError as error:
+            self.tell(str(error), "error", kernel)
+        except Exception as error:
+            self.tell(f"tileport itself failed: {type(error).__name__}: {error}", "error", kernel)
 
     def take_changes(self) -> tuple[set[str], list[Notice]]:
         """The kernels that changed, with "" for the rest, and the new notices."""

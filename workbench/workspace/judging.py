@@ -1,5 +1,6 @@
 """Hands a kernel to the checks, and says when an earlier verdict still stands."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -101,6 +102,7 @@ def check_options(workspace: Workspace, status: KernelStatus, depth: Depth) -> O
         quick=depth.quick,
         timing=depth.timing,
         results=depth.results,
+        widen=asked.widen,
         reproducers=status.snapshot.layout.reproducers,
     )
 
@@ -132,6 +134,16 @@ def write_tests(workspace: Workspace, status: KernelStatus, launches: Sequence[L
         write_kernel_tests(crate, work.rust, work.cases, workspace.toolchain)
     except OSError as error:
         raise cannot_write(crate, error) from error
+
+
+def usable_gpus() -> list[str] | str:
+    """The name of each GPU that `--gpu` can choose, or why there is none."""
+    names: list[str] = []
+    with contextlib.suppress(BadInput):
+        while not isinstance(found := find_gpu(len(names)), str):
+            names.append(found.device.name)
+        return names or found
+    return names
 
 
 def _device(workspace: Workspace) -> str | None:

@@ -9,11 +9,12 @@ from functools import partial
 from pathlib import Path
 
 from workbench.errors import TileportError, ToolchainError
-from workbench.jobs import Cancelled, Diagnostic, Event, Job, Output, ReplyChunk
+from workbench.jobs import Diagnostic, Event, Job, Output, ReplyChunk
 from workbench.kernels.launch_files import scan_launches
 from workbench.workspace import assistance
 from workbench.workspace.board import Board, Card, Exchange
 from workbench.workspace.drafting import redraft
+from workbench.workspace.files import read_text
 from workbench.workspace.judging import Depth, launches_of
 from workbench.workspace.options import Intake
 from workbench.workspace.scheduler import Scheduler
@@ -52,14 +53,15 @@ class Live:
         )
 
     def open(self, intake: Intake) -> None:
-        with self.reporting():
+        with self.board.reporting():
             self.board.destination = self.workspace.settings.destination()
-        with self.reporting(keep=True):
+            self.board.has_model = self.workspace.settings.has_model
+        with self.board.reporting():
             self._list(intake)
         self._others.now("toolchain", lambda _: self._prepare_toolchain())
         self._others.now("watcher", lambda _: self._watch())
         for kernel in self._in_turn():
-            with self.reporting(kernel):
+            with self.board.reporting(kernel):
                 self._survey(kernel)
         self.board.opened = True
         self.board.touch()
@@ -106,19 +108,6 @@ class Live:
         """Stops the kernel's model if one is at work, or else its check."""
         return self._others.cancel(kernel) or self._checks.cancel(kernel)
 
-    @contextlib.contextmanager
-    def reporting(self, kernel: str = "", *, keep: bool = False) -> Iterator[None]:
-        """Shows whatever goes wrong inside; with `keep` it also stays among the board's problems."""
-        try:
-            yield
-        except Cancelled:
-            pass
-        except Exception as error:
-            own = f"tileport itself failed: {type(error).__name__}: {error}"
-            text = str(error) if isinstance(error, TileportError) else own
-            self.board.problems += [text] if keep else []
-            self.board.tell(text, "error", kernel)
-
     def _list(self, intake: Intake) -> None:
         workspace, board = self.workspace, self.board
         if intake.empty and not workspace.kernels():
@@ -128,7 +117,6 @@ class Live:
             collection = workspace.add(Intake() if intake.empty else intake, self._job)
         finally:
             board.setup.end()
-        board.problems += [str(problem.error) for problem in collection.problems]
         for problem in collection.problems:
             board.tell(str(problem.error), "error")
         for warning in collection.warnings:
@@ -175,7 +163,7 @@ class Live:
 
     def _prepare_toolchain(self) -> None:
         self.board.setup.begin("Preparing the toolchain")
-        with self.reporting(keep=True):
+        with self.board.reporting():
             try:
                 self.workspace.toolchain.ready(self._job)
                 self._note_toolchain(None)
@@ -193,7 +181,8 @@ class Live:
     def _check(self, kernel: str, run: Run, stop: threading.Event) -> None:
         card = self.board.cards[kernel]
         card.activity.begin("analyse")
-        with self.reporting(kernel):
+        before = self.workspace.store(kernel).finding
+        with self.board.reporting(kernel):
             job = Job(partial(self._on_event, card), stop)
             ran = advance(self.workspace, kernel, run, job, self._publish)
             self._publish(ran.status)
@@ -201,14 +190,25 @@ class Live:
                 # An approval or a reply may have come in meanwhile.
                 self._publish(replace(self.workspace.status(kernel), last_finding=ran.status.last_finding))
             report = ran.status.report
+            is_new = (
+                before is None
+                or ran.status.last_finding is None
+                or before.report is not ran.status.last_finding.report
+            )
             if isinstance(ran.problem, ToolchainError):
                 self._note_toolchain(ran.problem)
             elif report.checks["cargo"] != "skipped":
                 self._note_toolchain(None)
             if ran.problem and str(ran.problem) != report.message:
                 self.board.tell(str(ran.problem), "error", kernel)
+            if run.depth.timing and report.verdict == "passed":
+                timed = (
+                    "Timed: t shows the bars." if report.timing else "Nothing was timed, since no GPU ran it."
+                )
+                self.board.tell(timed, kernel=kernel)
             # Large launches on a shared GPU wait to be asked for.
-            if report.quick and report.verdict == "passed" and report.checks["gpu"] == "skipped":
+            unfinished = run.depth.quick and (is_new or report.quick) and report.checks["gpu"] == "skipped"
+            if unfinished and report.verdict == "passed":
                 self._checks.later(kernel, partial(self._check, kernel, IN_FULL))
         card.queued = False
         card.exchange = card.exchange if self._others.has(kernel) else None
@@ -227,7 +227,7 @@ class Live:
             if isinstance(event, Output | ReplyChunk):
                 self._on_event(card, event)
 
-        with self.reporting(kernel):
+        with self.board.reporting(kernel):
             result = assistance.consult(
                 self.workspace, kernel, request, exchange.request, step, Job(on_event, stop)
             )
@@ -253,20 +253,23 @@ class Live:
 
     def _publish(self, status: KernelStatus) -> None:
         _ = status.line_map, status.steps  # worked out here, and not on the screen's thread
-        self.board.cards[status.kernel].status = status
+        card = self.board.cards[status.kernel]
+        card.sources = status.facts.files if status.facts else self._unloadable_sources(card)
+        card.status = status
         self.board.touch(status.kernel)
         layout = status.snapshot.layout
         edited = [layout.path(part) for part in EDITABLE_LABELS if status.snapshot.texts[part] is not None]
-        self._watcher.extend(Interest(frozenset(edited), self._source_folders(status)))
+        self._watcher.extend(Interest(frozenset(edited), _source_folders(card)))
 
-    def _source_folders(self, status: KernelStatus) -> frozenset[Path]:
-        files = list(status.facts.files) if status.facts else []
-        if not files and (root := self.workspace.reference(status.kernel).root):
-            files.append(str(Path(root, *status.kernel.partition(":")[0].split("."))))
-        return frozenset(Path(file).parent for file in files)
+    def _unloadable_sources(self, card: Card) -> dict[str, str]:
+        files = list(card.sources)
+        if not files and (root := self.workspace.reference(card.kernel).root):
+            module = Path(root, *card.kernel.partition(":")[0].split("."))
+            files = [f"{module}.py", str(module / "__init__.py")]
+        return {file: text for file in files if (text := read_text(Path(file))) is not None}
 
     def _watch(self) -> None:
-        with self.reporting(keep=True):
+        with self.board.reporting():
             self._watcher.run()
 
     def _on_saved(self, changed: set[Path], new: set[Path]) -> None:
@@ -282,10 +285,14 @@ class Live:
             store, status = self.workspace.store(kernel), self.board.cards[kernel].status
             if any(store.layout.path(part) in saved for part in EDITABLE_LABELS):
                 jobs.append((kernel, store.notice_edits))
-            if folders and status and (status.facts is None or folders & self._source_folders(status)):
+            if (
+                folders
+                and status
+                and (status.facts is None or folders & _source_folders(self.board.cards[kernel]))
+            ):
                 jobs.append((kernel, partial(self._reanalyse, status, bool(changed))))
         for kernel, job in jobs:
-            with self.reporting(kernel):
+            with self.board.reporting(kernel):
                 job()
 
     def _reanalyse(self, before: KernelStatus, edited: bool) -> None:
@@ -304,3 +311,7 @@ class Live:
         for kernel in {launch.kernel for launch in launches} & self.board.cards.keys():
             self.workspace.add_launches(kernel, [launch for launch in launches if launch.kernel == kernel])
             self.refresh(kernel)
+
+
+def _source_folders(card: Card) -> frozenset[Path]:
+    return frozenset(Path(file).parent for file in card.sources)

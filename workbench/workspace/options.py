@@ -30,3 +30,4 @@ class RunOptions:
     gpu: int | None = None
     model: str | None = None
     api_base: str | None = None
+    widen: float = 1.0

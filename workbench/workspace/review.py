@@ -100,11 +100,14 @@ def reject(workspace: Workspace, kernel: str, shown: Proposal, note: str = "") -
         store.save(now, changes, f"Reject: {shown.title}\n\n{turn.text}", person())
 
 
-def revise(workspace: Workspace, kernel: str, shown: Proposal, rust: str) -> None:
+def revise(workspace: Workspace, kernel: str, rust: str) -> None:
     """Replaces the proposal's text with a person's version of it, which nothing has checked."""
     store, author = workspace.store(kernel), person()
     with store.changing() as now:
-        _check_waiting(now, shown)
+        if (shown := now.proposal) is None:
+            raise BadInput(
+                "The proposal no longer waits for review.", "Copy what you need, and edit the Rust."
+            )
         kind = "rules" if shown.author == "rules" else author.kind
         revised = replace(
             shown,

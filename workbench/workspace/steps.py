@@ -101,6 +101,11 @@ class _Passage:
                 "There is no launch to take types and shapes from.\n"
                 f"Record some with `tileport capture` and pass them with --launches, or write one in {path}.",
             )
+        if all(launch.guessed for launch in launches):
+            self._notes.append(
+                f"The launches are guessed. Correct them in {self._store.layout.relative('launches')}, "
+                "or record real ones with `tileport capture`."
+            )
         if self._run.draft:
             self._draft(launches)
         if self._status.snapshot.rust is None:
@@ -168,7 +173,7 @@ class _Passage:
         if report.verdict != "passed":
             built = all(report.checks[check] == "passed" for check in _BUILD_CHECKS)
             stopped_at = "verify" if built else "build"
-        elif self._run.launches is None and not self._run.attended:
+        elif self._run.launches is None and not depth.quick:
             write_tests(self._workspace, status, launches, self._job)
         return Finding(status.basis, report, stopped_at, setup_digest(self._workspace, status), notes)
 

@@ -22,7 +22,7 @@ from workbench.toolchain.project import write_kernel_crate, write_project
 from workbench.toolchain.toolchain import Toolchain
 from workbench.workspace.directory import Directory
 from workbench.workspace.files import cannot_write, digest, read_text, write_text
-from workbench.workspace.history import History, person
+from workbench.workspace.history import Author, History, person
 from workbench.workspace.layout import INSTRUCTIONS, KernelLayout
 from workbench.workspace.manifest import MANIFEST, Entry, Manifest, folder_name, locate, resolve
 from workbench.workspace.options import Intake, RunOptions
@@ -132,6 +132,7 @@ class Workspace:
             launch_files=intake.launch_files,
             samples=intake.samples,
             patterns=intake.patterns,
+            known=[self.reference(kernel) for kernel in self.kernels()],
             job=job,
         )
         moved = self._enter([found.ref for found in collection.kernels])
@@ -139,7 +140,9 @@ class Workspace:
             self.add_launches(found.ref.kernel, found.launches, again=bool(intake.launch_files))
         return replace(collection, warnings=(*collection.warnings, *moved))
 
-    def add_launches(self, kernel: str, launches: Sequence[Launch], *, again: bool = False) -> None:
+    def add_launches(
+        self, kernel: str, launches: Sequence[Launch], *, again: bool = False, author: Author | None = None
+    ) -> None:
         """Appends those that the kernel lacks. One that was deleted comes back only with `again`."""
         store = self.store(kernel)
         with store.changing() as before:
@@ -161,7 +164,7 @@ class Workspace:
                 text = "".join(f"{line}\n" for line, _ in kept) + "".join(added)
                 record = replace(before.record, received=tuple(received | dict.fromkeys(map(_short, added))))
                 subject = f"Add {len(added)} launch{'es' if len(added) > 1 else ''}"
-                store.save(before, {"launches": text}, subject, person(), record=record)
+                store.save(before, {"launches": text}, subject, author or person(), record=record)
 
     def write_cargo_files(self, kernel: str) -> None:
         """Makes the kernel's Rust a crate that cargo and an editor can open."""

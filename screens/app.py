@@ -1,0 +1,126 @@
+"""The workbench as a Textual app."""
+
+import contextlib
+import copy
+import gc
+import sys
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.message import Message
+from textual.screen import Screen
+
+from screens import keys
+from screens.bookmark import Bookmark
+from screens.colours import DARK, LIGHT
+from screens.content.queue import short_name
+from screens.engine import Engine
+from screens.hangup import ending_with_the_terminal
+from screens.rows import plain
+from screens.workbench_screen import WorkbenchScreen
+from workbench.errors import BadInput, TileportError
+from workbench.workspace.directory import Directory
+from workbench.workspace.options import Intake, RunOptions
+
+_SECONDS_BETWEEN_REDRAWS = 0.1
+_SECONDS_BETWEEN_BOOKMARKS = 0.5
+_SECONDS_SHOWN = {"information": 2.5, "warning": 6.0, "error": 10.0}
+
+
+class BoardChanged(Message):
+    pass
+
+
+class WorkbenchApp(App[None]):
+    CSS_PATH = "workbench.tcss"
+    TITLE = "tileport"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+q", "quit", "Quit", priority=True)]
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__()
+        self.engine = engine
+        self.animation_level = "none"
+        self._bookmark_path = engine.directory.private / "screen.json"
+        self._place = Bookmark.read(self._bookmark_path)
+        self._written = copy.deepcopy(self._place)
+        self._redrawn = 0.0
+        for theme in (DARK, LIGHT):
+            self.register_theme(theme)
+        self.theme = (DARK if self._place.dark else LIGHT).name
+
+    def get_default_screen(self) -> WorkbenchScreen:
+        self.main = WorkbenchScreen(self.engine, self._place)
+        return self.main
+
+    def on_mount(self) -> None:
+        self.engine.board.wake = lambda: self.post_message(BoardChanged())
+        self.engine.to_screen = self.call_later
+        self.set_interval(_SECONDS_BETWEEN_BOOKMARKS, self._keep_place)
+        self.call_after_refresh(self.engine.start)
+
+    def on_board_changed(self) -> None:
+        wait = self._redrawn + _SECONDS_BETWEEN_REDRAWS - time.monotonic()
+        if wait > 0:
+            self.set_timer(wait, self._redraw)
+        else:
+            self._redraw()
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for each in keys.ACTIONS if screen is self.main else ():
+            if self.main.check_action(each.action.partition("(")[0], ()):
+                run: Callable[[], Any] = partial(self.main.run_action, each.action)
+                yield SystemCommand(each.title, f"Key: {each.key}".replace("[", "\\["), run)
+
+    def save_place(self) -> None:
+        if place := self._changed_place():
+            with contextlib.suppress(TileportError):
+                place.write(self._bookmark_path)
+
+    def _redraw(self) -> None:
+        changed, notices = self.engine.board.take_changes()
+        self.main.renew(changed)
+        for notice in notices:
+            title = plain(short_name(notice.kernel)) if notice.kernel else ""
+            timeout = _SECONDS_SHOWN[notice.severity]
+            self.notify(
+                plain(notice.text), title=title, severity=notice.severity, timeout=timeout, markup=False
+            )
+        self._redrawn = time.monotonic()
+
+    def _keep_place(self) -> None:
+        if place := self._changed_place():
+            self.engine.do(partial(place.write, self._bookmark_path))
+
+    def _changed_place(self) -> Bookmark | None:
+        main = getattr(self, "main", None)
+        if main is None or main.status is None:
+            return None
+        main.current_edit()
+        self._place.python_line, self._place.rust_line = main.code.python.line, main.code.rust.line
+        if self._place == self._written:
+            return None
+        self._written = copy.deepcopy(self._place)
+        return self._written
+
+
+def run_workbench(
+    root: Path, intake: Intake, options: RunOptions, *, mouse: bool = True, poll: bool = False
+) -> int:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise BadInput("The workbench needs a terminal.", "Connect with `ssh -t`, or use `tileport port`.")
+    engine = Engine(Directory(root, create=True), intake, options, poll=poll)
+    with contextlib.closing(engine):
+        app = WorkbenchApp(engine)
+        # The workspace's threads must hand the interpreter back quickly when a key is waiting.
+        sys.setswitchinterval(0.0005)
+        gc.freeze()
+        with ending_with_the_terminal(app.save_place, partial(app.call_later, app.exit)):
+            app.run(mouse=mouse)
+            engine.do(app.save_place)
+            engine.close()
+    return app.return_code or 0

@@ -1,0 +1,53 @@
+"""Where the person was, unsaved edit included, so that the next start resumes there."""
+
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from workbench.workspace.files import dump_versioned, parse_versioned, read_text, write_text
+
+
+@dataclass
+class OpenEdit:
+    """`base` is the text that the edit began from, or was last saved as."""
+
+    kernel: str = ""
+    part: str = ""
+    base: str = ""
+    text: str = ""
+    line: int = 1
+
+
+@dataclass
+class Bookmark:
+    kernel: str = ""
+    step: str = ""
+    pane: str = "queue"
+    python_line: int = 0
+    rust_line: int = 0
+    filter: str = "all"
+    search: str = ""
+    zoomed: bool = False
+    dark: bool = True
+    edit: OpenEdit | None = None
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        text = read_text(path)
+        stored = parse_versioned(text, path) if text and text.rstrip().endswith("}") else {}
+        bookmark = _filled(cls(), stored)
+        bookmark.edit = _filled(OpenEdit(), stored["edit"]) if isinstance(stored.get("edit"), dict) else None
+        return bookmark
+
+    def write(self, path: Path) -> None:
+        write_text(path, dump_versioned(asdict(self)), durable=self.edit is not None)
+
+
+Filled = TypeVar("Filled", bound=Bookmark | OpenEdit)
+
+
+def _filled(defaults: Filled, stored: dict[str, Any]) -> Filled:
+    for each in fields(defaults):
+        if type(stored.get(each.name)) is type(getattr(defaults, each.name)):
+            setattr(defaults, each.name, stored.get(each.name))
+    return defaults

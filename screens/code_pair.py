@@ -1,0 +1,146 @@
+"""The Python pane and the Rust pane, linked line by line."""
+
+from collections.abc import Mapping
+from pathlib import PurePath
+
+from screens.content.output import Jump
+from screens.widgets.code_view import CodeView, Sign
+from workbench.errors import Place
+from workbench.jobs import Diagnostic
+from workbench.workspace.board import Card
+
+_LONGEST_STATEMENT = 20
+
+
+class CodePair:
+    def __init__(self, python_line: int = 0, rust_line: int = 0) -> None:
+        """The lines are where the first kernel that is shown opens."""
+        self.python = CodeView("python", "python")
+        self.rust = CodeView("rust", "rust")
+        self.file = ""
+        self.line_map: Mapping[int, Place] = {}
+        self._card: Card | None = None
+        self._opened = ("", False)
+        self._resume = (python_line, rust_line)
+
+    @property
+    def python_title(self) -> str:
+        files = list(self._files)
+        return PurePath(self.file).name + (
+            f" ({files.index(self.file) + 1} of {len(files)}, o)" if len(files) > 1 else ""
+        )
+
+    @property
+    def _files(self) -> Mapping[str, str]:
+        return self._card.sources if self._card else {}
+
+    def show(self, card: Card | None) -> None:
+        self._card, status = card, card.status if card else None
+        rust = status.snapshot.rust if status else None
+        self.line_map = status.line_map if status else {}
+        if rust is not None:
+            self.rust.show_code(rust)
+        elif status and status.finding:
+            self.rust.show_note(
+                f"There is no Rust.\n\n{status.message}\n\nR asks the model for a draft; e writes one."
+            )
+        else:
+            self.rust.show_note("Drafting…" if card else "")
+        opened = (card.kernel if card and status else "", rust is not None)
+        is_new, self._opened = opened != self._opened, opened
+        entry = status.facts.functions[status.facts.entry] if status and status.facts else None
+        if is_new or self.file not in self._files:
+            self.file = entry.file if entry and entry.file in self._files else next(iter(self._files), "")
+        self._show_python()
+        if is_new and status:
+            self._open_at(entry.first_line if entry else 1, rust or "")
+        self._mark(self.line_map.get(self.rust.line) if self.rust.linked else None, follow=None)
+
+    def next_file(self) -> None:
+        if files := list(self._files):
+            self.file = files[(files.index(self.file) + 1) % len(files)]
+            self._show_python()
+            lines = [place.line for place in self.line_map.values() if place.file == self.file]
+            self.python.go_to(min(lines, default=1) - 1, centre=True)
+            self.follow(from_rust=False)
+
+    def follow(self, from_rust: bool) -> None:
+        """Marks the lines that match those under one pane's cursor, and scrolls the other pane to them."""
+        if from_rust:
+            self.follow_rust_line(self.rust.line)
+        else:
+            self._mark(self._statement_at(self.python.line), follow=self.rust)
+
+    def follow_rust_line(self, line: int) -> None:
+        self._mark(self.line_map.get(line), follow=self.python)
+
+    def jump(self, target: Jump) -> str:
+        """Returns the pane that now shows the target."""
+        if place := target.python_place:
+            self._turn_to(place.file)
+            self.python.go_to(place.line - 1, centre=True)
+            self.follow(from_rust=False)
+        if target.rust_line is None:
+            return "python"
+        self.rust.go_to(target.rust_line - 1, centre=True)
+        if not place:
+            self.follow(from_rust=True)
+        return "rust"
+
+    def _open_at(self, first_line: int, rust: str) -> None:
+        lines = rust.split("\n")
+        entry = next((index for index, line in enumerate(lines) if "cutile::entry" in line), 0)
+        (python_line, rust_line), self._resume = self._resume, (0, 0)
+        for view, index, resumed in (
+            (self.python, first_line - 1, python_line),
+            (self.rust, entry, rust_line),
+        ):
+            view.link((), follow=False)
+            view.go_to(resumed - 1 if resumed else index)
+            view.put_at_top(max(0, view.cursor - 2))
+
+    def _statement_at(self, line: int) -> Place | None:
+        """A line that only continues a statement counts as the line that began it."""
+        mapped = {place.line for place in self.line_map.values() if place.file == self.file}
+        start = next(
+            (each for each in range(line, max(0, line - _LONGEST_STATEMENT), -1) if each in mapped), None
+        )
+        if start is None:
+            return None
+        between = "".join(each.text for each in self.python.rows[start - 1 : line - 1])
+        is_open = sum(map(between.count, "([{")) > sum(map(between.count, ")]}"))
+        return Place(self.file, start) if start == line or is_open else None
+
+    def _mark(self, place: Place | None, follow: CodeView | None) -> None:
+        if place and follow is self.python:
+            self._turn_to(place.file)
+        self.rust.link(
+            {line for line, each in self.line_map.items() if each == place}, follow=follow is self.rust
+        )
+        self.python.link(
+            {place.line} if place and place.file == self.file else (), follow=follow is self.python
+        )
+
+    def _turn_to(self, file: str) -> None:
+        if file != self.file and file in self._files:
+            self.file = file
+            self._show_python()
+
+    def _show_python(self) -> None:
+        if self.file in self._files:
+            self.python.show_code(self._files[self.file])
+        else:
+            self.python.show_note("Loading the source…" if self._card and not self._card.status else "")
+        python: dict[Place, Sign] = {}
+        rust: dict[int, Sign] = {}
+        if self._card and (status := self._card.status):
+            python |= dict.fromkeys(status.report.not_run, ("?", "warn"))
+            python |= dict.fromkeys(status.not_ported, ("∅", "warn"))
+            streamed = [line for line in self._card.activity.lines if isinstance(line, Diagnostic)]
+            found = status.report.diagnostics if status.finding else streamed
+            for each in sorted(found, key=lambda each: each.severity == "error"):
+                sign = ("✗", "bad") if each.severity == "error" else ("!", "warn")
+                python |= {each.python_place: sign} if each.python_place else {}
+                rust |= {each.rust_line: sign} if each.rust_line else {}
+        self.python.sign({place.line: sign for place, sign in python.items() if place.file == self.file})
+        self.rust.sign(rust)

@@ -1,0 +1,121 @@
+"""The views of a verdict's evidence: the error map, the timings, and both sides' Tile IR."""
+
+import re
+from collections.abc import Iterable
+from difflib import SequenceMatcher
+from itertools import groupby, zip_longest
+
+from screens.content.output import Jump
+from screens.content.queue import short_name
+from screens.rows import Piece, Row, fitted, heading, paragraph, plain, row, wrap
+from workbench.verify.compare import LEGEND
+from workbench.verify.render import launch_name, mismatch_headline
+from workbench.verify.report import Mismatch, Report
+from workbench.workspace.status import KernelStatus
+
+Pair = tuple[str, str, bool]
+"""A line of each side, and whether they are the same operation on the same types."""
+
+_CELL_STYLES = {"#": "bad-badge", "x": "warn-badge", ".": "good"}
+
+
+def error_map_rows(report: Report) -> list[Row]:
+    rows: list[Row] = []
+    for launch in (*report.launches, *report.derived):
+        if launch.mismatch:
+            rows += [heading(f"{launch_name(launch)}: {mismatch_headline(launch.mismatch)}")]
+            rows += [*_mismatch(launch.mismatch), Row()]
+    return rows or [row((f"No numbers are known to differ; the verdict is {report.verdict}.", "dim"))]
+
+
+def _mismatch(found: Mismatch) -> list[Row]:
+    rows = [
+        row((found.launch, "dim")),
+        row(
+            f"worst: {found.array}{list(found.worst)} is ",
+            (found.actual, "bad"),
+            " in Rust and ",
+            (found.expected, "good"),
+            f" in Python (allowed error {found.allowed})",
+        ),
+    ]
+    if parting := found.parting:
+        target = Jump(parting.rust_line, parting.python_place)
+        rows.append(row(f"first parting: {parting.note}", ("  ↵ go there", "accent"), target=target))
+    if found.picture:
+        rows += [Row(), row(f"{found.array}{list(found.shape)}", (f"  {LEGEND}", "dim"))]
+    for line in found.picture:
+        runs = (("".join(cells), _CELL_STYLES.get(cell, "")) for cell, cells in groupby(line))
+        rows.append(row(("│", "dim"), *runs, ("│", "dim")))
+    return rows
+
+
+def timing_rows(statuses: Iterable[KernelStatus], width: int) -> list[Row]:
+    rows: list[Row] = []
+    for status in statuses:
+        if not (timing := status.report.timing):
+            continue
+        sides = (
+            ("Python", timing.python_ms, timing.python_interval, "dim"),
+            ("Rust", timing.rust_ms, timing.rust_interval, "accent"),
+        )
+        longest = max(max(interval or (time,)) for _, time, interval, _ in sides) or 1.0
+        interval = " ({:.2f} to {:.2f})".format(*timing.speedup_interval) if timing.speedup_interval else ""
+        noise = ", within the noise" if timing.inconclusive else ""
+        rows.append(
+            heading(
+                short_name(status.kernel),
+                f"  launch {timing.index}: {status.speedup or 0:.2f}x{interval}{noise}",
+            )
+        )
+        for name, time, spread, style in sides:
+            figures = f" {time:.4g} ms" + (" ({:.4g} to {:.4g})".format(*spread) if spread else "")
+            bar = _bar(time, spread or (time, time), max(10, width - 44) / longest, style)
+            rows.append(row(f"  {name:<7}", *bar, figures))
+        rows.append(Row())
+    if not rows:
+        return paragraph(
+            "Nothing has been timed. b times this kernel if there is a GPU here.\n"
+            "Without one, `tileport bundle` takes the work to a host that has one.",
+            "dim",
+        )
+    return [*rows, row(("█ below the 95% interval   ▒ inside it   ┃ the median", "dim"))]
+
+
+def _bar(median: float, interval: tuple[float, float], cells_per_ms: float, style: str) -> list[Piece]:
+    low, middle, high = (round(value * cells_per_ms) for value in (interval[0], median, interval[1]))
+    return [("█" * low + "▒" * (middle - low), style), ("┃", "bold"), ("▒" * (high - middle), style)]
+
+
+def align(python: str, rust: str) -> list[Pair]:
+    left, right = (plain(text).rstrip().split("\n") for text in (python, rust))
+    shapes = [[re.sub(r"[%@][\w.#:$]*\w", "%", line).strip() for line in side] for side in (left, right)]
+    pairs: list[Pair] = []
+    for kind, start, stop, other_start, other_stop in SequenceMatcher(
+        None, shapes[0], shapes[1]
+    ).get_opcodes():
+        both = zip_longest(left[start:stop], right[other_start:other_stop], fillvalue="")
+        pairs += [(ours, theirs, kind == "equal") for ours, theirs in both]
+    return pairs
+
+
+def ir_rows(report: Report, pairs: Iterable[Pair], width: int) -> list[Row]:
+    half = (width - 3) // 2
+    rows = [
+        row("data flow: ", (report.ir, "bold"), ("   ≠ marks lines that differ as text only, perhaps", "dim"))
+    ]
+    for found in report.ir_differences:
+        target = Jump(found.rust_line, found.python_place) if found.rust_line or found.python_place else None
+        rows += paragraph(found.message, "warn", 2, target)
+    rows += [Row(), row((fitted("Python", half), "heading"), (" │ ", "dim"), ("Rust", "heading"))]
+    for python, rust, same in pairs:
+        sides = [
+            [" " * indent + text[start:stop] for start, stop, indent in wrap(text, half)]
+            for text in (python, rust)
+        ]
+        for left, right in zip_longest(*sides, fillvalue=""):
+            style = "dim" if same else ""
+            rows.append(
+                row((fitted(left, half), style), (" │ ", "dim") if same else (" ≠ ", "warn"), (right, style))
+            )
+    return rows

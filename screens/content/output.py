@@ -1,0 +1,128 @@
+"""The output pane: what the tools say as they run, and the verdict once it is in."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from screens.content.bars import gauge
+from screens.content.signs import STATES
+from screens.rows import Piece, Row, heading, paragraph, row
+from workbench.errors import Place
+from workbench.jobs import Diagnostic, Output
+from workbench.workspace.activity import KEPT_LINES, Activity
+from workbench.workspace.board import Card
+
+if TYPE_CHECKING:
+    from workbench.workspace.status import KernelStatus
+
+
+@dataclass(frozen=True)
+class Jump:
+    rust_line: int | None
+    python_place: Place | None
+
+
+def output_rows(card: Card) -> list[Row]:
+    activity, status = card.activity, card.status
+    if status and status.finding:
+        log = _log(activity, without=status.report.diagnostics)
+        return _report(status) + ([Row(), heading("Log"), *log] if log else [])
+    rows = _log(activity)
+    if activity.label:
+        progress = gauge(activity.progress) if activity.progress else [(f"… {activity.label}", "accent")]
+        return [*rows, row(*_checks(activity.checks)), row(*progress)]
+    return [
+        *rows,
+        row(("Waiting for its turn." if card.queued or not status else "Not checked; c checks it.", "dim")),
+    ]
+
+
+def _checks(states: "dict[str, str]") -> list[Piece]:
+    known = {check: STATES[state] for check, state in states.items() if check not in ("analyse", "generate")}
+    return [(f"{state.sign} {check}  ", state.style) for check, state in known.items()]
+
+
+def _report(status: "KernelStatus") -> list[Row]:
+    from workbench.verify.render import launch_line, short_place  # not needed for the first paint
+
+    report = status.report
+    state = STATES[report.verdict]
+    skipped = [check for check, result in report.checks.items() if result == "skipped"]
+    ran: dict[str, str] = {check: result for check, result in report.checks.items() if check not in skipped}
+    rows = [row((f"{state}", state.style), (f"  in {report.seconds:.1f} s" if report.seconds else "", "dim"))]
+    if ran:
+        rows.append(row(*_checks(ran), (f"skipped: {', '.join(skipped)}" if skipped else "", "dim")))
+    errors = [found for found in report.diagnostics if found.severity == "error"]
+    if report.message and not any(found.message in report.message for found in errors):
+        rows += paragraph(report.message, target=_place_named(status))
+    for found in sorted(report.diagnostics, key=lambda found: found.severity != "error"):
+        rows += [Row(), *_diagnostic(found)]
+    told = {found.message for found in report.diagnostics}
+    rows += [row((f"! {warning}", "warn")) for warning in report.warnings if warning not in told]
+    rows += [Row()] if report.launches else []
+    for launch in (*report.launches, *(each for each in report.derived if each.verdict != "passed")):
+        rows.append(
+            row((f"{STATES[launch.verdict].sign} ", STATES[launch.verdict].style), launch_line(launch))
+        )
+    if agreeing := sum(launch.verdict == "passed" for launch in report.derived):
+        rows.append(row(("✓ ", "good"), f"{agreeing} derived launches and inputs passed"))
+    if report.launches:
+        rows.append(row(("  data flow: ", "dim"), report.ir))
+    for difference in report.ir_differences:
+        rows += paragraph(difference.message, "dim", 4, _jump(difference.rust_line, difference.python_place))
+    for label, places in (("not ported", report.not_ported), ("reached by no launch", report.not_run)):
+        if places:
+            lines = ", ".join(
+                short_place(places[0]) if not index else str(place.line) for index, place in enumerate(places)
+            )
+            rows.append(row((f"  {label}: ", "warn"), lines, target=Jump(None, places[0])))
+    if timing := report.timing:
+        rows.append(
+            row(
+                f"  Python {timing.python_ms:.4g} ms, Rust {timing.rust_ms:.4g} ms", ("  t shows more", "dim")
+            )
+        )
+    return rows
+
+
+def _place_named(status: "KernelStatus") -> Jump | None:
+    for file in status.facts.files if status.facts else ():
+        line = status.message.removeprefix(f"{file}:").partition(":")[0]
+        if line.isdecimal():
+            return Jump(None, Place(file, int(line)))
+    return None
+
+
+def _jump(rust_line: int | None, place: Place | None) -> Jump | None:
+    return Jump(rust_line, place) if rust_line or place else None
+
+
+def _log(activity: Activity, without: tuple[Diagnostic, ...] = ()) -> list[Row]:
+    rows = []
+    if activity.dropped:
+        rows.append(row((f"{activity.dropped:,} earlier lines are in {activity.log}", "dim")))
+    for line in activity.lines:
+        if isinstance(line, Output):
+            rows.append(_output(line.channel, line.text))
+        elif line not in without:
+            rows += _diagnostic(line)
+    return rows
+
+
+@lru_cache(maxsize=2 * KEPT_LINES)
+def _output(channel: str, text: str) -> Row:
+    return row((f"{channel:<8} ", "dim"), text)
+
+
+def _diagnostic(found: Diagnostic) -> list[Row]:
+    target = _jump(found.rust_line, found.python_place)
+    sign, style = ("✗", "bad") if found.severity == "error" else ("!", "warn")
+    where = f"Rust line {found.rust_line}" if found.rust_line else "Python line" if found.python_place else ""
+    where += f" {found.python_place.line}" if found.python_place and not found.rust_line else ""
+    head, *rest = (found.detail or found.message).rstrip().split("\n")
+    if found.message.partition("\n")[0] not in head:
+        head, rest = found.message, [head, *rest]
+    title = row(
+        (f"{sign} {found.channel}: {head}", style), (f"  ↵ {where}" if where else "", "accent"), target=target
+    )
+    return [title, *(row("  ", line, target=target) for line in rest)]

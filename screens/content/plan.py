@@ -1,0 +1,107 @@
+"""The plan pane: the steps, the plan, the launches and the conversation."""
+
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from screens.content.signs import STEP_NAMES, step_state
+from screens.rows import Row, heading, paragraph, row
+from screens.syntax import source
+from workbench.errors import BadInput
+from workbench.workspace.board import Card, Exchange
+
+if TYPE_CHECKING:
+    from workbench.workspace.status import KernelStatus
+    from workbench.workspace.stored import Step
+
+_SPEAKERS = {"engineer": "You", "model": "Model", "tileport": "tileport"}
+_REPLY_LINES = 400
+
+
+def plan_rows(card: Card) -> list[Row]:
+    rows = [_step_row(card, step) for step in STEP_NAMES]
+    if status := card.status:
+        rows += _plan(status.snapshot.plan or "") + _launches(status.snapshot.launches)
+        rows += _conversation(status, card.exchange)
+    return rows
+
+
+def _step_row(card: Card, step: "Step") -> Row:
+    state = step_state(card, step)
+    note = _note(card.status, step) if card.status else ""
+    return row(
+        (state.sign, state.style),
+        f" {step:<9}",
+        (f"{state.word:<9}", state.style),
+        (f" {note}", "dim"),
+        target=step,
+    )
+
+
+def _note(status: "KernelStatus", step: "Step") -> str:
+    found = status.steps[step]
+    if found.approval and found.stale:
+        return f"{found.stale} after it was approved"
+    if found.approval:
+        return f"by {found.approval.by}" + (f": {found.approval.reason}" if found.approval.reason else "")
+    if found.progress != "passed":
+        return status.message.partition("\n")[0] if found.progress == "stopped" else ""
+    earlier = STEP_NAMES[: STEP_NAMES.index(step)]
+    provisional = "" if all(status.steps[each].approved for each in earlier) else " (provisional)"
+    helpers = len(status.facts.functions) - 1 if status.facts else 0
+    report = status.report
+    notes = {
+        "analyse": f"{len(status.facts.parameters) if status.facts else 0} parameters, {helpers} helpers",
+        "plan": f"by {status.snapshot.author_of('plan') or 'nobody'}",
+        "generate": f"by {status.drafted_by}",
+        "build": "cargo, lower, assemble",
+        "verify": f"{len(report.launches)} given and {len(report.derived)} derived launches",
+    }
+    return notes[step] + provisional
+
+
+@lru_cache(maxsize=4)
+def _plan(text: str) -> list[Row]:
+    if not text:
+        return []
+    plan = source(text, "toml")
+    return [Row(), heading("Plan", ("  e edits it", "dim"))] + [
+        Row(line, plan.spans(index), target=("plan", index + 1)) for index, line in enumerate(plan.lines)
+    ]
+
+
+@lru_cache(maxsize=4)
+def _launches(text: str) -> list[Row]:
+    from workbench.kernels.launch_files import parse_launches  # not needed for the first paint
+    from workbench.verify.render import describe_launch
+
+    rows = [Row(), heading("Launches", ("  L edits them", "dim"))]
+    try:
+        launches = parse_launches(text, "launches")
+    except BadInput as error:
+        return rows + paragraph(str(error), "bad")
+    for index, launch in enumerate(launches):
+        guessed = " (guessed)" if launch.guessed else ""
+        target = ("launches", launch.origin.line if launch.origin else 1)
+        rows.append(row((f" {index}{guessed} ", "dim"), describe_launch(launch), target=target))
+    return rows
+
+
+def _conversation(status: "KernelStatus", exchange: Exchange | None) -> list[Row]:
+    files, rows = status.snapshot, []
+    if files.conversation or exchange:
+        spent = f"  {files.record.usage}" if status.tokens else ""
+        rows += [Row(), heading("Conversation", (spent, "dim"))]
+    for turn in files.conversation:
+        rows += _turn(_SPEAKERS[turn.speaker], turn.text)
+    if exchange:
+        rows += _turn("You", exchange.request) if exchange.request else []
+        rows += [row(("Model", "bold")), *paragraph(exchange.reply.strip(), indent=2)[-_REPLY_LINES:]]
+        rows.append(row((f"… {exchange.note or 'asking the model'}", "accent"), ("  Escape stops it", "dim")))
+    if proposal := files.proposal:
+        rows += [Row(), row((f"± {proposal.title}", "accent"), ("  d reviews it", "dim"), target="proposal")]
+    return rows
+
+
+@lru_cache(maxsize=64)
+def _turn(speaker: str, text: str) -> list[Row]:
+    return [row((speaker, "bold")), *paragraph(text, indent=2)]

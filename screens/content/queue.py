@@ -1,0 +1,59 @@
+"""The list of kernels, with its search and filters."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
+
+from screens.content.signs import STALE, State, review_state, safety, speed, verdict_state
+from screens.rows import Row, fitted, row
+from workbench.workspace.board import Card
+
+_TABLE_WIDTH = 70
+
+FILTERS: Mapping[str, Callable[[Card], bool]] = {
+    "all": lambda card: True,
+    "to review": lambda card: not (card.status and card.status.approved),
+    "not passed": lambda card: verdict_state(card).word != "passed",
+    "stale": lambda card: review_state(card) == STALE,
+    "with a proposal": lambda card: bool(card.status and card.status.snapshot.proposal),
+    "approved": lambda card: bool(card.status and card.status.approved),
+}
+
+
+def matching(cards: Iterable[Card], filter_name: str, search: str) -> list[Card]:
+    words = search.lower().split()
+    keep = FILTERS[filter_name]
+    return [card for card in cards if keep(card) and all(word in card.kernel.lower() for word in words)]
+
+
+def short_name(kernel: str) -> str:
+    module, _, name = kernel.partition(":")
+    return f"{module.rpartition('.')[2]}:{name}"
+
+
+def queue_row(card: Card, width: int) -> Row:
+    return _queue_row(card.kernel, verdict_state(card), review_state(card), safety(card), speed(card), width)
+
+
+@lru_cache(maxsize=1024)
+def _queue_row(kernel: str, verdict: State, review: State, safe: str, speedup: str, width: int) -> Row:
+    if width >= _TABLE_WIDTH:
+        return row(
+            (f"{verdict.sign} ", verdict.style),
+            fitted(short_name(kernel), width - 42),
+            (f" {verdict.word:<14}", verdict.style),
+            (f" {review!s:<11}", review.style),
+            (f" {safe:<6} {speedup:>5}", "dim"),
+            target=kernel,
+        )
+    module, _, name = short_name(kernel).partition(":")
+    name = fitted(name, width - 2).rstrip()
+    details = fitted(" ".join(filter(None, (safe, speedup))), width - len(f"  {verdict.word} {review} "))
+    return row(
+        (f"{verdict.sign} ", verdict.style),
+        name,
+        (fitted(f" {module}", width - 2 - len(name)).rstrip(" ") if width - len(name) > 8 else "", "dim"),
+        (f"\n  {verdict.word} ", verdict.style),
+        (f"{review} ", review.style),
+        (details.rstrip(), "dim"),
+        target=kernel,
+    )

@@ -1,0 +1,128 @@
+"""Questions, and full-screen views of rows."""
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar, TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.content import Content
+from textual.events import Key
+from textual.screen import ModalScreen
+from textual.widgets import Input
+
+from screens.rows import Row, fitted, plain, row, wrap
+from screens.widgets.bar import Bar, Hint, hint_row
+from screens.widgets.line_list import LineList
+
+Answer = TypeVar("Answer")
+
+_DIALOG_WIDTH = 76
+
+
+class Dialog(ModalScreen[Answer | None]):
+    """A box with some rows and its keys. Escape answers None."""
+
+    DEFAULT_CLASSES = "dialog"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Close")]
+
+    def __init__(self, title: str, rows: Sequence[Row], hints: Sequence[Hint]) -> None:
+        super().__init__()
+        self.body = LineList("body", rows)
+        self.body.styles.height = sum(len(wrap(each.text, _DIALOG_WIDTH - 4)) for each in rows)
+        self._title, self._hints = title, [*hints, ("esc", "cancel")]
+
+    def compose(self) -> ComposeResult:
+        with Vertical(id="box") as box:
+            box.border_title = Content(plain(self._title))
+            yield self.body
+            yield from self.fields()
+            yield Bar("choices", lambda width: hint_row(self._hints, width))
+
+    def fields(self) -> ComposeResult:
+        yield from ()
+
+
+class Prompt(Dialog[str]):
+    AUTO_FOCUS = "Input"
+
+    def __init__(
+        self,
+        title: str,
+        rows: Sequence[Row],
+        verb: str,
+        value: str = "",
+        on_change: Callable[[str], None] | None = None,
+    ) -> None:
+        super().__init__(title, rows, [("enter", verb)])
+        self.body.can_focus = False
+        self._value, self._on_change = value, on_change
+
+    def fields(self) -> ComposeResult:
+        field = Input(self._value, compact=True)
+        field.cursor_blink = False
+        yield field
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if self._on_change:
+            self._on_change(event.value)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.dismiss(event.value.strip())
+
+
+class Question(Dialog[str]):
+    """Answers with the key of one of its hints."""
+
+    def on_key(self, event: Key) -> None:
+        if event.key in dict(self._hints):
+            event.stop()
+            self.dismiss(event.key)
+
+
+class Choice(Dialog[object]):
+    """Answers with the target of a row."""
+
+    def __init__(self, title: str, rows: Sequence[Row], chosen: object) -> None:
+        super().__init__(title, rows, [("enter", "choose")])
+        self.body.cursor = next((index for index, each in enumerate(rows) if each.target == chosen), 0)
+
+    def on_line_list_chosen(self) -> None:
+        self.dismiss(self.body.target)
+
+
+class View(ModalScreen[object]):
+    """Fills the screen with the rows that `content` gives for a width. Enter answers with a row's target."""
+
+    DEFAULT_CLASSES = "view"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss", "Close")]
+
+    def __init__(
+        self, title: str, content: Callable[[int], Sequence[Row]], hints: Sequence[Hint] = ()
+    ) -> None:
+        super().__init__()
+        self.heading, self.content, self.hints = title, content, hints
+        self.body = LineList("body")
+
+    def compose(self) -> ComposeResult:
+        yield Bar("title", lambda width: row((fitted(f" {self.heading}", width), "bold")))
+        yield from self.panes()
+        yield Bar("footer", lambda width: hint_row(self.hints, width, [("esc", "close")]))
+
+    def panes(self) -> ComposeResult:
+        yield self.body
+
+    def on_resize(self) -> None:
+        self.renew()
+
+    def renew(self) -> None:
+        self.body.show(self.content(self.app.size.width - 2))
+        for bar in self.query(Bar):
+            bar.update()
+
+    def on_line_list_chosen(self) -> None:
+        self.choose()
+
+    def choose(self) -> None:
+        if not isinstance(self.body.target, int | None):
+            self.dismiss(self.body.target)
