@@ -1,12 +1,13 @@
 """Finds the fewest Rust entries that cover a kernel, and takes each through evaluation and the passes."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from workbench.errors import Place, Unsupported
 from workbench.kernels.facts import KernelFacts, Parameter
 from workbench.kernels.records import ArraySpec, Launch
+from workbench.translate import symbols
 from workbench.translate.builder import Builder, Findings, Rejected
 from workbench.translate.evaluate import calls, statements
 from workbench.translate.evaluate.frames import Frame
@@ -15,7 +16,7 @@ from workbench.translate.passes.dead_code import remove_dead_code
 from workbench.translate.passes.fusion import fuse_products
 from workbench.translate.passes.temporaries import fold_temporaries
 from workbench.translate.passes.tokens import thread_tokens
-from workbench.translate.symbols import Kind, Sym, dtype_of, known, negate
+from workbench.translate.symbols import TRUE, Kind, Sym, dtype_of, known, negate
 from workbench.translate.tree import Function, Type, Var, functions_under, read
 from workbench.translate.values import Array, ArrayList, Const, Value
 from workbench.translate.variants import Restart, Split, Variant
@@ -38,7 +39,7 @@ class Role:
         return Sym("param", self.number, name=self.name)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     """`origins` names the Python parameter behind each of the function's own."""
 
@@ -71,6 +72,15 @@ def leaves(decision: Decision) -> Iterator[Entry | Unsupported]:
         yield decision
 
 
+def used_when(entry: Entry, array: str) -> Sym:
+    """The condition on constants under which the entry looks at the array."""
+    paths = entry.findings.uses.get(array, [])
+    terms = [set(path.args) if path.op == "and" else {path} - {TRUE} for path in paths]
+    return symbols.any_of(
+        [path for path, own in zip(paths, terms, strict=True) if not any(each < own for each in terms)]
+    )
+
+
 def roles_of(facts: KernelFacts, launches: Sequence[Launch]) -> list[Role]:
     function = facts.functions[facts.entry]
     arguments = parse_function(function.source, function.first_line).arguments
@@ -79,8 +89,9 @@ def roles_of(facts: KernelFacts, launches: Sequence[Launch]) -> list[Role]:
         for arg in ast.walk(arguments)
         if isinstance(arg, ast.arg)
     }
-    place = Place(function.file, function.first_line)
-    return [_role(parameter, annotations[parameter.name], launches, place) for parameter in facts.parameters]
+    return [
+        _role(parameter, annotations[parameter.name], launches, facts.place) for parameter in facts.parameters
+    ]
 
 
 def _role(parameter: Parameter, annotation: str, launches: Sequence[Launch], place: Place) -> Role:
@@ -107,11 +118,12 @@ def _role(parameter: Parameter, annotation: str, launches: Sequence[Launch], pla
 
 
 class Search:
-    def __init__(self, facts: KernelFacts, roles: Sequence[Role]) -> None:
-        self.facts, self.roles = facts, roles
+    def __init__(self, facts: KernelFacts, roles: Sequence[Role], fixed_dtypes: Mapping[str, Sym]) -> None:
+        self.facts, self.roles, self.fixed_dtypes = facts, roles, fixed_dtypes
         self.splits = 0
 
     def decide(self, variant: Variant) -> Decision:
+        variant.ties.update(self.fixed_dtypes)
         while True:
             variant.ranks, variant.dtypes = {}, {}
             try:
@@ -130,11 +142,8 @@ class Search:
             or split.condition in variant.assumed
             or negate(split.condition) in variant.assumed
         ):
-            function = self.facts.functions[self.facts.entry]
             cause = f"this kernel would need more than {MAX_ENTRIES} Rust entries ({split.reason})"
-            return Unsupported(
-                cause, "Fix some constants in the plan.", Place(function.file, function.first_line)
-            )
+            return Unsupported(cause, "Fix some constants in the plan.", self.facts.place)
         sides = [variant.assuming(split.condition), variant.assuming(negate(split.condition))]
         # The side that launches take is translated first, while entries remain.
         decisions = {

@@ -10,6 +10,8 @@ from workbench.kernels.records import ArraySpec, Launch
 from workbench.translate.dtypes import COMMON_FLOATS, FROM_RECORD
 
 Kind = Literal["bool", "int", "float", "dtype"]
+# Where `evaluate` finds the number of multiprocessors among a launch's arguments; no parameter has this name.
+SM_COUNT_ARGUMENT = "$sm_count"
 Plain = bool | int | float | str
 
 
@@ -53,6 +55,8 @@ LEAF_TEXT = {
     "dtype_of": "{}.dtype",
     "rank_of": "{}.ndim",
     "aligned": "aligned({})",
+    "size_of": "{}.size",
+    "sm_count": "sm_count",
     "extent_of": "{}.shape[{}]",
     "stride_of": "{}.strides[{}]",
 }
@@ -244,6 +248,11 @@ def evaluate(sym: Sym, launch: Launch) -> Any:
         case "dtype_of" | "rank_of":
             array = first_array(launch, sym.name)
             return array and (FROM_RECORD[array.dtype] if sym.op == "dtype_of" else len(array.shape))
+        case "size_of":
+            array = first_array(launch, sym.name)
+            return array and math.prod(array.shape)
+        case "sm_count":
+            return launch.args[SM_COUNT_ARGUMENT]
         case "extent_of" | "stride_of":
             array = first_array(launch, sym.name)
             return array and (array.shape if sym.op == "extent_of" else array.strides)[value(0)]

@@ -2,40 +2,76 @@
 
 from collections.abc import Sequence
 
-from workbench.errors import Place, Unsupported
+from workbench.errors import BadInput, Place, Unsupported
 from workbench.kernels.facts import KernelFacts
 from workbench.kernels.records import Launch
+from workbench.translate.choices import (
+    Choices,
+    fixed_arrays,
+    fixed_constants,
+    read_choices,
+    with_added_dtypes,
+)
 from workbench.translate.draft import Draft
-from workbench.translate.entries import Search, entries_of, leaves, not_ported, roles_of
+from workbench.translate.entries import Decision, Role, Search, entries_of, leaves, not_ported, roles_of
+from workbench.translate.host.formulas import Formulas, find_formulas, read_formulas
+from workbench.translate.plan import write_plan
 from workbench.translate.rust import names
 from workbench.translate.rust.formatting import format_lines
+from workbench.translate.rust.functions import Line
 from workbench.translate.rust.launcher import LauncherPrinter
 from workbench.translate.rust.module import print_module
 from workbench.translate.variants import Variant
 
 
 def translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None = None) -> Draft:
-    function = facts.functions[facts.entry]
+    """`plan` is an earlier draft's, perhaps edited. Raises Unsupported, or BadInput for a fault in the plan."""
     if not launches:
         cause = "there is no launch to take the parameters' types from"
-        raise Unsupported(cause, "Give one with --launches.", Place(function.file, function.first_line))
+        raise Unsupported(cause, "Give one with --launches.", facts.place)
     roles = roles_of(facts, launches)
-    decision = Search(facts, roles).decide(Variant(launches, launches))
-    entries = entries_of(decision)
-    if not any(entry.variant.launches for entry in entries):
-        raise next(leaf for leaf in leaves(decision) if isinstance(leaf, Unsupported))
-    module = print_module(facts, roles, entries, function.name)
+    choices = read_choices(plan or "", roles)
+    try:
+        decision = _decide(facts, roles, launches, choices)
+        module = print_module(facts, roles, entries_of(decision), choices.name)
+    except RecursionError:
+        cause = "an expression or a block is nested too deeply"
+        raise Unsupported(cause, "Split it into several statements or helpers.", facts.place) from None
+    formulas = _formulas(facts, roles, launches, choices)
     launcher = LauncherPrinter(facts.kernel, roles, decision, module)
-    top = [
-        f"//! Port of the cuTile Python kernel `{names.comment_text(facts.kernel)}`.",
-        "",
-        "use tileport_support::launcher::*;",
-        "",
-    ]
-    lines = [
-        *((text, None) for text in top),
-        *module.lines,
-        *((text, None) for text in ["", *launcher.launch()]),
-    ]
+    title = f"//! Port of the cuTile Python kernel `{names.comment_text(facts.kernel)}`."
+    lines: list[Line] = [(text, None) for text in (title, "", "use tileport_support::launcher::*;", "")]
+    lines += module.lines
+    lines += [(text, None) for text in ("", *launcher.launch())]
+    if formulas.grid:
+        lines += [(text, None) for text in ("", *launcher.launch_auto(formulas.grid, formulas.sizes))]
     rust, line_map = format_lines(lines)
-    return Draft(rust, line_map, "version = 1\n", not_ported(decision))
+    missing = not_ported(decision)
+    return Draft(rust, line_map, write_plan(roles, decision, module, choices, formulas, missing), missing)
+
+
+def _decide(
+    facts: KernelFacts, roles: Sequence[Role], launches: Sequence[Launch], choices: Choices
+) -> Decision:
+    served = with_added_dtypes(choices, launches)
+    fixed = fixed_constants(choices, roles)
+    variant = Variant(served, served)
+    for condition in fixed:
+        variant = variant.assuming(condition)
+    if not variant.launches:
+        cause = f"no launch has {' and '.join(map(str, fixed))}, so this port could not be checked"
+        raise BadInput(cause, "Add such a launch, or change [constants] in the plan.", Place("plan.toml"))
+    decision = Search(facts, roles, fixed_arrays(choices)).decide(variant)
+    if not any(entry.variant.launches for entry in entries_of(decision)):
+        raise next(leaf for leaf in leaves(decision) if isinstance(leaf, Unsupported))
+    for entry in entries_of(decision):
+        entry.findings.requirements.update({condition: f"the plan fixes {condition}" for condition in fixed})
+    return decision
+
+
+def _formulas(
+    facts: KernelFacts, roles: Sequence[Role], launches: Sequence[Launch], choices: Choices
+) -> Formulas:
+    if choices.host.grid or choices.host.sizes:
+        return read_formulas(choices.host.sizes, choices.host.grid, roles, launches)
+    return find_formulas(facts, roles, launches)

@@ -4,9 +4,10 @@ from workbench.translate import arithmetic
 from workbench.translate.api.registry import handles
 from workbench.translate.builder import Builder
 from workbench.translate.operands import as_axis, cast, operand, tile
-from workbench.translate.symbols import I32, I64, Sym, known
+from workbench.translate.symbols import I32, I64, Sym, all_of, holds, known
 from workbench.translate.tree import Op, Type, Var, read
 from workbench.translate.values import Array, ArrayList, Const, RawMemory, Value, describe
+from workbench.translate.variants import Split
 
 MAX_RANK = 6
 _UNKNOWN_EXTENT = known(-1)
@@ -18,6 +19,8 @@ def as_array(b: Builder, value: Value, rank: int | None = None) -> Array:
         raise b.refuse(f"expected an array, not {describe(value)}")
     actual = rank_of(b, value, rank)
     if rank is not None and rank != actual:
+        if b.path and not any(holds(all_of(b.path), launch) for launch in b.variant.launches):
+            raise Split(b.path[-1], f"line {b.place.line}: `{value.origin}` has another rank in this arm")
         raise b.refuse(f"`{value.origin}` has rank {actual}, but is given {rank} indices")
     if actual > MAX_RANK:
         raise b.refuse(f"`{value.origin}` has rank {actual}; cutile's tensors have at most {MAX_RANK}")

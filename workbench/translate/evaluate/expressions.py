@@ -15,7 +15,7 @@ from workbench.translate.symbols import BOOL
 from workbench.translate.tree import Block, Op, Type
 from workbench.translate.values import NO, YES, Closure, Const, Span, Unusable, Value, const
 
-_OPERATORS: dict[type, str] = {
+OPERATORS: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv"},
     **{ast.Mod: "mod", ast.Pow: "pow", ast.LShift: "shl", ast.RShift: "shr"},
     **{ast.BitAnd: "bitand", ast.BitOr: "bitor", ast.BitXor: "bitxor", ast.USub: "neg", ast.Invert: "invert"},
@@ -48,7 +48,7 @@ def evaluate(b: Builder, frame: Frame, node: ast.expr) -> Value:
         case ast.UnaryOp(op=ast.UAdd()):
             return value_of(node.operand)
         case ast.UnaryOp():
-            return arithmetic.unary(b, _OPERATORS[type(node.op)], value_of(node.operand))
+            return arithmetic.unary(b, OPERATORS[type(node.op)], value_of(node.operand))
         case ast.BoolOp():
             return _logical(b, frame, isinstance(node.op, ast.And), [later(each) for each in node.values])
         case ast.Compare():
@@ -143,7 +143,7 @@ def _binary(b: Builder, operator: type, left: Value, right: Value) -> Value:
     if operator is ast.Mult and (isinstance(left, tuple) or isinstance(right, tuple)):
         repeated, count = (left, right) if isinstance(left, tuple) else (right, left)
         return _fresh(static.iterate(b, repeated) * integer(b, count, "a tuple's length"))
-    return arithmetic.binary(b, _OPERATORS[operator], left, right)
+    return arithmetic.binary(b, OPERATORS[operator], left, right)
 
 
 def _chain(b: Builder, frame: Frame, node: ast.Compare) -> Value:
@@ -167,7 +167,7 @@ def _compare(b: Builder, operator: ast.cmpop, left: Value, right: Value) -> Valu
     if isinstance(operator, ast.IsNot) or (isinstance(operator, ast.NotEq) and not _are_numbers(left, right)):
         return arithmetic.logical_not(b, _compare(b, ast.Eq(), left, right))
     if _are_numbers(left, right):
-        return arithmetic.binary(b, _OPERATORS.get(type(operator), "eq"), left, right)
+        return arithmetic.binary(b, OPERATORS.get(type(operator), "eq"), left, right)
     if not isinstance(operator, ast.Eq | ast.Is):
         raise b.refuse("only numbers and tiles can be ordered")
     if isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right):

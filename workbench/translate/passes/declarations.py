@@ -45,7 +45,14 @@ def hoist(block: Block, needs_let: Callable[[Op], bool]) -> None:
 
 
 def _suggested_name(op: Op) -> str:
-    names = {"iota": "indices", "permute": "permuted", "extract": "part", "cat": "joined", "join": "ready", "atomic": "updated"}
+    names = {
+        "iota": "indices",
+        "permute": "permuted",
+        "extract": "part",
+        "cat": "joined",
+        "join": "ready",
+        "atomic": "updated",
+    }
     return names.get(op.name, "value")
 
 

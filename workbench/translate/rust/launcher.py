@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from workbench.errors import Unsupported
-from workbench.translate import symbols
-from workbench.translate.entries import Choice, Decision, Entry, Role, entries_of
+from workbench.translate.entries import Choice, Decision, Entry, Role, entries_of, used_when
 from workbench.translate.rust import names
 from workbench.translate.rust.host import HOST_FUNCTIONS, HostSpeller
 from workbench.translate.rust.module import Module, Signature
@@ -25,14 +24,6 @@ _RESERVED = (
     "require_array",
     "require_list",
 )
-
-
-def used_when(entry: Entry, array: str) -> Sym:
-    paths = entry.findings.uses.get(array, [])
-    terms = [set(path.args) if path.op == "and" else {path} - {TRUE} for path in paths]
-    return symbols.any_of(
-        [path for path, own in zip(paths, terms, strict=True) if not any(each < own for each in terms)]
-    )
 
 
 class LauncherPrinter:
@@ -111,9 +102,7 @@ class LauncherPrinter:
             where = f"line {decision.place.line}: " if decision.place else ""
             return [f"return Err(LaunchError::Unsupported({names.string(where + decision.cause)}.into()));"]
         if isinstance(decision, Entry):
-            signature = self.module.signatures[
-                next(i for i, each in enumerate(self.entries) if each is decision)
-            ]
+            signature = self.module.signatures[self.entries.index(decision)]
             return [*self._domain(decision), *self._binding(decision, signature)]
         condition = f"if {self.host.spell(decision.condition)} {{"
         otherwise = self._decision(decision.no)
@@ -172,18 +161,14 @@ class LauncherPrinter:
     def launch_auto(self, grid: Sequence[Sym], derived: Mapping[str, Sym]) -> list[str]:
         """`derived` is in an order in which each value needs only earlier ones."""
         host = HostSpeller(self.host.roles, self.names)
-        arrays = {
-            part.name: part.args[0].value + 1
-            for sym in [*grid, *derived.values()]
-            for part in sorted(
-                (each for each in sym.walk() if each.op in ("extent_of", "stride_of")),
-                key=lambda each: each.args[0].value,
-            )
-        }
-        lines = [
-            f"require({self.names[name]}.shape().len() >= {rank}, {names.string(f'{name} must have rank {rank} or more')})?;"
-            for name, rank in arrays.items()
-        ]
+        ranks: dict[str, int] = {}
+        for part in (part for sym in [*grid, *derived.values()] for part in sym.walk()):
+            if part.op in ("extent_of", "stride_of"):
+                ranks[part.name] = max(ranks.get(part.name, 0), part.args[0].value + 1)
+        lines = []
+        for name, rank in ranks.items():
+            reason = names.string(f"{name} must have rank {rank} or more")
+            lines.append(f"require({self.names[name]}.shape().get({rank - 1}).is_some(), {reason})?;")
         lines += [
             f"let {self.names[name]} = {host.typed(sym, self.host.roles[name])};"
             for name, sym in derived.items()

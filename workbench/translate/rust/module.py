@@ -39,7 +39,10 @@ class Module:
     capitals: names.Capitals
 
 
-def print_module(facts: KernelFacts, roles: Sequence[Role], entries: Sequence[Entry], name: str) -> Module:
+def print_module(
+    facts: KernelFacts, roles: Sequence[Role], entries: Sequence[Entry], name: str | None
+) -> Module:
+    name = name or facts.functions[facts.entry].name
     suggested: dict[Sym, str] = {}
     for entry in entries:
         suggested = entry.findings.names | suggested

@@ -1,0 +1,158 @@
+"""Writes the plan: a TOML file whose comments describe the port and whose keys can change it."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+
+from workbench.errors import Place, Unsupported
+from workbench.translate import symbols
+from workbench.translate.choices import GENERIC, VERSION, Choices
+from workbench.translate.dtypes import COMMON_FLOATS
+from workbench.translate.entries import Choice, Decision, Entry, Role, entries_of, used_when
+from workbench.translate.host.formulas import Formulas
+from workbench.translate.operands import is_float
+from workbench.translate.rust.module import Module
+from workbench.translate.rust.names import comment_text
+from workbench.translate.tree import Op, Set, accesses_in, functions_under, operands_of, statements_in
+
+_SPELLED_OUT = {
+    "fma": "`a * b + c` is one fused operation in Python, so the Rust says `mul_add`",
+    "floordiv": "`//` rounds down and Rust's `/` towards zero, hence `floor_div`",
+    "mod": "`%` takes the divisor's sign and Rust's the dividend's, hence `floor_mod`",
+    "loop_end": "cutile cannot compile an empty constant range, hence `loop_end`",
+}
+
+
+def write_plan(
+    roles: Sequence[Role],
+    decision: Decision,
+    module: Module,
+    choices: Choices,
+    formulas: Formulas,
+    not_ported: Sequence[Place],
+) -> str:
+    entries = entries_of(decision)
+    about = [
+        *_section("Entries", list(_entries(decision, entries, module))),
+        *_section("Parameters", [f"{role.name}: {_role(role, entries)}" for role in roles]),
+        *_section("Domain, besides the ranks and types above", _domain(entries)),
+        *_section("Where the Rust differs from the Python", _differences(entries)),
+        *_section("Not ported", [_lines(not_ported)] if not_ported else []),
+    ]
+    generic = [
+        role.name
+        for role in roles
+        if any(_is_generic(entry, role) for entry in entries) or role.name in choices.arrays
+    ]
+    lines = [
+        *(f"# {comment_text(line)}".rstrip() for line in about[:-1]),
+        "",
+        "# Change a key and save to draft the Rust again.",
+        f"version = {VERSION}",
+        f"name = {_toml(choices.name or module.signatures[0].name)}",
+        f'add_dtypes = {_toml(choices.add_dtypes)}  # more element types to serve, such as "float64"',
+        "",
+        '[constants]  # "generic", or the one value to serve',
+        *(
+            _key(role.name, choices.constants.get(role.name, GENERIC))
+            for role in roles
+            if role.kind == "constant"
+        ),
+        "",
+        '[arrays]  # "generic" (float16, bfloat16 or float32), or one of those',
+        *(_key(name, choices.arrays.get(name, GENERIC)) for name in generic),
+        "",
+        "[host]  # for `launch_auto`, which needs the grid; a formula is kept if it reproduces every launch",
+        *(f"# Dropped: {comment_text(reason)}" for reason in formulas.dropped),
+        f"grid = {_toml(list(map(str, formulas.grid)))}",
+        "",
+        "[host.sizes]",
+        *(_key(name, str(sym)) for name, sym in formulas.sizes.items()),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _toml(value: object) -> str:
+    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
+
+
+def _key(name: str, value: object) -> str:
+    return f"{name if name.isascii() else _toml(name)} = {_toml(value)}"
+
+
+def _section(title: str, rows: list[str]) -> list[str]:
+    return [title, *(f"  {row}" for row in rows), ""] if rows else []
+
+
+def _is_generic(entry: Entry, role: Role) -> bool:
+    return role.name in entry.variant.dtypes and not entry.variant.dtypes[role.name].known
+
+
+def _entries(decision: Decision, entries: list[Entry], module: Module, indent: str = "") -> Iterator[str]:
+    if isinstance(decision, Choice):
+        yield f"{indent}if {decision.condition} ({decision.reason}):"
+        yield from _entries(decision.yes, entries, module, indent + "  ")
+        yield f"{indent}otherwise:"
+        yield from _entries(decision.no, entries, module, indent + "  ")
+    elif isinstance(decision, Unsupported):
+        yield f"{indent}an Err: {decision.cause}"
+    else:
+        signature = module.signatures[entries.index(decision)]
+        names = [module.capitals.generic(sym) for sym in signature.generics]
+        yield f"{indent}unsafe fn {signature.name}" + (f"<{', '.join(names)}>" if names else "")
+        for name, sym in zip(names, signature.generics, strict=True):
+            if sym.op != "param":
+                yield f"{indent}  {name} = {sym}"
+
+
+def _role(role: Role, entries: list[Entry]) -> str:
+    if role.kind == "scalar":
+        is_used = any(
+            role.name == entry.origins[param] for entry in entries for param in entry.function.params
+        )
+        return f"run-time {role.rust}" if is_used else "not used"
+    if role.kind == "constant":
+        return f"compile-time {role.number}"
+    return "; or ".join(dict.fromkeys(_array(role, entry) for entry in entries))
+
+
+def _array(role: Role, entry: Entry) -> str:
+    if role.name not in entry.findings.uses:
+        return "not used"
+    writes = {access.writes for access in accesses_in(entry.function.body) if access.array == role.name}
+    use = " and ".join("written" if each else "read" for each in sorted(writes)) or "only measured"
+    dtype, when = entry.variant.dtype(role.name), used_when(entry, role.name)
+    element = " or ".join(COMMON_FLOATS) if dtype.name == role.name and not dtype.known else str(dtype)
+    what = f"{'list of arrays' if role.kind == 'list' else 'array'} of rank {entry.variant.rank(role.name)}, {element}"
+    return f"{what}, {use}" + ("" if when == symbols.TRUE else f" if {when}")
+
+
+def _domain(entries: list[Entry]) -> list[str]:
+    return list(dict.fromkeys(reason for entry in entries for reason in entry.findings.requirements.values()))
+
+
+def _is_spelled_out(op: Op) -> bool:
+    return op.name in _SPELLED_OUT and (op.name in ("fma", "loop_end") or not is_float(op.dtype))
+
+
+def _differences(entries: list[Entry]) -> list[str]:
+    places: dict[str, list[Place]] = {}
+    for entry in entries:
+        for place, how in entry.findings.differences:
+            places.setdefault(how, []).append(place)
+        for statement in (each for f in functions_under(entry.function) for each in statements_in(f.body)):
+            ops = [op for operand in operands_of(statement) for op in operand.walk()]
+            for op in filter(_is_spelled_out, ops):
+                places.setdefault(_SPELLED_OUT[op.name], []).append(statement.place)
+            if isinstance(statement, Set) and any(op.options.get("after") for op in ops):
+                places.setdefault("Python orders this access itself; the Rust passes a token", []).append(
+                    statement.place
+                )
+    return [f"{_lines(where)}: {how}" for how, where in places.items()]
+
+
+def _lines(places: Sequence[Place]) -> str:
+    by_file: dict[str, set[int]] = {}
+    for place in places:
+        by_file.setdefault(PurePath(place.file).name, set()).add(place.line)
+    return "; ".join(f"{file}:{', '.join(map(str, sorted(lines)))}" for file, lines in by_file.items())
