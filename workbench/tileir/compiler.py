@@ -57,6 +57,7 @@ class Compiler:
     """
 
     def __init__(self, entry: Entry, known: Mapping[Value, Array], used: Collection[Node]) -> None:
+        self.entry = entry
         self.used = used
         self.constants: list[Any] = [None] * entry.slots
         for value, array in known.items():

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.tileir.errors import MalformedBytecode, UnknownOperation
-from workbench.tileir.ir import Bits, Tile
+from workbench.tileir.ir import Tile
 
 Array = NDArray[Any]
 Indices = NDArray[np.int64]
@@ -46,6 +46,13 @@ def element_of(dtype: str) -> str:
     if dtype not in _ELEMENT_OF:
         raise UnknownOperation(f"The CPU check does not know the dtype {dtype!r}.")
     return _ELEMENT_OF[dtype]
+
+
+def dtype_of(element: str) -> str:
+    for dtype, its_element in _ELEMENT_OF.items():
+        if its_element == element:
+            return dtype
+    raise UnknownOperation(f"The CPU check cannot keep an array of {element} elements.")
 
 
 def numpy_dtype(dtype: str) -> np.dtype[Any]:
@@ -107,12 +114,6 @@ def from_bits(bits: Array, element: str) -> Array:
         return wrapped(bits, element)
     kind = stored(element)
     return bits.astype(f"u{kind.itemsize}", copy=False).view(kind).astype(held(element), copy=False)
-
-
-def from_attribute(number: Bits) -> Array:
-    """The number, as an array of one element."""
-    shift = _TF32_SPARE_BITS if number.element == "tf32" else 0
-    return from_bits(np.array([number.bits << shift], np.uint64), number.element)
 
 
 def from_constant(data: bytes, tile: Tile) -> Array:

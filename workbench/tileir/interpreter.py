@@ -97,7 +97,8 @@ class Interpreter:
         """
         search = FootprintSearch(self._flow, self._scalars, inputs, elements)
         consulted = self._buffers(inputs, self._arrays_behind(search.reads))
-        if search.uses_atomics or consulted & self._buffers(inputs, self.written_arrays):
+        own_memory = self._flow.named(["alloca", "get_global"])
+        if search.uses_atomics or own_memory or consulted & self._buffers(inputs, self.written_arrays):
             return None
         run = Run(self.program.grid, limits, job)
         run.memory = Memory(inputs, ())

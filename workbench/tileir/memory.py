@@ -1,13 +1,14 @@
 """The device's memory during one run: the inputs, overlaid with what the run has written."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import replace
 
 import numpy as np
 
+from workbench.kernels.records import ArraySpec
 from workbench.tileir.dtypes import Array, Indices, byte_size, from_bits, held, to_bits
 from workbench.tileir.errors import OutOfTime, UnknownOperation
-from workbench.tileir.inputs import Buffer, Inputs
+from workbench.tileir.inputs import Buffer, Inputs, Placed, origin_of
 from workbench.tileir.lanes import Access, Lanes, resolve
 from workbench.tileir.ledger import History, Ledger
 from workbench.tileir.outcome import Writes
@@ -27,10 +28,20 @@ class Memory:
         self.arrays = list(inputs.arrays)
         self.history = History(races_expected)
         self._written = written
+        self._own: dict[Hashable, int] = {}
         self._ledgers: dict[int, Ledger] = {}
 
     def start_batch(self) -> None:
         self.history.batch_start = len(self.history.places)
+
+    def own(self, key: Hashable, label: str, spec: ArraySpec, make: Callable[[Indices], Array]) -> int:
+        """The address of an array of the kernel's own, which is made at its first use."""
+        if key not in self._own:
+            position = len(self.arrays)
+            buffer = Buffer(-1 - position, spec.dtype, spec.shape[0] * spec.strides[0], make)
+            self._own[key] = origin_of(position)
+            self.arrays.append(Placed(label, spec, buffer, self._own[key]))
+        return self._own[key]
 
     def writes(self) -> dict[int, Writes]:
         found = {number: ledger.writes() for number, ledger in sorted(self._ledgers.items())}

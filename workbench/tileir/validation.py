@@ -23,7 +23,7 @@ from workbench.tileir.ir import (
 # Operands and result all have one type.
 _UNIFORM = frozenset(
     {
-        *("absf", "addf", "atan2", "ceil", "cos", "cosh", "divf", "erf", "erfc", "exp", "exp2", "floor"),
+        *("absf", "addf", "atan2", "ceil", "cos", "cosh", "divf", "exp", "exp2", "floor"),
         *("fma", "log", "log2", "maxf", "minf", "mulf", "negf", "pow", "remf", "rsqrt", "sin", "sinh"),
         *("sqrt", "subf", "tan", "tanh", "absi", "addi", "andi", "divi", "maxi", "mini", "mulhii", "muli"),
         *("negi", "ori", "remi", "shli", "shri", "subi", "xori"),

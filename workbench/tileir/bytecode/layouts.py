@@ -134,8 +134,6 @@ _LAYOUTS = {
     120: ("gdc_wait_tko", "T flags %token?"),
     121: ("fpowi", _BINARY),
     122: ("memory_fence_alias_tko", "T %token"),
-    126: ("erf", _UNARY),
-    127: ("erfc", _UNARY),
 }
 
 # These reach other GPUs or foreign code, which no interpreter of one program can follow.

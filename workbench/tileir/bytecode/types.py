@@ -117,7 +117,15 @@ class TypeTable:
         return TiledView(tensor, tile_shape, axes, steps, padding, sparse_axis)
 
 
+def _is_power_of_two(extent: int) -> bool:
+    return extent > 0 and extent.bit_count() == 1
+
+
 def _checked(tile: Tile) -> Tile:
-    if len(tile.shape) > _LARGEST_RANK or min(tile.shape, default=1) < 1 or tile.size > LARGEST_TILE:
+    if (
+        len(tile.shape) > _LARGEST_RANK
+        or not all(map(_is_power_of_two, tile.shape))
+        or tile.size > LARGEST_TILE
+    ):
         raise malformed(f"no tile can have the shape {list(tile.shape[:_LARGEST_RANK])}")
     return tile

@@ -115,6 +115,10 @@ class TileTerms:
             self._wide(dynamic.pop(0)) if number is None else self.graph.number(number, "i64")
             for number in (*view.shape, *view.strides)
         ]
+        # Python makes up a stride for an axis of one element, along which nothing ever steps.
+        for axis, extent in enumerate(numbers[: len(view.shape)]):
+            if extent.is_number(1):
+                numbers[len(view.shape) + axis] = self.graph.number(0, "i64")
         return self.graph.make(Label("view", "view", (view.element,)), [base, *numbers])
 
     def _extents(self, operation: Operation, view: Use) -> None:

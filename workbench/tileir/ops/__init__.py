@@ -10,6 +10,7 @@ from workbench.tileir.ops import (
     matmul,
     promises,
     reductions,
+    scratch,
     shapes,
     views,
 )
@@ -24,6 +25,7 @@ __all__ = [
     "matmul",
     "promises",
     "reductions",
+    "scratch",
     "shapes",
     "views",
 ]

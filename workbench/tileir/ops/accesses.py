@@ -1,12 +1,13 @@
 """Loads and stores, through tiles of pointers and through views."""
 
+import math
 from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
 
 from workbench.tileir.dtypes import Array, held, is_float, wrapped
-from workbench.tileir.ir import Operation
+from workbench.tileir.ir import LOADS, Operation
 from workbench.tileir.lanes import Access
 from workbench.tileir.ops.control import NO_WRITES
 from workbench.tileir.ops.registry import Builder, step
@@ -32,6 +33,9 @@ def _through_pointers(operation: Operation) -> _Locate:
 def _through_view(operation: Operation) -> _Locate:
     view = operation.operand("view")
     addressing = Addressing(view.view)
+    # Tile IR leaves a tile wholly outside its view undefined. The GPU pads or drops it like any other,
+    # and real kernels count on that; only for a tile of one element does it leave the check out.
+    unchecked = math.prod(view.view.tile_shape) == 1 and view.view.sparse_axis is None
     promised = [axis for axis, flag in enumerate(operation.attributes.get("inbounds", ())) if flag]
 
     def locate(frame: Frame) -> tuple[Array, Array | None]:
@@ -42,7 +46,14 @@ def _through_view(operation: Operation) -> _Locate:
                 deed = f"breaks the promise that the tile is within its array along axis {axis}"
                 frame.run.report("promise", operation, frame.first_block(~inside), deed)
         partial = [mask for mask in masks if mask is not None]
-        return addresses, reduce(np.logical_and, partial) if partial else None
+        if not partial:
+            return addresses, None
+        mask = reduce(np.logical_and, partial)
+        if unchecked:
+            verb = "reads" if operation.name in LOADS else "writes"
+            deed = f"{verb} a tile of one element outside its array, which the GPU neither pads nor drops"
+            frame.run.report("outside", operation, frame.first_block(~mask), deed)
+        return addresses, mask
 
     return locate
 

@@ -49,8 +49,13 @@ def integer_to_float(operation: Operation) -> Function:
 
 @function("ftoi")
 def float_to_integer(operation: Operation) -> Function:
-    """Tile IR leaves values out of range undefined unless asked to saturate; the GPU saturates anyway."""
+    """Tile IR leaves values out of range undefined unless asked to saturate; the GPU saturates anyway.
+
+    To a truth value, the GPU gives false only for zero.
+    """
     source, target = _elements(operation)
+    if target == "i1":
+        return lambda values: values != 0
     signed = operation.attributes["signed"]
     bits = BITS[target] if operation.attributes.get("saturating") else max(BITS[target], 16)
     least, most = (-(1 << bits - 1), (1 << bits - 1) - 1) if signed else (0, (1 << bits) - 1)

@@ -1,6 +1,5 @@
 """Float arithmetic. The basic operations round once, exactly; approximate modes give the precise result."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -42,19 +41,16 @@ _BASIC: dict[str, tuple[Function, _Exact]] = {
 }
 
 
-def _in_double(scalar_function: Callable[[float], float]) -> Function:
-    each = np.vectorize(scalar_function, otypes=[np.float64])
-    return lambda values: each(values).astype(values.dtype)
+def _approximate_quotient(left: Array, right: Array) -> Array:
+    """The GPU multiplies by the reciprocal, which is zero where it would be subnormal."""
+    quotient: Array = left / np.where(np.abs(right) > 2.0**126, right * np.inf, right)
+    return quotient
 
 
 _LIBRARY: dict[str, Function] = {
     **{name: getattr(np, name) for name in ("cos", "cosh", "exp", "exp2", "log", "log2", "sin", "sinh")},
     **{"tan": np.tan, "tanh": np.tanh, "atan2": np.arctan2, "pow": np.power, "remf": np.fmod},
-    **{
-        "rsqrt": lambda values: 1 / np.sqrt(values),
-        "erf": _in_double(math.erf),
-        "erfc": _in_double(math.erfc),
-    },
+    "rsqrt": lambda values: 1 / np.sqrt(values),
 }
 _EXACT: dict[str, Function] = {"absf": np.abs, "negf": np.negative, "ceil": np.ceil, "floor": np.floor}
 _COMPARISONS: dict[str, Function] = {
@@ -106,6 +102,8 @@ def _exactly(operation: Operation, exact: _Exact) -> Function:
 @function(*_BASIC)
 def basic(operation: Operation) -> Function:
     plain, exact = _BASIC[operation.name]
+    if (operation.name, operation.attributes["rounding"]) == ("divf", "approx"):
+        plain = _approximate_quotient
     if operation.attributes["rounding"] in ("nearest", "approx", "full"):
         return _to_nearest(operation, plain)
     return _flushing(operation, _exactly(operation, exact))

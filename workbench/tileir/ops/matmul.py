@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from workbench.tileir.dtypes import Array, integers
+from workbench.tileir.dtypes import Array, integers, wrapped
 from workbench.tileir.ir import Operation
 from workbench.tileir.ops.registry import Function, function
 from workbench.tileir.ops.shapes import full
@@ -56,14 +56,13 @@ def scaled_product(operation: Operation) -> Function:
 
 @function("mmai")
 def integer_product(operation: Operation) -> Function:
-    """Float64 holds every sum of 8-bit products exactly. The total saturates."""
+    """Float64 holds every sum of 8-bit products exactly. The total wraps around, as on the GPU."""
     product, element = _product(operation), operation.operands[0].tile.element
     left_signed, right_signed = operation.attributes["x_signed"], operation.attributes["y_signed"]
-    limits = np.iinfo(np.int32)
 
     def compute(left: Array, right: Array, total: Array) -> Array:
         left = integers(left, element, left_signed).astype(np.float64)
         right = integers(right, element, right_signed).astype(np.float64)
-        return np.asarray(np.clip(product(left, right) + total, limits.min, limits.max), np.int32)
+        return wrapped(product(left, right).astype(np.int64) + total, "i32")
 
     return compute

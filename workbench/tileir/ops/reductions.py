@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from workbench.tileir.dtypes import Array, from_attribute
+from workbench.tileir.dtypes import Array, unsigned
 from workbench.tileir.errors import UnknownOperation
 from workbench.tileir.ir import ACCESSES, Operation
 from workbench.tileir.ops.floats import extreme_ufunc
@@ -51,7 +51,7 @@ def _combiner(operation: Operation, builder: Builder) -> _Combine:
         owners = np.arange(shape[0]).repeat(later[0].size // shape[0])
         pairs = frame.only(owners, captures)
         for position, (left, right) in enumerate(zip(earlier, later, strict=True)):
-            pairs.values[region.arguments[2 * position].slot] = np.broadcast_to(left, shape).reshape(-1)
+            pairs.values[region.arguments[2 * position].slot] = left.reshape(-1)
             pairs.values[region.arguments[2 * position + 1].slot] = right.reshape(-1)
         return [np.broadcast_to(value, len(owners)).reshape(shape) for value in body(pairs)[0].values]
 
@@ -64,23 +64,34 @@ def _rows(frame: Frame, operation: Operation) -> list[Array]:
     return [np.moveaxis(frame.spread(frame.values[v.slot], shape), axis, -1) for v in operation.operands]
 
 
+def _reduced(ufunc: np.ufunc, tile: Array, axis: int) -> Array:
+    """The GPU never combines the identity, and counts -0 as less than +0."""
+    if tile.dtype.kind == "f" and ufunc is np.add:
+        return np.asarray(np.add.reduce(tile, axis, initial=-0.0))
+    result: Array = ufunc.reduce(tile, axis, tile.dtype)
+    if tile.dtype.kind == "f" and ufunc is not np.multiply and not result.all():
+        zero = tile.dtype.type(-0.0 if ufunc in (np.fmin, np.minimum) else 0.0)
+        present = (unsigned(tile) == unsigned(np.asarray(zero))).any(axis)
+        result = np.where((result == 0) & present, zero, result)
+    return result
+
+
 @step("reduce")
 def reduce(operation: Operation, builder: Builder) -> Step:
     ufunc, combine = _ufunc(operation), _combiner(operation, builder)
-    identities = [from_attribute(identity) for identity in operation.attributes["identities"]]
     source, axis = operation.operands[0], operation.attributes["axis"] + 1
 
     def by_ufunc(frame: Frame) -> None:
         assert ufunc
         # One layout means one order of summing, however the operand came about.
         tile = np.ascontiguousarray(full(frame.values[source.slot], source.tile.shape))
-        frame.values[operation.result.slot] = ufunc.reduce(tile, axis, tile.dtype, initial=identities[0][0])
+        frame.values[operation.result.slot] = _reduced(ufunc, tile, axis)
 
     def by_halves(frame: Frame) -> None:
         rows = _rows(frame, operation)
         while rows[0].shape[-1] > 1:
             rows = combine(frame, [row[..., 0::2] for row in rows], [row[..., 1::2] for row in rows])
-        for result, row in zip(operation.results, combine(frame, identities, rows), strict=True):
+        for result, row in zip(operation.results, rows, strict=True):
             frame.values[result.slot] = row[..., 0]
 
     return by_ufunc if ufunc else by_halves

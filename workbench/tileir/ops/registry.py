@@ -4,11 +4,13 @@ from collections.abc import Callable
 from typing import Protocol, TypeVar
 
 from workbench.tileir.dtypes import Array
-from workbench.tileir.ir import Operation, Region, Value
+from workbench.tileir.ir import Entry, Operation, Region, Value
 from workbench.tileir.state import Body, Step
 
 
 class Builder(Protocol):
+    entry: Entry
+
     def body(self, region: Region, receivers: dict[str, tuple[Value, ...]]) -> Body:
         """`receivers` has, for each terminator of the region's owner, the values that it sets."""
 
