@@ -14,13 +14,13 @@ mod kernel {
         let band = program_id(0);
         let tiles = ceil_div(x.shape()[1], TILE);
         // Zero padding adds nothing to a sum.
-        let mut total = broadcast_scalar(floor, shape![ROWS, 1]);
+        let mut total = splat(floor, shape![ROWS, 1]);
         for k in 0..tiles {
             let part = load(x, [band, k], shape![ROWS, TILE], PAD_ZERO);
             total = total + sum_along(absf(part.cast::<f32>()), 1, shape![ROWS, 1]);
         }
-        let totals = total.broadcast(shape![ROWS, TILE]);
-        let hundred = broadcast_scalar(100.0f32, shape![ROWS, TILE]);
+        let totals = broadcast(total, shape![ROWS, TILE]);
+        let hundred = splat(100.0f32, shape![ROWS, TILE]);
         for k in 0..tiles {
             let part = load(x, [band, k], shape![ROWS, TILE], PAD_ZERO);
             let shares = hundred * part.cast::<f32>() / totals;

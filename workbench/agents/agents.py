@@ -21,6 +21,11 @@ class Agents:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
 
+    def model_for(self, role: Role) -> str:
+        if model := self.settings.model_for(role):
+            return model
+        raise NoModel(role, str(settings_file()))
+
     def reprompt(
         self, subject: Subject, request: str, checks: Checks, job: Job, step: str = "generate"
     ) -> Result:
@@ -45,7 +50,7 @@ class Agents:
         return self._run(goal, "translator", subject, "Draft the Rust.", job)
 
     def repair(self, subject: Subject, checks: Checks, job: Job) -> Result:
-        self._require_model("repairer")
+        self.model_for("repairer")
         if not subject.rust:
             return Result(problem="there is no Rust to repair\nDraft it first.")
         report = subject.report or checks.judge(subject.rust)
@@ -55,7 +60,7 @@ class Agents:
         return self._run(goal, "repairer", subject, "Repair the port.", job)
 
     def tune(self, subject: Subject, checks: Checks, job: Job) -> Result:
-        self._require_model("tuner")
+        self.model_for("tuner")
         report = checks.time(subject.rust) if subject.rust and checks.time else None
         if report and report.verdict != "passed":
             return Result(problem=f"the verdict is {report.verdict}\nTune a port once it passes.")
@@ -74,10 +79,6 @@ class Agents:
         if not subject.launches:
             return Result(problem="there is no launch to check a grid against\nAdd one with --launches.")
         return self._run(GridArithmetic(subject), "analyst", subject, "How is the grid computed?", job)
-
-    def _require_model(self, role: Role) -> None:
-        if not self.settings.model_for(role):
-            raise NoModel(role, str(settings_file()))
 
     def _run(self, goal: Goal, role: Role, subject: Subject, request: str, job: Job) -> Result:
         result = pursue(goal, role, self.settings, job)

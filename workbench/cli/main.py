@@ -122,11 +122,6 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     try:
         _dispatch(sys.argv[1:])
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        print(f"error: {place}{error.strerror or error}.", file=sys.stderr)
-        print("    Check the path, its permissions and the free space.", file=sys.stderr)
-        sys.exit(BadInput.exit_status)
     except Exception as error:
         print(f"error: tileport itself failed: {type(error).__name__}: {error}", file=sys.stderr)
         with contextlib.suppress(OSError):
