@@ -7,7 +7,7 @@ from typing import Any
 from workbench.translate import arithmetic, dtypes, symbols
 from workbench.translate.api.elementwise import float_modes
 from workbench.translate.api.registry import handles, handles_each
-from workbench.translate.api.shapes import concatenate, extracted
+from workbench.translate.api.shapes import concatenate, extracted, permuted
 from workbench.translate.builder import Builder
 from workbench.translate.operands import (
     as_axis,
@@ -151,7 +151,10 @@ def _cumulative(
     along, backwards = as_axis(b, axis, len(value.shape)), flag(b, reverse, "reverse")
     modes = float_modes(b, rounding_mode, flush_to_zero)
     if name == "add" and not modes and value.dtype.value not in dtypes.RESTRICTED_FLOATS:
-        return Op("cumsum", [value], value.type, {"axis": along, "reverse": backwards})
+        # cutile scans along axis 0 whatever it is told, so the axes are swapped there and back.
+        swap = [{0: along, along: 0}.get(each, each) for each in range(len(value.shape))]
+        turned = permuted(value, swap)
+        return permuted(Op("cumsum", [turned], turned.type, {"axis": 0, "reverse": backwards}), swap)
     return _scan_in_steps(b, [value], along, _operator(b, name, modes), backwards)[0]
 
 

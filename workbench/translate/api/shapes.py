@@ -97,7 +97,7 @@ def _broadcast_to(b: Builder, x: Value, /, shape: Value) -> Value:
     return convert(b, value, value.dtype, as_shape(b, shape))
 
 
-def _permuted(value: Op, axes: Sequence[int]) -> Op:
+def permuted(value: Op, axes: Sequence[int]) -> Op:
     if list(axes) == sorted(axes):
         return value
     return Op(
@@ -111,7 +111,7 @@ def _permuted(value: Op, axes: Sequence[int]) -> Op:
 @handles("permute", "Tile.permute")
 def _permute(b: Builder, x: Value, /, axes: Value) -> Value:
     value = tile(b, x)
-    return _permuted(value, as_permutation(b, axes, len(value.shape)))
+    return permuted(value, as_permutation(b, axes, len(value.shape)))
 
 
 def as_permutation(b: Builder, axes: Value, rank: int) -> tuple[int, ...]:
@@ -128,7 +128,7 @@ def _transpose(b: Builder, x: Value, /, axis0: Value = None, axis1: Value = None
     pair = (_ZERO, _ONE) if axis0 is None and axis1 is None and len(axes) == 2 else (axis0, axis1)
     first, second = (as_axis(b, axis, len(axes)) for axis in pair)
     axes[first], axes[second] = second, first
-    return _permuted(value, axes)
+    return permuted(value, axes)
 
 
 @handles("cat")
