@@ -50,6 +50,7 @@ SAVED_FORMS = {
     "cr": CLEAN.replace("\n", "\r").encode(),
     "blank lines": f"\n\n{LINE}\n \t\n{LINE}\n\n".encode(),
     "pretty with tabs": (json.dumps(RECORD, indent="\t") + "\n").encode() * 2,
+    "whole numbers with a point": CLEAN.replace("[8", "[8.0").encode(),
     "array": json.dumps([RECORD, RECORD], indent=2).encode(),
     **{name: CLEAN.replace("float16", name).encode() for name in ("torch.float16", "fp16", "f16", "FP16")},
 }

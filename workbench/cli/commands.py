@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from workbench.cli import flags
-from workbench.errors import BadInput, TileportError, ToolchainError
+from workbench.errors import BadInput, Place, TileportError, ToolchainError
 from workbench.workspace.options import Intake, RunOptions
 
 if TYPE_CHECKING:
@@ -25,10 +25,20 @@ def reporting(as_json: bool, *lists: str) -> Iterator["Terminal"]:
     with Terminal(as_json) as terminal:
         try:
             yield terminal
-        except TileportError as error:
+        except (TileportError, OSError) as fault:
+            error = fault if isinstance(fault, TileportError) else _file_problem(fault)
             terminal.problem(error)
-            terminal.json({**{name: [] for name in lists}, "problems": [str(error)]})
+            terminal.json({**{name: [] for name in lists}, "problems": [str(error)], "warnings": []})
             raise typer.Exit(error.exit_status) from None
+
+
+def _file_problem(error: OSError) -> BadInput:
+    if isinstance(error, BrokenPipeError):
+        raise error
+    place = Place(str(error.filename)) if error.filename else None
+    return BadInput(
+        f"{error.strerror or error}.", "Check the path, its permissions and the free space.", place
+    )
 
 
 def _open(root: Path, options: RunOptions, create: bool = False) -> "Workspace":
@@ -51,6 +61,7 @@ def port(
     python: flags.Python = None,
     device: flags.Device = "auto",
     gpu: flags.Gpu = None,
+    widen: flags.Widen = 1.0,
     as_json: flags.Json = False,
 ) -> None:
     """Draft and check ports without asking; approve nothing."""
@@ -58,7 +69,7 @@ def port(
     from workbench.workspace import batch
 
     intake = Intake(tuple(sources or ()), samples, tuple(launches or ()), tuple(kernels or ()))
-    options = RunOptions(python, drafter, tuple(archs or ()), device, gpu, model, api_base)
+    options = RunOptions(python, drafter, tuple(archs or ()), device, gpu, model, api_base, widen)
     with reporting(as_json, "kernels") as terminal:
         if intake.empty and not out.exists():
             raise BadInput("There is nothing to port.", "Name a SOURCE, or give --launches or --samples.")
@@ -75,13 +86,14 @@ def check(
     python: flags.Python = None,
     device: flags.Device = "auto",
     gpu: flags.Gpu = None,
+    widen: flags.Widen = 1.0,
     as_json: flags.Json = False,
 ) -> None:
     """Judge the Rust as it is on disk."""
     from workbench.cli.verdicts import Verdicts
     from workbench.workspace import batch
 
-    options = RunOptions(python, device=device, gpu=gpu)
+    options = RunOptions(python, device=device, gpu=gpu, widen=widen)
     with reporting(as_json, "kernels") as terminal, _open(directory, options) as workspace:
         verdicts = Verdicts(terminal, directory)
         outcome = batch.check(
@@ -98,13 +110,14 @@ def bench(
     python: flags.Python = None,
     device: flags.Device = "auto",
     gpu: flags.Gpu = None,
+    widen: flags.Widen = 1.0,
     as_json: flags.Json = False,
 ) -> None:
     """Check each port, and time it against its original on the GPU."""
     from workbench.cli.verdicts import Verdicts
     from workbench.workspace import batch
 
-    options = RunOptions(python, device=device, gpu=gpu)
+    options = RunOptions(python, device=device, gpu=gpu, widen=widen)
     with reporting(as_json, "kernels") as terminal, _open(directory, options) as workspace:
         verdicts = Verdicts(terminal, directory)
         outcome = batch.bench(
@@ -123,6 +136,7 @@ def bundle(
     kernels: flags.Kernels = None,
     python: flags.Python = None,
     archs: flags.Archs = None,
+    widen: flags.Widen = 1.0,
     as_json: flags.Json = False,
 ) -> None:
     """Pack the GPU work for a host that has only Python and CuPy."""
@@ -130,7 +144,7 @@ def bundle(
     from workbench.cli.verdicts import Verdicts
     from workbench.workspace import batch
 
-    options = RunOptions(python, archs=tuple(archs or ()))
+    options = RunOptions(python, archs=tuple(archs or ()), widen=widen)
     with reporting(as_json, "kernels") as terminal, _open(directory, options) as workspace:
         verdicts = Verdicts(terminal, directory)
         outcome = batch.bundle(

@@ -1,5 +1,6 @@
 """The arguments and options that the commands share."""
 
+import math
 import re
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,6 +13,12 @@ def _architectures(values: list[str] | None) -> list[str] | None:
         if not re.fullmatch(r"sm_[0-9]{2,3}", value):
             raise typer.BadParameter(f"{value!r} is not of the form sm_90.")
     return values
+
+
+def _factor(value: float) -> float:
+    if not 1 <= value < math.inf:
+        raise typer.BadParameter(f"{value} is not a finite number of at least 1.")
+    return value
 
 
 DEFAULT_DIRECTORY = Path("ports")
@@ -55,6 +62,10 @@ Device = Annotated[
 Gpu = Annotated[int | None, typer.Option("--gpu", metavar="N", min=0, help="Which visible GPU to use.")]
 Results = Annotated[
     Path | None, typer.Option("--results", metavar="FILE", help="Take the GPU's results from a bundle's run.")
+]
+Widen = Annotated[
+    float,
+    typer.Option("--widen", metavar="FACTOR", callback=_factor, help="Multiply the floating-point bounds."),
 ]
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")]
 Json = Annotated[bool, typer.Option("--json", help="Write one JSON object to standard output.")]

@@ -51,6 +51,7 @@ def open_workbench(
     python: flags.Python = None,
     device: flags.Device = "auto",
     gpu: flags.Gpu = None,
+    widen: flags.Widen = 1.0,
     no_mouse: Annotated[bool, typer.Option("--no-mouse", help="Leave the mouse to the terminal.")] = False,
     poll: Annotated[bool, typer.Option("--poll", help="Poll for saved files, as NFS needs.")] = False,
     _: Annotated[
@@ -70,7 +71,7 @@ def open_workbench(
         from screens.app import run_workbench
 
         intake = Intake(tuple(sources or ()), samples, tuple(launches or ()), tuple(kernels or ()))
-        options = RunOptions(python, drafter, tuple(archs or ()), device, gpu, model, api_base)
+        options = RunOptions(python, drafter, tuple(archs or ()), device, gpu, model, api_base, widen)
         raise typer.Exit(run_workbench(out, intake, options, mouse=not no_mouse, poll=poll))
 
 

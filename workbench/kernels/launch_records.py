@@ -86,10 +86,11 @@ def _object(value: object, what: str, required: tuple[str, ...], *optional: str)
 
 
 def _integer(value: object, what: str, least: int = 0, most: int = 2**63 - 1) -> int:
-    if type(value) is not int or not least <= value <= most:
+    whole = int(value) if isinstance(value, float) and value.is_integer() else value
+    if type(whole) is not int or not least <= whole <= most:
         upper = f" to {most}" if most < 2**63 - 1 else " up"
         raise _wrong(what, value, f"a whole number from {least}{upper}")
-    return value
+    return whole
 
 
 def _launch(value: object, place: Place | None) -> Launch:
