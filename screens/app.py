@@ -1,5 +1,6 @@
 """The workbench as a Textual app."""
 
+import asyncio
 import contextlib
 import copy
 import gc
@@ -10,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
+from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.message import Message
@@ -29,6 +31,7 @@ from workbench.workspace.options import Intake, RunOptions
 
 _SECONDS_BETWEEN_REDRAWS = 0.1
 _SECONDS_BETWEEN_BOOKMARKS = 0.5
+_SECONDS_TO_OPEN = 2.0
 _SECONDS_SHOWN = {"information": 2.5, "warning": 6.0, "error": 10.0}
 
 
@@ -62,6 +65,13 @@ class WorkbenchApp(App[None]):
         self.engine.to_screen = self.call_later
         self.set_interval(_SECONDS_BETWEEN_BOOKMARKS, self._keep_place)
         self.call_after_refresh(self.engine.start)
+
+    async def on_event(self, event: events.Event) -> None:
+        # Text that is typed ahead waits for the dialog that it is meant for.
+        deadline = time.monotonic() + _SECONDS_TO_OPEN
+        while isinstance(event, events.Key) and self.focused is None and time.monotonic() < deadline:
+            await asyncio.sleep(0.002)
+        await super().on_event(event)
 
     def on_board_changed(self) -> None:
         wait = self._redrawn + _SECONDS_BETWEEN_REDRAWS - time.monotonic()

@@ -86,16 +86,17 @@ class Choice(Dialog[object]):
     def __init__(self, title: str, rows: Sequence[Row], chosen: object) -> None:
         super().__init__(title, rows, [("enter", "choose")])
         self.body.cursor = next((index for index, each in enumerate(rows) if each.target == chosen), 0)
+        self.body.when_chosen = self._answer
 
-    def on_line_list_chosen(self) -> None:
-        self.dismiss(self.body.target)
+    def _answer(self, source: LineList) -> None:
+        self.dismiss(source.target)
 
 
 class View(ModalScreen[object]):
     """Fills the screen with the rows that `content` gives for a width. Enter answers with a row's target."""
 
     DEFAULT_CLASSES = "view"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss", "Close")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss", "Close", priority=True)]
 
     def __init__(
         self, title: str, content: Callable[[int], Sequence[Row]], hints: Sequence[Hint] = ()
@@ -103,6 +104,7 @@ class View(ModalScreen[object]):
         super().__init__()
         self.heading, self.content, self.hints = title, content, hints
         self.body = LineList("body")
+        self.body.when_chosen = self.choose
 
     def compose(self) -> ComposeResult:
         yield Bar("title", lambda width: row((fitted(f" {self.heading}", width), "bold")))
@@ -120,9 +122,6 @@ class View(ModalScreen[object]):
         for bar in self.query(Bar):
             bar.update()
 
-    def on_line_list_chosen(self) -> None:
-        self.choose()
-
-    def choose(self) -> None:
+    def choose(self, source: LineList) -> None:
         if not isinstance(self.body.target, int | None):
             self.dismiss(self.body.target)

@@ -35,6 +35,7 @@ class HistoryView(View):
         self._engine, self._kernel, self._commits = engine, kernel, commits
         self._changes: list[Row] = []
         self.commits = LineList("commits", [_commit_row(each) for each in commits], always_show_cursor=True)
+        self.commits.when_moved, self.commits.when_chosen = lambda source: self._load(), self.choose
 
     def panes(self) -> ComposeResult:
         yield self.commits
@@ -43,11 +44,7 @@ class HistoryView(View):
     def on_mount(self) -> None:
         self._load()
 
-    def on_line_list_moved(self, event: LineList.Moved) -> None:
-        if event.source is self.commits:
-            self._load()
-
-    def choose(self) -> None:
+    def choose(self, source: LineList) -> None:
         commit = self._commits[self.commits.cursor]
         rows = [
             row(f"{commit.id[:7]} {commit.subject}"),

@@ -16,8 +16,8 @@ from workbench.workspace.status import KernelStatus
 
 class IrView(View):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("n", "launch(1)", id="ir.next"),
-        Binding("p", "launch(-1)", id="ir.previous"),
+        Binding("n", "launch(1)", id="ir.next", priority=True),
+        Binding("p", "launch(-1)", id="ir.previous", priority=True),
     ]
 
     def __init__(self, engine: Engine, status: KernelStatus) -> None:

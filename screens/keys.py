@@ -74,15 +74,16 @@ GROUPS = {
 ACTIONS = [action for group in GROUPS.values() for action in group]
 HINTS = [(action.key, action.hint) for action in ACTIONS if action.hint]
 
+# With priority, keys that arrive in a burst are acted on in order. Those for an editor lack it.
 BINDINGS: list[BindingType] = [
     *(
-        Binding(_KEY_NAMES.get(each.key, each.key), each.action, each.title, id=each.action)
+        Binding(_KEY_NAMES.get(each.key, each.key), each.action, id=each.action, priority=len(each.key) == 1)
         for each in ACTIONS
     ),
-    *(Binding(str(number), f"pane({number - 1})", id=f"pane({number})") for number in range(1, 6)),
-    Binding("right", "step(1)"),
-    Binding("left", "step(-1)"),
-    Binding("ctrl+s", "save", "Save the edit", id="save"),
+    *(Binding(str(pane + 1), f"pane({pane})", id=f"pane({pane})", priority=True) for pane in range(5)),
+    Binding("right", "step(1)", priority=True),
+    Binding("left", "step(-1)", priority=True),
+    Binding("ctrl+s", "save", id="save"),
 ]
 
 PANE_HELP = {

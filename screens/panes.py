@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from workbench.workspace.status import KernelStatus
     from workbench.workspace.stored import Step
 
-TITLES = {"queue": "Kernels", "python": "Python", "plan": "Plan", "rust": "Rust", "output": "Output"}
+TITLES = {"queue": "Kernels", "python": "Python", "rust": "Rust", "plan": "Plan", "output": "Output"}
 PANES = tuple(TITLES)
 
 _PANE_OF_STEP = {
@@ -60,6 +60,8 @@ class Panes(Screen[None]):
             "rust": self.code.rust,
             "output": self.output,
         }
+        for view in (self.queue, self.code.python, self.code.rust):
+            view.when_moved = self._moved_in
         self.details = dict.fromkeys(PANES, "")
         folder = engine.directory.root.name
         self._bars = [
@@ -181,11 +183,11 @@ class Panes(Screen[None]):
         self.name_pane("plan", "")
         self.name_pane("output", "")
 
-    def on_line_list_moved(self, event: LineList.Moved) -> None:
-        if event.source is self.queue and isinstance(kernel := self.queue.target, str):
+    def _moved_in(self, source: LineList) -> None:
+        if source is self.queue and isinstance(kernel := self.queue.target, str):
             self.select(kernel)
-        elif event.source in (self.code.python, self.code.rust):
-            self.code.follow(event.source is self.code.rust)
+        elif source in (self.code.python, self.code.rust):
+            self.code.follow(source is self.code.rust)
             self.renew_titles()
 
     def _tabs(self, width: int) -> Row:

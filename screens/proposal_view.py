@@ -25,13 +25,13 @@ class ProposalView(View):
     """Answers with a Decision, or with None to leave the proposal waiting."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y", "decide('accept')", id="proposal.accept"),
-        Binding("x", "reject", id="proposal.reject"),
-        Binding("space", "toggle_hunk", id="proposal.toggle"),
-        Binding("n", "hunk(1)", id="proposal.next"),
-        Binding("p", "hunk(-1)", id="proposal.previous"),
-        Binding("e", "decide('edit')", id="proposal.edit"),
-        Binding("E", "decide('edit-outside')", id="proposal.edit-outside"),
+        Binding("y", "decide('accept')", id="proposal.accept", priority=True),
+        Binding("x", "reject", id="proposal.reject", priority=True),
+        Binding("space", "toggle_hunk", id="proposal.toggle", priority=True),
+        Binding("n", "hunk(1)", id="proposal.next", priority=True),
+        Binding("p", "hunk(-1)", id="proposal.previous", priority=True),
+        Binding("e", "decide('edit')", id="proposal.edit", priority=True),
+        Binding("E", "decide('edit-outside')", id="proposal.edit-outside", priority=True),
     ]
 
     def __init__(self, proposal: Proposal, files: Snapshot) -> None:

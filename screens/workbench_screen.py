@@ -23,6 +23,10 @@ _STYLES = {"information": "", "warning": "warn", "error": "bad"}
 class WorkbenchScreen(Reviewing):
     BINDINGS: ClassVar[list[BindingType]] = keys.BINDINGS
 
+    def on_mount(self) -> None:
+        for view in (self.queue, self.code.python, self.code.rust, self.plan, self.output):
+            view.when_chosen = self._chosen_in
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action in _WHILE_EDITING if self.place.edit else action != "save"
 
@@ -159,8 +163,8 @@ class WorkbenchScreen(Reviewing):
         pane = self.place.pane
         self.app.push_screen(View("Help", lambda width: keys.help_rows(TITLES[pane], pane)))
 
-    def on_line_list_chosen(self, event: LineList.Chosen) -> None:
-        source, target = event.source, event.source.target
+    def _chosen_in(self, source: LineList) -> None:
+        target = source.target
         if source in (self.code.python, self.code.rust):
             self.code.follow(source is self.code.rust)
             self.go_to_pane("python" if source is self.code.rust else "rust")

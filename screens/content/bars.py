@@ -53,7 +53,7 @@ def steps_row(card: Card | None, chosen: str, width: int) -> Row:
         details = [f"{card.activity.label}…"]
     elif card.status and card.status.report.quick:
         details.append("small launches")
-    detail = " ".join(filter(None, details)) + " "
+    detail = " · ".join(filter(None, details)) + " "
     if width_of([*left, *right, detail]) < width:
         right.insert(0, (detail, "dim"))
     if width >= _WIDE:
@@ -79,6 +79,8 @@ def setup_row(board: Board, width: int) -> Row:
         last = next((line.text.strip() for line in reversed(setup.lines) if isinstance(line, Output)), "")
         left = [" ", *gauge(setup.progress)] if setup.progress else [(f" … {setup.label}", "accent")]
         return row(*left, (fitted(f"  {last}", width - width_of(left)), "dim"))
+    if not (board.cards or board.opened):
+        return row((" … Opening the workspace", "accent"))
     if board.unread:
         return row((f" ! {board.unread} problem{'s' if board.unread > 1 else ''}: press ! to read", "warn"))
     return Row()

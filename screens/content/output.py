@@ -53,7 +53,7 @@ def _report(status: "KernelStatus") -> list[Row]:
     if ran:
         rows.append(row(*_checks(ran), (f"skipped: {', '.join(skipped)}" if skipped else "", "dim")))
     errors = [found for found in report.diagnostics if found.severity == "error"]
-    if report.message and not any(found.message in report.message for found in errors):
+    if report.message and not any(found.message.rpartition(": ")[2] in report.message for found in errors):
         rows += paragraph(report.message, target=_place_named(status))
     for found in sorted(report.diagnostics, key=lambda found: found.severity != "error"):
         rows += [Row(), *_diagnostic(found)]
@@ -121,7 +121,7 @@ def _diagnostic(found: Diagnostic) -> list[Row]:
     where += f" {found.python_place.line}" if found.python_place and not found.rust_line else ""
     head, *rest = (found.detail or found.message).rstrip().split("\n")
     if found.message.partition("\n")[0] not in head:
-        head, rest = found.message, [head, *rest]
+        head, rest = found.message, rest if head in found.message else [head, *rest]
     title = row(
         (f"{sign} {found.channel}: {head}", style), (f"  ↵ {where}" if where else "", "accent"), target=target
     )

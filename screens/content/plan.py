@@ -44,7 +44,7 @@ def _note(status: "KernelStatus", step: "Step") -> str:
     if found.approval:
         return f"by {found.approval.by}" + (f": {found.approval.reason}" if found.approval.reason else "")
     if found.progress != "passed":
-        return status.message.partition("\n")[0] if found.progress == "stopped" else ""
+        return "the output pane says why" if found.progress == "stopped" else ""
     earlier = STEP_NAMES[: STEP_NAMES.index(step)]
     provisional = "" if all(status.steps[each].approved for each in earlier) else " (provisional)"
     helpers = len(status.facts.functions) - 1 if status.facts else 0
@@ -64,9 +64,12 @@ def _plan(text: str) -> list[Row]:
     if not text:
         return []
     plan = source(text, "toml")
-    return [Row(), heading("Plan", ("  e edits it", "dim"))] + [
-        Row(line, plan.spans(index), target=("plan", index + 1)) for index, line in enumerate(plan.lines)
-    ]
+    rows = [Row(), heading("Plan", ("  e edits it", "dim"))]
+    for index, line in enumerate(plan.lines):
+        # The comments are most of the plan, so they are shown as prose.
+        spans = ((0, 1, "dim"),) if line.startswith("#") else plan.spans(index)
+        rows.append(Row(line, spans, target=("plan", index + 1)))
+    return rows
 
 
 @lru_cache(maxsize=4)

@@ -39,21 +39,24 @@ def _queue_row(kernel: str, verdict: State, review: State, safe: str, speedup: s
     if width >= _TABLE_WIDTH:
         return row(
             (f"{verdict.sign} ", verdict.style),
-            fitted(short_name(kernel), width - 42),
+            fitted(short_name(kernel), width - 45),
             (f" {verdict.word:<14}", verdict.style),
-            (f" {review!s:<11}", review.style),
+            (f" {review!s:<14}", review.style),
             (f" {safe:<6} {speedup:>5}", "dim"),
             target=kernel,
         )
     module, _, name = short_name(kernel).partition(":")
     name = fitted(name, width - 2).rstrip()
-    details = fitted(" ".join(filter(None, (safe, speedup))), width - len(f"  {verdict.word} {review} "))
+    details = "".join(f" · {part}" for part in (safe, speedup) if part)
+    progress = f" · {review}" if review.word else ""
+    if len(f"  {verdict.word}{progress}{details}") > width:
+        progress, details = progress.replace("next: ", ""), details.replace(" ·", "")
     return row(
         (f"{verdict.sign} ", verdict.style),
         name,
         (fitted(f" {module}", width - 2 - len(name)).rstrip(" ") if width - len(name) > 8 else "", "dim"),
-        (f"\n  {verdict.word} ", verdict.style),
-        (f"{review} ", review.style),
-        (details.rstrip(), "dim"),
+        (f"\n  {verdict.word}", verdict.style),
+        (progress, review.style),
+        (fitted(details, width - len(f"  {verdict.word}{progress}")).rstrip(), "dim"),
         target=kernel,
     )

@@ -83,7 +83,7 @@ def review_state(card: Card) -> State:
         return APPROVED
     if any(step.stale for step in status.steps.values()):
         return STALE
-    return State("at", status.next_step or "", "dim")
+    return State("next:", status.next_step or "", "dim")
 
 
 def safety(card: Card) -> str:

@@ -1,8 +1,7 @@
 """A list of wrapped rows with a cursor, which draws only the lines in view."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import ClassVar
 
@@ -10,7 +9,6 @@ from rich.segment import Segment
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.geometry import Region, Size
-from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
@@ -21,31 +19,25 @@ _LINES_OF_CONTEXT = 2
 
 
 class LineList(ScrollView, can_focus=True):
+    """Its keys have priority and it calls back at once, so keys that arrive in a burst keep their order."""
+
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down,j", "move(1)", "Down", id="list.down"),
-        Binding("up,k", "move(-1)", "Up", id="list.up"),
-        Binding("pagedown,ctrl+d", "page(1)", "Page down", id="list.page-down"),
-        Binding("pageup,ctrl+u", "page(-1)", "Page up", id="list.page-up"),
-        Binding("home,g", "move(-1000000)", "First line", id="list.first"),
-        Binding("end,G", "move(1000000)", "Last line", id="list.last"),
-        Binding("enter", "choose", "Go there", id="list.choose"),
+        Binding("down,j", "move(1)", "Down", id="list.down", priority=True),
+        Binding("up,k", "move(-1)", "Up", id="list.up", priority=True),
+        Binding("pagedown,ctrl+d", "page(1)", "Page down", id="list.page-down", priority=True),
+        Binding("pageup,ctrl+u", "page(-1)", "Page up", id="list.page-up", priority=True),
+        Binding("home,g", "move(-1000000)", "First line", id="list.first", priority=True),
+        Binding("end,G", "move(1000000)", "Last line", id="list.last", priority=True),
+        Binding("enter", "choose", "Go there", id="list.choose", priority=True),
     ]
-
-    @dataclass
-    class Moved(Message):
-        """The person moved the cursor."""
-
-        source: "LineList"
-
-    @dataclass
-    class Chosen(Message):
-        source: "LineList"
 
     def __init__(self, id: str, rows: Sequence[Row] = (), *, always_show_cursor: bool = False) -> None:
         super().__init__(id=id)
         self.rows = rows
         self.cursor = 0
+        self.when_moved: Callable[[LineList], None] = lambda source: None
+        self.when_chosen: Callable[[LineList], None] = lambda source: None
         self._always_show_cursor = always_show_cursor
         self._tops = [0]
         self._laid_out_for = 0
@@ -163,11 +155,11 @@ class LineList(ScrollView, can_focus=True):
             self._move_to(index if index != self.cursor else index + direction)
 
     def action_choose(self) -> None:
-        self.post_message(self.Chosen(self))
+        self.when_chosen(self)
 
     def _move_to(self, index: int) -> None:
         self.go_to(index)
-        self.post_message(self.Moved(self))
+        self.when_moved(self)
 
     def _scroll(self, line: int) -> None:
         self.scroll_y = self.scroll_target_y = max(0, min(line, self._tops[-1] - self.size.height))

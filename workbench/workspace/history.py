@@ -91,7 +91,8 @@ class History:
                 message += f"\n\n{_REWOUND_TO}{rewound_to}"
             head = self._head()
             self._blobs = None
-            self._import(_commit_stream(changed, message, author, has_parent=bool(head)))
+            stream = _commit_stream(changed, message, author, has_parent=bool(head))
+            self._feed(stream, "fast-import", "--quiet", "--done")
             blobs = {**head, **{path: _blob_id(text) for path, text in changed.items()}}
             self._blobs = {path: blob for path, blob in blobs.items() if blob}
 
@@ -105,7 +106,13 @@ class History:
 
     def read(self, commit: str, paths: Sequence[str]) -> dict[str, str | None]:
         blobs = self._tree(commit, paths)
-        return {path: self._git("cat-file", "blob", blobs[path]) if path in blobs else None for path in paths}
+        request = "".join(f"{blob}\n" for blob in blobs.values()).encode()
+        rest = encode(self._feed(request, "cat-file", "--batch=%(objectsize)"))
+        texts: dict[str, str | None] = dict.fromkeys(paths)
+        for path in blobs:
+            size, _, rest = rest.partition(b"\n")
+            texts[path], rest = decode(rest[: int(size)]), rest[int(size) + 1 :]
+        return texts
 
     def _head(self) -> dict[str, str]:
         if self._blobs is None:
@@ -133,14 +140,14 @@ class History:
         entries = (entry.split("\t", 1) for entry in listing.split("\0") if entry)
         return {path: details.split()[2] for details, path in entries}
 
-    def _import(self, stream: bytes) -> None:
+    def _feed(self, stream: bytes, *arguments: str) -> str:
         try:
             with tempfile.TemporaryFile(dir=self._folder) as file:
                 file.write(stream)
                 file.seek(0)
-                self._git("fast-import", "--quiet", "--done", stdin=file)
+                return self._git(*arguments, stdin=file)
         except OSError as error:
-            self._check((1, "", str(error.strerror)))
+            return self._check((1, "", str(error.strerror)))
 
     def _git(self, *arguments: str, stdin: BinaryIO | None = None) -> str:
         return self._check(git(f"--git-dir={self._folder}", *arguments, stdin=stdin, cwd=self._folder))

@@ -210,6 +210,7 @@ class Live:
             unfinished = run.depth.quick and (is_new or report.quick) and report.checks["gpu"] == "skipped"
             if unfinished and report.verdict == "passed":
                 self._checks.later(kernel, partial(self._check, kernel, IN_FULL))
+                self._checks.prefer([self._focus])
         card.queued = False
         card.exchange = card.exchange if self._others.has(kernel) else None
         card.activity.end()
