@@ -75,6 +75,11 @@ class Finder:
             self.failed.add(module.name)
             self.problems.append(Problem(subject, error))
             return
+        if listing["left_out"] and listing["kernels"]:
+            self.warnings.append(
+                f"{listing['file']}: The interpreter has no {' or '.join(listing['left_out'])}, "
+                "so only the statements that this file's kernels need were run."
+            )
         self.kernels += [KernelRef(f"{module.name}:{name}", module.root) for name in listing["kernels"]]
         for kernel in listing["unmade"]:
             example = (

@@ -14,7 +14,7 @@ from typing import Any
 
 from .origins import is_installed, is_library, stamp
 from .refusal import Refusal
-from .scripts import without_launches
+from .scripts import missing_host_libraries, without_launches
 
 _TILEPORT_PACKAGES = ("workbench", "screens", "prompts", "sample_kernels")
 _PROJECT_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
@@ -39,6 +39,7 @@ class _Folder:
 
 class Importer:
     def __init__(self) -> None:
+        self.left_out: dict[str, list[str]] = {}
         self._base_path = list(sys.path)
         self._folders: dict[str | None, _Folder] = {}
         self._current = _Folder(None)
@@ -134,7 +135,9 @@ class Importer:
                 return cached_code(loader, name)
             # From source: a .pyc misses an edit of the same size within the same second.
             self._note(file)
-            return without_launches(loader.get_data(file), file)
+            source = loader.get_data(file)
+            missing = self.left_out[file] = missing_host_libraries(source) if name == self._target else []
+            return without_launches(source, file, missing)
 
         def note_data_file(event: str, arguments: tuple[Any, ...]) -> None:
             if (

@@ -1,7 +1,8 @@
 """Loading a script's kernels without running the script."""
 
 import ast
-from collections.abc import Iterator
+import importlib.util
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from types import CodeType
 
@@ -9,11 +10,14 @@ from .code_names import names_used_by, outside_names
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _LAUNCHERS = {"launch", "exhaustive_search"}
+_HOST_LIBRARIES = {"torch", "cupy"}
 _KERNEL_MAKERS = {"kernel", "replace_hints"}
 
 
-def without_launches(source: bytes, file: str) -> CodeType:
-    """The module's code. If it launches at import, or has a kernel under its main guard: the definitions."""
+def without_launches(source: bytes, file: str, missing: Collection[str] = ()) -> CodeType:
+    """The module's code. Only its definitions, if it launches at import, has a kernel under its main guard,
+    or imports one of the `missing` packages.
+    """
     try:
         tree = ast.parse(source, file)
     except ValueError as error:
@@ -22,9 +26,24 @@ def without_launches(source: bytes, file: str) -> CodeType:
         error.filename = file
         raise
     guarded = [part for node in tree.body if _guards_a_kernel(node) for part in getattr(node, "body", ())]
-    if guarded or launch_at_import(tree) is not None:
-        tree.body = _definitions(ast.Module(tree.body + guarded, []), file)
+    if guarded or missing or launch_at_import(tree) is not None:
+        tree.body = _definitions(ast.Module(tree.body + guarded, []), file, missing)
     return compile(tree, file, "exec", dont_inherit=True)
+
+
+def missing_host_libraries(source: bytes) -> list[str]:
+    """The array libraries that the file imports and this interpreter lacks; kernels seldom need them."""
+    try:
+        imported = set().union(*map(_packages, ast.parse(source).body))
+    except (SyntaxError, ValueError):
+        return []
+    return sorted(name for name in imported & _HOST_LIBRARIES if importlib.util.find_spec(name) is None)
+
+
+def _packages(node: ast.stmt) -> set[str]:
+    if isinstance(node, ast.ImportFrom):
+        return {node.module.partition(".")[0]} if node.module and not node.level else set()
+    return {alias.name.partition(".")[0] for alias in node.names} if isinstance(node, ast.Import) else set()
 
 
 def launch_at_import(tree: ast.Module) -> int | None:
@@ -126,13 +145,14 @@ def _analyse(node: ast.stmt, file: str) -> _Statement:
     return _Statement(node, outside_names(code), at_once, names_used_by(code, "STORE_NAME"), changed)
 
 
-def _definitions(tree: ast.Module, file: str) -> list[ast.stmt]:
+def _definitions(tree: ast.Module, file: str, missing: Collection[str]) -> list[ast.stmt]:
     """Imports, functions, plain constants, and whatever else the kernels depend on."""
     launchers, makers = _reaching(tree, _LAUNCHERS), _reaching(tree, _KERNEL_MAKERS)
     statements = [_analyse(node, file) for node in tree.body if not _is_main_guard(node)]
     imports = [s for s in statements if isinstance(s.node, ast.Import | ast.ImportFrom)]
     imported = {name for statement in imports for name in statement.writes}
-    kept, needed = set(imports), set()
+    kept = {statement for statement in imports if _packages(statement.node).isdisjoint(missing)}
+    needed: set[str] = set()
     for statement in statements:
         node = statement.node
         defines_kernel = _calls(ast.walk(node)) & makers and not _calls(_run_at_import(node)) & launchers

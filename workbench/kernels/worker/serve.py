@@ -60,7 +60,8 @@ def _answer(request: dict[str, Any], importer: Importer) -> dict[str, Any]:
 
     module = importer.load(request["root"], request["module"])
     if request["action"] == "list":
-        return naming.listing(module)
+        listing = naming.listing(module)
+        return {**listing, "left_out": importer.left_out.get(listing["file"], [])}
     kernel = naming.find_kernel(module, request["name"])
     if request["action"] == "describe":
         return describe.describe_kernel(kernel)
