@@ -16,7 +16,7 @@ class Builder:
     """`builder.AddIOp(type, ...)` encodes that operation. Each has the line that `at` last named."""
 
     def __init__(self, writer, function, scope):
-        self.writer, self.code, self._scope = writer, function.code_builder, scope
+        self.writer, self.code, self.scope = writer, function.code_builder, scope
         self.parameters = function.parameters
         self.types = writer.type_table
 
@@ -24,7 +24,7 @@ class Builder:
         return lambda *arguments: getattr(bc, f"encode_{name}")(self.code, *arguments)
 
     def at(self, line):
-        self.code.cur_debug_attr = self.writer.debug_attr_table.loc(self._scope, FILE, line, 0)
+        self.code.cur_debug_attr = self.writer.debug_attr_table.loc(self.scope, FILE, line, 0)
         return self
 
     def tile(self, element, *shape):

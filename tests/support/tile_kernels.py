@@ -4,9 +4,16 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from workbench.errors import Place
 from workbench.kernels.facts import KernelRef
 from workbench.kernels.records import ArraySpec, Fill, Launch
 from workbench.kernels.signature import check_launch
+from workbench.tileir.dtypes import numpy_dtype
+from workbench.tileir.interpreter import Interpreter
+from workbench.verify.data import element_positions
+from workbench.verify.memory import Memory
 
 FOLDER = Path(__file__).parents[1] / "tileir"
 
@@ -29,6 +36,35 @@ def launch(kernel, grid, **args):
     return Launch(kernel, grid, {name: placed(value) for name, value in args.items()})
 
 
-def compiled(loader, launch, folder=FOLDER):
+def compiled(loader, launch, arch="sm_90", folder=FOLDER):
     facts = loader.facts(KernelRef(launch.kernel, str(folder)))
-    return loader.compile(facts, check_launch(facts, launch))
+    return loader.compile(facts, check_launch(facts, launch), arch)
+
+
+def line_of(module, comment):
+    """The place of the line that ends with this comment."""
+    path = FOLDER / f"{module}.py"
+    (number,) = [n for n, line in enumerate(path.read_text().split("\n"), 1) if line.endswith(f"# {comment}")]
+    return Place(str(path), number)
+
+
+class Prepared:
+    """A launch that is ready to be run on seeded data."""
+
+    def __init__(self, launch, program):
+        self.launch, self.program = launch, program
+        self.memory, self.interpreter = Memory(launch, 0), Interpreter(program)
+
+    def run(self, *blocks, **options):
+        return self.interpreter.run(self.memory.inputs, *blocks, **options)
+
+    def hazards(self):
+        return [(hazard.kind, hazard.place) for hazard in self.run().hazards]
+
+    def before(self, name):
+        spec = self.launch.args[name]
+        bits = self.memory.before(spec.buffer, element_positions(np, spec))
+        return bits.view(numpy_dtype(spec.dtype)).reshape(spec.shape)
+
+    def written(self, name, **options):
+        return self.run(**options).writes[self.launch.args[name].buffer].values

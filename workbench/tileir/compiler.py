@@ -10,13 +10,11 @@ import workbench.tileir.ops  # noqa: F401  (registers the operations)
 from workbench.errors import TileportError
 from workbench.tileir.analysis import Node
 from workbench.tileir.dtypes import Array
-from workbench.tileir.errors import MalformedBytecode, UnknownOperation
+from workbench.tileir.errors import MISFITS, MalformedBytecode, UnknownOperation
 from workbench.tileir.ir import ACCESSES, Entry, Operation, Region, Tile, Value
 from workbench.tileir.ops.registry import FUNCTIONS, PROMISES, STEPS, Function, Promise
 from workbench.tileir.state import Body, Exit, Frame, Step
 
-# What NumPy raises when operands do not fit an operation in a way that validation does not look for.
-_MISFITS = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError)
 _WORTH_FREEING = 256
 _ACCESS_WORK = 8
 _ACCESS_STEPS = 30
@@ -41,19 +39,10 @@ def tile_size(operation: Operation) -> int:
     return max((value.type.size for value in values if isinstance(value.type, Tile)), default=1)
 
 
-def _work(operation: Operation) -> int:
-    if operation.name in ("broadcast", "reshape", "assume", "for", "loop", "if"):
-        return 0
-    if operation.name.startswith("mma"):
-        depth = math.prod(operation.operands[0].tile.shape[-1:])
-        return tile_size(operation) + operation.result.tile.size * depth // _PRODUCTS_PER_STEP
-    return tile_size(operation) * (_ACCESS_WORK if operation.name in ACCESSES else 1)
-
-
 class Compiler:
     """`known` has the values of the scalar parameters, and `used` all that any effect depends on.
 
-    Subclasses run less of the entry, or watch it, by overriding `keeps` and `steps`.
+    Subclasses change what an operation does, or watch it, by overriding `steps`.
     """
 
     def __init__(self, entry: Entry, known: Mapping[Value, Array], used: Collection[Node]) -> None:
@@ -70,8 +59,14 @@ class Compiler:
     def is_live(self, value: Value) -> bool:
         return value in self.used
 
-    def keeps(self, operation: Operation) -> bool:
-        return operation in self.used
+    def work(self, operation: Operation) -> int:
+        """What the operation costs for each block."""
+        if operation.name in ("broadcast", "reshape", "assume", "for", "loop", "if"):
+            return 0
+        if operation.name.startswith("mma"):
+            depth = math.prod(operation.operands[0].tile.shape[-1:])
+            return tile_size(operation) + operation.result.tile.size * depth // _PRODUCTS_PER_STEP
+        return tile_size(operation) * (_ACCESS_WORK if operation.name in ACCESSES else 1)
 
     def steps(self, operation: Operation) -> list[Step]:
         if operation.name in STEPS:
@@ -88,7 +83,7 @@ class Compiler:
         if is_constant:
             self.constants[operation.result.slot] = function(*operands)
             return steps
-        return [*steps, applying(operation, function)]
+        return [*steps, _applying(operation, function)]
 
     def body(self, region: Region, receivers: dict[str, tuple[Value, ...]]) -> Body:
         """A region without receivers is the entry's or a reduction's, and passes all its values on."""
@@ -109,7 +104,7 @@ class Compiler:
             for operation, step in plan:
                 try:
                     escape = step(frame)
-                except (*_MISFITS, UnknownOperation, MalformedBytecode) as error:
+                except (*MISFITS, UnknownOperation, MalformedBytecode) as error:
                     raise _blame(error, operation) from error
                 if escape is not None:
                     exits += escape[1]
@@ -128,13 +123,13 @@ class Compiler:
         for stretch in _stretches(region.operations):
             start, work, overhead = len(plan), 0, 0
             for operation in stretch:
-                if operation is region.terminator or not self.keeps(operation):
+                if operation is region.terminator or operation not in self.used:
                     continue
                 try:
                     steps = self.steps(operation)
-                except (*_MISFITS, UnknownOperation, MalformedBytecode) as error:
+                except (*MISFITS, UnknownOperation, MalformedBytecode) as error:
                     raise _blame(error, operation) from error
-                work += _work(operation) if steps else 0
+                work += self.work(operation) if steps else 0
                 overhead += _ACCESS_STEPS * _STEP_WORK if operation.name in ACCESSES else 0
                 dead = [v.slot for v in last_uses.get(operation, ()) if self.constants[v.slot] is None]
                 plan += [(operation, step) for step in steps + ([_freeing(dead)] if dead else [])]
@@ -198,7 +193,7 @@ def _checking(operation: Operation, promise: Promise) -> Step:
     return check
 
 
-def applying(operation: Operation, function: Function) -> Callable[[Frame], None]:
+def _applying(operation: Operation, function: Function) -> Callable[[Frame], None]:
     result, slots = operation.result.slot, [value.slot for value in operation.operands]
 
     def apply(frame: Frame) -> None:

@@ -2,6 +2,9 @@
 
 from workbench.errors import Place, TileportError
 
+# What NumPy raises when operands do not fit an operation in a way that validation does not look for.
+MISFITS = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError)
+
 
 class MalformedBytecode(TileportError):
     """The bytes are not valid Tile IR, or the bindings do not fit the entry."""

@@ -17,6 +17,8 @@ from workbench.tileir.ir import ATOMICS, LOADS, WRITES, Entry, Operation, Token,
 from workbench.tileir.ops.accesses import accessor
 from workbench.tileir.state import Frame, Step
 
+_BOUNDING_WORK = 8
+_ANYTHING = np.array([[-np.inf, np.inf]])
 _CONTROL = ("if", "for", "loop")
 
 
@@ -48,6 +50,11 @@ class _Probing(Compiler):
     def steps(self, operation: Operation) -> list[Step]:
         replacement = self._replace(operation)
         return [replacement] if replacement else super().steps(operation)
+
+
+class _Bounding(_Probing):
+    def work(self, operation: Operation) -> int:
+        return _BOUNDING_WORK
 
 
 class FootprintSearch:
@@ -90,7 +97,7 @@ class FootprintSearch:
                 and narrows
             ):
                 return None
-        return _Probing(flow.entry, self._known, used, self._bounded_step)
+        return _Bounding(flow.entry, self._known, used, self._bounded_step)
 
     def _meets(self, low: Array, high: Array) -> Array:
         """Whether a wanted address lies between each pair."""
@@ -137,9 +144,6 @@ class FootprintSearch:
             self._found.append(frame.blocks[frame.spread(self._meets(low, high + last_byte), ())])
 
         return probe
-
-
-_ANYTHING = np.array([[-np.inf, np.inf]])
 
 
 def _reach(operation: Operation, frame: Frame) -> Bounds:

@@ -46,7 +46,7 @@ class Interpreter:
             if isinstance(binding, Scalar)
         }
         self._flow = flow = Flow(entry)
-        self._used = flow.slice([*flow.effects(), *flow.named(["assume"])])
+        self._used = flow.slice([*flow.effects(), *flow.named(["assume", "loop"])])
         self._compiled = Compiler(entry, self._scalars, self._used)
         live = [operation for operation in flow.operations if operation in self._used]
         self._batch = max(_BATCH_ELEMENTS // max(map(tile_size, live), default=1), 1)

@@ -15,7 +15,7 @@ from workbench.tileir.dataflow.ordering import unordered_pairs
 from workbench.tileir.dataflow.parameters import Memories, Side, match_parameters, split_memory
 from workbench.tileir.dataflow.regions import Evaluation
 from workbench.tileir.dataflow.terms import Undecidable, reachable
-from workbench.tileir.errors import MalformedBytecode, UnknownOperation
+from workbench.tileir.errors import MISFITS, MalformedBytecode, UnknownOperation
 from workbench.tileir.ir import LOADS, Operation
 from workbench.tileir.program import Program
 
@@ -35,6 +35,8 @@ def compare(original: Program, port: Program, args: Mapping[str, Argument]) -> C
         return Comparison("unknown", (Difference("control", f"The comparison gave up: {cause}."),))
     except (UnknownOperation, MalformedBytecode) as error:
         return Comparison("unknown", (Difference("value", error.cause),))
+    except MISFITS as error:
+        return Comparison("unknown", (Difference("value", f"Operands do not fit their operation: {error}."),))
 
 
 def _compare(original: Program, port: Program, args: Mapping[str, Argument]) -> Comparison:

@@ -1,12 +1,12 @@
 """Follows two unequal terms down to the points where they part, and puts those into words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import permutations
 
 from workbench.errors import Place
 from workbench.tileir.dataflow.congruence import Classes, operand_key
 from workbench.tileir.dataflow.findings import Difference, Kind
-from workbench.tileir.dataflow.terms import Term, Use
+from workbench.tileir.dataflow.terms import Term, Use, reachable
 
 _WORDS = {
     "start": "no write",
@@ -45,13 +45,22 @@ def _describe(term: Term, other: Term) -> str:
     return f"`{label.name}` with {', '.join(named) or 'no further setting'}"
 
 
+def _origin(use: Use, other: Use) -> str:
+    term = use.term
+    if use.name == "view" and term.operands[0].name == "parameter":
+        term = term.operands[0].term
+    what = _name(term) if term.operands and term.label == other.term.label else _describe(term, other.term)
+    return f"{what} from line {use.place.line}" if use.place and term.operands else what
+
+
 def _children(term: Term) -> list[Use]:
     return [*term.operands, *([term.following] if term.following else [])]
 
 
 class _Walk:
-    def __init__(self, classes: Classes) -> None:
+    def __init__(self, classes: Classes, original: Iterable[Term]) -> None:
         self._classes = classes
+        self._in_original = {classes[term] for term in original}
 
     def _equal(self, left: Use, right: Use) -> bool:
         return operand_key(left, self._classes) == operand_key(right, self._classes)
@@ -78,6 +87,9 @@ class _Walk:
             if self._equal(left, right) or (left.term, right.term) in seen:
                 continue
             seen.add((left.term, right.term))
+            if message := self._misuse(left, right):
+                yield Difference(_kind(left, right), message, python or left.place, rust or right.place)
+                continue
             message, below = self._examine(left, right)
             python, rust = left.place or python, right.place or rust
             if message:
@@ -86,11 +98,21 @@ class _Walk:
             inner = (left.term.place or python, right.term.place or rust)
             pending += [(*pair, *inner) for pair in reversed(below)]
 
+    def _misuse(self, left: Use, right: Use) -> str:
+        """Where the port has a right value in the wrong place, the operation that takes it is at fault."""
+        if self._classes[left.term] == self._classes[right.term]:
+            return "An operand has the right values, along other axes of the tile."
+        if self._classes[right.term] not in self._in_original or right.element == "memory":
+            return ""
+        if right.term.constant is not None or left.term.constant is not None:
+            return ""
+        if any(self._equal(use, right) for use in left.term.operands):
+            return ""
+        return f"The original takes {_origin(left, right)} where the port takes {_origin(right, left)}."
+
     def _examine(self, left: Use, right: Use) -> tuple[str, list[tuple[Use, Use]]]:
         """What differs right here, if anything, and the pairs of operands to look at next."""
         ours, theirs = left.term, right.term
-        if self._classes[ours] == self._classes[theirs]:
-            return "The same values lie along different axes of the tile.", []
         direct = self._likeness(left, right)
         lacking = max(ours.operands, key=lambda use: self._likeness(use, right), default=None)
         extra = max(theirs.operands, key=lambda use: self._likeness(left, use), default=None)
@@ -121,4 +143,4 @@ def _kind(left: Use, right: Use) -> Kind:
 
 
 def differences(roots: Sequence[tuple[Use, Use]], classes: Classes) -> list[Difference]:
-    return list(dict.fromkeys(_Walk(classes).differences(roots)))
+    return list(dict.fromkeys(_Walk(classes, reachable(left for left, _ in roots)).differences(roots)))

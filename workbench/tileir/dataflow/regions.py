@@ -16,6 +16,7 @@ from workbench.tileir.dtypes import BITS
 from workbench.tileir.ir import Operation, Region, Value
 from workbench.tileir.program import Scalar
 
+_PREAMBLE = ("constant", "make_tensor_view")
 _MOST_STEPS = 400_000
 
 
@@ -43,6 +44,7 @@ class Evaluation(TileTerms):
     def __init__(self, side: Side, memories: Memories) -> None:
         super().__init__(memories)
         self._used = side.used
+        self._first_place = side.entry.body.operations[0].place
         self._parts = memories.count
         self._depth = self._steps = 0
         self._decided: dict[Operation, bool] = {}
@@ -61,6 +63,10 @@ class Evaluation(TileTerms):
         pairs = zip(values, values if targets is None else targets, strict=True)
         return data([value for value, target in pairs if target in self._used])
 
+    def _is_preamble(self, operation: Operation) -> bool:
+        """Both compilers make views, and Python its constants, far from the lines that use them."""
+        return operation.place == self._first_place and operation.name in _PREAMBLE
+
     def _count_step(self) -> None:
         self._steps += 1
         if self._steps > _MOST_STEPS:
@@ -72,7 +78,7 @@ class Evaluation(TileTerms):
             if operation not in self._used:
                 continue
             self._count_step()
-            self.graph.place = operation.place
+            self.graph.place = None if self._is_preamble(operation) else operation.place
             if not operation.regions:
                 self.evaluate(operation, memory)
             elif operation.name in ("reduce", "scan"):
@@ -191,6 +197,7 @@ class Evaluation(TileTerms):
         unsigned = operation.attributes.get("unsigned")
         turn = None if unsigned or not step.is_number(1) else self._turning_point(region, counter)
         if turn is None:
+            graph.place = operation.place
             return self._at_end(state, first, "after_unsigned" if unsigned else "after", [start, stop, step])
         # Python runs the rounds before and after such a point as two loops.
         branch, point, taken_before = turn
@@ -218,6 +225,7 @@ class Evaluation(TileTerms):
             ):
                 continue
             left, right = test.parts()
+            self.graph.place = branch.place
             if left == counter and self._is_steady(right):
                 return branch, right, holds
             if right == counter and self._is_steady(left):
