@@ -103,11 +103,14 @@ fn tensor_facts(layout: &Layout, all_extents_dynamic: bool) -> SpecializationBit
             shape_div[axis - 1].divisor = shape_div[axis - 1].divisor.min(shape_div[axis].divisor);
         }
     }
-    let dynamic_strides = layout.strides.iter().filter(|&&stride| stride != 1);
+    // The assembler can take an axis of extent 1 for the contiguous one, and then fails.
+    let stride_one: Vec<bool> =
+        layout.strides.iter().zip(&layout.shape).map(|(&stride, &extent)| stride == 1 && extent != 1).collect();
+    let dynamic_strides = layout.strides.iter().zip(&stride_one).filter(|(_, &is_one)| !is_one);
     SpecializationBits {
         shape_div,
-        stride_div: dynamic_strides.map(divisor).collect(),
-        stride_one: layout.strides.iter().map(|&stride| stride == 1).collect(),
+        stride_div: dynamic_strides.map(|(stride, _)| divisor(stride)).collect(),
+        stride_one,
         base_ptr_div: divisor(&layout.alignment),
         elements_disjoint: elements_are_distinct(&layout.shape, &layout.strides),
     }
