@@ -15,14 +15,15 @@ from workbench.translate.tree import (
     assigned_in,
     blocks_of,
     operands_of,
+    ops_in,
 )
 
-# The product that a variable holds; None once one of its factors has changed.
-Products = dict[Var, Op | None]
+# The assignment that gave a variable its product; None once one of the factors has changed.
+Products = dict[Var, Set | None]
 
 
 def fuse_products(function: Function) -> None:
-    _fuse_block(function.body, {}, _uses(function.body))
+    _Fusion(function.body).block(function.body, {})
 
 
 def _uses(block: Block) -> Counter[Var]:
@@ -38,42 +39,58 @@ def _uses(block: Block) -> Counter[Var]:
     return uses
 
 
-def _fuse_block(block: Block, products: Products, uses: Counter[Var]) -> None:
-    for statement in block:
-        if isinstance(statement, For | While):
-            _forget(products, assigned_in([statement]))
-        for operand in operands_of(statement):
-            for op in reversed(list(operand.walk())):
-                _fuse(op, products, uses)
-        for inner in blocks_of(statement):
-            _fuse_block(inner, dict(products), uses)
-        _forget(products, assigned_in([statement]))
-        if isinstance(statement, Set) and statement.value.name == "mul" and not statement.targets[0].escapes:
-            # If this overwrites one of its own factors, fusing it leaves the assignment dead and the factor whole.
-            products[statement.targets[0]] = statement.value
-
-
 def _forget(products: Products, changed: set[Var]) -> None:
     for var, product in products.items():
-        if product and product.reads() & changed:
+        if product and product.value.reads() & changed:
             products[var] = None
 
 
-def _fuse(op: Op, products: Products, uses: Counter[Var]) -> None:
-    if op.name not in ("add", "sub") or not is_float(op.dtype):
-        return
-    side = next(
-        (index for index, arg in enumerate(op.args) if arg.name == "mul" or arg.var in products), None
-    )
-    if side is None:
-        return
-    term, addend = op.args[side], op.args[1 - side]
-    product = (products[term.var] if uses[term.var] == 1 else None) if term.var else term
-    if product is None or product.options != op.options:
-        return
-    left, right = (factor.copy() for factor in product.args)
-    if op.name == "sub" and side == 0:
-        addend = Op("neg", [addend], addend.type)
-    elif op.name == "sub":
-        left = Op("neg", [left], left.type)
-    op.become(Op("fma", [left, right, addend], op.type, op.options))
+class _Fusion:
+    def __init__(self, body: Block) -> None:
+        self.body, self.uses = body, _uses(body)
+
+    def block(self, block: Block, products: Products) -> None:
+        for statement in block:
+            if isinstance(statement, For | While):
+                _forget(products, assigned_in([statement]))
+            for operand in operands_of(statement):
+                for op in reversed(list(operand.walk())):
+                    if op.name in ("add", "sub") and is_float(op.dtype):
+                        self._fuse(op, products)
+            for inner in blocks_of(statement):
+                self.block(inner, dict(products))
+            _forget(products, assigned_in([statement]))
+            if isinstance(statement, Set) and statement.value.name == "mul":
+                product = statement.targets[0]
+                products |= {} if product.escapes else {product: statement}
+
+    def _fuse(self, op: Op, products: Products) -> None:
+        sides = [index for index, arg in enumerate(op.args) if arg.name == "mul" or arg.var in products]
+        if not sides:
+            return
+        product, addend = op.args[sides[0]], op.args[1 - sides[0]]
+        if product.var:
+            held = products[product.var]
+            if held is None or self.uses[product.var] != 1 or held.value.options != op.options:
+                return
+            self._spare_factors(held, products)
+            product = held.value
+        if product.options != op.options:
+            return
+        left, right = (factor.copy() for factor in product.args)
+        if op.name == "sub" and sides[0] == 0:
+            addend = Op("neg", [addend], addend.type)
+        elif op.name == "sub":
+            left = Op("neg", [left], left.type)
+        op.become(Op("fma", [left, right, addend], op.type, op.options))
+
+    def _spare_factors(self, product: Set, products: Products) -> None:
+        """`x = x * y` gets a variable of its own, because the fused sum needs the old `x`."""
+        old = product.targets[0]
+        if old.root not in product.value.reads():
+            return
+        new = product.targets[0] = Var(old.name, old.type, old.temporary)
+        self.uses[new], products[new] = self.uses[old], product
+        for op in ops_in(self.body):
+            if op.var is old:
+                op.options = {**op.options, "var": new}
