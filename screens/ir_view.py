@@ -18,12 +18,18 @@ class IrView(View):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("n", "launch(1)", id="ir.next", priority=True),
         Binding("p", "launch(-1)", id="ir.previous", priority=True),
+        Binding("w", "whole", id="ir.whole", priority=True),
     ]
 
     def __init__(self, engine: Engine, status: KernelStatus) -> None:
-        super().__init__("Tile IR", self._rows, [("n", "next launch"), ("p", "previous launch")])
+        super().__init__(
+            "Tile IR",
+            self._rows,
+            [("n", "next launch"), ("p", "previous"), ("w", "constants and tokens too")],
+        )
         self._engine, self._status = engine, status
         self._index = 0
+        self._whole = False
         self._note = "Compiling both sides…"
         self._pairs: list[Pair] = []
         self._job = Job()
@@ -33,6 +39,10 @@ class IrView(View):
 
     def on_unmount(self) -> None:
         self._job.cancel()
+
+    def action_whole(self) -> None:
+        self._whole = not self._whole
+        self.action_launch(0)
 
     def action_launch(self, step: int) -> None:
         self._job.cancel()
@@ -45,7 +55,7 @@ class IrView(View):
             except TileportError as error:
                 return "Tile IR", str(error), []
             title = f"Tile IR of launch {found.index} (0 to {found.count - 1})"
-            return title, found.launch, align(found.python, found.rust)
+            return title, found.launch, align(found.python, found.rust, whole=self._whole)
 
         def show(result: tuple[str, str, list[Pair]]) -> None:
             if not job.stop.is_set():

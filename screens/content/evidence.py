@@ -16,6 +16,8 @@ from workbench.workspace.status import KernelStatus
 Pair = tuple[str, str, bool]
 """A line of each side, and whether they are the same operation on the same types."""
 
+_LONG_LISTING = 2000
+_BOOKKEEPING = re.compile(r" = (constant|assume|make_token|join_tokens) ")
 _CELL_STYLES = {"#": "bad-badge", "x": "warn-badge", ".": "good"}
 
 
@@ -87,13 +89,14 @@ def _bar(median: float, interval: tuple[float, float], cells_per_ms: float, styl
     return [("█" * low + "▒" * (middle - low), style), ("┃", "bold"), ("▒" * (high - middle), style)]
 
 
-def align(python: str, rust: str) -> list[Pair]:
-    left, right = (plain(text).rstrip().split("\n") for text in (python, rust))
-    shapes = [[re.sub(r"[%@][\w.#:$]*\w", "%", line).strip() for line in side] for side in (left, right)]
+def align(python: str, rust: str, *, whole: bool) -> list[Pair]:
+    """Unless `whole`, constants, promises and tokens are left out: they bury the arithmetic."""
+    sides = (plain(text).rstrip().split("\n") for text in (python, rust))
+    left, right = ([line for line in side if whole or not _BOOKKEEPING.search(line)] for side in sides)
+    shapes = [[re.sub(r"[%@][\w.#$-]+", "%", line).strip() for line in side] for side in (left, right)]
     pairs: list[Pair] = []
-    for kind, start, stop, other_start, other_stop in SequenceMatcher(
-        None, shapes[0], shapes[1]
-    ).get_opcodes():
+    matcher = SequenceMatcher(None, shapes[0], shapes[1], autojunk=len(right) > _LONG_LISTING)
+    for kind, start, stop, other_start, other_stop in matcher.get_opcodes():
         both = zip_longest(left[start:stop], right[other_start:other_stop], fillvalue="")
         pairs += [(ours, theirs, kind == "equal") for ours, theirs in both]
     return pairs
@@ -102,7 +105,7 @@ def align(python: str, rust: str) -> list[Pair]:
 def ir_rows(report: Report, pairs: Iterable[Pair], width: int) -> list[Row]:
     half = (width - 3) // 2
     rows = [
-        row("data flow: ", (report.ir, "bold"), ("   ≠ marks lines that differ as text only, perhaps", "dim"))
+        row("data flow: ", (report.ir, "bold"), ("   ≠ compares the text alone, apart from names", "dim"))
     ]
     for found in report.ir_differences:
         target = Jump(found.rust_line, found.python_place) if found.rust_line or found.python_place else None
@@ -113,9 +116,13 @@ def ir_rows(report: Report, pairs: Iterable[Pair], width: int) -> list[Row]:
             [" " * indent + text[start:stop] for start, stop, indent in wrap(text, half)]
             for text in (python, rust)
         ]
-        for left, right in zip_longest(*sides, fillvalue=""):
+        for number, (left, right) in enumerate(zip_longest(*sides, fillvalue="")):
             style = "dim" if same else ""
             rows.append(
-                row((fitted(left, half), style), (" │ ", "dim") if same else (" ≠ ", "warn"), (right, style))
+                row(
+                    (fitted(left, half), style),
+                    (" │ ", "dim") if same or number else (" ≠ ", "warn"),
+                    (right, style),
+                )
             )
     return rows

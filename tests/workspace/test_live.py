@@ -1,0 +1,79 @@
+import contextlib
+import threading
+
+import pytest
+
+from tests.support.workspaces import KERNEL, ON_CPU, launch_line, replace_in, wait_until
+from workbench.jobs import Output
+from workbench.workspace.activity import KEPT_LINES, Activity
+from workbench.workspace.board import Board
+from workbench.workspace.live import Live
+from workbench.workspace.options import Intake
+from workbench.workspace.scheduler import Scheduler
+from workbench.workspace.workspace import Workspace
+
+
+@contextlib.contextmanager
+def watching(project, poll=False):
+    with Workspace.open(project.root, ON_CPU) as workspace:
+        live = Live(workspace, Board([]), poll=poll)
+        with contextlib.closing(live):
+            live.open(Intake())
+            yield live.board.cards[KERNEL]
+        assert live.board.messages == ()
+
+
+@pytest.mark.parametrize("poll", [False, True])
+def test_after_a_burst_of_saves_the_verdict_is_of_the_last(project, poll):
+    right = project.rust.read_text()
+    wrong = right.replace("left + right", "left - right")
+    with watching(project, poll) as card:
+        wait_until(lambda: card.status.verdict == "passed")
+        for text in (right + "nonsense", wrong, right, "", wrong):
+            project.rust.with_name("new").write_text(text)
+            project.rust.with_name("new").replace(project.rust)
+        wait_until(lambda: card.status.snapshot.rust == wrong and card.status.finding)
+        assert card.status.checks["cpu"] == "failed"
+
+
+def test_saves_of_the_python_a_helper_and_the_launches_are_followed(own_project):
+    source = own_project.sources / "blend.py"
+    with watching(own_project) as card:
+        replace_in(source, "def blend(", "def blend((")
+        wait_until(lambda: card.status.verdict == "original-fails")
+        assert "blend.py:6" in card.status.message and "blend((" in card.sources[str(source)]
+
+        replace_in(own_project.sources / "shading.py", "0.5", "0.75")
+        replace_in(source, "def blend((", "def blend(")
+        wait_until(lambda: "0.75" in card.status.snapshot.rust)
+
+        (own_project.sources / "blend.launches.jsonl").write_text(launch_line() + launch_line(48))
+        wait_until(lambda: len(card.status.report.launches) == 2)
+        assert card.status.verdict == "passed"
+
+
+def test_a_newer_task_stops_the_older_and_runs_after_it():
+    scheduler, order, started = Scheduler(1), [], threading.Event()
+
+    def older(stop):
+        started.set()
+        stop.wait()
+        order.append("older")
+
+    scheduler.later("a", older)
+    scheduler.later("b", lambda stop: order.append("b"))
+    scheduler.later("c", lambda stop: order.append("c"))
+    scheduler.prefer(["c"])
+    started.wait()
+    scheduler.now("a", lambda stop: order.append("newer"))
+    wait_until(lambda: scheduler.idle)
+    assert order == ["older", "newer", "c", "b"]
+
+
+def test_output_is_bounded_in_memory_and_whole_on_disk(tmp_path):
+    activity = Activity(tmp_path / "log")
+    for number in range(3 * KEPT_LINES):
+        activity.take(Output("cargo", str(number)))
+    activity.end()
+    assert (len(activity.lines), activity.dropped) == (KEPT_LINES, 2 * KEPT_LINES)
+    assert len((tmp_path / "log").read_text().splitlines()) == 3 * KEPT_LINES
