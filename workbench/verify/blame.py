@@ -9,6 +9,7 @@ from workbench.verify.report import Parting
 
 # With more differing lines than this the port is a rewrite, and its data flow says little about one fault.
 _FEW_LINES = 3
+NO_STORE = "the port has no store to this array"
 
 
 def place_blame(finding: Finding, flow: Flow, rust: str, line_map: Mapping[int, Place]) -> Finding:
@@ -17,6 +18,8 @@ def place_blame(finding: Finding, flow: Flow, rust: str, line_map: Mapping[int, 
     parting = mismatch.parting if mismatch else None
     parting = parting or Parting(finding.python_place, finding.rust_line, finding.message)
     differences = [each for each in flow.differences if each.kind not in ("hint", "token")]
+    if parting.note == NO_STORE:
+        differences = []
     lines = {each.rust_line for each in differences}
     if (
         differences

@@ -1,7 +1,8 @@
 """Chooses the derived launches: the proposals that the original runs cleanly."""
 
+import functools
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from workbench.kernels.records import Launch
@@ -15,6 +16,7 @@ from workbench.verify.derived import (
     other_flags,
     other_scalars,
     ragged_sizes,
+    smaller_size,
 )
 from workbench.verify.report import LaunchReport
 from workbench.verify.session import Session, Trial
@@ -22,6 +24,7 @@ from workbench.verify.session import Session, Trial
 BUDGET = Budget(whole=60_000_000, sample=10_000_000, block=400_000_000)
 CHEAP_WORK = 30_000_000
 _MOST_OF_A_KIND = 4
+_MOST_STARTS = 3
 
 
 def choose_launches(session: Session, passed: Sequence[Trial], given: Sequence[Launch]) -> list[Trial]:
@@ -38,21 +41,26 @@ def choose_launches(session: Session, passed: Sequence[Trial], given: Sequence[L
         *_sound(session, base, other_scalars(launch)),
         *flipped,
         *larger,
+        *_sound(session, base, smaller_size(facts, launch)),
     ]
-    # Other flags mean other code, with masks of its own.
+    # Other flags mean other code, with masks of its own, and some code needs several flags at once.
     steering = flag_values(facts)
-    by_flags = {
-        repr(
-            [
-                value
-                for name, value in trial.launch.args.items()
-                if name in steering and isinstance(value, int)
-            ]
-        ): trial
-        for trial in (*flipped, *cheap[::-1], base)
-    }
-    others = [trial for trial in by_flags.values() if trial is not base][-_MOST_OF_A_KIND:]
-    return [*trials, *filter(None, (_all_ragged(session, trial) for trial in others))]
+
+    def flags_of(trial: Trial) -> list[object]:
+        return [
+            value for name, value in trial.launch.args.items() if name in steering and isinstance(value, int)
+        ]
+
+    def unseen(launch: Launch) -> Iterable[Proposal]:
+        return itertools.chain(other_flags(facts, launch, given), other_scalars(launch))
+
+    ragged = functools.partial(ragged_sizes, facts)
+    starts = {repr(flags_of(trial)): trial for trial in (*cheap[::-1], base)}
+    for start in sorted(starts.values(), key=lambda trial: trial is not base)[:_MOST_STARTS]:
+        trials += [_all_at_once(session, start, ragged)] if start is not base else []
+        trials += [_all_at_once(session, _all_at_once(session, start, unseen), ragged)] if flipped else []
+    distinct = {repr(trial.launch): trial for trial in trials if trial.report.derivation}
+    return list(distinct.values())
 
 
 def _start(given: Trial) -> Trial:
@@ -60,14 +68,13 @@ def _start(given: Trial) -> Trial:
     return replace(given, launch=replace(varied(given.launch, given.profile.read), origin=None))
 
 
-def _all_ragged(session: Session, start: Trial) -> Trial | None:
+def _all_at_once(session: Session, start: Trial, propose: Callable[[Launch], Iterable[Proposal]]) -> Trial:
+    """Makes the proposed changes one on top of another, leaving out those that are not sound."""
     trial = start
-    for wanted in ragged_sizes(session.facts, start.launch):
-        proposals = (
-            each for each in ragged_sizes(session.facts, trial.launch) if each.derivation == wanted.derivation
-        )
+    for wanted in propose(start.launch):
+        proposals = (each for each in propose(trial.launch) if each.derivation == wanted.derivation)
         trial = next(iter(_sound(session, trial, proposals)), trial)
-    return None if trial is start else trial
+    return trial
 
 
 def _sound(

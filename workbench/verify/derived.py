@@ -74,6 +74,13 @@ def larger_sizes(facts: KernelFacts, base: Launch) -> Iterator[Proposal]:
         yield from _resizing(facts, base, extent, 3 * extent, f"larger {3 * extent} for {extent}")
 
 
+def smaller_size(facts: KernelFacts, base: Launch) -> Iterator[Proposal]:
+    """The largest extent becomes the smallest, which shows one extent taken for another."""
+    extents = sorted(_extents(base))
+    if len(extents) > 1 and (small := min(extents[0] - 1, 3)) > 1:
+        yield from _resizing(facts, base, extents[-1], small, f"smaller {small} for {extents[-1]}")
+
+
 def _extents(launch: Launch) -> list[int]:
     """Those of the last axes first."""
     arrays = named_arrays(launch).values()

@@ -11,6 +11,8 @@ from workbench.tileir.interpreter import Limits
 from workbench.tileir.outcome import Traced
 from workbench.toolchain.results import RUST_FILE
 from workbench.verify.agreement import Disagreement
+from workbench.verify.biting import buffers_of
+from workbench.verify.blame import NO_STORE
 from workbench.verify.report import Parting
 from workbench.verify.sampling import Pair, Run
 
@@ -25,6 +27,10 @@ def rust_line(place: Place | None) -> int | None:
 def find_parting(pair: Pair, disagreement: Disagreement) -> Parting:
     ours, theirs = (_writer(run, disagreement) for run in (pair.port, pair.original))
     python_store, rust_store = (_store_place(run, disagreement) for run in (pair.original, pair.port))
+    if not buffers_of(pair.port.memory.launch, pair.port.side.interpreter.written_arrays) & {
+        disagreement.buffer
+    }:
+        return Parting(python_store, None, NO_STORE)
     if traced := _by_values(pair, disagreement, ours, theirs):
         return traced
     if ours is None:

@@ -134,7 +134,7 @@ def _mask(node: Node) -> Iterator[_Edit]:
     yield from _renamed(node, _MASK_SIGNS, _MASK_FUNCTIONS)
     if (call := _call(node)) and re.match("gather|scatter", text_of(call[0])):
         for argument in call[1]:
-            if text_of(argument).startswith("PLAIN") and "check_bounds" not in text_of(argument):
+            if text_of(argument).startswith("PLAIN") and "check_bounds(false)" not in text_of(argument):
                 yield argument, f"{text_of(argument)}.check_bounds(false)"
 
 
@@ -160,10 +160,13 @@ def _operand_order(node: Node) -> Iterator[_Edit]:
 
 
 def _constant(node: Node) -> Iterator[_Edit]:
-    is_field = (
-        node.parent is not None and node.parent.type == "field_expression" and node.type == "integer_literal"
-    )
-    if not is_field and not _is_padding(node) and (other := _other_number(node)):
+    other, parent = _other_number(node), node.parent
+    if not other or not parent or _is_padding(node):
+        return
+    is_field = parent.type == "field_expression" and node.type == "integer_literal"
+    call = _call(parent.parent) if parent.parent else None
+    # A reduction along another axis would have another shape, and never compiles.
+    if not is_field and not (call and re.search("_along$|^reduce_", text_of(call[0]))):
         yield node, other
 
 

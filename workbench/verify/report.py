@@ -149,9 +149,10 @@ class Report:
 
     @property
     def mismatch(self) -> Mismatch | None:
-        """The one to show: the first that was traced to a line, if any was."""
-        found = [launch.mismatch for launch in (*self.launches, *self.derived) if launch.mismatch]
-        return min(found, key=lambda mismatch: mismatch.parting is None, default=None)
+        """The one to show: that of the launch which the message is about, else the first."""
+        found = [launch for launch in (*self.launches, *self.derived) if launch.mismatch]
+        told = [each for each in found if self.message.endswith(each.message) and each.message]
+        return (told or found)[0].mismatch if found else None
 
     def to_contract(self, rust: str | None, drafted_by: str, tokens: int = 0) -> dict[str, object]:
         """This kernel's object in the output of `--json`; the workspace knows the three arguments."""

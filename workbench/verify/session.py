@@ -165,7 +165,9 @@ class Session:
         )
         if not trial.report.derivation or finding.verdict == "failed":
             self.job.say("cpu", launch_line(trial.report))
-        if finding.verdict == "failed":
+        if finding.verdict == "original-fails":
+            self.diagnose(Diagnostic("cpu", "warning", finding.message, None, finding.python_place))
+        elif finding.verdict == "failed":
             detail = (
                 render_mismatch(finding.mismatch, self.rust, self.facts.files) if finding.mismatch else ""
             )
