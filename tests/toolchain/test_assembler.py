@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.ports import ADD, add
-from workbench.errors import ToolchainError
+from workbench.errors import BadInput, ToolchainError
 from workbench.toolchain import assembler, wheels
 from workbench.toolchain.results import AssemblerError
 from workbench.toolchain.toolchain import Toolchain
@@ -45,16 +45,31 @@ def test_lowering_again_gives_the_same_bytes(uncached, bytecode):
     assert uncached.lower(uncached.build(ADD, [add()]))[0].bytecode == bytecode
 
 
-@pytest.mark.parametrize(("misdeed", "ending"), [("kill -SEGV $$", "SIGSEGV"), ("sleep 60", "time limit")])
+@pytest.mark.parametrize(
+    ("misdeed", "ending"), [("kill -SEGV $$", "SIGSEGV"), ("while :; do :; done", "time limit")]
+)
 def test_a_crash_or_hang_on_one_input_is_a_compiler_fault(toolchain, tileiras, monkeypatch, misdeed, ending):
     tileiras(f"if grep -q troublesome kernel.tileirbc; then {misdeed}; fi")
-    monkeypatch.setattr(assembler, "ASSEMBLER_SECONDS", 3)
+    monkeypatch.setattr(assembler, "ASSEMBLER_SECONDS", 2)
     with pytest.raises(AssemblerError, match=ending) as raised:
         toolchain.assemble(b"troublesome")
     problem = raised.value.problem
     assert problem.verdict == "compiler-fault"
     assert (Path(problem.reproducer) / "kernel.tileirbc").read_bytes() == b"troublesome"
     assert "--gpu-name=sm_90" in (Path(problem.reproducer) / "README.txt").read_text()
+
+
+def test_waiting_for_the_processor_does_not_count_against_the_limit(
+    uncached, bytecode, tileiras, monkeypatch
+):
+    tileiras("sleep 2.1")
+    monkeypatch.setattr(assembler, "ASSEMBLER_SECONDS", 2)
+    assert uncached.assemble(bytecode).startswith(b"\x7fELF")
+
+
+def test_an_architecture_that_the_assembler_does_not_know_is_bad_input(toolchain, bytecode):
+    with pytest.raises(BadInput, match="does not know sm_91"):
+        toolchain.assemble(bytecode, "sm_91")
 
 
 def test_an_assembler_that_fails_on_everything_is_a_fault_of_the_set_up(toolchain, tileiras):

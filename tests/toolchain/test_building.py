@@ -90,7 +90,7 @@ def test_a_panic_fails_its_own_launch_at_its_line(toolchain):
 
 
 def test_a_launcher_that_never_returns_fails(toolchain, monkeypatch):
-    monkeypatch.setattr(building, "LAUNCHER_SECONDS", 0.5)
+    monkeypatch.setattr(building, "LAUNCHER_SECONDS", 0.1)
     problem = plan(toolchain, variety(ports.HANG))
     assert (problem.verdict, problem.message) == ("failed", "the launcher did not return")
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from workbench import processes
 from workbench.jobs import Job
+from workbench.toolchain.limits import run_limited
 from workbench.toolchain.results import RUST_FILE, Problem
 
 _MARK = "@tileport "
@@ -24,10 +25,10 @@ def read_answers(output: str) -> list[Any]:
     return answers
 
 
-def ask(program: Path, request: object, job: Job, timeout: float) -> tuple[list[Any], processes.Finished]:
+def ask(program: Path, request: object, job: Job, seconds: float) -> tuple[list[Any], processes.Finished]:
     """Runs with an empty environment, so that the answers depend on the request alone."""
     data = json.dumps(request, ensure_ascii=False).encode(errors="replace")
-    finished = processes.run([program], job=job, timeout=timeout, env={}, input=data, cwd=program.parent)
+    finished = run_limited([program], seconds, job, program.parent, {}, data)
     return read_answers(finished.stdout_text), finished
 
 

@@ -10,6 +10,7 @@ from workbench import processes
 from workbench.errors import BadInput, ToolchainError
 from workbench.jobs import Job
 from workbench.toolchain import wheels
+from workbench.toolchain.limits import run_limited
 from workbench.toolchain.results import RUST_FILE, AssemblerError, Problem
 from workbench.toolchain.store import Store, digest, write_atomically
 
@@ -73,7 +74,7 @@ def _assemble(bytecode: bytes, arch: str, job: Job) -> tuple[processes.Finished,
         # Its own temporary files go there too, so that none outlives a crash.
         environment = wheels.assembler_environment() | {"TMPDIR": name}
         command: list[str | Path] = [wheels.assembler(), *_arguments(arch)]
-        finished = processes.run(command, job=job, timeout=ASSEMBLER_SECONDS, cwd=folder, env=environment)
+        finished = run_limited(command, ASSEMBLER_SECONDS, job, folder, environment)
         cubin = folder / "kernel.cubin"
         return finished, cubin.read_bytes() if finished.ok and cubin.exists() else None
 
@@ -84,7 +85,7 @@ def disassemble(bytecode: bytes, job: Job, locations: bool) -> str:
         file.flush()
         command: list[str | Path] = [wheels.disassembler(), *(["-g"] if locations else []), file.name]
         environment = wheels.assembler_environment()
-        finished = processes.run(command, job=job, timeout=ASSEMBLER_SECONDS, env=environment)
+        finished = run_limited(command, ASSEMBLER_SECONDS, job, Path(file.name).parent, environment)
     if finished.ok:
         return finished.stdout_text
     said = finished.stderr_text.strip()

@@ -20,7 +20,7 @@ from workbench.toolchain.stage import Stage
 from workbench.toolchain.store import Store, digest, write_if_changed
 
 CARGO_SECONDS = 300.0
-LAUNCHER_SECONDS = 10.0
+LAUNCHER_SECONDS = 3.0
 
 _STAGED_FILE = f"port/{RUST_FILE}"
 _NO_LAUNCHER = (
