@@ -69,6 +69,10 @@ def test_an_interval_goes_by_ranks_and_decides_what_is_inconclusive():
     # Of 100 samples, the 40th and the 61st enclose the median with 96% confidence.
     assert Interval.of([*range(1, 100), 1e9]) == Interval(50.5, 40, 61)
     assert Interval.of([3, 1, 2]) == Interval(2, 1, 3)
+    drifting = [1 + step / 10 for step in range(50)]
+    assert Interval.of_ratio([2 * time for time in drifting], drifting) == Interval(2, 2, 2)
+    noisy = Interval.of_ratio(drifting, drifting[::-1])
+    assert noisy.low < noisy.median == 1 < noisy.high
     time = Interval(2, 2, 2)
     assert Timing(time, time, Interval(1.01, 0.99, 1.02), 10, 8e6).inconclusive
     assert not Timing(time, time, Interval(1.02, 1.01, 1.03), 10, 8e6).inconclusive

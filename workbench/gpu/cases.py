@@ -4,8 +4,10 @@ import dataclasses
 import functools
 import hashlib
 import math
+import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median
 from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
 
 from workbench.jobs import Job
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
     from workbench.toolchain.toolchain import Toolchain
 
 State = Literal["passed", "failed", "original-fails", "skipped"]
+
+_RESAMPLES = 400
 
 
 @dataclass(frozen=True)
@@ -88,13 +92,24 @@ class Interval:
         """From ranks alone, since times are not normally distributed."""
         ordered, count = sorted(samples), len(samples)
         outside = max(0, math.floor(count / 2 - 0.98 * math.sqrt(count)) - 1)
-        median = (ordered[count // 2] + ordered[(count - 1) // 2]) / 2
-        return cls(median, ordered[outside], ordered[-1 - outside])
+        return cls(median(ordered), ordered[outside], ordered[-1 - outside])
+
+    @classmethod
+    def of_ratio(cls, above: Sequence[float], below: Sequence[float]) -> "Interval":
+        """Of the two medians. It resamples whole pairs, so a drift that both share does not widen it."""
+        pairs, chooser = list(zip(above, below, strict=True)), random.Random(0)
+
+        def ratio(chosen: Sequence[tuple[float, float]]) -> float:
+            return median(first for first, _ in chosen) / median(second for _, second in chosen)
+
+        ratios = sorted(ratio(chooser.choices(pairs, k=len(pairs))) for _ in range(_RESAMPLES))
+        outside = _RESAMPLES // 40
+        return cls(ratio(pairs), ratios[outside], ratios[-1 - outside])
 
 
 @dataclass(frozen=True)
 class Timing:
-    """`speedup` is Python's time over Rust's, pair by pair. `bytes` counts each buffer once."""
+    """`speedup` is Python's time over Rust's. `bytes` counts each buffer once."""
 
     python_ms: Interval
     rust_ms: Interval

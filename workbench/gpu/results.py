@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,6 +63,9 @@ def _read(path: Path, _modified: int, _size: int) -> StoredResults:
             {key: Outcome.from_json(outcome) for key, outcome in record[check].items()}
             for check in ("gpu", "launcher")
         )
-        return StoredResults(Device(**record["device"]), compared, launched)
+        device = Device(**record["device"])
+        if not re.fullmatch(r"sm_\d+", device.arch):
+            raise ValueError
+        return StoredResults(device, compared, launched)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise BadInput("It is not a results file, or it is damaged.", _RUN_AGAIN, place) from error

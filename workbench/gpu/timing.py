@@ -37,8 +37,9 @@ def time_case(trial: Trial) -> Timing:
             memory[number].data.copy_from_device_async(trial.initial[number].data, memory[number].nbytes)
 
     python, rust = _interleave([trial.bind(side, memory) for side in ("original", "port")], restore)
-    ratios = [first / second for first, second in zip(python, rust, strict=True)]
-    return Timing(Interval.of(python), Interval.of(rust), Interval.of(ratios), len(ratios), case.size)
+    return Timing(
+        Interval.of(python), Interval.of(rust), Interval.of_ratio(python, rust), len(rust), case.size
+    )
 
 
 @functools.cache
