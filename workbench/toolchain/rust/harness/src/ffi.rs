@@ -1,10 +1,11 @@
 //! Calls a launcher for a C program. The types are those of the exported header.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int, c_void, CStr, CString};
 use std::ops::Range;
 use std::panic::{catch_unwind, AssertUnwindSafe};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use cutile::cuda_async::error::DeviceError;
 use cutile::cuda_core::{sys, Context, Stream};
@@ -215,10 +216,21 @@ impl Caller {
     fn enqueue(&self, launch: Launch) -> Result<(), DeviceError> {
         Context::device_count()?;
         let _caller = CurrentContext::save();
-        let context = with_device(self.launch.device as usize, Arc::clone)?;
-        context.bind_to_thread()?;
-        // SAFETY: the C caller's stream is one of this device, and it keeps the arrays until the work has ended.
-        unsafe { launch.async_on(&Stream::borrow_raw(self.launch.stream, &context)) }
+        let stream = self.stream()?;
+        stream.context().bind_to_thread()?;
+        // SAFETY: the C caller keeps the arrays until the work has ended.
+        unsafe { launch.async_on(&stream) }
+    }
+
+    /// Never dropped: that queries the stream, which would end a graph capture on it.
+    fn stream(&self) -> Result<Arc<Stream>, DeviceError> {
+        static STREAMS: Mutex<BTreeMap<(i32, usize), Arc<Stream>>> = Mutex::new(BTreeMap::new());
+        let RawLaunch { device, stream, .. } = self.launch;
+        let context = with_device(device as usize, Arc::clone)?;
+        let mut streams = STREAMS.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: it is used only while the C caller passes this handle as a stream of this device.
+        let borrow = || unsafe { Stream::borrow_raw(stream, &context) };
+        Ok(streams.entry((device, stream as usize)).or_insert_with(borrow).clone())
     }
 }
 
