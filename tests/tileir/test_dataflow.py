@@ -190,6 +190,29 @@ def test_a_lost_token_differs_and_an_extra_one_is_listed(second, ordered, result
     assert [(each.kind, each.port) for each in comparison.differences] == [("token", Place(FILE, 3))]
 
 
+def test_a_flag_may_stand_for_an_early_return():
+    def program(flagged):
+        def emit(builder, x):
+            def when(condition, number):
+                branch = builder.IfOp([], condition)
+                with branch.new_block([]):
+                    builder.store(x, "i32", 4, builder.constant(number, "i32", 4))
+                    (builder.YieldOp if flagged else builder.ReturnOp)([])
+                with branch.new_block([]):
+                    builder.YieldOp([])
+                branch.done()
+
+            first = builder.TruncIOp(builder.tile("i1"), builder.block_id(), bc.IntegerOverflow.NONE)
+            when(first, 1)
+            going_on = builder.XOrIOp(builder.tile("i1"), first, builder.constant(-1, "i1"))
+            when(going_on if flagged else builder.constant(-1, "i1"), 2)
+
+        return build(emit, ("int32", 4))
+
+    (record, original), (_, port) = program(False), program(True)
+    assert compare(original, port, record.args).result == "same"
+
+
 def test_a_load_that_moves_past_a_store_differs():
     def program(load_first):
         def emit(builder, x, out):

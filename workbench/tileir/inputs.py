@@ -1,15 +1,14 @@
-"""The memory before a launch: where each array lies, and its contents, made when first read."""
+"""The memory before a launch: where each array lies, and in which buffer."""
 
-import mmap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from workbench.kernels.records import Argument, ArraySpec
-from workbench.tileir.dtypes import Array, Indices, byte_size, element_of, held, numpy_dtype, stored
+from workbench.tileir.buffers import Buffer
+from workbench.tileir.dtypes import Array, Indices, byte_size, element_of, numpy_dtype
 from workbench.tileir.errors import MalformedBytecode
 from workbench.tileir.program import Pointer, Table
 
@@ -18,62 +17,6 @@ Contents = Callable[[int, Indices], Array]
 # Each array has a range of addresses to itself, even where it shares a buffer,
 # so a pointer always tells which array it came from.
 RANGE_BITS = 40
-PAGE_BITS = 8
-_FILLED_AT_ONCE = 1 << 16
-_CACHED_ELEMENTS = 1 << 26
-_EAGER_BYTES = 1 << 24
-
-
-def sparse_zeros(size: int, dtype: Any) -> Array:
-    """Zeros that take memory only where they are touched."""
-    byte_count = size * np.dtype(dtype).itemsize
-    if byte_count <= _EAGER_BYTES:
-        return np.zeros(size, dtype)
-    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | getattr(mmap, "MAP_NORESERVE", 0x4000)
-    return np.frombuffer(mmap.mmap(-1, byte_count, flags=flags), dtype)
-
-
-def page_elements(pages: Indices, size: int) -> Indices:
-    elements = ((pages[:, None] << PAGE_BITS) + np.arange(1 << PAGE_BITS)).ravel()
-    return elements[: np.searchsorted(elements, size)]
-
-
-class Buffer:
-    """A buffer's first contents, held as the interpreter holds `element`."""
-
-    def __init__(self, number: int, dtype: str, size: int, make: Callable[[Indices], Array]) -> None:
-        self.number = number
-        self.dtype = dtype
-        self.element = element_of(dtype)
-        self.item_size = byte_size(self.element)
-        self.size = size
-        self._make = make
-        self._forget()
-
-    def _forget(self) -> None:
-        self._values = sparse_zeros(self.size, held(self.element))
-        self._filled = np.zeros(-(-self.size >> PAGE_BITS), np.bool_)
-        self._filled_pages = 0
-
-    def read(self, elements: Indices) -> Array:
-        if self._filled_pages < self._filled.size:
-            if self._filled_pages << PAGE_BITS > _CACHED_ELEMENTS:
-                self._forget()
-            pages = np.arange(self._filled.size) if self.size <= _FILLED_AT_ONCE else elements >> PAGE_BITS
-            present = self._filled.take(pages)
-            if not present.all():
-                self._fill(pages[~present])
-        return self._values.take(elements)
-
-    def _fill(self, pages: Indices) -> None:
-        pages = np.unique(pages[np.append(True, pages[1:] != pages[:-1])])
-        step = _FILLED_AT_ONCE >> PAGE_BITS
-        for start in range(0, pages.size, step):
-            elements = page_elements(pages[start : start + step], self.size)
-            values = np.asarray(self._make(elements), numpy_dtype(self.dtype))
-            self._values[elements] = values.view(stored(self.element))
-        self._filled[pages] = True
-        self._filled_pages += pages.size
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,11 +55,15 @@ class Placed:
             reach += (extent - 1) * stride
         return axes[::-1] if gaps else []
 
+    def holds_range(self, lowest: int, end: int) -> bool:
+        """Whether every byte from `lowest` to just before `end` is the array's."""
+        return self.span[0] <= lowest and end <= self.span[1] and not self._axes_with_gaps
+
     def holds(self, addresses: Indices, width: int, lowest: int, highest: int) -> Array | None:
         """Which accesses of `width` bytes are within the array; None if all are."""
-        low, high = self.span
-        if low <= lowest and highest + width <= high and not self._axes_with_gaps:
+        if self.holds_range(lowest, highest + width):
             return None
+        low, high = self.span
         inside: Array = (addresses >= low) & (addresses <= high - width)
         if self._axes_with_gaps:
             rest = (addresses - low) // self.item_size

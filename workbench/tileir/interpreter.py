@@ -62,8 +62,9 @@ class Interpreter:
         self.written_arrays = self._arrays_behind(flow.named(WRITES))
         self.read_arrays = self._arrays_behind([op for op in live if op.name in ACCESSES - STORES])
         self.lines = frozenset(place for operation in flow.operations for place in operation.places)
-        waits = {inner for loop in flow.named(["loop"]) for inner in loop.regions[0].walk()}
-        if self._synchronises and any(op.attributes.get("order", "weak") != "weak" for op in waits):
+        polling = {*observed, *(op for op in live if op.name in LOADS and op.attributes["order"] != "weak")}
+        if any(inner in polling for loop in flow.named(["loop"]) for inner in loop.regions[0].walk()):
+            # In a batch, the block that got a lock would wait at the loop's end for those that want it.
             self._batch = 1
 
     def run(

@@ -60,7 +60,7 @@ class TiledView:
 Type = Tile | Token | TensorView | TiledView
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Value:
     """`slot` numbers the values of an entry from 0."""
 
@@ -96,7 +96,7 @@ class Predicate:
     numbers: tuple[int | None, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Operation:
     """`groups` holds the operands by role. `places` is the chain of inlined calls, innermost first,
     and `place` the innermost of them that is in the kernel's own file."""
@@ -108,10 +108,10 @@ class Operation:
     regions: tuple["Region", ...] = ()
     places: tuple[Place, ...] = ()
     place: Place | None = None
+    operands: tuple[Value, ...] = field(init=False)
 
-    @cached_property
-    def operands(self) -> tuple[Value, ...]:
-        return tuple(value for group in self.groups.values() for value in group)
+    def __post_init__(self) -> None:
+        self.operands = sum(self.groups.values(), ())
 
     @property
     def result(self) -> Value:

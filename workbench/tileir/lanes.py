@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,17 @@ class Access:
     @property
     def shape(self) -> tuple[int, ...]:
         return self.addresses.shape
+
+
+class Boxes(NamedTuple):
+    """Tiles of one shape and layout at the addresses `starts`, all between `lowest` and `end`."""
+
+    element: str
+    starts: Indices
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    lowest: int
+    end: int
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ A stamp is zero, or holds the block plus one, the number of the access, and two 
 import numpy as np
 
 from workbench.errors import Place
+from workbench.tileir.buffers import PAGE_BITS, Buffer, page_elements, sparse_zeros
 from workbench.tileir.dtypes import Array, Indices, held, numpy_dtype, stored, unsigned
-from workbench.tileir.inputs import PAGE_BITS, Buffer, page_elements, sparse_zeros
 from workbench.tileir.lanes import Lanes
 from workbench.tileir.outcome import HazardKind, Writes
 
@@ -57,7 +57,7 @@ class Ledger:
         self._values = sparse_zeros(buffer.size, held(buffer.element))
         self._writers = sparse_zeros(buffer.size, np.int64)
         self._readers: Indices | None = None
-        self._pages = np.zeros(-(-buffer.size >> PAGE_BITS), np.bool_)
+        self._pages = np.zeros(buffer.page_count, np.bool_)
         self._written = False
 
     @property

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from workbench.kernels.records import ArraySpec
+from workbench.tileir.buffers import Buffer
 from workbench.tileir.dtypes import Array, Indices, byte_size, from_bits, held, to_bits
 from workbench.tileir.errors import OutOfTime, UnknownOperation
-from workbench.tileir.inputs import Buffer, Inputs, Placed, origin_of
-from workbench.tileir.lanes import Access, Lanes, resolve
+from workbench.tileir.inputs import RANGE_BITS, Inputs, Placed, origin_of
+from workbench.tileir.lanes import Access, Boxes, Lanes, resolve
 from workbench.tileir.ledger import History, Ledger
 from workbench.tileir.outcome import Writes
 
@@ -52,6 +53,21 @@ class Memory:
         parts = self._resolve(access)
         return _assemble(access, [(lanes, self._read(lanes, access.element)) for lanes in parts])
 
+    def load_boxes(self, boxes: Boxes) -> Array | None:
+        """A short cut for whole tiles of an array that nothing writes, where no hazard can be; else None."""
+        position = (boxes.lowest >> RANGE_BITS) - 1
+        if not 0 <= position < len(self.arrays):
+            return None
+        array = self.arrays[position]
+        buffer = array.buffer
+        if buffer.element != boxes.element or self._may_change(buffer):
+            return None
+        if not array.holds_range(boxes.lowest, boxes.end):
+            return None
+        return buffer.read_boxes(
+            (boxes.starts - array.origin) // buffer.item_size, boxes.shape, boxes.strides
+        )
+
     def store(self, access: Access, values: Array) -> Array:
         """Gives the token."""
         event = self._event(access)
@@ -84,6 +100,9 @@ class Memory:
             )
         return event
 
+    def _may_change(self, buffer: Buffer) -> bool:
+        return buffer.number in self._written or buffer.number in self._ledgers
+
     def _ledger(self, buffer: Buffer) -> Ledger:
         if buffer.number not in self._ledgers:
             self._ledgers[buffer.number] = Ledger(buffer, self.history)
@@ -93,7 +112,7 @@ class Memory:
         buffer = lanes.array.buffer
         if element != buffer.element:
             return self._read_as(lanes, element)
-        if buffer.number not in self._written and buffer.number not in self._ledgers:
+        if not self._may_change(buffer):
             return buffer.read(lanes.elements)
         return self._ledger(buffer).read(lanes, self._event(lanes.access), _is_atomic(lanes.access))
 

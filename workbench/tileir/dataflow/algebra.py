@@ -57,10 +57,7 @@ class Algebra(Graph):
             return first if condition.is_number(1) else second
         if (inner := negated(condition)) is not None:
             return self.choose(inner, second, first)
-        if first.name == "select" and first.parts()[0] == condition:
-            first = first.parts()[1]
-        if second.name == "select" and second.parts()[0] == condition:
-            second = second.parts()[2]
+        first, second = given(condition, True, first), given(condition, False, second)
         if first == second:
             return first
         if first.element == "i1":
@@ -68,9 +65,9 @@ class Algebra(Graph):
                 return self.apply("andi", "i1", [condition, first])
             if first.is_number(1) or first == condition:
                 return self.apply("ori", "i1", [condition, second])
-            if first.is_number(0):
+            if first.is_number(0) or negated(first) == condition:
                 return self.apply("andi", "i1", [self.negation(condition), second])
-            if second.is_number(1):
+            if second.is_number(1) or negated(second) == condition:
                 return self.apply("ori", "i1", [self.negation(condition), first])
         return self.elementwise(Label("select", first.element), [condition, first, second])
 
@@ -150,6 +147,16 @@ class Algebra(Graph):
         if source.name == "andi" and source.parts()[1].is_number((1 << BITS[element]) - 1):
             return self.apply("trunci", element, source.parts()[:1])
         return None
+
+
+def given(condition: Use, holds: bool, use: Use) -> Use:
+    """The value where the condition is known to hold, or not to."""
+    if use.name != "select":
+        return use
+    if (inner := negated(condition)) is not None:
+        return given(inner, not holds, use)
+    test, first, second = use.parts()
+    return use if test != condition else first if holds else second
 
 
 def negated(condition: Use) -> Use | None:

@@ -56,7 +56,8 @@ def _compare(original: Program, port: Program, args: Mapping[str, Argument]) -> 
     accesses = [_accesses(flow, classes) for flow in flows]
     pairs = [unordered_pairs(side.entry, own) for side, own in zip(sides, accesses, strict=True)]
     if same:
-        lost = list(_lost_order(accesses, pairs, memories))
+        possible = {pair for pair in pairs[1] if not flows[1].exclusive(*pair)}
+        lost = list(_lost_order(accesses, [pairs[0], possible], memories))
         same = not lost
         found += lost + list(_extra_order(accesses, pairs))
     entry_hints = _hint_changes(sides[0].entry.hints, sides[1].entry.hints, "the kernel")

@@ -4,38 +4,20 @@ A branch is a choice between the values of its arms. A term within loops is a fu
 numbers, each loop being known by its depth alone, so moving code out of a loop changes nothing.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from workbench.tileir.bindings import scalar_value
-from workbench.tileir.dataflow.algebra import attribute, negated
+from workbench.tileir.dataflow.algebra import attribute, given, negated
 from workbench.tileir.dataflow.parameters import Memories, Side
 from workbench.tileir.dataflow.terms import Label, Term, Undecidable, Use, long_axes, reachable, squeezed
 from workbench.tileir.dataflow.tiles import TileTerms, data, element_name, rank
+from workbench.tileir.dataflow.ways import End, Fork, Ways, escapes, followed_by, state_at, takes
 from workbench.tileir.dtypes import BITS
 from workbench.tileir.ir import Operation, Region, Value
 from workbench.tileir.program import Scalar
 
 _PREAMBLE = ("constant", "make_tensor_view")
 _MOST_STEPS = 400_000
-
-
-@dataclass(frozen=True)
-class _End:
-    """Leaves a region by the terminator `kind`. `state` has the parts of memory, then its values."""
-
-    kind: str
-    state: list[Use]
-
-
-@dataclass(frozen=True)
-class _Fork:
-    condition: Use
-    then: "_Ways"
-    otherwise: "_Ways"
-
-
-_Ways = _End | _Fork
 
 
 class Evaluation(TileTerms):
@@ -47,6 +29,9 @@ class Evaluation(TileTerms):
         self._first_place = side.entry.body.operations[0].place
         self._parts = memories.count
         self._depth = self._steps = 0
+        # The conditions outside all loops that lead to an operation, each with its truth.
+        self._guards: frozenset[tuple[Use, bool]] = frozenset()
+        self._guards_of: dict[Operation, frozenset[tuple[Use, bool]]] = {}
         self._decided: dict[Operation, bool] = {}
         self._conditions: dict[Operation, Use] = {}
         self._receivers: dict[str, Sequence[Value]] = {"return": ()}
@@ -57,7 +42,11 @@ class Evaluation(TileTerms):
             elif isinstance(binding, Scalar):
                 self.uses[parameter] = self.graph.constant(scalar_value(binding, element), element)
         start = [self.graph.make(Label("start", "memory", (part,))) for part in range(self._parts)]
-        self.final = self._state(self._region(side.entry.body.operations, start), "return") or start
+        self.final = state_at(self.graph, self._region(side.entry.body.operations, start), "return") or start
+
+    def exclusive(self, first: Operation, second: Operation) -> bool:
+        """Whether no block runs both."""
+        return any((test, not holds) in self._guards_of[second] for test, holds in self._guards_of[first])
 
     def _live(self, values: Sequence[Value], targets: Sequence[Value] | None = None) -> list[Value]:
         pairs = zip(values, values if targets is None else targets, strict=True)
@@ -72,7 +61,7 @@ class Evaluation(TileTerms):
         if self._steps > _MOST_STEPS:
             raise Undecidable("its loops and branches nest too deeply")
 
-    def _region(self, operations: Sequence[Operation], memory: list[Use]) -> _Ways:
+    def _region(self, operations: Sequence[Operation], memory: list[Use]) -> Ways:
         memory = list(memory)
         for position, operation in enumerate(operations[:-1]):
             if operation not in self._used:
@@ -81,23 +70,24 @@ class Evaluation(TileTerms):
             self.graph.place = None if self._is_preamble(operation) else operation.place
             if not operation.regions:
                 self.evaluate(operation, memory)
+                self._guards_of[operation] = self._guards
             elif operation.name in ("reduce", "scan"):
                 self._reduction(operation, memory)
             else:
                 follow = {"if": self._branch, "for": self._counted_loop, "loop": self._open_loop}
                 ways = follow[operation.name](operation, memory)
                 self.graph.place = operation.place
-                state = self._state(ways, "yield")
+                state = state_at(self.graph, ways, "yield")
                 if state is None:
                     return ways
                 memory = self._receive(state, operation.results)
-                if self._state(ways, "continue", "break", "return", only_test=True) is not None:
-                    return self._replaced(ways, self._region(operations[position + 1 :], memory))
+                if escapes(ways):
+                    return followed_by(ways, self._region(operations[position + 1 :], memory))
         end = operations[-1]
         passed = self._live(end.operands, self._receivers[end.name])
-        return _End(end.name, memory + [self.uses[value] for value in passed])
+        return End(end.name, memory + [self.uses[value] for value in passed])
 
-    def _within(self, region: Region, memory: list[Use], **receivers: Sequence[Value]) -> _Ways:
+    def _within(self, region: Region, memory: list[Use], **receivers: Sequence[Value]) -> Ways:
         outer, place = self._receivers, self.graph.place
         self._receivers = {**outer, **receivers}
         ways = self._region(region.operations, memory)
@@ -108,45 +98,32 @@ class Evaluation(TileTerms):
         self.uses.update(zip(self._live(targets), state[self._parts :], strict=True))
         return state[: self._parts]
 
-    def _merged(self, ways: _Ways, pick: Callable[[_End], list[Use] | None]) -> list[Use] | None:
-        """The values that `pick` gives for each end, chosen by the conditions that lead there."""
-        self._count_step()
-        if isinstance(ways, _End):
-            return pick(ways)
-        then, otherwise = self._merged(ways.then, pick), self._merged(ways.otherwise, pick)
-        if then is None or otherwise is None:
-            return otherwise if then is None else then
-        return [self.graph.choose(ways.condition, *pair) for pair in zip(then, otherwise, strict=True)]
-
-    def _state(self, ways: _Ways, *kinds: str, only_test: bool = False) -> list[Use] | None:
-        return self._merged(ways, lambda end: ([] if only_test else end.state) if end.kind in kinds else None)
-
-    def _takes(self, ways: _Ways, kind: str, among: Sequence[str]) -> Use:
-        found = self._merged(
-            ways, lambda end: [self.graph.number(end.kind == kind, "i1")] if end.kind in among else None
-        )
-        return found[0] if found else self.graph.number(0, "i1")
-
-    def _replaced(self, ways: _Ways, rest: _Ways) -> _Ways:
-        if isinstance(ways, _End):
-            return rest if ways.kind == "yield" else ways
-        return _Fork(ways.condition, self._replaced(ways.then, rest), self._replaced(ways.otherwise, rest))
-
-    def _branch(self, operation: Operation, memory: list[Use]) -> _Ways:
+    def _branch(self, operation: Operation, memory: list[Use]) -> Ways:
         condition = self._conditions[operation] = self.uses[operation.operands[0]]
         if operation in self._decided:
             condition = self.graph.number(self._decided[operation], "i1")
 
-        def arm(number: int) -> _Ways:
-            return self._within(operation.regions[number], memory, **{"yield": operation.results})
+        def arm(number: int) -> Ways:
+            region = operation.regions[number]
+            outer = {value: self.uses[value] for value in region.captures if value in self.uses}
+            self.uses.update({value: given(condition, not number, use) for value, use in outer.items()})
+            known = [given(condition, not number, use) for use in memory]
+            guards = self._guards
+            if not self._depth:
+                test = negated(condition) or condition
+                self._guards = guards | {(test, (test == condition) != bool(number))}
+            ways = self._within(region, known, **{"yield": operation.results})
+            self._guards = guards
+            self.uses.update(outer)
+            return ways
 
         if condition.term.constant is not None:
             return arm(0 if condition.is_number(1) else 1)
-        return _Fork(condition, arm(0), arm(1))
+        return Fork(condition, arm(0), arm(1))
 
     def _rounds(
         self, region: Region, variables: Sequence[Value], first: list[Use], results: Sequence[Value] = ()
-    ) -> tuple[list[Use], _Ways]:
+    ) -> tuple[list[Use], Ways]:
         """The state at the start of a round, and the round's ways. What no round changes stays as it is."""
         ranks = [0] * self._parts + [rank(value) for value in self._live(variables)]
         changing: dict[int, Term] = {}
@@ -158,7 +135,7 @@ class Evaluation(TileTerms):
             ]
             memory = self._receive(state, variables)
             ways = self._within(region, memory, **{"continue": variables, "break": results})
-            following = self._state(ways, "continue") or state
+            following = state_at(self.graph, ways, "continue") or state
             more = [n for n, use in enumerate(following) if n not in changing and use != first[n]]
             if not more:
                 break
@@ -180,14 +157,14 @@ class Evaluation(TileTerms):
             for use in values
         ]
 
-    def _counted_loop(self, operation: Operation, memory: list[Use]) -> _Ways:
+    def _counted_loop(self, operation: Operation, memory: list[Use]) -> Ways:
         variables = operation.regions[0].arguments[1:]
         start, stop, step = (self.uses[value] for value in operation.operands[:3])
         first = memory + [self.uses[value] for value in self._live(operation.groups["values"], variables)]
         last = self._count(operation, start, stop, step, first)
         self.uses.update(zip(self._live(variables), last[self._parts :], strict=True))
         ended = [self.uses[value] for value in self._live(variables, operation.results)]
-        return _End("yield", last[: self._parts] + ended)
+        return End("yield", last[: self._parts] + ended)
 
     def _count(self, operation: Operation, start: Use, stop: Use, step: Use, first: list[Use]) -> list[Use]:
         graph, region = self.graph, operation.regions[0]
@@ -241,27 +218,27 @@ class Evaluation(TileTerms):
         terms = reachable([use])
         return not any(t.label.name in ("counter", "variable") and t.label.details == inner for t in terms)
 
-    def _open_loop(self, operation: Operation, memory: list[Use]) -> _Ways:
+    def _open_loop(self, operation: Operation, memory: list[Use]) -> Ways:
         region = operation.regions[0]
         first = memory + [self.uses[value] for value in self._live(operation.operands, region.arguments)]
         _, ways = self._rounds(region, region.arguments, first, operation.results)
-        goes_on = self._takes(ways, "continue", ("continue", "break", "return"))
-        ends: dict[str, _Ways] = {}
+        goes_on = takes(self.graph, ways, "continue", ("continue", "break", "return"))
+        ends: dict[str, Ways] = {}
         for kind in ("break", "return"):
-            if (state := self._state(ways, kind)) is not None:
+            if (state := state_at(self.graph, ways, kind)) is not None:
                 state = self._leaving(state, first, goes_on)
                 if not goes_on.is_number(0):
                     # A loop that changes nothing still has to end.
                     state[0] = self.graph.make(
                         Label("ends", "memory", (self._depth + 1,)), [state[0], goes_on]
                     )
-                ends[kind] = _End("yield" if kind == "break" else kind, state)
+                ends[kind] = End("yield" if kind == "break" else kind, state)
         if not ends:
             raise Undecidable("a loop has no way out")
         if len(ends) == 1:
             return next(iter(ends.values()))
-        (returns,) = self._leaving([self._takes(ways, "return", ("break", "return"))], first, goes_on)
-        return _Fork(returns, ends["return"], ends["break"])
+        (returns,) = self._leaving([takes(self.graph, ways, "return", ("break", "return"))], first, goes_on)
+        return Fork(returns, ends["return"], ends["break"])
 
     def _leaving(self, values: list[Use], first: list[Use], goes_on: Use) -> list[Use]:
         if goes_on.is_number(0) and not self._has_variables(values):
@@ -277,7 +254,9 @@ class Evaluation(TileTerms):
             raise Undecidable(f"it does not follow branches within `{operation.name}`")
         for position, argument in enumerate(region.arguments):
             self.uses[argument] = self.graph.make(Label("element", argument.tile.element, (position,)))
-        combined = self._state(self._within(region, memory, **{"yield": operation.results}), "yield") or []
+        combined = (
+            state_at(self.graph, self._within(region, memory, **{"yield": operation.results}), "yield") or []
+        )
         axis = operation.attributes["axis"]
         settings = {**operation.attributes, "shape": squeezed(shape)}
         settings["axis"] = long_axes(shape).index(axis) if shape[axis] > 1 else None

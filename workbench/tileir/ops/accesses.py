@@ -105,6 +105,23 @@ def load(operation: Operation, builder: Builder) -> Step:
         frame.values[result.slot] = tile
         frame.values[after.slot] = access.token
 
+    return _with_short_cut(operation, run) if view else run
+
+
+def _with_short_cut(operation: Operation, otherwise: Step) -> Step:
+    view, before, (result, after) = operation.operand("view"), operation.optional("token"), operation.results
+    addressing = Addressing(view.view)
+
+    def run(frame: Frame) -> None:
+        values = frame.values
+        boxes = addressing.boxes(values[view.slot], [values[each.slot] for each in operation.groups["index"]])
+        tile = frame.run.memory.load_boxes(boxes) if boxes else None
+        if tile is None:
+            otherwise(frame)
+        else:
+            values[result.slot] = tile
+            values[after.slot] = values[before.slot] if before else NO_WRITES
+
     return run
 
 

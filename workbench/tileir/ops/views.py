@@ -6,8 +6,12 @@ import numpy as np
 
 from workbench.tileir.dtypes import Array, byte_size, wrapped
 from workbench.tileir.ir import Operation, TensorView, TiledView
+from workbench.tileir.lanes import Boxes
 from workbench.tileir.ops.registry import Builder, Function, function, step, unchanged
 from workbench.tileir.state import Frame, Step
+
+# No array reaches this far, so such a tile takes the long way, to be reported.
+_FAR = 1 << 62
 
 
 @function("make_tensor_view")
@@ -62,6 +66,26 @@ class Addressing:
             return index
         positions: Array = index[:, None] * self._view.steps[axis] + self._within[axis]
         return positions
+
+    def boxes(self, rows: Array, index: Sequence[Array]) -> Boxes | None:
+        """The tiles, if all blocks use one view and each tile is wholly within it."""
+        view = self._view
+        if len(rows) > 1 or view.sparse_axis is not None:
+            return None
+        base, *numbers = rows[0].tolist()
+        strides = tuple(numbers[self._rank + tensor_axis] for tensor_axis in view.axes)
+        starts = np.array([base])
+        lowest, end = base, base + self._size
+        for axis, along in enumerate(index):
+            step, extent, stride = view.steps[axis], view.tile_shape[axis], strides[axis] * self._size
+            least, most = (int(along[0]),) * 2 if len(along) == 1 else (int(along.min()), int(along.max()))
+            if least < 0 or stride < 0 or most * step + extent > numbers[view.axes[axis]]:
+                return None
+            lowest += least * step * stride
+            end += (most * step + extent - 1) * stride
+            if most and step * stride < _FAR:
+                starts = starts + np.multiply(along, step * stride, dtype=np.int64)
+        return Boxes(view.tensor.element, starts, view.tile_shape, strides, lowest, end)
 
     def locate(self, rows: Array, index: Sequence[Array]) -> tuple[Array, list[Array | None]]:
         """The addresses, and for each axis which positions are within the tensor, or None if all are."""
