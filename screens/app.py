@@ -21,6 +21,7 @@ from screens import keys
 from screens.bookmark import Bookmark
 from screens.colours import DARK, LIGHT
 from screens.content.queue import short_name
+from screens.dialogs import View
 from screens.engine import Engine
 from screens.hangup import ending_with_the_terminal
 from screens.rows import plain
@@ -64,7 +65,7 @@ class WorkbenchApp(App[None]):
         self.engine.board.wake = lambda: self.post_message(BoardChanged())
         self.engine.to_screen = self.call_later
         self.set_interval(_SECONDS_BETWEEN_BOOKMARKS, self._keep_place)
-        self.call_after_refresh(self.engine.start)
+        self.call_after_refresh(self.engine.start, self._place.edit.kernel if self._place.edit else "")
 
     async def on_event(self, event: events.Event) -> None:
         # Text that is typed ahead waits for the dialog that it is meant for.
@@ -94,6 +95,8 @@ class WorkbenchApp(App[None]):
     def _redraw(self) -> None:
         changed, notices = self.engine.board.take_changes()
         self.main.renew(changed)
+        if type(self.screen) is View and self._place.kernel in changed:
+            self.screen.renew()
         for notice in notices:
             title = plain(short_name(notice.kernel)) if notice.kernel else ""
             timeout = _SECONDS_SHOWN[notice.severity]

@@ -44,8 +44,8 @@ class Engine:
     def idle(self) -> bool:
         return not self._pending and self.live is not None and self.live.idle
 
-    def start(self) -> None:
-        threading.Thread(target=self._open, name="open", daemon=True).start()
+    def start(self, pinned: str) -> None:
+        threading.Thread(target=self._open, args=(pinned,), name="open", daemon=True).start()
 
     def look_at(self, kernel: str) -> None:
         self.focus = kernel
@@ -77,7 +77,7 @@ class Engine:
         else:
             self.directory.close()
 
-    def _open(self) -> None:
+    def _open(self, pinned: str) -> None:
         with self.board.reporting():
             from workbench.workspace.live import Live
             from workbench.workspace.workspace import Workspace
@@ -89,7 +89,7 @@ class Engine:
                     return
                 self.live = live
             live.focus(self.focus)
-            live.open(self._intake)
+            live.open(self._intake, pinned)
         self.board.opened = True
         self.board.touch()
 

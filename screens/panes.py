@@ -133,6 +133,9 @@ class Panes(Screen[None]):
 
     def renew(self, changed: set[str]) -> None:
         """Shows the board as it is now; `changed` names the kernels that may look different."""
+        if suggested := self.board.suggested:
+            self.board.suggested = ""
+            self.select(suggested)
         if self.card is None and self.board.cards and (self.board.opened or not self.place.kernel):
             self.select(next(iter(self.board.cards)))
             return

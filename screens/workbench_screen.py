@@ -134,8 +134,10 @@ class WorkbenchScreen(Reviewing):
     def action_error_map(self) -> None:
         from screens.content.evidence import error_map_rows
 
-        if status := self.status:
-            self.app.push_screen(View("Error map", lambda width: error_map_rows(status.report)), self._follow)
+        def content(width: int) -> list[Row]:
+            return error_map_rows(self.status.report) if self.status else []
+
+        self.app.push_screen(View("Error map", content), self._follow)
 
     def action_timings(self) -> None:
         from screens.content.evidence import timing_rows

@@ -53,6 +53,7 @@ class Card:
 class Board:
     """`setup` is the work that is for no one kernel, and `messages` has the last warnings and errors.
 
+    `suggested` is a kernel that the command line named, for the screen to turn to.
     `wake` is called once for any number of changes, until `take_changes` collects them.
     """
 
@@ -64,6 +65,7 @@ class Board:
         self.toolchain_problem = ""
         self.destination = ""
         self.has_model = False
+        self.suggested = ""
         self.opened = False
         self.wake: Callable[[], object] = lambda: None
         self._changed: set[str] = set()

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from workbench.errors import TileportError, ToolchainError
-from workbench.jobs import Diagnostic, Event, Job, Output, ReplyChunk
+from workbench.jobs import CheckChanged, Diagnostic, Event, Job, Output, ReplyChunk
 from workbench.kernels.launch_files import scan_launches
 from workbench.workspace import assistance
 from workbench.workspace.board import Board, Card, Exchange
@@ -52,12 +52,13 @@ class Live:
             self.board.opened and self._checks.idle and not any(c.exchange for c in self.board.cards.values())
         )
 
-    def open(self, intake: Intake) -> None:
+    def open(self, intake: Intake, pinned: str = "") -> None:
+        """`pinned` is listed and keeps the focus whatever `intake` names, since an edit of it is open."""
         with self.board.reporting():
             self.board.destination = self.workspace.settings.destination()
             self.board.has_model = self.workspace.settings.has_model
         with self.board.reporting():
-            self._list(intake)
+            self._list(intake, pinned)
         self._others.now("toolchain", lambda _: self._prepare_toolchain())
         self._others.now("watcher", lambda _: self._watch())
         for kernel in self._in_turn():
@@ -108,7 +109,7 @@ class Live:
         """Stops the kernel's model if one is at work, or else its check."""
         return self._others.cancel(kernel) or self._checks.cancel(kernel)
 
-    def _list(self, intake: Intake) -> None:
+    def _list(self, intake: Intake, pinned: str) -> None:
         workspace, board = self.workspace, self.board
         if intake.empty and not workspace.kernels():
             intake = replace(intake, samples=True)
@@ -123,7 +124,11 @@ class Live:
             board.tell(warning, "warning")
         self._watcher.extend(Interest(frozenset(path.resolve() for path in intake.launch_files)))
         kernels = workspace.kernels(intake.patterns) if workspace.kernels() else []
+        kernels += [pinned] if pinned in workspace.kernels() and pinned not in kernels else []
         board.cards = {kernel: board.cards.get(kernel) or Card(kernel) for kernel in kernels}
+        named = [found.ref.kernel for found in collection.kernels]
+        if named and self._focus not in named and not pinned:
+            board.suggested = self._focus = named[0]
         board.touch()
 
     def _from_focus(self) -> list[str]:
@@ -227,6 +232,9 @@ class Live:
                 event = Output(event.channel, f"in the proposal: {event.message}")
             if isinstance(event, Output | ReplyChunk):
                 self._on_event(card, event)
+            elif isinstance(event, CheckChanged) and event.state == "running":
+                exchange.note = f"checking the reply: {event.check}"
+                self.board.touch(kernel)
 
         with self.board.reporting(kernel):
             result = assistance.consult(
@@ -242,6 +250,7 @@ class Live:
         if isinstance(event, ReplyChunk):
             card.exchange = card.exchange or Exchange("")
             card.exchange.reply += event.text
+            card.exchange.note = "the model is writing"
         elif isinstance(event, Output) and event.channel == "model" and card.exchange:
             card.exchange.note = event.text
             card.exchange.reply += "\n\n" if card.exchange.reply else ""

@@ -1,0 +1,50 @@
+"""Makes the README's screenshot from the real workbench, on the samples.
+
+python -m scripts.screenshot [docs/screenshot.svg]
+"""
+
+import asyncio
+import os
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.support.pilots import workbench
+from tests.support.workspaces import ON_CPU, quietly
+from workbench.workspace import batch
+from workbench.workspace.options import Intake
+from workbench.workspace.workspace import Workspace
+
+SIZE = (180, 44)
+SHOWN, LINE = "softmax:softmax_kernel", "exp("
+
+
+async def photograph(root: Path) -> str:
+    async with workbench(root, size=SIZE) as user:
+        while user.main.place.kernel != SHOWN:
+            await user.press(*"aaaaa")
+        await user.press(*"aa")
+        rust = user.main.code.rust
+        while LINE not in rust.rows[rust.cursor].text and rust.line < len(rust.rows):
+            await user.press("j")
+        await user.settle()
+        return str(user.app.export_screenshot(title="tileport"))
+
+
+def main() -> None:
+    os.environ["LOGNAME"] = "you"
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder, "ports")
+        with Workspace.open(root, ON_CPU, create=True) as workspace:
+            batch.port(workspace, Intake(samples=True), quietly)
+        picture = asyncio.run(photograph(root))
+    assert folder not in picture and str(Path.cwd()) not in picture, "a path of this machine is on screen"
+    without_web_fonts = re.sub(r"@font-face \{.*?\}", "", picture, flags=re.DOTALL)
+    Path(sys.argv[1] if sys.argv[1:] else "docs/screenshot.svg").write_text(
+        without_web_fonts, encoding="utf-8"
+    )
+
+
+if __name__ == "__main__":
+    main()

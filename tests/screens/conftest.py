@@ -1,0 +1,8 @@
+import pytest
+
+from tests.support.workspaces import copy_of_ported
+
+
+@pytest.fixture
+def project(toolchain, tmp_path_factory, tmp_path):
+    return copy_of_ported(tmp_path_factory, tmp_path)

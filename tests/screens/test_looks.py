@@ -1,0 +1,130 @@
+"""The screen over a fixed state, so that no change to the translator or the checks moves these."""
+
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.cells import cell_len
+
+from screens.content.evidence import timing_rows
+from screens.engine import Engine
+from screens.rows import plain, wrap
+from tests.support.pilots import driving
+from tests.support.workspaces import BLEND, ON_CPU, launch_line
+from workbench.errors import Place
+from workbench.jobs import Diagnostic, Progress
+from workbench.kernels.facts import Function, KernelFacts
+from workbench.verify.report import CHECKS, Report, Timing
+from workbench.workspace import stored
+from workbench.workspace.board import Card
+from workbench.workspace.directory import Directory
+from workbench.workspace.layout import KernelLayout
+from workbench.workspace.options import Intake
+from workbench.workspace.status import KernelStatus
+from workbench.workspace.store import Snapshot
+
+RUST = """#[cutile::entry]
+fn blend(a: &Tensor<f32, { [-1] }>, b: &Tensor<f32, { [-1] }>, out: &mut Tensor<f32, { [16] }>) {
+    let mixed = a[i] - b[i]; // [bold]\x1b[31m
+}
+"""
+FACTS = KernelFacts(
+    "blend:blend",
+    "blend",
+    (),
+    {"blend": Function("blend", "blend", "blend.py", 5, "", {})},
+    {},
+    {"blend.py": BLEND},
+)
+PASSED = Report(
+    "",
+    "passed",
+    safe=True,
+    checks=dict.fromkeys(CHECKS, "passed"),
+    timing=Timing(0, 2.0, 1.0, (1.8, 2.4), (0.9, 1.1), (1.7, 2.5)),
+)
+FAILED = Report(
+    "",
+    "failed",
+    checks=dict.fromkeys(CHECKS, "skipped") | {"cargo": "failed"},
+    diagnostics=(
+        Diagnostic("cargo", "error", "no `i`", 3, Place("blend.py", 10), "error[E0425]: no `i`\n3 | a[i]"),
+    ),
+)
+
+
+def card(root, kernel, report):
+    layout = KernelLayout(root, "blend")
+    draft = stored.RulesDraft("", "", RUST, {3: ("blend", 10)}, ())
+    texts = {
+        "rust": RUST,
+        "plan": '# One entry\nname = "blend"\n',
+        "launches": launch_line(),
+        "draft": stored.dump(draft),
+    }
+    status = KernelStatus(kernel, FACTS, Snapshot(layout, dict.fromkeys(layout.parts) | texts), None)
+    finding = report and stored.Finding(status.basis, report, None if report is PASSED else "build")
+    return Card(kernel, status=replace(status, last_finding=finding), sources=FACTS.files, queued=not report)
+
+
+class StillEngine(Engine):
+    idle = property(lambda self: self.board.opened)
+
+    def start(self, pinned):
+        reports = {"blend:blend": FAILED, "deep.package.norms:layer_norm": PASSED, "norms:rms_norm": None}
+        self.board.cards = {
+            kernel: card(self.directory.root, kernel, report) for kernel, report in reports.items()
+        }
+        self.board.setup.take(Progress("Building the Rust toolchain", 30, 120))
+        self.board.opened = True
+        self.board.touch()
+
+
+def still(tmp_path, size):
+    return driving(StillEngine(Directory(tmp_path / "ports", create=True), Intake(), ON_CPU), size)
+
+
+@pytest.mark.parametrize("size", [(80, 24), (200, 50)], ids=["80x24", "200x50"])
+async def test_the_queue_and_a_jump_to_an_error(tmp_path, size, snapshot):
+    async with still(tmp_path, size) as user:
+        assert "30/120" in user.screen and "a approve  e edit  r re-prompt" in user.screen
+        assert user.screen == snapshot(name="queue")
+        await user.press("5", "enter")
+        await user.settle()
+        assert "a[i] - b[i]; // [bold]␛[31m" in user.screen
+        assert user.screen == snapshot(name="error")
+
+
+async def test_search_filter_zoom_theme_and_palette(tmp_path):
+    async with still(tmp_path, (200, 50)) as user:
+        await user.press("/", *"norm", "enter")
+        assert [row.target for row in user.main.queue.rows] == [
+            "deep.package.norms:layer_norm",
+            "norms:rms_norm",
+        ]
+        await user.press("f", "j", "j", "enter")
+        assert (len(user.main.queue.rows), user.main.place.kernel) == (1, "norms:rms_norm")
+        await user.press("escape", "3", "z")
+        await user.until(lambda: "[3 Rust]" in user.screen and "ct.load" not in user.screen)
+        assert len(user.main.queue.rows) == 3
+        await user.press("ctrl+p", *"dark theme")
+        await user.sees("Key: T")
+        await user.press("enter")
+        await user.until(lambda: not user.app.current_theme.dark)
+        await user.press("?")
+        await user.sees("A save in any editor")
+
+
+def test_timing_bars_are_to_scale_and_show_the_interval(tmp_path):
+    _, python, rust, *_ = timing_rows([card(tmp_path, "a:b", PASSED).status], 68)
+    assert python.text == "  Python " + "█" * 18 + "▒▒┃▒▒▒▒ 2 ms (1.8 to 2.4)"
+    assert rust.text == "  Rust   " + "█" * 9 + "▒┃▒ 1 ms (0.9 to 1.1)"
+
+
+@given(st.text("a 名\n\x1b\t", max_size=120), st.integers(2, 40))
+def test_wrapping_loses_nothing_and_fits(text, width):
+    shown = plain(text)
+    lines = wrap(shown, width)
+    assert "".join(shown[start:stop] for start, stop, _ in lines) == shown.replace("\n", "")
+    assert all(indent + cell_len(shown[start:stop]) <= width for start, stop, indent in lines)
