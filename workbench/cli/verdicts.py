@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from workbench.cli.terminal import Terminal, indented, labelled, plain
+from workbench.gpu.figures import describe_speedups, describe_timing
 from workbench.verify.render import render_mismatch
 from workbench.verify.report import PRECEDENCE, Report
 from workbench.workspace.batch import Outcome
@@ -31,6 +32,7 @@ class Verdicts:
             details.append(render_mismatch(report.mismatch, status.snapshot.rust or "", sources))
         errors = [each for each in report.diagnostics if each.severity == "error" and each.channel != "cpu"]
         details += dict.fromkeys(each.detail.rstrip() for each in errors if each.detail)
+        details += describe_timing(report.timing) if report.timing else []
         details += [f"warning: {warning}" for warning in report.warnings]
         if status.rust and report.verdict != "passed":
             details.append(f"Rust: {self._root / status.rust}")
@@ -52,6 +54,8 @@ class Verdicts:
         if counts:
             tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in PRECEDENCE if counts[verdict])
             self._terminal.result(plain(f"{tally} in {self._root}", "bold"))
+        if speedups := describe_speedups(reports):
+            self._terminal.result(plain(speedups))
         kernels = [
             {**status.to_json(), "verdict": report.verdict, "message": report.message}
             for status, report in zip(outcome.statuses, reports, strict=True)
