@@ -43,7 +43,9 @@ def test_notes_and_signatures_follow_what_the_kernel_uses():
 
 def test_every_function_that_the_notes_teach_exists():
     notes = (files("prompts") / "parts" / "notes.jinja").read_text()
-    taught = set(re.findall(r"(?<!\w)(?<!ct\.)([a-z]\w+)(?:::<[^>]*>)?\(", "".join(re.findall(r"`[^`]*`", notes))))
+    taught = set(
+        re.findall(r"(?<!\w)(?<!ct\.)([a-z]\w+)(?:::<[^>]*>)?\(", "".join(re.findall(r"`[^`]*`", notes)))
+    )
     assert len(taught) > 30
     assert taught - {signature.name for signature in all_signatures()} == {"entry", "range", "step_by"}
 
