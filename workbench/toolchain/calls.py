@@ -69,7 +69,9 @@ class Calls:
         """A case for `launch_auto`, whose parameters go by the names that `launch` gives them."""
         names = (parameter.name for parameter in self.launcher.parameters[1:])
         known: dict[str, tuple[str, Argument]] = {"sm_count": ("sm_count", sm_count)}
-        known |= zip(names, launch.args.items(), strict=False)
+        given = dict(zip(names, launch.args.items(), strict=False))
+        # `launch` marks a parameter that it does not use with an underscore; `launch_auto` passes it on.
+        known |= {name.removeprefix("_"): argument for name, argument in given.items()} | given
         if unknown := [parameter.name for parameter in auto.parameters if parameter.name not in known]:
             message = f"`launch_auto` takes `{unknown[0]}`, which is no parameter of `launch`"
             return Problem("failed", message, auto.line)
