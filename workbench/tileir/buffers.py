@@ -112,4 +112,5 @@ def _page_marks(shape: tuple[int, ...], strides: tuple[int, ...]) -> Indices:
 
 
 def _without_repeats(values: Indices) -> Indices:
-    return values[np.append(True, values[1:] != values[:-1])]
+    kept: Indices = values[np.append(True, values[1:] != values[:-1])]
+    return kept
