@@ -51,7 +51,10 @@ def test_zeros_fail_where_the_right_output_is_tiny(check):
 @pytest.mark.parametrize("original", ["write_zeros", "write_nan"])
 def test_an_output_that_already_holds_the_right_result_does_not_pass_for_written(check, original):
     finding = check(original, "write_nothing")
-    assert finding.verdict == "failed" and finding.mismatch.wrong == 100
+    assert finding.verdict == "failed" and (finding.mismatch.wrong, finding.mismatch.actual) == (
+        100,
+        "not written",
+    )
 
 
 def test_two_kernels_that_write_nothing_are_not_a_pass(check):

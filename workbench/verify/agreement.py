@@ -1,6 +1,6 @@
 """Whether two runs in the interpreter left the same numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from workbench.verify.memory import Memory, Positions, among, element_numbers, w
 from workbench.verify.report import Mismatch
 from workbench.verify.sampling import Pair
 
+NOT_WRITTEN = "not written"
 _SENSITIVITY_FACTOR = 4
 
 
@@ -99,6 +100,12 @@ def _compare(
         mismatch = compare_array(np, name, spec, expected[inside], actual[inside], bound, elements).mismatch
         if mismatch:
             offsets = (index * stride for index, stride in zip(mismatch.worst, spec.strides, strict=True))
-            return Disagreement(mismatch, number, spec.offset + sum(offsets))
+            position = spec.offset + sum(offsets)
+            by_original, by_port = (
+                position in written_region(run.outcome).get(number, ()) for run in (pair.original, pair.port)
+            )
+            mismatch = mismatch if by_original else replace(mismatch, expected=NOT_WRITTEN)
+            mismatch = mismatch if by_port else replace(mismatch, actual=NOT_WRITTEN)
+            return Disagreement(mismatch, number, position)
         positions, expected, actual = positions[~inside], expected[~inside], actual[~inside]
     return None

@@ -5,42 +5,50 @@ from dataclasses import replace
 
 from workbench.errors import Place
 from workbench.verify.cases import Finding, Flow
-from workbench.verify.report import Parting
+from workbench.verify.report import IrDifference, Parting
 
 # With more differing lines than this the port is a rewrite, and its data flow says little about one fault.
 _FEW_LINES = 3
 NO_STORE = "the port has no store to this array"
 
 
-def place_blame(finding: Finding, flow: Flow, rust: str, line_map: Mapping[int, Place]) -> Finding:
+def place_blame(
+    finding: Finding, flow: Flow, rust: str, entry: str, line_map: Mapping[int, Place]
+) -> Finding:
     """The values show which difference matters. The data flow also sees loops, grids and missing stores."""
     mismatch = finding.mismatch
     parting = mismatch.parting if mismatch else None
     parting = parting or Parting(finding.python_place, finding.rust_line, finding.message)
-    differences = [each for each in flow.differences if each.kind not in ("hint", "token")]
-    if parting.note == NO_STORE:
-        differences = []
-    lines = {each.rust_line for each in differences}
-    if (
-        differences
-        and len(lines) <= _FEW_LINES
-        and (parting.rust_line is None or parting.rust_line not in lines)
-    ):
-        first = next(
-            (each for each in differences if each.python_place == parting.python_place), differences[0]
-        )
-        line = line_with("Launch::new", rust) if first.kind == "grid" else first.rust_line
-        parting = Parting(first.python_place, line, first.message)
+    if cause := _cause(parting, flow):
+        line = line_with(f'"{entry}"', rust) if cause.kind == "grid" else cause.rust_line
+        parting = Parting(cause.python_place, line, cause.message)
     # The line map gives the Python line of a Rust line exactly, which a search of values cannot.
     place = line_map.get(parting.rust_line or 0, parting.python_place)
-    line = parting.rust_line or rust_line_of(place, line_map)
+    start = min(filter(None, (line_with(f"fn {entry}{sign}", rust) for sign in "<(")), default=0)
+    line = parting.rust_line or rust_line_of(place, line_map, start)
     if mismatch:
         mismatch = replace(mismatch, parting=Parting(place, line, parting.note))
     return replace(finding, mismatch=mismatch, python_place=place, rust_line=line)
 
 
-def rust_line_of(place: Place | None, line_map: Mapping[int, Place]) -> int | None:
-    return max((line for line, mapped in line_map.items() if mapped == place), default=None)
+def _cause(parting: Parting, flow: Flow) -> IrDifference | None:
+    """The difference in data flow that says more than the values did, if there is one."""
+    differences = [each for each in flow.differences if each.kind not in ("hint", "token")]
+    if parting.note == NO_STORE or len({each.rust_line for each in differences}) > _FEW_LINES:
+        return None
+    # An access that differs may only follow from a value that does.
+    differences = [each for each in differences if each.kind != "memory"] or differences
+    if parting.rust_line and parting.rust_line in [each.rust_line for each in differences]:
+        return None
+    return min(differences, key=lambda each: each.python_place != parting.python_place, default=None)
+
+
+def rust_line_of(place: Place | None, line_map: Mapping[int, Place], start: int = 0) -> int | None:
+    """The last line of the place's first port from line `start` on: a file may have several entries."""
+    lines = sorted(
+        (line for line, mapped in line_map.items() if mapped == place), key=lambda n: (n < start, n)
+    )
+    return next((line for line in lines if line + 1 not in lines), None)
 
 
 def line_with(text: str, rust: str) -> int | None:

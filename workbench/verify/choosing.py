@@ -43,22 +43,27 @@ def choose_launches(session: Session, passed: Sequence[Trial], given: Sequence[L
         *larger,
         *_sound(session, base, smaller_size(facts, launch)),
     ]
-    # Other flags mean other code, with masks of its own, and some code needs several flags at once.
+    # Other flags or another entry mean other code, with masks of its own. Some code needs several flags.
     steering = flag_values(facts)
 
-    def flags_of(trial: Trial) -> list[object]:
-        return [
+    def code_of(trial: Trial) -> str:
+        flags = [
             value for name, value in trial.launch.args.items() if name in steering and isinstance(value, int)
         ]
+        return repr((trial.port and trial.port.symbol, flags))
 
     def unseen(launch: Launch) -> Iterable[Proposal]:
         return itertools.chain(other_flags(facts, launch, given), other_scalars(launch))
 
-    ragged = functools.partial(ragged_sizes, facts)
-    starts = {repr(flags_of(trial)): trial for trial in (*cheap[::-1], base)}
+    ragged, grown = (functools.partial(propose, facts) for propose in (ragged_sizes, larger_sizes))
+    starts = {code_of(trial): trial for trial in (*cheap[::-1], base)}
     for start in sorted(starts.values(), key=lambda trial: trial is not base)[:_MOST_STARTS]:
-        trials += [_all_at_once(session, start, ragged)] if start is not base else []
-        trials += [_all_at_once(session, _all_at_once(session, start, unseen), ragged)] if flipped else []
+        if start is not base:
+            roomy = _all_at_once(session, start, grown) if start.work <= CHEAP_WORK // 8 else start
+            uneven = _all_at_once(session, roomy, ragged)
+            trials += [uneven, *_sound(session, uneven, fewer_blocks(uneven.launch))]
+        if flipped:
+            trials.append(_all_at_once(session, _all_at_once(session, start, unseen), ragged))
     distinct = {repr(trial.launch): trial for trial in trials if trial.report.derivation}
     return list(distinct.values())
 
@@ -73,7 +78,7 @@ def _all_at_once(session: Session, start: Trial, propose: Callable[[Launch], Ite
     trial = start
     for wanted in propose(start.launch):
         proposals = (each for each in propose(trial.launch) if each.derivation == wanted.derivation)
-        trial = next(iter(_sound(session, trial, proposals)), trial)
+        trial = next((each for each in _sound(session, trial, proposals) if each.work <= CHEAP_WORK), trial)
     return trial
 
 

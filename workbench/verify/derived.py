@@ -70,8 +70,16 @@ def ragged_sizes(facts: KernelFacts, base: Launch) -> Iterator[Proposal]:
 
 
 def larger_sizes(facts: KernelFacts, base: Launch) -> Iterator[Proposal]:
+    """Three times as large, or past the largest tile if that is more, so that loops go round again."""
+    tiles = [value for name, value in base.args.items() if type(value) is int and _is_tile_size(name, value)]
     for extent in _extents(base):
-        yield from _resizing(facts, base, extent, 3 * extent, f"larger {3 * extent} for {extent}")
+        sizes = dict.fromkeys((extent + max([2 * extent, *tiles]), 3 * extent))
+        proposals = (
+            each
+            for new in sizes
+            for each in _resizing(facts, base, extent, new, f"larger {new} for {extent}")
+        )
+        yield from itertools.islice(proposals, 1)
 
 
 def smaller_size(facts: KernelFacts, base: Launch) -> Iterator[Proposal]:

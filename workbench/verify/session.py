@@ -148,7 +148,9 @@ class Session:
         """Records what the CPU found, and shows a failure at once."""
         if finding.verdict == "failed" and trial.original and trial.port:
             flow = run_flow(FlowCase(trial.launch, trial.original, trial.port), self.job)
-            finding = place_blame(finding, flow, self.rust, self.line_map)
+            finding = place_blame(
+                finding, flow, self.rust, trial.port.symbol.removesuffix("_entry"), self.line_map
+            )
         trial.profile = finding.profile
         if trial.report.verdict == "unchecked":
             trial.report = replace(trial.report, message=finding.message)
