@@ -53,6 +53,14 @@ def test_keeps_no_launch_that_the_original_does_not_run_cleanly(loader, write):
     assert guessed(loader, write("wild.py", source)) == ()
 
 
+def test_says_why_no_guess_ran(loader, write):
+    path = write(
+        "typo.py", "import cuda.tile as ct\n@ct.kernel\ndef typo(x):\n    ct.store(x, 0, ct.lod(x, 0, 4))"
+    )
+    [warning] = collect(loader, sources=[str(path)]).warnings
+    assert f"could be guessed: {path}:4: cuda.tile does not compile" in warning and "lod" in warning
+
+
 def test_does_not_cover_for_a_broken_record(loader, write):
     write("plain.launches.jsonl", '{"kernel": "plain:copy"')
     assert guessed(loader, write("plain.py")) == ()

@@ -70,6 +70,7 @@ class _Collector:
         self._loader = loader
         self._patterns = patterns
         self._known = {ref.module: ref.root for ref in known}
+        self._known_kernels = {ref.kernel for ref in known}
         self._has_bad_records = False
         self._job = job
         self._finder = loader.finder(job)
@@ -174,9 +175,14 @@ class _Collector:
         return Found(ref, tuple(checked))
 
     def _guess(self, facts: KernelFacts) -> tuple[Launch, ...]:
-        from workbench.kernels.guess.launches import guess_launches  # NumPy is slow to import
+        from workbench.kernels.guess.launches import NoGuess, guess_launches  # NumPy is slow to import
 
-        return tuple(guess_launches(self._loader, facts, self._job))
+        try:
+            return tuple(guess_launches(self._loader, facts, self._job))
+        except NoGuess as obstacle:
+            if facts.kernel not in self._known_kernels:
+                self._warnings.append(f"No launch of {facts.kernel} could be guessed: {obstacle}")
+            return ()
 
     def _report_unmade(self, launches: dict[str, list[Launch]]) -> None:
         for kernel, error in self._finder.unmade.items():

@@ -27,9 +27,23 @@ _LIMITS = Limits(seconds=10, work=200_000_000)
 _SOUNDS_FRACTIONAL = re.compile(r"eps|scale|alpha|beta|gamma|rate|prob|factor|^(lr|p)$", re.IGNORECASE)
 
 
+class NoGuess(Exception):
+    """Says what stood in the way of the first attempt."""
+
+
 def guess_launches(loader: KernelLoader, facts: KernelFacts, job: Job) -> list[Launch]:
-    """One launch of whole tiles, a ragged one, and one with each flag flipped: those that run cleanly."""
-    guesser = _Guesser(loader, facts, job)
+    """One launch of whole tiles, a ragged one, and one with each flag flipped: those that run cleanly.
+
+    Raises NoGuess if none does.
+    """
+    try:
+        return _search(_Guesser(loader, facts, job))
+    except (TypeError, LookupError, AttributeError, ValueError, ArithmeticError, RecursionError) as error:
+        # The source is read roughly, and may be no valid kernel at all.
+        raise NoGuess("its use of its parameters is not understood") from error
+
+
+def _search(guesser: "_Guesser") -> list[Launch]:
     for dtype, follow_host in itertools.product(_DTYPES, (True, False) if guesser.host else (False,)):
         even = guesser.attempt(dtype, "none", follow_host)
         ragged = guesser.attempt(dtype, "all", follow_host) or guesser.attempt(dtype, "tiled", follow_host)
@@ -38,12 +52,13 @@ def guess_launches(loader: KernelLoader, facts: KernelFacts, job: Job) -> list[L
             flipped = [replace(base, args={**base.args, name: not base.args[name]}) for name in flags[:4]]
             found = [even, None if ragged == even else ragged, *filter(guesser.written_by, flipped)]
             return [launch for launch in found if launch]
-    return []
+    raise NoGuess(guesser.obstacles[0] if guesser.obstacles else "it wrote nothing")
 
 
 class _Guesser:
     def __init__(self, loader: KernelLoader, facts: KernelFacts, job: Job) -> None:
         self._loader, self._facts, self._job = loader, facts, job
+        self.obstacles: list[str] = []
         self.host = find_host_call(facts)
         self._outline = read_uses(facts, {})
 
@@ -60,6 +75,7 @@ class _Guesser:
         for buffer, name in enumerate(names):
             args[name] = numbers[name] if name in numbers else _array(uses, name, dtype, raggedness, buffer)
         if any(isinstance(a, ArraySpec) and math.prod(a.shape) > _MAX_ELEMENTS for a in args.values()):
+            self.obstacles.append("its tiles are too large")
             return None
         # Sizes, strides and the grid follow from the arrays, where the call shows how.
         for name in numbers:
@@ -77,13 +93,16 @@ class _Guesser:
             interpreter = Interpreter(self._loader.compile(self._facts, launch, job=self._job))
             outcome = interpreter.run(inputs, limits=_LIMITS, job=self._job)
             if outcome.hazards:
+                self.obstacles.append(str(outcome.hazards[0]))
                 return 0
             if outcome.undetermined:
                 poisoned = interpreter.run(inputs, poison=True, limits=_LIMITS, job=self._job).writes
                 for buffer, writes in outcome.writes.items():
                     if buffer not in poisoned or poisoned[buffer].values.tobytes() != writes.values.tobytes():
+                        self.obstacles.append("undetermined padding reaches its output")
                         return 0
-        except TileportError:
+        except TileportError as error:
+            self.obstacles.append(str(error).partition("\n")[0])
             return 0
         return sum(writes.elements.size for writes in outcome.writes.values())
 

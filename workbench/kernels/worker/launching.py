@@ -2,13 +2,15 @@
 
 import ctypes
 import functools
+import weakref
 from pathlib import Path
 from typing import Any
 
 from . import tile_internals
 from .naming import Nameless, name_of
 
-_homes: dict[object, dict[str, str]] = {}
+# Weak, so that the program's objects live no longer than they do without us.
+_homes: weakref.WeakKeyDictionary[object, dict[str, str]] = weakref.WeakKeyDictionary()
 
 
 def home_of(kernel: Any) -> dict[str, str]:
