@@ -19,12 +19,15 @@ def place_blame(
     mismatch = finding.mismatch
     parting = mismatch.parting if mismatch else None
     parting = parting or Parting(finding.python_place, finding.rust_line, finding.message)
-    if cause := _cause(parting, flow):
+    start = min(filter(None, (line_with(f"fn {entry}{sign}", rust) for sign in "<(")), default=0)
+    store_lines = {line for line, place in line_map.items() if place == finding.python_place}
+    if mismatch and store_lines and store_lines.isdisjoint(finding.port_lines):
+        parting = Parting(finding.python_place, None, "the port lacks this store")
+    elif cause := _cause(parting, flow):
         line = line_with(f'"{entry}"', rust) if cause.kind == "grid" else cause.rust_line
         parting = Parting(cause.python_place, line, cause.message)
     # The line map gives the Python line of a Rust line exactly, which a search of values cannot.
     place = line_map.get(parting.rust_line or 0, parting.python_place)
-    start = min(filter(None, (line_with(f"fn {entry}{sign}", rust) for sign in "<(")), default=0)
     line = parting.rust_line or rust_line_of(place, line_map, start)
     if mismatch:
         mismatch = replace(mismatch, parting=Parting(place, line, parting.note))

@@ -69,6 +69,8 @@ class Finding:
     bit_equal: bool = False
     mismatch: Mismatch | None = None
     profile: Profile = field(default_factory=Profile)
+    # With a mismatch, the Rust lines that have operations. `python_place` is then the original's store.
+    port_lines: frozenset[int] = frozenset()
     repeatable: bool = True
 
 

@@ -37,10 +37,10 @@ def choose_launches(session: Session, passed: Sequence[Trial], given: Sequence[L
     crowded = next((trial for trial in (base, *larger) if max(trial.launch.grid) > 1), base)
     trials = [
         *_sound(session, base, ragged_sizes(facts, launch)),
-        *_sound(session, crowded, fewer_blocks(crowded.launch)),
         *_sound(session, base, other_scalars(launch)),
         *flipped,
         *larger,
+        *_sound(session, crowded, fewer_blocks(crowded.launch)),
         *_sound(session, base, smaller_size(facts, launch)),
     ]
     # Other flags or another entry mean other code, with masks of its own. Some code needs several flags.

@@ -12,7 +12,7 @@ from workbench.verify.biting import buffers_of, poisoned
 from workbench.verify.cases import Case, Finding, Profile
 from workbench.verify.data import covers, named_arrays
 from workbench.verify.formats import FLOATS, bits_type, decode
-from workbench.verify.locate import find_parting, rust_line
+from workbench.verify.locate import find_parting, rust_line, store_place
 from workbench.verify.memory import Memory, Region, distinct_elements, written_region
 from workbench.verify.padding import Taint, find_taint
 from workbench.verify.render import describe_launch, mismatch_headline, short_place
@@ -100,7 +100,10 @@ def _check_port(case: Case, baseline: _Baseline) -> Finding:
         mismatch = replace(found.mismatch, launch=describe_launch(case.launch), device="CPU", parting=parting)
         message = mismatch_headline(mismatch) + (f". In the port: {hazards[0].message}" if hazards else "")
         line = rust_line(hazards[0].place) if hazards else None
-        return Finding("failed", message, rust_line=line, mismatch=mismatch)
+        lines = frozenset(filter(None, map(rust_line, pair.port.side.interpreter.lines)))
+        return Finding(
+            "failed", message, store_place(pair.original, found), line, mismatch=mismatch, port_lines=lines
+        )
     if hazards:
         return Finding("failed", f"in the port: {hazards[0].message}", rust_line=rust_line(hazards[0].place))
     if not any(positions.size for positions in pair.region.values()):

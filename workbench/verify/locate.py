@@ -26,7 +26,7 @@ def rust_line(place: Place | None) -> int | None:
 
 def find_parting(pair: Pair, disagreement: Disagreement) -> Parting:
     ours, theirs = (_writer(run, disagreement) for run in (pair.port, pair.original))
-    python_store, rust_store = (_store_place(run, disagreement) for run in (pair.original, pair.port))
+    python_store, rust_store = (store_place(run, disagreement) for run in (pair.original, pair.port))
     if not buffers_of(pair.port.memory.launch, pair.port.side.interpreter.written_arrays) & {
         disagreement.buffer
     }:
@@ -46,7 +46,7 @@ def _writer(run: Run, disagreement: Disagreement) -> int | None:
     return int(blocks[0]) if len(blocks) else None
 
 
-def _store_place(run: Run, disagreement: Disagreement) -> Place | None:
+def store_place(run: Run, disagreement: Disagreement) -> Place | None:
     writes = run.outcome.writes.get(disagreement.buffer)
     return writes.place(disagreement.position) if writes else None
 

@@ -53,7 +53,7 @@ def _derived(session: Session, passed: Sequence[Trial], given: Sequence[Launch])
     launches = [*given, *(trial.launch for trial in trials)]
     plans = session.toolchain.build(session.rust, launches, session.silent_job).plans[len(given) :]
     ports = lower_plans(session, plans, session.archs[0])
-    own_grids = {trial.port.grid for trial in passed if trial.port}
+    recorded_grids = {trial.report.index: trial.port.grid for trial in passed if trial.port}
     for trial, port in zip(trials, ports, strict=False):
         if isinstance(port, Problem):
             trial.conclude("unsupported", port.message)
@@ -63,8 +63,11 @@ def _derived(session: Session, passed: Sequence[Trial], given: Sequence[Launch])
                 )
                 session.warn("lower", message, session.line_map.get(port.rust_line or 0))
             yield trial
+            continue
         # A launcher may work out its own grid. It then owes nothing to a launch that is left half done.
-        elif not (trial.partial and port.grid != trial.launch.grid and port.grid in own_grids):
+        twins = [each.port.grid for each in trials if each.port and each.launch.args == trial.launch.args]
+        own_grid = twins[0] if twins else recorded_grids.get(trial.report.index)
+        if not (trial.partial and port.grid == own_grid != trial.launch.grid):
             trial.port = port
             yield from _compare(session, trial)
     # Padding shows only on a ragged size, and wrong padding often only on some data.

@@ -82,6 +82,8 @@ def _data_flow(session: Session, trials: Sequence[Trial]) -> tuple[IrVerdict, tu
         if trial.original and trial.port
     ]
     results = {flow.result for flow in flows}
+    if any(trial.port is None and trial.report.verdict == "failed" for trial in trials):
+        results.add("unknown")
     differences = tuple(dict.fromkeys(difference for flow in flows for difference in flow.differences))
     return "differs" if "differs" in results else "same" if results == {"same"} else "unknown", differences
 
