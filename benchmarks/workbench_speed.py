@@ -98,7 +98,8 @@ def report(name: str, values: Sequence[float], unit: str = "s") -> None:
     ordered = sorted(value * scale for value in values)
     median, high = statistics.median(ordered), ordered[int(0.95 * (len(ordered) - 1) + 0.5)]
     print(
-        f"{name}: median {median:.2f} {unit}, 95th percentile {high:.2f}, n {len(values)}, load {os.getloadavg()[0]:.1f}",
+        f"{name}: median {median:.2f} {unit}, 95th percentile {high:.2f}, "
+        f"n {len(values)}, load {os.getloadavg()[0]:.1f}",
         flush=True,
     )
 

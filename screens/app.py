@@ -63,7 +63,7 @@ class WorkbenchApp(App[None]):
 
     def on_mount(self) -> None:
         self.engine.board.wake = lambda: self.post_message(BoardChanged())
-        self.engine.to_screen = self.call_later
+        self.engine.to_screen = partial(self.call_later, self._if_running)
         self.set_interval(_SECONDS_BETWEEN_BOOKMARKS, self._keep_place)
         self.call_after_refresh(self.engine.start, self._place.edit.kernel if self._place.edit else "")
 
@@ -77,9 +77,9 @@ class WorkbenchApp(App[None]):
     def on_board_changed(self) -> None:
         wait = self._redrawn + _SECONDS_BETWEEN_REDRAWS - time.monotonic()
         if wait > 0:
-            self.set_timer(wait, self._redraw)
+            self.set_timer(wait, partial(self._if_running, self._redraw))
         else:
-            self._redraw()
+            self._if_running(self._redraw)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for each in keys.ACTIONS if screen is self.main else ():
@@ -91,6 +91,11 @@ class WorkbenchApp(App[None]):
         if place := self._changed_place():
             with contextlib.suppress(TileportError):
                 place.write(self._bookmark_path)
+
+    def _if_running(self, call: Callable[..., object], *arguments: object) -> None:
+        """The workspace's threads go on for a moment after the screen is taken down."""
+        if self.is_running and self.screen_stack:
+            call(*arguments)
 
     def _redraw(self) -> None:
         changed, notices = self.engine.board.take_changes()

@@ -27,7 +27,7 @@ class Bookmark:
     rust_line: int = 0
     filter: str = "all"
     search: str = ""
-    zoomed: bool = False
+    zoom: int = 0
     dark: bool = True
     edit: OpenEdit | None = None
 

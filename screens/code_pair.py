@@ -100,7 +100,9 @@ class CodePair:
             view.put_at_top(max(0, view.cursor - 2))
 
     def _statement_at(self, line: int) -> Place | None:
-        """A line that only continues a statement counts as the line that began it."""
+        """A comment counts as the statement below it, and a line that continues one as its first."""
+        while line < len(self.python.rows) and self.python.rows[line - 1].text.strip()[:1] in ("", "#"):
+            line += 1
         mapped = {place.line for place in self.line_map.values() if place.file == self.file}
         start = next(
             (each for each in range(line, max(0, line - _LONGEST_STATEMENT), -1) if each in mapped), None

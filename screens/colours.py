@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from functools import cache
+from typing import Any
 
 from rich.style import Style
+from textual.app import App
 from textual.theme import Theme
 
 DARK = Theme(
@@ -66,6 +68,13 @@ _LOOKS = {
     "attribute": ("#e8bf6a", "#8f5c00"),
     "comment": ("italic #8a91a0", "italic #666d79"),
 }
+# The nearest of 256 colours to a dark tint is glaring.
+_LOOKS_IN_256_COLOURS = {
+    "cursor": ("on #3a3a3a", "on #dadada"),
+    "linked": ("on #303030", "on #e4e4e4"),
+    "added": ("on #303030", "on #d7ffd7"),
+    "removed": ("on #262626", "on #ffd7d7"),
+}
 
 SYNTAX = (
     "constructor",
@@ -82,6 +91,11 @@ SYNTAX = (
 """Where two cover the same text, the later one wins."""
 
 
+def styles(app: App[Any]) -> Mapping[str, Style]:
+    return _styles(app.current_theme.dark, app.console.color_system == "truecolor")
+
+
 @cache
-def styles(dark: bool) -> Mapping[str, Style]:
-    return {"": Style.null()} | {name: Style.parse(looks[0 if dark else 1]) for name, looks in _LOOKS.items()}
+def _styles(dark: bool, true_colour: bool) -> Mapping[str, Style]:
+    looks = _LOOKS if true_colour else _LOOKS | _LOOKS_IN_256_COLOURS
+    return {"": Style.null()} | {name: Style.parse(both[0 if dark else 1]) for name, both in looks.items()}

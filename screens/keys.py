@@ -65,7 +65,7 @@ GROUPS = {
         Action("tab", "cycle(1)", "Next pane; 1 to 5 go straight to one"),
         Action("shift+tab", "cycle(-1)", "Previous pane"),
         Action("o", "other_source", "Next of the kernel's source files"),
-        Action("z", "zoom", "Zoom the pane, or show all again", "zoom"),
+        Action("z", "zoom", "Zoom to two panes side by side, to one, and back", "zoom"),
         Action("T", "switch_theme", "Light or dark theme"),
         Action("?", "help", "Help"),
         Action("q", "app.quit", "Quit; the next start resumes here"),

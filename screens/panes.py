@@ -90,7 +90,7 @@ class Panes(Screen[None]):
     @property
     def tabbed(self) -> bool:
         return (
-            self.place.zoomed or self.app.size.width < _LEAST_COLUMNS or self.app.size.height < _LEAST_LINES
+            self.place.zoom > 1 or self.app.size.width < _LEAST_COLUMNS or self.app.size.height < _LEAST_LINES
         )
 
     def compose(self) -> ComposeResult:
@@ -201,7 +201,9 @@ class Panes(Screen[None]):
         tabbed, pane = self.tabbed, self.place.pane
         if tabbed != self.has_class("tabbed"):
             self.set_class(tabbed, "tabbed")
-        shown = {name: not tabbed or name == pane for name in PANES}
+        halves = [("python", "rust"), ("plan", "output")] if self.place.zoom else []
+        in_view = (pane,) if tabbed else next((half for half in halves if pane in half), PANES)
+        shown = {name: name in in_view for name in PANES}
         for name, view in self.views.items():
             view.display = shown[name]
         self.get_widget_by_id("code").display = shown["python"] or shown["rust"]
@@ -213,7 +215,7 @@ class Panes(Screen[None]):
     def _renew_queue(self) -> None:
         place, cards = self.place, self.board.cards
         listed = queue.matching(cards.values(), place.filter, place.search)
-        rows = [queue.queue_row(card, self.queue.room if self.queue.size.width else 78) for card in listed]
+        rows = [queue.queue_row(card, self.queue.room) for card in listed]
         index = next((index for index, card in enumerate(listed) if card.kernel == place.kernel), None)
         empty = paragraph("No kernel matches; Escape shows all." if cards else "", "dim")
         self.queue.show(rows or empty, None if index == self.queue.cursor else index)

@@ -79,7 +79,7 @@ def _wrap_long(text: str, width: int) -> tuple[tuple[int, int, int], ...]:
     lines = []
     offset = 0
     for part in text.split("\n"):
-        depth = len(part) - len(part.lstrip(" "))
+        depth = len(part) - len(part.lstrip(" #/"))
         hanging = max(0, min(depth + 2 if depth else 0, width // 2, width - _LEAST_ROOM))
         start = indent = 0
         while (stop := _fitting(part, start, width - indent)) < len(part):

@@ -54,7 +54,7 @@ class WorkbenchScreen(Reviewing):
         self.go_to_pane("python")
 
     def action_zoom(self) -> None:
-        self.place.zoomed = not self.place.zoomed
+        self.place.zoom = (self.place.zoom + 1) % 3
         self.go_to_pane(self.place.pane)
 
     def action_switch_theme(self) -> None:

@@ -29,8 +29,8 @@ def output_rows(card: Card) -> list[Row]:
         return _report(status) + ([Row(), heading("Log"), *log] if log else [])
     rows = _log(activity)
     if activity.label:
-        progress = gauge(activity.progress) if activity.progress else [(f"… {activity.label}", "accent")]
-        return [*rows, row(*_checks(activity.checks)), row(*progress)]
+        doing = row(*_checks(activity.checks) or [(f"… {activity.label}", "accent")])
+        return [*rows, doing, *([row(*gauge(activity.progress))] if activity.progress else [])]
     return [
         *rows,
         row(("Waiting for its turn." if card.queued or not status else "Not checked; c checks it.", "dim")),

@@ -50,7 +50,7 @@ def _note(status: "KernelStatus", step: "Step") -> str:
     helpers = len(status.facts.functions) - 1 if status.facts else 0
     report = status.report
     notes = {
-        "analyse": f"{len(status.facts.parameters) if status.facts else 0} parameters, {helpers} helpers",
+        "analyse": f"parameters: {len(status.facts.parameters) if status.facts else 0}, helpers: {helpers}",
         "plan": f"by {status.snapshot.author_of('plan') or 'nobody'}",
         "generate": f"by {status.drafted_by}",
         "build": "cargo, lower, assemble",

@@ -50,7 +50,7 @@ def _queue_row(kernel: str, verdict: State, review: State, safe: str, speedup: s
     details = "".join(f" · {part}" for part in (safe, speedup) if part)
     progress = f" · {review}" if review.word else ""
     if len(f"  {verdict.word}{progress}{details}") > width:
-        progress, details = progress.replace("next: ", ""), details.replace(" ·", "")
+        progress = progress.replace("next: ", "")
     return row(
         (f"{verdict.sign} ", verdict.style),
         name,

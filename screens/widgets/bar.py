@@ -32,7 +32,7 @@ class Bar(Widget):
 
     def render_line(self, y: int) -> Strip:
         self._shown = shown = self._content(self.size.width)
-        looks, base = styles(self.app.current_theme.dark), self.rich_style
+        looks, base = styles(self.app), self.rich_style
         parts = segments(shown.text.replace("\n", " "), shown.spans, 0, len(shown.text), base, looks)
         return Strip(parts).adjust_cell_length(self.size.width, base)
 

@@ -19,7 +19,7 @@ class Editor(TextArea):
         self._first_line = line
 
     def on_mount(self) -> None:
-        looks = styles(self.app.current_theme.dark)
+        looks = styles(self.app)
         syntax = {style + kind: looks[style] for style in SYNTAX for kind in _KINDS}
         self.register_theme(
             TextAreaTheme("tileport", cursor_line_style=looks["cursor"], syntax_styles=syntax)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate
 from typing import ClassVar
 
@@ -16,6 +17,7 @@ from screens.colours import styles
 from screens.rows import Row, Span, segments, width_of, wrap
 
 _LINES_OF_CONTEXT = 2
+_WIDTH_UNTIL_KNOWN = 80
 
 
 class LineList(ScrollView, can_focus=True):
@@ -41,7 +43,7 @@ class LineList(ScrollView, can_focus=True):
         self._always_show_cursor = always_show_cursor
         self._tops = [0]
         self._laid_out_for = 0
-        self._owed: tuple[int, bool] | None = None
+        self._owed: Callable[[], None] | None = None  # a scroll that waits until we are shown
 
     @property
     def target(self) -> object:
@@ -54,7 +56,11 @@ class LineList(ScrollView, can_focus=True):
     @property
     def room(self) -> int:
         """The width that a row has, after the cursor's column and the scroll bar's."""
-        return max(self.size.width - 2, 1)
+        return max((self.size.width or self._laid_out_for or _WIDTH_UNTIL_KNOWN) - 2, 1)
+
+    @property
+    def _is_hidden(self) -> bool:
+        return not self.size.height or self._laid_out_for != self.size.width
 
     def show(self, rows: Sequence[Row], cursor: int | None = None) -> None:
         if rows != self.rows:
@@ -72,8 +78,8 @@ class LineList(ScrollView, can_focus=True):
     def reveal(self, index: int, *, centre: bool = False) -> None:
         """With `centre`, a row that is out of view is brought to the upper middle."""
         height = self.size.height
-        hidden = not height or self._laid_out_for != self.size.width
-        self._owed = (index, centre) if hidden else None
+        hidden = self._is_hidden
+        self._owed = partial(self.reveal, index, centre=centre) if hidden else None
         if hidden or index >= len(self.rows):
             return
         context = min(_LINES_OF_CONTEXT, height // 4)
@@ -82,10 +88,9 @@ class LineList(ScrollView, can_focus=True):
             self._scroll(self._tops[index] - height // 3 if centre else min(top, max(now, bottom - height)))
 
     def put_at_top(self, index: int) -> None:
-        if self.size.height and index < len(self._tops):
+        self._owed = partial(self.put_at_top, index) if self._is_hidden else None
+        if not self._is_hidden and index < len(self._tops):
             self._scroll(self._tops[index])
-        else:
-            self._owed = (index, True)
 
     def refresh_rows(self, *indices: int) -> None:
         for index in indices:
@@ -109,7 +114,7 @@ class LineList(ScrollView, can_focus=True):
         if line >= self._tops[-1]:
             return Strip.blank(width, base)
         index = bisect_right(self._tops, line) - 1
-        looks, text = styles(self.app.current_theme.dark), self.rows[index].text
+        looks, text = styles(self.app), self.rows[index].text
         is_first = line == self._tops[index]
         at_cursor = index == self.cursor and (self.has_focus or self._always_show_cursor)
         fill = self.fill_of(index)
@@ -127,15 +132,14 @@ class LineList(ScrollView, can_focus=True):
         return Strip(parts).adjust_cell_length(width, base)
 
     def on_resize(self) -> None:
-        if self._laid_out_for != self.size.width:
-            was_shown = self._laid_out_for > 0
+        if self.size.width not in (0, self._laid_out_for):
             self._lay_out()
-            self._owed = self._owed or ((self.cursor, True) if was_shown else None)
+        self._owed = self._owed or partial(self.reveal, self.cursor, centre=True)
         self.on_show()
 
     def on_show(self) -> None:
         if self._owed:
-            self.reveal(self._owed[0], centre=self._owed[1])
+            self._owed()
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
@@ -165,8 +169,8 @@ class LineList(ScrollView, can_focus=True):
         self.scroll_y = self.scroll_target_y = max(0, min(line, self._tops[-1] - self.size.height))
 
     def _lay_out(self) -> None:
-        self._laid_out_for = self.size.width
-        room = self.room if self.size.width else 10_000
+        self._laid_out_for = self.size.width or self._laid_out_for
+        room = self.room
         heights = (len(wrap(each.text, room - width_of(each.margin))) for each in self.rows)
         self._tops = [0, *accumulate(heights)]
         self.virtual_size = Size(0, self._tops[-1])

@@ -106,6 +106,8 @@ async def test_search_filter_zoom_theme_and_palette(tmp_path):
         await user.press("f", "j", "j", "enter")
         assert (len(user.main.queue.rows), user.main.place.kernel) == (1, "norms:rms_norm")
         await user.press("escape", "3", "z")
+        await user.until(lambda: "ct.load" in user.screen and "Output" not in user.screen)
+        await user.press("z")
         await user.until(lambda: "[3 Rust]" in user.screen and "ct.load" not in user.screen)
         assert len(user.main.queue.rows) == 3
         await user.press("ctrl+p", *"dark theme")

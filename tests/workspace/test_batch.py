@@ -9,6 +9,7 @@ from workbench.jobs import Job
 from workbench.kernels.launch_files import parse_launches
 from workbench.workspace import batch, drafting, timeline
 from workbench.workspace.judging import launches_of
+from workbench.workspace.options import Intake
 from workbench.workspace.workspace import Workspace
 
 
@@ -123,3 +124,12 @@ def test_a_model_repairs_a_draft_that_fails(project, monkeypatch):
         ).statuses
     assert (status.verdict, status.drafted_by, project.rust.read_text()) == ("passed", "model", right)
     assert "differs" in server.prompts[0]
+
+
+def test_a_failure_that_only_a_gpu_saw_outlives_a_port_without_one(workspace):
+    store = workspace.store(KERNEL)
+    report = replace(
+        store.finding.report, verdict="failed", checks={**store.finding.report.checks, "gpu": "failed"}
+    )
+    store.keep(replace(store.finding, report=report, stopped_at="verify"))
+    assert batch.port(workspace, Intake(), quietly).exit_status == 1

@@ -42,6 +42,11 @@ _TITLE_LENGTH = 60
 
 def consult(workspace: Workspace, kernel: str, request: Request, text: str, step: Step, job: Job) -> Result:
     """Does what a person asked. A change is kept as the kernel's proposal, and the Rust stays as it is."""
+    from workbench.agents.faults import NoModel
+    from workbench.settings import settings_file
+
+    if not workspace.settings.model_for(_ROLES[request]):
+        raise NoModel(_ROLES[request], str(settings_file()))
     workspace.store(kernel).notice_edits()
     workspace.analyse(kernel, job)
     status = workspace.status(kernel)

@@ -112,12 +112,11 @@ def bundle(
     listener: Listener,
     on_done: OnDone | None = None,
 ) -> Outcome:
-    """Checks on the CPU, then packs the GPU work of the ports that did not fail there."""
+    """Checks what has no current pass, then packs the GPU work of the ports that did not fail on the CPU."""
     if output.is_dir() or not output.absolute().parent.is_dir():
         raise BadInput(
             "No file can be written here.", "Give -o a file in a folder that exists.", Place(str(output))
         )
-    workspace.options = replace(workspace.options, device="cpu")
     runs, outcome = plan_runs(workspace, patterns, launch_files, Depth())
     _run_all(
         workspace,
@@ -128,7 +127,7 @@ def bundle(
     )
     work = []
     for status in outcome.statuses:
-        if status.verdict != "failed" and status.checks["assemble"] == "passed":
+        if status.checks["cpu"] != "failed" and status.checks["assemble"] == "passed":
             launches = launches_of(status, runs[status.kernel].launches)
             work.append(gpu_work(workspace, status, launches, Job()))
     if packed := [each for each in work if each.cases]:

@@ -71,9 +71,15 @@ def judge_rust(
 def reusable(
     workspace: Workspace, status: KernelStatus, launches: Sequence[Launch], depth: Depth
 ) -> Finding | None:
-    """Only a pass is reused: a failure may have been the machine's."""
+    """A failure may have been the machine's, so it stands only where this check could miss it."""
     kept, facts, rust = status.last_finding, status.facts, status.snapshot.rust
-    if not kept or not facts or rust is None or kept.report.verdict != "passed":
+    if not kept or not facts or rust is None:
+        return None
+    on_gpu = "failed" in (kept.report.checks["gpu"], kept.report.checks["launcher"])
+    in_full = (
+        depth.quick and kept.report.stamp and not kept.report.quick and kept.report.verdict != "unchecked"
+    )
+    if not (kept.report.verdict == "passed" or on_gpu or in_full):
         return None
     if kept.basis.for_step("verify") != status.basis.for_step("verify"):
         return None

@@ -216,7 +216,7 @@ class Live:
             if unfinished and report.verdict == "passed":
                 self._checks.later(kernel, partial(self._check, kernel, IN_FULL))
                 self._checks.prefer([self._focus])
-        card.queued = False
+        card.queued = self._checks.is_waiting(kernel)
         card.exchange = card.exchange if self._others.has(kernel) else None
         card.activity.end()
         self.board.touch(kernel)
@@ -294,7 +294,7 @@ class Live:
         for kernel in self._from_focus():
             store, status = self.workspace.store(kernel), self.board.cards[kernel].status
             if any(store.layout.path(part) in saved for part in EDITABLE_LABELS):
-                jobs.append((kernel, store.notice_edits))
+                jobs.append((kernel, partial(self._notice_edits, kernel)))
             if (
                 folders
                 and status
@@ -304,6 +304,12 @@ class Live:
         for kernel, job in jobs:
             with self.board.reporting(kernel):
                 job()
+
+    def _notice_edits(self, kernel: str) -> None:
+        try:
+            self.workspace.store(kernel).notice_edits()
+        except TileportError:
+            self.check(kernel)  # which makes the fault the verdict, in place of one about older text
 
     def _reanalyse(self, before: KernelStatus, edited: bool) -> None:
         if before.facts is None and not edited:

@@ -29,8 +29,8 @@ class Scheduler:
         with self._lock:
             return not self._running and not self._waiting
 
-    def is_running(self, key: str) -> bool:
-        return key in self._running
+    def is_waiting(self, key: str) -> bool:
+        return key in self._waiting
 
     def has(self, key: str) -> bool:
         with self._lock:

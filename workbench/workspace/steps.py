@@ -122,9 +122,10 @@ class _Passage:
         return finding
 
     def _analyse(self) -> Sequence[Launch]:
-        self._store.notice_edits()
+        self._look()
         try:
             self._workspace.analyse(self._kernel, self._job)
+            self._store.notice_edits()
         finally:
             self._look()
         return launches_of(self._status, self._run.launches)

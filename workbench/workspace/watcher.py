@@ -4,6 +4,7 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import watchfiles
@@ -22,7 +23,7 @@ class Interest:
     files: frozenset[Path] = frozenset()
     source_folders: frozenset[Path] = frozenset()
 
-    @property
+    @cached_property
     def folders(self) -> frozenset[Path]:
         return self.source_folders | {file.parent for file in self.files}
 
@@ -57,8 +58,11 @@ class Watcher:
             for _ in self._prompts():
                 self._look()
 
+    def _existing_folders(self) -> set[Path]:
+        return {folder for folder in self._interest.folders if folder.is_dir()}
+
     def _prompts(self) -> Iterator[None]:
-        folders = [folder for folder in self._interest.folders if folder.is_dir()]
+        folders = self._existing_folders()
         if folders and not self._poll:
             try:
                 yield from self._events(folders)
@@ -70,7 +74,7 @@ class Watcher:
         while not self._restart.wait(_POLL_SECONDS):
             yield
 
-    def _events(self, folders: list[Path]) -> Iterator[None]:
+    def _events(self, folders: set[Path]) -> Iterator[None]:
         batches = watchfiles.watch(
             *folders,
             watch_filter=None,
@@ -86,7 +90,7 @@ class Watcher:
             # The first look is for what was saved before the watches were in place.
             if changes or number == 0:
                 yield
-            if any(Path(path) in folders for _, path in changes):
+            if any(Path(path) in folders for _, path in changes) or self._existing_folders() != folders:
                 return  # a folder that is replaced takes its watch with it
 
     def _look(self) -> None:
