@@ -102,7 +102,7 @@ def unary(b: Builder, name: str, value: Value, **options: Any) -> Operand:
         x = cast(b, x, F32)
     elif name == "neg" and x.dtype == BOOL:
         x = cast(b, x, I32)
-    elif name == "abs" and (x.dtype == BOOL or x.dtype.value in dtypes.UNSIGNED):
+    elif name == "abs" and x.dtype == BOOL:
         return x
     if name in ("floor", "ceil", "isnan", "invert") and is_float(x.dtype) == (name == "invert"):
         raise b.refuse(f"{name} does not take {x.dtype}")

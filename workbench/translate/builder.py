@@ -42,7 +42,7 @@ class Builder:
     facts: KernelFacts
     variant: Variant
     place: Place
-    # Evaluates a function in place; it is given here because the operations that need it sit below the evaluator.
+    # Evaluates a function in place. It is handed in, because the handlers sit below the evaluator.
     inline: Caller
     block: Block = field(default_factory=list)
     # The conditions on constants that hold on the way to the current line.

@@ -1,6 +1,6 @@
 """Element types, under their Rust names, and cuTile Python's rules for mixing them."""
 
-import math
+from collections.abc import Collection
 
 import ml_dtypes
 import numpy as np
@@ -61,10 +61,12 @@ def wrap(value: int, dtype: str) -> int:
     return (value + half) % (2 * half) - half
 
 
-def survives_f32(value: float) -> bool:
-    """Whether rounding to f32 first gives the same 16-bit floats as rounding directly."""
+def through_f32(value: float, targets: Collection[str]) -> float:
+    """Python rounds a constant to f32 first. It keeps its digits here if that changes nothing."""
     with np.errstate(over="ignore"):
-        return math.isnan(value) or all(
-            np.float64(value).astype(narrow) == np.float32(value).astype(narrow)
+        rounded = np.float32(value)
+        is_same = set(targets) <= set(COMMON_FLOATS) and all(
+            np.float64(value).astype(narrow) == rounded.astype(narrow)
             for narrow in (np.float16, ml_dtypes.bfloat16)
         )
+    return value if is_same else float(rounded)

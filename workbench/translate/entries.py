@@ -100,7 +100,8 @@ def _role(parameter: Parameter, annotation: str, launches: Sequence[Launch], pla
         "array" if isinstance(v, ArraySpec) else "list" if isinstance(v, tuple) else "number" for v in values
     }
     if len(kinds) > 1:
-        cause = f"the launches pass `{parameter.name}` as {' and as '.join(sorted(kinds))}, but Rust gives it one type"
+        ways = " and as ".join(sorted(kinds))
+        cause = f"the launches pass `{parameter.name}` as {ways}, but Rust gives it one type"
         raise Unsupported(cause, "Port these launches in separate workspaces.", place)
     if kinds != {"number"}:
         return Role(parameter.name, kinds.pop())
@@ -183,7 +184,9 @@ def _parameter(b: Builder, frame: Frame, role: Role, origins: dict[Var, str]) ->
         return frame.hold(b, role.name, value) if value.sym.known or role.number == "float" else value
     var = Var(role.name, Type(known(role.rust)) if role.rust else Type(dtype_of(role.name), form=role.kind))
     origins[var] = role.name
-    return {"array": Array(role.name, var), "list": ArrayList(role.name, var)}.get(role.kind) or read(var)
+    if role.kind == "scalar":
+        return read(var)
+    return Array(role.name, var) if role.kind == "array" else ArrayList(role.name, var)
 
 
 def not_ported(decision: Decision) -> tuple[Place, ...]:

@@ -127,15 +127,14 @@ def _cast_constant(b: Builder, value: Const, dtype: Sym) -> Op:
     sym = value.sym
     if dtype == dtype_of(value):
         return in_kernel(value)
-    if sym.kind == "float" and dtype == known("f64"):
-        sym = b.concrete(sym, "a Constant[float] that is used as a float64")
     if sym.known:
         if not is_float(dtype) and not math.isfinite(sym.value):
             raise b.refuse(f"{sym} is not a value of {dtype}")
-        keeps_name = value.spelled and sym.kind == "float" and possible(dtype) <= set(dtypes.COMMON_FLOATS)
-        if keeps_name and dtypes.survives_f32(sym.value):
+        if sym.kind != "float":
+            return literal(sym.value, dtype)
+        if value.spelled and is_float(dtype):
             return cast(b, in_kernel(value), dtype)
-        return literal(sym.value, dtype)
+        return literal(dtypes.through_f32(sym.value, possible(dtype)), dtype)
     if sym.kind == "int" and any(part.op in ("mul", "shl", "pow") for part in sym.walk()):
         # Python's constants do not overflow, so the product must not be formed in 32 bits.
         if is_float(dtype):
@@ -218,7 +217,7 @@ def _promote(b: Builder, left: Sym, right: Sym, loose: tuple[bool, bool]) -> Sym
 
 
 def conform(b: Builder, value: Operand, wanted: Type) -> Op | None:
-    """For a place where Python demands equal types, which Rust may not see to be equal. None if they cannot be."""
+    """Where Python demands equal types, which Rust may not see to be equal. None if they cannot be."""
     dtype, shape = dtype_of(value), shape_of(value)
     if len(shape) != len(wanted.shape) or not possible(dtype) & possible(wanted.dtype):
         return None
@@ -232,7 +231,8 @@ def conform(b: Builder, value: Operand, wanted: Type) -> Op | None:
 def stored(b: Builder, value: Value, dtype: Sym) -> Op:
     """A value on its way into an array, which Python converts only where nothing is lost."""
     value = operand(b, value)
-    if isinstance(value, Op) and value.dtype != dtype and not value.loose_when and not b.path:
-        if value.dtype == F32 or not value.dtype.known:
-            b.variant.tie(value.dtype, dtype)
+    is_always_typed = isinstance(value, Op) and not value.loose_when and not b.path
+    own = dtype_of(value)
+    if is_always_typed and own != dtype and (own == F32 or not own.known):
+        b.variant.tie(own, dtype)
     return cast(b, value, dtype)

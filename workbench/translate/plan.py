@@ -123,7 +123,8 @@ def _array(role: Role, entry: Entry) -> str:
     use = " and ".join("written" if each else "read" for each in sorted(writes)) or "only measured"
     dtype, when = entry.variant.dtype(role.name), used_when(entry, role.name)
     element = " or ".join(COMMON_FLOATS) if dtype.name == role.name and not dtype.known else str(dtype)
-    what = f"{'list of arrays' if role.kind == 'list' else 'array'} of rank {entry.variant.rank(role.name)}, {element}"
+    kind = "list of arrays" if role.kind == "list" else "array"
+    what = f"{kind} of rank {entry.variant.rank(role.name)}, {element}"
     return f"{what}, {use}" + ("" if when == symbols.TRUE else f" if {when}")
 
 

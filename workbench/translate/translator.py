@@ -25,7 +25,7 @@ from workbench.translate.variants import Variant
 
 
 def translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None = None) -> Draft:
-    """`plan` is an earlier draft's, perhaps edited. Raises Unsupported, or BadInput for a fault in the plan."""
+    """`plan` is an earlier draft's, perhaps edited. Raises Unsupported, or BadInput for a faulty plan."""
     if not launches:
         cause = "there is no launch to take the parameters' types from"
         raise Unsupported(cause, "Give one with --launches.", facts.place)
@@ -38,7 +38,7 @@ def translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None =
         cause = "an expression or a block is nested too deeply"
         raise Unsupported(cause, "Split it into several statements or helpers.", facts.place) from None
     formulas = _formulas(facts, roles, launches, choices)
-    launcher = LauncherPrinter(facts.kernel, roles, decision, module)
+    launcher = LauncherPrinter(roles, decision, module)
     title = f"//! Port of the cuTile Python kernel `{names.comment_text(facts.kernel)}`."
     lines: list[Line] = [(text, None) for text in (title, "", "use tileport_support::launcher::*;", "")]
     lines += module.lines

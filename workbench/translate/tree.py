@@ -12,7 +12,7 @@ Shape = tuple[Sym, ...]
 
 @dataclass(frozen=True)
 class Type:
-    """A tile, which is a scalar when `shape` is empty. For the other forms, `shape` gives at least the rank."""
+    """A tile, which is a scalar when `shape` is empty. For other forms it gives at least the rank."""
 
     dtype: Sym
     shape: Shape = ()
@@ -106,7 +106,7 @@ class Set:
 
 @dataclass(eq=False)
 class If:
-    """`constant` is the condition, when it is known at compile time. With `yields`, each arm ends by setting it."""
+    """`constant` is the condition, if known at compile time. With `yields`, each arm ends by setting it."""
 
     place: Place
     condition: Op

@@ -55,7 +55,7 @@ class Variant:
         return parameter
 
     def note_use(self, array: str, when: Sym) -> None:
-        """A launch that never reaches a use may pass any placeholder, so only the others say what the array is."""
+        """A launch that reaches no use may pass any placeholder, so only the others describe the array."""
         reaching = {index for index, launch in enumerate(self.launches) if holds(when, launch)}
         users = self.users.setdefault(array, set())
         if reaching <= users:

@@ -3,7 +3,7 @@
 from workbench.kernels.facts import Symbol
 from workbench.translate import dtypes
 from workbench.translate.api import arrays
-from workbench.translate.api.registry import HANDLERS
+from workbench.translate.api.registry import HANDLERS, REFUSED
 from workbench.translate.builder import Builder
 from workbench.translate.operands import dtype_of, integer, items, reshape, shape_of, tile
 from workbench.translate.symbols import ONE
@@ -27,6 +27,7 @@ PROPERTIES = {
     "TiledView": ("dtype", "tile_shape", "traversal_steps"),
     "RawArrayMemory": ("dtype",),
 }
+ENUMS = ("MemoryOrder", "MemoryScope", "PaddingMode", "RoundingMode")
 _CLASSES = {Array: "Array", Op: "Tile", Const: "Tile", TiledView: "TiledView", RawMemory: "RawArrayMemory"}
 _WHOLE_AXIS = Span("slice", (None, None, None))
 _ELLIPSIS = Symbol("builtin", "Ellipsis")
@@ -38,6 +39,8 @@ def attribute(b: Builder, value: Value, name: str) -> Value:
             return const(dtypes.bits(b.concrete(sym, "the width of an element").value))
         case Const(sym), "bit_length" if sym.kind == "int":
             return Method(value, "builtins.int.bit_length")
+        case Symbol("api", enum), _ if enum in ENUMS:
+            return Symbol("enum", f"{enum}.{name}")
         case Array() as array, "dtype":
             return Const(arrays.element(b, array))
         case TiledView(array) | RawMemory(array), "dtype":
@@ -54,6 +57,8 @@ def attribute(b: Builder, value: Value, name: str) -> Value:
             return tuple(map(Const, shape_of(number))) if name == "shape" else const(len(shape_of(number)))
     if (method := f"{_CLASSES.get(type(value))}.{name}") in HANDLERS:
         return Method(value, method)
+    if method in REFUSED:
+        raise b.refuse(f"`{method}` cannot be ported: {REFUSED[method]}")
     raise b.refuse(f"{describe(value)} has no attribute `{name}` in a kernel")
 
 

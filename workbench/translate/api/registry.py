@@ -20,7 +20,10 @@ REFUSED = {
     "multicast_array_from_torch_symmetric_memory": _MULTICAST,
     "multicast_store": _MULTICAST,
     **{f"multicast_atomic_store_{name}": _MULTICAST for name in ("add", "max", "min", "and", "or", "xor")},
-    "foreign_pointer_dtype": "cutile has no tile of foreign pointers",
+    **dict.fromkeys(
+        ("foreign_pointer_dtype", "Array.foreign_pointer", "Array.from_foreign"),
+        "cutile has no tile of foreign pointers",
+    ),
 }
 
 

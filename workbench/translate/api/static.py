@@ -7,8 +7,8 @@ from workbench.translate import arithmetic, symbols
 from workbench.translate.api.registry import handles, handles_each
 from workbench.translate.builder import Builder, Rejected
 from workbench.translate.operands import cast, constant, integer, operand, tile
-from workbench.translate.symbols import BOOL, F32, I32
-from workbench.translate.tree import NOTHING, Op, Type, read
+from workbench.translate.symbols import BOOL, I32
+from workbench.translate.tree import NOTHING, Op, Type, Var, read
 from workbench.translate.values import ArrayList, Const, Span, Value, const, describe
 
 _ZERO = const(0)
@@ -111,9 +111,8 @@ def _number(name: str, b: Builder, x: Value, /) -> Value:
             return const(int(x) if name == "int" else float(x))
         except ValueError:
             raise b.refuse(f"{x!r} is not a number") from None
-    if isinstance(x, Const):
-        return x if x.sym.kind == name else arithmetic.fold(b, name, x)
-    return cast(b, operand(b, x), I32 if name == "int" else F32)
+    sym = constant(b, x, f"the argument of {name}")
+    return x if sym.kind == name else arithmetic.fold(b, name, Const(sym))
 
 
 @handles("builtins.bool")
@@ -137,7 +136,16 @@ def _assume(b: Builder, x: Value, divisor: Value) -> Value:
 @handles("assert_")
 def _assert(b: Builder, cond: Value, /, message: Value = None) -> None:
     text = message if isinstance(message, str) else ""
-    b.emit(Op("assert", [cast(b, operand(b, cond), BOOL)], NOTHING, {"text": text}))
+    holds = _for_macro(b, cast(b, operand(b, cond), BOOL), "holds")
+    b.emit(Op("assert", [holds], NOTHING, {"text": text}))
+
+
+def _for_macro(b: Builder, value: Op, name: str) -> Op:
+    """The tile compiler infers no types inside a macro's arguments."""
+    if value.var and not value.var.temporary:
+        return value
+    b.emit(value, var := Var(name, value.type))
+    return read(var)
 
 
 def _show(b: Builder, pieces: list[Value]) -> None:
@@ -153,7 +161,7 @@ def _show(b: Builder, pieces: list[Value]) -> None:
             isinstance(piece, Const) and not piece.sym.known and piece.sym.kind != "dtype"
         ):
             text += "{}"
-            values.append(tile(b, piece))
+            values.append(_for_macro(b, tile(b, piece), "shown"))
         else:
             shown = (
                 str(piece.sym)

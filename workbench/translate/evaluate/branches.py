@@ -86,7 +86,7 @@ def _evaluate(
 
 
 def share_variable(b: Builder, frame: Frame, name: str, value: Operand, target: Var, since: int) -> None:
-    """Leaves `value` in `target` at the end of the current block, by making them one variable where possible."""
+    """Leaves `value` in `target` at the end of the block, by making them one variable if possible."""
     own = frame.own_var(name, value)
     if own and own.root is target.root:
         return

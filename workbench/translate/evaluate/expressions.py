@@ -62,9 +62,8 @@ def evaluate(b: Builder, frame: Frame, node: ast.expr) -> Value:
         case ast.Subscript():
             return attributes.subscript(b, value_of(node.value), value_of(node.slice))
         case ast.Slice():
-            return Span(
-                "slice", tuple(part and value_of(part) for part in (node.lower, node.upper, node.step))
-            )
+            bounds = node.lower, node.upper, node.step
+            return Span("slice", tuple(value_of(part) if part else None for part in bounds))
         case ast.Lambda():
             return Closure(node, frame)
         case ast.GeneratorExp() | ast.ListComp():

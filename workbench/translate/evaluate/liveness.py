@@ -1,6 +1,7 @@
 """Which Python variables may still be read after a branch, or in a loop's next round."""
 
 import ast
+from collections.abc import Sequence
 
 from workbench.translate.evaluate.jumps import RESULT, GuardedFor
 
@@ -40,7 +41,7 @@ class Liveness:
         return top | _read(node.iter) if isinstance(node, ast.For) else top
 
 
-def assigned(nodes: list[ast.stmt] | list[ast.expr]) -> set[str]:
+def assigned(nodes: Sequence[ast.stmt | ast.expr]) -> set[str]:
     names: set[str] = set()
     pending: list[ast.AST] = list(nodes)
     while pending:

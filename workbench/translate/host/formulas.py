@@ -1,4 +1,4 @@
-"""The grid and the sizes as formulas over a launch's other arguments, kept where they reproduce every record."""
+"""The grid and the sizes as formulas over the other arguments, kept if they reproduce every record."""
 
 import ast
 from collections.abc import Mapping, Sequence

@@ -25,7 +25,7 @@ def _live_before(block: Block, after: set[Var], sweep: bool) -> set[Var]:
 
 
 def _scan(block: Block, after: set[Var], sweep: bool) -> tuple[set[Var], bool]:
-    """What must be alive on entering `block`, and whether any of it is needed. Changes it only with `sweep`."""
+    """What must be alive on entering `block`, and whether any of it is needed. `sweep` removes the rest."""
     live, kept, any_needed = set(after), [], False
     for statement in reversed(block):
         needed = False

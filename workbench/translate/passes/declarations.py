@@ -26,10 +26,10 @@ def hoist(block: Block, needs_let: Callable[[Op], bool]) -> None:
     def lift(op: Op, into: Block, statement: Statement, is_declared: bool) -> None:
         for arg in op.args:
             lift(arg, into, statement, False)
-        if not is_declared and needs_let(op):
-            var = Var(_suggested_name(op), op.type, temporary=True)
-            into.append(Set(statement.place, [var], Op(op.name, op.args, op.type, op.options)))
-            op.become(read(var))
+        for each in [*_untyped_operands(op), *([op] if not is_declared and needs_let(op) else [])]:
+            var = Var(_suggested_name(each), each.type, temporary=True)
+            into.append(Set(statement.place, [var], Op(each.name, each.args, each.type, each.options)))
+            each.become(read(var))
 
     result: Block = []
     for statement in block:
@@ -42,6 +42,18 @@ def hoist(block: Block, needs_let: Callable[[Op], bool]) -> None:
             lift(operand, statement.test if isinstance(statement, While) else result, statement, is_declared)
         result.append(statement)
     block[:] = result
+
+
+def _untyped_operands(op: Op) -> list[Op]:
+    """The tile compiler infers nothing inside a call on a tensor that the kernel made."""
+    if not any(arg.type.form in ("tensor", "view") for arg in op.args):
+        return []
+    parts = [part for arg in op.args for part in (arg.args if arg.name.endswith("index") else [arg])]
+    return [part for part in parts if part.type.form == "tile" and not _is_plain(part)]
+
+
+def _is_plain(op: Op) -> bool:
+    return not op.args or (op.name in ("add", "sub", "mul") and all(map(_is_plain, op.args)))
 
 
 def _suggested_name(op: Op) -> str:
@@ -63,7 +75,8 @@ def declare(function: Function) -> None:
 def _declare_in(block: Block, declared: set[Var], outlive: set[Var]) -> None:
     """Each variable goes in the innermost block that holds all its mentions."""
     mentions = [mentioned_in(statement) for statement in block]
-    declared, result = set(declared), []
+    declared = set(declared)
+    result: Block = []
     for position, statement in enumerate(block):
         later = outlive.union(*mentions[position + 1 :])
         if isinstance(statement, Set):

@@ -1,4 +1,4 @@
-"""Folds the translator's temporaries into their uses, so that one Python statement becomes one Rust statement."""
+"""Folds temporaries into their uses, so that one Python statement becomes one Rust statement."""
 
 from collections import Counter
 

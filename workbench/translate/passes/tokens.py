@@ -93,7 +93,7 @@ class _Threader:
         return result
 
     def _find_parallel_stores(self, loop: For) -> Block:
-        """A loop's only access to an array, if it stores the tile that the index names, hits a new tile each round."""
+        """A loop's only access to an array needs no order if it stores the tile that the index names."""
         before: Block = []
         if any(access.order != "WEAK" for access in accesses_in(loop.body)):
             return before
@@ -106,7 +106,7 @@ class _Threader:
         return before
 
     def _lone_stores(self, block: Block, name: str, index: Var) -> list[Op] | None:
-        """At most one on any way through constant branches; None if the array is accessed in any other way."""
+        """At most one on any way through constant branches; None if the array has other accesses."""
         using = [
             each for each in block if any(name in self._affected(access) for access in accesses_in([each]))
         ]

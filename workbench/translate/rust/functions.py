@@ -60,7 +60,8 @@ class FunctionPrinter:
     define: Callable[[Function], tuple[str, list[Sym]]]
     lines: list[Line] = field(default_factory=list)
     generics: dict[Sym, None] = field(default_factory=dict)
-    has_unset: bool = False
+    # The lints that this function cannot satisfy.
+    allowed: set[str] = field(default_factory=set)
     _names: dict[Var, str] = field(default_factory=dict)
     _scopes: list[dict[str, Var]] = field(default_factory=lambda: [{}])
     _needed_later: set[Var] = field(default_factory=set)
@@ -84,6 +85,9 @@ class FunctionPrinter:
             arguments = f"::<{', '.join(map(self.generic, generics))}>" if generics else ""
             args = ", ".join(str(as_stored(self, arg)) for arg in op.args)
             return Text(f"{name}{arguments}({args})", is_scalar=is_scalar(op.type))
+        if op.name in ("assert", "print"):
+            # To rustc, these macros never return.
+            self.allowed |= {"unreachable_code", "unused_variables", "unused_assignments", "unused_mut"}
         return spelling.RULES[op.name](self, op)
 
     def call(self, function: str, *args: object, is_scalar: bool = False) -> Text:
@@ -201,7 +205,7 @@ class FunctionPrinter:
 
     def _placeholder(self, statement: Set) -> Op:
         """cutile has no `let` without a value."""
-        self.has_unset = True
+        self.allowed.add("unused_assignments")
         type = statement.value.type
         if type == TOKEN:
             return Op("new_token", [], TOKEN)

@@ -27,8 +27,8 @@ _RESERVED = (
 
 
 class LauncherPrinter:
-    def __init__(self, kernel: str, roles: Sequence[Role], decision: Decision, module: Module) -> None:
-        self.kernel, self.roles, self.decision, self.module = kernel, roles, decision, module
+    def __init__(self, roles: Sequence[Role], decision: Decision, module: Module) -> None:
+        self.roles, self.decision, self.module = roles, decision, module
         self.entries = entries_of(decision)
         self.names: dict[str, str] = {}
         for role in roles:
@@ -70,7 +70,8 @@ class LauncherPrinter:
         )
         generics = ["'a", *(f"{each}: DType" for each in types if each[0] == "T")]
         parameters = [*first, *map(parameter, roles)]
-        return f"pub unsafe fn {name}<{', '.join(generics)}>({', '.join(parameters)}) -> Result<Launch<'a>, LaunchError> {{"
+        head = f"pub unsafe fn {name}<{', '.join(generics)}>({', '.join(parameters)})"
+        return f"{head} -> Result<Launch<'a>, LaunchError> {{"
 
     def launch(self) -> list[str]:
         body = self._decision(self.decision)
@@ -84,7 +85,7 @@ class LauncherPrinter:
         else:
             body[-1] = f"let launch = {body[-1]};"
         return [
-            f"/// Plans a launch of `{names.comment_text(self.kernel)}`; the parameters are those of `ct.launch`.",
+            "/// Plans a launch of the kernel; the parameters are those of `ct.launch`.",
             "/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.",
             "///",
             *_SAFETY.splitlines(),
@@ -134,7 +135,8 @@ class LauncherPrinter:
         )
         allowed = "COMMON_FLOATS" if shares_type else f"&[{self.host.spell(dtype)}]"
         function = "require_array" if role.kind == "array" else "require_list"
-        return f"{function}({names.string(role.name)}, {self.names[role.name]}, {entry.variant.rank(role.name)}, {allowed})?;"
+        rank = entry.variant.rank(role.name)
+        return f"{function}({names.string(role.name)}, {self.names[role.name]}, {rank}, {allowed})?;"
 
     def _binding(self, entry: Entry, signature: Signature) -> list[str]:
         lines = [f'Launch::new(kernel::__module_ast_self, "{signature.name}", grid)']

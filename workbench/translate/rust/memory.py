@@ -32,7 +32,7 @@ def _index(s: Speller, index: Op, array: Op) -> str:
     parts = [as_scalar(s, part) if not part.shape else s.spell(part) for part in index.args]
     if index.name == "mixed_index":
         return f"({', '.join(map(str, parts))})"
-    # The tile compiler types a bare literal by its neighbours, and by nothing next to a tensor made in the kernel.
+    # The tile compiler types a bare literal by its neighbours, but not for a tensor made in the kernel.
     if array.type.form == "array":
         typed = next((position for position, part in enumerate(parts) if part.bare is None), 0)
         parts = [part if position == typed else part.unsuffixed() for position, part in enumerate(parts)]

@@ -106,7 +106,7 @@ class _ModulePrinter:
             for sym in self._sorted(printer.generics)
         ]
         top = [f"// {names.comment_text(note)}".rstrip() for note in function.notes]
-        top += heading + (["#[allow(unused_assignments)]"] if printer.has_unset else [])
+        top += heading + ([f"#[allow({', '.join(sorted(printer.allowed))})]"] if printer.allowed else [])
         top.append(start + (f"<{', '.join(declared)}>" if declared else "") + signature)
         self.lines += [("", None), *((text, function.place) for text in top), *printer.lines, ("}", None)]
 
@@ -116,7 +116,7 @@ class _ModulePrinter:
         printer, signature = self._printed(function, variant)
         text = "\n".join([function.name, signature, *(line for line, _ in printer.lines)])
         appearance = list(printer.generics)
-        # The items of a returned tuple keep the helper's names for their generics, so those must be the caller's.
+        # A returned tuple's items keep the helper's names for generics, so those must be the caller's.
         if len(function.results) < 2:
             numbers = {
                 self.file.capitals.generic(sym): f"{index}{sym.kind}" for index, sym in enumerate(appearance)
@@ -152,8 +152,12 @@ class _ModulePrinter:
 
     def _hints(self) -> list[str]:
         """Each tuple keeps a trailing comma, without which cutile ignores a lone hint."""
+
+        def settings(hints: Mapping[str, int]) -> str:
+            return " ".join(f"{_HINTS[key]} = {value}," for key, value in hints.items() if key in _HINTS)
+
         targets = [
-            f"{target} = ({' '.join(f'{_HINTS[key]} = {value},' for key, value in merged.items() if key in _HINTS)}),"
+            f"{target} = ({settings(merged)}),"
             for target, hints in self.facts.hints.items()
             if (merged := {**self.facts.hints.get("default", {}), **hints}).keys() & _HINTS.keys()
         ]

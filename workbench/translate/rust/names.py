@@ -126,7 +126,7 @@ def snake(name: str) -> str:
 
 
 def _spoken(character: str) -> str:
-    """`α` is `alpha`."""
+    """The Greek letter alpha becomes `alpha`."""
     last_word = unicodedata.name(character, "").rpartition(" ")[2]
     return last_word if last_word.isalpha() else f"u{ord(character):x}"
 
@@ -138,9 +138,8 @@ def pascal(name: str) -> str:
 def unique(name: str, taken: Collection[str], separator: str = "_") -> str:
     if name not in taken:
         return name
-    return next(
-        each for number in range(2, len(taken) + 3) if (each := f"{name}{separator}{number}") not in taken
-    )
+    stem = name.rstrip("_") + separator
+    return next(each for number in range(2, len(taken) + 3) if (each := f"{stem}{number}") not in taken)
 
 
 def variable(name: str, reserved: Collection[str] = ()) -> str:
@@ -149,7 +148,7 @@ def variable(name: str, reserved: Collection[str] = ()) -> str:
 
 
 def entry(name: str) -> str:
-    """An entry also becomes a struct, and the name of one word could well be a type's, such as `Tile` or `Error`."""
+    """An entry also becomes a struct, and a name of one word could be a type's, such as `Tile`."""
     plain = snake(name)
     return f"{plain}_kernel" if "_" not in plain else f"{plain}_port" if plain in MACRO_FUNCTIONS else plain
 

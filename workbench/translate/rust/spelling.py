@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from workbench.translate import dtypes
-from workbench.translate.operands import category, is_float
+from workbench.translate.operands import broadcast, category, is_float, literal
 from workbench.translate.rust import names, text
 from workbench.translate.rust.text import ATOM, Text, infix
 from workbench.translate.symbols import BOOL, COMPARISONS, F32, I32, Sym
@@ -22,7 +22,7 @@ class Speller(Protocol):
 Rule = Callable[[Speller, Op], Text]
 RULES: dict[str, Rule] = {}
 _ROUNDING = {
-    **{None: "NearestEven", "RZ": "Zero", "RM": "NegativeInf", "RP": "PositiveInf", "RA": "NearestAway"},
+    **{"RN": "NearestEven", "RZ": "Zero", "RM": "NegativeInf", "RP": "PositiveInf", "RA": "NearestAway"},
     **{"APPROX": "Approx", "FULL": "Full"},
 }
 _F32_METHODS = {
@@ -88,7 +88,7 @@ def _switch(name: str, is_on: object) -> str:
 
 
 def _rounding(op: Op) -> str:
-    return f"rounding::{_ROUNDING[op.options.get('rounding')]}"
+    return f"rounding::{_ROUNDING[op.options.get('rounding') or 'RN']}"
 
 
 def _ftz(op: Op) -> str:
@@ -197,7 +197,9 @@ def _negation(s: Speller, op: Op) -> Text:
 @spells("invert")
 def _inversion(s: Speller, op: Op) -> Text:
     if is_scalar(op.type) and op.dtype == BOOL:
-        return infix("eq", *_stored(s, op), text.number(False, "bool"))
+        return infix("eq", as_scalar(s, op.args[0]), text.number(False, "bool"))
+    if op.dtype == BOOL:
+        return infix("bitxor", as_tile(s, op.args[0]), s.spell(broadcast(literal(True, BOOL), op.shape)))
     return s.call("invert", *_tiles(s, op))
 
 
@@ -261,20 +263,23 @@ def _broadcast(s: Speller, op: Op) -> Text:
 @spells("reshape")
 def _reshape(s: Speller, op: Op) -> Text:
     if op.args[0].name == "reduce":
-        return _reduction(s, op.args[0], op.shape)
+        return _reduced_to(s, op.args[0], op.shape)
     return s.call("reshape", *_tiles(s, op), shape_of(s, op.shape))
 
 
 @spells("reduce")
-def _reduction(s: Speller, op: Op, shape: Shape | None = None) -> Text:
-    result = shape_of(s, op.shape if shape is None else shape)
-    return s.call(_REDUCTIONS[op.options["kind"]], *_tiles(s, op), op.options["axis"], result)
+def _reduction(s: Speller, op: Op) -> Text:
+    return _reduced_to(s, op, op.shape)
+
+
+def _reduced_to(s: Speller, op: Op, shape: Shape) -> Text:
+    return s.call(_REDUCTIONS[op.options["kind"]], *_tiles(s, op), op.options["axis"], shape_of(s, shape))
 
 
 @spells("cumsum")
 def _cumsum(s: Speller, op: Op) -> Text:
     direction = "reverse::Reverse" if op.options["reverse"] else "reverse::Forward"
-    zero = s.spell(Op("literal", [], Type(op.dtype), {"value": 0.0 if is_float(op.dtype) else 0}))
+    zero = s.spell(literal(0, op.dtype))
     return s.call("scan_sum", *_tiles(s, op), f"{op.options['axis']}i32", direction, zero)
 
 

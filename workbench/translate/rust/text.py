@@ -23,7 +23,7 @@ OPERATORS = {
 
 @dataclass(frozen=True)
 class Text:
-    """`is_scalar` tells a Rust scalar from a tile of rank 0. `bare` is a literal without its type's suffix."""
+    """`is_scalar` tells a Rust scalar from a tile of rank 0. `bare` is a literal with no suffix."""
 
     text: str
     precedence: int = ATOM

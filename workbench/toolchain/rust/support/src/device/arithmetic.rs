@@ -85,15 +85,17 @@ pub mod arithmetic {
     /// Python's `!=` on floats, which is true for NaN.
     #[cuda_tile::variadic_op(N = 6)]
     pub fn differs<E: ElementType, const S: [i32; N]>(a: Tile<E, S>, b: Tile<E, S>) -> Tile<bool, S> {
-        cmpf(a, b, predicate::NotEqual, cmp_ordering::Unordered)
+        let result: Tile<bool, S> = cmpf(a, b, predicate::NotEqual, cmp_ordering::Unordered);
+        result
     }
 
     #[cuda_tile::variadic_op(N = 6)]
     pub fn is_nan<E: ElementType, const S: [i32; N]>(x: Tile<E, S>) -> Tile<bool, S> {
-        differs(x, x)
+        let result: Tile<bool, S> = cmpf(x, x, predicate::NotEqual, cmp_ordering::Unordered);
+        result
     }
 
-    /// `~x` on integers and booleans.
+    /// `~x` on integers.
     #[cuda_tile::variadic_op(N = 6)]
     pub fn invert<E: ElementType, const S: [i32; N]>(x: Tile<E, S>) -> Tile<E, S> {
         let ones: Tile<E, S> = constant(-1, x.shape());

@@ -1,0 +1,95 @@
+"""What a draft serves beyond its launches, how it reads, and what the plan can change."""
+
+import tomllib
+
+import pytest
+
+from tests.support.arrays import array, floats
+from workbench.errors import BadInput, Unsupported
+
+
+def rows(width, tile, dtype="float32"):
+    return (3, -(-width // tile)), array(dtype, 3, width), array(dtype, 3, width), 1.5, tile
+
+
+def verdicts(report):
+    return [launch.verdict for launch in report.launches]
+
+
+@pytest.fixture
+def scale_rows(porting):
+    return porting("python_forms:scale_rows", rows(20, 32), rows(200, 64))
+
+
+def test_one_launch_gives_a_port_for_other_sizes_and_types(porting):
+    port = porting("python_forms:scale_rows", rows(20, 32))
+    others = [port.launch(*each) for each in (rows(200, 64), rows(7, 4, "bfloat16"), rows(20, 32, "float64"))]
+    assert verdicts(port.judge(port.draft(), others)) == ["passed", "passed", "unsupported"]
+
+
+def test_arms_that_no_launch_takes_are_ported(porting):
+    def branches(has_bias, mode, bias):
+        return 2, floats(12), bias, floats(12), 8, has_bias, mode, 0.5
+
+    port = porting("python_forms:constant_branches", branches(False, 0, floats(1)))
+    others = [port.launch(*branches(True, mode, floats(12))) for mode in (1, 5)]
+    assert port.assert_passes(launches=[*port.launches, *others]).not_run == ()
+
+
+def test_names_comments_and_helpers_survive(scale_rows, toolchain):
+    draft = scale_rows.draft()
+    lines = [line.strip() for line in draft.rust.splitlines()]
+    assert "// One block for each tile of each row." in lines
+    assert "// back to the output's type" in lines
+    assert any(line.startswith("fn scaled<") for line in lines)
+    assert toolchain.format_rust(draft.rust) == draft.rust
+    assert scale_rows.draft() == draft
+
+    place = draft.line_map[lines.index("let values = load(x, [row, column], shape![1, TILE], PLAIN);") + 1]
+    assert "values = fetch(" in scale_rows.facts.files[place.file].split("\n")[place.line - 1]
+
+
+def test_the_hosts_arithmetic_gives_a_second_launcher(scale_rows):
+    draft = scale_rows.draft()
+    host = tomllib.loads(draft.plan)["host"]
+    assert host["grid"] == ["x.shape[0]", "cdiv(x.shape[1], TILE)"]
+    assert list(host["sizes"]) == ["TILE"]
+    assert "pub unsafe fn launch_auto" in draft.rust
+    assert scale_rows.draft(draft.plan) == draft
+    scale_rows.assert_passes(draft)
+
+
+def test_a_formula_that_misses_a_launch_is_dropped(porting):
+    draft = porting("python_forms:scale_rows", rows(20, 32), rows(200, 16)).draft()
+    assert tomllib.loads(draft.plan)["host"]["sizes"] == {}
+
+
+def test_the_plan_renames_fixes_and_adds_types(scale_rows):
+    draft = scale_rows.draft('name = "scale_each"\nadd_dtypes = ["float64"]\n[constants]\nTILE = 32\n')
+    assert "pub unsafe fn scale_each" in draft.rust
+    launches = [*scale_rows.launches, scale_rows.launch(*rows(20, 32, "float64"))]
+    assert verdicts(scale_rows.judge(draft, launches)) == ["passed", "unsupported", "passed"]
+
+
+@pytest.mark.parametrize(
+    ("plan", "line", "cause"),
+    [
+        ("version = 1\nname = ", 2, "not TOML"),
+        ("\nnmae = 'a'", 2, "no such key"),
+        ("name = 'fn main() {}'", 1, "snake case"),
+        ("[constants]\nSIZE = 4", 2, "no constant `SIZE`"),
+        ("[arrays]\nx = 'int8'", 2, "can be"),
+        ("version = 99", 0, "format version 99"),
+    ],
+)
+def test_a_fault_in_the_plan_is_named(scale_rows, plan, line, cause):
+    with pytest.raises(BadInput, match=cause) as raised:
+        scale_rows.draft(plan)
+    assert (raised.value.place.file, raised.value.place.line) == ("plan.toml", line)
+
+
+def test_what_cutile_lacks_is_refused_only_where_a_launch_needs_it(porting):
+    with pytest.raises(Unsupported, match="multicast") as raised:
+        porting("python_forms:broadcasts_to_peers", (1, floats(4), True)).draft()
+    draft = porting("python_forms:broadcasts_to_peers", (1, floats(4), False)).draft()
+    assert draft.not_ported == (raised.value.place,)
