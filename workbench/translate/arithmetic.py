@@ -53,7 +53,11 @@ def binary(b: Builder, name: str, left: Value, right: Value, **options: Any) -> 
     """`options` are `rounding`, `ftz` and `nan`."""
     x, y = operand(b, left), operand(b, right)
     if isinstance(x, Const) and isinstance(y, Const):
-        return fold(b, name, x, y)
+        return (
+            fold(b, name, _as_stored(x), _as_stored(y))
+            if x.sym.known and y.sym.known
+            else fold(b, name, x, y)
+        )
     shape = common_shape(b, shape_of(x), shape_of(y))
     if name == "pow" and is_float(dtype_of(x)) and _is_small_integer(y):
         base = convert(b, x, dtype_of(x), shape)
@@ -71,6 +75,11 @@ def binary(b: Builder, name: str, left: Value, right: Value, **options: Any) -> 
     doubtful = [each.loose_when for each in (x, y) if isinstance(each, Op)]
     result.loose_when = doubtful[0] if all(doubtful) else None
     return result
+
+
+def _as_stored(value: Const) -> Const:
+    """Python keeps a float constant as an f32, and folds from that."""
+    return Const(known(dtypes.to_f32(value.sym.value))) if value.sym.kind == "float" else value
 
 
 def _is_small_integer(value: Operand) -> bool:

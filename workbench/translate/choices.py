@@ -48,10 +48,9 @@ def read_choices(text: str, roles: Sequence[Role]) -> Choices:
             raise BadInput(f"this plan has format version {version}", "Upgrade tileport.", Place(_FILE))
         choices = Choices.model_validate(table)
     except tomllib.TOMLDecodeError as error:
-        line = re.search(r"at line (\d+)", str(error))
-        raise BadInput(
-            f"the plan is not TOML: {error}", _RESET, Place(_FILE, int(line[1]) if line else 0)
-        ) from None
+        named = re.search(r"at line (\d+)", str(error))
+        place = Place(_FILE, int(named[1]) if named else len(text.splitlines()))
+        raise BadInput(f"the plan is not TOML: {error}", _RESET, place) from None
     except ValidationError as error:
         first = error.errors()[0]
         path = first["loc"][:2]

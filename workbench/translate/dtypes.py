@@ -61,12 +61,16 @@ def wrap(value: int, dtype: str) -> int:
     return (value + half) % (2 * half) - half
 
 
+def to_f32(value: float) -> float:
+    with np.errstate(over="ignore"):
+        return float(np.float32(value))
+
+
 def through_f32(value: float, targets: Collection[str]) -> float:
     """Python rounds a constant to f32 first. It keeps its digits here if that changes nothing."""
     with np.errstate(over="ignore"):
-        rounded = np.float32(value)
         is_same = set(targets) <= set(COMMON_FLOATS) and all(
-            np.float64(value).astype(narrow) == rounded.astype(narrow)
+            np.float64(value).astype(narrow) == np.float32(value).astype(narrow)
             for narrow in (np.float16, ml_dtypes.bfloat16)
         )
-    return value if is_same else float(rounded)
+    return value if is_same else to_f32(value)

@@ -31,6 +31,9 @@ class Array:
     origin: str
     var: Var
     derived: bool = False
+    # For a slice: the array whose strides it has, and each axis and start on the way from that one.
+    whole: "Array | None" = None
+    starts: tuple[tuple[int, Var], ...] = ()
 
 
 @dataclass(frozen=True)

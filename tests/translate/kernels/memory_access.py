@@ -25,7 +25,7 @@ def loads(x, out):
             ),
             windows.load((1, 2)),
             plain.load((1, 1)),
-            ct.load(part, (0, 1), (4, 4), padding_mode=pad.ZERO),
+            ct.load(part, (0, 1), (4, 4), padding_mode=pad.ZERO) + ct.gather(part, (rows, 1)),
             ct.load_advanced_indexing(x, (rows, ct.Slice(4, 4)), padding_mode=pad.ZERO),
             ct.full((4, 4), counts + 1000 * x.strides[0] + part.shape[1] * x.ndim, ct.int32),
         ),
@@ -105,7 +105,7 @@ def list_items(items, out):
     for index in range(len(items)):
         total += ct.load(items[index], 0, 8, padding_mode=ct.PaddingMode.ZERO) * items[index].shape[0]
     ct.store(out, 0, total)
-    ct.store(items[0], 0, total)
+    ct.store(items[0], 0, total + ct.gather(items[1], ct.arange(8, dtype=ct.int32)))
 
 
 @ct.kernel(occupancy=ct.ByTarget(sm_90=2, default=1), num_ctas=ct.ByTarget(sm_100=2, default=1))

@@ -124,7 +124,12 @@ def conversions(x, y, out, TILE: ct.Constant[int]):
     store_rows(
         out,
         (
-            *(f.astype(ct.float16), f.astype(ct.bfloat16), f.astype(ct.tfloat32), f.astype(ct.float64) * 0.1),
+            *(
+                f.astype(ct.float16),
+                f.astype(ct.bfloat16),
+                f.astype(ct.tfloat32),
+                f.astype(ct.float64) * (3.0 * 0.044715),
+            ),
             *(
                 f.astype(ct.float8_e4m3fn),
                 f.astype(ct.float8_e5m2),

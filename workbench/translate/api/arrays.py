@@ -1,5 +1,9 @@
 """An array's type and extents, and the arrays that a kernel derives from it."""
 
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+
 from workbench.translate import arithmetic
 from workbench.translate.api.registry import handles
 from workbench.translate.builder import Builder
@@ -43,6 +47,7 @@ def tensor_type(dtype: Sym, rank: int) -> Type:
 
 def measures(b: Builder, array: Array, name: str) -> tuple[Value, ...]:
     """The array's `extent` or `stride` along each axis, in the type that Python gives it."""
+    array = array.whole if array.whole and name == "stride" else array
     parameter = next(each for each in b.facts.parameters if each.name == array.origin)
     static = parameter.static_shape_dims if name == "extent" else parameter.static_stride_dims
     rank = rank_of(b, array)
@@ -57,23 +62,40 @@ def measures(b: Builder, array: Array, name: str) -> tuple[Value, ...]:
     return tuple(map(measure, range(rank)))
 
 
-def _derived(b: Builder, origin: Array | ArrayList, name: str, args: list[Op], axis: int = 0) -> Array:
+def _derived(
+    b: Builder, origin: Array | ArrayList, name: str, args: list[Op], axis: int | None = None
+) -> Array:
     type = tensor_type(element(b, origin), rank_of(b, origin))
     var = Var("part", type, temporary=True)
     b.emit(Op(name, [read(origin.var), *args], type, {"axis": axis}), var)
     return Array(origin.origin, var, derived=True)
 
 
-@handles("Array.slice")
+@handles("Array.slice", limit="Not of a list's item")
 def _slice(b: Builder, self: Value, axis: Value, start: Value, stop: Value) -> Value:
     array = as_array(b, self)
+    if array.derived and not array.whole:
+        raise b.refuse("cutile cannot work out the type of a slice of a list's item")
     along = as_axis(b, axis, rank_of(b, array))
-    first = b.share(tile(b, start), "start")
+    first, whole = tile(b, start), array.whole or array
+    b.emit(first, held := Var("start", first.type, temporary=True))
+    starts = (*array.starts, (along, held))
     extents = list(measures(b, array, "extent"))
-    extents[along] = arithmetic.binary(b, "sub", stop, first())
-    return _derived(
-        b, array, "slice", [cast(b, first(), I64), *(cast(b, operand(b, e), I32) for e in extents)], along
-    )
+    extents[along] = arithmetic.binary(b, "sub", stop, read(held))
+    offset = offset_in(b, whole, [(each, read(var)) for each, var in starts]) if array.whole else read(held)
+    args = [cast(b, offset, I64), *(cast(b, operand(b, extent), I32) for extent in extents)]
+    part = _derived(b, whole, "slice", args, None if array.whole else along)
+    return replace(part, whole=whole, starts=starts)
+
+
+def offset_in(b: Builder, array: Array, indices: Sequence[tuple[int, Op]]) -> Op:
+    """In elements, after going along each of these axes by its index."""
+    strides = measures(b, array, "stride")
+    terms = [
+        arithmetic.binary(b, "mul", cast(b, index, I64), tile(b, strides[axis]).copy())
+        for axis, index in indices
+    ]
+    return tile(b, functools.reduce(lambda left, right: arithmetic.binary(b, "add", left, right), terms))
 
 
 def list_item(b: Builder, arrays: ArrayList, index: Value) -> Array:

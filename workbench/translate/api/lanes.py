@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from workbench.translate import arithmetic, dtypes
 from workbench.translate.api import access
-from workbench.translate.api.arrays import as_array, element
+from workbench.translate.api.arrays import as_array, element, measures, offset_in
 from workbench.translate.api.registry import handles
 from workbench.translate.builder import Builder
 from workbench.translate.operands import (
@@ -13,6 +13,7 @@ from workbench.translate.operands import (
     common_shape,
     convert,
     dtype_of,
+    flag,
     in_kernel,
     is_float,
     items,
@@ -65,7 +66,21 @@ def at_indices(b: Builder, array: Value, indices: Value, mask: Value, check_boun
     source = as_array(b, array, len(items(indices)))
     if not items(indices):
         return _addresses(b, "at_offsets", source, (_ZERO,), mask, NO)
+    if source.whole:
+        return _in_slice(b, source, items(indices), mask, check_bounds)
     return _addresses(b, "at", source, items(indices), mask, check_bounds)
+
+
+def _in_slice(b: Builder, part: Array, indices: tuple[Value, ...], mask: Value, checked: Value) -> Lanes:
+    b.differs("cutile cannot read a slice's strides, so its offsets and bounds are written out")
+    shared = [b.share(cast(b, operand(b, index), I64), "index") for index in indices]
+    if flag(b, checked, "check_bounds"):
+        for index, extent in zip(shared, measures(b, part, "extent"), strict=True):
+            limits = arithmetic.binary(b, "ge", index(), _ZERO), arithmetic.binary(b, "lt", index(), extent)
+            inside = arithmetic.binary(b, "bitand", *limits)
+            mask = inside if mask is None else arithmetic.binary(b, "bitand", mask, inside)
+    offset = offset_in(b, part, [(axis, index()) for axis, index in enumerate(shared)])
+    return _addresses(b, "at_offsets", part, (offset,), mask, NO)
 
 
 def at_offsets(b: Builder, memory: RawMemory, offset: Value, mask: Value) -> Lanes:

@@ -49,11 +49,7 @@ def _untyped_operands(op: Op) -> list[Op]:
     if not any(arg.type.form in ("tensor", "view") for arg in op.args):
         return []
     parts = [part for arg in op.args for part in (arg.args if arg.name.endswith("index") else [arg])]
-    return [part for part in parts if part.type.form == "tile" and not _is_plain(part)]
-
-
-def _is_plain(op: Op) -> bool:
-    return not op.args or (op.name in ("add", "sub", "mul") and all(map(_is_plain, op.args)))
+    return [part for part in parts if part.type.form == "tile" and part.args]
 
 
 def _suggested_name(op: Op) -> str:

@@ -184,6 +184,8 @@ def _num_tiles(s: Speller, op: Op) -> Text:
 def _slice(s: Speller, op: Op) -> Text:
     array, start, *extents = op.args
     listed = ", ".join(str(as_scalar(s, extent)) for extent in extents)
+    if op.options["axis"] is None:
+        return s.call("slice_from", s.spell(array), as_scalar(s, start), f"[{listed}]")
     return s.call("slice", s.spell(array), f"{op.options['axis']}i32", as_scalar(s, start), f"[{listed}]")
 
 

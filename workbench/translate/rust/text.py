@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from workbench.translate import dtypes
 
 ATOM, UNARY = 100, 90
@@ -63,7 +65,7 @@ def number(value: bool | int | float, dtype: str) -> Text:
     """A finite literal of a type that Rust has literals for."""
     if dtype == "bool":
         return Text("true" if value else "false", is_scalar=True)
-    digits = repr(value).replace("e+", "e")
+    digits = (str(np.float32(value)) if dtype == "f32" else repr(value)).replace("e+", "e")
     is_negative = math.copysign(1, value) < 0
     return Text(digits + dtype, UNARY if is_negative else ATOM, True, digits)
 

@@ -41,6 +41,22 @@ pub mod views {
         view_like(array, base, extents, bound_strides(array))
     }
 
+    /// A slice of a slice, `offset` elements into `array`. The tile compiler cannot read a slice's own strides.
+    ///
+    /// # Safety
+    /// That part must lie inside `array`.
+    #[cuda_tile::variadic_op(N = 6)]
+    pub unsafe fn slice_from<E: ElementType, const A: [i32; N]>(
+        array: &Tensor<E, A>,
+        offset: i64,
+        extents: [i32; N],
+    ) -> Tensor<E, A> {
+        let elements: Tile<i64, { [] }> = to_tile(offset);
+        let base: PointerTile<*mut E, { [] }> = get_tensor_base(array);
+        let base: PointerTile<*mut E, { [] }> = addptr_tile(base, elements);
+        view_like(array, base, extents, bound_strides(array))
+    }
+
     #[cuda_tile::variadic_op(N = 6)]
     unsafe fn view_like<E: ElementType, const A: [i32; N], const C: [i32; N]>(
         array: &Tensor<E, A>,
