@@ -10,10 +10,9 @@ from workbench.verify.compare import Bound, bound_for, compare_array
 from workbench.verify.data import covers
 from workbench.verify.formats import FLOATS, Array, decode
 from workbench.verify.memory import Memory, Positions, among, element_numbers, written_region
-from workbench.verify.report import Mismatch
+from workbench.verify.report import NOT_WRITTEN, Mismatch
 from workbench.verify.sampling import Pair
 
-NOT_WRITTEN = "not written"
 _SENSITIVITY_FACTOR = 4
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from workbench.errors import Place
 from workbench.verify.cases import Finding, Flow
-from workbench.verify.report import IrDifference, Parting
+from workbench.verify.report import NOT_WRITTEN, IrDifference, Mismatch, Parting
 
 # With more differing lines than this the port is a rewrite, and its data flow says little about one fault.
 _FEW_LINES = 3
@@ -23,7 +23,7 @@ def place_blame(
     store_lines = {line for line, place in line_map.items() if place == finding.python_place}
     if mismatch and store_lines and store_lines.isdisjoint(finding.port_lines):
         parting = Parting(finding.python_place, None, "the port lacks this store")
-    elif cause := _cause(parting, flow):
+    elif cause := _cause(parting, flow, mismatch):
         line = line_with(f'"{entry}"', rust) if cause.kind == "grid" else cause.rust_line
         parting = Parting(cause.python_place, line, cause.message)
     # The line map gives the Python line of a Rust line exactly, which a search of values cannot.
@@ -34,9 +34,17 @@ def place_blame(
     return replace(finding, mismatch=mismatch, python_place=place, rust_line=line)
 
 
-def _cause(parting: Parting, flow: Flow) -> IrDifference | None:
+def _cause(parting: Parting, flow: Flow, mismatch: Mismatch | None) -> IrDifference | None:
     """The difference in data flow that says more than the values did, if there is one."""
     differences = [each for each in flow.differences if each.kind not in ("hint", "token")]
+    grids = [each for each in differences if each.kind == "grid"]
+    if (
+        grids
+        and mismatch
+        and NOT_WRITTEN in (mismatch.expected, mismatch.actual)
+        and parting.note != NO_STORE
+    ):
+        return grids[0]
     if parting.note == NO_STORE or len({each.rust_line for each in differences}) > _FEW_LINES:
         return None
     # An access that differs may only follow from a value that does.

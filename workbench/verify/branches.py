@@ -33,7 +33,7 @@ def flag_values(facts: KernelFacts) -> dict[str, set[int]]:
                 for operand in operands:
                     visit(operand, function)
             case ast.Compare(ast.Name(name), [ast.Eq() | ast.NotEq() | ast.Gt() | ast.GtE()], [other]):
-                if isinstance(number := _value(other, function.names), int):
+                if (number := _value(other, function.names)) is not None and float(number).is_integer():
                     values.setdefault(name, set()).update((int(number), 0 if number else 1))
 
     for function in facts.functions.values():

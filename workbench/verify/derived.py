@@ -35,7 +35,7 @@ def other_flags(facts: KernelFacts, base: Launch, given: Sequence[Launch]) -> It
     """Each flag at each value that no given launch has."""
     steering = flag_values(facts)
     for name, value in base.args.items():
-        if not isinstance(value, int):
+        if not isinstance(value, int | float):
             continue
         wanted = {0, 1} if isinstance(value, bool) else steering.get(name, set())
         for other in sorted(
@@ -140,7 +140,9 @@ def _grids(base: Launch, old: int, new: int, tiles: Sequence[int]) -> list[tuple
     for axis, blocks in enumerate(base.grid):
         counts = [-(-new // tile) for tile in (1, *tiles) if -(-old // tile) == blocks]
         counts += [blocks * new // old] if blocks * new % old == 0 and blocks > 1 else []
-        for count in counts[:1]:
+        # One axis may count the tiles of two equal extents.
+        squared = [count * count for count in counts[-1:] if blocks == 1 and axis == 0]
+        for count in (*counts[:1], *squared):
             x, y, z = (count if index == axis else extent for index, extent in enumerate(base.grid))
             grids.append((x, y, z))
     follows = any(blocks > 1 for blocks in base.grid) and old in base.grid

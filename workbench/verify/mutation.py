@@ -78,11 +78,19 @@ class Mutation:
 def plant_faults(session: Session, launches: Sequence[Launch], count: int, seed: int) -> Mutation:
     """Judges the session's port and, if it passes, its mutants until `count` of them have compiled.
 
-    Each is judged as after a save: on the CPU, without the large launches.
+    Each is judged on the CPU, and meets the large launches only if the small ones let it pass.
     """
 
     def judge_text(rust: str) -> Judgement:
-        options = replace(session.options, device="cpu", quick=True)
+        judged = judge_once(rust, quick=True)
+        return (
+            judge_once(rust, quick=False)
+            if judged.report.quick and judged.report.verdict == "passed"
+            else judged
+        )
+
+    def judge_once(rust: str, quick: bool) -> Judgement:
+        options = replace(session.options, device="cpu", quick=quick)
         fresh = Session(
             session.facts,
             rust,

@@ -20,6 +20,8 @@ PRECEDENCE: tuple[Verdict, ...] = (
     "unchecked",
 )
 CHECKS = ("cargo", "lower", "assemble", "cpu", "gpu", "launcher")
+# Stands in a mismatch for the value of an element that one side left as it was.
+NOT_WRITTEN = "not written"
 
 
 def leading_verdict(verdicts: Iterable[Verdict]) -> Verdict:
