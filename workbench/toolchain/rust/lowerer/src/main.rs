@@ -10,6 +10,10 @@ mod outline;
 use serde::Deserialize;
 use serde_json::Value;
 
+/// The compiler clones syntax trees all the time, and would spend half of its time in the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The compiler recurses deeply; the pages are only reserved.
 const STACK_BYTES: usize = 1 << 29;
 
