@@ -83,6 +83,15 @@ def test_check_fails_a_wrong_edit_which_port_keeps_and_approve_leaves(first_port
     assert (approved.returncode, json.loads(approved.stdout)["left"][0]["kernel"]) == (1, KERNEL)
 
 
+def test_mutate_scores_planted_faults_and_changes_no_file(first_port, project):
+    rust = project / "ports" / json.loads(first_port[1].stdout)["kernels"][0]["rust"]
+    before = rust.read_text()
+    done = tileport(project, "mutate", "ports", "--count", "1", "--json")
+    score = json.loads(done.stdout)["score"]
+    assert score["caught"] + score["survived"] + score["equivalent"] == 1
+    assert (done.returncode, rust.read_text()) == (score["survived"], before)
+
+
 def test_approve_takes_a_kernel_that_passed(project):
     approved = tileport(project, "approve", "ports", "--json")
     assert (approved.returncode, json.loads(approved.stdout)["approved"]) == (0, [KERNEL])

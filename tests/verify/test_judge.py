@@ -106,7 +106,7 @@ def test_swapped_operands_fail_and_both_lines_are_named(run, twin, twin_line):
         ("left - right", "absf(left) - right", {"a": Fill(range=(0.0, 1.0))}, "signed inputs"),
         ("count_tiles(out, 0i32, shape![TILE])", "128i32 / TILE", {}, "the larger 384 for 128"),
         ("count_tiles(out, 0i32, shape![TILE])", "out.shape()[0] / TILE", {}, "the ragged 125 for 128"),
-        ("(program_id(0)..tiles)", "(program_id(0)..min(tiles, num_programs(0)))", {}, "the grid (2, 1, 1)"),
+        ("(program_id(0)..tiles)", "(program_id(0)..min(tiles, num_programs(0)))", {}, "the larger 384"),
         ("0.5f32", "0.25f32", {}, "HALVE=True"),
     ],
     ids=[
@@ -127,7 +127,8 @@ def test_a_fault_that_the_recorded_launch_hides_is_caught(run, old, new, inputs,
 def test_a_derived_launch_outside_the_domain_is_listed_and_changes_nothing(run):
     report = run(edited('require_rank("out", out, 1)?;', 'require(!halve, "no halving")?;'))
     assert report.verdict == "passed"
-    assert [each.derivation for each in report.derived if each.verdict == "unsupported"] == ["HALVE=True"]
+    declined = {each.derivation for each in report.derived if each.verdict == "unsupported"}
+    assert declined == {"HALVE=True", "HALVE=True and the ragged 125 for 128"}
 
 
 def test_a_given_launch_outside_the_domain_is_unsupported(run):
