@@ -33,7 +33,7 @@ from workbench.workspace.manifest import MANIFEST, Manifest
 from workbench.workspace.options import Intake, RunOptions
 
 VERDICT = r"(passed|failed|unsupported|unchecked|original-fails|compiler-fault)  in \d"
-PATIENCE = 900
+PATIENCE = 120
 
 
 def open_workbench(root: Path) -> Terminal:
@@ -123,7 +123,7 @@ def measure_keys(terminal: Terminal, rust: Path, kernels: Sequence[str]) -> None
     for _ in range(4):
         terminal.press("2g")
         write_text(rust, unseen(text))
-        terminal.wait_for("cargo…", PATIENCE)
+        terminal.wait_for("checking", PATIENCE)
         for line in range(2, 10):
             moves.append(timed(terminal, rf"▸ *{line}\D", "j"))
             terminal.watch(0.05)
@@ -133,6 +133,7 @@ def measure_keys(terminal: Terminal, rust: Path, kernels: Sequence[str]) -> None
         ):
             switches.append(timed(terminal, re.escape(kernel), keys))
             terminal.watch(0.1)
+        terminal.press("\x1b")
         await_quiet(terminal)
     report("moving a line, during a build", moves, "ms")
     report("switching kernel, during a build", switches, "ms")

@@ -136,7 +136,9 @@ def run_workbench(
         app = WorkbenchApp(engine)
         # The workspace's threads must hand the interpreter back quickly when a key is waiting.
         sys.setswitchinterval(0.0005)
+        # A full collection stops the screen for a tenth of a second, so they are made rare.
         gc.freeze()
+        gc.set_threshold(20_000, 20, 100)
         with ending_with_the_terminal(app.save_place, partial(app.call_later, app.exit)):
             app.run(mouse=mouse)
             engine.do(app.save_place)

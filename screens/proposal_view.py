@@ -81,7 +81,7 @@ class ProposalView(View):
         rows = [*self._summary(), Row()]
         if proposal.plan is not None:
             changes = diff_rows(self._files.plan or "", proposal.plan, "toml")
-            untargeted = [Row(each.text, each.spans, each.fill, None, each.margin) for each in changes]
+            untargeted = [each._replace(target=None) for each in changes]
             rows += [heading("Plan"), *untargeted, Row(), heading("Rust")]
         return rows + diff_rows(proposal.base, proposal.rust, "rust", self._label)
 

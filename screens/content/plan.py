@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from screens.content.signs import STEP_NAMES, step_state
 from screens.rows import Row, heading, paragraph, row
 from screens.syntax import source
-from workbench.errors import BadInput
 from workbench.workspace.board import Card, Exchange
 
 if TYPE_CHECKING:
@@ -20,7 +19,7 @@ _REPLY_LINES = 400
 def plan_rows(card: Card) -> list[Row]:
     rows = [_step_row(card, step) for step in STEP_NAMES]
     if status := card.status:
-        rows += _plan(status.snapshot.plan or "") + _launches(status.snapshot.launches)
+        rows += _plan(status.snapshot.plan or "") + _launches(status)
         rows += _conversation(status, card.exchange)
     return rows
 
@@ -72,21 +71,11 @@ def _plan(text: str) -> list[Row]:
     return rows
 
 
-@lru_cache(maxsize=4)
-def _launches(text: str) -> list[Row]:
-    from workbench.kernels.launch_files import parse_launches  # not needed for the first paint
-    from workbench.verify.render import describe_launch
-
-    rows = [Row(), heading("Launches", ("  L edits them", "dim"))]
-    try:
-        launches = parse_launches(text, "launches")
-    except BadInput as error:
-        return rows + paragraph(str(error), "bad")
-    for index, launch in enumerate(launches):
-        guessed = " (guessed)" if launch.guessed else ""
-        target = ("launches", launch.origin.line if launch.origin else 1)
-        rows.append(row((f" {index}{guessed} ", "dim"), describe_launch(launch), target=target))
-    return rows
+def _launches(status: "KernelStatus") -> list[Row]:
+    return [Row(), heading("Launches", ("  L edits them", "dim"))] + [
+        row((f" {label} ", "dim"), text, target=("launches", line))
+        for line, label, text in status.launch_list
+    ]
 
 
 def _conversation(status: "KernelStatus", exchange: Exchange | None) -> list[Row]:

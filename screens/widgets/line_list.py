@@ -107,28 +107,28 @@ class LineList(ScrollView, can_focus=True):
     def fill_of(self, index: int) -> str:
         return self.rows[index].fill
 
-    def render_line(self, y: int) -> Strip:
-        width, line, base = self.size.width, y + round(self.scroll_y), self.rich_style
-        if self._laid_out_for != width:
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Textual works these out afresh at each use, which cost a third of drawing a line.
+        self._drawing = self.rich_style, styles(self.app), round(self.scroll_y), self.has_focus
+        if self._laid_out_for != self.size.width:
             self._lay_out()
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        base, looks, top, focused = self._drawing
+        width, line = self._laid_out_for, top + y
         if line >= self._tops[-1]:
             return Strip.blank(width, base)
         index = bisect_right(self._tops, line) - 1
-        looks, text = styles(self.app), self.rows[index].text
-        is_first = line == self._tops[index]
-        at_cursor = index == self.cursor and (self.has_focus or self._always_show_cursor)
-        fill = self.fill_of(index)
-        base += looks[fill or (("cursor" if self.has_focus else "resting") if at_cursor else "")]
+        text, is_first = self.rows[index].text, line == self._tops[index]
+        at_cursor = index == self.cursor and (focused or self._always_show_cursor)
+        base += looks[self.fill_of(index) or (("cursor" if focused else "resting") if at_cursor else "")]
         margin = self.margin_of(index)
-        start, stop, indent = wrap(text, self.room - width_of(margin))[line - self._tops[index]]
+        start, stop, indent = wrap(text, max(width - 2, 1) - width_of(margin))[line - self._tops[index]]
         parts = [Segment("▸" if at_cursor and is_first else " ", base + looks["accent"])]
-        parts += [
-            Segment(part if is_first else " " * len(part), base + looks[style]) for part, style in margin
-        ]
-        parts += [
-            Segment(" " * indent, base),
-            *segments(text, self.spans_of(index), start, stop, base, looks),
-        ]
+        parts += [Segment(part if is_first else " " * len(part), base + looks[look]) for part, look in margin]
+        parts += [Segment(" " * indent, base)] if indent else []
+        parts += segments(text, self.spans_of(index), start, stop, base, looks)
         return Strip(parts).adjust_cell_length(width, base)
 
     def on_resize(self) -> None:
@@ -171,7 +171,8 @@ class LineList(ScrollView, can_focus=True):
     def _lay_out(self) -> None:
         self._laid_out_for = self.size.width or self._laid_out_for
         room = self.room
-        heights = (len(wrap(each.text, room - width_of(each.margin))) for each in self.rows)
+        margins = {margin: width_of(margin) for margin in {each.margin for each in self.rows}}
+        heights = (len(wrap(each.text, room - margins[each.margin])) for each in self.rows)
         self._tops = [0, *accumulate(heights)]
         self.virtual_size = Size(0, self._tops[-1])
         self._scroll(round(self.scroll_y))

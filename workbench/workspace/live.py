@@ -262,7 +262,7 @@ class Live:
         self.board.touch()
 
     def _publish(self, status: KernelStatus) -> None:
-        _ = status.line_map, status.steps  # worked out here, and not on the screen's thread
+        _ = status.line_map, status.steps, status.launch_list  # worked out off the screen's thread
         card = self.board.cards[status.kernel]
         card.sources = status.facts.files if status.facts else self._unloadable_sources(card)
         card.status = status

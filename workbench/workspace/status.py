@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
-from workbench.errors import Place
+from workbench.errors import BadInput, Place
 from workbench.kernels.facts import KernelFacts
+from workbench.kernels.launch_files import parse_launches
+from workbench.verify.render import describe_launch
 from workbench.verify.report import CheckState, IrVerdict, Report, Verdict
 from workbench.workspace.diffs import carry_lines
 from workbench.workspace.files import digest
@@ -78,6 +80,11 @@ class KernelStatus:
         draft, rust = self.snapshot.draft, self.snapshot.rust
         lines = carry_lines(draft.lines, draft.rust, rust) if draft and rust else {}
         return {line: place for line, source in lines.items() if (place := self._place(source))}
+
+    @cached_property
+    def launch_list(self) -> tuple[tuple[int, str, str], ...]:
+        """The line in the file, a label and a description of each launch, or of the fault that hides them."""
+        return _list_launches(self.snapshot.launches)
 
     @property
     def not_ported(self) -> tuple[Place, ...]:
@@ -155,3 +162,19 @@ class KernelStatus:
             return "waiting" if after else "passed"
         made = {"analyse": self.facts, "plan": self.snapshot.plan, "generate": self.snapshot.rust}
         return "passed" if self.facts and made.get(step) else "waiting"
+
+
+@lru_cache(maxsize=8)
+def _list_launches(text: str) -> tuple[tuple[int, str, str], ...]:
+    try:
+        launches = parse_launches(text, "launches")
+    except BadInput as error:
+        return ((error.place.line if error.place else 1, "✗", str(error)),)
+    return tuple(
+        (
+            each.origin.line if each.origin else 1,
+            f"{index}{' (guessed)' * each.guessed}",
+            describe_launch(each),
+        )
+        for index, each in enumerate(launches)
+    )
