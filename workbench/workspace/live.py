@@ -3,20 +3,20 @@
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from workbench.errors import TileportError, ToolchainError
 from workbench.jobs import CheckChanged, Diagnostic, Event, Job, Output, ReplyChunk
-from workbench.kernels.launch_files import scan_launches
 from workbench.workspace import assistance
 from workbench.workspace.board import Board, Card, Exchange
 from workbench.workspace.drafting import redraft
 from workbench.workspace.files import read_text
 from workbench.workspace.judging import Depth, launches_of
 from workbench.workspace.options import Intake
+from workbench.workspace.saves import Saves, source_folders
 from workbench.workspace.scheduler import Scheduler
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.steps import Run, advance
@@ -41,10 +41,10 @@ class Live:
         self.board = board
         self._checks = Scheduler(_LANES, paused=True)
         self._others = Scheduler(_LANES)
-        self._watcher = Watcher(self._on_saved, poll=poll)
         self._job = Job(self._on_setup_event)
+        self._watcher = Watcher(Saves(self, self._job).on_saved, poll=poll)
         self._toolchain_ready = threading.Event()
-        self._focus = ""
+        self.focused = ""
 
     @property
     def idle(self) -> bool:
@@ -80,8 +80,8 @@ class Live:
 
     def focus(self, kernel: str) -> None:
         """This kernel and those after it are checked first."""
-        self._focus = kernel
-        self._checks.prefer(self._from_focus())
+        self.focused = kernel
+        self._checks.prefer(self.from_focus())
 
     def check(self, kernel: str, run: Run = ON_SAVE, *, urgent: bool = True) -> None:
         """Drops any check of this kernel that is under way."""
@@ -96,7 +96,7 @@ class Live:
     def refresh(self, kernel: str) -> None:
         """Shows the kernel's files as they are now, and checks them if they have no verdict."""
         before, status = self.board.cards[kernel].status, self.workspace.status(kernel)
-        self._publish(status)
+        self.publish(status)
         if (before and before.basis != status.basis) or not (status.finding or self._checks.has(kernel)):
             self.check(kernel)
 
@@ -127,20 +127,20 @@ class Live:
         kernels += [pinned] if pinned in workspace.kernels() and pinned not in kernels else []
         board.cards = {kernel: board.cards.get(kernel) or Card(kernel) for kernel in kernels}
         named = [found.ref.kernel for found in collection.kernels]
-        if named and self._focus not in named and not pinned:
-            board.suggested = self._focus = named[0]
+        if named and self.focused not in named and not pinned:
+            board.suggested = self.focused = named[0]
         board.touch()
 
-    def _from_focus(self) -> list[str]:
+    def from_focus(self) -> list[str]:
         kernels = list(self.board.cards)
-        start = kernels.index(self._focus) if self._focus in kernels else 0
+        start = kernels.index(self.focused) if self.focused in kernels else 0
         return kernels[start:] + kernels[:start]
 
     def _in_turn(self) -> Iterator[str]:
         """Each kernel once, following the focus as it moves."""
         left = set(self.board.cards)
         while left and not self._job.stop.is_set():
-            kernel = next(kernel for kernel in self._from_focus() if kernel in left)
+            kernel = next(kernel for kernel in self.from_focus() if kernel in left)
             left.remove(kernel)
             yield kernel
 
@@ -153,7 +153,7 @@ class Live:
             store.notice_edits()
             with contextlib.suppress(TileportError):
                 self.workspace.analyse(kernel, self._job)
-            self._publish(status := self.workspace.status(kernel))
+            self.publish(status := self.workspace.status(kernel))
         store.on_hand_edit = partial(self.check, kernel)
         if not self._checks.has(kernel):
             card.queued = status is None or status.finding is None
@@ -164,7 +164,7 @@ class Live:
             status = self.workspace.status(kernel)
             if status.facts and self.workspace.options.drafter == "rules":
                 redraft(self.workspace.store(kernel), status, launches_of(status), self._job, merging=True)
-                self._publish(self.workspace.status(kernel))
+                self.publish(self.workspace.status(kernel))
 
     def _prepare_toolchain(self) -> None:
         self.board.setup.begin("Preparing the toolchain")
@@ -189,11 +189,11 @@ class Live:
         before = self.workspace.store(kernel).finding
         with self.board.reporting(kernel):
             job = Job(partial(self._on_event, card), stop)
-            ran = advance(self.workspace, kernel, run, job, self._publish)
-            self._publish(ran.status)
+            ran = advance(self.workspace, kernel, run, job, self.publish)
+            self.publish(ran.status)
             with contextlib.suppress(TileportError):
                 # An approval or a reply may have come in meanwhile.
-                self._publish(replace(self.workspace.status(kernel), last_finding=ran.status.last_finding))
+                self.publish(replace(self.workspace.status(kernel), last_finding=ran.status.last_finding))
             report = ran.status.report
             is_new = (
                 before is None
@@ -215,7 +215,7 @@ class Live:
             unfinished = run.depth.quick and (is_new or report.quick) and report.checks["gpu"] == "skipped"
             if unfinished and report.verdict == "passed":
                 self._checks.later(kernel, partial(self._check, kernel, IN_FULL))
-                self._checks.prefer([self._focus])
+                self._checks.prefer([self.focused])
         card.queued = self._checks.is_waiting(kernel)
         card.exchange = card.exchange if self._others.has(kernel) else None
         card.activity.end()
@@ -261,7 +261,7 @@ class Live:
         self.board.setup.take(event)
         self.board.touch()
 
-    def _publish(self, status: KernelStatus) -> None:
+    def publish(self, status: KernelStatus) -> None:
         _ = status.line_map, status.steps, status.launch_list  # worked out off the screen's thread
         card = self.board.cards[status.kernel]
         card.sources = status.facts.files if status.facts else self._unloadable_sources(card)
@@ -269,7 +269,7 @@ class Live:
         self.board.touch(status.kernel)
         layout = status.snapshot.layout
         edited = [layout.path(part) for part in EDITABLE_LABELS if status.snapshot.texts[part] is not None]
-        self._watcher.extend(Interest(frozenset(edited), _source_folders(card)))
+        self._watcher.extend(Interest(frozenset(edited), source_folders(card)))
 
     def _unloadable_sources(self, card: Card) -> dict[str, str]:
         files = list(card.sources)
@@ -281,53 +281,3 @@ class Live:
     def _watch(self) -> None:
         with self.board.reporting():
             self._watcher.run()
-
-    def _on_saved(self, changed: set[Path], new: set[Path]) -> None:
-        saved = changed | new
-        folders = {path.parent for path in saved if path.suffix == ".py"}
-        outside = [
-            path for path in changed if path.suffix == ".jsonl" and path.parent.parent != self.workspace.root
-        ]
-        jobs: list[tuple[str, Callable[[], object]]] = [
-            ("", partial(self._take_launches, p)) for p in outside
-        ]
-        for kernel in self._from_focus():
-            store, status = self.workspace.store(kernel), self.board.cards[kernel].status
-            if any(store.layout.path(part) in saved for part in EDITABLE_LABELS):
-                jobs.append((kernel, partial(self._notice_edits, kernel)))
-            if (
-                folders
-                and status
-                and (status.facts is None or folders & _source_folders(self.board.cards[kernel]))
-            ):
-                jobs.append((kernel, partial(self._reanalyse, status, bool(changed))))
-        for kernel, job in jobs:
-            with self.board.reporting(kernel):
-                job()
-
-    def _notice_edits(self, kernel: str) -> None:
-        try:
-            self.workspace.store(kernel).notice_edits()
-        except TileportError:
-            self.check(kernel)  # which makes the fault the verdict, in place of one about older text
-
-    def _reanalyse(self, before: KernelStatus, edited: bool) -> None:
-        if before.facts is None and not edited:
-            return
-        with contextlib.suppress(TileportError):
-            if self.workspace.analyse(before.kernel, self._job) == before.facts:
-                return
-        self._publish(self.workspace.status(before.kernel))
-        self.check(before.kernel, urgent=before.kernel == self._focus)
-
-    def _take_launches(self, path: Path) -> None:
-        launches, errors = scan_launches(path) if path.exists() else ([], [])
-        for error in errors:
-            self.board.tell(str(error), "error")
-        for kernel in {launch.kernel for launch in launches} & self.board.cards.keys():
-            self.workspace.add_launches(kernel, [launch for launch in launches if launch.kernel == kernel])
-            self.refresh(kernel)
-
-
-def _source_folders(card: Card) -> frozenset[Path]:
-    return frozenset(Path(file).parent for file in card.sources)
