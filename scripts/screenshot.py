@@ -33,7 +33,7 @@ async def photograph(root: Path) -> str:
 
 
 def main() -> None:
-    os.environ["LOGNAME"] = "you"
+    os.environ.update(LOGNAME="you", COLORTERM="truecolor")
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder, "ports")
         with Workspace.open(root, ON_CPU, create=True) as workspace:
