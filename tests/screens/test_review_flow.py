@@ -37,6 +37,10 @@ async def test_from_source_to_approval_then_broken_outside_and_undone(project, t
 
         await user.press("u")
         await user.until(lambda: user.status.approved and user.status.verdict == "passed")
+        replace_in(fresh.rust, "left + right", "left - right")
+        await user.until(lambda: user.status.verdict == "failed")
+        replace_in(fresh.rust, "left - right", "left + right")
+        await user.until(lambda: user.status.approved and user.status.verdict == "passed")
         await user.press("i")
         await user.sees("addf")
 

@@ -193,6 +193,8 @@ class KernelStore:
         }
         if by_hand:
             self._commit(strays, f"Edit the {' and '.join(by_hand.values())}", person())
-            self.on_hand_edit()
         elif strays:
             self._commit(strays, "Record files that the history lacked", RULES)
+        # An editor's undo gives text that the rules wrote, which needs its verdict back.
+        if strays.keys() & EDITABLE_LABELS.keys():
+            self.on_hand_edit()
