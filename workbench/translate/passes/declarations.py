@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from workbench.translate.symbols import I32
 from workbench.translate.tree import (
     Block,
     Comment,
@@ -49,7 +50,11 @@ def _untyped_operands(op: Op) -> list[Op]:
     if not any(arg.type.form in ("tensor", "view") for arg in op.args):
         return []
     parts = [part for arg in op.args for part in (arg.args if arg.name.endswith("index") else [arg])]
-    return [part for part in parts if part.type.form == "tile" and part.args]
+    return [part for part in parts if part.type.form == "tile" and not _is_name_or_number(part)]
+
+
+def _is_name_or_number(op: Op) -> bool:
+    return op.name == "var" or (op.name in ("literal", "generic", "named") and op.dtype == I32)
 
 
 def _suggested_name(op: Op) -> str:
