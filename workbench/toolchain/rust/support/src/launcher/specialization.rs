@@ -103,7 +103,7 @@ fn tensor_facts(layout: &Layout, all_extents_dynamic: bool) -> SpecializationBit
             shape_div[axis - 1].divisor = shape_div[axis - 1].divisor.min(shape_div[axis].divisor);
         }
     }
-    // The assembler can take an axis of extent 1 for the contiguous one, and then fails.
+    // As in Python, an axis of extent 1 is never declared the contiguous one.
     let stride_one: Vec<bool> =
         layout.strides.iter().zip(&layout.shape).map(|(&stride, &extent)| stride == 1 && extent != 1).collect();
     let dynamic_strides = layout.strides.iter().zip(&stride_one).filter(|(_, &is_one)| !is_one);
