@@ -58,6 +58,18 @@ def save_instructions(workspace: Workspace, text: str) -> None:
     workspace.history.commit({INSTRUCTIONS: text}, "Edit the standing instructions", person())
 
 
+def offer(
+    workspace: Workspace, status: KernelStatus, rust: str, *, by: str, title: str, verdict: str, message: str
+) -> None:
+    """Keeps a tool's change to the Rust of `status` as the proposal; once accepted, it is a person's work."""
+    store = workspace.store(status.kernel)
+    proposal = Proposal(
+        "person", by, title, status.snapshot.rust or "", rust, verdict=verdict, message=message
+    )
+    with store.changing() as now:
+        store.save(now, {"proposal": stored.dump(proposal)}, f"Propose: {title}", Author("person", by))
+
+
 def accept(workspace: Workspace, kernel: str, shown: Proposal, chosen: Collection[int] | None = None) -> None:
     """`chosen` indexes `hunks(shown.base, shown.rust)`; None takes them all."""
     store = workspace.store(kernel)
