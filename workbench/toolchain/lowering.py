@@ -17,6 +17,7 @@ _SECONDS_FOR_EACH = 10.0
 def lower(
     tools: Builder, rust: str, plans: Sequence[Plan | Problem], arch: str
 ) -> tuple[Program | Problem, ...]:
+    plans = [plan.by_arch.get(arch, plan) if isinstance(plan, Plan) else plan for plan in plans]
     file_key = digest("lower", tools.sources.hash, rust, arch)
 
     def key(plan: Plan) -> str:

@@ -56,6 +56,9 @@ def read_plan(
         named=dict(zip(names.get("generics", ()), plan["generics"], strict=False))
         | dict(zip(scalar_names, (str(scalar.value) for scalar in scalars), strict=False)),
         request=answer,
+        by_arch={
+            arch: read_plan(other, launch, line, entries) for arch, other in answer.get("by_arch", {}).items()
+        },
     )
 
 

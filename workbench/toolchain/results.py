@@ -29,7 +29,8 @@ class Plan:
     """What a launcher asked for. `outputs` names the arrays that it passed as `&mut`.
 
     `scalars` are the entry's own scalar arguments, and `named` has them and the generics by name, as text.
-    `request` is the same plan as the lowerer reads it.
+    `request` is the same plan as the lowerer reads it. `by_arch` has what the launcher asks for instead on
+    each architecture that it names in `runs_on`.
     """
 
     entry: str
@@ -41,6 +42,7 @@ class Plan:
     hints: Mapping[str, int]
     named: Mapping[str, str]
     request: Mapping[str, Any] = field(repr=False, compare=False)
+    by_arch: Mapping[str, "Plan | Problem"] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

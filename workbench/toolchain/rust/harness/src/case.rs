@@ -70,18 +70,8 @@ pub trait Harness {
         unsafe { std::mem::transmute_copy(&bits.to_le_bytes()) }
     }
 
-    /// Applies the record's hints, and runs the launch.
-    fn finish(&self, mut launch: Launch) -> Self::Outcome {
-        let hints = self.case().hints;
-        if let Some(blocks) = hints.occupancy {
-            launch = launch.occupancy(blocks);
-        }
-        if let Some(ctas) = hints.num_ctas {
-            launch = launch.num_ctas(ctas);
-        }
-        if let Some(warps) = hints.num_worker_warps {
-            launch = launch.num_worker_warps(warps);
-        }
-        self.run(launch)
+    /// Applies the record's hints where the launcher set none, and runs the launch.
+    fn finish(&self, launch: Launch) -> Self::Outcome {
+        self.run(launch.or_hints(self.case().hints))
     }
 }

@@ -4,6 +4,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
 
 use serde_json::{json, Value};
+use tileport_support::launcher::internals::assuming;
 use tileport_support::launcher::{DType, Described, Launch, LaunchError};
 
 use crate::case::{ArraySpec, Case, Harness};
@@ -33,6 +34,7 @@ impl Harness for Probe {
 static LAST_PANIC: Mutex<Value> = Mutex::new(Value::Null);
 
 /// Reads a list of cases from standard input, and answers each with a plan or the reason for none.
+/// If the launcher asks where it runs, `by_arch` has its answer on each architecture that it names.
 pub fn main(call: fn(&Probe) -> Result<Planned, LaunchError>) {
     panic::set_hook(Box::new(|info| {
         let payload = info.payload();
@@ -47,15 +49,20 @@ pub fn main(call: fn(&Probe) -> Result<Planned, LaunchError>) {
     let cases: Vec<Case> = serde_json::from_reader(std::io::stdin().lock()).expect("a list of cases");
     for case in cases {
         let probe = Probe(case);
-        let answer = match panic::catch_unwind(AssertUnwindSafe(|| call(&probe)?)) {
-            Ok(Ok(plan)) => plan,
-            Ok(Err(error)) if is_refusal(&error, &probe.0) => {
-                json!({"unsupported": error.to_string()})
-            }
-            Ok(Err(error)) => json!({"failed": error.to_string()}),
-            Err(_) => LAST_PANIC.lock().unwrap().take(),
-        };
+        let (mut answer, archs) = assuming(None, || plan(call, &probe));
+        for arch in archs {
+            answer["by_arch"][arch] = assuming(Some(arch), || plan(call, &probe)).0;
+        }
         crate::answer(&answer);
+    }
+}
+
+fn plan(call: fn(&Probe) -> Result<Planned, LaunchError>, probe: &Probe) -> Value {
+    match panic::catch_unwind(AssertUnwindSafe(|| call(probe)?)) {
+        Ok(Ok(plan)) => plan,
+        Ok(Err(error)) if is_refusal(&error, &probe.0) => json!({"unsupported": error.to_string()}),
+        Ok(Err(error)) => json!({"failed": error.to_string()}),
+        Err(_) => LAST_PANIC.lock().unwrap().take(),
     }
 }
 

@@ -13,6 +13,7 @@ mod plan;
 mod python;
 mod require;
 mod specialization;
+mod target;
 
 pub use array::{Array, ArrayMut, Described};
 pub use borrowed::Borrowed;
@@ -30,6 +31,7 @@ pub use require::{
     require, require_aligned, require_contiguous, require_dtype, require_list, require_rank, require_unit_stride,
     LaunchError,
 };
+pub use target::runs_on;
 
 /// Blocks along each axis.
 pub type Grid = (u32, u32, u32);
@@ -44,4 +46,5 @@ pub mod internals {
     pub use super::entry::Entry;
     pub use super::plan::{Argument, Hints, Plan};
     pub use super::specialization::Specialization;
+    pub use super::target::assuming;
 }

@@ -13,7 +13,7 @@ use cutile::tile_kernel::{
 
 use super::array::{push_array, refusal, Memory, MemoryMut};
 use super::entry::Entry;
-use super::plan::{Argument, Layout, Plan};
+use super::plan::{Argument, Hints, Layout, Plan};
 use super::specialization::Specialization;
 use super::LaunchError;
 
@@ -79,6 +79,16 @@ impl<'a> Launch<'a> {
     /// Worker warps in each CTA.
     pub fn num_worker_warps(mut self, warps: i32) -> Self {
         self.plan.hints.num_worker_warps = Some(warps);
+        self
+    }
+
+    /// Takes those of a caller's `hints` that the launcher has not set itself.
+    #[doc(hidden)]
+    pub fn or_hints(mut self, hints: Hints) -> Self {
+        let own = &mut self.plan.hints;
+        own.occupancy = own.occupancy.or(hints.occupancy);
+        own.num_ctas = own.num_ctas.or(hints.num_ctas);
+        own.num_worker_warps = own.num_worker_warps.or(hints.num_worker_warps);
         self
     }
 
