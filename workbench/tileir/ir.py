@@ -99,7 +99,8 @@ class Predicate:
 @dataclass(eq=False, slots=True)
 class Operation:
     """`groups` holds the operands by role. `places` is the chain of inlined calls, innermost first,
-    and `place` the innermost of them that is in the kernel's own file."""
+    and `place` the innermost of them that is in the kernel's own file. `offset` is where it starts in its
+    function's code."""
 
     name: str
     results: tuple[Value, ...]
@@ -108,6 +109,7 @@ class Operation:
     regions: tuple["Region", ...] = ()
     places: tuple[Place, ...] = ()
     place: Place | None = None
+    offset: int = 0
     operands: tuple[Value, ...] = field(init=False)
 
     def __post_init__(self) -> None:

@@ -93,7 +93,7 @@ class _BodyReader:
         cursor = self._cursor
         chain = next(self._chains)
         place = self._own_place(chain)
-        opcode = cursor.varint()
+        offset, opcode = cursor.position, cursor.varint()
         if opcode not in LAYOUTS:
             what = FOREIGN.get(opcode, f"Tile IR operation number {opcode}")
             raise UnknownOperation(f"The CPU check cannot run {what}.", place=place)
@@ -129,7 +129,7 @@ class _BodyReader:
                 regions = tuple(self._region(end) for _ in range(cursor.count()))
         if flags:
             raise UnknownOperation(f"`{name}` has a flag that tileport does not know.", place=place)
-        return Operation(name, self._define(types), groups, attributes, regions, chain, place)
+        return Operation(name, self._define(types), groups, attributes, regions, chain, place, offset)
 
     def _attribute(self, field: Field) -> Any:
         cursor, module = self._cursor, self._module
