@@ -1,10 +1,12 @@
 import re
+from dataclasses import replace
 
 import pytest
 
 from tests.support import ports
 from tests.support.ports import VARIETY, line_of, matrix, variety
 from workbench.tileir.program import Program
+from workbench.toolchain.toolchain import Toolchain
 
 
 def lower(toolchain, *launches, arch="sm_90"):
@@ -66,3 +68,20 @@ def test_a_refusal_has_its_line_and_stops_no_other_launch(toolchain, mode, words
     assert (problem.verdict, problem.rust_line) == ("failed", line_of(line))
     assert words in problem.message
     assert isinstance(after, Program)
+
+
+def test_only_an_edit_within_the_kernel_s_module_is_lowered_again(toolchain, tmp_path):
+    fresh = Toolchain(results=tmp_path)
+    build = toolchain.build(VARIETY, [variety(ports.FLAT)])
+
+    def lowered(rust):
+        fresh.tools().outline(rust)
+        before = len(list(tmp_path.iterdir()))
+        (program,) = fresh.lower(replace(build, rust=rust))
+        return program.bytecode, len(list(tmp_path.iterdir())) - before
+
+    bytecode, _ = lowered(VARIETY)
+    assert lowered(VARIETY + "// a remark\n") == (bytecode, 0)
+    moved, _ = lowered("// a remark\n" + VARIETY)
+    assert f'"src/lib.rs":{line_of("LINE store") + 1}:' in toolchain.disassemble(moved)
+    assert lowered(VARIETY.replace("LINE store", "LINE  store")) == (bytecode, 1)

@@ -1,4 +1,4 @@
-"""Talks to the lowerer and the probe: one JSON request in, marked JSON lines out."""
+"""Talks to the lowerer and the probe: JSON lines in, marked JSON lines out."""
 
 import json
 from collections.abc import Mapping
@@ -25,10 +25,13 @@ def read_answers(output: str) -> list[Any]:
     return answers
 
 
+def as_line(request: object) -> bytes:
+    return json.dumps(request, ensure_ascii=False).encode(errors="replace") + b"\n"
+
+
 def ask(program: Path, request: object, job: Job, seconds: float) -> tuple[list[Any], processes.Finished]:
     """Runs with an empty environment, so that the answers depend on the request alone."""
-    data = json.dumps(request, ensure_ascii=False).encode(errors="replace")
-    finished = run_limited([program], seconds, job, program.parent, {}, data)
+    finished = run_limited([program], seconds, job, program.parent, {}, as_line(request))
     return read_answers(finished.stdout_text), finished
 
 

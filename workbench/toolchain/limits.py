@@ -10,7 +10,7 @@ from workbench import processes
 from workbench.jobs import Job
 
 # A tool that waits for ever uses no processor time, so the clock limits it too.
-_CLOCK_FACTOR = 10
+CLOCK_FACTOR = 10
 
 
 def run_limited(
@@ -23,7 +23,7 @@ def run_limited(
 ) -> processes.Finished:
     script = f'ulimit -c 0; ulimit -S -t {math.ceil(seconds)} 2> /dev/null; exec "$@"'
     limited = ["/bin/sh", "-c", script, "sh", *command]
-    timeout = seconds * _CLOCK_FACTOR
+    timeout = seconds * CLOCK_FACTOR
     finished = processes.run(limited, job=job, timeout=timeout, cwd=cwd, env=environment, input=input)
     if finished.status in (126, 127) and finished.stderr.startswith(b"sh:"):
         advice = "Its folder must allow programs to run. `tileport doctor` shows what else is missing."

@@ -1,50 +1,122 @@
 """Compiles the entries that plans name to Tile IR."""
 
+import contextlib
 import json
-from collections.abc import Sequence
+import math
+import resource
+import signal
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+from workbench.processes import Child, Finished
 from workbench.tileir.program import Program
-from workbench.toolchain.answers import ask, problem_in
+from workbench.toolchain.answers import as_line, problem_in, read_answers
 from workbench.toolchain.building import Builder
+from workbench.toolchain.limits import CLOCK_FACTOR
 from workbench.toolchain.results import Plan, Problem
 from workbench.toolchain.store import digest
 
 _SECONDS_AT_LEAST = 120.0
 _SECONDS_FOR_EACH = 10.0
+_IDLE_LOWERERS = 2
+
+
+class _Ended(Exception):
+    def __init__(self, finished: Finished) -> None:
+        self.finished = finished
+
+
+class _Lowerer:
+    """A process for one file. It compiles each specialisation once, however many plans lead to it."""
+
+    def __init__(self, tools: Builder, rust: str, arch: str) -> None:
+        # With an empty environment, the answers depend on the requests alone.
+        self.child = Child([tools.lowerer], cwd=tools.lowerer.parent, env={})
+        self._seconds = _SECONDS_AT_LEAST
+        self._limit(resource.RLIMIT_CORE, 0)
+        self.child.send(as_line({"open": {"source": rust, "arch": arch}}))
+
+    def answer(self, plan: Plan, tools: Builder) -> Any:
+        self._seconds += _SECONDS_FOR_EACH
+        self._limit(resource.RLIMIT_CPU, math.ceil(self._seconds))
+        self.child.send(as_line({"lower": plan.request}))
+        try:
+            timeout = CLOCK_FACTOR * self._seconds
+            while (line := self.child.read_line(job=tools.job, timeout=timeout)) is not None:
+                if answers := read_answers(line.decode(errors="replace")):
+                    return answers[0]
+        except TimeoutError:
+            raise _Ended(replace(self.child.stop(), timed_out=True)) from None
+        ended = self.child.stop()
+        raise _Ended(replace(ended, timed_out=ended.status == -signal.SIGXCPU))
+
+    def _limit(self, kind: int, most: int) -> None:
+        # It may have ended already, or have a lower limit from the user.
+        with contextlib.suppress(OSError, ValueError):
+            resource.prlimit(self.child.pid, kind, (most, resource.getrlimit(kind)[1]))
+
+
+# By the key of their file, the most recently used last.
+_idle: dict[str, _Lowerer] = {}
+_lock = threading.Lock()
 
 
 def lower(
     tools: Builder, rust: str, plans: Sequence[Plan | Problem], arch: str
 ) -> tuple[Program | Problem, ...]:
-    plans = [plan.by_arch.get(arch, plan) if isinstance(plan, Plan) else plan for plan in plans]
-    file_key = digest("lower", tools.sources.hash, rust, arch)
+    outline = tools.outline(rust)
+    file_key = digest("lower", tools.sources.hash, _device_text(rust, outline), arch)
 
     def key(plan: Plan) -> str:
         return digest(file_key, json.dumps(plan.request))
 
     wanted = {key(plan): plan for plan in plans if isinstance(plan, Plan)}
     answers = {name: tools.store.get_json(name) for name in wanted}
-    if missing := {name: plan for name, plan in wanted.items() if answers[name] is None}:
-        answers |= _run_lowerer(tools, rust, arch, missing)
-    entries = tools.outline(rust)["entries"]
+    if missing := [name for name, answer in answers.items() if answer is None]:
+        try:
+            with _lowerer_for(file_key, tools, rust, arch) as lowerer:
+                for name in missing:
+                    answers[name] = lowerer.answer(wanted[name], tools)
+                    tools.store.put_json(name, answers[name])
+        except _Ended as ended:
+            message = f"the tile compiler ended with {ended.finished.ending}; does a function call itself?"
+            failure = {"failed": message, "detail": ended.finished.stderr_text[-2000:]}
+            answers = {name: answer or failure for name, answer in answers.items()}
 
     def program(plan: Plan) -> Program | Problem:
         answer = answers[key(plan)]
-        if problem := problem_in(answer, entries.get(plan.entry, {}).get("line")):
+        if problem := problem_in(answer, outline["entries"].get(plan.entry, {}).get("line")):
             return problem
         return Program(bytes.fromhex(answer["bytecode"]), f"{plan.entry}_entry", plan.grid, plan.arguments)
 
     return tuple(program(plan) if isinstance(plan, Plan) else plan for plan in plans)
 
 
-def _run_lowerer(tools: Builder, rust: str, arch: str, plans: dict[str, Plan]) -> dict[str, Any]:
-    request = {"lower": {"source": rust, "arch": arch, "items": [plan.request for plan in plans.values()]}}
-    seconds = _SECONDS_AT_LEAST + _SECONDS_FOR_EACH * len(plans)
-    replies, finished = ask(tools.lowerer, request, tools.job, seconds)
-    answers = dict(zip(plans, replies, strict=False))
-    for key, answer in answers.items():
-        tools.store.put_json(key, answer)
-    message = f"the tile compiler ended with {finished.ending}; does a function call itself?"
-    failure = {"failed": message, "detail": finished.stderr_text[-2000:]}
-    return {key: answers.get(key, failure) for key in plans}
+def _device_text(rust: str, outline: Mapping[str, Any]) -> str:
+    """All that the tile compiler reads, so that an edit of the launcher compiles no kernel again."""
+    lines = rust.split("\n")
+    modules = [(path, first, lines[first - 1 : last]) for path, first, last in outline.get("modules", ())]
+    return repr(modules or rust)
+
+
+@contextlib.contextmanager
+def _lowerer_for(key: str, tools: Builder, rust: str, arch: str) -> Iterator[_Lowerer]:
+    with _lock:
+        lowerer = _idle.pop(key, None)
+    if lowerer and not lowerer.child.running:
+        lowerer.child.stop()
+        lowerer = None
+    lowerer = lowerer or _Lowerer(tools, rust, arch)
+    try:
+        yield lowerer
+    except BaseException:
+        lowerer.child.stop()
+        raise
+    with _lock:
+        spare = [_idle.pop(key)] if key in _idle else []
+        _idle[key] = lowerer
+        spare += [_idle.pop(oldest) for oldest in list(_idle)[:-_IDLE_LOWERERS]]
+    for each in spare:
+        each.child.stop()

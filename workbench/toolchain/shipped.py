@@ -8,6 +8,7 @@ from pathlib import Path
 from workbench.toolchain.store import digest, write_if_changed
 
 FOLDER = Path(__file__).with_name("rust")
+_LOWERER_SETTINGS = "# The lowerer and its allocator"
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,8 @@ class Sources:
 
     def workspace_manifest(self, members: list[str]) -> str:
         """The shipped root manifest with other members. Equal profiles let all builds share dependencies."""
-        # Only the lowerer has that allocator, and cargo warns of a setting for a crate that is absent.
-        lines = [line for line in self.text("Cargo.toml").splitlines(keepends=True) if "mimalloc" not in line]
+        # cargo warns of a setting for a crate that is absent.
+        lines = self.text("Cargo.toml").partition(_LOWERER_SETTINGS)[0].splitlines(keepends=True)
         listed = ", ".join(f'"{member}"' for member in members)
         lines = [f"members = [{listed}]\n" if line.startswith("members") else line for line in lines]
         # Tests make their data and time the launcher. The checks' own workspace need not wait for this.

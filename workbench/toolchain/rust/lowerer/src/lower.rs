@@ -32,32 +32,24 @@ type Compiled = Result<(String, Validator), Value>;
 
 static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
 
-struct Lowerer<'a> {
-    arch: &'a str,
+/// One file for one architecture, with all that has been compiled of it so far.
+pub struct Lowerer {
+    arch: String,
     file: FileModules,
     linked: HashMap<String, CUDATileModules>,
     compiled: HashMap<(String, String, Specialization), Compiled>,
 }
 
-pub fn lower_all(source: &str, arch: &str, items: &[Item], answer: fn(&Value)) {
-    panic::set_hook(Box::new(|info| {
-        *LAST_PANIC.lock().unwrap() = info.to_string();
-    }));
-    let file = match syn::parse_file(source) {
-        Ok(file) => file,
-        Err(error) => {
-            let failure = json!({"failed": error.to_string()});
-            return items.iter().for_each(|_| answer(&failure));
-        }
-    };
-    let mut lowerer = Lowerer { arch, file: FileModules::of(&file), linked: HashMap::new(), compiled: HashMap::new() };
-    for item in items {
-        answer(&lowerer.lower(item).unwrap_or_else(|failure| failure));
+impl Lowerer {
+    pub fn new(source: &str, arch: String) -> Result<Self, Value> {
+        panic::set_hook(Box::new(|info| {
+            *LAST_PANIC.lock().unwrap() = info.to_string();
+        }));
+        let file = syn::parse_file(source).map_err(|error| json!({"failed": error.to_string()}))?;
+        Ok(Self { arch, file: FileModules::of(&file), linked: HashMap::new(), compiled: HashMap::new() })
     }
-}
 
-impl Lowerer<'_> {
-    fn lower(&mut self, Item { module, plan }: &Item) -> Result<Value, Value> {
+    pub fn lower(&mut self, Item { module, plan }: &Item) -> Result<Value, Value> {
         let Some(kernel) = self.file.get(module) else {
             let reason = format!("`{module}` is not a `#[cutile::module]` written out in this file");
             return Err(json!({"failed": reason}));
@@ -73,7 +65,7 @@ impl Lowerer<'_> {
         let compiled = self
             .compiled
             .entry(key)
-            .or_insert_with_key(|(_, name, s)| guarded(|| compile(&self.linked[module], &entry, name, s, self.arch)));
+            .or_insert_with_key(|(_, name, s)| guarded(|| compile(&self.linked[module], &entry, name, s, &self.arch)));
         let (bytecode, validator) = compiled.as_ref().map_err(Value::clone)?;
         entry.validate(plan, validator).map_err(refusal)?;
         Ok(json!({"bytecode": bytecode}))

@@ -7,6 +7,7 @@ use cutile::cutile_compiler::compiler::CUDATileModules;
 use cutile::cutile_compiler::error::JITError;
 use cutile::cutile_compiler::registry::CUTILE_MODULES;
 use cutile::cutile_compiler::use_classifier::{classify_use, collect_use_imports, UseClassification};
+use syn::spanned::Spanned;
 use syn::{Attribute, Item};
 
 /// What locations in the bytecode call the file.
@@ -49,6 +50,14 @@ impl FileModules {
     pub fn get(&self, path: &str) -> Option<&Module> {
         let found = self.0.iter().find(|(known, _)| known == path);
         found.map(|(_, module)| module)
+    }
+
+    /// The path of each, with its first and last line. No other text of the file reaches the tile compiler.
+    pub fn extents(&self) -> impl Iterator<Item = (&str, usize, usize)> {
+        self.0.iter().map(|(path, module)| {
+            let span = module.ast().span();
+            (path.as_str(), span.start().line, span.end().line)
+        })
     }
 
     /// `kernel` together with all that it imports.

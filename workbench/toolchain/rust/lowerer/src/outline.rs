@@ -8,7 +8,7 @@ use syn::{
     FnArg, GenericArgument, GenericParam, Item, ItemFn, PathArguments, Signature, Type, TypeParamBound, WherePredicate,
 };
 
-use crate::modules::has_attribute;
+use crate::modules::{has_attribute, FileModules};
 
 /// `null` if the file does not parse, which rustc explains better.
 pub fn outline(source: &str) -> Value {
@@ -27,7 +27,8 @@ pub fn outline(source: &str) -> Value {
     let mut contents = Contents::default();
     contents.visit_file(&file);
     let safe = !contents.reads_other_files && !may_be_unsafe(file.to_token_stream());
-    json!({"launchers": launchers, "entries": contents.entries, "safe": safe})
+    let modules = json!(FileModules::of(&file).extents().collect::<Vec<_>>());
+    json!({"launchers": launchers, "entries": contents.entries, "modules": modules, "safe": safe})
 }
 
 #[derive(Default)]
