@@ -66,6 +66,7 @@ _lock = threading.Lock()
 def lower(
     tools: Builder, rust: str, plans: Sequence[Plan | Problem], arch: str
 ) -> tuple[Program | Problem, ...]:
+    plans = [plan.by_arch.get(arch, plan) if isinstance(plan, Plan) else plan for plan in plans]
     outline = tools.outline(rust)
     file_key = digest("lower", tools.sources.hash, _device_text(rust, outline), arch)
 
