@@ -180,8 +180,10 @@ def test_the_analyst_changes_nothing(subject):
 
 def test_a_grid_counts_only_if_it_gives_every_record(subject):
     guesses = ["open('absent')", "(x.shape[0] // ROWS,)", "(ct.cdiv(x.shape[0], ROWS),)"]
-    result, prompts = run([f"```python\n{guess}\n```" for guess in guesses], "propose_grid", subject)
-    assert result.grid == ("ct.cdiv(x.shape[0], ROWS)", "1", "1")
+    result, prompts = run(
+        [f"```python\n{guess}\n```" for guess in guesses], "propose_grid", subject, Checks(never_judged)
+    )
+    assert "`(ct.cdiv(x.shape[0], ROWS),)` gives the grid of every record" in result.answer
     assert "not among the forms" in prompts[1] and "gives (2, 1, 1)" in prompts[2]
 
 

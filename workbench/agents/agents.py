@@ -75,10 +75,13 @@ class Agents:
         goal = MoreLaunches(subject, checks.try_launch)
         return self._run(goal, "analyst", subject, "Suggest more test launches.", job)
 
-    def propose_grid(self, subject: Subject, job: Job) -> Result:
+    def propose_grid(self, subject: Subject, checks: Checks, job: Job) -> Result:
+        """Proposes the plan with the formula in it, and so a `launch_auto`, where the rules can redraft."""
         if not subject.launches:
             return Result(problem="there is no launch to check a grid against\nAdd one with --launches.")
-        return self._run(GridArithmetic(subject), "analyst", subject, "How is the grid computed?", job)
+        return self._run(
+            GridArithmetic(subject, checks), "analyst", subject, "How is the grid computed?", job
+        )
 
     def _run(self, goal: Goal, role: Role, subject: Subject, request: str, job: Job) -> Result:
         result = pursue(goal, role, self.settings, job)

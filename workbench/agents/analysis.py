@@ -1,4 +1,4 @@
-"""The analyst's goals. None of them changes the port, and what can be checked is checked."""
+"""The analyst's goals. None of them writes Rust, and what can be checked is checked."""
 
 import ast
 import math
@@ -9,17 +9,20 @@ from workbench.agents.client import Prompt
 from workbench.agents.grid_arithmetic import evaluate_grid
 from workbench.agents.prompting import render_prompts
 from workbench.agents.replies import Reply, Setback, read_reply, without_thinking
-from workbench.agents.task import Result, Subject
-from workbench.errors import BadInput
+from workbench.agents.task import Checks, Proposal, Result, Subject
+from workbench.errors import BadInput, Unsupported
 from workbench.kernels.launch_files import parse_launches
 from workbench.kernels.records import Launch
 from workbench.kernels.signature import check_launch
+from workbench.translate.plan_edits import plan_value, with_plan_value
 from workbench.verify.data import buffers
 from workbench.verify.render import describe_launch
 
 MOST_LAUNCHES = 6
 MOST_BYTES = 8 << 20
 MOST_BLOCKS = 4096
+
+_GRID_KEY = ("host", "grid")
 
 
 class _Analysis:
@@ -47,8 +50,9 @@ class Question(_Analysis):
 class GridArithmetic(_Analysis):
     """Counts only if it gives the grid of every record."""
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Subject, checks: Checks) -> None:
         super().__init__("grid", subject)
+        self._checks = checks
 
     def take(self, reply: str) -> None:
         parts = read_reply(reply)
@@ -60,9 +64,27 @@ class GridArithmetic(_Analysis):
         for launch in self._subject.launches:
             if (grid := evaluate_grid(axes, launch)) != launch.grid:
                 raise Setback(f"`{ast.unparse(tree)}` gives {grid} for the record {describe_launch(launch)}")
-        texts = (*map(ast.unparse, axes), "1", "1")[:3]
-        checked = f"`({', '.join(texts)})` gives the grid of all {len(self._subject.launches)} records."
-        self._result = Result(f"{parts.prose}\n\n{checked}".strip(), grid=texts)
+        proposal = self._redrafted(list(map(ast.unparse, axes)))
+        checked = f"`{ast.unparse(tree)}` gives the grid of every record."
+        self._result = Result(f"{parts.prose}\n\n{checked}".strip(), proposal)
+
+    def _redrafted(self, grid: list[str]) -> Proposal | None:
+        """None if there is no plan to put the formula in, or the plan has it already."""
+        plan, checks = self._subject.plan, self._checks
+        if not (plan and checks.redraft):
+            return None
+        try:
+            draft = checks.redraft(with_plan_value(plan, _GRID_KEY, grid))
+        except (BadInput, Unsupported):
+            return None
+        if not plan_value(draft.plan, _GRID_KEY):
+            raise Setback("The launcher cannot work that out: use only its integer parameters and shapes.")
+        if plan_value(draft.plan, _GRID_KEY) == plan_value(plan, _GRID_KEY):
+            return None
+        report = checks.judge(draft.rust)
+        if report.verdict == "failed" and self._subject.report and self._subject.report.verdict == "passed":
+            raise Setback(f"With that grid the checks fail: {report.message}")
+        return Proposal(draft.rust, report, plan=draft.plan, draft=draft)
 
 
 class MoreLaunches(_Analysis):

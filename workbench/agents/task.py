@@ -74,7 +74,6 @@ class Result:
     usage: Usage = field(default_factory=Usage)
     turns: tuple[Turn, ...] = ()
     launches: tuple[Launch, ...] = ()
-    grid: tuple[str, ...] | None = None
 
 
 def source_of(facts: KernelFacts) -> str:

@@ -11,6 +11,7 @@ from workbench.jobs import Job
 from workbench.kernels.records import Launch
 from workbench.verify.report import Report
 from workbench.workspace import stored
+from workbench.workspace.diffs import merge
 from workbench.workspace.drafting import run_rules, stored_draft
 from workbench.workspace.files import digest
 from workbench.workspace.history import Author
@@ -36,6 +37,15 @@ _ROLES: dict[Request | Unprompted, "Role"] = {
     "tune": "tuner",
     "launches": "analyst",
     "grid": "analyst",
+}
+_TITLES: dict[Request, str] = {
+    "reprompt": "Change the port",
+    "ask": "Answer a question",
+    "explain": "Explain the kernel",
+    "repair": "Repair the Rust",
+    "tune": "Make the port faster",
+    "launches": "Suggest launches",
+    "grid": "Work out the grid in the launcher",
 }
 _TITLE_LENGTH = 60
 
@@ -64,12 +74,12 @@ def consult(workspace: Workspace, kernel: str, request: Request, text: str, step
     elif request == "launches":
         result = agents.suggest_launches(subject, checks, job)
     elif request == "grid":
-        result = agents.propose_grid(subject, job)
+        result = agents.propose_grid(subject, checks, job)
     elif subject.rust is None:
-        result = agents.draft(replace(subject, refusal=status.message), checks, job)
+        result = agents.draft(_refused(subject, status.message, job), checks, job)
     else:
         result = agents.repair(subject, checks, job)
-    _keep(workspace, status, result, request, " ".join(text.split()) or request.capitalize(), apply=False)
+    _keep(workspace, status, result, request, " ".join(text.split()) or _TITLES[request], apply=False)
     if result.launches:
         workspace.add_launches(kernel, result.launches, again=True, author=_author(workspace, request))
     return result
@@ -94,8 +104,8 @@ def unprompted(
     subject = _subject(workspace, status, launches)
     checks, agents = _checks(workspace, status, launches, job), _agents(workspace)
     if task == "draft":
-        blank = replace(subject, rust=None, report=None, refusal=str(refusal or ""))
-        result = agents.draft(blank, checks, job)
+        blank = replace(subject, rust=None, report=None)
+        result = agents.draft(_refused(blank, str(refusal), job) if refusal else blank, checks, job)
     else:
         result = agents.repair(subject, checks, job)
     passed = result.proposal is not None and result.proposal.passed
@@ -113,6 +123,13 @@ def unprompted(
     if result.proposal and not apply:
         return [f"A model's {task} ({result.proposal.report.verdict}) waits for review in the workbench."]
     return [f"The model's {task} did not succeed: {result.problem}"] if result.problem else []
+
+
+def _refused(subject: Subject, refusal: str, job: Job) -> Subject:
+    from workbench.agents.stand_ins import partial_draft
+
+    rest = partial_draft(subject.facts, lambda facts: run_rules(facts, subject.launches, None), job)
+    return replace(subject, refusal=refusal, partial=rest)
 
 
 def _keep(
@@ -148,7 +165,7 @@ def _author(workspace: Workspace, task: Request | Unprompted) -> Author:
 def _proposal(status: KernelStatus, result: Result, author: Author, title: str) -> Proposal:
     offered, facts, files = result.proposal, status.facts, status.snapshot
     assert offered is not None and facts is not None
-    return Proposal(
+    proposal = Proposal(
         author.kind,
         author.name,
         title,
@@ -160,6 +177,11 @@ def _proposal(status: KernelStatus, result: Result, author: Author, title: str) 
         offered.report.message,
         tuple(f"line {use.line}: {use.text}" for use in offered.new_unsafe),
     )
+    if offered.draft and files.draft and files.rust not in (None, files.draft.rust):
+        # The rules drafted from the model's plan, and know nothing of the edits that the Rust has.
+        merged = merge(files.draft.rust, proposal.base, offered.rust)
+        return replace(proposal, rust=merged.text, conflicts=merged.conflicts, verdict="", message="")
+    return proposal
 
 
 def _agents(workspace: Workspace) -> "Agents":
