@@ -70,6 +70,35 @@ def test_a_newer_task_stops_the_older_and_runs_after_it():
     assert order == ["older", "newer", "c", "b"]
 
 
+def test_background_tasks_make_way_for_an_urgent_one_and_run_again_after_it():
+    scheduler, order = Scheduler(2), []
+    started, answered = threading.Semaphore(0), threading.Event()
+
+    def background(stop):
+        started.release()
+        order.append("again" if answered.is_set() else stop.wait() and "stopped")
+
+    def paid_for(stop):
+        started.release()
+        answered.wait()
+        assert not stop.is_set()
+        spared.set()
+
+    def urgent(stop):
+        wait_until(lambda: order)
+        order.append("urgent")
+        answered.set()
+
+    spared = threading.Event()
+    scheduler.later("background", background)
+    scheduler.later("paid for", paid_for)
+    assert started.acquire() and started.acquire()
+    scheduler.now("saved", urgent)
+    scheduler.make_way(spare=lambda key: key == "paid for")
+    wait_until(lambda: scheduler.idle)
+    assert order == ["stopped", "urgent", "again"] and spared.is_set()
+
+
 def test_output_is_bounded_in_memory_and_whole_on_disk(tmp_path):
     activity = Activity(tmp_path / "log")
     for number in range(3 * KEPT_LINES):

@@ -7,8 +7,6 @@ from pathlib import Path
 
 from workbench.errors import BadInput, Place
 from workbench.gpu.cases import GpuWork
-from workbench.gpu.launcher_tests import write_kernel_tests
-from workbench.gpu.local import find_gpu
 from workbench.jobs import Job
 from workbench.kernels.launch_files import parse_launches
 from workbench.kernels.records import Launch
@@ -134,6 +132,8 @@ def gpu_work(workspace: Workspace, status: KernelStatus, launches: Sequence[Laun
 
 def write_tests(workspace: Workspace, status: KernelStatus, launches: Sequence[Launch], job: Job) -> None:
     """Gives the crate its `cargo test`, which runs the real launcher on a GPU."""
+    from workbench.gpu.launcher_tests import write_kernel_tests
+
     work = gpu_work(workspace, status, launches, Job(stop=job.stop))
     crate = status.snapshot.layout.crate
     try:
@@ -144,6 +144,8 @@ def write_tests(workspace: Workspace, status: KernelStatus, launches: Sequence[L
 
 def usable_gpus() -> list[str] | str:
     """The name of each GPU that `--gpu` can choose, or why there is none."""
+    from workbench.gpu.local import find_gpu
+
     names: list[str] = []
     with contextlib.suppress(BadInput):
         while not isinstance(found := find_gpu(len(names)), str):
@@ -157,6 +159,10 @@ def _device(workspace: Workspace) -> str | None:
     asked = workspace.options
     if asked.device == "cpu":
         return CPU
+    from workbench.gpu.local import (
+        find_gpu,
+    )  # brings NumPy, which the first kernel on screen does not wait for
+
     gpu = find_gpu(asked.gpu)
     if isinstance(gpu, str):
         return gpu if asked.device == "gpu" else None

@@ -49,6 +49,10 @@ class KernelLayout:
         return self.root / PRIVATE / "cache" / self.name / "finding.json"
 
     @property
+    def speeds(self) -> Path:
+        return self.finding.with_name("speeds.json")
+
+    @property
     def log(self) -> Path:
         return self.finding.with_name("output.log")
 

@@ -3,31 +3,33 @@
 import contextlib
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from workbench.errors import TileportError, ToolchainError
-from workbench.jobs import CheckChanged, Diagnostic, Event, Job, Output, ReplyChunk
-from workbench.workspace import assistance
-from workbench.workspace.board import Board, Card, Exchange
+from workbench.jobs import CheckChanged, Event, Job, Output
+from workbench.workspace.board import Board, Card
 from workbench.workspace.drafting import redraft
+from workbench.workspace.exchanges import Exchanges, about_a_candidate, show_event
 from workbench.workspace.files import read_text
 from workbench.workspace.judging import Depth, launches_of
 from workbench.workspace.options import Intake
 from workbench.workspace.saves import Saves, source_folders
-from workbench.workspace.scheduler import Scheduler
+from workbench.workspace.scheduler import Scheduler, Task
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.steps import Run, advance
 from workbench.workspace.store import EDITABLE_LABELS
-from workbench.workspace.stored import Step
 from workbench.workspace.watcher import Interest, Watcher
 from workbench.workspace.workspace import Workspace
 
 ON_SAVE = Run(draft=True, reuse=True, attended=True, depth=Depth(quick=True))
 IN_FULL = Run(draft=True, attended=True)
 TIMED = Run(draft=True, attended=True, depth=Depth(timing=True))
+
+Work = Callable[[Workspace, str, Job], str]
+"""Gets the kernel's name, and returns what to tell the person."""
 
 _LANES = 2
 _SECONDS_TO_STOP = 3.0
@@ -41,6 +43,7 @@ class Live:
         self.board = board
         self._checks = Scheduler(_LANES, paused=True)
         self._others = Scheduler(_LANES)
+        self.exchanges = Exchanges(workspace, board, self._others, self.refresh)
         self._job = Job(self._on_setup_event)
         self._watcher = Watcher(Saves(self, self._job).on_saved, poll=poll)
         self._toolchain_ready = threading.Event()
@@ -55,10 +58,15 @@ class Live:
     def open(self, intake: Intake, pinned: str = "") -> None:
         """`pinned` is listed and keeps the focus whatever `intake` names, since an edit of it is open."""
         with self.board.reporting():
+            self._list(intake, pinned)
+        # The kernel on screen comes first, since the person is waiting to read it.
+        for kernel in self.from_focus()[:1]:
+            with self.board.reporting(kernel), contextlib.suppress(TileportError):
+                self.workspace.analyse(kernel, self._job)
+                self.publish(self.workspace.status(kernel))
+        with self.board.reporting():
             self.board.destination = self.workspace.settings.destination()
             self.board.has_model = self.workspace.settings.has_model
-        with self.board.reporting():
-            self._list(intake, pinned)
         self._others.now("toolchain", lambda _: self._prepare_toolchain())
         self._others.now("watcher", lambda _: self._watch())
         for kernel in self._in_turn():
@@ -83,15 +91,22 @@ class Live:
         self.focused = kernel
         self._checks.prefer(self.from_focus())
 
-    def check(self, kernel: str, run: Run = ON_SAVE, *, urgent: bool = True) -> None:
-        """Drops any check of this kernel that is under way."""
+    def check(self, kernel: str, run: Run = ON_SAVE) -> None:
+        """Drops any check of this kernel that is under way. The one in focus waits for nothing."""
         self.board.cards[kernel].queued = True
-        self.board.touch(kernel)
-        if urgent:
-            self._checks.now(kernel, partial(self._check, kernel, run))
+        with contextlib.suppress(TileportError):  # the check meets the same fault, and reports it
+            self.publish(self.workspace.status(kernel))
+        task = partial(self._check, kernel, run)
+        if kernel == self.focused:
+            self._at_once(kernel, task)
         else:
             self._checks.cancel(kernel)
-            self._checks.later(kernel, partial(self._check, kernel, run))
+            self._checks.later(kernel, task)
+            self._checks.prefer([self.focused, kernel])
+
+    def perform(self, kernel: str, label: str, work: Work) -> None:
+        """Does long work that a person asked for, such as tuning, in the place of the kernel's check."""
+        self._at_once(kernel, partial(self._perform, kernel, label, work))
 
     def refresh(self, kernel: str) -> None:
         """Shows the kernel's files as they are now, and checks them if they have no verdict."""
@@ -100,14 +115,14 @@ class Live:
         if (before and before.basis != status.basis) or not (status.finding or self._checks.has(kernel)):
             self.check(kernel)
 
-    def consult(self, kernel: str, request: assistance.Request, text: str, step: Step) -> None:
-        self.board.cards[kernel].exchange = exchange = Exchange(text)
-        self.board.touch(kernel)
-        self._others.now(kernel, partial(self._consult, kernel, request, step, exchange))
-
     def cancel(self, kernel: str) -> bool:
         """Stops the kernel's model if one is at work, or else its check."""
         return self._others.cancel(kernel) or self._checks.cancel(kernel)
+
+    def _at_once(self, kernel: str, task: Task) -> None:
+        self._checks.now(kernel, task)
+        # What the other checks had finished is cached. A model's reply is paid for, so that one goes on.
+        self._checks.make_way(spare=lambda other: self.board.cards[other].exchange is not None)
 
     def _list(self, intake: Intake, pinned: str) -> None:
         workspace, board = self.workspace, self.board
@@ -188,7 +203,7 @@ class Live:
         card.activity.begin("analyse")
         before = self.workspace.store(kernel).finding
         with self.board.reporting(kernel):
-            job = Job(partial(self._on_event, card), stop)
+            job = Job(partial(show_event, self.board, card), stop)
             ran = advance(self.workspace, kernel, run, job, self.publish)
             self.publish(ran.status)
             with contextlib.suppress(TileportError):
@@ -221,41 +236,27 @@ class Live:
         card.activity.end()
         self.board.touch(kernel)
 
-    def _consult(
-        self, kernel: str, request: assistance.Request, step: Step, exchange: Exchange, stop: threading.Event
-    ) -> None:
+    def _perform(self, kernel: str, label: str, work: Work, stop: threading.Event) -> None:
         card = self.board.cards[kernel]
 
         def on_event(event: Event) -> None:
-            # The lines of a candidate are not those on screen, so its findings must not link to them.
-            if isinstance(event, Diagnostic):
-                event = Output(event.channel, f"in the proposal: {event.message}")
-            if isinstance(event, Output | ReplyChunk):
-                self._on_event(card, event)
-            elif isinstance(event, CheckChanged) and event.state == "running":
-                exchange.note = f"checking the reply: {event.check}"
-                self.board.touch(kernel)
+            if not isinstance(event, CheckChanged):
+                show_event(self.board, card, about_a_candidate(event))
 
-        with self.board.reporting(kernel):
-            result = assistance.consult(
-                self.workspace, kernel, request, exchange.request, step, Job(on_event, stop)
-            )
-            self.refresh(kernel)
-            if result.problem:
-                self.board.tell(result.problem, "warning", kernel)
-        card.exchange = None if card.exchange is exchange else card.exchange
+        card.activity.begin(label)
         self.board.touch(kernel)
-
-    def _on_event(self, card: Card, event: Event) -> None:
-        if isinstance(event, ReplyChunk):
-            card.exchange = card.exchange or Exchange("")
-            card.exchange.reply += event.text
-            card.exchange.note = "the model is writing"
-        elif isinstance(event, Output) and event.channel == "model" and card.exchange:
-            card.exchange.note = event.text
-            card.exchange.reply += "\n\n" if card.exchange.reply else ""
-        card.activity.take(event)
-        self.board.touch(card.kernel)
+        with self.board.reporting(kernel):
+            if outcome := work(self.workspace, kernel, Job(on_event, stop)):
+                card.activity.take(Output(label, outcome))
+                self.board.tell(outcome, kernel=kernel)
+        card.activity.end()
+        with self.board.reporting(kernel):
+            self.publish(status := self.workspace.status(kernel))
+            # This work took the place of any check, and may have changed the plan.
+            if status.finding is None and not stop.is_set():
+                self.check(kernel)
+        card.queued = self._checks.is_waiting(kernel)
+        self.board.touch(kernel)
 
     def _on_setup_event(self, event: Event) -> None:
         self.board.setup.take(event)

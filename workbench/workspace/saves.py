@@ -58,8 +58,7 @@ class Saves:
         with contextlib.suppress(TileportError):
             if self._live.workspace.analyse(before.kernel, self._job) == before.facts:
                 return
-        self._live.publish(self._live.workspace.status(before.kernel))
-        self._live.check(before.kernel, urgent=before.kernel == self._live.focused)
+        self._live.check(before.kernel)
 
     def _take_launches(self, path: Path) -> None:
         launches, errors = scan_launches(path) if path.exists() else ([], [])

@@ -1,4 +1,4 @@
-"""Runs one task at a time for each key: urgent ones at once, the others in order as room allows."""
+"""Runs one task at a time for each key: urgent ones at once, the others in order while no urgent one runs."""
 
 import threading
 from collections.abc import Callable
@@ -10,6 +10,7 @@ Task = Callable[[threading.Event], None]
 
 @dataclass
 class _Running:
+    task: Task
     thread: threading.Thread
     stop: threading.Event
     urgent: bool
@@ -41,6 +42,14 @@ class Scheduler:
         with self._lock:
             self._waiting.pop(key, None)
             self._start(key, task, urgent=True)
+
+    def make_way(self, spare: Callable[[str], bool]) -> None:
+        """Stops the tasks that are not urgent, unless spared, and puts them back at the head of the queue."""
+        with self._lock:
+            for key, running in self._running.items():
+                if not (running.urgent or running.stop.is_set() or spare(key)):
+                    running.stop.set()
+                    self._waiting = {key: running.task} | self._waiting
 
     def later(self, key: str, task: Task) -> None:
         with self._lock:
@@ -99,5 +108,5 @@ class Scheduler:
 
         if earlier:
             earlier.stop.set()
-        self._running[key] = _Running(threading.Thread(target=run, name=key, daemon=True), stop, urgent)
+        self._running[key] = _Running(task, threading.Thread(target=run, name=key, daemon=True), stop, urgent)
         self._running[key].thread.start()

@@ -1,7 +1,7 @@
 """Where one kernel stands, worked out from its files as they are."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Literal
 
@@ -14,7 +14,17 @@ from workbench.workspace.diffs import carry_lines
 from workbench.workspace.files import digest
 from workbench.workspace.history import AuthorKind
 from workbench.workspace.store import Snapshot
-from workbench.workspace.stored import STEPS, Approval, Basis, Finding, SourceLine, Step, source_digest
+from workbench.workspace.stored import (
+    STEPS,
+    Approval,
+    Basis,
+    Finding,
+    SourceLine,
+    Speed,
+    Speeds,
+    Step,
+    source_digest,
+)
 
 Progress = Literal["waiting", "passed", "stopped"]
 
@@ -41,6 +51,7 @@ class KernelStatus:
     facts: KernelFacts | None
     snapshot: Snapshot
     last_finding: Finding | None
+    speeds: Speeds = field(default_factory=Speeds)
 
     @cached_property
     def basis(self) -> Basis:
@@ -48,7 +59,7 @@ class KernelStatus:
         files = self.snapshot
         return Basis(source, digest(files.launches), digest(files.plan), digest(files.rust))
 
-    @property
+    @cached_property
     def finding(self) -> Finding | None:
         """The last finding, only if it is about these very texts."""
         return self.last_finding if self.last_finding and self.last_finding.basis == self.basis else None
@@ -131,6 +142,21 @@ class KernelStatus:
     @property
     def speedup(self) -> float | None:
         return self.report.speedup
+
+    @property
+    def speed(self) -> Speed | None:
+        """The last measurement of this very source and Rust, even if a check without one came after it."""
+        now = self.basis.source, self.basis.rust
+        kept = (self.speeds.safe, self.speeds.literal)
+        return next((each for each in kept if each and (each.source, each.rust) == now), None)
+
+    def speed_from(self, report: Report, rust: str) -> Speed | None:
+        """`report` is about `rust`, on this kernel's own launches."""
+        if report.verdict != "passed" or not (report.timing and report.speedup):
+            return None
+        _, _, launch = self.launch_list[report.timing.index]
+        device = report.stamp.device if report.stamp else ""
+        return Speed(report.safe, self.basis.source, digest(rust), launch, device, report.timing)
 
     @property
     def seconds(self) -> float:

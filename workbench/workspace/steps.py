@@ -86,10 +86,21 @@ class _Passage:
         self._job.raise_if_cancelled()
         if self._run.launches is None and not isinstance(problem, ToolchainError | Outdated):
             try:
-                self._store.keep(finding)
+                self._keep(finding)
             except StorageError as error:
                 problem = problem or error
-        return Ran(replace(self._status, last_finding=finding), problem)
+        return Ran(replace(self._status, last_finding=finding, speeds=self._store.speeds), problem)
+
+    def _keep(self, finding: Finding) -> None:
+        store, status = self._store, self._status
+        earlier, rust = status.finding, status.snapshot.rust or ""
+        # A verdict that was kept without its speed gives it up before it is replaced.
+        if earlier and status.speed is None and (speed := status.speed_from(earlier.report, rust)):
+            store.keep_speed(speed)
+        store.keep(finding)
+        is_reused = earlier is not None and earlier.report is finding.report
+        if not is_reused and (speed := status.speed_from(finding.report, rust)):
+            store.keep_speed(speed)
 
     def _take_steps(self) -> Finding:
         self._begin("analyse")

@@ -14,7 +14,7 @@ from workbench.workspace import stored
 from workbench.workspace.files import damaged, digest, read_text, write_text
 from workbench.workspace.history import RULES, Author, AuthorKind, History, person
 from workbench.workspace.layout import Editable, KernelLayout, Part
-from workbench.workspace.stored import Finding, Proposal, Record, RulesDraft
+from workbench.workspace.stored import Finding, Proposal, Record, RulesDraft, Speed, Speeds
 
 EDITABLE_LABELS: Mapping[Editable, str] = {"rust": "Rust", "plan": "plan", "launches": "launches"}
 
@@ -166,6 +166,20 @@ class KernelStore:
         if finding != self.finding:
             self.finding = finding
             write_text(self.layout.finding, stored.dump(finding), durable=False)
+
+    @cached_property
+    def speeds(self) -> Speeds:
+        with contextlib.suppress(TileportError):
+            if text := read_text(self.layout.speeds):
+                return stored.load(Speeds, text, self.layout.speeds)
+        return Speeds()
+
+    def keep_speed(self, speed: Speed) -> None:
+        with self._lock:
+            self.speeds = (
+                replace(self.speeds, safe=speed) if speed.safe else replace(self.speeds, literal=speed)
+            )
+            write_text(self.layout.speeds, stored.dump(self.speeds), durable=False)
 
     def _write(self, part: Part, old: str | None, new: str | None) -> None:
         path = self.layout.path(part)

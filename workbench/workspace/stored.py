@@ -12,7 +12,7 @@ from workbench.agents.usage import Usage
 from workbench.errors import Place
 from workbench.kernels.facts import KernelFacts
 from workbench.translate.draft import Draft
-from workbench.verify.report import Report
+from workbench.verify.report import Report, Timing
 from workbench.workspace.files import damaged, digest, dump_versioned, parse_versioned
 from workbench.workspace.history import AuthorKind
 
@@ -125,6 +125,30 @@ class Finding:
     stopped_at: Step | None
     setup: str = ""
     notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Speed:
+    """A measurement of a port that passed. `source` and `rust` are digests, and `launch` a description."""
+
+    safe: bool
+    source: str
+    rust: str
+    launch: str
+    device: str
+    timing: Timing
+
+    @property
+    def speedup(self) -> float:
+        return self.timing.python_ms / self.timing.rust_ms
+
+
+@dataclass(frozen=True)
+class Speeds:
+    """The last measurement of each form, which outlives the verdict and the Rust that it was made on."""
+
+    safe: Speed | None = None
+    literal: Speed | None = None
 
 
 def source_digest(facts: KernelFacts) -> str:

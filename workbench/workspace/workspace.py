@@ -123,7 +123,7 @@ class Workspace:
     def status(self, kernel: str) -> KernelStatus:
         """Reads the kernel's files, and takes its source as it was when last analysed."""
         store = self.store(kernel)
-        return KernelStatus(kernel, self._facts.get(kernel), store.read(), store.finding)
+        return KernelStatus(kernel, self._facts.get(kernel), store.read(), store.finding, store.speeds)
 
     def add(self, intake: Intake, job: Job | None = None) -> Collection:
         collection = collect(

@@ -1,0 +1,68 @@
+"""The requests to a model that are under way in a live workspace, and their replies as they stream."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+
+from workbench.jobs import CheckChanged, Diagnostic, Event, Job, Output, ReplyChunk
+from workbench.workspace import assistance
+from workbench.workspace.board import Board, Card, Exchange
+from workbench.workspace.scheduler import Scheduler
+from workbench.workspace.stored import Step
+from workbench.workspace.workspace import Workspace
+
+
+class Exchanges:
+    """`refresh` is called with a kernel whose reply has been kept."""
+
+    def __init__(
+        self, workspace: Workspace, board: Board, scheduler: Scheduler, refresh: Callable[[str], None]
+    ) -> None:
+        self._workspace, self._board, self._scheduler, self._refresh = workspace, board, scheduler, refresh
+
+    def consult(self, kernel: str, request: assistance.Request, text: str, step: Step) -> None:
+        self._board.cards[kernel].exchange = exchange = Exchange(text)
+        self._board.touch(kernel)
+        self._scheduler.now(kernel, partial(self._consult, kernel, request, step, exchange))
+
+    def _consult(
+        self, kernel: str, request: assistance.Request, step: Step, exchange: Exchange, stop: threading.Event
+    ) -> None:
+        board, card = self._board, self._board.cards[kernel]
+
+        def on_event(event: Event) -> None:
+            if not isinstance(event, CheckChanged):
+                show_event(board, card, about_a_candidate(event))
+            elif event.state == "running":
+                exchange.note = f"checking: {event.check}"
+                board.touch(kernel)
+
+        with board.reporting(kernel):
+            job = Job(on_event, stop)
+            result = assistance.consult(self._workspace, kernel, request, exchange.request, step, job)
+            self._refresh(kernel)
+            if result.problem:
+                board.tell(result.problem, "warning", kernel)
+        card.exchange = None if card.exchange is exchange else card.exchange
+        board.touch(kernel)
+
+
+def about_a_candidate(event: Event) -> Event:
+    """The lines of a candidate are not those on screen, so its findings must not link to them."""
+    if isinstance(event, Diagnostic):
+        return Output(event.channel, f"in a candidate: {event.message}")
+    return event
+
+
+def show_event(board: Board, card: Card, event: Event) -> None:
+    """A check may ask a model by itself, so the exchange begins here if there is none."""
+    if isinstance(event, ReplyChunk):
+        card.exchange = card.exchange or Exchange("")
+        card.exchange.reply += event.text
+        card.exchange.note = "the model is writing"
+    elif isinstance(event, Output) and event.channel == "model":
+        card.exchange = card.exchange or Exchange("")
+        card.exchange.note = event.text
+        card.exchange.reply += "\n\n" if card.exchange.reply else ""
+    card.activity.take(event)
+    board.touch(card.kernel)
