@@ -30,7 +30,7 @@ from workbench.errors import BadInput, TileportError
 from workbench.workspace.directory import Directory
 from workbench.workspace.options import Intake, RunOptions
 
-_SECONDS_BETWEEN_REDRAWS = 0.1
+_SECONDS_BETWEEN_REDRAWS = 0.04
 _SECONDS_BETWEEN_BOOKMARKS = 0.5
 _SECONDS_TO_OPEN = 2.0
 _SECONDS_SHOWN = {"information": 2.5, "warning": 6.0, "error": 10.0}

@@ -40,6 +40,7 @@ LIGHT = Theme(
 _LOOKS = {
     "bold": ("bold", "bold"),
     "dim": ("#8a91a0", "#666d79"),
+    "quiet": ("#454b59", "#b4b9c2"),
     "good": ("#7fd18b", "#19742e"),
     "bad": ("#ff7b7b", "#c4252b"),
     "warn": ("#e8bf6a", "#8f5c00"),

@@ -4,6 +4,7 @@ import contextlib
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from screens.syntax import grammar
@@ -16,6 +17,16 @@ if TYPE_CHECKING:
     from workbench.workspace.workspace import Workspace
 
 Result = TypeVar("Result")
+
+_OPENED_BY_KEYS = (
+    "screens.widgets.editor",
+    "screens.history_view",
+    "screens.ir_view",
+    "screens.proposal_view",
+    "screens.content.timings",
+    "workbench.workspace.review",
+    "workbench.workspace.forms",
+)
 
 
 class Engine:
@@ -92,6 +103,10 @@ class Engine:
             live.open(self._intake, pinned)
         self.board.opened = True
         self.board.touch()
+        # The screen imports these where it uses them, and the first such key must not wait for that.
+        with self.board.reporting():
+            for module in _OPENED_BY_KEYS:
+                import_module(module)
 
     def _carry_out(
         self, act: Callable[[], Result], then: Callable[[Result], Any] | None, kernel: str

@@ -36,6 +36,9 @@ class HistoryView(View):
         self._changes: list[Row] = []
         self.commits = LineList("commits", [_commit_row(each) for each in commits], always_show_cursor=True)
         self.commits.when_moved, self.commits.when_chosen = lambda source: self._load(), self.choose
+        for view, title in ((self.commits, "Commits"), (self.body, "Changes")):
+            view.frame(True)
+            view.entitle(title)
 
     def panes(self) -> ComposeResult:
         yield self.commits

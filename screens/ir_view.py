@@ -25,7 +25,7 @@ class IrView(View):
         super().__init__(
             "Tile IR",
             self._rows,
-            [("n", "next launch"), ("p", "previous"), ("w", "constants and tokens too")],
+            [("n", "next launch"), ("p", "previous"), ("w", "constants, shapes and tokens too")],
         )
         self._engine, self._status = engine, status
         self._index = 0

@@ -10,9 +10,11 @@ _KEY_NAMES = {
     "[": "left_square_bracket",
     "]": "right_square_bracket",
     "/": "slash",
+    ";": "semicolon",
     "?": "question_mark,f1",
     "!": "exclamation_mark",
 }
+_SHARED = ("escape", "tab", "shift+tab")
 
 
 @dataclass(frozen=True)
@@ -44,24 +46,30 @@ GROUPS = {
     "Evidence": (
         Action("i", "ir", "Tile IR of both sides", "IR"),
         Action("m", "error_map", "Error map: where the numbers differ", "error map"),
-        Action("t", "timings", "Timings, with their intervals", "timings"),
         Action("c", "check", "Check again, large launches included", "check"),
-        Action("b", "bench", "Time both sides on the GPU"),
-        Action("U", "choose_gpu", "Choose the GPU"),
         Action("!", "problems", "Problems and messages so far"),
+    ),
+    "Speed": (
+        Action("S", "form", "Choose the safe or the literal form, and see what each costs", "form"),
+        Action("t", "timings", "Timings of each form, with their intervals", "timings"),
+        Action("b", "bench", "Time both sides on the GPU"),
+        Action("O", "tune", "Tune on the GPU; a winner comes back as a proposal"),
+        Action("U", "choose_gpu", "Choose the GPU"),
     ),
     "Model": (
         Action("w", "ask", "Ask the model why; changes nothing (empty: explain the kernel)"),
         Action("R", "consult('repair')", "Have the model repair or draft this port"),
         Action("B", "consult('tune')", "Have the model make this port faster"),
         Action("N", "consult('launches')", "Have the model add test launches that the original runs cleanly"),
-        Action("F", "consult('grid')", "Have the model find the formula of the grid"),
+        Action("F", "consult('grid')", "Have the model put the formula of the grid in the plan"),
         Action("I", "edit('instructions')", "Edit the standing instructions for every prompt"),
-        Action("escape", "cancel", "Stop the model or the check; clear the search"),
+        Action("escape", "cancel", "Clear messages or the search; stop the model or the check"),
     ),
     "Screen": (
         Action("/", "search", "Search the kernels", "search"),
         Action("f", "filter", "Filter the kernels: to review, not passed, stale…", "filter"),
+        Action("ctrl+f", "find", "Find text in this pane"),
+        Action(";", "find_again", "Find the next"),
         Action("tab", "cycle(1)", "Next pane; 1 to 5 go straight to one"),
         Action("shift+tab", "cycle(-1)", "Previous pane"),
         Action("o", "other_source", "Next of the kernel's source files"),
@@ -77,7 +85,9 @@ HINTS = [(action.key, action.hint) for action in ACTIONS if action.hint]
 # With priority, keys that arrive in a burst are acted on in order. Those for an editor lack it.
 BINDINGS: list[BindingType] = [
     *(
-        Binding(_KEY_NAMES.get(each.key, each.key), each.action, id=each.action, priority=len(each.key) == 1)
+        Binding(
+            _KEY_NAMES.get(each.key, each.key), each.action, id=each.action, priority=each.key not in _SHARED
+        )
         for each in ACTIONS
     ),
     *(Binding(str(pane + 1), f"pane({pane})", id=f"pane({pane})", priority=True) for pane in range(5)),

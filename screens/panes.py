@@ -1,13 +1,12 @@
 """The queue and the four panes: their layout, and keeping them true to the workspace."""
 
+import copy
 from typing import TYPE_CHECKING
 
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
-from textual.content import Content
 from textual.screen import Screen
-from textual.widget import Widget
 
 from screens import keys
 from screens.bookmark import Bookmark
@@ -17,12 +16,13 @@ from screens.content.output import Jump, output_rows
 from screens.content.plan import plan_rows
 from screens.content.signs import STEP_NAMES
 from screens.engine import Engine
-from screens.rows import Row, paragraph, plain
+from screens.rows import Row, paragraph
 from screens.widgets.bar import Bar, Hint, hint_row
 from screens.widgets.line_list import LineList
 from workbench.workspace.board import Card
 
 if TYPE_CHECKING:
+    from screens.widgets.editor import Editor
     from workbench.workspace.status import KernelStatus
     from workbench.workspace.stored import Step
 
@@ -53,7 +53,7 @@ class Panes(Screen[None]):
         self.code = CodePair(place.python_line, place.rust_line)
         self.plan = LineList("plan")
         self.output = LineList("output")
-        self.views: dict[str, Widget] = {
+        self.views: dict[str, LineList | Editor] = {
             "queue": self.queue,
             "python": self.code.python,
             "plan": self.plan,
@@ -64,22 +64,23 @@ class Panes(Screen[None]):
             view.when_moved = self._moved_in
         self.details = dict.fromkeys(PANES, "")
         folder = engine.directory.root.name
+        self._tab_bar = Bar("tabs", self._tabs)
         self._bars = [
             Bar("title", lambda width: bars.title_row(self.board, self.card, folder, width)),
             Bar("setup", lambda width: bars.setup_row(self.board, width)),
             Bar("steps", lambda width: bars.steps_row(self.card, self.step, width)),
-            Bar("tabs", self._tabs),
+            self._tab_bar,
             Bar("footer", lambda width: hint_row(self.hints(), width, self.last_hints())),
         ]
+        self.status: KernelStatus | None = None
+        """What the panes show, which the board may be ahead of: an approval is of this."""
         self._shown_finding: object = None
+        self._queue_rows: dict[str, Row] = {}
+        self._queue_room = 0
 
     @property
     def card(self) -> Card | None:
         return self.board.cards.get(self.place.kernel)
-
-    @property
-    def status(self) -> "KernelStatus | None":
-        return self.card.status if self.card else None
 
     @property
     def step(self) -> "Step":
@@ -110,6 +111,7 @@ class Panes(Screen[None]):
     def on_resize(self) -> None:
         self._arrange()
         self.call_after_refresh(self._renew_queue)
+        self.renew_bars()
 
     def on_screen_resume(self) -> None:
         self.renew({"", self.place.kernel})
@@ -133,6 +135,8 @@ class Panes(Screen[None]):
 
     def renew(self, changed: set[str]) -> None:
         """Shows the board as it is now; `changed` names the kernels that may look different."""
+        for kernel in changed:
+            self._queue_rows.pop(kernel, None)
         if suggested := self.board.suggested:
             self.board.suggested = ""
             self.select(suggested)
@@ -172,12 +176,10 @@ class Panes(Screen[None]):
         self.renew_titles()
 
     def name_pane(self, pane: str, detail: str) -> None:
-        view = self.views[pane]
-        if detail != self.details[pane] or not view.border_title:
-            self.details[pane] = detail
-            view.border_title = Content.assemble(
-                (f"{PANES.index(pane) + 1} {TITLES[pane]}", "bold"), plain(f" {detail}".rstrip())
-            )
+        self.details[pane] = detail
+        self.views[pane].entitle(f"{PANES.index(pane) + 1} {TITLES[pane]}", detail)
+        if pane == self.place.pane:
+            self._tab_bar.update()
 
     def renew_titles(self) -> None:
         self.name_pane("python", self.code.python_title)
@@ -206,6 +208,8 @@ class Panes(Screen[None]):
         shown = {name: name in in_view for name in PANES}
         for name, view in self.views.items():
             view.display = shown[name]
+        for view in (self.queue, self.code.python, self.code.rust, self.plan, self.output):
+            view.frame(not tabbed)
         self.get_widget_by_id("code").display = shown["python"] or shown["rust"]
         self.get_widget_by_id("work").display = shown["plan"] or shown["output"]
         self.get_widget_by_id("four").display = not tabbed or pane != "queue"
@@ -215,7 +219,12 @@ class Panes(Screen[None]):
     def _renew_queue(self) -> None:
         place, cards = self.place, self.board.cards
         listed = queue.matching(cards.values(), place.filter, place.search)
-        rows = [queue.queue_row(card, self.queue.room) for card in listed]
+        if self._queue_room != self.queue.room:
+            self._queue_rows, self._queue_room = {}, self.queue.room
+        for card in listed:
+            if card.kernel not in self._queue_rows:
+                self._queue_rows[card.kernel] = queue.queue_row(card, self._queue_room)
+        rows = [self._queue_rows[card.kernel] for card in listed]
         index = next((index for index, card in enumerate(listed) if card.kernel == place.kernel), None)
         empty = paragraph("No kernel matches; Escape shows all." if cards else "", "dim")
         self.queue.show(rows or empty, None if index == self.queue.cursor else index)
@@ -223,7 +232,9 @@ class Panes(Screen[None]):
         self.name_pane("queue", " ".join([f"{len(listed)} of {len(cards)}", *narrowing]) if narrowing else "")
 
     def _renew_kernel(self) -> None:
-        card = self.card
+        # A copy, since the workspace's threads go on changing the card while it is drawn.
+        card = copy.copy(self.card)
+        self.status = card.status if card else None
         self.code.show(card)
         self.renew_titles()
         if card is None:

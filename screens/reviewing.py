@@ -50,19 +50,17 @@ class Reviewing(Editing):
         if not passed:
             self.board.tell("No kernel that has passed waits for approval.")
             return
-        rows = [row(f"{len(passed)} passed; {len(cards) - len(passed)} more have not, and are left."), Row()]
+        left = len(cards) - len(passed)
+        rows = [
+            row(f"{len(passed)} passed" + (f"; {left} did not, and will be left." if left else ".")),
+            Row(),
+        ]
         for card, status in passed:
-            notes = [
-                f"by {status.drafted_by}",
-                safety(card),
-                "GPU" if status.checks["gpu"] == "passed" else "CPU only",
-            ]
-            notes += ["small launches"] * status.report.quick + [f"{len(status.warnings)} warnings"] * bool(
-                status.warnings
-            )
-            rows.append(
-                row(("✓ ", "good"), fitted(short_name(card.kernel), 34), (f" {', '.join(notes)}", "dim"))
-            )
+            device = "GPU" if status.checks["gpu"] == "passed" else "CPU only"
+            notes = f" by {status.drafted_by}, {safety(card)}, {device}"
+            rows.append(row(("✓ ", "good"), fitted(short_name(card.kernel), 40), (notes, "dim")))
+            caveats = ["only its small launches were checked"] * status.report.quick + [*status.warnings]
+            rows += [row((f"    ! {fitted(caveat, 64).rstrip()}", "warn")) for caveat in caveats]
 
         def approve(key: str | None) -> None:
             from workbench.workspace import review
@@ -173,10 +171,10 @@ class Reviewing(Editing):
 
     def _consult(self, request: "Request", text: str) -> None:
         if self.engine.live and self._may_consult():
-            self.engine.live.consult(self.place.kernel, request, text, self.step)
+            self.engine.live.exchanges.consult(self.place.kernel, request, text, self.step)
             if self.board.has_model:
                 self._awaiting_proposal = (
-                    self.place.kernel if request in ("reprompt", "repair", "tune") else ""
+                    self.place.kernel if request in ("reprompt", "repair", "tune", "grid") else ""
                 )
                 self.place.step = self.step
                 self.go_to_pane("plan")

@@ -1,6 +1,5 @@
 """The workbench's main screen: its keys, moving about, and the views that it opens."""
 
-from dataclasses import replace
 from typing import ClassVar
 
 from textual.binding import BindingType
@@ -11,8 +10,8 @@ from screens.content import queue
 from screens.content.output import Jump
 from screens.content.signs import STEP_NAMES
 from screens.dialogs import Choice, Prompt, View
+from screens.measuring import Measuring
 from screens.panes import PANES, TITLES
-from screens.reviewing import Reviewing
 from screens.rows import Row, heading, paragraph, row
 from screens.widgets.line_list import LineList
 
@@ -20,8 +19,9 @@ _WHILE_EDITING = ("save", "cancel", "cycle", "pane", "zoom", "help", "other_sour
 _STYLES = {"information": "", "warning": "warn", "error": "bad"}
 
 
-class WorkbenchScreen(Reviewing):
+class WorkbenchScreen(Measuring):
     BINDINGS: ClassVar[list[BindingType]] = keys.BINDINGS
+    _sought = ""
 
     def on_mount(self) -> None:
         for view in (self.queue, self.code.python, self.code.rust, self.plan, self.output):
@@ -69,6 +69,24 @@ class WorkbenchScreen(Reviewing):
         prompt.add_class("low")
         self.app.push_screen(prompt, lambda text: self._narrow(search=text or ""))
 
+    def action_find(self) -> None:
+        def find(text: str | None) -> None:
+            self._sought = text or self._sought
+            if text:
+                self.action_find_again()
+
+        title = f"Find in the {TITLES[self.place.pane]} pane; then ; finds the next"
+        prompt = Prompt(title, [], "find", self._sought)
+        prompt.add_class("low")
+        self.app.push_screen(prompt, find)
+
+    def action_find_again(self) -> None:
+        view = self.views[self.place.pane]
+        if not self._sought:
+            self.action_find()
+        elif isinstance(view, LineList) and not view.find(self._sought):
+            self.board.tell(f"This pane has no `{self._sought}`.")
+
     def action_filter(self) -> None:
         cards = self.board.cards.values()
         rows = [
@@ -82,10 +100,12 @@ class WorkbenchScreen(Reviewing):
         card, live = self.card, self.engine.live
         if self.place.edit:
             self.leave_editor()
+        elif self.query("Toast") and not (card and card.exchange):
+            self.app.clear_notifications()
         elif (self.place.search or self.place.filter != "all") and not (card and card.exchange):
             self._narrow("all", "")
         elif card and live and live.cancel(card.kernel):
-            self.board.tell("Stopped.")
+            self.board.tell("Stopped." if card.status and card.status.finding else "Stopped; c checks it.")
 
     def action_check(self) -> None:
         from workbench.workspace.live import IN_FULL
@@ -93,37 +113,6 @@ class WorkbenchScreen(Reviewing):
         if self.card and self.engine.live:
             self.engine.live.check(self.place.kernel, IN_FULL)
             self.go_to_pane("output")
-
-    def action_bench(self) -> None:
-        from workbench.workspace.live import TIMED
-
-        if self.card and self.engine.live:
-            self.engine.live.check(self.place.kernel, TIMED)
-            self.go_to_pane("output")
-
-    def action_choose_gpu(self) -> None:
-        from workbench.workspace.judging import usable_gpus
-
-        def chosen(index: object) -> None:
-            if isinstance(index, int):
-                workspace = self.engine.workspace
-                device, gpu = ("cpu", None) if index < 0 else ("auto", index)
-                workspace.options = replace(workspace.options, device=device, gpu=gpu)  # type: ignore[arg-type]
-                self.board.tell(f"Checks from now on use {'no GPU' if gpu is None else f'GPU {gpu}'}.")
-
-        def offer(found: list[str] | str) -> None:
-            if isinstance(found, str):
-                self.board.tell(f"No GPU can be used: {found}.", "warning")
-            elif self.is_active:
-                rows = [row(f"GPU {index}  {name}", target=index) for index, name in enumerate(found)]
-                options = self.engine.workspace.options
-                now = -1 if options.device == "cpu" else options.gpu or 0
-                self.app.push_screen(
-                    Choice("Check on", [*rows, row("The CPU alone", target=-1)], now), chosen
-                )
-
-        if self.engine.live:
-            self.engine.aside(usable_gpus, offer)
 
     def action_ir(self) -> None:
         from screens.ir_view import IrView
@@ -138,15 +127,6 @@ class WorkbenchScreen(Reviewing):
             return error_map_rows(self.status.report) if self.status else []
 
         self.app.push_screen(View("Error map", content), self._follow)
-
-    def action_timings(self) -> None:
-        from screens.content.evidence import timing_rows
-
-        cards = sorted(self.board.cards.values(), key=lambda card: card is not self.card)
-        statuses = [card.status for card in cards if card.status]
-        self.app.push_screen(
-            View("Device time: shorter is faster", lambda width: timing_rows(statuses, width))
-        )
 
     def action_problems(self) -> None:
         rows = (

@@ -50,7 +50,9 @@ def steps_row(card: Card | None, chosen: str, width: int) -> Row:
     if card.exchange:
         details = ["model…"]
     elif card.activity.label:
-        details = [f"{card.activity.label}…"]
+        # On a GPU that others use, the rest can take much longer than the CPU did.
+        on_gpu = card.activity.checks.get("cpu") == "passed" and card.activity.label in ("gpu", "launcher")
+        details = ["✓ CPU" * on_gpu, f"{card.activity.label}…"]
     elif card.status and card.status.report.quick:
         details.append("small launches")
     detail = " · ".join(filter(None, details)) + " "

@@ -1,4 +1,4 @@
-"""The views of a verdict's evidence: the error map, the timings, and both sides' Tile IR."""
+"""The views of a verdict's evidence: the error map, and both sides' Tile IR."""
 
 import re
 from collections.abc import Iterable
@@ -6,18 +6,16 @@ from difflib import SequenceMatcher
 from itertools import groupby, zip_longest
 
 from screens.content.output import Jump
-from screens.content.queue import short_name
-from screens.rows import Piece, Row, fitted, heading, paragraph, plain, row, wrap
+from screens.rows import Row, fitted, heading, paragraph, plain, row, wrap
 from workbench.verify.compare import LEGEND
 from workbench.verify.render import launch_name, mismatch_headline
 from workbench.verify.report import Mismatch, Report
-from workbench.workspace.status import KernelStatus
 
 Pair = tuple[str, str, bool]
 """A line of each side, and whether they are the same operation on the same types."""
 
 _LONG_LISTING = 2000
-_BOOKKEEPING = re.compile(r" = (constant|assume|make_token|join_tokens) ")
+_BOOKKEEPING = re.compile(r" = (constant|assume|make_token|join_tokens|reshape|broadcast|make_\w+_view) ")
 _CELL_STYLES = {"#": "bad-badge", "x": "warn-badge", ".": "good"}
 
 
@@ -52,45 +50,8 @@ def _mismatch(found: Mismatch) -> list[Row]:
     return rows
 
 
-def timing_rows(statuses: Iterable[KernelStatus], width: int) -> list[Row]:
-    rows: list[Row] = []
-    for status in statuses:
-        if not (timing := status.report.timing):
-            continue
-        sides = (
-            ("Python", timing.python_ms, timing.python_interval, "dim"),
-            ("Rust", timing.rust_ms, timing.rust_interval, "accent"),
-        )
-        longest = max(max(interval or (time,)) for _, time, interval, _ in sides) or 1.0
-        interval = " ({:.2f} to {:.2f})".format(*timing.speedup_interval) if timing.speedup_interval else ""
-        noise = ", within the noise" if timing.inconclusive else ""
-        rows.append(
-            heading(
-                short_name(status.kernel),
-                f"  launch {timing.index}: {status.speedup or 0:.2f}x{interval}{noise}",
-            )
-        )
-        for name, time, spread, style in sides:
-            figures = f" {time:.4g} ms" + (" ({:.4g} to {:.4g})".format(*spread) if spread else "")
-            bar = _bar(time, spread or (time, time), max(10, width - 44) / longest, style)
-            rows.append(row(f"  {name:<7}", *bar, figures))
-        rows.append(Row())
-    if not rows:
-        return paragraph(
-            "Nothing has been timed. b times this kernel if there is a GPU here.\n"
-            "Without one, `tileport bundle` takes the work to a host that has one.",
-            "dim",
-        )
-    return [*rows, row(("█ below the 95% interval   ▒ inside it   ┃ the median", "dim"))]
-
-
-def _bar(median: float, interval: tuple[float, float], cells_per_ms: float, style: str) -> list[Piece]:
-    low, middle, high = (round(value * cells_per_ms) for value in (interval[0], median, interval[1]))
-    return [("█" * low + "▒" * (middle - low), style), ("┃", "bold"), ("▒" * (high - middle), style)]
-
-
 def align(python: str, rust: str, *, whole: bool) -> list[Pair]:
-    """Unless `whole`, constants, promises and tokens are left out: they bury the arithmetic."""
+    """Unless `whole`, constants, shapes, views and tokens are left out: they bury the arithmetic."""
     sides = (plain(text).rstrip().split("\n") for text in (python, rust))
     left, right = ([line for line in side if whole or not _BOOKKEEPING.search(line)] for side in sides)
     shapes = [[re.sub(r"[%@][\w.#$-]+", "%", line).strip() for line in side] for side in (left, right)]

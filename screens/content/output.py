@@ -26,15 +26,20 @@ def output_rows(card: Card) -> list[Row]:
     activity, status = card.activity, card.status
     if status and status.finding:
         log = _log(activity, without=status.report.diagnostics)
-        return _report(status) + ([Row(), heading("Log"), *log] if log else [])
-    rows = _log(activity)
+        # The verdict stands while the large launches, a timing or the tuner run.
+        again = row((f"… {activity.label}  ", "accent"), *_gauge(activity))
+        going_on = [again, *log[-1:], Row()] if activity.label and log else []
+        return [*going_on, *_report(status), *([Row(), heading("Log"), *log] if log else [])]
     if activity.label:
-        doing = row(*_checks(activity.checks) or [(f"… {activity.label}", "accent")])
-        return [*rows, doing, *([row(*gauge(activity.progress))] if activity.progress else [])]
-    return [
-        *rows,
-        row(("Waiting for its turn." if card.queued or not status else "Not checked; c checks it.", "dim")),
-    ]
+        checks = _checks(activity.checks) or [(f"… {activity.label}  ", "accent")]
+        return [*_log(activity), row(*checks), row(*_gauge(activity))]
+    waiting = "Waiting for its turn." if card.queued or not status else "Not checked; c checks it."
+    return [*_log(activity), row((waiting, "dim"))]
+
+
+def _gauge(activity: Activity) -> list[Piece]:
+    progress = activity.progress
+    return gauge(progress) if progress and progress.done < progress.total else []
 
 
 def _checks(states: "dict[str, str]") -> list[Piece]:

@@ -1,10 +1,9 @@
 """The list of kernels, with its search and filters."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
 
-from screens.content.signs import STALE, State, review_state, safety, speed, verdict_state
-from screens.rows import Row, fitted, row
+from screens.content.signs import STALE, review_state, safety, speed, verdict_state
+from screens.rows import Piece, Row, fitted, row, width_of
 from workbench.workspace.board import Card
 
 _TABLE_WIDTH = 70
@@ -30,31 +29,33 @@ def short_name(kernel: str) -> str:
     return f"{module.rpartition('.')[2]}:{name}"
 
 
+def _name(kernel: str, width: int) -> list[Piece]:
+    """Exactly this wide: the kernel's own name, and its module's if there is room."""
+    module, _, name = short_name(kernel).partition(":")
+    name = fitted(name, width).rstrip()
+    rest = width - width_of([name])
+    return [name, (fitted(f" {module}" if rest > 6 else "", rest), "dim")]
+
+
 def queue_row(card: Card, width: int) -> Row:
-    return _queue_row(card.kernel, verdict_state(card), review_state(card), safety(card), speed(card), width)
-
-
-@lru_cache(maxsize=1024)
-def _queue_row(kernel: str, verdict: State, review: State, safe: str, speedup: str, width: int) -> Row:
+    kernel, verdict, review = card.kernel, verdict_state(card), review_state(card)
+    safe, speedup = safety(card), speed(card)
     if width >= _TABLE_WIDTH:
         return row(
             (f"{verdict.sign} ", verdict.style),
-            fitted(short_name(kernel), width - 45),
+            *_name(kernel, width - 45),
             (f" {verdict.word:<14}", verdict.style),
             (f" {review!s:<14}", review.style),
             (f" {safe:<6} {speedup:>5}", "dim"),
             target=kernel,
         )
-    module, _, name = short_name(kernel).partition(":")
-    name = fitted(name, width - 2).rstrip()
     details = "".join(f" · {part}" for part in (safe, speedup) if part)
     progress = f" · {review}" if review.word else ""
     if len(f"  {verdict.word}{progress}{details}") > width:
         progress = progress.replace("next: ", "")
     return row(
         (f"{verdict.sign} ", verdict.style),
-        name,
-        (fitted(f" {module}", width - 2 - len(name)).rstrip(" ") if width - len(name) > 8 else "", "dim"),
+        *_name(kernel, width - 2),
         (f"\n  {verdict.word}", verdict.style),
         (progress, review.style),
         (fitted(details, width - len(f"  {verdict.word}{progress}")).rstrip(), "dim"),

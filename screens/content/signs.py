@@ -31,6 +31,8 @@ class State:
 
 RUNNING = State("…", "running", "accent")
 WAITING = State("·", "waiting", "dim")
+CHECKING = State("…", "checking", "accent")
+FAILING = State("✗", "failing", "bad")
 APPROVED = State("★", "approved", "good")
 STALE = State("!", "stale", "warn")
 STATES = {
@@ -50,7 +52,7 @@ def verdict_state(card: Card) -> State:
     if status and status.finding:
         return STATES[status.verdict]
     if card.activity.label:
-        return State("…", "checking", "accent")
+        return FAILING if "failed" in card.activity.checks.values() else CHECKING
     return WAITING if card.queued or status is None else STATES["unchecked"]
 
 
@@ -92,4 +94,6 @@ def safety(card: Card) -> str:
 
 
 def speed(card: Card) -> str:
-    return f"{card.status.speedup:.2f}x" if card.status and card.status.speedup else ""
+    status = card.status
+    speedup = status and (status.speed.speedup if status.speed else status.speedup)
+    return f"{speedup:.2f}x" if speedup else ""

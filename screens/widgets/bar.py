@@ -1,40 +1,41 @@
 """One line of the screen: the title, the steps, the tabs or the keys."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from textual.strip import Strip
-from textual.widget import Widget
+from rich.segment import Segment
+from rich.style import Style
 
-from screens.colours import styles
 from screens.rows import Piece, Row, row, segments, width_of
+from screens.widgets.canvas import Canvas, Looks
 
 Hint = tuple[str, str]
 """A key, and what it does."""
 
 
-class Bar(Widget):
+class Bar(Canvas):
     """`content` is given the width, and is asked again at each `update`."""
-
-    ALLOW_SELECT = False
 
     def __init__(self, id: str, content: Callable[[int], Row]) -> None:
         super().__init__(id=id)
         self._content = content
         self._shown = Row()
-
-    @property
-    def text(self) -> str:
-        return self._content(self.size.width).text
+        self._width = 0
 
     def update(self) -> None:
-        if self.display and self._content(self.size.width) != self._shown:
+        if self._renew():
             self.refresh()
 
-    def render_line(self, y: int) -> Strip:
-        self._shown = shown = self._content(self.size.width)
-        looks, base = styles(self.app), self.rich_style
-        parts = segments(shown.text.replace("\n", " "), shown.spans, 0, len(shown.text), base, looks)
-        return Strip(parts).adjust_cell_length(self.size.width, base)
+    def draw(self, lines: range, base: Style, looks: Looks) -> Iterable[list[Segment]]:
+        if self._width != self.size.width:
+            self._renew()
+        text = self._shown.text.replace("\n", " ")
+        parts = segments(text, self._shown.spans, 0, len(text), base, looks)
+        return [Segment.adjust_line_length(parts, self._width, base) for _ in lines]
+
+    def _renew(self) -> bool:
+        before, self._width = self._shown, self.size.width
+        self._shown = self._content(self._width)
+        return self._shown != before
 
 
 def spread(left: Sequence[Piece], right: Sequence[Piece], width: int) -> Row:
@@ -49,8 +50,9 @@ def hint_row(hints: Sequence[Hint], width: int, last: Sequence[Hint] = ()) -> Ro
 
     left: list[Piece] = []
     right = [piece for hint in last for piece in pieces(hint)]
+    room = width - width_of(right)
     for hint in hints:
-        if width_of([*left, *pieces(hint), *right]) >= width:
+        if (room := room - width_of(pieces(hint))) <= 0:
             break
         left += pieces(hint)
     return spread(left, right, width)

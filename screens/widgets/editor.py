@@ -2,11 +2,12 @@
 
 from rich.text import Text
 from textual import events
+from textual.content import Content
 from textual.widgets import TextArea
 from textual.widgets.text_area import TextAreaTheme
 
 from screens.colours import SYNTAX, styles
-from screens.rows import visible
+from screens.rows import plain, visible
 from screens.syntax import LanguageName
 
 _KINDS = ("", ".builtin", ".call", ".method", ".macro", ".function", ".return", ".operator")
@@ -26,6 +27,9 @@ class Editor(TextArea):
         )
         self.theme = "tileport"
         self.call_after_refresh(self.go_to_line, self._first_line)
+
+    def entitle(self, title: str, detail: str) -> None:
+        self.border_title = Content.assemble((title, "bold"), plain(f" {detail}"))
 
     def go_to_line(self, line: int) -> None:
         index = max(0, min(line, self.document.line_count) - 1)

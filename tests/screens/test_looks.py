@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from screens.content.evidence import timing_rows
+from screens.content.timings import timing_rows
 from screens.engine import Engine
 from screens.rows import plain, wrap
 from tests.support.pilots import driving
@@ -105,7 +105,9 @@ async def test_search_filter_zoom_theme_and_palette(tmp_path):
         ]
         await user.press("f", "j", "j", "enter")
         assert (len(user.main.queue.rows), user.main.place.kernel) == (1, "norms:rms_norm")
-        await user.press("escape", "3", "z")
+        await user.press("escape", "2", "ctrl+f", *"CT.LOAD", "enter", ";")
+        assert "right = ct.load" in user.main.code.python.rows[user.main.code.python.cursor].text
+        await user.press("3", "z")
         await user.until(lambda: "ct.load" in user.screen and "Output" not in user.screen)
         await user.press("z")
         await user.until(lambda: "[3 Rust]" in user.screen and "ct.load" not in user.screen)
@@ -118,10 +120,30 @@ async def test_search_filter_zoom_theme_and_palette(tmp_path):
         await user.sees("A save in any editor")
 
 
-def test_timing_bars_are_to_scale_and_show_the_interval(tmp_path):
-    _, python, rust, *_ = timing_rows([card(tmp_path, "a:b", PASSED).status], 68)
-    assert python.text == "  Python " + "█" * 18 + "▒▒┃▒▒▒▒ 2 ms (1.8 to 2.4)"
-    assert rust.text == "  Rust   " + "█" * 9 + "▒┃▒ 1 ms (0.9 to 1.1)"
+def test_each_forms_last_speed_is_shown_to_scale_with_what_the_safe_one_costs(tmp_path):
+    status = card(tmp_path, "a:b", PASSED).status
+    safe = status.speed_from(PASSED, RUST)
+    faster = replace(PASSED, safe=False, timing=Timing(0, 2.0, 0.5, speedup_interval=(3.9, 4.1)))
+    speeds = stored.Speeds(safe, status.speed_from(faster, "// other Rust"))
+    lines = [each.text for each in timing_rows([replace(status, speeds=speeds)], 70)]
+    assert lines[2:9] == [
+        "  safe     2.00x (1.70 to 2.50)  this Rust",
+        "    Python " + "█" * 18 + "▒▒┃▒▒▒▒ 2 ms (1.8 to 2.4)",
+        "    Rust   " + "█" * 9 + "▒┃▒ 1 ms (0.9 to 1.1)",
+        "  literal  4.00x (3.90 to 4.10)  other Rust",
+        "    Python " + "█" * 20 + "┃ 2 ms",
+        "    Rust   " + "█" * 5 + "┃ 0.5 ms",
+        "  The safe form takes 100.0% more time than the literal one.",
+    ]
+
+
+async def test_an_approval_is_of_what_was_drawn_not_of_what_the_board_has_by_then(tmp_path):
+    async with still(tmp_path, (80, 24)) as user:
+        drawn = user.main.card.status
+        user.main.card.status = card(tmp_path, "blend:blend", None).status
+        assert user.main.status is drawn
+        user.app.engine.board.touch("blend:blend")
+        await user.until(lambda: user.main.status is user.main.card.status)
 
 
 @given(st.text("a 名\n\x1b\t", max_size=120), st.integers(2, 40))

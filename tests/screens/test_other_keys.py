@@ -1,0 +1,53 @@
+"""The keys that need a model, a GPU or a second form."""
+
+from dataclasses import replace
+
+from tests.support.model_server import ModelServer, edit_reply
+from tests.support.pilots import workbench
+from tests.support.workspaces import ON_CPU, launch_line, replace_in
+from workbench.workspace import judging
+
+
+async def test_the_model_repairs_adds_launches_and_fills_in_the_grid(project):
+    replace_in(project.rust, "left + right;", "left - right; // mine")
+    script = [
+        edit_reply("left - right", "left + right"),
+        f"```json\n{launch_line(48)}```",
+        "```python\n(cdiv(a.shape[0], 16),)\n```",
+    ]
+    with ModelServer(script) as server:
+        options = replace(ON_CPU, model=server.model, api_base=server.api_base)
+        async with workbench(project.root, options=options) as user:
+            await user.press("I", *"terse", "ctrl+s")
+            await user.until(lambda: "not saved" not in user.screen)
+            await user.press("escape", "R")
+            await user.sees("Checked: ✓ passed")
+            assert "terse" in server.prompts[0]
+            await user.press("y")
+            await user.until(lambda: user.status.verdict == "passed")
+
+            await user.press("N")
+            await user.until(lambda: len(user.status.report.launches) == 2 and not user.main.card.exchange)
+
+            await user.press("F")
+            await user.sees("Proposal by")
+            await user.press("y")
+            await user.until(lambda: "fn launch_auto" in user.status.snapshot.rust and user.status.finding)
+            assert user.status.verdict == "passed" and "// mine" in project.rust.read_text()
+            assert 'grid = ["cdiv(a.shape[0], 16)"' in project.plan.read_text()
+
+
+async def test_the_gpu_keys_say_what_is_lacking_and_a_gpu_can_be_chosen(project, monkeypatch):
+    monkeypatch.setattr(judging, "usable_gpus", lambda: ["first card", "second card"])
+    async with workbench(project.root) as user:
+        for key in "bO":
+            user.app.clear_notifications()
+            await user.until(lambda: "needs a GPU" not in user.screen)
+            await user.press(key)
+            await user.sees("This needs a GPU")
+        await user.press("U")
+        await user.sees("GPU 1  second card")
+        await user.press("k", "enter")
+        await user.sees("from now on use GPU 1")
+        options = user.app.engine.workspace.options
+        assert (options.device, options.gpu) == ("auto", 1)
