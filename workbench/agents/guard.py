@@ -12,8 +12,8 @@ from itertools import groupby, takewhile
 
 from tree_sitter import Node
 
-from workbench.agents import rust_syntax
-from workbench.agents.rust_syntax import ancestors, descendants, line_of, text_of
+from workbench import rust_syntax
+from workbench.rust_syntax import ancestors, descendants, line_of, text_of
 
 LIBRARIES = (
     "cutile::core::",

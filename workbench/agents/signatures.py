@@ -10,9 +10,9 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from workbench.agents import rust_syntax
-from workbench.agents.rust_syntax import text_of
+from workbench import rust_syntax
 from workbench.errors import ToolchainError
+from workbench.rust_syntax import text_of
 from workbench.toolchain import shipped
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from workbench.agents.rust_syntax import COMMENTS, ancestors, descendants, line_of, parse, text_of
+from workbench.rust_syntax import COMMENTS, ancestors, descendants, line_of, parse, text_of
 
 # The node to replace, and its new text.
 _Edit = tuple[Node, str]
