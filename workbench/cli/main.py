@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import gc
 import io
 import os
 import signal
@@ -97,6 +98,8 @@ def _dispatch(arguments: list[str]) -> None:
         app.command(context_settings=settings)(_BY_NAME[arguments[0]])
         app(arguments[1:], prog_name=f"tileport {arguments[0]}")
     else:
+        # Imports make little garbage, and looking for it took a seventh of the time to the first paint.
+        gc.set_threshold(200_000)
         app.command(context_settings=settings, epilog=_command_list())(open_workbench)
         app(arguments, prog_name="tileport")
 
