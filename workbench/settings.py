@@ -1,6 +1,7 @@
 """Typed settings. A flag wins over the environment, and the environment over the settings file."""
 
 import os
+import shlex
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -44,6 +45,8 @@ class Settings(BaseSettings):
     stall_seconds: _Positive = 90.0
     prompt_price: _Price | None = None
     reply_price: _Price | None = None
+    gpu_prefix: str | None = None
+    gpu_python: str = "python3"
 
     @classmethod
     def settings_customise_sources(
@@ -57,6 +60,12 @@ class Settings(BaseSettings):
     def _is_web_address(cls, value: str | None) -> str | None:
         if value is not None and not _host_of(value):
             raise ValueError("it should be an address such as http://localhost:8000/v1")
+        return value
+
+    @field_validator("gpu_prefix")
+    @classmethod
+    def _is_command(cls, value: str | None) -> str | None:
+        shlex.split(value or "")
         return value
 
     def model_for(self, role: Role) -> str | None:

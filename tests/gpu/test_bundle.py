@@ -98,7 +98,7 @@ def test_results_count_only_for_what_was_bundled(toolchain, bundle, case, tmp_pa
         (b"[]", "not a results file"),
         (b"[" * 100_000, "not a results file"),
         ({"gpu": {"key": {"state": "great"}}}, "damaged"),
-        ({"version": 2}, "Upgrade tileport"),
+        ({"version": 3}, "Upgrade tileport"),
     ],
     ids=["missing", "binary", "list", "deep", "state", "newer"],
 )

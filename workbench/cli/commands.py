@@ -1,19 +1,20 @@
 """The commands that run without a screen. Each imports the engine only once it runs, so help is quick."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
 from workbench.cli import flags
 from workbench.errors import BadInput, Place, TileportError, ToolchainError
-from workbench.workspace.options import Intake, RunOptions
+from workbench.workspace.options import TUNE_SECONDS, Intake, RunOptions
 
 if TYPE_CHECKING:
     from workbench.cli.terminal import Terminal
+    from workbench.workspace.batch import Listener, OnDone, Outcome
     from workbench.workspace.workspace import Workspace
 
 
@@ -45,6 +46,29 @@ def _open(root: Path, options: RunOptions, create: bool = False) -> "Workspace":
     from workbench.workspace.workspace import Workspace
 
     return Workspace.open(root, options, create=create)
+
+
+def _judge(
+    directory: Path,
+    options: RunOptions,
+    as_json: bool,
+    run: Callable[["Workspace", "Listener", "OnDone"], "Outcome"],
+    if_passed: Callable[[], Sequence[str]] = tuple,
+) -> NoReturn:
+    """Shows the verdicts that `run` reaches on an existing workspace, and ends with their status."""
+    from workbench.cli.terminal import plain
+    from workbench.cli.verdicts import Verdicts
+
+    with reporting(as_json, "kernels") as terminal, _open(directory, options) as workspace:
+        verdicts = Verdicts(terminal, directory)
+        status = verdicts.conclude(run(workspace, terminal.event, verdicts.show))
+        for line in if_passed() if status == 0 else ():
+            terminal.result(plain(line))
+        raise typer.Exit(status)
+
+
+def _budget(tune: bool, seconds: float | None) -> float | None:
+    return seconds or (TUNE_SECONDS if tune else None)
 
 
 def port(
@@ -90,21 +114,19 @@ def check(
     as_json: flags.Json = False,
 ) -> None:
     """Judge the Rust as it is on disk."""
-    from workbench.cli.verdicts import Verdicts
     from workbench.workspace import batch
 
-    options = RunOptions(python, device=device, gpu=gpu, widen=widen)
-    with reporting(as_json, "kernels") as terminal, _open(directory, options) as workspace:
-        verdicts = Verdicts(terminal, directory)
-        outcome = batch.check(
-            workspace, kernels or (), launches or (), terminal.event, verdicts.show, results
-        )
-        raise typer.Exit(verdicts.conclude(outcome))
+    def run(workspace: "Workspace", listener: "Listener", on_done: "OnDone") -> "Outcome":
+        return batch.check(workspace, kernels or (), launches or (), listener, on_done, results)
+
+    _judge(directory, RunOptions(python, device=device, gpu=gpu, widen=widen), as_json, run)
 
 
 def bench(
     directory: flags.Directory,
     launches: flags.StandInLaunches = None,
+    tune: flags.Tune = False,
+    tune_seconds: flags.TuneSeconds = None,
     results: flags.Results = None,
     kernels: flags.Kernels = None,
     python: flags.Python = None,
@@ -114,25 +136,22 @@ def bench(
     as_json: flags.Json = False,
 ) -> None:
     """Check each port, and time it against its original on the GPU."""
-    from workbench.cli.verdicts import Verdicts
     from workbench.workspace import batch
 
-    options = RunOptions(python, device=device, gpu=gpu, widen=widen)
-    with reporting(as_json, "kernels") as terminal, _open(directory, options) as workspace:
-        verdicts = Verdicts(terminal, directory)
-        outcome = batch.bench(
-            workspace, kernels or (), launches or (), terminal.event, verdicts.show, results
-        )
-        if outcome.statuses and not any(status.report.timing for status in outcome.statuses):
-            advice = "Timing needs a GPU: run there, or use `tileport bundle` and then --results."
-            outcome.warnings.append(f"Nothing was timed. {advice}")
-        raise typer.Exit(verdicts.conclude(outcome))
+    def run(workspace: "Workspace", listener: "Listener", on_done: "OnDone") -> "Outcome":
+        budget = _budget(tune, tune_seconds)
+        return batch.bench(workspace, kernels or (), launches or (), listener, on_done, results, budget)
+
+    _judge(directory, RunOptions(python, device=device, gpu=gpu, widen=widen), as_json, run)
 
 
 def bundle(
     directory: flags.Directory,
     output: flags.Output,
     launches: flags.StandInLaunches = None,
+    tune: flags.Tune = False,
+    tune_seconds: flags.TuneSeconds = None,
+    host_assembles: flags.HostAssembles = False,
     kernels: flags.Kernels = None,
     python: flags.Python = None,
     archs: flags.Archs = None,
@@ -140,23 +159,37 @@ def bundle(
     as_json: flags.Json = False,
 ) -> None:
     """Pack the GPU work for a host that has only Python and CuPy."""
-    from workbench.cli.terminal import plain
-    from workbench.cli.verdicts import Verdicts
     from workbench.workspace import batch
 
-    options = RunOptions(python, archs=tuple(archs or ()), widen=widen)
-    with reporting(as_json, "kernels") as terminal, _open(directory, options) as workspace:
-        verdicts = Verdicts(terminal, directory)
-        outcome = batch.bundle(
-            workspace, kernels or (), launches or (), output, terminal.event, verdicts.show
-        )
-        status = verdicts.conclude(outcome)
-        if status == 0 and output.exists():
-            terminal.result(
-                plain(f"On the GPU host: python {shlex.quote(output.name)} -o results.json"),
-                plain(f"Then here: tileport bench {shlex.quote(str(directory))} --results results.json"),
-            )
-        raise typer.Exit(status)
+    def run(workspace: "Workspace", listener: "Listener", on_done: "OnDone") -> "Outcome":
+        tuning = _budget(tune, tune_seconds), host_assembles
+        return batch.bundle(workspace, kernels or (), launches or (), output, listener, on_done, *tuning)
+
+    def next_steps() -> Sequence[str]:
+        again = [word for path in launches or () for word in ("--launches", str(path))]
+        here = shlex.join(["tileport", "bench", str(directory), *again, "--results", "results.json"])
+        there = f"python {shlex.quote(output.name)} -o results.json"
+        return [f"On the GPU host: {there}", f"Then here: {here}"] if output.exists() else []
+
+    _judge(directory, RunOptions(python, archs=tuple(archs or ()), widen=widen), as_json, run, next_steps)
+
+
+def accept(
+    directory: flags.Directory,
+    kernels: flags.Kernels = None,
+    python: flags.Python = None,
+    device: flags.Device = "auto",
+    gpu: flags.Gpu = None,
+    widen: flags.Widen = 1.0,
+    as_json: flags.Json = False,
+) -> None:
+    """Take the changes that the tuner has offered, and check them."""
+    from workbench.workspace import batch
+
+    def run(workspace: "Workspace", listener: "Listener", on_done: "OnDone") -> "Outcome":
+        return batch.accept(workspace, kernels or (), listener, on_done)
+
+    _judge(directory, RunOptions(python, device=device, gpu=gpu, widen=widen), as_json, run)
 
 
 def approve(
@@ -223,4 +256,4 @@ def doctor(
             raise typer.Exit(ToolchainError.exit_status)
 
 
-COMMANDS = (port, check, bench, bundle, approve, capture, doctor)
+COMMANDS = (port, check, bench, bundle, accept, approve, capture, doctor)

@@ -7,6 +7,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from workbench.workspace.options import TUNE_SECONDS
+
 
 def _architectures(values: list[str] | None) -> list[str] | None:
     for value in values or ():
@@ -18,6 +20,12 @@ def _architectures(values: list[str] | None) -> list[str] | None:
 def _factor(value: float) -> float:
     if not 1 <= value < math.inf:
         raise typer.BadParameter(f"{value} is not a finite number of at least 1.")
+    return value
+
+
+def _seconds(value: float | None) -> float | None:
+    if value is not None and not 0 < value < math.inf:
+        raise typer.BadParameter(f"{value} is not a positive number of seconds.")
     return value
 
 
@@ -66,6 +74,20 @@ Results = Annotated[
 Widen = Annotated[
     float,
     typer.Option("--widen", metavar="FACTOR", callback=_factor, help="Multiply the floating-point bounds."),
+]
+Tune = Annotated[bool, typer.Option("--tune", help="Search for faster settings, and offer them as a diff.")]
+TuneSeconds = Annotated[
+    float | None,
+    typer.Option(
+        "--tune-seconds",
+        metavar="S",
+        callback=_seconds,
+        help=f"The search's budget for each kernel, by default {TUNE_SECONDS:g}. Implies --tune.",
+    ),
+]
+HostAssembles = Annotated[
+    bool,
+    typer.Option("--host-assembles", help="The GPU host has the assembler: carry no candidates' cubins."),
 ]
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")]
 Json = Annotated[bool, typer.Option("--json", help="Write one JSON object to standard output.")]

@@ -15,7 +15,14 @@ from workbench.jobs import Event, Output, Progress
 
 JSON_VERSION = 1
 
-_COLOURS = {"passed": "green", "approved": "green", "failed": "red", "compiler-fault": "red", "error": "red"}
+_COLOURS = {
+    "passed": "green",
+    "approved": "green",
+    "tuned": "green",
+    "failed": "red",
+    "compiler-fault": "red",
+    "error": "red",
+}
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 

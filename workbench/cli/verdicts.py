@@ -1,11 +1,13 @@
 """Shows each kernel's verdict as it comes, and the whole outcome at the end."""
 
+import shlex
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 from workbench.cli.terminal import Terminal, indented, labelled, plain
 from workbench.gpu.figures import describe_speedups, describe_timing
+from workbench.tune.report import describe_means
 from workbench.verify.render import render_mismatch
 from workbench.verify.report import PRECEDENCE, Report
 from workbench.workspace.batch import Outcome
@@ -49,6 +51,7 @@ class Verdicts:
         for problem in outcome.problems:
             if str(problem) not in shown:
                 self._terminal.problem(problem)
+        self._show_tuning(outcome)
         reports = [self._report(status) for status in outcome.statuses]
         counts = Counter(report.verdict for report in reports)
         if counts:
@@ -58,10 +61,37 @@ class Verdicts:
             self._terminal.result(plain(speedups))
         kernels = [
             {**status.to_json(), "verdict": report.verdict, "message": report.message}
+            | (
+                {"tuning": tuned.to_json(report.speedup)}
+                if (tuned := outcome.tuned.get(status.kernel))
+                else {}
+            )
             for status, report in zip(outcome.statuses, reports, strict=True)
         ]
+        self._sum_up_tuning(outcome)
         self._terminal.json({**outcome.to_json(), "kernels": kernels, "warnings": outcome.warnings})
         return max(outcome.exit_status, int(counts["passed"] < len(reports)))
+
+    def _show_tuning(self, outcome: Outcome) -> None:
+        for kernel, tuned in outcome.tuned.items():
+            first, *rest = tuned.describe()
+            details = filter(None, [*rest, tuned.diff.rstrip()])
+            label = "tuned" if tuned.winner else "kept"
+            self._terminal.result(
+                labelled(label, f"{kernel}: {first}", _VERDICT_WIDTH), *map(indented, details)
+            )
+
+    def _sum_up_tuning(self, outcome: Outcome) -> None:
+        untuned = {status.kernel: status.speedup for status in outcome.statuses}
+        if means := describe_means(
+            [tuned.speedups(untuned[kernel]) for kernel, tuned in outcome.tuned.items()]
+        ):
+            self._terminal.result(plain(means))
+        if any(tuned.offered for tuned in outcome.tuned.values()):
+            command = f"tileport accept {shlex.quote(str(self._root))}"
+            self._terminal.result(
+                plain(f"The Rust is unchanged. Take the diffs with `{command}`, or in the workbench.")
+            )
 
     def _report(self, status: KernelStatus) -> Report:
         if self._must_be_safe and status.verdict == "passed" and not status.safe:

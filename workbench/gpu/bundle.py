@@ -2,12 +2,14 @@
 
 import ast
 import dataclasses
+import functools
 import io
 import json
 import lzma
 import pickle
 import zipfile
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.errors import BadInput, Place
@@ -16,8 +18,9 @@ from workbench.gpu.cases import GpuCase, GpuWork
 from workbench.jobs import Job, Progress
 from workbench.toolchain.store import write_atomically
 from workbench.toolchain.toolchain import Toolchain
+from workbench.tune.candidates import Space
 
-VERSION = 1
+VERSION = 2
 
 _ROOT = Path(__file__).parents[2]
 _MAIN = """import sys
@@ -32,41 +35,30 @@ main()
 """
 
 
+@dataclass(frozen=True)
+class Tuning:
+    """`seconds` is the budget for each space."""
+
+    spaces: Sequence[Space] = ()
+    seconds: float = 0.0
+
+
+NO_TUNING = Tuning()
+
+
 def write_bundle(
-    path: Path, work: Sequence[GpuWork], toolchain: Toolchain, job: Job | None = None
+    path: Path,
+    work: Sequence[GpuWork],
+    toolchain: Toolchain,
+    job: Job | None = None,
+    tuning: Tuning = NO_TUNING,
 ) -> list[str]:
     """Returns warnings. Inputs travel as seeds, and the launcher tests as one program for all kernels."""
     job = job or Job()
     work = [kernel for kernel in work if kernel.cases]
     tests = [launcher_tests.generate(kernel, toolchain, job) for kernel in work]
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as bundle:
-        bundle.writestr("__main__.py", _MAIN)
-        for module in sorted(_modules_needed_by("workbench.gpu.host")):
-            bundle.writestr(module.relative_to(_ROOT).as_posix(), module.read_bytes())
-        kernels = []
-        for number, (kernel, its_tests) in enumerate(zip(work, tests, strict=True)):
-            job.raise_if_cancelled()
-            job.emit(Progress("Packing the bundle", number, len(work)))
-            bundle.writestr(f"cases/{number}.xz", _packed(kernel.cases), zipfile.ZIP_STORED)
-            tested = [
-                case for case, why_not in zip(kernel.cases, its_tests.left_out, strict=True) if not why_not
-            ]
-            kernels.append(
-                {
-                    "name": kernel.kernel,
-                    "gpu": [case.key for case in kernel.cases],
-                    "launcher": [launcher_tests.key(kernel.rust, case) for case in tested],
-                }
-            )
-        if runnable := [each for each in tests if each.count]:
-            program = launcher_tests.build_program(runnable, toolchain, job).read_bytes()
-            bundle.writestr("launcher-tests.xz", lzma.compress(program, preset=2), zipfile.ZIP_STORED)
-        manifest = {"version": VERSION, "tools": toolchain.stamp(), "kernels": kernels}
-        bundle.writestr("manifest.json", json.dumps(manifest, indent=1))
-    job.emit(Progress("Packing the bundle", len(work), len(work)))
     try:
-        write_atomically(path, archive.getvalue())
+        write_atomically(path, pack(work, tests, toolchain, job, tuning))
     except OSError as error:
         cause = f"Cannot write the bundle: {error.strerror}."
         raise BadInput(cause, "Name another file with -o.", Place(str(path))) from error
@@ -77,22 +69,61 @@ def write_bundle(
     ]
 
 
-def _packed(cases: Sequence[GpuCase]) -> bytes:
+def pack(
+    work: Sequence[GpuWork],
+    tests: Sequence[launcher_tests.Tests] | None,
+    toolchain: Toolchain,
+    job: Job,
+    tuning: Tuning = NO_TUNING,
+    *,
+    compare: bool = True,
+) -> bytes:
+    """`tests` has those of each kernel in `work`, or is None to leave the `launcher` check out."""
+    archive, kernels = io.BytesIO(), []
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as bundle:
+        bundle.writestr("__main__.py", _MAIN)
+        for module in sorted(_modules_needed_by("workbench.gpu.host")):
+            bundle.writestr(module.relative_to(_ROOT).as_posix(), module.read_bytes())
+        for number, kernel in enumerate(work):
+            job.raise_if_cancelled()
+            job.emit(Progress("Packing the bundle", number, len(work)))
+            compared = kernel.cases if compare else ()
+            bundle.writestr(f"cases/{number}.xz", _packed(_lean(compared)), zipfile.ZIP_STORED)
+            reasons = zip(kernel.cases, tests[number].left_out, strict=True) if tests else ()
+            tested = [launcher_tests.key(kernel.rust, case) for case, why_not in reasons if not why_not]
+            kernels.append(
+                {"name": kernel.kernel, "gpu": [case.key for case in compared], "launcher": tested}
+            )
+        for number, space in enumerate(tuning.spaces):
+            bundle.writestr(f"spaces/{number}.xz", _packed(space), zipfile.ZIP_STORED)
+        if runnable := [each for each in tests or () if each.count]:
+            program = launcher_tests.build_program(runnable, toolchain, job).read_bytes()
+            bundle.writestr("launcher-tests.xz", lzma.compress(program, preset=2), zipfile.ZIP_STORED)
+        manifest = {"version": VERSION, "tools": toolchain.stamp(), "kernels": kernels}
+        manifest |= {"spaces": len(tuning.spaces), "tune_seconds": tuning.seconds}
+        bundle.writestr("manifest.json", json.dumps(manifest, indent=1))
+    job.emit(Progress("Packing the bundle", len(work), len(work)))
+    return archive.getvalue()
+
+
+def _lean(cases: Sequence[GpuCase]) -> list[GpuCase]:
     """Without bytecode, which the host does not run, and with each cubin once."""
     cubins: dict[bytes, bytes] = {}
-    lean = [
+    return [
         dataclasses.replace(
-            case,
-            original=dataclasses.replace(case.original, bytecode=b""),
-            port=dataclasses.replace(case.port, bytecode=b""),
+            case.without_bytecode(),
             original_cubin=cubins.setdefault(case.original_cubin, case.original_cubin),
             port_cubin=cubins.setdefault(case.port_cubin, case.port_cubin),
         )
         for case in cases
     ]
-    return lzma.compress(pickle.dumps(lean, protocol=5), preset=3)
 
 
+def _packed(content: object) -> bytes:
+    return lzma.compress(pickle.dumps(content, protocol=5), preset=3)
+
+
+@functools.cache
 def _modules_needed_by(entry: str) -> set[Path]:
     found: set[Path] = set()
     waiting = [entry]

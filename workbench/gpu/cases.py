@@ -18,6 +18,7 @@ from workbench.verify.report import Mismatch
 
 if TYPE_CHECKING:
     from workbench.toolchain.toolchain import Toolchain
+    from workbench.tune.candidates import Searched, Space
 
 State = Literal["passed", "failed", "original-fails", "skipped"]
 
@@ -29,6 +30,7 @@ class GpuCase:
     """Both sides of one launch. `written` names the arrays that the original writes; None if not known.
 
     `timed` asks for times as well, and `launcher` for a run through the real Rust launcher.
+    `multiplies` says that the original has a matrix product.
     """
 
     launch: Launch
@@ -43,6 +45,7 @@ class GpuCase:
     widen: float = 1.0
     timed: bool = False
     launcher: bool = False
+    multiplies: bool = False
 
     @functools.cached_property
     def key(self) -> str:
@@ -64,6 +67,11 @@ class GpuCase:
         """Of its buffers, in bytes."""
         return sum(buffer.size for buffer in data.buffers(self.launch).values())
 
+    def without_bytecode(self) -> "GpuCase":
+        """It has the same key, and is all that CuPy needs."""
+        original, port = (dataclasses.replace(side, bytecode=b"") for side in (self.original, self.port))
+        return dataclasses.replace(self, original=original, port=port)
+
 
 def _plain(value: Any) -> Any:
     """Without the names of classes and fields, which are free to change."""
@@ -77,6 +85,34 @@ class GpuWork:
     kernel: str
     rust: str
     cases: tuple[GpuCase, ...]
+
+
+@dataclass(frozen=True)
+class Entrant:
+    program: Program
+    cubin: bytes
+
+
+@dataclass(frozen=True)
+class Heat:
+    """Programs to be timed together on the launch of `case`.
+
+    Those that beat the first are compared with the original, from the fastest down, until one agrees.
+    In a `final` all are timed in full, and all are compared.
+    """
+
+    case: GpuCase
+    entrants: tuple[Entrant, ...]
+    final: bool = False
+
+
+@dataclass(frozen=True)
+class Lap:
+    """An entrant's times in milliseconds; none if it did not run. `agrees` is None if it was not compared."""
+
+    times: tuple[float, ...] = ()
+    agrees: bool | None = None
+    bit_equal: bool = False
 
 
 @dataclass(frozen=True)
@@ -106,6 +142,13 @@ class Interval:
         outside = _RESAMPLES // 40
         return cls(ratio(pairs), ratios[outside], ratios[-1 - outside])
 
+    @classmethod
+    def from_json(cls, record: Mapping[str, Any]) -> "Interval":
+        ends = [float(record[end]) for end in ("median", "low", "high")]
+        if not all(0 < end < math.inf for end in ends):
+            raise ValueError("a time or a ratio is not a positive number")
+        return cls(*ends)
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -116,6 +159,17 @@ class Timing:
     speedup: Interval
     samples: int
     bytes: int
+
+    @classmethod
+    def of(cls, python: Sequence[float], rust: Sequence[float], size: int) -> "Timing":
+        return cls(Interval.of(python), Interval.of(rust), Interval.of_ratio(python, rust), len(rust), size)
+
+    @classmethod
+    def from_json(cls, record: Mapping[str, Any]) -> "Timing":
+        python, rust, speedup = (
+            Interval.from_json(record[name]) for name in ("python_ms", "rust_ms", "speedup")
+        )
+        return cls(python, rust, speedup, int(record["samples"]), int(record["bytes"]))
 
     @property
     def inconclusive(self) -> bool:
@@ -150,18 +204,13 @@ class Outcome:
         """Raises KeyError, TypeError or ValueError for a record that is not one."""
         if record["state"] not in get_args(State):
             raise ValueError(f"no such state: {record['state']!r}")
-        mismatch = timing = None
+        mismatch = None
         if found := record.get("mismatch"):
             fields = {
                 name: tuple(value) if isinstance(value, list) else value for name, value in found.items()
             }
             mismatch = Mismatch(**fields)  # type: ignore[arg-type]
-        if times := record.get("timing"):
-            python, rust, speedup = (
-                Interval(*(float(times[name][end]) for end in ("median", "low", "high")))
-                for name in ("python_ms", "rust_ms", "speedup")
-            )
-            timing = Timing(python, rust, speedup, int(times["samples"]), int(times["bytes"]))
+        timing = Timing.from_json(record["timing"]) if record.get("timing") else None
         host_us = float(record["host_us"]) if record.get("host_us") else None
         message, bit_equal = str(record.get("message", "")), bool(record.get("bit_equal"))
         return cls(record["state"], message, bit_equal, mismatch, timing, host_us)
@@ -169,7 +218,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Device:
-    """The last two are known once something was timed: a plain copy's speed, and who else was there."""
+    """The last three are known once something was timed: yardsticks, and who else was there."""
 
     name: str
     arch: str
@@ -177,6 +226,7 @@ class Device:
     driver: str
     copy_gb_s: float | None = None
     other_processes: int | None = None
+    cublas_tflops: float | None = None
 
 
 class Gpu(Protocol):
@@ -190,3 +240,9 @@ class Gpu(Protocol):
     def launcher(
         self, rust: str, cases: Sequence[GpuCase], toolchain: "Toolchain", job: Job | None = None
     ) -> list[Outcome]: ...
+
+
+class LiveGpu(Gpu, Protocol):
+    """One that can be asked new questions: here, or behind a command prefix."""
+
+    def tune(self, spaces: Sequence["Space"], seconds: float, job: Job) -> list["Searched"]: ...

@@ -10,14 +10,16 @@ def describe_timing(timing: Timing) -> list[str]:
     def side(name: str, milliseconds: float, interval: tuple[float, float] | None) -> str:
         spread = f" [{interval[0]:.4g}, {interval[1]:.4g}]" if interval else ""
         rate = f", {timing.bytes / milliseconds / 1e6:,.0f} GB/s" if timing.bytes and milliseconds else ""
+        rate += f", {timing.flops / milliseconds / 1e9:,.1f} TFLOP/s" if timing.flops and milliseconds else ""
         return f"{name:<8}{milliseconds:.4g} ms{spread}{rate}"
 
     lines = [
         side("Python", timing.python_ms, timing.python_interval),
         side("Rust", timing.rust_ms, timing.rust_interval),
     ]
-    if timing.copy_gb_s:
-        lines[-1] += f" (a plain copy: {timing.copy_gb_s:,.0f} GB/s)"
+    yardsticks = [f"a plain copy: {timing.copy_gb_s:,.0f} GB/s"] if timing.copy_gb_s else []
+    yardsticks += [f"cuBLAS in float16: {timing.cublas_tflops:,.0f} TFLOP/s"] if timing.cublas_tflops else []
+    lines[-1] += f" ({'; '.join(yardsticks)})" if yardsticks else ""
     if (interval := timing.speedup_interval) and timing.rust_ms:
         doubt = ", inconclusive" if timing.inconclusive else ""
         speedup = timing.python_ms / timing.rust_ms

@@ -23,14 +23,17 @@ from workbench.errors import BadInput, Place, TileportError, ToolchainError
 from workbench.gpu import driver, launcher_runs
 from workbench.gpu.cases import Device, Outcome
 from workbench.gpu.session import Session
-from workbench.jobs import Job
+from workbench.jobs import Event, Job, Progress
 from workbench.toolchain.store import write_atomically
 from workbench.toolchain.wheels import assembler, assembler_environment
+from workbench.tune.candidates import Searched, Space
+from workbench.tune.search import search
 
 RESULTS_FORMAT = "tileport-results"
-RESULTS_VERSION = 1
+RESULTS_VERSION = 2
 
 _MOST_TEST_PROGRAMS = 8
+_NO_ASSEMBLER = "the GPU host has no assembler; there, `pip install 'cuda-tile[tileiras]'` or use --assembler"
 
 
 class Run:
@@ -38,27 +41,27 @@ class Run:
 
     def __init__(self, bundle: zipfile.ZipFile, device: Device, output: Path) -> None:
         self.bundle, self.device, self.output = bundle, device, output
-        self.kernels: list[dict[str, Any]] = json.loads(bundle.read("manifest.json"))["kernels"]
+        self.manifest = json.loads(bundle.read("manifest.json"))
+        self.kernels: list[dict[str, Any]] = self.manifest["kernels"]
+        self.searched: dict[str, Searched] = {}
         self.outcomes: dict[str, dict[str, Outcome]] = {"gpu": {}, "launcher": {}}
         self.save()
 
     def compare(self, environment: Mapping[str, str]) -> None:
         with Session(self.device, environment) as session:
             for number, kernel in enumerate(self.kernels):
-                cases = pickle.loads(lzma.decompress(self.bundle.read(f"cases/{number}.xz")))
-                outcomes = [session.run(case) for case in cases]
+                if not kernel["gpu"]:
+                    continue
+                outcomes = [session.run(case) for case in self._unpacked(f"cases/{number}.xz")]
                 self.device = session.device
                 self._record("gpu", kernel["name"], kernel["gpu"], outcomes)
 
     def test_launchers(self, environment: Mapping[str, str], tileiras: Path | None) -> None:
         wanted = [kernel for kernel in self.kernels if kernel["launcher"]]
         if tileiras is None:
-            reason = (
-                "the GPU host has no assembler; there, `pip install 'cuda-tile[tileiras]'` or use --assembler"
-            )
-            print(f"launcher: skipped, since {reason}", file=sys.stderr)
+            print(f"launcher: skipped, since {_NO_ASSEMBLER}", file=sys.stderr)
             keys = (key for kernel in wanted for key in kernel["launcher"])
-            self.outcomes["launcher"] = dict.fromkeys(keys, Outcome("skipped", reason))
+            self.outcomes["launcher"] = dict.fromkeys(keys, Outcome("skipped", _NO_ASSEMBLER))
             return
         environment, job = assembler_environment(tileiras, environment), Job()
         # Most of a test is compiling, so several run at once. Nothing else is timed meanwhile.
@@ -77,11 +80,42 @@ class Run:
             finally:
                 job.cancel()
 
+    def tune(self, environment: Mapping[str, str], tileiras: Path | None, seconds: float | None) -> None:
+        """Leaves out the launches that did not pass here."""
+        spaces: list[Space] = [
+            self._unpacked(f"spaces/{number}.xz") for number in range(self.manifest["spaces"])
+        ]
+        spaces = [
+            space
+            for space in spaces
+            if space.case.arch == self.device.arch
+            and self.outcomes["gpu"].get(space.case.key, Outcome("passed")).state == "passed"
+        ]
+        seconds = seconds or self.manifest["tune_seconds"]
+        way = "" if tileiras else "; without an assembler, only among the bundle's cubins"
+        print(f"tune: searching for up to {seconds * len(spaces):.0f} s{way}", file=sys.stderr)
+        with Session(self.device, environment) as session:
+            found = search(spaces, seconds, session, tileiras, Job(_show_patience))
+            for space, searched in zip(spaces, found, strict=True):
+                if not tileiras and not space.cubins:
+                    searched = dataclasses.replace(searched, message=_NO_ASSEMBLER)
+                self.searched[space.case.key] = searched
+                if winner := searched.winner:
+                    # There the port that is rebuilt from the diff finds it, if it is the same code.
+                    self.outcomes["gpu"][winner.key] = Outcome(
+                        "passed", "", winner.bit_equal, None, winner.timing
+                    )
+                self.save()
+                gain = f"gain {winner.gain.median:.3f}" if winner else "no gain"
+                notes = filter(None, [f"{searched.tried} tried", gain, searched.message])
+                print(f"tune: {space.kernel}:", "; ".join(notes), file=sys.stderr)
+
     def save(self) -> None:
         record = {
             "format": RESULTS_FORMAT,
             "version": RESULTS_VERSION,
             "device": dataclasses.asdict(self.device),
+            "tuning": {key: searched.to_json() for key, searched in self.searched.items()},
             **{
                 check: {key: outcome.to_json() for key, outcome in outcomes.items()}
                 for check, outcomes in self.outcomes.items()
@@ -93,6 +127,9 @@ class Run:
             cause = f"Cannot write the results: {error.strerror}."
             raise BadInput(cause, "Name another file with -o.", Place(str(self.output))) from error
 
+    def _unpacked(self, name: str) -> Any:
+        return pickle.loads(lzma.decompress(self.bundle.read(name)))
+
     def _record(self, check: str, kernel: str, keys: list[str], outcomes: list[Outcome]) -> None:
         for key, outcome in zip(keys, outcomes, strict=True):
             # Equal cases share a key; only one of them may have been timed.
@@ -103,6 +140,11 @@ class Run:
         speeds = [f"speedup {each.timing.speedup.median:.3f}" for each in outcomes if each.timing]
         notes = list(dict.fromkeys(each.message for each in outcomes if each.message))[:1]
         print(f"{check}: {kernel}:", "; ".join([_tally(outcomes), *speeds, *notes]), file=sys.stderr)
+
+
+def _show_patience(event: Event) -> None:
+    if isinstance(event, Progress) and event.label == "Tuning" and event.done % 30 == 0 and event.done:
+        print(f"tune: {event.done} s", file=sys.stderr)
 
 
 def _tally(outcomes: Iterable[Outcome]) -> str:
@@ -135,21 +177,34 @@ def _run(path: Path, options: argparse.Namespace) -> int:
         run.compare(environment)
         if any(kernel["launcher"] for kernel in run.kernels):
             run.test_launchers(environment, tileiras)
+        if run.manifest["spaces"]:
+            run.tune(environment, tileiras, options.tune_seconds)
     run.save()
     for check, outcomes in run.outcomes.items():
         print(f"{check}: {_tally(outcomes.values())}", file=sys.stderr)
     seconds = math.ceil(time.monotonic() - start)
     print(f"Ran on {run.device.name} in {seconds} s. Take {run.output} back, then:", file=sys.stderr)
-    print(f"  tileport check DIR --results {run.output.name}", file=sys.stderr)
+    print(
+        f"  tileport {'bench' if run.searched else 'check'} DIR --results {run.output.name}", file=sys.stderr
+    )
     states = {outcome.state for outcomes in run.outcomes.values() for outcome in outcomes.values()}
     return 0 if "passed" in states and "failed" not in states else 1
+
+
+def _seconds(text: str) -> float:
+    if not 0 < (seconds := float(text)) < math.inf:
+        raise argparse.ArgumentTypeError("it must be a positive number")
+    return seconds
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Runs tileport's checks on this machine's GPU.")
     parser.add_argument("-o", "--output", type=Path, help="the results file (default: NAME.results.json)")
     parser.add_argument("--gpu", type=int, metavar="N", help="which of the visible GPUs to use")
-    parser.add_argument("--assembler", type=Path, metavar="TILEIRAS", help="for the launcher check")
+    parser.add_argument(
+        "--assembler", type=Path, metavar="TILEIRAS", help="for the launcher check and tuning"
+    )
+    parser.add_argument("--tune-seconds", type=_seconds, metavar="S", help="another budget for each kernel")
     try:
         sys.exit(_run(Path(__file__).parents[2], parser.parse_args()))
     except TileportError as error:

@@ -1,20 +1,23 @@
-"""A GPU of this machine."""
+"""A GPU of this machine, and the choice between that and one behind a command prefix."""
 
 import functools
 import importlib.util
+import os
 import re
+import shlex
 from collections.abc import Sequence
 
-from platformdirs import user_cache_path
+from platformdirs import user_cache_path, user_config_path
 
 from workbench.errors import BadInput
 from workbench.gpu import driver, launcher_runs, launcher_tests
-from workbench.gpu.cases import Device, GpuCase, GpuWork, Outcome
+from workbench.gpu.cases import Device, GpuCase, GpuWork, LiveGpu, Outcome
 from workbench.gpu.session import Session
 from workbench.jobs import Job, Progress
 from workbench.toolchain import wheels
 from workbench.toolchain.locking import holding
 from workbench.toolchain.toolchain import Toolchain
+from workbench.tune.candidates import Searched, Space
 
 NO_CUPY = "CuPy is not installed; run `make setup`, or `pip install 'tileport[gpu]'`"
 
@@ -48,10 +51,38 @@ class LocalGpu:
         ran = iter(outcomes)
         return [next(ran) if reason is None else Outcome("skipped", reason) for reason in tests.left_out]
 
+    def tune(self, spaces: Sequence[Space], seconds: float, job: Job) -> list[Searched]:
+        from workbench.tune.search import search
+
+        with holding(self._lock, job, "gpu"), Session(self.device, driver.selecting(self._index)) as session:
+            return list(search(spaces, seconds, session, wheels.assembler(), job))
+
+
+def gpu_prefix() -> tuple[list[str], str]:
+    """The words of the command prefix, if one is set, and the Python behind it."""
+    # The settings are slow to import, and every check asks.
+    if not (
+        os.environ.get("TILEPORT_GPU_PREFIX") or (user_config_path("tileport") / "settings.toml").exists()
+    ):
+        return [], ""
+    from workbench.settings import load_settings
+
+    settings = load_settings()
+    return shlex.split(settings.gpu_prefix or ""), settings.gpu_python
+
+
+def find_gpu(index: int | None = None) -> LiveGpu | str:
+    """The GPU, or the reason why none can be used. `index` counts those in CUDA_VISIBLE_DEVICES."""
+    prefix, python = gpu_prefix()
+    if not prefix:
+        return _find_here(index)
+    from workbench.gpu.remote import find_behind
+
+    return find_behind((*prefix, python), index)
+
 
 @functools.cache
-def find_gpu(index: int | None = None) -> LocalGpu | str:
-    """The GPU, or the reason why none can be used. `index` counts those in CUDA_VISIBLE_DEVICES."""
+def _find_here(index: int | None) -> LocalGpu | str:
     found = driver.find_device(driver.selecting(index))
     if isinstance(found, str):
         if index and not isinstance(driver.find_device(driver.selecting(0)), str):

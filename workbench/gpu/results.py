@@ -4,7 +4,7 @@ import functools
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from workbench.errors import BadInput, Place
@@ -13,6 +13,7 @@ from workbench.gpu.cases import Device, GpuCase, Outcome
 from workbench.gpu.host import RESULTS_FORMAT, RESULTS_VERSION
 from workbench.jobs import Job
 from workbench.toolchain.toolchain import Toolchain
+from workbench.tune.candidates import Searched
 
 _MOST_BYTES = 256 << 20
 _MISSING = Outcome("skipped", "the results file has nothing on this code and launch; make a new bundle")
@@ -24,6 +25,7 @@ class StoredResults:
     device: Device
     compared: Mapping[str, Outcome]
     launched: Mapping[str, Outcome]
+    searched: Mapping[str, Searched] = field(default_factory=dict)
 
     def compare(self, cases: Sequence[GpuCase], job: Job | None = None) -> list[Outcome]:
         return [self.compared.get(case.key, _MISSING) for case in cases]
@@ -51,9 +53,12 @@ def read_results(path: Path) -> StoredResults:
 
 @functools.lru_cache(maxsize=2)
 def _read(path: Path, _modified: int, _size: int) -> StoredResults:
-    place = Place(str(path))
+    return parse_results(path.read_bytes(), Place(str(path)))
+
+
+def parse_results(text: bytes, place: Place) -> StoredResults:
     try:
-        record = json.loads(path.read_bytes())
+        record = json.loads(text)
         if record["format"] != RESULTS_FORMAT:
             raise ValueError
         if record["version"] > RESULTS_VERSION:
@@ -63,9 +68,10 @@ def _read(path: Path, _modified: int, _size: int) -> StoredResults:
             {key: Outcome.from_json(outcome) for key, outcome in record[check].items()}
             for check in ("gpu", "launcher")
         )
+        searched = {key: Searched.from_json(each) for key, each in record.get("tuning", {}).items()}
         device = Device(**record["device"])
         if not re.fullmatch(r"sm_\d+", device.arch):
             raise ValueError
-        return StoredResults(device, compared, launched)
+        return StoredResults(device, compared, launched, searched)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise BadInput("It is not a results file, or it is damaged.", _RUN_AGAIN, place) from error

@@ -8,7 +8,7 @@ from typing import Any
 import cupy
 import numpy
 
-from workbench.gpu.cases import GpuCase, Outcome
+from workbench.gpu.cases import Entrant, GpuCase, Outcome
 from workbench.kernels.records import ArraySpec, Launch
 from workbench.tileir.program import Binding, Pointer, Program, Table
 from workbench.verify.compare import Comparison, compare_buffers
@@ -81,33 +81,42 @@ class Trial:
     def fresh_memory(self) -> Memory:
         return {number: contents.copy() for number, contents in self.initial.items()}
 
-    def bind(self, side: str, memory: Memory) -> Bound:
+    def entrant(self, side: str) -> Entrant:
         case = self.case
         if side == "original":
-            return Bound(case.original, case.original_cubin, case.launch, memory)
-        return Bound(case.port, case.port_cubin, case.launch, memory)
+            return Entrant(case.original, case.original_cubin)
+        return Entrant(case.port, case.port_cubin)
+
+    @functools.cached_property
+    def _expected(self) -> Memory:
+        return self._run("original", self.entrant("original"))
 
     def compare(self) -> Outcome:
-        expected = self._run("original")
-        if trespass := self._trespass(expected):
+        if trespass := self._trespass(self._expected):
             return Outcome("original-fails", f"the original writes {trespass}")
-        actual = self._run("port")
+        outcome = self.check(self.entrant("port"))
+        if outcome.mismatch:
+            again = self._run("original", self.entrant("original"))
+            if unsteady := self._compare(self._expected, again).mismatch:
+                return Outcome("original-fails", f"two runs of the original differ in {unsteady.array}")
+        del self._expected
+        return outcome
+
+    def check(self, port: Entrant) -> Outcome:
+        expected, actual = self._expected, self._run("port", port)
         if trespass := self._trespass(actual):
             return Outcome("failed", f"the port writes {trespass}")
         found = self._compare(expected, actual)
         if not (mismatch := found.mismatch):
             return Outcome("passed", bit_equal=found.bit_equal)
-        del actual
-        if unsteady := self._compare(expected, self._run("original")).mismatch:
-            return Outcome("original-fails", f"two runs of the original differ in {unsteady.array}")
         message = f"{mismatch.wrong} of {mismatch.compared} elements of {mismatch.array} differ"
         return Outcome("failed", message, mismatch=mismatch)
 
-    def _run(self, side: str) -> Memory:
+    def _run(self, side: str, entrant: Entrant) -> Memory:
         memory = self.fresh_memory()
         cupy.cuda.Device().synchronize()
         self._announce(side)
-        kernel = self.bind(side, memory)
+        kernel = Bound(entrant.program, entrant.cubin, self.case.launch, memory)
         kernel()
         cupy.cuda.Device().synchronize()
         self._announce("comparison")

@@ -1,20 +1,21 @@
-"""Hands cases to the CuPy worker one by one, and starts a new worker after each that took it down."""
+"""Hands cases and heats to the CuPy worker, and starts a new worker after each that took it down."""
 
 import dataclasses
 import json
 import pickle
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import Any, Self
 
 from workbench import processes
 from workbench.gpu import worker
-from workbench.gpu.cases import Device, GpuCase, Outcome
+from workbench.gpu.cases import Device, GpuCase, Heat, Lap, Outcome
 from workbench.gpu.driver import child_command
 from workbench.jobs import Job
 
 KERNEL_SECONDS = 30.0
 # CuPy compiles its own operations at their first use.
 _OTHER_SECONDS = 300.0
+_MOST_FAULTS_IN_A_HEAT = 3
 
 
 class Session:
@@ -28,39 +29,55 @@ class Session:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop()
+        self.restart()
 
     def run(self, case: GpuCase, job: Job | None = None) -> Outcome:
         if case.arch != self.device.arch:
             return Outcome("skipped", f"it was assembled for {case.arch}, but the GPU is {self.device.arch}")
-        self._child = self._child or processes.Child(self._command, env=self._environment)
-        self._child.send(pickle.dumps(case))
-        stage, so_far = "set-up", None
-        while True:
-            seconds = KERNEL_SECONDS if stage in ("original", "port") else _OTHER_SECONDS
-            try:
-                line = self._child.read_line(job=job, timeout=seconds)
-            except TimeoutError:
-                self._stop()
-                # An original that takes long is not wrong; it only leaves nothing to compare with.
-                blamed = stage if stage == "port" else "set-up"
-                return worker.interrupted(blamed, f"the {stage} did not finish in {seconds:.0f} s", so_far)
-            if line is None:
-                ending = self._child.stop().ending
-                self._child = None
-                return worker.interrupted(stage, f"its process ended with {ending}", so_far)
-            reply = json.loads(line)
-            stage = reply.get("stage", stage)
-            if "so_far" in reply:
-                so_far = Outcome.from_json(reply["so_far"])
-            if "device" in reply:
-                self.device = dataclasses.replace(self.device, **reply["device"])
-            if "outcome" in reply:
-                if reply.get("ended"):
-                    self._stop()
-                return Outcome.from_json(reply["outcome"])
+        said = self._ask(case, job)
+        if "outcome" in said:
+            return Outcome.from_json(said["outcome"])
+        so_far = Outcome.from_json(said["so_far"]) if "so_far" in said else None
+        return worker.interrupted(said["stage"], said["fault"], so_far)
 
-    def _stop(self) -> None:
+    def race(self, heat: Heat, job: Job | None = None) -> list[Lap] | str:
+        """A lap for each entrant, or the reason for none. After an entrant's fault the rest run again."""
+        left = list(range(len(heat.entrants)))
+        for _ in range(1 + _MOST_FAULTS_IN_A_HEAT):
+            said = self._ask(dataclasses.replace(heat, entrants=tuple(heat.entrants[n] for n in left)), job)
+            if "outcome" in said:
+                laps = (Lap(tuple(times), *rest) for times, *rest in said["outcome"])
+                by_number = dict(zip(left, laps, strict=True))
+                return [by_number.get(number, Lap(agrees=False)) for number in range(len(heat.entrants))]
+            if said["stage"] != "port" or not said.get("entrant"):
+                break
+            del left[said["entrant"]]
+        return f"the GPU could not time the candidates: {said['fault']}"
+
+    def restart(self) -> None:
+        """The next request gets a new process."""
         if self._child:
             self._child.stop()
             self._child = None
+
+    def _ask(self, request: GpuCase | Heat, job: Job | None) -> dict[str, Any]:
+        """The last value of each field in the worker's replies, which end with `outcome` or `fault`."""
+        child = self._child = self._child or processes.Child(self._command, env=self._environment)
+        child.send(pickle.dumps(request))
+        said: dict[str, Any] = {"stage": "set-up"}
+        while "outcome" not in said and "fault" not in said:
+            stage = said["stage"]
+            seconds = KERNEL_SECONDS if stage in ("original", "port") else _OTHER_SECONDS
+            try:
+                line = child.read_line(job=job, timeout=seconds)
+                said |= (
+                    json.loads(line) if line else {"fault": f"its process ended with {child.stop().ending}"}
+                )
+            except TimeoutError:
+                # An original that takes long is not wrong; it only leaves nothing to compare with.
+                blamed = stage if stage == "port" else "set-up"
+                said |= {"stage": blamed, "fault": f"the {stage} did not finish in {seconds:.0f} s"}
+        self.device = dataclasses.replace(self.device, **said.get("device", {}))
+        if "fault" in said:
+            self.restart()
+        return said

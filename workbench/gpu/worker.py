@@ -1,4 +1,4 @@
-"""The child that holds the CUDA context. It takes pickled cases, and answers in lines of JSON.
+"""The child that holds the CUDA context. It takes pickled cases and heats, and answers in lines of JSON.
 
 It ends after any CUDA error, since a fault spoils the context for good.
 """
@@ -11,7 +11,7 @@ import pickle
 import sys
 from collections.abc import Callable
 
-from workbench.gpu.cases import GpuCase, Outcome
+from workbench.gpu.cases import GpuCase, Heat, Outcome
 
 # CUDA's codes for: out of memory, device busy, no code for this GPU.
 _NOBODYS_FAULT = (2, 46, 209)
@@ -30,33 +30,42 @@ def main() -> None:
             pass
 
 
-def _serve(case: GpuCase, reply: Callable[..., None]) -> bool:
-    stage = "set-up"
-    outcome: Outcome | None = None
-
-    def announce(new_stage: str) -> None:
-        nonlocal stage
-        stage = new_stage
-        reply(stage=stage)
-
+def _serve(request: GpuCase | Heat, reply: Callable[..., None]) -> bool:
     try:
-        from workbench.gpu import running, timing
+        from workbench.gpu import running
 
-        trial = running.Trial(case, announce)
-        outcome = trial.compare()
-        if case.timed and outcome.state == "passed":
-            reply(stage="timing", so_far=outcome.to_json())
-            outcome = dataclasses.replace(outcome, timing=timing.time_case(trial))
-            reply(device=timing.conditions())
-        del trial
+        answer = _race(request, reply) if isinstance(request, Heat) else _compare(request, reply)
         running.release_memory()
     except Exception as error:
         reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
         blameless = isinstance(error, MemoryError) or getattr(error, "status", None) in _NOBODYS_FAULT
-        reply(outcome=interrupted("set-up" if blameless else stage, reason, outcome).to_json(), ended=True)
+        reply(fault=reason, **({"stage": "set-up"} if blameless else {}))
         return False
-    reply(outcome=outcome.to_json())
+    reply(outcome=answer)
     return True
+
+
+def _compare(case: GpuCase, reply: Callable[..., None]) -> object:
+    from workbench.gpu import running, timing
+
+    trial = running.Trial(case, lambda stage: reply(stage=stage))
+    outcome = trial.compare()
+    if case.timed and outcome.state == "passed":
+        reply(stage="timing", so_far=outcome.to_json())
+        outcome = dataclasses.replace(outcome, timing=timing.time_case(trial))
+        reply(device=timing.conditions(case.multiplies))
+    return outcome.to_json()
+
+
+def _race(heat: Heat, reply: Callable[..., None]) -> object:
+    from workbench.gpu.heats import run_heat
+
+    laps = run_heat(
+        heat,
+        lambda stage: reply(stage=stage, entrant=None),
+        lambda number: reply(stage="port", entrant=number),
+    )
+    return [dataclasses.astuple(lap) for lap in laps]
 
 
 def interrupted(stage: str, reason: str, so_far: Outcome | None) -> Outcome:

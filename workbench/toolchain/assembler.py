@@ -31,7 +31,7 @@ class Assembler:
         key = digest("cubin", wheels.version("nvidia-cuda-tileiras"), arch, bytecode)
         if cubin := self._store.get(key):
             return cubin
-        finished, cubin = _assemble(bytecode, arch, job)
+        finished, cubin = run_assembler(bytecode, arch, job)
         if not cubin:
             raise AssemblerError(self._explain(finished, bytecode, arch, key, job))
         self._store.put(key, cubin)
@@ -47,7 +47,7 @@ class Assembler:
             message = f"the assembler refuses it for {arch}: {refusal[1]}"
             return Problem("failed", message, int(place[1]) if place else None, said)
 
-        control, cubin = _assemble(self._known_good(arch, job), arch, job)
+        control, cubin = run_assembler(self._known_good(arch, job), arch, job)
         if not cubin:
             cause = f"The assembler fails on a known-good kernel, with {control.ending}."
             raise ToolchainError(
@@ -67,14 +67,18 @@ def _arguments(arch: str) -> list[str]:
     return ["kernel.tileirbc", "-o", "kernel.cubin", f"--gpu-name={arch}", "--opt-level=3"]
 
 
-def _assemble(bytecode: bytes, arch: str, job: Job) -> tuple[processes.Finished, bytes | None]:
+def run_assembler(
+    bytecode: bytes, arch: str, job: Job, tileiras: Path | None = None, seconds: float = ASSEMBLER_SECONDS
+) -> tuple[processes.Finished, bytes | None]:
+    """By default the wheel's. This travels in bundles, so the module may import no other library."""
+    tileiras = tileiras or wheels.assembler()
     with tempfile.TemporaryDirectory(prefix="tileport-") as name:
         folder = Path(name)
         (folder / "kernel.tileirbc").write_bytes(bytecode)
         # Its own temporary files go there too, so that none outlives a crash.
-        environment = wheels.assembler_environment() | {"TMPDIR": name}
-        command: list[str | Path] = [wheels.assembler(), *_arguments(arch)]
-        finished = run_limited(command, ASSEMBLER_SECONDS, job, folder, environment)
+        environment = wheels.assembler_environment(tileiras) | {"TMPDIR": name}
+        command: list[str | Path] = [tileiras, *_arguments(arch)]
+        finished = run_limited(command, seconds, job, folder, environment)
         cubin = folder / "kernel.cubin"
         return finished, cubin.read_bytes() if finished.ok and cubin.exists() else None
 

@@ -8,8 +8,10 @@ from workbench.gpu.cases import Device, Gpu, GpuCase, Outcome
 from workbench.gpu.local import find_gpu
 from workbench.gpu.results import read_results
 from workbench.jobs import Diagnostic
+from workbench.tileir.census import products, take_census
 from workbench.toolchain.results import AssemblerError
 from workbench.verify.biting import VARIED, poisoned
+from workbench.verify.memory import Memory
 from workbench.verify.options import Options
 from workbench.verify.render import describe_launch, launch_name, mismatch_headline, render_mismatch
 from workbench.verify.report import Timing
@@ -27,9 +29,13 @@ def choose_gpu(options: Options) -> Gpu | None:
     if not isinstance(found, str):
         return found
     if options.device == "gpu":
-        advice = "Use --device cpu, or take the GPU work to another host with `tileport bundle`."
-        raise ToolchainError(f"No GPU can be used: {found}.", advice)
+        raise no_gpu(found)
     return None
+
+
+def no_gpu(reason: str) -> ToolchainError:
+    advice = "Use --device cpu, set gpu_prefix, or take the GPU work to another host with `tileport bundle`."
+    return ToolchainError(f"No GPU can be used: {reason}.", advice)
 
 
 def prepare(session: Session, given: Sequence[Trial], derived: Sequence[Trial], timed: bool) -> Work:
@@ -58,7 +64,9 @@ def prepare(session: Session, given: Sequence[Trial], derived: Sequence[Trial], 
             case = replace(
                 case, launch=launch, written=profile.written, order_dependent=profile.order_dependent
             )
-        work.append((trial, replace(case, timed=timed and trial is chosen[-1])))
+        if timed and trial is chosen[-1]:
+            case = replace(case, timed=True, multiplies=bool(products(trial.original)))
+        work.append((trial, case))
     return work
 
 
@@ -69,8 +77,8 @@ def run_on_gpu(session: Session, gpu: Gpu, work: Work) -> None:
         pair for pair, outcome in zip(work, outcomes, strict=True) if _take(session, "gpu", pair[0], outcome)
     ]
     session.settle("gpu", "passed" if agreeing else "skipped")
-    for (trial, _), outcome in zip(work, outcomes, strict=True):
-        session.timing = _timing(trial, outcome, gpu.device) or session.timing
+    for (trial, case), outcome in zip(work, outcomes, strict=True):
+        session.timing = _timing(trial, case, outcome, gpu.device) or session.timing
     agreeing = [(trial, case) for trial, case in agreeing if case.launcher]
     if session.options.quick:
         session.left_out = True
@@ -118,10 +126,11 @@ def _take(session: Session, check: str, trial: Trial, outcome: Outcome) -> bool:
     return False
 
 
-def _timing(trial: Trial, outcome: Outcome, device: Device) -> Timing | None:
+def _timing(trial: Trial, case: GpuCase, outcome: Outcome, device: Device) -> Timing | None:
     if (times := outcome.timing) is None:
         return None
     python, rust, speedup = times.python_ms, times.rust_ms, times.speedup
+    census = take_census(case.original, Memory(case.launch, case.seed).inputs) if case.multiplies else None
     return Timing(
         index=trial.report.index,
         python_ms=python.median,
@@ -132,4 +141,6 @@ def _timing(trial: Trial, outcome: Outcome, device: Device) -> Timing | None:
         bytes=times.bytes,
         copy_gb_s=device.copy_gb_s,
         other_processes=device.other_processes,
+        flops=census.flops if census else 0,
+        cublas_tflops=device.cublas_tflops if census else None,
     )

@@ -90,6 +90,7 @@ class Timing:
     """Median device times of launch `index`, in milliseconds, with their 95% intervals.
 
     `bytes` is the size of its buffers, and `host_us` the host's cost of a launch through the Rust launcher.
+    `flops` counts the original's matrix products, and is 0 if it has none or they could not be counted.
     """
 
     index: int
@@ -102,6 +103,8 @@ class Timing:
     copy_gb_s: float | None = None
     other_processes: int | None = None
     host_us: float | None = None
+    flops: int = 0
+    cublas_tflops: float | None = None
 
     @property
     def inconclusive(self) -> bool:

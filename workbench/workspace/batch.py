@@ -7,18 +7,21 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from workbench.errors import BadInput, Place, TileportError, ToolchainError
-from workbench.gpu.bundle import write_bundle
 from workbench.jobs import Event, Job
 from workbench.kernels.launch_files import scan_launches
 from workbench.kernels.records import Launch
 from workbench.workspace import review
 from workbench.workspace.judging import Depth, gpu_work, launches_of
-from workbench.workspace.options import Intake
+from workbench.workspace.options import TUNE_SECONDS, Intake
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.steps import Ran, Run, advance
 from workbench.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from workbench.tune.report import Tuned
 
 Listener = Callable[[str, Event], None]
 OnDone = Callable[[KernelStatus], None]
@@ -32,6 +35,7 @@ class Outcome:
     statuses: list[KernelStatus] = field(default_factory=list)
     problems: list[TileportError] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    tuned: dict[str, "Tuned"] = field(default_factory=dict)
 
     @property
     def exit_status(self) -> int:
@@ -99,9 +103,24 @@ def bench(
     listener: Listener,
     on_done: OnDone | None = None,
     results: Path | None = None,
+    tune_seconds: float | None = None,
 ) -> Outcome:
+    """Tunes too if there is a budget for that, or if `results` are those of a bundle that tuned."""
+    from workbench.gpu.results import read_results
+
     runs, outcome = plan_runs(workspace, patterns, launch_files, Depth(timing=True, results=results))
-    return _run_all(workspace, runs, outcome, listener, on_done)
+    _run_all(workspace, runs, outcome, listener, on_done)
+    if not any(status.report.timing for status in outcome.statuses):
+        advice = "Timing needs a GPU: run there, set gpu_prefix, or use `tileport bundle` and then --results."
+        outcome.warnings += [f"Nothing was timed. {advice}"] * bool(outcome.statuses)
+    elif read_results(results).searched if results else tune_seconds:
+        from workbench.tune.commands import tune_timed
+
+        seconds, job = tune_seconds or TUNE_SECONDS, Job(partial(listener, ""))
+        outcome.tuned.update(tune_timed(workspace, outcome.statuses, runs, seconds, results, job))
+    elif tune_seconds:
+        outcome.warnings.append(f"{results} holds no tuning. Make the bundle with --tune.")
+    return outcome
 
 
 def bundle(
@@ -111,8 +130,13 @@ def bundle(
     output: Path,
     listener: Listener,
     on_done: OnDone | None = None,
+    tune_seconds: float | None = None,
+    host_assembles: bool = False,
 ) -> Outcome:
     """Checks what has no current pass, then packs the GPU work of the ports that did not fail on the CPU."""
+    from workbench.gpu.bundle import NO_TUNING, Tuning, write_bundle
+    from workbench.tune.tuning import Subject, make_spaces
+
     if output.is_dir() or not output.absolute().parent.is_dir():
         raise BadInput(
             "No file can be written here.", "Give -o a file in a folder that exists.", Place(str(output))
@@ -125,16 +149,34 @@ def bundle(
         listener,
         on_done,
     )
-    work = []
+    work, subjects = [], []
     for status in outcome.statuses:
         if status.checks["cpu"] != "failed" and status.checks["assemble"] == "passed":
             launches = launches_of(status, runs[status.kernel].launches)
             work.append(gpu_work(workspace, status, launches, Job()))
+            subjects += [Subject(status, launches, case) for case in work[-1].cases if case.timed]
     if packed := [each for each in work if each.cases]:
-        outcome.warnings += write_bundle(output, packed, workspace.toolchain, Job(partial(listener, "")))
+        job, tuning = Job(partial(listener, "")), NO_TUNING
+        if tune_seconds:
+            spaces = make_spaces(workspace, subjects, job, 0 if host_assembles else tune_seconds)
+            tuning = Tuning([space for space in spaces if not isinstance(space, str)], tune_seconds)
+            outcome.warnings += [space for space in spaces if isinstance(space, str)]
+        outcome.warnings += write_bundle(output, packed, workspace.toolchain, job, tuning)
     else:
         outcome.warnings.append(f"No port is ready for a GPU, so {output} was not written.")
     return outcome
+
+
+def accept(
+    workspace: Workspace, patterns: Sequence[str], listener: Listener, on_done: OnDone | None = None
+) -> Outcome:
+    """Makes the tuner's waiting proposals the Rust, and checks that on the stored launches."""
+    from workbench.tune.commands import accept_offers
+
+    accepted, problems = accept_offers(workspace, patterns)
+    if not accepted and not problems:
+        raise BadInput("No change of the tuner's is waiting.", "Run `tileport bench --tune` first.")
+    return _run_all(workspace, dict.fromkeys(accepted, Run()), Outcome(problems=problems), listener, on_done)
 
 
 def approve(workspace: Workspace, patterns: Sequence[str] = ()) -> Approved:

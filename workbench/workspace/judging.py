@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 
 from workbench.errors import BadInput, Place
@@ -38,6 +39,14 @@ def launches_of(status: KernelStatus, stand_ins: Sequence[Launch] | None = None)
             _as_utf8(files.launches, files.layout.path("launches")), str(files.layout.path("launches"))
         )
     return [check_launch(status.facts, launch) for launch in stand_ins]
+
+
+def warm_up() -> None:
+    """Loads the checks and starts their worker, so that the first save waits for neither."""
+    from workbench.verify import workers
+
+    import_module("workbench.verify.judge")
+    workers.warm_up()
 
 
 def judge_rust(
@@ -111,8 +120,10 @@ def check_options(workspace: Workspace, status: KernelStatus, depth: Depth) -> O
     )
 
 
-def gpu_work(workspace: Workspace, status: KernelStatus, launches: Sequence[Launch], job: Job) -> GpuWork:
-    """What a GPU would be asked about this port; nothing if it fails on the CPU."""
+def gpu_work(
+    workspace: Workspace, status: KernelStatus, launches: Sequence[Launch], job: Job, arch: str | None = None
+) -> GpuWork:
+    """What a GPU of `arch`, or of the workspace's, would be asked; nothing if the port fails on the CPU."""
     from workbench.verify.judge import gpu_cases
 
     rust = status.snapshot.rust
@@ -124,7 +135,7 @@ def gpu_work(workspace: Workspace, status: KernelStatus, launches: Sequence[Laun
         rust,
         loader=workspace.loader,
         toolchain=workspace.toolchain,
-        options=options,
+        options=replace(options, archs=(arch,)) if arch else options,
         job=job,
     )
     return GpuWork(status.kernel, rust, cases)

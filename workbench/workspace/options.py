@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+# The tuner's budget for each kernel, unless a command gives another.
+TUNE_SECONDS = 30.0
+
 
 @dataclass(frozen=True)
 class Intake:

@@ -1,0 +1,86 @@
+"""What tuning came to for one kernel, for people and for `--json`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from statistics import geometric_mean
+
+from workbench.gpu.cases import Device, Interval
+from workbench.tune.candidates import Candidate, Winner
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """`winner` is set only if the Rust with its `diff` has passed the checks.
+
+    `confirmed` says that this Rust, built anew, gave the very code that was timed or was timed itself.
+    """
+
+    device: Device
+    tried: int = 0
+    message: str = ""
+    winner: Winner | None = None
+    diff: str = ""
+    confirmed: bool = False
+    offered: bool = False
+
+    def speedups(self, untuned: float | None) -> tuple[float | None, float | None]:
+        """Of the Rust and of the Python with the same settings, both against the untuned Python."""
+        if not self.winner:
+            return untuned, untuned and 1.0
+        python = self.winner.python_gain
+        return self.winner.timing.speedup.median, python.median if python else None
+
+    def to_json(self, untuned: float | None) -> dict[str, object]:
+        rust, python = (speedup and round(speedup, 4) for speedup in self.speedups(untuned))
+        won = self.winner
+        figures = won and {
+            "settings": won.candidate.to_json(),
+            "rust_ms": asdict(won.timing.rust_ms),
+            "speedup": asdict(won.timing.speedup),
+            "gain": asdict(won.gain),
+            "python_gain": won.python_gain and asdict(won.python_gain),
+            "confirmed": self.confirmed,
+            "offered": self.offered,
+            "diff": self.diff,
+        }
+        where = {"device": self.device.name, "arch": self.device.arch, "tried": self.tried}
+        return {
+            **where,
+            "message": self.message,
+            "speedup": rust,
+            "python_speedup": python,
+            "winner": figures,
+        }
+
+    def describe(self) -> list[str]:
+        note = f" ({self.message})" if self.message else ""
+        if not (won := self.winner):
+            return [f"no gain among {self.tried} candidates{note}"]
+        python = f"{_ratio(won.python_gain)} times" if won.python_gain else "could not be timed"
+        return [
+            f"{_ratio(won.gain)} times as fast on {self.device.arch}, best of {self.tried} candidates{note}",
+            f"with {describe_settings(won.candidate)}",
+            f"against the untuned Python: Rust {_ratio(won.timing.speedup)} times, "
+            f"Python with the same settings {python}",
+        ]
+
+
+def describe_settings(candidate: Candidate) -> str:
+    settings = candidate.to_json()
+    named = {"grid": candidate.tiling.grid, **settings["sizes"], **settings["hints"]}
+    return ", ".join(f"{name} {value}" for name, value in named.items())
+
+
+def describe_means(speedups: Sequence[tuple[float | None, float | None]]) -> str | None:
+    both = [(rust, python) for rust, python in speedups if rust and python]
+    if len(both) < 2:
+        return None
+    rust, python = map(geometric_mean, zip(*both, strict=True))
+    return (
+        f"Tuned, over {len(both)} kernels: geometric mean {rust:.3f} of the untuned Python's speed; "
+        f"Python with the same settings {python:.3f}"
+    )
+
+
+def _ratio(interval: Interval) -> str:
+    return f"{interval.median:.3f} [{interval.low:.3f}, {interval.high:.3f}]"

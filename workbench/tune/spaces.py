@@ -1,0 +1,70 @@
+"""Compiles what can be tried for one launch: both sides under each tiling, with holes for the hints."""
+
+import contextlib
+import time
+from dataclasses import replace
+
+from workbench.errors import Unsupported
+from workbench.gpu.cases import GpuCase
+from workbench.jobs import Job
+from workbench.kernels.facts import KernelFacts
+from workbench.kernels.loader import KernelLoader
+from workbench.tileir.program import Program
+from workbench.toolchain.results import AssemblerError, Plan
+from workbench.toolchain.store import digest
+from workbench.toolchain.toolchain import Toolchain
+from workbench.tune import moves
+from workbench.tune.access_edits import Sites
+from workbench.tune.candidates import Side, Space
+from workbench.tune.cutting import cut_stencil
+from workbench.tune.stencil import Stencil
+from workbench.tune.tilings import Resizer, host_formulas
+
+_MOST_CARRIED = 24
+
+
+def make_space(
+    facts: KernelFacts,
+    rust: str,
+    plan: str | None,
+    case: GpuCase,
+    loader: KernelLoader,
+    toolchain: Toolchain,
+    job: Job,
+) -> Space:
+    """A tiling that the launcher or the tile compiler refuses is left out."""
+    launch, arch, quiet = case.launch, case.arch, Job(stop=job.stop)
+    formulas = host_formulas(facts, launch, plan)
+    tilings = Resizer(
+        facts, launch, formulas, lambda each: loader.compile(facts, each, arch, quiet)
+    ).tilings()
+    build = toolchain.build(rust, [each.launch for each in tilings.values()], quiet)
+    # A winner replaces earlier tuning, so the candidates start from the launcher without that.
+    untuned = tuple(replace(each, by_arch={}) if isinstance(each, Plan) else each for each in build.plans)
+    lowered = toolchain.lower(replace(build, plans=untuned), arch, quiet)
+    if not isinstance(lowered[0], Program):
+        raise Unsupported(f"without its tuned branch the port refuses this launch: {lowered[0].message}")
+    sites, ports, originals = Sites(rust, case.port), {}, {}
+    for (tiling, resized), port in zip(tilings.items(), lowered, strict=True):
+        if isinstance(port, Program):
+            ports[tiling] = _side(port, cut_stencil(port, arch, sites.reach))
+            originals[tiling] = _side(resized.original, cut_stencil(resized.original, arch))
+    return Space(facts.kernel, case.without_bytecode(), ports, originals)
+
+
+def with_cubins(space: Space, seconds: float, toolchain: Toolchain, job: Job) -> Space:
+    """For a host without an assembler: both sides of the likeliest candidates, as many as the time allows."""
+    deadline, cubins, start = time.monotonic() + seconds, {}, space.start
+    candidates = dict.fromkeys([*moves.neighbours(space, start), *moves.pairs(space, start)])
+    for candidate in [each for each in candidates if each != start][:_MOST_CARRIED]:
+        with contextlib.suppress(AssemblerError):
+            for side in (space.ports[candidate.tiling], space.originals[candidate.tiling]):
+                bytecode = side.stencil.fill(candidate.hints)
+                cubins[digest(bytecode)] = toolchain.assemble(bytecode, space.case.arch, job)
+        if time.monotonic() > deadline:
+            break
+    return replace(space, cubins=cubins)
+
+
+def _side(program: Program, stencil: Stencil) -> Side:
+    return Side(replace(program, bytecode=b""), stencil)
