@@ -14,6 +14,8 @@ from workbench.translate.evaluate.frames import Frame
 from workbench.translate.evaluate.source import parse_function
 from workbench.translate.passes.dead_code import remove_dead_code
 from workbench.translate.passes.fusion import fuse_products
+from workbench.translate.passes.invariant_loads import hoist_loads
+from workbench.translate.passes.loop_splitting import split_loops
 from workbench.translate.passes.temporaries import fold_temporaries
 from workbench.translate.passes.tokens import thread_tokens
 from workbench.translate.symbols import TRUE, Kind, Sym, dtype_of, known, negate
@@ -163,8 +165,10 @@ class Search:
         statements.run(b, frame, frame.source.body)
         thread_tokens(function)
         remove_dead_code(function)
-        for each in functions_under(function):
-            fuse_products(each)
+        fuse_products(function, variant.launches)
+        remove_dead_code(function)
+        hoist_loads(function, b.findings)
+        split_loops(function, b.findings)
         remove_dead_code(function)
         for each in list(functions_under(function)):
             fold_temporaries(each)

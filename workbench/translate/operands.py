@@ -1,7 +1,7 @@
 """Reading values as numbers and tiles, and Python's implicit conversions between them."""
 
 import math
-from itertools import zip_longest
+from itertools import product, zip_longest
 
 from workbench.kernels.facts import Symbol
 from workbench.translate import dtypes, symbols
@@ -210,7 +210,12 @@ def _promote(b: Builder, left: Sym, right: Sym, loose: tuple[bool, bool]) -> Sym
     if left.known or right.known:
         fixed, generic = (left, right) if left.known else (right, left)
         return generic if fixed.value in ("f16", "bf16") else fixed
-    b.variant.tie(left, right)
+    # Of `promote(a, b)` and `promote(a, c)`, it is `b` and `c` that meet.
+    leaves = [{part for part in each.walk() if part.op == "dtype_of"} for each in (left, right)]
+    for own, other in product(
+        *(sorted(each, key=str) for each in (leaves[0] - leaves[1], leaves[1] - leaves[0]))
+    ):
+        b.variant.tie(own, other)
     return symbols.apply(
         "promote", *sorted((left, right), key=lambda each: (each.op != "promote", str(each)))
     )

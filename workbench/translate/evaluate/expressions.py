@@ -219,6 +219,7 @@ def _join(b: Builder, name: str, left: Value, right: Value) -> Operand:
     spelled = Op(name, [in_kernel(term) if isinstance(term, Const) else term for term in terms], Type(BOOL))
     syms = [term.sym for term in terms if isinstance(term, Const)]
     if len(syms) < len(terms):
+        spelled.options["constants"] = tuple(term.sym if isinstance(term, Const) else None for term in terms)
         return spelled
     sym = symbols.all_of(syms) if name == "and" else symbols.any_of(syms)
     is_spelled = any(isinstance(term, Const) and (term.spelled or term.sym.op == "param") for term in terms)

@@ -5,10 +5,15 @@ from dataclasses import dataclass, field
 from workbench.errors import Place
 from workbench.kernels.facts import Function
 from workbench.translate.builder import Builder
+from workbench.translate.evaluate.jumps import RESULT
 from workbench.translate.evaluate.source import Source
 from workbench.translate.operands import in_kernel, items
 from workbench.translate.tree import Op, Type, Var, read
 from workbench.translate.values import Array, Const, Span, Value
+
+
+class OneOfManyResults(Var):
+    """What a function with several `return`s gives. Python's compiler does not see through it."""
 
 
 @dataclass(eq=False)
@@ -26,7 +31,8 @@ class Frame:
 
     def new_var(self, name: str, type: Type) -> Var:
         """A name that starts with `$` is the translator's own."""
-        var = Var(name.lstrip("$"), type, temporary=name in ("$result", "$choice"))
+        kind = OneOfManyResults if name.startswith(RESULT) and self.source.returns > 1 else Var
+        var = kind(name.lstrip("$"), type, temporary=name in ("$result", "$choice"))
         self.defined.append((name, var))
         return var
 

@@ -3,6 +3,7 @@
 import ast
 import io
 import tokenize
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -20,6 +21,7 @@ class Source:
     docstring: list[str]
     comments: dict[int, list[str | None]]
     liveness: Liveness
+    returns: int
 
 
 @lru_cache(maxsize=1024)
@@ -39,8 +41,14 @@ def prepare(node: ast.FunctionDef | ast.Lambda, comments: dict[int, list[str | N
     else:
         docstring = ast.get_docstring(node)
         body = node.body[1:] if docstring is not None else node.body
-    body = remove_jumps(body)
-    return Source(node.args, body, node.lineno, (docstring or "").splitlines(), comments, Liveness(body))
+    returns, body = _count_returns(body), remove_jumps(body)
+    notes = (docstring or "").splitlines()
+    return Source(node.args, body, node.lineno, notes, comments, Liveness(body), returns)
+
+
+def _count_returns(nodes: Iterable[ast.AST]) -> int:
+    own = [node for node in nodes if isinstance(node, ast.stmt) and not isinstance(node, ast.FunctionDef)]
+    return sum(isinstance(node, ast.Return) + _count_returns(ast.iter_child_nodes(node)) for node in own)
 
 
 def _comments(text: str, function: ast.FunctionDef | ast.Lambda) -> dict[int, list[str | None]]:

@@ -1,96 +1,157 @@
 """Fuses a float product into the sum that is its only use, as Python's compiler does and Rust's does not."""
 
-from collections import Counter
+from collections.abc import Sequence
 
-from workbench.translate.operands import is_float
+from workbench.kernels.records import Launch
+from workbench.translate.passes.guards import Guard, condition_for, spelled
+from workbench.translate.passes.products import CONVERSIONS, Definition, Products, Sum
+from workbench.translate.symbols import FALSE, TRUE, Sym, negate
 from workbench.translate.tree import (
     Block,
-    For,
     Function,
     If,
     Op,
     Set,
+    Statement,
     Var,
     While,
-    assigned_in,
     blocks_of,
-    operands_of,
-    ops_in,
+    callee,
+    functions_under,
+    read,
 )
 
-# The assignment that gave a variable its product; None once one of the factors has changed.
-Products = dict[Var, Set | None]
+# A sum whose fusion depends on more constants than this is left as it is.
+_MAX_CONDITIONS = 8
+_Factors = tuple[Op, Op]
 
 
-def fuse_products(function: Function) -> None:
-    _Fusion(function.body).block(function.body, {})
+def fuse_products(entry: Function, launches: Sequence[Launch]) -> None:
+    """Products that nothing needs afterwards go with the dead code."""
+    fusion = _Fusion(Products(entry, launches))
+    for each in fusion.products.sums:
+        fusion.fuse(each)
+    for function in list(functions_under(entry)):
+        fusion.insert(function.body)
 
 
-def _uses(block: Block) -> Counter[Var]:
-    uses: Counter[Var] = Counter()
-    for statement in block:
-        uses.update(op.var for operand in operands_of(statement) for op in operand.walk() if op.var)
-        if isinstance(statement, If) and statement.constant:
-            # Python compiles only one of these arms.
-            uses += _uses(statement.then) | _uses(statement.otherwise)
-        else:
-            for inner in blocks_of(statement):
-                uses += _uses(inner)
-    return uses
+def _fused_side(sum: Sum, known: Guard) -> int | None:
+    """Python looks at the right operand only if the left one is no product at all."""
+    for side, origins in enumerate(sum.sides):
+        for origin in origins:
+            if origin.guard <= known and not origin.hidden:
+                is_only_use = [use <= known for use in origin.product.uses].count(True) == 1
+                return side if is_only_use and origin.product.modes == sum.op.options else None
+    return None
 
 
-def _forget(products: Products, changed: set[Var]) -> None:
-    for var, product in products.items():
-        if product and product.value.reads() & changed:
-            products[var] = None
+def _conditions(sum: Sum) -> list[Sym]:
+    """When the left operand is fused, when the right one, and when neither."""
+    origins = [origin for side in sum.sides for origin in side if not origin.hidden]
+    guards = [guard for origin in origins for guard in (origin.guard, *origin.product.uses)]
+    undecided = {min(each, negate(each), key=str) for guard in guards for each in guard}
+    undecided -= {*sum.path, *map(negate, sum.path)}
+    if len(undecided) > _MAX_CONDITIONS:
+        return [FALSE, FALSE, TRUE]
+
+    def when(side: int | None) -> Sym:
+        return condition_for(
+            lambda known: _fused_side(sum, known) == side, sum.path, sorted(undecided, key=str)
+        )
+
+    return [when(0), when(1), when(None)]
 
 
 class _Fusion:
-    def __init__(self, body: Block) -> None:
-        self.body, self.uses = body, _uses(body)
+    def __init__(self, products: Products) -> None:
+        self.products = products
+        self.before: dict[Statement, Block] = {}
+        # The factors that travel beside a variable's product, and the definitions that already set them.
+        self.companions: dict[Var, tuple[Var, Var]] = {}
+        self.accompanied: set[Definition] = set()
 
-    def block(self, block: Block, products: Products) -> None:
-        for statement in block:
-            if isinstance(statement, For | While):
-                _forget(products, assigned_in([statement]))
-            for operand in operands_of(statement):
-                for op in reversed(list(operand.walk())):
-                    if op.name in ("add", "sub") and is_float(op.dtype):
-                        self._fuse(op, products)
-            for inner in blocks_of(statement):
-                self.block(inner, dict(products))
-            _forget(products, assigned_in([statement]))
-            if isinstance(statement, Set) and statement.value.name == "mul":
-                product = statement.targets[0]
-                products |= {} if product.escapes else {product: statement}
+    def fuse(self, sum: Sum) -> None:
+        *conditions, unfused = _conditions(sum)
+        if TRUE in conditions:
+            sum.op.become(self._fma(sum.op, conditions.index(TRUE)))
+        elif unfused != TRUE:
+            self._fuse_in_some_cases(sum, conditions, is_always_fused=unfused == FALSE)
 
-    def _fuse(self, op: Op, products: Products) -> None:
-        sides = [index for index, arg in enumerate(op.args) if arg.name == "mul" or arg.var in products]
-        if not sides:
-            return
-        product, addend = op.args[sides[0]], op.args[1 - sides[0]]
-        if product.var:
-            held = products[product.var]
-            if held is None or self.uses[product.var] != 1 or held.value.options != op.options:
-                return
-            self._spare_factors(held, products)
-            product = held.value
-        if product.options != op.options:
-            return
-        left, right = (factor.copy() for factor in product.args)
-        if op.name == "sub" and sides[0] == 0:
+    def _fuse_in_some_cases(self, sum: Sum, conditions: list[Sym], is_always_fused: bool) -> None:
+        op, place = sum.op, sum.statement.place
+        before = self.before.setdefault(sum.statement, [])
+        for operand, condition in zip(op.args, conditions, strict=True):
+            while condition != FALSE and operand.name in CONVERSIONS:
+                operand = operand.args[0]
+            for part in operand.args if condition != FALSE else [operand]:
+                if part.args:
+                    var = Var("addend" if condition == FALSE else "factor", part.type, temporary=True)
+                    before.append(Set(place, [var], Op(part.name, part.args, part.type, part.options)))
+                    part.become(read(var))
+        total = Var("total", op.type, temporary=True)
+        if isinstance(sum.statement, Set) and sum.statement.value is op:
+            total = sum.statement.targets[0]
+        total.root.escapes = True
+        cases = [(when, self._fma(op, side)) for side, when in enumerate(conditions) if when != FALSE]
+        choice: Statement = Set(place, [total], cases.pop()[1] if is_always_fused else op.copy())
+        for when, fused in reversed(cases):
+            choice = If(place, spelled(when), [Set(place, [total], fused)], [choice], when)
+        before.append(choice)
+        op.become(read(total))
+
+    def _fma(self, op: Op, side: int) -> Op:
+        (left, right), addend = self._factors(op.args[side]), op.args[1 - side].copy()
+        if op.name == "sub" and side == 0:
             addend = Op("neg", [addend], addend.type)
         elif op.name == "sub":
             left = Op("neg", [left], left.type)
-        op.become(Op("fma", [left, right, addend], op.type, op.options))
+        return Op("fma", [left, right, addend], op.type, op.options)
 
-    def _spare_factors(self, product: Set, products: Products) -> None:
-        """`x = x * y` gets a variable of its own, because the fused sum needs the old `x`."""
-        old = product.targets[0]
-        if old.root not in product.value.reads():
-            return
-        new = product.targets[0] = Var(old.name, old.type, old.temporary)
-        self.uses[new], products[new] = self.uses[old], product
-        for op in ops_in(self.body):
-            if op.var is old:
-                op.options = {**op.options, "var": new}
+    def _factors(self, op: Op) -> _Factors:
+        if op.name == "mul":
+            return op.args[0].copy(), op.args[1].copy()
+        if op.var is None:
+            left, right = (Op(op.name, [each], op.type, op.options) for each in self._factors(op.args[0]))
+            return left, right
+        definitions = self.products.reaching[op]
+        if op in self.products.repeatable and self._holds_factors(definitions[0].value):
+            return self._factors(definitions[0].value)
+        var = op.var.root
+        if var not in self.companions:
+            first, second = (Var(f"{var.name}_{side}", op.type, True, None, var.escapes) for side in "ab")
+            self.companions[var] = first, second
+        for definition in definitions:
+            if definition not in self.accompanied:
+                self.accompanied.add(definition)
+                self._accompany(definition, self.companions[var])
+        return read(self.companions[var][0]), read(self.companions[var][1])
+
+    def _holds_factors(self, op: Op) -> bool:
+        return op.name == "mul" or (op.name in CONVERSIONS and self._holds_factors(op.args[0]))
+
+    def _accompany(self, definition: Definition, companions: tuple[Var, Var]) -> None:
+        statement, value = definition.statement, definition.value
+        factors, helper = self._factors(value), callee(statement.value)
+        if helper is None:
+            pairs = zip(companions, factors, strict=True)
+            self.before.setdefault(statement, []).extend(Set(statement.place, [v], f) for v, f in pairs)
+            if value.name == "mul":
+                value.args = [read(var) for var in companions]
+        elif definition.var in helper.params:
+            helper.params += companions
+            statement.value.args += factors
+        else:
+            helper.name = f"{helper.name.removesuffix('_factors')}_factors"
+            helper.results.extend(factors)
+            statement.targets += companions
+
+    def insert(self, block: Block) -> None:
+        result: Block = []
+        for statement in block:
+            for inner in blocks_of(statement):
+                self.insert(inner)
+            (statement.test if isinstance(statement, While) else result).extend(
+                self.before.get(statement, [])
+            )
+            result.append(statement)
+        block[:] = result

@@ -1,0 +1,195 @@
+"""Splits a `for` loop at its one `if` that compares the index with a fixed bound.
+
+Python's compiler does this and cutile does not. It keeps the branch out of the assembler's pipelined loop.
+"""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from workbench.translate import symbols
+from workbench.translate.builder import Findings
+from workbench.translate.operands import literal
+from workbench.translate.passes.guards import spelled
+from workbench.translate.symbols import BOOL, I32, TRUE, Sym, negate
+from workbench.translate.tree import (
+    Block,
+    Comment,
+    For,
+    Function,
+    If,
+    Op,
+    Set,
+    Var,
+    assigned_in,
+    blocks_of,
+    callee,
+    functions_under,
+    operands_of,
+    ops_in,
+    read,
+    statements_in,
+)
+
+_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+_NOTE = " Two loops, as Python compiles it: the rounds before and after the `if` on the index turns."
+_DIFFERENCE = (
+    "Python's compiler splits this loop where its `if` on the index turns, so the Rust has two loops"
+)
+
+
+@dataclass(frozen=True)
+class _Turn:
+    """`test` is `index RELATION bound`, and is looked at when the constants meet `guard`."""
+
+    test: Op
+    relation: str
+    bound: Op
+    guard: Sym
+
+
+def split_loops(entry: Function, findings: Findings) -> None:
+    for function in list(functions_under(entry)):
+        _split_in(function, function.body, findings)
+
+
+def _split_in(function: Function, block: Block, findings: Findings) -> None:
+    for statement in list(block):
+        for inner in blocks_of(statement):
+            _split_in(function, inner, findings)
+        if isinstance(statement, For) and statement.step is None:
+            turns = list(_Search(statement).turns(statement.body, []))
+            if len(turns) == 1:
+                position = block.index(statement)
+                block[position : position + 1] = _split(function, statement, turns[0])
+                findings.differences[statement.place, _DIFFERENCE] = None
+
+
+class _Search:
+    def __init__(self, loop: For) -> None:
+        self.index, self.changing = loop.index, {loop.index, *assigned_in(loop.body)}
+        sets = [each for each in statements_in(loop.body) if isinstance(each, Set) and len(each.targets) == 1]
+        self.values = {each.targets[0].root: each.value for each in sets if not each.targets[0].root.escapes}
+
+    def turns(self, block: Block, path: list[Sym]) -> Iterator[_Turn]:
+        for branch in (each for each in block if isinstance(each, If)):
+            if branch.constant:
+                yield from self.turns(branch.then, [*path, branch.constant])
+                yield from self.turns(branch.otherwise, [*path, negate(branch.constant)])
+            else:
+                yield from self._in_condition(branch.condition, path)
+
+    def _in_condition(self, test: Op, path: list[Sym]) -> Iterator[_Turn]:
+        value = self._behind(test)
+        if value.name in ("and", "or"):
+            first = value.options.get("constants", (None,))[0]
+            if first:
+                yield from self._in_condition(
+                    value.args[1], [*path, first if value.name == "and" else negate(first)]
+                )
+            else:
+                yield from self._in_condition(value.args[0], path)
+        elif value.name in _MIRRORED:
+            for relation, (index, bound) in (
+                (value.name, value.args),
+                (_MIRRORED[value.name], value.args[::-1]),
+            ):
+                if self._behind(index).var is self.index and (fixed := self._outside(bound)):
+                    yield _Turn(value, relation, fixed, symbols.all_of(path))
+
+    def _behind(self, op: Op) -> Op:
+        while op.var and op.var.root in self.values:
+            op = self.values[op.var.root]
+        return op
+
+    def _outside(self, op: Op) -> Op | None:
+        """The same value as it can be computed before the loop, if it can."""
+        op = self._behind(op)
+        if (op.var and op.var.root in self.changing) or "access" in op.options or callee(op):
+            return None
+        args = [fixed for arg in op.args if (fixed := self._outside(arg))]
+        return Op(op.name, args, op.type, dict(op.options)) if len(args) == len(op.args) else None
+
+
+def _split(function: Function, loop: For, turn: _Turn) -> Block:
+    place, integer = loop.place, loop.index.type
+    before: Block = [Comment(place, _NOTE)]
+
+    def held(role: str, value: Op) -> Op:
+        if not value.args and not value.reads() & assigned_in(loop.body):
+            return value
+        before.append(Set(place, [var := Var(f"{loop.index.name}_{role}", integer)], value))
+        return read(var)
+
+    point = turn.bound
+    if turn.relation in ("le", "gt"):
+        below_limit = Op("min", [point, literal(2**31 - 2, I32)], integer)
+        point = Op("add", [below_limit, literal(1, I32)], integer)
+    stop = loop.stop.args[0] if loop.stop.name == "loop_end" else loop.stop
+    start, stop, point = held("start", loop.start), held("stop", stop), held("turn", point)
+    middle = Op("min", [stop.copy(), point.copy()], integer)
+    if turn.guard != TRUE:
+        var = Var(f"{loop.index.name}_middle", integer, escapes=True)
+        arms: list[Block] = [[Set(place, [var], value)] for value in (middle, stop.copy())]
+        before.append(If(place, spelled(turn.guard), arms[0], arms[1], turn.guard))
+        middle = read(var)
+    second, second_test = _copy(function, loop, turn.test)
+    # Either loop may have no rounds.
+    loop.start, loop.stop = start.copy(), Op("loop_end", [middle], integer)
+    second.start, second.stop = Op("max", [start, point], integer), Op("loop_end", [stop], integer)
+    holds_first = turn.relation in ("lt", "le")
+    _decide(loop, turn.test, holds_first, TRUE)
+    _decide(second, second_test, not holds_first, turn.guard)
+    return [
+        *before,
+        loop,
+        second if turn.guard == TRUE else If(place, spelled(turn.guard), [second], [], turn.guard),
+    ]
+
+
+def _copy(function: Function, loop: For, test: Op) -> tuple[For, Op]:
+    """With variables of its own, apart from those that also live outside the loop."""
+    inside = set(statements_in([loop]))
+    others = [each for each in statements_in(function.body) if each not in inside]
+    shared = {
+        op.var.root for each in others for operand in operands_of(each) for op in operand.walk() if op.var
+    }
+    shared |= {var.root for each in others if isinstance(each, Set) for var in each.targets}
+    own = {loop.index, *assigned_in(loop.body)} - shared
+    own |= {each.index for each in inside if isinstance(each, For)}
+    kept = {op.var for op in ops_in([loop]) if op.var and op.var.root not in own} | shared
+    return copy.deepcopy((loop, test), {id(var): var for var in kept})
+
+
+def _decide(loop: For, test: Op, outcome: bool, guard: Sym) -> None:
+    test.become(literal(outcome, BOOL))
+    for op in list(ops_in(loop.body)):
+        if op.name == "and" and op.options.get("constants", (None,))[0] == guard:
+            op.args[0] = literal(True, BOOL)
+    _prune(loop.body, _Search(loop).values)
+
+
+def _prune(block: Block, values: dict[Var, Op]) -> None:
+    for branch in [each for each in block if isinstance(each, If)]:
+        if branch.constant:
+            for arm in blocks_of(branch):
+                _prune(arm, values)
+        elif (outcome := _settle(branch.condition, values)) is not None:
+            position = block.index(branch)
+            block[position : position + 1] = branch.then if outcome else branch.otherwise
+
+
+def _settle(condition: Op, values: dict[Var, Op]) -> bool | None:
+    """The condition's value if it is known. If not, its known terms are dropped."""
+    if condition.var and condition.var.root in values:
+        return _settle(values[condition.var.root], values)
+    if condition.name == "literal":
+        return bool(condition.options["value"])
+    if condition.name not in ("and", "or"):
+        return None
+    terms, decisive = [_settle(term, values) for term in condition.args], condition.name == "or"
+    if decisive in terms or None not in terms:
+        return decisive if decisive in terms else not decisive
+    if terms != [None, None]:
+        condition.become(condition.args[terms.index(None)])
+    return None

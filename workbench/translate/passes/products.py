@@ -1,0 +1,216 @@
+"""Follows each float product to its uses, as Python's compiler sees them.
+
+There, helpers are inlined, constant branches are decided and a conversion to the same type is nothing.
+So whether a value is a product, and whether it has other uses, can depend on the constants.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from workbench.kernels.records import Launch
+from workbench.translate import symbols
+from workbench.translate.evaluate.frames import OneOfManyResults
+from workbench.translate.operands import is_float
+from workbench.translate.passes.guards import ALWAYS, Guard, can_hold
+from workbench.translate.symbols import Sym, negate
+from workbench.translate.tree import (
+    Block,
+    For,
+    Function,
+    If,
+    Op,
+    Set,
+    Statement,
+    Var,
+    While,
+    assigned_in,
+    blocks_of,
+    callee,
+    operands_of,
+)
+
+CONVERSIONS = ("cast", "reshape", "broadcast")
+
+
+@dataclass(eq=False)
+class Product:
+    modes: dict[str, object]
+    uses: list[Guard] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A value is `product` under `guard`. One that came through a run-time branch or a loop is `hidden`."""
+
+    product: Product
+    guard: Guard
+    hidden: bool = False
+
+
+@dataclass(eq=False)
+class Definition:
+    """`var` gets `value`, by the assignment or across the call that `statement` is."""
+
+    var: Var
+    value: Op
+    statement: Set
+    # Whether `value` would still come out the same, at the point that the search has reached.
+    is_current: bool = True
+
+
+@dataclass(frozen=True)
+class Sum:
+    op: Op
+    statement: Statement
+    path: Guard
+    sides: tuple[list[Origin], ...]
+
+
+@dataclass(frozen=True)
+class _Held:
+    origins: list[Origin]
+    definitions: list[Definition]
+
+
+_Scope = dict[Var, _Held]
+_NO_PRODUCT = _Held([], [])
+
+
+class Products:
+    """`sums` has inner sums first. For a variable's read, `reaching` has what may have given it a product."""
+
+    def __init__(self, entry: Function, launches: Sequence[Launch]) -> None:
+        self.launches = launches
+        self.sums: list[Sum] = []
+        self.reaching: dict[Op, list[Definition]] = {}
+        self.repeatable: set[Op] = set()
+        self._block(entry.body, {}, ALWAYS)
+
+    def _block(self, block: Block, scope: _Scope, path: Guard) -> None:
+        for statement in block:
+            if isinstance(statement, Set):
+                self._set(statement, scope, path)
+            elif isinstance(statement, If):
+                self._consume(statement.condition, statement, scope, path)
+                self._branch(statement, scope, path)
+            elif isinstance(statement, For | While):
+                self._loop(statement, scope, path)
+
+    def _set(self, statement: Set, scope: _Scope, path: Guard) -> None:
+        value = statement.value
+        if helper := callee(value):
+            inner: _Scope = {}
+            for param, argument in zip(helper.params, value.args, strict=True):
+                self._define(Definition(param, argument, statement, False), statement, scope, inner, path)
+            self._block(helper.body[:-1], inner, path)
+            for target, result in zip(statement.targets, helper.results, strict=True):
+                self._define(
+                    Definition(target, result, statement, False), helper.body[-1], inner, scope, path
+                )
+        elif len(statement.targets) == 1:
+            self._define(Definition(statement.targets[0], value, statement), statement, scope, scope, path)
+        else:
+            self._consume(value, statement, scope, path)
+        _outdate(scope, assigned_in([statement]))
+
+    def _define(
+        self, definition: Definition, at: Statement, scope: _Scope, into: _Scope, path: Guard
+    ) -> None:
+        origins = self._origins(definition.value, at, scope, path)
+        if isinstance(definition.var, OneOfManyResults):
+            origins = _hidden(origins)
+        into[definition.var.root] = _Held(origins, [definition]) if origins else _NO_PRODUCT
+
+    def _branch(self, branch: If, scope: _Scope, path: Guard) -> None:
+        guards = [ALWAYS, ALWAYS]
+        if branch.constant:
+            guards = [frozenset([side]) for side in (branch.constant, negate(branch.constant))]
+        arms = [dict(scope), dict(scope)]
+        for block, arm, guard in zip(blocks_of(branch), arms, guards, strict=True):
+            self._block(block, arm, path | guard)
+        for var in assigned_in([branch]):
+            ends = [arm.get(var, _NO_PRODUCT) for arm in arms]
+            origins = [
+                each for end, guard in zip(ends, guards, strict=True) for each in _under(end.origins, guard)
+            ]
+            definitions = list(dict.fromkeys(each for end in ends for each in end.definitions))
+            scope[var] = _Held(origins, definitions) if branch.constant else _Held(_hidden(origins), [])
+
+    def _loop(self, loop: For | While, scope: _Scope, path: Guard) -> None:
+        for operand in operands_of(loop) if isinstance(loop, For) else ():
+            self._consume(operand, loop, scope, path)
+        changed = assigned_in([loop])
+        _outdate(scope, changed)
+        # Stands for what the previous round left, and so finds out whether that is used.
+        carried = {var: Product({}) for var in changed}
+        inner = scope | {
+            var: _Held([Origin(stand_in, ALWAYS, True)], []) for var, stand_in in carried.items()
+        }
+        if isinstance(loop, While):
+            self._block(loop.test, inner, path)
+            self._consume(loop.condition, loop, inner, path)
+        self._block(loop.body, inner, path)
+        for var, stand_in in carried.items():
+            origins = [*scope.get(var, _NO_PRODUCT).origins, *inner[var].origins]
+            origins = [each for each in origins if each.product is not stand_in]
+            for use in list(stand_in.uses):
+                _use(origins, use)
+            scope[var] = _Held(_hidden(origins), [])
+
+    def _consume(self, op: Op, at: Statement, scope: _Scope, path: Guard) -> list[Origin]:
+        origins = self._origins(op, at, scope, path)
+        _use(origins, path)
+        return origins
+
+    def _origins(self, op: Op, at: Statement, scope: _Scope, path: Guard) -> list[Origin]:
+        if op.var:
+            held = scope.get(op.var.root, _NO_PRODUCT)
+            self.reaching[op] = held.definitions
+            if len(held.definitions) == 1 and held.definitions[0].is_current:
+                self.repeatable.add(op)
+            return _under(held.origins, path)
+        if op.name in CONVERSIONS and (idle := self._changes_nothing(op, path)):
+            origins = self._origins(op.args[0], at, scope, path)
+            _use(origins, path | {negate(idle)})
+            return _under(origins, frozenset([idle]))
+        operands = tuple(self._consume(arg, at, scope, path) for arg in op.args)
+        if op.name in ("add", "sub") and any(operands):
+            self.sums.append(Sum(op, at, path, operands))
+        is_product = op.name == "mul" and is_float(op.dtype)
+        return [Origin(Product(op.options), path)] if is_product else []
+
+    def _changes_nothing(self, op: Op, path: Guard) -> Sym | None:
+        """When a conversion is idle. None if no launch has that, to spare most ports a case for it."""
+        source = op.args[0]
+        if len(source.shape) != len(op.shape):
+            return None
+        pairs = zip((source.dtype, *source.shape), (op.dtype, *op.shape), strict=True)
+        same = [
+            symbols.apply("eq", *sorted(pair, key=lambda sym: sym.known))
+            for pair in pairs
+            if len(set(pair)) > 1
+        ]
+        idle = symbols.all_of(same)
+        reached = symbols.all_of([*path, idle])
+        return idle if same and any(symbols.holds(reached, launch) for launch in self.launches) else None
+
+
+def _under(origins: list[Origin], guard: Guard) -> list[Origin]:
+    narrowed = [replace(each, guard=each.guard | guard) for each in origins]
+    return [each for each in narrowed if can_hold(each.guard)]
+
+
+def _hidden(origins: list[Origin]) -> list[Origin]:
+    return list(dict.fromkeys(replace(each, hidden=True) for each in origins))
+
+
+def _use(origins: list[Origin], path: Guard) -> None:
+    for origin in _under(origins, path):
+        origin.product.uses.append(origin.guard)
+
+
+def _outdate(scope: _Scope, changed: set[Var]) -> None:
+    for held in scope.values():
+        for definition in held.definitions:
+            if definition.is_current and definition.value.reads() & changed:
+                definition.is_current = False
