@@ -1,6 +1,6 @@
 """Measures the workbench, as the installed command in a pseudo-terminal of 200x50.
 
-python -m benchmarks.workbench_speed DIR [--saves N]     after `tileport port --out DIR`
+python -m benchmarks.workbench_speed DIR [--saves N] [--only PART]     after `tileport port --out DIR`
 
 It works on a copy of DIR. Times run from a key or a save to the bytes that show its result.
 """
@@ -8,6 +8,7 @@ It works on a copy of DIR. Times run from a key or a save to the bytes that show
 import argparse
 import asyncio
 import gc
+import json
 import os
 import re
 import secrets
@@ -16,7 +17,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from screens.engine import Engine
@@ -32,13 +33,14 @@ from workbench.workspace.layout import KernelLayout
 from workbench.workspace.manifest import MANIFEST, Manifest
 from workbench.workspace.options import Intake, RunOptions
 
-VERDICT = r"(passed|failed|unsupported|unchecked|original-fails|compiler-fault)  in \d"
+PARTS = ("idle", "start", "memory", "diagnostics", "verdicts", "keys")
 PATIENCE = 120
 
 
 def open_workbench(root: Path) -> Terminal:
     (root / ".tileport/screen.json").unlink(missing_ok=True)
-    return Terminal("--out", root, "--device", "cpu")
+    # An installed package has its bytecode, and so does a checkout unless this variable forbids it.
+    return Terminal("--out", root, "--device", "cpu", environment={"PYTHONDONTWRITEBYTECODE": ""})
 
 
 def timed(terminal: Terminal, pattern: str, keys: str = "") -> float:
@@ -69,13 +71,17 @@ def cpu_share(terminal: Terminal, seconds: float) -> float:
 
 
 def await_quiet(terminal: Terminal) -> None:
-    while not 0 <= cpu_share(terminal, 1.5) < 0.04:
-        pass
+    deadline = time.monotonic() + PATIENCE
+    while not 0 <= cpu_share(terminal, 1.0) < 0.04:
+        if time.monotonic() > deadline:
+            raise SystemExit("The workbench is still at work. Bring DIR up to date with `tileport port`.")
 
 
 def unseen(rust: str) -> str:
-    """Moves every line, so that no cache knows the text or its bytecode."""
-    return f"// {secrets.token_hex()}\n" + "\n" * secrets.randbelow(200) + rust
+    """Renames every entry, so that no cache knows the text, its bytecode or its results."""
+    entries = re.findall(r"(?s)#\[cutile::entry.*?\bfn (\w+)", rust)
+    assert entries, "a port without an entry"
+    return re.sub(rf"\b({'|'.join(entries)})\b", rf"\1_{secrets.token_hex(3)}", rust)
 
 
 def broken(rust: str) -> str:
@@ -117,13 +123,13 @@ def measure_start(root: Path) -> None:
     report("first kernel's code on screen", codes)
 
 
-def measure_keys(terminal: Terminal, rust: Path, kernels: Sequence[str]) -> None:
+def measure_keys(terminal: Terminal, rust: Path, text: str, kernels: Sequence[str]) -> None:
     """Each key is pressed while a save is being built and checked."""
-    text, moves, switches = rust.read_text(), [], []
+    moves, switches = [], []
     for _ in range(4):
         terminal.press("2g")
         write_text(rust, unseen(text))
-        terminal.wait_for("checking", PATIENCE)
+        terminal.wait_for("cargo…", PATIENCE)
         for line in range(2, 10):
             moves.append(timed(terminal, rf"▸ *{line}\D", "j"))
             terminal.watch(0.05)
@@ -133,34 +139,50 @@ def measure_keys(terminal: Terminal, rust: Path, kernels: Sequence[str]) -> None
         ):
             switches.append(timed(terminal, re.escape(kernel), keys))
             terminal.watch(0.1)
-        terminal.press("\x1b")
-        await_quiet(terminal)
     report("moving a line, during a build", moves, "ms")
     report("switching kernel, during a build", switches, "ms")
 
 
-def measure_saves(terminal: Terminal, files: dict[str, Path], count: int) -> None:
-    kernels = list(files)
-    ratios, diagnostics, verdicts = [], [], []
+def visiting(terminal: Terminal, kernels: Sequence[str], chosen: Sequence[str]) -> Iterator[str]:
+    """Turns to each chosen kernel, from the first of all and back to it."""
     position = 0
-    for wanted in sorted({index * len(kernels) // count for index in range(count)}):
-        terminal.press("n" * (wanted - position))
-        position, path = wanted, files[kernels[wanted]]
-        if not path.exists():
-            continue
-        text = path.read_text()
-        await_quiet(terminal)
-        write_text(path, broken(text))
-        diagnostics.append(timed(terminal, "E0425"))
-        await_quiet(terminal)
-        ratios.append(diagnostics[-1] / bare_cargo_build(broken(text)))
-        write_text(path, unseen(text))
-        verdicts.append(timed(terminal, "(?s)checking.*" + VERDICT))
-        terminal.press("\x1b")  # the large launches that follow are not measured
+    for kernel in (*chosen, None):
+        wanted = kernels.index(kernel) if kernel else 0
+        terminal.press("n" * (wanted - position) + "p" * (position - wanted))
+        if wanted != position:
+            terminal.wait_for(re.escape(kernels[wanted]) + " ", PATIENCE)
         terminal.watch(0.3)
-    report("save to first diagnostic", diagnostics)
+        position = wanted
+        if kernel:
+            yield kernel
+
+
+def measure_diagnostics(terminal: Terminal, visits: Iterable[Path]) -> None:
+    ratios, times = [], []
+    for path in visits:
+        text = path.read_text()
+        # Both builds then follow one of the same kernel, as they do while it is being edited.
+        await_quiet(terminal)
+        bare_cargo_build(broken(text))
+        bare = bare_cargo_build(broken(text))
+        write_text(path, broken(text))
+        times.append(timed(terminal, "E0425"))
+        ratios.append(times[-1] / bare)
+    report("save to first diagnostic", times)
     report("that, over a bare cargo build of the same file", ratios, "x")
-    report("save to CPU verdict", verdicts)
+
+
+def measure_verdicts(terminal: Terminal, visits: Iterable[tuple[Path, str]]) -> None:
+    """Meanwhile the workbench has the large launches of the kernels saved before to work on."""
+    times = []
+    for path, text in visits:
+        write_text(path, unseen(text))
+        times.append(timed(terminal, r"(?s)checking.*passed  in \d"))
+    report("save to CPU verdict", times)
+
+
+def has_passed(layout: KernelLayout) -> bool:
+    return layout.finding.exists() and json.loads(layout.finding.read_text())["report"]["verdict"] == "passed"
 
 
 async def measure_memory(root: Path, kernel: str) -> None:
@@ -188,21 +210,40 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("directory", type=Path)
     parser.add_argument("--saves", type=int, default=15, help="how many kernels to save, evenly spread")
+    parser.add_argument("--only", action="append", choices=PARTS, help="measure this part; may be repeated")
     arguments = parser.parse_args()
+    parts = arguments.only or PARTS
     with tempfile.TemporaryDirectory() as folder:
         root = Path(shutil.copytree(arguments.directory, Path(folder, "ports"), symlinks=True))
         entries = Manifest.parse((root / MANIFEST).read_text(), root).kernels
-        files = {kernel: KernelLayout(root, entry.folder).path("rust") for kernel, entry in entries.items()}
-        kernels = list(files)
+        layouts = {kernel: KernelLayout(root, entry.folder) for kernel, entry in entries.items()}
+        kernels = list(layouts)
+        passed = [kernel for kernel in kernels if has_passed(layouts[kernel])]
+        chosen = list(
+            dict.fromkeys(passed[i * len(passed) // arguments.saves] for i in range(arguments.saves))
+        )
+        files = {kernel: layouts[kernel].path("rust") for kernel in (kernels[0], *chosen)}
+        texts = {kernel: path.read_text() for kernel, path in files.items()}
         print(f"{len(kernels)} kernels, {os.cpu_count()} cores", flush=True)
         with open_workbench(root) as terminal:
             terminal.wait_for("Rust by", PATIENCE)
             await_quiet(terminal)
-            print(f"idle: {100 * cpu_share(terminal, 20):.2f}% of a core", flush=True)
-            measure_keys(terminal, files[kernels[0]], kernels)
-            measure_saves(terminal, files, arguments.saves)
-        measure_start(root)
-        asyncio.run(measure_memory(root, kernels[0]))
+            if "idle" in parts:
+                print(f"idle: {100 * cpu_share(terminal, 20):.2f}% of a core", flush=True)
+        if "start" in parts:
+            measure_start(root)
+        if "memory" in parts:
+            asyncio.run(measure_memory(root, kernels[0]))
+        with open_workbench(root) as terminal:
+            terminal.wait_for("Rust by", PATIENCE)
+            await_quiet(terminal)
+            if "diagnostics" in parts:
+                measure_diagnostics(terminal, (files[each] for each in visiting(terminal, kernels, chosen)))
+            if "verdicts" in parts:
+                visits = ((files[each], texts[each]) for each in visiting(terminal, kernels, chosen))
+                measure_verdicts(terminal, visits)
+            if "keys" in parts:
+                measure_keys(terminal, files[kernels[0]], texts[kernels[0]], kernels)
 
 
 if __name__ == "__main__":

@@ -34,6 +34,7 @@ _SECONDS_BETWEEN_REDRAWS = 0.04
 _SECONDS_BETWEEN_BOOKMARKS = 0.5
 _SECONDS_TO_OPEN = 2.0
 _SECONDS_SHOWN = {"information": 2.5, "warning": 6.0, "error": 10.0}
+_CHARACTERS_READ_A_SECOND = 20
 
 
 class BoardChanged(Message):
@@ -55,7 +56,9 @@ class WorkbenchApp(App[None]):
         self._redrawn = 0.0
         for theme in (DARK, LIGHT):
             self.register_theme(theme)
-        self.theme = (DARK if self._place.dark else LIGHT).name
+        # Assigning the theme would have the style sheet parsed twice before the first paint.
+        self.set_reactive(App.theme, (DARK if self._place.dark else LIGHT).name)
+        self.stylesheet.set_variables(self.get_css_variables())
 
     def get_default_screen(self) -> WorkbenchScreen:
         self.main = WorkbenchScreen(self.engine, self._place)
@@ -104,7 +107,7 @@ class WorkbenchApp(App[None]):
             self.screen.renew()
         for notice in notices:
             title = plain(short_name(notice.kernel)) if notice.kernel else ""
-            timeout = _SECONDS_SHOWN[notice.severity]
+            timeout = max(_SECONDS_SHOWN[notice.severity], len(notice.text) / _CHARACTERS_READ_A_SECOND)
             self.notify(
                 plain(notice.text), title=title, severity=notice.severity, timeout=timeout, markup=False
             )

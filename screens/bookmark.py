@@ -1,5 +1,6 @@
 """Where the person was, unsaved edit included, so that the next start resumes there."""
 
+import json
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -33,14 +34,22 @@ class Bookmark:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        text = read_text(path)
-        stored = parse_versioned(text, path) if text and text.rstrip().endswith("}") else {}
+        text = read_text(path) or ""
+        # A damaged bookmark has nothing to give back, and must not keep the workbench shut.
+        stored = parse_versioned(text, path) if _has_version(text) else {}
         bookmark = _filled(cls(), stored)
         bookmark.edit = _filled(OpenEdit(), stored["edit"]) if isinstance(stored.get("edit"), dict) else None
         return bookmark
 
     def write(self, path: Path) -> None:
         write_text(path, dump_versioned(asdict(self)), durable=self.edit is not None)
+
+
+def _has_version(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text)["version"], int)
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return False
 
 
 Filled = TypeVar("Filled", bound=Bookmark | OpenEdit)

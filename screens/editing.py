@@ -97,6 +97,9 @@ class Editing(Panes):
                 self.engine.do(
                     partial(self._store, OpenEdit(status.kernel, part, before, after)), kernel=status.kernel
                 )
+            elif part != "python" and after != before:
+                # On NFS, the watcher hears of no save.
+                self.engine.do(self.engine.workspace.store(status.kernel).notice_edits)
 
     def action_save(self, close: bool = False, overwrite: bool = False) -> None:
         if (edit := self.current_edit()) is None:

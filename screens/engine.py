@@ -107,6 +107,9 @@ class Engine:
         with self.board.reporting():
             for module in _OPENED_BY_KEYS:
                 import_module(module)
+            from workbench.workspace.judging import warm_up
+
+            warm_up()
 
     def _carry_out(
         self, act: Callable[[], Result], then: Callable[[Result], Any] | None, kernel: str

@@ -120,6 +120,19 @@ async def test_search_filter_zoom_theme_and_palette(tmp_path):
         await user.sees("A save in any editor")
 
 
+async def test_a_damaged_bookmark_is_dropped_and_the_mouse_moves_and_scrolls(tmp_path):
+    (tmp_path / "ports/.tileport").mkdir(parents=True)
+    (tmp_path / "ports/.tileport/screen.json").write_text("{[}")
+    async with still(tmp_path, (120, 28)) as user:
+        lines = user.screen.split("\n")
+        y = next(index for index, line in enumerate(lines) if "ct.bid(0)" in line)
+        await user.pilot.click(offset=(lines[y].index("ct.bid"), y))
+        assert (user.main.place.pane, user.main.code.python.line) == ("python", 7)
+        assert "analyse  passed" in user.screen
+        user.main.plan.on_mouse_scroll_down()
+        await user.until(lambda: "analyse  passed" not in user.screen)
+
+
 def test_each_forms_last_speed_is_shown_to_scale_with_what_the_safe_one_costs(tmp_path):
     status = card(tmp_path, "a:b", PASSED).status
     safe = status.speed_from(PASSED, RUST)

@@ -170,9 +170,7 @@ def _device(workspace: Workspace) -> str | None:
     asked = workspace.options
     if asked.device == "cpu":
         return CPU
-    from workbench.gpu.local import (
-        find_gpu,
-    )  # brings NumPy, which the first kernel on screen does not wait for
+    from workbench.gpu.local import find_gpu  # brings NumPy
 
     gpu = find_gpu(asked.gpu)
     if isinstance(gpu, str):

@@ -10,7 +10,7 @@ from pathlib import Path
 import watchfiles
 
 _POLL_SECONDS = 0.5
-_QUIET_MILLISECONDS = 30
+_QUIET_MILLISECONDS = 20
 _FIRST_LOOK_MILLISECONDS = 1000
 
 Signature = tuple[int, int, int, int]
@@ -80,7 +80,7 @@ class Watcher:
             watch_filter=None,
             recursive=False,
             step=_QUIET_MILLISECONDS,
-            debounce=10 * _QUIET_MILLISECONDS,
+            debounce=15 * _QUIET_MILLISECONDS,
             stop_event=self._restart,
             rust_timeout=_FIRST_LOOK_MILLISECONDS,
             yield_on_timeout=True,
