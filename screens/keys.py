@@ -59,7 +59,7 @@ GROUPS = {
     "Model": (
         Action("w", "ask", "Ask the model why; changes nothing (empty: explain the kernel)"),
         Action("R", "consult('repair')", "Have the model repair or draft this port"),
-        Action("B", "consult('tune')", "Have the model make this port faster"),
+        Action("B", "tune_by_model", "Have the model make this port faster"),
         Action("N", "consult('launches')", "Have the model add test launches that the original runs cleanly"),
         Action("F", "consult('grid')", "Have the model put the formula of the grid in the plan"),
         Action("I", "edit('instructions')", "Edit the standing instructions for every prompt"),

@@ -31,6 +31,9 @@ class Measuring(Reviewing):
     def action_tune(self) -> None:
         self._on_the_gpu(lambda live, kernel: live.perform(kernel, "tuning", _tune))
 
+    def action_tune_by_model(self) -> None:
+        self._on_the_gpu(lambda live, kernel: self.action_consult("tune"))
+
     def action_form(self) -> None:
         from screens.content.timings import measured
         from workbench.workspace import forms
@@ -107,13 +110,9 @@ class Measuring(Reviewing):
                 self.board.tell(f"This needs a GPU: {lack}.", "warning")
             elif kernel == self.place.kernel and not self.place.edit:
                 self.go_to_pane("output")
-
-        def try_to_start() -> str:
-            if not (lack := _why_no_gpu(live.workspace)):
                 start(live, kernel)
-            return lack
 
-        self.engine.aside(try_to_start, go_on)
+        self.engine.aside(partial(_why_no_gpu, live.workspace), go_on)
 
 
 def _why_no_gpu(workspace: "Workspace") -> str:

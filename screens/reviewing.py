@@ -18,15 +18,17 @@ if TYPE_CHECKING:
 
 
 class Reviewing(Editing):
-    _awaiting_proposal = ""
+    _asked_about: "KernelStatus | None" = None
 
     def renew(self, changed: set[str]) -> None:
         super().renew(changed)
-        card = self.card
-        if card and card.kernel == self._awaiting_proposal and card.exchange is None:
-            self._awaiting_proposal = ""
+        card, asked = self.card, self._asked_about
+        if not (card and asked) or card.kernel != asked.kernel:
+            self._asked_about = None
+        elif card.exchange is None and self.status and self.status is card.status:
+            self._asked_about, proposal = None, self.status.snapshot.proposal
             self.plan.go_to(len(self.plan.rows))
-            if card.status and card.status.snapshot.proposal and self.is_active and not self.place.edit:
+            if proposal not in (None, asked.snapshot.proposal) and self.is_active and not self.place.edit:
                 self.action_diff()
 
     def action_approve(self) -> None:
@@ -173,9 +175,7 @@ class Reviewing(Editing):
         if self.engine.live and self._may_consult():
             self.engine.live.exchanges.consult(self.place.kernel, request, text, self.step)
             if self.board.has_model:
-                self._awaiting_proposal = (
-                    self.place.kernel if request in ("reprompt", "repair", "tune", "grid") else ""
-                )
+                self._asked_about = self.status
                 self.place.step = self.step
                 self.go_to_pane("plan")
                 self.plan.go_to(len(self.plan.rows))

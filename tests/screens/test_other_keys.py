@@ -40,7 +40,7 @@ async def test_the_model_repairs_adds_launches_and_fills_in_the_grid(project):
 async def test_the_gpu_keys_say_what_is_lacking_and_a_gpu_can_be_chosen(project, monkeypatch):
     monkeypatch.setattr(judging, "usable_gpus", lambda: ["first card", "second card"])
     async with workbench(project.root) as user:
-        for key in "bO":
+        for key in "bOB":
             user.app.clear_notifications()
             await user.until(lambda: "needs a GPU" not in user.screen)
             await user.press(key)

@@ -43,6 +43,8 @@ class Exchanges:
             self._refresh(kernel)
             if result.problem:
                 board.tell(result.problem, "warning", kernel)
+            elif count := len(result.launches):
+                board.tell(f"Added {count} launch{'es' * (count > 1)}; u takes that back.", kernel=kernel)
         card.exchange = None if card.exchange is exchange else card.exchange
         board.touch(kernel)
 
