@@ -146,3 +146,28 @@ def nibbles(x, data, out):
     ct.print("packed", packed)
     ct.store(data, (0,), packed)
     ct.store(out, (0,), ct.unpack_from_bytes(packed, ct.float4_e2m1fn).astype(ct.float32))
+
+
+@ct.kernel
+def grid_stride(out, FAULT: Int):
+    total = 0
+    step = ct.num_blocks(0) + 1 if FAULT == 1 else ct.num_blocks(0)
+    for row in range(ct.bid(0), out.shape[0], step):
+        total += row
+        ct.scatter(out, row, total if FAULT == 2 else ct.bid(0) if FAULT == 3 else row)
+    if FAULT == 4:
+        ct.atomic_add(out, 0, 1)
+
+
+@ct.kernel
+def padded_in_place(x, out, PADDING: Int, USE: Int):
+    lanes = ct.arange(8, dtype=ct.int32)
+    tile = ct.gather(x, lanes, padding_value=PADDING) * 3
+    if USE == 1:
+        tile += ct.sum(tile)
+    if USE == 2:
+        for _ in range(out.shape[0]):
+            tile += ct.sum(tile)
+    if USE == 5 and ct.gather(x, 6, padding_value=PADDING) == 1:
+        return
+    ct.scatter(out if USE == 3 else x, 7 - lanes if USE == 4 else lanes, tile)

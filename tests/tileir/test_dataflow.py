@@ -292,3 +292,12 @@ def test_random_programs_that_are_called_same_give_the_same_results(seeds=range(
             called_same += 1
             assert np.array_equal(first.written("a2"), second.written("a2")), seed
     assert 0 < called_same < len(seeds)
+
+
+@pytest.mark.parametrize(
+    "use", range(6), ids=["dropped", "summed", "carried", "other array", "other lanes", "tested"]
+)
+def test_padding_is_ignored_only_where_the_store_masks_the_same_lanes(prepare, use):
+    args = {"x": array("int32", 5), "out": array("int32", 5), "USE": use}
+    first, second = (prepare("padded_in_place", 1, **args, PADDING=padding) for padding in (0, 1))
+    assert compare(first.program, second.program, first.launch.args).result == ("differs" if use else "same")

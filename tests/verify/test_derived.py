@@ -1,7 +1,14 @@
+from tests.support.tile_kernels import array, launch
+from workbench.jobs import Job
 from workbench.kernels.records import ArraySpec, Fill, Launch
 from workbench.verify.biting import biting_inputs, poisoned
 from workbench.verify.branches import lines_not_run
+from workbench.verify.cases import Budget
+from workbench.verify.choosing import choose_launches
 from workbench.verify.derived import other_flags, other_scalars, ragged_sizes
+from workbench.verify.options import Options
+from workbench.verify.report import LaunchReport
+from workbench.verify.session import Session, Trial
 
 ROWS = Launch(
     "m:k",
@@ -48,8 +55,8 @@ def test_a_neutral_scalar_is_varied():
 def test_biting_inputs_leave_indices_and_outputs_alone():
     launches = dict(biting_inputs(ROWS, {"x", "ids"}, seed=0))
     assert len({launch.args["x"].fill for launch in launches.values()}) == len(launches) >= 6
-    for launch in launches.values():
-        assert (launch.args["ids"], launch.args["out"]) == (ROWS.args["ids"], ROWS.args["out"])
+    for each in launches.values():
+        assert (each.args["ids"], each.args["out"]) == (ROWS.args["ids"], ROWS.args["out"])
 
 
 def test_an_accumulator_is_not_poisoned():
@@ -60,3 +67,15 @@ def test_an_accumulator_is_not_poisoned():
 def test_an_arm_that_every_launch_folds_away_was_not_run(twin, twin_line):
     missed = [place.line for place in lines_not_run(twin("difference"), [ROWS], (), ())]
     assert twin_line("result * 0.5") in missed and twin_line("left - right") not in missed
+
+
+def test_a_flag_gets_a_real_array_where_the_record_has_a_placeholder(twin, twin_loader, toolchain):
+    rows = {"x": array("float32", 4, 32), "weight": array("float32", 1, constant=0.0)}
+    record = launch("twins:weighted", 4, **rows, out=array("float32", 4, 32), HAS_WEIGHT=False)
+    session = Session(twin("weighted"), "", twin_loader, toolchain, {}, Options(), Job(), ["sm_90"])
+    given = Trial(record, LaunchReport(0, "passed"))
+    session.compile_original(given)
+    given.profile = session.ask_cpu(given, Budget()).profile
+    chosen = {each.report.derivation: each.launch for each in choose_launches(session, [given], [record])}
+    weight = chosen["HAS_WEIGHT=True"].args["weight"]
+    assert (weight.shape, weight.fill.constant) == ((32,), None)

@@ -108,6 +108,7 @@ def test_swapped_operands_fail_and_both_lines_are_named(run, twin, twin_line):
         ("count_tiles(out, 0i32, shape![TILE])", "out.shape()[0] / TILE", {}, "the ragged 125 for 128"),
         ("(program_id(0)..tiles)", "(program_id(0)..min(tiles, num_programs(0)))", {}, "the larger 384"),
         ("0.5f32", "0.25f32", {}, "HALVE=True"),
+        ("load(b, [block], shape![TILE], PAD_ZERO)", "load(b, [block], shape![TILE], PAD_NAN)", {}, "b[123]"),
     ],
     ids=[
         "constant input",
@@ -116,6 +117,7 @@ def test_swapped_operands_fail_and_both_lines_are_named(run, twin, twin_line):
         "last tile",
         "grid-stride loop",
         "other flag",
+        "padding that the store drops",
     ],
 )
 def test_a_fault_that_the_recorded_launch_hides_is_caught(run, old, new, inputs, derivation):
@@ -128,7 +130,9 @@ def test_a_derived_launch_outside_the_domain_is_listed_and_changes_nothing(run):
     report = run(edited('require_rank("out", out, 1)?;', 'require(!halve, "no halving")?;'))
     assert report.verdict == "passed"
     declined = {each.derivation for each in report.derived if each.verdict == "unsupported"}
-    assert declined == {"HALVE=True", "HALVE=True and the ragged 125 for 128"}
+    assert (
+        declined == {each.derivation for each in report.derived if "HALVE=True" in each.derivation} != set()
+    )
 
 
 def test_a_given_launch_outside_the_domain_is_unsupported(run):
@@ -179,6 +183,31 @@ def test_a_large_launch_is_left_out_on_a_save_and_sampled_otherwise(run):
 def test_the_plan_of_launch_auto_is_judged(run, tile, verdict):
     report = run(RUST + AUTO.replace("TILE_SIZE", tile))
     assert (report.verdict, report.derived[0].derivation) == (verdict, "the plan of launch_auto")
+
+
+def test_launch_auto_must_pass_on_what_it_is_given(run):
+    report = run(RUST + AUTO.replace("TILE_SIZE, halve", "32, !halve"))
+    assert report.verdict == "failed" and "the plan of launch_auto" in report.message
+
+
+def test_launch_auto_is_judged_on_other_sizes_too(run):
+    auto = AUTO.replace("(2, 1, 1)", "(4, 1, 1)").replace(
+        "TILE_SIZE", "if a.shape()[0] == 128 { 32 } else { 16 }"
+    )
+    report = run(edited("left - right", "if TILE == 16 { left } else { left - right }") + auto)
+    assert (
+        report.verdict == "failed" and "the ragged 125 for 128 and the plan of launch_auto" in report.message
+    )
+
+
+def test_a_size_on_which_launch_auto_leaves_work_undone_is_a_warning(twin, twin_loader, toolchain):
+    rust = edited("(program_id(0)..tiles)", "(program_id(0)..program_id(0) + 1)")
+    rust += AUTO.replace("(2, 1, 1)", "(out.shape()[0] as u32 / 32, 1, 1)").replace("TILE_SIZE", "32")
+    launch = replace(launch_of(), kernel="twins:difference_once")
+    tools = {"loader": twin_loader, "toolchain": toolchain}
+    report = judge(twin("difference_once"), [launch], rust, **tools, options=QUICK)
+    assert report.verdict == "passed"
+    assert "ragged 125 for 128, launch_auto plans the grid (3, 1, 1), which leaves" in report.warnings[0]
 
 
 def test_a_read_that_no_token_orders_after_its_write_fails(run):

@@ -136,3 +136,19 @@ def difference(a, b, out, TILE: Int, HALVE: ct.Constant[bool]):
         if block > 1_000_000:
             result = ct.exp(result)
         ct.store(out, (block,), result)
+
+
+@ct.kernel
+def difference_once(a, b, out, TILE: Int, HALVE: ct.Constant[bool]):
+    first = ct.load(a, (ct.bid(0),), (TILE,), padding_mode=ZERO)
+    second = ct.load(b, (ct.bid(0),), (TILE,), padding_mode=ZERO)
+    ct.store(out, (ct.bid(0),), (first - second) * (0.5 if HALVE else 1.0))
+
+
+@ct.kernel
+def weighted(x, weight, out, HAS_WEIGHT: ct.Constant[bool]):
+    lanes = ct.arange(32, dtype=ct.int32)
+    row = ct.gather(x, (ct.bid(0), lanes))
+    if HAS_WEIGHT:
+        row *= ct.gather(weight, lanes, check_bounds=False)
+    ct.scatter(out, (ct.bid(0), lanes), row)

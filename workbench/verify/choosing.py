@@ -11,11 +11,14 @@ from workbench.verify.branches import flag_values
 from workbench.verify.cases import Budget
 from workbench.verify.derived import (
     Proposal,
+    can_be_shorter,
     fewer_blocks,
+    filled_placeholders,
     larger_sizes,
     other_flags,
     other_scalars,
     ragged_sizes,
+    shorter_inputs,
     smaller_size,
 )
 from workbench.verify.report import LaunchReport
@@ -63,7 +66,14 @@ def choose_launches(session: Session, passed: Sequence[Trial], given: Sequence[L
             uneven = _all_at_once(session, roomy, ragged)
             trials += [uneven, *_sound(session, uneven, fewer_blocks(uneven.launch))]
         if flipped:
-            trials.append(_all_at_once(session, _all_at_once(session, start, unseen), ragged))
+            other = _all_at_once(session, start, unseen)
+            trials.append(_all_at_once(session, other, ragged))
+            trials += _with_shorter_inputs(session, other, both_ways=False) if other is not start else []
+        if start is not base:
+            trials += _with_shorter_inputs(session, start, both_ways=False)
+    # One launch may promise that it needs no bounds checks, where the next has them.
+    shortened = (_with_shorter_inputs(session, start, both_ways=True) for start in (base, *cheap))
+    trials += next(filter(None, shortened), [])
     distinct = {repr(trial.launch): trial for trial in trials if trial.report.derivation}
     return list(distinct.values())
 
@@ -71,6 +81,20 @@ def choose_launches(session: Session, passed: Sequence[Trial], given: Sequence[L
 def _start(given: Trial) -> Trial:
     assert given.profile is not None
     return replace(given, launch=replace(varied(given.launch, given.profile.read), origin=None))
+
+
+def _with_shorter_inputs(session: Session, start: Trial, both_ways: bool) -> list[Trial]:
+    """One array's padding may show only where another has not ended, so they end in either order."""
+    assert start.profile is not None
+    names = can_be_shorter(start.launch, start.profile.read - start.profile.written)
+
+    def shortened(names: Sequence[str]) -> list[Trial]:
+        return _sound(session, start, [shorter_inputs(start.launch, names)]) if names else []
+
+    if not (trials := shortened(names)) and len(names) > 1:
+        # Some are read without a bounds check.
+        trials = shortened(names := [name for name in names if shortened([name])])
+    return trials + (shortened(names[::-1]) if both_ways and len(names) > 1 else [])
 
 
 def _all_at_once(session: Session, start: Trial, propose: Callable[[Launch], Iterable[Proposal]]) -> Trial:
@@ -91,22 +115,32 @@ def _sound(
 
 
 def _first_sound(session: Session, base: Trial, proposal: Proposal) -> Trial | None:
-    assert base.profile is not None
+    before = base.profile
+    assert before is not None
     if proposal.keeps_outputs and base.work > BUDGET.whole:
         return None
     derivation = " and ".join(filter(None, (base.report.derivation, proposal.derivation)))
-    for launch in proposal.readings:
+
+    def run(launch: Launch) -> tuple[Trial, bool]:
+        """With whether it is sound."""
         trial = Trial(launch, LaunchReport(base.report.index, "unchecked", derivation=derivation))
         session.compile_original(trial)
         if trial.original is None:
-            continue
+            return trial, False
         finding = session.ask_cpu(trial, BUDGET, with_port=False)
         trial.profile = finding.profile
-        trial.partial = not base.profile.complete <= finding.profile.complete
-        if (
-            finding.verdict != "original-fails"
-            and trial.work
-            and not (proposal.keeps_outputs and trial.partial)
-        ):
-            return trial
+        new_inputs = any(launch.args[name] != base.launch.args[name] for name in before.read)
+        trial.resized = proposal.keeps_outputs and not base.partial and (new_inputs or base.resized)
+        trial.partial = not before.complete <= finding.profile.complete
+        is_short = proposal.keeps_outputs and trial.partial
+        return trial, finding.verdict != "original-fails" and trial.work > 0 and not is_short
+
+    for launch in proposal.readings:
+        trial, is_sound = run(launch)
+        now = trial.profile or before
+        fuller = map(
+            run, filled_placeholders(launch, (now.read | now.written) - before.read - before.written)
+        )
+        if found := next((each for each, works in fuller if works), trial if is_sound else None):
+            return found
     return None

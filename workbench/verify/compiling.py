@@ -1,6 +1,8 @@
 """The checks that need no numbers: cargo, the tile compiler and the assembler."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from workbench.kernels.loader import OriginalFails
@@ -38,6 +40,17 @@ def lower_plans(
 ) -> tuple[Program | Problem, ...]:
     build = Build(session.rust, ok=True, diagnostics=(), safe=False, plans=tuple(plans))
     return session.toolchain.lower(build, arch, session.job)
+
+
+@contextlib.contextmanager
+def lowering_ahead(
+    session: Session, plans: Sequence[Plan | Problem]
+) -> Iterator[Iterator[Program | Problem]]:
+    """The programs in order, each as soon as another thread has it. What is not yet begun is given up."""
+    with contextlib.ExitStack() as on_leaving:
+        beside = ThreadPoolExecutor(1)
+        on_leaving.callback(beside.shutdown, cancel_futures=True)
+        yield beside.map(lambda plan: lower_plans(session, [plan], session.archs[0])[0], plans)
 
 
 def run_lowerer(session: Session, planned: Sequence[tuple[Trial, Plan | Problem]]) -> None:

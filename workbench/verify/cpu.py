@@ -29,6 +29,7 @@ class _Baseline:
     run: Run
     taint: Taint
     profile: Profile
+    elements: int
 
 
 # An edit changes only the port, so the original's runs are kept, the most recently used last.
@@ -123,16 +124,16 @@ def _baseline(case: Case, side: Side, static: Profile) -> _Baseline:
         memory = Memory(poisoned(case.launch, static.read, static.written), case.seed)
         run = run_original(side, memory, case.budget)
         taint = Taint({}) if run.outcome.hazards else find_taint(run)
-        baseline = _Baseline(run, taint, _profile(run, taint, static))
-    if _elements(baseline) <= _KEPT_ELEMENTS:
+        elements = sum(map(distinct_elements, named_arrays(case.launch).values()))
+        baseline = _Baseline(run, taint, _profile(run, taint, static), elements)
+    if baseline.elements <= _KEPT_ELEMENTS:
         _baselines[key] = baseline
-    while len(_baselines) > _KEPT_BASELINES or sum(map(_elements, _baselines.values())) > _KEPT_ELEMENTS:
+    while (
+        len(_baselines) > _KEPT_BASELINES
+        or sum(each.elements for each in _baselines.values()) > _KEPT_ELEMENTS
+    ):
         del _baselines[next(iter(_baselines))]
     return baseline
-
-
-def _elements(baseline: _Baseline) -> int:
-    return sum(map(distinct_elements, named_arrays(baseline.run.memory.launch).values()))
 
 
 def _profile(run: Run, taint: Taint, static: Profile) -> Profile:

@@ -1,6 +1,7 @@
 """The process that runs the interpreter: one pickled case on a line in, one answer on a line out."""
 
 import base64
+import gc
 import pickle
 import sys
 import traceback
@@ -11,8 +12,13 @@ from workbench.verify.cpu import check_case
 from workbench.verify.locate import rust_line
 from workbench.verify.report import IrDifference
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
 
 def main() -> None:
+    # Programs are many small objects that stay, and the collector would go through them again and again.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
     for line in sys.stdin.buffer:
         answer = _answer(pickle.loads(base64.b64decode(line)))

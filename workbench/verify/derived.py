@@ -5,12 +5,12 @@ Each counts once the original has run it cleanly.
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from workbench.kernels.facts import KernelFacts
-from workbench.kernels.records import Argument, ArraySpec, Launch
-from workbench.verify.biting import map_arrays
+from workbench.kernels.records import Argument, ArraySpec, Fill, Launch
+from workbench.verify.biting import map_arrays, varied
 from workbench.verify.branches import flag_values
 from workbench.verify.data import named_arrays
 
@@ -89,6 +89,47 @@ def smaller_size(facts: KernelFacts, base: Launch) -> Iterator[Proposal]:
         yield from _resizing(facts, base, extents[-1], small, f"smaller {small} for {extents[-1]}")
 
 
+def shorter_inputs(base: Launch, names: Sequence[str]) -> Proposal:
+    """Each of these arrays ends earlier than the one before, in memory of its own. Nothing else changes.
+
+    Padded lanes then reach the output, where equal extents would have had a store or a mask drop them.
+    """
+    specs = {name: spec for name in names if isinstance(spec := base.args[name], ArraySpec)}
+    cut = {name: _cut_short(spec, 3 + 2 * place) for place, (name, spec) in enumerate(specs.items())}
+    ends = ", ".join(f"{name}{list(spec.shape)}" for name, spec in cut.items())
+    return Proposal(f"the shorter {ends}", (_with(base, _apart(base, cut)),))
+
+
+def can_be_shorter(base: Launch, inputs: Collection[str]) -> list[str]:
+    arrays = ((name, spec) for name, spec in base.args.items() if isinstance(spec, ArraySpec))
+    return [name for name, spec in arrays if name in inputs and max(spec.shape, default=0) > 2]
+
+
+def filled_placeholders(base: Launch, used: Collection[str]) -> Iterator[Launch]:
+    """Host code passes one element for an array that a flag leaves unused. Each extent is tried instead."""
+    arrays = ((name, spec) for name, spec in base.args.items() if isinstance(spec, ArraySpec))
+    stand_ins = {name: spec for name, spec in arrays if name in used and spec.shape == (1,)}
+    for extent in sorted(_extents(base)) if stand_ins else ():
+        grown = {
+            name: replace(spec, shape=(extent,), strides=(1,), fill=_refitted(spec, (extent,)))
+            for name, spec in stand_ins.items()
+        }
+        yield varied(_with(base, _apart(base, grown)), stand_ins)
+
+
+def _apart(base: Launch, arrays: Mapping[str, ArraySpec]) -> dict[str, ArraySpec]:
+    """Each in a buffer that `base` does not have."""
+    unused = itertools.count(1 + max((spec.buffer for spec in named_arrays(base).values()), default=0))
+    return {name: replace(spec, buffer=next(unused)) for name, spec in arrays.items()}
+
+
+def _cut_short(spec: ArraySpec, by: int) -> ArraySpec:
+    """Along its last axis that has room, and with its strides as they are."""
+    last = max(axis for axis, extent in enumerate(spec.shape) if extent > 2)
+    shape = tuple(max(extent - by, 2) if axis == last else extent for axis, extent in enumerate(spec.shape))
+    return replace(spec, shape=shape, fill=_refitted(spec, shape))
+
+
 def _extents(launch: Launch) -> list[int]:
     """Those of the last axes first."""
     arrays = named_arrays(launch).values()
@@ -161,22 +202,26 @@ def _resize(spec: ArraySpec, old: int, new: int) -> ArraySpec:
     if old not in spec.shape:
         return spec
     shape = tuple(new if extent == old else extent for extent in spec.shape)
-    strides, fill = spec.strides, spec.fill
+    strides = spec.strides
     if _is_dense(spec):
         order = _axes_by_stride(spec)
         strides = tuple(
             math.prod(shape[inner] for inner in order[: order.index(axis)]) for axis in range(len(shape))
         )
-    if fill.data is not None:
-        # Listed values are cut or repeated, so indices keep their range.
-        steps = [math.prod(spec.shape[axis + 1 :]) for axis in range(len(shape))]
-        indices = itertools.product(*(range(extent) for extent in shape))
-        numbers = (
-            sum(at % extent * step for at, extent, step in zip(each, spec.shape, steps, strict=True))
-            for each in indices
-        )
-        fill = replace(fill, data=tuple(fill.data[number] for number in numbers))
-    return replace(spec, shape=shape, strides=strides, fill=fill)
+    return replace(spec, shape=shape, strides=strides, fill=_refitted(spec, shape))
+
+
+def _refitted(spec: ArraySpec, shape: tuple[int, ...]) -> Fill:
+    """Listed values are cut or repeated, so indices keep their range."""
+    if (data := spec.fill.data) is None:
+        return spec.fill
+    steps = [math.prod(spec.shape[axis + 1 :]) for axis in range(len(shape))]
+    indices = itertools.product(*(range(extent) for extent in shape))
+    numbers = (
+        sum(at % extent * step for at, extent, step in zip(each, spec.shape, steps, strict=True))
+        for each in indices
+    )
+    return replace(spec.fill, data=tuple(data[number] for number in numbers))
 
 
 def _axes_by_stride(spec: ArraySpec) -> list[int]:

@@ -1,7 +1,8 @@
 """Takes a kernel's Rust through every check, to a verdict."""
 
+import contextlib
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from types import MappingProxyType
@@ -96,8 +97,7 @@ def examine(session: Session, launches: Sequence[Launch]) -> Judgement:
     build = compiling.run_cargo(session, given)
     derived: list[Trial] = []
     if build.ok:
-        _check_given(session, given, build)
-        derived = _check_derived(session, given, build)
+        derived = _check_launches(session, given, build)
     else:
         for trial in given:
             trial.conclude("failed", "the port does not build")
@@ -112,47 +112,51 @@ def examine(session: Session, launches: Sequence[Launch]) -> Judgement:
     return Judgement(replace(report, seconds=time.monotonic() - started, stamp=stamp), given, derived)
 
 
-def _check_given(session: Session, given: Sequence[Trial], build: Build) -> None:
-    """Lowers, assembles and runs the launches, smallest first."""
-    quick = session.options.quick
+def _check_launches(session: Session, given: Sequence[Trial], build: Build) -> list[Trial]:
+    """Lowers, assembles and runs the given launches, smallest first. Gives the derived ones."""
     planned: _Planned = sorted(zip(given, build.plans, strict=True), key=lambda pair: pair[0].elements)
-    # After a save the smallest launch goes all the way alone, so that a failure shows at once.
-    for wave in (planned[:1], planned[1:]) if quick else (planned,):
-        taken: _Planned = []
-        for trial, plan in wave:
-            is_large = trial.elements > QUICK_ELEMENTS and trial is not planned[0][0]
-            if quick and isinstance(plan, Plan) and (is_large or session.has_failed):
-                session.leave_out(trial)
-                continue
-            session.compile_original(trial)
-            taken += [(trial, plan)] if trial.original else []
-        if taken:
-            _check_wave(session, taken)
+    smallest = planned[0][0] if planned else None
+    if session.options.quick:
+        # After a save the smallest launch goes all the way alone, so that a failure shows at once.
+        with _wave(session, planned[:1], smallest):
+            planned = planned[1:]
+    with _wave(session, planned, smallest):
+        started = time.monotonic()
+        derived = [] if session.has_failed else list(judge_auto(session, given, build))
+        derived += [] if session.has_failed else probe(session, given)
+        session.cpu_seconds += time.monotonic() - started
+    session.settle("cpu", "passed" if any(trial.report.share for trial in given) else "skipped")
+    return derived
 
 
-def _check_wave(session: Session, planned: _Planned) -> None:
+@contextlib.contextmanager
+def _wave(session: Session, planned: _Planned, smallest: Trial | None) -> Iterator[None]:
+    """Checks these launches. The assembler goes on beside the `with` block, and is heard at its end."""
+    taken: _Planned = []
+    for trial, plan in planned:
+        is_large = trial.elements > QUICK_ELEMENTS and trial is not smallest
+        if session.options.quick and isinstance(plan, Plan) and (is_large or session.has_failed):
+            session.leave_out(trial)
+            continue
+        session.compile_original(trial)
+        taken += [(trial, plan)] if trial.original else []
+    if not taken:
+        yield
+        return
     session.begin("lower")
-    compiling.run_lowerer(session, planned)
-    lowered = [(trial, plan) for trial, plan in planned if trial.port]
+    compiling.run_lowerer(session, taken)
+    lowered = [(trial, plan) for trial, plan in taken if trial.port]
     session.settle("lower", "passed" if lowered else "skipped")
     session.begin("assemble")
     session.begin("cpu")
     with ThreadPoolExecutor(1) as beside:
         refusals = beside.submit(compiling.find_refusals, session, lowered)
         started = time.monotonic()
-        for done, (trial, _) in enumerate(planned, 1):
+        for done, (trial, _) in enumerate(taken, 1):
             # Without a port the original still runs, since a launch on which it fails is set aside.
             if trial.port or (trial.report.verdict == "unsupported" and trial.elements <= QUICK_ELEMENTS):
                 session.take_finding(trial, session.ask_cpu(trial, Budget()))
-            session.job.emit(Progress("Running on the CPU", done, len(planned)))
+            session.job.emit(Progress("Running on the CPU", done, len(taken)))
         session.cpu_seconds += time.monotonic() - started
+        yield
         compiling.take_refusals(session, refusals.result(), len(lowered))
-
-
-def _check_derived(session: Session, given: Sequence[Trial], build: Build) -> list[Trial]:
-    started = time.monotonic()
-    derived = [] if session.has_failed else list(judge_auto(session, given, build))
-    derived += [] if session.has_failed else probe(session, given)
-    session.cpu_seconds += time.monotonic() - started
-    session.settle("cpu", "passed" if any(trial.report.share for trial in given) else "skipped")
-    return derived

@@ -7,6 +7,9 @@ from typing import Literal
 
 from workbench.jobs import Job, Progress
 from workbench.kernels.records import Launch
+from workbench.tileir.program import Program
+from workbench.tileir.reader import read_entry
+from workbench.tileir.striding import strides_over
 from workbench.verify.cases import FlowCase
 from workbench.verify.judge import Judgement, examine
 from workbench.verify.mutants import Mutant, mutants
@@ -149,25 +152,37 @@ def _result(session: Session, mutant: Mutant, sound: Judgement, judged: Judgemen
         return Result(mutant, "survived", report, note=f"its verdict is {report.verdict}: {report.message}")
     if session.line_map.get(mutant.line) in sound.report.not_run:
         return Result(mutant, "survived", report, note="no launch reaches this line")
-    if mutant.operator != "grid" and _same_flow(sound, judged, session.job):
-        return Result(mutant, "equivalent", report, note="its data flow equals the port's on every launch")
+    if reason := _equivalence(mutant, sound, judged, session.job):
+        return Result(mutant, "equivalent", report, note=reason)
     exact = all(
         launch.bit_equal for launch in (*report.launches, *report.derived) if launch.verdict == "passed"
     )
     return Result(mutant, "survived", report, note="no bit changes" if exact else "it stays within the bound")
 
 
-def _same_flow(sound: Judgement, judged: Judgement, job: Job) -> bool:
+def _equivalence(mutant: Mutant, sound: Judgement, judged: Judgement, job: Job) -> str | None:
+    """What shows that the mutant computes the same as the port, on every launch and for all data."""
     ports = {
         (trial.report.index, trial.report.derivation): trial.port
         for trial in (*judged.given, *judged.derived)
     }
-    cases = {}
+    cases: dict[tuple[Program, Program], FlowCase] = {}
     for trial in (*sound.given, *sound.derived):
         if trial.port is None:
             continue
         other = ports.get((trial.report.index, trial.report.derivation))
         if other is None:
-            return False
+            return None
         cases[trial.port, other] = FlowCase(trial.launch, trial.port, other)
-    return bool(cases) and all(run_flow(case, job).result == "same" for case in cases.values())
+    if mutant.operator == "grid":
+        moved = any(port.grid != other.grid for port, other in cases)
+        is_shown = moved and all(_runs_the_same_rounds(port, other) for port, other in cases)
+        return "the grid only deals out the rounds of a grid-stride loop" if is_shown else None
+    is_shown = bool(cases) and all(run_flow(case, job).result == "same" for case in cases.values())
+    return "its data flow equals the port's on every launch" if is_shown else None
+
+
+def _runs_the_same_rounds(port: Program, other: Program) -> bool:
+    entry = read_entry(port.bytecode, port.symbol)
+    changed = [axis for axis in range(3) if port.grid[axis] != other.grid[axis]]
+    return replace(other, grid=port.grid) == port and all(strides_over(entry, axis) for axis in changed)

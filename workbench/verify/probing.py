@@ -4,14 +4,18 @@ Only a wrong result or a hazard in the port counts against it. What the original
 and what the port declines is listed.
 """
 
+import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from workbench.kernels.records import Launch
-from workbench.toolchain.results import Problem
+from workbench.tileir.program import Program
+from workbench.toolchain.results import Build, Problem
+from workbench.verify.auto_launcher import judge_auto_on_other_sizes
 from workbench.verify.biting import biting_inputs
 from workbench.verify.choosing import BUDGET, CHEAP_WORK, choose_launches
-from workbench.verify.compiling import lower_plans
+from workbench.verify.compiling import lowering_ahead
 from workbench.verify.report import LaunchReport
 from workbench.verify.session import Session, Trial
 
@@ -25,13 +29,27 @@ def probe(session: Session, given: Sequence[Trial]) -> list[Trial]:
     )
     if not passed:
         return []
-    derived = _derived(session, passed, [trial.launch for trial in given])
+    recorded = [trial.launch for trial in given]
+    trials = choose_launches(session, passed, recorded)
+    build_for = functools.partial(_build_beside, session, recorded)
     done: list[Trial] = []
-    for trial in itertools.chain(_bite_cheapest(session, passed), derived):
-        done.append(trial)
-        if trial.report.verdict == "failed":
-            break
+    with lowering_ahead(session, build_for([trial.launch for trial in trials]).plans) as ports:
+        for trial in itertools.chain(
+            _bite_cheapest(session, passed),
+            _derived(session, passed, trials, ports),
+            judge_auto_on_other_sizes(session, trials, build_for),
+        ):
+            done.append(trial)
+            if trial.report.verdict == "failed":
+                break
     return done
+
+
+def _build_beside(session: Session, given: Sequence[Launch], launches: Sequence[Launch]) -> Build:
+    """The plans for `launches`. With the given ones alongside, cargo has built for their types already."""
+    build = session.toolchain.build(session.rust, [*given, *launches], session.silent_job)
+    auto_plans = build.auto_plans and build.auto_plans[len(given) :]
+    return replace(build, plans=build.plans[len(given) :], auto_plans=auto_plans)
 
 
 def _bite_cheapest(session: Session, trials: Sequence[Trial]) -> Iterator[Trial]:
@@ -42,26 +60,16 @@ def _bite_cheapest(session: Session, trials: Sequence[Trial]) -> Iterator[Trial]
         for description, launch in biting_inputs(base.launch, base.profile.read, session.options.seed):
             derivation = " and ".join(filter(None, (base.report.derivation, description)))
             report = LaunchReport(base.report.index, "unchecked", derivation=derivation)
-            yield from _compare(session, Trial(launch, report, base.original, base.port))
+            yield from session.compare_derived(Trial(launch, report, base.original, base.port), BUDGET)
 
 
-def _derived(session: Session, passed: Sequence[Trial], given: Sequence[Launch]) -> Iterator[Trial]:
-    trials = choose_launches(session, passed, given)
-    if not trials:
-        return
-    # With the given launches alongside, the element types are those that cargo has built for already.
-    launches = [*given, *(trial.launch for trial in trials)]
-    plans = session.toolchain.build(session.rust, launches, session.silent_job).plans[len(given) :]
-    ports = lower_plans(session, plans, session.archs[0])
+def _derived(
+    session: Session, passed: Sequence[Trial], trials: Sequence[Trial], ports: Iterable[Program | Problem]
+) -> Iterator[Trial]:
     recorded_grids = {trial.report.index: trial.port.grid for trial in passed if trial.port}
     for trial, port in zip(trials, ports, strict=False):
         if isinstance(port, Problem):
-            trial.conclude("unsupported", port.message)
-            if port.verdict != "unsupported":
-                message = (
-                    f"with {trial.report.derivation}, the port does not compile or launch: {port.message}"
-                )
-                session.warn("lower", message, session.line_map.get(port.rust_line or 0))
+            session.decline(trial, port)
             yield trial
             continue
         # A launcher may work out its own grid. It then owes nothing to a launch that is left half done.
@@ -69,17 +77,10 @@ def _derived(session: Session, passed: Sequence[Trial], given: Sequence[Launch])
         own_grid = twins[0] if twins else recorded_grids.get(trial.report.index)
         if not (trial.partial and port.grid == own_grid != trial.launch.grid):
             trial.port = port
-            yield from _compare(session, trial)
+            yield from session.compare_derived(trial, BUDGET)
     # Padding shows only on a ragged size, and wrong padding often only on some data.
     passing = [trial for trial in trials if trial.report.verdict == "passed" and trial.work <= CHEAP_WORK]
     ragged = [trial for trial in passing if "ragged" in trial.report.derivation]
     yield from _bite_cheapest(
         session, list({id(trial): trial for trial in ragged[:1] + ragged[-1:]}.values())
     )
-
-
-def _compare(session: Session, trial: Trial) -> Iterator[Trial]:
-    finding = session.ask_cpu(trial, BUDGET)
-    if finding.verdict in ("passed", "failed"):
-        session.take_finding(trial, finding)
-        yield trial

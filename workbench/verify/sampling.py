@@ -5,6 +5,7 @@ what block k of the original writes.
 """
 
 import contextlib
+import functools
 import itertools
 import random
 from collections.abc import Collection, Iterable
@@ -28,6 +29,7 @@ SECONDS = 90.0
 # How much more work than the original a port may take before it counts as never ending.
 _PORT_FACTOR, _PORT_ALLOWANCE = 30, 300_000_000
 _MOST_SAMPLED_BLOCKS = 64
+_KEPT_PROGRAMS = 48
 
 Blocks = list[int] | None
 
@@ -36,9 +38,15 @@ class CannotSample(Exception):
     """The launch is too large for the CPU, through no fault of the port."""
 
 
+@functools.lru_cache(_KEPT_PROGRAMS)
+def _interpreter(program: Program, _arguments: str) -> Interpreter:
+    """Preparing a program takes longer than most runs. As text, 0.0 and -0.0 are different arguments."""
+    return Interpreter(program)
+
+
 class Side:
     def __init__(self, program: Program) -> None:
-        self.interpreter = Interpreter(program)
+        self.interpreter = _interpreter(program, repr(program.arguments))
         self.grid = program.grid
         self.block_count = self.interpreter.block_count
 

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -37,6 +37,8 @@ class Trial:
     profile: Profile | None = None
     # A derived launch that leaves part of an output unwritten which the recorded one wrote whole.
     partial: bool = False
+    # A derived launch that is a whole problem of other sizes, as the host code might have launched it.
+    resized: bool = False
 
     @property
     def work(self) -> int:
@@ -135,6 +137,22 @@ class Session:
         trial.conclude(problem.verdict, _at_rust_line(problem.rust_line, message))
         self.diagnose(Diagnostic(check, "error", message, problem.rust_line, place, problem.detail))
         self.settle(check, "failed")
+
+    def decline(self, trial: Trial, problem: Problem) -> None:
+        """A derived launch for which the port has no program is listed, and changes no verdict."""
+        trial.conclude("unsupported", problem.message)
+        if problem.verdict != "unsupported":
+            message = (
+                f"with {trial.report.derivation}, the port does not compile or launch: {problem.message}"
+            )
+            self.warn("lower", message, self.line_map.get(problem.rust_line or 0))
+
+    def compare_derived(self, trial: Trial, budget: Budget) -> Iterator[Trial]:
+        """Gives the trial back if it counts, which it does only where the original is well-behaved."""
+        finding = self.ask_cpu(trial, budget)
+        if finding.verdict in ("passed", "failed"):
+            self.take_finding(trial, finding)
+            yield trial
 
     def ask_cpu(self, trial: Trial, budget: Budget, with_port: bool = True) -> Finding:
         assert trial.original is not None

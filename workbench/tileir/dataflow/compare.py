@@ -12,9 +12,10 @@ from workbench.tileir.dataflow.congruence import Classes, congruence, operand_ke
 from workbench.tileir.dataflow.differences import differences
 from workbench.tileir.dataflow.findings import Comparison, Difference
 from workbench.tileir.dataflow.ordering import unordered_pairs
+from workbench.tileir.dataflow.padding import forget_dropped_padding
 from workbench.tileir.dataflow.parameters import Memories, Side, match_parameters, split_memory
 from workbench.tileir.dataflow.regions import Evaluation
-from workbench.tileir.dataflow.terms import Undecidable, reachable
+from workbench.tileir.dataflow.terms import Undecidable, Use, reachable
 from workbench.tileir.errors import MISFITS, MalformedBytecode, UnknownOperation
 from workbench.tileir.ir import LOADS, Operation
 from workbench.tileir.program import Program
@@ -44,10 +45,12 @@ def _compare(original: Program, port: Program, args: Mapping[str, Argument]) -> 
     match_parameters(*sides)
     memories = split_memory(*sides)
     flows = [Evaluation(side, memories) for side in sides]
-    classes = congruence([term for flow in flows for term in reachable(flow.final)])
+    terms = [term for flow in flows for term in reachable(flow.final)]
+    classes = congruence(terms)
     roots = list(zip(flows[0].final, flows[1].final, strict=True))
-    same = all(operand_key(left, classes) == operand_key(right, classes) for left, right in roots)
-    found = differences(roots, classes)
+    same, found = _equal(roots, classes), differences(roots, classes)
+    if not same and forget_dropped_padding(terms) and _equal(roots, relaxed := congruence(terms)):
+        same, found, classes = True, [], relaxed
     if original.grid != port.grid:
         same = False
         found.insert(
@@ -64,6 +67,10 @@ def _compare(original: Program, port: Program, args: Mapping[str, Argument]) -> 
     found += [Difference("hint", text, sides[0].entry.place, sides[1].entry.place) for text in entry_hints]
     found += _access_hints(*accesses)
     return Comparison("same" if same else "differs", tuple(dict.fromkeys(found))[:_MOST_DIFFERENCES])
+
+
+def _equal(roots: list[tuple[Use, Use]], classes: Classes) -> bool:
+    return all(operand_key(left, classes) == operand_key(right, classes) for left, right in roots)
 
 
 def _accesses(flow: Evaluation, classes: Classes) -> _Accesses:
