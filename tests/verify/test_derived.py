@@ -5,7 +5,7 @@ from workbench.verify.biting import biting_inputs, poisoned
 from workbench.verify.branches import lines_not_run
 from workbench.verify.cases import Budget
 from workbench.verify.choosing import choose_launches
-from workbench.verify.derived import other_flags, other_scalars, ragged_sizes
+from workbench.verify.derived import met_sentinels, other_flags, other_scalars, ragged_sizes
 from workbench.verify.options import Options
 from workbench.verify.report import LaunchReport
 from workbench.verify.session import Session, Trial
@@ -79,3 +79,9 @@ def test_a_flag_gets_a_real_array_where_the_record_has_a_placeholder(twin, twin_
     chosen = {each.report.derivation: each.launch for each in choose_launches(session, [given], [record])}
     weight = chosen["HAS_WEIGHT=True"].args["weight"]
     assert (weight.shape, weight.fill.constant) == ((32,), None)
+
+
+def test_a_value_to_be_ignored_is_made_to_occur(twin):
+    ids, out = array("int32", 3, data=(7, 8, 9)), array("int32", 3)
+    record = launch("twins:skipping", 3, ids=ids, out=out, ignored=-100, mode=2)
+    assert list(first_readings(met_sentinels(twin("skipping"), record))) == ["ignored=7"]

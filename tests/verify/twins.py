@@ -152,3 +152,9 @@ def weighted(x, weight, out, HAS_WEIGHT: ct.Constant[bool]):
     if HAS_WEIGHT:
         row *= ct.gather(weight, lanes, check_bounds=False)
     ct.scatter(out, (ct.bid(0), lanes), row)
+
+
+@ct.kernel
+def skipping(ids, out, ignored, mode):
+    if ct.gather(ids, ct.bid(0)) != ignored and mode == 2:
+        ct.scatter(out, ct.bid(0), 1)

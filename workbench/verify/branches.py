@@ -44,6 +44,18 @@ def flag_values(facts: KernelFacts) -> dict[str, set[int]]:
     return values
 
 
+def compared_for_equality(facts: KernelFacts) -> set[str]:
+    """The names that the kernel holds against something other than a known number, with `==` or `!=`."""
+    names: set[str] = set()
+    for function in facts.functions.values():
+        for node in (node for statement in _body(function) for node in ast.walk(statement)):
+            if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq | ast.NotEq):
+                sides = (node.left, node.comparators[0])
+                if all(_value(side, function.names) is None for side in sides):
+                    names.update(side.id for side in sides if isinstance(side, ast.Name))
+    return names
+
+
 def lines_not_run(
     facts: KernelFacts, launches: Sequence[Launch], compiled: Collection[Place], reached: Collection[Place]
 ) -> tuple[Place, ...]:

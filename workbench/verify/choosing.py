@@ -15,6 +15,7 @@ from workbench.verify.derived import (
     fewer_blocks,
     filled_placeholders,
     larger_sizes,
+    met_sentinels,
     other_flags,
     other_scalars,
     ragged_sizes,
@@ -41,6 +42,7 @@ def choose_launches(session: Session, passed: Sequence[Trial], given: Sequence[L
     trials = [
         *_sound(session, base, ragged_sizes(facts, launch)),
         *_sound(session, base, other_scalars(launch)),
+        *_sound(session, base, met_sentinels(facts, launch)),
         *flipped,
         *larger,
         *_sound(session, crowded, fewer_blocks(crowded.launch)),
@@ -56,7 +58,9 @@ def choose_launches(session: Session, passed: Sequence[Trial], given: Sequence[L
         return repr((trial.port and trial.port.symbol, flags))
 
     def unseen(launch: Launch) -> Iterable[Proposal]:
-        return itertools.chain(other_flags(facts, launch, given), other_scalars(launch))
+        return itertools.chain(
+            other_flags(facts, launch, given), other_scalars(launch), met_sentinels(facts, launch)
+        )
 
     ragged, grown = (functools.partial(propose, facts) for propose in (ragged_sizes, larger_sizes))
     starts = {code_of(trial): trial for trial in (*cheap[::-1], base)}

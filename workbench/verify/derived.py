@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 from workbench.kernels.facts import KernelFacts
 from workbench.kernels.records import Argument, ArraySpec, Fill, Launch
 from workbench.verify.biting import map_arrays, varied
-from workbench.verify.branches import flag_values
+from workbench.verify.branches import compared_for_equality, flag_values
 from workbench.verify.data import named_arrays
+from workbench.verify.formats import FLOATS
 
 _MOST_EXTENTS = 3
 _MOST_READINGS = 4
@@ -51,6 +52,15 @@ def other_scalars(base: Launch) -> Iterator[Proposal]:
     if neutral:
         values = {name: 0.625 + index / 16 for index, name in enumerate(neutral)}
         yield Proposal(", ".join(f"{name}={value}" for name, value in values.items()), (_with(base, values),))
+
+
+def met_sentinels(facts: KernelFacts, base: Launch) -> Iterator[Proposal]:
+    """An index to be ignored, say, takes a value that is among the listed indices."""
+    arrays = named_arrays(base).values()
+    listed = [int(value) for spec in arrays if spec.dtype not in FLOATS for value in spec.fill.data or ()]
+    for name in sorted(compared_for_equality(facts)) if listed else ():
+        if type(base.args.get(name)) is int and base.args[name] not in listed:
+            yield Proposal(f"{name}={listed[0]}", (_with(base, {name: listed[0]}),))
 
 
 def fewer_blocks(base: Launch) -> Iterator[Proposal]:
