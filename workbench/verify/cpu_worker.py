@@ -4,6 +4,7 @@ import base64
 import gc
 import pickle
 import sys
+import time
 import traceback
 from pathlib import PurePath
 
@@ -13,17 +14,23 @@ from workbench.verify.locate import rust_line
 from workbench.verify.report import IrDifference
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_SECONDS_BETWEEN_COLLECTIONS = 1.5
 
 
 def main() -> None:
     # Programs are many small objects that stay, and the collector would go through them again and again.
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    collected = time.process_time()
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
     for line in sys.stdin.buffer:
         answer = _answer(pickle.loads(base64.b64decode(line)))
         answers.write(base64.b64encode(pickle.dumps(answer)) + b"\n")
         answers.flush()
+        # A launch's data lies in a cycle of few objects, which no threshold would notice.
+        if time.process_time() > collected + _SECONDS_BETWEEN_COLLECTIONS:
+            gc.collect()
+            collected = time.process_time()
 
 
 def _answer(case: Case | FlowCase) -> Finding | Flow:

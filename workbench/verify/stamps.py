@@ -11,6 +11,8 @@ from workbench.verify.options import Options
 from workbench.verify.report import Report, Stamp
 
 CPU = "cpu"
+# Rises when the checks learn to fail what they passed before.
+_CHECKS_VERSION = 2
 
 
 def make_stamp(
@@ -25,7 +27,7 @@ def make_stamp(
         source=_source_hash(facts),
         rust=_hash(rust),
         launches=_hash(format_launches(launches)),
-        tools={**tools, "data": str(data.VERSION)},
+        tools={**tools, "data": str(data.VERSION), "checks": str(_CHECKS_VERSION)},
         device=device,
         seed=options.seed,
         widen=options.widen,
