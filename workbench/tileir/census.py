@@ -1,16 +1,20 @@
 """Counts what a launch loads, stores and multiplies, by running only what its control flow depends on."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
+
+import numpy as np
 
 from workbench.jobs import Job
 from workbench.tileir.analysis import Flow
 from workbench.tileir.bindings import bind, scalar_value
 from workbench.tileir.compiler import Compiler, tile_size
+from workbench.tileir.dtypes import Array, integers
 from workbench.tileir.errors import MalformedBytecode, OutOfTime, UnknownOperation
 from workbench.tileir.inputs import Inputs
 from workbench.tileir.interpreter import Interpreter
-from workbench.tileir.ir import LOADS, WRITES, Operation
+from workbench.tileir.ir import LOADS, WRITES, Entry, Operation, Value
 from workbench.tileir.program import Program, Scalar
 from workbench.tileir.reader import read_entry
 from workbench.tileir.state import Frame, Limits, Run, Step
@@ -25,6 +29,7 @@ _LIMITS = Limits(work=2_000_000_000)
 class Census:
     """Of whole tiles, padding and masked lanes included. `flops` are those of the matrix products."""
 
+    accesses: int
     loaded: int
     stored: int
     flops: int
@@ -45,6 +50,7 @@ def take_census(program: Program, inputs: Inputs, job: Job | None = None) -> Cen
     except (MalformedBytecode, OutOfTime, UnknownOperation):
         return None
     return Census(
+        accesses=sum(count for op, count in runs.items() if op.name not in PRODUCTS),
         loaded=sum(count * tile_size(op) for op, count in runs.items() if op.name in LOADS),
         stored=sum(count * tile_size(op) for op, count in runs.items() if op.name in WRITES),
         flops=sum(
@@ -55,35 +61,61 @@ def take_census(program: Program, inputs: Inputs, job: Job | None = None) -> Cen
     )
 
 
+class _Counting(Compiler):
+    def __init__(self, entry: Entry, known: Mapping[Value, Array]) -> None:
+        flow = Flow(entry)
+        self.runs = Counter[Operation]()
+        self._counted = set(flow.named(LOADS | WRITES | PRODUCTS))
+        self._needed = flow.slice(filter(self._holds_counted, flow.operations))
+        computed = (op for op in flow.operations if op in self._needed and op.results and not op.regions)
+        self.widest = max(map(tile_size, computed), default=1)
+        super().__init__(entry, known, self._needed | self._counted)
+
+    def work(self, operation: Operation) -> int:
+        return super().work(operation) if operation in self._needed else 0
+
+    def steps(self, operation: Operation) -> list[Step]:
+        def count(frame: Frame) -> None:
+            self.runs[operation] += len(frame.blocks)
+
+        if operation.name == "for" and self._is_plain_loop(operation):
+            return [self._count_trips(operation)]
+        own = super().steps(operation) if operation in self._needed else []
+        return [count, *own] if operation in self._counted else own
+
+    def _holds_counted(self, operation: Operation) -> bool:
+        return any(not self._counted.isdisjoint(region.walk()) for region in operation.regions)
+
+    def _is_plain_loop(self, loop: Operation) -> bool:
+        """Every trip runs the same counted operations, and nothing that is needed comes of them."""
+        inner = loop.regions[0].operations[:-1]
+        branches = any(self._holds_counted(op) or (op.regions and op in self._needed) for op in inner)
+        return not branches and self._needed.isdisjoint(loop.results)
+
+    def _count_trips(self, loop: Operation) -> Step:
+        inner = self._counted.intersection(loop.regions[0].operations)
+        signed = not loop.attributes.get("unsigned")
+
+        def count(frame: Frame) -> None:
+            start, stop, stride = (
+                integers(frame.values[value.slot], value.tile.element, signed).astype(np.int64)
+                for value in loop.operands[:3]
+            )
+            trips = np.maximum(-((start - stop) // np.maximum(stride, 1)), 0)
+            self.runs.update(dict.fromkeys(inner, int(frame.spread(trips, ()).sum())))
+
+        return count
+
+
 def _count_runs(program: Program, inputs: Inputs, job: Job | None) -> Counter[Operation]:
     entry = read_entry(program.bytecode, program.symbol)
-    flow, runs = Flow(entry), Counter[Operation]()
-    counted = set(flow.named(LOADS | WRITES | PRODUCTS))
-    controls = [op for op in flow.operations if any(not counted.isdisjoint(r.walk()) for r in op.regions)]
-    needed = flow.slice(controls)
-
-    class Counting(Compiler):
-        def work(self, operation: Operation) -> int:
-            return super().work(operation) if operation in needed else 0
-
-        def steps(self, operation: Operation) -> list[Step]:
-            def count(frame: Frame) -> None:
-                runs[operation] += len(frame.blocks)
-
-            return [
-                *[count] * (operation in counted),
-                *(super().steps(operation) if operation in needed else ()),
-            ]
-
     scalars = {
         value: scalar_value(binding, value.tile.element)
         for value, binding in bind(entry, program).items()
         if isinstance(binding, Scalar)
     }
-    computed = (op for op in flow.operations if op in needed and op.results and not op.regions)
-    widest = max(map(tile_size, computed), default=1)
-    interpreter, run = Interpreter(program), Run(program.grid, _LIMITS, job)
+    counting, interpreter = _Counting(entry, scalars), Interpreter(program)
+    run = Run(program.grid, _LIMITS, job)
     run.memory = interpreter._memory(inputs)
-    batches = interpreter._batches(None, _BATCH_ELEMENTS // widest + 1)
-    interpreter._execute(Counting(entry, scalars, needed | counted), run, batches)
-    return runs
+    interpreter._execute(counting, run, interpreter._batches(None, _BATCH_ELEMENTS // counting.widest + 1))
+    return counting.runs

@@ -29,6 +29,7 @@ from workbench.verify.data import named_arrays
 from workbench.verify.memory import Memory
 
 _MOST_RESIZED = 7
+_LARGEST_SIZE = 1 << 16
 # Elements in the largest tile of a kernel that is bound by memory.
 _GOOD_TILES = (1024, 2048, 4096)
 # The sides of a product's result, and the depth of one step.
@@ -69,7 +70,7 @@ class Resizer:
             parameter.name: value
             for parameter in facts.parameters
             if parameter.constant and type(value := launch.args[parameter.name]) is int
-            if value > 0 and value.bit_count() == 1
+            if 0 < value <= _LARGEST_SIZE and value.bit_count() == 1
         }
         self._census = take_census(self._original, self._inputs)
         self._known: dict[tuple[tuple[str, int], ...], Resized | None] = {}
@@ -124,7 +125,7 @@ class Resizer:
         asks = any(op.name == "get_num_tile_blocks" for op in _operations(resized.original))
         for factor in (2, 4) if asks and x * y * z <= _MOST_PERSISTENT_BLOCKS else ():
             wider = _on_grid(resized, (factor * x, y, z))
-            if self._does_the_same_work(wider.original):
+            if self._does_the_same_work(wider.original, in_other_steps=False):
                 yield wider
 
     def _resized(self, sizes: Sizes) -> Resized | None:
@@ -162,19 +163,26 @@ class Resizer:
         yield old
         lengths = {extent for spec in named_arrays(launch).values() for extent in spec.shape}
         lengths |= {value for value in self._launch.args.values() if type(value) is int}
-        grid = list(old)
+        # An axis whose formula has a tile size in it has had its say.
+        explained = [
+            axis
+            for axis, formula in enumerate(self._formulas.grid)
+            if any(part.op == "param" and part.name in self._constants for part in formula.walk())
+        ]
+        grid, axes = list(old), [axis for axis in range(3) if old[axis] > 1 and axis not in explained]
         for name, value in changed:
-            counts = ((axis, n) for axis in range(3) for n in sorted(lengths) if old[axis] > 1)
-            for axis, length in counts:
+            for axis, length in itertools.product(axes, sorted(lengths)):
                 if grid[axis] == old[axis] == -(-length // self._constants[name]):
                     grid[axis] = -(-length // value)
                     break
         yield grid[0], grid[1], grid[2]
 
-    def _does_the_same_work(self, original: Program) -> bool:
+    def _does_the_same_work(self, original: Program, in_other_steps: bool = True) -> bool:
         """Padding, masks and reuse move the counts a little; a wrong size halves or doubles one."""
         before, after = self._census, take_census(original, self._inputs)
-        return bool(before and after and all(map(_near, _work(before), _work(after))))
+        if not (before and after) or (in_other_steps and before.accesses == after.accesses):
+            return False
+        return all(map(_near, _work(before), _work(after)))
 
 
 def _work(census: Census) -> tuple[int, int]:
