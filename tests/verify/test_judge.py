@@ -9,7 +9,7 @@ import pytest
 
 from workbench.errors import Place
 from workbench.gpu import launcher_tests
-from workbench.gpu.cases import Interval, Outcome, Timing
+from workbench.gpu.cases import GpuWork, Interval, Outcome, Timing
 from workbench.gpu.host import RESULTS_FORMAT
 from workbench.jobs import Cancelled, CheckChanged, Diagnostic, Job
 from workbench.kernels.records import ArraySpec, Fill, Launch
@@ -263,6 +263,16 @@ def test_what_a_gpu_found_decides_with_the_cpu(with_results, gpu, launcher, verd
     report = with_results(Outcome(gpu, "why"), Outcome(launcher, "why"))
     assert (report.verdict, (report.checks["gpu"], report.checks["launcher"])) == (verdict, checks)
     assert "why" in report.message + "".join(report.warnings)
+
+
+def test_the_launcher_s_tests_need_no_cubins(twin, twin_loader, toolchain):
+    def written(**options):
+        tools = {"loader": twin_loader, "toolchain": toolchain}
+        cases = gpu_cases(twin("difference"), [launch_of(b=Fill(constant=1.0))], RUST, **tools, **options)
+        return launcher_tests.generate(GpuWork("", RUST, cases), toolchain).files("difference")
+
+    assert written(launcher_only=True) == written()
+    assert '"program": 0' in written()["tests/cases.json"]
 
 
 def test_results_for_other_code_count_for_nothing(with_results):

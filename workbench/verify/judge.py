@@ -70,21 +70,28 @@ def gpu_cases(
     toolchain: Toolchain,
     options: Options | None = None,
     job: Job | None = None,
+    launcher_only: bool = False,
 ) -> tuple[GpuCase, ...]:
-    """What `judge` would ask of a GPU of each architecture, times included. Nothing for a port that fails."""
+    """What `judge` would ask of a GPU of each architecture, times included. Nothing for a port that fails.
+
+    The launcher's tests take only the given launches and assemble for themselves, so `launcher_only` cases
+    have no cubins.
+    """
     options = replace(options or Options(), device="cpu", results=None)
     cases: list[GpuCase] = []
     for arch in options.archs or (DEFAULT_ARCH,):
         session = Session(
             facts, rust, loader, toolchain, _NO_LINES, replace(options, archs=(arch,)), job or Job()
         )
-        judged = examine(session, launches)
+        judged = examine(session, launches, derive=not launcher_only)
         if not session.has_failed:
-            cases += [case for _, case in on_gpu.prepare(session, judged.given, judged.derived, timed=True)]
+            for_gpu = not launcher_only
+            work = on_gpu.prepare(session, judged.given, judged.derived, timed=for_gpu, assemble=for_gpu)
+            cases += [case for _, case in work]
     return tuple(cases)
 
 
-def examine(session: Session, launches: Sequence[Launch]) -> Judgement:
+def examine(session: Session, launches: Sequence[Launch], derive: bool = True) -> Judgement:
     started, options = time.monotonic(), session.options
     gpu = on_gpu.choose_gpu(options)
     archs = [gpu.device.arch] if gpu else []
@@ -97,7 +104,7 @@ def examine(session: Session, launches: Sequence[Launch]) -> Judgement:
     build = compiling.run_cargo(session, given)
     derived: list[Trial] = []
     if build.ok:
-        derived = _check_launches(session, given, build)
+        derived = _check_launches(session, given, build, derive)
     else:
         for trial in given:
             trial.conclude("failed", "the port does not build")
@@ -112,7 +119,7 @@ def examine(session: Session, launches: Sequence[Launch]) -> Judgement:
     return Judgement(replace(report, seconds=time.monotonic() - started, stamp=stamp), given, derived)
 
 
-def _check_launches(session: Session, given: Sequence[Trial], build: Build) -> list[Trial]:
+def _check_launches(session: Session, given: Sequence[Trial], build: Build, derive: bool) -> list[Trial]:
     """Lowers, assembles and runs the given launches, smallest first. Gives the derived ones."""
     planned: _Planned = sorted(zip(given, build.plans, strict=True), key=lambda pair: pair[0].elements)
     smallest = planned[0][0] if planned else None
@@ -122,8 +129,8 @@ def _check_launches(session: Session, given: Sequence[Trial], build: Build) -> l
             planned = planned[1:]
     with _wave(session, planned, smallest):
         started = time.monotonic()
-        derived = [] if session.has_failed else list(judge_auto(session, given, build))
-        derived += [] if session.has_failed else probe(session, given)
+        derived = list(judge_auto(session, given, build)) if derive and not session.has_failed else []
+        derived += probe(session, given) if derive and not session.has_failed else []
         session.cpu_seconds += time.monotonic() - started
     session.settle("cpu", "passed" if any(trial.report.share for trial in given) else "skipped")
     return derived

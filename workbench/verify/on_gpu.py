@@ -38,7 +38,9 @@ def no_gpu(reason: str) -> ToolchainError:
     return ToolchainError(f"No GPU can be used: {reason}.", advice)
 
 
-def prepare(session: Session, given: Sequence[Trial], derived: Sequence[Trial], timed: bool) -> Work:
+def prepare(
+    session: Session, given: Sequence[Trial], derived: Sequence[Trial], timed: bool, assemble: bool = True
+) -> Work:
     """The given launches, and the first that varies their constant inputs, with poison in the outputs."""
     chosen = sorted((trial for trial in given if trial.comparable), key=lambda trial: trial.elements)
     chosen = [trial for trial in chosen if trial.report.message != LEFT_OUT]
@@ -49,7 +51,7 @@ def prepare(session: Session, given: Sequence[Trial], derived: Sequence[Trial], 
         assert trial.original and trial.port
         try:
             cubins = [
-                session.toolchain.assemble(side.bytecode, arch, session.job)
+                session.toolchain.assemble(side.bytecode, arch, session.job) if assemble else b""
                 for side in (trial.original, trial.port)
             ]
         except AssemblerError as error:

@@ -121,7 +121,13 @@ def check_options(workspace: Workspace, status: KernelStatus, depth: Depth) -> O
 
 
 def gpu_work(
-    workspace: Workspace, status: KernelStatus, launches: Sequence[Launch], job: Job, arch: str | None = None
+    workspace: Workspace,
+    status: KernelStatus,
+    launches: Sequence[Launch],
+    job: Job,
+    arch: str | None = None,
+    *,
+    launcher_only: bool = False,
 ) -> GpuWork:
     """What a GPU of `arch`, or of the workspace's, would be asked; nothing if the port fails on the CPU."""
     from workbench.verify.judge import gpu_cases
@@ -137,6 +143,7 @@ def gpu_work(
         toolchain=workspace.toolchain,
         options=replace(options, archs=(arch,)) if arch else options,
         job=job,
+        launcher_only=launcher_only,
     )
     return GpuWork(status.kernel, rust, cases)
 
@@ -145,7 +152,7 @@ def write_tests(workspace: Workspace, status: KernelStatus, launches: Sequence[L
     """Gives the crate its `cargo test`, which runs the real launcher on a GPU."""
     from workbench.gpu.launcher_tests import write_kernel_tests
 
-    work = gpu_work(workspace, status, launches, Job(stop=job.stop))
+    work = gpu_work(workspace, status, launches, Job(stop=job.stop), launcher_only=True)
     crate = status.snapshot.layout.crate
     try:
         write_kernel_tests(crate, work.rust, work.cases, workspace.toolchain)
