@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from workbench.gpu.cases import GpuCase, Interval, Timing
-from workbench.kernels.records import Grid
+from workbench.kernels.records import Grid, Launch
 from workbench.tileir.program import Program
 from workbench.tune.stencil import Hints, Stencil
 
@@ -56,11 +56,13 @@ class Side:
 class Space:
     """All that can be tried for one launch. `ports` begins with the launch's own tiling.
 
+    `varied` is the launch with random values in place of its constant inputs, which could hide a wrong size.
     `cubins` were assembled ahead, and go by the digest of their bytecode.
     """
 
     kernel: str
     case: GpuCase
+    varied: Launch
     ports: Mapping[Tiling, Side]
     originals: Mapping[Tiling, Side]
     cubins: Mapping[str, bytes] = field(default_factory=dict)

@@ -10,7 +10,6 @@ from workbench.jobs import Job
 from workbench.tune import tuning
 from workbench.tune.report import Tuned
 from workbench.workspace import review
-from workbench.workspace.judging import launches_of
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.steps import Run
 from workbench.workspace.workspace import Workspace
@@ -28,9 +27,8 @@ def tune_timed(
     timed = [status for status in statuses if status.verdict == "passed" and status.report.timing]
 
     def subjects(arch: str) -> list[tuning.Subject]:
-        launches = (launches_of(status, runs[status.kernel].launches) for status in timed)
-        pairs = zip(timed, launches, strict=True)
-        return [subject for pair in pairs for subject in tuning.subjects_of(workspace, *pair, job, arch)]
+        found = (tuning.subjects_of(workspace, each, runs[each.kernel], arch, job) for each in timed)
+        return [subject for subjects in found for subject in subjects]
 
     if results:
         found = tuning.take_results(results, workspace, subjects(read_results(results).device.arch), job)

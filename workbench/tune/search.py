@@ -178,8 +178,20 @@ def _final(climb: _Climb, python_tuned: Entrant | None, track: Track, job: Job) 
     gain = Interval.of_ratio(before.times, after.times)
     if gain.median < WORTHWHILE or gain.low <= 1:
         return Searched(climb.tried, None, climb.message)
+    if climb.best.tiling != climb.space.start.tiling and not _holds_on_other_inputs(climb, track, job):
+        return Searched(climb.tried, None, "the fastest tile sizes gave other results on varied inputs")
     key = dataclasses.replace(case, port=climb.leader.program, port_cubin=climb.leader.cubin).key
     timing = Timing.of(python.times, after.times, case.size)
     python_gain = next((Interval.of_ratio(python.times, lap.times) for lap in rest if lap.agrees), None)
     winner = Winner(climb.best, key, after.bit_equal, timing, gain, python_gain)
     return Searched(climb.tried, winner, climb.message)
+
+
+def _holds_on_other_inputs(climb: _Climb, track: Track, job: Job) -> bool:
+    """Where the untuned port disagrees too, the inputs are to blame."""
+    space = climb.space
+    if space.varied == space.case.launch:
+        return True
+    heat = Heat(dataclasses.replace(space.case, launch=space.varied), (climb.incumbent, climb.leader), True)
+    laps = track.race(heat, job)
+    return not isinstance(laps, str) and bool(laps[1].agrees or not laps[0].agrees)

@@ -19,6 +19,7 @@ from workbench.tune.candidates import Side, Space
 from workbench.tune.cutting import cut_stencil
 from workbench.tune.stencil import Stencil
 from workbench.tune.tilings import Resizer, host_formulas
+from workbench.verify.biting import varied
 
 _MOST_CARRIED = 24
 
@@ -49,7 +50,7 @@ def make_space(
         if isinstance(port, Program):
             ports[tiling] = _side(port, cut_stencil(port, arch, sites.reach))
             originals[tiling] = _side(resized.original, cut_stencil(resized.original, arch))
-    return Space(facts.kernel, case.without_bytecode(), ports, originals)
+    return Space(facts.kernel, case.without_bytecode(), varied(launch, launch.args), ports, originals)
 
 
 def with_cubins(space: Space, seconds: float, toolchain: Toolchain, job: Job) -> Space:

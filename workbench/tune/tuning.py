@@ -26,6 +26,7 @@ from workbench.workspace import review
 from workbench.workspace.judging import Depth, gpu_work, judge_rust, launches_of
 from workbench.workspace.options import TUNE_SECONDS
 from workbench.workspace.status import KernelStatus
+from workbench.workspace.steps import Run
 from workbench.workspace.stored import Proposal
 from workbench.workspace.workspace import Workspace
 
@@ -40,19 +41,19 @@ _OTHER_CODE = "built from the diff, the port is not the code that was timed; tim
 
 @dataclass(frozen=True)
 class Subject:
-    """A port that has passed on `launches`, and the one of them that is timed."""
+    """A port that has passed on `launches`, and the one of them that is timed. `derive` is the checks'."""
 
     status: KernelStatus
     launches: Sequence[Launch]
     case: GpuCase
+    derive: bool = True
 
 
-def subjects_of(
-    workspace: Workspace, status: KernelStatus, launches: Sequence[Launch], job: Job, arch: str | None = None
-) -> list[Subject]:
-    """One for `arch`, or else for each of the workspace's architectures; none if the port fails."""
-    cases = gpu_work(workspace, status, launches, Job(stop=job.stop), arch).cases
-    return [Subject(status, launches, case) for case in cases if case.timed]
+def subjects_of(workspace: Workspace, status: KernelStatus, run: Run, arch: str, job: Job) -> list[Subject]:
+    """The one for the largest launch of `run`; none if the port fails."""
+    launches, derive = launches_of(status, run.launches), run.depth.derive
+    cases = gpu_work(workspace, status, launches, Job(stop=job.stop), arch, derive=derive).cases
+    return [Subject(status, launches, case, derive) for case in cases if case.timed]
 
 
 def make_spaces(
@@ -99,7 +100,7 @@ def tune_kernel(workspace: Workspace, kernel: str, job: Job) -> str:
     workspace.analyse(kernel, job)
     status = workspace.status(kernel)
     has_rust = status.snapshot.rust is not None
-    subjects = subjects_of(workspace, status, launches_of(status), job, gpu.device.arch) if has_rust else []
+    subjects = subjects_of(workspace, status, Run(), gpu.device.arch, job) if has_rust else []
     for _, tuned in tune_on(gpu, workspace, subjects, TUNE_SECONDS, job):
         for line in tuned.describe():
             job.say("gpu", line)
@@ -153,7 +154,8 @@ def _offer(
 ) -> Tuned:
     status, settings = subject.status, describe_settings(winner.candidate)
     rust = tuned_rust(workspace, subject, winner, tuned.device, job)
-    report = judge_rust(workspace, status, subject.launches, Depth(timing=True, results=results), job, rust)
+    depth = Depth(timing=True, results=results, derive=subject.derive)
+    report = judge_rust(workspace, status, subject.launches, depth, job, rust)
     if report.verdict != "passed":
         return replace(tuned, message=f"the Rust with {settings} did not pass: {report.message}")
     before, after = ((text or "").splitlines(keepends=True) for text in (status.snapshot.rust, rust))

@@ -104,7 +104,7 @@ def examine(session: Session, launches: Sequence[Launch], derive: bool = True) -
     build = compiling.run_cargo(session, given)
     derived: list[Trial] = []
     if build.ok:
-        derived = _check_launches(session, given, build, derive)
+        derived = _check_launches(session, given, build, derive and options.derive)
     else:
         for trial in given:
             trial.conclude("failed", "the port does not build")

@@ -13,6 +13,7 @@ class Options:
 
     `widen` multiplies every floating-point bound. Only a person may set it, and the verdict then says so.
     `reproducers` is the folder for input on which one of NVIDIA's tools broke.
+    Without `derive` only the given launches run: that is for timing a port which has passed in full.
     """
 
     device: Device = "auto"
@@ -24,3 +25,4 @@ class Options:
     seed: int = 0
     widen: float = 1.0
     reproducers: Path | None = None
+    derive: bool = True

@@ -108,7 +108,7 @@ def bench(
     """Tunes too if there is a budget for that, or if `results` are those of a bundle that tuned."""
     from workbench.gpu.results import read_results
 
-    runs, outcome = plan_runs(workspace, patterns, launch_files, Depth(timing=True, results=results))
+    runs, outcome = _plan_timing(workspace, patterns, launch_files, Depth(timing=True, results=results))
     _run_all(workspace, runs, outcome, listener, on_done)
     if not any(status.report.timing for status in outcome.statuses):
         advice = "Timing needs a GPU: run there, set gpu_prefix, or use `tileport bundle` and then --results."
@@ -141,7 +141,7 @@ def bundle(
         raise BadInput(
             "No file can be written here.", "Give -o a file in a folder that exists.", Place(str(output))
         )
-    runs, outcome = plan_runs(workspace, patterns, launch_files, Depth())
+    runs, outcome = _plan_timing(workspace, patterns, launch_files, Depth())
     _run_all(
         workspace,
         {kernel: replace(run, reuse=True) for kernel, run in runs.items()},
@@ -152,9 +152,10 @@ def bundle(
     work, subjects = [], []
     for status in outcome.statuses:
         if status.checks["cpu"] != "failed" and status.checks["assemble"] == "passed":
-            launches = launches_of(status, runs[status.kernel].launches)
-            work.append(gpu_work(workspace, status, launches, Job()))
-            subjects += [Subject(status, launches, case) for case in work[-1].cases if case.timed]
+            run = runs[status.kernel]
+            launches, derive = launches_of(status, run.launches), run.depth.derive
+            work.append(gpu_work(workspace, status, launches, Job(), derive=derive))
+            subjects += [Subject(status, launches, case, derive) for case in work[-1].cases if case.timed]
     if packed := [each for each in work if each.cases]:
         job, tuning = Job(partial(listener, "")), NO_TUNING
         if tune_seconds:
@@ -225,6 +226,20 @@ def plan_runs(
             "Add their kernels with `tileport port --launches FILE`.",
             Place(str(launch_files[0])),
         )
+    return runs, outcome
+
+
+def _plan_timing(
+    workspace: Workspace, patterns: Sequence[str], launch_files: Sequence[Path], depth: Depth
+) -> tuple[dict[str, Run], Outcome]:
+    """Launches that are given for timing are large, so none is derived from them once the port has passed."""
+    runs, outcome = plan_runs(workspace, patterns, launch_files, depth)
+    for kernel, run in runs.items() if launch_files else ():
+        with contextlib.suppress(TileportError):
+            workspace.analyse(kernel)
+            status = workspace.status(kernel)
+            if status.verdict == "passed" and not status.report.quick:
+                runs[kernel] = replace(run, depth=replace(depth, derive=False))
     return runs, outcome
 
 

@@ -29,6 +29,7 @@ class Depth:
     quick: bool = False
     timing: bool = False
     results: Path | None = None
+    derive: bool = True
 
 
 def launches_of(status: KernelStatus, stand_ins: Sequence[Launch] | None = None) -> list[Launch]:
@@ -115,6 +116,7 @@ def check_options(workspace: Workspace, status: KernelStatus, depth: Depth) -> O
         quick=depth.quick,
         timing=depth.timing,
         results=depth.results,
+        derive=depth.derive,
         widen=asked.widen,
         reproducers=status.snapshot.layout.reproducers,
     )
@@ -128,13 +130,14 @@ def gpu_work(
     arch: str | None = None,
     *,
     launcher_only: bool = False,
+    derive: bool = True,
 ) -> GpuWork:
     """What a GPU of `arch`, or of the workspace's, would be asked; nothing if the port fails on the CPU."""
     from workbench.verify.judge import gpu_cases
 
     rust = status.snapshot.rust
     assert status.facts is not None and rust is not None
-    options = check_options(workspace, status, Depth())
+    options = check_options(workspace, status, Depth(derive=derive))
     cases = gpu_cases(
         status.facts,
         launches,
