@@ -40,7 +40,54 @@ class Symbol:
     name: str
 
 
-Resolved = Symbol | bool | int | float | str | None | tuple["Resolved", ...]
+@dataclass(frozen=True)
+class Member(Symbol):
+    """A member of one of the user's enums."""
+
+    value: "Resolved"
+
+
+@dataclass(frozen=True)
+class TypedNumber:
+    """A NumPy scalar, which keeps its type in a kernel. `dtype` is cuda.tile's name for that."""
+
+    dtype: str
+    value: bool | int | float
+
+
+@dataclass(frozen=True)
+class Class:
+    """A frozen dataclass, or an enum, which has no `fields`. `properties` maps a name to its getter."""
+
+    name: str
+    is_enum: bool = False
+    fields: tuple[str, ...] = ()
+    keyword_only: tuple[str, ...] = ()
+    defaults: Mapping[str, "Resolved"] = field(default_factory=dict, compare=False)
+    members: Mapping[str, "Resolved"] = field(default_factory=dict, compare=False)
+    properties: Mapping[str, "Resolved"] = field(default_factory=dict, compare=False)
+
+
+@dataclass(frozen=True)
+class Instance:
+    """A dataclass's instance or, with no `cls`, a dictionary."""
+
+    cls: Class | None
+    keys: tuple["Resolved", ...]
+    values: tuple["Resolved", ...]
+
+
+@dataclass(frozen=True)
+class BoundMethod:
+    receiver: "Resolved"
+    function: "Resolved"
+
+
+Resolved = (
+    (Symbol | TypedNumber | Class | Instance | BoundMethod)
+    | (bool | int | float | str | None)
+    | tuple["Resolved", ...]
+)
 
 
 @dataclass(frozen=True)

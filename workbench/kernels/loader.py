@@ -4,14 +4,26 @@ import base64
 import os
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from workbench import processes
 from workbench.errors import BadInput
 from workbench.jobs import Job
-from workbench.kernels.facts import Function, KernelFacts, KernelRef, Parameter, Resolved, Symbol
+from workbench.kernels.facts import (
+    BoundMethod,
+    Class,
+    Function,
+    Instance,
+    KernelFacts,
+    KernelRef,
+    Member,
+    Parameter,
+    Resolved,
+    Symbol,
+    TypedNumber,
+)
 from workbench.kernels.finder import Finder
 from workbench.kernels.problems import OriginalFails, Problem
 from workbench.kernels.records import Launch
@@ -22,6 +34,10 @@ from workbench.tileir.program import Program
 
 __all__ = ["KernelLoader", "KernelRef", "OriginalFails", "Problem", "default_python"]
 
+_FORMS: dict[str, Callable[..., Resolved]] = {
+    **{"symbol": Symbol, "member": Member, "number": TypedNumber},
+    **{"class": Class, "instance": Instance, "method": BoundMethod},
+}
 _HAS_CUDA_TILE = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('cuda.tile'))"
 
 
@@ -112,4 +128,10 @@ def _resolve_all(values: dict[str, Any]) -> dict[str, Any]:
 def _resolve(value: Any) -> Resolved:
     if isinstance(value, list):
         return tuple(map(_resolve, value))
-    return Symbol(**value) if isinstance(value, dict) else value
+    if not isinstance(value, dict):
+        return cast(Resolved, value)
+    parts: dict[str, Any] = {
+        key: _resolve_all(part) if key in ("defaults", "members", "properties") else _resolve(part)
+        for key, part in value.items()
+    }
+    return _FORMS[parts.pop("form", "symbol")](**parts)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from workbench.kernels.facts import Class, Symbol
 from workbench.translate import dtypes, symbols
 from workbench.translate.builder import Builder
 from workbench.translate.operands import (
@@ -16,10 +17,11 @@ from workbench.translate.operands import (
     is_float,
     operand,
     shape_of,
+    typed_constant,
 )
 from workbench.translate.symbols import BOOL, COMPARISONS, F32, I32, Sym, known
 from workbench.translate.tree import Op, Type
-from workbench.translate.values import Const, Value
+from workbench.translate.values import YES, Const, Record, Value
 
 BITWISE = ("bitand", "bitor", "bitxor")
 # The tile compiler folds these on integer constants, so the kernel can spell them out as Python does.
@@ -43,10 +45,25 @@ def fold(b: Builder, name: str, *args: Const) -> Const:
         sym = symbols.apply(name, *(arg.sym for arg in args))
     except (ArithmeticError, TypeError, ValueError) as error:
         raise b.refuse(f"this constant cannot be computed: {error}") from None
+    if sym.kind == "int" and not sym.known and _outgrows_32_bits(b, sym):
+        return Const(b.concrete(sym, "a constant beyond 32 bits"))
     if sym.known or name not in _FOLDED_IN_KERNEL or any(dtype_of(arg) != I32 for arg in args):
         return Const(sym)
     result = Const(sym)
     return Const(sym, Op(name, [in_kernel(arg) for arg in args], Type(dtype_of(result)), {"constant": True}))
+
+
+def _outgrows_32_bits(b: Builder, sym: Sym) -> bool:
+    """Python's constants have any size, but const generics and the launcher's integers are `i32`."""
+    if any(arg.known and dtype_of(Const(arg)) not in (BOOL, I32) for arg in sym.args):
+        return True
+    if sym.op not in ("add", "sub", "mul", "shl", "pow"):
+        return False
+    too_large = symbols.apply("ge", symbols.apply("abs", symbols.apply("float", sym)), known(2.0**31))
+    if not any(symbols.holds(symbols.all_of([*b.path, too_large]), each) for each in b.variant.launches):
+        return False
+    # The launcher can tell a product that fits, so those launches keep their general entry.
+    return sym.op in ("shl", "pow") or bool(b.concrete(too_large, "whether a constant fits 32 bits").value)
 
 
 def binary(b: Builder, name: str, left: Value, right: Value, **options: Any) -> Operand:
@@ -55,7 +72,7 @@ def binary(b: Builder, name: str, left: Value, right: Value, **options: Any) -> 
     if isinstance(x, Const) and isinstance(y, Const):
         return (
             fold(b, name, _as_stored(x), _as_stored(y))
-            if x.sym.known and y.sym.known
+            if x.sym.known and y.sym.known and not b.is_static
             else fold(b, name, x, y)
         )
     shape = common_shape(b, shape_of(x), shape_of(y))
@@ -124,6 +141,12 @@ def truth(b: Builder, value: Value) -> Operand:
     """Python's `bool(value)`."""
     if value is None or isinstance(value, str | tuple):
         return Const(known(bool(value)))
+    if isinstance(value, Record) and not value.cls:
+        return Const(known(bool(value.keys)))
+    if isinstance(value, Symbol | Class | Record) or (isinstance(value, Const) and value.sym.kind == "dtype"):
+        return YES
+    if isinstance(value, Op) and (sym := typed_constant(value)) and sym.known:
+        return Const(known(bool(sym.value)))
     x = operand(b, value)
     if isinstance(x, Const):
         zero = known(0.0) if x.sym.kind == "float" else symbols.ZERO

@@ -9,9 +9,10 @@ from workbench.kernels.facts import KernelFacts
 from workbench.translate import symbols
 from workbench.translate.symbols import Sym, all_of, known, negate
 from workbench.translate.tree import Block, Op, Set, Var, read
-from workbench.translate.values import Value
+from workbench.translate.values import Const, Value, parts_of
 from workbench.translate.variants import Split, Variant
 
+MAX_RANK = 6
 REWRITE = "Rewrite this line, write the Rust by hand, or set a model to draft it."
 
 
@@ -48,7 +49,10 @@ class Builder:
     # The conditions on constants that hold on the way to the current line.
     path: list[Sym] = field(default_factory=list)
     findings: Findings = field(default_factory=Findings)
-    depth: int = 0
+    # The functions that are being evaluated, by their keys or their nodes.
+    calling: list[object] = field(default_factory=list)
+    # Inside `static_eval` and its kin, where expressions have Python's own meaning.
+    is_static: bool = False
     inside_fixed_loop: bool = False
 
     def refuse(self, cause: str, next_step: str = REWRITE) -> Unsupported:
@@ -81,6 +85,9 @@ class Builder:
             self.block, self.path, self.place, self.inside_fixed_loop = outer
 
     def emit(self, value: Op, *targets: Var) -> None:
+        if (rank := max(len(op.shape) for op in value.walk())) > MAX_RANK:
+            cause = f"this needs a tile of rank {rank}; cutile's have at most {MAX_RANK}"
+            raise self.refuse(cause, "Merge some axes with reshape.")
         self.block.append(Set(self.place, list(targets), value))
 
     def bind(self, value: Op, name: str) -> Op:
@@ -113,6 +120,15 @@ class Builder:
             if condition.args[0] == condition.args[1] or not left & right:
                 return bool(left & right) == (condition.op == "eq")
         return None
+
+    def pin(self, value: Value, purpose: str) -> None:
+        """Fixes each constant that the value, or a tile's shape in it, depends on."""
+        for sym in (value.sym,) if isinstance(value, Const) else value.shape if isinstance(value, Op) else ():
+            if sym.kind != "dtype":
+                for leaf in (part for part in sym.walk() if part.op in symbols.LEAF_TEXT):
+                    self.concrete(leaf, purpose)
+        for part in parts_of(value).values():
+            self.pin(part, purpose)
 
     def concrete(self, sym: Sym, purpose: str) -> Sym:
         """The value itself, at the price of an entry for each value that the launches give."""

@@ -25,6 +25,10 @@ FROM_RECORD = {**FROM_PYTHON, "bool": "bool", "float4_e2m1fn_x2": "f4e2m1fnx2"}
 BOOLEAN, INTEGER, FLOAT = range(3)
 
 
+def python_name(dtype: str) -> str:
+    return next(name for name, rust in FROM_RECORD.items() if rust == dtype)
+
+
 def category(dtype: str) -> int:
     return BOOLEAN if dtype == "bool" else INTEGER if dtype in SIGNED + UNSIGNED else FLOAT
 

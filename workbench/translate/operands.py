@@ -7,7 +7,7 @@ from workbench.kernels.facts import Symbol
 from workbench.translate import dtypes, symbols
 from workbench.translate.builder import Builder
 from workbench.translate.symbols import BOOL, F32, I32, I64, ONE, Sym, known, possible
-from workbench.translate.tree import Op, Shape, Type
+from workbench.translate.tree import Op, Shape, Type, Var, read
 from workbench.translate.values import Const, Value, describe
 from workbench.translate.variants import Split
 
@@ -27,7 +27,42 @@ def tile(b: Builder, value: Value) -> Op:
     return value if isinstance(value, Op) else cast(b, value, dtype_of(value))
 
 
+def typed_constant(op: Op) -> Sym | None:
+    """The value of a typed scalar that Python knows at compile time, such as `ct.int32(4)`."""
+    if op.shape or not op.dtype.known or is_float(op.dtype):
+        return None
+    if op.name == "var":
+        return op.options.get("known")
+    if op.name in ("literal", "named", "generic"):
+        return op.options.get("sym") or known(op.options["value"])
+    args = [sym for arg in op.args if (sym := typed_constant(arg))]
+    if len(args) < len(op.args) or op.name not in ("cast", *symbols.FUNCTIONS):
+        return None
+    try:
+        result = args[0] if op.name == "cast" else symbols.apply(op.name, *args)
+    except (ArithmeticError, TypeError, ValueError):
+        return None
+    # A value that may have wrapped around is left to the kernel.
+    if result.kind == "bool" or op.dtype == BOOL:
+        return result if result.kind == "bool" and op.dtype == BOOL and op.name != "invert" else None
+    fits = (
+        0 <= result.value < 2 ** (dtypes.bits(op.dtype.value) - 1) if result.known else op.dtype in (I32, I64)
+    )
+    return result if fits else None
+
+
+def read_as(var: Var, like: Op) -> Op:
+    """A read of the variable that `like` was put into, with what is known about that."""
+    op = read(var)
+    op.loose_when = like.loose_when
+    if sym := typed_constant(like):
+        op.options["known"] = sym
+    return op
+
+
 def constant(b: Builder, value: Value, purpose: str) -> Sym:
+    if isinstance(value, Op) and (sym := typed_constant(value)):
+        return sym
     if not isinstance(value, Const):
         raise b.refuse(f"{purpose} must be a constant, not {describe(value)}")
     return value.sym
@@ -119,6 +154,7 @@ def cast(b: Builder, value: Operand, dtype: Sym, rounding: str | None = None) ->
     if value.dtype == dtype:
         return value
     if dtype == BOOL and not is_float(value.dtype):
+        value = cast(b, value, I32) if value.dtype.value in ("i16", "u16") else value
         return Op("ne", [value, broadcast(literal(0, value.dtype), value.shape)], Type(BOOL, value.shape))
     return Op("cast", [value], Type(dtype, value.shape), {"rounding": rounding})
 
@@ -212,9 +248,8 @@ def _promote(b: Builder, left: Sym, right: Sym, loose: tuple[bool, bool]) -> Sym
         return generic if fixed.value in ("f16", "bf16") else fixed
     # Of `promote(a, b)` and `promote(a, c)`, it is `b` and `c` that meet.
     leaves = [{part for part in each.walk() if part.op == "dtype_of"} for each in (left, right)]
-    for own, other in product(
-        *(sorted(each, key=str) for each in (leaves[0] - leaves[1], leaves[1] - leaves[0]))
-    ):
+    unshared = [sorted(each - set.intersection(*leaves), key=str) for each in leaves]
+    for own, other in product(*unshared):
         b.variant.tie(own, other)
     return symbols.apply(
         "promote", *sorted((left, right), key=lambda each: (each.op != "promote", str(each)))

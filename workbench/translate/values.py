@@ -1,11 +1,12 @@
 """What a Python expression can evaluate to during translation."""
 
 import ast
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 from workbench.errors import Unsupported
-from workbench.kernels.facts import Symbol
+from workbench.kernels.facts import Class, Symbol
 from workbench.translate.symbols import Plain, Sym, known
 from workbench.translate.tree import Op, Shape, Var
 
@@ -33,13 +34,30 @@ class Array:
     derived: bool = False
     # For a slice: the array whose strides it has, and each axis and start on the way from that one.
     whole: "Array | None" = None
-    starts: tuple[tuple[int, Var], ...] = ()
+    # A start with no axis counts elements.
+    starts: tuple[tuple[int | None, Var], ...] = ()
+    # For an item of a list: the list, and the variable that holds the index.
+    item_of: "tuple[ArrayList, Var] | None" = None
 
 
 @dataclass(frozen=True)
 class ArrayList:
     origin: str
     var: Var
+
+
+@dataclass(frozen=True)
+class Picked:
+    """An array that left a run-time branch or a loop. cutile cannot carry one, so each use makes it anew.
+
+    `source` is the position among the kernel's parameters of the one of `sources` that it is. `item` is the
+    index into a list, and `window` a slice's offset and extents.
+    """
+
+    sources: tuple[Array | ArrayList, ...]
+    source: "Value"
+    item: "Value"
+    window: "Value"
 
 
 @dataclass(frozen=True)
@@ -67,6 +85,33 @@ class Method:
 class Closure:
     node: ast.Lambda | ast.FunctionDef
     frame: "Frame"
+    defaults: "Record"
+
+
+@dataclass(frozen=True)
+class Record:
+    """A dataclass's instance or, with no `cls`, a dictionary."""
+
+    cls: Class | None
+    keys: tuple["Value", ...]
+    values: tuple["Value", ...]
+
+    @classmethod
+    def of(cls, kind: Class | None, fields: Mapping[str, "Value"]) -> "Record":
+        return cls(kind, tuple(fields), tuple(fields.values()))
+
+    @property
+    def fields(self) -> dict[str, "Value"]:
+        return {key: value for key, value in zip(self.keys, self.values, strict=True) if isinstance(key, str)}
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A function with its first arguments: a method, or a context manager that is not yet entered."""
+
+    function: "Value"
+    args: tuple["Value", ...]
+    keywords: Record = Record(None, (), ())
 
 
 @dataclass(frozen=True)
@@ -93,6 +138,10 @@ Value = (
     | RawMemory
     | Method
     | Closure
+    | Picked
+    | Record
+    | Bound
+    | Class
     | Span
     | Unusable
     | Symbol
@@ -109,14 +158,64 @@ def const(value: Plain) -> Const:
 YES, NO = const(True), const(False)
 
 
+_PARTS: dict[type, tuple[str, ...]] = {
+    TiledView: ("array",),
+    RawMemory: ("array",),
+    Method: ("receiver",),
+    Closure: ("defaults",),
+    Span: ("parts",),
+    Bound: ("args", "keywords"),
+    Picked: ("source", "item", "window"),
+}
+
+
+def parts_of(value: Value) -> dict[str, Value]:
+    """The values that this one holds, each under what it adds to a variable's name."""
+    if isinstance(value, tuple):
+        return {f".{index}": item for index, item in enumerate(value)}
+    if isinstance(value, Record):
+        pairs = enumerate(zip(value.keys, value.values, strict=True))
+        return {f".{key if isinstance(key, str) else index}": item for index, (key, item) in pairs}
+    fields = _PARTS.get(type(value), ())
+    return {f".{name}" if len(fields) > 1 else "": getattr(value, name) for name in fields}
+
+
+def map_parts(value: Value, change: Callable[[str, Value], Value]) -> Value:
+    """A value that holds no others comes back as it is."""
+    parts = tuple(change(suffix, part) for suffix, part in parts_of(value).items())
+    if isinstance(value, tuple):
+        return parts
+    holder: Any = value
+    fields = (
+        {"values": parts}
+        if isinstance(value, Record)
+        else dict(zip(_PARTS.get(type(value), ()), parts, strict=True))
+    )
+    changed: Value = replace(holder, **fields) if fields else value
+    return changed
+
+
+def are_alike(first: Value, second: Value) -> bool:
+    """Whether both hold other values, and differ only in those."""
+    hollow = [map_parts(each, lambda *_: None) for each in (first, second)]
+    return bool(parts_of(first)) and hollow[0] == hollow[1]
+
+
+def fresh(value: Value) -> Value:
+    """Passes rewrite expressions in place, so no two uses may share one."""
+    return value.copy() if isinstance(value, Op) else map_parts(value, lambda _, part: fresh(part))
+
+
 def describe(value: Value) -> str:
     match value:
         case Const(sym):
             return f"the constant {sym}"
         case Op():
             return "a tile" if value.shape else "a run-time scalar"
-        case Symbol():
+        case Symbol() | Class():
             return value.name
+        case Record(cls):
+            return f"an instance of {cls.name}" if cls else "a dictionary"
         case tuple():
             return f"a tuple of {len(value)}"
         case str() | None:

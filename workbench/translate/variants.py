@@ -35,15 +35,18 @@ class Variant:
     ties: dict[str, Sym] = field(default_factory=dict)
     users: dict[str, set[int]] = field(default_factory=dict)
     inlined: set[str] = field(default_factory=set)
+    recursive: set[object] = field(default_factory=set)
+    # For a loop's line and one of its variables: the arrays that it holds, and whether it holds slices.
+    carried: dict[tuple[int, str], tuple[frozenset[str], bool]] = field(default_factory=dict)
     # Answers given during this attempt.
     ranks: dict[str, int] = field(default_factory=dict)
     dtypes: dict[str, Sym] = field(default_factory=dict)
 
     def assuming(self, condition: Sym) -> "Variant":
         launches = [launch for launch in self.launches if holds(condition, launch)]
-        return Variant(
-            launches, launches or self.examples, (*self.assumed, condition), inlined=set(self.inlined)
-        )
+        variant = Variant(launches, launches or self.examples, (*self.assumed, condition))
+        variant.inlined, variant.recursive = set(self.inlined), set(self.recursive)
+        return variant
 
     def pinned(self, parameter: Sym) -> Sym:
         """The parameter's value, if this entry serves only one."""

@@ -6,19 +6,16 @@ import enum
 import inspect
 import linecache
 from collections.abc import Iterator
-from types import BuiltinFunctionType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
-
-import cuda.tile as ct
 
 from . import tile_internals
 from .code_names import outside_names
 from .origins import is_standard_library
 from .refusal import Refusal
+from .resolving import Resolver, symbol
 
-_API = {id(getattr(ct, name)): name for name in ct.__all__}
 _MISSING = object()
-_MAX_ITEMS = 4096
 
 
 def describe_kernel(kernel: Any) -> dict[str, Any]:
@@ -49,12 +46,8 @@ def definition(function: FunctionType) -> tuple[str, ast.FunctionDef] | None:
     return (source, node) if isinstance(node, ast.FunctionDef) else None
 
 
-def _symbol(kind: str, name: str) -> dict[str, str]:
-    return {"kind": kind, "name": name}
-
-
 def _is_opaque(value: object) -> bool:
-    return isinstance(value, dict) and value["kind"] == "opaque"
+    return isinstance(value, dict) and value.get("kind") == "opaque"
 
 
 def _dotted_paths(node: ast.AST) -> Iterator[list[str]]:
@@ -133,38 +126,18 @@ class _Reader:
                 except Exception:
                     value = _MISSING
             if value is _MISSING:
-                return found or {dotted: _symbol("opaque", f"`{dotted}`, which is not defined")}
+                return found or {dotted: symbol("opaque", f"`{dotted}`, which is not defined")}
             on_the_way = length < len(path) and isinstance(value, ModuleType | enum.EnumMeta)
             if not on_the_way and not _is_opaque(resolved := self._resolve(value)):
                 found[dotted] = resolved
         return found or {".".join(path): self._resolve(value)}
 
-    def _resolve(self, value: object, depth: int = 0) -> Any:
-        if isinstance(value, enum.Enum):
-            kind = type(value)
-            own = id(kind) in _API
-            return _symbol("enum", f"{'' if own else f'{kind.__module__}.'}{kind.__name__}.{value.name}")
-        if value is None or isinstance(value, bool | int | float | str):
-            return value
-        if isinstance(value, tuple | list) and len(value) <= _MAX_ITEMS and depth < 8:
-            return [self._resolve(item, depth + 1) for item in value]
-        if isinstance(value, BuiltinFunctionType | type) and value.__module__ == "builtins":
-            return _symbol("builtin", value.__name__)
-        if dtype := tile_internals.dtype_name(value):
-            return _symbol("dtype", dtype)
-        if id(value) in _API:
-            return _symbol("api", _API[id(value)])
-        if isinstance(value, BuiltinFunctionType) and value.__module__:
-            return _symbol("builtin", f"{value.__module__.lstrip('_')}.{value.__name__}")
-        if isinstance(value, FunctionType):
-            if not _is_library_code(value) and definition(tile_internals.unwrap_function(value)):
-                return _symbol("function", self.function_key(value))
-            return _symbol("opaque", f"the function {value.__module__}.{value.__qualname__}")
-        if isinstance(value, ModuleType | type):
-            return _symbol(
-                "opaque", f"the {'class' if isinstance(value, type) else 'module'} {value.__name__}"
-            )
-        return _symbol("opaque", f"an object of type {type(value).__name__}")
+    def _resolve(self, value: object) -> Any:
+        return Resolver(self._function).resolve(value)
+
+    def _function(self, function: FunctionType) -> str | None:
+        is_readable = not _is_library_code(function) and definition(tile_internals.unwrap_function(function))
+        return self.function_key(function) if is_readable else None
 
 
 def closure_values(function: FunctionType) -> dict[str, object]:

@@ -12,8 +12,8 @@ from workbench.translate.values import YES, Const, Value
 
 def setting(b: Builder, value: Value, purpose: str) -> Const:
     """A constant flag, which may stay a generic."""
-    constant(b, value, purpose)
-    flag = arithmetic.truth(b, value)
+    sym = constant(b, value, purpose)
+    flag = arithmetic.truth(b, value if isinstance(value, Const) else Const(sym))
     assert isinstance(flag, Const)
     decided = b.decide(flag.sym)
     return flag if decided is None else Const(TRUE if decided else FALSE)

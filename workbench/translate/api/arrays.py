@@ -6,14 +6,13 @@ from dataclasses import replace
 
 from workbench.translate import arithmetic
 from workbench.translate.api.registry import handles
-from workbench.translate.builder import Builder
+from workbench.translate.builder import MAX_RANK, Builder
 from workbench.translate.operands import as_axis, cast, operand, tile
 from workbench.translate.symbols import I32, I64, Sym, all_of, holds, known
 from workbench.translate.tree import Op, Type, Var, read
 from workbench.translate.values import Array, ArrayList, Const, RawMemory, Value, describe
 from workbench.translate.variants import Split
 
-MAX_RANK = 6
 _UNKNOWN_EXTENT = known(-1)
 
 
@@ -53,11 +52,19 @@ def measures(b: Builder, array: Array, name: str) -> tuple[Value, ...]:
     rank = rank_of(b, array)
 
     def measure(axis: int) -> Value:
-        if not array.derived and (axis in static or axis - rank in static):
+        is_whole = all(along not in (axis, None) for along, _ in array.starts)
+        if is_whole and (axis in static or axis - rank in static) and not (array.whole or array).item_of:
             return Const(Sym(f"{name}_of", "int", (known(axis),), array.origin))
-        return cast(
-            b, Op(name, [read(array.var)], Type(I32), {"axis": axis}), I64 if parameter.int64 else I32
-        )
+        op = Op(name, [read(array.var)], Type(I32), {"axis": axis})
+        if array.item_of and name == "stride":
+            arrays, index = array.item_of
+            op = Op(
+                "list_stride",
+                [read(arrays.var), read(index), _aligned(arrays)],
+                op.type,
+                {"axis": axis, "rank": rank},
+            )
+        return cast(b, op, I64 if parameter.int64 else I32)
 
     return tuple(map(measure, range(rank)))
 
@@ -71,28 +78,48 @@ def _derived(
     return Array(origin.origin, var, derived=True)
 
 
-@handles("Array.slice", limit="Not of a list's item")
+@handles("Array.slice")
 def _slice(b: Builder, self: Value, axis: Value, start: Value, stop: Value) -> Value:
     array = as_array(b, self)
-    if array.derived and not array.whole:
-        raise b.refuse("cutile cannot work out the type of a slice of a list's item")
-    along = as_axis(b, axis, rank_of(b, array))
-    first, whole = tile(b, start), array.whole or array
-    b.emit(first, held := Var("start", first.type, temporary=True))
-    starts = (*array.starts, (along, held))
+    along, first = as_axis(b, axis, rank_of(b, array)), _held(b, tile(b, start), "start")
     extents = list(measures(b, array, "extent"))
-    extents[along] = arithmetic.binary(b, "sub", stop, read(held))
-    offset = offset_in(b, whole, [(each, read(var)) for each, var in starts]) if array.whole else read(held)
+    extents[along] = arithmetic.binary(b, "sub", stop, read(first))
+    return _part(b, array.whole or array, (*array.starts, (along, first)), extents)
+
+
+def window(b: Builder, whole: Array, offset: Op, extents: Sequence[Value]) -> Array:
+    """The slice that starts `offset` elements into the array."""
+    return _part(b, whole, ((None, _held(b, offset, "offset")),), extents)
+
+
+def _part(
+    b: Builder, whole: Array, starts: tuple[tuple[int | None, Var], ...], extents: Sequence[Value]
+) -> Array:
+    axis = starts[0][0] if len(starts) == 1 and not whole.item_of else None
+    offset = (
+        read(starts[0][1]) if axis is not None else offset_in(b, whole, [(n, read(v)) for n, v in starts])
+    )
     args = [cast(b, offset, I64), *(cast(b, operand(b, extent), I32) for extent in extents)]
-    part = _derived(b, whole, "slice", args, None if array.whole else along)
+    if whole.item_of:
+        arrays, index = whole.item_of
+        part = _derived(b, arrays, "list_item", [read(index), _aligned(arrays), *args])
+    else:
+        part = _derived(b, whole, "slice", args, axis)
     return replace(part, whole=whole, starts=starts)
 
 
-def offset_in(b: Builder, array: Array, indices: Sequence[tuple[int, Op]]) -> Op:
+def _held(b: Builder, value: Op, name: str) -> Var:
+    b.emit(value, var := Var(name, value.type, temporary=True))
+    return var
+
+
+def offset_in(b: Builder, array: Array, indices: Sequence[tuple[int | None, Op]]) -> Op:
     """In elements, after going along each of these axes by its index."""
     strides = measures(b, array, "stride")
     terms = [
-        arithmetic.binary(b, "mul", cast(b, index, I64), tile(b, strides[axis]).copy())
+        index
+        if axis is None
+        else arithmetic.binary(b, "mul", cast(b, index, I64), tile(b, strides[axis]).copy())
         for axis, index in indices
     ]
     return tile(b, functools.reduce(lambda left, right: arithmetic.binary(b, "add", left, right), terms))
@@ -101,8 +128,12 @@ def offset_in(b: Builder, array: Array, indices: Sequence[tuple[int, Op]]) -> Op
 def list_item(b: Builder, arrays: ArrayList, index: Value) -> Array:
     if not 1 <= rank_of(b, arrays) <= 4:
         raise b.refuse("the arrays of a list must have a rank from 1 to 4")
-    aligned = Op("generic", [], Type(known("bool")), {"sym": Sym("aligned", "bool", name=arrays.origin)})
-    return _derived(b, arrays, "list_item", [cast(b, operand(b, index), I32), aligned])
+    held = _held(b, cast(b, operand(b, index), I32), "item")
+    return replace(_derived(b, arrays, "list_item", [read(held), _aligned(arrays)]), item_of=(arrays, held))
+
+
+def _aligned(arrays: ArrayList) -> Op:
+    return Op("generic", [], Type(known("bool")), {"sym": Sym("aligned", "bool", name=arrays.origin)})
 
 
 @handles("Array.get_raw_memory")

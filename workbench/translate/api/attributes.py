@@ -1,9 +1,9 @@
 """`value.name` and `value[index]`."""
 
-from workbench.kernels.facts import Symbol
+from workbench.kernels.facts import Class, Member, Symbol
 from workbench.translate import dtypes
-from workbench.translate.api import arrays
-from workbench.translate.api.registry import HANDLERS, REFUSED
+from workbench.translate.api import arrays, records
+from workbench.translate.api.registry import HANDLERS, REFUSED, handles
 from workbench.translate.builder import Builder
 from workbench.translate.operands import dtype_of, integer, items, reshape, shape_of, tile
 from workbench.translate.symbols import ONE
@@ -14,6 +14,7 @@ from workbench.translate.values import (
     Const,
     Method,
     RawMemory,
+    Record,
     Span,
     TiledView,
     Value,
@@ -33,12 +34,29 @@ _WHOLE_AXIS = Span("slice", (None, None, None))
 _ELLIPSIS = Symbol("builtin", "Ellipsis")
 
 
+@handles("builtins.getattr")
+def _get_attribute(b: Builder, value: Value, name: Value, /) -> Value:
+    if not isinstance(name, str):
+        raise b.refuse(f"an attribute's name must be a string, not {describe(name)}")
+    return attribute(b, value, name)
+
+
 def attribute(b: Builder, value: Value, name: str) -> Value:
     match value, name:
         case Const(sym), "bitwidth" if sym.kind == "dtype":
             return const(dtypes.bits(b.concrete(sym, "the width of an element").value))
         case Const(sym), "bit_length" if sym.kind == "int":
             return Method(value, "builtins.int.bit_length")
+        case Const(sym), "name" if sym.kind == "dtype":
+            return dtypes.python_name(b.concrete(sym, "the name of an element type").value)
+        case (Record() | Class()) as holder, _:
+            return records.attribute(b, holder, name)
+        case Symbol("enum", member), "name":
+            return member.rpartition(".")[2]
+        case Member() as chosen, "value":
+            return records.from_resolved(chosen.value)
+        case ((str() | Span("text")), "join"):
+            return Method(value, "builtins.str.join")
         case Symbol("api", enum), _ if enum in ENUMS:
             return Symbol("enum", f"{enum}.{name}")
         case Array() as array, "dtype":
@@ -63,6 +81,8 @@ def attribute(b: Builder, value: Value, name: str) -> Value:
 
 
 def subscript(b: Builder, value: Value, index: Value) -> Value:
+    if isinstance(value, Record):
+        return records.item(b, value, index)
     if isinstance(value, ArrayList):
         return arrays.list_item(b, value, index)
     if isinstance(value, tuple) and isinstance(index, Span):

@@ -3,12 +3,13 @@
 from typing import Any
 
 from workbench.translate import arithmetic, dtypes, symbols
+from workbench.translate.api import records
 from workbench.translate.api.registry import handles, handles_each
 from workbench.translate.builder import Builder
-from workbench.translate.operands import as_dtype, cast, flag, member, operand, reshape, tile
+from workbench.translate.operands import as_dtype, cast, dtype_of, flag, member, operand, reshape, tile
 from workbench.translate.symbols import Sym, known
 from workbench.translate.tree import Op, Type
-from workbench.translate.values import NO, Const, Value
+from workbench.translate.values import NO, Const, Record, Value
 
 _BINARY = {
     **{"floordiv": "floordiv", "cdiv": "cdiv", "mod": "mod", "pow": "pow", "atan2": "atan2"},
@@ -23,23 +24,14 @@ _BINARY = {
         "greater": "gt",
         "greater_equal": "ge",
     },
-    **{
-        f"builtins.operator.{name}": name
-        for name in (*symbols.COMPARISONS, "add", "sub", "mul", "truediv", "mod")
-    },
-    **{"builtins.operator.floordiv": "floordiv", "builtins.operator.pow": "pow", "builtins.pow": "pow"},
-    **{
-        "builtins.operator.and_": "bitand",
-        "builtins.operator.or_": "bitor",
-        "builtins.operator.xor": "bitxor",
-    },
+    "builtins.pow": "pow",
 }
 _UNARY = {
     **{
         name: name
         for name in ("log", "log2", "sin", "cos", "tan", "sinh", "cosh", "floor", "ceil", "abs", "isnan")
     },
-    **{"negative": "neg", "bitwise_not": "invert", "builtins.abs": "abs", "builtins.operator.neg": "neg"},
+    **{"negative": "neg", "bitwise_not": "invert", "builtins.abs": "abs"},
 }
 
 
@@ -75,6 +67,9 @@ def _extreme(
 
 @handles("divmod", "builtins.divmod")
 def _divmod(b: Builder, x: Value, y: Value, /) -> Value:
+    if isinstance(x, Record) or isinstance(y, Record):
+        return records.operate(b, "divmod", x, y)
+
     def twice(value: Value) -> tuple[Value, Value]:
         shared = b.share(value) if isinstance(value, Op) else lambda: value
         return shared(), shared()
@@ -112,6 +107,9 @@ def _where(b: Builder, cond: Value, x: Value, y: Value, /) -> Value:
 @handles("astype", "Tile.astype")
 def _astype(b: Builder, x: Value, /, dtype: Value, *, rounding_mode: Value = None) -> Value:
     value, target = operand(b, x), as_dtype(b, dtype)
+    if isinstance(value, Const) and dtype_of(value) == target:
+        # Python hands the constant back, still free to take another type.
+        return value
     if isinstance(value, Const) and rounding_mode is not None:
         value = tile(b, value)
     return cast(b, value, target, float_modes(b, rounding_mode).get("rounding"))

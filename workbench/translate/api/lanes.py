@@ -53,6 +53,8 @@ def _addresses(
         I32 if dtypes.bits(dtype_of(part).value) < 32 or dtype_of(part) == I32 else I64 for part in parts
     ]
     spread = [broadcast(cast(b, part, width), shape) for part, width in zip(parts, widths, strict=True)]
+    if array.derived and not shape:
+        spread = [Op("boxed", [each], Type(each.dtype, (), "boxed")) for each in spread]
     op = Op(name, [read(array.var), *spread], access.lanes_type(element(b, array), shape))
     if mask is None:
         return Lanes(array, op, checked)
@@ -66,13 +68,13 @@ def at_indices(b: Builder, array: Value, indices: Value, mask: Value, check_boun
     source = as_array(b, array, len(items(indices)))
     if not items(indices):
         return _addresses(b, "at_offsets", source, (_ZERO,), mask, NO)
-    if source.whole:
+    if source.derived:
         return _in_slice(b, source, items(indices), mask, check_bounds)
     return _addresses(b, "at", source, items(indices), mask, check_bounds)
 
 
 def _in_slice(b: Builder, part: Array, indices: tuple[Value, ...], mask: Value, checked: Value) -> Lanes:
-    b.differs("cutile cannot read a slice's strides, so its offsets and bounds are written out")
+    b.differs("cutile cannot read the strides of a slice or a list's item, so its offsets are written out")
     shared = [b.share(cast(b, operand(b, index), I64), "index") for index in indices]
     if flag(b, checked, "check_bounds"):
         for index, extent in zip(shared, measures(b, part, "extent"), strict=True):

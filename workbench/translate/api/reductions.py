@@ -50,7 +50,8 @@ def _result_shape(b: Builder, shape: Shape, axes: Sequence[int], keepdims: Value
 
 def _along(b: Builder, name: str, value: Op, axis: int, modes: dict[str, Any]) -> Op:
     shape = _without(value.shape, axis)
-    if value.dtype.value in ("i16", "u16"):
+    # cutile has no identity for these.
+    if value.dtype.value in ("i16", "u16", "i8", "u8"):
         return cast(
             b, _along(b, name, cast(b, value, known(f"{value.dtype.value[0]}32")), axis, {}), value.dtype
         )

@@ -2,14 +2,17 @@
 
 import functools
 import re
+from collections.abc import Sequence
 
-from workbench.translate import arithmetic, symbols
+from workbench.kernels.facts import Class, Symbol
+from workbench.translate import arithmetic, dtypes, symbols
+from workbench.translate.api import records
 from workbench.translate.api.registry import handles, handles_each
 from workbench.translate.builder import Builder, Rejected
 from workbench.translate.operands import cast, constant, integer, operand, tile
 from workbench.translate.symbols import BOOL, I32
 from workbench.translate.tree import NOTHING, Op, Type, Var, read
-from workbench.translate.values import ArrayList, Const, Span, Value, const, describe
+from workbench.translate.values import ArrayList, Const, Record, Span, Value, const, describe
 
 _ZERO = const(0)
 _PLACEHOLDER = re.compile(r"%%|%[-+ #0]*\d*(?:\.\d+)?(?:hh|h|ll|l)?[a-zA-Z]")
@@ -22,6 +25,10 @@ def iterate(b: Builder, value: Value) -> tuple[Value, ...]:
         if len(numbers) > MAX_UNROLLED:
             raise b.refuse(f"a compile-time loop may have at most {MAX_UNROLLED} rounds")
         return tuple(map(const, numbers))
+    if isinstance(value, Record) and not value.cls:
+        return value.keys
+    if isinstance(value, Class) and value.is_enum:
+        return tuple(dict.fromkeys(map(records.from_resolved, value.members.values())))
     if not isinstance(value, tuple):
         raise b.refuse(f"{describe(value)} cannot be gone through at compile time")
     return value
@@ -33,7 +40,10 @@ def _sequence(b: Builder, iterable: Value = (), /) -> Value:
     return iterate(b, iterable)
 
 
-@handles("static_eval", limit="Takes what a kernel can evaluate, comprehensions, and `math` on constants")
+@handles(
+    "static_eval",
+    limit="A loop or another library than `math` makes the entry serve one value of each constant in it",
+)
 @handles("ensure_constant", "static_exception")
 def _itself(b: Builder, value: Value, /) -> Value:
     return value
@@ -62,6 +72,8 @@ def _len(b: Builder, value: Value, /) -> Value:
     if isinstance(value, ArrayList):
         b.use(value.origin)
         return Op("extent", [read(value.var)], Type(I32), {"axis": 0})
+    if isinstance(value, Record) and value.cls:
+        return records.call_method(b, value, "__len__")
     return const(len(iterate(b, value)))
 
 
@@ -105,19 +117,50 @@ def _math(name: str, b: Builder, x: Value, /) -> Value:
 
 
 @handles_each({"builtins.int": "int", "builtins.float": "float"})
-def _number(name: str, b: Builder, x: Value, /) -> Value:
+def _number(name: str, b: Builder, x: Value = _ZERO, /) -> Value:
     if isinstance(x, str):
         try:
             return const(int(x) if name == "int" else float(x))
         except ValueError:
             raise b.refuse(f"{x!r} is not a number") from None
+    if isinstance(x, Op) and x.name == "literal":
+        x = const(x.options["value"])
     sym = constant(b, x, f"the argument of {name}")
-    return x if sym.kind == name else arithmetic.fold(b, name, Const(sym))
+    return x if sym.kind == name and isinstance(x, Const) else arithmetic.fold(b, name, Const(sym))
 
 
 @handles("builtins.bool")
-def _bool(b: Builder, x: Value, /) -> Value:
+def _bool(b: Builder, x: Value = _ZERO, /) -> Value:
     return arithmetic.truth(b, x)
+
+
+def text(pieces: Sequence[Value]) -> Value:
+    """A string if every piece is one; else the pieces, which can only be printed."""
+    strings = [piece for piece in pieces if isinstance(piece, str)]
+    return "".join(strings) if len(strings) == len(pieces) else Span("text", tuple(pieces))
+
+
+@handles_each({"builtins.str": "str", "builtins.repr": "repr"})
+def as_text(name: str, b: Builder, value: Value, /) -> Value:
+    match value:
+        case str():
+            return value if name == "str" else repr(value)
+        case Const(sym) if sym.known:
+            return dtypes.python_name(sym.value) if sym.kind == "dtype" else str(sym.value)
+        case Symbol("enum", member):
+            return ".".join(member.split(".")[-2:])
+        case Record(cls) if cls:
+            for method in (f"__{name}__", "__repr__"):
+                if records.method_of(value, method):
+                    return records.call_method(b, value, method)
+            fields = [text([f"{key}=", as_text("repr", b, item)]) for key, item in value.fields.items()]
+            return text([f"{cls.name.rpartition('.')[2]}(", _join(b, ", ", tuple(fields)), ")"])
+    return text([value])
+
+
+@handles("builtins.str.join")
+def _join(b: Builder, separator: Value, pieces: Value, /) -> Value:
+    return text([part for piece in iterate(b, pieces) for part in (separator, piece)][1:])
 
 
 @handles("builtins.slice")
@@ -155,6 +198,8 @@ def _show(b: Builder, pieces: list[Value]) -> None:
         piece = pieces.pop(0)
         if isinstance(piece, Span) and piece.kind == "text":
             pieces[:0] = piece.parts
+        elif isinstance(piece, Record) and piece.cls:
+            pieces.insert(0, as_text("str", b, piece))
         elif isinstance(piece, tuple):
             pieces[:0] = ["(", *[part for item in piece for part in (", ", item)][1:], ")"]
         elif isinstance(piece, Op) or (

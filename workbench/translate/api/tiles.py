@@ -25,7 +25,7 @@ from workbench.translate.operands import (
 )
 from workbench.translate.symbols import I32, ONE
 from workbench.translate.tree import NOTHING, Access, Op, Shape, Type, read
-from workbench.translate.values import YES, Array, Span, TiledView, Value
+from workbench.translate.values import YES, Array, Span, TiledView, Value, const
 
 UNDETERMINED = Symbol("enum", "PaddingMode.UNDETERMINED")
 WEAK = Symbol("enum", "MemoryOrder.WEAK")
@@ -55,6 +55,11 @@ def _full_rank(b: Builder, shape: Shape, rank: int) -> Shape:
 
 def view_of(b: Builder, array: Array, shape: Shape, kind: str, **options: Any) -> Op:
     """A view for the raw operations, which the rarer forms of access go through."""
+    if kind == "view" and array.derived:
+        if options["axes"]:
+            raise b.refuse("cutile cannot make a permuted view of a slice for an ordered access")
+        # cutile cannot type a partition of a tensor that the kernel made, but can this equal view.
+        kind, options["steps"] = "strided_view", shape
     view = Op(kind, [read(array.var)], Type(element(b, array), shape, "view"), options)
     return b.bind(view, "view")
 
@@ -93,7 +98,8 @@ def _transfer(
     rank = rank_of(b, as_array(b, array, len(items(index))))
     axes, sizes = _order(b, order, rank), _full_rank(b, shape, rank)
     padding, ordering = member(b, padding_mode, "PaddingMode"), member(b, memory_order, "MemoryOrder")
-    position = tile_index(b, index)
+    # The launcher passes an array of rank 0 as one of a single element.
+    position, sizes = tile_index(b, index if rank else const(0)), sizes or (ONE,)
     value = value and reshape(value, sizes)
     if ordering != "WEAK" or steps:
         view = view_of(

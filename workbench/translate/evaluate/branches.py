@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from workbench.errors import Place, Unsupported
 from workbench.translate import symbols
 from workbench.translate.builder import Builder, Rejected
+from workbench.translate.evaluate import picking
 from workbench.translate.evaluate.frames import Frame
 from workbench.translate.operands import Operand, cast, conform, dtype_of, in_kernel, is_float, shape_of
 from workbench.translate.symbols import Sym, negate
 from workbench.translate.tree import Block, If, Op, Type, Var, read
-from workbench.translate.values import Const, Unusable, Value
+from workbench.translate.values import Array, Const, Picked, Unusable, Value, are_alike, map_parts, parts_of
 from workbench.translate.variants import Split
+
+Thunk = Callable[[], Value]
+_CHOICE = "$choice"
 
 
 @dataclass(frozen=True)
@@ -53,9 +57,37 @@ def branch(
     test = in_kernel(condition) if isinstance(condition, Const) else condition
     b.block.append(If(b.place, test, kept[0].block, kept[1].block, constant))
     frame.env = {**kept[0].env, **kept[1].env}
+    for name in sorted((kept[0].env.keys() ^ kept[1].env.keys()) & set(live)):
+        if constant and _holds_derived_array(frame.env[name]):
+            raise Split(constant, f"line {b.place.line}: only one arm makes the array `{name}`")
     for name in [name for name in kept[0].env if name in kept[1].env and name in live]:
         values = [outcome.env[name] for outcome in kept]
         frame.env[name] = _Merge(b, frame, kept, mark).values(name, before.get(name), values)
+
+
+def _holds_derived_array(value: Value) -> bool:
+    return (
+        value.derived
+        if isinstance(value, Array)
+        else any(map(_holds_derived_array, parts_of(value).values()))
+    )
+
+
+def choose(b: Builder, frame: Frame, condition: Operand, yes: Thunk, no: Thunk) -> Value:
+    """`yes() if condition else no()`"""
+
+    def arm(thunk: Thunk) -> Arm:
+        def run() -> None:
+            value = thunk()
+            frame.env[_CHOICE] = value
+
+        return Arm(run)
+
+    branch(b, frame, condition, arm(yes), arm(no), [_CHOICE])
+    chosen = frame.env.pop(_CHOICE)
+    if isinstance(chosen, Unusable):
+        raise chosen.error
+    return chosen
 
 
 def _evaluate(
@@ -114,12 +146,17 @@ class _Merge:
         first, second = values
         if first is second:
             return first
-        if isinstance(first, tuple) and isinstance(second, tuple) and len(first) == len(second):
-            earlier = (
-                before if isinstance(before, tuple) and len(before) == len(first) else (None,) * len(first)
+        if isinstance(first, Array | Picked) and isinstance(second, Array | Picked):
+            if first == second:
+                return first
+            if self.arms[0].condition or not (picked := self._picked([first, second])):
+                return self._conflict(name)
+            first, second = picked
+        if are_alike(first, second):
+            earlier, others = parts_of(before), parts_of(second)
+            return map_parts(
+                first, lambda key, part: self.values(name + key, earlier.get(key), [part, others[key]])
             )
-            triples = enumerate(zip(earlier, first, second, strict=True))
-            return tuple(self.values(f"{name}_{index}", old, [x, y]) for index, (old, x, y) in triples)
         if isinstance(first, Const) and isinstance(second, Const) and first.sym.kind == second.sym.kind:
             return self._constants(name, before, first, second)
         if isinstance(first, Const | Op) and isinstance(second, Const | Op):
@@ -127,6 +164,14 @@ class _Merge:
         if isinstance(first, Unusable) or isinstance(second, Unusable):
             return first if isinstance(first, Unusable) else second
         return first if first == second else self._conflict(name)
+
+    def _picked(self, values: list[Array | Picked]) -> list[Picked]:
+        sources = picking.common_sources(self.b, picking.sources_in(tuple(values)))
+        sliced, picked = any(map(picking.is_sliced, values)), []
+        for arm, value in zip(self.arms, values, strict=True) if sources else ():
+            with self.b.into(arm.block):
+                picked.append(picking.as_picked(self.b, value, sources or (), sliced))
+        return picked
 
     def _constants(self, name: str, before: Value, first: Const, second: Const) -> Value:
         condition = self.arms[0].condition

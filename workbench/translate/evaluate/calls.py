@@ -2,34 +2,42 @@
 
 import ast
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
-from workbench.kernels.facts import Symbol
-from workbench.translate import api
+from workbench.kernels.facts import Class, Symbol
+from workbench.translate import api, arithmetic
+from workbench.translate.api import records
 from workbench.translate.builder import Builder
-from workbench.translate.evaluate import expressions, statements
+from workbench.translate.evaluate import expressions, picking, statements
+from workbench.translate.evaluate.branches import choose
 from workbench.translate.evaluate.frames import Frame
 from workbench.translate.evaluate.jumps import RESULT
 from workbench.translate.evaluate.source import parse_function, prepare
-from workbench.translate.operands import cast, in_kernel, operand
+from workbench.translate.operands import cast, in_kernel, items, operand, read_as
 from workbench.translate.tree import NOTHING, Function, Op, Var, read
 from workbench.translate.values import (
     Array,
     ArrayList,
+    Bound,
     Closure,
     Const,
     Method,
+    Picked,
     RawMemory,
-    Span,
+    Record,
     TiledView,
     Unusable,
     Value,
+    const,
     describe,
+    fresh,
+    map_parts,
 )
 from workbench.translate.variants import Restart
 
-MAX_DEPTH = 32
+MAX_DEPTH = 48
 
 
 class _MustInline(Exception):
@@ -37,11 +45,10 @@ class _MustInline(Exception):
 
 
 def call(b: Builder, function: Value, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
-    if (
-        isinstance(function, Symbol)
-        and function.kind == "function"
-        and function.name not in b.variant.inlined
-    ):
+    if isinstance(function, Bound):
+        return call(b, function.function, [*function.args, *args], {**function.keywords.fields, **keywords})
+    is_helper = isinstance(function, Symbol) and function.kind == "function" and not b.is_static
+    if isinstance(function, Symbol) and is_helper and function.name not in b.variant.inlined:
         try:
             return _call_helper(b, function, args, keywords)
         except _MustInline:
@@ -53,17 +60,74 @@ def call(b: Builder, function: Value, args: Sequence[Value], keywords: Mapping[s
 def inline(b: Builder, function: Value, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
     match function:
         case Symbol("api" | "builtin", name):
-            return api.call(b, name if function.kind == "api" else f"builtins.{name}", args, keywords)
+            return _call_api(b, name if function.kind == "api" else f"builtins.{name}", args, keywords)
         case Method(receiver, name):
-            return api.call(b, name, [receiver, *args], keywords)
-        case Const(sym) if sym.kind == "dtype" and len(args) == 1:
-            return cast(b, operand(b, args[0]), sym)
+            return _call_api(b, name, [receiver, *args], keywords)
+        case Const(sym) if sym.kind == "dtype" and len(args) <= 1:
+            return cast(b, operand(b, args[0] if args else const(0)), sym)
+        case Bound():
+            return inline(
+                b, function.function, [*function.args, *args], {**function.keywords.fields, **keywords}
+            )
+        case Class():
+            return records.construct(b, function, args, keywords)
+        case Record() if method := records.method_of(function, "__call__"):
+            return call(b, method, args, keywords)
         case Closure() | Symbol("function"):
             frame = _frame(b, function)
-            for name, value in _bind(b, frame, args, keywords).items():
-                frame.env[name] = frame.hold(b, name, value)
-            return _run(b, frame)
+            if _yield_in(frame) is not None:
+                return Bound(function, tuple(args), Record.of(None, keywords))
+            with _calling(b, function, frame, args, keywords) as arguments:
+                frame.env |= {name: frame.hold(b, name, value) for name, value in arguments.items()}
+                return _run(b, frame)
     raise b.refuse(f"{describe(function)} cannot be called in a kernel")
+
+
+def _call_api(b: Builder, name: str, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
+    """With an array that is picked at run time, the call is made in a branch for each that it can be."""
+    first = args[0] if args else None
+    holder = first if isinstance(first, TiledView | RawMemory) else None
+    picked: Value = holder.array if holder else first
+    if not isinstance(picked, Picked):
+        return api.call(b, name, args, keywords)
+    facts = b.facts.functions[b.facts.entry]
+    frame = Frame(facts, parse_function(facts.source, facts.first_line))
+    shared = map_parts((*args[1:], Record.of(None, keywords)), lambda _, part: statements.snapshot(b, part))
+
+    def among(sources: Sequence[picking.Source]) -> Value:
+        if len(sources) > 1:
+            is_first = arithmetic.binary(
+                b, "eq", fresh(picked.source), const(picking.position(b, sources[0]))
+            )
+            return choose(b, frame, is_first, lambda: among(sources[:1]), lambda: among(sources[1:]))
+        array, (*others, named) = picking.made_from(b, picked, sources[0]), items(fresh(shared))
+        assert isinstance(named, Record)
+        return api.call(b, name, [replace(holder, array=array) if holder else array, *others], named.fields)
+
+    return among(picked.sources)
+
+
+@contextmanager
+def entered(b: Builder, manager: Value) -> Iterator[Value]:
+    """Runs a `contextlib.contextmanager` around the body of a `with`."""
+    function = manager.function if isinstance(manager, Bound) else None
+    frame = _frame(b, function) if isinstance(function, Symbol) and function.kind == "function" else None
+    if not frame or not isinstance(manager, Bound) or (position := _yield_in(frame)) is None:
+        raise b.refuse(f"{describe(manager)} is not a context manager")
+    for name, value in _bind(b, function, frame, manager.args, manager.keywords.fields).items():
+        frame.env[name] = frame.hold(b, name, value)
+    body, place = frame.source.body, b.place
+    statements.run(b, frame, body[:position])
+    given = next(node.value for node in ast.walk(body[position]) if isinstance(node, ast.Yield))
+    value = expressions.evaluate(b, frame, given) if given else None
+    b.place = place
+    yield value
+    statements.run(b, frame, body[position + 1 :])
+
+
+def _yield_in(frame: Frame) -> int | None:
+    is_yield = [isinstance(getattr(node, "value", None), ast.Yield) for node in frame.source.body]
+    return is_yield.index(True) if any(is_yield) else None
 
 
 def _frame(b: Builder, function: Closure | Symbol) -> Frame:
@@ -74,15 +138,30 @@ def _frame(b: Builder, function: Closure | Symbol) -> Frame:
     return Frame(facts, parse_function(facts.source, facts.first_line))
 
 
-def _run(b: Builder, frame: Frame) -> Value:
-    if b.depth >= MAX_DEPTH:
+@contextmanager
+def _calling(
+    b: Builder, function: Closure | Symbol, frame: Frame, args: Sequence[Value], keywords: Mapping[str, Value]
+) -> Iterator[dict[str, Value]]:
+    """Gives the arguments by name. A recursion ends only on known constants, so it fixes its own."""
+    key = function.node if isinstance(function, Closure) else function.name
+    arguments = _bind(b, function, frame, args, keywords)
+    if key in b.calling and key not in b.variant.recursive:
+        b.variant.recursive.add(key)
+        raise Restart
+    if key in b.variant.recursive:
+        b.pin(tuple(arguments.values()), "what a recursion depends on")
+    if len(b.calling) >= MAX_DEPTH:
         raise b.refuse(f"calls are nested more than {MAX_DEPTH} deep", "Replace the recursion with a loop.")
-    place = b.place
-    b.depth += 1
+    b.calling.append(key)
     try:
-        statements.run(b, frame, frame.source.body)
+        yield arguments
     finally:
-        b.depth -= 1
+        b.calling.pop()
+
+
+def _run(b: Builder, frame: Frame) -> Value:
+    place = b.place
+    statements.run(b, frame, frame.source.body)
     b.place = place
     result = frame.env.get(RESULT)
     if isinstance(result, Unusable):
@@ -90,37 +169,40 @@ def _run(b: Builder, frame: Frame) -> Value:
     return result
 
 
-def _bind(b: Builder, frame: Frame, args: Sequence[Value], keywords: Mapping[str, Value]) -> dict[str, Value]:
-    declared = frame.source.arguments
-    positional = [*declared.posonlyargs, *declared.args]
-    defaults: dict[ast.arg, ast.expr | None] = dict(
-        zip(positional[::-1], declared.defaults[::-1], strict=False)
-    )
-    defaults |= dict(zip(declared.kwonlyargs, declared.kw_defaults, strict=True))
-
-    def parameter(arg: ast.arg, kind: inspect._ParameterKind) -> inspect.Parameter:
-        default: object = inspect.Parameter.empty
-        if (node := defaults.get(arg)) and frame.parent:
-            default = expressions.evaluate(b, frame.parent, node)
-        elif node:
-            default = expressions.from_resolved(frame.function.defaults[arg.arg])
-        return inspect.Parameter(arg.arg, kind, default=default)
-
-    kinds = inspect.Parameter
-    parameters = [parameter(arg, kinds.POSITIONAL_OR_KEYWORD) for arg in positional]
-    parameters += [parameter(declared.vararg, kinds.VAR_POSITIONAL)] if declared.vararg else []
-    parameters += [parameter(arg, kinds.KEYWORD_ONLY) for arg in declared.kwonlyargs]
+def _bind(
+    b: Builder, function: Value, frame: Frame, args: Sequence[Value], keywords: Mapping[str, Value]
+) -> dict[str, Value]:
+    declared, kinds = frame.source.arguments, inspect.Parameter
+    defaults = {name: records.from_resolved(value) for name, value in frame.function.defaults.items()}
+    defaults = function.defaults.fields if isinstance(function, Closure) else defaults
+    groups = {
+        kinds.POSITIONAL_ONLY: declared.posonlyargs,
+        kinds.POSITIONAL_OR_KEYWORD: declared.args,
+        kinds.VAR_POSITIONAL: [declared.vararg] if declared.vararg else [],
+        kinds.KEYWORD_ONLY: declared.kwonlyargs,
+        kinds.VAR_KEYWORD: [declared.kwarg] if declared.kwarg else [],
+    }
+    parameters = [
+        kinds(each.arg, kind, default=defaults.get(each.arg, kinds.empty))
+        for kind, group in groups.items()
+        for each in group
+    ]
     try:
         bound = inspect.Signature(parameters).bind(*args, **keywords)
     except TypeError as error:
         raise b.refuse(f"this call does not fit its function: {error}") from None
     bound.apply_defaults()
-    return dict(bound.arguments)
+    return {
+        name: Record.of(None, each) if isinstance(each, dict) else each
+        for name, each in bound.arguments.items()
+    }
 
 
 def _call_helper(b: Builder, symbol: Symbol, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
     """Translates the helper for this call alone; the printer gives equal translations one function."""
     frame = _frame(b, symbol)
+    if _yield_in(frame) is not None:
+        raise _MustInline
     helper = Function(frame.function.name, frame.place(frame.source.line), frame.source.docstring)
     passed: list[Op] = []
 
@@ -129,9 +211,8 @@ def _call_helper(b: Builder, symbol: Symbol, args: Sequence[Value], keywords: Ma
         passed.append(argument)
         return helper.params[-1]
 
-    for name, value in _bind(b, frame, args, keywords).items():
-        frame.env[name] = _cross(name, value, parameter, inward=True)
-    with b.into(helper.body):
+    with _calling(b, symbol, frame, args, keywords) as arguments, b.into(helper.body):
+        frame.env |= {name: _cross(name, value, parameter, inward=True) for name, value in arguments.items()}
         result = _run(b, frame)
         b.place = helper.body[-1].place if helper.body else helper.place
         b.emit(Op("return", [], NOTHING))
@@ -150,16 +231,12 @@ def _call_helper(b: Builder, symbol: Symbol, args: Sequence[Value], keywords: Ma
 def _cross(name: str, value: Value, carry: Callable[[str, Op], Var], inward: bool) -> Value:
     """The value as it is seen on the other side of a call; `carry` takes each run-time part across."""
     match value:
-        case tuple():
-            return tuple(_cross(f"{name}_{index}", item, carry, inward) for index, item in enumerate(value))
         case Op():
-            crossed = read(carry(name, value))
-            crossed.loose_when = value.loose_when
-            return crossed
+            return read_as(carry(name, value), value)
         case Const(sym) if sym.kind != "dtype" and (value.spelled or (inward and sym.known)):
             return Const(sym, read(carry(name, in_kernel(value))))
         case Array() | ArrayList() if inward and not (isinstance(value, Array) and value.derived):
             return replace(value, var=carry(name, read(value.var)))
-        case Array() | ArrayList() | TiledView() | RawMemory() | Closure() | Method() | Span():
+        case Array() | ArrayList() | Closure() | Picked():
             raise _MustInline
-    return value
+    return map_parts(value, lambda key, part: _cross(name + key, part, carry, inward))

@@ -7,9 +7,9 @@ from workbench.kernels.facts import Function
 from workbench.translate.builder import Builder
 from workbench.translate.evaluate.jumps import RESULT
 from workbench.translate.evaluate.source import Source
-from workbench.translate.operands import in_kernel, items
-from workbench.translate.tree import Op, Type, Var, read
-from workbench.translate.values import Array, Const, Span, Value
+from workbench.translate.operands import in_kernel, read_as
+from workbench.translate.tree import Op, Type, Var
+from workbench.translate.values import Array, Const, Value, map_parts, parts_of
 
 
 class OneOfManyResults(Var):
@@ -29,6 +29,9 @@ class Frame:
     def place(self, line: int) -> Place:
         return Place(self.function.file, line)
 
+    def holder_of(self, name: str) -> "Frame | None":
+        return self if name in self.env else self.parent and self.parent.holder_of(name)
+
     def new_var(self, name: str, type: Type) -> Var:
         """A name that starts with `$` is the translator's own."""
         kind = OneOfManyResults if name.startswith(RESULT) and self.source.returns > 1 else Var
@@ -44,15 +47,13 @@ class Frame:
 
     def hold(self, b: Builder, name: str, value: Value) -> Value:
         """Gives `value` a variable of its own, so that no later assignment to another name can change it."""
-        if isinstance(value, tuple):
-            return tuple(
-                item
-                if isinstance(item, Const) and not item.spelled
-                else self.hold(b, f"{name}_{index}", item)
-                for index, item in enumerate(value)
-            )
-        if isinstance(value, Span):
-            return Span(value.kind, items(self.hold(b, name, value.parts)))
+        if parts_of(value):
+
+            def part(suffix: str, item: Value) -> Value:
+                is_plain = isinstance(item, Const) and not item.spelled
+                return item if is_plain else self.hold(b, name + suffix, item)
+
+            return map_parts(value, part)
         if isinstance(value, Array) and value.derived and value.var.temporary:
             value.var.name, value.var.temporary = name.lstrip("$"), False
         if isinstance(value, Const) and not value.sym.known and name[0] != "$":
@@ -62,6 +63,5 @@ class Frame:
             return value
         var = self.new_var(name, op.type)
         b.emit(op, var)
-        held = read(var)
-        held.loose_when = op.loose_when
+        held = read_as(var, op)
         return Const(value.sym, held) if isinstance(value, Const) else held

@@ -47,6 +47,10 @@ def _structure(body: list[ast.stmt], loops: tuple[_Flags, ...]) -> list[ast.stmt
             leaves = bool(_jumps([node]))
             node.body, node.orelse = _structure(node.body, loops), _structure(node.orelse, loops)
             return [*done, node, *_guarded(rest, loops, leaves)]
+        if isinstance(node, ast.With) and _has_any_jump(node):
+            inner = copy.copy(node)
+            inner.body = _structure(node.body, loops)
+            return [*done, inner, *_guarded(rest, loops, bool(_jumps([node])))]
         if isinstance(node, Loop) and _has_any_jump(node):
             return [*done, *_loop(node, loops), *_guarded(rest, loops, bool(_jumps([node])))]
     return body
@@ -95,6 +99,8 @@ def _jumps(body: list[ast.stmt]) -> set[type]:
             kinds.add(type(node))
         elif isinstance(node, ast.If):
             kinds |= _jumps(node.body + node.orelse)
+        elif isinstance(node, ast.With):
+            kinds |= _jumps(node.body)
         elif isinstance(node, Loop):
             kinds |= _jumps(node.body) & {ast.Return}
     return kinds
@@ -105,6 +111,8 @@ def has_jumps(body: list[ast.stmt]) -> bool:
 
 
 def _has_any_jump(node: ast.stmt) -> bool:
+    if isinstance(node, ast.With):
+        return has_jumps(node.body)
     if isinstance(node, ast.If | Loop):
         return has_jumps(node.body + node.orelse)
     return isinstance(node, ast.Return | ast.Break | ast.Continue)

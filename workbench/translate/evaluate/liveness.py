@@ -26,6 +26,8 @@ class Liveness:
                 live = self._block(node.body, live) | self._block(node.orelse, live) | _read(node.test)
             elif isinstance(node, ast.For | ast.While):
                 live = self._loop(node, live)
+            elif isinstance(node, ast.With):
+                live = self._block(node.body, live).union(*map(_read, node.items))
             else:
                 live = (live - assigned([node])) | _read(node)
         return live

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from workbench.translate import arithmetic
 from workbench.translate.builder import Builder
+from workbench.translate.evaluate import picking
 from workbench.translate.evaluate.branches import share_variable
 from workbench.translate.evaluate.frames import Frame
 from workbench.translate.evaluate.jumps import GuardedFor
@@ -12,15 +13,27 @@ from workbench.translate.evaluate.liveness import assigned
 from workbench.translate.operands import cast, conform, dtype_of, in_kernel, is_float, operand, tile
 from workbench.translate.symbols import BOOL, I32, I64, ONE, known
 from workbench.translate.tree import Block, For, Op, Type, Var, While, read
-from workbench.translate.values import Const, Span, Unusable, Value
+from workbench.translate.values import (
+    Array,
+    Const,
+    Picked,
+    Span,
+    Unusable,
+    Value,
+    are_alike,
+    map_parts,
+    parts_of,
+)
+from workbench.translate.variants import Restart
 
 
 class _Carried:
     """The loop's variables at the top of a round; `close` leaves the next round's values in them."""
 
     def __init__(self, b: Builder, frame: Frame, node: ast.For | ast.While) -> None:
-        self.b, self.frame = b, frame
+        self.b, self.frame, self.line = b, frame, node.lineno
         self.names = sorted(assigned([node]) & frame.source.liveness.at(node))
+        self.top = dict(frame.env)
         for name in self.names:
             if name in frame.env:
                 frame.env[name] = self._open(name, frame.env[name])
@@ -28,8 +41,10 @@ class _Carried:
         self.mark = len(frame.defined)
 
     def _open(self, name: str, value: Value) -> Value:
-        if isinstance(value, tuple):
-            return tuple(self._open(f"{name}_{index}", item) for index, item in enumerate(value))
+        if isinstance(value, Array | Picked) and (self.line, name) in self.b.variant.carried:
+            value = self._picked(name, value)
+        if parts_of(value):
+            return map_parts(value, lambda key, part: self._open(name + key, part))
         if not isinstance(value, Const | Op) or (isinstance(value, Const) and value.sym.kind == "dtype"):
             return value
         var = self.frame.own_var(name, value)
@@ -38,6 +53,26 @@ class _Carried:
             self.b.emit(initial, var := self.frame.new_var(name, initial.type))
         var.escapes = var.root.escapes = True
         return read(var.root)
+
+    def _learn(self, name: str, first: Array | Picked, last: Array | Picked) -> None:
+        """The top of the loop must already allow for each array that a round can leave."""
+        origins = frozenset(each.origin for each in picking.sources_in((first, last)))
+        needed = origins, picking.is_sliced(first) or picking.is_sliced(last)
+        if self.b.variant.carried.get((self.line, name)) != needed:
+            self.b.variant.carried[self.line, name] = needed
+            raise Restart
+
+    def _picked(self, name: str, value: Array | Picked) -> Picked:
+        origins, sliced = self.b.variant.carried[self.line, name]
+        visible: list[Value] = [value]
+        frame: Frame | None = self.frame
+        while frame:
+            visible, frame = [*visible, *frame.env.values(), *self.top.values()], frame.parent
+        found = [each for each in picking.sources_in(tuple(visible)) if each.origin in origins]
+        sources = picking.common_sources(self.b, found)
+        if not sources or len(sources) != len(origins) or not set(picking.sources_in(value)) <= set(sources):
+            raise self.b.refuse(f"`{name}` changes its type from one round of the loop to the next")
+        return picking.as_picked(self.b, value, sources, sliced or picking.is_sliced(value))
 
     def close(self) -> None:
         for name in self.names:
@@ -49,9 +84,12 @@ class _Carried:
         self.frame.env = self.top
 
     def _close(self, name: str, first: Value, last: Value) -> Value:
-        if isinstance(first, tuple) and isinstance(last, tuple) and len(first) == len(last):
-            pairs = enumerate(zip(first, last, strict=True))
-            return tuple(self._close(f"{name}_{index}", x, y) for index, (x, y) in pairs)
+        if isinstance(first, Array | Picked) and isinstance(last, Array | Picked) and first != last:
+            self._learn(name, first, last)
+            last = self._picked(name, last)
+        if are_alike(first, last):
+            others = parts_of(last)
+            return map_parts(first, lambda key, part: self._close(name + key, part, others[key]))
         if (
             isinstance(first, Op)
             and first.var

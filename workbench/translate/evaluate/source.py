@@ -26,12 +26,19 @@ class Source:
 
 @lru_cache(maxsize=1024)
 def parse_function(text: str, first_line: int) -> Source:
+    node = definition_in(text, first_line)
+    return prepare(node, _comments(_padded(text, first_line), node))
+
+
+def definition_in(text: str, first_line: int) -> ast.FunctionDef | ast.Lambda:
+    module = ast.parse(_padded(text, first_line))
+    return next(each for each in ast.walk(module) if isinstance(each, ast.FunctionDef | ast.Lambda))
+
+
+def _padded(text: str, first_line: int) -> str:
     # A wrapper keeps the indentation of a nested function, which dedenting would break inside strings.
     is_indented = text[:1] in " \t"
-    padded = "\n" * (first_line - 1 - is_indented) + ("if True:\n" if is_indented else "") + text
-    module = ast.parse(padded)
-    node = next(each for each in ast.walk(module) if isinstance(each, ast.FunctionDef | ast.Lambda))
-    return prepare(node, _comments(padded, node))
+    return "\n" * (first_line - 1 - is_indented) + ("if True:\n" if is_indented else "") + text
 
 
 def prepare(node: ast.FunctionDef | ast.Lambda, comments: dict[int, list[str | None]]) -> Source:

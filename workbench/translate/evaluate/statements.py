@@ -3,14 +3,15 @@
 import ast
 
 from workbench.translate import arithmetic
-from workbench.translate.api import static
+from workbench.translate.api import attributes, operators, static
 from workbench.translate.builder import Builder, Rejected
-from workbench.translate.evaluate import expressions, loops
+from workbench.translate.evaluate import calls, expressions, loops
 from workbench.translate.evaluate.branches import Arm, branch
 from workbench.translate.evaluate.frames import Frame
 from workbench.translate.evaluate.jumps import GuardedFor
-from workbench.translate.tree import Comment, Op
-from workbench.translate.values import Closure, Const, Span, Value, describe
+from workbench.translate.operands import read_as
+from workbench.translate.tree import Comment, Op, Var
+from workbench.translate.values import Const, Span, Value, describe, fresh, map_parts, parts_of
 
 
 def run(b: Builder, frame: Frame, body: list[ast.stmt]) -> None:
@@ -37,12 +38,17 @@ def _run_one(b: Builder, frame: Frame, node: ast.stmt) -> None:
                 assign(b, frame, node.target, value_of(node.value))
         case ast.AugAssign(target=ast.Name(name)):
             current = ast.copy_location(ast.Name(name, ast.Load()), node)
-            assign(
-                b,
-                frame,
-                node.target,
-                value_of(ast.copy_location(ast.BinOp(current, node.op, node.value), node)),
-            )
+            updated = ast.copy_location(ast.BinOp(current, node.op, node.value), node)
+            assign(b, frame, node.target, value_of(updated))
+        case ast.AugAssign(target=ast.Subscript(holder, key)):
+            target, index, change = (snapshot(b, value_of(part)) for part in (holder, key, node.value))
+            old = attributes.subscript(b, fresh(target), fresh(index))
+            new = operators.binary(expressions.OPERATORS[type(node.op)], b, old, change)
+            operators.set_item(b, target, index, new)
+        case ast.With():
+            _with(b, frame, node.items, node.body)
+        case ast.For() | ast.While() if b.is_static:
+            raise b.refuse("a loop at compile time needs the values of its constants")
         case ast.Expr():
             value_of(node.value)
         case ast.If():
@@ -54,7 +60,7 @@ def _run_one(b: Builder, frame: Frame, node: ast.stmt) -> None:
         case ast.While(orelse=[]):
             loops.while_loop(b, frame, node, lambda: value_of(node.test), lambda: run(b, frame, node.body))
         case ast.FunctionDef(decorator_list=[]):
-            frame.env[node.name] = Closure(node, frame)
+            frame.env[node.name] = frame.hold(b, node.name, expressions.closure(b, frame, node))
         case ast.Assert():
             static.check(b, value_of(node.test), value_of(node.msg) if node.msg else None)
         case ast.Raise():
@@ -67,6 +73,16 @@ def _run_one(b: Builder, frame: Frame, node: ast.stmt) -> None:
             raise b.refuse(
                 f"this form of `{ast.unparse(node).split()[0]}` statement is not supported in a kernel"
             )
+
+
+def _with(b: Builder, frame: Frame, managers: list[ast.withitem], body: list[ast.stmt]) -> None:
+    if not managers:
+        run(b, frame, body)
+        return
+    with calls.entered(b, expressions.evaluate(b, frame, managers[0].context_expr)) as value:
+        if managers[0].optional_vars:
+            assign(b, frame, managers[0].optional_vars, value)
+        _with(b, frame, managers[1:], body)
 
 
 def _arm(b: Builder, frame: Frame, body: list[ast.stmt]) -> Arm:
@@ -97,10 +113,14 @@ def assign(b: Builder, frame: Frame, target: ast.expr, value: Value) -> Value:
     if isinstance(target, ast.Name):
         frame.env[target.id] = frame.hold(b, target.id, value)
         return frame.env[target.id]
+    if isinstance(target, ast.Subscript):
+        holder, key = (expressions.evaluate(b, frame, part) for part in (target.value, target.slice))
+        operators.set_item(b, holder, key, fresh(value))
+        return value
     if not isinstance(target, ast.Tuple | ast.List) or not isinstance(value, tuple):
         raise b.refuse(f"{describe(value)} cannot be assigned to `{ast.unparse(target)}`")
     # All of the right side is computed first, as `a, b = b, a` needs.
-    values = [_snapshot(b, item) for item in value]
+    values = [snapshot(b, item) for item in value]
     targets = list(target.elts)
     for position, element in enumerate(targets):
         if isinstance(element, ast.Starred):
@@ -112,12 +132,12 @@ def assign(b: Builder, frame: Frame, target: ast.expr, value: Value) -> Value:
     return tuple(assign(b, frame, element, item) for element, item in zip(targets, values, strict=True))
 
 
-def _snapshot(b: Builder, value: Value) -> Value:
-    if isinstance(value, tuple):
-        return tuple(_snapshot(b, item) for item in value)
+def snapshot(b: Builder, value: Value) -> Value:
+    if parts_of(value):
+        return map_parts(value, lambda _, part: snapshot(b, part))
     op = value.spelled if isinstance(value, Const) else value
     if not isinstance(op, Op) or all(var.temporary for var in op.reads()):
         return value
-    held = b.bind(op, "previous")
-    held.loose_when = op.loose_when
+    b.emit(op, var := Var("previous", op.type, temporary=True))
+    held = read_as(var, op)
     return Const(value.sym, held) if isinstance(value, Const) else held

@@ -117,7 +117,8 @@ class FunctionPrinter:
         if type.form == "list":
             return "&Tensor<i64, { [-1, -1] }>"
         if type.form == "array":
-            extents = ", ".join(["-1"] * self.variant.rank(type.dtype.name))
+            # cutile has no tensor of rank 0, so the launcher passes one of a single element.
+            extents = ", ".join(["-1"] * max(self.variant.rank(type.dtype.name), 1))
             return f"&Tensor<{self.generic(self.variant.dtype(type.dtype.name))}, {{ [{extents}] }}>"
         if is_scalar(type) and options is None:
             return str(type.dtype.value)

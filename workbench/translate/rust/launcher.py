@@ -158,6 +158,8 @@ class LauncherPrinter:
                 lines.append(f".array_if({self.host.spell(used)}, {self.names[name]}, {layout})")
             else:
                 lines.append(f".{kind}({self.names[name]})")
+                if kind == "array" and not entry.variant.rank(name):
+                    lines.append(".reshaped([1])")
         return ["".join(lines)]
 
     def launch_auto(self, grid: Sequence[Sym], derived: Mapping[str, Sym]) -> list[str]:

@@ -69,6 +69,12 @@ def _lanes(s: Speller, op: Op) -> Text:
     return s.call(function, s.spell(array), *(as_tile(s, index) for index in indices))
 
 
+@spells("boxed")
+def _boxed(s: Speller, op: Op) -> Text:
+    """A scalar as a tile, for a call on a tensor that the kernel made, where it needs a `let` of its own."""
+    return as_tile(s, op.args[0])
+
+
 @spells("masked")
 def _masked(s: Speller, op: Op) -> Text:
     return s.call("masked", s.spell(op.args[0]), as_tile(s, op.args[1]), as_scalar(s, op.args[2]))
@@ -191,5 +197,15 @@ def _slice(s: Speller, op: Op) -> Text:
 
 @spells("list_item")
 def _list_item(s: Speller, op: Op) -> Text:
-    function = f"list_item{len(op.shape)}::<{s.generic(op.dtype)}>"
-    return s.call(function, s.spell(op.args[0]), *(as_scalar(s, arg) for arg in op.args[1:]))
+    operands = [str(as_scalar(s, arg)) for arg in op.args[1:]]
+    # A slice of the item has an offset and extents too.
+    kind, rest = ("part", [operands[2], f"[{', '.join(operands[3:])}]"]) if operands[2:] else ("item", [])
+    function = f"list_{kind}{len(op.shape)}::<{s.generic(op.dtype)}>"
+    return s.call(function, s.spell(op.args[0]), *operands[:2], *rest)
+
+
+@spells("list_stride")
+def _list_stride(s: Speller, op: Op) -> Text:
+    item, aligned = (as_scalar(s, arg) for arg in op.args[1:])
+    place = (f"{op.options[name]}i32" for name in ("axis", "rank"))
+    return s.call("list_stride", s.spell(op.args[0]), item, aligned, *place, is_scalar=True)

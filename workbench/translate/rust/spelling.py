@@ -374,5 +374,6 @@ def needs_annotation(op: Op) -> bool:
         "cumsum",
         "atomic",
         "assume",
+        "boxed",
         *views,
     )

@@ -1,0 +1,120 @@
+"""Python's operators on any two values: numbers, tiles, tuples, strings and dataclasses."""
+
+import operator
+
+from workbench.translate import arithmetic, symbols
+from workbench.translate.api import attributes, matmul, records, static
+from workbench.translate.api.registry import handles, handles_each
+from workbench.translate.builder import Builder
+from workbench.translate.operands import Operand, in_kernel, integer
+from workbench.translate.symbols import BOOL, COMPARISONS
+from workbench.translate.tree import Op, Type
+from workbench.translate.values import NO, YES, Const, Record, Span, Value, const, describe, fresh
+
+# Under the name of the function in `operator`.
+_BINARY = {
+    **{name: name for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")},
+    **{"and_": "bitand", "or_": "bitor", "xor": "bitxor", "lshift": "shl", "rshift": "shr"},
+}
+_METHODS = {name: function.rstrip("_") for function, name in _BINARY.items()}
+
+
+@handles_each({f"builtins.operator.{function}": name for function, name in _BINARY.items()})
+def binary(name: str, b: Builder, left: Value, right: Value, /) -> Value:
+    if isinstance(left, Record) or isinstance(right, Record):
+        return records.operate(b, _METHODS[name], left, right)
+    if name == "matmul":
+        return matmul.matmul(b, left, right)
+    if name == "add" and isinstance(left, tuple) and isinstance(right, tuple):
+        return left + right
+    if name == "add" and all(isinstance(each, str | Span) for each in (left, right)):
+        return static.text([left, right])
+    if name == "mul" and (isinstance(left, tuple) or isinstance(right, tuple)):
+        repeated, count = (left, right) if isinstance(left, tuple) else (right, left)
+        return fresh(static.iterate(b, repeated) * integer(b, count, "a tuple's length"))
+    return arithmetic.binary(b, name, left, right)
+
+
+@handles_each({f"builtins.operator.{name}": name for name in COMPARISONS})
+def compare(name: str, b: Builder, left: Value, right: Value, /) -> Value:
+    if _is_number(left) and _is_number(right):
+        return arithmetic.binary(b, name, left, right)
+    if isinstance(left, Record) and (method := records.method_of(left, f"__{name}__")):
+        return b.inline(b, method, [right], {})
+    if name == "ne":
+        return arithmetic.logical_not(b, compare("eq", b, left, right))
+    if (
+        isinstance(left, Record)
+        and isinstance(right, Record)
+        and (left.cls, left.keys) == (right.cls, right.keys)
+    ):
+        left, right = left.values, right.values
+    if isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right):
+        return _compare_items(b, name, left, right)
+    if isinstance(left, str) and isinstance(right, str):
+        return const(getattr(operator, name)(left, right))
+    if name != "eq" or any(isinstance(each, Span) and each.kind == "text" for each in (left, right)):
+        raise b.refuse(f"{describe(left)} and {describe(right)} cannot be compared with {COMPARISONS[name]}")
+    if isinstance(left, Const) and isinstance(right, Const) and left.sym.kind == right.sym.kind:
+        return Const(symbols.apply("eq", *sorted((left.sym, right.sym), key=lambda sym: sym.known)))
+    return const(left == right)
+
+
+def _compare_items(b: Builder, name: str, left: tuple[Value, ...], right: tuple[Value, ...]) -> Value:
+    result: Value = const(name in ("eq", "le", "ge"))
+    for x, y in reversed(list(zip(left, right, strict=True))):
+        result = join(b, "and", compare("eq", b, fresh(x), fresh(y)), result)
+        if name != "eq":
+            result = join(b, "or", compare(f"{name[0]}t", b, x, y), result)
+    return result
+
+
+def contains(b: Builder, container: Value, wanted: Value) -> Value:
+    found: Value = NO
+    for item in static.iterate(b, container):
+        found = join(b, "or", found, compare("eq", b, fresh(wanted), item))
+    return found
+
+
+def _is_number(value: Value) -> bool:
+    return isinstance(value, Op) or (isinstance(value, Const) and value.sym.kind != "dtype")
+
+
+def join(b: Builder, name: str, left: Value, right: Value) -> Operand:
+    """`and` or `or`, of two values that have both been computed."""
+    terms = [arithmetic.truth(b, left), arithmetic.truth(b, right)]
+    neutral = YES if name == "and" else NO
+    if neutral in terms:
+        return terms[1] if terms[0] == neutral else terms[0]
+    spelled = Op(name, [in_kernel(term) if isinstance(term, Const) else term for term in terms], Type(BOOL))
+    syms = [term.sym for term in terms if isinstance(term, Const)]
+    if len(syms) < len(terms):
+        spelled.options["constants"] = tuple(term.sym if isinstance(term, Const) else None for term in terms)
+        return spelled
+    sym = symbols.all_of(syms) if name == "and" else symbols.any_of(syms)
+    is_spelled = any(isinstance(term, Const) and (term.spelled or term.sym.op == "param") for term in terms)
+    return Const(sym, spelled if is_spelled and not sym.known else None)
+
+
+@handles_each({"builtins.operator.is_": "eq", "builtins.operator.is_not": "ne"})
+def identical(name: str, b: Builder, left: Value, right: Value, /) -> Value:
+    if left is None or right is None:
+        return const((left is right) == (name == "eq"))
+    return compare(name, b, left, right)
+
+
+@handles_each({f"builtins.operator.{name}": name for name in ("neg", "pos", "invert", "not_")})
+def unary(name: str, b: Builder, x: Value, /) -> Value:
+    if name == "not_":
+        return arithmetic.logical_not(b, x)
+    return x if name == "pos" else arithmetic.unary(b, name, x)
+
+
+@handles("builtins.operator.getitem")
+def _get_item(b: Builder, value: Value, index: Value, /) -> Value:
+    return attributes.subscript(b, value, index)
+
+
+@handles("builtins.operator.setitem")
+def set_item(b: Builder, value: Value, index: Value, item: Value, /) -> None:
+    records.call_method(b, value, "__setitem__", index, item)

@@ -1,0 +1,53 @@
+"""`static_eval`, `static_iter` and `static_assert`, whose arguments may be any Python."""
+
+import ast
+
+from workbench.errors import Unsupported
+from workbench.translate.api import static
+from workbench.translate.builder import Builder
+from workbench.translate.evaluate import expressions
+from workbench.translate.evaluate.frames import Frame
+from workbench.translate.evaluate.plain_python import PlainPython
+from workbench.translate.tree import Block
+from workbench.translate.values import Value
+
+FORMS = ("static_eval", "static_iter", "static_assert")
+
+
+def call(b: Builder, frame: Frame, form: str, node: ast.Call) -> Value:
+    if node.keywords or not 1 <= len(node.args) <= 1 + (form == "static_assert"):
+        raise b.refuse(f"ct.{form} takes one expression")
+    value = _evaluate(b, frame, node.args[0], is_iterable=form == "static_iter")
+    if form == "static_assert":
+        static.check(b, value, _message(node.args[1]) if node.args[1:] else None)
+        return None
+    return value
+
+
+def _message(node: ast.expr) -> str | None:
+    """As it is written, since Python works it out only when the assertion fails."""
+    if isinstance(node, ast.Constant):
+        return str(node.value) if node.value else None
+    if isinstance(node, ast.JoinedStr):
+        return "".join(_message(part) or "" for part in node.values)
+    return f"{{{ast.unparse(node.value)}}}" if isinstance(node, ast.FormattedValue) else ast.unparse(node)
+
+
+def _evaluate(b: Builder, frame: Frame, node: ast.expr, is_iterable: bool) -> Value:
+    """The translator's own evaluation comes first, because it keeps the constants generic."""
+    was_static, requirements, left_out = b.is_static, dict(b.findings.requirements), set(b.findings.left_out)
+    block: Block = []
+    b.is_static = True
+    try:
+        with b.into(block):
+            value = expressions.evaluate(b, frame, node)
+            is_complete = b.findings.left_out == left_out
+        if is_complete:
+            b.block += block
+            return static.iterate(b, value) if is_iterable else value
+    except Unsupported:
+        pass
+    finally:
+        b.is_static = was_static
+    b.findings.requirements, b.findings.left_out = requirements, left_out
+    return PlainPython(b).evaluate(frame, node, is_iterable)
