@@ -23,18 +23,23 @@ _COMMON_FLOATS = ("float16", "bfloat16", "float32")
 
 @dataclass(frozen=True)
 class CParameter:
-    """`kind` and `element` are as in the launcher's signature; `name` is fit for a comment."""
+    """`kind` and `element` are as in the launcher's signature; `name` is fit for a comment.
+
+    `in_place` is the position of the output that may stand for this input.
+    """
 
     name: str
     kind: str
     element: str
+    in_place: int | None = None
 
     @property
     def declaration(self) -> str:
         """Without a name, which could be a keyword or a macro of C or C++."""
         if self.kind == "scalar":
             return f"{C_SCALARS[self.element]} /* {self.name} */"
-        array = f"const tileport_array * /* {self.name}{', or NULL' if self.kind == 'optional' else ''} */"
+        or_null = ", or NULL" if self.kind.startswith("optional") else ""
+        array = f"const tileport_array * /* {self.name}{or_null} */"
         return f"{array}, size_t /* their count */" if self.kind == "list" else array
 
 
@@ -49,8 +54,11 @@ class CFunction:
 
 def c_function(signature: Signature, launches: Sequence[Launch]) -> CFunction | str:
     """The function, or the reason why there can be none."""
+    positions = {each.name: position for position, each in enumerate(signature.parameters[1:])}
     parameters = tuple(
-        CParameter(re.sub(r"^r#|^_|[^\w]", "", each.name), each.kind, each.element)
+        CParameter(
+            re.sub(r"^r#|^_|[^\w]", "", each.name), each.kind, each.element, positions.get(each.in_place)
+        )
         for each in signature.parameters[1:]
     )
     if odd := [each for each in parameters if each.kind == "scalar" and each.element not in C_SCALARS]:

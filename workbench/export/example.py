@@ -64,10 +64,9 @@ def _example(port: str, signature: Signature, launch: Launch, safe: bool) -> Exa
     for parameter, value in zip(signature.parameters[1:], launch.args.values(), strict=True):
         if isinstance(value, ArraySpec):
             name = f"{parameter.name.removeprefix('r#').strip('_')}_array"
-            arrays.append(
-                ExampleArray(name, RUST_NAMES[value.dtype], list(value.shape), parameter.kind == "output")
-            )
+            arrays.append(ExampleArray(name, RUST_NAMES[value.dtype], list(value.shape), parameter.is_output))
             passed = {"output": f"&mut {name}", "optional": f"Some(&{name})"}
+            passed["optional_output"] = f"Some(&mut {name})"
             arguments.append(passed.get(parameter.kind, f"&{name}"))
         else:
             assert not isinstance(value, tuple)

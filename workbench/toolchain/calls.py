@@ -1,10 +1,12 @@
 """Fits recorded launches to a launcher's signature, and writes the Rust that makes those calls."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from workbench.kernels.records import Argument, ArraySpec, Launch
+from workbench.kernels.sharing import arrays_in, is_same_array, left_out, share_memory
 from workbench.toolchain.element_types import RUST_NAMES, SCALAR_TYPES, scalar_bits
 from workbench.toolchain.results import Problem
 
@@ -17,11 +19,23 @@ _OWN_TYPES = {"f16", "bf16", "tf32", "f8e4m3fn", "f8e5m2", "f8e8m0fnu", "f4e2m1f
 
 @dataclass(frozen=True)
 class Parameter:
-    """`kind` is array, output, optional, list, scalar or other. `element` names a type or a generic."""
+    """`kind` is array, output, optional, optional_output, list, scalar or other.
+
+    `element` names a type or a generic. With `None` for it, the output `in_place` is read instead.
+    """
 
     name: str
     kind: str
     element: str
+    in_place: str = ""
+
+    @property
+    def is_output(self) -> bool:
+        return self.kind in ("output", "optional_output")
+
+    @property
+    def is_optional(self) -> bool:
+        return self.kind in ("optional", "optional_output")
 
 
 @dataclass(frozen=True)
@@ -35,7 +49,14 @@ class Signature:
     def from_outline(cls, outline: Mapping[str, Any], name: str) -> "Signature | None":
         if (found := outline["launchers"].get(name)) is None:
             return None
-        parameters = tuple(Parameter(**parameter) for parameter in found["parameters"])
+        in_place = outline.get("in_place", {})
+        parameters = tuple(
+            Parameter(
+                **each,
+                in_place=in_place.get(each["name"].lstrip("_"), "") if each["kind"] == "optional" else "",
+            )
+            for each in found["parameters"]
+        )
         return cls(name, found["line"], tuple(found["generics"]), parameters)
 
 
@@ -93,8 +114,9 @@ class Calls:
         pairs = list(zip(signature.parameters[len(first) :], values, strict=True))
         try:
             types = _element_types(signature, pairs)
+            absent = _absent(pairs)
             arguments = [
-                _argument(parameter, name, value, element, pairs)
+                "absent" if parameter.name in absent else _argument(parameter, name, value, element)
                 for (parameter, (name, value)), element in zip(pairs, types, strict=True)
             ]
         except _Misfit as misfit:
@@ -114,7 +136,7 @@ def _element_types(signature: Signature, pairs: _Pairs) -> list[str]:
     bound: dict[str, tuple[str, str]] = {}
     for parameter, (name, value) in pairs:
         _check_kind(parameter, name, value)
-        for array in _arrays(value):
+        for array in arrays_in(value):
             if (given := RUST_NAMES.get(array.dtype)) is None:
                 raise _Misfit(f"{name} holds {array.dtype}, for which Rust has no type")
             wanted, source = parameter.element, ""
@@ -133,7 +155,7 @@ def _check_kind(parameter: Parameter, name: str, value: Argument) -> None:
     if parameter.kind == "other":
         raise _Misfit(
             f"`{parameter.name}` has the type `{parameter.element}`. A launcher can take `&impl Array<T>`, "
-            "`&mut impl ArrayMut<T>`, `Option<&impl Array<T>>`, `&[&impl Array<T>]`, numbers and `bool`"
+            "`&mut impl ArrayMut<T>`, an `Option` of either, `&[&impl Array<T>]`, numbers and `bool`"
         )
     given = (
         "an array" if isinstance(value, ArraySpec) else "a list" if isinstance(value, tuple) else "a number"
@@ -143,22 +165,34 @@ def _check_kind(parameter: Parameter, name: str, value: Argument) -> None:
         raise _Misfit(f"{name} is {given}, but the launcher takes {wanted} as `{parameter.name}`")
 
 
-def _arrays(value: Argument) -> tuple[ArraySpec, ...]:
-    return (value,) if isinstance(value, ArraySpec) else value if isinstance(value, tuple) else ()
+def _absent(pairs: _Pairs) -> set[str]:
+    """The parameters that get `None`, since Rust lends an output's memory to nothing else."""
+    values = {parameter.name: value for parameter, (_, value) in pairs}
+    names = {parameter.name: name for parameter, (name, _) in pairs}
+    outputs = [parameter.name for parameter, _ in pairs if parameter.is_output]
+    merged = {
+        parameter.name
+        for parameter, (_, value) in pairs
+        if parameter.in_place in values and is_same_array(value, values[parameter.in_place])
+    }
+    optional = [parameter.name for parameter, _ in pairs if parameter.is_optional and not parameter.in_place]
+    present = {name: value for name, value in values.items() if name not in merged}
+    absent = merged | left_out(present, outputs, optional)
+    for name, output in itertools.product(values, outputs):
+        if name != output and not absent & {name, output} and share_memory(values[name], values[output]):
+            raise _Misfit(
+                f"{names[name]} shares memory with {names[output]}, which the launcher takes as `&mut`"
+            )
+    return absent
 
 
-def _argument(parameter: Parameter, name: str, value: Argument, element: str, pairs: _Pairs) -> object:
+def _argument(parameter: Parameter, name: str, value: Argument, element: str) -> object:
     if not isinstance(value, ArraySpec | tuple):
         if element not in SCALAR_TYPES:
             raise _Misfit(f"`{parameter.name}` has the type `{element}`, which a kernel cannot be given")
         if (bits := scalar_bits(element, value)) is None:
             raise _Misfit(f"{name} is {value}, which does not fit the launcher's `{element}`")
         return {"scalar": bits}
-    for other, (other_name, other_value) in pairs:
-        if other.kind == "output" and other is not parameter and _share_memory(value, other_value):
-            if parameter.kind == "optional":
-                return "absent"
-            raise _Misfit(f"{name} shares memory with {other_name}, which the launcher takes as `&mut`")
     if isinstance(value, tuple):
         return {"list": [_array(f"{name}[{index}]", item) for index, item in enumerate(value)]}
     return {"array": _array(name, value)}
@@ -171,46 +205,17 @@ def _array(name: str, spec: ArraySpec) -> dict[str, object]:
     return {"name": name, **layout}
 
 
-def _share_memory(first: Argument, second: Argument) -> bool:
-    return any(_overlap(a, b) for a in _arrays(first) for b in _arrays(second))
-
-
-def _overlap(a: ArraySpec, b: ArraySpec) -> bool:
-    """Views that only interleave, such as the halves of each row, do not overlap."""
-    if a.buffer != b.buffer or 0 in a.shape + b.shape:
-        return False
-    import numpy
-
-    from workbench.verify.formats import item_size
-
-    base = numpy.zeros(1, "uint8")
-
-    def view(spec: ArraySpec) -> Any:
-        size = item_size(spec.dtype)
-        # Only addresses are compared; nothing is read through these.
-        interface = base.__array_interface__ | {
-            "data": (base.ctypes.data + spec.offset * size, True),
-            "shape": (*spec.shape, size),
-            "strides": (*(stride * size for stride in spec.strides), 1),
-        }
-        return numpy.asarray(type("View", (), {"__array_interface__": interface})())
-
-    try:
-        return bool(numpy.shares_memory(view(a), view(b), max_work=100_000))  # type: ignore[arg-type]
-    except (numpy.exceptions.TooHardError, OverflowError, ValueError):
-        return True
-
-
 def _body(function: str, kinds: Sequence[str], types: Sequence[str], first: list[str]) -> str:
     lines, arguments = [], list(first)
     for position, (kind, element) in enumerate(zip(kinds, types, strict=True)):
         rust_type = f"tileport_harness::{element}" if element in _OWN_TYPES else element
-        name, method = f"arg{position}", "array" if kind == "output" else kind
-        binding = f"mut {name}" if kind == "output" else name
+        name, method = f"arg{position}", {"output": "array", "optional_output": "optional"}.get(kind, kind)
+        binding = f"mut {name}" if kind.endswith("output") else name
         lines.append(f"let {binding} = harness.{method}::<{rust_type}>({position});")
         if kind == "list":
             lines.append(f"let {name}: Vec<_> = {name}.iter().collect();")
         passed = {"output": f"&mut {name}", "optional": f"{name}.as_ref()", "scalar": name}
+        passed["optional_output"] = f"{name}.as_mut()"
         arguments.append(passed.get(kind, f"&{name}"))
     lines.append("// SAFETY: the original kernel was given these arguments too.")
     lines.append(f"let launch = unsafe {{ port::{function}({', '.join(arguments)}) }}?;")

@@ -32,7 +32,7 @@ def read_plan(
                 case {"output": [layout, partition]}:
                     bindings += [_pointer(layout, launch), *_extents(layout)]
                     bindings += _integers(partition["tile"] + layout["strides"])
-                    outputs.add(layout["label"])
+                    outputs |= {layout["label"]} - {None}
                 case {"list": [table, items]}:
                     bindings += [_table(items, launch), *_extents(table)]
                 case {"scalar": [rust_type, bits]}:
@@ -71,6 +71,9 @@ def _extents(layout: Mapping[str, Any]) -> list[Scalar]:
 
 
 def _pointer(layout: Mapping[str, Any], launch: Launch) -> Pointer:
+    if layout["label"] is None and 0 in layout["shape"]:
+        # A placeholder has no elements and claims no alignment, so any address does.
+        return Pointer(next(name for name, value in launch.args.items() if isinstance(value, ArraySpec)))
     if not isinstance(launch.args.get(layout["label"]), ArraySpec):
         raise _Unbindable("an array that is not one of its own parameters")
     return Pointer(layout["label"])

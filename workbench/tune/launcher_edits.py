@@ -86,7 +86,7 @@ def _conditions(
                     f"{name}.shape() == {list(value.shape)}" if value.shape else f"{name}.shape().is_empty()"
                 )
         elif isinstance(value, ArraySpec) and resized:
-            yield f"{name}.is_none_or(|array| array.shape() == {list(value.shape)})"
+            yield f"{name}.as_ref().is_none_or(|array| array.shape() == {list(value.shape)})"
         elif isinstance(value, int) and (resized or (key in constants and not name.startswith("_"))):
             if parameter.element == "bool":
                 yield name if value else f"!{name}"

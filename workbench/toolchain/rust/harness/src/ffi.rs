@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int, c_void, CStr, CString};
-use std::ops::Range;
 use std::panic::{catch_unwind, AssertUnwindSafe};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -15,6 +14,10 @@ use tileport_support::launcher::internals::Hints;
 use tileport_support::launcher::{Borrowed, DType, DeviceOp, Launch, LaunchError};
 
 use crate::case::{ArraySpec, Case, Harness, Value};
+
+mod sharing;
+
+use sharing::{leave_out_shared, Placed};
 
 const UNSUPPORTED: c_int = 1;
 const INVALID: c_int = 2;
@@ -50,6 +53,9 @@ pub enum Raw {
     Array(*const RawArray),
     Output(*const RawArray),
     Optional(*const RawArray),
+    OptionalOutput(*const RawArray),
+    /// An optional input that the output at this position may stand for.
+    InPlace(*const RawArray, usize),
     List(*const RawArray, usize),
     Scalar(u64),
 }
@@ -124,7 +130,9 @@ unsafe fn read_case(launch: &RawLaunch, arguments: &[(&str, Raw)], calls: &[Type
     for &(name, ref raw) in arguments {
         let (first, count) = match *raw {
             Raw::Array(array) | Raw::Output(array) => (array, 1),
-            Raw::Optional(array) => (array, usize::from(!array.is_null())),
+            Raw::Optional(array) | Raw::OptionalOutput(array) | Raw::InPlace(array, _) => {
+                (array, usize::from(!array.is_null()))
+            }
             Raw::List(items, count) => (items, count),
             Raw::Scalar(_) => (std::ptr::null(), 0),
         };
@@ -140,27 +148,20 @@ unsafe fn read_case(launch: &RawLaunch, arguments: &[(&str, Raw)], calls: &[Type
         (UNSUPPORTED, format!("it was not exported for the element types {}", dtypes.concat().join(", ")))
     })?;
 
-    let mut specs: Vec<Vec<(ArraySpec, Range<u64>)>> = Vec::new();
+    let mut specs: Vec<Vec<Placed>> = Vec::new();
     for ((items, (name, _)), &(_, size)) in arrays.iter().zip(arguments).zip(calls[call]) {
         specs.push(items.iter().map(|item| unsafe { read_array(item, name, size) }).collect::<Result<_, _>>()?);
     }
-    let overlapped_output = |position: usize| {
-        let mut outputs = (0..specs.len()).filter(|&at| at != position && matches!(arguments[at].1, Raw::Output(_)));
-        let meets = |a: &Range<u64>, b: &Range<u64>| a.start.max(b.start) < a.end.min(b.end);
-        outputs.find(|&output| specs[position].iter().any(|(_, bytes)| meets(bytes, &specs[output][0].1)))
-    };
-    let overlaps: Vec<_> = (0..specs.len()).map(overlapped_output).collect();
+    if launch.warm_up == 0 {
+        leave_out_shared(arguments, &mut specs).map_err(|reason| (UNSUPPORTED, reason))?;
+    }
 
     let mut values = Vec::new();
-    for ((&(name, ref raw), items), overlap) in arguments.iter().zip(specs).zip(overlaps) {
-        let mut items = items.into_iter().map(|(spec, _)| spec);
-        values.push(match (raw, overlap.filter(|_| launch.warm_up == 0)) {
-            (Raw::Optional(_), Some(_)) => Value::Absent,
-            (_, Some(output)) => {
-                return Err((UNSUPPORTED, format!("{name} shares memory with the output {}", arguments[output].0)))
-            }
-            (&Raw::Scalar(bits), _) => Value::Scalar(bits),
-            (Raw::List(..), _) => Value::List(items.collect()),
+    for ((_, raw), items) in arguments.iter().zip(specs) {
+        let mut items = items.into_iter().map(|placed| placed.spec);
+        values.push(match raw {
+            &Raw::Scalar(bits) => Value::Scalar(bits),
+            Raw::List(..) => Value::List(items.collect()),
             _ => items.next().map_or(Value::Absent, Value::Array),
         });
     }
@@ -173,8 +174,8 @@ unsafe fn read_case(launch: &RawLaunch, arguments: &[(&str, Raw)], calls: &[Type
     Ok(Case { call, grid: launch.grid.into(), hints, arguments: values })
 }
 
-/// The array, with its offset counted from address 0, and the addresses that it spans.
-unsafe fn read_array(array: &RawArray, name: &str, size: u64) -> Result<(ArraySpec, Range<u64>), Failure> {
+/// The array, with its offset counted from address 0.
+unsafe fn read_array(array: &RawArray, name: &str, size: u64) -> Result<Placed, Failure> {
     let address = array.data as u64;
     let numbers = |pointer: *const i64| match usize::try_from(array.rank) {
         Ok(0) => Ok(Vec::new()),
@@ -186,10 +187,7 @@ unsafe fn read_array(array: &RawArray, name: &str, size: u64) -> Result<(ArraySp
         _ => Err((INVALID, format!("{name} has a negative rank, no shape or strides, or a misaligned address"))),
     };
     let (shape, strides): (Vec<i32>, Vec<i32>) = (numbers(array.shape)?, numbers(array.strides)?);
-    let reaches = shape.iter().zip(&strides).map(|(&extent, &stride)| (extent - 1).max(0) as u64 * stride as u64);
-    let elements = if shape.contains(&0) { 0 } else { reaches.fold(1, u64::saturating_add) };
-    let bytes = address..address.saturating_add(elements.saturating_mul(size));
-    Ok((ArraySpec { name: String::new(), shape, strides, buffer: 0, offset: address / size }, bytes))
+    Ok(Placed { spec: ArraySpec { name: String::new(), shape, strides, buffer: 0, offset: address / size }, size })
 }
 
 impl Harness for Caller {

@@ -16,10 +16,16 @@ pub fn outline(source: &str) -> Value {
         return Value::Null;
     };
     let mut launchers = Map::new();
+    let mut in_place = Map::new();
     for item in &file.items {
         match item {
             Item::Fn(f) if f.sig.ident == "launch" || f.sig.ident == "launch_auto" => {
                 launchers.insert(f.sig.ident.to_string(), signature(&f.sig));
+            }
+            Item::Const(constant) if constant.ident == "IN_PLACE" => {
+                let mut names = Strings::default();
+                names.visit_expr(&constant.expr);
+                in_place.extend(names.0.chunks_exact(2).map(|pair| (pair[0].clone(), json!(pair[1]))));
             }
             _ => {}
         }
@@ -28,7 +34,16 @@ pub fn outline(source: &str) -> Value {
     contents.visit_file(&file);
     let safe = !contents.reads_other_files && !may_be_unsafe(file.to_token_stream());
     let modules = json!(FileModules::of(&file).extents().collect::<Vec<_>>());
-    json!({"launchers": launchers, "entries": contents.entries, "modules": modules, "safe": safe})
+    json!({"launchers": launchers, "in_place": in_place, "entries": contents.entries, "modules": modules, "safe": safe})
+}
+
+#[derive(Default)]
+struct Strings(Vec<String>);
+
+impl Visit<'_> for Strings {
+    fn visit_lit_str(&mut self, literal: &syn::LitStr) {
+        self.0.push(literal.value());
+    }
 }
 
 #[derive(Default)]
@@ -133,6 +148,7 @@ fn classify(ty: &Type, signature: &Signature) -> Option<(&'static str, String)> 
                 None => Some(("scalar", last.ident.to_string())),
                 Some(inner) if last.ident == "Option" => match classify(inner, signature)? {
                     ("array", element) => Some(("optional", element)),
+                    ("output", element) => Some(("optional_output", element)),
                     _ => None,
                 },
                 Some(_) => None,

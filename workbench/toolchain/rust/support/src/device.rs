@@ -14,14 +14,20 @@ include!("device/tiles.rs");
 include!("device/lanes.rs");
 include!("device/lists.rs");
 include!("device/views.rs");
+include!("device/checked.rs");
+include!("device/owned.rs");
+include!("device/mapped.rs");
 
 #[cutile::module]
 pub mod device {
     pub use crate::access::*;
     pub use crate::arithmetic::*;
+    pub use crate::checked::*;
     pub use crate::conversions::*;
     pub use crate::lanes::*;
     pub use crate::lists::*;
+    pub use crate::mapped::*;
+    pub use crate::owned::*;
     pub use crate::reductions::*;
     pub use crate::tiles::*;
     pub use crate::views::*;

@@ -9,6 +9,7 @@ mod builder;
 mod entry;
 mod execute;
 mod layout;
+mod pieces;
 mod plan;
 mod python;
 mod require;
@@ -23,6 +24,7 @@ pub use cutile::cuda_core::{f4e2m1fnx2, f8e4m3fn, f8e5m2, f8e8m0fnu};
 pub use cutile::half::{bf16, f16};
 pub use cutile::DType;
 pub use execute::Launch;
+pub use pieces::{blocks_of, regrid, require_given, shape_of, strides_of, WHOLE};
 pub use python::{
     bit_length, ceil_div, element_count, float_bits, float_mod, floor_div, floor_mod, grid_of, is_power_of_2,
     next_power_of_2, promote, require_array, rows_are_aligned, COMMON_FLOATS,

@@ -13,7 +13,7 @@ pub mod lanes {
     use std::marker::PhantomData;
 
     /// A tile of pointers into one array, and the mask of those that may be used.
-    /// Like a `Tile`'s contents, its fields `pointers` and `mask` exist only for the tile compiler.
+    /// Like a `Tile`'s contents, its fields `pointers`, `mask` and `in_output` exist only for the tile compiler.
     #[cuda_tile::variadic_struct(N = 6)]
     #[derive(Clone, Copy)]
     pub struct Lanes<E: ElementType, const S: [i32; N]> {
@@ -40,7 +40,7 @@ pub mod lanes {
         how: Access<L>,
         after: Token,
     ) -> (Tile<E, S>, Token) {
-        let Lanes { pointers, mask } = lanes;
+        let Lanes { pointers, mask, in_output } = lanes;
         if how.checked {
             let shape: Shape<S> = Shape::<S> { dims: &[] };
             let fill: Tile<E, S> = splat(padding, shape);
@@ -73,7 +73,7 @@ pub mod lanes {
         how: Access<L>,
         after: Token,
     ) -> Token {
-        let Lanes { pointers, mask } = lanes;
+        let Lanes { pointers, mask, in_output } = lanes;
         if how.checked {
             store_ptr_tko(pointers, values, ordering::Weak, None, Some(mask), Some(after), Latency::<L>)
         } else {
@@ -89,7 +89,7 @@ pub mod lanes {
         check_bounds: bool,
     ) -> Lanes<E, S> {
         let kept: Tile<bool, S> = if check_bounds { lanes.mask & mask } else { mask };
-        let lanes: Lanes<E, S> = Lanes::<E, S> { pointers: lanes.pointers, mask: kept };
+        let lanes: Lanes<E, S> = Lanes::<E, S> { pointers: lanes.pointers, mask: kept, in_output: lanes.in_output };
         lanes
     }
 
@@ -277,7 +277,7 @@ pub mod lanes {
         let shape: Shape<S> = Shape::<S> { dims: &[] };
         let bases: PointerTile<*mut E, S> = broadcast_ptr(base, shape);
         let pointers: PointerTile<*mut E, S> = addptr_tile(bases, offsets);
-        let lanes: Lanes<E, S> = Lanes::<E, S> { pointers: pointers, mask: mask };
+        let lanes: Lanes<E, S> = Lanes::<E, S> { pointers: pointers, mask: mask, in_output: names_a_piece(array) };
         lanes
     }
 

@@ -269,8 +269,8 @@ pub mod tiles {
     }
 
     #[cuda_tile::variadic_op(N = 6)]
-    unsafe fn write_view<E: ElementType, const S: [i32; N], const L: i32>(
-        view: &Partition<E, S>,
+    unsafe fn write_view<E: ElementType, View, const S: [i32; N], const L: i32>(
+        view: &View,
         index: [i32; N],
         tile: Tile<E, S>,
         how: Access<L>,

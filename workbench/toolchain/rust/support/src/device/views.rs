@@ -24,6 +24,18 @@ pub mod views {
         counts[axis]
     }
 
+    /// Whether the type has a fixed extent, as that of an output has. Outputs have at most three axes.
+    #[cuda_tile::variadic_op(N = 6)]
+    fn names_a_piece<E: ElementType, const A: [i32; N]>(array: &Tensor<E, A>) -> bool {
+        let shape: Shape<A> = get_tensor_shape_meta(array);
+        let rank: i32 = shape.rank();
+        if rank == 0 {
+            false
+        } else {
+            A[0] != -1 || A[rank / 2] != -1 || A[rank - 1] != -1
+        }
+    }
+
     /// The part of `array` that starts at `start` along `axis` and has these extents.
     ///
     /// # Safety
@@ -94,6 +106,56 @@ pub mod views {
             listed_before(strides, axis - 1)
         } else {
             listed_before(strides, axis - 1) + 1
+        }
+    }
+
+    // The tile compiler does not give `N` as a value.
+    #[cuda_tile::unchecked]
+    impl<const S: [i32; 0]> Rank for Shape<S> {
+        fn rank(self) -> i32 {
+            0i32
+        }
+    }
+
+    #[cuda_tile::unchecked]
+    impl<const S: [i32; 1]> Rank for Shape<S> {
+        fn rank(self) -> i32 {
+            1i32
+        }
+    }
+
+    #[cuda_tile::unchecked]
+    impl<const S: [i32; 2]> Rank for Shape<S> {
+        fn rank(self) -> i32 {
+            2i32
+        }
+    }
+
+    #[cuda_tile::unchecked]
+    impl<const S: [i32; 3]> Rank for Shape<S> {
+        fn rank(self) -> i32 {
+            3i32
+        }
+    }
+
+    #[cuda_tile::unchecked]
+    impl<const S: [i32; 4]> Rank for Shape<S> {
+        fn rank(self) -> i32 {
+            4i32
+        }
+    }
+
+    #[cuda_tile::unchecked]
+    impl<const S: [i32; 5]> Rank for Shape<S> {
+        fn rank(self) -> i32 {
+            5i32
+        }
+    }
+
+    #[cuda_tile::unchecked]
+    impl<const S: [i32; 6]> Rank for Shape<S> {
+        fn rank(self) -> i32 {
+            6i32
         }
     }
 }

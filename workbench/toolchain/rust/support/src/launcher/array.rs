@@ -36,6 +36,10 @@ pub trait Memory: Sync {
         None
     }
 
+    fn pushes_own_strides(&self) -> bool {
+        false
+    }
+
     /// The device address, kept alive for reading until the work in `context` ends.
     fn borrow_address(&self, context: &ExecutionContext) -> Result<u64, DeviceError>;
 
@@ -53,6 +57,10 @@ pub trait Memory: Sync {
 /// The writing half of [`Memory`].
 pub trait MemoryMut: Send {
     fn is_exclusive(&mut self) -> bool;
+
+    fn is_nothing(&self) -> bool {
+        false
+    }
 
     /// The device address, kept alive for writing until the work in `context` ends.
     fn borrow_address_mut(&mut self, context: &ExecutionContext) -> Result<u64, DeviceError>;
@@ -116,6 +124,10 @@ impl<T: DType> Array<T> for TensorView<'_, T> {
 
 // cutile gives a view's address to a launch and to nobody else.
 impl<T: DType> Memory for TensorView<'_, T> {
+    fn pushes_own_strides(&self) -> bool {
+        true
+    }
+
     fn borrow_address(&self, _: &ExecutionContext) -> Result<u64, DeviceError> {
         Err(refusal("the items of a list must be tensors, not views"))
     }
@@ -224,6 +236,20 @@ pub(super) struct NoMemory;
 
 impl Memory for NoMemory {
     fn borrow_address(&self, _: &ExecutionContext) -> Result<u64, DeviceError> {
+        Ok(0)
+    }
+}
+
+impl MemoryMut for NoMemory {
+    fn is_exclusive(&mut self) -> bool {
+        true
+    }
+
+    fn is_nothing(&self) -> bool {
+        true
+    }
+
+    fn borrow_address_mut(&mut self, _: &ExecutionContext) -> Result<u64, DeviceError> {
         Ok(0)
     }
 }

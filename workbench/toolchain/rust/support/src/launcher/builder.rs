@@ -70,10 +70,7 @@ impl<'a> LaunchBuilder<'a> {
         if rank == 0 {
             return self.misuse("a tensor of rank 0 cannot be empty");
         }
-        let shape = vec![0; rank];
-        let mut strides = shape.clone();
-        strides[rank - 1] = 1;
-        let empty = Layout { dtype: dtype.into(), shape, strides, ..Layout::of(array) };
+        let empty = Layout { label: array.label().map(str::to_string), ..Layout::empty(rank, dtype) };
         self.argument(Argument::Array(empty), Source::Array(&NoMemory))
     }
 
@@ -82,7 +79,7 @@ impl<'a> LaunchBuilder<'a> {
         if !array.is_exclusive() {
             self = self.refuse("an output must not share its storage with another tensor".into());
         }
-        let partition = Partition { tile: tile.to_vec(), map: None, prefix: false };
+        let partition = Partition { tile: tile.to_vec(), map: None, prefix: false, dealt: false };
         let argument = Argument::Output(Layout::of(array), partition);
         self.argument(argument, Source::Output(array))
     }
@@ -140,7 +137,23 @@ impl<'a> LaunchBuilder<'a> {
 
     /// The last output is a `MappedPartitionMut` with this map shape, and the grid is `(blocks, 1, 1)`.
     pub fn mapped<const RANK: usize>(self, map: [i32; RANK]) -> Self {
-        self.partition(|partition| partition.map = Some(map.to_vec()))
+        self.partition(|partition| (partition.map, partition.dealt) = (Some(map.to_vec()), false))
+    }
+
+    /// Gives each axis of extent 1 an aligned stride, as Python does, so that it hinders neither vectors nor TMA.
+    /// No address changes, but `stride` in the entry does.
+    pub fn align_unit_axes(mut self) -> Self {
+        for (argument, source) in self.0.plan.arguments.iter_mut().zip(&self.0.sources) {
+            let layout = match (argument, source) {
+                (Argument::Array(layout), Source::Array(memory)) if !memory.pushes_own_strides() => layout,
+                (Argument::Output(layout, _), _) => layout,
+                _ => continue,
+            };
+            for (stride, _) in layout.strides.iter_mut().zip(&layout.shape).filter(|(_, &extent)| extent == 1) {
+                *stride = 16;
+            }
+        }
+        self
     }
 
     /// As [`Launch::occupancy`].
@@ -168,6 +181,7 @@ impl<'a> LaunchBuilder<'a> {
                 self.0.plan.entry
             )));
         }
+        self.0.plan.arguments.iter().try_for_each(Argument::check_headroom)?;
         Ok(self.0)
     }
 
@@ -180,13 +194,17 @@ impl<'a> LaunchBuilder<'a> {
         self.0
     }
 
-    fn argument(mut self, argument: Argument, source: Source<'a>) -> Self {
+    pub(super) fn argument(mut self, argument: Argument, source: Source<'a>) -> Self {
         self.0.plan.arguments.push(argument);
         self.0.sources.push(source);
         self
     }
 
-    fn partition(mut self, change: impl FnOnce(&mut Partition)) -> Self {
+    pub(super) fn last_argument(&mut self) -> Option<(&mut Argument, &Source<'a>)> {
+        self.0.plan.arguments.last_mut().zip(self.0.sources.last())
+    }
+
+    pub(super) fn partition(mut self, change: impl FnOnce(&mut Partition)) -> Self {
         let Some(Argument::Output(_, partition)) = self.0.plan.arguments.last_mut() else {
             return self.misuse("`.prefix()` and `.mapped(..)` must follow `.output(..)`");
         };
@@ -194,12 +212,12 @@ impl<'a> LaunchBuilder<'a> {
         self
     }
 
-    fn refuse(mut self, reason: String) -> Self {
+    pub(super) fn refuse(mut self, reason: String) -> Self {
         self.0.error.get_or_insert(LaunchError::Unsupported(reason));
         self
     }
 
-    fn misuse(mut self, reason: &str) -> Self {
+    pub(super) fn misuse(mut self, reason: &str) -> Self {
         let error = LaunchError::Mismatch(reason.to_string());
         self.0.error.get_or_insert(error);
         self

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use cutile::cutile_compiler::ast::{syn, Module};
 use cutile::cutile_compiler::syn_utils::get_meta_list_by_last_segment;
 use cutile::cutile_compiler::type_aliases::{collect_type_aliases, normalize_item_fn_param_type_aliases};
+use quote::ToTokens;
 use syn::{BinOp, Expr, FnArg, GenericArgument, GenericParam, Item, Lit, Pat, Stmt, Type};
 
 use super::plan::{Argument, Plan};
@@ -19,6 +20,7 @@ pub struct Entry {
     pub is_unsafe: bool,
     pub(super) parameters: Vec<Parameter>,
     preconditions: Vec<Precondition>,
+    needs_tile_for_each_block: bool,
 }
 
 #[derive(Debug)]
@@ -97,6 +99,7 @@ impl Entry {
             is_unsafe: function.sig.unsafety.is_some(),
             parameters,
             preconditions,
+            needs_tile_for_each_block: uses_own_tile(module),
         })
     }
 
@@ -111,6 +114,12 @@ impl Entry {
         }
         for (parameter, argument) in self.parameters.iter().zip(&plan.arguments) {
             parameter.check(argument, plan)?;
+            if self.needs_tile_for_each_block && matches!(argument, Argument::Output(_, cut) if cut.dealt) {
+                return Err(LaunchError::Mismatch(format!(
+                    "cutile's own accesses to a `&mut Tensor` need `.output(..)`, but {} is passed with `.pieces(..)`",
+                    parameter.name
+                )));
+            }
         }
         let extent = |&(position, axis): &Dim| {
             let layout = plan.arguments[position].layout()?;
@@ -154,6 +163,14 @@ impl Parameter {
         };
         Err(LaunchError::Mismatch(format!("parameter {name} of entry `{}` must be passed with {wanted}", plan.entry)))
     }
+}
+
+/// Whether the module may reach an output through cutile's own functions, which trust that each block has a tile.
+fn uses_own_tile(module: &Module) -> bool {
+    let text = module.ast().to_token_stream().to_string();
+    [". store (", ":: store (", ". load (", "partition_mut (", "store_tile (", "load_tile_mut ("]
+        .iter()
+        .any(|call| text.contains(call))
 }
 
 fn resolve(shape: &[Extent], plan: &Plan) -> Option<Vec<i32>> {

@@ -42,6 +42,9 @@ pub(super) fn reshaped_strides(shape: &[i32], strides: &[i32], target: &[i32]) -
 
 /// True if no two indices can name one element.
 pub(super) fn elements_are_distinct(shape: &[i32], strides: &[i32]) -> bool {
+    if shape.contains(&0) {
+        return true;
+    }
     let mut axes: Vec<(i64, i64)> = strides
         .iter()
         .zip(shape)

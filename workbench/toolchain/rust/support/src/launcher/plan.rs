@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::elements_are_distinct;
 use super::require::ensure;
-use super::{Array, Grid, LaunchError, OWNED};
+use super::{Array, Grid, LaunchError, OWNED, WHOLE};
+
+/// Tile IR's limit on the elements of a tile.
+const LARGEST_TILE: i64 = 1 << 24;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Plan {
@@ -51,6 +54,9 @@ pub struct Partition {
     pub tile: Vec<i32>,
     pub map: Option<Vec<i32>>,
     pub prefix: bool,
+    /// The pieces are dealt out in turns, to a grid of any size.
+    #[serde(default)]
+    pub dealt: bool,
 }
 
 impl Argument {
@@ -60,9 +66,26 @@ impl Argument {
             Self::Scalar(..) => None,
         }
     }
+
+    /// Safe accesses go as far as a tile or a piece past the end, whose coordinates must still fit an `i32`.
+    pub(super) fn check_headroom(&self) -> Result<(), LaunchError> {
+        let Some(Layout { shape, .. }) = self.layout() else { return Ok(()) };
+        let piece = |axis: usize| match self {
+            Self::Output(_, partition) => i64::from(partition.tile[axis]),
+            _ => 0,
+        };
+        let fits = |axis: usize| i64::from(shape[axis]) + 2 * piece(axis).max(LARGEST_TILE) <= i32::MAX.into();
+        ensure((0..shape.len()).all(fits), || format!("the shape {shape:?} is too close to the limit of 32 bits"))
+    }
 }
 
 impl Layout {
+    /// Of a placeholder, which has no memory. `rank` is at least 1.
+    pub(super) fn empty(rank: usize, dtype: &'static str) -> Self {
+        let strides = (1..=rank).map(|axes| i32::from(axes == rank)).collect();
+        Self { label: None, dtype: dtype.into(), shape: vec![0; rank], strides, alignment: 1 }
+    }
+
     pub(super) fn of<T: DType>(array: &impl Array<T>) -> Self {
         Self {
             label: array.label().map(str::to_string),
@@ -81,11 +104,14 @@ impl Partition {
         ensure((1..=3).contains(&shape.len()) && tile.len() == shape.len(), || {
             format!("{name} needs a rank of 1 to 3 like its tile {tile:?}, but is {shape:?}")
         })?;
-        ensure(shape.iter().chain(tile).all(|&extent| extent > 0), || {
-            format!("{name} and its tile must not be empty, but are {shape:?} and {tile:?}")
-        })?;
         ensure(elements_are_distinct(shape, &output.strides), || {
             format!("{name} is written, so its strides must keep its elements apart")
+        })?;
+        if self.dealt {
+            return self.check_dealt(name, output, grid);
+        }
+        ensure(shape.iter().chain(tile).all(|&extent| extent > 0), || {
+            format!("{name} and its tile must not be empty, but are {shape:?} and {tile:?}")
         })?;
 
         let mut tiles = [1u32; 3];
@@ -95,8 +121,8 @@ impl Partition {
         let blocks = [grid.0, grid.1, grid.2];
         let fits = match &self.map {
             Some(map) => {
-                let streamed = self.streamed_tiles(name, map, tiles)?;
-                (1..=streamed).contains(&blocks[0]) && blocks[1..] == [1, 1]
+                self.check_map(name, map, tiles)?;
+                blocks[0] >= 1 && blocks[1..] == [1, 1]
             }
             None if self.prefix => blocks.iter().zip(tiles).all(|(&used, all)| used <= all),
             None => blocks == tiles,
@@ -108,7 +134,26 @@ impl Partition {
         Err(LaunchError::Grid(grid, reason))
     }
 
-    fn streamed_tiles(&self, name: &str, map: &[i32], tiles: [u32; 3]) -> Result<u32, LaunchError> {
+    fn check_dealt(&self, name: &str, output: &Layout, grid: Grid) -> Result<(), LaunchError> {
+        let piece = &self.tile;
+        ensure(piece.iter().all(|&extent| extent > 0 || extent == WHOLE), || {
+            format!("the pieces of {name} must not be empty, but are {piece:?}")
+        })?;
+        if self.map.is_some() || self.prefix {
+            return Err(LaunchError::Mismatch(format!("the pieces of {name} take neither a map nor a prefix")));
+        }
+        let blocks = [grid.0, grid.1, grid.2];
+        let shared = (0..3).find(|&axis| blocks[axis] > 1 && piece.get(axis).is_none_or(|&extent| extent == WHOLE));
+        match shared.filter(|_| !output.shape.contains(&0)) {
+            Some(axis) => {
+                let reason = format!("the blocks along axis {axis} of the grid {grid:?} would share {name}'s pieces");
+                Err(LaunchError::Grid(grid, reason))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn check_map(&self, name: &str, map: &[i32], tiles: [u32; 3]) -> Result<(), LaunchError> {
         let well_formed = map.len() == self.tile.len()
             && map.iter().all(|&extent| extent >= 0)
             && map.iter().any(|&extent| extent != OWNED);
@@ -117,10 +162,7 @@ impl Partition {
                 "the map of {name} needs an extent for each axis, one not OWNED, and no prefix"
             )));
         }
-        map.iter()
-            .zip(tiles)
-            .filter(|(&extent, _)| extent != OWNED)
-            .try_fold(1u32, |total, (_, count)| total.checked_mul(count))
-            .ok_or_else(|| LaunchError::Unsupported(format!("{name} has too many tiles")))
+        let total = tiles.iter().try_fold(1i32, |total, &count| total.checked_mul(count as i32));
+        ensure(total.is_some(), || format!("{name} has too many tiles"))
     }
 }

@@ -1,0 +1,504 @@
+// Safe access to the pieces of an output that this block owns.
+//
+// The type `&mut Tensor<E, { [A0, ..] }>` cuts axis k into pieces of `Ak` elements. They are dealt out along
+// axis k of the grid like cards: in turn t, a block gets piece `program_id(k) + t * num_programs(k)`.
+// An extent of -1 leaves its axis whole. Every index here counts from the start of the block's piece.
+//
+// # Why no index leaves the block's pieces
+// - The launcher has checked that the output's elements are distinct, and that the grid is 1 along each whole
+//   axis and each axis that the tensor lacks. So two blocks differ in `program_id` along an axis that is dealt.
+// - `piece_in_turn` computes in 64 bits, so any turn gives one of this block's pieces or one past the end.
+//   `finish` refuses extents at which that one's coordinates could overflow.
+// - A lane is kept only if its index, compared as unsigned, is inside the piece, and its place inside the array.
+// - Where tiles fill a piece exactly, an index picks one of them. Otherwise the access goes through a view that
+//   ends where the piece does. Either is limited to its view as `checked.rs` describes.
+
+#[cutile::module]
+pub mod owned {
+    use crate::access::*;
+    use crate::checked::*;
+    use crate::conversions::*;
+    use crate::lanes::*;
+    use crate::tiles::*;
+    use crate::views::*;
+    use cutile::core::*;
+    use std::marker::PhantomData;
+
+    /// As [`Lanes`], but every lane that is on belongs to this block.
+    #[cuda_tile::variadic_struct(N = 6)]
+    #[derive(Clone, Copy)]
+    pub struct OwnLanes<E: ElementType, const S: [i32; N]> {
+        element: PhantomData<E>,
+    }
+
+    /// `ct.store`, where it has no earlier access to wait for.
+    ///
+    /// Along a dealt axis the index counts the tiles of the block's first piece, then those of its second.
+    #[cuda_tile::variadic_op(N = 3)]
+    pub fn store_own<E: ElementType, const A: [i32; N], const S: [i32; N], const L: i32>(
+        output: &mut Tensor<E, A>,
+        index: [i32; N],
+        tile: Tile<E, S>,
+        how: Access<L>,
+    ) -> Token {
+        let token: Token = get_tensor_token(output);
+        store_own_after(output, index, tile, how, token)
+    }
+
+    /// [`store_own`], once `after` is done.
+    #[cuda_tile::variadic_op(N = 3)]
+    pub fn store_own_after<E: ElementType, const A: [i32; N], const S: [i32; N], const L: i32>(
+        output: &mut Tensor<E, A>,
+        index: [i32; N],
+        tile: Tile<E, S>,
+        how: Access<L>,
+        after: Token,
+    ) -> Token {
+        let shape: Shape<S> = Shape::<S> { dims: &[] };
+        let rank: i32 = shape.rank();
+        if rank == 1 {
+            store_own_permuted_after(output, index, tile, const_array![0], how, after)
+        } else if rank == 2 {
+            store_own_permuted_after(output, index, tile, const_array![0, 1], how, after)
+        } else {
+            store_own_permuted_after(output, index, tile, const_array![0, 1, 2], how, after)
+        }
+    }
+
+    /// [`store_own`] with an `order`.
+    #[cuda_tile::variadic_op(N = 3)]
+    pub fn store_own_permuted<E: ElementType, const A: [i32; N], const S: [i32; N], const O: [i32; N], const L: i32>(
+        output: &mut Tensor<E, A>,
+        index: [i32; N],
+        tile: Tile<E, S>,
+        order: Array<O>,
+        how: Access<L>,
+    ) -> Token {
+        let token: Token = get_tensor_token(output);
+        store_own_permuted_after(output, index, tile, order, how, token)
+    }
+
+    /// [`store_own`] with an `order`, once `after` is done.
+    #[cuda_tile::variadic_op(N = 3)]
+    pub fn store_own_permuted_after<
+        E: ElementType,
+        const A: [i32; N],
+        const S: [i32; N],
+        const O: [i32; N],
+        const L: i32,
+    >(
+        output: &mut Tensor<E, A>,
+        index: [i32; N],
+        tile: Tile<E, S>,
+        order: Array<O>,
+        how: Access<L>,
+        after: Token,
+    ) -> Token {
+        let shape: Shape<S> = Shape::<S> { dims: &[] };
+        if tiles_fill_piece(output, shape, order) {
+            let place: [i32; N] = index_in_array(output, index, shape, order);
+            write_permuted_within(output, place, tile, order, how, after)
+        } else {
+            let piece: Tensor<E, A> = piece_with_tile(output, index, shape, order);
+            let place: [i32; N] = index_in_piece(output, index, shape, order);
+            let done: Token = write_permuted_within(&piece, place, tile, order, how, after);
+            done
+        }
+    }
+
+    /// `ct.load` from an output, once `after` is done. The index is as for [`store_own`].
+    #[cuda_tile::variadic_op(N = 3)]
+    pub fn load_own_after<E: ElementType, const A: [i32; N], const S: [i32; N], const L: i32>(
+        output: &mut Tensor<E, A>,
+        index: [i32; N],
+        shape: Shape<S>,
+        how: Access<L>,
+        after: Token,
+    ) -> (Tile<E, S>, Token) {
+        let rank: i32 = shape.rank();
+        if rank == 1 {
+            load_own_permuted_after(output, index, shape, const_array![0], how, after)
+        } else if rank == 2 {
+            load_own_permuted_after(output, index, shape, const_array![0, 1], how, after)
+        } else {
+            load_own_permuted_after(output, index, shape, const_array![0, 1, 2], how, after)
+        }
+    }
+
+    /// [`load_own_after`] with an `order`.
+    #[cuda_tile::variadic_op(N = 3)]
+    pub fn load_own_permuted_after<
+        E: ElementType,
+        const A: [i32; N],
+        const S: [i32; N],
+        const O: [i32; N],
+        const L: i32,
+    >(
+        output: &mut Tensor<E, A>,
+        index: [i32; N],
+        shape: Shape<S>,
+        order: Array<O>,
+        how: Access<L>,
+        after: Token,
+    ) -> (Tile<E, S>, Token) {
+        if tiles_fill_piece(output, shape, order) {
+            let place: [i32; N] = index_in_array(output, index, shape, order);
+            read_permuted_within(output, place, shape, order, how, after)
+        } else {
+            let piece: Tensor<E, A> = piece_with_tile(output, index, shape, order);
+            let place: [i32; N] = index_in_piece(output, index, shape, order);
+            let loaded: (Tile<E, S>, Token) = read_permuted_within(&piece, place, shape, order, how, after);
+            loaded
+        }
+    }
+
+    #[cuda_tile::variadic_op(N = 3)]
+    fn tiles_fill_piece<E: ElementType, const A: [i32; N], const S: [i32; N], const O: [i32; N]>(
+        output: &Tensor<E, A>,
+        shape: Shape<S>,
+        order: Array<O>,
+    ) -> bool {
+        let rank: i32 = shape.rank();
+        fills(A[O[0]], S[0]) && fills(A[O[rank / 2]], S[rank / 2]) && fills(A[O[rank - 1]], S[rank - 1])
+    }
+
+    #[cuda_tile::variadic_op(N = 3)]
+    fn index_in_array<E: ElementType, const A: [i32; N], const S: [i32; N], const O: [i32; N]>(
+        output: &Tensor<E, A>,
+        i: [i32; N],
+        shape: Shape<S>,
+        order: Array<O>,
+    ) -> [i32; N] {
+        let rank: i32 = shape.rank();
+        let a: i32 = tile_in_array(output, O[0], S[0], i[0]);
+        if rank == 1 {
+            [a]
+        } else if rank == 2 {
+            [a, tile_in_array(output, O[1], S[1], i[1])]
+        } else {
+            [a, tile_in_array(output, O[1], S[1], i[1]), tile_in_array(output, O[2], S[2], i[2])]
+        }
+    }
+
+    #[cuda_tile::variadic_op(N = 3)]
+    fn index_in_piece<E: ElementType, const A: [i32; N], const S: [i32; N], const O: [i32; N]>(
+        output: &Tensor<E, A>,
+        i: [i32; N],
+        shape: Shape<S>,
+        order: Array<O>,
+    ) -> [i32; N] {
+        let rank: i32 = shape.rank();
+        let a: i32 = tile_in_piece(A[O[0]], S[0], i[0]);
+        if rank == 1 {
+            [a]
+        } else if rank == 2 {
+            [a, tile_in_piece(A[O[1]], S[1], i[1])]
+        } else {
+            [a, tile_in_piece(A[O[1]], S[1], i[1]), tile_in_piece(A[O[2]], S[2], i[2])]
+        }
+    }
+
+    fn fills(piece: i32, tile: i32) -> bool {
+        piece == -1 || piece % tile == 0
+    }
+
+    #[cuda_tile::variadic_op(N = 3)]
+    fn tile_in_array<E: ElementType, const A: [i32; N]>(
+        output: &Tensor<E, A>,
+        axis: i32,
+        size: i32,
+        index: i32,
+    ) -> i32 {
+        if A[axis] == -1 {
+            index
+        } else if A[axis] == size {
+            piece_in_turn(output, axis, index)
+        } else {
+            let tiles: i32 = A[axis] / size;
+            piece_in_turn(output, axis, index / tiles) * tiles + unsigned_rem(index, tiles)
+        }
+    }
+
+    fn tile_in_piece(piece: i32, size: i32, index: i32) -> i32 {
+        if piece == -1 {
+            index
+        } else {
+            unsigned_rem(index, (piece + size - 1) / size)
+        }
+    }
+
+    /// The piece that holds the tile with this index, as a tensor of its own.
+    #[cuda_tile::variadic_op(N = 3)]
+    fn piece_with_tile<E: ElementType, const A: [i32; N], const S: [i32; N], const O: [i32; N]>(
+        output: &Tensor<E, A>,
+        index: [i32; N],
+        shape: Shape<S>,
+        order: Array<O>,
+    ) -> Tensor<E, A> {
+        let rank: i32 = shape.rank();
+        let a: (i64, i32) = span(output, 0i32, index, shape, order);
+        if rank == 1 {
+            part_of(output, a.0, [a.1], bound_strides(output))
+        } else {
+            let b: (i64, i32) = span(output, 1i32, index, shape, order);
+            if rank == 2 {
+                part_of(output, a.0 + b.0, [a.1, b.1], bound_strides(output))
+            } else {
+                let c: (i64, i32) = span(output, 2i32, index, shape, order);
+                part_of(output, a.0 + b.0 + c.0, [a.1, b.1, c.1], bound_strides(output))
+            }
+        }
+    }
+
+    /// Along one axis, that piece's offset in elements and its extent.
+    #[cuda_tile::variadic_op(N = 3)]
+    fn span<E: ElementType, const A: [i32; N], const S: [i32; N], const O: [i32; N]>(
+        output: &Tensor<E, A>,
+        axis: i32,
+        index: [i32; N],
+        shape: Shape<S>,
+        order: Array<O>,
+    ) -> (i64, i32) {
+        let rank: i32 = shape.rank();
+        let extent: i32 = extent_of(output, axis);
+        if A[axis] == -1 {
+            (0i64, extent)
+        } else {
+            let at: i32 = if O[0] == axis {
+                0i32
+            } else if O[rank - 1] == axis {
+                rank - 1
+            } else {
+                1i32
+            };
+            let turn: i32 = index[at] / ((A[axis] + S[at] - 1) / S[at]);
+            let start: i32 = min(piece_in_turn(output, axis, turn) * A[axis], extent);
+            (long(start) * long(stride(output, axis)), min(extent - start, A[axis]))
+        }
+    }
+
+    #[cuda_tile::variadic_op(N = 3)]
+    fn part_of<E: ElementType, const A: [i32; N], const C: [i32; N]>(
+        output: &Tensor<E, A>,
+        offset: i64,
+        extents: [i32; N],
+        strides: Array<C>,
+    ) -> Tensor<E, A> {
+        let elements: Tile<i64, { [] }> = to_tile(offset);
+        let base: PointerTile<*mut E, { [] }> = get_tensor_base(output);
+        let base: PointerTile<*mut E, { [] }> = addptr_tile(base, elements);
+        let shape: Shape<{ [-1; N] }> = Shape::<{ [-1; N] }> { dims: &extents };
+        let token: Token = get_tensor_token(output);
+        let part: Tensor<E, A> = make_tensor_view(base, shape, strides, token);
+        part
+    }
+
+    /// The number of the piece that this block gets in `turn`, or of one that lies past the end.
+    #[cuda_tile::variadic_op(N = 3)]
+    fn piece_in_turn<E: ElementType, const A: [i32; N]>(output: &Tensor<E, A>, axis: i32, turn: i32) -> i32 {
+        dealt_in_turn(axis, turn, extent_of(output, axis) / A[axis] + 1)
+    }
+
+    /// `program_id + turn * num_programs` where that is from 0 to `limit`, and otherwise `limit`.
+    fn dealt_in_turn(axis: i32, turn: i32, limit: i32) -> i32 {
+        let dealt: i64 = long(program_id(axis)) + long(turn) * long(num_programs(axis));
+        short(unsigned_long_min(dealt, long(limit)))
+    }
+
+    #[cuda_tile::variadic_op(N = 3)]
+    fn extent_of<E: ElementType, const A: [i32; N]>(output: &Tensor<E, A>, axis: i32) -> i32 {
+        let extents: Shape<A> = get_tensor_shape_meta(output);
+        extents[axis]
+    }
+
+    /// `ct.gather` from an output, once `after` is done. Also gives the token of this load.
+    #[cuda_tile::variadic_op(N = 6)]
+    pub fn gather_own_after<E: ElementType, const S: [i32; N], const L: i32>(
+        lanes: OwnLanes<E, S>,
+        padding: E,
+        how: Access<L>,
+        after: Token,
+    ) -> (Tile<E, S>, Token) {
+        let OwnLanes { pointers, mask } = lanes;
+        let shape: Shape<S> = Shape::<S> { dims: &[] };
+        let fill: Tile<E, S> = splat(padding, shape);
+        let loaded: (Tile<E, S>, Token) =
+            load_ptr_tko(pointers, ordering::Weak, None, Some(mask), Some(fill), Some(after), Latency::<L>);
+        loaded
+    }
+
+    /// `ct.scatter`, where it has no earlier access to wait for.
+    #[cuda_tile::variadic_op(N = 6)]
+    pub fn scatter_own<E: ElementType, const S: [i32; N], const L: i32>(
+        lanes: OwnLanes<E, S>,
+        values: Tile<E, S>,
+        how: Access<L>,
+    ) -> Token {
+        let token: Token = new_token_unordered();
+        scatter_own_after(lanes, values, how, token)
+    }
+
+    /// `ct.scatter`, once `after` is done.
+    #[cuda_tile::variadic_op(N = 6)]
+    pub fn scatter_own_after<E: ElementType, const S: [i32; N], const L: i32>(
+        lanes: OwnLanes<E, S>,
+        values: Tile<E, S>,
+        how: Access<L>,
+        after: Token,
+    ) -> Token {
+        let OwnLanes { pointers, mask } = lanes;
+        store_ptr_tko(pointers, values, ordering::Weak, None, Some(mask), Some(after), Latency::<L>)
+    }
+
+    /// Those of the lanes that are in `mask` too.
+    #[cuda_tile::variadic_op(N = 6)]
+    pub fn only_own<E: ElementType, const S: [i32; N]>(lanes: OwnLanes<E, S>, mask: Tile<bool, S>) -> OwnLanes<E, S> {
+        let kept: OwnLanes<E, S> = OwnLanes::<E, S> { pointers: lanes.pointers, mask: lanes.mask & mask };
+        kept
+    }
+
+    /// These elements of the block's first piece of an output of rank 1.
+    #[cuda_tile::variadic_op(N = 6, M = 3)]
+    pub fn own1<E: ElementType, I0: ElementType, const A: [i32; M], const S: [i32; N]>(
+        output: &mut Tensor<E, A>,
+        index0: Tile<I0, S>,
+    ) -> OwnLanes<E, S> {
+        own_lanes_at(output, own_along(output, 0i32, 0i32, index0))
+    }
+
+    /// These elements of the block's first piece of an output of rank 2.
+    #[cuda_tile::variadic_op(N = 6, M = 3)]
+    pub fn own2<E: ElementType, I0: ElementType, I1: ElementType, const A: [i32; M], const S: [i32; N]>(
+        output: &mut Tensor<E, A>,
+        index0: Tile<I0, S>,
+        index1: Tile<I1, S>,
+    ) -> OwnLanes<E, S> {
+        own2_in_turn(output, [0i32, 0i32], index0, index1)
+    }
+
+    /// These elements of the block's first piece of an output of rank 3.
+    #[cuda_tile::variadic_op(N = 6, M = 3)]
+    pub fn own3<
+        E: ElementType,
+        I0: ElementType,
+        I1: ElementType,
+        I2: ElementType,
+        const A: [i32; M],
+        const S: [i32; N],
+    >(
+        output: &mut Tensor<E, A>,
+        index0: Tile<I0, S>,
+        index1: Tile<I1, S>,
+        index2: Tile<I2, S>,
+    ) -> OwnLanes<E, S> {
+        own3_in_turn(output, [0i32, 0i32, 0i32], index0, index1, index2)
+    }
+
+    /// These columns of the first row of the block's first piece.
+    #[cuda_tile::variadic_op(N = 6, M = 3)]
+    pub fn own_row<E: ElementType, I: ElementType, const A: [i32; M], const S: [i32; N]>(
+        output: &mut Tensor<E, A>,
+        columns: Tile<I, S>,
+    ) -> OwnLanes<E, S> {
+        let first: Tile<i32, S> = constant(0i32, columns.shape());
+        own2_in_turn(output, [0i32, 0i32], first, columns)
+    }
+
+    /// As [`own1`], in the piece that the block gets in this turn.
+    #[cuda_tile::variadic_op(N = 6, M = 3)]
+    pub fn own1_in_turn<E: ElementType, I0: ElementType, const A: [i32; M], const S: [i32; N]>(
+        output: &mut Tensor<E, A>,
+        turns: [i32; 1],
+        index0: Tile<I0, S>,
+    ) -> OwnLanes<E, S> {
+        own_lanes_at(output, own_along(output, 0i32, turns[0], index0))
+    }
+
+    /// As [`own2`], with a turn for each axis.
+    #[cuda_tile::variadic_op(N = 6, M = 3)]
+    pub fn own2_in_turn<E: ElementType, I0: ElementType, I1: ElementType, const A: [i32; M], const S: [i32; N]>(
+        output: &mut Tensor<E, A>,
+        turns: [i32; 2],
+        index0: Tile<I0, S>,
+        index1: Tile<I1, S>,
+    ) -> OwnLanes<E, S> {
+        let a: (Tile<u64, S>, Tile<bool, S>) = own_along(output, 0i32, turns[0], index0);
+        let b: (Tile<u64, S>, Tile<bool, S>) = own_along(output, 1i32, turns[1], index1);
+        let place: (Tile<u64, S>, Tile<bool, S>) = (a.0 + b.0, a.1 & b.1);
+        own_lanes_at(output, place)
+    }
+
+    /// As [`own3`], with a turn for each axis.
+    #[cuda_tile::variadic_op(N = 6, M = 3)]
+    pub fn own3_in_turn<
+        E: ElementType,
+        I0: ElementType,
+        I1: ElementType,
+        I2: ElementType,
+        const A: [i32; M],
+        const S: [i32; N],
+    >(
+        output: &mut Tensor<E, A>,
+        turns: [i32; 3],
+        index0: Tile<I0, S>,
+        index1: Tile<I1, S>,
+        index2: Tile<I2, S>,
+    ) -> OwnLanes<E, S> {
+        let a: (Tile<u64, S>, Tile<bool, S>) = own_along(output, 0i32, turns[0], index0);
+        let b: (Tile<u64, S>, Tile<bool, S>) = own_along(output, 1i32, turns[1], index1);
+        let c: (Tile<u64, S>, Tile<bool, S>) = own_along(output, 2i32, turns[2], index2);
+        let place: (Tile<u64, S>, Tile<bool, S>) = (a.0 + b.0 + c.0, a.1 & b.1 & c.1);
+        own_lanes_at(output, place)
+    }
+
+    #[cuda_tile::variadic_op(N = 6, M = 3)]
+    fn own_along<E: ElementType, I: ElementType, const A: [i32; M], const S: [i32; N]>(
+        output: &Tensor<E, A>,
+        axis: i32,
+        turn: i32,
+        index: Tile<I, S>,
+    ) -> (Tile<u64, S>, Tile<bool, S>) {
+        if A[axis] == -1 {
+            along(output, axis, index)
+        } else {
+            let shape: Shape<S> = Shape::<S> { dims: &[] };
+            let inner: Tile<u64, S> = index.widen();
+            let size: Tile<u64, S> = splat(widen_scalar(A[axis]), shape);
+            let start: Tile<u64, S> = splat(widen_scalar(piece_in_turn(output, axis, turn) * A[axis]), shape);
+            let extent: Tile<u64, S> = splat(widen_scalar(extent_of(output, axis)), shape);
+            let step: Tile<u64, S> = splat(widen_scalar(stride(output, axis)), shape);
+            let place: Tile<u64, S> = start + inner;
+            (place * step, lt_tile(inner, size) & lt_tile(place, extent))
+        }
+    }
+
+    #[cuda_tile::variadic_op(N = 6, M = 3)]
+    fn own_lanes_at<E: ElementType, const A: [i32; M], const S: [i32; N]>(
+        output: &Tensor<E, A>,
+        place: (Tile<u64, S>, Tile<bool, S>),
+    ) -> OwnLanes<E, S> {
+        let lanes: Lanes<E, S> = lanes_at(output, place.0, place.1);
+        let own: OwnLanes<E, S> = OwnLanes::<E, S> { pointers: lanes.pointers, mask: lanes.mask };
+        own
+    }
+
+    #[cuda_tile::op(name = "cuda_tile.exti", since = "V13_2", params = ["x"], named_attributes = ["signedness=signed"])]
+    fn long(x: i32) -> i64 {
+        unreachable!()
+    }
+
+    #[cuda_tile::op(name = "cuda_tile.trunci", since = "V13_2", params = ["x"], named_attributes = ["overflow=none"])]
+    fn short(x: i64) -> i32 {
+        unreachable!()
+    }
+
+    #[cuda_tile::op(name = "cuda_tile.mini", since = "V13_2", params = ["a", "b"], named_attributes = ["signedness=unsigned"])]
+    fn unsigned_long_min(a: i64, b: i64) -> i64 {
+        unreachable!()
+    }
+
+    #[cuda_tile::op(name = "cuda_tile.remi", since = "V13_2", params = ["a", "b"], named_attributes = ["signedness=unsigned"])]
+    fn unsigned_rem(a: i32, b: i32) -> i32 {
+        unreachable!()
+    }
+}

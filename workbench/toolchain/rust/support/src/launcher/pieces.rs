@@ -1,0 +1,144 @@
+//! The outputs of safe ports: how they are cut into pieces, and the axes under which the entry sees them.
+
+use cutile::DType;
+
+use super::array::NoMemory;
+use super::builder::LaunchBuilder;
+use super::execute::Source;
+use super::layout::reshaped_strides;
+use super::plan::{Argument, Layout, Partition};
+use super::require::ensure;
+use super::{grid_of, require_array, Array, ArrayMut, Grid, LaunchError};
+
+/// In a piece's shape: the axis is not cut.
+pub const WHOLE: i32 = -1;
+
+impl<'a> LaunchBuilder<'a> {
+    /// The next parameter, a `&mut Tensor`, is this array cut into pieces that are dealt out to the blocks.
+    ///
+    /// The grid may have any size but along [`WHOLE`] axes, so a block may get several pieces or none.
+    /// The entry reaches them through `store_own` and its kin, and not through cutile's `store` or `load`.
+    pub fn pieces<T: DType, const RANK: usize>(self, array: &'a mut impl ArrayMut<T>, piece: [i32; RANK]) -> Self {
+        self.output(array, piece).partition(|partition| partition.dealt = true)
+    }
+
+    /// As [`pieces`](Self::pieces) if `used`. Otherwise the entry gets an empty tensor of this `dtype`.
+    pub fn pieces_if<T: DType, const RANK: usize>(
+        self,
+        used: bool,
+        array: Option<&'a mut impl ArrayMut<T>>,
+        piece: [i32; RANK],
+        dtype: &'static str,
+    ) -> Self {
+        match array.filter(|_| used) {
+            Some(array) => self.pieces(array, piece),
+            None if used => self.refuse("an output that the kernel writes is missing".into()),
+            None => {
+                let partition = Partition { tile: piece.to_vec(), map: None, prefix: false, dealt: true };
+                let nothing = Source::Output(Box::leak(Box::new(NoMemory)));
+                self.argument(Argument::Output(Layout::empty(RANK, dtype), partition), nothing)
+            }
+        }
+    }
+
+    /// As [`array_if`](Self::array_if), for an array that may be left out when it is not used.
+    pub fn optional<T: DType>(
+        self,
+        used: bool,
+        array: Option<&'a impl Array<T>>,
+        rank: usize,
+        dtype: &'static str,
+    ) -> Self {
+        match array.filter(|_| used) {
+            Some(array) => self.array(array),
+            None if used || rank == 0 => self.refuse("an array that the kernel reads is missing".into()),
+            None => self.argument(Argument::Array(Layout::empty(rank, dtype)), Source::Array(&NoMemory)),
+        }
+    }
+
+    /// `axis` of the last output becomes two: one that counts runs of `run` elements, and one along a run.
+    pub fn split(self, axis: usize, run: i32) -> Self {
+        self.rearranged(|Layout { shape, strides, .. }| {
+            let (extent, stride) = (*shape.get(axis)?, strides[axis]);
+            let run = run.min(extent);
+            if run < 1 || extent % run != 0 {
+                return None;
+            }
+            shape.splice(axis..=axis, [extent / run, run]);
+            strides.splice(axis..=axis, [if run == extent { 0 } else { stride.checked_mul(run)? }, stride]);
+            Some(())
+        })
+    }
+
+    /// Each axis that the entry sees of the last output is a group of its axes, folded into one.
+    /// The strides must allow that without a copy. An empty group is an axis of extent 1.
+    pub fn axes(self, groups: &[&[usize]]) -> Self {
+        self.rearranged(|layout| {
+            let mut named = groups.concat();
+            named.sort_unstable();
+            if !named.into_iter().eq(0..layout.shape.len()) {
+                return None;
+            }
+            let folded: Option<Vec<_>> = groups.iter().map(|group| fold(layout, group)).collect();
+            (layout.shape, layout.strides) = folded?.into_iter().unzip();
+            Some(())
+        })
+    }
+
+    fn rearranged(mut self, change: impl FnOnce(&mut Layout) -> Option<()>) -> Self {
+        let Some((Argument::Output(layout, _), source)) = self.last_argument() else {
+            return self.misuse("`.split(..)` and `.axes(..)` must follow an output");
+        };
+        if matches!(source, Source::Output(memory) if memory.is_nothing()) || change(layout).is_some() {
+            return self;
+        }
+        let (shape, strides) = (&layout.shape, &layout.strides);
+        let reason =
+            format!("an output of shape {shape:?} and strides {strides:?} cannot be cut into this port's pieces");
+        self.refuse(reason)
+    }
+}
+
+/// The extent and the stride of these axes as one.
+fn fold(layout: &Layout, group: &[usize]) -> Option<(i32, i32)> {
+    let (shape, strides): (Vec<i32>, Vec<i32>) =
+        group.iter().map(|&axis| (layout.shape[axis], layout.strides[axis])).unzip();
+    match shape.iter().try_fold(1i32, |count, &extent| count.checked_mul(extent))? {
+        count @ ..=1 => Some((count, 0)),
+        count => Some((count, reshaped_strides(&shape, &strides, &[count])?[0])),
+    }
+}
+
+/// As [`require_array`], and refuses `None`.
+pub fn require_given<T: DType>(
+    name: &str,
+    array: Option<&impl Array<T>>,
+    rank: usize,
+    dtypes: &[&str],
+) -> Result<(), LaunchError> {
+    ensure(array.is_some(), || format!("{name} is used with these constants, so it must be given"))?;
+    array.map_or(Ok(()), |array| require_array(name, array, rank, dtypes))
+}
+
+/// A copy of the first extents, which outlives a `&mut` of the array. Those that it lacks are 1.
+pub fn shape_of<T: DType, const RANK: usize>(array: Option<&impl Array<T>>) -> [i32; RANK] {
+    std::array::from_fn(|axis| array.and_then(|array| array.shape().get(axis).copied()).unwrap_or(1))
+}
+
+/// As [`shape_of`], for the strides.
+pub fn strides_of<T: DType, const RANK: usize>(array: Option<&impl Array<T>>) -> [i32; RANK] {
+    std::array::from_fn(|axis| array.and_then(|array| array.strides().get(axis).copied()).unwrap_or(1))
+}
+
+/// A grid's sizes as the kernel sees them.
+pub fn blocks_of(grid: Grid) -> Result<[i32; 3], LaunchError> {
+    let sizes = [grid.0, grid.1, grid.2];
+    ensure(sizes.iter().all(|&size| i32::try_from(size).is_ok()), || format!("the grid {grid:?} is too large"))?;
+    Ok(sizes.map(|size| size as i32))
+}
+
+/// As [`grid_of`], for a grid that is launched in place of the caller's. CUDA limits its last two axes.
+pub fn regrid(x: i32, y: i32, z: i32) -> Result<Grid, LaunchError> {
+    ensure(y.max(z) <= 65_535, || format!("the grid ({x}, {y}, {z}) of this port has over 65535 blocks in y or z"))?;
+    grid_of(x, y, z)
+}
