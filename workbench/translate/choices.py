@@ -17,6 +17,7 @@ from workbench.translate.symbols import Sym, known, negate
 
 VERSION = 1
 GENERIC: Literal["generic"] = "generic"
+Form = Literal["auto", "safe", "literal"]
 _FILE = "plan.toml"
 _RESET = "Correct it, or delete the key to get the default back."
 
@@ -31,6 +32,7 @@ class Choices(BaseModel):
     model_config = ConfigDict(extra="forbid")
     version: int = VERSION
     name: str | None = None
+    form: Form = "auto"
     add_dtypes: list[str] = []
     constants: dict[str, Literal["generic"] | StrictBool | StrictInt | StrictFloat] = {}
     arrays: dict[str, str] = {}

@@ -12,6 +12,7 @@ from workbench.translate.builder import Builder, Findings, Rejected
 from workbench.translate.evaluate import calls, statements
 from workbench.translate.evaluate.frames import Frame
 from workbench.translate.evaluate.source import parse_function
+from workbench.translate.ownership.proof import Fork, Ownership, make_safe
 from workbench.translate.passes.dead_code import remove_dead_code
 from workbench.translate.passes.fusion import fuse_products
 from workbench.translate.passes.invariant_loads import hoist_loads
@@ -24,6 +25,7 @@ from workbench.translate.values import Array, ArrayList, Const, Value
 from workbench.translate.variants import Restart, Split, Variant
 
 MAX_ENTRIES = 32
+MAX_FORKS = 3
 _SCALAR_TYPES = {"bool": "bool", "int": "i32", "float": "f32"}
 
 
@@ -43,12 +45,13 @@ class Role:
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """`origins` names the Python parameter behind each of the function's own."""
+    """`origins` names the Python parameter behind each of the function's. A safe one has an `ownership`."""
 
     function: Function
     origins: dict[Var, str]
     variant: Variant
     findings: Findings
+    ownership: Ownership | None = None
 
 
 @dataclass(frozen=True)
@@ -121,11 +124,22 @@ def _role(parameter: Parameter, annotation: str, launches: Sequence[Launch], pla
 
 
 class Search:
-    def __init__(self, facts: KernelFacts, roles: Sequence[Role], fixed_dtypes: Mapping[str, Sym]) -> None:
-        self.facts, self.roles, self.fixed_dtypes = facts, roles, fixed_dtypes
-        self.splits = 0
+    """With `is_safe`, it raises Unproved unless every entry has a safe form."""
 
-    def decide(self, variant: Variant) -> Decision:
+    def __init__(
+        self,
+        facts: KernelFacts,
+        roles: Sequence[Role],
+        fixed_dtypes: Mapping[str, Sym],
+        is_safe: bool = False,
+    ) -> None:
+        self.facts, self.roles, self.fixed_dtypes, self.is_safe = facts, roles, fixed_dtypes, is_safe
+        self.splits = self.forks = 0
+
+    def decide(self, variant: Variant, first: Sequence[Split] = ()) -> Decision:
+        """The splits in `first` are made whatever the kernel does."""
+        if first:
+            return self._split(variant, first[0], first[1:])
         variant.ties.update(self.fixed_dtypes)
         while True:
             variant.ranks, variant.dtypes = {}, {}
@@ -138,7 +152,7 @@ class Search:
             except Split as split:
                 return self._split(variant, split)
 
-    def _split(self, variant: Variant, split: Split) -> Decision:
+    def _split(self, variant: Variant, split: Split, then: Sequence[Split] = ()) -> Decision:
         self.splits += 1
         if (
             self.splits >= MAX_ENTRIES
@@ -150,7 +164,7 @@ class Search:
         sides = [variant.assuming(split.condition), variant.assuming(negate(split.condition))]
         # The side that launches take is translated first, while entries remain.
         decisions = {
-            id(side): self.decide(side) for side in sorted(sides, key=lambda side: not side.launches)
+            id(side): self.decide(side, then) for side in sorted(sides, key=lambda side: not side.launches)
         }
         return Choice(split.condition, split.reason, *(decisions[id(side)] for side in sides))
 
@@ -162,7 +176,11 @@ class Search:
         origins: dict[Var, str] = {}
         for role in self.roles:
             frame.env[role.name] = _parameter(b, frame, role, origins)
+        for same in (each for each in variant.assumed if each.op == "in_place"):
+            frame.env[same.name] = frame.env[same.args[0].value]
         statements.run(b, frame, frame.source.body)
+        function.params = list(origins)
+        ownership = self._make_safe(function, origins, b) if self.is_safe else None
         thread_tokens(function)
         remove_dead_code(function)
         fuse_products(function, variant.launches)
@@ -172,8 +190,24 @@ class Search:
         remove_dead_code(function)
         for each in list(functions_under(function)):
             fold_temporaries(each)
-        function.params = list(origins)
-        return Entry(function, origins, variant, b.findings)
+        return Entry(function, origins, variant, b.findings, ownership)
+
+    def _make_safe(self, function: Function, origins: Mapping[Var, str], b: Builder) -> Ownership:
+        integers = {role.name: role for role in self.roles if role.rust == "i32"}
+        scalars = {var: integers[name].sym for var, name in origins.items() if name in integers}
+        constants = {role.name for role in self.roles if role.kind == "constant"}
+        try:
+            ownership = make_safe(function, scalars, constants, b.variant.launches)
+        except Fork as fork:
+            self.forks += 1
+            if self.forks > MAX_FORKS or b.decide(fork.condition) is not None:
+                raise
+            raise Split(fork.condition, "which elements a block writes depends on it") from None
+        function.params += ownership.measures
+        b.findings.requirements |= ownership.needs
+        for name, output in ownership.outputs.items():
+            b.findings.names = dict.fromkeys(output.piece, f"{name}_piece") | b.findings.names
+        return ownership
 
 
 def _parameter(b: Builder, frame: Frame, role: Role, origins: dict[Var, str]) -> Value:

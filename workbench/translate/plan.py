@@ -9,8 +9,10 @@ from workbench.translate import symbols
 from workbench.translate.choices import GENERIC, VERSION, Choices
 from workbench.translate.dtypes import COMMON_FLOATS
 from workbench.translate.entries import Choice, Decision, Entry, Role, entries_of, used_when
+from workbench.translate.forms import Port
 from workbench.translate.host.formulas import Formulas
 from workbench.translate.operands import is_float
+from workbench.translate.ownership.proof import WHOLE, Output
 from workbench.translate.rust.module import Module
 from workbench.translate.rust.names import comment_text
 from workbench.translate.tree import Op, Set, accesses_in, functions_under, operands_of, statements_in
@@ -25,15 +27,16 @@ _SPELLED_OUT = {
 
 def write_plan(
     roles: Sequence[Role],
-    decision: Decision,
+    port: Port,
     module: Module,
     choices: Choices,
     formulas: Formulas,
     not_ported: Sequence[Place],
 ) -> str:
-    entries = entries_of(decision)
+    entries = entries_of(port.decision)
     about = [
-        *_section("Entries", list(_entries(decision, entries, module))),
+        *_section("Form", _form(port, entries)),
+        *_section("Entries", list(_entries(port.decision, entries, module))),
         *_section("Parameters", [f"{role.name}: {_role(role, entries)}" for role in roles]),
         *_section("Domain, besides the ranks and types above", _domain(entries)),
         *_section("Where the Rust differs from the Python", _differences(entries)),
@@ -50,6 +53,7 @@ def write_plan(
         "# Change a key and save to draft the Rust again.",
         f"version = {VERSION}",
         f"name = {_toml(choices.name or module.signatures[0].name)}",
+        f'form = {_toml(choices.form)}  # "safe", "literal", or "auto" for the safe one where there is one',
         f'add_dtypes = {_toml(choices.add_dtypes)}  # more element types to serve, such as "float64"',
         "",
         '[constants]  # "generic", or the one value to serve',
@@ -84,6 +88,29 @@ def _section(title: str, rows: list[str]) -> list[str]:
     return [title, *(f"  {row}" for row in rows), ""] if rows else []
 
 
+def _form(port: Port, entries: list[Entry]) -> list[str]:
+    if obstacle := port.obstacle:
+        where = f"{_lines([obstacle.place])}: " if obstacle.place else ""
+        return ["literal, an unsafe fn, since the safe form could not be proved", where + obstacle.cause]
+    if not port.is_safe:
+        return ["literal, an unsafe fn, as chosen"]
+    lines = ["safe: each block writes only its own pieces"]
+    for ownership in filter(None, (entry.ownership for entry in entries)):
+        lines += [f"{name}: {_cut(output)}" for name, output in ownership.outputs.items()]
+        if ownership.grid:
+            lines.append(f"the same blocks are launched as ({', '.join(map(str, ownership.grid))})")
+    return list(dict.fromkeys(lines))
+
+
+def _cut(output: Output) -> str:
+    piece = ", ".join("all" if size == WHOLE else str(size) for size in output.piece)
+    if output.band:
+        return f"tiles of [{piece}], walked in bands of {output.band} rows"
+    steps = [f"axis {axis} split into runs of {length}" for axis, length in output.splits]
+    steps += [f"seen with the axes {list(map(list, output.groups))}"] if output.groups else []
+    return ", ".join([*steps, f"pieces of [{piece}]"])
+
+
 def _is_generic(entry: Entry, role: Role) -> bool:
     return role.name in entry.variant.dtypes and not entry.variant.dtypes[role.name].known
 
@@ -97,9 +124,12 @@ def _entries(decision: Decision, entries: list[Entry], module: Module, indent: s
     elif isinstance(decision, Unsupported):
         yield f"{indent}an Err: {decision.cause}"
     else:
-        signature = module.signatures[entries.index(decision)]
+        signature, keyword = (
+            module.signatures[entries.index(decision)],
+            "" if decision.ownership else "unsafe ",
+        )
         names = [module.capitals.generic(sym) for sym in signature.generics]
-        yield f"{indent}unsafe fn {signature.name}" + (f"<{', '.join(names)}>" if names else "")
+        yield f"{indent}{keyword}fn {signature.name}" + (f"<{', '.join(names)}>" if names else "")
         for name, sym in zip(names, signature.generics, strict=True):
             if sym.op != "param":
                 yield f"{indent}  {name} = {sym}"
@@ -108,7 +138,7 @@ def _entries(decision: Decision, entries: list[Entry], module: Module, indent: s
 def _role(role: Role, entries: list[Entry]) -> str:
     if role.kind == "scalar":
         is_used = any(
-            role.name == entry.origins[param] for entry in entries for param in entry.function.params
+            role.name == entry.origins.get(param) for entry in entries for param in entry.function.params
         )
         return f"run-time {role.rust}" if is_used else "not used"
     if role.kind == "constant":

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from workbench.kernels.records import ArraySpec, Launch
+from workbench.kernels.sharing import is_same_array
 from workbench.translate.dtypes import COMMON_FLOATS, FROM_RECORD
 
 Kind = Literal["bool", "int", "float", "dtype"]
@@ -59,6 +60,8 @@ LEAF_TEXT = {
     "sm_count": "sm_count",
     "extent_of": "{}.shape[{}]",
     "stride_of": "{}.strides[{}]",
+    "blocks": "{}[{}]",
+    "in_place": "{} is {}",
 }
 COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 OPPOSITE = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}
@@ -112,6 +115,11 @@ def dtype_of(array: str) -> Sym:
 
 def rank_of(array: str) -> Sym:
     return Sym("rank_of", "int", name=array)
+
+
+def blocks_along(axis: int) -> Sym:
+    """A size of the grid that the caller gives."""
+    return Sym("blocks", "int", (known(axis),), "grid")
 
 
 def possible(dtype: Sym) -> frozenset[str]:
@@ -251,6 +259,10 @@ def evaluate(sym: Sym, launch: Launch) -> Any:
         case "size_of":
             array = first_array(launch, sym.name)
             return array and math.prod(array.shape)
+        case "blocks":
+            return launch.grid[value(0)]
+        case "in_place":
+            return is_same_array(launch.args[sym.name], launch.args[value(0)])
         case "sm_count":
             return launch.args[SM_COUNT_ARGUMENT]
         case "extent_of" | "stride_of":

@@ -1,6 +1,7 @@
 """Drafts the Rust for one kernel."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from workbench.errors import BadInput, Place, Unsupported
 from workbench.kernels.facts import KernelFacts
@@ -14,6 +15,7 @@ from workbench.translate.choices import (
 )
 from workbench.translate.draft import Draft
 from workbench.translate.entries import Decision, Role, Search, entries_of, leaves, not_ported, roles_of
+from workbench.translate.forms import choose_form
 from workbench.translate.host.formulas import Formulas, find_formulas, read_formulas
 from workbench.translate.plan import write_plan
 from workbench.translate.rust import names
@@ -21,7 +23,8 @@ from workbench.translate.rust.formatting import format_lines
 from workbench.translate.rust.functions import Line
 from workbench.translate.rust.launcher import LauncherPrinter
 from workbench.translate.rust.module import print_module
-from workbench.translate.variants import Variant
+from workbench.translate.rust.safe_launcher import SafeLauncherPrinter
+from workbench.translate.variants import Split, Variant
 
 
 def translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None = None) -> Draft:
@@ -32,13 +35,16 @@ def translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None =
     roles = roles_of(facts, launches)
     choices = read_choices(plan or "", roles)
     try:
-        decision = _decide(facts, roles, launches, choices)
+        port = choose_form(choices.form, roles, partial(_decide, facts, roles, launches, choices))
+        decision = port.decision
         module = print_module(facts, roles, entries_of(decision), choices.name)
     except RecursionError:
         cause = "an expression or a block is nested too deeply"
         raise Unsupported(cause, "Split it into several statements or helpers.", facts.place) from None
     formulas = _formulas(facts, roles, launches, choices)
-    launcher = LauncherPrinter(roles, decision, module)
+    launcher = (
+        SafeLauncherPrinter(roles, port, module) if port.is_safe else LauncherPrinter(roles, decision, module)
+    )
     title = f"//! Port of the cuTile Python kernel `{names.comment_text(facts.kernel)}`."
     lines: list[Line] = [(text, None) for text in (title, "", "use tileport_support::launcher::*;", "")]
     lines += module.lines
@@ -47,11 +53,16 @@ def translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None =
         lines += [(text, None) for text in ("", *launcher.launch_auto(formulas.grid, formulas.sizes))]
     rust, line_map = format_lines(lines)
     missing = not_ported(decision)
-    return Draft(rust, line_map, write_plan(roles, decision, module, choices, formulas, missing), missing)
+    return Draft(rust, line_map, write_plan(roles, port, module, choices, formulas, missing), missing)
 
 
 def _decide(
-    facts: KernelFacts, roles: Sequence[Role], launches: Sequence[Launch], choices: Choices
+    facts: KernelFacts,
+    roles: Sequence[Role],
+    launches: Sequence[Launch],
+    choices: Choices,
+    is_safe: bool,
+    splits: Sequence[Split],
 ) -> Decision:
     served = with_added_dtypes(choices, launches)
     fixed = fixed_constants(choices, roles)
@@ -61,7 +72,7 @@ def _decide(
     if not variant.launches:
         cause = f"no launch has {' and '.join(map(str, fixed))}, so this port could not be checked"
         raise BadInput(cause, "Add such a launch, or change [constants] in the plan.", Place("plan.toml"))
-    decision = Search(facts, roles, fixed_arrays(choices)).decide(variant)
+    decision = Search(facts, roles, fixed_arrays(choices), is_safe).decide(variant, splits)
     if not any(entry.variant.launches for entry in entries_of(decision)):
         raise next(leaf for leaf in leaves(decision) if isinstance(leaf, Unsupported))
     for entry in entries_of(decision):

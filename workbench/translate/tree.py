@@ -8,6 +8,7 @@ from workbench.errors import Place
 from workbench.translate.symbols import Sym
 
 Shape = tuple[Sym, ...]
+_UNSAFE = ("insert", "powi", "assume", "slice", "list_item", "masked", "at_offsets")
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,8 @@ class Type:
     dtype: Sym
     shape: Shape = ()
     # Or one of: array and list (parameters, whose `dtype` names them), tensor (made in the kernel),
-    # lanes, view, loaded (a tile with its token), token, nothing.
+    # lanes, view, loaded (a tile with its token), coordinates, token, nothing. A safe entry's written
+    # parameters are an output (`shape` is its piece) or mapped (its tile, then its band).
     form: str = "tile"
 
 
@@ -234,3 +236,10 @@ def has_effect(op: Op) -> bool:
         return any(map(has_effect, ops_in(helper.body)))
     access = op.options.get("access")
     return op.name in ("assert", "print") or bool(access and (access.writes or access.order != "WEAK"))
+
+
+def is_unsafe(op: Op) -> bool:
+    """Whether Rust has this operation only as an `unsafe fn`."""
+    is_approximate = op.name in ("exp", "tanh") and op.options.get("rounding")
+    is_raw = op.name in _UNSAFE or "access" in op.options or op.options.get("fast") or is_approximate
+    return bool(is_raw) and not op.options.get("safe")

@@ -75,6 +75,10 @@ def _move_into_use(block: Block, position: int, var: Var) -> bool:
         return False
     if isinstance(user, Set) and user.value.name == "atomic" and var.type.form == "lanes":
         return False
+    # An output that is lent to one call cannot be lent again among its arguments.
+    outputs = {each for each in value.reads() if each.type.form == "output"}
+    if any(outputs & operand.reads() for operand in operands_of(user)):
+        return False
     is_whole = isinstance(user, Set) and user.value is use
     if any(map(has_effect, value.walk())) and not (
         is_whole and all(isinstance(each, Comment) for each in between)

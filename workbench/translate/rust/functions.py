@@ -12,7 +12,7 @@ from workbench.translate.operands import broadcast, literal
 from workbench.translate.rust import names, spelling
 from workbench.translate.rust.spelling import as_scalar, as_stored, is_scalar, needs_annotation, sizes
 from workbench.translate.rust.text import ATOM, Text
-from workbench.translate.symbols import Sym
+from workbench.translate.symbols import ONE, Sym
 from workbench.translate.tree import (
     TOKEN,
     Block,
@@ -74,7 +74,10 @@ class FunctionPrinter:
             v.root for each in statements_in(body) if isinstance(each, Set) for v in each.targets
         )
         self._needed_later = set(self.function.params)
-        params = [f"{self._declare(param)}: {self._type(param.type)}" for param in self.function.params]
+        params = [
+            f"{'mut ' if param.type.form == 'mapped' else ''}{self._declare(param)}: {self._type(param.type)}"
+            for param in self.function.params
+        ]
         self._statements(body, None)
         results = [self._type(result.type) for result in self.function.results]
         return params, results[0] if len(results) == 1 else f"({', '.join(results)})" if results else ""
@@ -120,6 +123,10 @@ class FunctionPrinter:
             # cutile has no tensor of rank 0, so the launcher passes one of a single element.
             extents = ", ".join(["-1"] * max(self.variant.rank(type.dtype.name), 1))
             return f"&Tensor<{self.generic(self.variant.dtype(type.dtype.name))}, {{ [{extents}] }}>"
+        if type.form in ("output", "mapped"):
+            return self._output_type(type)
+        if type.form == "coordinates":
+            return f"[i32; {len(type.shape)}]"
         if is_scalar(type) and options is None:
             return str(type.dtype.value)
         inner = f"{self.generic(type.dtype)}, {{ [{sizes(self, type.shape)}] }}"
@@ -130,6 +137,14 @@ class FunctionPrinter:
             return f"GatherScatterView<{inner}, {options.options['axis']}>"
         name = {"view": "Partition", "lanes": "Lanes"}.get(type.form, "Tile")
         return f"(Tile<{inner}>, Token)" if type.form == "loaded" else f"{name}<{inner}>"
+
+    def _output_type(self, type: Type) -> str:
+        element = self.generic(self.variant.dtype(type.dtype.name))
+        if type.form == "output":
+            return f"&mut Tensor<{element}, {{ [{sizes(self, type.shape)}] }}>"
+        *tile, band = type.shape
+        walk = sizes(self, (*[ONE] * (len(tile) - 2), band, ONE))
+        return f"MappedPartitionMut<{element}, {{ [{sizes(self, tuple(tile))}] }}, {{ [{walk}] }}>"
 
     def _declare(self, var: Var) -> str:
         """Never hides a name of an outer block: the tile compiler would let the inner value escape."""

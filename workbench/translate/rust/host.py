@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from workbench.translate.entries import Role
 from workbench.translate.rust import names
 from workbench.translate.rust.text import ATOM, UNARY, Text, infix, number
-from workbench.translate.symbols import COMPARISONS, FLOAT_FUNCTIONS, Kind, Sym
+from workbench.translate.symbols import COMPARISONS, FLOAT_FUNCTIONS, SM_COUNT_ARGUMENT, Kind, Sym
 
 _FUNCTIONS = {
     **{"floordiv": "floor_div", "mod": "floor_mod", "cdiv": "ceil_div", "promote": "promote"},
@@ -35,6 +35,10 @@ class HostSpeller:
     def array(self, name: str) -> str:
         self.used.add(name)
         return self.names[name] + ("[0]" if self.roles[name].kind == "list" else "")
+
+    def preamble(self) -> list[str]:
+        """The statements that what has been spelled so far depends on."""
+        return []
 
     def narrowed(self, sym: Sym) -> Text:
         return self.spell(sym).unsuffixed()
@@ -83,9 +87,9 @@ class HostSpeller:
             value, "bool" if isinstance(value, bool) else "f64" if isinstance(value, float) else "i32"
         )
 
-    def _leaf(self, sym: Sym) -> Text:
+    def leaf(self, sym: Sym) -> Text:
         if sym.op == "sm_count":
-            self.used.add("sm_count")
+            self.used.add(SM_COUNT_ARGUMENT)
             return Text("sm_count")
         if sym.op == "param":
             self.used.add(sym.name)
@@ -106,7 +110,7 @@ class HostSpeller:
         if sym.known:
             return self._value(sym.value)
         if sym.name or sym.op == "sm_count":
-            return self._leaf(sym)
+            return self.leaf(sym)
         if sym.op == "if":
             condition, yes, no = self.spell(sym.args[0]), *(self._as(arg, sym.kind) for arg in sym.args[1:])
             return Text(f"if {condition} {{ {yes} }} else {{ {no} }}", 0)

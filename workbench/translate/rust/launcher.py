@@ -7,7 +7,8 @@ from workbench.translate.entries import Choice, Decision, Entry, Role, entries_o
 from workbench.translate.rust import names
 from workbench.translate.rust.host import HOST_FUNCTIONS, HostSpeller
 from workbench.translate.rust.module import Module, Signature
-from workbench.translate.symbols import TRUE, Sym, dtype_of
+from workbench.translate.symbols import SM_COUNT_ARGUMENT, TRUE, Sym, dtype_of
+from workbench.translate.tree import functions_under, ops_in
 
 _SAFETY = """\
 /// # Safety
@@ -23,6 +24,16 @@ _RESERVED = (
     "require",
     "require_array",
     "require_list",
+    *(
+        "require_given",
+        "blocks",
+        "blocks_of",
+        "regrid",
+        "shape_of",
+        "strides_of",
+        "runs_on",
+        "launch_untuned",
+    ),
 )
 
 
@@ -35,8 +46,11 @@ class LauncherPrinter:
             self.names[role.name] = names.unique(
                 names.variable(role.name, _RESERVED), list(self.names.values())
             )
-        self.host = HostSpeller({role.name: role for role in roles}, self.names)
         self.element_types = self._element_types()
+        self.host = self._speller()
+
+    def _speller(self) -> HostSpeller:
+        return HostSpeller({role.name: role for role in self.roles}, self.names)
 
     def _element_types(self) -> dict[str, str]:
         """An array has a fixed or a shared type in the signature only if every entry always uses it so."""
@@ -59,10 +73,13 @@ class LauncherPrinter:
     def _is_always_used(self, entry: Entry, array: str) -> bool:
         return used_when(entry, array) == TRUE
 
+    def _array_type(self, name: str) -> str:
+        array = f"&'a impl Array<{self.element_types[name]}>"
+        return array if self.host.roles[name].kind == "array" else f"&'a [{array}]"
+
     def _signature(self, name: str, first: list[str], roles: Sequence[Role], used: set[str]) -> str:
         def parameter(role: Role) -> str:
-            array = f"&'a impl Array<{self.element_types.get(role.name)}>"
-            type = role.rust or (array if role.kind == "array" else f"&'a [{array}]")
+            type = role.rust or self._array_type(role.name)
             return f"{'' if role.name in used else '_'}{self.names[role.name]}: {type}"
 
         types = dict.fromkeys(
@@ -75,6 +92,7 @@ class LauncherPrinter:
 
     def launch(self) -> list[str]:
         body = self._decision(self.decision)
+        preamble = self.host.preamble()
         lists = [role for role in self.roles if role.kind == "list" and role.name in self.host.used]
         empty = [
             f"require(!{self.names[r.name]}.is_empty(), {names.string(f'{r.name} must not be empty')})?;"
@@ -87,16 +105,21 @@ class LauncherPrinter:
         return [
             "/// Plans a launch of the kernel; the parameters are those of `ct.launch`.",
             "/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.",
-            "///",
-            *_SAFETY.splitlines(),
+            *self._contract(),
             "#[allow(clippy::too_many_arguments)]",
             self._signature("launch", ["grid: Grid"], self.roles, self.host.used),
             *empty,
+            *preamble,
             *body,
-            "// SAFETY: the caller upholds the entry's contract.",
-            "Ok(unsafe { launch.assume_safe() })",
+            *self._ending(),
             "}",
         ]
+
+    def _contract(self) -> list[str]:
+        return ["///", *_SAFETY.splitlines()]
+
+    def _ending(self) -> list[str]:
+        return ["// SAFETY: the caller upholds the entry's contract.", "Ok(unsafe { launch.assume_safe() })"]
 
     def _decision(self, decision: Decision) -> list[str]:
         if isinstance(decision, Unsupported):
@@ -134,64 +157,93 @@ class LauncherPrinter:
             dtype.op == "dtype_of" and self.element_types[dtype.name] == self.element_types[role.name]
         )
         allowed = "COMMON_FLOATS" if shares_type else f"&[{self.host.spell(dtype)}]"
-        function = "require_array" if role.kind == "array" else "require_list"
+        function, array = self._checker(role)
         rank = entry.variant.rank(role.name)
-        return f"{function}({names.string(role.name)}, {self.names[role.name]}, {rank}, {allowed})?;"
+        return f"{function}({names.string(role.name)}, {array}, {rank}, {allowed})?;"
+
+    def _checker(self, role: Role) -> tuple[str, str]:
+        """The function that checks a parameter's rank and type, and what it is given."""
+        return "require_array" if role.kind == "array" else "require_list", self.names[role.name]
 
     def _binding(self, entry: Entry, signature: Signature) -> list[str]:
-        lines = [f'Launch::new(kernel::__module_ast_self, "{signature.name}", grid)']
+        lines = [f'Launch::new(kernel::__module_ast_self, "{signature.name}", {self._grid(entry)})']
         for sym in signature.generics:
             value = self.host.spell(sym)
             if sym.op == "dtype_of":
-                lines.append(f".dtype({self.host.array(sym.name)})")
+                lines.append(self._element_generic(sym.name))
             elif sym.kind == "dtype":
                 lines.append(f".dtype_named({value})")
             else:
                 lines.append(
                     f".constant({f'float_bits({value})' if sym.kind == 'float' else self.host.narrowed(sym)})"
                 )
-        for name in signature.parameters:
-            self.host.used.add(name)
-            kind, used = self.host.roles[name].kind, used_when(entry, name)
-            if kind == "array" and used != TRUE and entry.variant.rank(name):
-                layout = f"{entry.variant.rank(name)}, {self.host.spell(entry.variant.dtype(name))}"
-                lines.append(f".array_if({self.host.spell(used)}, {self.names[name]}, {layout})")
-            else:
-                lines.append(f".{kind}({self.names[name]})")
-                if kind == "array" and not entry.variant.rank(name):
-                    lines.append(".reshaped([1])")
+        measures = entry.ownership.measures if entry.ownership else {}
+        lines += self._arguments(
+            entry, [measures.get(var) or entry.origins[var] for var in signature.parameters]
+        )
+        operations = {op.name for each in functions_under(entry.function) for op in ops_in(each.body)}
+        if operations & {"load", "store"} and "stride" not in operations:
+            lines.append(".align_unit_axes()")
         return ["".join(lines)]
+
+    def _grid(self, entry: Entry) -> str:
+        return "grid"
+
+    def _element_generic(self, name: str) -> str:
+        return f".dtype({self.host.array(name)})"
+
+    def _arguments(self, entry: Entry, parameters: Sequence[str | Sym]) -> list[str]:
+        """Each is one of Python's by name, or a value that the launcher works out."""
+        return [
+            self._argument(entry, each) if isinstance(each, str) else f".scalar({self.host.spell(each)})"
+            for each in parameters
+        ]
+
+    def _argument(self, entry: Entry, name: str) -> str:
+        self.host.used.add(name)
+        kind, used = self.host.roles[name].kind, used_when(entry, name)
+        if kind == "array" and used != TRUE and entry.variant.rank(name):
+            layout = f"{entry.variant.rank(name)}, {self.host.spell(entry.variant.dtype(name))}"
+            return f".array_if({self.host.spell(used)}, {self.names[name]}, {layout})"
+        is_single = kind == "array" and not entry.variant.rank(name)
+        return f".{kind}({self.names[name]})" + (".reshaped([1])" if is_single else "")
 
     def launch_auto(self, grid: Sequence[Sym], derived: Mapping[str, Sym]) -> list[str]:
         """`derived` is in an order in which each value needs only earlier ones."""
-        host = HostSpeller(self.host.roles, self.names)
+        host = self._speller()
         ranks: dict[str, int] = {}
         for part in (part for sym in [*grid, *derived.values()] for part in sym.walk()):
             if part.op in ("extent_of", "stride_of"):
                 ranks[part.name] = max(ranks.get(part.name, 0), part.args[0].value + 1)
-        lines = []
-        for name, rank in ranks.items():
-            reason = names.string(f"{name} must have rank {rank} or more")
-            lines.append(f"require({self.names[name]}.shape().get({rank - 1}).is_some(), {reason})?;")
-        lines += [
+        checks = [line for name, rank in ranks.items() for line in self._rank_check(name, rank)]
+        lines = [
             f"let {self.names[name]} = {host.typed(sym, self.host.roles[name])};"
             for name, sym in derived.items()
         ]
         blocks = [*(str(host.narrowed(size)) for size in grid), "1", "1"][:3]
         given = [role for role in self.roles if role.name not in derived]
         signature = self._signature("launch_auto", [], given, set(self.names))
-        if "sm_count" in host.used:
+        if SM_COUNT_ARGUMENT in host.used:
             signature = signature.replace(") -> Result", ", sm_count: i32) -> Result")
         return [
             "/// [`launch`] with the grid and the sizes worked out as the Python host code does.",
-            "///",
-            "/// # Safety",
-            "/// As for [`launch`].",
+            *self._auto_contract(),
             "#[allow(clippy::too_many_arguments)]",
             signature,
+            *checks,
+            *host.preamble(),
             *lines,
             f"let grid = grid_of({', '.join(blocks)})?;",
-            "// SAFETY: the caller upholds the same contract.",
-            f"unsafe {{ launch(grid, {', '.join(self.names.values())}) }}",
+            *self._auto_ending(f"launch(grid, {', '.join(self.names.values())})"),
             "}",
         ]
+
+    def _rank_check(self, name: str, rank: int) -> list[str]:
+        reason = names.string(f"{name} must have rank {rank} or more")
+        return [f"require({self.names[name]}.shape().get({rank - 1}).is_some(), {reason})?;"]
+
+    def _auto_contract(self) -> list[str]:
+        return ["///", "/// # Safety", "/// As for [`launch`]."]
+
+    def _auto_ending(self, call: str) -> list[str]:
+        return ["// SAFETY: the caller upholds the same contract.", f"unsafe {{ {call} }}"]

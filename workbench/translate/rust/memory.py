@@ -43,6 +43,11 @@ def _axes(op: Op) -> list[str]:
     return [f"const_array!{list(op.options['axes'])}"] if op.options.get("axes") else []
 
 
+def _function(op: Op, *endings: str) -> str:
+    """The option "safe" says which of the support crate's safe forms is meant."""
+    return "_".join(filter(None, [op.name, op.options.get("safe"), *endings]))
+
+
 @spells("how")
 def _how(s: Speller, op: Op) -> Text:
     padding = op.options["padding"]
@@ -57,8 +62,11 @@ def _how(s: Speller, op: Op) -> Text:
 @spells("load", "store")
 def _transfer(s: Speller, op: Op) -> Text:
     (array, index, *value, how), after = _operands(s, op)
-    function = op.name + ("_permuted" if _axes(op) else "") + ("_after" if after else "")
+    function = _function(op, "permuted" if _axes(op) else "", "after" if after else "")
     tile = as_tile(s, value[0]) if value else shape_of(s, op.shape)
+    if op.options.get("safe") == "mapped":
+        turn = as_scalar(s, index.args[0]).unsuffixed()
+        return s.call(function, f"&mut {s.spell(array)}", turn, tile, s.spell(how), *after)
     return s.call(function, s.spell(array), _index(s, index, array), tile, *_axes(op), s.spell(how), *after)
 
 
@@ -75,8 +83,28 @@ def _boxed(s: Speller, op: Op) -> Text:
     return as_tile(s, op.args[0])
 
 
+@spells("own_at", "own_row")
+def _own_lanes(s: Speller, op: Op) -> Text:
+    array, *indices = op.args
+    turns = [_index(s, indices.pop(0), array)] if indices[0].name == "index" else []
+    function = op.name if op.name == "own_row" else f"own{len(indices)}{'_in_turn' if turns else ''}"
+    return s.call(function, s.spell(array), *turns, *(as_tile(s, index) for index in indices))
+
+
+@spells("mapped_tile")
+def _mapped_tile(s: Speller, op: Op) -> Text:
+    return s.call("mapped_tile", f"&{s.spell(op.args[0])}", as_scalar(s, op.args[1]).unsuffixed())
+
+
+@spells("coordinate")
+def _coordinate(s: Speller, op: Op) -> Text:
+    return Text(f"{s.spell(op.args[0])}[{op.options['axis']}]", is_scalar=True)
+
+
 @spells("masked")
 def _masked(s: Speller, op: Op) -> Text:
+    if safe := op.options.get("safe"):
+        return s.call("only_own" if safe == "own" else "only", s.spell(op.args[0]), as_tile(s, op.args[1]))
     return s.call("masked", s.spell(op.args[0]), as_tile(s, op.args[1]), as_scalar(s, op.args[2]))
 
 
@@ -84,7 +112,7 @@ def _masked(s: Speller, op: Op) -> Text:
 def _gather_or_scatter(s: Speller, op: Op) -> Text:
     (lanes, value, how), after = _operands(s, op)
     spelled = as_scalar(s, value) if op.name == "gather" else as_tile(s, value)
-    return s.call(op.name + ("_after" if after else ""), s.spell(lanes), spelled, s.spell(how), *after)
+    return s.call(_function(op, "after" if after else ""), s.spell(lanes), spelled, s.spell(how), *after)
 
 
 @spells("mask_of", "tile_of")

@@ -11,7 +11,7 @@ from workbench.translate.rust import names
 from workbench.translate.rust.functions import MARK, FileNames, FunctionPrinter, Line
 from workbench.translate.rust.spelling import needs_annotation
 from workbench.translate.symbols import Sym
-from workbench.translate.tree import Function, functions_under, mentioned_in, ops_in
+from workbench.translate.tree import Function, Var, functions_under, is_unsafe, mentioned_in, ops_in
 from workbench.translate.variants import Variant
 
 _HINTS = {
@@ -19,17 +19,16 @@ _HINTS = {
     "num_ctas": "num_cta_in_cga",
     "num_worker_warps": "num_worker_warps_per_cta",
 }
-_UNSAFE = ("insert", "powi", "assume", "slice", "list_item", "masked", "at_offsets")
 _MARKED = re.compile(f"{MARK}(.*?){MARK}")
 
 
 @dataclass(frozen=True)
 class Signature:
-    """An entry as the launcher must call it: its generics, then the Python parameters that it takes."""
+    """An entry as the launcher must call it: its generics, then its parameters."""
 
     name: str
     generics: list[Sym]
-    parameters: list[str]
+    parameters: list[Var]
 
 
 @dataclass(frozen=True)
@@ -138,17 +137,13 @@ class _ModulePrinter:
             if entry.variant.assumed
             else ""
         )
-        heading = [
-            f"/// Port of `{names.comment_text(self.facts.kernel)}`{when}.",
-            "///",
-            "/// # Safety",
-            "/// As for [`launch`](crate::launch).",
-            f"#[cutile::entry({', '.join(['unchecked_accesses = true', *self._hints()])})]",
-        ]
-        self._add(printer, heading, f"pub unsafe fn {name}", signature)
-        return Signature(
-            name, self._sorted(printer.generics), [entry.origins[p] for p in entry.function.params]
-        )
+        heading, settings = [f"/// Port of `{names.comment_text(self.facts.kernel)}`{when}."], self._hints()
+        if not entry.ownership:
+            heading += ["///", "/// # Safety", "/// As for [`launch`](crate::launch)."]
+            settings.insert(0, "unchecked_accesses = true")
+        heading.append(f"#[cutile::entry({', '.join(settings)})]")
+        self._add(printer, heading, f"pub {'' if entry.ownership else 'unsafe '}fn {name}", signature)
+        return Signature(name, self._sorted(printer.generics), entry.function.params)
 
     def _hints(self) -> list[str]:
         """Each tuple keeps a trailing comma, without which cutile ignores a lone hint."""
@@ -165,11 +160,4 @@ class _ModulePrinter:
 
 
 def _is_unsafe(function: Function) -> bool:
-    return any(
-        op.name in _UNSAFE
-        or "access" in op.options
-        or op.options.get("fast")
-        or (op.name in ("exp", "tanh") and op.options.get("rounding"))
-        for each in functions_under(function)
-        for op in ops_in(each.body)
-    )
+    return any(is_unsafe(op) for each in functions_under(function) for op in ops_in(each.body))

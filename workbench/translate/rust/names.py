@@ -101,6 +101,7 @@ _RESERVED_CAPITALS = frozenset(
         "PAD_POS_INF",
         "PAD_NEG_INF",
         "OWNED",
+        "WHOLE",
         "COMMON_FLOATS",
     ]
 )

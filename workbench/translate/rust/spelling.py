@@ -223,6 +223,8 @@ def _inversion(s: Speller, op: Op) -> Text:
 def _function(s: Speller, op: Op) -> Text:
     if op.type == Type(F32) and op.name in _F32_METHODS and not _has_modes(op):
         return as_scalar(s, op.args[0]).method(f"{_F32_METHODS[op.name]}()", is_scalar=True)
+    if op.options.get("safe"):
+        return s.call("int_pow" if op.name == "powi" else f"{op.name}_approx", *_tiles(s, op))
     if op.name in ("exp", "tanh") and _has_modes(op):
         return s.call(f"{op.name}_with_rounding", *_tiles(s, op), _rounding(op))
     modes = {"exp2": [_ftz(op)], "rsqrt": [_ftz(op)], "sqrt": [_rounding(op), _ftz(op)]}.get(op.name, [])
@@ -334,6 +336,8 @@ def _loop_end(s: Speller, op: Op) -> Text:
 
 @spells("assume")
 def _assume(s: Speller, op: Op) -> Text:
+    if op.options.get("safe"):
+        return s.call(f"multiple_of::<{s.generic(op.options['sym'])}>", *_stored(s, op), is_scalar=True)
     function = f"assume_div_by::<_, {s.generic(op.options['sym'])}>"
     return s.call(function, *_stored(s, op), is_scalar=is_scalar(op.type))
 
@@ -375,5 +379,6 @@ def needs_annotation(op: Op) -> bool:
         "atomic",
         "assume",
         "boxed",
+        "mapped_tile",
         *views,
     )

@@ -1,0 +1,87 @@
+"""Chooses between the safe and the literal form, and how a safe launcher takes each array."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from workbench.errors import Unsupported
+from workbench.kernels.records import Launch
+from workbench.kernels.sharing import is_same_array, left_out, share_memory
+from workbench.translate.choices import Form
+from workbench.translate.entries import Decision, Entry, Role, entries_of, used_when
+from workbench.translate.ownership.scopes import Unproved
+from workbench.translate.symbols import TRUE, Sym, holds, known
+from workbench.translate.tree import accesses_in
+from workbench.translate.variants import Split
+
+
+@dataclass(frozen=True)
+class Port:
+    """A safe port borrows its `outputs` mutably, and takes `optional` arrays as an `Option`.
+
+    `in_place` names the output that an input is, where the caller leaves it out.
+    """
+
+    decision: Decision
+    is_safe: bool = False
+    outputs: frozenset[str] = frozenset()
+    optional: frozenset[str] = frozenset()
+    in_place: dict[str, str] = field(default_factory=dict)
+    obstacle: Unproved | None = None
+
+
+def choose_form(
+    form: Form, roles: Sequence[Role], decide: Callable[[bool, Sequence[Split]], Decision]
+) -> Port:
+    """`decide` translates the kernel, safely or not, after making the splits that it is given."""
+    literal = decide(False, ())
+    if form == "literal":
+        return Port(literal)
+    try:
+        return _safe_port(roles, entries_of(literal), decide)
+    except Unproved as obstacle:
+        if form == "safe":
+            next_step = 'Take the literal form, with `--form literal` or `form = "literal"` in the plan.'
+            raise Unsupported(f"there is no safe form: {obstacle.cause}", next_step, obstacle.place) from None
+        return Port(literal, obstacle=obstacle)
+
+
+def _safe_port(
+    roles: Sequence[Role], literal: Sequence[Entry], decide: Callable[[bool, Sequence[Split]], Decision]
+) -> Port:
+    accesses = [access for entry in literal for access in accesses_in(entry.function.body)]
+    outputs = frozenset(access.array for access in accesses if access.writes and access.array)
+    uses = [(launch, _used(entry, launch)) for entry in literal for launch in entry.variant.launches]
+    in_place: dict[str, str] = {}
+    for launch, used in uses:
+        for name, output in itertools.product(used, sorted(outputs.intersection(used))):
+            if name != output and share_memory(launch.args[name], launch.args[output]):
+                is_merged = name not in outputs and is_same_array(launch.args[name], launch.args[output])
+                if not is_merged or in_place.setdefault(name, output) != output:
+                    cause = f"in one launch, `{name}` overlaps the output `{output}`"
+                    raise Unproved(cause, literal[0].function.place)
+    splits = [
+        Split(Sym("in_place", "bool", (known(output),), name), "an output shares its memory with nothing")
+        for name, output in in_place.items()
+    ]
+    decision = decide(True, splits)
+    arrays = (role.name for role in roles if role.kind == "array")
+    optional = frozenset(
+        name for name in arrays if any(used_when(entry, name) != TRUE for entry in entries_of(decision))
+    )
+    if any(role.kind == "list" for role in roles):
+        raise Unproved("the arrays of a list are reached through raw pointers", literal[0].function.place)
+    for entry in entries_of(decision):
+        for name in sorted((outputs | optional).intersection(entry.findings.uses)):
+            if not entry.variant.rank(name):
+                cause = f"`{name}` has rank 0, which a safe launcher takes only as a plain input"
+                raise Unproved(cause, entry.function.place)
+    for launch, used in uses:
+        if lost := left_out(launch.args, outputs, optional).intersection(used) - in_place.keys():
+            cause = f"in one launch, `{min(lost)}` also stands in for an output that is not used"
+            raise Unproved(cause, literal[0].function.place)
+    return Port(decision, True, outputs, optional, in_place)
+
+
+def _used(entry: Entry, launch: Launch) -> list[str]:
+    return [name for name in entry.findings.uses if holds(used_when(entry, name), launch)]

@@ -1,0 +1,218 @@
+"""Makes one entry safe, or says which line prevents that."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from workbench.kernels.records import ArraySpec, Launch
+from workbench.kernels.sharing import has_distinct_elements
+from workbench.translate.operands import literal
+from workbench.translate.ownership import grids, ranges, rewriting
+from workbench.translate.ownership.pieces import Cut, Cutter
+from workbench.translate.ownership.scopes import Scope, Unproved, scopes_under
+from workbench.translate.ownership.survey import Site, Survey, measure, survey
+from workbench.translate.ownership.swizzles import find_walk, require_walk
+from workbench.translate.ownership.uses import Conditions, Use, use_of
+from workbench.translate.passes.dead_code import remove_dead_code
+from workbench.translate.symbols import BOOL, I32, TRUE, Sym, all_of, any_of, known, product
+from workbench.translate.tree import Function, Op, Type, Var, functions_under, is_unsafe, ops_in
+
+WHOLE = known(-1)
+_USUAL_BAND = known(8)
+_SPLIT_GRID_COST = 3
+_WITHOUT_SAFE_FORM = {
+    "atomic": "an atomic operation needs memory that the blocks share",
+    "atomic_tile": "an atomic operation needs memory that the blocks share",
+    "at_offsets": "nothing keeps raw offsets inside the array",
+    "slice": "nothing keeps a slice inside its array",
+    "list_item": "the arrays of a list are reached through raw pointers",
+}
+
+
+@dataclass(frozen=True)
+class Output:
+    """How the launcher cuts an array. With a `band` it is a `MappedPartitionMut`, and `piece` is its tile."""
+
+    piece: tuple[Sym, ...]
+    splits: Sequence[tuple[int, Sym]] = ()
+    groups: Sequence[Sequence[int]] | None = None
+    band: Sym | None = None
+
+
+@dataclass
+class Ownership:
+    """`grid` is launched in place of the caller's. `measures` are parameters that the launcher fills in."""
+
+    outputs: dict[str, Output]
+    needs: dict[Sym, str]
+    grid: tuple[Sym, ...] | None = None
+    measures: dict[Var, Sym] = field(default_factory=dict)
+
+
+def make_safe(
+    entry: Function, scalars: Mapping[Var, Sym], constants: Collection[str], launches: Sequence[Launch]
+) -> Ownership:
+    """Rewrites `entry`, whose run-time integer parameters are `scalars`. After Unproved it is of no use."""
+    remove_dead_code(entry)
+    found = survey(entry, scalars)
+    accesses = [op for op in found.sites if "access" in op.options]
+    written = {op.options["access"].array for op in accesses if op.options["access"].writes}
+    for op, site in found.sites.items():
+        _make_operation_safe(op, site, written)
+    uses: dict[str, list[Use]] = {}
+    for op in accesses:
+        if (name := op.options["access"].array) in written:
+            uses.setdefault(name, []).append(use_of(op, found))
+    conditions = Conditions(launches)
+    for name, own in uses.items():
+        for launch in conditions.reaching([use.site for use in own]):
+            spec = launch.args[name]
+            assert isinstance(spec, ArraySpec)
+            if not spec.shape:
+                raise Unproved(f"`{name}` has rank 0, so it cannot be cut into pieces", own[0].site.place)
+            if not has_distinct_elements(spec):
+                raise Unproved(f"in one launch, elements of `{name}` share their memory", own[0].site.place)
+    try:
+        ownership = _deal_pieces(entry, uses, found, constants, conditions)
+    except _NoCut as failure:
+        if found.forks and find_walk(next(iter(uses.values()))[0], found) is None:
+            raise Fork(failure.why, found.forks[0]) from None
+        ownership = _map_tiles(entry, uses, found, constants, conditions, failure.why)
+    _retype(entry, ownership)
+    return ownership
+
+
+class Fork(Unproved):
+    """The proof may succeed on each side of a condition on constants."""
+
+    def __init__(self, why: Unproved, condition: Sym) -> None:
+        super().__init__(why.cause, why.place)
+        self.condition = condition
+
+
+class _NoCut(Exception):
+    """Raised while the tree is still as it was."""
+
+    def __init__(self, why: Unproved) -> None:
+        self.why = why
+
+
+def _make_operation_safe(op: Op, site: Site, written: Collection[str]) -> None:
+    if op.name in ("load", "store", "gather", "scatter"):
+        op.options["safe"] = "own" if op.options["access"].array in written else "checked"
+        op.args[-1].args[1] = literal(True, BOOL)
+    elif op.name == "masked":
+        op.options["safe"] = "own" if op.args[0].args[0].dtype.name in written else "checked"
+    elif op.name == "assume" and op.type != Type(I32):
+        op.become(op.args[0])
+    elif op.name in ("assume", "powi") or (
+        op.name in ("exp", "tanh") and op.options.get("rounding") == "APPROX"
+    ):
+        op.options["safe"] = True
+    elif op.name in ("exp", "tanh") and op.options.get("rounding") == "FULL":
+        op.options["rounding"] = None
+    elif is_unsafe(op):
+        raise Unproved(
+            _WITHOUT_SAFE_FORM.get(op.name, "cutile has this operation only as `unsafe`"), site.place
+        )
+
+
+def _deal_pieces(
+    entry: Function,
+    uses: Mapping[str, list[Use]],
+    found: Survey,
+    constants: Collection[str],
+    start: Conditions,
+) -> Ownership:
+    asked = {op.options["axis"] for op in found.sites if op.name == "bid"}
+    ways, failures = [], []
+    for grid in grids.candidates(asked, [use for own in uses.values() for use in own]):
+        conditions, cuts = start.copy(), {}
+        try:
+            if grids.is_split(grid):
+                grids.require_split(grid, conditions, Site(entry.place, Scope(entry)))
+            for name, own in uses.items():
+                cuts[name] = Cutter(name, own, grid, constants).cut(conditions)
+                conditions = cuts[name].conditions
+        except Unproved as failure:
+            failures.append(failure)
+            continue
+        cost = sum(cut.cost for cut in cuts.values()) + len(conditions.needs)
+        ways.append((cost + _SPLIT_GRID_COST * grids.is_split(grid), grid, cuts, conditions))
+    if not ways:
+        raise _NoCut(failures[0])
+    _, grid, cuts, conditions = min(ways, key=lambda way: way[0])
+    for name, cut in cuts.items():
+        for use in uses[name]:
+            (rewriting.own_tile if use.is_tile else rewriting.own_lanes)(use, cut, found)
+    for loop in found.loops.values():
+        rewriting.count_turns(loop)
+    ownership = Ownership({name: _output(cut) for name, cut in cuts.items()}, conditions.needs)
+    if grids.is_split(grid):
+        rewriting.follow_grid(entry, grid)
+        ownership.grid = tuple(digit.count.sym if digit else known(1) for digit in grid)
+    return ownership
+
+
+def _output(cut: Cut) -> Output:
+    is_plain = cut.groups == [[axis] for axis in range(len(cut.runs))]
+    piece = tuple(WHOLE if run.slot is None else run.piece.sym for run in cut.runs)
+    return Output(piece, cut.numbered_splits, None if is_plain else cut.groups)
+
+
+def _map_tiles(
+    entry: Function,
+    uses: Mapping[str, list[Use]],
+    found: Survey,
+    constants: Collection[str],
+    conditions: Conditions,
+    otherwise: Unproved,
+) -> Ownership:
+    every = [use for own in uses.values() for use in own]
+    walk = find_walk(every[0], found)
+    if walk is None or any(find_walk(use, found) != walk or use.site.scope.parent for use in every):
+        raise otherwise
+    band = walk.band.sym if walk.band.is_made_of(constants) else _USUAL_BAND
+    outputs = {}
+    for name, own in uses.items():
+        # A mapped output cannot be empty, so it must be there in every launch.
+        is_always_there = any_of([all_of(list(use.site.path)) for use in own]) == TRUE
+        if len({tuple(index.size for index in use.indices) for use in own}) > 1 or not is_always_there:
+            raise otherwise
+        require_walk(walk, name, own, conditions)
+        outputs[name] = Output(tuple(index.size.sym for index in own[0].indices), band=band)
+    numbering = walk.loop and walk.loop.statement.index
+    allowed = rewriting.follow_walk(entry, walk, every, found)
+    remove_dead_code(entry)
+    for op in (op for each in functions_under(entry) for op in ops_in(each.body)):
+        if (op.name in ("bid", "num_blocks") and op not in allowed) or (op.var and op.var is numbering):
+            place = found.sites[op].place if op in found.sites else entry.place
+            raise Unproved("the block's number is used for more than finding its tile", place)
+    blocks = product([ranges.blocks(axis).sym for axis in (0, walk.batch_axis or 0)])
+    return Ownership(outputs, conditions.needs, (blocks, known(1), known(1)) if walk.batch_axis else None)
+
+
+def _retype(entry: Function, ownership: Ownership) -> None:
+    """An output that the entry sees under other axes cannot be measured there."""
+    measures: dict[Sym, Var] = {}
+    remove_dead_code(entry)
+    for scope in scopes_under(Scope(entry)):
+        for op in list(ops_in(scope.function.body)):
+            name = op.args[0].dtype.name if op.args and op.args[0].type.form == "array" else ""
+            output = ownership.outputs.get(name)
+            if output and (output.groups or output.splits or output.band) and (sym := measure(op)):
+                var = Var(f"{name}_{op.name.removeprefix('num_')}_{op.options['axis']}", op.type)
+                op.become(scope.reach(measures.setdefault(sym, var)))
+            elif output and output.band and op.name == "store":
+                op.options["safe"] = "mapped"
+    ownership.measures = {var: sym for sym, var in measures.items()}
+    remove_dead_code(entry)
+    for function in functions_under(entry):
+        owned = [
+            p for p in function.params if p.type.form == "array" and p.type.dtype.name in ownership.outputs
+        ]
+        if len({param.type.dtype for param in owned}) < len(owned):
+            raise Unproved("a helper is given one output twice", function.place)
+        for param in owned:
+            output = ownership.outputs[param.type.dtype.name]
+            band = (output.band,) if output.band else ()
+            param.type = Type(param.type.dtype, (*output.piece, *band), "mapped" if band else "output")

@@ -1,0 +1,137 @@
+"""The atoms that indices are made of, and the bounds that follow for a polynomial in them."""
+
+import itertools
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, divide, multiples, on_host
+from workbench.translate.symbols import blocks_along
+
+_MOST_BOUNDS = 8
+
+
+def blocks(axis: int) -> Poly:
+    return Poly.of(blocks_along(axis))
+
+
+def block_id(axis: int, divisor: Poly = ONE) -> Atom:
+    """`ct.bid(axis) // divisor`"""
+    last = on_host("floordiv", blocks(axis) - 1, divisor)
+    return Atom("block", (axis, divisor), (ZERO,), (last,), age=0)
+
+
+def block_of(atom: Atom) -> tuple[int, Poly]:
+    axis, divisor = atom.key
+    assert isinstance(axis, int) and isinstance(divisor, Poly)
+    return axis, divisor
+
+
+def block_ids(poly: Poly) -> list[Atom]:
+    found = (atom for atom in poly.atoms if atom.kind == "block")
+    return sorted(found, key=lambda atom: (block_of(atom)[0], str(block_of(atom)[1].sym)))
+
+
+def unknown(*, lows: Iterable[Poly] = (), highs: Iterable[Poly] = (), kind: str = "value") -> Atom:
+    """A value that equals no other. Of the kind "lanes", it differs between the elements of a tile."""
+    return Atom(kind, (object(),), tuple(lows), tuple(highs))
+
+
+def moved(poly: Poly, move: Hashable) -> Poly:
+    """After a reshape or a broadcast the lanes are others, with the same bounds."""
+
+    def rename(atom: Atom) -> Atom:
+        if not varies(Poly.of(atom)):
+            return atom
+        lows, highs = (tuple(moved(each, move) for each in side) for side in (atom.lows, atom.highs))
+        return replace(atom, kind="lanes", key=(atom, move), lows=lows, highs=highs)
+
+    return poly.renamed(rename)
+
+
+def varies(poly: Poly) -> bool:
+    return any(
+        atom.kind == "lanes" or any(isinstance(part, Poly) and varies(part) for part in atom.key)
+        for atom in poly.atoms
+    )
+
+
+def quotient(above: Poly, below: Poly) -> Poly:
+    """`above // below`"""
+    if below.number == 0:
+        return Poly.of(unknown())
+    if above.on_host and below.on_host:
+        return on_host("floordiv", above, below)
+    if not below.on_host or below.sign < 0:
+        return Poly.of(Atom("quotient", (above, below)))
+    whole = multiples(above, below)
+    rest = above - whole * below
+    if not rest:
+        return whole
+    for atom in block_ids(rest):
+        if rest == Poly.of(atom):
+            axis, divisor = block_of(atom)
+            return whole + Poly.of(block_id(axis, divisor * below))
+    lows, highs = (
+        tuple(on_host("floordiv", bound, below) for bound in bounds) for bounds in (least(above), most(above))
+    )
+    return Poly.of(Atom("quotient", (above, below), lows, highs))
+
+
+def remainder(above: Poly, below: Poly) -> Poly:
+    """`above % below`"""
+    if below.number == 0:
+        return Poly.of(unknown())
+    if above.on_host and below.on_host:
+        return on_host("mod", above, below)
+    if not below.on_host or below.sign < 0:
+        return Poly.of(Atom("remainder", (above, below)))
+    rest = above - quotient(above, below) * below
+    if all(atom.kind == "block" for atom in rest.atoms):
+        return rest
+    return Poly.of(Atom("remainder", (above, below), (ZERO,), (below - 1,)))
+
+
+def extreme(name: str, left: Poly, right: Poly) -> Poly:
+    """`name` is "min" or "max"."""
+    if left.on_host and right.on_host:
+        return on_host(name, *sorted((left, right), key=lambda each: str(each.sym)))
+    other_side = least if name == "min" else most
+    pairs = itertools.product(other_side(left)[:1], other_side(right)[:1])
+    both = tuple(on_host(name, *pair) for pair in pairs)
+    lows, highs = (both, (left, right)) if name == "min" else ((left, right), both)
+    return Poly.of(Atom(name, (left, right) if left.on_host else (right, left), lows, highs))
+
+
+def most(poly: Poly, facts: Sequence[Poly] = ()) -> list[Poly]:
+    """Upper bounds that the launcher can compute, where each of `facts` is at least zero.
+
+    They hold if no value of the launch that multiplies an atom is negative.
+    """
+    return list(dict.fromkeys(itertools.islice(_eliminate(poly, facts), _MOST_BOUNDS)))
+
+
+def least(poly: Poly, facts: Sequence[Poly] = ()) -> list[Poly]:
+    return [bound * -1 for bound in most(poly * -1, facts)]
+
+
+def _youngest(poly: Poly) -> Atom:
+    def order(atom: Atom) -> tuple[int, str]:
+        return atom.age, str((atom.key[0], str(block_of(atom)[1].sym))) if atom.kind == "block" else ""
+
+    return max(poly.atoms, key=order)
+
+
+def _eliminate(poly: Poly, facts: Sequence[Poly]) -> Iterator[Poly]:
+    if poly.on_host:
+        yield poly
+        return
+    atom = _youngest(poly)
+    factor = poly.coefficient(atom)
+    if factor is None or not factor.sign:
+        return
+    usable = [fact for fact in facts if fact.atoms and _youngest(fact) == atom]
+    weights = (divide(factor * -1, fact.coefficient(atom) or ZERO) for fact in usable)
+    larger = [poly + fact * by for fact, by in zip(usable, weights, strict=True) if by and by.sign > 0]
+    larger += [poly.without([atom]) + factor * end for end in (atom.highs if factor.sign > 0 else atom.lows)]
+    for each in larger:
+        yield from _eliminate(each, [fact for fact in facts if fact not in usable])

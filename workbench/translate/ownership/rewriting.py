@@ -1,0 +1,191 @@
+"""Changes the tree once a proof stands: accesses count from the block's piece, and loops count turns."""
+
+import functools
+from collections.abc import Sequence
+
+from workbench.translate import symbols
+from workbench.translate.operands import broadcast, literal, reshape
+from workbench.translate.ownership.grids import Grid
+from workbench.translate.ownership.pieces import Cut, Run
+from workbench.translate.ownership.polynomials import ONE, Poly, divide, on_host
+from workbench.translate.ownership.scopes import Unproved, position_of
+from workbench.translate.ownership.survey import Loop, Survey
+from workbench.translate.ownership.swizzles import Walk
+from workbench.translate.ownership.uses import Use
+from workbench.translate.symbols import I32
+from workbench.translate.tree import (
+    NOTHING,
+    Block,
+    Function,
+    Op,
+    Set,
+    Type,
+    Var,
+    assigned_in,
+    blocks_of,
+    functions_under,
+    mentioned_in,
+    operands_of,
+    ops_in,
+    read,
+    statements_in,
+)
+
+_INDEX = Type(I32)
+
+
+def _arithmetic(name: str, left: Op, right: Op) -> Op:
+    return Op(name, [left, right], _INDEX)
+
+
+def _along(name: str, axis: int) -> Op:
+    return Op(name, [], _INDEX, {"axis": axis})
+
+
+def _local(use: Use, run: Run) -> Op | None:
+    index = None if run.carrier is None else use.indices[run.carrier]
+    try:
+        return index.number.part(index.op, index.dropped) if index else None
+    except Unproved as failure:
+        raise Unproved(failure.cause, use.site.place) from None
+
+
+def _turn(use: Use, run: Run, found: Survey) -> Op | None:
+    if run.carrier is None or (turn := use.indices[run.carrier].turn) is None:
+        return None
+    return use.site.scope.reach(found.loops[turn].counter, found.loops[turn].scope)
+
+
+def own_lanes(use: Use, cut: Cut, found: Survey) -> None:
+    parts, turns = [_local(use, run) for run in cut.runs], [_turn(use, run, found) for run in cut.runs]
+    op, zero = use.op, literal(0, I32)
+    indices = [part or broadcast(zero.copy(), op.shape) for part in parts]
+    if any(turns):
+        indices.insert(0, Op("index", [turn or zero.copy() for turn in turns], NOTHING))
+    is_row = len(parts) == 2 and parts[0] is None and parts[1] is not None and not any(turns)
+    op.name = "own_row" if is_row else "own_at"
+    op.args = [op.args[0], *indices[is_row:]]
+
+
+def own_tile(use: Use, cut: Cut, found: Survey) -> None:
+    op, axes = use.op, []
+    for axis, run in enumerate(cut.runs):
+        index = None if run.carrier is None else use.indices[run.carrier]
+        size = (index.size if index else ONE) * run.widening
+        part, turn = _local(use, run), _turn(use, run, found)
+        if turn and (tiles := divide(run.piece, size) or on_host("cdiv", run.piece, size)) != ONE:
+            turn = _arithmetic("mul", turn, Op("generic", [], _INDEX, {"sym": tiles.sym}))
+        part = _arithmetic("add", turn, part) if turn and part else turn or part or literal(0, I32)
+        axes.append((index.position if index else -1, axis, size, part))
+    as_python = sorted(axes, key=lambda each: each[:2])
+    # Sizes of 1 can move freely, but the last axis is the one that vectors and TMA run along.
+    kept = [
+        [axis for _, axis, size, _ in each[:-1] if size != ONE] + [each[-1][1]] for each in (axes, as_python)
+    ]
+    axes = axes if kept[0] == kept[1] else as_python
+    order, shape = tuple(each[1] for each in axes), tuple(each[2].sym for each in axes)
+    op.args[1] = Op("index", [each[3] for each in axes], NOTHING)
+    op.options["axes"] = None if list(order) == sorted(order) else order
+    if op.name == "store":
+        op.args[2] = reshape(op.args[2], shape)
+    elif shape != op.shape:
+        _reshape_after(op, shape, use.site.scope.function)
+
+
+def _reshape_after(load: Op, shape: tuple[symbols.Sym, ...], function: Function) -> None:
+    """Gives the load this shape, and its users the one that it had."""
+    statement = next(each for each in statements_in(function.body) if load in operands_of(each))
+    assert isinstance(statement, Set)
+    (target,), wanted = statement.targets, load.type
+    load.type = target.type = Type(load.dtype, shape)
+    for user in list(ops_in(function.body)):
+        for position, arg in enumerate(user.args):
+            if arg.var is target and user.name == "reshape":
+                user.args[position] = read(target)
+    for op in list(ops_in(function.body)):
+        if op.var is target and op.type == wanted:
+            op.become(reshape(read(target), wanted.shape))
+        elif op.name == "reshape" and op.args[0].shape == op.shape:
+            op.become(op.args[0])
+
+
+def _block_with(statement: object, block: Block) -> Block | None:
+    inner = (_block_with(statement, arm) for each in block for arm in blocks_of(each))
+    return block if any(each is statement for each in block) else next(filter(None, inner), None)
+
+
+def count_turns(loop: Loop) -> None:
+    """`for i in range(a, b, c)` becomes `for turn in range(cdiv(b - a, c))` if the turn is needed."""
+    statement = loop.statement
+    block = _block_with(statement, loop.scope.function.body)
+    if block is None or loop.counter is statement.index or loop.counter not in mentioned_in(statement):
+        return
+
+    def steady(value: Op, role: str) -> Op:
+        if not value.reads() & assigned_in([statement]):
+            return value
+        var = Var(f"{statement.index.name}_{role}", value.type)
+        block.insert(position_of(statement, block), Set(statement.place, [var], value))
+        return read(var)
+
+    start, step = steady(statement.start, "start"), statement.step and steady(statement.step, "step")
+    advance, span = read(loop.counter), _arithmetic("sub", statement.stop, start.copy())
+    if step:
+        advance, span = _arithmetic("mul", advance, step.copy()), _arithmetic("cdiv", span, step)
+    statement.body.insert(0, Set(statement.place, [statement.index], _arithmetic("add", start, advance)))
+    statement.index, statement.start, statement.stop, statement.step = (
+        loop.counter,
+        literal(0, I32),
+        span,
+        None,
+    )
+
+
+def follow_grid(entry: Function, grid: Grid) -> None:
+    """Puts the caller's block ids and counts together again from those of the split grid."""
+    for op in [op for each in functions_under(entry) for op in ops_in(each.body)]:
+        if op.name in ("bid", "num_blocks"):
+            slots = [slot for slot, digit in enumerate(grid) if digit and digit.axis == op.options["axis"]]
+            if op.name == "num_blocks":
+                counts = [_along("num_blocks", slot) for slot in slots] or [literal(1, I32)]
+                op.become(functools.reduce(functools.partial(_arithmetic, "mul"), counts))
+                continue
+            value = _along("bid", slots[-1])
+            for slot in reversed(slots[:-1]):
+                value = _arithmetic(
+                    "add", _arithmetic("mul", value, _along("num_blocks", slot)), _along("bid", slot)
+                )
+            op.become(value)
+
+
+def follow_walk(entry: Function, walk: Walk, uses: Sequence[Use], found: Survey) -> list[Op]:
+    """Takes the tile's coordinates from the first output. Gives the operations that may ask for the grid."""
+    loop, allowed = walk.loop, []
+    body, turn = (loop.statement.body, read(loop.counter)) if loop else (entry.body, literal(0, I32))
+    own = Var("own_tile", Type(I32, (symbols.ONE,) * len(walk.coordinates), "coordinates"))
+
+    def coordinate(poly: Poly) -> Op:
+        return Op("coordinate", [read(own)], _INDEX, {"axis": walk.coordinates.index(poly)})
+
+    for op in list(ops_in(body)):
+        if (
+            op.type == _INDEX
+            and not op.var
+            and op in found.numbers
+            and found.numbers[op].poly in walk.coordinates
+        ):
+            op.become(coordinate(found.numbers[op].poly))
+    for call, block, var, poly in found.returned:
+        if var.type == _INDEX and poly in walk.coordinates:
+            block.insert(position_of(call, block) + 1, Set(call.place, [var], coordinate(poly)))
+    for use in uses:
+        use.op.args[1] = Op("index", [turn.copy()], NOTHING)
+    body.insert(
+        0, Set(uses[0].site.place, [own], Op("mapped_tile", [uses[0].op.args[0].copy(), turn], own.type))
+    )
+    if loop:
+        allowed = [_along("bid", 0), _along("num_blocks", 0)]
+        statement = loop.statement
+        statement.stop = _arithmetic("cdiv", _arithmetic("sub", statement.stop, allowed[0]), allowed[1])
+        statement.index, statement.start, statement.step = loop.counter, literal(0, I32), None
+    return allowed

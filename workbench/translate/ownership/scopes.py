@@ -1,0 +1,51 @@
+"""Brings new values to the function that needs them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from workbench.errors import Place
+from workbench.translate.tree import Block, Function, Op, Statement, Var, callee, ops_in, read
+
+
+class Unproved(Exception):
+    """Why a kernel has no safe form."""
+
+    def __init__(self, cause: str, place: Place | None = None) -> None:
+        super().__init__(cause)
+        self.cause, self.place = cause, place
+
+
+@dataclass(eq=False)
+class Scope:
+    """A function as one call, in the scope `parent`, runs it."""
+
+    function: Function
+    call: Op | None = None
+    parent: "Scope | None" = None
+    _reached: dict[Var, Var] = field(default_factory=dict)
+
+    def take(self, name: str, argument: Op) -> Var:
+        """Gives this helper another parameter."""
+        assert self.call is not None
+        self.call.args.append(argument)
+        self.function.params.append(Var(name, argument.type))
+        return self.function.params[-1]
+
+    def reach(self, var: Var, home: "Scope | None" = None) -> Op:
+        """Reads a variable of `home`, which by default is the entry."""
+        if self is home or self.parent is None:
+            return read(var)
+        if var not in self._reached:
+            self._reached[var] = self.take(var.name, self.parent.reach(var, home))
+        return read(self._reached[var])
+
+
+def scopes_under(scope: Scope) -> Iterator[Scope]:
+    yield scope
+    for op in list(ops_in(scope.function.body)):
+        if helper := callee(op):
+            yield from scopes_under(Scope(helper, op, scope))
+
+
+def position_of(statement: Statement, block: Block) -> int:
+    return next(index for index, each in enumerate(block) if each is statement)

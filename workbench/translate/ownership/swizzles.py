@@ -1,0 +1,134 @@
+"""Recognises a walk over all tiles of a matrix, as matrix products make it, for a `MappedPartitionMut`.
+
+Which block takes which tile changes no result, so any such walk can give way to the support crate's.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from workbench.translate import symbols
+from workbench.translate.ownership import ranges
+from workbench.translate.ownership.polynomials import ONE, Atom, Poly, divide, on_host
+from workbench.translate.ownership.ranges import extreme, quotient, remainder
+from workbench.translate.ownership.survey import Loop, Survey
+from workbench.translate.ownership.uses import Conditions, Use, equal
+from workbench.translate.symbols import Sym, known
+
+
+@dataclass(frozen=True)
+class Walk:
+    """The block's tiles have these `coordinates`, of which there are `counts` along each axis.
+
+    They are numbered by `ct.bid(0)`, or by the index of `loop`; `band` rows are walked together.
+    """
+
+    coordinates: tuple[Poly, ...]
+    counts: tuple[Poly, ...]
+    band: Poly
+    loop: Loop | None
+    # The axis of the grid that numbers the matrices, if the walk itself does not.
+    batch_axis: int | None = None
+
+
+def find_walk(use: Use, found: Survey) -> Walk | None:
+    coordinates = tuple(index.number.poly for index in use.indices)
+    if use.op.name != "store" or use.op.options.get("axes") or len(coordinates) not in (2, 3):
+        return None
+    first = Poly.of(ranges.block_id(0))
+    numbers: list[tuple[Poly, Loop | None, Poly]] = [(first, None, ranges.blocks(0))]
+    numbers += [
+        (first + Poly.of(counter) * loop.step, loop, loop.stop)
+        for counter, loop in found.loops.items()
+        if loop.start == first and loop.stop.on_host and loop.step.on_host and loop.scope.parent is None
+    ]
+    *batch, row, column = coordinates
+    for number, loop, total in numbers:
+        for in_matrix, size, batch_axis in _matrices(batch, number, total):
+            for counts, band in _orders(row, column, in_matrix, size):
+                matrices = ranges.blocks(batch_axis) if batch_axis else on_host("floordiv", total, size)
+                return Walk(coordinates, (*[matrices for _ in batch], *counts), band, loop, batch_axis)
+    return None
+
+
+def _divisions(poly: Poly) -> Iterator[tuple[Poly, Poly]]:
+    """What is divided by what, anywhere inside."""
+    for atom in sorted(poly.atoms, key=lambda each: each.age):
+        parts = [part for part in atom.key if isinstance(part, Poly)]
+        if atom.kind == "block":
+            yield Poly.of(ranges.block_id(ranges.block_of(atom)[0])), parts[0]
+        elif atom.kind in ("quotient", "remainder"):
+            yield parts[0], parts[1]
+        for part in parts:
+            yield from _divisions(part)
+
+
+def _minima(poly: Poly) -> Iterator[Atom]:
+    for atom in sorted(poly.atoms, key=lambda each: each.age):
+        yield from [atom] if atom.kind == "min" else []
+        for part in atom.key:
+            yield from _minima(part) if isinstance(part, Poly) else []
+
+
+def _matrices(batch: list[Poly], number: Poly, total: Poly) -> Iterator[tuple[Poly, Poly, int | None]]:
+    """The number within one matrix, and how many there are of those."""
+    if not batch:
+        yield number, total, None
+        return
+    for axis in (1, 2):
+        if batch[0] == Poly.of(ranges.block_id(axis)) and number == Poly.of(ranges.block_id(0)):
+            yield number, total, axis
+    for _, size in _divisions(batch[0]):
+        if size.on_host and batch[0] == quotient(number, size):
+            yield remainder(number, size), size, None
+
+
+def _orders(row: Poly, column: Poly, number: Poly, size: Poly) -> Iterator[tuple[tuple[Poly, Poly], Poly]]:
+    """The counts of rows and columns, and the band, if these are the coordinates of tile `number`."""
+    for slow, fast, flip in ((row, column, 1), (column, row, -1)):
+        for _, width in _divisions(slow):
+            if not width.on_host:
+                continue
+            if (slow, fast) == (quotient(number, width), remainder(number, width)):
+                down, across = [on_host("floordiv", size, width), width][::flip]
+                yield (down, across), ONE if flip == 1 else down
+            for height, count, other in _bands(slow, width):
+                first = quotient(number, width) * height
+                rows, within = extreme("min", count - first, height), remainder(number, width)
+                ways = first + remainder(within, rows), first + remainder(number, rows)
+                if slow in ways and fast == quotient(within, rows):
+                    down, across = [count, other][::flip]
+                    yield (down, across), height
+
+
+def _bands(row: Poly, tiles_in_band: Poly) -> Iterator[tuple[Poly, Poly, Poly]]:
+    """Guesses for the band's height and the two counts, from `min(rows - first, height)`."""
+    for atom in _minima(row):
+        height, left = atom.key
+        assert isinstance(height, Poly) and isinstance(left, Poly)
+        if height.on_host and (columns := divide(tiles_in_band, height)):
+            yield height, left.without(left.atoms), columns
+
+
+def require_walk(walk: Walk, name: str, uses: Sequence[Use], conditions: Conditions) -> None:
+    sites, total = [use.site for use in uses], ONE
+    for axis, (count, index) in enumerate(zip(walk.counts, uses[0].indices, strict=True)):
+        tiles = on_host("cdiv", Poly.of(Sym("extent_of", "int", (known(axis),), name)), index.size)
+        conditions.require(
+            equal(count, tiles), f"{name} must have {count.sym} tiles along axis {axis}", sites
+        )
+        total = total * count if axis or not walk.batch_axis else total
+    walked = walk.loop.stop if walk.loop else ranges.blocks(0)
+    conditions.require(equal(walked, total), f"{walked.sym} must be the number of tiles of {name}", sites)
+    if walk.loop:
+        reason = f"axis 0 of the grid must be {walk.loop.step.sym}, which is the loop's step"
+        one_round = symbols.apply("le", walked.sym, on_host("min", ranges.blocks(0), walk.loop.step).sym)
+        conditions.require(
+            symbols.any_of([equal(ranges.blocks(0), walk.loop.step), one_round]), reason, sites
+        )
+    for axis in {1, 2} - {walk.batch_axis}:
+        conditions.require(equal(ranges.blocks(axis), ONE), f"axis {axis} of the grid must be 1", sites)
+    elements = symbols.product([index.size.sym for index in uses[0].indices])
+    conditions.require(symbols.apply("gt", elements, symbols.ONE), "a tile must have several elements", sites)
+    conditions.require(
+        symbols.apply("gt", walk.band.sym, symbols.ZERO), f"{walk.band.sym} must be positive", sites
+    )

@@ -1,0 +1,127 @@
+"""The accesses to one output, and the conditions that a proof about them hands to the launcher."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from workbench.kernels.records import Launch
+from workbench.translate import symbols
+from workbench.translate.ownership import ranges
+from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, divide
+from workbench.translate.ownership.scopes import Unproved
+from workbench.translate.ownership.survey import Number, Site, Survey
+from workbench.translate.symbols import TRUE, Sym, all_of, any_of, holds, known, negate
+from workbench.translate.tree import Op
+
+
+@dataclass(frozen=True, eq=False)
+class Index:
+    """Along one axis of the array. It counts tiles of `size`, which is 1 for lanes.
+
+    `position` is the axis of the tile. `turn` counts the rounds of a loop that steps over `lap` blocks.
+    """
+
+    op: Op
+    number: Number
+    size: Poly
+    position: int
+    turn: Atom | None = None
+    lap: Poly = ZERO
+
+    @property
+    def dropped(self) -> list[Atom]:
+        return [*ranges.block_ids(self.number.poly), *([self.turn] if self.turn else [])]
+
+    @property
+    def block(self) -> Poly:
+        """Where the block's share starts, in elements."""
+        poly = self.number.poly
+        return (poly - poly.without(ranges.block_ids(poly))) * self.size
+
+    @property
+    def local(self) -> Poly:
+        return self.number.poly.without(self.dropped)
+
+
+@dataclass(frozen=True, eq=False)
+class Use:
+    """`op` is a load or a store, or the `at` of a gather or a scatter. `facts` take in its mask."""
+
+    op: Op
+    site: Site
+    facts: tuple[Poly, ...]
+    indices: tuple[Index, ...]
+
+    @property
+    def is_tile(self) -> bool:
+        return self.op.name != "at"
+
+
+def use_of(access: Op, found: Survey) -> Use:
+    site, op = found.sites[access], access
+    facts = site.facts
+    if access.name in ("load", "store"):
+        parts, shape = op.args[1].args, op.args[2].shape if op.name == "store" else op.shape
+        order = op.options.get("axes") or range(len(parts))
+        places = [(list(order).index(axis), shape) for axis in range(len(parts))]
+        axes = [(parts[position], Poly.of(shape[position]), position) for position, shape in places]
+    else:
+        op = access.args[0]
+        if op.name == "masked":
+            op, facts = op.args[0], facts + found.numbers[op.args[1]].if_true
+        if op.name != "at":
+            raise Unproved("an output is read with a tile as its padding", site.place)
+        axes = [(part, ONE, position) for position, part in enumerate(op.args[1:])]
+    return Use(op, site, facts, tuple(_index(part, found.numbers[part], *rest) for part, *rest in axes))  # type: ignore[arg-type]
+
+
+def _index(op: Op, number: Number, size: Poly, position: int) -> Index:
+    ids = ranges.block_ids(number.poly)
+    share = number.poly.coefficient(ids[0]) if len(ids) == 1 else None
+    for atom in sorted(number.poly.atoms, key=lambda each: each.age):
+        lap = share and atom.kind == "counter" and divide(number.poly.coefficient(atom) or ZERO, share)
+        if lap and lap != ONE and lap.sign > 0:
+            return Index(op, number, size, position, atom, lap)
+    return Index(op, number, size, position)
+
+
+@dataclass
+class Conditions:
+    """What the launcher must check, with the reasons. Each is tried on the launches as it is added."""
+
+    launches: Sequence[Launch]
+    needs: dict[Sym, str] = field(default_factory=dict)
+
+    def copy(self) -> "Conditions":
+        return Conditions(self.launches, dict(self.needs))
+
+    def reaching(self, sites: Sequence[Site]) -> list[Launch]:
+        return [launch for launch in self.launches if holds(_reached(sites), launch)]
+
+    def require(self, condition: Sym, reason: str, sites: Sequence[Site]) -> None:
+        needed = any_of([negate(_reached(sites)), condition])
+        if condition == symbols.FALSE or not all(holds(needed, launch) for launch in self.launches):
+            raise Unproved(f"{reason}, and that does not hold for every launch", sites[0].place)
+        if needed != TRUE:
+            self.needs.setdefault(needed, reason)
+
+
+def _reached(sites: Sequence[Site]) -> Sym:
+    """What the ways to these sites have in common."""
+    return all_of([term for term in sites[0].path if all(term in site.path for site in sites)])
+
+
+def equal(left: Poly, right: Poly) -> Sym:
+    gap = (left - right).number
+    return symbols.apply("eq", left.sym, right.sym) if gap is None else known(gap == 0)
+
+
+def at_most(poly: Poly, limit: Poly, facts: Sequence[Poly] = ()) -> Sym:
+    """A condition on the launch under which `poly` never exceeds `limit`."""
+    options = []
+    for bound in ranges.most(poly, facts):
+        gap = limit - bound
+        if gap.number is None and gap.sign <= 0:
+            options.append(symbols.apply("le", bound.sym, limit.sym))
+        elif gap.sign >= 0:
+            return TRUE
+    return any_of(options[:2])
