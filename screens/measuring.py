@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, cast
 from screens.dialogs import Choice, View
 from screens.reviewing import Reviewing
 from screens.rows import Row, row
+from workbench.workspace.options import Form
 
 if TYPE_CHECKING:
     from workbench.jobs import Job
@@ -36,12 +37,12 @@ class Measuring(Reviewing):
 
     def action_form(self) -> None:
         from screens.content.timings import measured
-        from workbench.workspace import forms
+        from workbench.workspace import drafting, forms
 
         status, live = self.status, self.engine.live
         if status is None or live is None:
             return
-        now = forms.chosen_form(status)
+        now = drafting.form_of(status.snapshot)
         speeds = {"safe": status.speeds.safe, "literal": status.speeds.literal}
         rows = [
             row(
@@ -58,7 +59,7 @@ class Measuring(Reviewing):
             if form == _BOTH:
                 self._on_the_gpu(lambda live, kernel: live.perform(kernel, "timing", forms.time_forms))
             elif form not in (None, now):
-                choose = partial(forms.choose_form, form=cast(forms.Form, form))
+                choose = partial(forms.choose_form, form=cast(Form, form))
                 live.perform(status.kernel, "drafting", choose)
 
         self.app.push_screen(Choice("The form of this port", rows, now), chosen)

@@ -76,7 +76,7 @@ def port(
     samples: flags.Samples = False,
     launches: flags.Launches = None,
     out: flags.Out = flags.DEFAULT_DIRECTORY,
-    form: flags.Form = "auto",
+    form: flags.Form = None,
     drafter: flags.Drafter = "rules",
     model: flags.Model = None,
     api_base: flags.ApiBase = None,
@@ -93,7 +93,7 @@ def port(
     from workbench.workspace import batch
 
     intake = Intake(tuple(sources or ()), samples, tuple(launches or ()), tuple(kernels or ()))
-    options = RunOptions(python, drafter, tuple(archs or ()), device, gpu, model, api_base, widen)
+    options = RunOptions(python, drafter, tuple(archs or ()), device, gpu, model, api_base, widen, form)
     with reporting(as_json, "kernels") as terminal:
         if intake.empty and not out.exists():
             raise BadInput("There is nothing to port.", "Name a SOURCE, or give --launches or --samples.")

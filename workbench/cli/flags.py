@@ -53,8 +53,10 @@ Python = Annotated[
     str | None, typer.Option("--python", metavar="EXE", help="The interpreter that can import the kernels.")
 ]
 Form = Annotated[
-    Literal["auto", "safe", "literal"],
-    typer.Option("--form", help="The rules write literal ports; with safe, those count as unsupported."),
+    Literal["auto", "safe", "literal"] | None,
+    typer.Option(
+        "--form", help="auto, which a new port gets, is safe where that can be proved. The plan keeps it."
+    ),
 ]
 Drafter = Annotated[Literal["rules", "model"], typer.Option("--drafter", help="Who writes the first draft.")]
 Model = Annotated[str | None, typer.Option("--model", metavar="NAME", help="A model, as litellm names it.")]

@@ -43,7 +43,7 @@ def open_workbench(
     samples: flags.Samples = False,
     launches: flags.Launches = None,
     out: flags.Out = flags.DEFAULT_DIRECTORY,
-    form: flags.Form = "auto",
+    form: flags.Form = None,
     drafter: flags.Drafter = "rules",
     model: flags.Model = None,
     api_base: flags.ApiBase = None,
@@ -65,14 +65,12 @@ def open_workbench(
     """
     with reporting(as_json=False):
         _refuse_misplaced_command(sources or ())
-        if form == "safe":
-            raise BadInput("The rules write only literal ports, not safe ones.", "Leave out --form safe.")
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise BadInput("The workbench needs a terminal.", "Use `ssh -t`, or `tileport port` in a script.")
         from screens.app import run_workbench
 
         intake = Intake(tuple(sources or ()), samples, tuple(launches or ()), tuple(kernels or ()))
-        options = RunOptions(python, drafter, tuple(archs or ()), device, gpu, model, api_base, widen)
+        options = RunOptions(python, drafter, tuple(archs or ()), device, gpu, model, api_base, widen, form)
         raise typer.Exit(run_workbench(out, intake, options, mouse=not no_mouse, poll=poll))
 
 

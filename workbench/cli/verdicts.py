@@ -15,8 +15,8 @@ from workbench.workspace.status import KernelStatus
 
 _VERDICT_WIDTH = max(map(len, PRECEDENCE))
 _NOT_SAFE = (
-    "--form safe asks for a safe entry, and the rules write only the literal, unsafe one. "
-    "That port has passed: take it with --form literal, or edit it into a safe one."
+    "--form safe asks for a safe port, and this one, which the rules did not write, has `unsafe` in it. "
+    "It has passed: take it without --form safe, or edit it into a safe one."
 )
 
 

@@ -1,8 +1,11 @@
 """The plan and generate steps: the rules draft, and what a person or a model wrote is never written over."""
 
+import contextlib
+import tomllib
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import get_args
 
 import workbench.translate
 from workbench.jobs import Job
@@ -12,8 +15,9 @@ from workbench.translate.draft import Draft
 from workbench.workspace import stored
 from workbench.workspace.diffs import merge
 from workbench.workspace.files import digest
-from workbench.workspace.history import RULES
+from workbench.workspace.history import RULES, person
 from workbench.workspace.layout import Part
+from workbench.workspace.options import Form
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.store import KernelStore, Outdated, Snapshot
 from workbench.workspace.stored import Proposal, RulesDraft, source_digest
@@ -30,16 +34,24 @@ def stored_draft(draft: Draft, facts: KernelFacts, launches_text: str, plan: str
 
 
 def redraft(
-    store: KernelStore, status: KernelStatus, launches: Sequence[Launch], job: Job, *, merging: bool
+    store: KernelStore,
+    status: KernelStatus,
+    launches: Sequence[Launch],
+    job: Job,
+    *,
+    merging: bool,
+    form: Form | None = None,
 ) -> None:
     """Drafts again if what the draft was made from has changed.
 
     Over edited Rust the new draft becomes a proposal, unless `merging` is set and nothing conflicts.
+    A `form` goes into the plan; with `merging`, not into one that somebody has edited.
     Raises Unsupported for the kernel, and BadInput for the plan.
     """
     facts, seen = status.facts, status.snapshot
     assert facts is not None
-    plan = _chosen_plan(seen)
+    is_own_plan = seen.plan is None or seen.author_of("plan") == "rules"
+    plan = _chosen_plan(seen, is_own_plan, form if is_own_plan or not merging else None)
     if not _needs_draft(status, _inputs(facts, seen.launches, plan)):
         return
     draft = run_rules(facts, launches, plan)
@@ -48,7 +60,10 @@ def redraft(
     with store.changing() as now:
         if (now.plan, now.launches) != (seen.plan, seen.launches):
             raise Outdated("plan or launches")
-        changes: dict[Part, str | None] = {"plan": draft.plan} if plan is None else {}
+        changes: dict[Part, str | None] = {"plan": draft.plan} if is_own_plan else {}
+        if not is_own_plan and plan != now.plan:
+            store.save(now, {"plan": plan}, f"Choose the {form} form", person())
+            raise Outdated("plan")
         if now.rust is None or now.author_of("rust") == "rules":
             changes |= {"rust": new.rust, "draft": stored.dump(new)}
             store.save(now, changes | _without_old_merge(now), "Draft the Rust", RULES)
@@ -92,9 +107,23 @@ def _without_old_merge(now: Snapshot) -> dict[Part, str | None]:
     return {"proposal": None} if now.proposal and now.proposal.author == "rules" else {}
 
 
-def _chosen_plan(snapshot: Snapshot) -> str | None:
-    """The rules' own plan holds no decision of anybody's, so they may choose afresh."""
-    return None if snapshot.author_of("plan") == "rules" else snapshot.plan
+def _chosen_plan(snapshot: Snapshot, is_own_plan: bool, form: Form | None) -> str | None:
+    """The rules' own plan holds no decision of anybody's but the form, so they may choose the rest afresh."""
+    stored_form = form_of(snapshot)
+    if is_own_plan:
+        return None if (form or stored_form) == "auto" else f'form = "{form or stored_form}"'
+    if form in (None, stored_form):
+        return snapshot.plan
+    from workbench.translate.plan_edits import with_plan_value
+
+    return with_plan_value(snapshot.plan or "", ("form",), str(form))
+
+
+def form_of(snapshot: Snapshot) -> Form:
+    with contextlib.suppress(tomllib.TOMLDecodeError):
+        value = tomllib.loads((snapshot.plan or "").removeprefix("\ufeff")).get("form")
+        return next((form for form in get_args(Form) if form == value), "auto")
+    return "auto"
 
 
 def _needs_draft(status: KernelStatus, inputs: str) -> bool:

@@ -1,26 +1,19 @@
 """Choosing between the safe and the literal form of a port, and measuring what each costs."""
 
 import contextlib
-from typing import Literal, get_args
 
 from workbench.errors import BadInput, TileportError
 from workbench.jobs import Job
-from workbench.translate.plan_edits import plan_value, with_plan_value
+from workbench.translate.plan_edits import with_plan_value
 from workbench.workspace.drafting import run_rules
 from workbench.workspace.history import person
 from workbench.workspace.judging import Depth, judge_rust, launches_of
+from workbench.workspace.options import Form
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.store import Outdated
 from workbench.workspace.workspace import Workspace
 
-Form = Literal["auto", "safe", "literal"]
-
 _KEY = ("form",)
-
-
-def chosen_form(status: KernelStatus) -> Form:
-    value = plan_value(status.snapshot.plan or "", _KEY)
-    return next((form for form in get_args(Form) if form == value), "auto")
 
 
 def choose_form(workspace: Workspace, kernel: str, job: Job, form: Form) -> str:

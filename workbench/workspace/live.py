@@ -178,7 +178,14 @@ class Live:
         with contextlib.suppress(Exception):  # the check meets the same fault, and reports it
             status = self.workspace.status(kernel)
             if status.facts and self.workspace.options.drafter == "rules":
-                redraft(self.workspace.store(kernel), status, launches_of(status), self._job, merging=True)
+                redraft(
+                    self.workspace.store(kernel),
+                    status,
+                    launches_of(status),
+                    self._job,
+                    merging=True,
+                    form=self.workspace.options.form,
+                )
                 self.publish(self.workspace.status(kernel))
 
     def _prepare_toolchain(self) -> None:

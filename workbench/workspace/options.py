@@ -7,6 +7,8 @@ from typing import Literal
 # The tuner's budget for each kernel, unless a command gives another.
 TUNE_SECONDS = 30.0
 
+Form = Literal["auto", "safe", "literal"]
+
 
 @dataclass(frozen=True)
 class Intake:
@@ -24,7 +26,7 @@ class Intake:
 
 @dataclass(frozen=True)
 class RunOptions:
-    """Where `python` or `archs` is left out, the workspace uses what it was last given."""
+    """Where `python`, `archs` or `form` is left out, the workspace uses what it was last given."""
 
     python: str | None = None
     drafter: Literal["rules", "model"] = "rules"
@@ -34,3 +36,4 @@ class RunOptions:
     model: str | None = None
     api_base: str | None = None
     widen: float = 1.0
+    form: Form | None = None

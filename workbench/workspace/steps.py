@@ -10,7 +10,7 @@ from workbench.jobs import Cancelled, CheckChanged, Job
 from workbench.kernels.records import Launch
 from workbench.verify.report import Report, Verdict
 from workbench.workspace import assistance
-from workbench.workspace.drafting import redraft, waiting_draft_note
+from workbench.workspace.drafting import form_of, redraft, run_rules, waiting_draft_note
 from workbench.workspace.files import StorageError, write_text
 from workbench.workspace.judging import Depth, judge_rust, launches_of, reusable, setup_digest, write_tests
 from workbench.workspace.status import KernelStatus
@@ -125,12 +125,32 @@ class _Passage:
         self._begin("build")
         finding = self._judge(launches)
         untouched = self._status.drafted_by == "rules"
+        if self._run.draft and untouched and self._falls_back(finding.report, launches):
+            return self._judge(launches)
         if self._run.draft and untouched and finding.report.verdict in ("failed", "unsupported"):
             self._status = replace(self._status, last_finding=finding)
             if self._ask_model("repair", launches):
                 return self._judge(launches)
             return replace(finding, notes=tuple(self._notes))
         return finding
+
+    def _falls_back(self, report: Report, launches: Sequence[Launch]) -> bool:
+        """Takes the literal form where it passes and the safe one, which nobody insisted on, does not."""
+        status = self._status
+        is_free = form_of(status.snapshot) == "auto" and status.snapshot.author_of("plan") == "rules"
+        if not (is_free and report.safe and report.verdict in ("failed", "unsupported", "compiler-fault")):
+            return False
+        assert status.facts is not None
+        rust = run_rules(status.facts, launches, 'form = "literal"').rust
+        silent = Job(stop=self._job.stop)
+        if judge_rust(self._workspace, status, launches, self._run.depth, silent, rust).verdict != "passed":
+            return False
+        redraft(self._store, status, launches, self._job, merging=False, form="literal")
+        self._notes.append(
+            f"The literal form was taken, since the safe one got `{report.verdict}`: {report.message}"
+        )
+        self._look()
+        return True
 
     def _analyse(self) -> Sequence[Launch]:
         self._look()
@@ -148,7 +168,14 @@ class _Passage:
         if from_scratch and (self._ask_model("draft", launches) or self._status.snapshot.rust is None):
             return
         try:
-            redraft(self._store, self._status, launches, self._job, merging=self._run.attended)
+            redraft(
+                self._store,
+                self._status,
+                launches,
+                self._job,
+                merging=self._run.attended,
+                form=self._workspace.options.form,
+            )
         except Unsupported as refusal:
             if not untouched:
                 self._notes += (
