@@ -171,3 +171,9 @@ def padded_in_place(x, out, PADDING: Int, USE: Int):
     if USE == 5 and ct.gather(x, 6, padding_value=PADDING) == 1:
         return
     ct.scatter(out if USE == 3 else x, 7 - lanes if USE == 4 else lanes, tile)
+
+
+@ct.kernel
+def any_above(x, out, limit):
+    above = ct.load(x, (0,), (4,)) > limit
+    ct.scatter(out, 0, ct.reduce(above, 0, lambda first, second: first | second, False).astype(ct.int32))

@@ -167,3 +167,9 @@ def test_a_scaled_product_scales_each_group_along_the_sum(prepare):
     args |= {"b": f32(64, 16, constant=-3), "b_scale": scale(2, 16, data=(1.0,) * 16 + (16.0,) * 16)}
     product = prepare("scaled_product", 1, "sm_100", **args, out=f32(16, 16))
     assert set(product.written("out")) == {1 + 32 * 1.5 * -3 * (2 * 1 + 0.25 * 16)}
+
+
+@pytest.mark.parametrize(("limit", "found"), [(8, 1), (9, 0)])
+def test_truth_values_can_be_reduced(prepare, limit, found):
+    x = array("int32", 4, data=(1, 9, 2, 3))
+    assert prepare("any_above", 1, x=x, out=array("int32", 1), limit=limit).written("out").tolist() == [found]

@@ -29,3 +29,22 @@ def test_a_mutant_changes_one_line_and_moves_none():
 def test_sites_follow_the_seed_and_operators_take_turns():
     assert mutants(RUST, 8, seed=1) == mutants(RUST, 8, seed=1) != mutants(RUST, 8, seed=2)
     assert len({mutant.operator for mutant in mutants(RUST, 8)}) == 8
+
+
+def test_faults_are_planted_in_the_spellings_of_a_safe_port():
+    rust = """
+    mod kernel {
+        fn entry() {
+            let row = gather_checked(at1(x, lanes), 0.0, PLAIN);
+            scatter_own(only_own(own_row(out, lanes), inside), row, PLAIN);
+        }
+    }
+    fn launch() { Launch::new(module, "entry", grid).pieces(out, [rows, WHOLE]).finish() }
+    """
+    planted = {(each.operator, each.after) for each in mutants(rust) if each.operator != "grid"}
+    assert planted == {
+        ("padding", "1.0"),
+        ("mask", "own_row(out, lanes)"),
+        ("dropped store", ""),
+        ("piece", "2 * (rows)"),
+    }

@@ -149,8 +149,11 @@ def _fits_reduction(operation: Operation) -> bool:
     left = shape if operation.name == "scan" else shape[:axis] + shape[axis + 1 :]
     rows = zip(operation.operands, operation.results, operation.attributes["identities"], strict=True)
     return axis < len(shape) and all(
-        isinstance(identity, Bits)
-        and operand.type == Tile(identity.element, shape)
-        and result.type == Tile(identity.element, left)
+        (element := _element_of(identity))
+        and (operand.type, result.type) == (Tile(element, shape), Tile(element, left))
         for operand, result, identity in rows
     )
+
+
+def _element_of(identity: object) -> str | None:
+    return identity.element if isinstance(identity, Bits) else "i1" if isinstance(identity, bool) else None

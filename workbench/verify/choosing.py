@@ -90,6 +90,8 @@ def _start(given: Trial) -> Trial:
 def _with_shorter_inputs(session: Session, start: Trial, both_ways: bool) -> list[Trial]:
     """One array's padding may show only where another has not ended, so they end in either order."""
     assert start.profile is not None
+    if start.work > BUDGET.whole:
+        return []
     names = can_be_shorter(start.launch, start.profile.read - start.profile.written)
 
     def shortened(names: Sequence[str]) -> list[Trial]:

@@ -42,6 +42,8 @@ _FUNCTIONS = {
     **{"floor_div_tile": "floor_mod_tile", "floor_mod_tile": "floor_div_tile"},
 }
 _MASK_FUNCTIONS = {"lt_tile": "le_tile", "le_tile": "lt_tile", "gt_tile": "ge_tile", "ge_tile": "gt_tile"}
+_NARROWING = ("only", "only_own")
+_ORDERED_SIGNS = ("-", "/", "%", "<", "<=", ">", ">=", "<<", ">>")
 # The two arguments whose order matters.
 _ORDERED = {
     **dict.fromkeys(("subf", "divf", "div_full", "pow", "floor_div", "floor_mod", "ceil_div"), (0, 1)),
@@ -74,7 +76,8 @@ def mutants(rust: str, count: int | None = None, seed: int = 0) -> list[Mutant]:
     root, chooser = parse(rust), random.Random(f"{seed} {rust}")
     device = [node for node in descendants(root) if _is_device_code(node)]
     sites = {name: [edit for node in device for edit in find(node)] for name, find in _OPERATORS.items()}
-    sites["grid"] = [edit for node in descendants(root) for edit in _grid(node)]
+    for name, find in LAUNCHER_OPERATORS.items():
+        sites[name] = [edit for node in descendants(root) for edit in find(node)]
     queues = [
         [(name, edit) for edit in sorted(sites[name], key=lambda _: chooser.random())]
         for name in sorted(sites, key=lambda _: chooser.random())
@@ -132,25 +135,19 @@ def _operator(node: Node) -> Iterator[_Edit]:
 
 def _mask(node: Node) -> Iterator[_Edit]:
     yield from _renamed(node, _MASK_SIGNS, _MASK_FUNCTIONS)
-    if (call := _call(node)) and re.match("gather|scatter", text_of(call[0])):
-        for argument in call[1]:
+    name, arguments = call if (call := _call(node)) else (None, [])
+    if text_of(name) in _NARROWING and len(arguments) == 2:
+        yield node, text_of(arguments[0])
+    # The safe forms check their bounds whatever they are told.
+    if re.fullmatch("(gather|scatter)(_after)?", text_of(name)):
+        for argument in arguments:
             if text_of(argument).startswith("PLAIN") and "check_bounds(false)" not in text_of(argument):
                 yield argument, f"{text_of(argument)}.check_bounds(false)"
 
 
 def _operand_order(node: Node) -> Iterator[_Edit]:
     left, sign, right = (node.child_by_field_name(part) for part in ("left", "operator", "right"))
-    if node.type == "binary_expression" and text_of(sign) in (
-        "-",
-        "/",
-        "%",
-        "<",
-        "<=",
-        ">",
-        ">=",
-        "<<",
-        ">>",
-    ):
+    if node.type == "binary_expression" and text_of(sign) in _ORDERED_SIGNS:
         yield node, f"({text_of(right)}) {text_of(sign)} ({text_of(left)})"
     if (call := _call(node)) and (order := _ORDERED.get(text_of(call[0]))) and len(call[1]) > order[1]:
         texts = [text_of(argument) for argument in call[1]]
@@ -226,6 +223,19 @@ def _grid(node: Node) -> Iterator[_Edit]:
         yield call[1][-1], f"({x} + 1, {y}, {z})"
 
 
+def _piece(node: Node) -> Iterator[_Edit]:
+    """How a safe launcher shares an output out among the blocks."""
+    name, arguments = call if (call := _call(node)) else (None, [])
+    if text_of(name) in ("pieces", "pieces_if", "output"):
+        extents = (
+            each
+            for argument in arguments
+            if argument.type == "array_expression"
+            for each in argument.named_children
+        )
+        yield from ((each, f"2 * ({text_of(each)})") for each in extents if text_of(each) != "WHOLE")
+
+
 _OPERATORS: dict[str, Callable[[Node], Iterator[_Edit]]] = {
     "operator": _operator,
     "operand order": _operand_order,
@@ -235,3 +245,4 @@ _OPERATORS: dict[str, Callable[[Node], Iterator[_Edit]]] = {
     "loop bound": _loop_bound,
     "dropped store": _dropped_store,
 }
+LAUNCHER_OPERATORS: dict[str, Callable[[Node], Iterator[_Edit]]] = {"grid": _grid, "piece": _piece}

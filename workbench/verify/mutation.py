@@ -12,7 +12,7 @@ from workbench.tileir.reader import read_entry
 from workbench.tileir.striding import strides_over
 from workbench.verify.cases import FlowCase
 from workbench.verify.judge import Judgement, examine
-from workbench.verify.mutants import Mutant, mutants
+from workbench.verify.mutants import LAUNCHER_OPERATORS, Mutant, mutants
 from workbench.verify.report import Report
 from workbench.verify.session import Session
 from workbench.verify.workers import run_flow
@@ -142,8 +142,9 @@ def score_text(results: Sequence[Result]) -> str:
 def _result(session: Session, mutant: Mutant, sound: Judgement, judged: Judgement) -> Result:
     report = judged.report
     errors = [found for found in report.diagnostics if found.severity == "error"]
-    # A grid is planted in the launcher, so a refusal of its plan counts as a catch.
-    refusing = ("cargo", "assemble") if mutant.operator == "grid" else ("cargo", "lower", "assemble")
+    # A plan that does not fit its entry fails `lower`, which is a catch if the fault is the launcher's.
+    in_launcher = mutant.operator in LAUNCHER_OPERATORS
+    refusing = ("cargo", "assemble") if in_launcher else ("cargo", "lower", "assemble")
     if any(report.checks[check] == "failed" for check in refusing):
         return Result(mutant, "does not compile", report, note=report.message)
     if report.verdict == "failed":
@@ -174,7 +175,7 @@ def _equivalence(mutant: Mutant, sound: Judgement, judged: Judgement, job: Job) 
         if other is None:
             return None
         cases[trial.port, other] = FlowCase(trial.launch, trial.port, other)
-    if mutant.operator == "grid":
+    if mutant.operator in LAUNCHER_OPERATORS:
         moved = any(port.grid != other.grid for port, other in cases)
         is_shown = moved and all(_runs_the_same_rounds(port, other) for port, other in cases)
         return "the grid only deals out the rounds of a grid-stride loop" if is_shown else None
