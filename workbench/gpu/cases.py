@@ -245,4 +245,7 @@ class Gpu(Protocol):
 class LiveGpu(Gpu, Protocol):
     """One that can be asked new questions: here, or behind a command prefix."""
 
+    @property
+    def has_assembler(self) -> bool: ...
+
     def tune(self, spaces: Sequence["Space"], seconds: float, job: Job) -> list["Searched"]: ...

@@ -39,8 +39,10 @@ _NO_ASSEMBLER = "the GPU host has no assembler; there, `pip install 'cuda-tile[t
 class Run:
     """Holds the results so far, and keeps them on disk so that a run cut short loses little."""
 
-    def __init__(self, bundle: zipfile.ZipFile, device: Device, output: Path) -> None:
-        self.bundle, self.device, self.output = bundle, device, output
+    def __init__(
+        self, bundle: zipfile.ZipFile, device: Device, output: Path, tileiras: Path | None = None
+    ) -> None:
+        self.bundle, self.device, self.output, self.tileiras = bundle, device, output, tileiras
         self.manifest = json.loads(bundle.read("manifest.json"))
         self.kernels: list[dict[str, Any]] = self.manifest["kernels"]
         self.searched: dict[str, Searched] = {}
@@ -56,14 +58,14 @@ class Run:
                 self.device = session.device
                 self._record("gpu", kernel["name"], kernel["gpu"], outcomes)
 
-    def test_launchers(self, environment: Mapping[str, str], tileiras: Path | None) -> None:
+    def test_launchers(self, environment: Mapping[str, str]) -> None:
         wanted = [kernel for kernel in self.kernels if kernel["launcher"]]
-        if tileiras is None:
+        if self.tileiras is None:
             print(f"launcher: skipped, since {_NO_ASSEMBLER}", file=sys.stderr)
             keys = (key for kernel in wanted for key in kernel["launcher"])
             self.outcomes["launcher"] = dict.fromkeys(keys, Outcome("skipped", _NO_ASSEMBLER))
             return
-        environment, job = assembler_environment(tileiras, environment), Job()
+        environment, job = assembler_environment(self.tileiras, environment), Job()
         # Most of a test is compiling, so several run at once. Nothing else is timed meanwhile.
         workers = min(_MOST_TEST_PROGRAMS, max(1, len(os.sched_getaffinity(0)) // 2))
         with tempfile.TemporaryDirectory(prefix="tileport-") as folder, ThreadPoolExecutor(workers) as pool:
@@ -80,7 +82,7 @@ class Run:
             finally:
                 job.cancel()
 
-    def tune(self, environment: Mapping[str, str], tileiras: Path | None, seconds: float | None) -> None:
+    def tune(self, environment: Mapping[str, str], seconds: float | None) -> None:
         """Leaves out the launches that did not pass here."""
         spaces: list[Space] = [
             self._unpacked(f"spaces/{number}.xz") for number in range(self.manifest["spaces"])
@@ -91,7 +93,7 @@ class Run:
             if space.case.arch == self.device.arch
             and self.outcomes["gpu"].get(space.case.key, Outcome("passed")).state == "passed"
         ]
-        seconds = seconds or self.manifest["tune_seconds"]
+        seconds, tileiras = seconds or self.manifest["tune_seconds"], self.tileiras
         way = "" if tileiras else "; without an assembler, only among the bundle's cubins"
         print(f"tune: searching for up to {seconds * len(spaces):.0f} s{way}", file=sys.stderr)
         with Session(self.device, environment) as session:
@@ -115,6 +117,7 @@ class Run:
             "format": RESULTS_FORMAT,
             "version": RESULTS_VERSION,
             "device": dataclasses.asdict(self.device),
+            "assembler": self.tileiras is not None,
             "tuning": {key: searched.to_json() for key, searched in self.searched.items()},
             **{
                 check: {key: outcome.to_json() for key, outcome in outcomes.items()}
@@ -173,12 +176,12 @@ def _run(path: Path, options: argparse.Namespace) -> int:
     if importlib.util.find_spec("cupy") is None:
         raise ToolchainError("CuPy is not installed for this Python.", "Run `pip install cupy-cuda13x`.")
     with zipfile.ZipFile(path) as bundle:
-        run = Run(bundle, found[0], options.output or Path(f"{path.stem}.results.json"))
+        run = Run(bundle, found[0], options.output or Path(f"{path.stem}.results.json"), tileiras)
         run.compare(environment)
         if any(kernel["launcher"] for kernel in run.kernels):
-            run.test_launchers(environment, tileiras)
+            run.test_launchers(environment)
         if run.manifest["spaces"]:
-            run.tune(environment, tileiras, options.tune_seconds)
+            run.tune(environment, options.tune_seconds)
     run.save()
     for check, outcomes in run.outcomes.items():
         print(f"{check}: {_tally(outcomes.values())}", file=sys.stderr)

@@ -23,6 +23,8 @@ NO_CUPY = "CuPy is not installed; run `make setup`, or `pip install 'tileport[gp
 
 
 class LocalGpu:
+    has_assembler = True
+
     def __init__(self, device: Device, bus: str, index: int | None) -> None:
         self.device = device
         self._index = index

@@ -37,8 +37,10 @@ with tempfile.TemporaryDirectory(prefix="tileport-") as folder:
 
 
 class RemoteGpu:
-    def __init__(self, command: Sequence[str], index: int | None, device: Device) -> None:
-        self.device = device
+    def __init__(
+        self, command: Sequence[str], index: int | None, device: Device, has_assembler: bool
+    ) -> None:
+        self.device, self.has_assembler = device, has_assembler
         self._command, self._index = command, index
         self._one_at_a_time = threading.Lock()
 
@@ -91,7 +93,7 @@ def find_behind(command: tuple[str, ...], index: int | None) -> RemoteGpu | str:
 @functools.cache
 def _find_behind(command: tuple[str, ...], index: int | None) -> RemoteGpu | str:
     found = _pipe(command, index, pack([], None, Toolchain(), Job()), Job())
-    return found if isinstance(found, str) else RemoteGpu(command, index, found.device)
+    return found if isinstance(found, str) else RemoteGpu(command, index, found.device, found.has_assembler)
 
 
 def _quiet(job: Job) -> Job:

@@ -26,6 +26,7 @@ class StoredResults:
     compared: Mapping[str, Outcome]
     launched: Mapping[str, Outcome]
     searched: Mapping[str, Searched] = field(default_factory=dict)
+    has_assembler: bool = False
 
     def compare(self, cases: Sequence[GpuCase], job: Job | None = None) -> list[Outcome]:
         return [self.compared.get(case.key, _MISSING) for case in cases]
@@ -72,6 +73,6 @@ def parse_results(text: bytes, place: Place) -> StoredResults:
         device = Device(**record["device"])
         if not re.fullmatch(r"sm_\d+", device.arch):
             raise ValueError
-        return StoredResults(device, compared, launched, searched)
+        return StoredResults(device, compared, launched, searched, bool(record.get("assembler")))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise BadInput("It is not a results file, or it is damaged.", _RUN_AGAIN, place) from error

@@ -15,6 +15,7 @@ from workbench.tune.stencil import Hints
 
 _ACCESS = re.compile(r"(PLAIN|PAD_[A-Z_]+)\b")
 _LOAD, _STORE = re.compile("load|gather|read"), re.compile("store|scatter|write")
+_LATENCY = re.compile(r"\s*\.latency::<[^>]*>\(\)")
 _BY_LANES = re.compile("gather|scatter")
 
 
@@ -46,15 +47,24 @@ class Sites:
     def edited(self, hints: Hints) -> str:
         data = self._rust.encode()
         for site in sorted(self._sites, key=lambda site: site.argument.start_byte, reverse=True):
-            text = text_of(site.argument)
-            if site.is_load and hints.latency:
-                text = re.sub(r"\s*\.latency::<\d+>\(\)", "", text) + f".latency::<{hints.latency}>()"
-            tma = hints.load_tma if site.is_load else hints.store_tma
-            if site.by_tiles and tma is not None:
-                text = re.sub(r"\s*\.allow_tma\((true|false)\)", "", text)
-                text += "" if tma and "allow_tma" not in text else f".allow_tma({str(tma).lower()})"
+            text = _with_hints(site, hints)
             data = data[: site.argument.start_byte] + text.encode() + data[site.argument.end_byte :]
         return data.decode()
+
+
+def _with_hints(site: Site, hints: Hints) -> str:
+    text = text_of(site.argument)
+    tma = (hints.load_tma if site.is_load else hints.store_tma) if site.by_tiles else None
+    latency = f".latency::<{hints.latency}>()" if site.is_load and hints.latency else ""
+    if tma is None and not latency:
+        return text
+    latency = latency or "".join(_LATENCY.findall(text)[-1:])
+    text = _LATENCY.sub("", text)
+    if tma is not None:
+        text = re.sub(r"\s*\.allow_tma\((true|false)\)", "", text)
+        text += "" if tma and "allow_tma" not in text else f".allow_tma({str(tma).lower()})"
+    # cutile 0.5 panics at a method call that follows this one.
+    return text + latency
 
 
 def _sites(root: Node) -> Iterator[Site]:

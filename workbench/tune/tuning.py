@@ -76,7 +76,7 @@ def make_spaces(
 def tune_on(
     gpu: LiveGpu, workspace: Workspace, subjects: Sequence[Subject], seconds: float, job: Job
 ) -> Iterator[tuple[Subject, Tuned]]:
-    made = make_spaces(workspace, subjects, job)
+    made = make_spaces(workspace, subjects, job, 0 if gpu.has_assembler else seconds)
     spaces = [space for space in made if isinstance(space, Space)]
     searched = iter(gpu.tune(spaces, seconds, job) if spaces else ())
     found = [Searched(0, None, space) if isinstance(space, str) else next(searched) for space in made]

@@ -243,6 +243,17 @@ def _plan_timing(
     return runs, outcome
 
 
+def _dead_prefix(workspace: Workspace, runs: Mapping[str, Run]) -> list[str]:
+    """Whoever set a prefix expects a GPU, so the checks must not go on without one in silence."""
+    from workbench.gpu.local import find_gpu, gpu_prefix
+
+    asked = workspace.options
+    if asked.device != "auto" or any(run.depth.results for run in runs.values()) or not gpu_prefix()[0]:
+        return []
+    found = find_gpu(asked.gpu)
+    return [f"No GPU was used: {found}. See the setting gpu_prefix."] if isinstance(found, str) else []
+
+
 def _run_all(
     workspace: Workspace,
     runs: Mapping[str, Run],
@@ -261,6 +272,7 @@ def _run_all(
     if runs:
         # A broken toolchain is one message, where each kernel would repeat it.
         workspace.toolchain.ready(Job(partial(listener, ""), stop))
+        outcome.warnings += _dead_prefix(workspace, runs)
     with ThreadPoolExecutor(AT_ONCE) as pool, contextlib.ExitStack() as on_leaving:
         on_leaving.callback(stop.set)
         for ran in pool.map(run_one, runs):

@@ -1,0 +1,75 @@
+"""From a bundle to accepted Rust. The compilers are real; only the GPU's times come from a formula."""
+
+import zipfile
+
+import pytest
+
+from tests.support.tuning import ModelTrack
+from tests.support.workspaces import KERNEL, copy_of_ported, quietly
+from workbench.errors import BadInput
+from workbench.gpu import host
+from workbench.gpu.bundle import Tuning, pack
+from workbench.gpu.cases import Device, GpuWork, Outcome, Timing
+from workbench.jobs import Job
+from workbench.toolchain.store import digest
+from workbench.tune import tuning
+from workbench.tune.candidates import Space
+from workbench.tune.stencil import Hints
+from workbench.workspace import batch
+from workbench.workspace.steps import Run
+from workbench.workspace.workspace import Workspace
+
+DEVICE = Device("a card", "sm_90", 132, "CUDA 13.0")
+
+
+@pytest.fixture
+def workspace(toolchain, tmp_path_factory, tmp_path):
+    with Workspace.open(copy_of_ported(tmp_path_factory, tmp_path).root) as opened:
+        opened.analyse(KERNEL)
+        yield opened
+
+
+def results_in_which(hints, workspace, folder, monkeypatch):
+    """Those of a bundle that carries one candidate, which is twice as fast."""
+    subjects = tuning.subjects_of(workspace, workspace.status(KERNEL), Run(), "sm_90", Job())
+    (space,) = tuning.make_spaces(workspace, subjects, Job())
+    codes = [sides[space.start.tiling].stencil.fill(hints) for sides in (space.ports, space.originals)]
+    cubins = {digest(code): workspace.toolchain.assemble(code) for code in codes}
+    space = Space(**vars(space) | {"cubins": cubins})
+    monkeypatch.setattr("workbench.tune.moves.neighbours", lambda _, best: [best.with_hints(**vars(hints))])
+    track = ModelTrack(lambda entrant, heat: 0.5 if entrant.cubin in cubins.values() else 1.0)
+    monkeypatch.setattr(host.Session, "race", lambda _, heat, job: track.race(heat))
+    timed = Outcome("passed", timing=Timing.of([1.0] * 10, [1.0] * 10, 64))
+    monkeypatch.setattr(host.Session, "run", lambda _, case: timed)
+
+    bundle = folder / "work.pyz"
+    work = [GpuWork(KERNEL, "", (space.case,))]
+    bundle.write_bytes(pack(work, None, workspace.toolchain, Job(), Tuning([space], 60)))
+    with zipfile.ZipFile(bundle) as archive:
+        run = host.Run(archive, DEVICE, folder / "results.json")
+        run.compare({})
+        run.tune({}, None)
+    return run.output
+
+
+def test_a_winner_is_rebuilt_from_its_diff_offered_and_accepted(workspace, tmp_path, monkeypatch):
+    hints = Hints(num_worker_warps=1, latency=4, load_tma=False)
+    results, before = results_in_which(hints, workspace, tmp_path, monkeypatch), workspace.status(KERNEL)
+    with pytest.raises(BadInput, match="No change of the tuner's"):
+        batch.accept(workspace, (), quietly)
+
+    tuned = batch.bench(workspace, (), (), quietly, results=results).tuned[KERNEL]
+    assert tuned.confirmed and tuned.offered and tuned.speedups(1.0) == (2, 2)
+    assert ".allow_tma(false).latency::<4>()" in tuned.diff and ".num_worker_warps(1)" in tuned.diff
+    assert workspace.status(KERNEL).snapshot.rust == before.snapshot.rust
+
+    (accepted,) = batch.accept(workspace, (), quietly).statuses
+    assert (accepted.verdict, accepted.safe, accepted.snapshot.proposal) == ("passed", before.safe, None)
+    assert 'runs_on("sm_90")' in accepted.snapshot.rust
+    assert batch.bench(workspace, (), (), quietly, results=results).statuses[0].speedup == 2
+
+
+@pytest.mark.gpu
+def test_tuning_on_the_gpu_of_this_machine(workspace):
+    tuned = batch.bench(workspace, (), (), quietly, tune_seconds=10).tuned[KERNEL]
+    assert tuned.tried > 0 and (tuned.confirmed or not tuned.winner)
