@@ -64,13 +64,47 @@ if __name__ == "__main__":
     launch((1, 2), mixed.replace_hints(occupancy=4), array([[3, -1]], "int64"), views, -float("inf"), True)
     launch((1,), scaler(0.5, ct.float32), array([1] * 4))
     launch((1,), guarded, array([1] * 4))
-    launch((1,), guarded, "text")
+    launch((1,), guarded, {"a": "dictionary"})
     child = multiprocessing.get_context("spawn").Process(target=in_child)
     child.start()
     child.join()
     print("the program's own output")
     sys.exit(7)
 """
+
+
+STRUCTURED = """
+import dataclasses
+import cuda.tile as ct
+from host_arrays import array, launch
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    mode: str
+    factor: float
+
+@ct.kernel
+def scale(pair, bias, options, shape: ct.Constant[tuple[int]], dtype: ct.Constant):
+    ct.store(pair[1], 0, ct.load(pair[0], 0, shape).astype(dtype) * options.factor)
+
+if __name__ == "__main__":
+    launch((1,), scale, (array([1] * 4), array([0] * 4)), None, Options("a:b", 0.5), (4,), ct.float16)
+"""
+
+
+def test_structured_arguments_become_part_of_the_name(write, loader, tmp_path):
+    write("host_arrays.py", HOST_ARRAYS)
+    program, output = str(write("structured.py", STRUCTURED)), tmp_path / "launches.jsonl"
+    assert capture([sys.executable, program], output).warnings == []
+    [found] = collect(loader, sources=[program], launch_files=[output]).kernels
+    assert found.ref.name == (
+        r"scale(pair=(..., ...), bias=None, options=Options(mode='a\x3ab', factor=...), shape=(...,),"
+        " dtype=cuda.tile.float16)"
+    )
+    facts, [launch] = loader.facts(found.ref), found.launches
+    assert list(launch.args) == ["pair_0", "pair_1", "options_factor", "shape_0"]
+    assert [parameter.constant for parameter in facts.parameters] == [False, False, False, True]
+    assert loader.compile(facts, launch).bytecode
 
 
 def test_records_a_program_and_its_children(loader, write, tmp_path, capfd):
@@ -80,7 +114,7 @@ def test_records_a_program_and_its_children(loader, write, tmp_path, capfd):
     captured = capture([sys.executable, str(write("code/program.py", PROGRAM))], output)
     assert (captured.status, capfd.readouterr().out) == (7, "the program's own output\n")
     assert captured.warnings == [
-        "A launch of guarded was not recorded: `x` is a str, and a record holds numbers and arrays."
+        "A launch of guarded was not recorded: `x` is a dict, which a record cannot hold."
     ]
     first, from_child, guarded, mixed, made = read_launches(output)
     assert (first.kernel, first.source, from_child.grid) == ("program:copy", "../code/program.py", (7, 1, 1))

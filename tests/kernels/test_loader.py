@@ -81,7 +81,7 @@ def test_resolves_every_outside_name(loader, write):
         "math.inf": math.inf,
         "math.sqrt": Symbol("builtin", "math.sqrt"),
         "operator.add": Symbol("builtin", "operator.add"),
-        "Mode.FAST": Symbol("enum", "pkg.ops.Mode.FAST"),
+        "Mode.FAST": 1,
         "t.bool_": Symbol("dtype", "bool_"),
         "t.lod": Symbol("opaque", "`t.lod`, which is not defined"),
         "config": Symbol("opaque", "an object of type SimpleNamespace"),

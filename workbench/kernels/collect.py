@@ -150,7 +150,12 @@ class _Collector:
                 f"{first.origin}: The launches of {first.kernel}{others} are not used: no source is that "
                 f"module. The sources are: {', '.join(list(self._finder.modules)[:5]) or 'none'}."
             )
-        return list(refs.values())
+        # A kernel that is launched with structured arguments has no launches under its plain name.
+        return [
+            ref
+            for kernel, ref in refs.items()
+            if kernel in launches or not any(name.startswith(f"{kernel}(") for name in launches)
+        ]
 
     def _load(self, ref: KernelRef, launches: list[Launch]) -> Found | None:
         try:

@@ -33,10 +33,11 @@ class Symbol:
     `name` is, by kind: `api`, a name in `cuda.tile.__all__` ("load"); `dtype`, cuda.tile's name for it
     ("float32", "bool_"), which torch and NumPy dtypes also get; `enum`, "PaddingMode.ZERO" for cuda.tile's
     own and "module.Class.MEMBER" for others; `builtin`, "range", "math.sqrt" or "operator.add";
-    `function`, a key of `KernelFacts.functions`; `opaque`, a description for error messages.
+    `function`, a key of `KernelFacts.functions`; `parameter`, one of `KernelFacts.parameters`;
+    `opaque`, a description for error messages.
     """
 
-    kind: Literal["api", "dtype", "enum", "builtin", "function", "opaque"]
+    kind: Literal["api", "dtype", "enum", "builtin", "function", "parameter", "opaque"]
     name: str
 
 
@@ -125,6 +126,7 @@ class KernelFacts:
 
     `hints` maps a target ("default", "sm_90") to the decorator's hints that are set for it.
     `files` maps each file that defines one of the functions to its whole text.
+    `structure` has the Python parameters that `kernel` gives a template for; `parameters` has their parts.
     """
 
     kernel: str
@@ -134,6 +136,7 @@ class KernelFacts:
     hints: Mapping[str, Mapping[str, int]]
     files: Mapping[str, str]
     root: str | None = None
+    structure: Mapping[str, Resolved] = field(default_factory=dict)
 
     @property
     def place(self) -> Place:

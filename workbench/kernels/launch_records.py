@@ -142,8 +142,9 @@ def _argument(value: object, name: str) -> Argument:
             raise BadInput(f"`{name}` lists {len(value)} arrays.", f"A list holds 1 to {MAX_LIST_ITEMS}.")
         return tuple(_array(item, f"{name}[{index}]") for index, item in enumerate(value))
     if not isinstance(value, dict):
+        kinds = 'a number, true, false, {"float": "inf"}, an array or a list of arrays'
         raise _wrong(
-            f"`{name}`", value, 'a number, true, false, {"float": "inf"}, an array or a list of arrays'
+            f"`{name}`", value, f"{kinds}; any other value goes in the kernel's name: `kernel({name}=...)`"
         )
     if "float" in value:
         return float(_element(_object(value, f"`{name}`", ("float",))["float"], f"`{name}.float`", "float64"))

@@ -99,6 +99,7 @@ class KernelLoader:
             hints=answer["hints"],
             files=answer["files"],
             root=kernel.root,
+            structure=_resolve_all(answer["structure"]),
         )
 
     def compile(

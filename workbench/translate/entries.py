@@ -95,7 +95,8 @@ def roles_of(facts: KernelFacts, launches: Sequence[Launch]) -> list[Role]:
         if isinstance(arg, ast.arg)
     }
     return [
-        _role(parameter, annotations[parameter.name], launches, facts.place) for parameter in facts.parameters
+        _role(parameter, annotations.get(parameter.name, ""), launches, facts.place)
+        for parameter in facts.parameters
     ]
 
 
@@ -178,6 +179,7 @@ class Search:
             frame.env[role.name] = _parameter(b, frame, role, origins)
         for same in (each for each in variant.assumed if each.op == "in_place"):
             frame.env[same.name] = frame.env[same.args[0].value]
+        frame.assemble(self.facts.structure)
         statements.run(b, frame, frame.source.body)
         function.params = list(origins)
         ownership = self._make_safe(function, origins, b) if self.is_safe else None

@@ -9,20 +9,22 @@ import cuda.tile as ct
 
 from . import tile_internals
 from .refusal import Refusal
+from .resolving import Hole
+from .structure import Structured, map_leaves
 
 # Named, since the user's environment may have no assembler to ask.
 _BYTECODE_VERSION = "13.5"
 
 
 def compile_kernel(
-    kernel: Any, constraints: list[dict[str, Any]], hints: dict[str, int], arch: str
+    structured: Structured, constraints: list[dict[str, Any]], hints: dict[str, int], arch: str
 ) -> dict[str, str]:
+    kernel = structured.kernel
     code = tile_internals.kernel_function(kernel).__code__
     symbol = re.sub(r"\W", "_", code.co_name, flags=re.ASCII) + "_original"
     output = io.BytesIO()
     try:
-        convention = ct.compilation.CallingConvention.cutile_python_v2()
-        signature = ct.compilation.KernelSignature(list(map(constraint, constraints)), convention, symbol)
+        signature = _signature(structured, constraints, symbol)
         ct.compilation.export_kernel(
             kernel.replace_hints(**hints),
             [signature],
@@ -41,6 +43,20 @@ def compile_kernel(
             kind="original",
         ) from None
     return {"symbol": symbol, "bytecode": base64.b64encode(output.getvalue()).decode()}
+
+
+def _signature(structured: Structured, constraints: list[dict[str, Any]], symbol: str) -> Any:
+    flat, filled = structured.flatten()
+    by_name = {each["name"]: constraint(given) for each, given in zip(flat, constraints, strict=True)}
+
+    def leaf(_: object, value: object) -> object:
+        return by_name[value.name] if isinstance(value, Hole) else value
+
+    conventions = ct.compilation.CallingConvention
+    convention = conventions.cutile_python_v3() if structured.templates else conventions.cutile_python_v2()
+    return ct.compilation.KernelSignature(
+        [map_leaves(each, leaf) for each in filled.values()], convention, symbol
+    )
 
 
 def constraint(description: dict[str, Any]) -> Any:

@@ -14,16 +14,19 @@ from .code_names import outside_names
 from .origins import is_standard_library
 from .refusal import Refusal
 from .resolving import Resolver, symbol
+from .structure import Structured
 
 _MISSING = object()
 
 
-def describe_kernel(kernel: Any) -> dict[str, Any]:
-    reader = _Reader()
+def describe_kernel(structured: Structured) -> dict[str, Any]:
+    reader, kernel = _Reader(), structured.kernel
     entry = reader.function_key(tile_internals.kernel_function(kernel))
+    parameters, filled = structured.flatten()
     return {
         "entry": entry,
-        "parameters": tile_internals.parameters(kernel),
+        "parameters": parameters,
+        "structure": {name: reader.resolve(filled[name]) for name in structured.templates},
         "functions": reader.functions,
         "hints": tile_internals.hints_by_target(kernel),
         "files": reader.files,
@@ -102,7 +105,7 @@ class _Reader:
         positional = function.__code__.co_varnames[: function.__code__.co_argcount]
         values = function.__defaults__ or ()
         defaults = dict(zip(positional[len(positional) - len(values) :], values, strict=True))
-        return {name: self._resolve(v) for name, v in (defaults | (function.__kwdefaults__ or {})).items()}
+        return {name: self.resolve(v) for name, v in (defaults | (function.__kwdefaults__ or {})).items()}
 
     def _names(self, function: FunctionType, node: ast.FunctionDef) -> dict[str, Any]:
         scope = {**vars(builtins), **function.__globals__}
@@ -128,11 +131,11 @@ class _Reader:
             if value is _MISSING:
                 return found or {dotted: symbol("opaque", f"`{dotted}`, which is not defined")}
             on_the_way = length < len(path) and isinstance(value, ModuleType | enum.EnumMeta)
-            if not on_the_way and not _is_opaque(resolved := self._resolve(value)):
+            if not on_the_way and not _is_opaque(resolved := self.resolve(value)):
                 found[dotted] = resolved
-        return found or {".".join(path): self._resolve(value)}
+        return found or {".".join(path): self.resolve(value)}
 
-    def _resolve(self, value: object) -> Any:
+    def resolve(self, value: object) -> Any:
         return Resolver(self._function).resolve(value)
 
     def _function(self, function: FunctionType) -> str | None:

@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from . import tile_internals
-from .naming import Nameless, name_of
+from .naming import Nameless, name_of, templates_in_name
+from .structure import Structured
 
 # Weak, so that the program's objects live no longer than they do without us.
 _homes: weakref.WeakKeyDictionary[object, dict[str, str]] = weakref.WeakKeyDictionary()
 
 
-def home_of(kernel: Any) -> dict[str, str]:
+def home_of(structured: Structured) -> dict[str, str]:
     """The kernel's `file`, its `name` there, and the `module` as this process knows it. Raises Nameless."""
+    kernel = structured.kernel
     function = tile_internals.kernel_function(kernel)
     if function not in _homes:
         module, name = name_of(kernel)
@@ -23,7 +25,7 @@ def home_of(kernel: Any) -> dict[str, str]:
         if not file.is_file():
             raise Nameless("source that is in no file")
         _homes[function] = {"module": spec.name if spec else module.__name__, "name": name, "file": str(file)}
-    return _homes[function]
+    return {**_homes[function], "name": _homes[function]["name"] + templates_in_name(structured)}
 
 
 def hints_in_force(kernel: Any) -> dict[str, int]:

@@ -3,11 +3,13 @@
 A name is an expression: `softmax_kernel`, `Layer.kernel`, `KERNELS['relu']`, or, for a kernel that is
 defined inside a function, `make_kernel.kernel(N=64, dtype=cuda.tile.float16)` with the variables that it
 closes over. `cuda.tile.kernel(body)` stands for a function that is decorated only when the program
-runs. Reading a name calls no function of the user's.
+runs, and `scale(mode='fast', shape=(..., ...))` for a kernel with structured arguments.
+Reading a name calls no function of the user's.
 """
 
 import ast
 import builtins
+import dataclasses
 import difflib
 import enum
 import inspect
@@ -24,6 +26,8 @@ import cuda.tile as ct
 from . import tile_internals
 from .describe import closure_values, definition
 from .refusal import Refusal
+from .resolving import is_frozen_dataclass
+from .structure import Structured, instance
 
 
 class Nameless(Exception):
@@ -96,7 +100,7 @@ def listing(module: ModuleType) -> dict[str, Any]:
     return {"kernels": names, "unmade": unmade, "file": vars(module).get("__file__"), "folders": folders}
 
 
-def find_kernel(module: ModuleType, name: str) -> Any:
+def find_kernel(module: ModuleType, name: str) -> Structured:
     file = getattr(module, "__file__", None) or ""
     try:
         value = _Evaluator(module).value(ast.parse(name.strip(), mode="eval").body)
@@ -104,8 +108,8 @@ def find_kernel(module: ModuleType, name: str) -> Any:
         raise
     except Exception:
         value = None
-    if isinstance(value, ct.kernel):
-        return value
+    if isinstance(value, ct.kernel | Structured):
+        return value if isinstance(value, Structured) else Structured(value)
     known = [*kernels_in(module), *(inner for inner, _ in inner_kernels(module))]
     close = difflib.get_close_matches(name, known, n=1)
     listing = f"Its kernels are: {', '.join(known)}." if known else "Decorate the function with @ct.kernel."
@@ -133,6 +137,13 @@ def name_of(kernel: Any) -> tuple[ModuleType, str]:
     return module, names[0] if names else f"cuda.tile.kernel({function.__qualname__})"
 
 
+def templates_in_name(structured: Structured) -> str:
+    """What follows the kernel's own name."""
+    scope = tile_internals.kernel_function(structured.kernel).__globals__
+    given = ", ".join(f"{name}={_spell(value, scope, 0)}" for name, value in structured.templates.items())
+    return given and f"({given})"
+
+
 def _nested_name(function: FunctionType, scope: dict[str, Any], depth: int) -> str:
     prefix = "" if function.__globals__ is scope else f"{function.__module__}."
     name = prefix + function.__qualname__.replace(".<locals>", "")
@@ -144,10 +155,15 @@ def _nested_name(function: FunctionType, scope: dict[str, Any], depth: int) -> s
 
 
 def _spell(value: object, scope: dict[str, Any], depth: int) -> str:
+    kind: Any = type(value)
     if isinstance(value, enum.Enum):
-        kind = type(value)
-        home = "cuda.tile" if getattr(ct, kind.__name__, None) is kind else kind.__module__
-        return f"{'' if home == scope['__name__'] else f'{home}.'}{kind.__qualname__}.{value.name}"
+        return f"{_class_name(kind, scope)}.{value.name}"
+    if is_frozen_dataclass(kind):
+        names = [each.name for each in dataclasses.fields(kind)]
+        fields = ", ".join(f"{name}={_spell(getattr(value, name), scope, depth)}" for name in names)
+        return f"{_class_name(kind, scope)}({fields})"
+    if value is ...:
+        return "..."
     if isinstance(value, float):
         return re.sub("inf|nan", r"math.\g<0>", float.__repr__(value))
     if value is None or type(value) in (bool, int, str):
@@ -165,6 +181,13 @@ def _spell(value: object, scope: dict[str, Any], depth: int) -> str:
     if inspect.isbuiltin(value) and value.__module__:
         return f"{value.__module__}.{value.__name__}"
     raise Nameless(f"an object of type {type(value).__name__}")
+
+
+def _class_name(kind: type, scope: dict[str, Any]) -> str:
+    if "<" in kind.__qualname__:
+        raise Nameless(f"the class {kind.__qualname__}")
+    home = "cuda.tile" if getattr(ct, kind.__name__, None) is kind else kind.__module__
+    return f"{'' if home == scope['__name__'] else f'{home}.'}{kind.__qualname__}"
 
 
 def _plain_function(value: object) -> FunctionType | None:
@@ -251,15 +274,27 @@ class _Evaluator:
             return tuple(map(self.value, node.elts))
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
             return -self._find(node.operand)
-        if (
-            isinstance(node, ast.Call)
-            and not node.args
-            and isinstance(nested := self._find(node.func), _Nested)
-        ):
-            return _close(nested, {str(item.arg): self.value(item.value) for item in node.keywords})
+        if isinstance(node, ast.Call) and not node.args:
+            return self._call(
+                self._find(node.func), {str(item.arg): self.value(item.value) for item in node.keywords}
+            )
         if isinstance(node, ast.Call) and self._find(node.func) is ct.kernel and not node.keywords:
             return ct.kernel(*map(self.value, node.args))
         return ast.literal_eval(node)
+
+    def _call(self, callee: Any, values: dict[str, object]) -> object:
+        if isinstance(callee, _Nested) and (callee.code.co_freevars or not values):
+            return _close(callee, values)
+        if is_frozen_dataclass(callee):
+            return instance(callee, values)
+        kernel = _close(callee, {}) if isinstance(callee, _Nested) else callee
+        code = tile_internals.kernel_function(kernel).__code__
+        if unknown := sorted(values.keys() - set(tile_internals.parameter_names(kernel))):
+            cause = f"`{code.co_name}` has no parameter `{unknown[0]}`."
+            raise Refusal(
+                cause, "Correct the kernel's name in the record.", code.co_filename, code.co_firstlineno
+            )
+        return Structured(kernel, values)
 
     def _attribute(self, owner: Any, name: str) -> object:
         if function := _plain_function(owner):

@@ -20,6 +20,7 @@ from . import tile_internals
 from .arrays import MAX_WHOLE_ELEMENTS, Array, as_array, assign_buffers, fill_of
 from .launching import hints_in_force, home_of, wait_for
 from .naming import Nameless
+from .structure import take_apart
 
 FOLDER_VARIABLE = "TILEPORT_CAPTURE_FOLDER"
 MAX_LAUNCHES = 100
@@ -82,12 +83,13 @@ class _Recorder:
                 self._warn(f"A launch of {name} was not recorded: {error!r}.")
 
     def _note(self, stream: object, grid: Any, kernel: Any, args: Any) -> None:
-        home = home_of(kernel)
-        names = [parameter["name"] for parameter in tile_internals.parameters(kernel)]
-        if len(args) != len(names):
-            raise _Unrecordable(f"it passes {len(args)} arguments for {len(names)} parameters")
+        count = len(tile_internals.parameter_names(kernel))
+        if len(args) != count:
+            raise _Unrecordable(f"it passes {len(args)} arguments for {count} parameters")
+        structured, flat = take_apart(kernel, args)
+        home, names = home_of(structured), [parameter["name"] for parameter in structured.flatten()[0]]
         arrays: list[Array] = []
-        values = {name: _argument(name, value, arrays) for name, value in zip(names, args, strict=True)}
+        values = {name: _argument(name, value, arrays) for name, value in zip(names, flat, strict=True)}
         assign_buffers(arrays)
         record = {"grid": [*map(int, grid), 1, 1][:3], "hints": hints_in_force(kernel), "args": values}
         kind, known = json.dumps(record), self._kinds[home["file"], home["name"]]
@@ -123,6 +125,6 @@ def _argument(name: str, value: Any, arrays: list[Array]) -> object:
         return value if isinstance(value, bool) else int(value)
     items = [array for item in (value if isinstance(value, list) else [value]) if (array := as_array(item))]
     if len(items) != (len(value) if isinstance(value, list) else 1):
-        raise _Unrecordable(f"`{name}` is a {type(value).__name__}, and a record holds numbers and arrays")
+        raise _Unrecordable(f"`{name}` is a {type(value).__name__}, which a record cannot hold")
     arrays += items
     return [item.record for item in items] if isinstance(value, list) else items[0].record

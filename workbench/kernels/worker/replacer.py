@@ -18,6 +18,7 @@ import cuda.tile as ct
 from . import tile_internals
 from .launching import hints_in_force, home_of
 from .naming import Nameless
+from .structure import Structured, take_apart
 
 FOLDER_VARIABLE = "TILEPORT_RUN_FOLDER"
 
@@ -45,16 +46,14 @@ class _Replacer:
     def launch(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
         """False if Python has to do it."""
         kernel = args[2]
-        function = tile_internals.kernel_function(kernel)
-        if function not in self._ports:
-            self._ports[function] = self._find(kernel, function)
-        name, port, reason = self._ports[function]
+        structured, flat = take_apart(kernel, args[3] if len(args) == 4 else ())
+        name, port, reason = self._port_of(structured)
         if port and (len(args) != 4 or any(keywords.values())):
             reason = "the launch has options that a port does not take"
         elif port:
             hints = {hint: value for hint, value in hints_in_force(kernel).items() if hint in _HINTS}
             try:
-                self._library.KERNELS[port](args[0], args[1], args[3], **hints)
+                self._library.KERNELS[port](args[0], args[1], tuple(flat), **hints)
             except self._library.LaunchError as error:
                 reason = str(error).partition("\n")[0]
         self._count(name, reason)
@@ -71,12 +70,18 @@ class _Replacer:
         module.enable_disk_cache(self._settings["disk_cache"])
         return module
 
-    def _find(self, kernel: Any, function: Any) -> tuple[str, str | None, str]:
+    def _port_of(self, structured: Structured) -> tuple[str, str | None, str]:
         """The kernel's name, its function in the library, and the reason if it has none."""
+        function = tile_internals.kernel_function(structured.kernel)
         try:
-            home = home_of(kernel)
+            home = home_of(structured)
         except Nameless as error:
             return function.__name__, None, f"it depends on {error}"
+        if (key := (function, home["name"])) not in self._ports:
+            self._ports[key] = self._find(home, function)
+        return self._ports[key]
+
+    def _find(self, home: dict[str, str], function: Any) -> tuple[str, str | None, str]:
         reason = "it has no port that has passed"
         for port in self._settings["ports"]:
             if port["kernel"].partition(":")[2] == home["name"]:

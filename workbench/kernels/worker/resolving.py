@@ -18,6 +18,13 @@ _MAX_DEPTH = 8
 _LIBRARY_FUNCTIONS = ("dataclasses.replace",)
 
 
+class Hole:
+    """Stands for the flat parameter `name` inside a tuple or a dataclass."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
 def symbol(kind: str, name: str) -> dict[str, Any]:
     return {"kind": kind, "name": name}
 
@@ -71,6 +78,8 @@ class Resolver:
         return {"form": "instance", "cls": cls, "keys": keys, "values": values}
 
     def _named(self, value: Any) -> dict[str, Any]:
+        if isinstance(value, Hole):
+            return symbol("parameter", value.name)
         if value is NotImplemented or value is Ellipsis:
             return symbol("builtin", str(value))
         if isinstance(value, BuiltinFunctionType | type) and value.__module__ == "builtins":

@@ -1,6 +1,7 @@
 """Every use of cuda.tile's private names. A new cuda-tile release is taken up here."""
 
 import importlib
+from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
 
@@ -36,13 +37,18 @@ def device_arch() -> str:
     return f"sm_{major}{minor}"
 
 
-def parameters(kernel: Any) -> list[dict[str, Any]]:
-    annotated = kernel._annotated_function
-    pairs = zip(annotated.pysig.parameters, annotated.parameter_annotations, strict=True)
-    return [{"name": name, **_annotation(node)} for name, node in pairs]
+def parameter_names(kernel: Any) -> list[str]:
+    return list(kernel._annotated_function.pysig.parameters)
 
 
-def _annotation(node: Any) -> dict[str, Any]:
+def annotation_at(kernel: Any, path: Sequence[Any]) -> dict[str, Any]:
+    """Of a parameter or, with a longer path, an item of it. One for the whole holds for each item."""
+    node = kernel._annotated_function.parameter_annotations[parameter_names(kernel).index(path[0])]
+    for step in path[1:]:
+        if node.KIND == "homogeneous_tuple":
+            node = node.each
+        elif node.KIND != "leaf" and isinstance(step, int) and step < len(node.items):
+            node = node.items[step]
     if node.KIND != "leaf":
         return {}
     array = node.list.element if node.list else node.array

@@ -1,9 +1,11 @@
 """A Python function's variables, and the Rust variables that stand for them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from workbench.errors import Place
-from workbench.kernels.facts import Function
+from workbench.kernels.facts import Function, Resolved, Symbol
+from workbench.translate.api.records import from_resolved
 from workbench.translate.builder import Builder
 from workbench.translate.evaluate.jumps import RESULT
 from workbench.translate.evaluate.source import Source
@@ -28,6 +30,17 @@ class Frame:
 
     def place(self, line: int) -> Place:
         return Place(self.function.file, line)
+
+    def assemble(self, structure: Mapping[str, Resolved]) -> None:
+        """Puts a kernel's flat parameters into the tuples and dataclasses that they are parts of."""
+
+        def filled(value: Value) -> Value:
+            if isinstance(value, Symbol) and value.kind == "parameter":
+                return self.env.pop(value.name)
+            return map_parts(value, lambda _, part: filled(part))
+
+        for name, template in structure.items():
+            self.env[name] = filled(from_resolved(template))
 
     def holder_of(self, name: str) -> "Frame | None":
         return self if name in self.env else self.parent and self.parent.holder_of(name)
