@@ -93,3 +93,13 @@ def test_what_cutile_lacks_is_refused_only_where_a_launch_needs_it(porting):
         porting("python_forms:broadcasts_to_peers", (1, floats(4), True)).draft()
     draft = porting("python_forms:broadcasts_to_peers", (1, floats(4), False)).draft()
     assert draft.not_ported == (raised.value.place,)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "cause"), [("endless_at_compile_time", "steps at compile time"), ("too_many_axes", "rank 7")]
+)
+def test_a_refusal_names_the_line(porting, kernel, cause):
+    port = porting(f"python_objects:{kernel}", (1, floats(128)))
+    with pytest.raises(Unsupported, match=cause) as raised:
+        port.draft()
+    assert raised.value.place.line == port.facts.place.line + 2

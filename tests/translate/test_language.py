@@ -41,6 +41,11 @@ CASES = {
     "memory_access:list_items": [(1, [floats(8), floats(5), floats(3, strides=(2,))], floats(8))],
     "memory_access:annotated": [(1, ints(5), array("int64", 8), 2**40)],
     "memory_access:checks_and_prints": [(1, floats(8), floats(8), 8)],
+    "memory_access:picked_arrays": [(1, floats(8), floats(8), [floats(9), floats(12)], floats(8), 3)],
+    "memory_access:rank_zero": [(1, array("int16", range=(2, 9)), array("int8", 8, range=(-9, 9)), ints())],
+    "python_objects:dataclasses": [(1, floats(4, 8), floats(4, 8), 2)],
+    "python_objects:other_objects": [(1, floats(6), floats(5, 8), 3, 1)],
+    "python_objects:python_at_compile_time": [(1, floats(8), floats(4, 8), 5, 77)],
     "python_forms:calls": [(3, floats(8), floats(12, 8), 1)],
     "python_forms:jumps": [(3, floats(16), floats(3, 2), n) for n in (2, 12)],
     "python_forms:awkward_names": [(1, floats(8), floats(8), floats(8), 3, 8, 2, 0.5)],
@@ -60,3 +65,14 @@ def test_port_matches_its_original(porting, kernel):
     launches = (CASES | BLACKWELL_CASES)[kernel]
     report = porting(kernel, *launches).assert_passes(arch="sm_90" if kernel in CASES else "sm_100")
     assert report.checks["cpu"] == "passed"
+
+
+def test_structured_arguments_give_flat_parameters(porting):
+    scaling = "Scaling(weights=..., factor=..., activation=Activation.TANH)"
+    templates = f"bias=None, scaling={scaling}, shape=(..., ...), mode='negated', dtype=cuda.tile.float16"
+    port = porting(
+        f"python_objects:structured({templates})", (1, floats(4, 8), floats(4, 8), floats(8), 0.5, 4, 8)
+    )
+    draft = port.draft()
+    assert "const SHAPE_1: i32" in draft.rust
+    port.assert_passes(draft)

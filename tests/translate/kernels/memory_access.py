@@ -130,3 +130,23 @@ def checks_and_prints(x, out, N: ct.Constant[int]):
         ct.printf("%d of %d, 100%%\n", ct.bid(0), N)
         print(f"tile {tile}", N, sep="{}")
     ct.store(out, ct.bid(0), tile)
+
+
+@ct.kernel
+def picked_arrays(front, back, parts, out, rounds: int):
+    lanes = ct.arange(8, dtype=ct.int32)
+    source, target, rest = front, back, parts[0]
+    for step in range(rounds):
+        ct.scatter(target, lanes, ct.gather(source, lanes - 1) + ct.gather(rest, lanes))
+        source, target = target, source
+        rest = parts[1] if step == 1 else rest.slice(0, 2, rest.shape[0])
+    chosen = front.slice(0, 1, 5) if rounds > 2 else back
+    ct.store(out, 0, chosen.tiled_view(8, padding_mode=ct.PaddingMode.ZERO).load(0) + rest.shape[0])
+    out.slice(0, 2, 6).tiled_view(4).atomic_store_add(0, ct.gather(chosen, rounds))
+
+
+@ct.kernel
+def rank_zero(scale, small, total):
+    values = ct.load(small, 0, 8)
+    if ct.load(scale, (), ()):
+        ct.store(total, (), ct.max(values).astype(ct.int32) * ct.gather(scale, ()).astype(ct.int32))

@@ -1,0 +1,28 @@
+"""Ports fuse, hoist and split as Python's compiler does."""
+
+import itertools
+
+from tests.support.arrays import array, floats
+
+LITERAL = 'form = "literal"'
+
+
+def test_the_same_products_are_fused_under_all_constants(porting):
+    flags = itertools.product((False, True), repeat=2)
+    dtypes = itertools.cycle(("float32", "float16"))
+    port = porting("optimised:fused", *[(1, array(next(dtypes), 16), floats(40), *each) for each in flags])
+    draft = port.draft(LITERAL)
+    assert port.assert_passes(draft).ir == "same"
+    assert "fn gated_factors" in draft.rust
+
+
+def test_a_loop_is_split_and_its_steady_load_moved_out(porting):
+    launches = [
+        (2, floats(48), floats(16), turn, 6, masked) for turn, masked in ((2, True), (9, True), (2, False))
+    ]
+    port = porting("optimised:looped", *launches)
+    draft = port.draft(LITERAL)
+    assert port.assert_passes(draft).ir == "same"
+    before, first, second = draft.rust.split("for index in")
+    assert [part.count("load(x") for part in (before, first, second)] == [1, 1, 1]
+    assert ["max_tile" in part for part in (first, second)] == [False, True]
