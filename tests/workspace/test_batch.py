@@ -7,7 +7,7 @@ from tests.support.workspaces import BLEND, KERNEL, ON_CPU, launch_line, port, q
 from workbench.errors import BadInput
 from workbench.jobs import Job
 from workbench.kernels.launch_files import parse_launches
-from workbench.workspace import batch, drafting, timeline
+from workbench.workspace import batch, drafting, steps, timeline
 from workbench.workspace.judging import launches_of
 from workbench.workspace.options import Intake
 from workbench.workspace.workspace import Workspace
@@ -117,7 +117,8 @@ def test_a_model_repairs_a_draft_that_fails(project, monkeypatch):
     right, rules = project.rust.read_text(), drafting.run_rules
     project.rust.unlink()
     wrong = right.replace("left + right", "left - right")
-    monkeypatch.setattr(drafting, "run_rules", lambda *given: replace(rules(*given), rust=wrong))
+    for module in (drafting, steps):
+        monkeypatch.setattr(module, "run_rules", lambda *given: replace(rules(*given), rust=wrong))
     with ModelServer([file_reply(right)]) as server:
         [status] = port(
             project.root, options=replace(ON_CPU, model=server.model, api_base=server.api_base)

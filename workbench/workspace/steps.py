@@ -143,7 +143,10 @@ class _Passage:
         assert status.facts is not None
         rust = run_rules(status.facts, launches, 'form = "literal"').rust
         silent = Job(stop=self._job.stop)
-        if judge_rust(self._workspace, status, launches, self._run.depth, silent, rust).verdict != "passed":
+        literal = judge_rust(self._workspace, status, launches, self._run.depth, silent, rust)
+        # A pass on the CPU says nothing of a failure that a GPU saw.
+        failed = [check for check, state in report.checks.items() if state == "failed"]
+        if literal.verdict != "passed" or any(literal.checks[check] != "passed" for check in failed):
             return False
         redraft(self._store, status, launches, self._job, merging=False, form="literal")
         self._notes.append(
