@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from workbench.workspace.workspace import Workspace
 
 _FORMS = {
-    "auto": "safe where the rules can prove it, and it costs no speed",
+    "auto": "the safe form where there is one",
     "safe": "`&mut` outputs, no `unsafe`",
     "literal": "an `unsafe fn`, as Python has it",
 }

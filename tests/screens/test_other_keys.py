@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+from screens import measuring
 from tests.support.model_server import ModelServer, edit_reply
 from tests.support.pilots import workbench
 from tests.support.workspaces import ON_CPU, launch_line, replace_in
-from workbench.workspace import judging
+from workbench.verify.report import Timing
+from workbench.workspace import forms, judging
 
 
 async def test_the_model_repairs_adds_launches_and_fills_in_the_grid(project):
@@ -51,3 +53,29 @@ async def test_the_gpu_keys_say_what_is_lacking_and_a_gpu_can_be_chosen(project,
         await user.sees("from now on use GPU 1")
         options = user.app.engine.workspace.options
         assert (options.device, options.gpu) == ("auto", 1)
+
+
+async def test_either_form_can_be_chosen_and_the_speed_of_each_is_kept(project, monkeypatch):
+    """The checks are real and the times are given, so that no GPU is needed."""
+
+    def timed(*arguments):
+        report = judging.judge_rust(*arguments)
+        return replace(report, timing=Timing(0, 1.0, 1.25 if report.safe else 1.0))
+
+    monkeypatch.setattr(forms, "judge_rust", timed)
+    monkeypatch.setattr(measuring, "_why_no_gpu", lambda workspace: "")
+    async with workbench(project.root) as user:
+        assert user.status.safe
+        await user.press("S", "G", "enter")
+        await user.sees("safe · 0.80x")
+        await user.settle()
+        await user.press("S", "j", "j", "enter")
+        await user.sees("unsafe · 1.00x")
+        assert "unsafe fn" in project.rust.read_text() and "literal, an unsafe fn" in user.main.plan.text
+
+    async with workbench(project.root) as user:
+        await user.press("t")
+        await user.sees("The safe form takes 25.0% more time")
+        await user.press("escape", "u")
+        await user.sees("safe · 0.80x")
+        assert "unsafe" not in project.rust.read_text()

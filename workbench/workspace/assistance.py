@@ -128,7 +128,9 @@ def unprompted(
 def _refused(subject: Subject, refusal: str, job: Job) -> Subject:
     from workbench.agents.stand_ins import partial_draft
 
-    rest = partial_draft(subject.facts, lambda facts: run_rules(facts, subject.launches, None), job)
+    # What a block owns cannot be proved of a kernel that lacks statements.
+    plan = 'form = "literal"'
+    rest = partial_draft(subject.facts, lambda facts: run_rules(facts, subject.launches, plan), job)
     return replace(subject, refusal=refusal, partial=rest)
 
 
