@@ -44,7 +44,7 @@ CASES = {
     "memory_access:picked_arrays": [(1, floats(8), floats(8), [floats(9), floats(12)], floats(8), 3)],
     "memory_access:rank_zero": [(1, array("int16", range=(2, 9)), array("int8", 8, range=(-9, 9)), ints())],
     "python_objects:dataclasses": [(1, floats(4, 8), floats(4, 8), 2)],
-    "python_objects:other_objects": [(1, floats(6), floats(5, 8), 3, 1)],
+    "python_objects:other_objects": [(1, floats(6), floats(5, 8), 3, 1, -2)],
     "python_objects:python_at_compile_time": [(1, floats(8), floats(4, 8), 5, 77)],
     "python_forms:calls": [(3, floats(8), floats(12, 8), 1)],
     "python_forms:jumps": [(3, floats(16), floats(3, 2), n) for n in (2, 12)],

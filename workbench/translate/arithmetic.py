@@ -45,6 +45,8 @@ def fold(b: Builder, name: str, *args: Const) -> Const:
         sym = symbols.apply(name, *(arg.sym for arg in args))
     except (ArithmeticError, TypeError, ValueError) as error:
         raise b.refuse(f"this constant cannot be computed: {error}") from None
+    if sym.op in ("shl", "shr", "pow") and sym.kind == "int" and not _stays_plain(b, sym):
+        return Const(b.concrete(sym, "a constant that is not a 32-bit integer"))
     if sym.kind == "int" and not sym.known and _outgrows_32_bits(b, sym):
         return Const(b.concrete(sym, "a constant beyond 32 bits"))
     if sym.known or name not in _FOLDED_IN_KERNEL or any(dtype_of(arg) != I32 for arg in args):
@@ -53,17 +55,31 @@ def fold(b: Builder, name: str, *args: Const) -> Const:
     return Const(sym, Op(name, [in_kernel(arg) for arg in args], Type(dtype_of(result)), {"constant": True}))
 
 
+def _stays_plain(b: Builder, sym: Sym) -> bool:
+    """Whether a shift or a power is an `i32` in every launch. If so, the launcher holds others to that."""
+    base, count = (symbols.apply("float", arg) for arg in sym.args)
+    size = symbols.apply("pow", base if sym.op == "pow" else known(2.0), count)
+    size = symbols.apply("mul", base, size) if sym.op == "shl" and sym.args[0] != symbols.ONE else size
+    fits = symbols.apply("lt", symbols.apply("abs", size), known(2.0**31))
+    plain = symbols.all_of([symbols.apply("ge", sym.args[1], symbols.ZERO), fits])
+    reaching = [each for each in b.variant.launches if symbols.holds(symbols.all_of(b.path), each)]
+    if not all(symbols.holds(plain, each) for each in reaching):
+        return False
+    b.require(plain, f"{sym} must be a 32-bit integer")
+    return True
+
+
 def _outgrows_32_bits(b: Builder, sym: Sym) -> bool:
     """Python's constants have any size, but const generics and the launcher's integers are `i32`."""
     if any(arg.known and dtype_of(Const(arg)) not in (BOOL, I32) for arg in sym.args):
         return True
-    if sym.op not in ("add", "sub", "mul", "shl", "pow"):
+    if sym.op not in ("add", "sub", "mul"):
         return False
     too_large = symbols.apply("ge", symbols.apply("abs", symbols.apply("float", sym)), known(2.0**31))
     if not any(symbols.holds(symbols.all_of([*b.path, too_large]), each) for each in b.variant.launches):
         return False
     # The launcher can tell a product that fits, so those launches keep their general entry.
-    return sym.op in ("shl", "pow") or bool(b.concrete(too_large, "whether a constant fits 32 bits").value)
+    return bool(b.concrete(too_large, "whether a constant fits 32 bits").value)
 
 
 def binary(b: Builder, name: str, left: Value, right: Value, **options: Any) -> Operand:

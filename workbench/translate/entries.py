@@ -156,7 +156,8 @@ class Search:
     def _split(self, variant: Variant, split: Split, then: Sequence[Split] = ()) -> Decision:
         self.splits += 1
         if (
-            self.splits >= MAX_ENTRIES
+            # Arms that no launch takes must not use up the entries that launches need.
+            self.splits >= MAX_ENTRIES * (4 if variant.launches else 1)
             or split.condition in variant.assumed
             or negate(split.condition) in variant.assumed
         ):

@@ -105,10 +105,11 @@ DOUBLE = 1 / np.sqrt(2)
 
 
 @ct.kernel
-def other_objects(x, out, n: int, MODE: Size):
+def other_objects(x, out, n: int, MODE: Size, BITS: Size):
     value = first_row(x, gain=3.0, padding_mode=ct.PaddingMode.ZERO, latency=2)
     scalers = tuple((lambda tile, k=k: tile * k) for k in ct.static_iter(range(3)))
     chosen = ct.maximum(value, 0) if Activation(MODE) == Activation.RELU else ct.tanh(value)
+    chosen += 1 << (BITS - 1) if BITS > 0 else int(BITS * 0.5)
     # A NumPy scalar keeps its type, and `or` gives a boolean.
     error = (value * DOUBLE - value * 0.7071067811865476) * 1e8
     store_rows(out, (scalers[1](value), chosen, error, value + (n or 5), leaves_early(x, n)))

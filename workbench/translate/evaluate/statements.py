@@ -41,10 +41,10 @@ def _run_one(b: Builder, frame: Frame, node: ast.stmt) -> None:
             updated = ast.copy_location(ast.BinOp(current, node.op, node.value), node)
             assign(b, frame, node.target, value_of(updated))
         case ast.AugAssign(target=ast.Subscript(holder, key)):
-            target, index, change = (snapshot(b, value_of(part)) for part in (holder, key, node.value))
-            old = attributes.subscript(b, fresh(target), fresh(index))
+            whole, index, change = (snapshot(b, value_of(part)) for part in (holder, key, node.value))
+            old = attributes.subscript(b, fresh(whole), fresh(index))
             new = operators.binary(expressions.OPERATORS[type(node.op)], b, old, change)
-            operators.set_item(b, target, index, new)
+            operators.set_item(b, whole, index, new)
         case ast.With():
             _with(b, frame, node.items, node.body)
         case ast.For() | ast.While() if b.is_static:

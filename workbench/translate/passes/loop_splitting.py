@@ -126,7 +126,9 @@ def _split(function: Function, loop: For, turn: _Turn) -> Block:
         below_limit = Op("min", [point, literal(2**31 - 2, I32)], integer)
         point = Op("add", [below_limit, literal(1, I32)], integer)
     stop = loop.stop.args[0] if loop.stop.name == "loop_end" else loop.stop
-    start, stop, point = held("start", loop.start), held("stop", stop), held("turn", point)
+    start, stop = held("start", loop.start), held("stop", stop)
+    # Outside its guard, the bound may divide by zero.
+    point = held("turn", point) if turn.guard == TRUE else point
     middle = Op("min", [stop.copy(), point.copy()], integer)
     if turn.guard != TRUE:
         var = Var(f"{loop.index.name}_middle", integer, escapes=True)

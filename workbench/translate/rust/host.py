@@ -24,6 +24,11 @@ HOST_FUNCTIONS = (
 _METHODS = {"log": "ln", "isnan": "is_nan", "pow": "powf"}
 
 
+def _as_i32(value: Text) -> Text:
+    """Ranked below every operator, since Rust reads `as i32 <` as the start of a generic."""
+    return Text(f"{value.within(UNARY)} as i32", 1)
+
+
 @dataclass
 class HostSpeller:
     """Integers are `i32`, as in the kernel, and floats `f64`, as in Python."""
@@ -66,11 +71,7 @@ class HostSpeller:
         if sym.known:
             return self._value(float(sym.value) if kind == "float" else int(sym.value))
         if kind == "int":
-            return (
-                Text(f"i32::from({self.spell(sym)})")
-                if sym.kind == "bool"
-                else Text(f"({self.spell(sym).within(UNARY)} as i32)")
-            )
+            return Text(f"i32::from({self.spell(sym)})") if sym.kind == "bool" else _as_i32(self.spell(sym))
         if sym.op in ("add", "sub", "mul"):
             # Formed as floats, so that a product beyond 32 bits keeps its value.
             return infix(sym.op, *(self._as(arg, "float") for arg in sym.args))
@@ -123,6 +124,9 @@ class HostSpeller:
     def _operation(self, sym: Sym, args: list[Text], is_float: bool) -> Text:
         op, first = sym.op, args[0]
         rest = ", ".join(str(arg.unsuffixed()) for arg in args[1:])
+        if op in ("shl", "shr") and sym.args[1].op not in ("value", "bit_length"):
+            # A generic is computed also where its arm is not taken, and the count may then be anything.
+            return first.method(f"wrapping_{op}({args[1].within(UNARY)} as u32)")
         if op in (
             "add",
             "sub",
@@ -153,10 +157,10 @@ class HostSpeller:
         if op in ("int", "float"):
             return self._as(sym.args[0], sym.kind)
         if op in ("floor", "ceil"):
-            return Text(f"({first.method(f'{op}()')} as i32)") if is_float else first
+            return _as_i32(first.method(f"{op}()")) if is_float else first
         if op == "rsqrt":
             return first.method("powf(-0.5)")
         if op == "pow" and not is_float:
-            return first.method(f"pow({args[1].within(UNARY)} as u32)")
+            return first.method(f"wrapping_pow({args[1].within(UNARY)} as u32)")
         assert op in (*FLOAT_FUNCTIONS, *_METHODS, "min", "max", "abs", "atan2"), op
         return first.method(f"{_METHODS.get(op, op)}({rest})")
