@@ -59,7 +59,7 @@ def test_port_writes_the_contracts_object(first_port):
         | dict.fromkeys(["gpu", "launcher"], "skipped"),
         "not_ported": [],
         "not_run": [],
-        "ir": "same",
+        "safe": True,
         "speedup": None,
         "tokens": 0,
     }
@@ -102,10 +102,10 @@ def test_bench_without_a_gpu_says_that_nothing_was_timed(project):
     assert json.loads(done.stdout)["kernels"][0]["speedup"] is None and "Nothing was timed" in done.stderr
 
 
-def test_the_safe_form_is_unsupported(project):
-    done = tileport(project, "port", "--form", "safe", "--device", "cpu", "--json")
-    assert (done.returncode, verdicts(done)) == (1, {KERNEL: "unsupported"})
-    assert "--form literal" in json.loads(done.stdout)["kernels"][0]["message"]
+def test_the_form_can_be_changed(project):
+    done = tileport(project, "port", "--form", "literal", "--device", "cpu", "--json")
+    [entry] = json.loads(done.stdout)["kernels"]
+    assert (done.returncode, entry["verdict"], entry["safe"], entry["ir"]) == (0, "passed", False, "same")
 
 
 def test_each_bad_input_gets_one_message_and_the_good_kernel_goes_on(project):
