@@ -353,7 +353,8 @@ pub mod owned {
     /// Those of the lanes that are in `mask` too.
     #[cuda_tile::variadic_op(N = 6)]
     pub fn only_own<E: ElementType, const S: [i32; N]>(lanes: OwnLanes<E, S>, mask: Tile<bool, S>) -> OwnLanes<E, S> {
-        let kept: OwnLanes<E, S> = OwnLanes::<E, S> { pointers: lanes.pointers, mask: lanes.mask & mask };
+        let both: Tile<bool, S> = lanes.mask & mask;
+        let kept: OwnLanes<E, S> = OwnLanes::<E, S> { pointers: lanes.pointers, mask: both };
         kept
     }
 
@@ -422,9 +423,8 @@ pub mod owned {
         index0: Tile<I0, S>,
         index1: Tile<I1, S>,
     ) -> OwnLanes<E, S> {
-        let a: (Tile<u64, S>, Tile<bool, S>) = own_along(output, 0i32, turns[0], index0);
-        let b: (Tile<u64, S>, Tile<bool, S>) = own_along(output, 1i32, turns[1], index1);
-        let place: (Tile<u64, S>, Tile<bool, S>) = (a.0 + b.0, a.1 & b.1);
+        let place: (Tile<u64, S>, Tile<bool, S>) = own_along(output, 0i32, turns[0], index0);
+        let place: (Tile<u64, S>, Tile<bool, S>) = and_own_along(place, output, 1i32, turns[1], index1);
         own_lanes_at(output, place)
     }
 
@@ -444,10 +444,9 @@ pub mod owned {
         index1: Tile<I1, S>,
         index2: Tile<I2, S>,
     ) -> OwnLanes<E, S> {
-        let a: (Tile<u64, S>, Tile<bool, S>) = own_along(output, 0i32, turns[0], index0);
-        let b: (Tile<u64, S>, Tile<bool, S>) = own_along(output, 1i32, turns[1], index1);
-        let c: (Tile<u64, S>, Tile<bool, S>) = own_along(output, 2i32, turns[2], index2);
-        let place: (Tile<u64, S>, Tile<bool, S>) = (a.0 + b.0 + c.0, a.1 & b.1 & c.1);
+        let place: (Tile<u64, S>, Tile<bool, S>) = own_along(output, 0i32, turns[0], index0);
+        let place: (Tile<u64, S>, Tile<bool, S>) = and_own_along(place, output, 1i32, turns[1], index1);
+        let place: (Tile<u64, S>, Tile<bool, S>) = and_own_along(place, output, 2i32, turns[2], index2);
         own_lanes_at(output, place)
     }
 
@@ -470,6 +469,20 @@ pub mod owned {
             let place: Tile<u64, S> = start + inner;
             (place * step, lt_tile(inner, size) & lt_tile(place, extent))
         }
+    }
+
+    #[cuda_tile::variadic_op(N = 6, M = 3)]
+    fn and_own_along<E: ElementType, I: ElementType, const A: [i32; M], const S: [i32; N]>(
+        earlier: (Tile<u64, S>, Tile<bool, S>),
+        output: &Tensor<E, A>,
+        axis: i32,
+        turn: i32,
+        index: Tile<I, S>,
+    ) -> (Tile<u64, S>, Tile<bool, S>) {
+        let next: (Tile<u64, S>, Tile<bool, S>) = own_along(output, axis, turn, index);
+        let first: Tile<bool, S> = earlier.1;
+        let second: Tile<bool, S> = next.1;
+        (earlier.0 + next.0, andi(first, second))
     }
 
     #[cuda_tile::variadic_op(N = 6, M = 3)]

@@ -1,0 +1,119 @@
+import cuda.tile as ct
+
+Size = ct.Constant[int]
+
+
+@ct.kernel
+def dealt_rows(x, y, sums, partial, ROWS: Size, COLUMNS: Size):
+    total = ct.zeros((1, COLUMNS), ct.float32)
+    for band in range(ct.bid(0), ct.num_tiles(y, 0, (ROWS, COLUMNS)), ct.num_blocks(0)):
+        tile = ct.load(x, (band, 0), (ROWS, COLUMNS), padding_mode=ct.PaddingMode.ZERO)
+        ct.store(y, (band, 0), tile * 2)
+        ct.scatter(sums, band * ROWS + ct.arange(ROWS, dtype=ct.int32), ct.sum(tile, 1))
+        total += ct.sum(tile, 0, keepdims=True)
+    ct.store(partial, (ct.bid(0), 0), total)
+
+
+def finish(out, flat, batch, head, tile, heads, length, ROWS):
+    ct.store(out, (batch, head, ct.bid(0), 0), tile)
+    rows = (batch * heads + head) * length + ct.bid(0) * ROWS + ct.arange(ROWS, dtype=ct.int32)
+    ct.scatter(flat, rows, ct.sum(tile, 3).reshape((ROWS,)) + out.shape[2])
+
+
+@ct.kernel
+def folded_heads(x, out, flat, heads, length, ROWS: Size):
+    batch, head = ct.bid(1) // heads, ct.bid(1) % heads
+    tile = ct.load(x, (batch, head, ct.bid(0), 0), (1, 1, ROWS, 8), padding_mode=ct.PaddingMode.ZERO)
+    finish(out, flat, batch, head, tile, heads, length, ROWS)
+
+
+@ct.kernel
+def swapped_halves(x, length, HEADS: Size):
+    batch, step = ct.bid(0) // length, ct.bid(0) % length
+    first = ct.load(x, (batch, 0, step, 0), (1, HEADS, 1, 4))
+    second = ct.load(x, (batch, 0, step, 1), (1, HEADS, 1, 4))
+    ct.store(x, (batch, 0, step, 0), second + ct.bid(0))
+    ct.store(x, (batch, 0, step, 1), first - ct.num_blocks(0))
+
+
+@ct.kernel
+def columns_first(x, y, edge):
+    tile = ct.load(x, (ct.bid(1), ct.bid(0)), (4, 8), padding_mode=ct.PaddingMode.ZERO)
+    ct.store(y, (ct.bid(1), ct.bid(0)), tile + 1)
+    if ct.bid(0) == 0:
+        ct.store(edge, (ct.bid(1),), ct.max(tile, 1))
+
+
+def offsets_of(row, pitch, start, TILE):
+    columns = start + ct.arange(TILE, dtype=ct.int32)
+    return row * pitch + columns, columns
+
+
+@ct.kernel
+def flat_rows(x, y, pitch, width, TILE: Size):
+    for start in range(0, width, TILE):
+        offsets, columns = offsets_of(ct.bid(0), pitch, start, TILE)
+        values = ct.gather(x, offsets, mask=columns < width, check_bounds=False)
+        ct.scatter(y, offsets, -values, mask=columns < width, check_bounds=False)
+
+
+@ct.kernel
+def runs_of_rows(x, y, count, RUN: Size):
+    first = ct.bid(0) * RUN
+    for row in range(first, min(first + RUN, count)):
+        ct.store(y, (row, 0), ct.load(x, (row, 0), (1, 8)) * row)
+
+
+@ct.kernel
+def banded_tiles(x, y, BAND: Size):
+    down, across = ct.cdiv(y.shape[1], 4), ct.cdiv(y.shape[2], 8)
+    for number in range(ct.bid(0), y.shape[0] * down * across, ct.num_blocks(0)):
+        matrix, within = number // (down * across), number % (down * across)
+        first = within // (BAND * across) * BAND
+        rows = min(down - first, BAND)
+        index = (matrix, first + within % rows, within % (BAND * across) // rows)
+        ct.store(y, index, ct.load(x, index, (1, 4, 8)) + index[1])
+
+
+@ct.kernel
+def scaled(x, y, weights, kept, WEIGHTED: ct.Constant[bool], KEEPS: ct.Constant[bool]):
+    offsets = ct.bid(0) * 8 + ct.arange(8, dtype=ct.int32)
+    values = ct.gather(x, offsets)
+    if KEEPS:
+        ct.scatter(kept, offsets, values)
+    if WEIGHTED:
+        values = values * ct.gather(weights, offsets)
+    ct.scatter(y, offsets, values + 1)
+
+
+@ct.kernel
+def through_indices(x, y, indices):
+    ct.scatter(y, ct.load(indices, (ct.bid(0),), (8,)), ct.load(x, (ct.bid(0),), (8,)))  # unproved
+
+
+@ct.kernel
+def adds_up(x, y):
+    ct.atomic_add(y, 0, ct.sum(ct.load(x, (ct.bid(0),), (8,))))  # unproved
+
+
+@ct.kernel
+def reads_a_neighbour(x, y):
+    ct.store(y, (2 * ct.bid(0),), ct.load(x, (ct.bid(0),), (8,)))
+    ct.store(y, (2 * ct.bid(0) + 1,), ct.load(y, (2 * ct.bid(0) + 5,), (8,)))  # unproved
+
+
+@ct.kernel
+def runs_backwards(x, y):
+    ct.store(y, (ct.num_blocks(0) - 1 - ct.bid(0),), ct.load(x, (ct.bid(0),), (8,)))  # unproved
+
+
+@ct.kernel
+def cancels_lanes(x, y):
+    lanes = ct.arange(8, dtype=ct.int32)
+    offsets = ct.bid(0) * 8 + lanes[:, None] - lanes[None, :]
+    ct.scatter(y, offsets, 1.0)  # unproved
+
+
+@ct.kernel
+def forgets_an_axis(x, y):
+    ct.store(y, (ct.bid(0),), ct.load(x, (ct.bid(0) + ct.bid(1),), (8,)))  # unproved

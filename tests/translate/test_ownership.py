@@ -1,0 +1,126 @@
+"""Kernels whose blocks write disjoint pieces become safe Rust, and the others say which line prevents it."""
+
+import itertools
+import random
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from tests.support.arrays import floats, ints
+from workbench.errors import Unsupported
+from workbench.translate.ownership import ranges
+from workbench.translate.ownership.polynomials import ZERO, Poly
+
+SOURCE = Path(__file__).with_name("kernels") / "owned_pieces.py"
+SAFE = {
+    "dealt_rows": (
+        "y: pieces of [ROWS, all]",
+        [(blocks, floats(18, 7), floats(18, 7), floats(18), floats(blocks, 7), 4, 8) for blocks in (2, 7)],
+    ),
+    "folded_heads": (
+        "flat: axis 0 split into runs of length",
+        [((2, 6), floats(2, 3, 7, 6), floats(2, 3, 7, 6), floats(48), 3, 8, 4)],
+    ),
+    "swapped_halves": ("launched as (length, grid[0] // length, 1)", [(10, floats(2, 3, 5, 8), 5, 4)]),
+    "columns_first": (
+        "edge: seen with the axes [[], [0]]",
+        [((3, 2), floats(7, 20), floats(7, 20), floats(7))],
+    ),
+    "flat_rows": ("y: axis 0 split into runs of pitch", [(3, floats(39), floats(39), 13, 11, 4)]),
+    "runs_of_rows": ("y: pieces of [RUN, all]", [(4, floats(8, 8), floats(8, 8), 7, 3)]),
+    "banded_tiles": ("walked in bands of BAND rows", [(5, floats(2, 18, 20), floats(2, 18, 20), 3)]),
+}
+
+
+@pytest.mark.parametrize("kernel", SAFE)
+def test_safe_port_matches_its_original(porting, kernel):
+    cut, launches = SAFE[kernel]
+    port = porting(f"owned_pieces:{kernel}", *launches)
+    draft = port.draft()
+    assert cut in draft.plan
+    assert port.assert_passes(draft).safe
+
+
+def test_unused_arrays_are_optional_and_an_input_may_be_its_output(porting):
+    port = porting("owned_pieces:scaled", (3, floats(20), floats(20), floats(20), floats(20), True, True))
+    (apart,) = port.launches
+    unused = {"weights": apart.args["y"], "kept": apart.args["y"], "WEIGHTED": False, "KEEPS": False}
+    port.launches += [
+        replace(apart, args={**apart.args, **more}) for more in (unused, {"x": apart.args["y"]})
+    ]
+    draft = port.draft()
+    assert "kept: Option<&'a mut impl ArrayMut<" in draft.rust
+    assert port.assert_passes(draft).safe
+    # Left out, `x` would be taken for `y`.
+    crossed = replace(apart, args={**apart.args, "x": apart.args["kept"]})
+    shifted = replace(apart, args={**apart.args, "x": replace(apart.args["y"], offset=1)})
+    plans = port.toolchain.build(draft.rust, [crossed, shifted]).plans
+    assert [plan.verdict for plan in plans] == ["unsupported"] * 2
+
+
+def test_the_launcher_checks_what_the_proof_relied_on(porting):
+    port = porting("owned_pieces:folded_heads", *SAFE["folded_heads"][1])
+    x, out, flat = floats(2, 3, 7, 6), floats(2, 3, 7, 6), floats(48)
+    refused = {
+        "out.shape[1] must be heads": ((2, 4), x, out, flat, 2, 8, 4),
+        "must fit in length": ((2, 6), x, out, floats(42), 3, 7, 4),
+        "cannot be cut": ((2, 6), x, floats(2, 3, 7, 6, strides=(126, 6, 18, 1)), flat, 3, 8, 4),
+        "would share": ((2, 6, 2), x, out, flat, 3, 8, 4),
+    }
+    plans = port.toolchain.build(port.draft().rust, [port.launch(*each) for each in refused.values()]).plans
+    for plan, reason in zip(plans, refused, strict=True):
+        assert plan.verdict == "unsupported"
+        assert reason in plan.message
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    ["through_indices", "adds_up", "reads_a_neighbour", "runs_backwards", "cancels_lanes", "forgets_an_axis"],
+)
+def test_without_a_proof_the_port_is_literal_and_names_the_line(porting, kernel):
+    more = [ints(8, data=tuple(range(8)))] if kernel == "through_indices" else []
+    # One block cannot race, but the port must also serve larger grids.
+    port = porting(f"owned_pieces:{kernel}", (1, floats(8), floats(64), *more))
+    lines = SOURCE.read_text().splitlines()
+    start = next(number for number, line in enumerate(lines) if line.startswith(f"def {kernel}("))
+    line = next(number for number in itertools.count(start) if lines[number].endswith("# unproved")) + 1
+    draft = port.draft()
+    assert "pub unsafe fn launch" in draft.rust
+    assert re.search(rf"could not be proved\n#\s+owned_pieces.py:{line}: ", draft.plan)
+    with pytest.raises(Unsupported, match="no safe form") as refusal:
+        port.draft('form = "safe"')
+    assert refusal.value.place.line == line
+
+
+def test_the_literal_form_can_be_chosen(porting):
+    draft = porting("owned_pieces:runs_of_rows", *SAFE["runs_of_rows"][1]).draft('form = "literal"')
+    assert "pub unsafe fn runs_of_rows" in draft.rust
+    assert 'form = "literal"' in draft.plan
+
+
+def test_bounds_hold_for_every_value_of_random_indices():
+    chooser = random.Random(0)
+    operations = [
+        (lambda a, b, n: a + b, lambda a, b, n: a + b),
+        (lambda a, b, n: a - b * n, lambda a, b, n: a - b * n),
+        (lambda a, b, n: ranges.quotient(a, Poly.of(n)), lambda a, b, n: a // n),
+        (lambda a, b, n: ranges.remainder(a, Poly.of(n)), lambda a, b, n: a % n),
+        (lambda a, b, n: ranges.extreme("min", a, b + n), lambda a, b, n: min(a, b + n)),
+        (lambda a, b, n: ranges.extreme("max", a, b - n), lambda a, b, n: max(a, b - n)),
+    ]
+    points, bounded = list(itertools.product(range(5), range(4))), 0
+    for _ in range(300):
+        atoms = [ranges.unknown(lows=[ZERO], highs=[Poly.of(last)]) for last in (4, 3)]
+        values = [(Poly.of(atom), [point[axis] for point in points]) for axis, atom in enumerate(atoms)]
+        for _ in range(4):
+            (symbolic, plain), n = chooser.choice(operations), chooser.randint(1, 4)
+            (a, xs), (b, ys) = chooser.choices(values, k=2)
+            values.append((symbolic(a, b, n), [plain(x, y, n) for x, y in zip(xs, ys, strict=True)]))
+        (poly, numbers), (fact, tests) = values[-1], chooser.choice(values)
+        kept = [number for number, test in zip(numbers, tests, strict=True) if test <= 2]
+        highs, lows = (side(poly, [Poly.of(2) - fact]) for side in (ranges.most, ranges.least))
+        assert all(low.number <= each <= high.number for each in kept for low in lows for high in highs)
+        bounded += bool(highs and lows)
+    assert bounded > 250
