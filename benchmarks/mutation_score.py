@@ -36,7 +36,7 @@ def main() -> None:
         kernel for file in parser.parse_args().files for kernel in json.loads(file.read_text())["kernels"]
     ]
     mutants = [{**mutant, "kernel": kernel["kernel"]} for kernel in kernels for mutant in kernel["mutants"]]
-    print("| Operator | Compiling | Same data flow | Caught | Survived | Line named | Caught but `same` |")
+    print("| Operator | Compiling | Shown equivalent | Caught | Survived | Line named | Caught but `same` |")
     print("|---|---|---|---|---|---|---|")
     for operator in sorted({mutant["operator"] for mutant in mutants}):
         print(row(operator, [mutant for mutant in mutants if mutant["operator"] == operator]))

@@ -24,7 +24,8 @@ def sides(request, tile_loader, toolchain):
     launch = LAUNCHES[request.param]
     facts = tile_loader.facts(KernelRef(launch.kernel, str(FOLDER)))
     launch = check_launch(facts, launch)
-    (port,) = toolchain.lower(toolchain.build(translate(facts, [launch]).rust, [launch]))
+    rust = translate(facts, [launch], 'form = "literal"').rust
+    (port,) = toolchain.lower(toolchain.build(rust, [launch]))
     return Prepared(launch, compiled(tile_loader, launch)), Prepared(launch, port)
 
 

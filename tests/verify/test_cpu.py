@@ -66,7 +66,7 @@ def test_inputs_must_come_back_unchanged_to_the_bit(check):
 
 
 HAZARDS = {
-    "leaves_array": "check_bounds=False",
+    "leaves_array": "index, check_bounds=False",
     "write_race": "ct.store(out, (0,), tile * 2)",
     "read_race": "ct.where(neighbour",
     "false_promise": "assume_divisible_by",

@@ -1,15 +1,17 @@
 """Chooses the pair of lines that a failure is shown at."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from workbench.errors import Place
+from workbench.rust_syntax import descendants, line_of, parse
 from workbench.verify.cases import Finding, Flow
 from workbench.verify.report import NOT_WRITTEN, IrDifference, Mismatch, Parting
 
 # With more differing lines than this the port is a rewrite, and its data flow says little about one fault.
 _FEW_LINES = 3
 NO_STORE = "the port has no store to this array"
+SKIPS_A_LOAD = "the port leaves out a load that the original makes"
 
 
 def place_blame(
@@ -26,9 +28,16 @@ def place_blame(
     elif cause := _cause(parting, flow, mismatch):
         line = line_with(f'"{entry}"', rust) if cause.kind == "grid" else cause.rust_line
         parting = Parting(cause.python_place, line, cause.message)
+    elif parting.note == SKIPS_A_LOAD:
+        # After a rewrite, only the values show that a loop runs too few rounds.
+        line = rust_line_of(parting.python_place, line_map, start)
+        parting = replace(parting, rust_line=_loop_around(line, rust) or line or parting.rust_line)
     # The line map gives the Python line of a Rust line exactly, which a search of values cannot.
     place = line_map.get(parting.rust_line or 0, parting.python_place)
-    line = parting.rust_line or rust_line_of(place, line_map, start)
+    line = parting.rust_line or _last_in_function(
+        store_lines if place == finding.python_place else (), rust, start
+    )
+    line = line or rust_line_of(place, line_map, start)
     if mismatch:
         mismatch = replace(mismatch, parting=Parting(place, line, parting.note))
     return replace(finding, mismatch=mismatch, python_place=place, rust_line=line)
@@ -52,6 +61,23 @@ def _cause(parting: Parting, flow: Flow, mismatch: Mismatch | None) -> IrDiffere
     if parting.rust_line and parting.rust_line in [each.rust_line for each in differences]:
         return None
     return min(differences, key=lambda each: each.python_place != parting.python_place, default=None)
+
+
+def _spans(rust: str, kinds: Collection[str]) -> list[range]:
+    """The lines of each such piece of syntax, outer ones first."""
+    nodes = (node for node in descendants(parse(rust)) if node.type in kinds)
+    return [range(line_of(node), node.end_point[0] + 2) for node in nodes]
+
+
+def _loop_around(line: int | None, rust: str) -> int | None:
+    loops = _spans(rust, ("for_expression", "while_expression"))
+    return max((loop.start for loop in loops if line in loop), default=None)
+
+
+def _last_in_function(lines: Collection[int], rust: str, start: int) -> int | None:
+    """A safe port may begin with lines that belong to a store at its end."""
+    function = next((span for span in _spans(rust, ("function_item",)) if start in span), ())
+    return max((line for line in lines if line in function), default=None)
 
 
 def rust_line_of(place: Place | None, line_map: Mapping[int, Place], start: int = 0) -> int | None:

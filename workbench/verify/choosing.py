@@ -16,6 +16,7 @@ from workbench.verify.derived import (
     filled_placeholders,
     larger_sizes,
     met_sentinels,
+    one_past_a_tile,
     other_flags,
     other_scalars,
     ragged_sizes,
@@ -77,7 +78,8 @@ def choose_launches(session: Session, passed: Sequence[Trial], given: Sequence[L
             trials += _with_shorter_inputs(session, start, both_ways=False)
     # One launch may promise that it needs no bounds checks, where the next has them.
     shortened = (_with_shorter_inputs(session, start, both_ways=True) for start in (base, *cheap))
-    trials += next(filter(None, shortened), [])
+    overhanging = (_sound(session, start, one_past_a_tile(facts, start.launch)) for start in (base, *cheap))
+    trials += next(filter(None, shortened), []) + next(filter(None, overhanging), [])
     distinct = {repr(trial.launch): trial for trial in trials if trial.report.derivation}
     return list(distinct.values())
 

@@ -81,15 +81,22 @@ def ragged_sizes(facts: KernelFacts, base: Launch) -> Iterator[Proposal]:
 
 def larger_sizes(facts: KernelFacts, base: Launch) -> Iterator[Proposal]:
     """Three times as large, or past the largest tile if that is more, so that loops go round again."""
-    tiles = [value for name, value in base.args.items() if type(value) is int and _is_tile_size(name, value)]
     for extent in _extents(base):
-        sizes = dict.fromkeys((extent + max([2 * extent, *tiles]), 3 * extent))
+        sizes = dict.fromkeys((extent + max([2 * extent, *_tile_sizes(base)]), 3 * extent))
         proposals = (
             each
             for new in sizes
             for each in _resizing(facts, base, extent, new, f"larger {new} for {extent}")
         )
         yield from itertools.islice(proposals, 1)
+
+
+def one_past_a_tile(facts: KernelFacts, base: Launch) -> Iterator[Proposal]:
+    """A last tile of one element, which a count of tiles that rounds up wrongly leaves out."""
+    size = max(_tile_sizes(base), default=0) + 1
+    for extent in _extents(base)[:1] if size > 2 else ():
+        if extent != size:
+            yield from _resizing(facts, base, extent, size, f"size {size} for {extent}")
 
 
 def smaller_size(facts: KernelFacts, base: Launch) -> Iterator[Proposal]:
@@ -179,6 +186,10 @@ def _resized(facts: KernelFacts, base: Launch, old: int, new: int) -> Iterator[L
         tiles = [value for name, value in integers.items() if name not in values and value > 1]
         launch = _with(resized, values)
         yield from (replace(launch, grid=grid) for grid in _grids(base, old, new, tiles))
+
+
+def _tile_sizes(launch: Launch) -> list[int]:
+    return [value for name, value in launch.args.items() if type(value) is int and _is_tile_size(name, value)]
 
 
 def _is_tile_size(name: str, value: int) -> bool:

@@ -12,7 +12,7 @@ from workbench.tileir.outcome import Traced
 from workbench.toolchain.results import RUST_FILE
 from workbench.verify.agreement import Disagreement
 from workbench.verify.biting import buffers_of
-from workbench.verify.blame import NO_STORE
+from workbench.verify.blame import NO_STORE, SKIPS_A_LOAD
 from workbench.verify.report import Parting
 from workbench.verify.sampling import Pair, Run
 
@@ -65,6 +65,8 @@ def _by_values(
     step, counterpart = port.first_stray(original, disagreement), original.first_stray(port, disagreement)
     if step is None:
         return None
+    if (skipped := original.first_load_beyond(port)) and not port.first_load_beyond(original):
+        return Parting(skipped.place, rust_line(step.place), SKIPS_A_LOAD)
     note = f"`{step.operation}` gives a value that the original never has"
     if step.elements is not None:
         deed = "moves other values" if original.accesses(step) else "reaches other elements"
@@ -85,6 +87,12 @@ class _Trace:
 
     def accesses(self, step: Traced) -> bool:
         return _access_print(step) in self._accesses
+
+    def first_load_beyond(self, other: "_Trace") -> Traced | None:
+        """The first load of elements that no load of the other side has, unless that trace was cut short."""
+        loads = (step for step in self.steps if step.operation.startswith("load") and step.elements)
+        has_ended = any(step.operation.startswith(("store", "atomic")) for step in other.steps)
+        return next((step for step in loads if not other.accesses(step)), None) if has_ended else None
 
     def first_stray(self, other: "_Trace", disagreement: Disagreement) -> Traced | None:
         """Walks back from the wrong store for as long as some operand is unknown to the other side."""
