@@ -85,3 +85,12 @@ def test_only_an_edit_within_the_kernel_s_module_is_lowered_again(toolchain, tmp
     moved, _ = lowered("// a remark\n" + VARIETY)
     assert f'"src/lib.rs":{line_of("LINE store") + 1}:' in toolchain.disassemble(moved)
     assert lowered(VARIETY.replace("LINE store", "LINE  store")) == (bytecode, 1)
+
+
+def test_a_lowerer_that_dies_fails_its_plans_and_is_replaced(toolchain, tmp_path):
+    fresh = Toolchain(results=tmp_path)
+    build = toolchain.build(VARIETY, [variety(ports.FLAT), variety(ports.CHECKED)])
+    unreadable = replace(build.plans[0], request={"module": 1})
+    problems = fresh.lower(replace(build, plans=(unreadable, build.plans[1])))
+    assert all("the tile compiler ended with" in problem.message for problem in problems)
+    assert all(isinstance(program, Program) for program in fresh.lower(build))
