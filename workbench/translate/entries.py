@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from workbench.errors import Place, Unsupported
 from workbench.kernels.facts import KernelFacts, Parameter
@@ -179,7 +179,9 @@ class Search:
         for role in self.roles:
             frame.env[role.name] = _parameter(b, frame, role, origins)
         for same in (each for each in variant.assumed if each.op == "in_place"):
-            frame.env[same.name] = frame.env[same.args[0].value]
+            output = frame.env[same.args[0].value]
+            assert isinstance(output, Array)
+            frame.env[same.name] = replace(output, is_alias=True)
         frame.assemble(self.facts.structure)
         statements.run(b, frame, frame.source.body)
         function.params = list(origins)

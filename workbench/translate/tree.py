@@ -96,6 +96,7 @@ class Access:
     array: str | None
     writes: bool
     order: str = "WEAK"
+    is_ordered: bool = True
 
 
 @dataclass(eq=False)
@@ -120,12 +121,15 @@ class If:
 
 @dataclass(eq=False)
 class For:
+    """`counter`, if there is one, counts the rounds from zero; statements of its own keep it."""
+
     place: Place
     index: Var
     start: Op
     stop: Op
     step: Op | None
     body: "Block"
+    counter: Var | None = None
 
 
 @dataclass(eq=False)
@@ -220,6 +224,14 @@ def functions_under(function: Function) -> Iterator[Function]:
         if helper := callee(op):
             yield from functions_under(helper)
     yield function
+
+
+def ops_under(block: Block) -> Iterator[Op]:
+    """Those of the helpers too."""
+    for op in ops_in(block):
+        yield op
+        if helper := callee(op):
+            yield from ops_under(helper.body)
 
 
 def accesses_in(block: Block) -> Iterator[Access]:

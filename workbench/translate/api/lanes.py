@@ -98,7 +98,13 @@ def _read(b: Builder, lanes: Lanes, padding_value: Value, latency: Value) -> Val
     how = access.how(b, check_bounds=lanes.is_masked, latency=latency)
     args = [addresses(), literal(0, dtype) if padding.shape else padding, how]
     loaded = access.perform(
-        b, Op("gather", args, Type(dtype, shape), {"access": Access(lanes.array.origin, False)})
+        b,
+        Op(
+            "gather",
+            args,
+            Type(dtype, shape),
+            {"access": Access(lanes.array.origin, False, is_ordered=not lanes.array.is_alias)},
+        ),
     )
     if not padding.shape or lanes.is_masked == NO:
         return loaded

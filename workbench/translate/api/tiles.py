@@ -109,7 +109,10 @@ def _transfer(
         result = _raw(b, array, view, position, value, access.fixed_hints(b, **hints), ordering, scope)
     else:
         how = access.how(b, padding=padding, **hints)
-        options = {"access": Access(array.origin, value is not None), "axes": axes}
+        options = {
+            "access": Access(array.origin, value is not None, is_ordered=not array.is_alias),
+            "axes": axes,
+        }
         if value is None:
             result = Op("load", [read(array.var), position, how], Type(element(b, array), sizes), options)
         else:

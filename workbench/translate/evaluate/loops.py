@@ -12,7 +12,7 @@ from workbench.translate.evaluate.jumps import GuardedFor
 from workbench.translate.evaluate.liveness import assigned
 from workbench.translate.operands import cast, conform, dtype_of, in_kernel, is_float, operand, tile
 from workbench.translate.symbols import BOOL, I32, I64, ONE, known
-from workbench.translate.tree import Block, For, Op, Type, Var, While, read
+from workbench.translate.tree import Block, For, Op, Type, Var, While, ops_under, read
 from workbench.translate.values import (
     Array,
     Const,
@@ -117,6 +117,7 @@ def for_range(b: Builder, frame: Frame, node: ast.For, span: Span, run_body: Cal
         b.differs("cutile's `for` has 32-bit bounds and no early exit, so this loop is a `while`")
         _counted_while(b, frame, node, Var(name, Type(dtype)), [first, end, stride], run_body)
         return
+    last = end
     is_hidden = _may_fold_to_nothing(b, start, stop)
     if is_hidden:
         end = Op("loop_end", [end], end.type)
@@ -127,6 +128,11 @@ def for_range(b: Builder, frame: Frame, node: ast.For, span: Span, run_body: Cal
         b.inside_fixed_loop |= isinstance(start, Const) and isinstance(stop, Const) and not is_hidden
         run_body(read(loop.index))
         carried.close()
+    if any(op.name in ("extract", "insert") for op in ops_under(loop.body)):
+        b.differs(
+            "cutile's bounds on this loop's index would keep it from unrolling, so both ends are hidden"
+        )
+        loop.start, loop.stop = (Op("loop_end", [bound], bound.type) for bound in (first, last))
     b.block.append(loop)
 
 

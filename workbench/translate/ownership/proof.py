@@ -99,7 +99,8 @@ class _NoCut(Exception):
 def _make_operation_safe(op: Op, site: Site, written: Collection[str]) -> None:
     if op.name in ("load", "store", "gather", "scatter"):
         op.options["safe"] = "own" if op.options["access"].array in written else "checked"
-        op.args[-1].args[1] = literal(True, BOOL)
+        if op.name != "gather":
+            op.args[-1].args[1] = literal(True, BOOL)
     elif op.name == "masked":
         op.options["safe"] = "own" if op.args[0].args[0].dtype.name in written else "checked"
     elif op.name == "assume" and op.type != Type(I32):

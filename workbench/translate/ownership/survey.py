@@ -79,7 +79,7 @@ class Site:
 
 @dataclass(frozen=True, eq=False)
 class Loop:
-    """`counter` counts its rounds from zero. Unless it is the index, only a rewritten loop sets it."""
+    """`counter` counts its rounds from zero. Unless it is the index, the rewriting must set it."""
 
     statement: For
     scope: Scope

@@ -2,7 +2,7 @@
 
 #[cutile::module]
 pub mod access {
-    /// Start from a constant below and chain, as in `PAD_ZERO.latency::<2>().allow_tma(false)`.
+    /// Start from a constant below and chain, with `latency` last: `PAD_ZERO.allow_tma(false).latency::<2>()`.
     #[derive(Clone, Copy)]
     pub struct Access<const LATENCY: i32> {
         pub padding: i32,

@@ -3,11 +3,11 @@
 // # Why no index leaves an array
 // - A gather keeps only the lanes whose indices, compared as unsigned, are below the extents. Its addresses
 //   are computed in 64 bits from the array's own strides.
-// - A tile's index is limited, as unsigned, to the first tile past the end, so no coordinate is negative, and
-//   `finish` refuses extents at which one could overflow. The pinned assembler masks that tile like any other,
-//   which cutile's own `load_tile` also relies on.
+// - A tile's index is limited, as unsigned, to the last one whose coordinates fit an `i32`. `finish` refuses
+//   extents that reach that tile. The pinned assembler masks a tile past the end like any other, which cutile's
+//   own `load_tile` also relies on. The limit is a constant, so that it vanishes from most loops.
 // - It does not mask a tile of one element, so that one is tested first.
-// - `check_bounds(false)` is not heeded.
+// - `check_bounds(false)` only leaves the padding of a gather undetermined.
 //
 // A tensor whose type names a piece is being written by other blocks. These reads do not compile for it.
 
@@ -19,6 +19,9 @@ pub mod checked {
     use crate::tiles::*;
     use crate::views::*;
     use cutile::core::*;
+
+    /// `i32::MAX`, which the tile compiler does not know by that name.
+    pub(crate) const LARGEST: i32 = 2147483647;
 
     /// `ct.load`
     #[cuda_tile::variadic_op(N = 6)]
@@ -71,12 +74,30 @@ pub mod checked {
         if in_output {
             an_output_is_read_with_gather_own()
         }
-        let shape: Shape<S> = Shape::<S> { dims: &[] };
-        let fill: Tile<E, S> = splat(padding, shape);
         let token: Token = new_token_unordered();
-        let loaded: (Tile<E, S>, Token) =
-            load_ptr_tko(pointers, ordering::Weak, None, Some(mask), Some(fill), Some(token), Latency::<L>);
+        let loaded: (Tile<E, S>, Token) = read_lanes(pointers, mask, padding, how, token);
         loaded.0
+    }
+
+    #[cuda_tile::variadic_op(N = 6)]
+    fn read_lanes<E: ElementType, const S: [i32; N], const L: i32>(
+        pointers: PointerTile<*mut E, S>,
+        mask: Tile<bool, S>,
+        padding: E,
+        how: Access<L>,
+        after: Token,
+    ) -> (Tile<E, S>, Token) {
+        if how.checked {
+            let shape: Shape<S> = Shape::<S> { dims: &[] };
+            let fill: Tile<E, S> = splat(padding, shape);
+            let loaded: (Tile<E, S>, Token) =
+                load_ptr_tko(pointers, ordering::Weak, None, Some(mask), Some(fill), Some(after), Latency::<L>);
+            loaded
+        } else {
+            let loaded: (Tile<E, S>, Token) =
+                load_ptr_tko(pointers, ordering::Weak, None, Some(mask), None, Some(after), Latency::<L>);
+            loaded
+        }
     }
 
     /// Those of the lanes that are inside the array and in `mask`.
@@ -134,8 +155,8 @@ pub mod checked {
     ) -> (Tile<E, S>, Token) {
         let rank: i32 = shape.rank();
         let masking: Access<L> = Access::<L> { padding: how.padding, tma: how.tma, checked: true };
-        let counts: [i32; N] = get_index_space_shape(view);
         if is_one_element(shape, rank - 1) {
+            let counts: [i32; N] = get_index_space_shape(view);
             let mut tile: Tile<E, S> = splat(int_literal::<E>(0i64), shape);
             let mut done: Token = after;
             if is_inside(shape, index, counts, rank - 1) {
@@ -145,7 +166,7 @@ pub mod checked {
             }
             (tile, done)
         } else {
-            read_view(view, at_most(shape, index, counts), shape, masking, after)
+            read_view(view, without_overflow(shape, index), shape, masking, after)
         }
     }
 
@@ -162,15 +183,15 @@ pub mod checked {
         let rank: i32 = shape.rank();
         let masking: Access<L> = Access::<L> { padding: how.padding, tma: how.tma, checked: true };
         let view: Partition<E, S> = make_partition_view(array, shape, padding::None, order, after);
-        let counts: [i32; N] = get_index_space_shape(&view);
         if is_one_element(shape, rank - 1) {
+            let counts: [i32; N] = get_index_space_shape(&view);
             let mut done: Token = after;
             if is_inside(shape, index, counts, rank - 1) {
                 done = write_view(&view, index, tile, masking, after);
             }
             done
         } else {
-            write_view(&view, at_most(shape, index, counts), tile, masking, after)
+            write_view(&view, without_overflow(shape, index), tile, masking, after)
         }
     }
 
@@ -196,27 +217,27 @@ pub mod checked {
     }
 
     #[cuda_tile::variadic_op(N = 6)]
-    fn at_most<const S: [i32; N]>(shape: Shape<S>, i: [i32; N], n: [i32; N]) -> [i32; N] {
+    fn without_overflow<const S: [i32; N]>(shape: Shape<S>, i: [i32; N]) -> [i32; N] {
         let rank: i32 = shape.rank();
-        let a: i32 = unsigned_min(i[0], n[0]);
+        let a: i32 = unsigned_min(i[0], LARGEST / S[0]);
         if rank == 1 {
             [a]
         } else {
-            let b: i32 = unsigned_min(i[1], n[1]);
+            let b: i32 = unsigned_min(i[1], LARGEST / S[1]);
             if rank == 2 {
                 [a, b]
             } else {
-                let c: i32 = unsigned_min(i[2], n[2]);
+                let c: i32 = unsigned_min(i[2], LARGEST / S[2]);
                 if rank == 3 {
                     [a, b, c]
                 } else {
-                    let d: i32 = unsigned_min(i[3], n[3]);
+                    let d: i32 = unsigned_min(i[3], LARGEST / S[3]);
                     if rank == 4 {
                         [a, b, c, d]
                     } else if rank == 5 {
-                        [a, b, c, d, unsigned_min(i[4], n[4])]
+                        [a, b, c, d, unsigned_min(i[4], LARGEST / S[4])]
                     } else {
-                        [a, b, c, d, unsigned_min(i[4], n[4]), unsigned_min(i[5], n[5])]
+                        [a, b, c, d, unsigned_min(i[4], LARGEST / S[4]), unsigned_min(i[5], LARGEST / S[5])]
                     }
                 }
             }
@@ -224,7 +245,7 @@ pub mod checked {
     }
 
     #[cuda_tile::op(name = "cuda_tile.mini", since = "V13_2", params = ["a", "b"], named_attributes = ["signedness=unsigned"])]
-    fn unsigned_min(a: i32, b: i32) -> i32 {
+    pub(crate) fn unsigned_min(a: i32, b: i32) -> i32 {
         unreachable!()
     }
 }

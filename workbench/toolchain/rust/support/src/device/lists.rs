@@ -187,11 +187,13 @@ pub mod lists {
         let base: PointerTile<*mut E, { [] }> = list_address::<E>(list, item, aligned, offset);
         let shape: Shape<{ [-1, -1] }> = Shape::<{ [-1, -1] }> { dims: &extents };
         if aligned {
-            let strides: Array<{ [-1, 1] }> = Array::<{ [-1, 1] }> { dims: &[multiple_of_8(list_size(list, item, 3i32))] };
+            let strides: Array<{ [-1, 1] }> =
+                Array::<{ [-1, 1] }> { dims: &[multiple_of_8(list_size(list, item, 3i32))] };
             let array: Tensor<E, { [-1, -1] }> = make_tensor_view(base, shape, strides, token);
             array
         } else {
-            let strides: Array<{ [-1, -1] }> = Array::<{ [-1, -1] }> { dims: &[list_size(list, item, 3i32), list_size(list, item, 4i32)] };
+            let strides: Array<{ [-1, -1] }> =
+                Array::<{ [-1, -1] }> { dims: &[list_size(list, item, 3i32), list_size(list, item, 4i32)] };
             let array: Tensor<E, { [-1, -1] }> = make_tensor_view(base, shape, strides, token);
             array
         }
@@ -209,11 +211,15 @@ pub mod lists {
         let base: PointerTile<*mut E, { [] }> = list_address::<E>(list, item, aligned, offset);
         let shape: Shape<{ [-1, -1, -1] }> = Shape::<{ [-1, -1, -1] }> { dims: &extents };
         if aligned {
-            let strides: Array<{ [-1, -1, 1] }> = Array::<{ [-1, -1, 1] }> { dims: &[multiple_of_8(list_size(list, item, 4i32)), multiple_of_8(list_size(list, item, 5i32))] };
+            let strides: Array<{ [-1, -1, 1] }> = Array::<{ [-1, -1, 1] }> {
+                dims: &[multiple_of_8(list_size(list, item, 4i32)), multiple_of_8(list_size(list, item, 5i32))],
+            };
             let array: Tensor<E, { [-1, -1, -1] }> = make_tensor_view(base, shape, strides, token);
             array
         } else {
-            let strides: Array<{ [-1, -1, -1] }> = Array::<{ [-1, -1, -1] }> { dims: &[list_size(list, item, 4i32), list_size(list, item, 5i32), list_size(list, item, 6i32)] };
+            let strides: Array<{ [-1, -1, -1] }> = Array::<{ [-1, -1, -1] }> {
+                dims: &[list_size(list, item, 4i32), list_size(list, item, 5i32), list_size(list, item, 6i32)],
+            };
             let array: Tensor<E, { [-1, -1, -1] }> = make_tensor_view(base, shape, strides, token);
             array
         }
@@ -231,11 +237,24 @@ pub mod lists {
         let base: PointerTile<*mut E, { [] }> = list_address::<E>(list, item, aligned, offset);
         let shape: Shape<{ [-1, -1, -1, -1] }> = Shape::<{ [-1, -1, -1, -1] }> { dims: &extents };
         if aligned {
-            let strides: Array<{ [-1, -1, -1, 1] }> = Array::<{ [-1, -1, -1, 1] }> { dims: &[multiple_of_8(list_size(list, item, 5i32)), multiple_of_8(list_size(list, item, 6i32)), multiple_of_8(list_size(list, item, 7i32))] };
+            let strides: Array<{ [-1, -1, -1, 1] }> = Array::<{ [-1, -1, -1, 1] }> {
+                dims: &[
+                    multiple_of_8(list_size(list, item, 5i32)),
+                    multiple_of_8(list_size(list, item, 6i32)),
+                    multiple_of_8(list_size(list, item, 7i32)),
+                ],
+            };
             let array: Tensor<E, { [-1, -1, -1, -1] }> = make_tensor_view(base, shape, strides, token);
             array
         } else {
-            let strides: Array<{ [-1, -1, -1, -1] }> = Array::<{ [-1, -1, -1, -1] }> { dims: &[list_size(list, item, 5i32), list_size(list, item, 6i32), list_size(list, item, 7i32), list_size(list, item, 8i32)] };
+            let strides: Array<{ [-1, -1, -1, -1] }> = Array::<{ [-1, -1, -1, -1] }> {
+                dims: &[
+                    list_size(list, item, 5i32),
+                    list_size(list, item, 6i32),
+                    list_size(list, item, 7i32),
+                    list_size(list, item, 8i32),
+                ],
+            };
             let array: Tensor<E, { [-1, -1, -1, -1] }> = make_tensor_view(base, shape, strides, token);
             array
         }

@@ -7,8 +7,8 @@
 // # Why no index leaves the block's pieces
 // - The launcher has checked that the output's elements are distinct, and that the grid is 1 along each whole
 //   axis and each axis that the tensor lacks. So two blocks differ in `program_id` along an axis that is dealt.
-// - `piece_in_turn` computes in 64 bits, so any turn gives one of this block's pieces or one past the end.
-//   `finish` refuses extents at which that one's coordinates could overflow.
+// - A piece's number is limited as unsigned before it can wrap, so any turn gives one of this block's
+//   pieces or one past the end. `finish` refuses extents that reach the limit.
 // - A lane is kept only if its index, compared as unsigned, is inside the piece, and its place inside the array.
 // - Where tiles fill a piece exactly, an index picks one of them. Otherwise the access goes through a view that
 //   ends where the piece does. Either is limited to its view as `checked.rs` describes.
@@ -106,7 +106,34 @@ pub mod owned {
         }
     }
 
-    /// `ct.load` from an output, once `after` is done. The index is as for [`store_own`].
+    /// `ct.load` from an output, where it has no earlier access to wait for. The index is as for [`store_own`].
+    #[cuda_tile::variadic_op(N = 3)]
+    pub fn load_own<E: ElementType, const A: [i32; N], const S: [i32; N], const L: i32>(
+        output: &mut Tensor<E, A>,
+        index: [i32; N],
+        shape: Shape<S>,
+        how: Access<L>,
+    ) -> Tile<E, S> {
+        let token: Token = get_tensor_token(output);
+        let loaded: (Tile<E, S>, Token) = load_own_after(output, index, shape, how, token);
+        loaded.0
+    }
+
+    /// [`load_own`] with an `order`.
+    #[cuda_tile::variadic_op(N = 3)]
+    pub fn load_own_permuted<E: ElementType, const A: [i32; N], const S: [i32; N], const O: [i32; N], const L: i32>(
+        output: &mut Tensor<E, A>,
+        index: [i32; N],
+        shape: Shape<S>,
+        order: Array<O>,
+        how: Access<L>,
+    ) -> Tile<E, S> {
+        let token: Token = get_tensor_token(output);
+        let loaded: (Tile<E, S>, Token) = load_own_permuted_after(output, index, shape, order, how, token);
+        loaded.0
+    }
+
+    /// [`load_own`], once `after` is done. Also gives the token of this load.
     #[cuda_tile::variadic_op(N = 3)]
     pub fn load_own_after<E: ElementType, const A: [i32; N], const S: [i32; N], const L: i32>(
         output: &mut Tensor<E, A>,
@@ -188,13 +215,13 @@ pub mod owned {
         order: Array<O>,
     ) -> [i32; N] {
         let rank: i32 = shape.rank();
-        let a: i32 = tile_in_piece(A[O[0]], S[0], i[0]);
+        let a: i32 = tile_in_piece(output, O[0], S[0], i[0]);
         if rank == 1 {
             [a]
         } else if rank == 2 {
-            [a, tile_in_piece(A[O[1]], S[1], i[1])]
+            [a, tile_in_piece(output, O[1], S[1], i[1])]
         } else {
-            [a, tile_in_piece(A[O[1]], S[1], i[1]), tile_in_piece(A[O[2]], S[2], i[2])]
+            [a, tile_in_piece(output, O[1], S[1], i[1]), tile_in_piece(output, O[2], S[2], i[2])]
         }
     }
 
@@ -219,12 +246,26 @@ pub mod owned {
         }
     }
 
-    fn tile_in_piece(piece: i32, size: i32, index: i32) -> i32 {
-        if piece == -1 {
+    /// For a piece past the end, it is past the end of the view that `span` gives in its place.
+    #[cuda_tile::variadic_op(N = 3)]
+    fn tile_in_piece<E: ElementType, const A: [i32; N]>(
+        output: &Tensor<E, A>,
+        axis: i32,
+        size: i32,
+        index: i32,
+    ) -> i32 {
+        if A[axis] == -1 {
             index
         } else {
-            unsigned_rem(index, (piece + size - 1) / size)
+            let tiles: i32 = (A[axis] + size - 1) / size;
+            let start: i32 = piece_in_turn(output, axis, index / tiles) * A[axis];
+            unsigned_rem(index, tiles) + (1 - is_below(start, extent_of(output, axis))) * tiles
         }
+    }
+
+    /// 1 or 0, for numbers that are not negative.
+    fn is_below(a: i32, b: i32) -> i32 {
+        min(max(b - a, 0i32), 1i32)
     }
 
     /// The piece that holds the tile with this index, as a tensor of its own.
@@ -250,7 +291,8 @@ pub mod owned {
         }
     }
 
-    /// Along one axis, that piece's offset in elements and its extent.
+    /// Along one axis, that piece's offset in elements and its extent. TMA faults on an empty view, so the
+    /// first piece stands for one that is past the end.
     #[cuda_tile::variadic_op(N = 3)]
     fn span<E: ElementType, const A: [i32; N], const S: [i32; N], const O: [i32; N]>(
         output: &Tensor<E, A>,
@@ -272,7 +314,8 @@ pub mod owned {
                 1i32
             };
             let turn: i32 = index[at] / ((A[axis] + S[at] - 1) / S[at]);
-            let start: i32 = min(piece_in_turn(output, axis, turn) * A[axis], extent);
+            let wanted: i32 = piece_in_turn(output, axis, turn) * A[axis];
+            let start: i32 = wanted * is_below(wanted, extent);
             (long(start) * long(stride(output, axis)), min(extent - start, A[axis]))
         }
     }
@@ -296,19 +339,35 @@ pub mod owned {
     /// The number of the piece that this block gets in `turn`, or of one that lies past the end.
     #[cuda_tile::variadic_op(N = 3)]
     fn piece_in_turn<E: ElementType, const A: [i32; N]>(output: &Tensor<E, A>, axis: i32, turn: i32) -> i32 {
-        dealt_in_turn(axis, turn, extent_of(output, axis) / A[axis] + 1)
+        dealt_in_turn(axis, turn, LARGEST / A[axis])
     }
 
     /// `program_id + turn * num_programs` where that is from 0 to `limit`, and otherwise `limit`.
+    /// It keeps to 32 bits: with wider arithmetic in a loop, the assembler unrolls that far too often.
     fn dealt_in_turn(axis: i32, turn: i32, limit: i32) -> i32 {
-        let dealt: i64 = long(program_id(axis)) + long(turn) * long(num_programs(axis));
-        short(unsigned_long_min(dealt, long(limit)))
+        let first: i32 = program_id(axis);
+        let blocks: i32 = num_programs(axis);
+        // With this many turns the sum is past the limit, and still below 2^32.
+        let enough: i32 = (limit - min(first, limit)) / blocks + 1;
+        unsigned_min(first + unsigned_min(turn, enough) * blocks, limit)
     }
 
     #[cuda_tile::variadic_op(N = 3)]
     fn extent_of<E: ElementType, const A: [i32; N]>(output: &Tensor<E, A>, axis: i32) -> i32 {
         let extents: Shape<A> = get_tensor_shape_meta(output);
         extents[axis]
+    }
+
+    /// `ct.gather` from an output, where it has no earlier access to wait for.
+    #[cuda_tile::variadic_op(N = 6)]
+    pub fn gather_own<E: ElementType, const S: [i32; N], const L: i32>(
+        lanes: OwnLanes<E, S>,
+        padding: E,
+        how: Access<L>,
+    ) -> Tile<E, S> {
+        let token: Token = new_token_unordered();
+        let loaded: (Tile<E, S>, Token) = gather_own_after(lanes, padding, how, token);
+        loaded.0
     }
 
     /// `ct.gather` from an output, once `after` is done. Also gives the token of this load.
@@ -320,11 +379,7 @@ pub mod owned {
         after: Token,
     ) -> (Tile<E, S>, Token) {
         let OwnLanes { pointers, mask } = lanes;
-        let shape: Shape<S> = Shape::<S> { dims: &[] };
-        let fill: Tile<E, S> = splat(padding, shape);
-        let loaded: (Tile<E, S>, Token) =
-            load_ptr_tko(pointers, ordering::Weak, None, Some(mask), Some(fill), Some(after), Latency::<L>);
-        loaded
+        read_lanes(pointers, mask, padding, how, after)
     }
 
     /// `ct.scatter`, where it has no earlier access to wait for.
@@ -497,16 +552,6 @@ pub mod owned {
 
     #[cuda_tile::op(name = "cuda_tile.exti", since = "V13_2", params = ["x"], named_attributes = ["signedness=signed"])]
     fn long(x: i32) -> i64 {
-        unreachable!()
-    }
-
-    #[cuda_tile::op(name = "cuda_tile.trunci", since = "V13_2", params = ["x"], named_attributes = ["overflow=none"])]
-    fn short(x: i64) -> i32 {
-        unreachable!()
-    }
-
-    #[cuda_tile::op(name = "cuda_tile.mini", since = "V13_2", params = ["a", "b"], named_attributes = ["signedness=unsigned"])]
-    fn unsigned_long_min(a: i64, b: i64) -> i64 {
         unreachable!()
     }
 
