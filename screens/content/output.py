@@ -1,7 +1,9 @@
 """The output pane: what the tools say as they run, and the verdict once it is in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from screens.content.bars import gauge
@@ -48,7 +50,7 @@ def _checks(states: "dict[str, str]") -> list[Piece]:
 
 
 def _report(status: "KernelStatus") -> list[Row]:
-    from workbench.verify.render import launch_line, short_place  # not needed for the first paint
+    from workbench.verify.render import launch_line  # not needed for the first paint
 
     report = status.report
     state = STATES[report.verdict]
@@ -77,10 +79,7 @@ def _report(status: "KernelStatus") -> list[Row]:
         rows += paragraph(difference.message, "dim", 4, _jump(difference.rust_line, difference.python_place))
     for label, places in (("not ported", report.not_ported), ("reached by no launch", report.not_run)):
         if places:
-            lines = ", ".join(
-                short_place(places[0]) if not index else str(place.line) for index, place in enumerate(places)
-            )
-            rows.append(row((f"  {label}: ", "warn"), lines, target=Jump(None, places[0])))
+            rows.append(row((f"  {label}: ", "warn"), _ranges(places), target=Jump(None, places[0])))
     if timing := report.timing:
         rows.append(
             row(
@@ -88,6 +87,20 @@ def _report(status: "KernelStatus") -> list[Row]:
             )
         )
     return rows
+
+
+def _ranges(places: Sequence[Place]) -> str:
+    """Such as `a.py:3-5, 9; b.py:2`."""
+    files: dict[str, list[list[int]]] = {}
+    for place in sorted(places):
+        runs = files.setdefault(PurePath(place.file).name, [])
+        if runs and place.line == runs[-1][-1] + 1:
+            runs[-1][1:] = [place.line]
+        else:
+            runs.append([place.line])
+    return "; ".join(
+        f"{file}:{', '.join('-'.join(map(str, run)) for run in runs)}" for file, runs in files.items()
+    )
 
 
 def _place_named(status: "KernelStatus") -> Jump | None:

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
+from screens.content.output import output_rows
 from screens.content.timings import timing_rows
 from screens.engine import Engine
 from screens.rows import plain, wrap
@@ -131,6 +132,12 @@ async def test_a_damaged_bookmark_is_dropped_and_the_mouse_moves_and_scrolls(tmp
         assert "analyse  passed" in user.screen
         user.main.plan.on_mouse_scroll_down()
         await user.until(lambda: "analyse  passed" not in user.screen)
+
+
+def test_lines_that_no_launch_reached_are_given_as_ranges_by_file(tmp_path):
+    places = tuple(Place(*each) for each in [("a.py", 3), ("a.py", 4), ("a.py", 5), ("a.py", 9), ("b.py", 2)])
+    shown = card(tmp_path, "a:b", replace(PASSED, not_run=places))
+    assert "  reached by no launch: a.py:3-5, 9; b.py:2" in [each.text for each in output_rows(shown)]
 
 
 def test_each_forms_last_speed_is_shown_to_scale_with_what_the_safe_one_costs(tmp_path):

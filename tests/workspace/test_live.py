@@ -99,6 +99,21 @@ def test_background_tasks_make_way_for_an_urgent_one_and_run_again_after_it():
     assert order == ["stopped", "urgent", "again"] and spared.is_set()
 
 
+def test_a_hurried_task_takes_the_lane_and_the_one_that_had_it_runs_again():
+    scheduler, order, started = Scheduler(1), [], threading.Event()
+
+    def long(stop):
+        started.set()
+        order.append("again" if order else stop.wait() and "stopped")
+
+    scheduler.later("long", long)
+    scheduler.later("looked at", lambda stop: order.append("looked at"))
+    started.wait()
+    scheduler.hurry("looked at", spare=lambda key: False)
+    wait_until(lambda: scheduler.idle)
+    assert order == ["stopped", "looked at", "again"]
+
+
 def test_output_is_bounded_in_memory_and_whole_on_disk(tmp_path):
     activity = Activity(tmp_path / "log")
     for number in range(3 * KEPT_LINES):

@@ -33,6 +33,7 @@ Work = Callable[[Workspace, str, Job], str]
 
 _LANES = 2
 _SECONDS_TO_STOP = 3.0
+_SECONDS_OF_A_GLANCE = 0.7
 
 
 class Live:
@@ -90,12 +91,16 @@ class Live:
         """This kernel and those after it are checked first."""
         self.focused = kernel
         self._checks.prefer(self.from_focus())
+        timer = threading.Timer(_SECONDS_OF_A_GLANCE, self._hurry, [kernel])
+        timer.daemon = True
+        timer.start()
 
     def check(self, kernel: str, run: Run = ON_SAVE) -> None:
         """Drops any check of this kernel that is under way. The one in focus waits for nothing."""
         self.board.cards[kernel].queued = True
         with contextlib.suppress(TileportError):  # the check meets the same fault, and reports it
             self.publish(self.workspace.status(kernel))
+        self.board.touch(kernel)
         task = partial(self._check, kernel, run)
         if kernel == self.focused:
             self._at_once(kernel, task)
@@ -121,8 +126,17 @@ class Live:
 
     def _at_once(self, kernel: str, task: Task) -> None:
         self._checks.now(kernel, task)
-        # What the other checks had finished is cached. A model's reply is paid for, so that one goes on.
-        self._checks.make_way(spare=lambda other: self.board.cards[other].exchange is not None)
+        self._checks.make_way(self._is_paid_for)
+
+    def _hurry(self, kernel: str) -> None:
+        """Somebody who stays on a kernel waits for its draft and verdict, but not for its large launches."""
+        status = card.status if (card := self.board.cards.get(kernel)) else None
+        if kernel == self.focused and status and not status.report.quick:
+            self._checks.hurry(kernel, self._is_paid_for)
+
+    def _is_paid_for(self, kernel: str) -> bool:
+        """What a stopped check had finished is cached, but a model's reply would be lost."""
+        return self.board.cards[kernel].exchange is not None
 
     def _list(self, intake: Intake, pinned: str) -> None:
         workspace, board = self.workspace, self.board
@@ -172,6 +186,7 @@ class Live:
         store.on_hand_edit = partial(self.check, kernel)
         if not self._checks.has(kernel):
             card.queued = status is None or status.finding is None
+            self.board.touch(kernel)
             self._checks.later(kernel, partial(self._check, kernel, ON_SAVE))
 
     def _draft_early(self, kernel: str) -> None:

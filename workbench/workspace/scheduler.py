@@ -51,6 +51,13 @@ class Scheduler:
                     running.stop.set()
                     self._waiting = {key: running.task} | self._waiting
 
+    def hurry(self, key: str, spare: Callable[[str], bool]) -> None:
+        """Frees a lane for this key, if it is waiting for one."""
+        with self._lock:
+            if key in self._waiting and key not in self._running:
+                self.make_way(spare)
+                self.prefer([key])
+
     def later(self, key: str, task: Task) -> None:
         with self._lock:
             self._waiting[key] = task
