@@ -94,6 +94,12 @@ def test_without_a_proof_the_port_is_literal_and_names_the_line(porting, kernel)
     assert refusal.value.place.line == line
 
 
+def test_a_safe_form_that_is_known_to_be_slower_is_taken_only_on_request(porting):
+    port = porting("owned_pieces:tuned_gather", (2, floats(16), floats(16)))
+    assert "the safe form is slower" in port.draft().plan
+    assert "unsafe" not in port.draft('form = "safe"').rust
+
+
 def test_the_literal_form_can_be_chosen(porting):
     draft = porting("owned_pieces:runs_of_rows", *SAFE["runs_of_rows"][1]).draft('form = "literal"')
     assert "pub unsafe fn runs_of_rows" in draft.rust

@@ -28,6 +28,7 @@ class Port:
     optional: frozenset[str] = frozenset()
     in_place: dict[str, str] = field(default_factory=dict)
     obstacle: Unproved | None = None
+    has_safe_form: bool = False
 
 
 def choose_form(
@@ -38,12 +39,15 @@ def choose_form(
     if form == "literal":
         return Port(literal)
     try:
-        return _safe_port(roles, entries_of(literal), decide)
+        safe = _safe_port(roles, entries_of(literal), decide)
     except Unproved as obstacle:
         if form == "safe":
             next_step = 'Take the literal form, with `--form literal` or `form = "literal"` in the plan.'
             raise Unsupported(f"there is no safe form: {obstacle.cause}", next_step, obstacle.place) from None
         return Port(literal, obstacle=obstacle)
+    costs = [entry.ownership.cost for entry in entries_of(safe.decision) if entry.ownership]
+    cost = next(filter(None, costs), None)
+    return Port(literal, obstacle=cost, has_safe_form=True) if cost and form == "auto" else safe
 
 
 def _safe_port(

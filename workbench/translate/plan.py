@@ -91,9 +91,10 @@ def _section(title: str, rows: list[str]) -> list[str]:
 def _form(port: Port, entries: list[Entry]) -> list[str]:
     if obstacle := port.obstacle:
         where = f"{_lines([obstacle.place])}: " if obstacle.place else ""
-        return ["literal, an unsafe fn, since the safe form could not be proved", where + obstacle.cause]
+        why = 'is slower; form = "safe" takes it' if port.has_safe_form else "could not be proved"
+        return [f"literal, an unsafe fn, since the safe form {why}", where + obstacle.cause]
     if not port.is_safe:
-        return ["literal, an unsafe fn, as chosen"]
+        return ["literal, an unsafe fn, as the key `form` says"]
     lines = ["safe: each block writes only its own pieces"]
     for ownership in filter(None, (entry.ownership for entry in entries)):
         lines += [f"{name}: {_cut(output)}" for name, output in ownership.outputs.items()]

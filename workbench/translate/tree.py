@@ -121,15 +121,12 @@ class If:
 
 @dataclass(eq=False)
 class For:
-    """`counter`, if there is one, counts the rounds from zero; statements of its own keep it."""
-
     place: Place
     index: Var
     start: Op
     stop: Op
     step: Op | None
     body: "Block"
-    counter: Var | None = None
 
 
 @dataclass(eq=False)

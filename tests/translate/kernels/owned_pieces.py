@@ -117,3 +117,9 @@ def cancels_lanes(x, y):
 @ct.kernel
 def forgets_an_axis(x, y):
     ct.store(y, (ct.bid(0),), ct.load(x, (ct.bid(0) + ct.bid(1),), (8,)))  # unproved
+
+
+@ct.kernel
+def tuned_gather(x, y):
+    offsets = ct.bid(0) * 8 + ct.arange(8, dtype=ct.int32)
+    ct.scatter(y, offsets, ct.gather(x, offsets, check_bounds=False, latency=1))

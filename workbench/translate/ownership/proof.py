@@ -13,7 +13,7 @@ from workbench.translate.ownership.survey import Site, Survey, measure, survey
 from workbench.translate.ownership.swizzles import find_walk, require_walk
 from workbench.translate.ownership.uses import Conditions, Use, use_of
 from workbench.translate.passes.dead_code import remove_dead_code
-from workbench.translate.symbols import BOOL, I32, TRUE, Sym, all_of, any_of, known, product
+from workbench.translate.symbols import BOOL, I32, TRUE, ZERO, Sym, all_of, any_of, known, product
 from workbench.translate.tree import Function, Op, Type, Var, functions_under, is_unsafe, ops_in
 
 WHOLE = known(-1)
@@ -40,22 +40,31 @@ class Output:
 
 @dataclass
 class Ownership:
-    """`grid` is launched in place of the caller's. `measures` are parameters that the launcher fills in."""
+    """`grid` is launched in place of the caller's. `measures` are parameters that the launcher fills in.
+
+    `cost` names a line at which this form is known to be slower than the literal one.
+    """
 
     outputs: dict[str, Output]
     needs: dict[Sym, str]
     grid: tuple[Sym, ...] | None = None
     measures: dict[Var, Sym] = field(default_factory=dict)
+    cost: Unproved | None = None
 
 
 def make_safe(
-    entry: Function, scalars: Mapping[Var, Sym], constants: Collection[str], launches: Sequence[Launch]
+    entry: Function,
+    scalars: Mapping[Var, Sym],
+    constants: Collection[str],
+    launches: Sequence[Launch],
+    fixes_occupancy: bool,
 ) -> Ownership:
     """Rewrites `entry`, whose run-time integer parameters are `scalars`. After Unproved it is of no use."""
     remove_dead_code(entry)
     found = survey(entry, scalars)
     accesses = [op for op in found.sites if "access" in op.options]
     written = {op.options["access"].array for op in accesses if op.options["access"].writes}
+    costly = [found.sites[op].place for op in accesses if _is_costly(op, written, fixes_occupancy)]
     for op, site in found.sites.items():
         _make_operation_safe(op, site, written)
     uses: dict[str, list[Use]] = {}
@@ -78,6 +87,10 @@ def make_safe(
             raise Fork(failure.why, found.forks[0]) from None
         ownership = _map_tiles(entry, uses, found, constants, conditions, failure.why)
     _retype(entry, ownership)
+    if costly:
+        ownership.cost = Unproved(
+            "the mask that this unchecked gather would need costs 5% or more", costly[0]
+        )
     return ownership
 
 
@@ -94,6 +107,17 @@ class _NoCut(Exception):
 
     def __init__(self, why: Unproved) -> None:
         self.why = why
+
+
+def _is_costly(access: Op, written: Collection[str], fixes_occupancy: bool) -> bool:
+    """The measurements are in docs/safety.md."""
+    if access.name != "gather":
+        return False
+    lanes, _, how = access.args
+    if lanes.name == "masked":
+        return access.options["access"].array in written and lanes.args[2].options.get("value") is not True
+    is_tuned = how.options["sym"] != ZERO and how.args[1].options.get("value") is not True
+    return is_tuned and not fixes_occupancy
 
 
 def _make_operation_safe(op: Op, site: Site, written: Collection[str]) -> None:

@@ -21,6 +21,7 @@ from workbench.translate.tree import (
     Set,
     Type,
     Var,
+    assigned_in,
     blocks_of,
     functions_under,
     mentioned_in,
@@ -114,14 +115,33 @@ def _block_with(statement: object, block: Block) -> Block | None:
 
 
 def count_turns(loop: Loop) -> None:
-    """Keeps the loop as Python has it, and counts its rounds beside the index if something asks for them."""
-    statement, counter = loop.statement, loop.counter
+    """`for i in range(a, b, c)` becomes `for turn in range(cdiv(b - a, c))` if the turn is needed.
+
+    A counter beside Python's index was measured to cost up to 11%.
+    """
+    statement = loop.statement
     block = _block_with(statement, loop.scope.function.body)
-    if block is None or counter is statement.index or counter not in mentioned_in(statement):
+    if block is None or loop.counter is statement.index or loop.counter not in mentioned_in(statement):
         return
-    counter.escapes, statement.counter = True, counter
-    block.insert(position_of(statement, block), Set(statement.place, [counter], literal(0, I32)))
-    statement.body.append(Set(statement.place, [counter], _arithmetic("add", read(counter), literal(1, I32))))
+
+    def steady(value: Op, role: str) -> Op:
+        if not value.reads() & assigned_in([statement]):
+            return value
+        var = Var(f"{statement.index.name}_{role}", value.type)
+        block.insert(position_of(statement, block), Set(statement.place, [var], value))
+        return read(var)
+
+    start, step = steady(statement.start, "start"), statement.step and steady(statement.step, "step")
+    advance, span = read(loop.counter), _arithmetic("sub", statement.stop, start.copy())
+    if step:
+        advance, span = _arithmetic("mul", advance, step.copy()), _arithmetic("cdiv", span, step)
+    statement.body.insert(0, Set(statement.place, [statement.index], _arithmetic("add", start, advance)))
+    statement.index, statement.start, statement.stop, statement.step = (
+        loop.counter,
+        literal(0, I32),
+        span,
+        None,
+    )
 
 
 def follow_grid(entry: Function, grid: Grid) -> None:

@@ -100,14 +100,14 @@ class _Threader:
         if any(access.order != "WEAK" for access in accesses_in(loop.body)):
             return before
         for name, chain in self.chains.items():
-            stores = self._lone_stores(loop.body, name, loop)
+            stores = self._lone_stores(loop.body, name, loop.index)
             if stores:
                 token = Var(f"{name}_ready", TOKEN)
                 before.append(Set(loop.place, [token], read(chain.accessed)))
                 self.parallel |= dict.fromkeys(stores, token)
         return before
 
-    def _lone_stores(self, block: Block, name: str, loop: For) -> list[Op] | None:
+    def _lone_stores(self, block: Block, name: str, index: Var) -> list[Op] | None:
         """At most one on any way through constant branches; None if the array has other accesses."""
         using = [
             each for each in block if any(name in self._affected(access) for access in accesses_in([each]))
@@ -115,12 +115,11 @@ class _Threader:
         if len(using) != 1:
             return None if using else []
         if isinstance(only := using[0], If) and only.constant:
-            then, otherwise = (self._lone_stores(arm, name, loop) for arm in blocks_of(only))
+            then, otherwise = (self._lone_stores(arm, name, index) for arm in blocks_of(only))
             return None if then is None or otherwise is None else then + otherwise
         if not isinstance(only, Set) or only.value.name != "store":
             return None
-        named = {part.var for part in only.value.args[1].args if part.var}
-        return [only.value] if named & {loop.index, loop.counter} else None
+        return [only.value] if any(part.var is index for part in only.value.args[1].args) else None
 
     def _set(self, statement: Set, touched: set[str]) -> Block:
         op = statement.value
