@@ -84,6 +84,7 @@ def report_verdicts(run: Run) -> None:
             print(f"  {launch['verdict']}: {name}, launch {launch['index']}: {launch['message']}")
     print(f"kernels: {dict(Counter(kernel['verdict'] for kernel in run.kernels))}")
     print(f"launches: {dict(Counter(launch['verdict'] for _, launch in launches))}")
+    print(f"safe and passed: {sum(each['safe'] and each['verdict'] == 'passed' for each in run.kernels)}")
     print(f"data flow: {dict(Counter(kernel['ir'] for kernel in run.kernels))}")
 
 
@@ -111,7 +112,8 @@ def rebuild_seconds(workspace: Path, kernel: dict[str, Any]) -> float:
     drafted, times = file.read_text(), []
     try:
         for _ in range(3):
-            file.write_text(f"{drafted}// {secrets.token_hex(8)}\n")
+            # Above the module, so that it is lowered and assembled again.
+            file.write_text("//\n" * secrets.randbelow(1000) + drafted)
             times.append(tileport("check", workspace, "--kernel", kernel["kernel"]).seconds)
     finally:
         file.write_text(drafted)

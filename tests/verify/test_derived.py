@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from tests.support.tile_kernels import array, launch
 from workbench.jobs import Job
 from workbench.kernels.records import ArraySpec, Fill, Launch
@@ -40,6 +42,12 @@ def test_scalars_strides_and_grid_follow_an_extent_and_tile_sizes_stay(twin):
     )
     shorter = derived["the ragged 5 for 8"]
     assert (shorter.grid, shorter.args["ids"].fill.data) == ((5, 1, 1), (7, 6, 5, 4, 3))
+
+
+def test_listed_indices_stay_inside_an_axis_that_shrinks(twin):
+    ids = replace(ROWS.args["ids"], fill=Fill(data=(63, 61, 60, -100, 3, 2, 1, 0)))
+    derived = first_readings(ragged_sizes(twin("difference"), replace(ROWS, args={**ROWS.args, "ids": ids})))
+    assert derived["the ragged 61 for 64"].args["ids"].fill.data == (60, 60, 60, -100, 3, 2, 1, 0)
 
 
 def test_a_flag_is_flipped_only_if_no_given_launch_has_the_other_value(twin):

@@ -164,7 +164,7 @@ def _resized(facts: KernelFacts, base: Launch, old: int, new: int) -> Iterator[L
     arrays = list(named_arrays(base).values())
     if not all(_can_resize(spec, arrays, old, new) for spec in arrays):
         return
-    resized = map_arrays(base, lambda spec: _resize(spec, old, new))
+    resized = map_arrays(base, lambda spec: _still_inside(_resize(spec, old, new), old, new))
     integers = {name: value for name, value in base.args.items() if type(value) is int}
     # A scalar that equals a stride or an array's size follows it, as one that equals the extent does.
     follows = {old: new}
@@ -230,6 +230,14 @@ def _resize(spec: ArraySpec, old: int, new: int) -> ArraySpec:
             math.prod(shape[inner] for inner in order[: order.index(axis)]) for axis in range(len(shape))
         )
     return replace(spec, shape=shape, strides=strides, fill=_refitted(spec, shape))
+
+
+def _still_inside(spec: ArraySpec, old: int, new: int) -> ArraySpec:
+    """Listed integers may index the shrinking axis unchecked; no hazard shows a step into the next row."""
+    data = spec.fill.data
+    if spec.dtype in FLOATS or not data or not new <= max(data) < old:
+        return spec
+    return replace(spec, fill=replace(spec.fill, data=tuple(min(value, new - 1) for value in data)))
 
 
 def _refitted(spec: ArraySpec, shape: tuple[int, ...]) -> Fill:
