@@ -1,4 +1,5 @@
 import uuid
+from dataclasses import replace
 
 import pytest
 
@@ -60,7 +61,7 @@ def test_launch_auto_gets_its_arguments_by_name(toolchain):
         (variety(ports.FLAT, more=1), "unsupported", "takes 6 arguments"),
         (variety(ports.FLAT, blocks=5), "unsupported", "does not fit out"),
         (variety(ports.PREFIX, blocks=7), "unsupported", "does not fit out"),
-        (variety(ports.MAPPED, blocks=7), "unsupported", "does not fit out"),
+        (replace(variety(ports.MAPPED), grid=(2, 2, 1)), "unsupported", "does not fit out"),
         (variety(ports.MAPPED, x=matrix(0, (5, 16))), "unsupported", "axis 0 of x must be as long as"),
         (variety(ports.MAPPED, x=matrix(0, (6, 15))), "unsupported", "must be a multiple of 4"),
         (variety(ports.CHECKED, out=matrix(1, strides=(0, 1))), "unsupported", "keep its elements apart"),

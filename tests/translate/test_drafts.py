@@ -45,7 +45,7 @@ def test_names_comments_and_helpers_survive(scale_rows, toolchain):
     assert toolchain.format_rust(draft.rust) == draft.rust
     assert scale_rows.draft() == draft
 
-    place = draft.line_map[lines.index("let values = load(x, [row, column], shape![1, TILE], PLAIN);") + 1]
+    place = draft.line_map[lines.index("let values = load_checked(x, [row, column], shape![1, TILE], PLAIN);") + 1]
     assert "values = fetch(" in scale_rows.facts.files[place.file].split("\n")[place.line - 1]
 
 
@@ -54,7 +54,7 @@ def test_the_hosts_arithmetic_gives_a_second_launcher(scale_rows):
     host = tomllib.loads(draft.plan)["host"]
     assert host["grid"] == ["x.shape[0]", "cdiv(x.shape[1], TILE)"]
     assert list(host["sizes"]) == ["TILE"]
-    assert "pub unsafe fn launch_auto" in draft.rust
+    assert "pub fn launch_auto" in draft.rust
     assert scale_rows.draft(draft.plan) == draft
     scale_rows.assert_passes(draft)
 
@@ -66,7 +66,7 @@ def test_a_formula_that_misses_a_launch_is_dropped(porting):
 
 def test_the_plan_renames_fixes_and_adds_types(scale_rows):
     draft = scale_rows.draft('name = "scale_each"\nadd_dtypes = ["float64"]\n[constants]\nTILE = 32\n')
-    assert "pub unsafe fn scale_each" in draft.rust
+    assert "pub fn scale_each" in draft.rust
     launches = [*scale_rows.launches, scale_rows.launch(*rows(20, 32, "float64"))]
     assert verdicts(scale_rows.judge(draft, launches)) == ["passed", "unsupported", "passed"]
 

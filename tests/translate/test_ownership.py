@@ -77,12 +77,23 @@ def test_the_launcher_checks_what_the_proof_relied_on(porting):
 
 @pytest.mark.parametrize(
     "kernel",
-    ["through_indices", "adds_up", "reads_a_neighbour", "runs_backwards", "cancels_lanes", "forgets_an_axis"],
+    [
+        "through_indices",
+        "adds_up",
+        "reads_a_neighbour",
+        "runs_backwards",
+        "cancels_lanes",
+        "forgets_an_axis",
+        "carries_across_tiles",
+    ],
 )
 def test_without_a_proof_the_port_is_literal_and_names_the_line(porting, kernel):
     more = [ints(8, data=tuple(range(8)))] if kernel == "through_indices" else []
     # One block cannot race, but the port must also serve larger grids.
-    port = porting(f"owned_pieces:{kernel}", (1, floats(8), floats(64), *more))
+    port = porting(
+        f"owned_pieces:{kernel}",
+        (1, floats(8), floats(8, 8) if kernel == "carries_across_tiles" else floats(64), *more),
+    )
     lines = SOURCE.read_text().splitlines()
     start = next(number for number, line in enumerate(lines) if line.startswith(f"def {kernel}("))
     line = next(number for number in itertools.count(start) if lines[number].endswith("# unproved")) + 1

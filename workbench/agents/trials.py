@@ -85,10 +85,12 @@ def repair_trials(specimens: Sequence[Specimen], count: int, seed: int) -> Itera
     for number, specimen in enumerate(_spread(specimens, count)):
         if not (rust := _passing_rust(specimen)):
             continue
-        for name, broken in _faults(rust, _FAULT_TURNS[number % len(_FAULT_TURNS)], seed + number):
+        turn = _FAULT_TURNS[number % len(_FAULT_TURNS)]
+        for name, broken in _faults(rust, turn, seed + number):
             report = specimen.checks.judge(broken)
-            if report.verdict == "failed":
-                caught_by = next((check for check, state in report.checks.items() if state == "failed"), "")
+            caught_by = next((check for check, state in report.checks.items() if state == "failed"), "")
+            # A safe launcher refuses some wrong grids before any number is compared.
+            if report.verdict == "failed" and (turn != "numbers" or caught_by == "cpu"):
                 subject = replace(specimen.subject, rust=broken, report=report)
                 yield Trial("repair", f"{name} ({caught_by})", subject, specimen.checks)
                 break

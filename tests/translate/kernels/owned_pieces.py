@@ -120,6 +120,14 @@ def forgets_an_axis(x, y):
 
 
 @ct.kernel
+def carries_across_tiles(x, y):
+    total = ct.zeros((4, 4), ct.float32)
+    for number in range(ct.bid(0), 4, ct.num_blocks(0)):  # unproved
+        total += ct.load(x, (0,), (4,))
+        ct.store(y, (number // 2, number % 2), total)
+
+
+@ct.kernel
 def tuned_gather(x, y):
     offsets = ct.bid(0) * 8 + ct.arange(8, dtype=ct.int32)
     ct.scatter(y, offsets, ct.gather(x, offsets, check_bounds=False, latency=1))

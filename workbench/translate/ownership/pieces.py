@@ -215,7 +215,7 @@ class Cutter:
             for use, index in lows:
                 if use.is_tile and index.local:
                     reason = f"each tile of {self.name} must begin inside axis {low.carrier}"
-                    inside = at_most(index.local * index.size + 1, low.extent, use.facts)
+                    inside = at_most(index.local * index.size * low.widening + 1, low.extent, use.facts)
                     for condition in (inside, at_most(index.local * -1, ZERO, use.facts)):
                         cut.conditions.require(condition, reason, [use.site])
             run = replace(run, carrier=low.carrier, piece=low.extent, widening=low.widening)

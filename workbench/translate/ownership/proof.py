@@ -14,7 +14,19 @@ from workbench.translate.ownership.swizzles import find_walk, require_walk
 from workbench.translate.ownership.uses import Conditions, Use, use_of
 from workbench.translate.passes.dead_code import remove_dead_code
 from workbench.translate.symbols import BOOL, I32, TRUE, ZERO, Sym, all_of, any_of, known, product
-from workbench.translate.tree import Function, Op, Type, Var, functions_under, is_unsafe, ops_in
+from workbench.translate.tree import (
+    For,
+    Function,
+    Op,
+    Set,
+    Type,
+    Var,
+    assigned_in,
+    functions_under,
+    is_unsafe,
+    ops_in,
+    statements_in,
+)
 
 WHOLE = known(-1)
 _USUAL_BAND = known(8)
@@ -205,6 +217,10 @@ def _map_tiles(
             raise otherwise
         require_walk(walk, name, own, conditions)
         outputs[name] = Output(tuple(index.size.sym for index in own[0].indices), band=band)
+    if walk.loop and _carries_values(walk.loop.statement, entry):
+        raise Unproved(
+            "a value is carried from one tile to the next, so their order matters", walk.loop.statement.place
+        )
     numbering = walk.loop and walk.loop.statement.index
     allowed = rewriting.follow_walk(entry, walk, every, found)
     remove_dead_code(entry)
@@ -214,6 +230,12 @@ def _map_tiles(
             raise Unproved("the block's number is used for more than finding its tile", place)
     blocks = product([ranges.blocks(axis).sym for axis in (0, walk.batch_axis or 0)])
     return Ownership(outputs, conditions.needs, (blocks, known(1), known(1)) if walk.batch_axis else None)
+
+
+def _carries_values(loop: For, entry: Function) -> bool:
+    inside = list(statements_in([loop]))
+    outside = [each for each in statements_in(entry.body) if isinstance(each, Set) and each not in inside]
+    return bool(assigned_in([loop]) & assigned_in([*outside]))
 
 
 def _retype(entry: Function, ownership: Ownership) -> None:
