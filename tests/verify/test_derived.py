@@ -44,10 +44,14 @@ def test_scalars_strides_and_grid_follow_an_extent_and_tile_sizes_stay(twin):
     assert (shorter.grid, shorter.args["ids"].fill.data) == ((5, 1, 1), (7, 6, 5, 4, 3))
 
 
-def test_listed_indices_stay_inside_an_axis_that_shrinks(twin):
+def test_indices_for_an_unchecked_access_stay_inside_an_axis_that_shrinks(twin):
+    facts = twin("difference")
+    entry = facts.functions[facts.entry]
+    unchecked = replace(entry, source=entry.source + "    ct.gather(x, 0, check_bounds=False)\n")
     ids = replace(ROWS.args["ids"], fill=Fill(data=(63, 61, 60, -100, 3, 2, 1, 0)))
-    derived = first_readings(ragged_sizes(twin("difference"), replace(ROWS, args={**ROWS.args, "ids": ids})))
-    assert derived["the ragged 61 for 64"].args["ids"].fill.data == (60, 60, 60, -100, 3, 2, 1, 0)
+    base = replace(ROWS, args={**ROWS.args, "ids": ids})
+    derived = first_readings(ragged_sizes(replace(facts, functions={facts.entry: unchecked}), base))
+    assert derived["the ragged 61 for 64"].args["ids"].fill.data == (2, 0, 60, -100, 3, 2, 1, 0)
 
 
 def test_a_flag_is_flipped_only_if_no_given_launch_has_the_other_value(twin):

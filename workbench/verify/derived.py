@@ -5,6 +5,7 @@ Each counts once the original has run it cleanly.
 
 import itertools
 import math
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -18,6 +19,7 @@ from workbench.verify.formats import FLOATS
 _MOST_EXTENTS = 3
 _MOST_READINGS = 4
 _LARGEST_GROWN = 1 << 18
+_UNCHECKED = re.compile(r"check_bounds\s*=(?!\s*True)")
 
 
 @dataclass(frozen=True)
@@ -164,7 +166,9 @@ def _resized(facts: KernelFacts, base: Launch, old: int, new: int) -> Iterator[L
     arrays = list(named_arrays(base).values())
     if not all(_can_resize(spec, arrays, old, new) for spec in arrays):
         return
-    resized = map_arrays(base, lambda spec: _still_inside(_resize(spec, old, new), old, new))
+    resized = map_arrays(base, lambda spec: _resize(spec, old, new))
+    if any(_UNCHECKED.search(function.source) for function in facts.functions.values()):
+        resized = map_arrays(resized, lambda spec: _still_inside(spec, old, new))
     integers = {name: value for name, value in base.args.items() if type(value) is int}
     # A scalar that equals a stride or an array's size follows it, as one that equals the extent does.
     follows = {old: new}
@@ -237,7 +241,7 @@ def _still_inside(spec: ArraySpec, old: int, new: int) -> ArraySpec:
     data = spec.fill.data
     if spec.dtype in FLOATS or not data or not new <= max(data) < old:
         return spec
-    return replace(spec, fill=replace(spec.fill, data=tuple(min(value, new - 1) for value in data)))
+    return replace(spec, fill=replace(spec.fill, data=tuple(min(value, value % new) for value in data)))
 
 
 def _refitted(spec: ArraySpec, shape: tuple[int, ...]) -> Fill:
