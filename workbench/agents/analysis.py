@@ -14,6 +14,7 @@ from workbench.errors import BadInput, Unsupported
 from workbench.kernels.launch_files import parse_launches
 from workbench.kernels.records import Launch
 from workbench.kernels.signature import check_launch
+from workbench.python_syntax import parse_expression
 from workbench.translate.plan_edits import plan_value, with_plan_value
 from workbench.verify.data import buffers
 from workbench.verify.render import describe_launch
@@ -57,7 +58,7 @@ class GridArithmetic(_Analysis):
     def take(self, reply: str) -> None:
         parts = read_reply(reply)
         try:
-            tree = ast.parse(_only_block(parts, "python").strip(), mode="eval").body
+            tree = parse_expression(_only_block(parts, "python").strip())
         except (SyntaxError, ValueError, RecursionError) as error:
             raise Setback(f"The block must hold one expression: {error}") from None
         axes = tree.elts if isinstance(tree, ast.Tuple) else [tree]

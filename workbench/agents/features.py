@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from workbench.agents.task import Example, Subject
 from workbench.kernels.facts import Symbol
 from workbench.kernels.records import ArraySpec
+from workbench.python_syntax import parse_module
 
 
 def features_of(subject: Subject) -> set[str]:
@@ -47,7 +48,7 @@ def _calls(python: str) -> set[str]:
 
 def _syntax(source: str) -> set[str]:
     try:
-        tree = ast.parse(f"if 1:\n{source}" if source[:1].isspace() else source)
+        tree = parse_module(f"if 1:\n{source}" if source[:1].isspace() else source)
     except SyntaxError:
         return set()
     function = next((node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.Lambda)), tree)

@@ -9,6 +9,7 @@ from itertools import islice
 from workbench.errors import BadInput, Place, Unsupported
 from workbench.jobs import Job
 from workbench.kernels.facts import Function, KernelFacts
+from workbench.python_syntax import parse_module
 from workbench.translate.draft import Draft
 
 MARK = "STAND-IN"
@@ -51,7 +52,7 @@ def _statement_at(function: Function, line: int) -> ast.stmt | None:
     is_indented = function.source[:1] in " \t"
     padding = "\n" * (function.first_line - 1 - is_indented) + "if True:\n" * is_indented
     try:
-        tree = ast.parse(padding + function.source)
+        tree = parse_module(padding + function.source)
     except SyntaxError:
         return None
     outer = next((node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)), None)

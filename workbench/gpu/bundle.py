@@ -16,6 +16,7 @@ from workbench.errors import BadInput, Place
 from workbench.gpu import launcher_tests
 from workbench.gpu.cases import GpuCase, GpuWork
 from workbench.jobs import Job, Progress
+from workbench.python_syntax import parse_module
 from workbench.toolchain.store import write_atomically
 from workbench.toolchain.toolchain import Toolchain
 from workbench.tune.candidates import Space
@@ -133,7 +134,7 @@ def _modules_needed_by(entry: str) -> set[Path]:
         for path in {base / "__init__.py", base.with_suffix(".py")} - found:
             if path.is_file():
                 found.add(path)
-                waiting += [name.rpartition(".")[0] or name, *_own_imports(ast.parse(path.read_bytes()))]
+                waiting += [name.rpartition(".")[0] or name, *_own_imports(parse_module(path.read_bytes()))]
     return found
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.errors import BadInput, Place
+from workbench.python_syntax import parse_module
 
 MAX_SOURCE_BYTES = 16 << 20
 
@@ -53,7 +54,7 @@ def parse_source(file: Path) -> ast.Module:
             cause = f"The file is larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB."
             raise BadInput(cause, "Move the kernels to a file of their own.", place)
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(file.read_bytes(), str(file))
+            return parse_module(file.read_bytes(), str(file))
     except OSError as error:
         raise BadInput(f"Cannot read the file: {error.strerror}.", "Check the path.", place) from None
     except SyntaxError as error:

@@ -8,6 +8,7 @@ from typing import Any
 from workbench.errors import Place
 from workbench.kernels.facts import Function, KernelFacts
 from workbench.kernels.records import Launch
+from workbench.python_syntax import parse_module
 
 _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
     ast.Eq: operator.eq,
@@ -131,7 +132,7 @@ def _body(function: Function) -> list[ast.stmt]:
     """The function's statements, with the line numbers of its file."""
     indented = function.source[:1] in (" ", "\t")
     try:
-        tree = ast.parse(f"if 1:\n{function.source}" if indented else function.source)
+        tree = parse_module(f"if 1:\n{function.source}" if indented else function.source)
     except SyntaxError:
         # A lambda's source is a piece of some other statement.
         return []

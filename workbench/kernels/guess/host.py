@@ -9,6 +9,7 @@ from typing import Any
 
 from workbench.kernels.facts import KernelFacts
 from workbench.kernels.records import Argument, ArraySpec, Grid, Number
+from workbench.python_syntax import parse_module
 
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -115,7 +116,7 @@ def find_host_call(facts: KernelFacts) -> HostCall | None:
     function = facts.functions[facts.entry]
     names = {function.name, facts.kernel.rpartition(":")[2]}
     try:
-        tree = ast.parse(facts.files[function.file])
+        tree = parse_module(facts.files[function.file])
     except SyntaxError:
         return None
     for scope in (*(n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef)), tree):

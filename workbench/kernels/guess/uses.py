@@ -12,6 +12,7 @@ from workbench.kernels.facts import Function, KernelFacts, Symbol
 from workbench.kernels.guess.host import OPERATORS
 from workbench.kernels.guess.shapes import LOOP, Rough, as_shape, blend, result_of
 from workbench.kernels.records import Number
+from workbench.python_syntax import parse_module
 
 _ARRAY_ATTRIBUTES = {"shape", "strides", "ndim", "dtype", "tiled_view", "slice", "get_raw_memory"}
 _MAX_CALLS = 500
@@ -58,7 +59,7 @@ def read_uses(facts: KernelFacts, constants: Mapping[str, Number]) -> Uses:
 
 def _tree(function: Function) -> ast.FunctionDef:
     source = f"if True:\n{function.source}" if function.source[0].isspace() else function.source
-    return next(node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef))
+    return next(node for node in ast.walk(parse_module(source)) if isinstance(node, ast.FunctionDef))
 
 
 class _Reader:

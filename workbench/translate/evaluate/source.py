@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
+from workbench.python_syntax import parse_module
 from workbench.translate.evaluate.jumps import remove_jumps
 from workbench.translate.evaluate.liveness import Liveness
 
@@ -31,7 +32,7 @@ def parse_function(text: str, first_line: int) -> Source:
 
 
 def definition_in(text: str, first_line: int) -> ast.FunctionDef | ast.Lambda:
-    module = ast.parse(_padded(text, first_line))
+    module = parse_module(_padded(text, first_line))
     return next(each for each in ast.walk(module) if isinstance(each, ast.FunctionDef | ast.Lambda))
 
 

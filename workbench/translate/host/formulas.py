@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from workbench.kernels.facts import KernelFacts
 from workbench.kernels.records import Launch
+from workbench.python_syntax import parse_expression, parse_module
 from workbench.translate import symbols
 from workbench.translate.entries import Role
 from workbench.translate.host.tracing import SM_COUNT, Site, Traced, Tracer
@@ -33,7 +34,7 @@ class _Unresolved(Exception):
 def _traced(text: str) -> Tracer:
     tracer = Tracer()
     try:
-        tracer.trace_module(ast.parse(text))
+        tracer.trace_module(parse_module(text))
     except (SyntaxError, RecursionError):
         return Tracer()
     return tracer
@@ -62,7 +63,7 @@ def read_formulas(
 
     def read(name: str, text: str, expected: list[object]) -> Sym | None:
         try:
-            sym = solver.resolve(tracer.value(ast.parse(text.strip(), mode="eval").body, dict(scope)))
+            sym = solver.resolve(tracer.value(parse_expression(text.strip()), dict(scope)))
             problem = "" if solver.reproduces(sym, expected) else "it does not reproduce every launch"
         except (SyntaxError, ValueError, RecursionError, _Unresolved):
             problem = "it is not arithmetic on the parameters, their shapes, earlier formulas and sm_count"

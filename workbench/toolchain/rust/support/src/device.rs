@@ -16,6 +16,7 @@ include!("device/lists.rs");
 include!("device/views.rs");
 include!("device/checked.rs");
 include!("device/owned.rs");
+include!("device/own_lanes.rs");
 include!("device/mapped.rs");
 
 #[cutile::module]
@@ -27,6 +28,7 @@ pub mod device {
     pub use crate::lanes::*;
     pub use crate::lists::*;
     pub use crate::mapped::*;
+    pub use crate::own_lanes::*;
     pub use crate::owned::*;
     pub use crate::reductions::*;
     pub use crate::tiles::*;
