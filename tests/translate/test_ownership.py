@@ -111,6 +111,12 @@ def test_a_safe_form_that_is_known_to_be_slower_is_taken_only_on_request(porting
     assert "unsafe" not in port.draft('form = "safe"').rust
 
 
+def test_a_cut_does_not_rest_on_an_extent_that_happens_to_be_one(porting):
+    port = porting("owned_pieces:steps_between_digits", ((6, 2), floats(2, 1, 3, 8), floats(2, 1, 3, 8), 1))
+    longer = port.launch((6, 2), floats(2, 5, 3, 8), floats(2, 5, 3, 8), 5)
+    assert port.assert_passes(launches=[longer]).safe
+
+
 def test_the_literal_form_can_be_chosen(porting):
     draft = porting("owned_pieces:runs_of_rows", *SAFE["runs_of_rows"][1]).draft('form = "literal"')
     assert "pub unsafe fn runs_of_rows" in draft.rust

@@ -131,3 +131,11 @@ def carries_across_tiles(x, y):
 def tuned_gather(x, y):
     offsets = ct.bid(0) * 8 + ct.arange(8, dtype=ct.int32)
     ct.scatter(y, offsets, ct.gather(x, offsets, check_bounds=False, latency=1))
+
+
+@ct.kernel
+def steps_between_digits(x, y, STEPS: Size):
+    batch, head = ct.bid(0) // y.shape[2], ct.bid(0) % y.shape[2]
+    for step in range(STEPS):
+        index = (batch, step, head, ct.bid(1))
+        ct.store(y, index, ct.load(x, index, (1, 1, 1, 4)))

@@ -20,7 +20,7 @@ from workbench.translate.symbols import FALSE, Sym, any_of, evaluate, known
 # An axis of the array, and a level within it if it is split.
 Part = tuple[int, int]
 # In units of one condition for the launcher.
-_COMPILED_FOR_EACH_SIZE, _FITS_BY_CHANCE = 2, 4
+_COMPILED_FOR_EACH_SIZE, _FITS_BY_CHANCE = 2, 100
 
 
 @dataclass(frozen=True)
