@@ -174,11 +174,15 @@ def measure_diagnostics(terminal: Terminal, visits: Iterable[Path]) -> None:
 
 def measure_verdicts(terminal: Terminal, visits: Iterable[tuple[Path, str]]) -> None:
     """Meanwhile the workbench has the large launches of the kernels saved before to work on."""
-    times = []
+    first, derived = [], []
     for path, text in visits:
         write_text(path, unseen(text))
-        times.append(timed(terminal, r"(?s)checking.*passed  in \d"))
-    report("save to CPU verdict", times)
+        start = time.monotonic()
+        first.append(timed(terminal, r"(?s)checking.*passed  in \d"))
+        terminal.wait_for(r"(?s)checking.*with \d+ derived", PATIENCE)
+        derived.append(time.monotonic() - start)
+    report("save to CPU verdict, on the small given launches", first)
+    report("save to CPU verdict, with the derived launches too", derived)
 
 
 def has_passed(layout: KernelLayout) -> bool:

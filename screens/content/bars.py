@@ -45,7 +45,8 @@ def steps_row(card: Card | None, chosen: str, width: int) -> Row:
             left += [(f" {state.sign}", state.style), f" {step} "]
     verdict = verdict_state(card)
     badge = f"{verdict.style}-badge" if verdict.style in ("good", "bad", "warn") else verdict.style
-    right: list[Piece] = [(f" {verdict} ", badge)]
+    so_far = " so far" if card.status and card.status.report.is_first_look else ""
+    right: list[Piece] = [(f" {verdict}{so_far} ", badge)]
     details = [safety(card), speed(card)]
     if card.exchange:
         details = ["model…"]

@@ -56,7 +56,14 @@ def _report(status: "KernelStatus") -> list[Row]:
     state = STATES[report.verdict]
     skipped = [check for check, result in report.checks.items() if result == "skipped"]
     ran: dict[str, str] = {check: result for check, result in report.checks.items() if check not in skipped}
-    rows = [row((f"{state}", state.style), (f"  in {report.seconds:.1f} s" if report.seconds else "", "dim"))]
+    extent = f"  in {report.seconds:.1f} s" if report.seconds else ""
+    if report.is_first_look:
+        extent += ", so far on the small given launches alone"
+    elif report.verdict == "passed":
+        extent += (
+            f", with {sum(each.verdict == 'passed' for each in report.derived)} derived launches and inputs"
+        )
+    rows = [row((f"{state}", state.style), (extent, "dim"))]
     if ran:
         rows.append(row(*_checks(ran), (f"skipped: {', '.join(skipped)}" if skipped else "", "dim")))
     errors = [found for found in report.diagnostics if found.severity == "error"]
@@ -71,8 +78,6 @@ def _report(status: "KernelStatus") -> list[Row]:
         rows.append(
             row((f"{STATES[launch.verdict].sign} ", STATES[launch.verdict].style), launch_line(launch))
         )
-    if agreeing := sum(launch.verdict == "passed" for launch in report.derived):
-        rows.append(row(("✓ ", "good"), f"{agreeing} derived launches and inputs passed"))
     if report.launches:
         rows.append(row(("  data flow: ", "dim"), report.ir))
     for difference in report.ir_differences:

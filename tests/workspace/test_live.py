@@ -36,6 +36,23 @@ def test_after_a_burst_of_saves_the_verdict_is_of_the_last(project, poll):
         assert card.status.checks["cpu"] == "failed"
 
 
+def test_a_save_gets_a_first_verdict_and_then_meets_the_derived_launches(project):
+    right, reports = project.rust.read_text(), []
+    clamped = right.replace("left + right", "left + max_tile(right, splat(literal::<T>(-20.0), shape![16]))")
+    with Workspace.open(project.root, ON_CPU) as workspace:
+        live = Live(workspace, Board([]))
+        live.focused, publish = KERNEL, live.publish
+        live.publish = lambda status: (reports.append((status.snapshot.rust, status.report)), publish(status))
+        with contextlib.closing(live):
+            live.open(Intake())
+            wait_until(lambda: live.idle)
+            project.rust.write_text(clamped)
+            wait_until(lambda: live.board.cards[KERNEL].status.verdict == "failed")
+    first, *_, last = (report for rust, report in reports if rust == clamped and report.stamp)
+    assert first.is_first_look, first.message
+    assert last.derived[-1].verdict == "failed"
+
+
 def test_saves_of_the_python_a_helper_and_the_launches_are_followed(own_project):
     source = own_project.sources / "blend.py"
     with watching(own_project) as card:

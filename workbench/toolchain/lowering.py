@@ -20,7 +20,7 @@ from workbench.toolchain.store import digest
 
 _SECONDS_AT_LEAST = 120.0
 _SECONDS_FOR_EACH = 10.0
-_IDLE_LOWERERS = 2
+_IDLE_LOWERERS = 3
 
 
 class _Ended(Exception):
@@ -58,8 +58,8 @@ class _Lowerer:
             resource.prlimit(self.child.pid, kind, (most, resource.getrlimit(kind)[1]))
 
 
-# By the key of their file, the most recently used last.
-_idle: dict[str, _Lowerer] = {}
+# With the key of their file, the most recently used last.
+_idle: dict[_Lowerer, str] = {}
 _lock = threading.Lock()
 
 
@@ -105,7 +105,9 @@ def _device_text(rust: str, outline: Mapping[str, Any]) -> str:
 @contextlib.contextmanager
 def _lowerer_for(key: str, tools: Builder, rust: str, arch: str) -> Iterator[_Lowerer]:
     with _lock:
-        lowerer = _idle.pop(key, None)
+        lowerer = next((each for each in reversed(_idle) if _idle[each] == key), None)
+        if lowerer:
+            del _idle[lowerer]
     if lowerer and not lowerer.child.running:
         lowerer.child.stop()
         lowerer = None
@@ -116,8 +118,9 @@ def _lowerer_for(key: str, tools: Builder, rust: str, arch: str) -> Iterator[_Lo
         lowerer.child.stop()
         raise
     with _lock:
-        spare = [_idle.pop(key)] if key in _idle else []
-        _idle[key] = lowerer
-        spare += [_idle.pop(oldest) for oldest in list(_idle)[:-_IDLE_LOWERERS]]
+        _idle[lowerer] = key
+        spare = list(_idle)[:-_IDLE_LOWERERS]
+        for each in spare:
+            del _idle[each]
     for each in spare:
         each.child.stop()

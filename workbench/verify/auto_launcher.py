@@ -11,7 +11,7 @@ from workbench.toolchain.results import Build, Plan, Problem
 from workbench.verify.blame import line_with
 from workbench.verify.cases import Budget
 from workbench.verify.choosing import BUDGET
-from workbench.verify.compiling import lower_plans, run_lowerer
+from workbench.verify.compiling import lower_plans, take_port
 from workbench.verify.report import LaunchReport
 from workbench.verify.session import Session, Trial
 
@@ -27,7 +27,7 @@ def judge_auto(session: Session, given: Sequence[Trial], build: Build) -> Iterat
         if isinstance(auto, Problem) and auto.verdict == "unsupported":
             trial.conclude("unsupported", auto.message)
         else:
-            run_lowerer(session, [(trial, auto)])
+            take_port(session, trial, lower_plans(session, [auto], session.archs[0])[0])
         if isinstance(auto, Plan) and trial.port:
             trial.launch = _as_planned(session, base.launch, plan, auto)
             if fault := _unsound(session, base, trial, Budget()):

@@ -2,16 +2,14 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from typing import Self
 
 from workbench.kernels.loader import OriginalFails
 from workbench.tileir.program import Program
 from workbench.toolchain.results import AssemblerError, Build, Plan, Problem
 from workbench.verify.session import Session, Trial
-
-# A launch, an architecture, and why the port does not assemble for it.
-Refusal = tuple[Trial, str, Problem]
 
 
 def run_cargo(session: Session, trials: Sequence[Trial]) -> Build:
@@ -48,48 +46,65 @@ def lowering_ahead(
 ) -> Iterator[Iterator[Program | Problem]]:
     """The programs in order, each as soon as another thread has it. What is not yet begun is given up."""
     with contextlib.ExitStack() as on_leaving:
-        beside = ThreadPoolExecutor(1)
+        # Two answer sooner, but may each compile the same specialisation.
+        beside = ThreadPoolExecutor(2 if session.options.is_first_look else 1)
         on_leaving.callback(beside.shutdown, cancel_futures=True)
         yield beside.map(lambda plan: lower_plans(session, [plan], session.archs[0])[0], plans)
 
 
-def run_lowerer(session: Session, planned: Sequence[tuple[Trial, Plan | Problem]]) -> None:
-    """Gives each trial its port, or its verdict."""
-    lowered = lower_plans(session, [plan for _, plan in planned], session.archs[0])
-    for (trial, _), port in zip(planned, lowered, strict=True):
-        if isinstance(port, Problem):
-            session.take_problem(trial, "lower", port)
-        else:
-            trial.port = port
+def take_port(session: Session, trial: Trial, port: Program | Problem) -> None:
+    """Gives the trial its port, or its verdict."""
+    if isinstance(port, Problem):
+        session.take_problem(trial, "lower", port)
+    else:
+        trial.port = port
 
 
-def find_refusals(session: Session, planned: Sequence[tuple[Trial, Plan | Problem]]) -> list[Refusal]:
-    """Assembles the ports for every architecture. It changes nothing, so it can run beside the CPU check."""
-    refusals = []
-    for arch in session.archs:
-        problems: dict[bytes, Problem | None] = {}
-        ports = lower_plans(session, [plan for _, plan in planned], arch)
-        for (trial, _), port in zip(planned, ports, strict=True):
-            if isinstance(port, Program) and port.bytecode not in problems:
-                problems[port.bytecode] = _refusal(session, port, arch)
-            if problem := problems[port.bytecode] if isinstance(port, Program) else port:
-                refusals.append((trial, arch, problem))
-    return refusals
+class Assembly:
+    """Assembles ports for every architecture, beside the CPU check. Only `finish` changes the session."""
 
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._beside = ThreadPoolExecutor(1)
+        self._refusals: list[tuple[Trial, Future[dict[str, Problem]]]] = []
+        self._known: dict[tuple[str, bytes], Problem | None] = {}
 
-def take_refusals(session: Session, refusals: Sequence[Refusal], assembled: int) -> None:
-    """What the original cannot do for an architecture either is not held against the port."""
-    for trial, arch, problem in refusals:
-        if not _original_is_refused(session, trial, arch):
-            session.take_problem(trial, "assemble", problem)
-        elif arch == session.archs[0]:
-            assembled -= 1
-            trial.conclude("original-fails", f"the original does not assemble either: {problem.message}")
-        else:
-            session.warn(
-                "assemble", f"neither the original nor the port assembles for {arch}: {problem.message}"
-            )
-    session.settle("assemble", "passed" if assembled else "skipped")
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._beside.shutdown(cancel_futures=True)
+
+    def add(self, trial: Trial, plan: Plan | Problem) -> None:
+        if not self._refusals:
+            self._session.begin("assemble")
+        self._refusals.append((trial, self._beside.submit(self._refusals_of, plan)))
+
+    def finish(self) -> None:
+        """What the original cannot do for an architecture either is not held against the port."""
+        session, assembled = self._session, len(self._refusals)
+        for trial, refusals in self._refusals:
+            for arch, problem in refusals.result().items():
+                if not _original_is_refused(session, trial, arch):
+                    session.take_problem(trial, "assemble", problem)
+                elif arch == session.archs[0]:
+                    assembled -= 1
+                    message = f"the original does not assemble either: {problem.message}"
+                    trial.conclude("original-fails", message)
+                else:
+                    message = f"neither the original nor the port assembles for {arch}: {problem.message}"
+                    session.warn("assemble", message)
+        session.settle("assemble", "passed" if assembled else "skipped")
+
+    def _refusals_of(self, plan: Plan | Problem) -> dict[str, Problem]:
+        refusals = {}
+        for arch in self._session.archs:
+            (port,) = lower_plans(self._session, [plan], arch)
+            if isinstance(port, Program) and (arch, port.bytecode) not in self._known:
+                self._known[arch, port.bytecode] = _refusal(self._session, port, arch)
+            if problem := self._known[arch, port.bytecode] if isinstance(port, Program) else port:
+                refusals[arch] = problem
+        return refusals
 
 
 def _original_is_refused(session: Session, trial: Trial, arch: str) -> bool:

@@ -1,9 +1,7 @@
 """Takes a kernel's Rust through every check, to a verdict."""
 
-import contextlib
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 
@@ -108,7 +106,8 @@ def examine(session: Session, launches: Sequence[Launch], derive: bool = True) -
     else:
         for trial in given:
             trial.conclude("failed", "the port does not build")
-    if gpu and not session.has_failed and (work := on_gpu.prepare(session, given, derived, options.timing)):
+    goes_on = not (session.has_failed or options.is_first_look)
+    if gpu and goes_on and (work := on_gpu.prepare(session, given, derived, options.timing)):
         on_gpu.run_on_gpu(session, gpu, work)
     for check in CHECKS:
         if session.checks[check] == "skipped":
@@ -121,49 +120,50 @@ def examine(session: Session, launches: Sequence[Launch], derive: bool = True) -
 
 def _check_launches(session: Session, given: Sequence[Trial], build: Build, derive: bool) -> list[Trial]:
     """Lowers, assembles and runs the given launches, smallest first. Gives the derived ones."""
-    planned: _Planned = sorted(zip(given, build.plans, strict=True), key=lambda pair: pair[0].elements)
-    smallest = planned[0][0] if planned else None
-    if session.options.quick:
-        # After a save the smallest launch goes all the way alone, so that a failure shows at once.
-        with _wave(session, planned[:1], smallest):
-            planned = planned[1:]
-    with _wave(session, planned, smallest):
+    planned = _within_reach(session, given, build)
+    with compiling.Assembly(session) as assembly:
+        _run_given(session, planned, assembly)
         started = time.monotonic()
         derived = list(judge_auto(session, given, build)) if derive and not session.has_failed else []
         derived += probe(session, given) if derive and not session.has_failed else []
         session.cpu_seconds += time.monotonic() - started
+        assembly.finish()
+    session.left_out |= session.options.is_first_look
     session.settle("cpu", "passed" if any(trial.report.share for trial in given) else "skipped")
     return derived
 
 
-@contextlib.contextmanager
-def _wave(session: Session, planned: _Planned, smallest: Trial | None) -> Iterator[None]:
-    """Checks these launches. The assembler goes on beside the `with` block, and is heard at its end."""
+def _within_reach(session: Session, given: Sequence[Trial], build: Build) -> _Planned:
+    """The launches that this check takes and whose original compiles, smallest first."""
     taken: _Planned = []
-    for trial, plan in planned:
-        is_large = trial.elements > QUICK_ELEMENTS and trial is not smallest
-        if session.options.quick and isinstance(plan, Plan) and (is_large or session.has_failed):
+    by_size = sorted(zip(given, build.plans, strict=True), key=lambda pair: pair[0].elements)
+    for rank, (trial, plan) in enumerate(by_size):
+        if session.options.quick and isinstance(plan, Plan) and rank and trial.elements > QUICK_ELEMENTS:
             session.leave_out(trial)
             continue
         session.compile_original(trial)
         taken += [(trial, plan)] if trial.original else []
-    if not taken:
-        yield
+    return taken
+
+
+def _run_given(session: Session, planned: _Planned, assembly: compiling.Assembly) -> None:
+    """Each launch runs as soon as it is lowered, so that a failure shows at once."""
+    if not planned:
         return
     session.begin("lower")
-    compiling.run_lowerer(session, taken)
-    lowered = [(trial, plan) for trial, plan in taken if trial.port]
-    session.settle("lower", "passed" if lowered else "skipped")
-    session.begin("assemble")
-    session.begin("cpu")
-    with ThreadPoolExecutor(1) as beside:
-        refusals = beside.submit(compiling.find_refusals, session, lowered)
-        started = time.monotonic()
-        for done, (trial, _) in enumerate(taken, 1):
+    with compiling.lowering_ahead(session, [plan for _, plan in planned]) as ports:
+        for done, (trial, plan) in enumerate(planned, 1):
+            if session.options.quick and session.has_failed:
+                session.leave_out(trial)
+                continue
+            compiling.take_port(session, trial, next(ports))
+            if trial.port:
+                assembly.add(trial, plan)
             # Without a port the original still runs, since a launch on which it fails is set aside.
             if trial.port or (trial.report.verdict == "unsupported" and trial.elements <= QUICK_ELEMENTS):
+                session.begin("cpu")
+                started = time.monotonic()
                 session.take_finding(trial, session.ask_cpu(trial, Budget()))
-            session.job.emit(Progress("Running on the CPU", done, len(taken)))
-        session.cpu_seconds += time.monotonic() - started
-        yield
-        compiling.take_refusals(session, refusals.result(), len(lowered))
+                session.cpu_seconds += time.monotonic() - started
+            session.job.emit(Progress("Running on the CPU", done, len(planned)))
+    session.settle("lower", "passed" if any(trial.port for trial, _ in planned) else "skipped")

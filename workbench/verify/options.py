@@ -13,7 +13,8 @@ class Options:
 
     `widen` multiplies every floating-point bound. Only a person may set it, and the verdict then says so.
     `reproducers` is the folder for input on which one of NVIDIA's tools broke.
-    Without `derive` only the given launches run: that is for timing a port which has passed in full.
+    Without `derive` only the given launches run: that is for the first verdict after a save, and for
+    timing a port which has passed in full.
     """
 
     device: Device = "auto"
@@ -26,3 +27,8 @@ class Options:
     widen: float = 1.0
     reproducers: Path | None = None
     derive: bool = True
+
+    @property
+    def is_first_look(self) -> bool:
+        """Only the small given launches run, and only on the CPU."""
+        return self.quick and not self.derive

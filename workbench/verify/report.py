@@ -127,7 +127,7 @@ class Stamp:
 
 @dataclass(frozen=True)
 class Report:
-    """`quick` marks a verdict for which the large launches were left out."""
+    """`quick` marks a verdict for which the large launches, or the derived ones, were left out."""
 
     kernel: str
     verdict: Verdict
@@ -151,6 +151,11 @@ class Report:
     @property
     def speedup(self) -> float | None:
         return self.timing.python_ms / self.timing.rust_ms if self.timing and self.timing.rust_ms else None
+
+    @property
+    def is_first_look(self) -> bool:
+        """A pass that no derived launch has tested yet."""
+        return self.quick and self.verdict == "passed" and not self.derived
 
     @property
     def mismatch(self) -> Mismatch | None:

@@ -91,7 +91,8 @@ def reusable(
         return None
     if kept.basis.for_step("verify") != status.basis.for_step("verify"):
         return None
-    if kept.setup != setup_digest(workspace, status) or (kept.report.quick and not depth.quick):
+    is_shallower = (kept.report.quick and not depth.quick) or (kept.report.is_first_look and depth.derive)
+    if is_shallower or kept.setup != setup_digest(workspace, status):
         return None
     options = check_options(workspace, status, depth)
     if stale_reasons(

@@ -24,7 +24,8 @@ from workbench.workspace.store import EDITABLE_LABELS
 from workbench.workspace.watcher import Interest, Watcher
 from workbench.workspace.workspace import Workspace
 
-ON_SAVE = Run(draft=True, reuse=True, attended=True, depth=Depth(quick=True))
+FIRST_LOOK = Run(draft=True, reuse=True, attended=True, depth=Depth(quick=True, derive=False))
+QUICK = Run(draft=True, reuse=True, attended=True, depth=Depth(quick=True))
 IN_FULL = Run(draft=True, attended=True)
 TIMED = Run(draft=True, attended=True, depth=Depth(timing=True))
 
@@ -95,18 +96,17 @@ class Live:
         timer.daemon = True
         timer.start()
 
-    def check(self, kernel: str, run: Run = ON_SAVE) -> None:
+    def check(self, kernel: str, run: Run | None = None) -> None:
         """Drops any check of this kernel that is under way. The one in focus waits for nothing."""
         self.board.cards[kernel].queued = True
         with contextlib.suppress(TileportError):  # the check meets the same fault, and reports it
             self.publish(self.workspace.status(kernel))
         self.board.touch(kernel)
-        task = partial(self._check, kernel, run)
         if kernel == self.focused:
-            self._at_once(kernel, task)
+            self._at_once(kernel, partial(self._check, kernel, run or FIRST_LOOK))
         else:
             self._checks.cancel(kernel)
-            self._checks.later(kernel, task)
+            self._checks.later(kernel, partial(self._check, kernel, run or QUICK))
             self._checks.prefer([self.focused, kernel])
 
     def perform(self, kernel: str, label: str, work: Work) -> None:
@@ -187,7 +187,7 @@ class Live:
         if not self._checks.has(kernel):
             card.queued = status is None or status.finding is None
             self.board.touch(kernel)
-            self._checks.later(kernel, partial(self._check, kernel, ON_SAVE))
+            self._checks.later(kernel, partial(self._check, kernel, QUICK))
 
     def _draft_early(self, kernel: str) -> None:
         with contextlib.suppress(Exception):  # the check meets the same fault, and reports it
@@ -250,7 +250,10 @@ class Live:
                 self.board.tell(timed, kernel=kernel)
             # Large launches on a shared GPU wait to be asked for.
             unfinished = run.depth.quick and (is_new or report.quick) and report.checks["gpu"] == "skipped"
-            if unfinished and report.verdict == "passed":
+            if run is FIRST_LOOK and report.is_first_look:
+                self._checks.later(kernel, partial(self._check, kernel, QUICK))
+                self._checks.prefer([self.focused, kernel])
+            elif unfinished and report.verdict == "passed":
                 self._checks.later(kernel, partial(self._check, kernel, IN_FULL))
                 self._checks.prefer([self.focused])
         card.queued = self._checks.is_waiting(kernel)
@@ -291,8 +294,7 @@ class Live:
         card.status = status
         self.board.touch(status.kernel)
         layout = status.snapshot.layout
-        edited = [layout.path(part) for part in EDITABLE_LABELS if status.snapshot.texts[part] is not None]
-        self._watcher.extend(Interest(frozenset(edited), source_folders(card)))
+        self._watcher.extend(Interest(frozenset(map(layout.path, EDITABLE_LABELS)), source_folders(card)))
 
     def _unloadable_sources(self, card: Card) -> dict[str, str]:
         files = list(card.sources)
