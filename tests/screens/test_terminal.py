@@ -21,11 +21,10 @@ def test_a_hang_up_ends_everything_and_the_next_start_resumes_the_edit(project, 
         terminal.wait_for("✓ passed")
         terminal.press("c3e// not yet saved")
         terminal.wait_for("not yet saved")
-        family = terminal.family()
+        family = terminal.wait_for_children()
         terminal.hang_up()
         terminal.process.wait(20)
         wait_until(lambda: not any(map(is_running, family)), 20)
-    assert len(family) > 1
     assert "not yet saved" not in project.rust.read_text()
     assert "not yet saved" in json.loads((project.root / ".tileport/screen.json").read_text())["edit"]["text"]
     if controlling:

@@ -76,6 +76,14 @@ class Terminal:
         while (left := deadline - time.monotonic()) > 0:
             self._read(left)
 
+    def wait_for_children(self, seconds=120):
+        """The family, once it is more than the process."""
+        deadline = time.monotonic() + seconds
+        while len(family := self.family()) == 1:
+            assert time.monotonic() < deadline, "it never started a child"
+            self.watch(0.05)
+        return family
+
     def family(self):
         """The process and all its descendants."""
         found = [self.process.pid]
