@@ -58,7 +58,7 @@ def mutate(
 def _mutation(workspace: "Workspace", kernel: str, count: int, seed: int, job: Job) -> "Mutation":
     from workbench.verify.mutation import Mutation, plant_faults
     from workbench.verify.session import Session
-    from workbench.workspace.judging import Depth, check_options, launches_of
+    from workbench.workspace.judging import Depth, check_options, draft_of, launches_of
 
     try:
         facts = workspace.analyse(kernel, job)
@@ -66,7 +66,9 @@ def _mutation(workspace: "Workspace", kernel: str, count: int, seed: int, job: J
         if status.snapshot.rust is None:
             raise BadInput("There is no Rust to plant faults in.", "Draft it with `tileport port`.")
         options, tools = check_options(workspace, status, Depth()), (workspace.loader, workspace.toolchain)
-        session = Session(facts, status.snapshot.rust, *tools, status.line_map, options, job)
+        session = Session(
+            facts, status.snapshot.rust, *tools, status.line_map, options, job, draft=draft_of(status)
+        )
         return plant_faults(session, launches_of(status), count, seed)
     except ToolchainError:
         raise

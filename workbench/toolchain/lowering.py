@@ -3,6 +3,7 @@
 import contextlib
 import json
 import math
+import re
 import resource
 import signal
 import threading
@@ -89,10 +90,22 @@ def lower(
     def program(plan: Plan) -> Program | Problem:
         answer = answers[key(plan)]
         if problem := problem_in(answer, outline["entries"].get(plan.entry, {}).get("line")):
-            return problem
+            return _at_the_argument(problem, plan.entry, rust)
         return Program(bytes.fromhex(answer["bytecode"]), f"{plan.entry}_entry", plan.grid, plan.arguments)
 
     return tuple(program(plan) if isinstance(plan, Plan) else plan for plan in plans)
+
+
+def _at_the_argument(problem: Problem, entry: str, rust: str) -> Problem:
+    """An output that does not fit its parameter is shown where it is passed, if that is one place."""
+    misfit = re.match(r"the entry declares the \w+ of (\w+)", problem.message)
+    if not misfit:
+        return problem
+    sites = list(re.finditer(rf'"{entry}"[^;]*?\.(pieces|output)\w*\([^[]*\b{misfit[1]}\b', rust))
+    if len(sites) != 1:
+        return problem
+    message = f"{problem.message} (the entry is at line {problem.rust_line})"
+    return replace(problem, message=message, rust_line=rust.count("\n", 0, sites[0].end()) + 1)
 
 
 def _device_text(rust: str, outline: Mapping[str, Any]) -> str:

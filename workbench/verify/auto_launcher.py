@@ -33,7 +33,7 @@ def judge_auto(session: Session, given: Sequence[Trial], build: Build) -> Iterat
             if fault := _unsound(session, base, trial, Budget()):
                 session.take_problem(trial, "cpu", Problem("failed", fault, _line(session)))
             else:
-                session.take_finding(trial, session.ask_cpu(trial, Budget()))
+                session.compare(trial)
         yield trial
 
 

@@ -21,7 +21,7 @@ def place_blame(
     mismatch = finding.mismatch
     parting = mismatch.parting if mismatch else None
     parting = parting or Parting(finding.python_place, finding.rust_line, finding.message)
-    start = min(filter(None, (line_with(f"fn {entry}{sign}", rust) for sign in "<(")), default=0)
+    start = entry_line(entry, rust)
     store_lines = {line for line, place in line_map.items() if place == finding.python_place}
     if mismatch and store_lines and store_lines.isdisjoint(finding.port_lines):
         parting = Parting(finding.python_place, None, "the port lacks this store")
@@ -43,6 +43,10 @@ def place_blame(
     return replace(finding, mismatch=mismatch, python_place=place, rust_line=line)
 
 
+def entry_line(entry: str, rust: str) -> int:
+    return min(filter(None, (line_with(f"fn {entry}{sign}", rust) for sign in "<(")), default=0)
+
+
 def _cause(parting: Parting, flow: Flow, mismatch: Mismatch | None) -> IrDifference | None:
     """The difference in data flow that says more than the values did, if there is one."""
     differences = [each for each in flow.differences if each.kind not in ("hint", "token")]
@@ -54,7 +58,8 @@ def _cause(parting: Parting, flow: Flow, mismatch: Mismatch | None) -> IrDiffere
         and parting.note != NO_STORE
     ):
         return grids[0]
-    if parting.note == NO_STORE or len({each.rust_line for each in differences}) > _FEW_LINES:
+    is_rewrite = flow.result == "unknown" or len({each.rust_line for each in differences}) > _FEW_LINES
+    if parting.note == NO_STORE or is_rewrite:
         return None
     # An access that differs may only follow from a value that does.
     differences = [each for each in differences if each.kind != "memory"] or differences

@@ -15,8 +15,8 @@ from workbench.kernels.signature import check_launch
 from workbench.toolchain.results import Build, Plan, Problem
 from workbench.toolchain.toolchain import DEFAULT_ARCH, Toolchain
 from workbench.verify import compiling, on_gpu, workers
+from workbench.verify.against_draft import Draft
 from workbench.verify.auto_launcher import judge_auto
-from workbench.verify.cases import Budget
 from workbench.verify.options import Options
 from workbench.verify.probing import probe
 from workbench.verify.report import CHECKS, LaunchReport, Report
@@ -49,11 +49,14 @@ def judge(
     toolchain: Toolchain,
     line_map: Mapping[int, Place] = _NO_LINES,
     not_ported: Sequence[Place] = (),
+    draft: Draft | None = None,
     options: Options | None = None,
     job: Job | None = None,
 ) -> Report:
     """A bad port gives a report, never an exception. Several kernels may be judged at once, from threads."""
-    session = Session(facts, rust, loader, toolchain, line_map, options or Options(), job or Job())
+    session = Session(
+        facts, rust, loader, toolchain, line_map, options or Options(), job or Job(), draft=draft
+    )
     report = examine(session, launches).report
     not_run = tuple(place for place in report.not_run if place not in not_ported)
     return replace(report, not_ported=tuple(not_ported), not_run=not_run)
@@ -98,6 +101,7 @@ def examine(session: Session, launches: Sequence[Launch], derive: bool = True) -
         Trial(check_launch(session.facts, launch), LaunchReport(index, "unchecked"))
         for index, launch in enumerate(launches)
     ]
+    session.given = [trial.launch for trial in given]
     workers.warm_up()
     build = compiling.run_cargo(session, given)
     derived: list[Trial] = []
@@ -163,7 +167,7 @@ def _run_given(session: Session, planned: _Planned, assembly: compiling.Assembly
             if trial.port or (trial.report.verdict == "unsupported" and trial.elements <= QUICK_ELEMENTS):
                 session.begin("cpu")
                 started = time.monotonic()
-                session.take_finding(trial, session.ask_cpu(trial, Budget()))
+                session.compare(trial)
                 session.cpu_seconds += time.monotonic() - started
             session.job.emit(Progress("Running on the CPU", done, len(planned)))
     session.settle("lower", "passed" if any(trial.port for trial, _ in planned) else "skipped")

@@ -102,6 +102,7 @@ def plant_faults(session: Session, launches: Sequence[Launch], count: int, seed:
             session.line_map,
             options,
             session.silent_job,
+            draft=session.draft,
         )
         return examine(fresh, launches)
 

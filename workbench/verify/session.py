@@ -15,7 +15,8 @@ from workbench.kernels.records import Launch
 from workbench.tileir.program import Program
 from workbench.toolchain.results import Problem
 from workbench.toolchain.toolchain import Toolchain
-from workbench.verify.blame import place_blame, rust_line_of
+from workbench.verify.against_draft import Draft, retold
+from workbench.verify.blame import entry_line, place_blame, rust_line_of
 from workbench.verify.cases import Budget, Case, Finding, FlowCase, Profile
 from workbench.verify.data import named_arrays
 from workbench.verify.options import Options
@@ -73,6 +74,8 @@ class Session:
     options: Options
     job: Job
     archs: Sequence[str] = ()
+    draft: Draft | None = None
+    given: Sequence[Launch] = ()
     checks: dict[str, CheckState] = field(default_factory=lambda: dict.fromkeys(CHECKS, "skipped"))
     diagnostics: list[Diagnostic] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -151,8 +154,11 @@ class Session:
         """Gives the trial back if it counts, which it does only where the original is well-behaved."""
         finding = self.ask_cpu(trial, budget)
         if finding.verdict in ("passed", "failed"):
-            self.take_finding(trial, finding)
+            self.take_finding(trial, finding, budget)
             yield trial
+
+    def compare(self, trial: Trial) -> None:
+        self.take_finding(trial, self.ask_cpu(trial, Budget()), Budget())
 
     def ask_cpu(self, trial: Trial, budget: Budget, with_port: bool = True) -> Finding:
         assert trial.original is not None
@@ -162,13 +168,16 @@ class Session:
             Case(trial.launch, trial.original, port, options.seed, options.widen, derived, budget), self.job
         )
 
-    def take_finding(self, trial: Trial, finding: Finding) -> None:
+    def take_finding(self, trial: Trial, finding: Finding, budget: Budget) -> None:
         """Records what the CPU found, and shows a failure at once."""
         if finding.verdict == "failed" and trial.original and trial.port:
-            flow = run_flow(FlowCase(trial.launch, trial.original, trial.port), self.job)
-            finding = place_blame(
-                finding, flow, self.rust, trial.port.symbol.removesuffix("_entry"), self.line_map
-            )
+            entry = trial.port.symbol.removesuffix("_entry")
+            if (drafted := self._passing_draft(trial, budget)) and self.draft:
+                flow = run_flow(FlowCase(trial.launch, drafted, trial.port), self.job)
+                flow = retold(flow, self.draft, self.line_map, entry_line(entry, self.rust))
+            else:
+                flow = run_flow(FlowCase(trial.launch, trial.original, trial.port), self.job)
+            finding = place_blame(finding, flow, self.rust, entry, self.line_map)
         trial.profile = finding.profile
         if trial.report.verdict == "unchecked":
             trial.report = replace(trial.report, message=finding.message)
@@ -196,6 +205,18 @@ class Session:
                 Diagnostic("cpu", "error", message, finding.rust_line, finding.python_place, detail)
             )
             self.settle("cpu", "failed")
+
+    def _passing_draft(self, trial: Trial, budget: Budget) -> Program | None:
+        """The program that the rules' draft has for this launch, if that passes where the port fails."""
+        if self.draft is None or self.draft.rust == self.rust:
+            return None
+        build = self.toolchain.build(self.draft.rust, [*self.given, trial.launch], self.silent_job)
+        build = replace(build, plans=build.plans[-1:])
+        for program in self.toolchain.lower(build, self.archs[0], self.silent_job):
+            if isinstance(program, Program):
+                finding = self.ask_cpu(replace(trial, port=program), budget)
+                return program if finding.verdict == "passed" else None
+        return None
 
     def _keep_reproducer(self, problem: Problem) -> str:
         """Copies a reproducer out of the cache, which may be cleared. Returns the message that names it."""

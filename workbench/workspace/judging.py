@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from workbench.errors import BadInput, Place
 from workbench.gpu.cases import GpuWork
@@ -20,6 +21,9 @@ from workbench.workspace.files import cannot_write, digest
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.stored import Finding
 from workbench.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from workbench.verify.against_draft import Draft
 
 
 @dataclass(frozen=True)
@@ -71,9 +75,17 @@ def judge_rust(
         toolchain=workspace.toolchain,
         line_map=status.line_map if candidate is None else carry_lines(status.line_map, rust, candidate),
         not_ported=status.not_ported,
+        draft=draft_of(status),
         options=check_options(workspace, status, depth),
         job=job,
     )
+
+
+def draft_of(status: KernelStatus) -> "Draft | None":
+    from workbench.verify.against_draft import Draft
+
+    draft = status.snapshot.draft
+    return Draft(draft.rust, status.places(draft.lines)) if draft else None
 
 
 def reusable(

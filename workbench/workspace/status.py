@@ -89,7 +89,9 @@ class KernelStatus:
     def line_map(self) -> Mapping[int, Place]:
         """From the lines of the Rust as it is now."""
         draft, rust = self.snapshot.draft, self.snapshot.rust
-        lines = carry_lines(draft.lines, draft.rust, rust) if draft and rust else {}
+        return self.places(carry_lines(draft.lines, draft.rust, rust) if draft and rust else {})
+
+    def places(self, lines: Mapping[int, SourceLine]) -> Mapping[int, Place]:
         return {line: place for line, source in lines.items() if (place := self._place(source))}
 
     @cached_property
