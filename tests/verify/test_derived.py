@@ -7,7 +7,14 @@ from workbench.verify.biting import biting_inputs, poisoned
 from workbench.verify.branches import lines_not_run
 from workbench.verify.cases import Budget
 from workbench.verify.choosing import choose_launches
-from workbench.verify.derived import met_sentinels, other_flags, other_scalars, ragged_sizes
+from workbench.verify.derived import (
+    met_sentinels,
+    other_flag_pairs,
+    other_flags,
+    other_scalars,
+    ragged_sizes,
+    separate_arrays,
+)
 from workbench.verify.options import Options
 from workbench.verify.report import LaunchReport
 from workbench.verify.session import Session, Trial
@@ -52,6 +59,24 @@ def test_indices_for_an_unchecked_access_stay_inside_an_axis_that_shrinks(twin):
     base = replace(ROWS, args={**ROWS.args, "ids": ids})
     derived = first_readings(ragged_sizes(replace(facts, functions={facts.entry: unchecked}), base))
     assert derived["the ragged 61 for 64"].args["ids"].fill.data == (2, 0, 60, -100, 3, 2, 1, 0)
+
+
+def test_flags_of_one_condition_take_the_values_that_were_only_given_apart(twin):
+    facts = twin("difference")
+    entry = facts.functions[facts.entry]
+    joined = replace(entry, source=entry.source + "    if HALVE or not EVEN:\n        pass\n")
+    facts = replace(facts, functions={facts.entry: joined})
+    flags = [(True, False), (True, True), (False, True)]
+    given = [replace(ROWS, args={**ROWS.args, "HALVE": halve, "EVEN": even}) for halve, even in flags]
+    assert list(first_readings(other_flag_pairs(facts, given[0], given))) == ["EVEN=False, HALVE=False"]
+    assert not list(other_flag_pairs(facts, given[0], given[:2]))
+
+
+def test_arrays_that_always_shared_their_memory_are_tried_apart():
+    in_place = replace(ROWS, args={**ROWS.args, "out": ROWS.args["x"]})
+    apart = first_readings(separate_arrays(in_place, [in_place]))["a separate out"]
+    assert len({apart.args[name].buffer for name in ("x", "ids", "out")}) == 3
+    assert not list(separate_arrays(in_place, [in_place, ROWS]))
 
 
 def test_a_flag_is_flipped_only_if_no_given_launch_has_the_other_value(twin):

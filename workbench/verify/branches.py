@@ -1,6 +1,7 @@
 """The branches of a kernel's source: the flags that steer them, and the lines that no launch reached."""
 
 import ast
+import itertools
 import operator
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
@@ -37,12 +38,25 @@ def flag_values(facts: KernelFacts) -> dict[str, set[int]]:
                 if (number := _value(other, function.names)) is not None and float(number).is_integer():
                     values.setdefault(name, set()).update((int(number), 0 if number else 1))
 
-    for function in facts.functions.values():
-        for statement in _body(function):
-            for node in ast.walk(statement):
-                if isinstance(node, ast.If | ast.IfExp):
-                    visit(node.test, function)
+    for test, function in _conditions(facts):
+        visit(test, function)
     return values
+
+
+def tested_together(facts: KernelFacts) -> list[tuple[str, str]]:
+    """The pairs of names that meet in one condition."""
+    pairs: set[tuple[str, str]] = set()
+    for test, _ in _conditions(facts):
+        names = {node.id for node in ast.walk(test) if isinstance(node, ast.Name)}
+        pairs.update(itertools.combinations(sorted(names), 2))
+    return sorted(pairs)
+
+
+def _conditions(facts: KernelFacts) -> Iterator[tuple[ast.expr, Function]]:
+    for function in facts.functions.values():
+        for node in (node for statement in _body(function) for node in ast.walk(statement)):
+            if isinstance(node, ast.If | ast.IfExp):
+                yield node.test, function
 
 
 def compared_for_equality(facts: KernelFacts) -> set[str]:

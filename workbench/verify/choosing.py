@@ -17,9 +17,11 @@ from workbench.verify.derived import (
     larger_sizes,
     met_sentinels,
     one_past_a_tile,
+    other_flag_pairs,
     other_flags,
     other_scalars,
     ragged_sizes,
+    separate_arrays,
     shorter_inputs,
     smaller_size,
 )
@@ -64,6 +66,8 @@ def choose_launches(session: Session, passed: Sequence[Trial], given: Sequence[L
         )
 
     ragged, grown = (functools.partial(propose, facts) for propose in (ragged_sizes, larger_sizes))
+    other_code = itertools.chain(other_flag_pairs(facts, launch, given), separate_arrays(launch, given))
+    trials += [_all_at_once(session, trial, ragged) for trial in _sound(session, base, other_code)]
     starts = {code_of(trial): trial for trial in (*cheap[::-1], base)}
     for start in sorted(starts.values(), key=lambda trial: trial is not base)[:_MOST_STARTS]:
         if start is not base:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from workbench.kernels.facts import KernelFacts
 from workbench.kernels.records import Argument, ArraySpec, Fill, Launch
 from workbench.verify.biting import map_arrays, varied
-from workbench.verify.branches import compared_for_equality, flag_values
+from workbench.verify.branches import compared_for_equality, flag_values, tested_together
 from workbench.verify.data import named_arrays
 from workbench.verify.formats import FLOATS
 
@@ -48,12 +48,35 @@ def other_flags(facts: KernelFacts, base: Launch, given: Sequence[Launch]) -> It
             yield Proposal(f"{name}={flipped}", (_with(base, {name: flipped}),))
 
 
+def other_flag_pairs(facts: KernelFacts, base: Launch, given: Sequence[Launch]) -> Iterator[Proposal]:
+    """Two flags of one condition, at values that the given launches have only apart."""
+    flags = {name for name in flag_values(facts) if isinstance(base.args.get(name), int)}
+    for first, second in filter(flags.issuperset, tested_together(facts)):
+        seen = [(launch.args[first], launch.args[second]) for launch in given]
+        for pair in dict.fromkeys((one, other) for one, _ in seen for _, other in seen):
+            if pair not in seen:
+                changes = dict(zip((first, second), pair, strict=True))
+                yield Proposal(_listed(changes), (_with(base, changes),))
+
+
+def separate_arrays(base: Launch, given: Sequence[Launch]) -> Iterator[Proposal]:
+    """Where every given launch works in place, a port's code for arrays that are apart has never run."""
+
+    def sharing(launch: Launch) -> dict[str, ArraySpec]:
+        arrays = [(name, spec) for name, spec in launch.args.items() if isinstance(spec, ArraySpec)]
+        first = {spec.buffer: name for name, spec in reversed(arrays)}
+        return {name: spec for name, spec in arrays if first[spec.buffer] != name}
+
+    if (shared := sharing(base)) and all(map(sharing, given)):
+        yield Proposal(f"a separate {', '.join(shared)}", (_with(base, _apart(base, shared)),))
+
+
 def other_scalars(base: Launch) -> Iterator[Proposal]:
     """A scale of 1 or a shift of 0 hides the operation that applies it."""
     neutral = [name for name, value in base.args.items() if isinstance(value, float) and value in (0.0, 1.0)]
     if neutral:
         values = {name: 0.625 + index / 16 for index, name in enumerate(neutral)}
-        yield Proposal(", ".join(f"{name}={value}" for name, value in values.items()), (_with(base, values),))
+        yield Proposal(_listed(values), (_with(base, values),))
 
 
 def met_sentinels(facts: KernelFacts, base: Launch) -> Iterator[Proposal]:
@@ -268,6 +291,10 @@ def _is_dense(spec: ArraySpec) -> bool:
             return False
         reach *= spec.shape[axis]
     return True
+
+
+def _listed(values: Mapping[str, Argument]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in values.items())
 
 
 def _with(launch: Launch, values: Mapping[str, Argument]) -> Launch:
