@@ -1,5 +1,6 @@
 import math
 import os
+import tempfile
 import threading
 import venv
 from concurrent.futures import ThreadPoolExecutor
@@ -231,6 +232,16 @@ def test_cancel_ends_a_hanging_import(loader, write):
     threading.Timer(0.3, job.cancel).start()
     with pytest.raises(Cancelled):
         loader.facts(ref(write("slow.py", "import time; time.sleep(600)")), job)
+
+
+def test_a_worker_leaves_no_temporary_folder(write, tmp_path, monkeypatch):
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    with KernelLoader() as own:
+        own.facts(ref(write("tidy.py")))
+        assert list(temporary.iterdir())
+    assert not list(temporary.iterdir())
 
 
 def test_an_unfit_interpreter(write, tmp_path):

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import tempfile
 import threading
 import time
 from collections import deque
@@ -42,6 +43,7 @@ class WorkerClient:
         self._cache = ReplyCache(python)
         self._lock = threading.Lock()
         self._child: Child | None = None
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._depends: dict[str, Any] = {"files": {}, "variables": {}}
         self._stuck: dict[tuple[str | None, str], tuple[BadInput, str, float]] = {}
 
@@ -102,15 +104,19 @@ class WorkerClient:
     def _start(self) -> Child:
         self._stop()
         self._cache.drop_old_entries()
+        # cuda.tile would make a folder of its own, which only a normal exit removes.
+        self._scratch = tempfile.TemporaryDirectory(prefix="tileport-", ignore_cleanup_errors=True)
         try:
-            return Child([self._python, _BOOT])
+            return Child([self._python, _BOOT], env={**os.environ, "CUDA_TILE_TEMP_DIR": self._scratch.name})
         except CannotStart as error:
             raise UnfitPython(error.cause, "Give --python the path of a Python interpreter.") from None
 
     def _stop(self) -> None:
         if self._child:
             self._child.stop()
-        self._child = None
+        if self._scratch:
+            self._scratch.cleanup()
+        self._child = self._scratch = None
 
     def _explain_death(
         self, request: dict[str, Any], ended: Finished, said: deque[str], limit: float
