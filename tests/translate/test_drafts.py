@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.arrays import array, floats
 from workbench.errors import BadInput, Unsupported
+from workbench.translate import isolation
 
 
 def rows(width, tile, dtype="float32"):
@@ -98,10 +99,23 @@ def test_what_cutile_lacks_is_refused_only_where_a_launch_needs_it(porting):
 
 
 @pytest.mark.parametrize(
-    ("kernel", "cause"), [("endless_at_compile_time", "steps at compile time"), ("too_many_axes", "rank 7")]
+    ("kernel", "cause"),
+    [
+        ("endless_at_compile_time", "steps at compile time"),
+        ("exits_at_compile_time", "ended with exit status 7"),
+        ("too_many_axes", "rank 7"),
+    ],
 )
 def test_a_refusal_names_the_line(porting, kernel, cause):
     port = porting(f"python_objects:{kernel}", (1, floats(128)))
     with pytest.raises(Unsupported, match=cause) as raised:
+        port.draft()
+    assert raised.value.place.line == port.facts.place.line + 2
+
+
+def test_compile_time_python_that_takes_no_steps_is_stopped(porting, monkeypatch):
+    monkeypatch.setattr(isolation, "MAX_SECONDS", 0.7)
+    port = porting("python_objects:stuck_at_compile_time", (1, floats(128)))
+    with pytest.raises(Unsupported, match="ended with its time limit") as raised:
         port.draft()
     assert raised.value.place.line == port.facts.place.line + 2

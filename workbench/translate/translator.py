@@ -17,6 +17,7 @@ from workbench.translate.draft import Draft
 from workbench.translate.entries import Decision, Role, Search, entries_of, leaves, not_ported, roles_of
 from workbench.translate.forms import choose_form
 from workbench.translate.host.formulas import Formulas, find_formulas, read_formulas
+from workbench.translate.isolation import isolated
 from workbench.translate.plan import write_plan
 from workbench.translate.rust import names
 from workbench.translate.rust.formatting import format_lines
@@ -32,6 +33,10 @@ def translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None =
     if not launches:
         cause = "there is no launch to take the parameters' types from"
         raise Unsupported(cause, "Give one with --launches.", facts.place)
+    return isolated(partial(_translate, facts, launches, plan))
+
+
+def _translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None) -> Draft:
     roles = roles_of(facts, launches)
     choices = read_choices(plan or "", roles)
     try:

@@ -175,3 +175,17 @@ def structured(
     if mode == "negated" and scaling.activation == Activation.TANH:
         value = -ct.tanh(value)
     ct.store(out, (0, 0), value)
+
+
+def leaves(status):
+    raise SystemExit(status)
+
+
+@ct.kernel
+def exits_at_compile_time(x):
+    ct.store(x, 0, ct.static_eval(leaves(7)))
+
+
+@ct.kernel
+def stuck_at_compile_time(x):
+    ct.store(x, 0, ct.static_eval(max(itertools.repeat(1))))

@@ -1,7 +1,8 @@
 """Runs a compile-time expression as Python, for what the translator cannot follow: loops, lists, libraries.
 
 The expression and the user's functions are compiled from the kernel's facts, so nothing of the user's is
-imported here. They see copies of the data, stand-ins for tiles and arrays, and libraries that only compute.
+imported. They see copies of the data, stand-ins for tiles and arrays, and a few libraries. That is no
+sandbox, so this runs only in a child process.
 """
 
 import ast
@@ -23,6 +24,7 @@ from workbench.translate.api.records import from_resolved
 from workbench.translate.builder import Builder
 from workbench.translate.evaluate.frames import Frame
 from workbench.translate.evaluate.source import definition_in
+from workbench.translate.isolation import before_user_code
 from workbench.translate.tree import Op
 from workbench.translate.values import (
     Array,
@@ -157,6 +159,7 @@ class PlainPython:
             if (holder := frame.holder_of(name)) and not isinstance(holder.env[name], Unusable):
                 scope[name] = self.inward(holder.env[name])
         code = compile(ast.Expression(node), frame.function.file, "eval")
+        before_user_code(self.b.place)
         try:
             with _limited():
                 result = eval(code, scope)
