@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from tests.support.arrays import array, floats
+from tests.support.arrays import array, floats, ints
 from workbench.errors import BadInput, Unsupported
 from workbench.translate import isolation
 
@@ -50,6 +50,10 @@ def test_names_comments_and_helpers_survive(scale_rows, toolchain):
         lines.index("let values = load_checked(x, [row, column], shape![1, TILE], PLAIN);") + 1
     ]
     assert "values = fetch(" in scale_rows.facts.files[place.file].split("\n")[place.line - 1]
+
+
+def test_the_values_of_a_multiple_assignment_are_named_after_their_targets(porting):
+    assert "let next_high = low + high;" in porting("python_forms:fibonacci", (1, ints(1), 5)).draft().rust
 
 
 def test_the_hosts_arithmetic_gives_a_second_launcher(scale_rows):

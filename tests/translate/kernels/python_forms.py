@@ -134,3 +134,11 @@ def broadcasts_to_peers(x, PEERS: Constant[bool]):
         ct.multicast_store(x, 0, 1.0)
     else:
         ct.store(x, 0, 1.0)
+
+
+@ct.kernel
+def fibonacci(out, rounds):
+    low, high = 0, 1
+    for _ in range(rounds):
+        low, high = high, low + high
+    ct.store(out, 0, low)

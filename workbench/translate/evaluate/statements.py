@@ -120,7 +120,9 @@ def assign(b: Builder, frame: Frame, target: ast.expr, value: Value) -> Value:
     if not isinstance(target, ast.Tuple | ast.List) or not isinstance(value, tuple):
         raise b.refuse(f"{describe(value)} cannot be assigned to `{ast.unparse(target)}`")
     # All of the right side is computed first, as `a, b = b, a` needs.
-    values = [snapshot(b, item) for item in value]
+    names = [f"next_{each.id}" if isinstance(each, ast.Name) else "next" for each in target.elts]
+    names = names if len(names) == len(value) else ["next"] * len(value)
+    values = [snapshot(b, item, name) for item, name in zip(value, names, strict=True)]
     targets = list(target.elts)
     for position, element in enumerate(targets):
         if isinstance(element, ast.Starred):
@@ -132,12 +134,12 @@ def assign(b: Builder, frame: Frame, target: ast.expr, value: Value) -> Value:
     return tuple(assign(b, frame, element, item) for element, item in zip(targets, values, strict=True))
 
 
-def snapshot(b: Builder, value: Value) -> Value:
+def snapshot(b: Builder, value: Value, name: str = "previous") -> Value:
     if parts_of(value):
-        return map_parts(value, lambda _, part: snapshot(b, part))
+        return map_parts(value, lambda _, part: snapshot(b, part, name))
     op = value.spelled if isinstance(value, Const) else value
     if not isinstance(op, Op) or all(var.temporary for var in op.reads()):
         return value
-    b.emit(op, var := Var("previous", op.type, temporary=True))
+    b.emit(op, var := Var(name, op.type, temporary=True))
     held = read_as(var, op)
     return Const(value.sym, held) if isinstance(value, Const) else held
