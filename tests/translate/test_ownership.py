@@ -31,6 +31,10 @@ SAFE = {
     "flat_rows": ("y: axis 0 split into runs of pitch", [(3, floats(39), floats(39), 13, 11, 4)]),
     "runs_of_rows": ("y: pieces of [RUN, all]", [(4, floats(8, 8), floats(8, 8), 7, 3)]),
     "banded_tiles": ("walked in bands of BAND rows", [(5, floats(2, 18, 20), floats(2, 18, 20), 3)]),
+    "advanced_by_hand": (
+        "rows: axis 0 split into runs of pitch",
+        [(3, floats(37), floats(), floats(37), floats(33), 11, 4)],
+    ),
 }
 
 
@@ -85,6 +89,10 @@ def test_the_launcher_checks_what_the_proof_relied_on(porting):
         "cancels_lanes",
         "forgets_an_axis",
         "carries_across_tiles",
+        "advances_sometimes",
+        "advances_twice",
+        "counts_past_the_loop",
+        "starts_at_one",
     ],
 )
 def test_without_a_proof_the_port_is_literal_and_names_the_line(porting, kernel):
@@ -115,6 +123,22 @@ def test_a_cut_does_not_rest_on_an_extent_that_happens_to_be_one(porting):
     port = porting("owned_pieces:steps_between_digits", ((6, 2), floats(2, 1, 3, 8), floats(2, 1, 3, 8), 1))
     longer = port.launch((6, 2), floats(2, 5, 3, 8), floats(2, 5, 3, 8), 5)
     assert port.assert_passes(launches=[longer]).safe
+
+
+@pytest.mark.parametrize(
+    ("kernel", "numbers", "condition"),
+    [("strides_by", [2], "step > 0"), ("shifted_rows", [8, 2], "-floor_div(pad, 2) <= 0")],
+)
+def test_a_sign_that_the_proof_needs_is_checked(porting, kernel, numbers, condition):
+    draft = porting(f"owned_pieces:{kernel}", (2, floats(16), floats(16), *numbers)).draft('form = "safe"')
+    assert f"require({condition}," in draft.rust
+
+
+def test_a_remainder_may_be_written_as_a_difference(porting):
+    assert (
+        "walked in bands"
+        in porting("owned_pieces:subtracts_the_row", (3, floats(4), floats(9, 9))).draft().plan
+    )
 
 
 def test_the_literal_form_can_be_chosen(porting):

@@ -139,3 +139,70 @@ def steps_between_digits(x, y, STEPS: Size):
     for step in range(STEPS):
         index = (batch, step, head, ct.bid(1))
         ct.store(y, index, ct.load(x, index, (1, 1, 1, 4)))
+
+
+@ct.kernel
+def advanced_by_hand(x, scale, y, rows, pitch, TILE: Size):
+    lanes = ct.arange(TILE, dtype=ct.int32)
+    start, step = ct.bid(0) * TILE, ct.num_blocks(0) * TILE
+    while start < x.shape[0]:
+        ct.scatter(y, start + lanes, ct.gather(x, start + lanes) * ct.gather(scale, ()) + start)
+        start += step
+    offsets = ct.bid(0) * pitch + lanes
+    for done in range(0, pitch, TILE):
+        ct.scatter(rows, offsets, ct.gather(x, offsets) + offsets, mask=lanes < pitch - done)
+        offsets += TILE
+
+
+@ct.kernel
+def strides_by(x, y, step):
+    tile = ct.bid(0)
+    while tile < ct.num_tiles(y, 0, 8):
+        ct.store(y, tile, ct.load(x, tile, 8))
+        tile += step
+
+
+@ct.kernel
+def advances_sometimes(x, y):
+    row = ct.bid(0)
+    for turn in range(2):
+        ct.store(y, row, ct.load(x, 0, 8))  # unproved
+        if turn:
+            row += ct.num_blocks(0)
+
+
+@ct.kernel
+def advances_twice(x, y):
+    row = ct.bid(0)
+    for _ in range(2):
+        ct.store(y, row, ct.load(x, 0, 8))  # unproved
+        row += ct.num_blocks(0)
+        row += 1
+
+
+@ct.kernel
+def counts_past_the_loop(x, y):
+    row = ct.bid(0)
+    while row < 4:
+        ct.store(y, row, ct.load(x, 0, 8))  # unproved
+        row += ct.num_blocks(0)
+    ct.store(y, row, ct.load(x, 0, 8))
+
+
+@ct.kernel
+def starts_at_one(x, y):
+    offsets = 1 + ct.bid(0) * 64 + ct.arange(64, dtype=ct.int32)
+    ct.scatter(y, offsets, ct.gather(x, offsets), mask=offsets < y.shape[0] - 1)  # unproved
+
+
+@ct.kernel
+def shifted_rows(x, y, pitch, pad):
+    ct.scatter(y, ct.bid(0) * pitch + pad // 2 + ct.arange(4, dtype=ct.int32), ct.load(x, 0, 4))
+
+
+@ct.kernel
+def subtracts_the_row(x, y):
+    across = ct.cdiv(y.shape[1], 4)
+    for number in range(ct.bid(0), ct.cdiv(y.shape[0], 4) * across, ct.num_blocks(0)):
+        row = number // across
+        ct.store(y, (row, number - row * across), ct.load(x, 0, 4) + ct.zeros((4, 4), y.dtype))

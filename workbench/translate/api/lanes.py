@@ -67,7 +67,9 @@ def _addresses(
 def at_indices(b: Builder, array: Value, indices: Value, mask: Value, check_bounds: Value) -> Lanes:
     source = as_array(b, array, len(items(indices)))
     if not items(indices):
-        return _addresses(b, "at_offsets", source, (_ZERO,), mask, NO)
+        only = _addresses(b, "at_offsets", source, (_ZERO,), mask, NO)
+        next(op for op in only.op.walk() if op.name == "at_offsets").options["is_only_element"] = True
+        return only
     if source.derived:
         return _in_slice(b, source, items(indices), mask, check_bounds)
     return _addresses(b, "at", source, items(indices), mask, check_bounds)

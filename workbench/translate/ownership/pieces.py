@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from workbench.kernels.records import ArraySpec, Launch, contiguous_strides
 from workbench.translate import symbols
 from workbench.translate.ownership import ranges
-from workbench.translate.ownership.grids import Grid, shares
+from workbench.translate.ownership.grids import Digit, Grid, shares
 from workbench.translate.ownership.polynomials import ONE, ZERO, Poly, divide, on_host
 from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.ownership.uses import Conditions, Use, at_most, equal
@@ -78,6 +78,11 @@ class Cutter:
                 except Unproved as failure:
                     failures.append(failure)
         if not found:
+            followed = {
+                ranges.block_of(atom)[0] for run in start.runs for atom in ranges.block_ids(run.block)
+            }
+            for digit in (digit for digit in self.grid if digit and digit.axis not in followed):
+                self._require_first_only(digit)
             raise failures[0] if failures else self._fail("it would need more than three axes")
         return min(found, key=lambda cut: cut.cost + len(cut.conditions.needs))
 
@@ -164,8 +169,8 @@ class Cutter:
         for use in self.uses:
             index = use.indices[run.carrier]
             end = start + (index.local + 1) * index.size
-            ends_inside = any_of([at_most(end, length, use.facts), unless])
-            starts_inside = at_most(index.local * -1, ZERO, use.facts)
+            ends_inside = any_of([at_most(end, length, use, alike=not start), unless])
+            starts_inside = at_most(index.local * -1, ZERO, use)
             if FALSE in (ends_inside, starts_inside) or not ranges.most(end, use.facts):
                 raise self._fail(
                     f"nothing keeps this index along axis {run.carrier} in the block's share", use
@@ -175,11 +180,7 @@ class Cutter:
             )
             for condition in (ends_inside, starts_inside):
                 cut.conditions.require(condition, reason, [use.site])
-            tile_sizes = {sym for size in use.op.shape or use.op.args[-2].shape for sym in size.walk()}
-            for sym in sorted(index.local.syms - tile_sizes, key=str):
-                if sym.op == "param":
-                    at_least_zero = symbols.apply("ge", sym, symbols.ZERO)
-                    cut.conditions.require(at_least_zero, f"{sym} must not be negative", [use.site])
+            cut.conditions.require_bounded(index.local, use, length)
 
     def _check_turns(self, cut: Cut, run: Run, slot: int, is_split: bool) -> None:
         digit = self.grid[slot]
@@ -215,9 +216,10 @@ class Cutter:
             for use, index in lows:
                 if use.is_tile and index.local:
                     reason = f"each tile of {self.name} must begin inside axis {low.carrier}"
-                    inside = at_most(index.local * index.size * low.widening + 1, low.extent, use.facts)
-                    for condition in (inside, at_most(index.local * -1, ZERO, use.facts)):
+                    inside = at_most(index.local * index.size * low.widening + 1, low.extent, use)
+                    for condition in (inside, at_most(index.local * -1, ZERO, use)):
                         cut.conditions.require(condition, reason, [use.site])
+                    cut.conditions.require_bounded(index.local, use, low.extent)
             run = replace(run, carrier=low.carrier, piece=low.extent, widening=low.widening)
             return _with(cut, [high, low], [run])
         size = lows[0][1].size
@@ -231,6 +233,11 @@ class Cutter:
         run = replace(run, piece=high.piece * size, widening=high.widening * size)
         return replace(_with(cut, [high, low], [run]), cost=cut.cost + 1)
 
+    def _require_first_only(self, digit: Digit) -> None:
+        """For an axis of the grid that no index follows."""
+        if not all(at_most(digit.value, ZERO, use) == symbols.TRUE for use in self.uses):
+            raise self._fail(f"the index is not seen to follow `ct.bid({digit.axis})`")
+
     def _placed(self, cut: Cut) -> Cut:
         whole = [run for run in cut.runs if run.slot is None]
         runs = []
@@ -239,9 +246,7 @@ class Cutter:
             if len(owners) > 1:
                 raise self._fail("two of its axes follow one block index")
             if digit and not owners:
-                first_only = (at_most(digit.value, ZERO, use.facts) == symbols.TRUE for use in self.uses)
-                if not all(first_only):
-                    raise self._fail(f"the index is not seen to follow `ct.bid({digit.axis})`")
+                self._require_first_only(digit)
                 owners = [Run((), None, ONE, slot=slot, piece=ONE)]
             runs += owners or [whole.pop(0) if whole else Run((), None, ONE)]
         while not runs[-1].parts and runs[-1].slot is None:

@@ -13,7 +13,7 @@ from workbench.translate.ownership.survey import Site, Survey, measure, survey
 from workbench.translate.ownership.swizzles import find_walk, require_walk
 from workbench.translate.ownership.uses import Conditions, Use, use_of
 from workbench.translate.passes.dead_code import remove_dead_code
-from workbench.translate.symbols import BOOL, I32, TRUE, ZERO, Sym, all_of, any_of, known, product
+from workbench.translate.symbols import BOOL, I32, TRUE, ZERO, Sym, all_of, any_of, apply, known, product
 from workbench.translate.tree import (
     For,
     Function,
@@ -31,9 +31,13 @@ from workbench.translate.tree import (
 WHOLE = known(-1)
 _USUAL_BAND = known(8)
 _SPLIT_GRID_COST = 3
+_RAW_ACCESS = "cutile has a memory order, traversal steps and advanced indexing only as `unsafe`"
 _WITHOUT_SAFE_FORM = {
     "atomic": "an atomic operation needs memory that the blocks share",
     "atomic_tile": "an atomic operation needs memory that the blocks share",
+    "raw_load": _RAW_ACCESS,
+    "raw_store": _RAW_ACCESS,
+    "insert": "cutile has `insert` only as `unsafe`",
     "at_offsets": "nothing keeps raw offsets inside the array",
     "slice": "nothing keeps a slice inside its array",
     "list_item": "the arrays of a list are reached through raw pointers",
@@ -84,6 +88,9 @@ def make_safe(
         if (name := op.options["access"].array) in written:
             uses.setdefault(name, []).append(use_of(op, found))
     conditions = Conditions(launches)
+    for step, site in found.steps:
+        for sym in sorted((sym for sym in step.syms if sym.op != "blocks"), key=str):
+            conditions.require(apply("gt", sym, ZERO), f"{sym} must be positive, as the loop's step", [site])
     for name, own in uses.items():
         for launch in conditions.reaching([use.site for use in own]):
             spec = launch.args[name]
@@ -137,6 +144,9 @@ def _make_operation_safe(op: Op, site: Site, written: Collection[str]) -> None:
         op.options["safe"] = "own" if op.options["access"].array in written else "checked"
         if op.name != "gather":
             op.args[-1].args[1] = literal(True, BOOL)
+    elif op.options.get("is_only_element"):
+        # The launcher passes an array of rank 0 as one of a single element.
+        op.name = "at"
     elif op.name == "masked":
         op.options["safe"] = "own" if op.args[0].args[0].dtype.name in written else "checked"
     elif op.name == "assume" and op.type != Type(I32):

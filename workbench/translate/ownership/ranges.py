@@ -1,13 +1,15 @@
 """The atoms that indices are made of, and the bounds that follow for a polynomial in them."""
 
 import itertools
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, divide, multiples, on_host
-from workbench.translate.symbols import blocks_along
+from workbench.translate.symbols import Sym, blocks_along
 
 _MOST_BOUNDS = 8
+_NATURAL = ("extent_of", "stride_of", "size_of", "blocks", "abs", "next_power_of_2", "bit_length")
+_KEEPING_SIGN = ("add", "mul", "floordiv", "cdiv", "min", "shr")
 
 
 def blocks(axis: int) -> Poly:
@@ -91,6 +93,16 @@ def remainder(above: Poly, below: Poly) -> Poly:
     return Poly.of(Atom("remainder", (above, below), (ZERO,), (below - 1,)))
 
 
+def as_remainder(left: Poly, right: Poly) -> Poly | None:
+    """`left - right`, if that is `a - a // b * b`."""
+    for atom in right.atoms:
+        if atom.kind == "quotient" and atom.key[0] == left:
+            below = atom.key[1]
+            if isinstance(below, Poly) and right == Poly.of(atom) * below:
+                return remainder(left, below)
+    return None
+
+
 def extreme(name: str, left: Poly, right: Poly) -> Poly:
     """`name` is "min" or "max"."""
     if left.on_host and right.on_host:
@@ -102,12 +114,44 @@ def extreme(name: str, left: Poly, right: Poly) -> Poly:
     return Poly.of(Atom(name, (left, right) if left.on_host else (right, left), lows, highs))
 
 
-def most(poly: Poly, facts: Sequence[Poly] = ()) -> list[Poly]:
+def most(poly: Poly, facts: Sequence[Poly] = (), alike: bool = False) -> list[Poly]:
     """Upper bounds that the launcher can compute, where each of `facts` is at least zero.
 
-    They hold if no value of the launch that multiplies an atom is negative.
+    They hold if none of `multipliers` is negative. `alike` leaves out those that shrink from block to block,
+    such as what remains of an array: they fit a piece only in a launch of one block.
     """
-    return list(dict.fromkeys(itertools.islice(_eliminate(poly, facts), _MOST_BOUNDS)))
+    return list(dict.fromkeys(itertools.islice(_eliminate(poly, facts, alike), _MOST_BOUNDS)))
+
+
+def multipliers(poly: Poly, facts: Sequence[Poly]) -> set[Sym]:
+    """The values of the launch by which an atom is multiplied or divided on the way to a bound."""
+    found: set[Sym] = set()
+    pending, seen = [poly], set[Atom]()
+    while pending:
+        each = pending.pop()
+        found |= (each - each.without(each.atoms)).syms
+        for atom in each.atoms - seen:
+            seen.add(atom)
+            pending += [fact for fact in facts if fact.atoms and _youngest(fact) == atom]
+            parts = [part for part in _origin(atom).key if isinstance(part, Poly)]
+            if _origin(atom).kind in ("quotient", "remainder") and parts[1].on_host:
+                found |= parts[1].syms if parts[1].sign else {parts[1].sym}
+            pending += [*parts, *atom.lows, *atom.highs]
+    return found
+
+
+def _origin(atom: Atom) -> Atom:
+    """What it was before any reshape or broadcast."""
+    return _origin(atom.key[0]) if isinstance(atom.key[0], Atom) else atom
+
+
+def is_natural(sym: Sym, naturals: Collection[Sym]) -> bool:
+    """Whether it cannot be negative, given that `naturals` are not."""
+    if sym.known or sym in naturals or sym.op in _NATURAL:
+        return not sym.known or sym.value >= 0
+    deciding = sym.args[1:] if sym.op in ("if", "mod") else sym.args
+    signs = (is_natural(arg, naturals) for arg in deciding)
+    return any(signs) if sym.op == "max" else sym.op in (*_KEEPING_SIGN, "if", "mod") and all(signs)
 
 
 def least(poly: Poly, facts: Sequence[Poly] = ()) -> list[Poly]:
@@ -121,17 +165,17 @@ def _youngest(poly: Poly) -> Atom:
     return max(poly.atoms, key=order)
 
 
-def _eliminate(poly: Poly, facts: Sequence[Poly]) -> Iterator[Poly]:
+def _eliminate(poly: Poly, facts: Sequence[Poly], alike: bool) -> Iterator[Poly]:
     if poly.on_host:
         yield poly
         return
     atom = _youngest(poly)
     factor = poly.coefficient(atom)
-    if factor is None or not factor.sign:
+    if factor is None or not factor.sign or (alike and atom.kind == "block" and factor.sign < 0):
         return
     usable = [fact for fact in facts if fact.atoms and _youngest(fact) == atom]
     weights = (divide(factor * -1, fact.coefficient(atom) or ZERO) for fact in usable)
     larger = [poly + fact * by for fact, by in zip(usable, weights, strict=True) if by and by.sign > 0]
     larger += [poly.without([atom]) + factor * end for end in (atom.highs if factor.sign > 0 else atom.lows)]
     for each in larger:
-        yield from _eliminate(each, [fact for fact in facts if fact not in usable])
+        yield from _eliminate(each, [fact for fact in facts if fact not in usable], alike)

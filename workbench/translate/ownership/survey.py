@@ -6,7 +6,9 @@ from functools import cache, partial
 
 from workbench.errors import Place
 from workbench.translate import symbols
-from workbench.translate.ownership import ranges
+from workbench.translate.operands import broadcast
+from workbench.translate.ownership import induction, ranges
+from workbench.translate.ownership.induction import Advance
 from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, on_host
 from workbench.translate.ownership.scopes import Scope, Unproved, position_of
 from workbench.translate.symbols import BOOL, I32, I64, Sym, known, negate
@@ -98,6 +100,8 @@ class Survey:
     forks: list[Sym] = field(default_factory=list)
     # What helpers give back to the entry: the call, its block, the variable and its value.
     returned: list[tuple[Set, Block, Var, Poly]] = field(default_factory=list)
+    # The steps of the `while` loops that became `for` loops, which mean the same only if they are positive.
+    steps: list[tuple[Poly, Site]] = field(default_factory=list)
 
 
 def survey(entry: Function, scalars: Mapping[Var, Sym]) -> Survey:
@@ -125,6 +129,23 @@ def _shadow(block: Block, statement: Set, var: Var, part: Op) -> Var:
     return shadow
 
 
+def _advanced(first: Number, advance: Advance, step: Poly, counter: Atom, count: Var) -> Number:
+    """At the top of a round. `count` holds `counter`."""
+    var = advance.var
+
+    def without(dropped: Dropped) -> Op:
+        # Unless a part of it is dropped, the first value has no variable that outlasts the first round.
+        if not first.poly.atoms & dropped or (counter not in dropped and var.type.dtype != I32):
+            raise Unproved("the block's share of an index cannot be taken out of it")
+        if counter in dropped:
+            return first.rest(read(var), dropped)
+        start = first.part(read(var), dropped)
+        way = Op("mul", [broadcast(read(count), var.type.shape), advance.step.copy()], var.type)
+        return Op("add", [start, way], var.type) if start else way
+
+    return Number(first.poly + Poly.of(counter) * step, without)
+
+
 @dataclass(frozen=True)
 class _Walker:
     found: Survey
@@ -145,7 +166,7 @@ class _Walker:
                 case For():
                     walker._for(statement, env)
                 case While():
-                    walker._while(statement, env)
+                    walker._while(statement, block, env)
 
     def _set(self, statement: Set, block: Block, env: dict[Var, Number]) -> None:
         op, number = statement.value, self.value(statement.value, env)
@@ -207,12 +228,23 @@ class _Walker:
                 raise Unproved("a loop starts in the middle of the block's piece")
             return Op("mul", [read(count), loop.step.copy()], count.type) if loop.step else read(count)
 
-        self._forget(loop, env)
         index = first.poly + Poly.of(counter) * step
-        self._with((last.poly - index - 1,)).block(loop.body, env | {loop.index: Number(index, without)})
+        at_top = {loop.index: Number(index, without)}
+        for advance in induction.advances(loop):
+            if advance.var in env and (by := self.value(advance.step, env).poly).on_host:
+                at_top[advance.var] = _advanced(env[advance.var], advance, by, counter, count)
+        self._forget(loop, env)
+        self._with((last.poly - index - 1,)).block(loop.body, env | at_top)
         self._forget(loop, env)
 
-    def _while(self, loop: While, env: dict[Var, Number]) -> None:
+    def _while(self, loop: While, block: Block, env: dict[Var, Number]) -> None:
+        if advance := induction.counting(loop, block, self.here.scope.function):
+            start, step = (self.value(each, env).poly for each in (read(advance.var), advance.step))
+            # Only a grid-stride loop, whose turns must be counted.
+            if ranges.block_ids(start) and step.on_host and step.sign > 0:
+                self.found.steps.append((step, self.here))
+                self._for(induction.replace_with_for(loop, advance, block), env)
+                return
         self._forget(loop, env)
         self.block(loop.test, env)
         self._with(self.value(loop.condition, env).if_true).block(loop.body, env)
@@ -286,6 +318,8 @@ def _integer(op: Op, args: list[Number]) -> Number | None:
             poly = ranges.moved(only, _move_of(op))
         case "add", [left, right]:
             poly = left + right
+        case "sub", [left, right] if rest := ranges.as_remainder(left, right):
+            return Number(rest)
         case "sub", [left, right]:
             poly = left - right
         case "neg", [only]:

@@ -12,6 +12,8 @@ from workbench.translate.ownership.survey import Number, Site, Survey
 from workbench.translate.symbols import TRUE, Sym, all_of, any_of, holds, known, negate
 from workbench.translate.tree import Op
 
+_SCALING = ("mul", "floordiv", "min")
+
 
 @dataclass(frozen=True, eq=False)
 class Index:
@@ -54,6 +56,16 @@ class Use:
     @property
     def is_tile(self) -> bool:
         return self.op.name != "at"
+
+    @property
+    def sizes(self) -> set[Sym]:
+        """The tile's sizes and what they are multiples or fractions of, none of which is negative."""
+        return {sym for size in self.op.shape or self.op.args[-2].shape for sym in _scaled_in(size)}
+
+
+def _scaled_in(size: Sym) -> list[Sym]:
+    parts = size.args if size.op in _SCALING else ()
+    return [size, *(sym for part in parts for sym in _scaled_in(part))]
 
 
 def use_of(access: Op, found: Survey) -> Use:
@@ -104,6 +116,17 @@ class Conditions:
         if needed != TRUE:
             self.needs.setdefault(needed, reason)
 
+    def require_bounded(self, poly: Poly, use: Use, piece: Poly) -> None:
+        """What the bounds of `poly` rest on. The launcher refuses an empty `piece` anyway."""
+        scales = [sym for sym in _scaled_in(piece.sym) if sym.op not in _SCALING]
+        unsure = [sym for sym in scales if not ranges.is_natural(sym, use.sizes)]
+        # Two negative factors would give a positive piece.
+        naturals = {*use.sizes, piece.sym, *(unsure if len(unsure) == 1 else ())}
+        for sym in sorted(ranges.multipliers(poly, use.facts), key=str):
+            if not ranges.is_natural(sym, naturals):
+                at_least_zero = symbols.apply("ge", sym, symbols.ZERO)
+                self.require(at_least_zero, f"{sym} must not be negative", [use.site])
+
 
 def _reached(sites: Sequence[Site]) -> Sym:
     """What the ways to these sites have in common."""
@@ -115,13 +138,18 @@ def equal(left: Poly, right: Poly) -> Sym:
     return symbols.apply("eq", left.sym, right.sym) if gap is None else known(gap == 0)
 
 
-def at_most(poly: Poly, limit: Poly, facts: Sequence[Poly] = ()) -> Sym:
-    """A condition on the launch under which `poly` never exceeds `limit`."""
+def at_most(poly: Poly, limit: Poly, use: Use | None = None, alike: bool = False) -> Sym:
+    """A condition on the launch under which `poly` never exceeds `limit` where `use` stands.
+
+    One that could hold only if a size were zero is left out: a launch meets it by chance.
+    """
     options = []
-    for bound in ranges.most(poly, facts):
+    for bound in ranges.most(poly, use.facts if use else (), alike):
         gap = limit - bound
-        if gap.number is None and gap.sign <= 0:
-            options.append(symbols.apply("le", bound.sym, limit.sym))
-        elif gap.sign >= 0:
+        if gap.sign < 0:
+            continue
+        is_settled = gap.sign > 0 or not gap
+        if is_settled and all(ranges.is_natural(sym, use.sizes if use else ()) for sym in gap.syms):
             return TRUE
+        options.append(symbols.apply("le", bound.sym, limit.sym))
     return any_of(options[:2])

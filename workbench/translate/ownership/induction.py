@@ -1,0 +1,73 @@
+"""Variables that a loop advances by the same step in each round, as `i += step` does."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from workbench.translate.ownership.scopes import position_of
+from workbench.translate.symbols import I32
+from workbench.translate.tree import (
+    Block,
+    Comment,
+    For,
+    Function,
+    Op,
+    Set,
+    Type,
+    Var,
+    While,
+    assigned_in,
+    mentioned_in,
+    ops_in,
+    read,
+    statements_in,
+)
+
+
+@dataclass(frozen=True)
+class Advance:
+    statement: Set
+    var: Var
+    step: Op
+
+
+def advances(loop: For | While) -> Iterator[Advance]:
+    """Each is the loop's only assignment to its variable, and runs once in every round."""
+    inside = list(statements_in([loop]))
+    targets = [var.root for each in inside if isinstance(each, Set) for var in each.targets]
+    changing = {*targets, *(each.index for each in inside if isinstance(each, For))}
+    for statement in loop.body:
+        if isinstance(statement, Set) and statement.value.name == "add":
+            var, terms = statement.targets[0].root, statement.value.args
+            for own, step in (terms, terms[::-1]):
+                is_own = own.var is not None and own.var.root is var
+                if is_own and targets.count(var) == 1 and not step.reads() & changing:
+                    yield Advance(statement, var, step)
+
+
+def counting(loop: While, block: Block, function: Function) -> Advance | None:
+    """The last statement of `while i < stop: ...; i += step`, if nothing reads `i` after the loop."""
+    test, last = loop.condition, [each for each in loop.body if not isinstance(each, Comment)][-1:]
+    advance = next((each for each in advances(loop) if each.statement in last), None)
+    if advance is None or loop.test or test.name != "lt" or advance.var.type != Type(I32):
+        return None
+    index, stop = test.args
+    if not index.var or index.var.root is not advance.var or stop.reads() & assigned_in([loop]):
+        return None
+    # An outer loop could carry `i` back to what precedes this one, but would first have to set it.
+    until_here = list(statements_in(block[: position_of(loop, block) + 1]))
+    elsewhere = (each for each in statements_in(function.body) if each not in until_here)
+    beside = (each for each in elsewhere if loop not in statements_in([each]))
+    is_needed = advance.var in function.params or any(advance.var in mentioned_in(each) for each in beside)
+    return None if is_needed else advance
+
+
+def replace_with_for(loop: While, advance: Advance, block: Block) -> For:
+    index = Var(advance.var.name, advance.var.type)
+    body = [each for each in loop.body if each is not advance.statement]
+    for op in ops_in(body):
+        if op.var and op.var.root is advance.var:
+            op.become(read(index))
+    start, stop = loop.condition.args
+    counted = For(loop.place, index, start, stop, advance.step, body)
+    block[position_of(loop, block)] = counted
+    return counted
