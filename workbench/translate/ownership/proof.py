@@ -7,9 +7,10 @@ from workbench.kernels.records import ArraySpec, Launch
 from workbench.kernels.sharing import has_distinct_elements
 from workbench.translate.operands import literal
 from workbench.translate.ownership import grids, ranges, rewriting
+from workbench.translate.ownership.numbers import measure
 from workbench.translate.ownership.pieces import Cut, Cutter
 from workbench.translate.ownership.scopes import Scope, Unproved, scopes_under
-from workbench.translate.ownership.survey import Site, Survey, measure, survey
+from workbench.translate.ownership.survey import Site, Survey, survey
 from workbench.translate.ownership.swizzles import find_walk, require_walk
 from workbench.translate.ownership.uses import Conditions, Use, use_of
 from workbench.translate.passes.dead_code import remove_dead_code

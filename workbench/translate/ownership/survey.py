@@ -1,6 +1,6 @@
 """Follows the integers of an entry and its helpers, to give each access to memory its indices."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
@@ -9,9 +9,10 @@ from workbench.translate import symbols
 from workbench.translate.operands import broadcast
 from workbench.translate.ownership import induction, ranges
 from workbench.translate.ownership.induction import Advance
+from workbench.translate.ownership.numbers import Dropped, Number, anything, result_of
 from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, on_host
 from workbench.translate.ownership.scopes import Scope, Unproved, position_of
-from workbench.translate.symbols import BOOL, I32, I64, Sym, known, negate
+from workbench.translate.symbols import I32, Sym, negate
 from workbench.translate.tree import (
     Block,
     For,
@@ -25,48 +26,6 @@ from workbench.translate.tree import (
     callee,
     read,
 )
-
-Dropped = frozenset[Atom]
-_MOVES = ("broadcast", "reshape", "permute")
-# For `a OP b`: the factor and the number for which `factor * (b - a) + number` is at least zero.
-_FACTS = {
-    "lt": [(1, -1)],
-    "le": [(1, 0)],
-    "gt": [(-1, -1)],
-    "ge": [(-1, 0)],
-    "eq": [(1, 0), (-1, 0)],
-    "ne": [],
-}
-
-
-@dataclass(frozen=True)
-class Number:
-    """What is known of a value.
-
-    `without` computes it again with some atoms set to zero; it is asked only where that changes it and leaves
-    something. For a condition, `if_true` and `if_false` hold polynomials that are then at least zero.
-    """
-
-    poly: Poly
-    without: Callable[[Dropped], Op] | None = None
-    if_true: tuple[Poly, ...] = ()
-    if_false: tuple[Poly, ...] = ()
-
-    def part(self, op: Op, dropped: Collection[Atom]) -> Op | None:
-        """`op`, which has this value, with `dropped` set to zero. None stands for zero."""
-        if not self.poly.without(dropped):
-            return None
-        if not (changing := frozenset(self.poly.atoms.intersection(dropped))):
-            return op.copy()
-        if self.without is None:
-            raise Unproved("the block's share of an index cannot be taken out of it")
-        return self.without(changing)
-
-    def rest(self, op: Op, dropped: Dropped) -> Op:
-        """As `part`, where something is known to be left."""
-        part = self.part(op, dropped)
-        assert part is not None
-        return part
 
 
 @dataclass(frozen=True)
@@ -109,10 +68,6 @@ def survey(entry: Function, scalars: Mapping[Var, Sym]) -> Survey:
     known_at_start = {var: Number(Poly.of(sym)) for var, sym in scalars.items()}
     _Walker(found, Site(entry.place, Scope(entry))).block(entry.body, known_at_start)
     return found
-
-
-def _anything(op: Op | Var) -> Number:
-    return Number(Poly.of(ranges.unknown(kind="lanes" if op.type.shape else "value")))
 
 
 def _carried(number: Number, op: Op, carry: Callable[[Op], Var]) -> Number:
@@ -200,8 +155,8 @@ class _Walker:
         self._with(test.if_true, constant).block(branch.then, arms[0])
         self._with(test.if_false, constant and negate(constant)).block(branch.otherwise, arms[1])
         for var in assigned_in([branch]):
-            yes, no = (arm.get(var) or _anything(var) for arm in arms)
-            poly = yes.poly if yes.poly == no.poly else _anything(var).poly
+            yes, no = (arm.get(var) or anything(var) for arm in arms)
+            poly = yes.poly if yes.poly == no.poly else anything(var).poly
             if constant and yes.poly.on_host and no.poly.on_host:
                 poly = Poly.of(symbols.choose(constant, yes.poly.sym, no.poly.sym))
             has_share = ranges.block_ids(yes.poly) or ranges.block_ids(no.poly)
@@ -211,7 +166,7 @@ class _Walker:
             env[var] = Number(poly, if_true=tuple(fact for fact in yes.if_true if fact in no.if_true))
 
     def _forget(self, loop: For | While, env: dict[Var, Number]) -> None:
-        env.update({var: _anything(var) for var in assigned_in([loop])})
+        env.update({var: anything(var) for var in assigned_in([loop])})
 
     def _for(self, loop: For, env: dict[Var, Number]) -> None:
         first, last = self.value(loop.start, env), self.value(loop.stop, env)
@@ -253,106 +208,6 @@ class _Walker:
     def value(self, op: Op, env: Mapping[Var, Number]) -> Number:
         args = [self.value(arg, env) for arg in op.args]
         self.found.sites[op] = self.here
-        number = env.get(op.var.root) if op.var else None
-        if op.type.form == "tile" and op.dtype == BOOL and not op.var:
-            number = _condition(op, args)
-        elif op.type.form == "tile" and op.dtype in (I32, I64) and not op.var:
-            number = _integer(op, args)
-        self.found.numbers[op] = number = number or _anything(op)
+        number = env.get(op.var.root) if op.var else result_of(op, args)
+        self.found.numbers[op] = number = number or anything(op)
         return number
-
-
-def _move_of(op: Op) -> tuple[object, ...]:
-    return op.name, op.args[0].shape, op.shape, str(op.options.get("axes"))
-
-
-def _condition(op: Op, args: list[Number]) -> Number:
-    facts: list[list[Poly]] = [[], []]
-    if op.name in _FACTS and op.args[0].dtype in (I32, I64):
-        gap = args[1].poly - args[0].poly
-        sides = op.name, symbols.OPPOSITE[op.name]
-        facts = [[gap * factor + number for factor, number in _FACTS[side]] for side in sides]
-    elif op.name in ("and", "bitand"):
-        facts[0] = [fact for arg in args for fact in arg.if_true]
-    elif op.name in ("or", "bitor"):
-        facts[1] = [fact for arg in args for fact in arg.if_false]
-    elif op.name == "invert":
-        facts = [list(args[0].if_false), list(args[0].if_true)]
-    elif op.name in _MOVES:
-        facts = [
-            [ranges.moved(f, _move_of(op)) for f in side] for side in (args[0].if_true, args[0].if_false)
-        ]
-    return replace(_anything(op), if_true=tuple(facts[0]), if_false=tuple(facts[1]))
-
-
-def measure(op: Op) -> Sym | None:
-    """The value of an operation that only measures a parameter."""
-    if op.name not in ("extent", "stride", "num_tiles") or op.args[0].type.form != "array":
-        return None
-    axis, kind = op.options["axis"], "stride_of" if op.name == "stride" else "extent_of"
-    sym = Sym(kind, "int", (known(axis),), op.args[0].dtype.name)
-    return symbols.apply("cdiv", sym, op.options["sizes"][axis]) if op.name == "num_tiles" else sym
-
-
-def _integer(op: Op, args: list[Number]) -> Number | None:
-    if sym := measure(op):
-        return Number(Poly.of(sym))
-    match op.name, [arg.poly for arg in args]:
-        case "literal" | "named", _:
-            return Number(Poly.of(int(op.options["value"])))
-        case "generic", _ if op.options["sym"].kind == "int":
-            return Number(Poly.of(op.options["sym"]))
-        case "bid", _:
-            return Number(Poly.of(ranges.block_id(op.options["axis"])))
-        case "num_blocks", _:
-            return Number(ranges.blocks(op.options["axis"]))
-        case "iota", _:
-            return Number(
-                Poly.of(ranges.unknown(lows=[ZERO], highs=[Poly.of(op.shape[0]) - 1], kind="lanes"))
-            )
-        case "loop_end" | "assume", [only]:
-            return Number(only, partial(args[0].rest, op.args[0]))
-        case "cast", [only] if op.args[0].dtype in (I32, I64):
-            poly = only
-        case "broadcast" | "reshape" | "permute", [only]:
-            poly = ranges.moved(only, _move_of(op))
-        case "add", [left, right]:
-            poly = left + right
-        case "sub", [left, right] if rest := ranges.as_remainder(left, right):
-            return Number(rest)
-        case "sub", [left, right]:
-            poly = left - right
-        case "neg", [only]:
-            poly = only * -1
-        case "mul", [left, right] if left.on_host or right.on_host:
-            poly = left * right
-        case "shl", [left, right] if right.number in range(31):
-            poly = left * (1 << int(right.sym.value))
-        case name, [left, right]:
-            return _nonlinear(name, left, right)
-        case _:
-            return None
-    return Number(poly, lambda dropped: _rebuilt(op, args, dropped))
-
-
-def _nonlinear(name: str, left: Poly, right: Poly) -> Number | None:
-    if name == "shr" and right.number in range(31):
-        name, right = "floordiv", Poly.of(1 << int(right.sym.value))
-    elif name == "bitand" and right.number and symbols.FUNCTIONS["is_power_of_2"](right.number + 1):
-        name, right = "mod", right + 1
-    if name == "cdiv" and right:
-        both_known = left.on_host and right.on_host
-        return Number(on_host(name, left, right) if both_known else ranges.quotient(left + right - 1, right))
-    if name in ("min", "max"):
-        return Number(ranges.extreme(name, left, right))
-    if name in ("floordiv", "mod"):
-        return Number((ranges.quotient if name == "floordiv" else ranges.remainder)(left, right))
-    return None
-
-
-def _rebuilt(op: Op, args: list[Number], dropped: Dropped) -> Op:
-    parts = [number.part(arg, dropped) for number, arg in zip(args, op.args, strict=True)]
-    kept = [part for part in parts if part is not None]
-    if len(kept) == len(parts):
-        return Op(op.name, kept, op.type, dict(op.options))
-    return Op("neg", kept, op.type) if op.name == "sub" and parts[0] is None else kept[0]

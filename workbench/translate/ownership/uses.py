@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from workbench.kernels.records import Launch
 from workbench.translate import symbols
 from workbench.translate.ownership import ranges
+from workbench.translate.ownership.numbers import Number
 from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, divide
 from workbench.translate.ownership.scopes import Unproved
-from workbench.translate.ownership.survey import Number, Site, Survey
+from workbench.translate.ownership.survey import Site, Survey
 from workbench.translate.symbols import TRUE, Sym, all_of, any_of, holds, known, negate
 from workbench.translate.tree import Op
 
