@@ -125,6 +125,11 @@ def test_a_cut_does_not_rest_on_an_extent_that_happens_to_be_one(porting):
     assert port.assert_passes(launches=[longer]).safe
 
 
+def test_a_cut_does_not_rest_on_tiles_that_happen_to_divide_a_row(porting):
+    port = porting("owned_pieces:chunks_of_rows", (6, floats(3, 16), floats(3, 16), 8))
+    assert port.assert_passes(launches=[port.launch(9, floats(3, 19), floats(3, 19), 8)]).safe
+
+
 @pytest.mark.parametrize(
     ("kernel", "numbers", "condition"),
     [("strides_by", [2], "step > 0"), ("shifted_rows", [8, 2], "-floor_div(pad, 2) <= 0")],

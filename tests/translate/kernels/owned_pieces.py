@@ -206,3 +206,9 @@ def subtracts_the_row(x, y):
     for number in range(ct.bid(0), ct.cdiv(y.shape[0], 4) * across, ct.num_blocks(0)):
         row = number // across
         ct.store(y, (row, number - row * across), ct.load(x, 0, 4) + ct.zeros((4, 4), y.dtype))
+
+
+@ct.kernel
+def chunks_of_rows(x, y, TILE: Size):
+    index = divmod(ct.bid(0), ct.num_tiles(x, 1, (1, TILE)))
+    ct.store(y, index, ct.load(x, index, (1, TILE)))

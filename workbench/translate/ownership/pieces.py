@@ -117,7 +117,8 @@ class Cutter:
                     self._require(cut, equal(low.extent, width), f"{low.extent.sym} must be {width.sym}")
                     block, extent = high.block * width + low.block, high.extent * low.extent
                     run = Run(high.parts + low.parts, low.carrier, extent, block)
-                    return self._joined_digits(_with(cut, [high, low], [run]))
+                    cost = cut.cost + _FITS_BY_CHANCE * _is_padded(width)
+                    return self._joined_digits(replace(_with(cut, [high, low], [run]), cost=cost))
         return cut
 
     def _splits(self, cut: Cut, failures: list[Unproved]) -> Iterator[Cut]:
@@ -286,6 +287,16 @@ class Cutter:
 def _with(cut: Cut, old: Sequence[Run], new: Sequence[Run]) -> Cut:
     runs = [run for run in cut.runs if run not in old] + list(new)
     return replace(cut, runs=tuple(sorted(runs, key=lambda run: run.parts[-1])))
+
+
+def _is_padded(width: Poly) -> bool:
+    """Whether it is an extent rounded up to whole tiles, which only some arrays have."""
+    counts = (
+        sym
+        for sym in width.syms
+        if sym.op == "cdiv" or (sym.op == "floordiv" and sym.args[0].op in ("add", "sub"))
+    )
+    return any(width == Poly.of(count) * Poly.of(count.args[1]) for count in counts)
 
 
 def _gaps(axes: Sequence[tuple[int, int]]) -> int:
