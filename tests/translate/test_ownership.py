@@ -35,6 +35,7 @@ SAFE = {
         "rows: axis 0 split into runs of pitch",
         [(3, floats(37), floats(), floats(37), floats(33), 11, 4)],
     ),
+    "upper_triangle": ("y: pieces of [1, all]", [(5, floats(5, 5), floats(5, 5), floats(15), 3)]),
 }
 
 
@@ -92,6 +93,7 @@ def test_the_launcher_checks_what_the_proof_relied_on(porting):
         "advances_sometimes",
         "advances_twice",
         "counts_past_the_loop",
+        "reads_after_advancing",
         "starts_at_one",
     ],
 )

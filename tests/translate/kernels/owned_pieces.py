@@ -212,3 +212,26 @@ def subtracts_the_row(x, y):
 def chunks_of_rows(x, y, TILE: Size):
     index = divmod(ct.bid(0), ct.num_tiles(x, 1, (1, TILE)))
     ct.store(y, index, ct.load(x, index, (1, TILE)))
+
+
+@ct.kernel
+def upper_triangle(x, y, flat, pitch):
+    row = ct.bid(0)
+    for column in range(row, y.shape[1]):
+        ct.store(y, (row, column), ct.load(x, (row, column), (1, 1)) + ct.load(y, (row, row), (1, 1)))
+    last = row * pitch + pitch - 1
+    for _ in range(pitch):
+        ct.scatter(flat, last, last * 0.5)
+        last -= 1
+    done = 0
+    while done < pitch:
+        ct.scatter(flat, row * pitch + done, ct.gather(flat, row * pitch + done) + done)
+        done += 2
+
+
+@ct.kernel
+def reads_after_advancing(x, y):
+    row = ct.bid(0)
+    while row < 4:
+        row += ct.num_blocks(0)
+        ct.store(y, row, ct.load(x, 0, 8))  # unproved

@@ -7,7 +7,6 @@ from workbench.translate.ownership.scopes import position_of
 from workbench.translate.symbols import I32
 from workbench.translate.tree import (
     Block,
-    Comment,
     For,
     Function,
     Op,
@@ -36,28 +35,36 @@ def advances(loop: For | While) -> Iterator[Advance]:
     targets = [var.root for each in inside if isinstance(each, Set) for var in each.targets]
     changing = {*targets, *(each.index for each in inside if isinstance(each, For))}
     for statement in loop.body:
-        if isinstance(statement, Set) and statement.value.name == "add":
-            var, terms = statement.targets[0].root, statement.value.args
-            for own, step in (terms, terms[::-1]):
-                is_own = own.var is not None and own.var.root is var
-                if is_own and targets.count(var) == 1 and not step.reads() & changing:
+        if isinstance(statement, Set) and statement.value.name in ("add", "sub"):
+            var, (left, right) = statement.targets[0].root, statement.value.args
+            is_sum = statement.value.name == "add"
+            for own, step in (
+                [(left, right), (right, left)] if is_sum else [(left, Op("neg", [right], right.type))]
+            ):
+                if _is_read(own, var) and targets.count(var) == 1 and not step.reads() & changing:
                     yield Advance(statement, var, step)
 
 
+def _is_read(op: Op, var: Var) -> bool:
+    return op.var is not None and op.var.root is var
+
+
 def counting(loop: While, block: Block, function: Function) -> Advance | None:
-    """The last statement of `while i < stop: ...; i += step`, if nothing reads `i` after the loop."""
-    test, last = loop.condition, [each for each in loop.body if not isinstance(each, Comment)][-1:]
-    advance = next((each for each in advances(loop) if each.statement in last), None)
-    if advance is None or loop.test or test.name != "lt" or advance.var.type != Type(I32):
+    """The advance in `while i < stop: ...; i += step`, if only the test reads `i` after it."""
+    if loop.test or loop.condition.name != "lt":
         return None
-    index, stop = test.args
-    if not index.var or index.var.root is not advance.var or stop.reads() & assigned_in([loop]):
+    index, stop = loop.condition.args
+    advance = next((each for each in advances(loop) if _is_read(index, each.var)), None)
+    if advance is None or advance.var.type != Type(I32) or stop.reads() & assigned_in([loop]):
         return None
+    later = loop.body[position_of(advance.statement, loop.body) + 1 :]
     # An outer loop could carry `i` back to what precedes this one, but would first have to set it.
     until_here = list(statements_in(block[: position_of(loop, block) + 1]))
     elsewhere = (each for each in statements_in(function.body) if each not in until_here)
     beside = (each for each in elsewhere if loop not in statements_in([each]))
-    is_needed = advance.var in function.params or any(advance.var in mentioned_in(each) for each in beside)
+    is_needed = advance.var in function.params or any(
+        advance.var in mentioned_in(each) for each in (*later, *beside)
+    )
     return None if is_needed else advance
 
 

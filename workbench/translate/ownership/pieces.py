@@ -46,6 +46,7 @@ class Cut:
     runs: tuple[Run, ...]
     splits: tuple[tuple[int, Poly], ...]
     conditions: Conditions
+    uses: Sequence[Use]
     cost: int = 0
 
     @property
@@ -68,7 +69,7 @@ class Cutter:
 
     def cut(self, conditions: Conditions) -> Cut:
         """Raises Unproved with the reason for which the likeliest way failed."""
-        start = self._joined_digits(Cut(tuple(self._axes()), (), conditions.copy()))
+        start = self._joined_digits(Cut(tuple(self._axes()), (), conditions.copy(), self.uses))
         found: list[Cut] = []
         failures: list[Unproved] = []
         for split in self._splits(start, failures):

@@ -1,7 +1,8 @@
 """Makes one entry safe, or says which line prevents that."""
 
+import contextlib
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from workbench.kernels.records import ArraySpec, Launch
 from workbench.kernels.sharing import has_distinct_elements
@@ -12,7 +13,7 @@ from workbench.translate.ownership.pieces import Cut, Cutter
 from workbench.translate.ownership.scopes import Scope, Unproved, scopes_under
 from workbench.translate.ownership.survey import Site, Survey, survey
 from workbench.translate.ownership.swizzles import find_walk, require_walk
-from workbench.translate.ownership.uses import Conditions, Use, use_of
+from workbench.translate.ownership.uses import Conditions, Use, use_of, with_a_whole_axis
 from workbench.translate.passes.dead_code import remove_dead_code
 from workbench.translate.symbols import BOOL, I32, TRUE, ZERO, Sym, all_of, any_of, apply, known, product
 from workbench.translate.tree import (
@@ -173,24 +174,27 @@ def _deal_pieces(
 ) -> Ownership:
     asked = {op.options["axis"] for op in found.sites if op.name == "bid"}
     ways, failures = [], []
-    for grid in grids.candidates(asked, [use for own in uses.values() for use in own]):
-        conditions, cuts = start.copy(), {}
-        try:
-            if grids.is_split(grid):
-                grids.require_split(grid, conditions, Site(entry.place, Scope(entry)))
-            for name, own in uses.items():
-                cuts[name] = Cutter(name, own, grid, constants).cut(conditions)
-                conditions = cuts[name].conditions
-        except Unproved as failure:
-            failures.append(failure)
-            continue
-        cost = sum(cut.cost for cut in cuts.values()) + len(conditions.needs)
-        ways.append((cost + _SPLIT_GRID_COST * grids.is_split(grid), grid, cuts, conditions))
-    if not ways:
+    for is_last_resort in (False, True):
+        for grid in grids.candidates(asked, [use for own in uses.values() for use in own]):
+            conditions, cuts = start.copy(), {}
+            try:
+                if grids.is_split(grid):
+                    grids.require_split(grid, conditions, Site(entry.place, Scope(entry)))
+                for name, own in uses.items():
+                    cuts[name] = _cut(Cutter(name, own, grid, constants), conditions, is_last_resort)
+                    conditions = cuts[name].conditions
+            except Unproved as failure:
+                failures.append(failure)
+                continue
+            cost = sum(cut.cost for cut in cuts.values()) + len(conditions.needs)
+            ways.append((cost + _SPLIT_GRID_COST * grids.is_split(grid), grid, cuts, conditions))
+        if ways:
+            break
+    else:
         raise _NoCut(failures[0])
     _, grid, cuts, conditions = min(ways, key=lambda way: way[0])
-    for name, cut in cuts.items():
-        for use in uses[name]:
+    for cut in cuts.values():
+        for use in cut.uses:
             (rewriting.own_tile if use.is_tile else rewriting.own_lanes)(use, cut, found)
     for loop in found.loops.values():
         rewriting.count_turns(loop)
@@ -199,6 +203,16 @@ def _deal_pieces(
         rewriting.follow_grid(entry, grid)
         ownership.grid = tuple(digit.count.sym if digit else known(1) for digit in grid)
     return ownership
+
+
+def _cut(cutter: Cutter, conditions: Conditions, is_last_resort: bool) -> Cut:
+    try:
+        return cutter.cut(conditions)
+    except Unproved:
+        for uses in with_a_whole_axis(cutter.uses) if is_last_resort else ():
+            with contextlib.suppress(Unproved):
+                return replace(cutter, uses=uses).cut(conditions)
+        raise
 
 
 def _output(cut: Cut) -> Output:

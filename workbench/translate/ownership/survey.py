@@ -1,6 +1,6 @@
 """Follows the integers of an entry and its helpers, to give each access to memory its indices."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
@@ -168,6 +168,11 @@ class _Walker:
     def _forget(self, loop: For | While, env: dict[Var, Number]) -> None:
         env.update({var: anything(var) for var in assigned_in([loop])})
 
+    def _advances(self, loop: For | While, env: dict[Var, Number]) -> Iterator[tuple[Advance, Poly]]:
+        for advance in induction.advances(loop):
+            if advance.var in env and (by := self.value(advance.step, env).poly).on_host:
+                yield advance, by
+
     def _for(self, loop: For, env: dict[Var, Number]) -> None:
         first, last = self.value(loop.start, env), self.value(loop.stop, env)
         step = self.value(loop.step, env).poly if loop.step else ONE
@@ -185,9 +190,8 @@ class _Walker:
 
         index = first.poly + Poly.of(counter) * step
         at_top = {loop.index: Number(index, without)}
-        for advance in induction.advances(loop):
-            if advance.var in env and (by := self.value(advance.step, env).poly).on_host:
-                at_top[advance.var] = _advanced(env[advance.var], advance, by, counter, count)
+        for advance, by in self._advances(loop, env):
+            at_top[advance.var] = _advanced(env[advance.var], advance, by, counter, count)
         self._forget(loop, env)
         self._with((last.poly - index - 1,)).block(loop.body, env | at_top)
         self._forget(loop, env)
@@ -200,7 +204,15 @@ class _Walker:
                 self.found.steps.append((step, self.here))
                 self._for(induction.replace_with_for(loop, advance, block), env)
                 return
+        # Nothing counts these rounds, so no block's share can be taken out of such a value.
+        rounds = Poly.of(ranges.unknown(lows=[ZERO]))
+        at_top = {
+            advance.var: Number(env[advance.var].poly + rounds * by)
+            for advance, by in self._advances(loop, env)
+            if not ranges.block_ids(env[advance.var].poly)
+        }
         self._forget(loop, env)
+        env |= at_top
         self.block(loop.test, env)
         self._with(self.value(loop.condition, env).if_true).block(loop.body, env)
         self._forget(loop, env)

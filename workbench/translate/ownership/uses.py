@@ -1,12 +1,12 @@
 """The accesses to one output, and the conditions that a proof about them hands to the launcher."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from workbench.kernels.records import Launch
 from workbench.translate import symbols
 from workbench.translate.ownership import ranges
-from workbench.translate.ownership.numbers import Number
+from workbench.translate.ownership.numbers import Number, anything
 from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, divide
 from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.ownership.survey import Site, Survey
@@ -85,6 +85,22 @@ def use_of(access: Op, found: Survey) -> Use:
             raise Unproved("an output is read with a tile as its padding", site.place)
         axes = [(part, ONE, position) for position, part in enumerate(op.args[1:])]
     return Use(op, site, facts, tuple(_index(part, found.numbers[part], *rest) for part, *rest in axes))  # type: ignore[arg-type]
+
+
+def with_a_whole_axis(uses: Sequence[Use]) -> Iterator[list[Use]]:
+    """The accesses with nothing known of one index, as if it were loaded.
+
+    The block that owns row `bid` may then touch `[bid, bid]`, since it gets the whole row.
+    """
+
+    def blurred(use: Use, axis: int) -> Use:
+        indices = list(use.indices)
+        indices[axis] = replace(indices[axis], number=anything(indices[axis].op), turn=None, lap=ZERO)
+        return replace(use, indices=tuple(indices))
+
+    for axis in reversed(range(len(uses[0].indices))):
+        if any(use.indices[axis].block for use in uses):
+            yield [blurred(use, axis) for use in uses]
 
 
 def _index(op: Op, number: Number, size: Poly, position: int) -> Index:
