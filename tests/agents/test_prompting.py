@@ -42,12 +42,20 @@ def test_notes_and_signatures_follow_what_the_kernel_uses():
 
 
 def test_every_function_that_the_notes_teach_exists():
-    notes = (files("prompts") / "parts" / "notes.jinja").read_text()
+    notes = "".join((files("prompts") / f"parts/{part}.jinja").read_text() for part in ("notes", "safe_form"))
     taught = set(
         re.findall(r"(?<!\w)(?<!ct\.)([a-z]\w+)(?:::<[^>]*>)?\(", "".join(re.findall(r"`[^`]*`", notes)))
     )
     assert len(taught) > 30
     assert taught - {signature.name for signature in all_signatures()} == {"entry", "range", "step_by"}
+
+
+def test_the_safe_form_is_taught_where_it_is_shown_or_asked_for():
+    blank, taught = subject_of("pass"), "fn store_own<"
+    literal, safe = (replace(blank, rust=rust) for rust in ("impl Array<T>", "impl ArrayMut<T>"))
+    assert taught in longest(safe, "repairer") and taught not in longest(literal, "repairer")
+    assert taught in longest(replace(blank, examples=[Example("other", safe.rust)]))
+    assert taught in next(render_prompts("reprompt", literal, "Get rid of the unsafe")).user
 
 
 def test_the_nearest_port_is_the_example():

@@ -16,7 +16,7 @@ _NAME_ADVICE = "Check --model and --api-base. A name starts with its provider, a
 class NoModel(BadInput):
     def __init__(self, role: str, settings_file: str) -> None:
         super().__init__(
-            f"no model is set for the {role}",
+            f"No model is set for the {role}.",
             "Pass --model PROVIDER/NAME (with --api-base URL for a server of your own), "
             f'set TILEPORT_MODEL, or write model = "PROVIDER/NAME" in {settings_file}.',
         )

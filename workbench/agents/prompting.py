@@ -48,7 +48,6 @@ def render_prompts(
     environment = _environment()
     python, features = source_of(subject.facts), features_of(subject)
     rust = subject.rust or subject.partial
-    features |= {"safe"} if "ArrayMut" in rust else set()
     system = environment.get_template("system.jinja").render(instructions=subject.instructions.strip())
     for detail in DETAILS:
         findings = ""
