@@ -121,7 +121,7 @@ def load_settings(model: str | None = None, api_base: str | None = None) -> Sett
 def _read_file(path: Path) -> dict[str, Any]:
     place = Place(str(path))
     try:
-        values = tomllib.loads(path.read_text(encoding="utf-8"))
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError) as error:

@@ -1,7 +1,6 @@
 """The agents end to end: litellm, a scripted server, and the real compilers and checks."""
 
 import functools
-import json
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
@@ -11,11 +10,11 @@ import pytest
 from tests.support.forbidden_rust import FORBIDDEN
 from tests.support.model_server import ModelServer, Reply, edit_reply, file_reply
 from workbench.agents.agents import Agents
-from workbench.agents.conversation import conversation_from_json, conversation_to_json, rejection
+from workbench.agents.conversation import rejection
 from workbench.agents.faults import NoModel
 from workbench.agents.prompting import built_in_example
 from workbench.agents.task import Checks, Subject
-from workbench.errors import BadInput, ToolchainError
+from workbench.errors import ToolchainError
 from workbench.jobs import Job
 from workbench.kernels.facts import KernelRef
 from workbench.kernels.launch_files import read_launches
@@ -103,17 +102,10 @@ def test_a_reprompt_comes_back_checked_and_is_remembered(subject, checks):
     assert (result.answer, result.proposal.rust, result.proposal.passed) == ("Renamed.", RENAMED, True)
     assert result.proposal.new_unsafe == ()
 
-    stored = json.dumps(conversation_to_json([*result.turns, rejection("too vague")]))
-    later = replace(subject, conversation=conversation_from_json(json.loads(stored)))
+    later = replace(subject, conversation=[*result.turns, rejection("too vague")])
     result, (prompt,) = run(["It holds each row's sum."], "reprompt", later, "what is it?", checks)
     assert (result.answer, result.proposal, result.problem) == ("It holds each row's sum.", None, "")
     assert all(said in prompt for said in ("Prefer short", "rename totals", "+        let sums", "too vague"))
-
-
-@pytest.mark.parametrize("stored", [{"version": 2, "turns": []}, {"version": 1, "turns": [{}]}, []])
-def test_a_newer_or_damaged_conversation_is_refused(stored):
-    with pytest.raises(BadInput, match="conversation"):
-        conversation_from_json(stored)
 
 
 def test_a_malformed_reply_goes_back_with_the_reason(subject, checks):

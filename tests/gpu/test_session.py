@@ -76,4 +76,3 @@ def test_an_interval_goes_by_ranks_and_decides_what_is_inconclusive():
     time = Interval(2, 2, 2)
     assert Timing(time, time, Interval(1.01, 0.99, 1.02), 10, 8e6).inconclusive
     assert not Timing(time, time, Interval(1.02, 1.01, 1.03), 10, 8e6).inconclusive
-    assert Timing(time, time, time, 10, 8e6).rust_gb_s == 4

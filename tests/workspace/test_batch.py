@@ -1,3 +1,4 @@
+import subprocess
 from dataclasses import replace
 
 import pytest
@@ -99,6 +100,41 @@ def test_a_record_from_a_newer_tileport_is_refused_and_kept(project):
     outcome = port(project.root)
     assert outcome.exit_status == 2 and "newer tileport" in outcome.statuses[0].message
     assert '"version": 9' in record.read_text()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text"),
+    [("tileport.json", None), ("tileport.json", '{"vers'), (".tileport/kernels/*/record.json", "")],
+)
+def test_a_lost_or_damaged_file_comes_with_the_command_that_restores_it(project, pattern, text):
+    root = project.root.rename(project.root.with_name("my pörts"))
+    [path] = root.glob(pattern)
+    before = path.read_text()
+    path.unlink() if text is None else path.write_text(text)
+    with pytest.raises(BadInput) as raised, Workspace.open(root, ON_CPU) as workspace:
+        workspace.status(KERNEL)
+    subprocess.run(raised.value.next_step.partition(": ")[2], shell=True, check=True)
+    assert path.read_text() == before
+
+
+def test_a_deleted_source_is_not_read_from_the_project_that_this_one_is_a_copy_of(own_project):
+    with Workspace.open(own_project.root, ON_CPU) as workspace:
+        workspace.analyse(KERNEL)
+        (own_project.sources / "blend.py").unlink()
+        with pytest.raises(BadInput, match="blend is no longer here"):
+            workspace.analyse(KERNEL)
+
+
+def test_a_removed_kernel_leaves_only_its_history(project, workspace):
+    edited = project.rust.read_text() + "// mine\n"
+    project.rust.write_text(edited)
+    workspace.remove(KERNEL)
+    assert workspace.kernels() == [] and not (project.root / "kernels").exists()
+
+    batch.port(workspace, Intake((str(project.sources / "blend.py"),)), quietly)
+    kept = next(each for each in timeline.commits(workspace, KERNEL) if "as they were left" in each.subject)
+    timeline.rewind(workspace, KERNEL, kept)
+    assert project.rust.read_text() == edited
 
 
 def test_a_model_drafts_on_request_and_is_credited(project):

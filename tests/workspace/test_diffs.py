@@ -19,6 +19,14 @@ def test_a_merge_keeps_changes_to_different_lines():
     assert merged.conflicts == ()
 
 
+def test_a_merge_keeps_my_line_ends_and_takes_them_for_no_change():
+    def on_windows(text):
+        return "\ufeff" + text.replace("\n", "\r\n")
+
+    merged = merge(BASE, on_windows(BASE.replace("line 2", "mine")), BASE + "more\n")
+    assert (merged.text, merged.conflicts) == (on_windows(BASE.replace("line 2", "mine") + "more\n"), ())
+
+
 def test_leaving_out_the_conflicts_keeps_my_lines():
     mine = BASE.replace("line 2", "mine")
     merged = merge(BASE, mine, BASE.replace("line 2", "theirs").replace("line 8", "more"))

@@ -1,10 +1,15 @@
+import json
+from dataclasses import replace
+
 import pytest
 
 from tests.support.workspaces import KERNEL, ON_CPU, launch_line, replace_in
 from workbench.errors import BadInput
 from workbench.jobs import Job
-from workbench.workspace import review, timeline
+from workbench.kernels.launch_files import parse_launches
+from workbench.workspace import review, stored, timeline
 from workbench.workspace.drafting import redraft
+from workbench.workspace.history import RULES
 from workbench.workspace.judging import launches_of
 from workbench.workspace.store import Outdated
 from workbench.workspace.workspace import Workspace
@@ -119,3 +124,67 @@ def test_a_deleted_launch_stays_deleted(project, workspace):
     assert project.launches.read_text() == launch_line(64)
     workspace.add_launches(KERNEL, launches, again=True)
     assert launches_of(workspace.status(KERNEL))[1:] == launches
+
+
+def test_an_approval_does_not_outlive_a_build_that_fails_on_the_same_bytes(workspace):
+    review.approve(workspace, workspace.status(KERNEL))
+    store = workspace.store(KERNEL)
+    failed = replace(store.finding.report, verdict="failed")
+    store.keep(replace(store.finding, report=failed, stopped_at="build"))
+    assert stale_steps(workspace) == dict.fromkeys(("build", "verify"), "it no longer passes")
+
+
+def test_undo_passes_over_an_edit_that_was_taken_back_by_hand(project, workspace):
+    review.approve(workspace, workspace.status(KERNEL))
+    for old, new in (("left + right", "left - right"), ("left - right", "left + right")):
+        replace_in(project.rust, old, new)
+        workspace.store(KERNEL).notice_edits()
+    assert timeline.undo(workspace, KERNEL).subject == "Approve verify"
+    assert not workspace.status(KERNEL).approved
+
+
+def test_a_proposals_verdict_holds_only_for_what_it_was_checked_on(project, workspace):
+    status = workspace.status(KERNEL)
+    rust = status.snapshot.rust + "// faster\n"
+    review.offer(workspace, status, rust, by="tuner", title="Tune", verdict="passed", message="")
+    assert workspace.status(KERNEL).proposal_is_checked
+    project.launches.write_text(launch_line(64))
+    assert not workspace.status(KERNEL).proposal_is_checked
+
+
+def test_a_proposed_plan_does_not_replace_one_that_was_edited_since(project, workspace):
+    status, store = workspace.status(KERNEL), workspace.store(KERNEL)
+    rust = status.snapshot.rust
+    proposal = stored.Proposal("model", "m", "Replan", rust, rust, plan="# theirs\n", basis=status.basis)
+    with store.changing() as now:
+        store.save(now, {"proposal": stored.dump(proposal)}, "Propose", RULES)
+    project.plan.write_text("# mine\n")
+    with pytest.raises(BadInput, match="plan has changed"):
+        review.accept(workspace, KERNEL, proposal)
+    assert project.plan.read_text() == "# mine\n"
+
+
+@pytest.mark.parametrize("form", ["{}", "[{}]", "\ufeff{}\r\n"])
+def test_launches_are_added_once_to_a_file_in_any_form(project, workspace, form):
+    launches = parse_launches(launch_line() + launch_line(64), "given")
+    project.launches.write_text(form.format(json.dumps(json.loads(launch_line()), indent=2)))
+    workspace.add_launches(KERNEL, launches, again=True)
+    assert launches_of(workspace.status(KERNEL)) == launches
+
+
+def test_a_deleted_launch_file_is_filled_again(project, workspace):
+    launches = launches_of(workspace.status(KERNEL))
+    project.launches.unlink()
+    workspace.add_launches(KERNEL, launches)
+    assert launches_of(workspace.status(KERNEL)) == launches
+
+
+def test_a_conversation_is_read_as_it_was_stored_unless_newer_or_damaged(workspace):
+    store, turn = workspace.store(KERNEL), {"speaker": "model", "text": "Hello.", "diff": ""}
+    path = store.layout.path("conversation")
+    path.write_text(json.dumps({"version": 1, "turns": [turn]}))
+    assert [vars(each) for each in store.read().conversation] == [turn]
+    for version, turns, words in ((2, [], "newer"), (1, [{}], "damaged")):
+        path.write_text(json.dumps({"version": version, "turns": turns}))
+        with pytest.raises(BadInput, match=words):
+            _ = store.read().conversation

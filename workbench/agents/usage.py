@@ -1,8 +1,6 @@
 """What a task has spent."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
@@ -28,10 +26,3 @@ class Usage:
 
     def __str__(self) -> str:
         return f"{self.tokens:,} tokens, " + ("price unknown" if self.cost is None else f"${self.cost:.4f}")
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @staticmethod
-    def from_json(stored: Mapping[str, Any]) -> "Usage":
-        return Usage(stored["prompt_tokens"], stored["reply_tokens"], stored["cost"], stored["attempts"])

@@ -176,14 +176,6 @@ class Timing:
         """The noise is larger than the difference."""
         return self.speedup.low <= 1 <= self.speedup.high
 
-    @property
-    def python_gb_s(self) -> float:
-        return self.bytes / self.python_ms.median / 1e6
-
-    @property
-    def rust_gb_s(self) -> float:
-        return self.bytes / self.rust_ms.median / 1e6
-
 
 @dataclass(frozen=True)
 class Outcome:

@@ -11,7 +11,7 @@ from workbench.jobs import Job
 from workbench.kernels.records import Launch
 from workbench.verify.report import Report
 from workbench.workspace import stored
-from workbench.workspace.diffs import merge
+from workbench.workspace.diffs import merge, saved_like
 from workbench.workspace.drafting import run_rules, stored_draft
 from workbench.workspace.files import digest
 from workbench.workspace.history import Author
@@ -172,12 +172,13 @@ def _proposal(status: KernelStatus, result: Result, author: Author, title: str) 
         author.name,
         title,
         files.rust or "",
-        offered.rust,
+        saved_like(files.rust or "", offered.rust),
         offered.plan,
         stored_draft(offered.draft, facts, files.launches, offered.plan) if offered.draft else None,
         offered.report.verdict,
         offered.report.message,
         tuple(f"line {use.line}: {use.text}" for use in offered.new_unsafe),
+        basis=status.basis,
     )
     if offered.draft and files.draft and files.rust not in (None, files.draft.rust):
         # The rules drafted from the model's plan, and know nothing of the edits that the Rust has.

@@ -12,6 +12,7 @@ from workbench.workspace.history import git
 
 Target = TypeVar("Target")
 
+_BOM = "\ufeff"
 _MOST_CONFLICTS = 127  # git reports their number as its status
 
 
@@ -56,9 +57,17 @@ def apply_hunks(old: str, new: str, chosen: Collection[int]) -> str:
     return "".join(lines)
 
 
+def saved_like(other: str, text: str) -> str:
+    """`text` with the line ends and byte order mark of `other`: an editor's habits are no change."""
+    if (ends := other.count("\n")) and (crlf := other.count("\r\n")) in (0, ends):
+        text = text.replace("\r\n", "\n").replace("\n", "\r\n" if crlf else "\n")
+    return _BOM * other.startswith(_BOM) + text.removeprefix(_BOM)
+
+
 def merge(base: str, mine: str, incoming: str) -> Merge:
     if mine == base:
         return Merge(incoming, ())
+    base, incoming = saved_like(mine, base), saved_like(mine, incoming)
     with tempfile.TemporaryDirectory() as folder:
         for name, text in (("mine", mine), ("base", base), ("incoming", incoming)):
             Path(folder, name).write_bytes(encode(text))

@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 
 from workbench.errors import BadInput, Place
-from workbench.workspace.files import read_text, write_text
-from workbench.workspace.layout import EDITED_FOLDERS, PRIVATE
+from workbench.workspace.files import how_to_restore, read_text, write_text
+from workbench.workspace.layout import EDITED_FOLDERS, HISTORY, PRIVATE
 from workbench.workspace.lock import Lock
 from workbench.workspace.manifest import MANIFEST, Manifest
 
@@ -32,7 +32,7 @@ class Directory:
             raise
 
     def close(self) -> None:
-        if self._is_new and not (self.root / MANIFEST).exists() and not (self.private / "history").exists():
+        if self._is_new and not (self.root / MANIFEST).exists() and not (self.root / HISTORY).exists():
             # Nothing was added, so a mistyped command leaves nothing behind.
             shutil.rmtree(self.private, ignore_errors=True)
             if self._made_root:
@@ -46,6 +46,10 @@ class Directory:
 
     def _check_can_create(self, create: bool) -> None:
         place = Place(str(self.root))
+        in_the_way = [name for name in _OURS if (self.root / name).exists()]
+        if in_the_way and (self.root / HISTORY).is_dir():
+            manifest = self.root / MANIFEST
+            raise BadInput("This file is missing.", how_to_restore(manifest), Place(str(manifest)))
         if not create:
             raise BadInput(
                 "There is no workspace here.", "Make one with `tileport port SOURCE --out DIR`.", place
@@ -54,7 +58,7 @@ class Directory:
             raise BadInput(
                 "This is a file, and a workspace is a folder.", "Choose another with --out.", place
             )
-        if in_the_way := [name for name in _OURS if (self.root / name).exists()]:
+        if in_the_way:
             raise BadInput(
                 f"This folder is not a workspace, and one would write over its {in_the_way[0]}.",
                 "Choose a new folder with --out.",

@@ -5,6 +5,7 @@ import errno
 import hashlib
 import json
 import os
+import shlex
 import stat
 import threading
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.errors import BadInput, Place, TileportError
+from workbench.workspace.layout import HISTORY
 
 FORMAT_VERSION = 1
 
@@ -89,7 +91,7 @@ def dump_versioned(fields: dict[str, Any]) -> str:
 
 def parse_versioned(text: str, path: Path) -> dict[str, Any]:
     try:
-        fields: dict[str, Any] = json.loads(text)
+        fields: dict[str, Any] = json.loads(text.removeprefix("\ufeff"))
         newer = fields["version"] > FORMAT_VERSION
     except (ValueError, KeyError, TypeError, RecursionError):
         raise damaged(path) from None
@@ -103,8 +105,12 @@ def parse_versioned(text: str, path: Path) -> dict[str, Any]:
 
 
 def damaged(path: Path) -> BadInput:
-    return BadInput(
-        "This file is damaged.",
-        "Restore it from the workspace's history: `git --git-dir .tileport/history log -p` shows it.",
-        Place(str(path)),
-    )
+    return BadInput("This file is damaged.", how_to_restore(path), Place(str(path)))
+
+
+def how_to_restore(path: Path) -> str:
+    for root in path.parents:
+        if (history := root / HISTORY).is_dir():
+            show = shlex.join(["git", "--git-dir", str(history), "show", f"main:{path.relative_to(root)}"])
+            return f"This restores it from the history: {show} > {shlex.quote(str(path))}"
+    return "Restore it from a copy."

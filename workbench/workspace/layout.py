@@ -9,6 +9,7 @@ Editable = Literal["rust", "plan", "launches"]
 Part = Literal["record", "launches", "plan", "rust", "draft", "conversation", "proposal"]
 
 PRIVATE = ".tileport"
+HISTORY = f"{PRIVATE}/history"
 INSTRUCTIONS = "instructions.md"
 EDITED_FOLDERS = ("kernels", "plans", "launches")
 
@@ -55,6 +56,12 @@ class KernelLayout:
     @property
     def log(self) -> Path:
         return self.finding.with_name("output.log")
+
+    @property
+    def generated(self) -> tuple[Path, ...]:
+        """The files that a check makes again."""
+        in_crate = ("Cargo.toml", "tests/cases.json", "tests/launcher.rs")
+        return (*(self.crate / name for name in in_crate), self.finding, self.speeds, self.log)
 
     @property
     def reproducers(self) -> Path:

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from workbench.agents.conversation import acceptance, rejection
 from workbench.errors import BadInput
 from workbench.workspace import stored
-from workbench.workspace.diffs import apply_hunks, hunks, merge
-from workbench.workspace.files import write_text
+from workbench.workspace.diffs import apply_hunks, hunks, merge, saved_like
+from workbench.workspace.files import digest, write_text
 from workbench.workspace.history import Author, person
 from workbench.workspace.layout import INSTRUCTIONS, Editable, Part
 from workbench.workspace.status import KernelStatus
@@ -63,9 +63,9 @@ def offer(
 ) -> None:
     """Keeps a tool's change to the Rust of `status` as the proposal; once accepted, it is a person's work."""
     store = workspace.store(status.kernel)
-    proposal = Proposal(
-        "person", by, title, status.snapshot.rust or "", rust, verdict=verdict, message=message
-    )
+    base = status.snapshot.rust or ""
+    rust = saved_like(base, rust)
+    proposal = Proposal("person", by, title, base, rust, verdict=verdict, message=message, basis=status.basis)
     with store.changing() as now:
         store.save(now, {"proposal": stored.dump(proposal)}, f"Propose: {title}", Author("person", by))
 
@@ -77,6 +77,11 @@ def accept(workspace: Workspace, kernel: str, shown: Proposal, chosen: Collectio
     whole = chosen is None or len(chosen) == count
     with store.changing() as now:
         _check_waiting(now, shown)
+        if shown.plan is not None and shown.basis and shown.basis.plan != digest(now.plan):
+            raise BadInput(
+                "The plan has changed since, and this proposal would write over it.",
+                "Reject it and ask again.",
+            )
         merged = merge(
             shown.base,
             now.rust or "",

@@ -24,11 +24,8 @@ class Saves:
     def on_saved(self, changed: set[Path], new: set[Path]) -> None:
         saved = changed | new
         folders = {path.parent for path in saved if path.suffix == ".py"}
-        outside = [
-            path
-            for path in changed
-            if path.suffix == ".jsonl" and path.parent.parent != self._live.workspace.root
-        ]
+        own = self._live.workspace.root / "launches"
+        outside = [path for path in changed if path.suffix in (".json", ".jsonl") and path.parent != own]
         jobs: list[tuple[str, Callable[[], object]]] = [
             ("", partial(self._take_launches, p)) for p in outside
         ]

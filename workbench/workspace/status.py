@@ -152,6 +152,14 @@ class KernelStatus:
         kept = (self.speeds.safe, self.speeds.literal)
         return next((each for each in kept if each and (each.source, each.rust) == now), None)
 
+    @property
+    def proposal_is_checked(self) -> bool:
+        """Whether the proposal's verdict is about the source, launches and Rust as they are now."""
+        proposal = self.snapshot.proposal
+        if not (proposal and proposal.verdict and proposal.basis):
+            return False
+        return proposal.basis.for_step("verify") == self.basis.for_step("verify")
+
     def speed_from(self, report: Report, rust: str) -> Speed | None:
         """`report` is about `rust`, on this kernel's own launches."""
         if report.verdict != "passed" or not (report.timing and report.speedup):
@@ -178,9 +186,12 @@ class KernelStatus:
         stale = ""
         if approval and (changes := self.basis.for_step(step).changes_since(approval.basis)):
             stale = f"the {' and '.join(changes)} changed"
-        elif approval and progress == "stopped" and not approval.reason:
+        elif approval and not approval.reason and (progress == "stopped" or self._rests_on_a_failure(step)):
             stale = "it no longer passes"
         return StepStatus(step, progress, approval, stale)
+
+    def _rests_on_a_failure(self, step: Step) -> bool:
+        return step == "verify" and self.finding is not None and self.finding.stopped_at == "build"
 
     def _progress(self, step: Step) -> Progress:
         if found := self.finding:

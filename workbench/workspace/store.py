@@ -1,20 +1,20 @@
 """One kernel's files. Each says by digest what it is about, so a kill between two writes spoils nothing."""
 
 import contextlib
-import json
+import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, get_args
 
-from workbench.agents.conversation import Turn, conversation_from_json, conversation_to_json
-from workbench.errors import BadInput, Place, TileportError
+from workbench.agents.conversation import Turn
+from workbench.errors import TileportError
 from workbench.workspace import stored
-from workbench.workspace.files import damaged, digest, read_text, write_text
+from workbench.workspace.files import digest, read_text, write_text
 from workbench.workspace.history import RULES, Author, AuthorKind, History, person
 from workbench.workspace.layout import Editable, KernelLayout, Part
-from workbench.workspace.stored import Finding, Proposal, Record, RulesDraft, Speed, Speeds
+from workbench.workspace.stored import Conversation, Finding, Proposal, Record, RulesDraft, Speed, Speeds
 
 EDITABLE_LABELS: Mapping[Editable, str] = {"rust": "Rust", "plan": "plan", "launches": "launches"}
 
@@ -62,12 +62,7 @@ class Snapshot:
     @cached_property
     def conversation(self) -> tuple[Turn, ...]:
         text, path = self.texts["conversation"], self.layout.path("conversation")
-        try:
-            return () if text is None else conversation_from_json(json.loads(text))
-        except ValueError:
-            raise damaged(path) from None
-        except BadInput as error:
-            raise BadInput(error.cause, error.next_step, Place(str(path))) from None
+        return () if text is None else stored.load(Conversation, text, path).turns
 
     @property
     def exists(self) -> bool:
@@ -83,7 +78,7 @@ class Snapshot:
 
     def with_turns(self, *turns: Turn) -> str:
         """The conversation's stored text once these are added."""
-        return stored.dump_plain(conversation_to_json((*self.conversation, *turns)))
+        return stored.dump(Conversation((*self.conversation, *turns)))
 
     def _load(self, kind: type[stored.Stored], part: Part) -> stored.Stored | None:
         text = self.texts[part]
@@ -155,6 +150,19 @@ class KernelStore:
                     self._write(part, before.texts[part], texts[part])
             self._commit(texts, message, author, rewound_to)
 
+    def remove(self) -> None:
+        """Deletes what tileport keeps or made for this kernel; the history still has the former."""
+        layout = self.layout
+        with self._lock:
+            # Not through `read`, which a damaged file would stop.
+            texts = {part: read_text(layout.path(part)) for part in layout.parts}
+            self._commit(texts, "Record the files as they were left", person())
+            self._commit(_NOTHING, "Remove the kernel", person())
+            for path in (*map(layout.path, layout.parts), *layout.generated):
+                write_text(path, None)
+                with contextlib.suppress(OSError):
+                    os.removedirs(path.parent)
+
     @cached_property
     def finding(self) -> Finding | None:
         with contextlib.suppress(TileportError):
@@ -206,7 +214,8 @@ class KernelStore:
             if part in strays and snapshot.author_of(part) in ("person", None)
         }
         if by_hand:
-            self._commit(strays, f"Edit the {' and '.join(by_hand.values())}", person())
+            verb = "Delete" if all(texts[part] is None for part in by_hand) else "Edit"
+            self._commit(strays, f"{verb} the {' and '.join(by_hand.values())}", person())
         elif strays:
             self._commit(strays, "Record files that the history lacked", RULES)
         # An editor's undo gives text that the rules wrote, which needs its verdict back.

@@ -1,6 +1,5 @@
 """What a workspace keeps about one kernel, beside its Rust, plan and launches."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any, Literal, Self, TypeVar, get_args
 
 from pydantic import TypeAdapter, ValidationError
 
+from workbench.agents.conversation import Turn
 from workbench.agents.usage import Usage
 from workbench.errors import Place
 from workbench.kernels.facts import KernelFacts
@@ -101,6 +101,7 @@ class Proposal:
     """A change to the Rust `base` that waits for a person. `verdict` is empty if it was not checked.
 
     `conflicts` index the hunks that would replace a person's or a model's lines.
+    `basis` is what it was made and checked on.
     """
 
     author: AuthorKind
@@ -114,6 +115,12 @@ class Proposal:
     message: str = ""
     new_unsafe: tuple[str, ...] = ()
     conflicts: tuple[int, ...] = ()
+    basis: Basis | None = None
+
+
+@dataclass(frozen=True)
+class Conversation:
+    turns: tuple[Turn, ...]
 
 
 @dataclass(frozen=True)
@@ -157,7 +164,8 @@ def source_digest(facts: KernelFacts) -> str:
         (function.module, function.name, sorted(function.names.items()), sorted(function.defaults.items()))
         for function in facts.functions.values()
     ]
-    return digest(repr((sorted(facts.files.values()), sorted(map(repr, functions)), facts.hints)))
+    files, structure = sorted(facts.files.values()), sorted(facts.structure.items())
+    return digest(repr((files, sorted(map(repr, functions)), facts.hints, *structure)))
 
 
 def dump(value: object) -> str:
@@ -171,10 +179,6 @@ def load(kind: type[Stored], text: str, path: Path) -> Stored:
     except ValidationError:
         raise damaged(path) from None
     return value
-
-
-def dump_plain(fields: Mapping[str, Any]) -> str:
-    return json.dumps(fields, indent=1) + "\n"
 
 
 def _adapter(kind: type) -> TypeAdapter[Any]:

@@ -40,19 +40,23 @@ def rewind(workspace: Workspace, kernel: str, commit: Commit, subject: str | Non
 
 def undo(workspace: Workspace, kernel: str) -> Commit:
     """Takes back the last act of a person or a model, with the drafts that followed; returns that act."""
-    with workspace.store(kernel).changing():
+    with workspace.store(kernel).changing() as now:
         log = commits(workspace, kernel)
         positions = {commit.id: index for index, commit in enumerate(log)}
         index = 0
-        while index < len(log):
-            commit = log[index]
-            if commit.author.kind == "rules":
-                index += 1
-            elif commit.subject.startswith("Undo: ") and commit.rewound_to in positions:
+        while index + 1 < len(log):
+            commit, earlier = log[index], log[index + 1]
+            if commit.subject.startswith("Undo: ") and commit.rewound_to in positions:
                 index = positions[commit.rewound_to]
+            elif commit.author.kind == "rules" or _is_as_now(files_at(workspace, kernel, earlier), now):
+                index += 1
             else:
-                break
-        if index + 1 >= len(log):
-            raise BadInput("There is nothing to undo for this kernel.")
-        rewind(workspace, kernel, log[index + 1], f"Undo: {log[index].subject}")
-        return log[index]
+                rewind(workspace, kernel, earlier, f"Undo: {commit.subject}")
+                return commit
+        raise BadInput("There is nothing to undo for this kernel.")
+
+
+def _is_as_now(then: Snapshot, now: Snapshot) -> bool:
+    """True of the time before an edit that was taken back by hand, which leaves nothing to undo."""
+    same_files = {**then.texts, "record": None} == {**now.texts, "record": None}
+    return same_files and then.record.approvals == now.record.approvals

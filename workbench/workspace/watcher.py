@@ -27,14 +27,17 @@ class Interest:
     def folders(self) -> frozenset[Path]:
         return self.source_folders | {file.parent for file in self.files}
 
+    def covers(self, path: Path) -> bool:
+        return path in self.files or path.parent in self.source_folders
+
 
 class Watcher:
-    """`on_saved` gets the files that changed, and apart from them those seen for the first time."""
+    """`on_saved` gets the files that changed, came or went, and apart from them those newly of interest."""
 
     def __init__(self, on_saved: Callable[[set[Path], set[Path]], None], *, poll: bool = False) -> None:
         self._on_saved = on_saved
         self._poll = poll
-        self._interest = Interest()
+        self._interest = self._scanned = Interest()
         self._signatures: dict[Path, Signature] = {}
         self._restart = threading.Event()
         self._stopped = False
@@ -94,14 +97,14 @@ class Watcher:
                 return  # a folder that is replaced takes its watch with it
 
     def _look(self) -> None:
-        old, new = self._signatures, dict(self._scan())
+        watched, self._scanned = self._scanned, self._interest
+        old, new = self._signatures, dict(self._scan(self._scanned))
         self._signatures = new
-        changed = {path for path in old if old[path] != new.get(path)}
-        if changed or new.keys() - old.keys():
-            self._on_saved(changed, new.keys() - old.keys())
+        if different := {path for path in old.keys() | new.keys() if old.get(path) != new.get(path)}:
+            changed = set(filter(watched.covers, different))
+            self._on_saved(changed, different - changed)
 
-    def _scan(self) -> Iterator[tuple[Path, Signature]]:
-        interest = self._interest
+    def _scan(self, interest: Interest) -> Iterator[tuple[Path, Signature]]:
         paths = set(interest.files)
         for folder in interest.source_folders:
             with contextlib.suppress(OSError):

@@ -1,6 +1,6 @@
 """An open workspace: its kernels, and the tools that work on them."""
 
-import contextlib
+import shlex
 import shutil
 import sys
 import threading
@@ -15,16 +15,17 @@ from workbench.errors import BadInput, Place, TileportError
 from workbench.jobs import Job
 from workbench.kernels.collect import Collection, collect, matches
 from workbench.kernels.facts import KernelFacts, KernelRef
-from workbench.kernels.launch_files import format_launches, parse_launches
+from workbench.kernels.launch_files import format_launches, scan_launches
 from workbench.kernels.loader import KernelLoader
 from workbench.kernels.records import Launch
 from workbench.toolchain.project import write_kernel_crate, write_project
 from workbench.toolchain.toolchain import Toolchain
+from workbench.workspace.diffs import saved_like
 from workbench.workspace.directory import Directory
 from workbench.workspace.files import cannot_write, digest, read_text, write_text
 from workbench.workspace.history import Author, History, person
-from workbench.workspace.layout import INSTRUCTIONS, KernelLayout
-from workbench.workspace.manifest import MANIFEST, Entry, Manifest, folder_name, locate, resolve
+from workbench.workspace.layout import HISTORY, INSTRUCTIONS, KernelLayout
+from workbench.workspace.manifest import MANIFEST, Entry, Location, Manifest, folder_name, locate, resolve
 from workbench.workspace.options import Intake, RunOptions
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.store import KernelStore
@@ -41,13 +42,14 @@ class Workspace:
     def __init__(self, directory: Directory, options: RunOptions = _DEFAULTS) -> None:
         self.root = directory.root
         self.options = replace(options, archs=options.archs or directory.manifest.archs)
-        self.history = History(directory.private / "history")
+        self.history = History(self.root / HISTORY)
         self.toolchain = Toolchain()
         self.loader = KernelLoader(options.python or resolve(directory.manifest.python, self.root))
         self._directory = directory
         self._lock = threading.RLock()
         self._stores: dict[str, KernelStore] = {}
         self._facts: dict[str, KernelFacts] = {}
+        self._roots: dict[Location, str | None] = {}
         self._project_written = False
 
     @classmethod
@@ -102,21 +104,29 @@ class Workspace:
             return self._stores[kernel]
 
     def reference(self, kernel: str) -> KernelRef:
-        package = kernel.partition(":")[0].partition(".")[0]
+        """Kernels from one folder keep to one copy of it, so a deleted file is not read from the other."""
+        entries = self._directory.manifest.kernels
+        source = entries[kernel].source
+        if source in self._roots:
+            return KernelRef(kernel, self._roots[source])
+        modules = {KernelRef(name).module for name, entry in entries.items() if entry.source == source}
 
-        def has_module(folder: Path) -> bool:
-            return (folder / f"{package}.py").exists() or (folder / package).is_dir()
+        def fits(folder: Path) -> bool:
+            return any(_has_module(folder, module) for module in modules)
 
-        return KernelRef(
-            kernel, resolve(self._directory.manifest.kernels[kernel].source, self.root, has_module)
-        )
+        root = resolve(source, self.root, fits)
+        if root is None or fits(Path(root)):
+            self._roots[source] = root
+        return KernelRef(kernel, root)
 
     def analyse(self, kernel: str, job: Job | None = None) -> KernelFacts:
         """Loads the kernel's source as it is now."""
         try:
             facts = self._facts[kernel] = self.loader.facts(self.reference(kernel), job)
-        except TileportError:
+        except TileportError as error:
             self._facts.pop(kernel, None)
+            if gone := self._gone(kernel, error):
+                raise gone from error
             raise
         return facts
 
@@ -143,28 +153,39 @@ class Workspace:
     def add_launches(
         self, kernel: str, launches: Sequence[Launch], *, again: bool = False, author: Author | None = None
     ) -> None:
-        """Appends those that the kernel lacks. One that was deleted comes back only with `again`."""
+        """Appends those that it lacks. One that was deleted from the file comes back only with `again`."""
         store = self.store(kernel)
         with store.changing() as before:
-            kept = [(line, _parse_line(line)) for line in before.launches.split("\n") if line.strip()]
-            if any(not launch.guessed for launch in launches):
-                kept = [(line, launch) for line, launch in kept if not (launch and launch.guessed)]
-            elif kept:
-                return
-            present = Counter(format_launches([launch]) for _, launch in kept if launch)
+            exists, text = before.texts["launches"] is not None, before.launches
+            kept, errors = scan_launches(store.layout.path("launches")) if exists else ([], [])
+            if all(launch.guessed for launch in launches):
+                if text.strip():
+                    return
+            elif any(launch.guessed for launch in kept) and not errors:
+                kept = [launch for launch in kept if not launch.guessed]
+                text = format_launches(kept)
+            present = Counter(format_launches([launch]) for launch in kept)
             offered = Counter(format_launches([launch]) for launch in launches)
             received = dict.fromkeys(before.record.received)
             missing = offered - present
             added = []
             for line in (format_launches([launch]) for launch in launches):
-                if missing[line] and (again or _short(line) not in received):
+                if missing[line] and (again or not exists or _short(line) not in received):
                     missing[line] -= 1
                     added.append(line)
             if added:
-                text = "".join(f"{line}\n" for line, _ in kept) + "".join(added)
+                text = saved_like(text, (f"{text.rstrip()}\n" if text.strip() else "") + "".join(added))
                 record = replace(before.record, received=tuple(received | dict.fromkeys(map(_short, added))))
                 subject = f"Add {len(added)} launch{'es' if len(added) > 1 else ''}"
                 store.save(before, {"launches": text}, subject, author or person(), record=record)
+
+    def remove(self, kernel: str) -> None:
+        with self._lock:
+            self.store(kernel).remove()
+            old = self._directory.manifest
+            others = {name: entry for name, entry in old.kernels.items() if name != kernel}
+            self._save_manifest(replace(old, kernels=others))
+            del self._stores[kernel]
 
     def write_cargo_files(self, kernel: str) -> None:
         """Makes the kernel's Rust a crate that cargo and an editor can open."""
@@ -178,6 +199,17 @@ class Workspace:
             write_kernel_crate(self.store(kernel).layout.crate)
         except OSError as error:
             raise cannot_write(Path(error.filename or self.root), error) from error
+
+    def _gone(self, kernel: str, error: TileportError) -> BadInput | None:
+        """The error to give instead if the kernel or its module is not where it was."""
+        reference = self.reference(kernel)
+        remove = shlex.join(["tileport", "remove", str(self.root), "--kernel", kernel])
+        ways = f"If it has moved or has a new name, port its file again. To drop this port: {remove}"
+        if reference.root and not _has_module(Path(reference.root), reference.module):
+            return BadInput(f"The module {reference.module} is no longer here.", ways, Place(reference.root))
+        if "has no kernel" in error.cause:
+            return BadInput(error.cause, f"{error.next_step}\n{ways}", error.place)
+        return None
 
     def _enter(self, references: Sequence[KernelRef]) -> list[str]:
         """Puts kernels and the options to remember in the manifest; returns a warning for each that moved."""
@@ -198,20 +230,22 @@ class Workspace:
                 folder = entry.folder if entry else self._new_folder(reference.kernel, new)
                 new.kernels[reference.kernel] = Entry(folder, locate(reference.root, self.root))
             if new.kernels and new != old:
-                write_text(self.root / MANIFEST, new.dump())
-                self._directory.manifest = new
-                self.history.commit({MANIFEST: new.dump()}, "List the kernels and their sources", person())
+                self._save_manifest(new)
             return warnings
+
+    def _save_manifest(self, manifest: Manifest) -> None:
+        write_text(self.root / MANIFEST, manifest.dump())
+        self._directory.manifest = manifest
+        self.history.commit({MANIFEST: manifest.dump()}, "List the kernels and their sources", person())
 
     def _new_folder(self, kernel: str, manifest: Manifest) -> str:
         taken = {entry.folder for entry in manifest.kernels.values()}
         return folder_name(kernel, lambda name: name in taken or KernelLayout(self.root, name).crate.exists())
 
 
-def _parse_line(line: str) -> Launch | None:
-    with contextlib.suppress(BadInput, IndexError):
-        return parse_launches(line, "")[0]
-    return None
+def _has_module(folder: Path, module: str) -> bool:
+    path = folder.joinpath(*module.split("."))
+    return path.with_suffix(".py").exists() or path.is_dir()
 
 
 def _short(line: str) -> str:
