@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -9,7 +10,9 @@ import sys
 from pathlib import Path
 
 import pytest
+import typer
 
+from workbench.cli.reporting import reporting
 from workbench.kernels.samples import FOLDER
 
 KERNEL = "vector_add:vector_add_kernel"
@@ -79,7 +82,7 @@ def test_check_fails_a_wrong_edit_which_port_keeps_and_approve_leaves(first_port
     assert checked.returncode == 1 and checked.stdout.startswith("failed") and "out differs" in checked.stdout
     ported = tileport(project, "port", "vector_add.py", "--device", "cpu", "--json")
     assert (ported.returncode, verdicts(ported), rust.read_text()) == (1, {KERNEL: "failed"}, wrong)
-    approved = tileport(project, "approve", "ports", "--json")
+    approved = tileport(project, "approve", "--json")
     assert (approved.returncode, json.loads(approved.stdout)["left"][0]["kernel"]) == (1, KERNEL)
 
 
@@ -100,6 +103,25 @@ def test_approve_takes_a_kernel_that_passed(project):
 def test_bench_without_a_gpu_says_that_nothing_was_timed(project):
     done = tileport(project, "bench", "ports", "--device", "cpu", "--json")
     assert json.loads(done.stdout)["kernels"][0]["speedup"] is None and "Nothing was timed" in done.stderr
+
+
+@pytest.mark.parametrize("flags", [["--results", "typo.json"], ["--python", "./bare"]])
+def test_a_wrong_flag_is_one_message_and_replaces_no_verdict(project, flags):
+    [finding] = project.glob("ports/.tileport/cache/*/finding.json")
+    before = finding.read_text()
+    (project / "bare").write_text(f'#!/bin/sh\nexec {sys.executable} -S "$@"\n')
+    (project / "bare").chmod(0o755)
+    done = tileport(project, "check", *flags)
+    assert (done.returncode, done.stdout, done.stderr.count("error: ")) == (2, "", 1)
+    assert finding.read_text() == before
+
+
+def test_a_renamed_kernel_says_how_to_drop_its_port(project):
+    (project / "vector_add.py").write_text(SOURCE.replace("vector_add_kernel", "sum_kernel"))
+    [left] = json.loads(tileport(project, "approve", "--json").stdout)["left"]
+    _, *command = shlex.split(left["message"].partition("To drop this port: ")[2])
+    assert json.loads(tileport(project, *command, "--json").stdout)["removed"] == [KERNEL]
+    assert json.loads((project / "ports/tileport.json").read_text())["kernels"] == []
 
 
 def test_the_form_can_be_changed(project):
@@ -176,6 +198,30 @@ def test_bad_usage_is_status_2_and_leaves_nothing_behind(tmp_path, arguments, me
     done = tileport(tmp_path, *arguments)
     assert (done.returncode, done.stdout) == (2, "") and message in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "lists", "message"),
+    [
+        (["check", "--colour"], ["kernels"], "No such option"),
+        (["export", "-o", "crate"], ["exported", "left", "kept", "removed"], "no workspace here"),
+        (["remove"], ["removed"], "--kernel"),
+    ],
+)
+def test_json_has_its_usual_shape_after_bad_usage(tmp_path, arguments, lists, message):
+    done = tileport(tmp_path, *arguments, "--json")
+    result = json.loads(done.stdout)
+    assert done.returncode == 2 and message in result.pop("problems")[0]
+    assert result == {"version": 1, "warnings": []} | {name: [] for name in lists}
+
+
+def test_a_fault_of_our_own_is_status_70_with_an_object(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with pytest.raises(typer.Exit) as ended, reporting(as_json=True):
+        raise KeyError("oops")
+    [problem] = json.loads(capsys.readouterr().out)["problems"]
+    assert ended.value.exit_code == 70 and "last-error.txt" in problem
+    assert "KeyError: 'oops'" in (tmp_path / "tileport/last-error.txt").read_text()
 
 
 def test_capture_passes_on_output_and_status(tmp_path):

@@ -28,6 +28,10 @@ def test_only_what_is_approved_is_exported(tileport, workspace, tmp_path):
     status, exported, left = export()
     assert (status, exported, list(left)) == (1, ["ops:scale"], ["ops:never_launched"])
 
+    shutil.rmtree(ports / ".tileport/cache")
+    assert export()[1] == ["ops:scale"]
+    assert "Verdict: **passed**, approved" in (crate / "kernels/ops_scale/REPORT.md").read_text()
+
     with (ports / "kernels/ops_scale/src/lib.rs").open("a") as rust:
         rust.write("// changed after the approval\n")
     assert "changed after the last check" in export()[2]["ops:scale"]
@@ -66,3 +70,9 @@ def test_a_folder_that_is_not_ours_is_left_alone(tmp_path, name, content, words)
     with pytest.raises(BadInput, match=words):
         write_files(tmp_path, {"new": b""})
     assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_a_kernel_that_the_crate_loses_is_named(tmp_path):
+    names = ["kernels/a/REPORT.md", "kernels/a/Cargo.toml", "kernels/b/REPORT.md"]
+    write_files(tmp_path, dict.fromkeys(names, b""))
+    assert write_files(tmp_path, {names[2]: b""}).removed_ports == ["kernels/a"]

@@ -95,7 +95,7 @@ class Project:
 def _template(base):
     project = Project(base / "template/ports", write_sources(base / "template/sources"))
     outcome = port(project.root, project.sources / "blend.py")
-    assert outcome.exit_status == 0, outcome.to_json()
+    assert outcome.exit_status == 0, (outcome.problems, [status.message for status in outcome.statuses])
     return project
 
 

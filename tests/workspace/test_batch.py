@@ -21,7 +21,7 @@ def files_of(root):
 def test_an_unchanged_port_in_a_moved_workspace_does_no_work(project):
     before, events = files_of(project.root), []
     outcome = port(project.root, listener=lambda kernel, event: kernel and events.append(event))
-    [entry] = outcome.to_json()["kernels"]
+    [entry] = [status.to_json() for status in outcome.statuses]
     assert (entry["verdict"], entry["drafted_by"], entry["approved"]) == ("passed", "rules", False)
     assert project.root / entry["rust"] == project.rust
     assert {event.check for event in events} == {"analyse", "generate"}

@@ -1,45 +1,20 @@
 """The commands that run without a screen. Each imports the engine only once it runs, so help is quick."""
 
 import shlex
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
 from workbench.cli import flags
-from workbench.errors import BadInput, Place, TileportError, ToolchainError
+from workbench.cli.reporting import reporting
+from workbench.errors import ToolchainError
 from workbench.workspace.options import TUNE_SECONDS, Intake, RunOptions
 
 if TYPE_CHECKING:
-    from workbench.cli.terminal import Terminal
     from workbench.workspace.batch import Listener, OnDone, Outcome
     from workbench.workspace.workspace import Workspace
-
-
-@contextmanager
-def reporting(as_json: bool, *lists: str) -> Iterator["Terminal"]:
-    """Turns an error into its message and exit status; the JSON object then has `lists` empty."""
-    from workbench.cli.terminal import Terminal
-
-    with Terminal(as_json) as terminal:
-        try:
-            yield terminal
-        except (TileportError, OSError) as fault:
-            error = fault if isinstance(fault, TileportError) else _file_problem(fault)
-            terminal.problem(error)
-            terminal.json({**{name: [] for name in lists}, "problems": [str(error)], "warnings": []})
-            raise typer.Exit(error.exit_status) from None
-
-
-def _file_problem(error: OSError) -> BadInput:
-    if isinstance(error, BrokenPipeError):
-        raise error
-    place = Place(str(error.filename)) if error.filename else None
-    return BadInput(
-        f"{error.strerror or error}.", "Check the path, its permissions and the free space.", place
-    )
 
 
 def _open(root: Path, options: RunOptions, create: bool = False) -> "Workspace":
@@ -59,7 +34,7 @@ def _judge(
     from workbench.cli.terminal import plain
     from workbench.cli.verdicts import Verdicts
 
-    with reporting(as_json, "kernels") as terminal, _open(directory, options) as workspace:
+    with reporting(as_json) as terminal, _open(directory, options) as workspace:
         verdicts = Verdicts(terminal, directory)
         status = verdicts.conclude(run(workspace, terminal.event, verdicts.show))
         for line in if_passed() if status == 0 else ():
@@ -94,16 +69,13 @@ def port(
 
     intake = Intake(tuple(sources or ()), samples, tuple(launches or ()), tuple(kernels or ()))
     options = RunOptions(python, drafter, tuple(archs or ()), device, gpu, model, api_base, widen, form)
-    with reporting(as_json, "kernels") as terminal:
-        if intake.empty and not out.exists():
-            raise BadInput("There is nothing to port.", "Name a SOURCE, or give --launches or --samples.")
-        with _open(out, options, create=True) as workspace:
-            verdicts = Verdicts(terminal, out, must_be_safe=form == "safe")
-            raise typer.Exit(verdicts.conclude(batch.port(workspace, intake, terminal.event, verdicts.show)))
+    with reporting(as_json) as terminal, _open(out, options, create=True) as workspace:
+        verdicts = Verdicts(terminal, out, must_be_safe=form == "safe")
+        raise typer.Exit(verdicts.conclude(batch.port(workspace, intake, terminal.event, verdicts.show)))
 
 
 def check(
-    directory: flags.Directory,
+    directory: flags.Directory = flags.DEFAULT_DIRECTORY,
     launches: flags.StandInLaunches = None,
     results: flags.Results = None,
     kernels: flags.Kernels = None,
@@ -123,7 +95,7 @@ def check(
 
 
 def bench(
-    directory: flags.Directory,
+    directory: flags.Directory = flags.DEFAULT_DIRECTORY,
     launches: flags.StandInLaunches = None,
     tune: flags.Tune = False,
     tune_seconds: flags.TuneSeconds = None,
@@ -146,8 +118,8 @@ def bench(
 
 
 def bundle(
-    directory: flags.Directory,
     output: flags.Output,
+    directory: flags.Directory = flags.DEFAULT_DIRECTORY,
     launches: flags.StandInLaunches = None,
     tune: flags.Tune = False,
     tune_seconds: flags.TuneSeconds = None,
@@ -175,7 +147,7 @@ def bundle(
 
 
 def accept(
-    directory: flags.Directory,
+    directory: flags.Directory = flags.DEFAULT_DIRECTORY,
     kernels: flags.Kernels = None,
     python: flags.Python = None,
     device: flags.Device = "auto",
@@ -193,7 +165,7 @@ def accept(
 
 
 def approve(
-    directory: flags.Directory,
+    directory: flags.Directory = flags.DEFAULT_DIRECTORY,
     kernels: flags.Kernels = None,
     python: flags.Python = None,
     as_json: flags.Json = False,
@@ -202,18 +174,34 @@ def approve(
     from workbench.cli.terminal import indented, labelled
     from workbench.workspace import batch
 
-    with (
-        reporting(as_json, "approved", "left") as terminal,
-        _open(directory, RunOptions(python)) as workspace,
-    ):
+    with reporting(as_json, "approve") as terminal, _open(directory, RunOptions(python)) as workspace:
         outcome = batch.approve(workspace, kernels or ())
         for kernel in outcome.approved:
             terminal.result(labelled("approved", kernel))
         for kernel, reason in outcome.left.items():
             terminal.result(labelled("left", kernel, len("approved")), indented(reason))
         left = [{"kernel": kernel, "message": reason} for kernel, reason in outcome.left.items()]
-        terminal.json({"approved": outcome.approved, "left": left, "problems": []})
+        terminal.json({"approved": outcome.approved, "left": left})
         raise typer.Exit(outcome.exit_status)
+
+
+def remove(
+    kernels: Annotated[
+        list[str], typer.Option("--kernel", metavar="GLOB", help="The kernels to take out. Repeatable.")
+    ],
+    directory: flags.Directory = flags.DEFAULT_DIRECTORY,
+    python: flags.Python = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Take kernels out of a workspace; their history stays."""
+    from workbench.cli.terminal import labelled
+
+    with reporting(as_json, "remove") as terminal, _open(directory, RunOptions(python)) as workspace:
+        chosen = workspace.kernels(kernels)
+        for kernel in chosen:
+            workspace.remove(kernel)
+            terminal.result(labelled("removed", kernel))
+        terminal.json({"removed": chosen})
 
 
 def capture(
@@ -223,7 +211,7 @@ def capture(
     """Run a command, and record the launches that it makes."""
     from workbench.kernels import capture as recording
 
-    with reporting(as_json=False) as terminal:
+    with reporting() as terminal:
         captured = recording.capture(command, output)
         for warning in captured.warnings:
             terminal.warning(warning)
@@ -245,15 +233,15 @@ def doctor(
     from workbench.jobs import Job
     from workbench.toolchain.doctor import examine
 
-    with reporting(as_json, "findings") as terminal:
+    with reporting(as_json, "doctor") as terminal:
         findings = []
         for finding in examine(python, device, gpu, Job(lambda event: terminal.event("", event))):
             findings.append(finding)
             line = labelled(finding.state, f"{finding.name}: {finding.detail}", len("skipped"))
             terminal.result(line, *([indented(finding.fix)] if finding.fix else []))
-        terminal.json({"findings": [vars(finding) for finding in findings], "problems": []})
+        terminal.json({"findings": [vars(finding) for finding in findings]})
         if any(finding.state == "failed" for finding in findings):
             raise typer.Exit(ToolchainError.exit_status)
 
 
-COMMANDS = (port, check, bench, bundle, accept, approve, capture, doctor)
+COMMANDS = (port, check, bench, bundle, accept, approve, remove, capture, doctor)

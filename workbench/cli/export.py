@@ -1,22 +1,24 @@
 """The commands that take ports out of a workspace."""
 
+import shutil
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from workbench.cli import flags
-from workbench.cli.commands import reporting
+from workbench.cli.reporting import reporting
 from workbench.errors import BadInput, Place
 from workbench.workspace.options import RunOptions
 
 _MOST_REASONS = 20
+_REMOVED = "The last export had this kernel, and this one does not."
 _KEPT = "It was changed after the last export, so it stays as it is. Delete it to get the new version."
 
 
 def export(
-    directory: flags.Directory,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="CRATE_DIR", help="The folder to write.")],
+    directory: flags.Directory = flags.DEFAULT_DIRECTORY,
     unapproved: Annotated[bool, typer.Option("--unapproved", help="Also take what has only passed.")] = False,
     kernels: flags.Kernels = None,
     python: flags.Python = None,
@@ -31,7 +33,7 @@ def export(
     from workbench.workspace.workspace import Workspace
 
     with (
-        reporting(as_json, "exported", "left", "kept") as terminal,
+        reporting(as_json, "export") as terminal,
         Workspace.open(directory, RunOptions(python, device="cpu")) as workspace,
     ):
         read_record(output)
@@ -49,10 +51,13 @@ def export(
             terminal.result(labelled("left", kernel, width), indented(reason))
         for name in written.kept:
             terminal.result(labelled("kept", str(output / name), width), indented(_KEPT))
+        removed = written.removed_ports
+        for name in removed:
+            terminal.result(labelled("removed", str(output / name), width), indented(_REMOVED))
         for warning in warnings:
             terminal.warning(warning)
         left = [{"kernel": kernel, "message": reason} for kernel, reason in selection.left.items()]
-        terminal.json({"exported": exported, "left": left, "kept": written.kept, "problems": []})
+        terminal.json({"exported": exported, "left": left, "kept": written.kept, "removed": removed})
         raise typer.Exit(0 if exported and not left and not written.kept else 1)
 
 
@@ -69,7 +74,9 @@ def run(
     from workbench.jobs import Job
     from workbench.workspace.workspace import Workspace
 
-    with reporting(as_json=False) as terminal:
+    with reporting() as terminal:
+        if shutil.which(command[0]) is None:  # said before the ports are built, which can take minutes
+            raise BadInput(f"There is no program `{command[0]}`.", "Check the command after `--`.")
         job = Job(lambda event: terminal.event("", event))
         # Closed before the command starts, which may run for days.
         with Workspace.open(directory, RunOptions(python, device="cpu")) as workspace:
@@ -82,7 +89,7 @@ def run(
         library = build_library(selection.ports, workspace.toolchain, job)
         for warning in library.warnings:
             terminal.warning(warning)
-    with reporting(as_json=False) as terminal:
+    with reporting() as terminal:
         tally = run_with_ports(command, library, workspace.toolchain, strict=strict)
         refused = tally.in_python.total()
         fate = "were refused" if strict else "fell back to Python"

@@ -1,33 +1,46 @@
 """The `tileport` command."""
 
-import contextlib
 import difflib
 import gc
 import io
 import os
 import signal
 import sys
-import traceback
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from itertools import takewhile
 from types import FrameType
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from workbench.cli import flags
-from workbench.cli.commands import COMMANDS, reporting
+from workbench.cli.commands import COMMANDS
 from workbench.cli.export import export, run
 from workbench.cli.measure import measure
 from workbench.cli.mutate import mutate
+from workbench.cli.reporting import InternalError, empty_result, internal_error, reporting
 from workbench.errors import BadInput
 from workbench.workspace.options import Intake, RunOptions
-
-INTERNAL_ERROR = 70
 
 _BY_NAME: dict[str, Callable[..., None]] = {
     command.__name__: command for command in (*COMMANDS, export, run, mutate, measure)
 }
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """A script that asks for JSON gets it for a wrong flag too."""
+        as_json = "--json" in takewhile(lambda word: word != "--", args)
+        try:
+            return super().parse_args(ctx, args)
+        except typer.TyperException as error:
+            if as_json:
+                from workbench.cli.terminal import write_json
+
+                said = {"problems": [error.format_message()], "warnings": []}
+                write_json({**said, **empty_result(self.name or "")})
+            raise
 
 
 def _show_version(asked: bool) -> None:
@@ -63,7 +76,7 @@ def open_workbench(
 
     With no command, opens the workbench on SOURCE, resumes DIR, or starts with the samples.
     """
-    with reporting(as_json=False):
+    with reporting():
         _refuse_misplaced_command(sources or ())
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise BadInput("The workbench needs a terminal.", "Use `ssh -t`, or `tileport port` in a script.")
@@ -93,7 +106,7 @@ def _dispatch(arguments: list[str]) -> None:
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     settings = {"help_option_names": ["-h", "--help"]}
     if arguments and arguments[0] in _BY_NAME:
-        app.command(context_settings=settings)(_BY_NAME[arguments[0]])
+        app.command(cls=_Command, context_settings=settings)(_BY_NAME[arguments[0]])
         app(arguments[1:], prog_name=f"tileport {arguments[0]}")
     else:
         # Imports make little garbage, and looking for it took a seventh of the time to the first paint.
@@ -107,14 +120,6 @@ def _leave(number: int, _: FrameType | None) -> None:
     raise SystemExit(128 + number)
 
 
-def _save_traceback() -> Path:
-    import platformdirs
-
-    log = platformdirs.user_cache_path("tileport", ensure_exists=True) / "last-error.txt"
-    log.write_text(traceback.format_exc(), encoding="utf-8", errors="backslashreplace")
-    return log
-
-
 def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
@@ -125,7 +130,5 @@ def main() -> None:
     try:
         _dispatch(sys.argv[1:])
     except Exception as error:
-        print(f"error: tileport itself failed: {type(error).__name__}: {error}", file=sys.stderr)
-        with contextlib.suppress(OSError):
-            print(f"    Your files are kept. Please report this with {_save_traceback()}.", file=sys.stderr)
-        sys.exit(INTERNAL_ERROR)
+        print(f"error: {internal_error(error)}", file=sys.stderr)
+        sys.exit(InternalError.exit_status)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from workbench.cli import flags
-from workbench.cli.commands import reporting
+from workbench.cli.reporting import reporting
 from workbench.errors import BadInput
 from workbench.jobs import Job
 
@@ -33,7 +33,7 @@ def measure(
     from workbench.kernels.loader import KernelLoader
     from workbench.settings import load_settings
 
-    with reporting(as_json, "trials") as terminal, KernelLoader() as loader:
+    with reporting(as_json, "measure") as terminal, KernelLoader() as loader:
         agents = Agents(load_settings(model, api_base))
         models = {
             "translator": agents.model_for("translator") if drafts or reprompts else None,
@@ -57,7 +57,7 @@ def measure(
         for score in measuring.scores(outcomes):
             spent = f"{score.usage.attempts} attempts, {score.usage}"
             terminal.result(plain(f"{score.kind}: {score.passed} of {score.trials} passed; {spent}"))
-        terminal.json({"models": models, **measuring.outcomes_to_json(outcomes), "problems": []})
+        terminal.json({"models": models, **measuring.outcomes_to_json(outcomes)})
         raise typer.Exit(0 if all(outcome.passed for outcome in outcomes) else 1)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from workbench.cli import flags
-from workbench.cli.commands import reporting
+from workbench.cli.reporting import reporting
 from workbench.errors import BadInput, TileportError, ToolchainError
 from workbench.jobs import Job
 from workbench.workspace.options import RunOptions
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def mutate(
-    directory: flags.Directory,
+    directory: flags.Directory = flags.DEFAULT_DIRECTORY,
     count: Annotated[int, typer.Option("--count", min=1, help="Mutants that compile, for each kernel.")] = 12,
     seed: Annotated[int, typer.Option("--seed", help="Chooses where the faults are planted.")] = 0,
     kernels: flags.Kernels = None,
@@ -34,7 +34,7 @@ def mutate(
     from workbench.workspace.workspace import Workspace
 
     options, stop = RunOptions(python, device="cpu"), threading.Event()
-    with reporting(as_json, "kernels") as terminal, Workspace.open(directory, options) as workspace:
+    with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
 
         def mutate_one(kernel: str) -> "Mutation":
             job = Job(lambda event: terminal.event(kernel, event), stop)
@@ -49,9 +49,7 @@ def mutate(
             mutations = list(pool.map(mutate_one, chosen))
         results = [result for mutation in mutations for result in mutation.results]
         terminal.result(plain(f"In all: {score_text(results)}"))
-        terminal.json(
-            {"kernels": [each.to_json() for each in mutations], "score": score(results), "problems": []}
-        )
+        terminal.json({"kernels": [each.to_json() for each in mutations], "score": score(results)})
         raise typer.Exit(0 if all(mutation.is_clean for mutation in mutations) else 1)
 
 

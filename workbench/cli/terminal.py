@@ -18,6 +18,7 @@ JSON_VERSION = 1
 _COLOURS = {
     "passed": "green",
     "approved": "green",
+    "exported": "green",
     "tuned": "green",
     "failed": "red",
     "compiler-fault": "red",
@@ -37,6 +38,10 @@ def labelled(label: str, text: str, width: int = 0) -> Text:
 
 def indented(text: str) -> Text:
     return plain("\n".join(f"    {line}" for line in text.split("\n")))
+
+
+def write_json(fields: dict[str, object]) -> None:
+    print(json.dumps({"version": JSON_VERSION, **fields}), flush=True)
 
 
 class Terminal:
@@ -59,7 +64,7 @@ class Terminal:
             disable=not self._errors.is_terminal,
         )
         self._tasks: dict[str, progress.TaskID] = {}
-        self._said: set[str] = set()
+        self._said: dict[str, list[str]] = {"error": [], "warning": [], "progress": []}
         self._lock = threading.RLock()
 
     def __enter__(self) -> Self:
@@ -75,7 +80,7 @@ class Terminal:
     def json(self, fields: dict[str, object]) -> None:
         if self._as_json:
             self.__exit__()
-            print(json.dumps({"version": JSON_VERSION, **fields}), flush=True)
+            write_json({"problems": self._said["error"], "warnings": self._said["warning"], **fields})
 
     def note(self, text: str) -> None:
         self._errors.print(plain(text))
@@ -108,14 +113,14 @@ class Terminal:
                     self._tasks[kernel] = self._bars.add_task(description)
                 task = self._tasks[kernel]
                 self._bars.update(task, description=description, completed=event.done, total=event.total)
-            elif not kernel and description not in self._said:
-                self._said.add(description)
+            elif not kernel and description not in self._said["progress"]:
+                self._said["progress"].append(description)
                 self.note(f"{description}...")
 
     def _say_once(self, label: str, text: str) -> None:
         with self._lock:
-            if text not in self._said:
-                self._said.add(text)
+            if text not in self._said[label]:
+                self._said[label].append(text)
                 headline, _, rest = text.partition("\n")
                 tag = Text(f"{label}: ", f"bold {_COLOURS.get(label, 'yellow')}")
                 self._errors.print(

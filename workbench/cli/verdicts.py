@@ -31,16 +31,19 @@ class Verdicts:
         details = [report.message] if report.message and report.verdict != "passed" else []
         if report.mismatch:
             sources = status.facts.files if status.facts else None
-            details.append(render_mismatch(report.mismatch, status.snapshot.rust or "", sources))
+            mismatch = render_mismatch(report.mismatch, status.snapshot.rust or "", sources)
+            headline, _, rest = mismatch.partition("\n")
+            details += [rest] if headline in report.message else [headline, rest]
         errors = [each for each in report.diagnostics if each.severity == "error" and each.channel != "cpu"]
-        details += dict.fromkeys(each.detail.rstrip() for each in errors if each.detail)
+        said = (each.detail.rstrip() for each in errors)
+        details += dict.fromkeys(text for text in said if text.removeprefix("error: ") not in report.message)
         details += describe_timing(report.timing) if report.timing else []
         details += [f"warning: {warning}" for warning in report.warnings]
         if status.rust and report.verdict != "passed":
             details.append(f"Rust: {self._root / status.rust}")
         self._terminal.end_progress(status.kernel)
-        headline = labelled(report.verdict, f"{status.kernel}{_evidence(report)}", _VERDICT_WIDTH)
-        self._terminal.result(headline, *map(indented, details))
+        title = labelled(report.verdict, f"{status.kernel}{_evidence(report)}", _VERDICT_WIDTH)
+        self._terminal.result(title, *map(indented, details))
 
     def conclude(self, outcome: Outcome) -> int:
         """Returns the exit status."""
@@ -69,7 +72,7 @@ class Verdicts:
             for status, report in zip(outcome.statuses, reports, strict=True)
         ]
         self._sum_up_tuning(outcome)
-        self._terminal.json({**outcome.to_json(), "kernels": kernels, "warnings": outcome.warnings})
+        self._terminal.json({"problems": list(map(str, outcome.problems)), "kernels": kernels})
         return max(outcome.exit_status, int(counts["passed"] < len(reports)))
 
     def _show_tuning(self, outcome: Outcome) -> None:

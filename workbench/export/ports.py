@@ -8,6 +8,7 @@ from workbench.gpu.cases import GpuCase
 from workbench.kernels.facts import KernelFacts
 from workbench.kernels.records import Launch
 from workbench.verify.report import Report
+from workbench.workspace.stored import Approval
 
 _LEGAL_WORDS = re.compile(r"copyright|licen[sc]e|spdx", re.IGNORECASE)
 _NO_PROSE = re.compile(r"#!|#.*coding[:=]")
@@ -22,7 +23,7 @@ class Port:
     rust: str
     launches: tuple[Launch, ...]
     report: Report
-    approved: bool
+    approval: Approval | None
     cases: tuple[GpuCase, ...] = ()
 
     @property

@@ -7,6 +7,7 @@ from workbench.errors import TileportError, ToolchainError
 from workbench.export.ports import Port
 from workbench.jobs import Job, Progress
 from workbench.workspace.judging import gpu_work, launches_of
+from workbench.workspace.steps import Run, advance
 from workbench.workspace.workspace import Workspace
 
 
@@ -42,16 +43,24 @@ def select(
 def _port(workspace: Workspace, kernel: str, job: Job, unapproved: bool, tests: bool) -> Port | str:
     facts = workspace.analyse(kernel, job)
     status = workspace.status(kernel)
+    if status.approved and not status.finding:
+        # An approval travels with the user's repository, but the evidence for the report does not.
+        status = advance(workspace, kernel, Run(), job).status
     if not status.approved and status.verdict != "passed":
         advice = "" if status.finding else " Run `tileport check` first."
         return f"Its verdict is {status.verdict}. {status.message}{advice}".strip()
     if not (status.approved or unapproved):
-        return "It has passed, but is not approved. Run `tileport approve`, or give --unapproved."
+        stale = status.steps["verify"].stale
+        lack = f"{stale} after it was approved" if stale else "is not approved"
+        return f"It has passed, but {lack}. Run `tileport approve`, or give --unapproved."
     rust, launches = status.snapshot.rust, tuple(launches_of(status))
     # An approval can be given in spite of a verdict, and is not a verdict itself.
     if rust is None or (
         status.checks["cargo"] != "passed" and not workspace.toolchain.build(rust, launches, job).ok
     ):
         return "It has no Rust that builds."
-    port = Port(status.snapshot.layout.name, facts, rust, launches, status.report, status.approved)
+    # A check without a timing leaves the last one of this very source and Rust standing.
+    report = replace(status.report, timing=status.speed.timing) if status.speed else status.report
+    approval = status.steps["verify"].approval if status.approved else None
+    port = Port(status.snapshot.layout.name, facts, rust, launches, report, approval)
     return replace(port, cases=gpu_work(workspace, status, launches, job).cases) if tests else port

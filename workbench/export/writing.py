@@ -19,6 +19,11 @@ class Written:
     removed: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
 
+    @property
+    def removed_ports(self) -> list[str]:
+        """The folder of each kernel that the crate no longer has."""
+        return [name.removesuffix("/REPORT.md") for name in self.removed if name.endswith("/REPORT.md")]
+
 
 def read_record(folder: Path) -> dict[str, str]:
     """The hash that each file had when it was exported. Refuses a folder that holds something else."""

@@ -16,6 +16,7 @@ from workbench.kernels.records import Launch
 from workbench.workspace import review
 from workbench.workspace.judging import Depth, gpu_work, launches_of
 from workbench.workspace.options import TUNE_SECONDS, Intake
+from workbench.workspace.preflight import preflight
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.steps import Ran, Run, advance
 from workbench.workspace.workspace import Workspace
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 Listener = Callable[[str, Event], None]
 OnDone = Callable[[KernelStatus], None]
 
-JSON_VERSION = 1
 AT_ONCE = 2
 
 
@@ -41,13 +41,6 @@ class Outcome:
     def exit_status(self) -> int:
         all_passed = all(status.verdict == "passed" for status in self.statuses)
         return max([0 if all_passed else 1, *(problem.exit_status for problem in self.problems)])
-
-    def to_json(self) -> dict[str, object]:
-        return {
-            "version": JSON_VERSION,
-            "kernels": [status.to_json() for status in self.statuses],
-            "problems": [str(problem) for problem in self.problems],
-        }
 
 
 @dataclass
@@ -243,17 +236,6 @@ def _plan_timing(
     return runs, outcome
 
 
-def _dead_prefix(workspace: Workspace, runs: Mapping[str, Run]) -> list[str]:
-    """Whoever set a prefix expects a GPU, so the checks must not go on without one in silence."""
-    from workbench.gpu.local import find_gpu, gpu_prefix
-
-    asked = workspace.options
-    if asked.device != "auto" or any(run.depth.results for run in runs.values()) or not gpu_prefix()[0]:
-        return []
-    found = find_gpu(asked.gpu)
-    return [f"No GPU was used: {found}. See the setting gpu_prefix."] if isinstance(found, str) else []
-
-
 def _run_all(
     workspace: Workspace,
     runs: Mapping[str, Run],
@@ -270,9 +252,7 @@ def _run_all(
         return ran
 
     if runs:
-        # A broken toolchain is one message, where each kernel would repeat it.
-        workspace.toolchain.ready(Job(partial(listener, ""), stop))
-        outcome.warnings += _dead_prefix(workspace, runs)
+        outcome.warnings += preflight(workspace, runs, Job(partial(listener, ""), stop))
     with ThreadPoolExecutor(AT_ONCE) as pool, contextlib.ExitStack() as on_leaving:
         on_leaving.callback(stop.set)
         for ran in pool.map(run_one, runs):
