@@ -26,7 +26,7 @@ from screens.engine import Engine
 from screens.hangup import ending_with_the_terminal
 from screens.rows import plain
 from screens.workbench_screen import WorkbenchScreen
-from workbench.errors import BadInput, TileportError
+from workbench.errors import TileportError
 from workbench.workspace.directory import Directory
 from workbench.workspace.options import Intake, RunOptions
 
@@ -52,8 +52,11 @@ class WorkbenchApp(App[None]):
         self.animation_level = "none"
         self._bookmark_path = engine.directory.private / "screen.json"
         self._place = Bookmark.read(self._bookmark_path)
+        if self._place.edit and self._place.edit.kernel not in engine.board.cards:
+            self._place.edit = None  # of a kernel that has been removed
         self._written = copy.deepcopy(self._place)
         self._redrawn = 0.0
+        self.failure: Exception | None = None
         for theme in (DARK, LIGHT):
             self.register_theme(theme)
         # Assigning the theme would have the style sheet parsed twice before the first paint.
@@ -95,6 +98,12 @@ class WorkbenchApp(App[None]):
             with contextlib.suppress(TileportError):
                 place.write(self._bookmark_path)
 
+    def _handle_exception(self, error: Exception) -> None:
+        """The command reports it, in place of Textual's traceback with every local value."""
+        self.failure = self.failure or error
+        super()._handle_exception(error)
+        self._exit_renderables.clear()
+
     def _if_running(self, call: Callable[..., object], *arguments: object) -> None:
         """The workspace's threads go on for a moment after the screen is taken down."""
         if self.is_running and self.screen_stack:
@@ -132,8 +141,6 @@ class WorkbenchApp(App[None]):
 def run_workbench(
     root: Path, intake: Intake, options: RunOptions, *, mouse: bool = True, poll: bool = False
 ) -> int:
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise BadInput("The workbench needs a terminal.", "Connect with `ssh -t`, or use `tileport port`.")
     engine = Engine(Directory(root, create=True), intake, options, poll=poll)
     with contextlib.closing(engine):
         app = WorkbenchApp(engine)
@@ -146,4 +153,6 @@ def run_workbench(
             app.run(mouse=mouse)
             engine.do(app.save_place)
             engine.close()
+    if app.failure:
+        raise app.failure
     return app.return_code or 0

@@ -1,5 +1,7 @@
 """Questions, and full-screen views of rows."""
 
+import asyncio
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import ClassVar, TypeVar
 
@@ -13,18 +15,34 @@ from textual.widgets import Input
 
 from screens.rows import Row, fitted, plain, row, wrap
 from screens.widgets.bar import Bar, Hint, hint_row
+from screens.widgets.in_order import act_at_once
 from screens.widgets.line_list import LineList
 
 Answer = TypeVar("Answer")
 
 _DIALOG_WIDTH = 76
+_SECONDS_TO_CATCH_UP = 3.0
 
 
-class Dialog(ModalScreen[Answer | None]):
+class Overlay(ModalScreen[Answer | None]):
+    """Answers once, even if the key that closes it comes twice."""
+
+    _has_answered = False
+
+    def answer(self, result: Answer | None = None) -> None:
+        if self.is_active and not self._has_answered:
+            self._has_answered = True
+            self.dismiss(result)
+
+    def action_close(self) -> None:
+        self.answer()
+
+
+class Dialog(Overlay[Answer]):
     """A box with some rows and its keys. Escape answers None."""
 
     DEFAULT_CLASSES = "dialog"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Close")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close", "Close", priority=True)]
 
     def __init__(self, title: str, rows: Sequence[Row], hints: Sequence[Hint]) -> None:
         super().__init__()
@@ -43,8 +61,14 @@ class Dialog(ModalScreen[Answer | None]):
         yield from ()
 
 
+class _Field(Input):
+    async def on_key(self, event: Key) -> None:
+        await act_at_once(self, event)
+
+
 class Prompt(Dialog[str]):
     AUTO_FOCUS = "Input"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "submit", priority=True)]
 
     def __init__(
         self,
@@ -53,22 +77,32 @@ class Prompt(Dialog[str]):
         verb: str,
         value: str = "",
         on_change: Callable[[str], None] | None = None,
+        *,
+        required: bool = False,
     ) -> None:
         super().__init__(title, rows, [("enter", verb)])
         self.body.can_focus = False
-        self._value, self._on_change = value, on_change
+        self._value, self._on_change, self._required = value, on_change, required
 
     def fields(self) -> ComposeResult:
-        field = Input(self._value, compact=True)
-        field.cursor_blink = False
-        yield field
+        self._field = _Field(self._value, compact=True)
+        self._field.cursor_blink = False
+        yield self._field
 
     def on_input_changed(self, event: Input.Changed) -> None:
         if self._on_change:
             self._on_change(event.value)
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        self.dismiss(event.value.strip())
+    async def action_submit(self) -> None:
+        """The keys before Enter reach the field first, and those after it wait until we are gone."""
+        caught_up = asyncio.Event()
+        self._field.call_later(caught_up.set)
+        with contextlib.suppress(TimeoutError):  # the app is closing
+            await asyncio.wait_for(caught_up.wait(), _SECONDS_TO_CATCH_UP)
+        if (text := self._field.value.strip()) or not self._required:
+            self.answer(text)
+        else:
+            self._field.placeholder = "Type a few words first"
 
 
 class Question(Dialog[str]):
@@ -77,7 +111,7 @@ class Question(Dialog[str]):
     def on_key(self, event: Key) -> None:
         if event.key in dict(self._hints):
             event.stop()
-            self.dismiss(event.key)
+            self.answer(event.key)
 
 
 class Choice(Dialog[object]):
@@ -86,17 +120,14 @@ class Choice(Dialog[object]):
     def __init__(self, title: str, rows: Sequence[Row], chosen: object) -> None:
         super().__init__(title, rows, [("enter", "choose")])
         self.body.cursor = next((index for index, each in enumerate(rows) if each.target == chosen), 0)
-        self.body.when_chosen = self._answer
-
-    def _answer(self, source: LineList) -> None:
-        self.dismiss(source.target)
+        self.body.when_chosen = lambda source: self.answer(source.target)
 
 
-class View(ModalScreen[object]):
+class View(Overlay[object]):
     """Fills the screen with the rows that `content` gives for a width. Enter answers with a row's target."""
 
     DEFAULT_CLASSES = "view"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss", "Close", priority=True)]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "close", "Close", priority=True)]
 
     def __init__(
         self, title: str, content: Callable[[int], Sequence[Row]], hints: Sequence[Hint] = ()
@@ -124,4 +155,4 @@ class View(ModalScreen[object]):
 
     def choose(self, source: LineList) -> None:
         if not isinstance(self.body.target, int | None):
-            self.dismiss(self.body.target)
+            self.answer(self.body.target)

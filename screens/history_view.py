@@ -59,7 +59,7 @@ class HistoryView(View):
 
     def _rewind(self, commit: Commit, key: str | None) -> None:
         if key:
-            self.dismiss(commit)
+            self.answer(commit)
 
     def _load(self) -> None:
         index = self.commits.cursor

@@ -1,10 +1,11 @@
 """The original's Tile IR beside the port's."""
 
+from itertools import cycle
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from screens.content.evidence import Pair, align, ir_rows
+from screens.content.evidence import IR_DETAILS, Pair, align, ir_rows
 from screens.dialogs import View
 from screens.engine import Engine
 from screens.rows import Row, paragraph, row
@@ -18,18 +19,19 @@ class IrView(View):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("n", "launch(1)", id="ir.next", priority=True),
         Binding("p", "launch(-1)", id="ir.previous", priority=True),
-        Binding("w", "whole", id="ir.whole", priority=True),
+        Binding("w", "detail", id="ir.whole", priority=True),
     ]
 
     def __init__(self, engine: Engine, status: KernelStatus) -> None:
         super().__init__(
             "Tile IR",
             self._rows,
-            [("n", "next launch"), ("p", "previous"), ("w", "constants, shapes and tokens too")],
+            [("n", "next launch"), ("p", "previous"), ("w", "more detail")],
         )
         self._engine, self._status = engine, status
         self._index = 0
-        self._whole = False
+        self._details = cycle(IR_DETAILS)
+        self._detail = next(self._details)
         self._note = "Compiling both sides…"
         self._pairs: list[Pair] = []
         self._job = Job()
@@ -40,8 +42,8 @@ class IrView(View):
     def on_unmount(self) -> None:
         self._job.cancel()
 
-    def action_whole(self) -> None:
-        self._whole = not self._whole
+    def action_detail(self) -> None:
+        self._detail = next(self._details)
         self.action_launch(0)
 
     def action_launch(self, step: int) -> None:
@@ -54,8 +56,8 @@ class IrView(View):
                 found = ir_listings(self._engine.workspace, self._status, index, job)
             except TileportError as error:
                 return "Tile IR", str(error), []
-            title = f"Tile IR of launch {found.index} (0 to {found.count - 1})"
-            return title, found.launch, align(found.python, found.rust, whole=self._whole)
+            title = f"Tile IR of launch {found.index} (0 to {found.count - 1}): {self._detail}"
+            return title, found.launch, align(found.python, found.rust, self._detail)
 
         def show(result: tuple[str, str, list[Pair]]) -> None:
             if not job.stop.is_set():

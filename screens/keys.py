@@ -102,7 +102,7 @@ PANE_HELP = {
     "Beside a line: ✗ an error, ∅ not ported, ? reached by no launch.",
     "rust": "Moving here marks (▌) the Python that a line came from, and Enter goes there.\n"
     "A save in any editor is checked at once.",
-    "plan": "The steps, the plan, the launches and the model's replies. Enter edits a line.",
+    "plan": "The steps, the launches, the plan and the model's replies. Enter edits a line.",
     "output": "The tools' output as it comes, then the verdict. Enter on a line with ↵ goes to the code.",
 }
 

@@ -170,6 +170,10 @@ class Panes(Screen[None]):
     def go_to_step(self, step: "Step") -> None:
         self.place.step = step
         self.go_to_pane(_PANE_OF_STEP[step])
+        starts = (index for index, each in enumerate(self.plan.rows) if each.target == ("plan", 1))
+        if step == "plan" and (start := next(starts, None)):
+            self.plan.go_to(start)
+            self.plan.put_at_top(start - 1)
 
     def jump(self, target: Jump) -> None:
         self.go_to_pane(self.code.jump(target))

@@ -10,7 +10,7 @@ from screens.content.signs import STATES
 from screens.dialogs import Prompt, View
 from screens.rows import Piece, Row, heading, paragraph, row
 from workbench.workspace.diffs import hunks
-from workbench.workspace.store import Snapshot
+from workbench.workspace.status import KernelStatus
 from workbench.workspace.stored import Proposal
 
 
@@ -34,7 +34,7 @@ class ProposalView(View):
         Binding("E", "decide('edit-outside')", id="proposal.edit-outside", priority=True),
     ]
 
-    def __init__(self, proposal: Proposal, files: Snapshot) -> None:
+    def __init__(self, proposal: Proposal, status: KernelStatus) -> None:
         hints = [
             ("y", "accept"),
             ("x", "reject"),
@@ -44,7 +44,7 @@ class ProposalView(View):
             ("E", "$EDITOR"),
         ]
         super().__init__(f"Proposal by {proposal.name}: {proposal.title}", self._rows, hints)
-        self._proposal, self._files = proposal, files
+        self._proposal, self._files, self._is_checked = proposal, status.snapshot, status.proposal_is_checked
         self._count = len(hunks(proposal.base, proposal.rust))
         self._taken = set(range(self._count)) - set(proposal.conflicts)
 
@@ -53,12 +53,16 @@ class ProposalView(View):
         self.action_hunk(1)
 
     def action_decide(self, act: Literal["accept", "edit", "edit-outside"]) -> None:
-        self.dismiss(Decision(act, frozenset(self._taken)))
+        # Of a merge, taking nothing is a decision: to keep the edited lines.
+        if act == "accept" and self._count and not self._taken and self._proposal.author != "rules":
+            self.notify("No hunk is taken. Space takes one, and x rejects them all.", severity="warning")
+        else:
+            self.answer(Decision(act, frozenset(self._taken)))
 
     def action_reject(self) -> None:
         def rejected(note: str | None) -> None:
             if note is not None:
-                self.dismiss(Decision("reject", note=note))
+                self.answer(Decision("reject", note=note))
 
         why = [row("Say why, if you like. The note stays in the conversation.")]
         self.app.push_screen(Prompt("Reject the proposal", why, "reject"), rejected)
@@ -87,12 +91,14 @@ class ProposalView(View):
 
     def _summary(self) -> list[Row]:
         proposal = self._proposal
-        if proposal.verdict and len(self._taken) == self._count:
+        if self._is_checked and len(self._taken) == self._count:
             state = STATES[proposal.verdict]
             rows = [row("Checked: ", (str(state), state.style))]
             rows += paragraph(proposal.message, state.style) if proposal.message else []
         else:
-            rows = [row(("Not checked in this form; it will be once accepted.", "warn"))]
+            outdated = proposal.verdict and not self._is_checked
+            how = "against the files as they are now" if outdated else "in this form"
+            rows = [row((f"Not checked {how}; it will be once accepted.", "warn"))]
         if proposal.conflicts:
             rows.append(
                 row(("! Hunks marked as conflicts would replace edited lines, and are left out.", "warn"))

@@ -41,7 +41,7 @@ class Reviewing(Editing):
             self.board.tell(f"The {step} step is not done yet.", "warning")
         else:
             rows = [row(f"The verdict is {status.verdict}. Your reason is kept with the approval.")]
-            prompt = Prompt(f"Approve {step} all the same?", rows, "approve")
+            prompt = Prompt(f"Approve {step} all the same?", rows, "approve", required=True)
             self.app.push_screen(
                 prompt, lambda reason: self._approve(status, step, reason) if reason else None
             )
@@ -93,15 +93,16 @@ class Reviewing(Editing):
     def action_diff(self) -> None:
         from screens.content.changes import diff_rows
         from screens.proposal_view import ProposalView
+        from workbench.workspace.diffs import saved_like
 
         if (status := self.status) is None:
             return
-        files = status.snapshot
+        files, rust = status.snapshot, status.snapshot.rust or ""
         if files.proposal:
             self.app.push_screen(
-                ProposalView(files.proposal, files), partial(self._decide, status.kernel, files.proposal)
+                ProposalView(files.proposal, status), partial(self._decide, status.kernel, files.proposal)
             )
-        elif rows := diff_rows(files.draft.rust if files.draft else "", files.rust or "", "rust"):
+        elif rows := diff_rows(saved_like(rust, files.draft.rust) if files.draft else "", rust, "rust"):
             self.app.push_screen(
                 View(f"From the rules' draft to the Rust by {status.drafted_by}", lambda width: rows)
             )
@@ -139,21 +140,32 @@ class Reviewing(Editing):
     def _approve(self, status: "KernelStatus", step: "Step", reason: str) -> None:
         from workbench.workspace import review
 
+        is_last_step = step == STEP_NAMES[-1]
+        following = self._next_to_review(status.kernel) if is_last_step else None
+
+        def approved(_: None) -> None:
+            if is_last_step and not following:
+                hides_some = self.place.search or self.place.filter not in ("all", "to review")
+                way_on = "Escape shows all kernels." if hides_some else "`tileport export` writes the crate."
+                self.board.tell(f"No other kernel in the list waits for review. {way_on}")
+
         self.engine.do(
-            partial(review.approve, self.engine.workspace, status, step, reason), kernel=status.kernel
+            partial(review.approve, self.engine.workspace, status, step, reason), approved, status.kernel
         )
-        if step != STEP_NAMES[-1]:
+        if following:
+            self.select(following)
+            self.go_to_step(self.step)
+        elif not is_last_step:
             self.go_to_step(STEP_NAMES[STEP_NAMES.index(step) + 1])
-            return
+
+    def _next_to_review(self, after: str) -> str | None:
         listed = [each.target for each in self.queue.rows]
-        start = listed.index(status.kernel) + 1 if status.kernel in listed else 0
+        start = listed.index(after) + 1 if after in listed else 0
         for kernel in listed[start:] + listed[:start]:
             card = self.board.cards.get(str(kernel))
-            if card and kernel != status.kernel and not (card.status and card.status.approved):
-                self.select(card.kernel)
-                self.go_to_step(self.step)
-                return
-        self.board.tell("That was the last kernel to review.")
+            if card and kernel != after and not (card.status and card.status.approved):
+                return card.kernel
+        return None
 
     def _ask_for(self, request: "Request", title: str, advice: str) -> None:
         def send(text: str | None) -> None:
@@ -164,6 +176,8 @@ class Reviewing(Editing):
             self._consult(request, "")  # the agents say how to set one
         elif self._may_consult():
             rows = [row(advice), *paragraph(self.board.destination, "dim")]
+            if request == "reprompt" and self.status and self.status.snapshot.proposal:
+                rows += paragraph("! A new proposal replaces the one that waits; u brings that back.", "warn")
             self.app.push_screen(Prompt(title, rows, "send"), send)
 
     def _may_consult(self) -> bool:

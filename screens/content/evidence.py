@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from itertools import groupby, zip_longest
 
-from screens.content.output import Jump
-from screens.rows import Row, fitted, heading, paragraph, plain, row, wrap
+from screens.content.output import Jump, data_flow_rows
+from screens.rows import Row, fitted, heading, plain, row, wrap
 from workbench.verify.compare import LEGEND
 from workbench.verify.render import launch_name, mismatch_headline
 from workbench.verify.report import Mismatch, Report
@@ -14,8 +14,14 @@ from workbench.verify.report import Mismatch, Report
 Pair = tuple[str, str, bool]
 """A line of each side, and whether they are the same operation on the same types."""
 
+# A safe port computes other indices than the Python, which would bury the rest.
+IR_DETAILS = ("floats, accesses and control flow", "also integers and addresses", "everything")
+
 _LONG_LISTING = 2000
-_BOOKKEEPING = re.compile(r" = (constant|assume|make_token|join_tokens|reshape|broadcast|make_\w+_view) ")
+_OPERATION = re.compile(r"\s*%[^=]* = (\w+)")
+_BOOKKEEPING = re.compile(r"constant|assume|make_token|join_tokens|reshape|broadcast|make_\w+_view")
+_STRUCTURE = re.compile(r"for$|if$|loop|load|store|atomic|reduce|scan")
+_FLOAT_TILE = re.compile(r"tile<(\d+x)*[bt]?f\d")
 _CELL_STYLES = {"#": "bad-badge", "x": "warn-badge", ".": "good"}
 
 
@@ -50,10 +56,10 @@ def _mismatch(found: Mismatch) -> list[Row]:
     return rows
 
 
-def align(python: str, rust: str, *, whole: bool) -> list[Pair]:
-    """Unless `whole`, constants, shapes, views and tokens are left out: they bury the arithmetic."""
+def align(python: str, rust: str, detail: str) -> list[Pair]:
+    """`detail` is one of IR_DETAILS."""
     sides = (plain(text).rstrip().split("\n") for text in (python, rust))
-    left, right = ([line for line in side if whole or not _BOOKKEEPING.search(line)] for side in sides)
+    left, right = ([line for line in side if _is_shown(line, detail)] for side in sides)
     shapes = [[re.sub(r"[%@][\w.#$-]+", "%", line).strip() for line in side] for side in (left, right)]
     pairs: list[Pair] = []
     matcher = SequenceMatcher(None, shapes[0], shapes[1], autojunk=len(right) > _LONG_LISTING)
@@ -63,15 +69,18 @@ def align(python: str, rust: str, *, whole: bool) -> list[Pair]:
     return pairs
 
 
+def _is_shown(line: str, detail: str) -> bool:
+    if detail == IR_DETAILS[2] or not (operation := _OPERATION.match(line)):
+        return True
+    if _BOOKKEEPING.fullmatch(operation[1]):
+        return False
+    return detail == IR_DETAILS[1] or bool(_STRUCTURE.match(operation[1]) or _FLOAT_TILE.search(line))
+
+
 def ir_rows(report: Report, pairs: Iterable[Pair], width: int) -> list[Row]:
     half = (width - 3) // 2
-    rows = [
-        row("data flow: ", (report.ir, "bold"), ("   ≠ compares the text alone, apart from names", "dim"))
-    ]
-    for found in report.ir_differences:
-        target = Jump(found.rust_line, found.python_place) if found.rust_line or found.python_place else None
-        rows += paragraph(found.message, "warn", 2, target)
-    rows += [Row(), row((fitted("Python", half), "heading"), (" │ ", "dim"), ("Rust", "heading"))]
+    rows = [*data_flow_rows(report), Row(), row(("≠ compares the text alone, apart from names", "dim"))]
+    rows += [row((fitted("Python", half), "heading"), (" │ ", "dim"), ("Rust", "heading"))]
     for python, rust, same in pairs:
         sides = [
             [" " * indent + text[start:stop] for start, stop, indent in wrap(text, half)]

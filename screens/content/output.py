@@ -15,6 +15,7 @@ from workbench.workspace.activity import KEPT_LINES, Activity
 from workbench.workspace.board import Card
 
 if TYPE_CHECKING:
+    from workbench.verify.report import Report
     from workbench.workspace.status import KernelStatus
 
 
@@ -78,10 +79,6 @@ def _report(status: "KernelStatus") -> list[Row]:
         rows.append(
             row((f"{STATES[launch.verdict].sign} ", STATES[launch.verdict].style), launch_line(launch))
         )
-    if report.launches:
-        rows.append(row(("  data flow: ", "dim"), report.ir))
-    for difference in report.ir_differences:
-        rows += paragraph(difference.message, "dim", 4, _jump(difference.rust_line, difference.python_place))
     for label, places in (("not ported", report.not_ported), ("reached by no launch", report.not_run)):
         if places:
             rows.append(row((f"  {label}: ", "warn"), _ranges(places), target=Jump(None, places[0])))
@@ -91,7 +88,19 @@ def _report(status: "KernelStatus") -> list[Row]:
                 f"  Python {timing.python_ms:.4g} ms, Rust {timing.rust_ms:.4g} ms", ("  t shows more", "dim")
             )
         )
-    return rows
+    return rows + (data_flow_rows(report) if report.launches else [])
+
+
+def data_flow_rows(report: "Report") -> list[Row]:
+    meanings = {"same": "so equal for all inputs of these launches' kind", "differs": "evidence, not a check"}
+    meaning = meanings.get(report.ir, "")
+    if report.ir == "differs" and report.safe:
+        meaning += "; a safe port computes other indices"
+    rows = [row(("  data flow: ", "dim"), report.ir, (f" ({meaning})" if meaning else "", "dim"))]
+    for found in report.ir_differences:
+        target = _jump(found.rust_line, found.python_place)
+        rows.append(row((f"    {found.message}", "dim"), _link(target), target=target))
+    return list(dict.fromkeys(rows))
 
 
 def _ranges(places: Sequence[Place]) -> str:
@@ -120,6 +129,12 @@ def _jump(rust_line: int | None, place: Place | None) -> Jump | None:
     return Jump(rust_line, place) if rust_line or place else None
 
 
+def _link(target: Jump | None) -> Piece:
+    if target and target.rust_line:
+        return f"  ↵ Rust line {target.rust_line}", "accent"
+    return (f"  ↵ Python line {target.python_place.line}", "accent") if target and target.python_place else ""
+
+
 def _log(activity: Activity, without: tuple[Diagnostic, ...] = ()) -> list[Row]:
     rows = []
     if activity.dropped:
@@ -140,12 +155,8 @@ def _output(channel: str, text: str) -> Row:
 def _diagnostic(found: Diagnostic) -> list[Row]:
     target = _jump(found.rust_line, found.python_place)
     sign, style = ("✗", "bad") if found.severity == "error" else ("!", "warn")
-    where = f"Rust line {found.rust_line}" if found.rust_line else "Python line" if found.python_place else ""
-    where += f" {found.python_place.line}" if found.python_place and not found.rust_line else ""
     head, *rest = (found.detail or found.message).rstrip().split("\n")
     if found.message.partition("\n")[0] not in head:
         head, rest = found.message, rest if head in found.message else [head, *rest]
-    title = row(
-        (f"{sign} {found.channel}: {head}", style), (f"  ↵ {where}" if where else "", "accent"), target=target
-    )
+    title = row((f"{sign} {found.channel}: {head}", style), _link(target), target=target)
     return [title, *(row("  ", line, target=target) for line in rest)]

@@ -1,4 +1,4 @@
-"""The plan pane: the steps, the plan, the launches and the conversation."""
+"""The plan pane: the steps, the launches, the plan and the conversation."""
 
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -19,7 +19,7 @@ _REPLY_LINES = 400
 def plan_rows(card: Card) -> list[Row]:
     rows = [_step_row(card, step) for step in STEP_NAMES]
     if status := card.status:
-        rows += _plan(status.snapshot.plan or "") + _launches(status)
+        rows += _launches(status) + _plan(status.snapshot.plan or "")
         rows += _conversation(status, card.exchange)
     return rows
 

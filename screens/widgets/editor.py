@@ -9,6 +9,7 @@ from textual.widgets.text_area import TextAreaTheme
 from screens.colours import SYNTAX, styles
 from screens.rows import plain, visible
 from screens.syntax import LanguageName
+from screens.widgets.in_order import act_at_once
 
 _KINDS = ("", ".builtin", ".call", ".method", ".macro", ".function", ".return", ".operator")
 
@@ -40,7 +41,7 @@ class Editor(TextArea):
         cells = self.document.get_line(line_index).split("\t")
         return Text("\t".join(map(visible, cells)), end="", no_wrap=True)
 
-    def on_key(self, event: events.Key) -> None:
+    async def on_key(self, event: events.Key) -> None:
         index, column = self.selection.start
         before = self.document.get_line(index)[:column]
         typed = {"tab": " " * (4 - column % 4), "enter": "\n" + before[: len(before) - len(before.lstrip())]}
@@ -48,3 +49,5 @@ class Editor(TextArea):
             event.stop()
             event.prevent_default()
             self.replace(typed[event.key], *self.selection, maintain_selection_offset=False)
+        else:
+            await act_at_once(self, event)

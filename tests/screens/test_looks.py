@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
+from screens.content.evidence import IR_DETAILS, align
 from screens.content.output import output_rows
 from screens.content.timings import timing_rows
 from screens.engine import Engine
@@ -121,6 +122,21 @@ async def test_search_filter_zoom_theme_and_palette(tmp_path):
         await user.sees("A save in any editor")
 
 
+async def test_keys_that_arrive_in_a_burst_keep_their_order_and_close_a_dialog_once(tmp_path):
+    async with still(tmp_path, (80, 24)) as user:
+        user.burst("slash", *"rx", "backspace", *"ms_", "enter", "enter", "f", "escape", "escape", "5")
+        await user.until(lambda: user.main.place.pane == "output")
+        assert (user.main.place.kernel, user.app.screen) == ("norms:rms_norm", user.main)
+
+
+async def test_a_fault_of_the_screen_is_left_for_the_command_to_report(tmp_path, capsys):
+    with pytest.raises(ZeroDivisionError):
+        async with still(tmp_path, (80, 24)) as user:
+            user.app.call_later(lambda: 1 / 0)
+            await user.until(lambda: user.app.failure)
+    assert isinstance(user.app.failure, ZeroDivisionError) and "Traceback" not in capsys.readouterr().err
+
+
 async def test_a_damaged_bookmark_is_dropped_and_the_mouse_moves_and_scrolls(tmp_path):
     (tmp_path / "ports/.tileport").mkdir(parents=True)
     (tmp_path / "ports/.tileport/screen.json").write_text("{[}")
@@ -155,6 +171,14 @@ def test_each_forms_last_speed_is_shown_to_scale_with_what_the_safe_one_costs(tm
         "    Rust   " + "█" * 5 + "┃ 0.5 ms",
         "  The safe form takes 100.0% more time than the literal one.",
     ]
+
+
+def test_the_ir_view_hides_indices_and_bookkeeping_until_asked():
+    kept = ["  %t = load_view_tko weak %v[%i] : view -> tile<4xi32>", "  %s = addf %a, %b : tile<4xbf16>"]
+    indices = ["  %i = muli %a, %b : tile<i32>", "  %p = offset %q, %i : tile<4xptr<f16>>"]
+    listing = "\n".join([*kept, *indices, "  %c = constant <f32: 1.0> : tile<f32>"])
+    shown = [[pair[0] for pair in align(listing, listing, detail)] for detail in IR_DETAILS]
+    assert shown == [kept, kept + indices, listing.split("\n")]
 
 
 async def test_an_approval_is_of_what_was_drawn_not_of_what_the_board_has_by_then(tmp_path):

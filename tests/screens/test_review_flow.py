@@ -50,7 +50,8 @@ async def test_an_edit_in_place_shows_the_compilers_words_and_approval_wants_a_r
         await user.press("3")
         line = line_with(user.main.code.rust, "left + right")
         user.main.code.rust.go_to(line - 1)
-        await user.press("e", *"q[i];", "enter", "escape")
+        await user.press("e")
+        user.burst(*"qx", "backspace", *"[];", "left", "left", "i", "right", "right", "enter", "escape")
         await user.sees("The edit is not saved.")
         await user.press("s")
         await user.until(lambda: user.status.verdict == "failed")
@@ -61,7 +62,9 @@ async def test_an_edit_in_place_shows_the_compilers_words_and_approval_wants_a_r
         await user.press("enter")
         assert user.main.code.rust.line == line
 
-        await user.press(*"]]]]a", *"known", "enter")
+        await user.press(*"]]]]a", "enter")
+        await user.sees("Type a few words first")
+        await user.press(*"known", "enter")
         await user.until(lambda: user.status.approved)
         assert user.status.steps["build"].approval.reason == "known"
 
@@ -91,6 +94,8 @@ async def test_a_reprompt_is_a_checked_diff_to_reject_or_to_take_by_hunk(project
             await user.press("r", *"again", "enter")
             await user.sees("hunk 2 of 2")
             assert "shorter" in server.prompts[1]
+            await user.press("space", "n", "space", "y")
+            assert "hunk 2 of 2" in user.screen, "with no hunk taken, there is nothing to accept"
             await user.press("space", "y")
             await user.until(lambda: user.status.drafted_by == "model" and user.status.verdict == "passed")
             assert project.rust.read_text() == drafted + "// second\n"

@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 import time
 
+from textual.events import Key
+
 from screens.app import WorkbenchApp
 from screens.engine import Engine
 from tests.support.workspaces import ON_CPU
@@ -27,6 +29,11 @@ class Driver:
 
     async def press(self, *keys):
         await self.pilot.press(*keys)
+
+    def burst(self, *keys):
+        """All at once, as after a stall of the connection."""
+        for key in keys:
+            self.app.post_message(Key(key, key if len(key) == 1 else None))
 
     async def until(self, holds, seconds=180):
         deadline = time.monotonic() + seconds
