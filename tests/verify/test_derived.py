@@ -11,10 +11,11 @@ from workbench.verify.derived import (
     met_sentinels,
     other_flag_pairs,
     other_flags,
+    other_offsets,
     other_scalars,
-    ragged_sizes,
     separate_arrays,
 )
+from workbench.verify.derived_sizes import ragged_sizes
 from workbench.verify.options import Options
 from workbench.verify.report import LaunchReport
 from workbench.verify.session import Session, Trial
@@ -70,6 +71,19 @@ def test_flags_of_one_condition_take_the_values_that_were_only_given_apart(twin)
     given = [replace(ROWS, args={**ROWS.args, "HALVE": halve, "EVEN": even}) for halve, even in flags]
     assert list(first_readings(other_flag_pairs(facts, given[0], given))) == ["EVEN=False, HALVE=False"]
     assert not list(other_flag_pairs(facts, given[0], given[:2]))
+
+
+def test_an_integer_of_zero_that_is_no_flag_takes_another_value(twin):
+    facts = twin("difference")
+    entry = facts.functions[facts.entry]
+    base = replace(ROWS, args={**ROWS.args, "start": 0, "mode": 0})
+
+    def proposed(lines):
+        function = replace(entry, source=entry.source + lines)
+        return list(first_readings(other_offsets(replace(facts, functions={facts.entry: function}), base)))
+
+    assert proposed("    at = start if mode else n\n") == ["start=3"]
+    assert proposed("    ct.gather(x, start, check_bounds=False)\n") == []
 
 
 def test_arrays_that_always_shared_their_memory_are_tried_apart():

@@ -11,17 +11,20 @@ from workbench.verify.branches import flag_values
 from workbench.verify.cases import Budget
 from workbench.verify.derived import (
     Proposal,
-    can_be_shorter,
     fewer_blocks,
-    filled_placeholders,
-    larger_sizes,
     met_sentinels,
-    one_past_a_tile,
     other_flag_pairs,
     other_flags,
+    other_offsets,
     other_scalars,
-    ragged_sizes,
     separate_arrays,
+)
+from workbench.verify.derived_sizes import (
+    can_be_shorter,
+    filled_placeholders,
+    larger_sizes,
+    one_past_a_tile,
+    ragged_sizes,
     shorter_inputs,
     smaller_size,
 )
@@ -45,6 +48,7 @@ def choose_launches(session: Session, passed: Sequence[Trial], given: Sequence[L
     trials = [
         *_sound(session, base, ragged_sizes(facts, launch)),
         *_sound(session, base, other_scalars(launch)),
+        *_sound(session, base, other_offsets(facts, launch)),
         *_sound(session, base, met_sentinels(facts, launch)),
         *flipped,
         *larger,
@@ -67,7 +71,10 @@ def choose_launches(session: Session, passed: Sequence[Trial], given: Sequence[L
 
     ragged, grown = (functools.partial(propose, facts) for propose in (ragged_sizes, larger_sizes))
     other_code = itertools.chain(other_flag_pairs(facts, launch, given), separate_arrays(launch, given))
-    trials += [_all_at_once(session, trial, ragged) for trial in _sound(session, base, other_code)]
+    for trial in _sound(session, base, other_code):
+        shifted = _all_at_once(session, trial, functools.partial(other_offsets, facts))
+        # One size at a time, since a port may decline any of them.
+        trials += [shifted, *_sound(session, shifted, ragged(shifted.launch))]
     starts = {code_of(trial): trial for trial in (*cheap[::-1], base)}
     for start in sorted(starts.values(), key=lambda trial: trial is not base)[:_MOST_STARTS]:
         if start is not base:
