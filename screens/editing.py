@@ -39,6 +39,7 @@ class Editing(Panes):
     """While `place.edit` is set, an editor stands in the Rust pane's place."""
 
     editor: "Editor | None" = None
+    _last_sent: str | None = None
 
     def hints(self) -> list[Hint]:
         if self.place.edit is None:
@@ -121,6 +122,7 @@ class Editing(Panes):
                 self._close_editor()
             self._name_editor()
 
+        self._last_sent = saving.text
         self.engine.do(partial(self._store, saving), saved, edit.kernel)
 
     def leave_editor(self) -> None:
@@ -130,14 +132,21 @@ class Editing(Panes):
             elif key == "d":
                 self._close_editor()
 
+        def ask_if_unsaved(_: None) -> None:
+            if edit is None or edit is not self.current_edit() or not self.is_active:
+                return
+            if edit.text == edit.base:
+                self._close_editor()
+            else:
+                rows = [row("The edit is not saved.")]
+                question = Question("Close the editor", rows, [("s", "save"), ("d", "discard")])
+                self.app.push_screen(question, answered)
+
         edit = self.current_edit()
-        if edit and edit.text != edit.base:
-            rows = [row("The edit is not saved.")]
-            self.app.push_screen(
-                Question("Close the editor", rows, [("s", "save"), ("d", "discard")]), answered
-            )
+        if edit and edit.text == self._last_sent != edit.base:
+            self.engine.do(lambda: None, ask_if_unsaved)  # behind the save that is under way
         else:
-            self._close_editor()
+            ask_if_unsaved(None)
 
     def current_edit(self) -> OpenEdit | None:
         if (edit := self.place.edit) and self.editor:

@@ -1,5 +1,6 @@
 """The output pane: what the tools say as they run, and the verdict once it is in."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -156,7 +157,8 @@ def _diagnostic(found: Diagnostic) -> list[Row]:
     target = _jump(found.rust_line, found.python_place)
     sign, style = ("✗", "bad") if found.severity == "error" else ("!", "warn")
     head, *rest = (found.detail or found.message).rstrip().split("\n")
-    if found.message.partition("\n")[0] not in head:
+    # rustc's own headline has the code in another place.
+    if re.sub(r"^\[E\d+\] ", "", found.message).partition("\n")[0] not in head:
         head, rest = found.message, rest if head in found.message else [head, *rest]
     title = row((f"{sign} {found.channel}: {head}", style), _link(target), target=target)
     return [title, *(row("  ", line, target=target) for line in rest)]

@@ -27,7 +27,9 @@ class Editor(TextArea):
             TextAreaTheme("tileport", cursor_line_style=looks["cursor"], syntax_styles=syntax)
         )
         self.theme = "tileport"
-        self.call_after_refresh(self.go_to_line, self._first_line)
+        # At once, for the keys that are typed ahead; only the scrolling needs our size.
+        self.go_to_line(self._first_line)
+        self.call_after_refresh(self.scroll_cursor_visible, center=True)
 
     def entitle(self, title: str, detail: str) -> None:
         self.border_title = Content.assemble((title, "bold"), plain(f" {detail}"))

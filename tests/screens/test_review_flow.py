@@ -50,8 +50,7 @@ async def test_an_edit_in_place_shows_the_compilers_words_and_approval_wants_a_r
         await user.press("3")
         line = line_with(user.main.code.rust, "left + right")
         user.main.code.rust.go_to(line - 1)
-        await user.press("e")
-        user.burst(*"qx", "backspace", *"[];", "left", "left", "i", "right", "right", "enter", "escape")
+        user.burst("e", *"qx", "backspace", *"[];", "left", "left", "i", "right", "right", "enter", "escape")
         await user.sees("The edit is not saved.")
         await user.press("s")
         await user.until(lambda: user.status.verdict == "failed")
@@ -59,6 +58,7 @@ async def test_an_edit_in_place_shows_the_compilers_words_and_approval_wants_a_r
 
         await user.press("g", "5")
         await user.sees("error[E0425]")
+        assert user.main.output.text.count("cannot find value `q`") == 1
         await user.press("enter")
         assert user.main.code.rust.line == line
 
@@ -115,7 +115,10 @@ async def test_editing_the_plan_redrafts_and_all_passed_are_approved_after_a_sum
     async with workbench(project.root) as user:
         await user.press("4")
         user.main.plan.go_to(line_with(user.main.plan, "name = ") - 1)
-        await user.press("enter", "end", "left", *"_2", "ctrl+s", "escape")
+        user.burst("enter", "end", "left", *"_2", "ctrl+s", "escape")
+        await user.until(
+            lambda: user.main.editor is None and user.status.snapshot.author_of("plan") == "person", 30
+        )
         await user.until(lambda: "fn blend_kernel_2" in user.status.snapshot.rust and user.status.finding)
         assert user.status.drafted_by == "rules"
 
