@@ -99,4 +99,6 @@ def _change_rows(commit: Commit, before: Snapshot, after: Snapshot) -> list[Row]
         rows += [Row(), heading(turn.speaker.capitalize()), *paragraph(turn.text, indent=2)]
     if after.proposal and after.proposal != before.proposal:
         rows += [Row(), heading("Proposed"), *diff_rows(after.proposal.base, after.proposal.rust, "rust")]
+    if len(rows) == 1:
+        rows += [Row(), row(("The Rust, the plan and the launches stayed as they were.", "dim"))]
     return rows

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from itertools import groupby, zip_longest
 
-from screens.content.output import Jump, data_flow_rows
+from screens.content.output import Jump, data_flow_row, difference_rows
 from screens.rows import Row, fitted, heading, plain, row, wrap
 from workbench.verify.compare import LEGEND
 from workbench.verify.render import launch_name, mismatch_headline
@@ -79,7 +79,7 @@ def _is_shown(line: str, detail: str) -> bool:
 
 def ir_rows(report: Report, pairs: Iterable[Pair], width: int) -> list[Row]:
     half = (width - 3) // 2
-    rows = [*data_flow_rows(report), Row(), row(("≠ compares the text alone, apart from names", "dim"))]
+    rows = [data_flow_row(report), row(("  ≠ compares the text alone, apart from names", "dim")), Row()]
     rows += [row((fitted("Python", half), "heading"), (" │ ", "dim"), ("Rust", "heading"))]
     for python, rust, same in pairs:
         sides = [
@@ -95,4 +95,6 @@ def ir_rows(report: Report, pairs: Iterable[Pair], width: int) -> list[Row]:
                     (right, style),
                 )
             )
+    if differences := difference_rows(report.ir_differences):
+        rows += [Row(), heading("Where the data flows part"), *differences]
     return rows

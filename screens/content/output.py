@@ -16,7 +16,7 @@ from workbench.workspace.activity import KEPT_LINES, Activity
 from workbench.workspace.board import Card
 
 if TYPE_CHECKING:
-    from workbench.verify.report import Report
+    from workbench.verify.report import IrDifference, LaunchReport, Report
     from workbench.workspace.status import KernelStatus
 
 
@@ -52,7 +52,7 @@ def _checks(states: "dict[str, str]") -> list[Piece]:
 
 
 def _report(status: "KernelStatus") -> list[Row]:
-    from workbench.verify.render import launch_line  # not needed for the first paint
+    from workbench.verify.render import launch_name  # not needed for the first paint
 
     report = status.report
     state = STATES[report.verdict]
@@ -76,10 +76,11 @@ def _report(status: "KernelStatus") -> list[Row]:
     told = {found.message for found in report.diagnostics}
     rows += [row((f"! {warning}", "warn")) for warning in report.warnings if warning not in told]
     rows += [Row()] if report.launches else []
-    for launch in (*report.launches, *(each for each in report.derived if each.verdict != "passed")):
-        rows.append(
-            row((f"{STATES[launch.verdict].sign} ", STATES[launch.verdict].style), launch_line(launch))
-        )
+    rows += map(_launch, report.launches)
+    rows += [_launch(each) for each in report.derived if each.verdict not in ("passed", "unsupported")]
+    if refused := [each for each in report.derived if each.verdict == "unsupported"]:
+        rows.append(row(("  derived launches that the port does not cover:", "dim")))
+        rows += [row((f"    {launch_name(each)}: {each.message}", "dim")) for each in refused]
     for label, places in (("not ported", report.not_ported), ("reached by no launch", report.not_run)):
         if places:
             rows.append(row((f"  {label}: ", "warn"), _ranges(places), target=Jump(None, places[0])))
@@ -89,19 +90,39 @@ def _report(status: "KernelStatus") -> list[Row]:
                 f"  Python {timing.python_ms:.4g} ms, Rust {timing.rust_ms:.4g} ms", ("  t shows more", "dim")
             )
         )
-    return rows + (data_flow_rows(report) if report.launches else [])
+    if not report.launches:
+        return rows
+    # Those of a safe port that has passed are many, and about indices; a hint bears on speed.
+    is_brief = report.safe and report.verdict == "passed"
+    shown = [each for each in report.ir_differences if each.kind == "hint" or not is_brief]
+    hint = "  i lists the differences" if len(shown) < len(report.ir_differences) else ""
+    return [*rows, data_flow_row(report, hint), *difference_rows(shown)]
 
 
-def data_flow_rows(report: "Report") -> list[Row]:
+def _launch(launch: "LaunchReport") -> Row:
+    from workbench.verify.render import launch_line
+
+    state = STATES[launch.verdict]
+    return row((f"{state.sign} ", state.style), launch_line(launch))
+
+
+def data_flow_row(report: "Report", hint: str = "") -> Row:
     meanings = {"same": "so equal for all inputs of these launches' kind", "differs": "evidence, not a check"}
     meaning = meanings.get(report.ir, "")
     if report.ir == "differs" and report.safe:
         meaning += "; a safe port computes other indices"
-    rows = [row(("  data flow: ", "dim"), report.ir, (f" ({meaning})" if meaning else "", "dim"))]
-    for found in report.ir_differences:
+    return row(
+        ("  data flow: ", "dim"), report.ir, (f" ({meaning})" if meaning else "", "dim"), (hint, "dim")
+    )
+
+
+def difference_rows(differences: Sequence["IrDifference"]) -> list[Row]:
+    rows: dict[str, Row] = {}
+    for found in differences:
         target = _jump(found.rust_line, found.python_place)
-        rows.append(row((f"    {found.message}", "dim"), _link(target), target=target))
-    return list(dict.fromkeys(rows))
+        line = row((f"    {found.message}", "dim"), _link(target), target=target)
+        rows.setdefault(line.text, line)
+    return list(rows.values())
 
 
 def _ranges(places: Sequence[Place]) -> str:

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from screens.content.evidence import IR_DETAILS, align
+from screens.content.evidence import IR_DETAILS, align, ir_rows
 from screens.content.output import output_rows
 from screens.content.timings import timing_rows
 from screens.engine import Engine
@@ -17,7 +17,7 @@ from tests.support.workspaces import BLEND, ON_CPU, launch_line
 from workbench.errors import Place
 from workbench.jobs import Diagnostic, Progress
 from workbench.kernels.facts import Function, KernelFacts
-from workbench.verify.report import CHECKS, Report, Timing
+from workbench.verify.report import CHECKS, IrDifference, LaunchReport, Report, Timing
 from workbench.workspace import stored
 from workbench.workspace.board import Card
 from workbench.workspace.directory import Directory
@@ -179,6 +179,26 @@ def test_the_ir_view_hides_indices_and_bookkeeping_until_asked():
     listing = "\n".join([*kept, *indices, "  %c = constant <f32: 1.0> : tile<f32>"])
     shown = [[pair[0] for pair in align(listing, listing, detail)] for detail in IR_DETAILS]
     assert shown == [kept, kept + indices, listing.split("\n")]
+
+
+def test_a_safe_pass_leaves_its_other_indices_to_the_ir_view(tmp_path):
+    index, hint = IrDifference("Another index."), IrDifference("A latency is lost.", kind="hint")
+    refused = LaunchReport(0, "unsupported", "grid[0] is wrong", derivation="the size 129")
+    report = replace(
+        PASSED, launches=(LaunchReport(0, "passed"),), derived=(refused,), ir_differences=(index, index, hint)
+    )
+
+    def text(rows):
+        return "\n".join(each.text for each in rows)
+
+    safe, literal = (
+        text(output_rows(card(tmp_path, "blend:blend", each)))
+        for each in (report, replace(report, safe=False))
+    )
+    assert hint.message in safe and index.message not in safe and literal.count(index.message) == 1
+    assert "does not cover:\n    launch 0 with the size 129: grid[0] is wrong" in safe
+    listing = text(ir_rows(report, [("addf", "addf", True)], 80))
+    assert listing.index("addf") < listing.index(index.message)
 
 
 async def test_an_approval_is_of_what_was_drawn_not_of_what_the_board_has_by_then(tmp_path):
