@@ -260,4 +260,10 @@ class Panes(Screen[None]):
     def _renew_following(view: LineList, rows: list[Row], streaming: bool) -> None:
         """A stream is followed to its end, unless the person has moved up to read."""
         following = streaming and (not view.has_focus or view.cursor >= len(view.rows) - 1)
-        view.show(rows, len(rows) - 1 if following else None)
+        cursor = len(rows) - 1 if following else None
+        here = view.rows[view.cursor] if view.rows else Row()
+        if not following and here.text and here not in rows[view.cursor : view.cursor + 1]:
+            # Lines of progress come and go above the one that is being read.
+            same = (index for index, each in enumerate(rows) if each == here)
+            cursor = min(same, key=lambda index: abs(index - view.cursor), default=None)
+        view.show(rows, cursor)

@@ -18,6 +18,7 @@ Pair = tuple[str, str, bool]
 IR_DETAILS = ("floats, accesses and control flow", "also integers and addresses", "everything")
 
 _LONG_LISTING = 2000
+_PARAMETERS = re.compile(r"(entry @\S+?)\([^()]*\)")
 _OPERATION = re.compile(r"\s*%[^=]* = (\w+)")
 _BOOKKEEPING = re.compile(r"constant|assume|make_token|join_tokens|reshape|broadcast|make_\w+_view")
 _STRUCTURE = re.compile(r"for$|if$|loop|load|store|atomic|reduce|scan")
@@ -58,6 +59,8 @@ def _mismatch(found: Mismatch) -> list[Row]:
 
 def align(python: str, rust: str, detail: str) -> list[Pair]:
     """`detail` is one of IR_DETAILS."""
+    if detail != IR_DETAILS[2]:
+        python, rust = (_PARAMETERS.sub(r"\1(…)", text) for text in (python, rust))
     sides = (plain(text).rstrip().split("\n") for text in (python, rust))
     left, right = ([line for line in side if _is_shown(line, detail)] for side in sides)
     shapes = [[re.sub(r"[%@][\w.#$-]+", "%", line).strip() for line in side] for side in (left, right)]

@@ -95,8 +95,10 @@ def _report(status: "KernelStatus") -> list[Row]:
     # Those of a safe port that has passed are many, and about indices; a hint bears on speed.
     is_brief = report.safe and report.verdict == "passed"
     shown = [each for each in report.ir_differences if each.kind == "hint" or not is_brief]
-    hint = "  i lists the differences" if len(shown) < len(report.ir_differences) else ""
-    return [*rows, data_flow_row(report, hint), *difference_rows(shown)]
+    rows += [data_flow_row(report), *difference_rows(shown)]
+    if len(shown) < len(report.ir_differences):
+        rows.append(row(("    i shows the two IRs, and where they part", "dim")))
+    return rows
 
 
 def _launch(launch: "LaunchReport") -> Row:
@@ -106,14 +108,12 @@ def _launch(launch: "LaunchReport") -> Row:
     return row((f"{state.sign} ", state.style), launch_line(launch))
 
 
-def data_flow_row(report: "Report", hint: str = "") -> Row:
+def data_flow_row(report: "Report") -> Row:
     meanings = {"same": "so equal for all inputs of these launches' kind", "differs": "evidence, not a check"}
     meaning = meanings.get(report.ir, "")
     if report.ir == "differs" and report.safe:
         meaning += "; a safe port computes other indices"
-    return row(
-        ("  data flow: ", "dim"), report.ir, (f" ({meaning})" if meaning else "", "dim"), (hint, "dim")
-    )
+    return row(("  data flow: ", "dim"), report.ir, (f" ({meaning})" if meaning else "", "dim"))
 
 
 def difference_rows(differences: Sequence["IrDifference"]) -> list[Row]:

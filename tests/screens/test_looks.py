@@ -15,7 +15,7 @@ from screens.rows import plain, wrap
 from tests.support.pilots import driving
 from tests.support.workspaces import BLEND, ON_CPU, launch_line
 from workbench.errors import Place
-from workbench.jobs import Diagnostic, Progress
+from workbench.jobs import Diagnostic, Output, Progress
 from workbench.kernels.facts import Function, KernelFacts
 from workbench.verify.report import CHECKS, IrDifference, LaunchReport, Report, Timing
 from workbench.workspace import stored
@@ -179,6 +179,22 @@ def test_the_ir_view_hides_indices_and_bookkeeping_until_asked():
     listing = "\n".join([*kept, *indices, "  %c = constant <f32: 1.0> : tile<f32>"])
     shown = [[pair[0] for pair in align(listing, listing, detail)] for detail in IR_DETAILS]
     assert shown == [kept, kept + indices, listing.split("\n")]
+    entry = "entry @k(%arg0: tile<ptr<f32>>, %arg1: tile<i32>) optimization_hints=<default = {}> {"
+    brief = "entry @k(…) optimization_hints=<default = {}> {"
+    assert [align(entry, entry, detail)[0][0] for detail in IR_DETAILS] == [brief, brief, entry]
+
+
+async def test_the_cursor_stays_on_an_error_as_progress_comes_and_goes_above_it(tmp_path):
+    async with still(tmp_path, (80, 24)) as user:
+        output, activity = user.main.output, user.main.card.activity
+        error, first = output.rows[output.cursor], output.cursor
+        activity.begin("cpu")
+        activity.take(Output("cpu", "launch 0"))
+        user.main.renew({"blend:blend"})
+        assert output.cursor > first and output.rows[output.cursor] == error
+        activity.end()
+        user.main.renew({"blend:blend"})
+        assert output.cursor == first
 
 
 def test_a_safe_pass_leaves_its_other_indices_to_the_ir_view(tmp_path):
