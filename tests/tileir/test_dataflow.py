@@ -143,6 +143,24 @@ def test_a_dropped_store_is_named_in_the_original(original, variant):
     assert "which the port lacks" in difference.message
 
 
+@pytest.mark.parametrize(
+    ("name", "rows", "result"),
+    [("x", 1, "same"), ("x", 10, "differs"), ("out", 1, "differs")],
+    ids=["no step", "steps", "pointers are made of it"],
+)
+def test_another_stride_is_ignored_only_where_a_view_never_steps_along_it(original, name, rows, result):
+    args = {**LAUNCH.args, name: replace(LAUNCH.args[name], shape=(rows, 10))}
+    pointer = 5 * list(args).index(name)
+
+    def with_stride(stride):
+        arguments = list(original.arguments)
+        for place, value in ((pointer + 1, rows), (pointer + 3, stride)):
+            arguments[place] = replace(arguments[place], value=value)
+        return replace(original, arguments=tuple(arguments))
+
+    assert compare(with_stride(10), with_stride(16), args).result == result
+
+
 def test_another_grid_or_binding_differs(original):
     regridded = compare(original, replace(original, grid=(2, 1, 1)), LAUNCH.args)
     assert (regridded.result, [difference.kind for difference in regridded.differences]) == (

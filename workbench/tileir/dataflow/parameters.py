@@ -40,6 +40,7 @@ def _symbols(side: Side, args: Mapping[str, Argument]) -> dict[Value, Symbol]:
     """An array's extents and strides follow its pointer. Other scalars are known only by their values."""
     symbols: dict[Value, Symbol] = {}
     expected: list[tuple[Symbol, int]] = []
+    idle_strides: set[Symbol] = set()
     for parameter, binding in side.bindings.items():
         if isinstance(binding, Table):
             symbols[parameter] = ("the list", binding.arrays)
@@ -52,8 +53,18 @@ def _symbols(side: Side, args: Mapping[str, Argument]) -> dict[Value, Symbol]:
                 for kind, numbers in (("extent", spec.shape), ("stride", spec.strides))
                 for axis, number in enumerate(numbers)
             ]
+            idle_strides = {
+                (f"stride {axis} of", binding.array)
+                for spec in _specs(args.get(binding.array, 0))
+                for axis, extent in enumerate(spec.shape)
+                if extent == 1
+            }
         elif expected and expected[0][1] == binding.value and parameter.tile.element in ("i32", "i64"):
             symbols[parameter] = expected.pop(0)[0]
+        elif expected and expected[0][0] in idle_strides:
+            # A launcher may make up the stride of an axis of one element. No view ever steps along it.
+            symbol = expected.pop(0)[0]
+            symbols[parameter] = symbol if _only_in_views(side, parameter) else ("the made-up", *symbol)
         else:
             expected = []
             symbols[parameter] = (
@@ -61,6 +72,15 @@ def _symbols(side: Side, args: Mapping[str, Argument]) -> dict[Value, Symbol]:
                 repr(scalar_value(binding, parameter.tile.element)[0].item()),
             )
     return symbols
+
+
+def _only_in_views(side: Side, value: Value) -> bool:
+    users = (each for each in side.flow.operations if each in side.used and value in each.operands)
+    return all(
+        user.name == "make_tensor_view"
+        or (user.name in ("assume", "reshape") and _only_in_views(side, user.result))
+        for user in users
+    )
 
 
 def match_parameters(original: Side, port: Side) -> None:
