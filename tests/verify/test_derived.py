@@ -15,7 +15,7 @@ from workbench.verify.derived import (
     other_scalars,
     separate_arrays,
 )
-from workbench.verify.derived_sizes import ragged_sizes
+from workbench.verify.derived_sizes import ragged_sizes, scant_indices
 from workbench.verify.options import Options
 from workbench.verify.report import LaunchReport
 from workbench.verify.session import Session, Trial
@@ -84,6 +84,12 @@ def test_an_integer_of_zero_that_is_no_flag_takes_another_value(twin):
 
     assert proposed("    at = start if mode else n\n") == ["start=3"]
     assert proposed("    ct.gather(x, start, check_bounds=False)\n") == []
+
+
+def test_one_block_gets_too_few_indices_and_an_empty_count():
+    base = replace(ROWS, args={**ROWS.args, "count": ArraySpec("int32", (1,), (1,), 3)})
+    few, none = first_readings(scant_indices(base, {"x", "ids", "count"})).values()
+    assert (few.grid, few.args["ids"].fill.data, none.args["count"].shape) == ((1, 1, 1), (7, 6), (0,))
 
 
 def test_arrays_that_always_shared_their_memory_are_tried_apart():

@@ -8,8 +8,9 @@ from tests.support.workspaces import port, replace_in
     [
         ("store_own(out, [0i32]", "store_own(out, [1i32]", "draft has the i32 constant 0 where"),
         (".pieces(out, [16])", ".pieces(out, [32])", "the entry is at line"),
+        ("(out, [16])", "(out, [if grid.0 == 2 { 16 } else { 32 }])", "the entry is at line"),
     ],
-    ids=["a tile", "a piece"],
+    ids=["a tile", "a piece", "a piece on other sizes"],
 )
 def test_a_fault_in_a_safe_port_is_named_at_its_line(project, right, wrong, words):
     replace_in(project.rust, right, wrong)

@@ -98,10 +98,9 @@ def lower(
 
 def _at_the_argument(problem: Problem, entry: str, rust: str) -> Problem:
     """An output that does not fit its parameter is shown where it is passed, if that is one place."""
-    misfit = re.match(r"the entry declares the \w+ of (\w+)", problem.message)
-    if not misfit:
+    if not problem.misfit:
         return problem
-    sites = list(re.finditer(rf'"{entry}"[^;]*?\.(pieces|output)\w*\([^[]*\b{misfit[1]}\b', rust))
+    sites = list(re.finditer(rf'"{entry}"[^;]*?\.(pieces|output)\w*\([^[]*\b{problem.misfit}\b', rust))
     if len(sites) != 1:
         return problem
     message = f"{problem.message} (the entry is at line {problem.rust_line})"

@@ -1,5 +1,6 @@
 """What the toolchain hands back."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -22,6 +23,12 @@ class Problem:
     rust_line: int | None = None
     detail: str = ""
     reproducer: str | None = None
+
+    @property
+    def misfit(self) -> str | None:
+        """The output, if the launcher cuts it into other pieces than the entry declares."""
+        found = re.match(r"the entry declares the tile of (\w+)", self.message)
+        return found[1] if found else None
 
 
 @dataclass(frozen=True)

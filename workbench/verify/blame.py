@@ -79,6 +79,11 @@ def _loop_around(line: int | None, rust: str) -> int | None:
     return max((loop.start for loop in loops if line in loop), default=None)
 
 
+def statement_start(line: int | None, rust: str) -> int | None:
+    statements = _spans(rust, ("let_declaration", "expression_statement")) if line else ()
+    return max((statement.start for statement in statements if line in statement), default=line)
+
+
 def _last_in_function(lines: Collection[int], rust: str, start: int) -> int | None:
     """A safe port may begin with lines that belong to a store at its end."""
     function = next((span for span in _spans(rust, ("function_item",)) if start in span), ())

@@ -25,6 +25,7 @@ from workbench.verify.derived_sizes import (
     larger_sizes,
     one_past_a_tile,
     ragged_sizes,
+    scant_indices,
     shorter_inputs,
     smaller_size,
 )
@@ -54,6 +55,7 @@ def choose_launches(session: Session, passed: Sequence[Trial], given: Sequence[L
         *larger,
         *_sound(session, crowded, fewer_blocks(crowded.launch)),
         *_sound(session, base, smaller_size(facts, launch)),
+        *_sound(session, base, scant_indices(launch, _inputs(base))),
     ]
     # Other flags or another entry mean other code, with masks of its own. Some code needs several flags.
     steering = flag_values(facts)
@@ -100,12 +102,16 @@ def _start(given: Trial) -> Trial:
     return replace(given, launch=replace(varied(given.launch, given.profile.read), origin=None))
 
 
+def _inputs(trial: Trial) -> frozenset[str]:
+    assert trial.profile is not None
+    return trial.profile.read - trial.profile.written
+
+
 def _with_shorter_inputs(session: Session, start: Trial, both_ways: bool) -> list[Trial]:
     """One array's padding may show only where another has not ended, so they end in either order."""
-    assert start.profile is not None
     if start.work > BUDGET.whole:
         return []
-    names = can_be_shorter(start.launch, start.profile.read - start.profile.written)
+    names = can_be_shorter(start.launch, _inputs(start))
 
     def shortened(names: Sequence[str]) -> list[Trial]:
         return _sound(session, start, [shorter_inputs(start.launch, names)]) if names else []

@@ -61,6 +61,21 @@ def shorter_inputs(base: Launch, names: Sequence[str]) -> Proposal:
     return Proposal(f"the shorter {ends}", (with_arguments(base, in_own_buffers(base, cut)),))
 
 
+def scant_indices(base: Launch, inputs: Collection[str]) -> Iterator[Proposal]:
+    """Arrays of indices often have slack that nothing reads, and a count may be an array of one element.
+
+    One block keeps the indices that padding stands for from meeting those of another block.
+    """
+    arrays = ((name, spec) for name, spec in base.args.items() if isinstance(spec, ArraySpec))
+    for name, spec in arrays:
+        is_vector = spec.dtype not in FLOATS and len(spec.shape) == 1
+        if name in inputs and is_vector and spec.shape[0] not in (0, 2):
+            shape = (2 if spec.shape[0] > 2 else 0,)
+            cut = in_own_buffers(base, {name: replace(spec, shape=shape, fill=_refitted(spec, shape))})
+            launch = replace(with_arguments(base, cut), grid=(1, 1, 1))
+            yield Proposal(f"one block and the shorter {name}{list(shape)}", (launch,))
+
+
 def can_be_shorter(base: Launch, inputs: Collection[str]) -> list[str]:
     arrays = ((name, spec) for name, spec in base.args.items() if isinstance(spec, ArraySpec))
     return [name for name, spec in arrays if name in inputs and max(spec.shape, default=0) > 2]

@@ -16,7 +16,7 @@ from workbench.tileir.program import Program
 from workbench.toolchain.results import Problem
 from workbench.toolchain.toolchain import Toolchain
 from workbench.verify.against_draft import Draft, retold
-from workbench.verify.blame import entry_line, place_blame, rust_line_of
+from workbench.verify.blame import entry_line, place_blame, rust_line_of, statement_start
 from workbench.verify.cases import Budget, Case, Finding, FlowCase, Profile
 from workbench.verify.data import named_arrays
 from workbench.verify.options import Options
@@ -109,7 +109,8 @@ class Session:
     def warn(self, channel: str, message: str, place: Place | None = None) -> None:
         if message not in self.warnings:
             self.warnings.append(message)
-            self.diagnose(Diagnostic(channel, "warning", message, rust_line_of(place, self.line_map), place))
+            line = statement_start(rust_line_of(place, self.line_map), self.rust)
+            self.diagnose(Diagnostic(channel, "warning", message, line, place))
 
     def diagnose(self, diagnostic: Diagnostic) -> None:
         place = diagnostic.python_place or self.line_map.get(diagnostic.rust_line or 0)
@@ -142,7 +143,13 @@ class Session:
         self.settle(check, "failed")
 
     def decline(self, trial: Trial, problem: Problem) -> None:
-        """A derived launch for which the port has no program is listed, and changes no verdict."""
+        """A derived launch for which the port has no program is listed, and changes no verdict.
+
+        A launcher whose pieces do not fit its own entry is at fault, whatever the launch.
+        """
+        if problem.misfit:
+            self.take_problem(trial, "lower", problem)
+            return
         trial.conclude("unsupported", problem.message)
         if problem.verdict != "unsupported":
             message = (
