@@ -49,6 +49,7 @@ CASES = {
     "python_forms:calls": [(3, floats(8), floats(12, 8), 1)],
     "python_forms:jumps": [(3, floats(16), floats(3, 2), n) for n in (2, 12)],
     "python_forms:awkward_names": [(1, floats(8), floats(8), floats(8), 3, 8, 2, 0.5)],
+    "python_forms:decays": [(1, array("float64", 8), 0.9999)],
     "python_forms:made_by_factory": [(1, floats(8), floats(8), 8)],
     "python_forms:compile_time": [(1, floats(8), floats(2, 8), 8, 3)],
 }

@@ -86,10 +86,13 @@ def binary(b: Builder, name: str, left: Value, right: Value, **options: Any) -> 
     """`options` are `rounding`, `ftz` and `nan`."""
     x, y = operand(b, left), operand(b, right)
     if isinstance(x, Const) and isinstance(y, Const):
-        return (
-            fold(b, name, _as_stored(x), _as_stored(y))
-            if x.sym.known and y.sym.known and not b.is_static
-            else fold(b, name, x, y)
+        if name in COMPARISONS and not (x.sym.known and y.sym.known):
+            return fold(b, name, x, y)
+        # `static_eval` computes in doubles, but its parameters have been stored.
+        return fold(
+            b,
+            name,
+            *(each if b.is_static and each.sym.op != "param" else _as_stored(each) for each in (x, y)),
         )
     shape = common_shape(b, shape_of(x), shape_of(y))
     if name == "pow" and is_float(dtype_of(x)) and _is_small_integer(y):
@@ -112,7 +115,7 @@ def binary(b: Builder, name: str, left: Value, right: Value, **options: Any) -> 
 
 def _as_stored(value: Const) -> Const:
     """Python keeps a float constant as an f32, and folds from that."""
-    return Const(known(dtypes.to_f32(value.sym.value))) if value.sym.kind == "float" else value
+    return Const(symbols.apply("as_f32", value.sym)) if value.sym.kind == "float" else value
 
 
 def _is_small_integer(value: Operand) -> bool:

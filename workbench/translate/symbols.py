@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from workbench.kernels.records import ArraySpec, Launch
 from workbench.kernels.sharing import is_same_array
-from workbench.translate.dtypes import COMMON_FLOATS, FROM_RECORD
+from workbench.translate.dtypes import COMMON_FLOATS, FROM_RECORD, to_f32
 
 Kind = Literal["bool", "int", "float", "dtype"]
 # Where `evaluate` finds the number of multiprocessors among a launch's arguments; no parameter has this name.
@@ -90,6 +90,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "max": max,
     "int": int,
     "float": float,
+    "as_f32": to_f32,
     "cdiv": lambda a, b: -(-a // b),
     "rsqrt": lambda x: x**-0.5,
     "bit_length": int.bit_length,

@@ -142,3 +142,8 @@ def fibonacci(out, rounds):
     for _ in range(rounds):
         low, high = high, low + high
     ct.store(out, 0, low)
+
+
+@ct.kernel
+def decays(x, BETA: Constant[float]):
+    ct.store(x, 0, ct.load(x, 0, 8) / (1 - BETA * BETA) + ct.static_eval(1 - BETA))

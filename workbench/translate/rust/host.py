@@ -158,6 +158,8 @@ class HostSpeller:
             return self._as(sym.args[0], sym.kind)
         if op in ("floor", "ceil"):
             return _as_i32(first.method(f"{op}()")) if is_float else first
+        if op == "as_f32":
+            return Text(f"f64::from({first.within(UNARY)} as f32)")
         if op == "rsqrt":
             return first.method("powf(-0.5)")
         if op == "pow" and not is_float:

@@ -167,6 +167,8 @@ def string(text: str) -> str:
 
 
 def _described(sym: Sym) -> str:
+    if sym.op == "as_f32":
+        return _described(sym.args[0])
     if sym.known:
         return str(sym.value).replace("-", "minus_")
     if sym.op in ("extent_of", "stride_of"):
