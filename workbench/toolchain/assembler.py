@@ -68,7 +68,7 @@ def _arguments(arch: str) -> list[str]:
 
 
 def run_assembler(
-    bytecode: bytes, arch: str, job: Job, tileiras: Path | None = None, seconds: float = ASSEMBLER_SECONDS
+    bytecode: bytes, arch: str, job: Job, tileiras: Path | None = None, seconds: float | None = None
 ) -> tuple[processes.Finished, bytes | None]:
     """By default the wheel's. This travels in bundles, so the module may import no other library."""
     tileiras = tileiras or wheels.assembler()
@@ -78,7 +78,7 @@ def run_assembler(
         # Its own temporary files go there too, so that none outlives a crash.
         environment = wheels.assembler_environment(tileiras) | {"TMPDIR": name}
         command: list[str | Path] = [tileiras, *_arguments(arch)]
-        finished = run_limited(command, seconds, job, folder, environment)
+        finished = run_limited(command, seconds or ASSEMBLER_SECONDS, job, folder, environment)
         cubin = folder / "kernel.cubin"
         return finished, cubin.read_bytes() if finished.ok and cubin.exists() else None
 
