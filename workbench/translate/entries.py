@@ -201,9 +201,8 @@ class Search:
         integers = {role.name: role for role in self.roles if role.rust == "i32"}
         scalars = {var: integers[name].sym for var, name in origins.items() if name in integers}
         constants = {role.name for role in self.roles if role.kind == "constant"}
-        fixes_occupancy = any("occupancy" in hints for hints in self.facts.hints.values())
         try:
-            ownership = make_safe(function, scalars, constants, b.variant.launches, fixes_occupancy)
+            ownership = make_safe(function, scalars, constants, b.variant.launches)
         except Fork as fork:
             self.forks += 1
             if self.forks > MAX_FORKS or b.decide(fork.condition) is not None:

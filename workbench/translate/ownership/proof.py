@@ -75,14 +75,13 @@ def make_safe(
     scalars: Mapping[Var, Sym],
     constants: Collection[str],
     launches: Sequence[Launch],
-    fixes_occupancy: bool,
 ) -> Ownership:
     """Rewrites `entry`, whose run-time integer parameters are `scalars`. After Unproved it is of no use."""
     remove_dead_code(entry)
     found = survey(entry, scalars)
     accesses = [op for op in found.sites if "access" in op.options]
     written = {op.options["access"].array for op in accesses if op.options["access"].writes}
-    costly = [found.sites[op].place for op in accesses if _is_costly(op, written, fixes_occupancy)]
+    costly = [found.sites[op].place for op in accesses if _is_costly(op, written)]
     for op, site in found.sites.items():
         _make_operation_safe(op, site, written)
     uses: dict[str, list[Use]] = {}
@@ -130,15 +129,14 @@ class _NoCut(Exception):
         self.why = why
 
 
-def _is_costly(access: Op, written: Collection[str], fixes_occupancy: bool) -> bool:
+def _is_costly(access: Op, written: Collection[str]) -> bool:
     """The measurements are in docs/safety.md."""
     if access.name != "gather":
         return False
     lanes, _, how = access.args
     if lanes.name == "masked":
         return access.options["access"].array in written and lanes.args[2].options.get("value") is not True
-    is_tuned = how.options["sym"] != ZERO and how.args[1].options.get("value") is not True
-    return is_tuned and not fixes_occupancy
+    return how.options["sym"] != ZERO and how.args[1].options.get("value") is not True
 
 
 def _make_operation_safe(op: Op, site: Site, written: Collection[str]) -> None:
