@@ -15,7 +15,7 @@ from workbench.verify.derived import (
     other_scalars,
     separate_arrays,
 )
-from workbench.verify.derived_sizes import ragged_sizes, scant_indices
+from workbench.verify.derived_sizes import ragged_sizes, scant_indices, unshared_inputs
 from workbench.verify.options import Options
 from workbench.verify.report import LaunchReport
 from workbench.verify.session import Session, Trial
@@ -90,6 +90,13 @@ def test_one_block_gets_too_few_indices_and_an_empty_count():
     base = replace(ROWS, args={**ROWS.args, "count": ArraySpec("int32", (1,), (1,), 3)})
     few, none = first_readings(scant_indices(base, {"x", "ids", "count"})).values()
     assert (few.grid, few.args["ids"].fill.data, none.args["count"].shape) == ((1, 1, 1), (7, 6), (0,))
+
+
+def test_a_table_that_the_batch_shares_gets_a_row_for_each():
+    base = replace(ROWS, args={**ROWS.args, "table": ArraySpec("float32", (1, 64), (64, 1), 3)})
+    (grown,) = first_readings(unshared_inputs(base, {"x", "table"})).values()
+    assert (grown.args["table"].shape, grown.args["table"].strides) == ((8, 64), (64, 1))
+    assert not list(unshared_inputs(base, {"x"}))
 
 
 def test_arrays_that_always_shared_their_memory_are_tried_apart():

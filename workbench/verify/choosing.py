@@ -28,6 +28,7 @@ from workbench.verify.derived_sizes import (
     scant_indices,
     shorter_inputs,
     smaller_size,
+    unshared_inputs,
 )
 from workbench.verify.report import LaunchReport
 from workbench.verify.session import Session, Trial
@@ -91,8 +92,12 @@ def choose_launches(session: Session, passed: Sequence[Trial], given: Sequence[L
             trials += _with_shorter_inputs(session, start, both_ways=False)
     # One launch may promise that it needs no bounds checks, where the next has them.
     shortened = (_with_shorter_inputs(session, start, both_ways=True) for start in (base, *cheap))
-    overhanging = (_sound(session, start, one_past_a_tile(facts, start.launch)) for start in (base, *cheap))
-    trials += next(filter(None, shortened), []) + next(filter(None, overhanging), [])
+    overhanging = (
+        _sound(session, each, one_past_a_tile(facts, each.launch)) for each in (base, *cheap, *flipped)
+    )
+    unshared = (_sound(session, each, unshared_inputs(each.launch, _inputs(each))) for each in (base, *cheap))
+    for attempts in (shortened, overhanging, unshared):
+        trials += next(filter(None, attempts), [])
     distinct = {repr(trial.launch): trial for trial in trials if trial.report.derivation}
     return list(distinct.values())
 

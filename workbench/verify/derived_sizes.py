@@ -50,6 +50,23 @@ def smaller_size(facts: KernelFacts, base: Launch) -> Iterator[Proposal]:
         yield from _resizing(facts, base, extents[-1], small, f"smaller {small} for {extents[-1]}")
 
 
+def unshared_inputs(base: Launch, inputs: Collection[str]) -> Iterator[Proposal]:
+    """A table that a whole batch shares hides the index that would choose within it."""
+    arrays = {
+        name: spec for name, spec in base.args.items() if isinstance(spec, ArraySpec) and spec.shape[1:]
+    }
+    batch = next((spec.shape[0] for spec in arrays.values() if spec.shape[0] > 1), 0)
+    grown = {
+        name: _resize(spec, 1, batch)
+        for name, spec in arrays.items()
+        if name in inputs and batch and spec.shape[0] == 1 and 1 not in spec.shape[1:]
+        if _can_resize(spec, [], 1, batch)
+    }
+    if grown:
+        launch = varied(with_arguments(base, in_own_buffers(base, grown)), grown)
+        yield Proposal(f"{batch} for the first extent of {', '.join(grown)}", (launch,))
+
+
 def shorter_inputs(base: Launch, names: Sequence[str]) -> Proposal:
     """Each of these arrays ends earlier than the one before, in memory of its own. Nothing else changes.
 
