@@ -201,8 +201,9 @@ class Search:
         integers = {role.name: role for role in self.roles if role.rust == "i32"}
         scalars = {var: integers[name].sym for var, name in origins.items() if name in integers}
         constants = {role.name for role in self.roles if role.kind == "constant"}
+        has_all_registers = any(hints.get("occupancy") == 1 for hints in self.facts.hints.values())
         try:
-            ownership = make_safe(function, scalars, constants, b.variant.launches)
+            ownership = make_safe(function, scalars, constants, b.variant.launches, has_all_registers)
         except Fork as fork:
             self.forks += 1
             if self.forks > MAX_FORKS or b.decide(fork.condition) is not None:

@@ -127,6 +127,12 @@ def carries_across_tiles(x, y):
         ct.store(y, (number // 2, number % 2), total)
 
 
+@ct.kernel(occupancy=1)
+def lone_tuned_gather(x, y):
+    offsets = ct.bid(0) * 8 + ct.arange(8, dtype=ct.int32)
+    ct.scatter(y, offsets, ct.gather(x, offsets, check_bounds=False, latency=1))
+
+
 @ct.kernel(occupancy=4)
 def tuned_gather(x, y):
     offsets = ct.bid(0) * 8 + ct.arange(8, dtype=ct.int32)

@@ -75,13 +75,14 @@ def make_safe(
     scalars: Mapping[Var, Sym],
     constants: Collection[str],
     launches: Sequence[Launch],
+    has_all_registers: bool,
 ) -> Ownership:
     """Rewrites `entry`, whose run-time integer parameters are `scalars`. After Unproved it is of no use."""
     remove_dead_code(entry)
     found = survey(entry, scalars)
     accesses = [op for op in found.sites if "access" in op.options]
     written = {op.options["access"].array for op in accesses if op.options["access"].writes}
-    costly = [found.sites[op].place for op in accesses if _is_costly(op, written)]
+    costly = [found.sites[op].place for op in accesses if _is_costly(op, written, has_all_registers)]
     for op, site in found.sites.items():
         _make_operation_safe(op, site, written)
     uses: dict[str, list[Use]] = {}
@@ -129,14 +130,15 @@ class _NoCut(Exception):
         self.why = why
 
 
-def _is_costly(access: Op, written: Collection[str]) -> bool:
+def _is_costly(access: Op, written: Collection[str], has_all_registers: bool) -> bool:
     """The measurements are in docs/safety.md."""
     if access.name != "gather":
         return False
     lanes, _, how = access.args
     if lanes.name == "masked":
         return access.options["access"].array in written and lanes.args[2].options.get("value") is not True
-    return how.options["sym"] != ZERO and how.args[1].options.get("value") is not True
+    is_tuned = how.options["sym"] != ZERO and how.args[1].options.get("value") is not True
+    return is_tuned and not has_all_registers
 
 
 def _make_operation_safe(op: Op, site: Site, written: Collection[str]) -> None:
