@@ -121,6 +121,11 @@ def test_a_safe_form_that_is_known_to_be_slower_is_taken_only_on_request(porting
     assert "unsafe" not in port.draft('form = "safe"').rust
 
 
+def test_a_block_with_all_the_registers_can_afford_the_mask(porting):
+    port = porting("owned_pieces:lone_tuned_gather", (2, floats(16), floats(16)))
+    assert "unsafe" not in port.draft().rust
+
+
 def test_a_cut_does_not_rest_on_an_extent_that_happens_to_be_one(porting):
     port = porting("owned_pieces:steps_between_digits", ((6, 2), floats(2, 1, 3, 8), floats(2, 1, 3, 8), 1))
     longer = port.launch((6, 2), floats(2, 5, 3, 8), floats(2, 5, 3, 8), 5)
