@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import copy
 import gc
 import sys
 import time
@@ -18,7 +17,7 @@ from textual.message import Message
 from textual.screen import Screen
 
 from screens import keys
-from screens.bookmark import Bookmark
+from screens.bookmark import Bookmark, Bookmarker
 from screens.colours import DARK, LIGHT
 from screens.content.queue import short_name
 from screens.dialogs import View
@@ -50,11 +49,11 @@ class WorkbenchApp(App[None]):
         super().__init__()
         self.engine = engine
         self.animation_level = "none"
-        self._bookmark_path = engine.directory.private / "screen.json"
-        self._place = Bookmark.read(self._bookmark_path)
+        bookmark_path = engine.directory.private / "screen.json"
+        self._place = Bookmark.read(bookmark_path)
         if self._place.edit and self._place.edit.kernel not in engine.board.cards:
             self._place.edit = None  # of a kernel that has been removed
-        self._written = copy.deepcopy(self._place)
+        self._bookmarker = Bookmarker(bookmark_path, self._place)
         self._redrawn = 0.0
         self.failure: Exception | None = None
         for theme in (DARK, LIGHT):
@@ -94,9 +93,9 @@ class WorkbenchApp(App[None]):
                 yield SystemCommand(each.title, f"Key: {each.key}".replace("[", "\\["), run)
 
     def save_place(self) -> None:
-        if place := self._changed_place():
-            with contextlib.suppress(TileportError):
-                place.write(self._bookmark_path)
+        self._note_place()
+        with contextlib.suppress(TileportError):
+            self._bookmarker.write()
 
     def _handle_exception(self, error: Exception) -> None:
         """The command reports it, in place of Textual's traceback with every local value."""
@@ -123,19 +122,16 @@ class WorkbenchApp(App[None]):
         self._redrawn = time.monotonic()
 
     def _keep_place(self) -> None:
-        if place := self._changed_place():
-            self.engine.do(partial(place.write, self._bookmark_path))
+        if self._note_place():
+            self.engine.do(self._bookmarker.write)
 
-    def _changed_place(self) -> Bookmark | None:
+    def _note_place(self) -> bool:
         main = getattr(self, "main", None)
         if main is None or main.status is None:
-            return None
+            return False
         main.current_edit()
         self._place.python_line, self._place.rust_line = main.code.python.line, main.code.rust.line
-        if self._place == self._written:
-            return None
-        self._written = copy.deepcopy(self._place)
-        return self._written
+        return self._bookmarker.note(self._place)
 
 
 def run_workbench(

@@ -1,6 +1,8 @@
 """Where the person was, unsaved edit included, so that the next start resumes there."""
 
+import copy
 import json
+import threading
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -43,6 +45,28 @@ class Bookmark:
 
     def write(self, path: Path) -> None:
         write_text(path, dump_versioned(asdict(self)), durable=self.edit is not None)
+
+
+class Bookmarker:
+    """Several threads write the bookmark. Each writes the latest place, so none can put an older one back."""
+
+    def __init__(self, path: Path, stored: Bookmark) -> None:
+        self._path = path
+        self._latest = self._written = copy.deepcopy(stored)
+        self._writing = threading.Lock()
+
+    def note(self, place: Bookmark) -> bool:
+        """True if it differs from the last one noted."""
+        if place == self._latest:
+            return False
+        self._latest = copy.deepcopy(place)
+        return True
+
+    def write(self) -> None:
+        with self._writing:
+            if (place := self._latest) is not self._written:
+                place.write(self._path)
+                self._written = place
 
 
 def _has_version(text: str) -> bool:

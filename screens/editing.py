@@ -65,9 +65,15 @@ class Editing(Panes):
         if self.editor and target.rust_line and self.place.edit and self.place.edit.part == "rust":
             self.editor.go_to_line(target.rust_line)
 
+    def _has_kernel_to_edit(self) -> bool:
+        """The bars can show a kernel a moment before the panes do, and what follows `e` is meant as text."""
+        if self.status is None:
+            self.renew({self.place.kernel})
+        return self.status is not None
+
     def action_edit(self, part: str = "", line: int = 0) -> None:
         part = part or self._part_in_view()
-        if self.status is None:
+        if not self._has_kernel_to_edit():
             return
         text = None if part == "python" else self._text_of(part)
         # The editor would change such text in ways that nobody asked for.
@@ -78,7 +84,7 @@ class Editing(Panes):
 
     def action_edit_outside(self, part: str = "") -> None:
         part = part or self._part_in_view()
-        status = self.status
+        status = self.status if self._has_kernel_to_edit() else None
         if status is None or (part == "python" and not self.code.file):
             return
         layout = status.snapshot.layout

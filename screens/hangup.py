@@ -9,7 +9,8 @@ import threading
 from collections.abc import Callable, Iterator
 from types import FrameType
 
-_SECONDS_OF_GRACE = 4.0
+_SECONDS_TO_SAVE = 15.0
+_SECONDS_TO_LEAVE = 4.0
 
 
 @contextlib.contextmanager
@@ -22,12 +23,11 @@ def ending_with_the_terminal(save: Callable[[], None], leave: Callable[[], objec
     def on_signal(number: int, frame: FrameType | None) -> None:
         for each in previous:
             signal.signal(each, signal.SIG_IGN)
-        fuse = threading.Timer(_SECONDS_OF_GRACE, os._exit, [128 + number])
-        fuse.daemon = True
-        fuse.start()
+        _exit_after(_SECONDS_TO_SAVE, 128 + number)
         if number == signal.SIGHUP:
             _silence_terminal()
         save()
+        _exit_after(_SECONDS_TO_LEAVE, 128 + number)
         leave()
 
     previous = {number: signal.signal(number, on_signal) for number in (signal.SIGHUP, signal.SIGTERM)}
@@ -38,6 +38,12 @@ def ending_with_the_terminal(save: Callable[[], None], leave: Callable[[], objec
         for number, handler in previous.items():
             if signal.getsignal(number) is on_signal:
                 signal.signal(number, handler)
+
+
+def _exit_after(seconds: float, status: int) -> None:
+    fuse = threading.Timer(seconds, os._exit, [status])
+    fuse.daemon = True
+    fuse.start()
 
 
 def _await_end_of_input() -> None:
