@@ -56,6 +56,7 @@ class Engine:
         return not self._pending and self.live is not None and self.live.idle
 
     def start(self, pinned: str) -> None:
+        self._count(1)
         threading.Thread(target=self._open, args=(pinned,), name="open", daemon=True).start()
 
     def look_at(self, kernel: str) -> None:
@@ -103,6 +104,7 @@ class Engine:
             live.open(self._intake, pinned)
         self.board.opened = True
         self.board.touch()
+        self._count(-1)
         # The screen imports these where it uses them, and the first such key must not wait for that.
         with self.board.reporting():
             for module in _OPENED_BY_KEYS:

@@ -1,7 +1,14 @@
+import hypothesis
 import pytest
 
 from workbench.gpu.local import find_gpu
 from workbench.toolchain.toolchain import Toolchain
+
+# By default an example that takes 200 ms fails, which a busy machine can bring about.
+hypothesis.settings.register_profile(
+    "untimed", deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
+)
+hypothesis.settings.load_profile("untimed")
 
 
 @pytest.fixture(scope="session")

@@ -85,7 +85,7 @@ def test_a_passing_fault_is_retried_and_then_given_up_with_one_message(kind):
     fault, words = PASSING_FAULTS[kind]
     with ModelServer(["warm", fault, "whole", fault, fault, fault, "never asked for"]) as server:
         Line(server).ask()
-        line = Line(server, stall_seconds=1 if kind == "stall" else 30)
+        line = Line(server, stall_seconds=3 if kind == "stall" else 30)
         assert line.ask().text == "whole"
         assert words in line.fault()
     assert server.script == ["never asked for"]

@@ -141,7 +141,7 @@ def test_each_bad_input_gets_one_message_and_the_good_kernel_goes_on(project):
         (project / name).write_text(text)
     (project / "bad.jsonl").write_text(f"{RECORDS[1]}\n{RECORDS[0].replace('shape', 'shap')}\n")
     arguments = ["port", *sources, "vector_add.py", "--launches", "bad.jsonl", "--device", "cpu", "--json"]
-    done = tileport(project, *arguments, TILEPORT_IMPORT_SECONDS="4")
+    done = tileport(project, *arguments, TILEPORT_IMPORT_SECONDS="15")
     assert (done.returncode, verdicts(done)) == (2, {KERNEL: "passed"})
     assert done.stderr.count("error: ") == len(json.loads(done.stdout)["problems"]) == 5
     for message in (

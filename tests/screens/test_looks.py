@@ -115,7 +115,9 @@ async def test_search_filter_zoom_theme_and_palette(tmp_path):
         await user.until(lambda: "[3 Rust]" in user.screen and "ct.load" not in user.screen)
         assert len(user.main.queue.rows) == 3
         await user.press("ctrl+p", *"dark theme")
-        await user.sees("Key: T")
+        await user.until(lambda: all(search.is_finished for search in user.app.workers))
+        await user.drawn()
+        assert "Key: T" in user.screen
         await user.press("enter")
         await user.until(lambda: not user.app.current_theme.dark)
         await user.press("?")
@@ -144,6 +146,7 @@ async def test_a_damaged_bookmark_is_dropped_and_the_mouse_moves_and_scrolls(tmp
         lines = user.screen.split("\n")
         y = next(index for index, line in enumerate(lines) if "ct.bid(0)" in line)
         await user.pilot.click(offset=(lines[y].index("ct.bid"), y))
+        await user.drawn()
         assert (user.main.place.pane, user.main.code.python.line) == ("python", 7)
         assert "analyse  passed" in user.screen
         user.main.plan.on_mouse_scroll_down()

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from screens import measuring
+from screens import app, measuring
 from tests.support.model_server import ModelServer, edit_reply
 from tests.support.pilots import workbench
 from tests.support.workspaces import ON_CPU, launch_line, replace_in
@@ -22,7 +22,9 @@ async def test_the_model_repairs_adds_launches_and_fills_in_the_grid(project):
         async with workbench(project.root, options=options) as user:
             await user.press("I", *"terse", "ctrl+s")
             await user.until(lambda: "not saved" not in user.screen)
-            await user.press("escape", "R")
+            await user.press("escape")
+            await user.until(lambda: user.main.editor is None)
+            await user.press("R")
             await user.sees("Checked: ✓ passed")
             assert "terse" in server.prompts[0]
             await user.press("y")
@@ -41,6 +43,7 @@ async def test_the_model_repairs_adds_launches_and_fills_in_the_grid(project):
 
 async def test_the_gpu_keys_say_what_is_lacking_and_a_gpu_can_be_chosen(project, monkeypatch):
     monkeypatch.setattr(judging, "usable_gpus", lambda: ["first card", "second card"])
+    monkeypatch.setattr(app, "_SECONDS_SHOWN", dict.fromkeys(app._SECONDS_SHOWN, 600.0))
     async with workbench(project.root) as user:
         for key in "bOB":
             user.app.clear_notifications()

@@ -53,7 +53,7 @@ async def test_an_edit_in_place_shows_the_compilers_words_and_approval_wants_a_r
         user.burst("e", *"qx", "backspace", *"[];", "left", "left", "i", "right", "right", "enter", "escape")
         await user.sees("The edit is not saved.")
         await user.press("s")
-        await user.until(lambda: user.status.verdict == "failed")
+        await user.until(lambda: user.status.verdict == "failed" and user.main.editor is None)
         assert "q[i];\n        let mixed" in project.rust.read_text()
 
         await user.press("g", "5")
@@ -68,7 +68,9 @@ async def test_an_edit_in_place_shows_the_compilers_words_and_approval_wants_a_r
         await user.until(lambda: user.status.approved)
         assert user.status.steps["build"].approval.reason == "known"
 
-        await user.press("h", "j")
+        await user.press("h")
+        await user.sees("History of")
+        await user.press("j")
         await user.until(lambda: "q[i];" in user.screen and "History" in user.screen)
         await user.press("j", "enter", "y")
         await user.until(lambda: user.status.verdict == "passed")
@@ -117,7 +119,7 @@ async def test_editing_the_plan_redrafts_and_all_passed_are_approved_after_a_sum
         user.main.plan.go_to(line_with(user.main.plan, "name = ") - 1)
         user.burst("enter", "end", "left", *"_2", "ctrl+s", "escape")
         await user.until(
-            lambda: user.main.editor is None and user.status.snapshot.author_of("plan") == "person", 30
+            lambda: user.main.editor is None and user.status.snapshot.author_of("plan") == "person"
         )
         await user.until(lambda: "fn blend_kernel_2" in user.status.snapshot.rust and user.status.finding)
         assert user.status.drafted_by == "rules"

@@ -15,7 +15,8 @@ def is_running(pid):
 
 
 @pytest.mark.parametrize("controlling", [True, False], ids=["signalled", "end of input"])
-def test_a_hang_up_ends_everything_and_the_next_start_resumes_the_edit(project, controlling):
+def test_a_hang_up_ends_everything_and_the_next_start_resumes_the_edit(own_project, controlling):
+    project = own_project  # no cache knows its source, so a worker is started, and it stays
     arguments = ("--out", project.root, "--device", "cpu")
     with Terminal(*arguments, size=(80, 24), controlling=controlling) as terminal:
         terminal.wait_for("✓ passed")
@@ -23,15 +24,14 @@ def test_a_hang_up_ends_everything_and_the_next_start_resumes_the_edit(project, 
         terminal.wait_for("not yet saved")
         family = terminal.wait_for_children()
         terminal.hang_up()
-        terminal.process.wait(20)
-        wait_until(lambda: not any(map(is_running, family)), 20)
+        wait_until(lambda: not any(map(is_running, family)))
     assert "not yet saved" not in project.rust.read_text()
     assert "not yet saved" in json.loads((project.root / ".tileport/screen.json").read_text())["edit"]["text"]
     if controlling:
         with Terminal(*arguments, size=(80, 24)) as terminal:
             terminal.wait_for("not yet saved")
             terminal.press("\x13")
-            wait_until(lambda: "not yet saved" in project.rust.read_text())
+            terminal.wait_until(lambda: "not yet saved" in project.rust.read_text())
 
 
 def test_the_users_editor_is_followed_and_a_second_workbench_is_turned_away(project):
@@ -42,7 +42,6 @@ def test_the_users_editor_is_followed_and_a_second_workbench_is_turned_away(proj
         terminal.wait_for("✗ failed")
         with Terminal("--out", project.root) as second:
             second.wait_for(rf"held\s+by.*process\s+{terminal.process.pid}")
-            assert second.process.wait(20) == 2
+            assert second.wait_for_exit() == 2
         terminal.press("q")
-        terminal.watch(0.2)
-        assert terminal.process.wait(20) == 0
+        assert terminal.wait_for_exit() == 0

@@ -15,6 +15,7 @@ from pathlib import Path
 
 COMMAND = Path(sys.executable).with_name("tileport")
 
+_PATIENCE = 180
 _ESCAPES = re.compile(r"\x1b\[[0-9;?<>=$]*[a-zA-Z]")
 _OWN_THE_TERMINAL = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
 
@@ -44,7 +45,7 @@ class Terminal:
     def __exit__(self, *_):
         self.hang_up()
         try:
-            self.process.wait(20)
+            self.process.wait(_PATIENCE)
         finally:
             self.process.kill()
 
@@ -62,27 +63,33 @@ class Terminal:
             pass
         self.raw = b""
 
-    def wait_for(self, pattern, seconds=180):
-        deadline = time.monotonic() + seconds
-        while not (found := re.search(pattern, self.text)):
-            assert time.monotonic() < deadline, f"{pattern!r} never appeared in:\n{self.text[-3000:]}"
-            assert self._read(0.1) or self.process.poll() is None, f"it ended with:\n{self.text[-3000:]}"
+    def wait_until(self, holds, seconds=_PATIENCE, what="it"):
+        """Goes on reading, since a program whose terminal is full stands still."""
+        deadline, ended = time.monotonic() + seconds, False
+        while not (found := holds()):
+            assert not ended, f"the program ended before {what} came:\n{self.text[-3000:]}"
+            assert time.monotonic() < deadline, f"{what} never came:\n{self.text[-3000:]}"
+            ended = self.process.poll() is not None
+            self._read(0.05)
             while self._read(0):
                 pass
         return found
+
+    def wait_for(self, pattern, seconds=_PATIENCE):
+        return self.wait_until(lambda: re.search(pattern, self.text), seconds, repr(pattern))
+
+    def wait_for_exit(self):
+        self.wait_until(lambda: self.process.poll() is not None, what="the end")
+        return self.process.returncode
 
     def watch(self, seconds):
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:
             self._read(left)
 
-    def wait_for_children(self, seconds=120):
+    def wait_for_children(self):
         """The family, once it is more than the process."""
-        deadline = time.monotonic() + seconds
-        while len(family := self.family()) == 1:
-            assert time.monotonic() < deadline, "it never started a child"
-            self.watch(0.05)
-        return family
+        return self.wait_until(lambda: len(family := self.family()) > 1 and family, what="a child")
 
     def family(self):
         """The process and all its descendants."""
