@@ -5,22 +5,30 @@ import pytest
 
 from tests.support.workspaces import KERNEL, ON_CPU, launch_line, replace_in, wait_until
 from workbench.jobs import Output
+from workbench.workspace import review
 from workbench.workspace.activity import KEPT_LINES, Activity
 from workbench.workspace.board import Board
-from workbench.workspace.live import Live
+from workbench.workspace.live import IN_FULL, Live
 from workbench.workspace.options import Intake
 from workbench.workspace.scheduler import Scheduler
+from workbench.workspace.steps import advance
 from workbench.workspace.workspace import Workspace
 
 
 @contextlib.contextmanager
-def watching(project, poll=False):
+def opened(project, poll=False):
     with Workspace.open(project.root, ON_CPU) as workspace:
         live = Live(workspace, Board([]), poll=poll)
         with contextlib.closing(live):
             live.open(Intake())
-            yield live.board.cards[KERNEL]
+            yield live
         assert live.board.messages == ()
+
+
+@contextlib.contextmanager
+def watching(project, poll=False):
+    with opened(project, poll) as live:
+        yield live.board.cards[KERNEL]
 
 
 @pytest.mark.parametrize("poll", [False, True])
@@ -41,8 +49,8 @@ def test_a_save_gets_a_first_verdict_and_then_meets_the_derived_launches(project
     clamped = right.replace("left + right", "left + max_tile(right, splat(literal::<T>(-20.0), shape![16]))")
     with Workspace.open(project.root, ON_CPU) as workspace:
         live = Live(workspace, Board([]))
-        live.focused, publish = KERNEL, live.publish
-        live.publish = lambda status: (reports.append((status.snapshot.rust, status.report)), publish(status))
+        live.focused, publish = KERNEL, live._publish
+        live._publish = lambda shown: (reports.append((shown.snapshot.rust, shown.report)), publish(shown))
         with contextlib.closing(live):
             live.open(Intake())
             wait_until(lambda: live.idle)
@@ -67,6 +75,45 @@ def test_saves_of_the_python_a_helper_and_the_launches_are_followed(own_project)
         (own_project.sources / "blend.launches.jsonl").write_text(launch_line() + launch_line(48))
         wait_until(lambda: len(card.status.report.launches) == 2)
         assert card.status.verdict == "passed"
+
+
+def test_a_look_at_the_files_does_not_land_on_a_later_one(project, monkeypatch):
+    with opened(project) as live:
+        wait_until(lambda: live.idle)
+        card, publish, later = live.board.cards[KERNEL], live._publish, []
+
+        def approve():
+            review.approve(live.workspace, card.status)
+            live.refresh(KERNEL)
+
+        def overtaken(status):
+            monkeypatch.undo()
+            later.append(threading.Thread(target=approve))
+            later[0].start()
+            later[0].join(1)  # it must wait for us, so this only gives it the chance not to
+            publish(status)
+
+        monkeypatch.setattr(live, "_publish", overtaken)
+        live.refresh(KERNEL)
+        later[0].join()
+        assert card.status.approved
+
+
+def test_a_save_as_a_check_ends_gets_a_check_of_its_own(project, monkeypatch):
+    right = project.rust.read_text()
+    with opened(project) as live:
+        wait_until(lambda: live.idle)
+
+        def saved_at_the_end(*arguments):
+            monkeypatch.undo()
+            ran = advance(*arguments)
+            review.save_edit(live.workspace, KERNEL, "rust", right, right + "nonsense")
+            return ran
+
+        monkeypatch.setattr("workbench.workspace.live.advance", saved_at_the_end)
+        live.check(KERNEL, IN_FULL)
+        wait_until(lambda: live.idle)
+        assert live.board.cards[KERNEL].status.verdict == "failed"
 
 
 def test_a_newer_task_stops_the_older_and_runs_after_it():

@@ -19,11 +19,19 @@ class Exchanges:
         self, workspace: Workspace, board: Board, scheduler: Scheduler, refresh: Callable[[str], None]
     ) -> None:
         self._workspace, self._board, self._scheduler, self._refresh = workspace, board, scheduler, refresh
+        self._lock = threading.Lock()
 
     def consult(self, kernel: str, request: assistance.Request, text: str, step: Step) -> None:
-        self._board.cards[kernel].exchange = exchange = Exchange(text)
+        with self._lock:
+            self._board.cards[kernel].exchange = exchange = Exchange(text)
+            self._scheduler.now(kernel, partial(self._consult, kernel, request, step, exchange))
         self._board.touch(kernel)
-        self._scheduler.now(kernel, partial(self._consult, kernel, request, step, exchange))
+
+    def end_unprompted(self, kernel: str) -> None:
+        """Ends the exchange that a check began, and leaves one that a person did."""
+        with self._lock:
+            if not self._scheduler.has(kernel):
+                self._board.cards[kernel].exchange = None
 
     def _consult(
         self, kernel: str, request: assistance.Request, step: Step, exchange: Exchange, stop: threading.Event

@@ -21,6 +21,7 @@ from workbench.workspace.scheduler import Scheduler, Task
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.steps import Run, advance
 from workbench.workspace.store import EDITABLE_LABELS
+from workbench.workspace.stored import Finding
 from workbench.workspace.watcher import Interest, Watcher
 from workbench.workspace.workspace import Workspace
 
@@ -65,7 +66,7 @@ class Live:
         for kernel in self.from_focus()[:1]:
             with self.board.reporting(kernel), contextlib.suppress(TileportError):
                 self.workspace.analyse(kernel, self._job)
-                self.publish(self.workspace.status(kernel))
+                self._show(kernel)
         with self.board.reporting():
             self.board.destination = self.workspace.settings.destination()
             self.board.has_model = self.workspace.settings.has_model
@@ -100,7 +101,7 @@ class Live:
         """Drops any check of this kernel that is under way. The one in focus waits for nothing."""
         self.board.cards[kernel].queued = True
         with contextlib.suppress(TileportError):  # the check meets the same fault, and reports it
-            self.publish(self.workspace.status(kernel))
+            self._show(kernel)
         self.board.touch(kernel)
         if kernel == self.focused:
             self._at_once(kernel, partial(self._check, kernel, run or FIRST_LOOK))
@@ -115,8 +116,7 @@ class Live:
 
     def refresh(self, kernel: str) -> None:
         """Shows the kernel's files as they are now, and checks them if they have no verdict."""
-        before, status = self.board.cards[kernel].status, self.workspace.status(kernel)
-        self.publish(status)
+        before, status = self.board.cards[kernel].status, self._show(kernel)
         if (before and before.basis != status.basis) or not (status.finding or self._checks.has(kernel)):
             self.check(kernel)
 
@@ -182,7 +182,7 @@ class Live:
             store.notice_edits()
             with contextlib.suppress(TileportError):
                 self.workspace.analyse(kernel, self._job)
-            self.publish(status := self.workspace.status(kernel))
+            status = self._show(kernel)
         store.on_hand_edit = partial(self.check, kernel)
         if not self._checks.has(kernel):
             card.queued = status is None or status.finding is None
@@ -201,7 +201,7 @@ class Live:
                     merging=True,
                     form=self.workspace.options.form,
                 )
-                self.publish(self.workspace.status(kernel))
+                self._show(kernel)
 
     def _prepare_toolchain(self) -> None:
         self.board.setup.begin("Preparing the toolchain")
@@ -226,11 +226,11 @@ class Live:
         before = self.workspace.store(kernel).finding
         with self.board.reporting(kernel):
             job = Job(partial(show_event, self.board, card), stop)
-            ran = advance(self.workspace, kernel, run, job, self.publish)
-            self.publish(ran.status)
-            with contextlib.suppress(TileportError):
-                # An approval or a reply may have come in meanwhile.
-                self.publish(replace(self.workspace.status(kernel), last_finding=ran.status.last_finding))
+            ran = advance(self.workspace, kernel, run, job, lambda _: self._show(kernel))
+            try:
+                now = self._show(kernel, ran.status.last_finding)
+            except TileportError:  # which is the verdict
+                self._publish(now := ran.status)
             report = ran.status.report
             is_new = (
                 before is None
@@ -250,14 +250,18 @@ class Live:
                 self.board.tell(timed, kernel=kernel)
             # Large launches on a shared GPU wait to be asked for.
             unfinished = run.depth.quick and (is_new or report.quick) and report.checks["gpu"] == "skipped"
-            if run is FIRST_LOOK and report.is_first_look:
+            if now.basis != ran.status.basis:
+                # Whoever saved may have found the new text on the board, and taken this check to be of it.
+                if not stop.is_set():
+                    self.check(kernel)
+            elif run is FIRST_LOOK and report.is_first_look:
                 self._checks.later(kernel, partial(self._check, kernel, QUICK))
                 self._checks.prefer([self.focused, kernel])
             elif unfinished and report.verdict == "passed":
                 self._checks.later(kernel, partial(self._check, kernel, IN_FULL))
                 self._checks.prefer([self.focused])
         card.queued = self._checks.is_waiting(kernel)
-        card.exchange = card.exchange if self._others.has(kernel) else None
+        self.exchanges.end_unprompted(kernel)
         card.activity.end()
         self.board.touch(kernel)
 
@@ -276,7 +280,7 @@ class Live:
                 self.board.tell(outcome, kernel=kernel)
         card.activity.end()
         with self.board.reporting(kernel):
-            self.publish(status := self.workspace.status(kernel))
+            status = self._show(kernel)
             # This work took the place of any check, and may have changed the plan.
             if status.finding is None and not stop.is_set():
                 self.check(kernel)
@@ -287,7 +291,15 @@ class Live:
         self.board.setup.take(event)
         self.board.touch()
 
-    def publish(self, status: KernelStatus) -> None:
+    def _show(self, kernel: str, finding: Finding | None = None) -> KernelStatus:
+        """Reads and publishes in one step, so that no thread puts an older state over a newer one."""
+        with self.workspace.store(kernel).unchanging():
+            status = self.workspace.status(kernel)
+            status = replace(status, last_finding=finding) if finding else status
+            self._publish(status)
+            return status
+
+    def _publish(self, status: KernelStatus) -> None:
         _ = status.line_map, status.steps, status.launch_list  # worked out off the screen's thread
         card = self.board.cards[status.kernel]
         card.sources = status.facts.files if status.facts else self._unloadable_sources(card)

@@ -18,7 +18,7 @@ from workbench.workspace.store import Outdated
 from workbench.workspace.stored import Finding, Step
 from workbench.workspace.workspace import Workspace
 
-OnStatus = Callable[[KernelStatus], None]
+OnStatus = Callable[[KernelStatus], object]
 
 _BUILD_CHECKS = ("cargo", "lower", "assemble")
 _TRIES_WHILE_FILES_CHANGE = 3

@@ -108,6 +108,12 @@ class KernelStore:
             return self._last
 
     @contextlib.contextmanager
+    def unchanging(self) -> Iterator[None]:
+        """Holds off our other threads."""
+        with self._lock:
+            yield
+
+    @contextlib.contextmanager
     def changing(self) -> Iterator[Snapshot]:
         """Holds off our other threads, and first commits what was saved by hand."""
         with self._lock:
