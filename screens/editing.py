@@ -39,7 +39,7 @@ class Editing(Panes):
     """While `place.edit` is set, an editor stands in the Rust pane's place."""
 
     editor: "Editor | None" = None
-    _last_sent: str | None = None
+    _saves_under_way = 0
 
     def hints(self) -> list[Hint]:
         if self.place.edit is None:
@@ -111,9 +111,14 @@ class Editing(Panes):
     def action_save(self, close: bool = False, overwrite: bool = False) -> None:
         if (edit := self.current_edit()) is None:
             return
-        saving = OpenEdit(
-            edit.kernel, edit.part, self._text_of(edit.part) if overwrite else edit.base, edit.text
-        )
+        text, on_disk = edit.text, self._text_of(edit.part) if overwrite else None
+
+        def save() -> bool:
+            # The base is read and moved in turn, since an earlier save may still be under way.
+            base = edit.base if on_disk is None else on_disk
+            if done := self._store(OpenEdit(edit.kernel, edit.part, base, text)):
+                edit.base = text
+            return done
 
         def saved(done: bool) -> None:
             if not done:
@@ -123,13 +128,16 @@ class Editing(Panes):
                 question = Question("Save over it?", rows, [("y", "save mine")])
                 self.app.push_screen(question, lambda key: self.action_save(close, True) if key else None)
                 return
-            edit.base = saving.text
             if close and self.place.edit is edit:
                 self._close_editor()
             self._name_editor()
 
-        self._last_sent = saving.text
-        self.engine.do(partial(self._store, saving), saved, edit.kernel)
+        def ended(_: None) -> None:
+            self._saves_under_way -= 1
+
+        self._saves_under_way += 1
+        self.engine.do(save, saved, edit.kernel)
+        self.engine.do(lambda: None, ended)  # also after one that fails
 
     def leave_editor(self) -> None:
         def answered(key: str | None) -> None:
@@ -149,8 +157,8 @@ class Editing(Panes):
                 self.app.push_screen(question, answered)
 
         edit = self.current_edit()
-        if edit and edit.text == self._last_sent != edit.base:
-            self.engine.do(lambda: None, ask_if_unsaved)  # behind the save that is under way
+        if edit and self._saves_under_way:
+            self.engine.do(lambda: None, ask_if_unsaved)  # behind them
         else:
             ask_if_unsaved(None)
 

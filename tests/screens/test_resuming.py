@@ -2,6 +2,8 @@
 
 import threading
 
+import pytest
+
 from screens.bookmark import Bookmark
 from tests.support.pilots import workbench
 
@@ -24,6 +26,21 @@ async def test_a_write_that_waits_behind_other_work_neither_delays_nor_undoes_th
             slow_disk.set()
         await user.settle()
         assert "older newer" in stored()
+
+
+@pytest.mark.parametrize(("keys", "typed"), [("y", "xy"), (["backspace"], "")])
+async def test_a_second_save_behind_the_first_leaves_the_editors_text(project, keys, typed):
+    drafted = project.rust.read_text()
+    async with workbench(project.root) as user:
+        slow_disk = threading.Event()
+        user.app.engine.do(slow_disk.wait)
+        try:
+            await user.press("3", "g", "e", "x", "ctrl+s", *keys, "ctrl+s", "escape")
+        finally:
+            slow_disk.set()
+        await user.settle()
+        assert project.rust.read_text() == typed + drafted
+        assert (user.main.editor, user.app.screen) == (None, user.main)
 
 
 async def test_an_edit_opens_while_the_panes_are_still_behind_the_bars(project):
