@@ -79,10 +79,12 @@ class Prompt(Dialog[str]):
         on_change: Callable[[str], None] | None = None,
         *,
         required: bool = False,
+        keeps_spaces: bool = False,
     ) -> None:
         super().__init__(title, rows, [("enter", verb)])
         self.body.can_focus = False
         self._value, self._on_change, self._required = value, on_change, required
+        self._keeps_spaces = keeps_spaces
 
     def fields(self) -> ComposeResult:
         self._field = _Field(self._value, compact=True)
@@ -99,7 +101,8 @@ class Prompt(Dialog[str]):
         self._field.call_later(caught_up.set)
         with contextlib.suppress(TimeoutError):  # the app is closing
             await asyncio.wait_for(caught_up.wait(), _SECONDS_TO_CATCH_UP)
-        if (text := self._field.value.strip()) or not self._required:
+        text = self._field.value if self._keeps_spaces else self._field.value.strip()
+        if text or not self._required:
             self.answer(text)
         else:
             self._field.placeholder = "Type a few words first"

@@ -17,6 +17,7 @@ Piece = str | tuple[str, str]
 # The controls that reorder text are among these: they could make code read other than it compiles.
 _UNSHOWABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _LEAST_ROOM = 12
+_LINK = "↵"  # it begins the last words of a row, which stay together
 
 
 class Row(NamedTuple):
@@ -84,6 +85,8 @@ def _wrap_long(text: str, width: int) -> tuple[tuple[int, int, int], ...]:
         while (stop := _fitting(part, start, width - indent)) < len(part):
             space = part.rfind(" ", max(start, depth) + (stop - start) // 3, stop)
             stop = space + 1 if space > start else stop
+            if (link := part.rfind(_LINK, start, stop)) > max(start, depth):
+                stop = link
             lines.append((offset + start, offset + stop, indent))
             start, indent = stop, hanging
         lines.append((offset + start, offset + len(part), indent))

@@ -76,7 +76,7 @@ class WorkbenchScreen(Measuring):
                 self.action_find_again()
 
         title = f"Find in the {TITLES[self.place.pane]} pane; then ; finds the next"
-        prompt = Prompt(title, [], "find", self._sought)
+        prompt = Prompt(title, [], "find", self._sought, keeps_spaces=True)
         prompt.add_class("low")
         self.app.push_screen(prompt, find)
 

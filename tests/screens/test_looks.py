@@ -109,6 +109,8 @@ async def test_search_filter_zoom_theme_and_palette(tmp_path):
         assert (len(user.main.queue.rows), user.main.place.kernel) == (1, "norms:rms_norm")
         await user.press("escape", "2", "ctrl+f", *"CT.LOAD", "enter", ";")
         assert "right = ct.load" in user.main.code.python.rows[user.main.code.python.cursor].text
+        await user.press("g", "ctrl+f", *"mix ", "enter")
+        assert "# Squaring" in user.main.code.python.rows[user.main.code.python.cursor].text
         await user.press("3", "z")
         await user.until(lambda: "ct.load" in user.screen and "Output" not in user.screen)
         await user.press("z")
@@ -229,7 +231,13 @@ async def test_an_approval_is_of_what_was_drawn_not_of_what_the_board_has_by_the
         await user.until(lambda: user.main.status is user.main.card.status)
 
 
-@given(st.text("a 名\n\x1b\t", max_size=120), st.integers(2, 40))
+def test_a_link_is_wrapped_as_one_word():
+    text = "✗ cargo: error: there is no value `i`  ↵ Rust line 3"
+    for width in range(14, 60):
+        assert any("↵ Rust line 3" in text[start:stop] for start, stop, _ in wrap(text, width)), width
+
+
+@given(st.text("a 名↵\n\x1b\t", max_size=120), st.integers(2, 40))
 def test_wrapping_loses_nothing_and_fits(text, width):
     shown = plain(text)
     lines = wrap(shown, width)
