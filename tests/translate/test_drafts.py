@@ -1,5 +1,6 @@
 """What a draft serves beyond its launches, how it reads, and what the plan can change."""
 
+import re
 import tomllib
 
 import pytest
@@ -54,6 +55,18 @@ def test_names_comments_and_helpers_survive(scale_rows, toolchain):
 
 def test_the_values_of_a_multiple_assignment_are_named_after_their_targets(porting):
     assert "let next_high = low + high;" in porting("python_forms:fibonacci", (1, ints(1), 5)).draft().rust
+
+
+def test_a_formula_without_a_name_is_named_as_it_is_said(porting):
+    rust = porting("python_forms:float_formulas", (1, floats(8), 0.5, 4)).draft().rust
+    floating = {"P", "INV_ONE_MINUS_P", "TWICE_P", "THREE_OVER_N", "P_TIMES_0_25", "FLOAT_255_MINUS_P"}
+    assert set(re.findall(r"const (\w+)_BITS", rust)) | {"P"} == floating
+    assert "if P_AT_LEAST_ONE" in rust
+
+
+def test_an_array_with_a_row_for_each_multiprocessor_gives_the_grid(porting):
+    draft = porting("python_forms:partial_sums", (132, floats(300, 8), floats(132, 8))).draft()
+    assert tomllib.loads(draft.plan)["host"]["grid"] == ["partial.shape[0]"]
 
 
 def test_the_hosts_arithmetic_gives_a_second_launcher(scale_rows):

@@ -36,6 +36,11 @@ SAFE = {
         [(3, floats(37), floats(), floats(37), floats(33), 11, 4)],
     ),
     "upper_triangle": ("y: pieces of [1, all]", [(5, floats(5, 5), floats(5, 5), floats(15), 3)]),
+    "unrolled_hashes": ("y: pieces of [4]", [(2, ints(8), 1000, 37)]),
+    "measures_a_transpose": (
+        "seen with the axes [[1], [0]]",
+        [((3, 2), floats(2, 3), floats(2, 3), 5, 6, 7)],
+    ),
 }
 
 
@@ -95,15 +100,17 @@ def test_the_launcher_checks_what_the_proof_relied_on(porting):
         "counts_past_the_loop",
         "reads_after_advancing",
         "starts_at_one",
+        "changes_its_step",
+        "has_two_widths",
+        "divides_if_it_can",
+        "has_huge_pieces",
     ],
 )
 def test_without_a_proof_the_port_is_literal_and_names_the_line(porting, kernel):
     more = [ints(8, data=tuple(range(8)))] if kernel == "through_indices" else []
     # One block cannot race, but the port must also serve larger grids.
-    port = porting(
-        f"owned_pieces:{kernel}",
-        (1, floats(8), floats(8, 8) if kernel == "carries_across_tiles" else floats(64), *more),
-    )
+    y = floats(8, 8) if kernel in ("carries_across_tiles", "has_two_widths") else floats(64)
+    port = porting(f"owned_pieces:{kernel}", (1, floats(8), y, *more))
     lines = SOURCE.read_text().splitlines()
     start = next(number for number, line in enumerate(lines) if line.startswith(f"def {kernel}("))
     line = next(number for number in itertools.count(start) if lines[number].endswith("# unproved")) + 1
@@ -151,6 +158,16 @@ def test_a_remainder_may_be_written_as_a_difference(porting):
         "walked in bands"
         in porting("owned_pieces:subtracts_the_row", (3, floats(4), floats(9, 9))).draft().plan
     )
+
+
+def test_a_walk_must_give_each_matrix_all_its_tiles(porting):
+    port = porting("owned_pieces:told_its_matrices", (2, floats(2, 8, 8), 4, 8))
+    report = port.judge(port.draft('form = "safe"'), [*port.launches, port.launch(2, floats(2, 8, 8), 3, 8)])
+    assert [launch.verdict for launch in report.launches] == ["passed", "unsupported"]
+
+
+def test_an_index_of_too_many_steps_gives_a_literal_port(porting):
+    assert "in too many steps" in porting("owned_pieces:counts_by_ones", (2, floats(1024))).draft().plan
 
 
 def test_the_literal_form_can_be_chosen(porting):

@@ -68,7 +68,10 @@ def _safe_port(
         Split(Sym("in_place", "bool", (known(output),), name), "an output shares its memory with nothing")
         for name, output in in_place.items()
     ]
-    decision = decide(True, splits)
+    try:
+        decision = decide(True, splits)
+    except RecursionError:
+        raise Unproved("an index is computed in too many steps", literal[0].function.place) from None
     arrays = (role.name for role in roles if role.kind == "array")
     optional = frozenset(
         name for name in arrays if any(used_when(entry, name) != TRUE for entry in entries_of(decision))

@@ -241,3 +241,65 @@ def reads_after_advancing(x, y):
     while row < 4:
         row += ct.num_blocks(0)
         ct.store(y, row, ct.load(x, 0, 8))  # unproved
+
+
+@ct.kernel
+def changes_its_step(x, y):
+    step = x.shape[0] // 4
+    for column in range(ct.bid(0) * 64, ct.bid(0) * 64 + 64, step):
+        step += 1
+        ct.scatter(y, column, step * 0.5)  # unproved
+
+
+@ct.kernel
+def has_two_widths(x, y):
+    row = ct.bid(0) // x.shape[0]
+    ct.scatter(y, (row, ct.bid(0) - row * y.shape[1]), 1.0)  # unproved
+
+
+@ct.kernel
+def divides_if_it_can(x, y):
+    parts, lanes = x.shape[0] - 8, ct.arange(8, dtype=ct.int32)
+    if parts > 0:
+        width = y.shape[0] // parts
+        ct.scatter(y, ct.bid(0) * width + lanes, 1.0, mask=lanes < width)  # unproved
+
+
+@ct.kernel
+def has_huge_pieces(x, y):
+    ct.scatter(y, ct.astype(ct.bid(0), ct.int64) * 65536 * 65536, 1.0)  # unproved
+
+
+@ct.kernel
+def counts_by_ones(y):
+    offset = ct.bid(0) * 512
+    for _ in ct.static_iter(range(500)):
+        offset += 1
+    ct.scatter(y, offset, 1.0)
+
+
+@ct.kernel
+def told_its_matrices(y, per_matrix, total):
+    down, across = ct.cdiv(y.shape[1], 4), ct.cdiv(y.shape[2], 4)
+    for number in range(ct.bid(0), total, ct.num_blocks(0)):
+        matrix, within = number // per_matrix, number % per_matrix
+        first = within // (2 * across) * 2
+        rows = min(down - first, 2)
+        index = (matrix, first + within % rows, within % (2 * across) // rows)
+        ct.store(y, index, ct.ones((1, 4, 4), y.dtype))
+
+
+@ct.kernel
+def unrolled_hashes(y, seed, modulus):
+    lanes, square, rest = ct.bid(0) * 4 + ct.arange(4, dtype=ct.int32), seed, seed
+    for _ in ct.static_iter(range(30)):
+        lanes += lanes >> 3
+        square = square * square + seed
+        rest, modulus = modulus, rest % modulus + 1
+    ct.store(y, ct.bid(0), lanes ^ square ^ rest)
+
+
+@ct.kernel
+def measures_a_transpose(x, y, x_stride_0, x_ptr, y_dims):
+    index = (ct.bid(1), ct.bid(0))
+    ct.scatter(y, index, ct.gather(x, index) * y.strides[0] + y.strides[1] + x_stride_0 * x_ptr - y_dims)

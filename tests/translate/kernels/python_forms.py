@@ -147,3 +147,24 @@ def fibonacci(out, rounds):
 @ct.kernel
 def decays(x, BETA: Constant[float]):
     ct.store(x, 0, ct.load(x, 0, 8) / (1 - BETA * BETA) + ct.static_eval(1 - BETA))
+
+
+@kernel
+def float_formulas(x, p: Constant[float], N: Size):
+    value = fetch(x, 0, 8) * (1.0 / (1.0 - p)) + 2.0 * p
+    if p >= 1.0:
+        value = value * (3.0 / N) - (0.25 * p) - (255.0 - p)
+    ct.store(x, 0, value)
+
+
+@kernel
+def partial_sums(x, partial):
+    total = ct.zeros((1, 8), float32)
+    for row in range(bid(0), x.shape[0], ct.num_blocks(0)):
+        total += fetch(x, (row, 0), (1, 8))
+    ct.store(partial, (bid(0), 0), total)
+
+
+def run_partial_sums(stream, x, device):
+    partial = x.new_empty((device.multi_processor_count, 8))
+    ct.launch(stream, (device.multi_processor_count,), partial_sums, (x, partial))

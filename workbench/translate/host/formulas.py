@@ -118,10 +118,11 @@ class _Solver:
     def resolve(self, value: Traced) -> Sym:
         if not isinstance(value, Sym):
             raise _Unresolved
-        if value.known or value == SM_COUNT:
-            return value
+        # An array that was made with a row for each multiprocessor decides, so that the two cannot disagree.
         if value in self.equal:
             return self.equal[value]
+        if value.known or value == SM_COUNT:
+            return value
         if value.op in ("unknown", "attribute", "item"):
             return self._measure(value)
         args = [self.resolve(arg) for arg in value.args]

@@ -15,6 +15,8 @@ from workbench.translate.tree import (
 )
 
 Dropped = frozenset[Atom]
+# Each round of an unrolled hash can double a polynomial's length. No index comes near this.
+_LONGEST = 400
 _MOVES = ("broadcast", "reshape", "permute")
 # For `a OP b`: the factor and the number for which `factor * (b - a) + number` is at least zero.
 _FACTS = {
@@ -65,7 +67,8 @@ def result_of(op: Op, args: list[Number]) -> Number | None:
     """None if nothing is known of it."""
     if op.type.form == "tile" and op.dtype == BOOL:
         return _condition(op, args)
-    return _integer(op, args) if op.type.form == "tile" and op.dtype in (I32, I64) else None
+    number = _integer(op, args) if op.type.form == "tile" and op.dtype in (I32, I64) else None
+    return number if number and number.poly.length <= _LONGEST else None
 
 
 def _move_of(op: Op) -> tuple[object, ...]:

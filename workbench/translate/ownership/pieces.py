@@ -12,10 +12,10 @@ from workbench.kernels.records import ArraySpec, Launch, contiguous_strides
 from workbench.translate import symbols
 from workbench.translate.ownership import ranges
 from workbench.translate.ownership.grids import Digit, Grid, shares
-from workbench.translate.ownership.polynomials import ONE, ZERO, Poly, divide, on_host
+from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, divide, on_host
 from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.ownership.uses import Conditions, Use, at_most, equal
-from workbench.translate.symbols import FALSE, Sym, any_of, evaluate, known
+from workbench.translate.symbols import FALSE, Sym, any_of, evaluate, holds, known
 
 # An axis of the array, and a level within it if it is split.
 Part = tuple[int, int]
@@ -114,7 +114,8 @@ class Cutter:
                 if any(digit and (digit.axis, digit.below) == (axis, divisor) for digit in self.grid):
                     continue
                 width = (low.block.coefficient(atom) or ZERO) * -1
-                if high.block.coefficient(atom) == ONE and width.sign > 0 and self._is_unit(high):
+                is_digit = width.sign > 0 and _is_remainder(low.block, atom, width)
+                if high.block.coefficient(atom) == ONE and is_digit and self._is_unit(high):
                     self._require(cut, equal(low.extent, width), f"{low.extent.sym} must be {width.sym}")
                     block, extent = high.block * width + low.block, high.extent * low.extent
                     run = Run(high.parts + low.parts, low.carrier, extent, block)
@@ -265,6 +266,9 @@ class Cutter:
         spec = launch.args[self.name]
         assert isinstance(spec, ArraySpec)
         axes = list(zip(spec.shape, spec.strides, strict=True))
+        sizes = [run.piece.sym for run in cut.runs if run.slot is not None]
+        if not all(_is_size(size, launch) for size in (*sizes, *(each.sym for _, each in cut.splits))):
+            raise self._fail("in one launch the pieces would be empty or too large")
         for axis, length in cut.numbered_splits:
             (extent, stride), size = axes[axis], min(evaluate(length, launch), axes[axis][0])
             if size < 1 or extent % size:
@@ -274,8 +278,6 @@ class Cutter:
             not digit and size > 1 for digit, size in zip(self.grid, launch.grid, strict=True)
         ) and not any(digit and digit.above for digit in self.grid):
             raise self._fail("a launch has several blocks that do the same")
-        if any(run.slot is not None and evaluate(run.piece.sym, launch) < 1 for run in cut.runs):
-            raise self._fail("in one launch the pieces would be empty")
         doubts = _reorderings(cut) if spec.strides == contiguous_strides(spec.shape) else 0
         for group in cut.groups:
             members = [axes[axis] for axis in group]
@@ -288,6 +290,21 @@ class Cutter:
 def _with(cut: Cut, old: Sequence[Run], new: Sequence[Run]) -> Cut:
     runs = [run for run in cut.runs if run not in old] + list(new)
     return replace(cut, runs=tuple(sorted(runs, key=lambda run: run.parts[-1])))
+
+
+def _is_size(size: Sym, launch: Launch) -> bool:
+    """Under a run-time `if`, it need not even have a value."""
+    return holds(symbols.apply("gt", size, symbols.ZERO), launch) and evaluate(size, launch) < 2**31
+
+
+def _is_remainder(block: Poly, quotient: Atom, width: Poly) -> bool:
+    """Whether it starts again from zero each time that `quotient` grows, and so stays below `width`."""
+    axis, divisor = ranges.block_of(quotient)
+    for atom in ranges.block_ids(block):
+        digit, share = Digit(axis, ranges.block_of(atom)[1], divisor), block.coefficient(atom)
+        if share and divide(divisor, digit.below) and block == digit.value * share:
+            return width == digit.count * share
+    return False
 
 
 def _is_padded(width: Poly) -> bool:

@@ -22,6 +22,10 @@ class Atom:
     highs: tuple["Poly", ...] = field(default=(), compare=False)
     age: int = field(default_factory=lambda: next(_SERIALS), compare=False)
 
+    @property
+    def length(self) -> int:
+        return 1 + sum(part.length for part in self.key if isinstance(part, Atom | Poly))
+
 
 Unknown = Sym | Atom
 # Each unknown with its power.
@@ -75,6 +79,15 @@ class Poly:
         """1 or -1 if all terms have that sign, and otherwise 0."""
         signs = {1 if factor > 0 else -1 for _, factor in self.terms}
         return signs.pop() if len(signs) == 1 else 0
+
+    @functools.cached_property
+    def length(self) -> int:
+        """How many symbols it has when it is written out."""
+        return sum(
+            power * (each.length if isinstance(each, Atom) else len(list(each.walk())))
+            for term, _ in self.terms
+            for each, power in term
+        )
 
     def is_made_of(self, parameters: Collection[str]) -> bool:
         leaves = (part for sym in self.syms for part in sym.walk() if part.op in symbols.LEAF_TEXT)

@@ -186,6 +186,8 @@ class _Walker:
         def without(dropped: Dropped) -> Op:
             if counter in dropped or first.poly.without(dropped):
                 raise Unproved("a loop starts in the middle of the block's piece")
+            if loop.step and loop.step.reads() & assigned_in([loop]):
+                raise Unproved("the loop's body changes the variable that gave its step")
             return Op("mul", [read(count), loop.step.copy()], count.type) if loop.step else read(count)
 
         index = first.poly + Poly.of(counter) * step

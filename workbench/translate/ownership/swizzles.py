@@ -26,6 +26,8 @@ class Walk:
     counts: tuple[Poly, ...]
     band: Poly
     loop: Loop | None
+    # How many numbers each matrix takes.
+    per_matrix: Poly
     # The axis of the grid that numbers the matrices, if the walk itself does not.
     batch_axis: int | None = None
 
@@ -46,7 +48,7 @@ def find_walk(use: Use, found: Survey) -> Walk | None:
         for in_matrix, size, batch_axis in _matrices(batch, number, total):
             for counts, band in _orders(row, column, in_matrix, size):
                 matrices = ranges.blocks(batch_axis) if batch_axis else on_host("floordiv", total, size)
-                return Walk(coordinates, (*[matrices for _ in batch], *counts), band, loop, batch_axis)
+                return Walk(coordinates, (*[matrices for _ in batch], *counts), band, loop, size, batch_axis)
     return None
 
 
@@ -119,6 +121,9 @@ def require_walk(walk: Walk, name: str, uses: Sequence[Use], conditions: Conditi
         total = total * count if axis or not walk.batch_axis else total
     walked = walk.loop.stop if walk.loop else ranges.blocks(0)
     conditions.require(equal(walked, total), f"{walked.sym} must be the number of tiles of {name}", sites)
+    if walk.per_matrix != walked:
+        reason = f"{walk.per_matrix.sym} must be the number of tiles in a matrix of {name}"
+        conditions.require(equal(walk.per_matrix, walk.counts[-2] * walk.counts[-1]), reason, sites)
     if walk.loop:
         reason = f"axis 0 of the grid must be {walk.loop.step.sym}, which is the loop's step"
         one_round = symbols.apply("le", walked.sym, on_host("min", ranges.blocks(0), walk.loop.step).sym)

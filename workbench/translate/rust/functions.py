@@ -34,6 +34,7 @@ from workbench.translate.variants import Variant
 # Surrounds each generic's name until equal helpers have been found. Python source cannot hold it.
 MARK = "\0"
 Line = tuple[str, Place | None]
+_TENSORS = ("array", "list", "output", "mapped")
 
 
 @dataclass
@@ -74,13 +75,18 @@ class FunctionPrinter:
             v.root for each in statements_in(body) if isinstance(each, Set) for v in each.targets
         )
         self._needed_later = set(self.function.params)
-        params = [
-            f"{'mut ' if param.type.form == 'mapped' else ''}{self._declare(param)}: {self._type(param.type)}"
-            for param in self.function.params
-        ]
+        params = list(self._parameters())
         self._statements(body, None)
         results = [self._type(result.type) for result in self.function.results]
         return params, results[0] if len(results) == 1 else f"({', '.join(results)})" if results else ""
+
+    def _parameters(self) -> Iterator[str]:
+        params = self.function.params
+        tensors = (names.variable(param.name) for param in params if param.type.form in _TENSORS)
+        made = {name for tensor in tensors for name in names.made_for_tensor(tensor)}
+        for param in params:
+            mutable = "mut " if param.type.form == "mapped" else ""
+            yield f"{mutable}{self._declare(param, made)}: {self._type(param.type)}"
 
     def spell(self, op: Op) -> Text:
         if helper := callee(op):
@@ -146,12 +152,13 @@ class FunctionPrinter:
         walk = sizes(self, (*[ONE] * (len(tile) - 2), band, ONE))
         return f"MappedPartitionMut<{element}, {{ [{sizes(self, tuple(tile))}] }}, {{ [{walk}] }}>"
 
-    def _declare(self, var: Var) -> str:
+    def _declare(self, var: Var, reserved: Collection[str] = ()) -> str:
         """Never hides a name of an outer block: the tile compiler would let the inner value escape."""
         taken = {name for scope in self._scopes[:-1] for name in scope}
         taken |= {name for name, owner in self._scopes[-1].items() if owner in self._needed_later}
         self._names[var] = name = names.unique(
-            names.variable(var.name, {*self.file.reserved, *self.file.hidden, *self.file.own}), taken
+            names.variable(var.name, {*reserved, *self.file.reserved, *self.file.hidden, *self.file.own}),
+            taken,
         )
         self._scopes[-1][name] = var
         self._needed_later = self._needed_later | {var}

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 
-from workbench.translate.symbols import Sym
+from workbench.translate.symbols import COMPARISONS, Plain, Sym
 
 KEYWORDS = frozenset(
     [
@@ -113,7 +113,27 @@ _WORDS = {
     "truediv": "over",
     "eq": "is",
     "ne": "is_not",
+    "lt": "below",
+    "le": "at_most",
+    "gt": "above",
+    "ge": "at_least",
 }
+_NUMBERS: dict[float, str] = {0: "zero", 0.5: "half", 1: "one", 2: "two", 3: "three", 4: "four"}
+_IDIOMS = {("one", "truediv"): "inv", ("two", "mul"): "twice", ("half", "mul"): "half"}
+_LONGEST = 48
+_MOST_AXES = 6
+_TENSOR_PARTS = (
+    "ptr",
+    "dims",
+    "dims_shape",
+    "strides",
+    "strides_array",
+    "token",
+    "tensor",
+    "partition",
+    "partition_shape",
+)
+_TENSOR_AXIS_PARTS = ("dim", "stride", "partition_dim", "partition_stride")
 
 
 def snake(name: str) -> str:
@@ -166,27 +186,49 @@ def string(text: str) -> str:
     )
 
 
+def made_for_tensor(name: str) -> set[str]:
+    """cutile's wrapper of an entry declares these, and they would silently replace a parameter."""
+    numbered = (f"{part}_{axis}" for part in _TENSOR_AXIS_PARTS for axis in range(_MOST_AXES))
+    return {f"{name}_{part}" for part in (*_TENSOR_PARTS, *numbered)}
+
+
+def _number(value: Plain) -> str:
+    if isinstance(value, float) and value in _NUMBERS:
+        return _NUMBERS[value]
+    return str(value).removesuffix(".0").replace("-", "minus_")
+
+
 def _described(sym: Sym) -> str:
-    if sym.op == "as_f32":
+    """As one would say it: `1.0 / (1.0 - p)` is `inv_one_minus_p`."""
+    if sym.op in ("as_f32", "float"):
         return _described(sym.args[0])
     if sym.known:
-        return str(sym.value).replace("-", "minus_")
+        return _number(sym.value)
     if sym.op in ("extent_of", "stride_of"):
         return f"{sym.name}_{sym.op.removesuffix('_of')}_{sym.args[0]}"
     if sym.name:
         return f"{sym.name}_aligned" if sym.op == "aligned" else sym.name
-    parts = list(map(_described, sym.args))
-    word = _WORDS.get(sym.op, sym.op)
-    if (
-        sym.op in ("eq", "ne")
-        and sym.args[0].kind != "dtype"
-        and sym.args[1].known
-        and sym.args[1].value == 0
-    ):
+    parts, word = list(map(_described, sym.args)), _WORDS.get(sym.op, sym.op)
+    if sym.op == "if":
+        return f"{parts[1]}_if_{parts[0]}_else_{parts[2]}"
+    if len(parts) == 1 or sym.op in ("min", "max"):
+        return "_".join([word, *parts])
+    if sym.op in COMPARISONS and parts[1] == "0":
         parts[1] = "zero"
-    if sym.op == "float":
-        return parts[0]
-    return f"{word}_{parts[0]}" if len(parts) == 1 else f"_{word}_".join(parts)
+    if sym.args[0].known:
+        parts[0] = _NUMBERS.get(sym.args[0].value, parts[0])
+        if idiom := _IDIOMS.get((parts[0], sym.op)):
+            return f"{idiom}_{parts[1]}"
+        if sym.op in ("add", "mul"):
+            parts = [parts[1], _described(sym.args[0])]
+    return f"_{word}_".join(parts)
+
+
+def _name_for(sym: Sym) -> str:
+    """Of a value that the Python does not name."""
+    words = _described(sym)
+    words = f"{sym.kind}_{words}" if words[0].isdigit() else words
+    return words if len(words) <= _LONGEST else words[: _LONGEST + 1].rsplit("_", 1)[0]
 
 
 class Capitals:
@@ -199,7 +241,7 @@ class Capitals:
         ordered = sorted(generics, key=lambda sym: (sym.op != "param", sym.op != "dtype_of"))
         is_only_dtype = sum(sym.op == "dtype_of" for sym in ordered) == 1
         for sym in ordered:
-            base = sym.name if sym.op in ("param", "dtype_of") else suggested.get(sym) or _described(sym)[:48]
+            base = sym.name if sym.op in ("param", "dtype_of") else suggested.get(sym) or _name_for(sym)
             if sym.kind == "dtype":
                 word = "" if is_only_dtype and sym.op == "dtype_of" else pascal(base).removesuffix("Dtype")
                 self._add(sym, f"T{word}" if word or sym.op == "dtype_of" else "TChosen", "")
