@@ -4,10 +4,12 @@ import threading
 import pytest
 
 from tests.support.workspaces import KERNEL, ON_CPU, launch_line, replace_in, wait_until
-from workbench.jobs import Output
+from workbench.jobs import Job, Output
+from workbench.kernels.worker_client import WorkerClient
 from workbench.workspace import review
 from workbench.workspace.activity import KEPT_LINES, Activity
 from workbench.workspace.board import Board
+from workbench.workspace.judging import judge_rust
 from workbench.workspace.live import IN_FULL, Live
 from workbench.workspace.options import Intake
 from workbench.workspace.scheduler import Scheduler
@@ -114,6 +116,34 @@ def test_a_save_as_a_check_ends_gets_a_check_of_its_own(project, monkeypatch):
         live.check(KERNEL, IN_FULL)
         wait_until(lambda: live.idle)
         assert live.board.cards[KERNEL].status.verdict == "failed"
+
+
+def test_python_saved_during_a_check_is_not_judged_as_the_text_before_it(own_project, monkeypatch):
+    def saved_meanwhile(*arguments):
+        monkeypatch.undo()
+        replace_in(own_project.sources / "shading.py", "0.5", "0.75")
+        return judge_rust(*arguments)
+
+    monkeypatch.setattr("workbench.workspace.steps.judge_rust", saved_meanwhile)
+    with Workspace.open(own_project.root, ON_CPU) as workspace:
+        status = advance(workspace, KERNEL, IN_FULL, Job()).status
+    assert status.verdict == "passed" and "0.75" in status.snapshot.rust
+
+
+def test_a_typo_saved_as_the_original_is_compiled_is_forgotten_once_mended(own_project, monkeypatch):
+    source, exchange = own_project.sources / "blend.py", WorkerClient._exchange
+
+    def saved_meanwhile(worker, request, job):
+        if request["action"] == "compile" and "blend((" not in source.read_text():
+            replace_in(source, "def blend(", "def blend((")
+        return exchange(worker, request, job)
+
+    with Workspace.open(own_project.root, ON_CPU) as workspace:
+        monkeypatch.setattr(WorkerClient, "_exchange", saved_meanwhile)
+        assert "blend.py:6" in advance(workspace, KERNEL, IN_FULL, Job()).status.message
+        monkeypatch.undo()
+        replace_in(source, "def blend((", "def blend(")
+        assert advance(workspace, KERNEL, IN_FULL, Job()).status.verdict == "passed"
 
 
 def test_a_newer_task_stops_the_older_and_runs_after_it():

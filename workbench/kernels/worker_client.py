@@ -74,7 +74,9 @@ class WorkerClient:
                 reply = self._exchange(request, job)
         finally:
             self._lock.release()
-        if "answer" in reply or reply["refusal"]["kind"] == "original":
+        is_lasting = "answer" in reply or reply["refusal"]["kind"] == "original"
+        # cuda.tile reads the source again to compile it, and may have met a later save.
+        if is_lasting and self._cache.is_current(reply["depends"]):
             self._cache.put(request, reply)
         return reply
 

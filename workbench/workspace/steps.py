@@ -211,6 +211,7 @@ class _Passage:
         if self._run.reuse and (kept := reusable(self._workspace, status, launches, depth)):
             return replace(kept, notes=notes)
         report = judge_rust(self._workspace, status, launches, depth, self._job)
+        self._check_source_unchanged()
         stopped_at: Step | None = None
         if report.verdict != "passed":
             built = all(report.checks[check] == "passed" for check in _BUILD_CHECKS)
@@ -218,6 +219,14 @@ class _Passage:
         elif self._run.launches is None and not depth.quick:
             write_tests(self._workspace, status, launches, self._job)
         return Finding(status.basis, report, stopped_at, setup_digest(self._workspace, status), notes)
+
+    def _check_source_unchanged(self) -> None:
+        """The original is compiled from the disk, so a save during the check bears on its verdict."""
+        judged = self._status.facts
+        with contextlib.suppress(BadInput):
+            if judged and self._workspace.analyse(self._kernel, self._job).files == judged.files:
+                return
+        raise Outdated("source")
 
     def _without_rust(self) -> Finding:
         if self._run.draft:
