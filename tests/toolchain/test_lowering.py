@@ -6,7 +6,10 @@ import pytest
 from tests.support import ports
 from tests.support.ports import VARIETY, line_of, matrix, variety
 from workbench.tileir.program import Program
+from workbench.toolchain import known_good
+from workbench.toolchain.shipped import Sources
 from workbench.toolchain.toolchain import Toolchain
+from workbench.translate.rust.names import made_for_tensor
 
 
 def lower(toolchain, *launches, arch="sm_90"):
@@ -68,6 +71,22 @@ def test_a_refusal_has_its_line_and_stops_no_other_launch(toolchain, mode, words
     assert (problem.verdict, problem.rust_line) == ("failed", line_of(line))
     assert words in problem.message
     assert isinstance(after, Program)
+
+
+def test_a_parameter_may_have_no_name_that_cutile_gives_to_a_part_of_a_tensor(toolchain):
+    rust = Sources.read().text("known_good.rs")
+
+    def renamed(name):
+        return rust.replace("b: &Tensor", f"{name}: &Tensor").replace("b.load_tile", f"{name}.load_tile")
+
+    (refusal,) = toolchain.build(renamed("out_stride_0"), [known_good.LAUNCH]).plans
+    assert refusal.verdict == "failed" and "out_stride_0 for a part of out" in refusal.message
+    # The rules avoid the same names as the launcher refuses.
+    build = toolchain.build(rust, [known_good.LAUNCH])
+    for name in (name for name in made_for_tensor("out") if name[-1] not in "1234"):
+        (refusal,) = toolchain.lower(replace(build, rust=renamed(name)))
+        assert "rename a parameter" in refusal.message
+    assert isinstance(toolchain.lower(replace(build, rust=renamed("out_stride_0_")))[0], Program)
 
 
 def test_only_an_edit_within_the_kernel_s_module_is_lowered_again(toolchain, tmp_path):

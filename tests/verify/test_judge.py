@@ -15,7 +15,9 @@ from workbench.jobs import Cancelled, CheckChanged, Diagnostic, Job
 from workbench.kernels.records import ArraySpec, Fill, Launch
 from workbench.toolchain.results import AssemblerError, Problem
 from workbench.toolchain.toolchain import Toolchain
+from workbench.verify import mutation
 from workbench.verify.judge import gpu_cases, judge
+from workbench.verify.mutants import mutants
 from workbench.verify.mutation import plant_faults, score
 from workbench.verify.options import Options
 from workbench.verify.render import render_report
@@ -335,3 +337,15 @@ def test_planted_faults_are_scored(twin, twin_loader, toolchain):
     counts = score(plant_faults(session, [launch_of()], count=3, seed=0).results)
     assert counts["caught"] + counts["survived"] + counts["equivalent"] == 3
     assert counts["caught"] > 0 and counts["called_same"] == 0
+
+
+def test_a_fault_in_code_that_no_launch_compiles_is_not_equivalent(twin, twin_loader, toolchain, monkeypatch):
+    rust = edited("left - right;", "if TILE > 0 { left - right } else { left / right }; let _unused = 7i32;")
+    chosen = [each for each in mutants(rust) if each.before in ("/", "7i32")]
+    monkeypatch.setattr(mutation, "mutants", lambda *_, **__: chosen)
+    session = Session(twin("difference"), rust, twin_loader, toolchain, {}, QUICK, Job())
+    results = plant_faults(session, [launch_of()], count=2, seed=0).results
+    assert {each.mutant.before: (each.fate, each.note) for each in results} == {
+        "/": ("survived", "no launch compiles this code"),
+        "7i32": ("equivalent", "its data flow equals the port's on every launch"),
+    }

@@ -154,7 +154,10 @@ def _result(session: Session, mutant: Mutant, sound: Judgement, judged: Judgemen
         return Result(mutant, "survived", report, note=f"its verdict is {report.verdict}: {report.message}")
     if session.line_map.get(mutant.line) in sound.report.not_run:
         return Result(mutant, "survived", report, note="no launch reaches this line")
-    if reason := _equivalence(mutant, sound, judged, session.job):
+    cases = _paired(sound, judged)
+    if cases and not in_launcher and all(_code(case.original) == _code(case.port) for case in cases):
+        return Result(mutant, "survived", report, note="no launch compiles this code")
+    if cases and (reason := _equivalence(mutant, cases, session.job)):
         return Result(mutant, "equivalent", report, note=reason)
     exact = all(
         launch.bit_equal for launch in (*report.launches, *report.derived) if launch.verdict == "passed"
@@ -162,8 +165,8 @@ def _result(session: Session, mutant: Mutant, sound: Judgement, judged: Judgemen
     return Result(mutant, "survived", report, note="no bit changes" if exact else "it stays within the bound")
 
 
-def _equivalence(mutant: Mutant, sound: Judgement, judged: Judgement, job: Job) -> str | None:
-    """What shows that the mutant computes the same as the port, on every launch and for all data."""
+def _paired(sound: Judgement, judged: Judgement) -> list[FlowCase]:
+    """The port beside the mutant for every launch, or nothing if the mutant lacks a program for one."""
     ports = {
         (trial.report.index, trial.report.derivation): trial.port
         for trial in (*judged.given, *judged.derived)
@@ -174,13 +177,32 @@ def _equivalence(mutant: Mutant, sound: Judgement, judged: Judgement, job: Job) 
             continue
         other = ports.get((trial.report.index, trial.report.derivation))
         if other is None:
-            return None
+            return []
         cases[trial.port, other] = FlowCase(trial.launch, trial.port, other)
+    return list(cases.values())
+
+
+def _code(program: Program) -> list[object]:
+    """The operations without their places in the source, which an edit moves."""
+    entry = read_entry(program.bytecode, program.symbol)
+    return [
+        (
+            each.name,
+            each.attributes,
+            [value.slot for value in each.operands],
+            [value.type for value in each.results],
+        )
+        for each in entry.body.walk()
+    ]
+
+
+def _equivalence(mutant: Mutant, cases: Sequence[FlowCase], job: Job) -> str | None:
+    """What shows that the mutant computes the same as the port, on every launch and for all data."""
     if mutant.operator in LAUNCHER_OPERATORS:
-        moved = any(port.grid != other.grid for port, other in cases)
-        is_shown = moved and all(_runs_the_same_rounds(port, other) for port, other in cases)
+        moved = any(case.original.grid != case.port.grid for case in cases)
+        is_shown = moved and all(_runs_the_same_rounds(case.original, case.port) for case in cases)
         return "the grid only deals out the rounds of a grid-stride loop" if is_shown else None
-    is_shown = bool(cases) and all(run_flow(case, job).result == "same" for case in cases.values())
+    is_shown = all(run_flow(case, job).result == "same" for case in cases)
     return "its data flow equals the port's on every launch" if is_shown else None
 
 

@@ -1,6 +1,6 @@
 //! What a launch needs to know of its entry, read from the source that cutile keeps.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use cutile::cutile_compiler::ast::{syn, Module};
 use cutile::cutile_compiler::syn_utils::get_meta_list_by_last_segment;
@@ -82,6 +82,9 @@ impl Entry {
             .map(|input| read_parameter(input, &names))
             .collect::<Option<_>>()
             .ok_or_else(|| mismatch("parameters must be tensors, mapped partitions or scalars"))?;
+        if let Some((taken, tensor)) = name_taken_twice(&parameters) {
+            return Err(mismatch(&format!("cutile uses the name {taken} for a part of {tensor}; rename a parameter")));
+        }
         let conditions: Vec<&Expr> = match attribute.parse_custom_expr("preconditions") {
             Some(Expr::Tuple(tuple)) => tuple.elems.iter().collect(),
             Some(Expr::Paren(inner)) => vec![&inner.expr],
@@ -163,6 +166,27 @@ impl Parameter {
         };
         Err(LaunchError::Mismatch(format!("parameter {name} of entry `{}` must be passed with {wanted}", plan.entry)))
     }
+}
+
+/// cutile's wrapper of an entry names a tensor's parts after it. A second use of such a name would silently give
+/// the tensor a stride or an address that is not its own.
+fn name_taken_twice(parameters: &[Parameter]) -> Option<(String, &str)> {
+    const PARTS: [&str; 9] =
+        ["ptr", "dims", "dims_shape", "strides", "strides_array", "token", "tensor", "partition", "partition_shape"];
+    const AXIS_PARTS: [&str; 4] = ["dim", "stride", "partition_dim", "partition_stride"];
+    const MOST_AXES: usize = 6;
+
+    let mut taken: HashSet<String> = parameters.iter().map(|parameter| parameter.name.clone()).collect();
+    for Parameter { name, .. } in parameters.iter().filter(|parameter| !matches!(parameter.kind, Kind::Scalar)) {
+        let numbered = AXIS_PARTS.iter().flat_map(|part| (0..MOST_AXES).map(move |axis| format!("{part}_{axis}")));
+        for part in PARTS.map(String::from).into_iter().chain(numbered) {
+            let made = format!("{name}_{part}");
+            if !taken.insert(made.clone()) {
+                return Some((made, name));
+            }
+        }
+    }
+    None
 }
 
 /// Whether the module may reach an output through cutile's own functions, which trust that each block has a tile.
