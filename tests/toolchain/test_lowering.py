@@ -6,7 +6,7 @@ import pytest
 from tests.support import ports
 from tests.support.ports import VARIETY, line_of, matrix, variety
 from workbench.tileir.program import Program
-from workbench.toolchain import known_good
+from workbench.toolchain import known_good, lowering
 from workbench.toolchain.shipped import Sources
 from workbench.toolchain.toolchain import Toolchain
 from workbench.translate.rust.names import made_for_tensor
@@ -104,6 +104,21 @@ def test_only_an_edit_within_the_kernel_s_module_is_lowered_again(toolchain, tmp
     moved, _ = lowered("// a remark\n" + VARIETY)
     assert f'"src/lib.rs":{line_of("LINE store") + 1}:' in toolchain.disassemble(moved)
     assert lowered(VARIETY.replace("LINE store", "LINE  store")) == (bytecode, 1)
+
+
+def test_plans_are_grouped_by_the_compilation_that_they_still_need(toolchain, tmp_path):
+    fresh = Toolchain(results=tmp_path)
+    sizes = [(32, 16), (33, 16), (64, 16)]
+    launches = [*(variety(ports.CHECKED, x=matrix(0, size)) for size in sizes), variety(ports.FLAT)]
+    build = toolchain.build(VARIETY, launches)
+
+    def groups():
+        return lowering.sharing_a_compilation(fresh.tools(), VARIETY, build.plans, "sm_90")
+
+    assert groups() == [[0, 2], [1], [3]]
+    first, ragged, third, _ = (program.bytecode for program in fresh.lower(build))
+    assert first == third != ragged
+    assert groups() == [[0], [1], [2], [3]]
 
 
 def test_a_lowerer_that_dies_fails_its_plans_and_is_replaced(toolchain, tmp_path):

@@ -1,8 +1,10 @@
 """Compiles the entries that plans name to Tile IR."""
 
 import contextlib
+import functools
 import json
 import math
+import os
 import re
 import resource
 import signal
@@ -21,7 +23,7 @@ from workbench.toolchain.store import digest
 
 _SECONDS_AT_LEAST = 120.0
 _SECONDS_FOR_EACH = 10.0
-_IDLE_LOWERERS = 3
+_MOST_AT_ONCE = 6
 
 
 class _Ended(Exception):
@@ -39,10 +41,10 @@ class _Lowerer:
         self._limit(resource.RLIMIT_CORE, 0)
         self.child.send(as_line({"open": {"source": rust, "arch": arch}}))
 
-    def answer(self, plan: Plan, tools: Builder) -> Any:
+    def answer(self, question: str, plan: Plan, tools: Builder) -> Any:
         self._seconds += _SECONDS_FOR_EACH
         self._limit(resource.RLIMIT_CPU, math.ceil(self._seconds))
-        self.child.send(as_line({"lower": plan.request}))
+        self.child.send(as_line({question: plan.request}))
         try:
             timeout = CLOCK_FACTOR * self._seconds
             while (line := self.child.read_line(job=tools.job, timeout=timeout)) is not None:
@@ -64,23 +66,24 @@ _idle: dict[_Lowerer, str] = {}
 _lock = threading.Lock()
 
 
+def at_once() -> int:
+    """How many lowerers are worth running for somebody who waits."""
+    return min(len(os.sched_getaffinity(0)), _MOST_AT_ONCE)
+
+
 def lower(
     tools: Builder, rust: str, plans: Sequence[Plan | Problem], arch: str
 ) -> tuple[Program | Problem, ...]:
     plans = [plan.by_arch.get(arch, plan) if isinstance(plan, Plan) else plan for plan in plans]
-    outline = tools.outline(rust)
-    file_key = digest("lower", tools.sources.hash, _device_text(rust, outline), arch)
-
-    def key(plan: Plan) -> str:
-        return digest(file_key, json.dumps(plan.request))
-
+    outline, file_key = tools.outline(rust), _file_key(tools, rust, arch)
+    key = functools.partial(_key, file_key)
     wanted = {key(plan): plan for plan in plans if isinstance(plan, Plan)}
     answers = {name: tools.store.get_json(name) for name in wanted}
     if missing := [name for name, answer in answers.items() if answer is None]:
         try:
             with _lowerer_for(file_key, tools, rust, arch) as lowerer:
                 for name in missing:
-                    answers[name] = lowerer.answer(wanted[name], tools)
+                    answers[name] = lowerer.answer("lower", wanted[name], tools)
                     tools.store.put_json(name, answers[name])
         except _Ended as ended:
             message = f"the tile compiler ended with {ended.finished.ending}; does a function call itself?"
@@ -94,6 +97,31 @@ def lower(
         return Program(bytes.fromhex(answer["bytecode"]), f"{plan.entry}_entry", plan.grid, plan.arguments)
 
     return tuple(program(plan) if isinstance(plan, Plan) else plan for plan in plans)
+
+
+def sharing_a_compilation(
+    tools: Builder, rust: str, plans: Sequence[Plan | Problem], arch: str
+) -> list[list[int]]:
+    """The plans' positions, in groups that lose nothing by going to different lowerers."""
+    file_key = _file_key(tools, rust, arch)
+    groups: dict[int | str, list[int]] = {}
+    for position, plan in enumerate(plans):
+        identity = None
+        plan = plan.by_arch.get(arch, plan) if isinstance(plan, Plan) else plan
+        if isinstance(plan, Plan) and tools.store.get_json(_key(file_key, plan)) is None:
+            # Lowering meets the same end, and reports it.
+            with contextlib.suppress(_Ended), _lowerer_for(file_key, tools, rust, arch) as lowerer:
+                identity = lowerer.answer("identify", plan, tools)
+        groups.setdefault(identity or position, []).append(position)
+    return list(groups.values())
+
+
+def _file_key(tools: Builder, rust: str, arch: str) -> str:
+    return digest("lower", tools.sources.hash, _device_text(rust, tools.outline(rust)), arch)
+
+
+def _key(file_key: str, plan: Plan) -> str:
+    return digest(file_key, json.dumps(plan.request))
 
 
 def _at_the_argument(problem: Problem, entry: str, rust: str) -> Problem:
@@ -131,7 +159,7 @@ def _lowerer_for(key: str, tools: Builder, rust: str, arch: str) -> Iterator[_Lo
         raise
     with _lock:
         _idle[lowerer] = key
-        spare = list(_idle)[:-_IDLE_LOWERERS]
+        spare = list(_idle)[: -at_once() - 1]
         for each in spare:
             del _idle[each]
     for each in spare:

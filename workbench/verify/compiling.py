@@ -8,6 +8,7 @@ from typing import Self
 
 from workbench.kernels.loader import OriginalFails
 from workbench.tileir.program import Program
+from workbench.toolchain import lowering
 from workbench.toolchain.results import AssemblerError, Build, Plan, Problem
 from workbench.verify.session import Session, Trial
 
@@ -46,10 +47,15 @@ def lowering_ahead(
 ) -> Iterator[Iterator[Program | Problem]]:
     """The programs in order, each as soon as another thread has it. What is not yet begun is given up."""
     with contextlib.ExitStack() as on_leaving:
-        # Two answer sooner, but may each compile the same specialisation.
-        beside = ThreadPoolExecutor(2 if session.options.is_first_look else 1)
+        # Somebody waits for a quick check. The others run several kernels at a time.
+        beside = ThreadPoolExecutor(lowering.at_once() if session.options.quick else 1)
         on_leaving.callback(beside.shutdown, cancel_futures=True)
-        yield beside.map(lambda plan: lower_plans(session, [plan], session.archs[0])[0], plans)
+        arch, tools = session.archs[0], session.toolchain.tools(session.job)
+        coming: dict[int, tuple[Future[tuple[Program | Problem, ...]], int]] = {}
+        for group in lowering.sharing_a_compilation(tools, session.rust, plans, arch):
+            ports = beside.submit(lower_plans, session, [plans[position] for position in group], arch)
+            coming |= {position: (ports, rank) for rank, position in enumerate(group)}
+        yield (ports.result()[rank] for ports, rank in map(coming.__getitem__, range(len(plans))))
 
 
 def take_port(session: Session, trial: Trial, port: Program | Problem) -> None:

@@ -49,6 +49,12 @@ impl Lowerer {
         Ok(Self { arch, file: FileModules::of(&file), linked: HashMap::new(), compiled: HashMap::new() })
     }
 
+    pub fn identify(&self, Item { module, plan }: &Item) -> Option<String> {
+        let entry = Entry::read(self.file.get(module)?, &plan.entry).ok()?;
+        entry.check(plan).ok()?;
+        Some(format!("{module} {} {:?}", plan.entry, Specialization::of(&entry, plan)))
+    }
+
     pub fn lower(&mut self, Item { module, plan }: &Item) -> Result<Value, Value> {
         let Some(kernel) = self.file.get(module) else {
             let reason = format!("`{module}` is not a `#[cutile::module]` written out in this file");

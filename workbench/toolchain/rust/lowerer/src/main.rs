@@ -26,6 +26,8 @@ enum Request {
     Open { source: String, arch: String },
     /// Answered with bytecode, or the reason for none.
     Lower(lower::Item),
+    /// Answered at once, with a text that is equal for the items that share one compilation.
+    Identify(lower::Item),
 }
 
 fn answer(value: &Value) {
@@ -42,6 +44,7 @@ fn serve() {
                 Ok(lowerer) => answer(&lowerer.lower(&item).unwrap_or_else(|failure| failure)),
                 Err(failure) => answer(failure),
             },
+            Request::Identify(item) => answer(&json!(lowerer.as_ref().ok().and_then(|open| open.identify(&item)))),
         }
     }
 }
