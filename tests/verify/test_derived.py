@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+import pytest
+
 from tests.support.tile_kernels import array, launch
 from workbench.jobs import Job
 from workbench.kernels.records import ArraySpec, Fill, Launch
@@ -121,6 +123,13 @@ def test_biting_inputs_leave_indices_and_outputs_alone():
     assert len({launch.args["x"].fill for launch in launches.values()}) == len(launches) >= 6
     for each in launches.values():
         assert (each.args["ids"], each.args["out"]) == (ROWS.args["ids"], ROWS.args["out"])
+
+
+@pytest.mark.parametrize("extreme", [max, min])
+def test_the_extremes_tie_across_the_tiles_of_a_row(extreme):
+    row = launch("twins:difference", 1, x=array("float32", 256))
+    values = dict(biting_inputs(row, {"x"}, seed=0))["zeros and ties among the inputs"].args["x"].fill.data
+    assert extreme(values[:128]) == extreme(values[128:])
 
 
 def test_an_accumulator_is_not_poisoned():

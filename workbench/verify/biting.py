@@ -127,6 +127,7 @@ def _listed(spec: ArraySpec, chooser: random.Random, special: tuple[float, ...],
     def value() -> float:
         if chooser.random() < share:
             return special[int(chooser.random() * len(special))]
-        return size * (4 * chooser.random() - 2)
+        # Clipped, so that a row's maximum and minimum occur several times, as a rule for ties needs.
+        return size * max(-1.5, min(4 * chooser.random() - 2, 1.5))
 
     return Fill(data=tuple(value() for _ in range(count)))
