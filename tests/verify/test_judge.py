@@ -111,6 +111,7 @@ def test_swapped_operands_fail_and_both_lines_are_named(run, twin, twin_line):
         ("(program_id(0)..tiles)", "(program_id(0)..min(tiles, num_programs(0)))", {}, "the larger 384"),
         ("count_tiles(out, 0i32, shape![TILE])", "(out.shape()[0] + TILE - 2) / TILE", {}, "the size 33"),
         ("0.5f32", "0.25f32", {}, "HALVE=True"),
+        ("if HALVE {", "if HALVE && block < 5 {", {}, "384 for 128 and HALVE=True"),
         ("load(b, [block], shape![TILE], PAD_ZERO)", "load(b, [block], shape![TILE], PAD_NAN)", {}, "b[123]"),
     ],
     ids=[
@@ -121,6 +122,7 @@ def test_swapped_operands_fail_and_both_lines_are_named(run, twin, twin_line):
         "grid-stride loop",
         "last tile of one element",
         "other flag",
+        "other flag in a later round",
         "padding that the store drops",
     ],
 )
@@ -346,6 +348,6 @@ def test_a_fault_in_code_that_no_launch_compiles_is_not_equivalent(twin, twin_lo
     session = Session(twin("difference"), rust, twin_loader, toolchain, {}, QUICK, Job())
     results = plant_faults(session, [launch_of()], count=2, seed=0).results
     assert {each.mutant.before: (each.fate, each.note) for each in results} == {
-        "/": ("survived", "no launch compiles this code"),
+        "/": ("survived", "the tile compiler skips or ignores the change"),
         "7i32": ("equivalent", "its data flow equals the port's on every launch"),
     }

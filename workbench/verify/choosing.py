@@ -73,6 +73,10 @@ def choose_launches(session: Session, passed: Sequence[Trial], given: Sequence[L
         )
 
     ragged, grown = (functools.partial(propose, facts) for propose in (ragged_sizes, larger_sizes))
+
+    def roomier(start: Trial) -> Trial:
+        return _all_at_once(session, start, grown) if start.work <= CHEAP_WORK // 8 else start
+
     other_code = itertools.chain(other_flag_pairs(facts, launch, given), separate_arrays(launch, given))
     for trial in _sound(session, base, other_code):
         shifted = _all_at_once(session, trial, functools.partial(other_offsets, facts))
@@ -81,8 +85,7 @@ def choose_launches(session: Session, passed: Sequence[Trial], given: Sequence[L
     starts = {code_of(trial): trial for trial in (*cheap[::-1], base)}
     for start in sorted(starts.values(), key=lambda trial: trial is not base)[:_MOST_STARTS]:
         if start is not base:
-            roomy = _all_at_once(session, start, grown) if start.work <= CHEAP_WORK // 8 else start
-            uneven = _all_at_once(session, roomy, ragged)
+            uneven = _all_at_once(session, roomier(start), ragged)
             trials += [uneven, *_sound(session, uneven, fewer_blocks(uneven.launch))]
         if flipped:
             other = _all_at_once(session, start, unseen)
@@ -90,6 +93,9 @@ def choose_launches(session: Session, passed: Sequence[Trial], given: Sequence[L
             trials += _with_shorter_inputs(session, other, both_ways=False) if other is not start else []
         if start is not base:
             trials += _with_shorter_inputs(session, start, both_ways=False)
+    # What a flag adds to a loop shows its faults only from the second round on.
+    if flipped and (roomy := roomier(base)) is not base:
+        trials.append(_all_at_once(session, _all_at_once(session, roomy, unseen), ragged))
     # One launch may promise that it needs no bounds checks, where the next has them.
     shortened = (_with_shorter_inputs(session, start, both_ways=True) for start in (base, *cheap))
     overhanging = (

@@ -156,7 +156,7 @@ def _result(session: Session, mutant: Mutant, sound: Judgement, judged: Judgemen
         return Result(mutant, "survived", report, note="no launch reaches this line")
     cases = _paired(sound, judged)
     if cases and not in_launcher and all(_code(case.original) == _code(case.port) for case in cases):
-        return Result(mutant, "survived", report, note="no launch compiles this code")
+        return Result(mutant, "survived", report, note="the tile compiler skips or ignores the change")
     if cases and (reason := _equivalence(mutant, cases, session.job)):
         return Result(mutant, "equivalent", report, note=reason)
     exact = all(
