@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from tests.support.tile_kernels import array, launch
@@ -9,6 +10,8 @@ from workbench.verify.biting import biting_inputs, poisoned
 from workbench.verify.branches import lines_not_run
 from workbench.verify.cases import Budget
 from workbench.verify.choosing import choose_launches
+from workbench.verify.compare import array_bits
+from workbench.verify.data import buffers
 from workbench.verify.derived import (
     met_sentinels,
     other_flag_pairs,
@@ -18,6 +21,7 @@ from workbench.verify.derived import (
     separate_arrays,
 )
 from workbench.verify.derived_sizes import ragged_sizes, scant_indices, unshared_inputs
+from workbench.verify.formats import decode
 from workbench.verify.options import Options
 from workbench.verify.report import LaunchReport
 from workbench.verify.session import Session, Trial
@@ -125,11 +129,13 @@ def test_biting_inputs_leave_indices_and_outputs_alone():
         assert (each.args["ids"], each.args["out"]) == (ROWS.args["ids"], ROWS.args["out"])
 
 
-@pytest.mark.parametrize("extreme", [max, min])
-def test_the_extremes_tie_across_the_tiles_of_a_row(extreme):
-    row = launch("twins:difference", 1, x=array("float32", 256))
-    values = dict(biting_inputs(row, {"x"}, seed=0))["zeros and ties among the inputs"].args["x"].fill.data
-    assert extreme(values[:128]) == extreme(values[128:])
+@pytest.mark.parametrize("length", [256, 100_000])
+def test_the_extremes_tie_across_the_tiles_of_a_row(length):
+    row = launch("twins:difference", 1, x=array("float32", length))
+    tied = dict(biting_inputs(row, {"x"}, seed=0))["zeros and ties among the inputs"]
+    bits = array_bits(np, tied.args["x"], buffers(tied)[0].contents(np, 0))
+    first, second = np.split(decode(np, "float32", bits), 2)
+    assert (first.min(), first.max()) == (second.min(), second.max())
 
 
 def test_an_accumulator_is_not_poisoned():

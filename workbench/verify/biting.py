@@ -58,7 +58,7 @@ def biting_inputs(launch: Launch, read: Collection[str], seed: int) -> Iterator[
         "wide inputs": lambda spec: _normal(spec, 0.0, _WIDE * _size(spec.fill)),
         "small inputs": lambda spec: _normal(spec, 0.0, _SMALL * _size(spec.fill)),
         "inputs far below zero": lambda spec: _normal(spec, _FAR_BELOW_ZERO, 2.0),
-        "zeros and ties among the inputs": lambda spec: _listed(spec, chooser, (0.0, -0.0, 1.0, -1.0), 0.5),
+        "zeros and ties among the inputs": lambda spec: _tied(spec, chooser),
         "infinities and NaN among the inputs": lambda spec: _listed(
             spec, chooser, (math.inf, -math.inf, math.nan), min(0.02, 1 / max((*spec.shape[-1:], 1)) / 2)
         ),
@@ -116,6 +116,14 @@ def _varied(spec: ArraySpec) -> Fill:
 def _varied_integers(spec: ArraySpec) -> Fill:
     constant = spec.fill.constant
     return spec.fill if constant is None else Fill(range=(min(int(constant), 0), max(int(constant), 1)))
+
+
+def _tied(spec: ArraySpec, chooser: random.Random) -> Fill:
+    """An array that is too large to list has ties only at its extremes."""
+    if math.prod(spec.shape) <= _LISTED_ELEMENTS:
+        return _listed(spec, chooser, (0.0, -0.0, 1.0, -1.0), 0.5)
+    size = min(_size(spec.fill), FLOATS[spec.dtype].largest)
+    return Fill(mean=0.0, std=size, range=(-size, size))
 
 
 def _listed(spec: ArraySpec, chooser: random.Random, special: tuple[float, ...], share: float) -> Fill:
