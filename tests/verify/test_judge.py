@@ -111,7 +111,7 @@ def test_swapped_operands_fail_and_both_lines_are_named(run, twin, twin_line):
         ("(program_id(0)..tiles)", "(program_id(0)..min(tiles, num_programs(0)))", {}, "the larger 384"),
         ("count_tiles(out, 0i32, shape![TILE])", "(out.shape()[0] + TILE - 2) / TILE", {}, "the size 33"),
         ("0.5f32", "0.25f32", {}, "HALVE=True"),
-        ("if HALVE {", "if HALVE && block < 5 {", {}, "384 for 128 and HALVE=True"),
+        ("if HALVE {", "if HALVE && block < 5 {", {}, "HALVE=True and the larger 384"),
         ("load(b, [block], shape![TILE], PAD_ZERO)", "load(b, [block], shape![TILE], PAD_NAN)", {}, "b[123]"),
     ],
     ids=[

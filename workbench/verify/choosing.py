@@ -94,8 +94,8 @@ def choose_launches(session: Session, passed: Sequence[Trial], given: Sequence[L
         if start is not base:
             trials += _with_shorter_inputs(session, start, both_ways=False)
     # What a flag adds to a loop shows its faults only from the second round on.
-    if flipped and (roomy := roomier(base)) is not base:
-        trials.append(_all_at_once(session, _all_at_once(session, roomy, unseen), ragged))
+    if flipped:
+        trials.append(_all_at_once(session, roomier(_all_at_once(session, base, unseen)), ragged))
     # One launch may promise that it needs no bounds checks, where the next has them.
     shortened = (_with_shorter_inputs(session, start, both_ways=True) for start in (base, *cheap))
     overhanging = (
