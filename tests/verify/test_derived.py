@@ -148,16 +148,32 @@ def test_an_arm_that_every_launch_folds_away_was_not_run(twin, twin_line):
     assert twin_line("result * 0.5") in missed and twin_line("left - right") not in missed
 
 
-def test_a_flag_gets_a_real_array_where_the_record_has_a_placeholder(twin, twin_loader, toolchain):
+@pytest.fixture
+def chosen_for(twin, twin_loader, toolchain):
+    def chosen_for(record):
+        facts = twin(record.kernel.partition(":")[2])
+        session = Session(facts, "", twin_loader, toolchain, {}, Options(), Job(), ["sm_90"])
+        given = Trial(record, LaunchReport(0, "passed"))
+        session.compile_original(given)
+        given.profile = session.ask_cpu(given, Budget()).profile
+        return {each.report.derivation: each.launch for each in choose_launches(session, [given], [record])}
+
+    return chosen_for
+
+
+def test_a_flag_gets_a_real_array_where_the_record_has_a_placeholder(chosen_for):
     rows = {"x": array("float32", 4, 32), "weight": array("float32", 1, constant=0.0)}
     record = launch("twins:weighted", 4, **rows, out=array("float32", 4, 32), HAS_WEIGHT=False)
-    session = Session(twin("weighted"), "", twin_loader, toolchain, {}, Options(), Job(), ["sm_90"])
-    given = Trial(record, LaunchReport(0, "passed"))
-    session.compile_original(given)
-    given.profile = session.ask_cpu(given, Budget()).profile
-    chosen = {each.report.derivation: each.launch for each in choose_launches(session, [given], [record])}
-    weight = chosen["HAS_WEIGHT=True"].args["weight"]
+    weight = chosen_for(record)["HAS_WEIGHT=True"].args["weight"]
     assert (weight.shape, weight.fill.constant) == ((32,), None)
+
+
+def test_an_arm_that_needs_two_of_three_flags_flipped_is_reached(twin, chosen_for):
+    arrays = {"x": array("float32", 32), "out": array("float32", 32)}
+    record = launch("twins:shifted", 1, **arrays, SCALE=False, SHIFT=0, PLAIN=True)
+    chosen = chosen_for(record)
+    assert "SCALE=True, SHIFT=2" in chosen
+    assert not lines_not_run(twin("shifted"), [record, *chosen.values()], (), ())
 
 
 def test_a_value_to_be_ignored_is_made_to_occur(twin):

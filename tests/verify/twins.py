@@ -158,3 +158,15 @@ def weighted(x, weight, out, HAS_WEIGHT: ct.Constant[bool]):
 def skipping(ids, out, ignored, mode):
     if ct.gather(ids, ct.bid(0)) != ignored and mode == 2:
         ct.scatter(out, ct.bid(0), 1)
+
+
+@ct.kernel
+def shifted(x, out, SCALE: ct.Constant[bool], SHIFT: Int, PLAIN: ct.Constant[bool]):
+    row = ct.load(x, (0,), (32,))
+    if SCALE:
+        row = row * 2
+        if not PLAIN:
+            row = -row
+        elif SHIFT == 2:
+            row = row + 1
+    ct.store(out, (0,), row)

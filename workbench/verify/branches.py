@@ -19,6 +19,10 @@ _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
+_MOST_SETTINGS = 1024
+
+# The conditions around an arm, each with the outcome that leads to it.
+_Way = tuple[tuple[ast.expr, bool], ...]
 
 
 def flag_values(facts: KernelFacts) -> dict[str, set[int]]:
@@ -52,6 +56,57 @@ def tested_together(facts: KernelFacts) -> list[tuple[str, str]]:
     return sorted(pairs)
 
 
+def settings_for_shut_arms(
+    facts: KernelFacts, base: Launch, tried: Sequence[Launch]
+) -> Iterator[dict[str, int | float]]:
+    """For each arm that every tried launch has shut by its flags, the fewest changes that open it."""
+    entry, steering = facts.functions[facts.entry], flag_values(facts)
+    body = _body(entry)
+    assigned = _assigned(body)
+
+    def scope_of(launch: Launch) -> dict[str, object]:
+        return {name: value for name, value in {**entry.names, **launch.args}.items() if name not in assigned}
+
+    def is_open(way: _Way, scope: Mapping[str, object]) -> bool:
+        return all((seen := _value(test, scope)) is None or bool(seen) == wanted for test, wanted in way)
+
+    scopes, start = [scope_of(launch) for launch in tried], scope_of(base)
+    # The innermost first, since their launches also pass through the arms around them.
+    for way in sorted(_ways(body, ()), key=len, reverse=True):
+        if any(is_open(way, scope) for scope in scopes):
+            continue
+        tested = {node.id for test, _ in way for node in ast.walk(test) if isinstance(node, ast.Name)}
+        choices = {
+            name: dict.fromkeys([value, *map(type(value), sorted(steering[name]))])
+            for name, value in base.args.items()
+            if name in tested and name in steering and name not in assigned and isinstance(value, int | float)
+        }
+        settings = (
+            {name: value for name, value in zip(choices, values, strict=True) if value != start[name]}
+            for values in itertools.islice(itertools.product(*choices.values()), _MOST_SETTINGS)
+        )
+        opening = (changes for changes in settings if is_open(way, {**start, **changes}))
+        if changes := min(opening, key=len, default=None):
+            scopes.append({**start, **changes})
+            yield changes
+
+
+def _ways(statements: Sequence[ast.stmt], outer: _Way) -> Iterator[_Way]:
+    for statement in statements:
+        if isinstance(statement, ast.For | ast.While | ast.With):
+            yield from _ways(statement.body, outer)
+        elif isinstance(statement, ast.If):
+            for arm, wanted in ((statement.body, True), (statement.orelse, False)):
+                if arm:
+                    yield (way := (*outer, (statement.test, wanted)))
+                    yield from _ways(arm, way)
+
+
+def _assigned(statements: Sequence[ast.stmt]) -> set[str]:
+    nodes = (node for statement in statements for node in ast.walk(statement))
+    return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+
+
 def _conditions(facts: KernelFacts) -> Iterator[tuple[ast.expr, Function]]:
     for function in facts.functions.values():
         for node in (node for statement in _body(function) for node in ast.walk(statement)):
@@ -79,8 +134,7 @@ def lines_not_run(
     called_there: set[str] = set()
     for key, function in facts.functions.items():
         body = _body(function)
-        names = [node for each in body for node in ast.walk(each) if isinstance(node, ast.Name)]
-        assigned = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+        assigned = _assigned(body)
         scopes = [{**function.names, **(launch.args if key == facts.entry else {})} for launch in launches]
         scopes = [{name: value for name, value in each.items() if name not in assigned} for each in scopes]
         for arm in _dead_arms(body, function.file, scopes, reached):

@@ -13,6 +13,7 @@ from workbench.verify.derived import (
     Proposal,
     fewer_blocks,
     met_sentinels,
+    nested_flags,
     other_flag_pairs,
     other_flags,
     other_offsets,
@@ -96,6 +97,8 @@ def choose_launches(session: Session, passed: Sequence[Trial], given: Sequence[L
     # What a flag adds to a loop shows its faults only from the second round on.
     if flipped:
         trials.append(_all_at_once(session, roomier(_all_at_once(session, base, unseen)), ragged))
+    tried = [trial.launch for trial in (*passed, *trials)]
+    trials += _sound(session, base, nested_flags(facts, launch, tried))
     # One launch may promise that it needs no bounds checks, where the next has them.
     shortened = (_with_shorter_inputs(session, start, both_ways=True) for start in (base, *cheap))
     overhanging = (

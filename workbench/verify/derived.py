@@ -10,7 +10,12 @@ from dataclasses import dataclass, replace
 
 from workbench.kernels.facts import KernelFacts
 from workbench.kernels.records import Argument, ArraySpec, Launch
-from workbench.verify.branches import compared_for_equality, flag_values, tested_together
+from workbench.verify.branches import (
+    compared_for_equality,
+    flag_values,
+    settings_for_shut_arms,
+    tested_together,
+)
 from workbench.verify.data import named_arrays
 from workbench.verify.formats import FLOATS
 
@@ -52,6 +57,12 @@ def other_flag_pairs(facts: KernelFacts, base: Launch, given: Sequence[Launch]) 
             if pair not in seen:
                 changes = dict(zip((first, second), pair, strict=True))
                 yield Proposal(_listed(changes), (with_arguments(base, changes),))
+
+
+def nested_flags(facts: KernelFacts, base: Launch, tried: Sequence[Launch]) -> Iterator[Proposal]:
+    """An arm under several flags may need some of them flipped and others left alone."""
+    for changes in settings_for_shut_arms(facts, base, tried):
+        yield Proposal(_listed(changes), (with_arguments(base, changes),))
 
 
 def separate_arrays(base: Launch, given: Sequence[Launch]) -> Iterator[Proposal]:
