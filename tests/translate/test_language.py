@@ -28,6 +28,7 @@ CASES = {
         (1, array(dtype, 4, 8, range=(-3, 3)), floats(14, 32), 4, 8) for dtype in ("float32", "int32")
     ],
     "tile_shapes:custom_reductions": [(1, ints(4, 8, range=(-3, 3)), ints(4, 8), ints(3, 32))],
+    "tile_shapes:running_moments": [(1, floats(70), floats(1))],
     "tile_shapes:rearrangements": [(1, floats(2, 4, 4), floats(7, 32), 4)],
     "tile_shapes:products": [(1, array("float16", 2, 16, 16), array("float16", 16, 16), floats(5, 256))],
     "tile_shapes:narrow_products": [

@@ -34,6 +34,26 @@ def custom_reductions(x, y, out):
     store_rows(out, (bits + b, forwards, backwards))
 
 
+def merge_moments(count, mean, squares, other_count, other_mean, other_squares):
+    total, step = count + other_count, other_mean - mean
+    share = ct.where(total == 0, 0.0, other_count / total)
+    return total, mean + step * share, squares + other_squares + step * step * count * share
+
+
+@ct.kernel
+def running_moments(x, out):
+    count = mean = squares = ct.zeros(32, ct.float32)
+    for start in range(0, x.shape[0], 32):
+        lanes = start + ct.arange(32, dtype=ct.int32)
+        values, live = ct.gather(x, lanes), lanes < x.shape[0]
+        count += live
+        step = ct.where(live, values - mean, 0.0)
+        mean += step / ct.maximum(count, 1.0)
+        squares += step * (values - mean)
+    count, mean, squares = ct.reduce((count, mean, squares), 0, merge_moments, (0.0, 0.0, 0.0))
+    ct.scatter(out, 0, squares / count + mean)
+
+
 @ct.kernel
 def rearrangements(x, out, N: ct.Constant[int]):
     cube = ct.load(x, (0, 0, 0), (2, 4, N))

@@ -8,7 +8,7 @@ from workbench.translate import arithmetic, dtypes, symbols
 from workbench.translate.api.elementwise import float_modes
 from workbench.translate.api.registry import handles, handles_each
 from workbench.translate.api.shapes import concatenate, extracted, permuted
-from workbench.translate.builder import Builder
+from workbench.translate.builder import MAX_RANK, Builder
 from workbench.translate.operands import (
     as_axis,
     broadcast,
@@ -174,6 +174,18 @@ def _custom(b: Builder, x: Value, func: Value) -> tuple[list[Op], Combine]:
     return [broadcast(value, shape) for value in values], combine
 
 
+def _laid_out_afresh(b: Builder, value: Op) -> Op:
+    """The same elements, as products of one factor each.
+
+    The assembler follows a small tile's layout from a loop down every path through the steps, which takes it
+    time exponential in their number. It stops at a reduction.
+    """
+    if value.dtype == BOOL or value.dtype.value in dtypes.RESTRICTED_FLOATS:
+        return value
+    factors = (*value.shape, ONE) if len(value.shape) < MAX_RANK else (symbols.product(value.shape), ONE)
+    return reshape(_along(b, "mul", reshape(value, factors), len(factors) - 1, {}), value.shape)
+
+
 @handles("reduce", limit=_IN_STEPS.capitalize())
 def _reduce(
     b: Builder, x: Value, /, axis: Value, func: Value, identity: Value, *, keepdims: Value = NO
@@ -181,6 +193,7 @@ def _reduce(
     values, combine = _custom(b, x, func)
     along = as_axis(b, axis, len(values[0].shape))
     shape = _result_shape(b, values[0].shape, [along], keepdims)
+    values = [_laid_out_afresh(b, value) for value in values]
     results = tuple(reshape(result, shape) for result in _reduce_in_steps(b, values, along, combine))
     return results if isinstance(x, tuple) else results[0]
 
