@@ -134,6 +134,12 @@ def _elementwise(b: Builder, name: str, args: list[Op], options: dict[str, Any])
         b.differs("cutile's operators refuse 16-bit integers, so they are widened for the operation")
         wide = _elementwise(b, name, [cast(b, arg, known(f"{dtype.value[0]}32")) for arg in args], options)
         return wide if name in COMPARISONS else cast(b, wide, dtype)
+    if dtype == BOOL and name in COMPARISONS and shape:
+        # The tile compiler takes a comparison inside another for a scalar.
+        if name not in ("eq", "ne"):
+            return _elementwise(b, name, [cast(b, arg, I32) for arg in args], options)
+        differ = Op("bitxor", args, args[0].type)
+        return differ if name == "ne" else inverted(differ)
     if name == "floordiv" and is_float(dtype):
         return Op("floor", [Op("truediv", args, args[0].type)], args[0].type)
     return Op(name, args, Type(BOOL if name in COMPARISONS else dtype, shape), options)

@@ -177,3 +177,10 @@ def overwritten_factor(x, out, ROUNDS: ct.Constant[int]):
         total = total * step
         total = total + 1.0
     ct.store(out, 0, total)
+
+
+@ct.kernel
+def compared_masks(x, y, out):
+    a, b = ct.load(x, 0, 16), ct.load(y, 0, 16)
+    flip = a > 0
+    store_rows(out, ((a > b) != flip, flip == (a < b), (a > b) < flip, flip >= (b > 0)))
