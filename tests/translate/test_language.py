@@ -36,6 +36,7 @@ CASES = {
         (1, array("int8", 32, 32, range=(-50, 50)), array("uint8", 32, 32, range=(0, 255)), floats(3, 1024))
     ],
     "memory_access:loads": [(1, floats(6, 7, strides=(8, 1)), floats(9, 16))],
+    "memory_access:hopping_windows": [(3, floats(10), floats(12), 3)],
     "memory_access:stores": [(1, floats(4, 4), *[floats(6, 7)] * 4)],
     "memory_access:gathers": [(1, floats(6, 7), ints(16, range=(-3, 9)), floats(6, 16), ints(20))],
     "memory_access:atomics": [(1, ints(8), ints(11, 8), floats(12), ints(10, 8))],

@@ -95,10 +95,15 @@ def items(value: Value) -> tuple[Value, ...]:
     return value if isinstance(value, tuple) else (value,)
 
 
-def as_shape(b: Builder, value: Value) -> Shape:
-    shape = tuple(constant(b, size, "a tile's shape") for size in items(value))
-    if any(size.kind != "int" for size in shape):
+def as_sizes(b: Builder, value: Value) -> Shape:
+    sizes = tuple(constant(b, size, "a tile's shape") for size in items(value))
+    if any(size.kind != "int" for size in sizes):
         raise b.refuse("a tile's shape must be made of integers")
+    return sizes
+
+
+def as_shape(b: Builder, value: Value) -> Shape:
+    shape = as_sizes(b, value)
     for size in shape:
         if not size.known and not b.path:
             b.require(

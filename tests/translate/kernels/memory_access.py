@@ -33,6 +33,11 @@ def loads(x, out):
 
 
 @ct.kernel
+def hopping_windows(x, out, HOP: ct.Constant[int]):
+    ct.store(out, ct.bid(0), x.tiled_view(4, traversal_steps=HOP).load(ct.bid(0)))
+
+
+@ct.kernel
 def stores(x, turned, viewed, picked, part):
     tile = ct.load(x, (0, 0), (4, 4))
     ct.store(turned, (1, 0), tile, order="F")

@@ -11,6 +11,7 @@ from workbench.translate.builder import Builder
 from workbench.translate.operands import (
     as_axis,
     as_shape,
+    as_sizes,
     broadcast,
     cast,
     constant,
@@ -193,7 +194,7 @@ def _tiled_view(
     traversal_steps: Value = None,
 ) -> Value:
     shape = as_shape(b, tile_shape)
-    steps = None if traversal_steps is None else as_shape(b, traversal_steps)
+    steps = None if traversal_steps is None else as_sizes(b, traversal_steps)
     padding = Symbol("enum", f"PaddingMode.{member(b, padding_mode, 'PaddingMode')}")
     return TiledView(as_array(b, self, len(shape) or None), shape, padding, None if steps == shape else steps)
 
