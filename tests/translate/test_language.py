@@ -23,7 +23,7 @@ CASES = {
     "numbers_in_tiles:special_values": [(1, floats(16), floats(16), floats(17, 16), 16)],
     "numbers_in_tiles:rounding_modes": [(1, floats(16), floats(16), floats(11, 16), 16)],
     "numbers_in_tiles:conversions": [(1, floats(16), ints(16), array("float64", 27, 16), 16)],
-    "numbers_in_tiles:compared_masks": [(1, floats(16), floats(16), floats(4, 16))],
+    "numbers_in_tiles:compared_masks": [(1, floats(16), floats(16), floats(7, 16))],
     "numbers_in_tiles:overwritten_factor": [(1, floats(32), floats(8), 4)],
     "tile_shapes:reductions": [
         (1, array(dtype, 4, 8, range=(-3, 3)), floats(14, 32), 4, 8) for dtype in ("float32", "int32")

@@ -183,4 +183,5 @@ def overwritten_factor(x, out, ROUNDS: ct.Constant[int]):
 def compared_masks(x, y, out):
     a, b = ct.load(x, 0, 16), ct.load(y, 0, 16)
     flip = a > 0
-    store_rows(out, ((a > b) != flip, flip == (a < b), (a > b) < flip, flip >= (b > 0)))
+    joined = (ct.where((a > b) & flip, a, b), ct.where((a < b) & (b < 1) | flip, a, b), ~(a > b) ^ flip)
+    store_rows(out, ((a > b) != flip, flip == (a < b), (a > b) < flip, flip >= (b > 0), *joined))

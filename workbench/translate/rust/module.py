@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from workbench.kernels.facts import KernelFacts
 from workbench.translate.entries import Entry, Role
 from workbench.translate.passes.declarations import declare, hoist
+from workbench.translate.passes.masks import order_masks
 from workbench.translate.rust import names
 from workbench.translate.rust.functions import MARK, FileNames, FunctionPrinter, Line
 from workbench.translate.rust.spelling import needs_annotation
@@ -47,6 +48,7 @@ def print_module(
         suggested = entry.findings.names | suggested
         for function in list(functions_under(entry.function)):
             hoist(function.body, needs_annotation)
+            order_masks(function.body)
             declare(function)
         used = set().union(*map(mentioned_in, entry.function.body))
         entry.function.params = [param for param in entry.function.params if param in used]

@@ -1,0 +1,38 @@
+"""Orders the operands of `&`, `|` and `^` on masks so that the tile compiler can type them.
+
+It takes a comparison of tiles for a scalar unless it expects a type there. It expects one in an assignment,
+and on the right of an operator it expects that of the left.
+"""
+
+from workbench.translate.operands import is_float
+from workbench.translate.symbols import BOOL, COMPARISONS
+from workbench.translate.tree import Block, Op, Set, operands_of, statements_in
+
+_OPERATORS = ("bitand", "bitor", "bitxor", "invert")
+
+
+def order_masks(block: Block) -> None:
+    for statement in statements_in(block):
+        for operand in operands_of(statement):
+            _order(operand, is_expected=isinstance(statement, Set))
+
+
+def _order(op: Op, is_expected: bool) -> None:
+    is_operator = _is_mask(op) and op.name in _OPERATORS
+    if is_operator and not is_expected and _is_untyped(op.args[0]) and not _is_untyped(op.args[-1]):
+        op.args.reverse()
+    for position, arg in enumerate(op.args):
+        _order(arg, is_operator and (is_expected or (position > 0 and not _is_untyped(op.args[0]))))
+
+
+def _is_mask(op: Op) -> bool:
+    return op.dtype == BOOL and bool(op.shape)
+
+
+def _is_untyped(op: Op) -> bool:
+    if not _is_mask(op):
+        return False
+    if op.name in _OPERATORS:
+        return all(map(_is_untyped, op.args))
+    # That one is a function of the support crate.
+    return op.name in COMPARISONS and not (op.name == "ne" and is_float(op.args[0].dtype))
