@@ -79,6 +79,21 @@ def test_the_hosts_arithmetic_gives_a_second_launcher(scale_rows):
     scale_rows.assert_passes(draft)
 
 
+@pytest.mark.parametrize(
+    ("kernel", "grid"),
+    [
+        ("zipped", ["cdiv(x.shape[0], 4)", "cdiv(x.shape[1], 8)"]),
+        ("mapped", ["cdiv(y.shape[0], ROWS)", "cdiv(y.shape[1], COLS)"]),
+        ("configured", ["cdiv(x.shape[0], 4)", "cdiv(x.shape[1], COLS)"]),
+        ("flattened", ["cdiv(y.shape[0], 4)", "cdiv(y.shape[1], 8)"]),
+        ("launched_elsewhere", []),
+    ],
+)
+def test_the_grid_comes_from_the_kernels_own_host_code(porting, kernel, grid):
+    draft = porting(f"host_styles:{kernel}", ((2, 3), floats(7, 20), floats(7, 20), 4, 8)).draft()
+    assert tomllib.loads(draft.plan)["host"]["grid"] == grid
+
+
 def test_a_formula_that_misses_a_launch_is_dropped(porting):
     draft = porting("python_forms:scale_rows", rows(20, 32), rows(200, 16)).draft()
     assert tomllib.loads(draft.plan)["host"]["sizes"] == {}

@@ -10,7 +10,8 @@ from workbench.kernels.records import Launch
 from workbench.python_syntax import parse_expression, parse_module
 from workbench.translate import symbols
 from workbench.translate.entries import Role
-from workbench.translate.host.tracing import SM_COUNT, Site, Traced, Tracer
+from workbench.translate.host.sequences import Traced, spread
+from workbench.translate.host.tracing import SM_COUNT, Tracer
 from workbench.translate.symbols import ONE, SM_COUNT_ARGUMENT, Sym, evaluate, known, rank_of
 
 # A record does not say which GPU it came from: H100 and H200 first, then other data-centre and desktop cards.
@@ -44,9 +45,22 @@ def find_formulas(facts: KernelFacts, roles: Sequence[Role], launches: Sequence[
     function = facts.functions[facts.entry]
     tracer = _traced(facts.files.get(function.file, ""))
     names = (function.name, facts.kernel.partition(":")[2])
-    sites = [site for site in tracer.sites if isinstance(site.args, tuple) and len(site.args) == len(roles)]
-    sites.sort(key=lambda site: ast.unparse(site.kernel) not in names)
-    found = (_Solver(tracer, roles, launches).solve(site) for site in sites)
+    # Where the file launches only other kernels, their formulas would fit by chance.
+    if not any(tracer.may_be(site.kernel, names) for site in tracer.sites):
+        return Formulas()
+    # Arguments that a function makes mostly hold a tuner's choices, which have no formula.
+    sites = sorted(
+        tracer.sites,
+        key=lambda site: (
+            isinstance(site.call.args[3], ast.Call),
+            not {ast.unparse(site.call.args[2]), tracer.name_of(site.kernel)} & set(names),
+        ),
+    )
+    found = (
+        _Solver(tracer, roles, launches).solve(site.grid, args)
+        for site in sites
+        if (args := tracer.fitted(site.args, len(roles)))
+    )
     return next((formulas for formulas in found if formulas.grid), Formulas())
 
 
@@ -99,8 +113,7 @@ class _Solver:
             return
         if role.kind == "array" and (rank := self._rank(role.name)) is not None:
             self.arrays.setdefault(value, role.name)
-            shape = self.tracer.shapes.get(value, ())
-            for axis, size in enumerate(shape if len(shape) == rank else ()):
+            for axis, size in enumerate(self.tracer.fitted(self.tracer.shapes.get(value, ()), rank) or ()):
                 if isinstance(size, Sym) and not size.known:
                     self.equal.setdefault(size, _extent(role.name, axis))
             while base := self.tracer.bases.get(value):
@@ -123,7 +136,7 @@ class _Solver:
             return self.equal[value]
         if value.known or value == SM_COUNT:
             return value
-        if value.op in ("unknown", "attribute", "item"):
+        if value.op in ("unknown", "attribute", "item", "spread"):
             return self._measure(value)
         args = [self.resolve(arg) for arg in value.args]
         if value.op == "if":
@@ -181,9 +194,9 @@ class _Solver:
             return None
         return sym if sym.kind != "float" and self.reproduces(sym, expected) else None
 
-    def solve(self, site: Site) -> Formulas:
+    def solve(self, grid: Traced, args: Sequence[Traced]) -> Formulas:
         formulas = Formulas()
-        pairs = list(zip(self.roles, site.args if isinstance(site.args, tuple) else (), strict=True))
+        pairs = list(zip(self.roles, args, strict=True))
         for role, value in pairs:
             self.anchor(role, value, is_given=False)
         # Simple values first, since the others are computed from them.
@@ -199,14 +212,22 @@ class _Solver:
             if sym and not is_choice:
                 formulas.sizes[role.name] = sym
             self.anchor(role, value, is_given=True)
-        grid = [*(site.grid if isinstance(site.grid, tuple) else (site.grid,)), ONE, ONE][:3]
-        sizes = [
-            self._formula(size, [each.grid[axis] for each in self.launches]) for axis, size in enumerate(grid)
-        ]
-        formulas.grid = [size for size in sizes if size] if all(sizes) else []
+        formulas.grid = self._grid(grid)
         while formulas.grid[1:] and formulas.grid[-1] == ONE:
             formulas.grid.pop()
         return formulas
+
+    def _grid(self, grid: Traced) -> list[Sym]:
+        """One that is made from a shape has as many axes as can be followed."""
+        whole = spread(grid) if self.tracer.is_made(grid) else grid if isinstance(grid, tuple) else (grid,)
+        for given in filter(None, (self.tracer.fitted(whole, length) for length in (3, 2, 1))):
+            sizes = [
+                self._formula(size, [each.grid[axis] for each in self.launches])
+                for axis, size in enumerate([*given, ONE, ONE][:3])
+            ]
+            if all(sizes):
+                return [size for size in sizes if size]
+        return []
 
 
 def _extent(array: str, axis: int) -> Sym:
