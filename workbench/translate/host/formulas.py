@@ -219,7 +219,7 @@ class _Solver:
 
     def _grid(self, grid: Traced) -> list[Sym]:
         """One that is made from a shape has as many axes as can be followed."""
-        whole = spread(grid) if self.tracer.is_made(grid) else grid if isinstance(grid, tuple) else (grid,)
+        whole = spread(grid) if isinstance(grid, tuple) or self.tracer.is_made(grid) else (grid,)
         for given in filter(None, (self.tracer.fitted(whole, length) for length in (3, 2, 1))):
             sizes = [
                 self._formula(size, [each.grid[axis] for each in self.launches])

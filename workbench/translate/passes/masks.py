@@ -4,11 +4,12 @@ It takes a comparison of tiles for a scalar unless it expects a type there. It e
 and on the right of an operator it expects that of the left.
 """
 
+from workbench.translate.arithmetic import BITWISE
 from workbench.translate.operands import is_float
 from workbench.translate.symbols import BOOL, COMPARISONS
 from workbench.translate.tree import Block, Op, Set, operands_of, statements_in
 
-_OPERATORS = ("bitand", "bitor", "bitxor", "invert")
+_OPERATORS = (*BITWISE, "invert")
 
 
 def order_masks(block: Block) -> None:
