@@ -1,10 +1,14 @@
+import errno
+import itertools
 import json
+import os
 import shutil
+from pathlib import Path
 
 import pytest
 
 from workbench.errors import BadInput
-from workbench.export.writing import RECORD, write_files
+from workbench.export.writing import RECORD, exported_kernels, write_files
 
 
 def test_only_what_is_approved_is_exported(tileport, workspace, tmp_path):
@@ -76,3 +80,61 @@ def test_a_kernel_that_the_crate_loses_is_named(tmp_path):
     names = ["kernels/a/REPORT.md", "kernels/a/Cargo.toml", "kernels/b/REPORT.md"]
     write_files(tmp_path, dict.fromkeys(names, b""))
     assert write_files(tmp_path, {names[2]: b""}).removed_ports == ["kernels/a"]
+    assert exported_kernels(tmp_path) == {"b"}
+
+
+class Killed(BaseException):
+    pass
+
+
+def cut_short(monkeypatch, folder, files, steps, kill):
+    """Whether the export was stopped at that change to the disk. After a kill, nothing is tidied up."""
+    counter = itertools.count()
+
+    def failing(real, name):
+        def change(path, *arguments, **options):
+            step = next(counter)
+            if step == steps and name == "write_bytes":
+                real(path, b"half")
+            if step == steps or (kill and step > steps):
+                raise Killed if kill else OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            return real(path, *arguments, **options)
+
+        return change
+
+    with monkeypatch.context() as patch:
+        for name in ("write_bytes", "replace", "unlink", "rmdir", "mkdir"):
+            patch.setattr(Path, name, failing(getattr(Path, name), name))
+        try:
+            write_files(folder, files)
+        except (Killed, BadInput):
+            return True
+    return False
+
+
+@pytest.mark.parametrize("kill", [True, False], ids=["killed", "full disk"])
+@pytest.mark.parametrize("is_first", [True, False], ids=["first", "later"])
+def test_an_export_that_is_cut_short_at_any_step_can_be_repeated(monkeypatch, tmp_path, is_first, kill):
+    for steps in itertools.count():
+        folder = tmp_path / str(steps)
+        edits = {} if is_first else {"edited": b"mine"}
+        if not is_first:
+            write_files(folder, dict.fromkeys(["renewed", "edited", "old/deep/file"], b"1"))
+            (folder / "edited").write_bytes(b"mine")
+        interrupted = dict.fromkeys(["renewed", "edited", "brief/file", "new/file"], b"2")
+        if not cut_short(monkeypatch, folder, interrupted, steps, kill):
+            break
+        # The ports have changed again by the time it is repeated.
+        last = dict.fromkeys(["renewed", "edited", "new/file"], b"3")
+        assert write_files(folder, last).kept == list(edits)
+        found = {str(path.relative_to(folder)): path for path in folder.rglob("*") if path.is_file()}
+        assert {name: path.read_bytes() for name, path in found.items() if name != RECORD} == last | edits
+        assert not (folder / "old").exists() and not (folder / "brief").exists()
+    assert steps > 15
+
+
+def test_a_record_without_pending_files_opens(tmp_path):
+    write_files(tmp_path, {"file": b"1"})
+    hashes = json.loads((tmp_path / RECORD).read_text())["files"]
+    (tmp_path / RECORD).write_text(json.dumps({"version": 1, "files": hashes}))
+    assert write_files(tmp_path, {"file": b"2"}).written == ["file"]

@@ -1,14 +1,20 @@
-"""Puts a crate's files on disk without overwriting any that has changed since it was last exported."""
+"""Puts a crate's files on disk without overwriting any that has changed since it was last exported.
+
+The record names each new version before it is written, so an export that is cut short can be repeated.
+"""
 
 import json
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from workbench.errors import BadInput, Place
-from workbench.toolchain.store import digest, write_atomically, write_if_changed
+from workbench.toolchain.store import digest, locked_folder
 
 RECORD = ".tileport-export.json"
 VERSION = 1
+
+# Every file passes through this one, so a kill leaves nothing that the next export does not clear.
+_PART = ".tileport-export.part"
 
 
 @dataclass
@@ -29,7 +35,9 @@ def read_record(folder: Path) -> dict[str, str]:
     """The hash that each file had when it was exported. Refuses a folder that holds something else."""
     path = folder / RECORD
     if not path.exists():
-        if folder.exists() and (not folder.is_dir() or any(each.name != ".git" for each in folder.iterdir())):
+        if folder.exists() and (
+            not folder.is_dir() or any(each.name not in (".git", _PART) for each in folder.iterdir())
+        ):
             raise BadInput(
                 "This is neither empty nor an exported crate.", "Give -o a new folder.", Place(str(folder))
             )
@@ -39,41 +47,83 @@ def read_record(folder: Path) -> dict[str, str]:
         if record["version"] > VERSION:
             raise BadInput("A newer tileport exported this crate.", "Upgrade tileport.", Place(str(path)))
         hashes: dict[str, str] = dict(record["files"])
-        if any(name.startswith("/") or ".." in PurePosixPath(name).parts for name in hashes):
+        pending: dict[str, str] = dict(record.get("pending", {}))
+        if any(name.startswith("/") or ".." in PurePosixPath(name).parts for name in hashes | pending):
             raise ValueError
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         advice = "Restore it, or export to a new folder."
         raise BadInput("The record of the last export is damaged.", advice, Place(str(path))) from error
-    return hashes
+    return hashes | {name: new for name, new in pending.items() if _hash_of(folder / name) in (new, None)}
+
+
+def exported_kernels(folder: Path) -> set[str]:
+    """The folders under `kernels/` that earlier exports wrote, and that are still there."""
+    reports = [PurePosixPath(name) for name in read_record(folder) if name.endswith("/REPORT.md")]
+    return {report.parent.name for report in reports if (folder / report.parent).is_dir()}
 
 
 def write_files(folder: Path, files: dict[str, bytes]) -> Written:
-    hashes, result = read_record(folder), Written()
     try:
-        for name in sorted(files.keys() | hashes.keys()):
-            path, new = folder / name, files.get(name)
-            old = path.read_bytes() if path.exists() else None
-            if old is not None and old != new and digest(old) != hashes.get(name):
-                # Someone's change stands. It needs a word only if the export has moved on too.
-                if new is None or digest(new) != hashes.get(name):
-                    result.kept.append(name)
-            elif new is None:
-                path.unlink(missing_ok=True)
-                _remove_empty_parents(path, folder)
-                del hashes[name]
-                result.removed.append(name)
-            else:
-                if old != new:
-                    write_atomically(path, new)
-                    result.written.append(name)
-                hashes[name] = digest(new)
-    finally:
-        write_if_changed(folder / RECORD, json.dumps({"version": VERSION, "files": hashes}, indent=1) + "\n")
+        folder.mkdir(parents=True, exist_ok=True)
+        with locked_folder(folder):
+            return _write_files(folder, files)
+    except OSError as error:
+        place = Place(str(error.filename2 or error.filename or folder))
+        advice = "Put that right, and export again."
+        raise BadInput(f"Cannot write the crate: {error.strerror}.", advice, place) from error
+
+
+def _write_files(folder: Path, files: dict[str, bytes]) -> Written:
+    hashes, result = read_record(folder), Written()
+    wanted = {name: digest(data) for name, data in files.items()}
+    for name in sorted(wanted.keys() | hashes.keys()):
+        old, new = _hash_of(folder / name), wanted.get(name)
+        if old not in (None, new, hashes.get(name)):
+            # Someone's change stands. It needs a word only if the export has moved on too.
+            if new != hashes.get(name):
+                result.kept.append(name)
+        elif new is None:
+            result.removed.append(name)
+        elif old == new:
+            hashes[name] = new
+        else:
+            result.written.append(name)
+
+    pending = {name: wanted[name] for name in result.written}
+    _write_record(folder, files=hashes, pending=pending)
+    for name in result.removed:
+        (folder / name).unlink(missing_ok=True)
+        _remove_empty_parents(folder / name, folder)
+        del hashes[name]
+    for name in result.written:
+        _write(folder, name, files[name])
+    _write_record(folder, files=hashes | pending, pending={})
     return result
+
+
+def _hash_of(path: Path) -> str | None:
+    return digest(path.read_bytes()) if path.exists() else None
+
+
+def _write_record(folder: Path, **parts: dict[str, str]) -> None:
+    _write(
+        folder, RECORD, (json.dumps({"version": VERSION, **parts}, indent=1, sort_keys=True) + "\n").encode()
+    )
+
+
+def _write(folder: Path, name: str, data: bytes) -> None:
+    path, part = folder / name, folder / _PART
+    try:
+        part.write_bytes(data)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        part.replace(path)
+    finally:
+        part.unlink(missing_ok=True)
 
 
 def _remove_empty_parents(path: Path, folder: Path) -> None:
     for parent in path.parents:
-        if parent == folder or not parent.is_dir() or any(parent.iterdir()):
+        if parent == folder or parent.is_symlink() or (parent.is_dir() and any(parent.iterdir())):
             return
-        parent.rmdir()
+        if parent.is_dir():
+            parent.rmdir()

@@ -1,11 +1,13 @@
 """Results kept on disk under the hash of all that they depend on."""
 
 import contextlib
+import fcntl
 import hashlib
 import json
 import os
 import random
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +42,19 @@ def write_if_changed(path: Path, content: str | bytes, mode: int = 0o644) -> Non
         if path.read_bytes() == data:
             return
     write_atomically(path, data, mode)
+
+
+@contextlib.contextmanager
+def locked_folder(folder: Path) -> Iterator[None]:
+    """Keeps two commands from reading and rewriting its files at once, and leaves no file behind."""
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        # Some network file systems lock no folders.
+        with contextlib.suppress(OSError):
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)
 
 
 def trim(folder: Path, most_bytes: int) -> None:
