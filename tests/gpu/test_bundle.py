@@ -11,7 +11,7 @@ import pytest
 from tests.support.ports import ADD, add, gpu_cases
 from workbench.errors import BadInput
 from workbench.gpu import host, launcher_tests
-from workbench.gpu.bundle import write_bundle
+from workbench.gpu.bundle import refuse_unfit_output, write_bundle
 from workbench.gpu.cases import Device, GpuWork, Interval, Outcome, Timing
 from workbench.gpu.results import read_results
 from workbench.kernels.records import ArraySpec
@@ -44,6 +44,21 @@ def test_a_bundle_holds_seeds_not_data_and_runs_on_the_standard_library(bundle):
     )
     assert finished.returncode == 3
     assert finished.stderr.startswith("No GPU can be used")
+
+
+def test_a_bundle_and_its_results_replace_only_their_own_kind(bundle, tmp_path):
+    notes, results = tmp_path / "notes.json", tmp_path / "results.json"
+    notes.write_text('{"mine": 1}')
+    with zipfile.ZipFile(bundle) as archive:
+        host.Run(archive, DEVICE, results)
+    refuse_unfit_output(bundle)
+    for other in (notes, results):
+        with pytest.raises(BadInput, match="is not a bundle"):
+            refuse_unfit_output(other)
+    for output, words in ((notes, "holds no results"), (bundle, "holds no results"), (results, "No GPU")):
+        command = [sys.executable, "-I", "-S", bundle, "-o", output]
+        assert words in subprocess.run(command, env=NO_GPU, capture_output=True, text=True).stderr
+    assert notes.read_text() == '{"mine": 1}'
 
 
 def test_a_bundle_imports_no_library_but_numpy_and_cupy(bundle):

@@ -47,6 +47,23 @@ class Tuning:
 NO_TUNING = Tuning()
 
 
+def refuse_unfit_output(path: Path) -> None:
+    """Only an empty file or an earlier bundle is replaced."""
+    place = Place(str(path))
+    if path.is_dir() or not path.absolute().parent.is_dir():
+        raise BadInput("No file can be written here.", "Give -o a file in a folder that exists.", place)
+    if path.exists() and not (path.is_file() and (path.stat().st_size == 0 or _is_bundle(path))):
+        raise BadInput("This file exists and is not a bundle.", "Give -o another name.", place)
+
+
+def _is_bundle(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {"manifest.json", "workbench/gpu/host.py"} <= set(archive.namelist())
+    except (zipfile.BadZipFile, OSError):
+        return False
+
+
 def write_bundle(
     path: Path,
     work: Sequence[GpuWork],

@@ -167,7 +167,22 @@ def _find_assembler(given: Path | None) -> Path | None:
         return Path(found).resolve() if found else None
 
 
+def _refuse_unfit_output(path: Path) -> None:
+    """Only an empty file or earlier results are replaced."""
+    try:
+        is_ours = not path.exists() or (
+            path.is_file()
+            and (path.stat().st_size == 0 or json.loads(path.read_bytes())["format"] == RESULTS_FORMAT)
+        )
+    except (OSError, ValueError, KeyError, TypeError):
+        is_ours = False
+    if not is_ours:
+        raise BadInput("This exists and holds no results.", "Name another file with -o.", Place(str(path)))
+
+
 def _run(path: Path, options: argparse.Namespace) -> int:
+    output = options.output or Path(f"{path.stem}.results.json")
+    _refuse_unfit_output(output)
     start, tileiras = time.monotonic(), _find_assembler(options.assembler)
     environment = driver.selecting(options.gpu)
     found = driver.find_device(environment)
@@ -176,7 +191,7 @@ def _run(path: Path, options: argparse.Namespace) -> int:
     if importlib.util.find_spec("cupy") is None:
         raise ToolchainError("CuPy is not installed for this Python.", "Run `pip install cupy-cuda13x`.")
     with zipfile.ZipFile(path) as bundle:
-        run = Run(bundle, found[0], options.output or Path(f"{path.stem}.results.json"), tileiras)
+        run = Run(bundle, found[0], output, tileiras)
         run.compare(environment)
         if any(kernel["launcher"] for kernel in run.kernels):
             run.test_launchers(environment)

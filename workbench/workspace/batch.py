@@ -127,13 +127,10 @@ def bundle(
     host_assembles: bool = False,
 ) -> Outcome:
     """Checks what has no current pass, then packs the GPU work of the ports that did not fail on the CPU."""
-    from workbench.gpu.bundle import NO_TUNING, Tuning, write_bundle
+    from workbench.gpu.bundle import NO_TUNING, Tuning, refuse_unfit_output, write_bundle
     from workbench.tune.tuning import Subject, make_spaces
 
-    if output.is_dir() or not output.absolute().parent.is_dir():
-        raise BadInput(
-            "No file can be written here.", "Give -o a file in a folder that exists.", Place(str(output))
-        )
+    refuse_unfit_output(output)
     runs, outcome = _plan_timing(workspace, patterns, launch_files, Depth())
     _run_all(
         workspace,
