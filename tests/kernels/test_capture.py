@@ -6,7 +6,7 @@ import pytest
 from workbench.errors import BadInput
 from workbench.kernels.capture import capture
 from workbench.kernels.collect import collect
-from workbench.kernels.launch_files import read_launches
+from workbench.kernels.launch_files import append_launches, read_launches, scan_launches
 from workbench.kernels.records import ArraySpec, Fill
 
 # Host memory behind CuPy's interface, and a launch that may fail for want of a GPU: it is recorded first.
@@ -149,6 +149,45 @@ def test_keeps_the_environments_own_sitecustomize_and_an_earlier_file(write, mon
     captured = capture([sys.executable, "-c", "import sitecustomize; exit(sitecustomize.MARK)"], earlier)
     assert captured.status == 5 and "No launch was recorded" in captured.warnings[0]
     assert read_launches(earlier)[0].kernel == "a:b"
+
+
+INTERRUPTED = """
+import os, random, signal
+from host_arrays import array, launch
+{copy}
+
+launch((2,), copy, array([random.random() for _ in range(8)]), array([0] * 8), 4)
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+EARLIER = """[{"kernel": "other:kernel", "grid": [1],
+  "args": {}}]
+not a record
+{"kernel": "program:copy", "grid": [9], "args": {}}"""
+
+
+def test_adds_to_what_the_file_held_even_if_the_command_is_killed_and_adds_no_repeat(write, tmp_path):
+    write("host_arrays.py", HOST_ARRAYS)
+    command = [sys.executable, str(write("program.py", INTERRUPTED))]
+    file, link = tmp_path / "mine.jsonl", tmp_path / "link.jsonl"
+    file.write_text(EARLIER)
+    file.chmod(0o600)
+    link.symlink_to(file)
+    runs = [capture(command, link) for _ in range(2)]
+    assert [(run.status, run.added) for run in runs] == [(137, 1), (137, 0)]
+    assert "link.jsonl:3" in runs[0].warnings[0]
+    assert file.read_text().startswith(EARLIER) and file.stat().st_mode & 0o777 == 0o600
+    assert [launch.grid[0] for launch in scan_launches(file)[0]] == [1, 9, 2]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_added_lines_take_the_files_encoding(tmp_path, encoding):
+    file, before = tmp_path / "mine.jsonl", ("\ufeff" + EARLIER).replace("\n", "\r\n")
+    file.write_bytes(before.encode(encoding))
+    launches, _ = scan_launches(file)
+    append_launches(file, launches)
+    assert scan_launches(file)[0] == launches * 2
+    after = file.read_bytes().decode(encoding)
+    assert after.startswith(before) and after.count("\n") == after.count("\r\n")
 
 
 def test_a_signal_becomes_the_shells_status(tmp_path):

@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 
 from tests.support.ports import ADD, add
+from workbench.kernels.records import map_arrays
 from workbench.tileir.reader import read_entry
 from workbench.toolchain.calls import Signature
 from workbench.tune.candidates import Candidate, Tiling
 from workbench.tune.launcher_edits import with_tuned_branch
 from workbench.tune.stencil import Hints
-from workbench.verify.biting import map_arrays
 
 LAUNCH = replace(add(), hints={"occupancy": 2})
 OWN = Tiling(LAUNCH.grid)

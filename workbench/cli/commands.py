@@ -217,7 +217,7 @@ def capture(
             terminal.warning(warning)
         if launches := captured.launches:
             kernels = len({launch.kernel for launch in launches})
-            terminal.note(f"Launches recorded: {len(launches)}. Kernels: {kernels}.")
+            terminal.note(f"Launches recorded: {len(launches)}. Kernels: {kernels}. New: {captured.added}.")
             terminal.note(f"Next: tileport --launches {shlex.quote(str(output))}")
         raise typer.Exit(captured.status)
 

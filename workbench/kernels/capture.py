@@ -1,4 +1,4 @@
-"""Runs a command unchanged, and writes the launches that it makes to a launch file."""
+"""Runs a command unchanged, and adds the launches that it makes to a launch file."""
 
 import json
 import os
@@ -10,23 +10,31 @@ from typing import Any
 
 from workbench.errors import BadInput, Place
 from workbench.kernels.hooks import run_hooked
-from workbench.kernels.launch_files import MAX_FILE_BYTES, launch_from_json, scan_launches, write_launches
-from workbench.kernels.records import Launch
+from workbench.kernels.launch_files import (
+    MAX_FILE_BYTES,
+    append_launches,
+    format_launches,
+    launch_from_json,
+    scan_launches,
+)
+from workbench.kernels.records import Launch, without_contents
 from workbench.kernels.sources import module_of_file
 from workbench.kernels.worker.origins import is_installed
+from workbench.toolchain.store import locked_folder
 
 
 @dataclass
 class Captured:
-    """`status` is the command's, as a shell would give it."""
+    """`status` is the command's, as a shell would give it. `added` counts the launches new to the file."""
 
     status: int
+    added: int = 0
     launches: list[Launch] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
 def capture(command: Sequence[str], output: Path) -> Captured:
-    """The command shares our terminal. `output` is replaced only if a launch was recorded."""
+    """The command shares our terminal. However it ends, what it launched is added to `output`."""
     _refuse_unfit_output(output)
     with tempfile.TemporaryDirectory(prefix="tileport-capture-", ignore_cleanup_errors=True) as folder:
         captured = Captured(run_hooked(command, "recorder", {"TILEPORT_CAPTURE_FOLDER": folder}))
@@ -41,9 +49,11 @@ def capture(command: Sequence[str], output: Path) -> Captured:
                 except BadInput as error:
                     captured.warnings.append(f"A launch of {entry['name']} was left out: {error.cause}")
     if captured.launches:
-        write_launches(output, sorted(captured.launches, key=lambda launch: launch.kernel))
-        if output.stat().st_size > MAX_FILE_BYTES:
-            captured.warnings.append(f"{output} is too large to be read whole; split it with `split -l`.")
+        try:
+            with locked_folder(output.resolve().parent):
+                _add_new_launches(captured, output)
+        except (BadInput, OSError) as error:
+            raise _kept_elsewhere(captured.launches, output, error) from error
     else:
         captured.warnings.append(
             f"No launch was recorded, so {output} was not written. The command must call ct.launch "
@@ -52,14 +62,39 @@ def capture(command: Sequence[str], output: Path) -> Captured:
     return captured
 
 
+def _add_new_launches(captured: Captured, output: Path) -> None:
+    # Read only now, since a person or another capture may have added to it while the command ran.
+    earlier, faults = scan_launches(output) if output.exists() else ([], [])
+    known = set(map(_kind, earlier))
+    if new := [launch for launch in captured.launches if _kind(launch) not in known]:
+        append_launches(output, sorted(new, key=lambda launch: launch.kernel))
+    captured.added = len(new)
+    captured.warnings += [f"{fault.place}: {fault.cause} It stays in the file." for fault in faults]
+    if output.stat().st_size > MAX_FILE_BYTES:
+        captured.warnings.append(f"{output} is too large to be read whole; split it with `split -l`.")
+
+
+def _kind(launch: Launch) -> tuple[str, bool]:
+    """Repeats differ only in their contents. A launch that gives none is no match for one that does."""
+    bare = without_contents(launch)
+    return format_launches([bare]), bare == launch
+
+
+def _kept_elsewhere(launches: Sequence[Launch], output: Path, error: BadInput | OSError) -> BadInput:
+    """The command may have run for hours."""
+    with tempfile.NamedTemporaryFile(prefix="tileport-", suffix=".jsonl", delete=False) as spare:
+        spare.write(format_launches(launches).encode())
+    cause = error.cause if isinstance(error, BadInput) else f"Cannot write the launch file: {error.strerror}."
+    return BadInput(cause, f"The new launches are in {spare.name}; add its lines to it.", Place(str(output)))
+
+
 def _refuse_unfit_output(output: Path) -> None:
     """Before the command runs, since that may take hours."""
     place = Place(str(output))
     if output.is_dir() or not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
         raise BadInput("No file can be written here.", "Give -o a file in a folder that exists.", place)
-    if output.exists() and not (
-        output.is_file() and (output.stat().st_size == 0 or scan_launches(output)[0])
-    ):
+    launches, faults = scan_launches(output) if output.is_file() else ([], [])
+    if output.exists() and (not output.is_file() or (faults and not launches)):
         raise BadInput("This file exists and holds no launches.", "Give -o another name.", place)
 
 

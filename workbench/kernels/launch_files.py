@@ -2,7 +2,6 @@
 
 import codecs
 import json
-import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,8 +9,10 @@ from pathlib import Path
 from workbench.errors import BadInput, Place
 from workbench.kernels.launch_records import launch_from_json, launch_to_json
 from workbench.kernels.records import Launch
+from workbench.toolchain.store import write_atomically
 
 __all__ = [
+    "append_launches",
     "format_launches",
     "launch_from_json",
     "launch_to_json",
@@ -71,11 +72,23 @@ def format_launches(launches: Iterable[Launch]) -> str:
 
 
 def write_launches(path: Path, launches: Iterable[Launch]) -> None:
-    """Replaces the file in one step, so that a reader never sees half of it."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    _replace(path, format_launches(launches).encode())
+
+
+def append_launches(path: Path, launches: Iterable[Launch]) -> None:
+    """Every byte that the file holds stays, and the new lines take its encoding and its line ends."""
+    old = path.read_bytes() if path.exists() else b""
+    marks = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+    encoding = marks.get(old[:2], "utf-8")
+    text = old.decode(encoding, errors="replace").removeprefix("\ufeff")
+    lines = ("\n" if text and not text.endswith("\n") else "") + format_launches(launches)
+    _replace(path, old + lines.replace("\n", "\r\n" if "\r\n" in text else "\n").encode(encoding))
+
+
+def _replace(path: Path, data: bytes) -> None:
+    """In one step, so that a reader never sees half of it. A link and the file's permissions stay."""
     try:
-        partial.write_text(format_launches(launches), encoding="utf-8")
-        partial.replace(path)
+        write_atomically(path.resolve(), data, path.stat().st_mode if path.exists() else 0o644)
     except OSError as error:
         cause = f"Cannot write the launch file: {error.strerror}."
         raise BadInput(cause, "Choose a file in a folder that you can write to.", Place(str(path))) from None

@@ -1,7 +1,7 @@
 """One launch of a kernel, as the engine holds it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
 from workbench.errors import Place
 
@@ -58,3 +58,16 @@ class Launch:
     origin: Place | None = field(default=None, compare=False)
     guessed: bool = False
     source: str | None = field(default=None, compare=False)
+
+
+def map_arrays(launch: Launch, change: Callable[[ArraySpec], ArraySpec]) -> Launch:
+    def changed(value: Argument) -> Argument:
+        if isinstance(value, ArraySpec):
+            return change(value)
+        return tuple(map(change, value)) if isinstance(value, tuple) else value
+
+    return replace(launch, args={name: changed(value) for name, value in launch.args.items()})
+
+
+def without_contents(launch: Launch) -> Launch:
+    return map_arrays(launch, lambda spec: replace(spec, fill=Fill()))

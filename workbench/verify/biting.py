@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
-from workbench.kernels.records import Argument, ArraySpec, Fill, Launch
+from workbench.kernels.records import ArraySpec, Fill, Launch, map_arrays
 from workbench.verify.data import named_arrays
 from workbench.verify.formats import FLOATS, integer_limits
 
@@ -15,15 +15,6 @@ _LISTED_ELEMENTS = 1 << 15
 _WIDE, _SMALL = 24.0, 2.0**-9
 # Far enough below zero that exp() underflows when a maximum has taken in padding of zero.
 _FAR_BELOW_ZERO = -120.0
-
-
-def map_arrays(launch: Launch, change: Callable[[ArraySpec], ArraySpec]) -> Launch:
-    def changed(value: Argument) -> Argument:
-        if isinstance(value, ArraySpec):
-            return change(value)
-        return tuple(map(change, value)) if isinstance(value, tuple) else value
-
-    return replace(launch, args={name: changed(value) for name, value in launch.args.items()})
 
 
 def buffers_of(launch: Launch, names: Collection[str]) -> set[int]:

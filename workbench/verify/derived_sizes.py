@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from workbench.kernels.facts import KernelFacts
-from workbench.kernels.records import ArraySpec, Fill, Launch
-from workbench.verify.biting import map_arrays, varied
+from workbench.kernels.records import ArraySpec, Fill, Launch, map_arrays
+from workbench.verify.biting import varied
 from workbench.verify.data import named_arrays
 from workbench.verify.derived import Proposal, has_unchecked_access, in_own_buffers, with_arguments
 from workbench.verify.formats import FLOATS
