@@ -73,15 +73,18 @@ class Settings(BaseSettings):
         return own or self.model
 
     @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(model for role in ROLES if (model := self.model_for(role))))
+
+    @property
     def has_model(self) -> bool:
-        return any(self.model_for(role) for role in ROLES)
+        return bool(self.models)
 
     def destination(self) -> str:
         """Says where a kernel's source goes when an agent is asked."""
-        models = dict.fromkeys(model for role in ROLES if (model := self.model_for(role)))
-        if not models:
+        if not self.models:
             return "No model is set: nothing leaves this machine"
-        return "Source goes to " + " and ".join(f"{model} at {self.host_for(model)}" for model in models)
+        return "Source goes to " + " and ".join(f"{model} at {self.host_for(model)}" for model in self.models)
 
     def host_for(self, model: str) -> str:
         provider = model.partition("/")[0].upper() if "/" in model else "OPENAI" if "gpt" in model else ""

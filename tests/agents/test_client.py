@@ -102,9 +102,9 @@ def test_the_servers_own_wait_is_kept_unless_it_is_too_long():
 
 
 def test_a_wrong_key_is_not_retried_or_shown(monkeypatch, capfd):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("TILEPORT_API_KEY", KEY)
     with ModelServer([Reply(f"Incorrect key: {KEY[:14]}", status=401)]) as server:
-        line = Line(server)
+        line = Line(server, api_key=KEY)
         message = line.fault()
     assert server.keys == [KEY]
     assert "no key that it accepts" in message

@@ -41,6 +41,7 @@ class ModelServer:
         self.script = list(script)
         self.requests = []
         self.keys = []
+        self.heads = []
         self.hung_up = threading.Event()
         self.closing = threading.Event()
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -73,6 +74,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         owner = self.server.owner
+        owner.heads.append(f"{self.path}\n{self.headers}")
         owner.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
         owner.keys.append(self.headers.get("Authorization", "").removeprefix("Bearer "))
         reply = owner.next_reply()

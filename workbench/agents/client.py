@@ -6,7 +6,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from workbench.agents import provider
-from workbench.agents.faults import ModelFault, NoModel, PassingFault, PromptTooLong, explain_fault
+from workbench.agents.faults import (
+    LibraryFault,
+    ModelFault,
+    NoModel,
+    PassingFault,
+    PromptTooLong,
+    explain_fault,
+)
 from workbench.agents.secrets import StreamRedactor, redact
 from workbench.agents.usage import Usage
 from workbench.jobs import Job, ReplyChunk
@@ -44,7 +51,6 @@ class ModelClient:
             raise NoModel(role, str(settings_file()))
         self.usage = Usage()
         self._name, self._settings, self._role, self._job = name, settings, role, job
-        self._host = settings.host_for(name)
         self._model: provider.Model | None = None
         self._refused_tokens: int | None = None
 
@@ -74,7 +80,7 @@ class ModelClient:
                 return answer
 
     def _find_model(self) -> provider.Model:
-        self._job.say(CHANNEL, f"Asking {self._name} at {self._host}.")
+        self._job.say(CHANNEL, f"Asking {self._name} at {self._settings.host_for(self._name)}.")
         model = provider.find_model(self._name, self._settings, self._job)
         if not model.prices:
             self._job.say(
@@ -128,11 +134,11 @@ class ModelClient:
         try:
             if not self._receive(arrivals, pieces, limit):
                 ending = provider.Ending("length", 0, 0)
-            elif isinstance(error := stream.exception(), Exception):
+            elif isinstance(error := stream.exception(), LibraryFault):
                 if not any(pieces):
-                    raise explain_fault(error, self._name, self._host)
+                    raise explain_fault(error, self._name, self._settings)
             else:
-                ending = stream.result()
+                ending = provider.Ending(**stream.result())
         finally:
             stream.cancel()
             # A reply that broke off is billed all the same.

@@ -1,15 +1,18 @@
 """The ways in which asking a model goes wrong, each with its advice."""
 
 import re
+from dataclasses import dataclass
 
 from workbench.agents.secrets import redact
 from workbench.errors import BadInput, TileportError
+from workbench.settings import Settings
 
 _OVERLONG = re.compile(r"context (length|window|size)|too many tokens|prompt is too long", re.IGNORECASE)
 _LIBRARY_WORDS = re.compile(r"litellm\.\w+: ?|\w+Error: |\w+Exception -\s*")
 _LONGEST_QUOTE = 300
 
 _KEY_ADVICE = "Set the provider's key variable (such as ANTHROPIC_API_KEY), or TILEPORT_API_KEY."
+_OWN_SERVER_KEY_ADVICE = "Set TILEPORT_API_KEY. A provider's own key is never sent to an --api-base."
 _NAME_ADVICE = "Check --model and --api-base. A name starts with its provider, as in ollama_chat/NAME."
 
 
@@ -38,20 +41,31 @@ class PromptTooLong(ModelFault):
     """A shorter prompt may succeed."""
 
 
-def explain_fault(error: Exception, model: str, host: str) -> ModelFault:
-    """Turns whatever litellm raised into one short message."""
-    status = getattr(error, "status_code", None)
-    first_line = redact(str(error)).strip().partition("\n")[0]
+@dataclass
+class LibraryFault(Exception):
+    """What litellm raised. `kind` is the name of its class, and `wait` the server's Retry-After."""
+
+    text: str
+    kind: str = ""
+    status: object = None
+    wait: str = ""
+
+
+def explain_fault(error: LibraryFault, model: str, settings: Settings) -> ModelFault:
+    """Turns it into one short message."""
+    status = error.status
+    first_line = redact(error.text).strip().partition("\n")[0]
     said = _LIBRARY_WORDS.sub("", first_line)[:_LONGEST_QUOTE]
-    who = f"{model} at {host}"
+    who = f"{model} at {settings.host_for(model)}"
     if status in (401, 403) or re.search(r"api[ _]key|credentials", said, re.IGNORECASE):
         # Providers quote part of the key in this message, so it is not passed on.
-        return ModelFault(f"{who} has no key that it accepts", _KEY_ADVICE)
+        advice = _OWN_SERVER_KEY_ADVICE if settings.api_base else _KEY_ADVICE
+        return ModelFault(f"{who} has no key that it accepts", advice)
     if status == 429:
         fault = PassingFault(f"{who} is limiting the rate: {said}", "Wait, or check the account's quota.")
         fault.wait = _retry_after(error)
         return fault
-    if type(error).__name__ == "ContextWindowExceededError" or _OVERLONG.search(said):
+    if error.kind == "ContextWindowExceededError" or _OVERLONG.search(said):
         advice = "Choose a model with a larger window, or raise the server's context size."
         return PromptTooLong(f"the prompt is too long for {who}: {said}", advice)
     if status == 404 or "Provider NOT provided" in said:
@@ -61,9 +75,8 @@ def explain_fault(error: Exception, model: str, host: str) -> ModelFault:
     return ModelFault(f"{who} refused the request: {said}", "Check --model, --api-base and the account.")
 
 
-def _retry_after(error: Exception) -> float | None:
-    headers = getattr(error, "litellm_response_headers", None) or {}
+def _retry_after(error: LibraryFault) -> float | None:
     try:
-        return max(0.0, float(headers.get("retry-after", "")))
+        return max(0.0, float(error.wait))
     except ValueError:
         return None

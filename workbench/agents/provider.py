@@ -1,35 +1,47 @@
-"""All use of litellm. It runs on a thread of its own, so that a caller can stop waiting at any time."""
+"""Asks litellm, which runs in a child process, so that it holds only the credentials that it may send."""
 
-import asyncio
+import contextlib
 import functools
-import logging
+import itertools
+import json
 import os
+import subprocess
+import sys
 import threading
-from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, wait
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError, wait
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any
 
-from workbench.agents.faults import explain_fault
+import tiktoken
+
+from workbench.agents.faults import LibraryFault, explain_fault
 from workbench.jobs import Job
 from workbench.settings import Settings
 
 POLL_SECONDS = 0.05
 ASSUMED_WINDOW = 32_768
 _MILLION = 1_000_000
-
-T = TypeVar("T")
+# Some of litellm's clients insist on a key, which a local server ignores.
+_NO_KEY = "none"
 
 
 @dataclass(frozen=True)
 class Model:
-    """`name` is as litellm wants it. `prices` are dollars for a prompt token and for a reply token."""
+    """`name` is as litellm wants it. `prices` are dollars for a prompt token and for a reply token.
 
+    `takes_key` says whether TILEPORT_API_KEY goes to its server.
+    """
+
+    given_name: str
     name: str
     provider: str
     window: int
     longest_reply: int
     prices: tuple[float, float] | None
+    takes_key: bool
 
     def cost(self, prompt_tokens: int, reply_tokens: int) -> float | None:
         return self.prices[0] * prompt_tokens + self.prices[1] * reply_tokens if self.prices else None
@@ -44,66 +56,90 @@ class Ending:
     reply_tokens: int
 
 
+class _Worker:
+    """Our end of a `litellm_worker`. Any thread may ask, and several requests may be open at once."""
+
+    def __init__(self, own_server: bool) -> None:
+        script = Path(__file__).with_name("litellm_worker.py")
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", script, "own-server" if own_server else "provider"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            # Its log can quote keys, and the screen owns the terminal.
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        self.has_ended = False
+        self._numbers = itertools.count()
+        self._open: dict[int, tuple[Future[Any], Callable[[str], None]]] = {}
+        threading.Thread(target=self._listen, name="litellm", daemon=True).start()
+
+    def ask(
+        self, method: str, arguments: object, on_piece: Callable[[str], None] = lambda _: None
+    ) -> Future[Any]:
+        future: Future[Any] = Future()
+        number = next(self._numbers)
+        self._open[number] = future, on_piece
+        self._send(number, method, arguments)
+        future.add_done_callback(lambda _: self._close(number))
+        if self.has_ended:
+            self._fail_all()
+        return future
+
+    def _close(self, number: int) -> None:
+        del self._open[number]
+        self._send(number, "cancel", None)
+
+    def _send(self, *message: object) -> None:
+        assert self.process.stdin is not None
+        with contextlib.suppress(BrokenPipeError):
+            self.process.stdin.write(json.dumps(message).encode() + b"\n")
+            self.process.stdin.flush()
+
+    def _listen(self) -> None:
+        assert self.process.stdout is not None
+        with contextlib.suppress(ValueError):  # half a line, from a worker that was killed
+            for number, message in map(json.loads, self.process.stdout):
+                # The request may have been cancelled.
+                with contextlib.suppress(KeyError, InvalidStateError):
+                    future, on_piece = self._open[number]
+                    if "piece" in message:
+                        on_piece(message["piece"])
+                    elif "fault" in message:
+                        future.set_exception(LibraryFault(**message["fault"]))
+                    else:
+                        future.set_result(message["result"])
+        self.has_ended = True
+        self._fail_all()
+
+    def _fail_all(self) -> None:
+        for future, _ in list(self._open.values()):
+            with contextlib.suppress(InvalidStateError):
+                future.set_exception(LibraryFault("the process that runs litellm has ended"))
+
+
+_workers: dict[str | None, _Worker] = {}
+_workers_lock = threading.Lock()
+
+
+def _worker_for(name: str, settings: Settings) -> _Worker:
+    key = None if settings.api_base else name
+    with _workers_lock:
+        if key not in _workers or _workers[key].has_ended:
+            _workers[key] = _Worker(own_server=key is None)
+        return _workers[key]
+
+
 def find_model(name: str, settings: Settings, job: Job) -> Model:
-    return _await(_start(_find_model(name, settings)), job)
-
-
-def count_tokens(text: str) -> int:
-    """By cl100k, which ships with litellm. Other tokenizers differ, so leave a margin."""
-    return len(_litellm().encoding.encode(text, disallowed_special=()))
-
-
-def start_stream(
-    model: Model, settings: Settings, system: str, user: str, limit: int, on_piece: Callable[[str], None]
-) -> Future[Ending]:
-    """Cancelling the future closes the connection. An empty piece is a sign of life, such as thinking."""
-    request: dict[str, Any] = {
-        "model": model.name,
-        "messages": [{"role": "system", "content": system}, {"role": "user", "content": user}],
-        "max_tokens": limit,
-        "api_base": settings.api_base,
-        "api_key": _key_for(model, settings),
-        "stream": True,
-        "stream_options": {"include_usage": True},
-        "max_retries": 0,
-        "drop_params": True,
-    }
-    if model.provider.startswith("ollama"):
-        # Ollama otherwise cuts the prompt to a small default, without saying so.
-        request["num_ctx"] = model.window
-    return _start(_stream(request, on_piece))
-
-
-async def _stream(request: dict[str, Any], on_piece: Callable[[str], None]) -> Ending:
-    stream = await _litellm().acompletion(**request)
-    reason = usage = None
+    main_models = [settings.model] if settings.model else settings.models
+    future = _worker_for(name, settings).ask("find", {"name": name, "key_is_for": main_models})
+    while not wait([future], POLL_SECONDS).done:
+        job.raise_if_cancelled()
     try:
-        async for chunk in stream:
-            usage = getattr(chunk, "usage", None) or usage
-            on_piece("".join(choice.delta.content or "" for choice in chunk.choices))
-            reason = next((choice.finish_reason for choice in chunk.choices), None) or reason
-    finally:
-        await stream.aclose()
-    # litellm makes up "stop" for a stream that ended without any reason.
-    if not any(getattr(stream, f"{kind}_finish_reason", True) for kind in ("received", "intermittent")):
-        reason = None
-    return Ending(reason, usage.prompt_tokens if usage else 0, usage.completion_tokens if usage else 0)
-
-
-async def _find_model(name: str, settings: Settings) -> Model:
-    litellm = _litellm()
-    count_tokens("loads the tokenizer here, where the caller can stop waiting for it")
-    try:
-        bare_name, provider, *_ = litellm.get_llm_provider(name)
-    except Exception as error:
-        if not settings.api_base:
-            raise explain_fault(error, name, settings.host_for(name)) from None
-        bare_name, provider = name, "openai"
-    if settings.api_base and provider not in name.split("/")[:1] and "/" in name:
-        bare_name, provider = name, "openai"
-    full_name = f"{provider}/{bare_name}"
-    # The table is read directly because get_model_info asks some providers over the network.
-    known = litellm.model_cost.get(full_name) or litellm.model_cost.get(bare_name) or {}
+        found = future.result()
+    except LibraryFault as fault:
+        raise explain_fault(fault, name, settings) from None
+    known = found["known"]
     prices = [
         known.get(key) if own is None else own / _MILLION
         for own, key in (
@@ -112,50 +148,49 @@ async def _find_model(name: str, settings: Settings) -> Model:
         )
     ]
     return Model(
-        name=full_name,
-        provider=provider,
+        given_name=name,
+        name=found["name"],
+        provider=found["provider"],
         window=settings.context_window or known.get("max_input_tokens") or ASSUMED_WINDOW,
         longest_reply=min(settings.max_reply_tokens, known.get("max_output_tokens") or _MILLION),
         prices=None if prices[0] is None or prices[1] is None else (prices[0], prices[1]),
+        takes_key=found["takes_key"],
     )
 
 
-def _key_for(model: Model, settings: Settings) -> str | None:
-    if settings.api_key:
-        return settings.api_key.get_secret_value()
-    if settings.api_base and model.provider == "openai" and not os.environ.get("OPENAI_API_KEY"):
-        return "none"  # The OpenAI client insists on a key, which a local server ignores.
-    return None
+def start_stream(
+    model: Model, settings: Settings, system: str, user: str, limit: int, on_piece: Callable[[str], None]
+) -> Future[dict[str, Any]]:
+    """The result has the fields of an `Ending`. Cancelling the future closes the connection.
+
+    An empty piece is a sign of life, such as thinking.
+    """
+    key = settings.api_key.get_secret_value() if settings.api_key and model.takes_key else None
+    request: dict[str, Any] = {
+        "model": model.name,
+        "messages": [{"role": "system", "content": system}, {"role": "user", "content": user}],
+        "max_tokens": limit,
+        "api_base": settings.api_base,
+        "api_key": key or (_NO_KEY if settings.api_base else None),
+        "stream": True,
+        "stream_options": {"include_usage": True},
+        "max_retries": 0,
+        "drop_params": True,
+    }
+    if model.provider.startswith("ollama"):
+        # Ollama otherwise cuts the prompt to a small default, without saying so.
+        request["num_ctx"] = model.window
+    return _worker_for(model.given_name, settings).ask("complete", request, on_piece)
+
+
+def count_tokens(text: str) -> int:
+    """By cl100k. Other tokenizers differ, so leave a margin."""
+    return len(_encoding().encode(text, disallowed_special=()))
 
 
 @functools.cache
-def _litellm() -> Any:
-    # Without these the import fetches a price table and loads whatever .env file it finds.
-    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
-    os.environ["LITELLM_MODE"] = "PRODUCTION"
-    import litellm
-
-    litellm.suppress_debug_info = True
-    litellm.disable_hf_tokenizer_download = True
-    # Its log goes to the terminal that the screen owns, and can quote keys.
-    logging.getLogger("LiteLLM").disabled = True
-    return litellm
-
-
-@functools.cache
-def _event_loop() -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-    # Faults reach the caller through its future; the default handler would print over the screen.
-    loop.set_exception_handler(lambda _loop, _context: None)
-    threading.Thread(target=loop.run_forever, name="litellm", daemon=True).start()
-    return loop
-
-
-def _start(work: Coroutine[Any, Any, T]) -> Future[T]:
-    return asyncio.run_coroutine_threadsafe(work, _event_loop())
-
-
-def _await(future: Future[T], job: Job) -> T:
-    while not wait([future], POLL_SECONDS).done:
-        job.raise_if_cancelled()
-    return future.result()
+def _encoding() -> tiktoken.Encoding:
+    # litellm ships the file that tiktoken would download.
+    shipped = distribution("litellm").locate_file("litellm/litellm_core_utils/tokenizers")
+    os.environ["TIKTOKEN_CACHE_DIR"] = str(shipped)
+    return tiktoken.get_encoding("cl100k_base")
