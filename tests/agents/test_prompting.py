@@ -4,13 +4,16 @@ from importlib.resources import files
 
 import pytest
 
+from workbench.agents.conversation import Turn
 from workbench.agents.findings import render_findings
 from workbench.agents.prompting import render_prompts
 from workbench.agents.signatures import all_signatures
 from workbench.agents.task import Example, Subject
 from workbench.jobs import Diagnostic
 from workbench.kernels.facts import Function, KernelFacts, Symbol
-from workbench.verify.report import Report
+from workbench.kernels.records import ArraySpec, Fill, Launch
+from workbench.verify.derived import AT_A_LISTED_VALUE
+from workbench.verify.report import LaunchReport, Mismatch, Report
 
 pytestmark = pytest.mark.usefixtures("toolchain")  # It fetches the crate whose source prompts quote.
 
@@ -31,6 +34,25 @@ def test_every_prompt_renders_at_falling_lengths(template):
     subject = replace(subject_of("pass"), rust="fn launch() {}", report=Report("m:k", "failed"))
     lengths = [len(prompt.user) for prompt in render_prompts(template, subject, "why?", ["a setback"])]
     assert lengths == sorted(lengths, reverse=True) and lengths[-1] > 0
+
+
+@pytest.mark.parametrize("template", sorted(set(TEMPLATES) - {"system"}))
+def test_no_prompt_shows_the_contents_of_a_launch(template):
+    ids = ArraySpec("int32", (2,), (1,), 0, fill=Fill(data=(48611, 48612)))
+    weights = ArraySpec("float32", (2,), (1,), 1, fill=Fill(mean=0.48613, std=1))
+    hazard = "in the port: Block (0, 0, 0) reads table[48611, 3], which is outside that array"
+    mismatch = Mismatch("skip=48611", "CPU", "out", (2,), 1, 2, (48612,), "48611", "48612", "0", ("X.",))
+    derived = LaunchReport(0, "failed", hazard, derivation=f"skip {AT_A_LISTED_VALUE}", mismatch=mismatch)
+    subject = replace(
+        subject_of("pass"),
+        launches=(Launch("m:k", (1, 1, 1), {"ids": ids, "weights": weights}),),
+        rust="fn launch() {}",
+        report=Report("m:k", "failed", hazard, derived=(derived,)),
+        conversation=(Turn("tileport", hazard),),
+    )
+    prompt = next(render_prompts(template, subject, "why?", [hazard])).user
+    assert "4861" not in prompt and "|X.|" not in prompt
+    assert "int32[2]" in prompt and "reads table[?, ?]" in prompt
 
 
 def test_notes_and_signatures_follow_what_the_kernel_uses():

@@ -179,4 +179,5 @@ def test_an_arm_that_needs_two_of_three_flags_flipped_is_reached(twin, chosen_fo
 def test_a_value_to_be_ignored_is_made_to_occur(twin):
     ids, out = array("int32", 3, data=(7, 8, 9)), array("int32", 3)
     record = launch("twins:skipping", 3, ids=ids, out=out, ignored=-100, mode=2)
-    assert list(first_readings(met_sentinels(twin("skipping"), record))) == ["ignored=7"]
+    [(derivation, derived)] = first_readings(met_sentinels(twin("skipping"), record)).items()
+    assert (derivation, derived.args["ignored"]) == ("ignored at a listed value", 7)

@@ -4,7 +4,7 @@ import functools
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any
 
@@ -18,7 +18,8 @@ from workbench.agents.signatures import signatures_of
 from workbench.agents.task import Example, Subject, source_of
 from workbench.kernels.facts import KernelFacts, Resolved, Symbol
 from workbench.kernels.launch_files import launch_to_json
-from workbench.kernels.records import Argument, ArraySpec, Launch
+from workbench.kernels.records import Argument, ArraySpec, Launch, without_contents
+from workbench.verify.withholding import lists_contents, withhold_contents
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,15 @@ def render_prompts(
     python, features = source_of(subject.facts), features_of(subject)
     rust = subject.rust or subject.partial
     system = environment.get_template("system.jinja").render(instructions=subject.instructions.strip())
+    told = withhold_contents if lists_contents(subject.launches) else str
+    conversation = [
+        replace(turn, text=told(turn.text)) if turn.speaker == "tileport" else turn
+        for turn in subject.conversation
+    ]
     for detail in DETAILS:
         findings = ""
         if subject.report:
-            findings = render_findings(subject.report, rust, subject.facts.files, detail.errors)
+            findings = told(render_findings(subject.report, rust, subject.facts.files, detail.errors))
         example = nearest_example(python, subject.examples if detail.examples else ()) or built_in_example()
         values: dict[str, Any] = {
             "subject": subject,
@@ -63,9 +69,9 @@ def render_prompts(
             "rust": rust,
             "findings": findings,
             "example": example,
-            "conversation": subject.conversation[-detail.turns :] if detail.turns else (),
+            "conversation": conversation[-detail.turns :] if detail.turns else (),
             "request": request.strip(),
-            "setbacks": setbacks,
+            "setbacks": list(map(told, setbacks)),
             "revised": revised,
             "uses": lambda *names: not features.isdisjoint(names),
             "in_play": lambda *texts: signatures_of(_names_in_play(texts)),
@@ -90,7 +96,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "fenced": _fenced,
         "launch": _launch_line,
-        "record": lambda launch: json.dumps(launch_to_json(launch)),
+        "record": lambda launch: json.dumps(launch_to_json(without_contents(launch))),
     }
     return environment
 

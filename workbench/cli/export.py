@@ -20,6 +20,9 @@ def export(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="CRATE_DIR", help="The folder to write.")],
     directory: flags.Directory = flags.DEFAULT_DIRECTORY,
     unapproved: Annotated[bool, typer.Option("--unapproved", help="Also take what has only passed.")] = False,
+    with_data: Annotated[
+        bool, typer.Option("--with-data", help="Put the launches' recorded contents into the tests.")
+    ] = False,
     kernels: flags.Kernels = None,
     python: flags.Python = None,
     as_json: flags.Json = False,
@@ -38,7 +41,9 @@ def export(
     ):
         read_record(output)
         job = Job(lambda event: terminal.event("", event))
-        selection = select(workspace, kernels or (), job, unapproved=unapproved, tests=True)
+        selection = select(
+            workspace, kernels or (), job, unapproved=unapproved, tests=True, with_data=with_data
+        )
         written, warnings = Written(), [f"No port is ready, so {output} was not written."]
         if selection.ports:
             crate = make_crate(crate_name(output), selection.ports, workspace.toolchain, job)

@@ -21,11 +21,13 @@ from workbench.toolchain.element_types import RUST_NAMES
 from workbench.toolchain.shipped import Sources
 from workbench.toolchain.toolchain import Toolchain
 from workbench.verify.render import describe_launch
+from workbench.verify.withholding import withhold_contents
 
 TEMPLATES = Path(__file__).with_name("templates")
 
 _WHEELS = ("nvidia-cuda-runtime", "nvidia-cuda-crt", "nvidia-curand", "libclang", "cuda-tile")
 _DOMAIN_CHECK = re.compile(r"\brequire\w*\(.*?\)\?;", re.DOTALL)
+_FOLDERS = re.compile(r"(?<![\w.:/)\]])/(?:[^\s/]+/)+")
 # Words that Rust or Cargo keep for themselves.
 _RESERVED = re.compile(
     r"abstract|alloc|as|async|await|become|box|break|build|const|continue|core|crate|deps|do|dyn|else|enum"
@@ -44,6 +46,8 @@ _templates = jinja2.Environment(
 _templates.filters |= {
     "describe_launch": describe_launch,
     "one_line": lambda text: " ".join(str(text).split()),
+    # For the words of the checks, which may quote an index or name a file of this machine.
+    "for_others": lambda text: _FOLDERS.sub("", withhold_contents(text)),
 }
 
 
@@ -88,6 +92,11 @@ def make_crate(name: str, ports: Sequence[Port], toolchain: Toolchain, job: Job)
         else:
             functions[port.name] = function
             crate.in_c.add(port.name)
+        if port.untested:
+            crate.warnings.append(
+                f"{port.facts.kernel} has no test of launch {', '.join(map(str, port.untested))}: no made-up "
+                "contents are known to run cleanly. --with-data would export the recorded ones."
+            )
         example = example or choose_example(port.name, signature, port.launches, port.report.safe)
         _add_port(crate, port, launcher_tests.generate(GpuWork("", port.rust, port.cases), toolchain, job))
 

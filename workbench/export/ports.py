@@ -16,7 +16,10 @@ _NO_PROSE = re.compile(r"#!|#.*coding[:=]")
 
 @dataclass(frozen=True)
 class Port:
-    """`name` is that of its crate, and of its module in the exported one. `cases` are for its tests."""
+    """`name` is that of its crate, and of its module in the exported one. `cases` are for its tests.
+
+    They hold the launches' own contents only `with_data`. `untested` has the launches that got no stand-in.
+    """
 
     name: str
     facts: KernelFacts
@@ -25,6 +28,8 @@ class Port:
     report: Report
     approval: Approval | None
     cases: tuple[GpuCase, ...] = ()
+    untested: tuple[int, ...] = ()
+    with_data: bool = False
 
     @property
     def licensed_rust(self) -> str:

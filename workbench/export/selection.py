@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from workbench.errors import TileportError, ToolchainError
 from workbench.export.ports import Port
+from workbench.export.stand_ins import with_tests
 from workbench.jobs import Job, Progress
-from workbench.workspace.judging import gpu_work, launches_of
+from workbench.workspace.judging import launches_of
 from workbench.workspace.steps import Run, advance
 from workbench.workspace.workspace import Workspace
 
@@ -20,14 +21,20 @@ class Selection:
 
 
 def select(
-    workspace: Workspace, patterns: Sequence[str], job: Job, *, unapproved: bool, tests: bool
+    workspace: Workspace,
+    patterns: Sequence[str],
+    job: Job,
+    *,
+    unapproved: bool,
+    tests: bool,
+    with_data: bool = False,
 ) -> Selection:
     """Those with a current approval; with `unapproved`, also those that have passed as they are now."""
     selection, kernels = Selection(), workspace.kernels(patterns)
     for done, kernel in enumerate(kernels):
         job.emit(Progress("Collecting the ports", done, len(kernels)))
         try:
-            found = _port(workspace, kernel, Job(stop=job.stop), unapproved, tests)
+            found = _port(workspace, kernel, Job(stop=job.stop), unapproved, tests, with_data)
         except ToolchainError:
             raise
         except TileportError as error:
@@ -40,7 +47,9 @@ def select(
     return selection
 
 
-def _port(workspace: Workspace, kernel: str, job: Job, unapproved: bool, tests: bool) -> Port | str:
+def _port(
+    workspace: Workspace, kernel: str, job: Job, unapproved: bool, tests: bool, with_data: bool
+) -> Port | str:
     facts = workspace.analyse(kernel, job)
     status = workspace.status(kernel)
     if status.approved and not status.finding:
@@ -63,4 +72,4 @@ def _port(workspace: Workspace, kernel: str, job: Job, unapproved: bool, tests: 
     report = replace(status.report, timing=status.speed.timing) if status.speed else status.report
     approval = status.steps["verify"].approval if status.approved else None
     port = Port(status.snapshot.layout.name, facts, rust, launches, report, approval)
-    return replace(port, cases=gpu_work(workspace, status, launches, job).cases) if tests else port
+    return with_tests(port, workspace, status, job, with_data) if tests else port

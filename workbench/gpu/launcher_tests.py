@@ -11,6 +11,7 @@ import numpy
 from workbench.gpu.cases import GpuCase, GpuWork
 from workbench.jobs import Job
 from workbench.kernels.records import ArraySpec, Launch
+from workbench.tileir.bytecode.folders import without_folders
 from workbench.tileir.program import Binding, Pointer, Table
 from workbench.toolchain import project
 from workbench.toolchain.calls import Calls, Signature
@@ -74,7 +75,7 @@ def generate(work: GpuWork, toolchain: Toolchain, job: Job | None = None) -> Tes
         call = Problem("unsupported", reason) if reason else calls.case(case.launch)
         left_out.append(call.message if isinstance(call, Problem) else None)
         if not isinstance(call, Problem):
-            program = programs.setdefault(case.original.bytecode.hex(), len(programs))
+            program = programs.setdefault(without_folders(case.original.bytecode).hex(), len(programs))
             tests.append({"case": call, **describe(case, program)})
     record = {"data_version": data.VERSION, "tests": tests, "programs": list(programs)}
     return Tests(work.rust, calls.rust(), json.dumps(record) + "\n", tuple(left_out))

@@ -19,6 +19,8 @@ from workbench.verify.branches import (
 from workbench.verify.data import named_arrays
 from workbench.verify.formats import FLOATS
 
+AT_A_LISTED_VALUE = "at a listed value"
+
 _UNCHECKED = re.compile(r"check_bounds\s*=(?!\s*True)")
 
 
@@ -106,7 +108,7 @@ def met_sentinels(facts: KernelFacts, base: Launch) -> Iterator[Proposal]:
     listed = [int(value) for spec in arrays if spec.dtype not in FLOATS for value in spec.fill.data or ()]
     for name in sorted(compared_for_equality(facts)) if listed else ():
         if type(base.args.get(name)) is int and base.args[name] not in listed:
-            yield Proposal(f"{name}={listed[0]}", (with_arguments(base, {name: listed[0]}),))
+            yield Proposal(f"{name} {AT_A_LISTED_VALUE}", (with_arguments(base, {name: listed[0]}),))
 
 
 def fewer_blocks(base: Launch) -> Iterator[Proposal]:

@@ -1,0 +1,88 @@
+"""An export holds nothing of the launches' contents, and no path of this machine."""
+
+import json
+
+import pytest
+
+from workbench.tileir.bytecode.module import Module
+
+KERNELS = """\
+import cuda.tile as ct
+
+
+@ct.kernel
+def spread(ids, places, table, out, TILE: ct.Constant[int]):
+    row, place = ct.gather(ids, ct.bid(0)), ct.gather(places, ct.bid(0))
+    tile = ct.load(table, (row, 0), (1, TILE))
+    ct.store(out, (place, 0), tile)
+
+
+@ct.kernel
+def picky(ids, out):
+    row = ct.gather(ids, ct.bid(0))
+    ct.store(out, (row - 48610,), ct.full((1,), 1.0, ct.float32))
+"""
+IDS = {"dtype": "int32", "shape": [3], "fill": {"data": [48611, 48610, 48612]}}
+SPREAD = {
+    "ids": IDS,
+    "places": {"dtype": "int32", "shape": [3], "fill": {"data": [2, 0, 1]}},
+    "table": {"dtype": "float32", "shape": [50000, 2], "fill": {"mean": 0.48613, "std": 1.48614}},
+    "out": {"dtype": "float32", "shape": [3, 2], "fill": {"constant": 0}},
+    "TILE": 2,
+}
+PICKY = {"ids": IDS, "out": {"dtype": "float32", "shape": [3]}}
+
+
+@pytest.fixture(scope="module")
+def export(toolchain, tileport, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("private_project")
+    (folder / "tokens.py").write_text(KERNELS)
+    launches = [
+        {"kernel": f"tokens:{name}", "grid": [3], "args": args}
+        for name, args in (("spread", SPREAD), ("picky", PICKY))
+    ]
+    (folder / "tokens.launches.jsonl").write_text(json.dumps(launches))
+    ported = tileport("port", folder / "tokens.py", "--out", folder / "ports", "--device", "cpu")
+    assert ported.returncode == 0, ported.stdout + ported.stderr
+
+    def run(*flags):
+        crate = tmp_path_factory.mktemp("exports") / "crate"
+        done = tileport("export", folder / "ports", "-o", crate, "--unapproved", *flags)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return crate, done.stderr
+
+    return run
+
+
+def cases_of(crate, kernel):
+    return json.loads((crate / f"kernels/tokens_{kernel}/tests/cases.json").read_text())
+
+
+def fills_of(crate, kernel):
+    [test] = cases_of(crate, kernel)["tests"]
+    return {array["name"]: array["fill"] for buffer in test["buffers"] for array in buffer["arrays"]}
+
+
+def test_contents_are_made_up_or_the_test_is_left_out(export, toolchain):
+    crate, said = export()
+    for path in crate.rglob("*"):
+        if path.is_file():
+            text = path.read_text()
+            assert not any(
+                word in text for word in ("48611", "48612", "48613", "48614", "private_project")
+            ), path
+    # Three blocks that pick among two places would race.
+    assert fills_of(crate, "spread")["places"] == {"data": [0, 1, 2]}
+
+    assert not (crate / "kernels/tokens_picky/tests").exists()
+    assert "tokens:picky has no test of launch 0" in " ".join(said.split())
+    assert "Launches without a test" in (crate / "kernels/tokens_picky/REPORT.md").read_text()
+
+    [program] = map(bytes.fromhex, cases_of(crate, "spread")["programs"])
+    assert "tokens.py" in Module(program).strings and b"private_project" not in program
+    assert toolchain.assemble(program, "sm_90")
+
+
+def test_contents_are_exported_on_request(export):
+    crate, _ = export("--with-data")
+    assert fills_of(crate, "spread")["ids"] == fills_of(crate, "picky")["ids"] == IDS["fill"]
