@@ -84,10 +84,11 @@ class _Worker:
         self._fence = _Fence() if own_server else None
         self._may_reach_hub = own_server  # then the fence decides
         sys.addaudithook(self._refuse_the_hub)
-        self._litellm: Any = import_module("litellm")
-        self._litellm.disable_hf_tokenizer_download = True
+        litellm: Any = import_module("litellm")
+        litellm.disable_hf_tokenizer_download = True
         # aiohttp may look names up in C, where the fence would not learn their addresses.
-        self._litellm.disable_aiohttp_transport = True
+        litellm.disable_aiohttp_transport = True
+        self._litellm = litellm
 
     async def find(self, _on_piece: object, name: str, key_is_for: list[str]) -> Message:
         """`takes_key` says whether tileport's own key may go to this model's server."""
@@ -160,7 +161,8 @@ class _Worker:
 
 
 async def _serve(own_server: bool, send: Callable[..., None]) -> None:
-    worker, tasks = _Worker(own_server), {}
+    worker = _Worker(own_server)
+    tasks: dict[int, asyncio.Task[None]] = {}
 
     async def answer(number: int, method: str, arguments: Message) -> None:
         try:

@@ -27,7 +27,8 @@ def without_folders(bytecode: bytes) -> bytes:
 
 def _bare_names(strings: list[bytes]) -> list[bytes]:
     """A source file is in the table three times: as its path, its folder and its name."""
-    known, renamed = set(strings), {}
+    known = set(strings)
+    renamed: dict[bytes, bytes] = {}
     for path in strings:
         folder, name = posixpath.split(path)
         if folder and name and {folder, name} <= known:
