@@ -177,3 +177,24 @@ def padded_in_place(x, out, PADDING: Int, USE: Int):
 def any_above(x, out, limit):
     above = ct.load(x, (0,), (4,)) > limit
     ct.scatter(out, 0, ct.reduce(above, 0, lambda first, second: first | second, False).astype(ct.int32))
+
+
+@ct.kernel
+def quotients(x, y, out, n, WAY: Int):
+    a = ct.load(x, (0,), (8,), padding_mode=ct.PaddingMode.ZERO)
+    b = ct.load(y, (0,), (8,), padding_mode=ct.PaddingMode.ZERO)
+    if WAY == 0:
+        a = a // b  # divides
+    elif WAY == 1:
+        a = a % b  # takes a remainder
+    elif WAY == 2:
+        a = a + 12 // n  # divides scalars
+    else:
+        a = ct.where(ct.sum(a // b) < 0, a, b)  # decides by a quotient
+    ct.store(out, (0,), a)
+
+
+@ct.kernel
+def swap_past_the_end(x, seen):
+    lanes = ct.arange(8, dtype=ct.int32)
+    ct.store(seen, (0,), ct.atomic_cas(x, lanes, lanes + 10, 1))

@@ -152,3 +152,30 @@ def test_an_assumption_about_a_tile_is_checked(predicate, holds):
         builder.at(3).AssumeOp(builder.tile("i32", 4), builder.load(x, "i32", 4), predicate)
 
     assert (Prepared(*build(emit, ("int32", [8, 9, 20, 21]))).hazards() == []) == holds
+
+
+def dividing(prepare, way, divisors, n=1):
+    x, y = i32(len(divisors), constant=0), i32(len(divisors), data=divisors)
+    return prepare("quotients", 1, x=x, y=y, out=i32(len(divisors)), n=n, WAY=way)
+
+
+@pytest.mark.parametrize(
+    ("way", "comment"),
+    list(enumerate(["divides", "takes a remainder", "divides scalars", "decides by a quotient"])),
+)
+def test_an_integer_division_by_zero_names_its_line(prepare, way, comment):
+    assert dividing(prepare, way, (1, 2, 3, 0, 5, 6, 7, 8), n=0).hazards() == [("division", line(comment))]
+    outcome = dividing(prepare, way, (1, 2, 3, 4, 5, 6, 7, 8)).run()
+    assert outcome.hazards == outcome.discarded == ()
+
+
+def test_dividing_by_padding_is_a_hazard_only_if_something_depends_on_it(prepare):
+    dropped = dividing(prepare, 0, (1, 2, 3)).run()
+    assert (dropped.hazards, [each.place for each in dropped.discarded]) == ((), [line("divides")])
+    assert dividing(prepare, 3, (1, 2, 3)).hazards() == [("division", line("decides by a quotient"))]
+
+
+@pytest.mark.parametrize("poison", [False, True])
+def test_a_masked_lane_of_a_compare_and_swap_gives_what_was_expected(prepare, poison):
+    swap = prepare("swap_past_the_end", 1, x=i32(3, constant=5), seen=i32(8))
+    assert swap.written("seen", poison=poison).tolist() == [5, 5, 5, 13, 14, 15, 16, 17]

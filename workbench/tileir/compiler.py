@@ -9,7 +9,7 @@ import numpy as np
 import workbench.tileir.ops  # noqa: F401  (registers the operations)
 from workbench.errors import TileportError
 from workbench.tileir.analysis import Node
-from workbench.tileir.dtypes import Array
+from workbench.tileir.dtypes import Array, wrapped
 from workbench.tileir.errors import MISFITS, MalformedBytecode, UnknownOperation
 from workbench.tileir.ir import ACCESSES, Entry, Operation, Region, Tile, Value
 from workbench.tileir.ops.registry import FUNCTIONS, PROMISES, STEPS, Function, Promise
@@ -80,6 +80,8 @@ class Compiler:
         if promise and (not is_constant or promise[0](*operands).any()):
             steps.append(_checking(operation, promise))
         function = FUNCTIONS[operation.name](operation)
+        if operation.name in ("divi", "remi") and (operands[1] is None or not operands[1].all()):
+            return [_dividing(operation, function)]
         if is_constant:
             self.constants[operation.result.slot] = function(*operands)
             return steps
@@ -191,6 +193,21 @@ def _checking(operation: Operation, promise: Promise) -> Step:
             )
 
     return check
+
+
+def _dividing(operation: Operation, function: Function) -> Step:
+    (left, right), result = operation.operands, operation.result
+
+    def divide(frame: Frame) -> None:
+        divisors = frame.values[right.slot]
+        values = function(frame.values[left.slot], divisors)
+        if not divisors.all():
+            frame.run.report("division", operation, frame.first_block(divisors == 0), "divides by zero")
+            stand_in = np.array([frame.run.quotients.get(operation.place, 0)])
+            values = np.where(divisors == 0, wrapped(stand_in, result.tile.element)[0], values)
+        frame.values[result.slot] = values
+
+    return divide
 
 
 def _applying(operation: Operation, function: Function) -> Callable[[Frame], None]:

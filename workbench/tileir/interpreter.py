@@ -3,6 +3,7 @@
 import contextlib
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from workbench.tileir.inputs import Inputs
 from workbench.tileir.ir import ACCESSES, ATOMICS, LOADS, STORES, WRITES, Operation
 from workbench.tileir.ledger import MOST_BLOCKS
 from workbench.tileir.memory import Memory
-from workbench.tileir.outcome import Outcome, Traced
+from workbench.tileir.outcome import Hazard, Outcome, Traced
 from workbench.tileir.program import Program, Scalar
 from workbench.tileir.reader import read_entry
 from workbench.tileir.state import Frame, Limits, Run
@@ -30,6 +31,12 @@ __all__ = ["Interpreter", "Limits"]
 _BATCH_ELEMENTS = 1 << 16
 _BOUNDED_BATCH = 1 << 14
 _DEFAULT_LIMITS = Limits()
+_OTHER_QUOTIENTS = (-1, 0x5A5A5A5A5A5A5A5B)
+
+
+def _effects(outcome: Outcome) -> object:
+    written = {n: (each.elements.tobytes(), each.values.tobytes()) for n, each in outcome.writes.items()}
+    return written, outcome.hazards
 
 
 class Interpreter:
@@ -77,12 +84,30 @@ class Interpreter:
         job: Job | None = None,
     ) -> Outcome:
         """Undetermined padding reads as zero, but is poisoned at all loads or the given ones on request."""
-        run = Run(self.program.grid, limits, job, poison)
-        run.memory = self._memory(inputs)
-        self._execute(self._compiled, run, self._batches(blocks, self._batch))
-        reached = frozenset[Place]().union(*run.reached)
-        hazards = tuple(run.hazards.values())
-        return Outcome(run.memory.writes(), hazards, reached, frozenset(run.undetermined), run.work)
+
+        def once(limits: Limits, quotients: dict[Place | None, int]) -> Outcome:
+            run = Run(self.program.grid, limits, job, poison)
+            run.memory, run.quotients = self._memory(inputs), quotients
+            self._execute(self._compiled, run, self._batches(blocks, self._batch))
+            reached = frozenset[Place]().union(*run.reached)
+            hazards = tuple(each for each in run.hazards.values() if each.kind != "division")
+            divisions = tuple(each for each in run.hazards.values() if each.kind == "division")
+            undetermined = frozenset(run.undetermined)
+            return Outcome(run.memory.writes(), hazards, reached, undetermined, run.work, divisions)
+
+        def matters(division: Hazard) -> bool:
+            """On a GPU it gives some value. The padding of a ragged tile is divided so, and then dropped."""
+            as_long = Limits(math.inf, 2 * outcome.work)
+            others = (once(as_long, {division.place: value}) for value in _OTHER_QUOTIENTS)
+            try:
+                return any(_effects(other) != _effects(outcome) for other in others)
+            except OutOfTime:
+                return True
+
+        outcome = once(limits, {})
+        harmful = tuple(filter(matters, outcome.discarded))
+        discarded = tuple(each for each in outcome.discarded if each not in harmful)
+        return replace(outcome, hazards=harmful + outcome.hazards, discarded=discarded)
 
     def blocks_writing(
         self,

@@ -9,7 +9,7 @@ import numpy as np
 from workbench.errors import Place
 from workbench.tileir.dtypes import Array, Indices
 
-HazardKind = Literal["outside", "write-race", "read-race", "promise", "assert", "unordered"]
+HazardKind = Literal["outside", "write-race", "read-race", "promise", "assert", "division", "unordered"]
 
 
 @dataclass(frozen=True)
@@ -47,13 +47,18 @@ class Writes:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """`undetermined` has the loads that gave undetermined padding; `work` counts the elements computed."""
+    """What a run left behind.
+
+    `undetermined` has the loads that gave undetermined padding, and `work` counts the elements computed.
+    `discarded` has the divisions by zero on whose results nothing depends.
+    """
 
     writes: Mapping[int, Writes]
     hazards: tuple[Hazard, ...]
     reached: frozenset[Place]
     undetermined: frozenset[Place]
     work: int
+    discarded: tuple[Hazard, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,6 +44,8 @@ class Run:
         self.reached: set[frozenset[Place]] = set()
         self.undetermined: set[Place] = set()
         self.hazards: dict[tuple[HazardKind, Place | None], Hazard] = {}
+        # By line, what a division by zero gives in place of zero.
+        self.quotients: dict[Place | None, int] = {}
         self._poison = poison
         self._limits = limits
         self._job = job or Job()

@@ -95,7 +95,9 @@ def _check_port(case: Case, baseline: _Baseline) -> Finding:
         return Finding("unchecked", "there is no port to compare")
     pair = run_port(Side(case.port), baseline.run, case.budget)
     agreement = compare_runs(pair, case)
+    # Tile IR forbids even a division by zero that is discarded, so a port may not bring one in.
     hazards = pair.port.outcome.hazards
+    hazards += () if pair.original.outcome.discarded else pair.port.outcome.discarded
     if found := agreement.disagreement:
         parting = find_parting(pair, found)
         mismatch = replace(found.mismatch, launch=describe_launch(case.launch), device="CPU", parting=parting)

@@ -70,7 +70,11 @@ def atomic(operation: Operation, builder: Builder) -> Step:
 
         access = prepare(frame)
         seen, frame.values[after.slot] = frame.run.memory.update(access, change)
+        if seen_matters and mode != "cas":
+            seen = undetermined(access, seen)
+        elif seen_matters and access.mask is not None:
+            seen = np.where(access.mask, seen, frame.values[sources[0].slot])
         for result in results:
-            frame.values[result.slot] = undetermined(access, seen) if seen_matters else seen
+            frame.values[result.slot] = seen
 
     return run

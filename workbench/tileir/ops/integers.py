@@ -1,4 +1,4 @@
-"""Integer and pointer arithmetic. Results wrap around; division by zero gives zero."""
+"""Integer and pointer arithmetic. Results wrap around. The compiler watches for division by zero."""
 
 import numpy as np
 
