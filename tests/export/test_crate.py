@@ -112,6 +112,15 @@ def test_its_set_up_script_finds_the_wheels(crate):
     assert done.returncode == 0
 
 
+def test_it_asks_for_the_pinned_assembler_and_its_script_takes_no_other(crate, tmp_path):
+    for name in wheels.ASSEMBLER_WHEELS:
+        assert f" {name}=={wheels.ASSEMBLER_VERSION}" in (crate / "README.md").read_text()
+    (tmp_path / "nvidia_nvvm-13.5.79.dist-info").mkdir()
+    (tmp_path / "nvidia_nvvm-13.5.79.dist-info/METADATA").write_text("Name: nvidia-nvvm\nVersion: 13.5.79\n")
+    done = run("sh", "-c", '. "$0"', crate / "env.sh", PYTHON=sys.executable, PYTHONPATH=str(tmp_path))
+    assert done.returncode == 1 and "nvidia-nvvm is 13.5.79" in done.stderr
+
+
 def test_a_rust_program_builds_by_the_readme_and_without_a_gpu_gets_an_error(rust_program):
     done = run(rust_program, **NO_GPU)
     assert (done.returncode, "panicked" in done.stderr) == (1, False)
@@ -145,6 +154,15 @@ def test_the_rust_program_runs_on_a_stream_and_in_a_graph(rust_program):
 @pytest.mark.gpu
 def test_the_c_program_runs(c_program):
     assert run(c_program, "libcuda.so.1").stdout.splitlines()[-3:] == ["0 ", "0 ", "2.5 247.5"]
+
+
+@pytest.mark.gpu
+def test_a_safe_launcher_refuses_another_assembler(c_program, tmp_path):
+    other = tmp_path / "tileiras"
+    other.write_text(f'#!/bin/sh\n{wheels.assembler()} "$@" | sed s/V{wheels.ASSEMBLER_VERSION}/V13.5.79/\n')
+    other.chmod(0o755)
+    last = run(c_program, CUTILE_TILEIRAS_PATH=str(other)).stdout.splitlines()[-1]
+    assert last.startswith("3 ") and f"needs the assembler {wheels.ASSEMBLER_VERSION}" in last
 
 
 @pytest.mark.gpu

@@ -42,6 +42,10 @@ def test_a_plan_binds_placeholders_lists_and_scalars(toolchain):
     assert found.named == {"T": "f32", "N": "16", "factor": "0.5", "wide": "-3", "negate": "True"}
 
 
+def test_the_largest_grid_of_tile_ir_is_served(toolchain):
+    assert plan(toolchain, variety(ports.MAPPED, blocks=2**24 - 1)).grid == (2**24 - 1, 1, 1)
+
+
 def test_launch_auto_gets_its_arguments_by_name(toolchain):
     build = toolchain.build(VARIETY, [variety(ports.FLAT)], sm_count=4)
     assert (build.auto_plans[0].grid, build.auto_plans[0].generics) == ((4, 1, 1), ("f32", "32"))
@@ -65,6 +69,10 @@ def test_launch_auto_gets_its_arguments_by_name(toolchain):
         (variety(ports.MAPPED, x=matrix(0, (5, 16))), "unsupported", "axis 0 of x must be as long as"),
         (variety(ports.MAPPED, x=matrix(0, (6, 15))), "unsupported", "must be a multiple of 4"),
         (variety(ports.CHECKED, out=matrix(1, strides=(0, 1))), "unsupported", "keep its elements apart"),
+        (variety(ports.MAPPED, blocks=1 << 24), "unsupported", "(16777216, 1, 1) is too large"),
+        (variety(ports.SCALARS, blocks=1 << 24), "unsupported", "is too large"),
+        (replace(variety(ports.SCALARS), grid=(1, 65536, 1)), "unsupported", "is too large"),
+        (replace(variety(ports.CHECKED), grid=(1, 1, 65536)), "unsupported", "is too large"),
         (variety(ports.OWN_GRID), "failed", "the grid (7, 1, 1) does not fit out"),
         (variety(ports.EXTRA_ARGUMENT), "failed", "takes 2 arguments, but the launcher passes 3"),
         (variety(ports.WRONG_MAP), "failed", "the map that it declares"),

@@ -25,7 +25,7 @@ from workbench.verify.withholding import withhold_contents
 
 TEMPLATES = Path(__file__).with_name("templates")
 
-_WHEELS = ("nvidia-cuda-runtime", "nvidia-cuda-crt", "nvidia-curand", "libclang", "cuda-tile")
+_WHEELS = ("nvidia-cuda-runtime", "nvidia-cuda-crt", "nvidia-curand", "libclang", *wheels.ASSEMBLER_WHEELS)
 _DOMAIN_CHECK = re.compile(r"\brequire\w*\(.*?\)\?;", re.DOTALL)
 _FOLDERS = re.compile(r"(?<![\w.:/)\]])/(?:[^\s/]+/)+")
 # Words that Rust or Cargo keep for themselves.

@@ -24,8 +24,9 @@ from workbench.gpu import driver, launcher_runs
 from workbench.gpu.cases import Device, Outcome
 from workbench.gpu.session import Session
 from workbench.jobs import Event, Job, Progress
+from workbench.toolchain.assembler import is_the_pinned_one
 from workbench.toolchain.store import write_atomically
-from workbench.toolchain.wheels import assembler, assembler_environment
+from workbench.toolchain.wheels import ASSEMBLER_VERSION, INSTALL_ASSEMBLER, assembler, assembler_environment
 from workbench.tune.candidates import Searched, Space
 from workbench.tune.search import search
 
@@ -33,7 +34,9 @@ RESULTS_FORMAT = "tileport-results"
 RESULTS_VERSION = 2
 
 _MOST_TEST_PROGRAMS = 8
-_NO_ASSEMBLER = "the GPU host has no assembler; there, `pip install 'cuda-tile[tileiras]'` or use --assembler"
+_NO_ASSEMBLER = (
+    f"the GPU host has no assembler {ASSEMBLER_VERSION}; there, `{INSTALL_ASSEMBLER}` or use --assembler"
+)
 
 
 class Run:
@@ -159,12 +162,15 @@ def _find_assembler(given: Path | None) -> Path | None:
     if given:
         if not (given.is_file() and os.access(given, os.X_OK)):
             raise BadInput("It is not a program.", "Give the path of `tileiras`.", Place(str(given)))
+        if not is_the_pinned_one(given.resolve()):
+            cause = f"It is not the assembler {ASSEMBLER_VERSION}, on which safe ports rest."
+            raise BadInput(cause, f"Run `{INSTALL_ASSEMBLER}`, and leave --assembler out.", Place(str(given)))
         return given.resolve()
     try:
         return assembler()
     except ToolchainError:
-        found = os.environ.get("CUTILE_TILEIRAS_PATH") or shutil.which("tileiras")
-        return Path(found).resolve() if found else None
+        found = shutil.which(os.environ.get("CUTILE_TILEIRAS_PATH") or "tileiras")
+        return Path(found).resolve() if found and is_the_pinned_one(Path(found).resolve()) else None
 
 
 def _refuse_unfit_output(path: Path) -> None:

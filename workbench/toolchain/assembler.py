@@ -52,7 +52,7 @@ class Assembler:
             cause = f"The assembler fails on a known-good kernel, with {control.ending}."
             raise ToolchainError(
                 f"{cause}\n{control.stderr_text}".strip(),
-                "Install `cuda-tile[tileiras]` again with `pip install --force-reinstall`.",
+                f"Run `{wheels.INSTALL_ASSEMBLER} --force-reinstall --no-deps`.",
             )
         folder = self._reproducers / key[:16]
         write_atomically(folder / "kernel.tileirbc", bytecode)
@@ -81,6 +81,12 @@ def run_assembler(
         finished = run_limited(command, seconds or ASSEMBLER_SECONDS, job, folder, environment)
         cubin = folder / "kernel.cubin"
         return finished, cubin.read_bytes() if finished.ok and cubin.exists() else None
+
+
+def is_the_pinned_one(tileiras: Path) -> bool:
+    environment = wheels.assembler_environment(tileiras)
+    finished = run_limited([tileiras, "--version"], ASSEMBLER_SECONDS, Job(), tileiras.parent, environment)
+    return f"V{wheels.ASSEMBLER_VERSION}" in finished.stdout_text.split()
 
 
 def disassemble(bytecode: bytes, job: Job, locations: bool) -> str:

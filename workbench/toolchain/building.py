@@ -65,9 +65,14 @@ class Builder:
         diagnostics = [_diagnostic(message, launcher) for message in messages]
         if answers is not None and not launcher:
             diagnostics.append(Diagnostic("cargo", "error", _NO_LAUNCHER, detail=f"error: {_NO_LAUNCHER}"))
+        stray = outline.get("stray_uses", ()) if answers is not None else ()
+        diagnostics += [
+            Diagnostic("cargo", "error", text, line, detail=f"error: {text}\n --> {RUST_FILE}:{line}")
+            for line, text in stray
+        ]
         for diagnostic in diagnostics:
             self.job.emit(diagnostic)
-        if answers is None or launcher is None:
+        if answers is None or launcher is None or stray:
             return Build(rust, False, tuple(diagnostics), outline["safe"])
 
         remaining = iter(answers)

@@ -10,6 +10,10 @@ from pathlib import Path
 from workbench.errors import ToolchainError
 
 CUTILE_VERSION = "0.5.0"
+# Safe ports rest on this assembler. The other two wheels have the `ptxas` and the `libnvvm` that it loads.
+ASSEMBLER_VERSION = "13.5.37"
+ASSEMBLER_WHEELS = ("nvidia-cuda-tileiras", "nvidia-cuda-nvcc", "nvidia-nvvm")
+INSTALL_ASSEMBLER = "pip install " + " ".join(f"{name}=={ASSEMBLER_VERSION}" for name in ASSEMBLER_WHEELS)
 
 # With an older toolkit in the first two, the assembler fails with nothing but exit status 5.
 _TOOLKIT_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CUDA_TOOLKIT_", "CUDA_RUST_", "CUTILE_")
@@ -34,11 +38,16 @@ def version(name: str) -> str:
 def _file(name: str, relative: str) -> Path:
     path = Path(str(_distribution(name).locate_file(relative)))
     if not path.exists():
-        raise ToolchainError(f"{path} is missing.", f"Run `pip install --force-reinstall {name}`.")
+        again = f"Run `pip install --force-reinstall --no-deps {name}=={version(name)}`."
+        raise ToolchainError(f"{path} is missing.", again)
     return path
 
 
 def assembler() -> Path:
+    for name in ASSEMBLER_WHEELS:
+        if version(name) != ASSEMBLER_VERSION:
+            cause = f"{name} is {version(name)}, but safe ports rest on {ASSEMBLER_VERSION}."
+            raise ToolchainError(cause, f"Run `{INSTALL_ASSEMBLER}`.")
     return _file("nvidia-cuda-tileiras", "nvidia/cu13/bin/tileiras")
 
 

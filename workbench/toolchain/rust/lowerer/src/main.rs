@@ -6,6 +6,7 @@
 mod lower;
 mod modules;
 mod outline;
+mod outputs;
 
 use serde::Deserialize;
 use serde_json::{json, Value};

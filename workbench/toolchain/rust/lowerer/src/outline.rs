@@ -9,6 +9,7 @@ use syn::{
 };
 
 use crate::modules::{has_attribute, FileModules};
+use crate::outputs::stray_uses;
 
 /// `null` if the file does not parse, which rustc explains better.
 pub fn outline(source: &str) -> Value {
@@ -32,9 +33,17 @@ pub fn outline(source: &str) -> Value {
     }
     let mut contents = Contents::default();
     contents.visit_file(&file);
-    let safe = !contents.reads_other_files && !may_be_unsafe(file.to_token_stream());
+    let looks_safe = !contents.reads_other_files && !may_be_unsafe(file.to_token_stream());
+    let stray = if looks_safe { stray_uses(&file) } else { Vec::new() };
     let modules = json!(FileModules::of(&file).extents().collect::<Vec<_>>());
-    json!({"launchers": launchers, "in_place": in_place, "entries": contents.entries, "modules": modules, "safe": safe})
+    json!({
+        "launchers": launchers,
+        "in_place": in_place,
+        "entries": contents.entries,
+        "modules": modules,
+        "safe": looks_safe && stray.is_empty(),
+        "stray_uses": stray,
+    })
 }
 
 #[derive(Default)]
@@ -76,12 +85,13 @@ impl Visit<'_> for Contents {
 }
 
 /// Goes by tokens, so that comments and strings do not count and the insides of macros do.
+/// A `cuda_tile` attribute declares a raw operation, or hides a function's body from rustc.
 fn may_be_unsafe(tokens: TokenStream) -> bool {
     let mut after_include = false;
     tokens.into_iter().any(|token| {
         let found = match &token {
             TokenTree::Group(group) => may_be_unsafe(group.stream()),
-            TokenTree::Ident(word) => word == "unsafe",
+            TokenTree::Ident(word) => word == "unsafe" || word == "cuda_tile",
             TokenTree::Punct(mark) => after_include && mark.as_char() == '!',
             TokenTree::Literal(_) => false,
         };

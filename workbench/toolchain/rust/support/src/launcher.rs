@@ -4,6 +4,7 @@
 //! Nothing touches the GPU until that is run as a [`DeviceOp`].
 
 mod array;
+mod assembler;
 mod borrowed;
 mod builder;
 mod entry;
@@ -14,6 +15,7 @@ mod plan;
 mod python;
 mod require;
 mod specialization;
+mod table;
 mod target;
 
 pub use array::{Array, ArrayMut, Described};

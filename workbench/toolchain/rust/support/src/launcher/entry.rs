@@ -8,7 +8,7 @@ use cutile::cutile_compiler::type_aliases::{collect_type_aliases, normalize_item
 use quote::ToTokens;
 use syn::{BinOp, Expr, FnArg, GenericArgument, GenericParam, Item, Lit, Pat, Stmt, Type};
 
-use super::plan::{Argument, Plan};
+use super::plan::{check_grid, Argument, Plan};
 use super::require::ensure;
 use super::LaunchError;
 
@@ -115,6 +115,7 @@ impl Entry {
                 plan.entry
             )));
         }
+        check_grid(plan.grid)?;
         for (parameter, argument) in self.parameters.iter().zip(&plan.arguments) {
             parameter.check(argument, plan)?;
             if self.needs_tile_for_each_block && matches!(argument, Argument::Output(_, cut) if cut.dealt) {

@@ -11,10 +11,12 @@ use cutile::tile_kernel::{
     ExecutionContext, GraphNode, ModuleAstFn, Validator,
 };
 
-use super::array::{push_array, refusal, Memory, MemoryMut};
+use super::array::{push_array, Memory, MemoryMut};
+use super::assembler::require_known_assembler;
 use super::entry::Entry;
-use super::plan::{Argument, Hints, Layout, Plan};
+use super::plan::{Argument, Hints, Plan};
 use super::specialization::Specialization;
+use super::table::Table;
 use super::LaunchError;
 
 /// A planned launch, which borrows its arrays. Run it as any other [`DeviceOp`]: with `sync()`,
@@ -120,6 +122,9 @@ impl<'a> Launch<'a> {
     fn compile(&self, entry: &Entry, context: &ExecutionContext) -> Result<Compiled, DeviceError> {
         let key = (std::ptr::from_ref(entry) as usize, context.get_device_id(), Specialization::of(entry, &self.plan));
         remember(&KERNELS, key, |(_, _, specialization)| {
+            if !entry.is_unsafe {
+                require_known_assembler()?;
+            }
             let name = &self.plan.entry;
             let compiled = compile_from_context(
                 context,
@@ -153,21 +158,23 @@ impl DeviceOp for Launch<'_> {
             return Ok(());
         }
         let mut launch = AsyncKernelLaunchBuilder::new(function);
+        let mut tables = Vec::new();
         for (argument, source) in self.plan.arguments.iter().zip(self.sources) {
-            push_argument(argument, source, context, &mut launch)?;
+            push_argument(argument, source, context, &mut launch, &mut tables)?;
         }
         launch.set_launch_config(LaunchConfig { grid_dim: grid, block_dim: (1, 1, 1), shared_mem_bytes: 0 });
-        // SAFETY: the arguments fit the compiled entry and are retained by `context`. The entry is a safe
-        // one with checked partitions, or its launcher has vouched for it with `assume_safe`.
+        // SAFETY: the arguments fit the compiled entry and are kept by `context` and `tables`. The entry is a
+        // safe one with checked partitions, or its launcher has vouched for it with `assume_safe`.
         unsafe { launch.execute(context) }
     }
 }
 
-fn push_argument(
+fn push_argument<'a>(
     argument: &Argument,
     source: Source,
-    context: &ExecutionContext,
+    context: &'a ExecutionContext,
     launch: &mut AsyncKernelLaunchBuilder,
+    tables: &mut Vec<Table<'a>>,
 ) -> Result<(), DeviceError> {
     match (argument, source) {
         (Argument::Array(layout), Source::Array(memory)) => memory.push(layout, context, launch)?,
@@ -177,8 +184,10 @@ fn push_argument(
                 launch.push_scalar_arg(number);
             }
         }
-        (Argument::List(table, layouts), Source::List(items)) => {
-            push_array(launch, upload_table(layouts, &items, context)?, table);
+        (Argument::List(layout, rows), Source::List(items)) => {
+            let table = Table::upload(rows, &items, context)?;
+            push_array(launch, table.address, layout);
+            tables.push(table);
         }
         (&Argument::Scalar(_, bits), Source::Scalar(size)) => {
             match size {
@@ -191,24 +200,6 @@ fn push_argument(
         _ => unreachable!("the builder adds each argument together with its source"),
     }
     Ok(())
-}
-
-fn upload_table(layouts: &[Layout], items: &[&dyn Memory], context: &ExecutionContext) -> Result<u64, DeviceError> {
-    if context.is_recording() {
-        return Err(refusal("a launch with a list of arrays allocates, so it cannot be part of a CUDA graph"));
-    }
-    let mut rows = Vec::new();
-    for (layout, item) in layouts.iter().zip(items) {
-        rows.push(item.borrow_address(context)? as i64);
-        let numbers = layout.shape.iter().chain(&layout.strides);
-        rows.extend(numbers.map(|&number| i64::from(number)));
-    }
-    if rows.is_empty() {
-        rows.push(0);
-    }
-    // SAFETY: the copy and the kernel are on one stream, and `context` keeps the table until both end.
-    let table = unsafe { cutile::api::copy_host_vec_to_device(&Arc::new(rows)).execute(context) }?;
-    table.borrow_address(context)
 }
 
 impl GraphNode for Launch<'_> {}

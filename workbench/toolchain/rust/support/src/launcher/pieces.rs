@@ -6,7 +6,7 @@ use super::array::NoMemory;
 use super::builder::LaunchBuilder;
 use super::execute::Source;
 use super::layout::reshaped_strides;
-use super::plan::{Argument, Layout, Partition};
+use super::plan::{check_grid, Argument, Layout, Partition};
 use super::require::ensure;
 use super::{grid_of, require_array, Array, ArrayMut, Grid, LaunchError};
 
@@ -132,13 +132,11 @@ pub fn strides_of<T: DType, const RANK: usize>(array: Option<&impl Array<T>>) ->
 
 /// A grid's sizes as the kernel sees them.
 pub fn blocks_of(grid: Grid) -> Result<[i32; 3], LaunchError> {
-    let sizes = [grid.0, grid.1, grid.2];
-    ensure(sizes.iter().all(|&size| i32::try_from(size).is_ok()), || format!("the grid {grid:?} is too large"))?;
-    Ok(sizes.map(|size| size as i32))
+    let (x, y, z) = check_grid(grid)?;
+    Ok([x as i32, y as i32, z as i32])
 }
 
-/// As [`grid_of`], for a grid that is launched in place of the caller's. CUDA limits its last two axes.
+/// As [`grid_of`], for a grid that is launched in place of the caller's. Refuses one that is too large.
 pub fn regrid(x: i32, y: i32, z: i32) -> Result<Grid, LaunchError> {
-    ensure(y.max(z) <= 65_535, || format!("the grid ({x}, {y}, {z}) of this port has over 65535 blocks in y or z"))?;
-    grid_of(x, y, z)
+    check_grid(grid_of(x, y, z)?)
 }

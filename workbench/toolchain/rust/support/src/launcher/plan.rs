@@ -11,6 +11,15 @@ use super::{Array, Grid, LaunchError, OWNED, WHOLE};
 
 /// Tile IR's limit on the elements of a tile.
 const LARGEST_TILE: i64 = 1 << 24;
+/// Along x that is Tile IR's limit, and along y and z CUDA's.
+const MOST_BLOCKS: Grid = ((1 << 24) - 1, 65_535, 65_535);
+
+/// The assembler counts on these limits, and the driver would launch more blocks along x.
+pub(super) fn check_grid(grid: Grid) -> Result<Grid, LaunchError> {
+    let fits = grid.0 <= MOST_BLOCKS.0 && grid.1 <= MOST_BLOCKS.1 && grid.2 <= MOST_BLOCKS.2;
+    ensure(fits, || format!("the grid {grid:?} is too large; the most blocks along each axis are {MOST_BLOCKS:?}"))?;
+    Ok(grid)
+}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Plan {
