@@ -12,7 +12,7 @@ from workbench.verify.report import Report, Stamp
 
 CPU = "cpu"
 # Rises when the checks learn to fail what they passed before.
-_CHECKS_VERSION = 4
+_CHECKS_VERSION = 5
 
 
 def make_stamp(
