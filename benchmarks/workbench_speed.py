@@ -219,7 +219,7 @@ def main() -> None:
     parts = arguments.only or PARTS
     with tempfile.TemporaryDirectory() as folder:
         root = Path(shutil.copytree(arguments.directory, Path(folder, "ports"), symlinks=True))
-        entries = Manifest.parse((root / MANIFEST).read_text(), root).kernels
+        entries = Manifest.parse((root / MANIFEST).read_text(), root, None).kernels
         layouts = {kernel: KernelLayout(root, entry.folder) for kernel, entry in entries.items()}
         kernels = list(layouts)
         passed = [kernel for kernel in kernels if has_passed(layouts[kernel])]

@@ -67,8 +67,12 @@ class Reviewing(Editing):
         def approve(key: str | None) -> None:
             from workbench.workspace import review
 
-            for _, status in passed if key else ():
-                self.engine.do(partial(review.approve, self.engine.workspace, status), kernel=status.kernel)
+            if key:
+                self.engine.do(
+                    partial(review.approve_afresh, self.engine.workspace, [each for _, each in passed])
+                )
+                for card, _ in passed:
+                    self.engine.do(lambda: None, kernel=card.kernel)
 
         self.app.push_screen(
             Question("Approve every step of these kernels?", rows, [("y", "approve")]), approve
@@ -150,7 +154,9 @@ class Reviewing(Editing):
                 self.board.tell(f"No other kernel in the list waits for review. {way_on}")
 
         self.engine.do(
-            partial(review.approve, self.engine.workspace, status, step, reason), approved, status.kernel
+            partial(review.approve_afresh, self.engine.workspace, [status], step, reason),
+            approved,
+            status.kernel,
         )
         if following:
             self.select(following)

@@ -108,10 +108,10 @@ class WorkbenchScreen(Measuring):
             self.board.tell("Stopped." if card.status and card.status.finding else "Stopped; c checks it.")
 
     def action_check(self) -> None:
-        from workbench.workspace.live import IN_FULL
+        from workbench.workspace.live import AFRESH
 
         if self.card and self.engine.live:
-            self.engine.live.check(self.place.kernel, IN_FULL)
+            self.engine.live.check(self.place.kernel, AFRESH)
             self.go_to_pane("output")
 
     def action_ir(self) -> None:

@@ -53,6 +53,11 @@ def tokens(node: Node) -> list[Node]:
     ]
 
 
+def code_of(rust: str) -> list[str]:
+    """The same for two texts that differ only in comments and layout."""
+    return [text_of(token) for token in tokens(parse(rust))]
+
+
 def ancestors(node: Node) -> Iterator[Node]:
     while node.parent:
         node = node.parent

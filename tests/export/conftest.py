@@ -11,10 +11,12 @@ KERNELS = """\
 
 import cuda.tile as ct
 
+PADDING = ct.PaddingMode.ZERO
+
 
 @ct.kernel
 def scale(x, out, factor, TILE: ct.Constant[int]):
-    tile = ct.load(x, (ct.bid(0),), (TILE,), padding_mode=ct.PaddingMode.ZERO)
+    tile = ct.load(x, (ct.bid(0),), (TILE,), padding_mode=PADDING)
     ct.store(out, (ct.bid(0),), (tile * factor).astype(out.dtype))
 
 

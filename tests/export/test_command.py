@@ -39,6 +39,7 @@ def test_only_what_is_approved_is_exported(tileport, workspace, tmp_path):
     with (ports / "kernels/ops_scale/src/lib.rs").open("a") as rust:
         rust.write("// changed after the approval\n")
     assert "changed after the last check" in export()[2]["ops:scale"]
+    assert (crate / "kernels/ops_scale/REPORT.md").exists()
     assert "changed after" not in (crate / "kernels/ops_scale/src/lib.rs").read_text()
 
 

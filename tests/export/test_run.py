@@ -17,6 +17,15 @@ if len(sys.argv) == 2:
     subprocess.run([sys.executable, *sys.argv, "child"])
 sys.exit(int(sys.argv[1]))
 """
+CHANGING_A_CONSTANT = """
+import contextlib
+import cuda.tile as ct
+import ops
+
+for ops.PADDING in (ops.PADDING, ct.PaddingMode.NAN, ops.PADDING):
+    with contextlib.suppress(Exception):
+        ct.launch(0, (2,), ops.scale, ([], [], 1.0, 64))
+"""
 ON_A_GPU = """
 import cupy
 import cuda.tile as ct
@@ -62,7 +71,20 @@ def test_another_version_of_the_source_does_not_get_the_port(tileport, workspace
     )
     (tmp_path / "program.py").write_text(WITHOUT_A_GPU)
     done = tileport("run", workspace, "--", sys.executable, "program.py", "0", "child", cwd=tmp_path)
-    assert "ops:scale: its source differs from the one that was ported" in done.stderr
+    assert "ops:scale: its code, or a value that it reads, differs from what was ported" in done.stderr
+
+
+def test_strict_fails_if_nothing_ran_in_rust(run):
+    done = run("import ops", flags=["--strict"])
+    assert done.returncode == 1 and "No launch was seen" in done.stderr
+
+
+def test_a_port_stands_in_only_while_the_kernel_reads_the_values_that_were_ported(run):
+    done = run(CHANGING_A_CONSTANT)
+    assert done.stderr.splitlines()[-2:] == [
+        "  Python      2  ops:scale: its code, or a value that it reads, differs from what was ported",
+        "  Python      1  ops:scale: x must be a torch or CuPy array on a GPU",
+    ]
 
 
 @pytest.mark.gpu

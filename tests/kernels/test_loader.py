@@ -138,7 +138,7 @@ def test_compiles_with_lines_and_the_records_hints(loader, write):
     assert caught.value.place == Place(str(path), 5)
 
 
-def test_imports_once_and_again_only_when_something_it_read_changes(write, tmp_path, monkeypatch):
+def test_each_loader_imports_once_and_again_after_a_save_or_a_reload(write, tmp_path, monkeypatch):
     log, size, data = tmp_path / "imports", write("size.py", "SIZE = 1"), write("extra.txt", "10")
     path = write(
         "counted.py",
@@ -157,19 +157,55 @@ def test_imports_once_and_again_only_when_something_it_read_changes(write, tmp_p
     for _ in range(2):
         with KernelLoader() as loader:
             loader.compile(loader.facts(ref(path)), copy_launch())
-    assert log.read_text() == "x"
+    assert log.read_text() == "xx"
     with KernelLoader() as loader:
+        assert names_of(loader.recall(ref(path)))["SIZE"] == 11 and log.read_text() == "xx"
         before = loader.compile(loader.facts(ref(path)), copy_launch(8))
         stat = size.stat()
         size.write_text("SIZE = 2\n")
         os.utime(size, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+        assert loader.recall(ref(path)) is None
         assert names_of(loader.facts(ref(path)))["SIZE"] == 12
         assert loader.compile(loader.facts(ref(path)), copy_launch(8)) != before
         data.write_text("20")
-        assert names_of(loader.facts(ref(path)))["SIZE"] == 22
         monkeypatch.setenv("MORE_SIZE", "100")
+        loader.reload()
         assert names_of(loader.facts(ref(path)))["SIZE"] == 122
     assert not (tmp_path / "__pycache__").exists()
+
+
+FINGERPRINTED = """
+import array
+import cuda.tile as ct
+GAIN, TABLE, UNUSED = 2.0, array.array("i", [1]), 0
+
+def helper(tile, bias=1):
+    return tile + bias
+
+@ct.kernel
+def copy(x):
+    "Copies."
+    return helper(x * GAIN), TABLE
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_same"),
+    [
+        ('"Copies."', "'''Two\n    lines.'''  # and a remark", True),
+        ("tile + bias", "(tile+\n  bias)", True),
+        ("[1]), 0", "[1]), 7\ndef host(): ...", True),
+        ("2.0", "2", False),
+        ("bias=1", "bias=0", False),
+        ("tile + bias", "bias + tile", False),
+        ("[1]", "[2]", False),
+        ("copy(x)", "copy(x: ct.Constant[int])", False),
+    ],
+)
+def test_the_fingerprint_follows_code_and_values_alone(loader, write, old, new, is_same):
+    paths = write("first.py", FINGERPRINTED), write("second.py", FINGERPRINTED.replace(old, new))
+    first, second = (loader.facts(ref(path)).fingerprint for path in paths)
+    assert (first == second) == is_same
 
 
 def test_folders_and_threads_do_not_mix(loader, write):

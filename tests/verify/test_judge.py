@@ -22,7 +22,6 @@ from workbench.verify.mutation import plant_faults, score
 from workbench.verify.options import Options
 from workbench.verify.render import render_report
 from workbench.verify.session import Session
-from workbench.verify.stamps import stale_reasons
 
 RUST = Path(__file__).with_name("difference.rs").read_text()
 QUICK = Options(device="cpu", quick=True)
@@ -253,7 +252,7 @@ def test_results_from_a_gpu_complete_the_checks(with_results):
     times = Timing(Interval(2.0, 1.9, 2.1), Interval(1.0, 0.9, 1.1), Interval(2.0, 1.8, 2.2), 50, 1536)
     report = with_results(replace(PASSED, timing=times))
     assert set(report.checks.values()) == {"passed"}
-    assert (report.speedup, report.timing.inconclusive, report.stamp.device) == (2.0, False, "Some GPU")
+    assert (report.speedup, report.timing.inconclusive, report.conditions.device) == (2.0, False, "Some GPU")
 
 
 @pytest.mark.parametrize(
@@ -283,7 +282,7 @@ def test_the_launcher_s_tests_need_no_cubins(twin, twin_loader, toolchain):
 
 def test_results_for_other_code_count_for_nothing(with_results):
     report = with_results(PASSED, rust=edited("left - right", "left + negf(right)"))
-    assert (report.checks["gpu"], report.stamp.device) == ("skipped", "cpu")
+    assert (report.checks["gpu"], report.conditions.device) == ("skipped", "cpu")
 
 
 def test_an_assembler_that_breaks_on_the_port_is_a_compiler_fault(twin, twin_loader, tmp_path):
@@ -309,23 +308,7 @@ def test_a_widened_bound_is_said(run):
     rust = edited("0.5f32", "0.5001f32")
     assert run(rust).verdict == "failed"
     report = run(rust, options=replace(QUICK, widen=100))
-    assert report.verdict == "passed" and "widened" in report.message and report.stamp.widen == 100
-
-
-def test_a_verdict_goes_stale_with_anything_that_it_rests_on(run, twin, toolchain):
-    report = run()
-    same = {"facts": twin("difference"), "launches": [launch_of()], "rust": RUST, "tools": toolchain.stamp()}
-    assert stale_reasons(report, **same, options=QUICK, device="cpu") == []
-    changes = {
-        "facts": twin("double"),
-        "launches": [launch_of(size=129)],
-        "rust": RUST + "\n",
-        "tools": {**toolchain.stamp(), "cutile": "0.6.0"},
-        "options": Options(seed=1),
-        "device": "NVIDIA H100",
-    }
-    for name, value in changes.items():
-        assert len(stale_reasons(report, **{**same, name: value})) == 1
+    assert report.verdict == "passed" and "widened" in report.message and report.conditions.widen == 100
 
 
 def test_a_cancelled_job_stops(run):

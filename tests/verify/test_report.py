@@ -1,13 +1,19 @@
 import itertools
 import json
 
-import pytest
-
-from workbench.errors import BadInput, Place
+from workbench.errors import Place
 from workbench.jobs import Diagnostic
 from workbench.verify.render import render_mismatch
-from workbench.verify.report import LaunchReport, Mismatch, Parting, Report, Stamp, Timing, leading_verdict
-from workbench.verify.stored import dump_report, load_report
+from workbench.verify.report import (
+    Conditions,
+    LaunchReport,
+    Mismatch,
+    Parting,
+    Report,
+    Timing,
+    leading_verdict,
+)
+from workbench.workspace import stored
 
 PLACE = Place("/home/me/kernel.py", 2)
 MISMATCH = Mismatch(
@@ -31,7 +37,7 @@ REPORT = Report(
     not_run=(PLACE,),
     diagnostics=(Diagnostic("cpu", "error", "wrong", 1, PLACE),),
     timing=Timing(0, 2.0, 1.0, speedup_interval=(1.9, 2.1)),
-    stamp=Stamp("a", "b", "c", {"cutile": "0.5.0"}, "cpu", 0),
+    conditions=Conditions({"cutile": "0.5.0"}, "cpu", 0),
 )
 
 
@@ -53,21 +59,8 @@ def test_the_json_has_the_keys_of_the_contract():
     assert (entry["not_run"], entry["speedup"]) == ([2], 2.0)
 
 
-def test_a_stored_report_comes_back_equal():
-    assert load_report(dump_report(REPORT)) == REPORT
-
-
-def test_a_newer_format_is_refused():
-    with pytest.raises(BadInput, match="Upgrade"):
-        load_report(dump_report(REPORT).replace('"version": 1', '"version": 2'))
-
-
-@pytest.mark.parametrize(
-    "text", ["", "[]", '{"version": 1}', dump_report(REPORT).replace('"failed"', '"fine"')]
-)
-def test_a_damaged_report_is_a_clear_error(text):
-    with pytest.raises(BadInput, match="damaged"):
-        load_report(text)
+def test_a_stored_report_comes_back_equal(tmp_path):
+    assert stored.load(Report, stored.dump(REPORT), tmp_path) == REPORT
 
 
 def test_a_mismatch_shows_launch_element_picture_and_both_lines():

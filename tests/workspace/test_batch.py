@@ -41,7 +41,7 @@ def test_check_judges_the_rust_on_disk_and_port_keeps_it(project):
     assert project.rust.read_text() == edited
 
 
-def test_stand_in_launches_are_not_kept(project, workspace, tmp_path):
+def test_stand_in_launches_that_pass_are_not_kept(project, workspace, tmp_path):
     (tmp_path / "other.jsonl").write_text(launch_line() * 2 + launch_line(kernel="blend:blned"))
     outcome = batch.check(workspace, (), [tmp_path / "other.jsonl"], quietly)
     assert len(outcome.statuses[0].report.launches) == 2
@@ -161,12 +161,3 @@ def test_a_model_repairs_a_draft_that_fails(project, monkeypatch):
         ).statuses
     assert (status.verdict, status.drafted_by, project.rust.read_text()) == ("passed", "model", right)
     assert "differs" in server.prompts[0]
-
-
-def test_a_failure_that_only_a_gpu_saw_outlives_a_port_without_one(workspace):
-    store = workspace.store(KERNEL)
-    report = replace(
-        store.finding.report, verdict="failed", checks={**store.finding.report.checks, "gpu": "failed"}
-    )
-    store.keep(replace(store.finding, report=report, stopped_at="verify"))
-    assert batch.port(workspace, Intake(), quietly).exit_status == 1

@@ -9,7 +9,8 @@ from workbench.errors import BadInput
 from workbench.workspace.directory import Directory
 from workbench.workspace.files import StorageError, read_text, write_text
 from workbench.workspace.history import RULES, History, person
-from workbench.workspace.manifest import Entry, Manifest, folder_name, locate, resolve
+from workbench.workspace.locations import locate, resolve
+from workbench.workspace.manifest import Entry, Manifest, folder_name
 
 
 def test_a_second_holder_is_told_who_the_first_is(tmp_path):
@@ -53,7 +54,7 @@ def test_folder_names_have_the_module_and_never_collide():
     assert names[0] == "a_b_c" and names[3] == "kernel_3d_k"
     assert len(set(names)) == len(names)
     manifest = Manifest({name: Entry(name) for name in names})
-    assert Manifest.parse(manifest.dump(), "") == manifest
+    assert Manifest.parse(manifest.dump(), "", None) == manifest
 
 
 def test_sources_are_found_after_moving_with_them_or_without(tmp_path):
@@ -86,6 +87,14 @@ def test_every_byte_survives_the_files_and_the_history(tmp_path):
     write_text(tmp_path / "out", texts.pop("x"))
     assert (tmp_path / "out").read_bytes() == data
     assert texts == {"y": "", "z": None}
+
+
+def test_a_history_whose_files_were_all_removed_goes_on(tmp_path):
+    history = History(tmp_path / "history")
+    history.commit({"a": "1"}, "First", RULES)
+    history.commit({"a": None}, "Remove", RULES)
+    History(tmp_path / "history").commit({"a": "2"}, "Again", RULES)
+    assert [each.subject for each in history.log(["a"])] == ["Again", "Remove", "First"]
 
 
 def test_the_history_leaves_the_users_git_alone(tmp_path, monkeypatch):

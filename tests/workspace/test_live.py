@@ -58,7 +58,7 @@ def test_a_save_gets_a_first_verdict_and_then_meets_the_derived_launches(project
             wait_until(lambda: live.idle)
             replace_in(project.rust, right, clamped)
             wait_until(lambda: live.board.cards[KERNEL].status.verdict == "failed")
-    first, *_, last = (report for rust, report in reports if rust == clamped and report.stamp)
+    first, *_, last = (report for rust, report in reports if rust == clamped and report.conditions)
     assert first.is_first_look, first.message
     assert last.derived[-1].verdict == "failed"
 

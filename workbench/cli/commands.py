@@ -78,6 +78,7 @@ def check(
     directory: flags.Directory = flags.DEFAULT_DIRECTORY,
     launches: flags.StandInLaunches = None,
     results: flags.Results = None,
+    approved: Annotated[bool, typer.Option("--approved", help="Also require a current approval.")] = False,
     kernels: flags.Kernels = None,
     python: flags.Python = None,
     device: flags.Device = "auto",
@@ -89,7 +90,7 @@ def check(
     from workbench.workspace import batch
 
     def run(workspace: "Workspace", listener: "Listener", on_done: "OnDone") -> "Outcome":
-        return batch.check(workspace, kernels or (), launches or (), listener, on_done, results)
+        return batch.check(workspace, kernels or (), launches or (), listener, on_done, results, approved)
 
     _judge(directory, RunOptions(python, device=device, gpu=gpu, widen=widen), as_json, run)
 

@@ -13,6 +13,13 @@ from workbench.workspace.options import RunOptions
 
 _MOST_REASONS = 20
 _REMOVED = "The last export had this kernel, and this one does not."
+_NOTHING_LAUNCHED = (
+    "No launch was seen. The command must call ct.launch from a Python that heeds PYTHONPATH: "
+    "one started without -I, -E or -S."
+)
+_WOULD_DROP = (
+    "it would lack {}. Bring what is left up to date, or leave it out with --kernel or `tileport remove`."
+)
 _KEPT = "It was changed after the last export, so it stays as it is. Delete it to get the new version."
 
 
@@ -31,7 +38,7 @@ def export(
     from workbench.cli.terminal import indented, labelled
     from workbench.export.crate import crate_name, make_crate
     from workbench.export.selection import select
-    from workbench.export.writing import Written, read_record, write_files
+    from workbench.export.writing import Written, exported_kernels, read_record, write_files
     from workbench.jobs import Job
     from workbench.workspace.workspace import Workspace
 
@@ -45,6 +52,14 @@ def export(
             workspace, kernels or (), job, unapproved=unapproved, tests=True, with_data=with_data
         )
         written, warnings = Written(), [f"No port is ready, so {output} was not written."]
+        held = exported_kernels(output)
+        if blocking := [
+            k for k in selection.left if k in selection.stale or workspace.store(k).layout.name in held
+        ]:
+            selection.ports, warnings = (
+                [],
+                [f"{output} was not written: {_WOULD_DROP.format(', '.join(blocking))}"],
+            )
         if selection.ports:
             crate = make_crate(crate_name(output), selection.ports, workspace.toolchain, job)
             written, warnings = write_files(output, crate.files), crate.warnings
@@ -105,4 +120,6 @@ def run(
             terminal.note(f"  {'refused' if strict else 'Python '}{count:>6}  {kernel}: {reason}")
         if len(tally.in_python) > _MOST_REASONS:
             terminal.note(f"  and {len(tally.in_python) - _MOST_REASONS} more reasons")
-        raise typer.Exit(tally.status or int(strict and refused > 0))
+        if not (tally.in_rust or refused):
+            terminal.note(_NOTHING_LAUNCHED)
+        raise typer.Exit(tally.status or int(strict and (refused > 0 or not tally.in_rust)))

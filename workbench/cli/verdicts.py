@@ -55,6 +55,8 @@ class Verdicts:
             if str(problem) not in shown:
                 self._terminal.problem(problem)
         self._show_tuning(outcome)
+        for kernel, lack in outcome.unapproved.items():
+            self._terminal.result(labelled("unapproved", kernel, _VERDICT_WIDTH), indented(lack))
         reports = [self._report(status) for status in outcome.statuses]
         counts = Counter(report.verdict for report in reports)
         if counts:

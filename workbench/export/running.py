@@ -52,11 +52,7 @@ def run_with_ports(command: Sequence[str], library: Library, toolchain: Toolchai
     assembler = toolchain.stage.folder / "tileiras"
     write_if_changed(assembler, wheels.assembler_script(), mode=0o755)
     ports = [
-        {
-            "function": port.name,
-            "kernel": port.facts.kernel,
-            "file": port.facts.functions[port.facts.entry].file,
-        }
+        {"function": port.name, "kernel": port.facts.kernel, "fingerprint": port.facts.fingerprint}
         for port in library.ports
     ]
     settings = {"ports": ports, "strict": strict, "disk_cache": str(toolchain.stage.folder / "cubins")}

@@ -7,17 +7,22 @@ from workbench.errors import TileportError, ToolchainError
 from workbench.export.ports import Port
 from workbench.export.stand_ins import with_tests
 from workbench.jobs import Job, Progress
-from workbench.workspace.judging import launches_of
+from workbench.workspace.drafting import lacking_change
+from workbench.workspace.judging import is_current, launches_of
 from workbench.workspace.steps import Run, advance
 from workbench.workspace.workspace import Workspace
 
 
 @dataclass
 class Selection:
-    """`left` says for each other kernel why it is not among the ports."""
+    """The ports to export. `left` says why each other kernel is not among them.
+
+    `stale` names those of them that were approved, but no longer are.
+    """
 
     ports: list[Port] = field(default_factory=list)
     left: dict[str, str] = field(default_factory=dict)
+    stale: list[str] = field(default_factory=list)
 
 
 def select(
@@ -41,6 +46,7 @@ def select(
             found = str(error)
         if isinstance(found, str):
             selection.left[kernel] = found
+            selection.stale += [kernel] * _was_approved(workspace, kernel)
         else:
             selection.ports.append(found)
     job.emit(Progress("Collecting the ports", len(kernels), len(kernels)))
@@ -52,17 +58,20 @@ def _port(
 ) -> Port | str:
     facts = workspace.analyse(kernel, job)
     status = workspace.status(kernel)
-    if status.approved and not status.finding:
-        # An approval travels with the user's repository, but the evidence for the report does not.
+    kept = status.finding
+    # An approval travels with the user's repository, but the evidence for the report does not.
+    stands = kept and is_current(workspace, status, kept) and not kept.report.quick
+    if (status.approved or (unapproved and status.verdict == "passed")) and not stands:
         status = advance(workspace, kernel, Run(), job).status
     if not status.approved and status.verdict != "passed":
-        advice = "" if status.finding else " Run `tileport check` first."
-        return f"Its verdict is {status.verdict}. {status.message}{advice}".strip()
-    if not (status.approved or unapproved):
-        stale = status.steps["verify"].stale
-        lack = f"{stale} after it was approved" if stale else "is not approved"
-        return f"It has passed, but {lack}. Run `tileport approve`, or give --unapproved."
+        advice = "" if status.finding or status.known_failure else " Run `tileport check` first."
+        stale = f"{status.lack_of_approval} " if status.steps["verify"].stale else ""
+        return f"{stale}Its verdict is {status.verdict}. {status.message}{advice}".strip()
     rust, launches = status.snapshot.rust, tuple(launches_of(status))
+    if not status.approved and (lack := lacking_change(status, launches)):
+        return lack
+    if not (status.approved or unapproved):
+        return f"{status.lack_of_approval} Run `tileport approve`, or give --unapproved."
     # An approval can be given in spite of a verdict, and is not a verdict itself.
     if rust is None or (
         status.checks["cargo"] != "passed" and not workspace.toolchain.build(rust, launches, job).ok
@@ -73,3 +82,10 @@ def _port(
     approval = status.steps["verify"].approval if status.approved else None
     port = Port(status.snapshot.layout.name, facts, rust, launches, report, approval)
     return with_tests(port, workspace, status, job, with_data) if tests else port
+
+
+def _was_approved(workspace: Workspace, kernel: str) -> bool:
+    try:
+        return "verify" in workspace.store(kernel).read().record.approvals
+    except TileportError:  # a record that cannot be read may hold an approval
+        return True

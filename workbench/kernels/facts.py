@@ -127,6 +127,7 @@ class KernelFacts:
     `hints` maps a target ("default", "sm_90") to the decorator's hints that are set for it.
     `files` maps each file that defines one of the functions to its whole text.
     `structure` has the Python parameters that `kernel` gives a template for; `parameters` has their parts.
+    `fingerprint` is a hash of the code and the values that the kernel uses.
     """
 
     kernel: str
@@ -137,6 +138,7 @@ class KernelFacts:
     files: Mapping[str, str]
     root: str | None = None
     structure: Mapping[str, Resolved] = field(default_factory=dict)
+    fingerprint: str = ""
 
     @property
     def place(self) -> Place:

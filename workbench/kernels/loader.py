@@ -54,7 +54,7 @@ def default_python() -> str:
 
 
 class KernelLoader:
-    """Safe to share between threads. The worker starts at the first question that the cache cannot answer."""
+    """Safe to share between threads. The worker starts at the first question."""
 
     def __init__(self, python: str | None = None) -> None:
         found = shutil.which(os.path.expanduser(python)) if python else default_python()  # noqa: PTH111
@@ -75,6 +75,10 @@ class KernelLoader:
     def close(self) -> None:
         self._worker.close()
 
+    def reload(self) -> None:
+        """Has all Python imported again, since what an import reads may have changed."""
+        self._worker.close()
+
     def finder(self, job: Job | None = None) -> Finder:
         return Finder(self._worker, job or Job())
 
@@ -90,17 +94,12 @@ class KernelLoader:
         if isinstance(kernel, str):
             module = KernelRef(kernel).module
             kernel = KernelRef(kernel, self._roots.get(module) or module_by_name(module, [Path.cwd()]).root)
-        answer = self._worker.ask(_request("describe", kernel), job or Job())
-        return KernelFacts(
-            kernel=kernel.kernel,
-            entry=answer["entry"],
-            parameters=tuple(Parameter(**_resolve_all(item)) for item in answer["parameters"]),
-            functions={key: _function(item) for key, item in answer["functions"].items()},
-            hints=answer["hints"],
-            files=answer["files"],
-            root=kernel.root,
-            structure=_resolve_all(answer["structure"]),
-        )
+        return _facts(kernel, self._worker.ask(_request("describe", kernel), job or Job()))
+
+    def recall(self, kernel: KernelRef) -> KernelFacts | None:
+        """The facts as they were last loaded, if no source has changed. Only for showing."""
+        answer = self._worker.recall(_request("describe", kernel))
+        return _facts(kernel, answer) if answer else None
 
     def compile(
         self, facts: KernelFacts, launch: Launch, arch: str = "sm_90", job: Job | None = None
@@ -109,12 +108,26 @@ class KernelLoader:
         constraints, bindings = specialise(facts, check_launch(facts, launch))
         request = _request("compile", KernelRef(facts.kernel, facts.root))
         request |= {"constraints": constraints, "hints": dict(launch.hints), "arch": arch}
-        answer = self._worker.ask({**request, "files": list(facts.files)}, job or Job())
+        answer = self._worker.ask(request, job or Job())
         return Program(base64.b64decode(answer["bytecode"]), answer["symbol"], launch.grid, bindings)
 
 
 def _request(action: str, kernel: KernelRef) -> dict[str, Any]:
     return {"action": action, "root": kernel.root, "module": kernel.module, "name": kernel.name}
+
+
+def _facts(kernel: KernelRef, answer: dict[str, Any]) -> KernelFacts:
+    return KernelFacts(
+        kernel=kernel.kernel,
+        entry=answer["entry"],
+        parameters=tuple(Parameter(**_resolve_all(item)) for item in answer["parameters"]),
+        functions={key: _function(item) for key, item in answer["functions"].items()},
+        hints=answer["hints"],
+        files=answer["files"],
+        root=kernel.root,
+        structure=_resolve_all(answer["structure"]),
+        fingerprint=answer["fingerprint"],
+    )
 
 
 def _function(item: dict[str, Any]) -> Function:

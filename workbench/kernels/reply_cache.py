@@ -1,10 +1,11 @@
-"""The worker's replies on disk, each valid while all that it depended on is unchanged."""
+"""What the worker last said of each kernel, kept so that the screen has something to show at once.
+
+An import can read anything, so no verdict, approval or export rests on this.
+"""
 
 import contextlib
-import hashlib
 import json
 import os
-import threading
 import time
 from functools import cache
 from pathlib import Path
@@ -13,10 +14,11 @@ from typing import Any
 import platformdirs
 
 from workbench.kernels.worker.origins import stamp
+from workbench.toolchain.store import Store, digest
 
 Reply = dict[str, Any]
 
-_KEPT_SECONDS = 30 * 24 * 3600
+_MOST_BYTES = 64 << 20
 # A file changed more recently than this could change again without a new modification time.
 _SETTLED_NANOSECONDS = 2 * 10**9
 
@@ -28,42 +30,25 @@ def _worker_version() -> list[str]:
 
 class ReplyCache:
     def __init__(self, python: str) -> None:
-        self._folder = platformdirs.user_cache_path("tileport") / "kernels"
-        search_path = [
-            str(Path(entry).absolute()) for entry in os.getenv("PYTHONPATH", "").split(":") if entry
-        ]
-        self._context = [python, search_path]
+        self._store = Store(platformdirs.user_cache_path("tileport") / "kernels", _MOST_BYTES)
+        self._python = python
         self._stamps: dict[str, tuple[tuple[int, ...], str]] = {}
 
     def get(self, request: dict[str, Any]) -> Reply | None:
-        try:
-            reply: Reply = json.loads(self._path(request).read_bytes())
-            return reply if self.is_current(reply["depends"]) else None
-        except (OSError, ValueError, LookupError, TypeError):
-            return None
+        with contextlib.suppress(OSError):
+            reply: Reply | None = self._store.get_json(self._key(request))
+            return reply if reply and self.are_unchanged(reply["sources"]) else None
+        return None
 
     def put(self, request: dict[str, Any], reply: Reply) -> None:
-        path = self._path(request)
-        partial = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
         with contextlib.suppress(OSError):
-            self._folder.mkdir(parents=True, exist_ok=True)
-            partial.write_text(json.dumps(reply))
-            partial.replace(path)
+            self._store.put_json(self._key(request), reply)
 
-    def is_current(self, depends: dict[str, Any]) -> bool:
-        return all(self._stamp(file) == known for file, known in depends["files"].items()) and all(
-            os.getenv(name) == value for name, value in depends["variables"].items()
-        )
+    def are_unchanged(self, sources: dict[str, str]) -> bool:
+        return all(self._stamp(file) == known for file, known in sources.items())
 
-    def drop_old_entries(self) -> None:
-        with contextlib.suppress(OSError):
-            for entry in self._folder.iterdir():
-                if entry.stat().st_mtime < time.time() - _KEPT_SECONDS:
-                    entry.unlink()
-
-    def _path(self, request: dict[str, Any]) -> Path:
-        key = json.dumps([_worker_version(), self._context, request], sort_keys=True)
-        return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()}.json"
+    def _key(self, request: dict[str, Any]) -> str:
+        return digest(json.dumps([_worker_version(), self._python, os.getenv("PYTHONPATH"), request]))
 
     def _stamp(self, file: str) -> str:
         try:

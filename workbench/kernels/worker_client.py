@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.errors import BadInput, Place, TileportError
-from workbench.jobs import Job
+from workbench.jobs import Cancelled, Job
 from workbench.kernels.problems import OriginalFails
 from workbench.kernels.reply_cache import Reply, ReplyCache
 from workbench.kernels.worker.origins import is_library, stamp
@@ -22,6 +22,7 @@ _LIMIT_VARIABLE = "TILEPORT_IMPORT_SECONDS"
 _DEFAULT_SECONDS = 60.0
 # The worker ends itself at the limit, and says where it was. This is for when it cannot.
 _GRACE_SECONDS = 10.0
+_KEPT_REPLIES = 1024
 _TIMED_OUT = "Timeout ("
 _FRAME = re.compile(r'File "(.+)", line (\d+) in ')
 
@@ -44,18 +45,28 @@ class WorkerClient:
         self._lock = threading.Lock()
         self._child: Child | None = None
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
-        self._depends: dict[str, Any] = {"files": {}, "variables": {}}
+        self._sources: dict[str, str] = {}
+        self._replies: dict[str, Reply] = {}
+        self._unread = 0
         self._stuck: dict[tuple[str | None, str], tuple[BadInput, str, float]] = {}
 
     def ask(self, request: dict[str, Any], job: Job) -> dict[str, Any]:
-        reply = self._cache.get(request) or self._ask_in_turn(request, job)
+        """What the running worker has said is not asked again, unless a module of the user's has changed."""
+        reply = self._replies.get(json.dumps(request))
+        if not (reply and self._cache.are_unchanged(self._sources)):
+            reply = self._ask_in_turn(request, job)
         if refusal := reply.get("refusal"):
             place = Place(refusal["file"], refusal["line"]) if refusal["file"] else None
             raise _ERRORS[refusal["kind"]](refusal["cause"], refusal["next_step"], place)
         answer: dict[str, Any] = reply["answer"]
         return answer
 
+    def recall(self, request: dict[str, Any]) -> dict[str, Any] | None:
+        """What an earlier worker answered, which may no longer be true."""
+        return (self._cache.get(request) or {}).get("answer")
+
     def close(self) -> None:
+        """The next request starts a new worker."""
         with self._lock:
             self._stop()
 
@@ -65,19 +76,20 @@ class WorkerClient:
         try:
             job.raise_if_cancelled()
             self._raise_if_known_stuck(request)
-            if not self._cache.is_current(self._depends):
+            if not self._cache.are_unchanged(self._sources):
                 self._stop()
             reply = self._exchange(request, job)
             if reply.get("shared") and reply["refusal"]["kind"] == "input":
                 # Modules from another folder may be to blame, for one by registering the same operator.
                 self._stop()
                 reply = self._exchange(request, job)
+            sources = self._sources
+            if "answer" in reply or reply["refusal"]["kind"] == "original":
+                self._replies = dict([*self._replies.items()][-_KEPT_REPLIES:]) | {json.dumps(request): reply}
         finally:
             self._lock.release()
-        is_lasting = "answer" in reply or reply["refusal"]["kind"] == "original"
-        # cuda.tile reads the source again to compile it, and may have met a later save.
-        if is_lasting and self._cache.is_current(reply["depends"]):
-            self._cache.put(request, reply)
+        if request["action"] == "describe" and "answer" in reply:
+            self._cache.put(request, {**reply, "sources": sources})
         return reply
 
     def _exchange(self, request: dict[str, Any], job: Job) -> Reply:
@@ -86,10 +98,18 @@ class WorkerClient:
         said: deque[str] = deque(maxlen=1000)
         child.send(json.dumps({**request, "seconds": seconds}).encode() + b"\n")
         try:
-            line = child.read_line(job=job, timeout=seconds + _GRACE_SECONDS, on_stderr=said.append)
+            self._unread += 1
+            while self._unread:
+                line = child.read_line(job=job, timeout=seconds + _GRACE_SECONDS, on_stderr=said.append)
+                self._unread -= 1
         except TimeoutError:
             line = None
             said.append(_TIMED_OUT)
+        except Cancelled:
+            # An import may never end. A compilation does, and a new worker would take seconds to load.
+            if request["action"] != "compile" or not self._sources:
+                self._stop()
+            raise
         except BaseException:
             self._stop()
             raise
@@ -98,14 +118,11 @@ class WorkerClient:
             self._stop()
             raise self._explain_death(request, ended, said, seconds)
         reply: Reply = json.loads(line)
-        self._depends = reply["depends"]
-        # Our values, not the worker's: its start-up may have set some.
-        self._depends["variables"] = {name: os.getenv(name) for name in self._depends["variables"]}
+        self._sources = reply.pop("sources")
         return reply
 
     def _start(self) -> Child:
         self._stop()
-        self._cache.drop_old_entries()
         # cuda.tile would make a folder of its own, which only a normal exit removes.
         self._scratch = tempfile.TemporaryDirectory(prefix="tileport-", ignore_cleanup_errors=True)
         try:
@@ -119,6 +136,7 @@ class WorkerClient:
         if self._scratch:
             self._scratch.cleanup()
         self._child = self._scratch = None
+        self._sources, self._replies, self._unread = {}, {}, 0
 
     def _explain_death(
         self, request: dict[str, Any], ended: Finished, said: deque[str], limit: float

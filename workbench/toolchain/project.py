@@ -26,10 +26,11 @@ def write_project(root: Path, toolchain: Toolchain) -> None:
         write_kernel_crate(source_folder.parent)
     if not (root / "Cargo.lock").exists() and (pinned := toolchain.stage.pinned_lock_file(sources)):
         write_if_changed(root / "Cargo.lock", pinned)
-    _write_settings(root / ".cargo", toolchain)
+    write_settings(root, toolchain)
 
 
-def _write_settings(folder: Path, toolchain: Toolchain) -> None:
+def write_settings(root: Path, toolchain: Toolchain) -> None:
+    folder = root / ".cargo"
     write_if_changed(folder / "tileiras", wheels.assembler_script(), mode=0o755)
     settings = toolchain.stage.build_settings().items()
     lines = [f"{name} = {{ value = {_quoted(value)}, force = true }}\n" for name, value in settings]

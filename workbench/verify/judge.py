@@ -17,11 +17,11 @@ from workbench.toolchain.toolchain import DEFAULT_ARCH, Toolchain
 from workbench.verify import compiling, on_gpu, workers
 from workbench.verify.against_draft import Draft
 from workbench.verify.auto_launcher import judge_auto
+from workbench.verify.conditions import CPU, conditions_of
 from workbench.verify.options import Options
 from workbench.verify.probing import probe
 from workbench.verify.report import CHECKS, LaunchReport, Report
 from workbench.verify.session import Session, Trial
-from workbench.verify.stamps import CPU, make_stamp
 from workbench.verify.summary import summarise
 
 # A quick check leaves out launches with more elements than this, but never the smallest.
@@ -118,8 +118,10 @@ def examine(session: Session, launches: Sequence[Launch], derive: bool = True) -
             session.settle(check, "skipped")
     report = summarise(session, build, given, derived)
     device = gpu.device.name if gpu and session.checks["gpu"] != "skipped" else CPU
-    stamp = make_stamp(session.facts, launches, session.rust, session.toolchain.stamp(), options, device)
-    return Judgement(replace(report, seconds=time.monotonic() - started, stamp=stamp), given, derived)
+    conditions = conditions_of(session.toolchain, options, device)
+    return Judgement(
+        replace(report, seconds=time.monotonic() - started, conditions=conditions), given, derived
+    )
 
 
 def _check_launches(session: Session, given: Sequence[Trial], build: Build, derive: bool) -> list[Trial]:

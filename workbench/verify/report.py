@@ -113,12 +113,9 @@ class Timing:
 
 
 @dataclass(frozen=True)
-class Stamp:
-    """What a verdict was reached on: it says nothing about other bytes, tools, devices or data."""
+class Conditions:
+    """The tools, device and data with which a verdict was reached."""
 
-    source: str
-    rust: str
-    launches: str
     tools: Mapping[str, str]
     device: str
     seed: int
@@ -146,7 +143,7 @@ class Report:
     seconds: float = 0.0
     cpu_seconds: float = 0.0
     quick: bool = False
-    stamp: Stamp | None = None
+    conditions: Conditions | None = None
 
     @property
     def speedup(self) -> float | None:
@@ -182,7 +179,6 @@ class Report:
             "ir": self.ir,
             "speedup": None if self.speedup is None else round(self.speedup, 4),
             "timing": self.timing and {**asdict(self.timing), "inconclusive": self.timing.inconclusive},
-            "stamp": self.stamp and asdict(self.stamp),
             "seconds": round(self.seconds, 2),
             "tokens": tokens,
         }

@@ -148,7 +148,8 @@ def _keep(
     title = title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…"
     store = workspace.store(status.kernel)
     with store.changing() as now:
-        changes: dict[Part, str | None] = {"conversation": now.with_turns(*result.turns)}
+        turns = (replace(turn, text=status.without_paths(turn.text)) for turn in result.turns)
+        changes: dict[Part, str | None] = {"conversation": now.with_turns(*turns)}
         subject = f"Reply: {title}"
         if result.proposal and apply and now.rust == status.snapshot.rust:
             changes["rust"], subject = result.proposal.rust, title
@@ -174,9 +175,11 @@ def _proposal(status: KernelStatus, result: Result, author: Author, title: str) 
         files.rust or "",
         saved_like(files.rust or "", offered.rust),
         offered.plan,
-        stored_draft(offered.draft, facts, files.launches, offered.plan) if offered.draft else None,
+        stored_draft(offered.draft, facts, files.launches, offered.plan, offered.plan or "")
+        if offered.draft
+        else None,
         offered.report.verdict,
-        offered.report.message,
+        status.without_paths(offered.report.message),
         tuple(f"line {use.line}: {use.text}" for use in offered.new_unsafe),
         basis=status.basis,
     )

@@ -14,7 +14,7 @@ from workbench.jobs import Event, Job
 from workbench.kernels.launch_files import scan_launches
 from workbench.kernels.records import Launch
 from workbench.workspace import review
-from workbench.workspace.judging import Depth, gpu_work, launches_of
+from workbench.workspace.judging import Depth, gpu_work, launches_of, renew_crate
 from workbench.workspace.options import TUNE_SECONDS, Intake
 from workbench.workspace.preflight import preflight
 from workbench.workspace.status import KernelStatus
@@ -36,10 +36,11 @@ class Outcome:
     problems: list[TileportError] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     tuned: dict[str, "Tuned"] = field(default_factory=dict)
+    unapproved: dict[str, str] = field(default_factory=dict)
 
     @property
     def exit_status(self) -> int:
-        all_passed = all(status.verdict == "passed" for status in self.statuses)
+        all_passed = all(status.verdict == "passed" for status in self.statuses) and not self.unapproved
         return max([0 if all_passed else 1, *(problem.exit_status for problem in self.problems)])
 
 
@@ -84,9 +85,20 @@ def check(
     listener: Listener,
     on_done: OnDone | None = None,
     results: Path | None = None,
+    approved: bool = False,
 ) -> Outcome:
+    """With `approved`, a port must also have a current approval."""
+    if approved and launch_files:
+        raise BadInput(
+            "An approval is about the stored launches.", "Give --approved or --launches, not both."
+        )
     runs, outcome = plan_runs(workspace, patterns, launch_files, Depth(results=results))
-    return _run_all(workspace, runs, outcome, listener, on_done)
+    _run_all(workspace, runs, outcome, listener, on_done)
+    if approved:
+        outcome.unapproved = {
+            each.kernel: each.lack_of_approval for each in outcome.statuses if not each.approved
+        }
+    return outcome
 
 
 def bench(
@@ -179,9 +191,13 @@ def approve(workspace: Workspace, patterns: Sequence[str] = ()) -> Approved:
             status = workspace.status(kernel)
             if status.verdict == "passed":
                 review.approve(workspace, status)
+                if (
+                    status.drafted_by != "rules" and not status.approved
+                ):  # `check` left its tests as they were
+                    renew_crate(workspace, status, Job())
             if status.verdict == "passed" or status.approved:
                 result.approved.append(kernel)
-            elif status.finding:
+            elif status.finding or status.known_failure:
                 result.left[kernel] = f"Its verdict is {status.verdict}."
             else:
                 result.left[kernel] = f"{status.message} Run `tileport check` first."

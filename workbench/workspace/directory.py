@@ -2,11 +2,13 @@
 
 import contextlib
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 from workbench.errors import BadInput, Place
-from workbench.workspace.files import how_to_restore, read_text, write_text
-from workbench.workspace.layout import EDITED_FOLDERS, HISTORY, PRIVATE
+from workbench.workspace.files import dump_versioned, how_to_restore, parse_versioned, read_text, write_text
+from workbench.workspace.layout import EDITED_FOLDERS, HISTORY, LOCAL_PATHS, PRIVATE
+from workbench.workspace.locations import LocalPaths
 from workbench.workspace.lock import Lock
 from workbench.workspace.manifest import MANIFEST, Manifest
 
@@ -25,6 +27,8 @@ class Directory:
         self._lock = Lock(self.private / "lock", self.root)
         try:
             self.manifest = self._read_manifest() or Manifest()
+            if not self._is_new and not (self.root / LOCAL_PATHS).exists():
+                self._write_local_paths(self.manifest)
             if not (self.private / ".gitignore").exists():
                 write_text(self.private / ".gitignore", _NOT_FOR_OUTER_GIT)
         except BaseException:
@@ -40,9 +44,30 @@ class Directory:
                     self.root.rmdir()
         self._lock.release()
 
+    def save(self, manifest: Manifest) -> None:
+        self._write_local_paths(manifest)
+        write_text(self.root / MANIFEST, manifest.dump())
+        self.manifest = manifest
+
     def _read_manifest(self) -> Manifest | None:
         text = read_text(self.root / MANIFEST)
-        return None if text is None else Manifest.parse(text, self.root / MANIFEST)
+        return None if text is None else Manifest.parse(text, self.root / MANIFEST, self._read_local_paths())
+
+    def _read_local_paths(self) -> LocalPaths | None:
+        path = self.root / LOCAL_PATHS
+        if (text := read_text(path)) is None:
+            # A clone has no history, and the whole paths in its manifest are another checkout's.
+            return None if (self.root / HISTORY).exists() else LocalPaths()
+        try:
+            fields = parse_versioned(text, path)
+            return LocalPaths(str(fields["python"]), dict(fields["sources"]))
+        except (BadInput, KeyError, TypeError, ValueError):
+            raise BadInput(
+                "This file is damaged.", "Delete it, and port your sources again.", Place(str(path))
+            ) from None
+
+    def _write_local_paths(self, manifest: Manifest) -> None:
+        write_text(self.root / LOCAL_PATHS, dump_versioned(asdict(manifest.local_paths)))
 
     def _check_can_create(self, create: bool) -> None:
         place = Place(str(self.root))

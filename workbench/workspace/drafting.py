@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import get_args
 
 import workbench.translate
+from workbench import rust_syntax
+from workbench.errors import Unsupported
 from workbench.jobs import Job
 from workbench.kernels.facts import KernelFacts
 from workbench.kernels.records import Launch
@@ -20,7 +22,7 @@ from workbench.workspace.layout import Part
 from workbench.workspace.options import Form
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.store import KernelStore, Outdated, Snapshot
-from workbench.workspace.stored import Proposal, RulesDraft, source_digest
+from workbench.workspace.stored import Proposal, RulesDraft, draft_inputs, wording_digest
 
 
 def run_rules(facts: KernelFacts, launches: Sequence[Launch], plan: str | None) -> Draft:
@@ -29,8 +31,11 @@ def run_rules(facts: KernelFacts, launches: Sequence[Launch], plan: str | None) 
     return translate(facts, launches, plan)
 
 
-def stored_draft(draft: Draft, facts: KernelFacts, launches_text: str, plan: str | None) -> RulesDraft:
-    return RulesDraft.of(draft, facts, _inputs(facts, launches_text, plan), _rules_digest())
+def stored_draft(
+    draft: Draft, facts: KernelFacts, launches_text: str, plan: str | None, plan_file: str
+) -> RulesDraft:
+    """`plan_file` is the text that the plan will have beside this draft."""
+    return RulesDraft.of(draft, facts, draft_inputs(facts, launches_text, plan), _rules_digest(), plan_file)
 
 
 def redraft(
@@ -52,11 +57,11 @@ def redraft(
     assert facts is not None
     is_own_plan = seen.plan is None or seen.author_of("plan") == "rules"
     plan = _chosen_plan(seen, is_own_plan, form if is_own_plan or not merging else None)
-    if not _needs_draft(status, _inputs(facts, seen.launches, plan)):
+    if not _needs_draft(status, draft_inputs(facts, seen.launches, plan)):
         return
     draft = run_rules(facts, launches, plan)
     job.raise_if_cancelled()
-    new = stored_draft(draft, facts, seen.launches, plan)
+    new = stored_draft(draft, facts, seen.launches, plan, draft.plan if is_own_plan else plan or "")
     with store.changing() as now:
         if (now.plan, now.launches) != (seen.plan, seen.launches):
             raise Outdated("plan or launches")
@@ -71,6 +76,24 @@ def redraft(
             store.save(now, changes, "Write the plan", RULES)
         else:
             _merge_draft(store, now, new, changes, job, merging)
+
+
+def lacking_change(status: KernelStatus, launches: Sequence[Launch]) -> str:
+    """Says what to do if the Rust lacks a change of the Python or the plan, which no launch need show."""
+    facts, files = status.facts, status.snapshot
+    if status.follows_its_inputs or not (facts and files.draft and files.rust):
+        return ""
+    if status.merge_waits:
+        return "The merge of a new draft waits. Accept or reject it in the workbench, with `d`."
+    is_own_plan = files.plan is None or files.author_of("plan") == "rules"
+    try:
+        new = run_rules(facts, launches, _chosen_plan(files, is_own_plan, None)).rust
+    except Unsupported as refusal:
+        untouched = status.drafted_by == "rules"
+        return f"The Rust was drafted from other Python, and the rules refuse this: {refusal}" * untouched
+    if rust_syntax.code_of(merge(files.draft.rust, files.rust, new).text) == rust_syntax.code_of(files.rust):
+        return ""
+    return "The Python or the plan has changed since the Rust was drafted. Run `tileport port`."
 
 
 def waiting_draft_note(snapshot: Snapshot) -> tuple[str, ...]:
@@ -135,13 +158,13 @@ def _needs_draft(status: KernelStatus, inputs: str) -> bool:
         return untouched
     if waiting := files.proposal and files.proposal.author == "rules" and files.proposal:
         return untouched or waiting.base != files.rust or not waiting.draft or waiting.draft.inputs != inputs
-    # Newer rules alone do not disturb a port that somebody has edited or approved.
-    newer_rules = files.draft.rules != _rules_digest() and untouched and not status.steps["generate"].approved
-    return files.draft.inputs != inputs or newer_rules
-
-
-def _inputs(facts: KernelFacts, launches_text: str, plan: str | None) -> str:
-    return digest(repr((source_digest(facts), launches_text, plan)))
+    if files.draft.inputs != inputs:
+        return True
+    # Newer rules or other comments alone do not disturb a port that somebody has edited or approved.
+    if not untouched or status.steps["generate"].approved:
+        return False
+    reworded = status.facts is not None and files.draft.wording != wording_digest(status.facts)
+    return files.draft.rules != _rules_digest() or (reworded and not status.steps["plan"].approved)
 
 
 @cache

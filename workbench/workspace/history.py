@@ -74,6 +74,7 @@ class History:
         self._folder = folder
         self._lock = threading.RLock()
         self._blobs: dict[str, str] | None = None
+        self._has_commits = False
 
     def differs(self, path: str, text: str | None) -> bool:
         with self._lock:
@@ -91,15 +92,17 @@ class History:
                 message += f"\n\n{_REWOUND_TO}{rewound_to}"
             head = self._head()
             self._blobs = None
-            stream = _commit_stream(changed, message, author, has_parent=bool(head))
+            stream = _commit_stream(changed, message, author, has_parent=self._has_commits)
             self._feed(stream, "fast-import", "--quiet", "--done")
+            self._has_commits = True
             blobs = {**head, **{path: _blob_id(text) for path, text in changed.items()}}
             self._blobs = {path: blob for path, blob in blobs.items() if blob}
 
     def log(self, paths: Sequence[str]) -> list[Commit]:
         """The commits that changed anything under `paths`, newest first."""
         with self._lock:
-            if not self._head():
+            self._head()
+            if not self._has_commits:
                 return []
         text = self._git("log", "-z", "--format=%H%n%an%n%ae%n%at%n%B", _BRANCH, "--", *paths)
         return [_parse_commit(entry) for entry in text.split("\0") if entry]
@@ -117,8 +120,8 @@ class History:
     def _head(self) -> dict[str, str]:
         if self._blobs is None:
             self._prepare()
-            born = self._git("for-each-ref", _BRANCH).strip()
-            self._blobs = self._tree(_BRANCH) if born else {}
+            self._has_commits = bool(self._git("for-each-ref", _BRANCH).strip())
+            self._blobs = self._tree(_BRANCH) if self._has_commits else {}
         return self._blobs
 
     def _prepare(self) -> None:

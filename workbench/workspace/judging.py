@@ -13,13 +13,13 @@ from workbench.jobs import Job
 from workbench.kernels.launch_files import parse_launches
 from workbench.kernels.records import Launch
 from workbench.kernels.signature import check_launch
+from workbench.verify.conditions import CPU, conditions_of
 from workbench.verify.options import Options
 from workbench.verify.report import Report
-from workbench.verify.stamps import CPU, stale_reasons
 from workbench.workspace.diffs import carry_lines
 from workbench.workspace.files import cannot_write, digest
 from workbench.workspace.status import KernelStatus
-from workbench.workspace.stored import Finding
+from workbench.workspace.stored import Finding, wording_digest
 from workbench.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -88,34 +88,36 @@ def draft_of(status: KernelStatus) -> "Draft | None":
     return Draft(draft.rust, status.places(draft.lines)) if draft else None
 
 
-def reusable(
-    workspace: Workspace, status: KernelStatus, launches: Sequence[Launch], depth: Depth
-) -> Finding | None:
+def reusable(workspace: Workspace, status: KernelStatus, depth: Depth) -> Finding | None:
     """A failure may have been the machine's, so it stands only where this check could miss it."""
-    kept, facts, rust = status.last_finding, status.facts, status.snapshot.rust
-    if not kept or not facts or rust is None:
+    kept = status.last_finding
+    if not (kept and kept.report.conditions and is_current(workspace, status, kept)):
         return None
-    on_gpu = "failed" in (kept.report.checks["gpu"], kept.report.checks["launcher"])
-    in_full = (
-        depth.quick and kept.report.stamp and not kept.report.quick and kept.report.verdict != "unchecked"
-    )
-    if not (kept.report.verdict == "passed" or on_gpu or in_full):
-        return None
-    if kept.basis.for_step("verify") != status.basis.for_step("verify"):
-        return None
-    is_shallower = (kept.report.quick and not depth.quick) or (kept.report.is_first_look and depth.derive)
-    if is_shallower or kept.setup != setup_digest(workspace, status):
+    report, reached = kept.report, kept.report.conditions
+    in_full = depth.quick and not report.quick and report.verdict != "unchecked"
+    is_shallower = (report.quick and not depth.quick) or (report.is_first_look and depth.derive)
+    if is_shallower or not (report.verdict == "passed" or in_full):
         return None
     options = check_options(workspace, status, depth)
-    if stale_reasons(
-        kept.report, facts, launches, rust, workspace.toolchain.stamp(), options, _device(workspace)
-    ):
-        return None
-    return replace(kept, basis=status.basis)
+    asked = conditions_of(workspace.toolchain, options, _device(workspace) or reached.device)
+    is_same = reached == asked and kept.setup == setup_digest(workspace, status)
+    return replace(kept, basis=status.basis) if is_same else None
+
+
+def is_current(workspace: Workspace, status: KernelStatus, kept: Finding) -> bool:
+    """Whether a finding is of these tools and texts. Its line numbers make the comments count too."""
+    reached = kept.report.conditions
+    return (
+        reached is not None
+        and status.facts is not None
+        and kept.basis.for_step("verify") == status.basis.for_step("verify")
+        and kept.wording == wording_digest(status.facts)
+        and reached.tools == conditions_of(workspace.toolchain, Options()).tools
+    )
 
 
 def setup_digest(workspace: Workspace, status: KernelStatus) -> str:
-    """What a report depends on beyond its own stamp. It names source files by their whole paths."""
+    """What a report depends on beyond its conditions. It names source files by their whole paths."""
     files = sorted(status.facts.files) if status.facts else []
     return digest(repr((files, workspace.options.archs, workspace.loader.python)))
 
@@ -164,11 +166,12 @@ def gpu_work(
     return GpuWork(status.kernel, rust, cases)
 
 
-def write_tests(workspace: Workspace, status: KernelStatus, launches: Sequence[Launch], job: Job) -> None:
-    """Gives the crate its `cargo test`, which runs the real launcher on a GPU."""
+def renew_crate(workspace: Workspace, status: KernelStatus, job: Job) -> None:
+    """Gives the kernel's crate its `cargo test`, which runs the real launcher on a GPU."""
     from workbench.gpu.launcher_tests import write_kernel_tests
 
-    work = gpu_work(workspace, status, launches, Job(stop=job.stop), launcher_only=True)
+    workspace.write_cargo_files(status.kernel)
+    work = gpu_work(workspace, status, launches_of(status), Job(stop=job.stop), launcher_only=True)
     crate = status.snapshot.layout.crate
     try:
         write_kernel_tests(crate, work.rust, work.cases, workspace.toolchain)

@@ -10,6 +10,7 @@ Part = Literal["record", "launches", "plan", "rust", "draft", "conversation", "p
 
 PRIVATE = ".tileport"
 HISTORY = f"{PRIVATE}/history"
+LOCAL_PATHS = f"{PRIVATE}/paths.json"
 INSTRUCTIONS = "instructions.md"
 EDITED_FOLDERS = ("kernels", "plans", "launches")
 

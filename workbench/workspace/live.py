@@ -28,6 +28,7 @@ from workbench.workspace.workspace import Workspace
 FIRST_LOOK = Run(draft=True, reuse=True, attended=True, depth=Depth(quick=True, derive=False))
 QUICK = Run(draft=True, reuse=True, attended=True, depth=Depth(quick=True))
 IN_FULL = Run(draft=True, attended=True)
+AFRESH = replace(IN_FULL, afresh=True)
 TIMED = Run(draft=True, attended=True, depth=Depth(timing=True))
 
 Work = Callable[[Workspace, str, Job], str]
@@ -65,7 +66,7 @@ class Live:
         # The kernel on screen comes first, since the person is waiting to read it.
         for kernel in self.from_focus()[:1]:
             with self.board.reporting(kernel), contextlib.suppress(TileportError):
-                self.workspace.analyse(kernel, self._job)
+                self.workspace.recall(kernel, self._job)
                 self._show(kernel)
         with self.board.reporting():
             self.board.destination = self.workspace.settings.destination()
@@ -75,6 +76,13 @@ class Live:
         for kernel in self._in_turn():
             with self.board.reporting(kernel):
                 self._survey(kernel)
+        # That was the Python as it was last loaded, and its check may be far down the queue.
+        for kernel in self._in_turn():
+            with self.board.reporting(kernel), contextlib.suppress(TileportError):
+                try:
+                    self.workspace.analyse(kernel, self._job)
+                finally:
+                    self._show(kernel)
         self.board.opened = True
         self.board.touch()
         # The first build takes minutes, and drafts can be read meanwhile.
@@ -181,7 +189,7 @@ class Live:
         with contextlib.suppress(TileportError):
             store.notice_edits()
             with contextlib.suppress(TileportError):
-                self.workspace.analyse(kernel, self._job)
+                self.workspace.recall(kernel, self._job)
             status = self._show(kernel)
         store.on_hand_edit = partial(self.check, kernel)
         if not self._checks.has(kernel):
@@ -225,6 +233,8 @@ class Live:
         card.activity.begin("analyse")
         before = self.workspace.store(kernel).finding
         with self.board.reporting(kernel):
+            if run.afresh:
+                self.workspace.loader.reload()
             job = Job(partial(show_event, self.board, card), stop)
             ran = advance(self.workspace, kernel, run, job, lambda _: self._show(kernel))
             try:

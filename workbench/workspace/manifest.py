@@ -1,59 +1,76 @@
 """`tileport.json`: which kernels a workspace has, where they come from, and the folder of each."""
 
-import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from workbench.kernels import samples
 from workbench.workspace.files import damaged, digest, dump_versioned, parse_versioned
+from workbench.workspace.locations import LocalPaths, Location
 
 MANIFEST = "tileport.json"
 
 _LONGEST_FOLDER = 80
 _FOLDER = re.compile(r"[a-z][a-z0-9_]*")
-_SAMPLES = "samples"
-
-Location = tuple[str, ...]
-"""Paths to try in turn, so that the workspace can move with its sources or without them."""
 
 
 @dataclass(frozen=True)
 class Entry:
-    """An empty `source` means that the kernel's module is installed."""
+    """One kernel of the manifest. An empty `source` means that its module is installed."""
 
     folder: str
-    source: Location = ()
+    source: Location = field(default_factory=Location)
 
 
 @dataclass
 class Manifest:
     kernels: dict[str, Entry] = field(default_factory=dict)
-    python: Location = ()
+    python: Location = field(default_factory=Location)
     archs: tuple[str, ...] = ()
 
     @classmethod
-    def parse(cls, text: str, path: Path) -> Self:
+    def parse(cls, text: str, path: Path, local: LocalPaths | None) -> Self:
+        """With no `local` paths, the whole ones that version 0.1 kept in the manifest are taken."""
         fields = parse_versioned(text, path)
         try:
             kernels = {
-                str(item["kernel"]): Entry(item["folder"], tuple(map(str, item["source"])))
+                str(item["kernel"]): Entry(
+                    item["folder"],
+                    _location(item["source"], local.sources.get(item["kernel"], "") if local else None),
+                )
                 for item in fields["kernels"]
             }
             if not all(_FOLDER.fullmatch(entry.folder) for entry in kernels.values()):
                 raise damaged(path)
-            return cls(kernels, tuple(map(str, fields["python"])), tuple(map(str, fields["archs"])))
+            return cls(
+                kernels,
+                _location(fields["python"], local.python if local else None),
+                tuple(map(str, fields["archs"])),
+            )
         except (KeyError, TypeError):
             raise damaged(path) from None
 
     def dump(self) -> str:
         kernels = [
-            {"kernel": kernel, "folder": entry.folder, "source": entry.source}
+            {"kernel": kernel, "folder": entry.folder, "source": _shared(entry.source)}
             for kernel, entry in self.kernels.items()
         ]
-        return dump_versioned({"python": self.python, "archs": self.archs, "kernels": kernels})
+        return dump_versioned({"python": _shared(self.python), "archs": self.archs, "kernels": kernels})
+
+    @property
+    def local_paths(self) -> LocalPaths:
+        sources = {kernel: entry.source.local for kernel, entry in self.kernels.items() if entry.source.local}
+        return LocalPaths(self.python.local, sources)
+
+
+def _location(paths: list[str], local: str | None) -> Location:
+    shared, whole, *_ = *map(str, paths), "", ""
+    return Location(shared, whole if local is None else local)
+
+
+def _shared(location: Location) -> list[str]:
+    return [location.shared] if location.shared else []
 
 
 def folder_name(kernel: str, is_taken: Callable[[str], bool]) -> str:
@@ -68,20 +85,3 @@ def folder_name(kernel: str, is_taken: Callable[[str], bool]) -> str:
         mark = digest(mark)
         unique = f"{name}_{mark[:6]}"
     return unique
-
-
-def locate(path: str | None, root: Path) -> Location:
-    if path is None:
-        return ()
-    if Path(path).resolve() == samples.FOLDER.resolve():
-        return (_SAMPLES,)
-    relative = os.path.relpath(path, root)
-    return (relative, path) if relative.startswith("..") else (f"./{relative}",)
-
-
-def resolve(location: Location, root: Path, fits: Callable[[Path], bool] = Path.exists) -> str | None:
-    """The first of the paths that `fits`, else the last, which an error can then name."""
-    if location == (_SAMPLES,):
-        return str(samples.FOLDER.resolve())
-    paths = [Path(os.path.normpath(root / path)) for path in location]
-    return str(next(filter(fits, paths), paths[-1])) if paths else None

@@ -1,15 +1,17 @@
 """What a person does to a kernel. An act names the texts that were shown, and fails if they changed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from workbench.agents.conversation import acceptance, rejection
-from workbench.errors import BadInput
+from workbench.errors import BadInput, TileportError
 from workbench.workspace import stored
 from workbench.workspace.diffs import apply_hunks, hunks, merge, saved_like
+from workbench.workspace.drafting import lacking_change
 from workbench.workspace.files import digest, write_text
 from workbench.workspace.history import Author, person
+from workbench.workspace.judging import launches_of
 from workbench.workspace.layout import INSTRUCTIONS, Editable, Part
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.store import EDITABLE_LABELS, Outdated, Snapshot
@@ -22,10 +24,14 @@ def approve(workspace: Workspace, shown: KernelStatus, step: Step = "verify", re
     store, author = workspace.store(shown.kernel), person()
     # A watcher can miss a save, so the source is read again too.
     workspace.analyse(shown.kernel)
+    workspace.migrate(shown.kernel)
     with store.changing() as now:
         status = workspace.status(shown.kernel)
         if changes := status.basis.changes_since(shown.basis):
             raise Outdated(" and ".join(changes))
+        is_of_new_rust = step != "analyse" and not status.approved and not status.follows_its_inputs
+        if is_of_new_rust and (lack := lacking_change(status, launches_of(status))):
+            raise BadInput(lack)
         moment = datetime.now(UTC).isoformat(timespec="seconds")
         approvals = dict(now.record.approvals)
         for each in STEPS[: STEPS.index(step) + 1]:
@@ -41,6 +47,22 @@ def approve(workspace: Workspace, shown: KernelStatus, step: Step = "verify", re
             )
         message = f"Approve {step}\n\nVerdict: {status.verdict}" + (f"\nReason: {reason}" if reason else "")
         store.save(now, {}, message, author, record=replace(now.record, approvals=approvals))
+
+
+def approve_afresh(
+    workspace: Workspace, shown: Sequence[KernelStatus], step: Step = "verify", reason: str = ""
+) -> None:
+    """For a workspace that has been open for long. A kernel that cannot be approved stops no other."""
+    if step == "verify":
+        workspace.loader.reload()
+    refusals = []
+    for status in shown:
+        try:
+            approve(workspace, status, step, reason)
+        except TileportError as refusal:
+            refusals.append(refusal if len(shown) == 1 else BadInput(f"{status.kernel}: {refusal}"))
+    if refusals:
+        raise refusals[0]
 
 
 def save_edit(workspace: Workspace, kernel: str, part: Editable, base: str, text: str) -> None:
@@ -65,6 +87,7 @@ def offer(
     store = workspace.store(status.kernel)
     base = status.snapshot.rust or ""
     rust = saved_like(base, rust)
+    message = status.without_paths(message)
     proposal = Proposal("person", by, title, base, rust, verdict=verdict, message=message, basis=status.basis)
     with store.changing() as now:
         store.save(now, {"proposal": stored.dump(proposal)}, f"Propose: {title}", Author("person", by))

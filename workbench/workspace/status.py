@@ -1,24 +1,28 @@
 """Where one kernel stands, worked out from its files as they are."""
 
+import contextlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Literal
 
 from workbench.errors import BadInput, Place
 from workbench.kernels.facts import KernelFacts
-from workbench.kernels.launch_files import parse_launches
 from workbench.verify.render import describe_launch
 from workbench.verify.report import CheckState, IrVerdict, Report, Verdict
 from workbench.workspace.diffs import carry_lines
 from workbench.workspace.files import digest
 from workbench.workspace.history import AuthorKind
+from workbench.workspace.launch_lists import launch_key, stored_launches
+from workbench.workspace.python_lines import Statements, moved, statement_lines
 from workbench.workspace.store import Snapshot
 from workbench.workspace.stored import (
     STEPS,
     Approval,
     Basis,
     Finding,
+    KnownFailure,
     SourceLine,
     Speed,
     Speeds,
@@ -65,7 +69,30 @@ class KernelStatus:
         return self.last_finding if self.last_finding and self.last_finding.basis == self.basis else None
 
     @cached_property
+    def known_failure(self) -> KnownFailure | None:
+        """It stands until the source or the Rust changes, or its launches are removed."""
+        known = self.snapshot.record.failure
+        if known is None or known.basis != self.basis.of_code:
+            return None
+        with contextlib.suppress(BadInput):
+            if set(known.launches).isdisjoint(map(launch_key, stored_launches(self.snapshot.launches))):
+                return None
+        return known
+
+    @cached_property
     def report(self) -> Report:
+        report, known = self._found_report(), self.known_failure
+        if known is None or report.verdict not in ("passed", "unchecked"):
+            return report
+        message = (
+            f"An earlier `{known.check}` check failed: {known.message}\n"
+            "That stands until the code changes, the same check passes, or its launch is removed."
+        )
+        return replace(
+            report, verdict="failed", message=message, checks={**report.checks, known.check: "failed"}
+        )
+
+    def _found_report(self) -> Report:
         if found := self.finding:
             return replace(found.report, warnings=(*found.notes, *found.report.warnings))
         changes = self.basis.changes_since(self.last_finding.basis) if self.last_finding else []
@@ -84,6 +111,23 @@ class KernelStatus:
     @property
     def approved(self) -> bool:
         return self.steps["verify"].approved
+
+    @property
+    def lack_of_approval(self) -> str:
+        stale = self.steps["verify"].stale
+        return f"Its approval is stale: {stale}." if stale else "It is not approved."
+
+    @property
+    def follows_its_inputs(self) -> bool:
+        """Whether the rules' draft is of this source and this plan."""
+        draft = self.snapshot.draft
+        return draft is None or draft.basis == Basis(source=self.basis.source, plan=self.basis.plan)
+
+    @property
+    def merge_waits(self) -> bool:
+        """Whether the Rust lacks a change of the source or the plan, which waits as a proposal."""
+        proposal = self.snapshot.proposal
+        return proposal is not None and proposal.author == "rules" and not self.follows_its_inputs
 
     @cached_property
     def line_map(self) -> Mapping[int, Place]:
@@ -165,7 +209,7 @@ class KernelStatus:
         if report.verdict != "passed" or not (report.timing and report.speedup):
             return None
         _, _, launch = self.launch_list[report.timing.index]
-        device = report.stamp.device if report.stamp else ""
+        device = report.conditions.device if report.conditions else ""
         return Speed(report.safe, self.basis.source, digest(rust), launch, device, report.timing)
 
     @property
@@ -174,11 +218,27 @@ class KernelStatus:
 
     def to_json(self) -> dict[str, object]:
         entry = self.report.to_contract(self.rust, self.drafted_by, self.tokens)
-        return {**entry, "cost": self.snapshot.record.usage.cost, "approved": self.approved}
+        conditions = self.report.conditions
+        stamp = conditions and {**asdict(self.basis), **asdict(conditions)}
+        return {**entry, "stamp": stamp, "cost": self.snapshot.record.usage.cost, "approved": self.approved}
+
+    def without_paths(self, text: str) -> str:
+        """For files that go into the user's repository, where a path of this machine does not belong."""
+        sources = self.facts.files if self.facts else ()
+        folders = {str(self.snapshot.layout.root), *(str(Path(file).parent) for file in sources)}
+        for folder in sorted(folders - {"/", "."}, key=len, reverse=True):
+            text = text.replace(f"{folder}/", "")
+        return text
+
+    @cached_property
+    def _statements(self) -> Statements:
+        return statement_lines(self.facts) if self.facts else {}
 
     def _place(self, source: SourceLine) -> Place | None:
         functions = self.facts.functions.values() if self.facts else ()
-        return next((Place(each.file, source[1]) for each in functions if each.module == source[0]), None)
+        draft = self.snapshot.draft
+        line = moved(*source, draft.statements, self._statements) if draft else source[1]
+        return next((Place(each.file, line) for each in functions if each.module == source[0]), None)
 
     def _step(self, step: Step) -> StepStatus:
         progress = self._progress(step)
@@ -186,6 +246,10 @@ class KernelStatus:
         stale = ""
         if approval and (changes := self.basis.for_step(step).changes_since(approval.basis)):
             stale = f"the {' and '.join(changes)} changed"
+        elif approval and step in STEPS[2:] and (earlier := self._step("plan").stale):
+            stale = earlier
+        elif approval and step != "analyse" and self.merge_waits:
+            stale = "the merge of a new draft waits for review"
         elif approval and not approval.reason and (progress == "stopped" or self._rests_on_a_failure(step)):
             stale = "it no longer passes"
         return StepStatus(step, progress, approval, stale)
@@ -194,6 +258,8 @@ class KernelStatus:
         return step == "verify" and self.finding is not None and self.finding.stopped_at == "build"
 
     def _progress(self, step: Step) -> Progress:
+        if step == "verify" and self.known_failure:
+            return "stopped"
         if found := self.finding:
             if step == found.stopped_at:
                 return "stopped"
@@ -206,7 +272,7 @@ class KernelStatus:
 @lru_cache(maxsize=8)
 def _list_launches(text: str) -> tuple[tuple[int, str, str], ...]:
     try:
-        launches = parse_launches(text, "launches")
+        launches = stored_launches(text)
     except BadInput as error:
         return ((error.place.line if error.place else 1, "✗", str(error)),)
     return tuple(

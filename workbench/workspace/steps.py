@@ -11,11 +11,12 @@ from workbench.kernels.records import Launch
 from workbench.verify.report import Report, Verdict
 from workbench.workspace import assistance
 from workbench.workspace.drafting import form_of, redraft, run_rules, waiting_draft_note
+from workbench.workspace.failures import keep_failure
 from workbench.workspace.files import StorageError, write_text
-from workbench.workspace.judging import Depth, judge_rust, launches_of, reusable, setup_digest, write_tests
+from workbench.workspace.judging import Depth, judge_rust, launches_of, renew_crate, reusable, setup_digest
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.store import Outdated
-from workbench.workspace.stored import Finding, Step
+from workbench.workspace.stored import Finding, Step, wording_digest
 from workbench.workspace.workspace import Workspace
 
 OnStatus = Callable[[KernelStatus], object]
@@ -26,14 +27,16 @@ _TRIES_WHILE_FILES_CHANGE = 3
 
 @dataclass(frozen=True)
 class Run:
-    """Without `draft`, no Rust is written. `attended` says that a person is there to review.
+    """Without `draft`, no tracked file is written, except to keep a failure.
 
-    An attended run merges new drafts into edited Rust, and leaves a model's repair as a proposal.
+    An `attended` run has a person to review: it merges new drafts into edited Rust, and leaves a model's
+    repair as a proposal.
     `launches` stand in for the stored ones, and the verdict on them is not kept.
     """
 
     draft: bool = False
     reuse: bool = False
+    afresh: bool = False
     attended: bool = False
     depth: Depth = field(default_factory=Depth)
     launches: Sequence[Launch] | None = None
@@ -94,9 +97,6 @@ class _Passage:
     def _keep(self, finding: Finding) -> None:
         store, status = self._store, self._status
         earlier, rust = status.finding, status.snapshot.rust or ""
-        # A verdict that was kept without its speed gives it up before it is replaced.
-        if earlier and status.speed is None and (speed := status.speed_from(earlier.report, rust)):
-            store.keep_speed(speed)
         store.keep(finding)
         is_reused = earlier is not None and earlier.report is finding.report
         if not is_reused and (speed := status.speed_from(finding.report, rust)):
@@ -160,6 +160,8 @@ class _Passage:
         try:
             self._workspace.analyse(self._kernel, self._job)
             self._store.notice_edits()
+            if self._run.draft:
+                self._workspace.migrate(self._kernel)
         finally:
             self._look()
         return launches_of(self._status, self._run.launches)
@@ -205,26 +207,35 @@ class _Passage:
 
     def _judge(self, launches: Sequence[Launch]) -> Finding:
         status, depth = self._status, self._run.depth
-        self._workspace.write_cargo_files(self._kernel)
+        self._workspace.write_cargo_files(self._kernel if self._run.draft else None)
         self._notes += waiting_draft_note(status.snapshot)
         notes = tuple(dict.fromkeys(self._notes))
-        if self._run.reuse and (kept := reusable(self._workspace, status, launches, depth)):
+        if self._run.reuse and (kept := reusable(self._workspace, status, depth)):
             return replace(kept, notes=notes)
         report = judge_rust(self._workspace, status, launches, depth, self._job)
         self._check_source_unchanged()
+        if kept_failure := keep_failure(self._store, status, self._run.launches, report):
+            notes += (kept_failure,)
+        elif status.known_failure:
+            self._status = status = replace(
+                status, snapshot=status.snapshot.changed({"record": self._store.read().texts["record"]})
+            )
         stopped_at: Step | None = None
         if report.verdict != "passed":
             built = all(report.checks[check] == "passed" for check in _BUILD_CHECKS)
             stopped_at = "verify" if built else "build"
-        elif self._run.launches is None and not depth.quick:
-            write_tests(self._workspace, status, launches, self._job)
-        return Finding(status.basis, report, stopped_at, setup_digest(self._workspace, status), notes)
+        elif self._run.draft and not depth.quick:
+            renew_crate(self._workspace, status, self._job)
+        assert status.facts is not None
+        setup, wording = setup_digest(self._workspace, status), wording_digest(status.facts)
+        return Finding(status.basis, report, stopped_at, setup, wording, notes)
 
     def _check_source_unchanged(self) -> None:
         """The original is compiled from the disk, so a save during the check bears on its verdict."""
         judged = self._status.facts
         with contextlib.suppress(BadInput):
-            if judged and self._workspace.analyse(self._kernel, self._job).files == judged.files:
+            now = self._workspace.analyse(self._kernel, self._job)
+            if judged and (now.files, now.fingerprint) == (judged.files, judged.fingerprint):
                 return
         raise Outdated("source")
 

@@ -68,6 +68,9 @@ class Snapshot:
     def exists(self) -> bool:
         return self.texts is not _NOTHING
 
+    def changed(self, changes: Changes) -> "Snapshot":
+        return Snapshot(self.layout, {**self.texts, **changes}) if changes else self
+
     def check_readable(self) -> None:
         """Raises BadInput if a stored file is damaged or from a newer tileport."""
         _ = self.record, self.draft, self.proposal, self.conversation
@@ -180,6 +183,10 @@ class KernelStore:
         if finding != self.finding:
             self.finding = finding
             write_text(self.layout.finding, stored.dump(finding), durable=False)
+
+    def forget_finding(self) -> None:
+        self.finding = None
+        write_text(self.layout.finding, None)
 
     @cached_property
     def speeds(self) -> Speeds:

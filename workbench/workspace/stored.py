@@ -15,6 +15,7 @@ from workbench.translate.draft import Draft
 from workbench.verify.report import Report, Timing
 from workbench.workspace.files import damaged, digest, dump_versioned, parse_versioned
 from workbench.workspace.history import AuthorKind
+from workbench.workspace.python_lines import Statements, statement_lines
 
 Step = Literal["analyse", "plan", "generate", "build", "verify"]
 STEPS: tuple[Step, ...] = get_args(Step)
@@ -28,7 +29,7 @@ _adapters: dict[type, TypeAdapter[Any]] = {}
 
 @dataclass(frozen=True)
 class Basis:
-    """Digests of the texts that a verdict or an approval is about."""
+    """What a verdict, an approval or a draft is about, as digests. It is stale once one of them changes."""
 
     source: str = ""
     launches: str = ""
@@ -41,6 +42,10 @@ class Basis:
             plan=self.plan if step == "plan" else "",
             rust="" if step in ("analyse", "plan") else self.rust,
         )
+
+    @property
+    def of_code(self) -> Self:
+        return replace(self, launches="", plan="")
 
     def changes_since(self, earlier: "Basis") -> list[str]:
         labels = {"source": "source", "launches": "launches", "plan": "plan", "rust": "Rust"}
@@ -58,6 +63,20 @@ class Approval:
 
 
 @dataclass(frozen=True)
+class KnownFailure:
+    """A failure that a check of the stored launches on the CPU may not meet again.
+
+    `launches` are the keys of those that failed, and `among` of all that ran with them.
+    """
+
+    basis: Basis
+    check: str
+    message: str
+    launches: tuple[str, ...]
+    among: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Record:
     """`authors` goes by digest, and a text that it lacks is a person's.
 
@@ -70,13 +89,15 @@ class Record:
     received: tuple[str, ...] = ()
     usage: Usage = field(default_factory=Usage)
     model_tried: str = ""
+    failure: KnownFailure | None = None
 
 
 @dataclass(frozen=True)
 class RulesDraft:
     """The last draft by the rules: the base of merges and of the line map.
 
-    `inputs` is a digest of what was translated, and `rules` one of the translator.
+    `inputs` is a digest of what was translated, `rules` one of the translator, and `wording` one of the
+    Python files with their comments. `basis` has the source and the plan that the draft follows.
     """
 
     inputs: str
@@ -84,16 +105,25 @@ class RulesDraft:
     rust: str
     lines: Mapping[int, SourceLine]
     not_ported: tuple[SourceLine, ...]
+    basis: Basis = Basis()
+    wording: str = ""
+    statements: Statements = field(default_factory=dict)
 
     @classmethod
-    def of(cls, draft: Draft, facts: KernelFacts, inputs: str, rules: str) -> Self:
+    def of(cls, draft: Draft, facts: KernelFacts, inputs: str, rules: str, plan: str) -> Self:
         modules = {function.file: function.module for function in facts.functions.values()}
 
         def portable(place: Place) -> SourceLine:
             return modules.get(place.file, ""), place.line
 
         lines = {line: portable(place) for line, place in draft.line_map.items()}
-        return cls(inputs, rules, draft.rust, lines, tuple(map(portable, draft.not_ported)))
+        made = cls(inputs, rules, draft.rust, lines, tuple(map(portable, draft.not_ported)))
+        return made.made_from(facts, inputs, digest(plan))
+
+    def made_from(self, facts: KernelFacts, inputs: str, plan_digest: str) -> Self:
+        basis = Basis(source=source_digest(facts), plan=plan_digest)
+        wording, statements = wording_digest(facts), statement_lines(facts)
+        return replace(self, inputs=inputs, basis=basis, wording=wording, statements=statements)
 
 
 @dataclass(frozen=True)
@@ -131,6 +161,7 @@ class Finding:
     report: Report
     stopped_at: Step | None
     setup: str = ""
+    wording: str = ""
     notes: tuple[str, ...] = ()
 
 
@@ -159,13 +190,15 @@ class Speeds:
 
 
 def source_digest(facts: KernelFacts) -> str:
-    """Covers the kernel's files and the values that it takes from elsewhere, but not where they are."""
-    functions = [
-        (function.module, function.name, sorted(function.names.items()), sorted(function.defaults.items()))
-        for function in facts.functions.values()
-    ]
-    files, structure = sorted(facts.files.values()), sorted(facts.structure.items())
-    return digest(repr((files, sorted(map(repr, functions)), facts.hints, *structure)))
+    return digest(repr((facts.fingerprint, facts.hints)))
+
+
+def wording_digest(facts: KernelFacts) -> str:
+    return digest(repr(sorted(facts.files.values())))
+
+
+def draft_inputs(facts: KernelFacts, launches_text: str, plan: str | None) -> str:
+    return digest(repr((source_digest(facts), launches_text, plan)))
 
 
 def dump(value: object) -> str:

@@ -4,7 +4,6 @@ import shlex
 import shutil
 import sys
 import threading
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -15,17 +14,18 @@ from workbench.errors import BadInput, Place, TileportError
 from workbench.jobs import Job
 from workbench.kernels.collect import Collection, collect, matches
 from workbench.kernels.facts import KernelFacts, KernelRef
-from workbench.kernels.launch_files import format_launches, scan_launches
 from workbench.kernels.loader import KernelLoader
 from workbench.kernels.records import Launch
-from workbench.toolchain.project import write_kernel_crate, write_project
+from workbench.toolchain.project import write_kernel_crate, write_project, write_settings
 from workbench.toolchain.toolchain import Toolchain
-from workbench.workspace.diffs import saved_like
 from workbench.workspace.directory import Directory
-from workbench.workspace.files import cannot_write, digest, read_text, write_text
-from workbench.workspace.history import Author, History, person
+from workbench.workspace.files import cannot_write, read_text, write_text
+from workbench.workspace.history import RULES, Author, History, person
+from workbench.workspace.launch_lists import add_launches
 from workbench.workspace.layout import HISTORY, INSTRUCTIONS, KernelLayout
-from workbench.workspace.manifest import MANIFEST, Entry, Location, Manifest, folder_name, locate, resolve
+from workbench.workspace.locations import Location, locate, resolve
+from workbench.workspace.manifest import MANIFEST, Entry, Manifest, folder_name
+from workbench.workspace.migration import rebound
 from workbench.workspace.options import Intake, RunOptions
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.store import KernelStore
@@ -130,10 +130,29 @@ class Workspace:
             raise
         return facts
 
+    def recall(self, kernel: str, job: Job | None = None) -> None:
+        """For a first view: takes the source as an earlier run loaded it, until `analyse` is called."""
+        if kernel not in self._facts and (facts := self.loader.recall(self.reference(kernel))):
+            self._facts.setdefault(kernel, facts)
+        elif kernel not in self._facts:
+            self.analyse(kernel, job)
+
+    def migrate(self, kernel: str) -> None:
+        """Stores what `status` reads differently from an older tileport's files."""
+        store = self.store(kernel)
+        with store.changing() as now:
+            if changes := rebound(now, self._facts[kernel]):
+                record = now.changed(changes).record
+                store.save(
+                    now, changes, "Bind the approvals to the code, not its comments", RULES, record=record
+                )
+
     def status(self, kernel: str) -> KernelStatus:
         """Reads the kernel's files, and takes its source as it was when last analysed."""
-        store = self.store(kernel)
-        return KernelStatus(kernel, self._facts.get(kernel), store.read(), store.finding, store.speeds)
+        store, facts = self.store(kernel), self._facts.get(kernel)
+        snapshot = store.read()
+        snapshot = snapshot.changed(rebound(snapshot, facts)) if facts else snapshot
+        return KernelStatus(kernel, facts, snapshot, store.finding, store.speeds)
 
     def add(self, intake: Intake, job: Job | None = None) -> Collection:
         collection = collect(
@@ -153,31 +172,7 @@ class Workspace:
     def add_launches(
         self, kernel: str, launches: Sequence[Launch], *, again: bool = False, author: Author | None = None
     ) -> None:
-        """Appends those that it lacks. One that was deleted from the file comes back only with `again`."""
-        store = self.store(kernel)
-        with store.changing() as before:
-            exists, text = before.texts["launches"] is not None, before.launches
-            kept, errors = scan_launches(store.layout.path("launches")) if exists else ([], [])
-            if all(launch.guessed for launch in launches):
-                if text.strip():
-                    return
-            elif any(launch.guessed for launch in kept) and not errors:
-                kept = [launch for launch in kept if not launch.guessed]
-                text = format_launches(kept)
-            present = Counter(format_launches([launch]) for launch in kept)
-            offered = Counter(format_launches([launch]) for launch in launches)
-            received = dict.fromkeys(before.record.received)
-            missing = offered - present
-            added = []
-            for line in (format_launches([launch]) for launch in launches):
-                if missing[line] and (again or not exists or _short(line) not in received):
-                    missing[line] -= 1
-                    added.append(line)
-            if added:
-                text = saved_like(text, (f"{text.rstrip()}\n" if text.strip() else "") + "".join(added))
-                record = replace(before.record, received=tuple(received | dict.fromkeys(map(_short, added))))
-                subject = f"Add {len(added)} launch{'es' if len(added) > 1 else ''}"
-                store.save(before, {"launches": text}, subject, author or person(), record=record)
+        add_launches(self.store(kernel), launches, again, author or person())
 
     def remove(self, kernel: str) -> None:
         with self._lock:
@@ -187,10 +182,12 @@ class Workspace:
             self._save_manifest(replace(old, kernels=others))
             del self._stores[kernel]
 
-    def write_cargo_files(self, kernel: str) -> None:
-        """Makes the kernel's Rust a crate that cargo and an editor can open."""
+    def write_cargo_files(self, kernel: str | None) -> None:
+        """Makes the kernel's Rust a crate that cargo and an editor can open. None writes nothing tracked."""
         try:
             with self._lock:
+                if kernel is None:
+                    return write_settings(self.root, self.toolchain)
                 if not self._project_written:
                     write_project(self.root, self.toolchain)
                     if not (self.root / ".gitignore").exists():
@@ -229,13 +226,12 @@ class Workspace:
                     warnings.append(f"{reference.kernel} is now read from {where}.")
                 folder = entry.folder if entry else self._new_folder(reference.kernel, new)
                 new.kernels[reference.kernel] = Entry(folder, locate(reference.root, self.root))
-            if new.kernels and new != old:
+            if new.kernels and (new != old or new.dump() != read_text(self.root / MANIFEST)):
                 self._save_manifest(new)
             return warnings
 
     def _save_manifest(self, manifest: Manifest) -> None:
-        write_text(self.root / MANIFEST, manifest.dump())
-        self._directory.manifest = manifest
+        self._directory.save(manifest)
         self.history.commit({MANIFEST: manifest.dump()}, "List the kernels and their sources", person())
 
     def _new_folder(self, kernel: str, manifest: Manifest) -> str:
@@ -246,7 +242,3 @@ class Workspace:
 def _has_module(folder: Path, module: str) -> bool:
     path = folder.joinpath(*module.split("."))
     return path.with_suffix(".py").exists() or path.is_dir()
-
-
-def _short(line: str) -> str:
-    return digest(line)[:16]

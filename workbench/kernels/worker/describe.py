@@ -3,14 +3,16 @@
 import ast
 import builtins
 import enum
+import functools
 import inspect
 import linecache
 from collections.abc import Iterator
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from . import tile_internals
 from .code_names import outside_names
+from .fingerprint import fingerprint, parse_definition
 from .origins import is_standard_library
 from .refusal import Refusal
 from .resolving import Resolver, symbol
@@ -23,7 +25,7 @@ def describe_kernel(structured: Structured) -> dict[str, Any]:
     reader, kernel = _Reader(), structured.kernel
     entry = reader.function_key(tile_internals.kernel_function(kernel))
     parameters, filled = structured.flatten()
-    return {
+    description = {
         "entry": entry,
         "parameters": parameters,
         "structure": {name: reader.resolve(filled[name]) for name in structured.templates},
@@ -31,6 +33,17 @@ def describe_kernel(structured: Structured) -> dict[str, Any]:
         "hints": tile_internals.hints_by_target(kernel),
         "files": reader.files,
     }
+    return {**description, "fingerprint": fingerprint(description)}
+
+
+@functools.cache  # `tileport run` describes a kernel at each launch
+def _definition(code: CodeType, file: str) -> tuple[str, ast.FunctionDef] | None:
+    source = "".join(inspect.getblock(linecache.getlines(file)[code.co_firstlineno - 1 :]))
+    try:
+        node = parse_definition(source)
+    except (SyntaxError, IndexError):
+        return None
+    return (source, node) if isinstance(node, ast.FunctionDef) else None
 
 
 def definition(function: FunctionType) -> tuple[str, ast.FunctionDef] | None:
@@ -39,14 +52,7 @@ def definition(function: FunctionType) -> tuple[str, ast.FunctionDef] | None:
     lines = linecache.getlines(code.co_filename, function.__globals__)[code.co_firstlineno - 1 :]
     if not lines or code.co_name == "<lambda>":
         return None
-    source = "".join(inspect.getblock(lines))
-    indented = source[:1].isspace()
-    try:
-        node = ast.parse(f"if True:\n{source}" if indented else source).body[0]
-    except (SyntaxError, IndexError):
-        return None
-    node = node.body[0] if isinstance(node, ast.If) else node
-    return (source, node) if isinstance(node, ast.FunctionDef) else None
+    return _definition(code, code.co_filename)
 
 
 def _is_opaque(value: object) -> bool:

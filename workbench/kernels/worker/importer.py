@@ -1,16 +1,14 @@
-"""Imports the user's modules, keeps those of different folders apart, and notes what each import read."""
+"""Imports the user's modules, keeps those of different folders apart, and notes their files."""
 
 import importlib
 import importlib.util
 import os
-import re
 import sys
 import traceback
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any
 
 from .origins import is_installed, is_library, stamp
 from .refusal import Refusal
@@ -18,8 +16,6 @@ from .scripts import missing_host_libraries, without_launches
 
 _TILEPORT_PACKAGES = ("workbench", "screens", "prompts", "sample_kernels")
 _PROJECT_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
-_ENVIRONMENT_READ = re.compile(rb"""(?:environ(?:\.get)?\s*[\[(]|getenv\s*\()\s*["'](\w+)""")
-_MAX_DATA_FILE_BYTES = 1 << 20
 
 
 class _Folder:
@@ -44,8 +40,7 @@ class Importer:
         self._folders: dict[str | None, _Folder] = {}
         self._current = _Folder(None)
         self._target: str | None = None
-        self._stamps = {folder: stamp(folder) for folder in sys.path if is_installed(folder)}
-        self._variables: set[str] = set()
+        self._stamps: dict[str, str] = {}
         self._install_hooks()
 
     @property
@@ -64,14 +59,11 @@ class Importer:
                 self._target = None
         return self._current.loaded[name]
 
-    def depends(self, module_name: str, files: Sequence[str]) -> dict[str, Any]:
-        """What must be unchanged for an answer about the module to stay true."""
-        package = module_name.partition(".")[0]
-        siblings = [_file_of(m) for name, m in list(sys.modules.items()) if name.partition(".")[0] == package]
-        for file in (*files, *siblings):
-            if file.endswith(".py"):
-                self._note(file)
-        return {"files": dict(self._stamps), "variables": sorted(self._variables)}
+    def sources(self, more: Sequence[str]) -> dict[str, str]:
+        """The stamp that each of the user's modules had when it was loaded, and each of `more`."""
+        for file in more:
+            self._note(file)
+        return self._stamps
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         """The user's `prompts` or `screens` goes before ours, even if it has no `__init__.py`."""
@@ -123,8 +115,6 @@ class Importer:
     def _note(self, file: str) -> None:
         if file not in self._stamps:
             self._stamps[file] = stamp(file)
-            if file.endswith(".py") and self._stamps[file] != "missing":
-                self._variables.update(map(bytes.decode, _ENVIRONMENT_READ.findall(Path(file).read_bytes())))
 
     def _install_hooks(self) -> None:
         cached_code = SourceFileLoader.get_code
@@ -139,23 +129,7 @@ class Importer:
             missing = self.left_out[file] = missing_host_libraries(source) if name == self._target else []
             return without_launches(source, file, missing)
 
-        def note_data_file(event: str, arguments: tuple[Any, ...]) -> None:
-            if (
-                event == "open"
-                and self._target
-                and arguments[1] == "r"
-                and isinstance(arguments[0], str | Path)
-            ):
-                file = Path(arguments[0]).absolute()
-                if str(file) in self._stamps or file.suffix in (".py", ".pyc") or not file.is_file():
-                    return
-                if self._current.holds(str(file)) and file.stat().st_size <= _MAX_DATA_FILE_BYTES:
-                    # Entered first, since taking the stamp opens the file again.
-                    self._stamps[str(file)] = ""
-                    self._stamps[str(file)] = stamp(str(file))
-
         SourceFileLoader.get_code = get_code  # type: ignore[assignment,method-assign]
-        sys.addaudithook(note_data_file)
         sys.meta_path.insert(0, self)
 
 

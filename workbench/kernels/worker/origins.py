@@ -22,11 +22,8 @@ def is_library(file: str) -> bool:
 
 
 def stamp(path: str) -> str:
-    """Changes when a file's content does, or when a folder gains or loses an entry."""
-    target = Path(path)
+    """Changes when the file's content does."""
     try:
-        if target.is_dir():
-            return str(target.stat().st_mtime_ns)
-        return hashlib.sha256(target.read_bytes()).hexdigest()
+        return hashlib.sha256(Path(path).read_bytes()).hexdigest()
     except OSError:
         return "missing"

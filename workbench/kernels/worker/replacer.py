@@ -4,7 +4,6 @@ Each launch adds a byte to the file of its outcome, so the counts outlive a cras
 """
 
 import contextlib
-import filecmp
 import functools
 import hashlib
 import importlib.util
@@ -16,8 +15,10 @@ from typing import Any
 import cuda.tile as ct
 
 from . import tile_internals
+from .describe import describe_kernel
 from .launching import hints_in_force, home_of
 from .naming import Nameless
+from .refusal import Refusal
 from .structure import Structured, take_apart
 
 FOLDER_VARIABLE = "TILEPORT_RUN_FOLDER"
@@ -41,7 +42,8 @@ class _Replacer:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._settings = json.loads((folder / "settings.json").read_text())
-        self._ports: dict[object, tuple[str, str | None, str]] = {}
+        # Python keeps what it has compiled, so a value that is put back may still be in force.
+        self._changed: set[tuple[object, str]] = set()
 
     def launch(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
         """False if Python has to do it."""
@@ -77,21 +79,22 @@ class _Replacer:
             home = home_of(structured)
         except Nameless as error:
             return function.__name__, None, f"it depends on {error}"
-        if (key := (function, home["name"])) not in self._ports:
-            self._ports[key] = self._find(home, function)
-        return self._ports[key]
-
-    def _find(self, home: dict[str, str], function: Any) -> tuple[str, str | None, str]:
-        reason = "it has no port that has passed"
-        for port in self._settings["ports"]:
-            if port["kernel"].partition(":")[2] == home["name"]:
-                # By content, since the module may be `__main__` here, or another copy of the package.
-                with contextlib.suppress(OSError):
-                    if filecmp.cmp(port["file"], function.__code__.co_filename, shallow=False):
+        name, reason = f"{home['module']}:{home['name']}", "it has no port that has passed"
+        # Not by module, since that may be `__main__` here, or another copy of the package.
+        namesakes = [
+            port for port in self._settings["ports"] if port["kernel"].partition(":")[2] == home["name"]
+        ]
+        if namesakes and (function, name) not in self._changed:
+            # At each launch, since the program may change a value that the kernel reads.
+            with contextlib.suppress(Refusal):
+                now = describe_kernel(structured)["fingerprint"]
+                for port in namesakes:
+                    if port["fingerprint"] == now:
                         return port["kernel"], port["function"], ""
-                if port["kernel"].partition(":")[0] == home["module"]:
-                    reason = "its source differs from the one that was ported"
-        return f"{home['module']}:{home['name']}", None, reason
+            self._changed.add((function, name))
+        if any(port["kernel"] == name for port in namesakes):
+            reason = "its code, or a value that it reads, differs from what was ported"
+        return name, None, reason
 
     def _count(self, kernel: str, reason: str) -> None:
         # Opened anew each time, since reasons can be many and a program may close our descriptors.

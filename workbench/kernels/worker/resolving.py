@@ -25,6 +25,14 @@ class Hole:
         self.name = name
 
 
+class Opaque(dict[str, Any]):
+    """The symbol of an object that the rules cannot read. `value` is for the fingerprint alone."""
+
+    def __init__(self, description: str, value: object) -> None:
+        super().__init__(symbol("opaque", description))
+        self.value = value
+
+
 def symbol(kind: str, name: str) -> dict[str, Any]:
     return {"kind": kind, "name": name}
 
@@ -42,7 +50,7 @@ class Resolver:
 
     def resolve(self, value: Any) -> Any:
         if len(self._open) > _MAX_DEPTH or any(value is outer for outer in self._open):
-            return symbol("opaque", f"an object of type {type(value).__name__}, nested too deeply")
+            return Opaque(f"an object of type {type(value).__name__}, nested too deeply", value)
         self._open.append(value)
         try:
             return self._resolve(value)
@@ -105,10 +113,8 @@ class Resolver:
         if is_frozen_dataclass(value):
             return self._dataclass(value)
         if isinstance(value, ModuleType | type):
-            return symbol(
-                "opaque", f"the {'class' if isinstance(value, type) else 'module'} {value.__name__}"
-            )
-        return symbol("opaque", f"an object of type {type(value).__name__}")
+            return Opaque(f"the {'class' if isinstance(value, type) else 'module'} {value.__name__}", value)
+        return Opaque(f"an object of type {type(value).__name__}", value)
 
     def _function(self, function: FunctionType) -> dict[str, Any]:
         name, inner = f"{function.__module__}.{function.__qualname__}", vars(function).get("__wrapped__")
@@ -118,7 +124,7 @@ class Resolver:
             inner
         )
         key = self._key_of(inner if inner and is_manager else function)
-        return symbol("function", key) if key else symbol("opaque", f"the function {name}")
+        return symbol("function", key) if key else Opaque(f"the function {name}", function)
 
     def _dataclass(self, cls: type) -> dict[str, Any]:
         fields = dataclasses.fields(cls)

@@ -40,8 +40,7 @@ def _reply(request: dict[str, Any], importer: Importer) -> dict[str, Any]:
     except Refusal as refusal:
         reply["refusal"] = refusal.reply
         reply["shared"] = importer.serves_several_folders
-    files = reply.get("answer", {}).get("files", ())
-    reply["depends"] = importer.depends(request["module"], [*files, *request.get("files", ())])
+    reply["sources"] = importer.sources(reply.get("answer", {}).get("files", ()))
     return reply
 
 

@@ -1,0 +1,58 @@
+"""A kernel's launch file in a workspace: what it holds, and adding to it."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from workbench.kernels.launch_files import format_launches, parse_launches, scan_launches
+from workbench.kernels.records import Launch
+from workbench.workspace.diffs import saved_like
+from workbench.workspace.files import digest
+from workbench.workspace.history import Author
+from workbench.workspace.store import KernelStore
+
+
+@lru_cache(maxsize=8)
+def stored_launches(text: str) -> Sequence[Launch]:
+    return parse_launches(text, "launches")
+
+
+def launch_key(launch: Launch) -> str:
+    """The same for equal launches, wherever each was found."""
+    return _short(format_launches([replace(launch, source=None, guessed=False)]))
+
+
+def appended(text: str, launches: Iterable[Launch]) -> str:
+    # The manifest says where the source is; a record's own path would be this machine's.
+    lines = format_launches(replace(launch, source=None) for launch in launches)
+    return saved_like(text, (f"{text.rstrip()}\n" if text.strip() else "") + lines)
+
+
+def add_launches(store: KernelStore, launches: Sequence[Launch], again: bool, author: Author) -> None:
+    """Appends those that it lacks. One that was deleted from the file comes back only with `again`."""
+    with store.changing() as before:
+        exists, text = before.texts["launches"] is not None, before.launches
+        kept, errors = scan_launches(store.layout.path("launches")) if exists else ([], [])
+        if all(launch.guessed for launch in launches):
+            if text.strip():
+                return
+        elif any(launch.guessed for launch in kept) and not errors:
+            kept = [launch for launch in kept if not launch.guessed]
+            text = format_launches(kept)
+        missing = Counter(map(launch_key, launches)) - Counter(map(launch_key, kept))
+        received, added = dict.fromkeys(before.record.received), []
+        for launch in launches:
+            key, receipt = launch_key(launch), _short(format_launches([launch]))
+            if missing[key] and (again or not exists or receipt not in before.record.received):
+                missing[key] -= 1
+                added.append(launch)
+                received[receipt] = None
+        if added:
+            record = replace(before.record, received=tuple(received))
+            subject = f"Add {len(added)} launch{'es' if len(added) > 1 else ''}"
+            store.save(before, {"launches": appended(text, added)}, subject, author, record=record)
+
+
+def _short(line: str) -> str:
+    return digest(line)[:16]
