@@ -85,7 +85,7 @@ def test_the_hosts_arithmetic_gives_a_second_launcher(scale_rows):
         ("zipped", ["cdiv(x.shape[0], 4)", "cdiv(x.shape[1], 8)"]),
         ("mapped", ["cdiv(y.shape[0], ROWS)", "cdiv(y.shape[1], COLS)"]),
         ("configured", ["cdiv(x.shape[0], 4)", "cdiv(x.shape[1], COLS)"]),
-        ("flattened", ["cdiv(y.shape[0], 4)", "cdiv(y.shape[1], 8)"]),
+        ("flattened", ["cdiv(x.shape[0], 4)", "cdiv(x.shape[1], 8)"]),
         ("launched_elsewhere", []),
     ],
 )
@@ -94,9 +94,9 @@ def test_the_grid_comes_from_the_kernels_own_host_code(porting, kernel, grid):
     assert tomllib.loads(draft.plan)["host"]["grid"] == grid
 
 
-def test_a_formula_that_misses_a_launch_is_dropped(porting):
+def test_a_launch_that_contradicts_the_host_leaves_no_second_launcher(porting):
     draft = porting("python_forms:scale_rows", rows(20, 32), rows(200, 16)).draft()
-    assert tomllib.loads(draft.plan)["host"]["sizes"] == {}
+    assert "launch_auto" not in draft.rust and "# Dropped: TILE = " in draft.plan
 
 
 def test_the_plan_renames_fixes_and_adds_types(scale_rows):

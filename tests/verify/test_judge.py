@@ -205,14 +205,14 @@ def test_launch_auto_is_judged_on_other_sizes_too(run):
     )
 
 
-def test_a_size_on_which_launch_auto_leaves_work_undone_is_a_warning(twin, twin_loader, toolchain):
+def test_a_size_on_which_launch_auto_leaves_work_undone_fails_the_port(twin, twin_loader, toolchain):
     rust = edited("(program_id(0)..tiles)", "(program_id(0)..program_id(0) + 1)")
     rust += AUTO.replace("(2, 1, 1)", "(out.shape()[0] as u32 / 32, 1, 1)").replace("TILE_SIZE", "32")
     launch = replace(launch_of(), kernel="twins:difference_once")
     tools = {"loader": twin_loader, "toolchain": toolchain}
     report = judge(twin("difference_once"), [launch], rust, **tools, options=QUICK)
-    assert report.verdict == "passed"
-    assert "ragged 125 for 128, launch_auto plans the grid (3, 1, 1), which leaves" in report.warnings[0]
+    assert report.verdict == "failed" and "ragged 125 for 128" in report.message
+    assert "launch_auto plans the grid (3, 1, 1), which leaves part of out unwritten" in report.message
 
 
 def test_a_read_that_no_token_orders_after_its_write_fails(run):

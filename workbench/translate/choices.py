@@ -25,6 +25,7 @@ _RESET = "Correct it, or delete the key to get the default back."
 class Host(BaseModel):
     model_config = ConfigDict(extra="forbid")
     grid: list[str] = []
+    requires: list[str] = []
     sizes: dict[str, str] = {}
 
 

@@ -8,6 +8,7 @@ from workbench.kernels.facts import KernelFacts
 from workbench.kernels.records import Launch
 from workbench.translate.choices import (
     Choices,
+    Host,
     fixed_arrays,
     fixed_constants,
     read_choices,
@@ -55,7 +56,7 @@ def _translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None)
     lines += module.lines
     lines += [(text, None) for text in ("", *launcher.launch())]
     if formulas.grid:
-        lines += [(text, None) for text in ("", *launcher.launch_auto(formulas.grid, formulas.sizes))]
+        lines += [(text, None) for text in ("", *launcher.launch_auto(formulas))]
     rust, line_map = format_lines(lines)
     missing = not_ported(decision)
     return Draft(rust, line_map, write_plan(roles, port, module, choices, formulas, missing), missing)
@@ -88,6 +89,6 @@ def _decide(
 def _formulas(
     facts: KernelFacts, roles: Sequence[Role], launches: Sequence[Launch], choices: Choices
 ) -> Formulas:
-    if choices.host.grid or choices.host.sizes:
-        return read_formulas(choices.host.sizes, choices.host.grid, roles, launches)
+    if choices.host != Host():
+        return read_formulas(choices.host, roles, launches)
     return find_formulas(facts, roles, launches)

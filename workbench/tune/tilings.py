@@ -22,8 +22,8 @@ from workbench.tileir.program import Program
 from workbench.tileir.reader import read_entry
 from workbench.translate.choices import read_choices
 from workbench.translate.entries import roles_of
-from workbench.translate.host.formulas import Formulas, find_formulas, read_formulas
-from workbench.translate.symbols import Sym, evaluate
+from workbench.translate.host.formulas import Formulas, find_formulas, read_formulas, value_for
+from workbench.translate.symbols import Sym
 from workbench.tune.candidates import Tiling
 from workbench.verify.data import named_arrays
 from workbench.verify.memory import Memory
@@ -53,8 +53,7 @@ def host_formulas(facts: KernelFacts, launch: Launch, plan: str | None) -> Formu
     """The plan's, or else those of the Python host code; they need only hold for this launch."""
     with contextlib.suppress(TileportError):
         roles = roles_of(facts, [launch])
-        host = read_choices(plan or "", roles).host
-        formulas = read_formulas(host.sizes, host.grid, roles, [launch])
+        formulas = read_formulas(read_choices(plan or "", roles).host, roles, [launch])
         return formulas if formulas.grid else find_formulas(facts, roles, [launch])
     return Formulas()
 
@@ -195,10 +194,8 @@ def _near(first: int, second: int) -> bool:
 
 def _evaluated(formula: Sym, launch: Launch) -> int | None:
     """None also for a formula that needs the number of multiprocessors."""
-    with contextlib.suppress(ArithmeticError, LookupError, TypeError, ValueError):
-        value = evaluate(formula, launch)
-        return int(value) if math.isfinite(value) else None
-    return None
+    value = value_for(formula, launch)
+    return int(value) if value is not None and math.isfinite(value) else None
 
 
 def _on_grid(resized: Resized, grid: Grid) -> Resized:

@@ -9,13 +9,14 @@ from dataclasses import replace
 from workbench.kernels.records import Argument, Launch
 from workbench.toolchain.results import Build, Plan, Problem
 from workbench.verify.blame import line_with
-from workbench.verify.cases import Budget
+from workbench.verify.cases import Budget, Finding
 from workbench.verify.choosing import BUDGET
 from workbench.verify.compiling import lower_plans, take_port
 from workbench.verify.report import LaunchReport
 from workbench.verify.session import Session, Trial
 
 _DERIVATION = "the plan of launch_auto"
+_ADVICE = "Let it return an Err for such sizes, as a condition in `requires` under the plan's [host] does"
 
 
 def judge_auto(session: Session, given: Sequence[Trial], build: Build) -> Iterator[Trial]:
@@ -30,9 +31,12 @@ def judge_auto(session: Session, given: Sequence[Trial], build: Build) -> Iterat
             take_port(session, trial, lower_plans(session, [auto], session.archs[0])[0])
         if isinstance(auto, Plan) and trial.port:
             trial.launch = _as_planned(session, base.launch, plan, auto)
-            if fault := _unsound(session, base, trial, Budget()):
-                session.take_problem(trial, "cpu", Problem("failed", fault, _line(session)))
+            finding = _as_original(session, trial, Budget())
+            if fault := _breakdown(trial, finding) or _unwritten(base, auto, finding):
+                _fail(session, trial, fault)
             else:
+                # Against the launch as it was given: the original is as wrong as the port on a wrong plan.
+                trial.launch, trial.original = base.launch, base.original
                 session.compare(trial)
         yield trial
 
@@ -40,10 +44,10 @@ def judge_auto(session: Session, given: Sequence[Trial], build: Build) -> Iterat
 def judge_auto_on_other_sizes(
     session: Session, derived: Sequence[Trial], build_for: Callable[[Sequence[Launch]], Build]
 ) -> Iterator[Trial]:
-    """The host code may rule out a size on which the original goes wrong too, so too few blocks only warn."""
+    """No host launched these sizes, so the original is launched as `launch_auto` plans."""
     bases = [trial for trial in derived if trial.resized and trial.report.verdict == "passed"]
     build = build_for([base.launch for base in bases])
-    sound: list[tuple[Trial, Plan, bool]] = []
+    sound: list[tuple[Trial, Trial, Plan, bool]] = []
     for base, plan, auto in zip(bases, build.plans, build.auto_plans or (), strict=False):
         if not isinstance(plan, Plan) or auto == plan:
             continue
@@ -57,44 +61,68 @@ def judge_auto_on_other_sizes(
         # Only if `launch` makes the same plan of it is this the launch that `launch_auto` means.
         if is_known := build_for([planned]).plans == (auto,):
             trial.launch = planned
-        if not (fault := _unsound(session, base, trial, BUDGET)):
-            sound.append((trial, auto, is_known))
-        elif math.prod(trial.launch.grid) < math.prod(base.launch.grid):
-            _warn(session, f"with {base.report.derivation}, {fault}. Let it return an Err for such sizes")
+        finding = _as_original(session, trial, BUDGET)
+        if fault := _breakdown(trial, finding):
+            if math.prod(trial.launch.grid) < math.prod(base.launch.grid):
+                _warn(session, f"with {base.report.derivation}, {fault}. {_ADVICE}")
+        elif fault := _unwritten(base, auto, finding):
+            yield _fail(session, trial, f"{fault}. {_ADVICE}")
+        else:
+            sound.append((base, trial, auto, is_known))
     # Each may need a compilation of its own. The first is ragged, and the last has grown or shrunk.
-    for trial, auto, is_known in sound[:1] + sound[1:][-1:]:
-        yield from _compare_on_other_size(session, trial, auto, is_known)
+    for base, trial, auto, is_known in sound[:1] + sound[1:][-1:]:
+        yield from _compare_on_other_size(session, base, trial, auto, is_known)
 
 
-def _compare_on_other_size(session: Session, trial: Trial, auto: Plan, is_known: bool) -> Iterator[Trial]:
+def _compare_on_other_size(
+    session: Session, base: Trial, trial: Trial, auto: Plan, is_known: bool
+) -> Iterator[Trial]:
     (port,) = lower_plans(session, [auto], session.archs[0])
     if isinstance(port, Problem):
         session.decline(trial, port)
         yield trial
         return
     trial.port = port
-    if not is_known and (finding := session.ask_cpu(trial, BUDGET)).verdict == "failed":
+    if is_known or (finding := session.ask_cpu(trial, BUDGET)).verdict != "failed":
+        yield from session.compare_derived(trial, BUDGET)
+    elif fault := _unwritten(base, auto, session.ask_cpu(replace(trial, original=port), BUDGET, False)):
+        yield _fail(session, trial, f"{fault}. {_ADVICE}")
+    else:
         # Partial sums, for one, rightly change with the grid.
         _warn(session, f"with {trial.report.derivation}, results differ from `launch`'s: {finding.message}")
-    else:
-        yield from session.compare_derived(trial, BUDGET)
 
 
 def _warn(session: Session, message: str) -> None:
     session.warn("cpu", f"Rust line {_line(session)}: {message}")
 
 
-def _unsound(session: Session, base: Trial, trial: Trial, budget: Budget) -> str | None:
-    """What goes wrong when the original is launched as `launch_auto` plans."""
+def _fail(session: Session, trial: Trial, message: str) -> Trial:
+    session.take_problem(trial, "cpu", Problem("failed", message, _line(session)))
+    return trial
+
+
+def _as_original(session: Session, trial: Trial, budget: Budget) -> Finding | None:
+    """None if the original does not compile for the trial's launch."""
     session.compile_original(trial)
-    finding = session.ask_cpu(trial, budget, with_port=False) if trial.original else None
-    if finding is None or finding.verdict == "original-fails":
-        why = finding.message if finding else trial.report.message
-        return f"launch_auto plans a launch on which the original fails too: {why.removesuffix('.')}"
-    left = (base.profile.complete if base.profile else frozenset()) - finding.profile.complete
-    if left and finding.profile.work and not finding.sampled:
-        return f"launch_auto plans the grid {trial.launch.grid}, which leaves part of {min(left)} unwritten"
-    return None
+    return session.ask_cpu(trial, budget, with_port=False) if trial.original else None
+
+
+def _breakdown(trial: Trial, finding: Finding | None) -> str | None:
+    if finding and finding.verdict != "original-fails":
+        return None
+    why = finding.message if finding else trial.report.message
+    return f"launch_auto plans a launch on which the original fails too: {why.removesuffix('.')}"
+
+
+def _unwritten(base: Trial, auto: Plan, finding: Finding | None) -> str | None:
+    if not (finding and base.profile and finding.profile.work) or finding.sampled:
+        return None
+    left = base.profile.complete - finding.profile.complete
+    return (
+        f"launch_auto plans the grid {auto.grid}, which leaves part of {min(left)} unwritten"
+        if left
+        else None
+    )
 
 
 def _line(session: Session) -> int | None:

@@ -64,3 +64,17 @@ def launch_flattened(stream, x):
     ct.launch(
         stream, (ct.cdiv(math.prod(leading), 4), ct.cdiv(width, 8)), flattened, (x.view(y.shape), y, 4, 8)
     )
+
+
+@ct.kernel
+def row_total(x, out, TILE: Size):
+    row = ct.load(x, (ct.bid(0), 0), (1, TILE), padding_mode=ct.PaddingMode.ZERO)
+    ct.store(out, ct.bid(0), ct.sum(row, axis=1))
+
+
+def launch_row_total(stream, x, out):
+    assert x.shape[1] <= 128
+    if x.shape[1] <= 32:
+        ct.launch(stream, (x.shape[0],), row_total, (x, out, 32))
+    else:
+        ct.launch(stream, (x.shape[0],), row_total, (x, out, 128))

@@ -1,234 +1,153 @@
-"""The grid and the sizes as formulas over the other arguments, kept if they reproduce every record."""
+"""The grid, the sizes and the conditions of `launch_auto`, from the host's source or from the plan."""
 
-import ast
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 
 from workbench.kernels.facts import KernelFacts
 from workbench.kernels.records import Launch
-from workbench.python_syntax import parse_expression, parse_module
+from workbench.python_syntax import parse_expression
 from workbench.translate import symbols
+from workbench.translate.choices import Host
+from workbench.translate.dtypes import FROM_RECORD
 from workbench.translate.entries import Role
-from workbench.translate.host.sequences import Traced, spread
-from workbench.translate.host.tracing import SM_COUNT, Tracer
-from workbench.translate.symbols import ONE, SM_COUNT_ARGUMENT, Sym, evaluate, known, rank_of
+from workbench.translate.host.bindings import Bindings
+from workbench.translate.host.conditions import conjuncts, exclude_each_other
+from workbench.translate.host.expressions import SM_COUNT, Scope
+from workbench.translate.host.sites import Reading, readings
+from workbench.translate.host.tracing import Tracer
+from workbench.translate.symbols import ONE, SM_COUNT_ARGUMENT, Sym, all_of, evaluate, holds, known, rank_of
 
 # A record does not say which GPU it came from: H100 and H200 first, then other data-centre and desktop cards.
 _SM_COUNTS = (132, 108, 148, 114, 142, 128, 170, 188, 84, 82, 58, 48)
+NOT_ARITHMETIC = "it is not arithmetic on the parameters, their shapes, earlier formulas and sm_count"
 
 
 @dataclass
 class Formulas:
-    """Each of `sizes` needs only earlier ones. `dropped` says why a formula of the plan was not kept."""
+    """What `launch_auto` works out, and `requires` of its arguments. There is none without a `grid`.
+
+    Each of `sizes` needs only earlier ones. `dropped` says why there is no grid.
+    """
 
     grid: list[Sym] = field(default_factory=list)
     sizes: dict[str, Sym] = field(default_factory=dict)
+    requires: list[Sym] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
 
 
-class _Unresolved(Exception):
-    pass
-
-
-@lru_cache(maxsize=16)
-def _traced(text: str) -> Tracer:
-    tracer = Tracer()
-    try:
-        tracer.trace_module(parse_module(text))
-    except (SyntaxError, RecursionError):
-        return Tracer()
-    return tracer
-
-
 def find_formulas(facts: KernelFacts, roles: Sequence[Role], launches: Sequence[Launch]) -> Formulas:
-    function = facts.functions[facts.entry]
-    tracer = _traced(facts.files.get(function.file, ""))
-    names = (function.name, facts.kernel.partition(":")[2])
-    # Where the file launches only other kernels, their formulas would fit by chance.
-    if not any(tracer.may_be(site.kernel, names) for site in tracer.sites):
+    """Only the source gives a formula. A launch that contradicts it shows that there is other host code."""
+    whole = _joined(readings(facts, roles, _ranks(roles, launches)))
+    # Literals alone do not say which sizes they are meant for.
+    if whole is None or all(sym.known for sym in (*whole.grid, *whole.sizes.values())):
         return Formulas()
-    # Arguments that a function makes mostly hold a tuner's choices, which have no formula.
-    sites = sorted(
-        tracer.sites,
-        key=lambda site: (
-            isinstance(site.call.args[3], ast.Call),
-            not {ast.unparse(site.call.args[2]), tracer.name_of(site.kernel)} & set(names),
-        ),
-    )
-    found = (
-        _Solver(tracer, roles, launches).solve(site.grid, args)
-        for site in sites
-        if (args := tracer.fitted(site.args, len(roles)))
-    )
-    return next((formulas for formulas in found if formulas.grid), Formulas())
+    names: dict[Sym, Sym] = {}
+    formulas = Formulas()
+    for role in sorted(roles, key=lambda role: len(list(whole.sizes.get(role.name, ONE).walk()))):
+        if sym := whole.sizes.get(role.name):
+            formulas.sizes[role.name] = _named(sym, names) if sym not in names else _parts_named(sym, names)
+            if not sym.known and sym.kind == role.number:
+                names.setdefault(sym, role.sym)
+    formulas.grid = [_named(size, names) for size in whole.grid]
+    while formulas.grid[1:] and formulas.grid[-1] == ONE:
+        formulas.grid.pop()
+    formulas.requires = [_named(condition, names) for condition in whole.requires]
+    dropped = _contradicted(formulas, launches)
+    return Formulas(dropped=dropped) if dropped else formulas
 
 
-def read_formulas(
-    texts: Mapping[str, str], grid: Sequence[str], roles: Sequence[Role], launches: Sequence[Launch]
-) -> Formulas:
+def read_formulas(host: Host, roles: Sequence[Role], launches: Sequence[Launch]) -> Formulas:
     """From the plan, where they are Python expressions over the parameters."""
     tracer, formulas = Tracer(), Formulas()
-    scope: dict[str, Traced] = {role.name: Sym("unknown", "int", name=f"${role.name}") for role in roles}
-    scope["sm_count"] = scope.get("sm_count", SM_COUNT)
-    solver = _Solver(tracer, roles, launches)
-    for role in roles:
-        solver.anchor(role, scope[role.name], is_given=role.name not in texts)
+    bindings = Bindings(tracer)
+    scope: Scope = {"sm_count": SM_COUNT, **{name: known(name) for name in FROM_RECORD.values()}}
+    scope |= {role.name: Sym("unknown", role.number, name=f"${role.name}") for role in roles}
+    for name, rank in _ranks(roles, launches).items():
+        bindings.bind_array(scope[name], name, rank)
+    numbers = {role.name: role.sym for role in roles if role.rust not in ("", "i64")}
+    for name in numbers.keys() - host.sizes.keys():
+        bindings.bind(scope[name], numbers[name])
 
-    def read(name: str, text: str, expected: list[object]) -> Sym | None:
+    def read(name: str, text: str) -> Sym:
         try:
-            sym = solver.resolve(tracer.value(parse_expression(text.strip()), dict(scope)))
-            problem = "" if solver.reproduces(sym, expected) else "it does not reproduce every launch"
-        except (SyntaxError, ValueError, RecursionError, _Unresolved):
-            problem = "it is not arithmetic on the parameters, their shapes, earlier formulas and sm_count"
-        if problem:
-            formulas.dropped.append(f"{name} = {text}: {problem}")
-        return None if problem else sym
+            follow = tracer.test if name == "requires" else tracer.value
+            sym = bindings.resolve(follow(parse_expression(text.strip()), dict(scope)))
+        except (SyntaxError, ValueError, RecursionError):
+            sym = None
+        if sym is None:
+            formulas.dropped.append(f"{name} = {text}: {NOT_ARITHMETIC}")
+        return sym or ONE
 
-    for role in (role for name in texts for role in roles if role.name == name):
-        if sym := read(role.name, texts[role.name], [launch.args[role.name] for launch in launches]):
-            formulas.sizes[role.name] = sym
-        solver.anchor(role, scope[role.name], is_given=True)
-    padded = [*grid, "1", "1"][:3] if grid else []
-    sizes = [
-        read(f"grid[{axis}]", text, [each.grid[axis] for each in launches])
-        for axis, text in enumerate(padded)
-    ]
-    formulas.grid = [size for size in sizes if size][: len(grid)] if all(sizes) else []
-    return formulas
+    for name, text in host.sizes.items():
+        formulas.sizes[name] = read(name, text)
+        if name in numbers:
+            bindings.bind(scope[name], numbers[name])
+    formulas.grid = [read(f"grid[{axis}]", text) for axis, text in enumerate(host.grid)]
+    formulas.requires = [read("requires", text) for text in host.requires]
+    # The others may rest on a formula that is dropped, as a grid does on the value of a tile size.
+    dropped = formulas.dropped or _contradicted(formulas, launches)
+    return Formulas(dropped=dropped) if dropped else formulas
 
 
-class _Solver:
-    """Rewrites the host's expressions in terms of what the launcher is given."""
+def _ranks(roles: Sequence[Role], launches: Sequence[Launch]) -> dict[str, int]:
+    """Of the arrays that have one rank in all launches, which the port is then held to."""
+    arrays = [role.name for role in roles if role.kind == "array"]
+    ranks = {name: {evaluate(rank_of(name), launch) for launch in launches} for name in arrays}
+    return {name: min(found) for name, found in ranks.items() if len(found) == 1}
 
-    def __init__(self, tracer: Tracer, roles: Sequence[Role], launches: Sequence[Launch]) -> None:
-        self.tracer, self.roles, self.launches = tracer, roles, launches
-        self.arrays: dict[Sym, str] = {}
-        self.equal: dict[Sym, Sym] = {}
-        self.sm_counts = list(_SM_COUNTS)
 
-    def anchor(self, role: Role, value: Traced, is_given: bool) -> None:
-        """Notes that the host's `value` is this parameter."""
-        if not isinstance(value, Sym) or value.known:
-            return
-        if role.kind == "array" and (rank := self._rank(role.name)) is not None:
-            self.arrays.setdefault(value, role.name)
-            for axis, size in enumerate(self.tracer.fitted(self.tracer.shapes.get(value, ()), rank) or ()):
-                if isinstance(size, Sym) and not size.known:
-                    self.equal.setdefault(size, _extent(role.name, axis))
-            while base := self.tracer.bases.get(value):
-                self.equal.setdefault(
-                    Sym("attribute", "int", (base,), "size"), Sym("size_of", "int", name=role.name)
-                )
-                value = base
-        elif role.rust in ("i32", "bool") and is_given:
-            self.equal[value] = role.sym
-
-    def _rank(self, array: str) -> int | None:
-        ranks = {evaluate(rank_of(array), launch) for launch in self.launches}
-        return ranks.pop() if len(ranks) == 1 else None
-
-    def resolve(self, value: Traced) -> Sym:
-        if not isinstance(value, Sym):
-            raise _Unresolved
-        # An array that was made with a row for each multiprocessor decides, so that the two cannot disagree.
-        if value in self.equal:
-            return self.equal[value]
-        if value.known or value == SM_COUNT:
-            return value
-        if value.op in ("unknown", "attribute", "item", "spread"):
-            return self._measure(value)
-        args = [self.resolve(arg) for arg in value.args]
-        if value.op == "if":
-            return symbols.choose(symbols.truth(args[0]), *args[1:])
-        if value.op in ("and", "or"):
-            return (symbols.all_of if value.op == "and" else symbols.any_of)(list(map(symbols.truth, args)))
-        if value.op in ("eq", "ne") and args[0].kind == "bool" and args[1] == symbols.ZERO:
-            return args[0] if value.op == "ne" else symbols.negate(args[0])
-        try:
-            return symbols.apply(value.op, *args)
-        except (ArithmeticError, TypeError, ValueError):
-            raise _Unresolved from None
-
-    def _measure(self, value: Sym) -> Sym:
-        attribute = value.args[0] if value.op == "item" else value
-        array = self.arrays.get(attribute.args[0]) if attribute.op == "attribute" else None
-        rank = self._rank(array) if array else None
-        if array is None or rank is None:
-            raise _Unresolved
-        if value.op == "attribute" and value.name in ("size", "ndim"):
-            return known(rank) if value.name == "ndim" else Sym("size_of", "int", name=array)
-        axis = value.args[1].value if value.op == "item" else None
-        if (
-            not isinstance(axis, int)
-            or not -rank <= axis < rank
-            or attribute.name not in ("shape", "strides")
-        ):
-            raise _Unresolved
-        return (
-            _extent(array, axis % rank)
-            if attribute.name == "shape"
-            else Sym("stride_of", "int", (known(axis % rank),), array)
-        )
-
-    def reproduces(self, sym: Sym, expected: Sequence[object]) -> bool:
-        """Also narrows down which GPU the records came from."""
-
-        def matches(sm_count: int) -> bool:
-            launches = (
-                replace(each, args={**each.args, SM_COUNT_ARGUMENT: sm_count}) for each in self.launches
-            )
-            try:
-                return [evaluate(sym, launch) for launch in launches] == list(expected)
-            except (ArithmeticError, LookupError, TypeError, ValueError):
-                return False
-
-        possible = list(filter(matches, self.sm_counts))
-        self.sm_counts = possible or self.sm_counts
-        return bool(possible)
-
-    def _formula(self, value: Traced, expected: Sequence[object]) -> Sym | None:
-        try:
-            sym = self.resolve(value)
-        except _Unresolved:
+def _joined(sites: Sequence[Reading]) -> Reading | None:
+    """One reading for all the sites, if their conditions tell apart any two that differ."""
+    for first, second in itertools.combinations(sites, 2):
+        is_same = (first.grid, first.sizes) == (second.grid, second.sizes)
+        is_other_case = exclude_each_other(first.requires, second.requires)
+        if not (is_same or (is_other_case and first.sizes.keys() == second.sizes.keys())):
             return None
-        return sym if sym.kind != "float" and self.reproduces(sym, expected) else None
+    if not sites:
+        return None
+    shared = [each for each in sites[0].requires if all(each in site.requires for site in sites)]
+    cases = [all_of([each for each in site.requires if each not in shared]) for site in sites]
+    grid, sizes = sites[-1].grid, sites[-1].sizes
+    for case, site in zip(cases[-2::-1], sites[-2::-1], strict=True):
+        grid = [symbols.choose(case, *pair) for pair in zip(site.grid, grid, strict=True)]
+        sizes = {name: symbols.choose(case, site.sizes[name], sym) for name, sym in sizes.items()}
+    return Reading(grid, sizes, conjuncts([*shared, symbols.any_of(cases)]))
 
-    def solve(self, grid: Traced, args: Sequence[Traced]) -> Formulas:
-        formulas = Formulas()
-        pairs = list(zip(self.roles, args, strict=True))
-        for role, value in pairs:
-            self.anchor(role, value, is_given=False)
-        # Simple values first, since the others are computed from them.
-        numbers = [
-            (role, value) for role, value in pairs if role.rust in ("i32", "bool") and isinstance(value, Sym)
+
+def _named(sym: Sym, names: Mapping[Sym, Sym]) -> Sym:
+    return names.get(sym) or _parts_named(sym, names)
+
+
+def _parts_named(sym: Sym, names: Mapping[Sym, Sym]) -> Sym:
+    args = tuple(_named(arg, names) for arg in sym.args)
+    return symbols.apply("mul", *args) if sym.op == "mul" else replace(sym, args=args)
+
+
+def _contradicted(formulas: Formulas, launches: Sequence[Launch]) -> list[str]:
+    """The formulas that miss a launch which meets the conditions, on the GPU that leaves the fewest."""
+    grid = [*formulas.grid, ONE, ONE][:3] if formulas.grid else []
+
+    def missed(sm_count: int) -> list[str]:
+        on_gpu = [replace(each, args={**each.args, SM_COUNT_ARGUMENT: sm_count}) for each in launches]
+        served = [each for each in on_gpu if holds(all_of(formulas.requires), each)]
+        if not served:
+            return [f"requires = {all_of(formulas.requires)}: no launch meets it"]
+        claims = [(name, sym, [each.args[name] for each in served]) for name, sym in formulas.sizes.items()]
+        claims += [(f"grid[{at}]", sym, [each.grid[at] for each in served]) for at, sym in enumerate(grid)]
+        return [
+            f"{name} = {sym}: it does not reproduce every launch"
+            for name, sym, expected in claims
+            if [value_for(sym, each) for each in served] != expected
         ]
-        for role, value in sorted(numbers, key=lambda pair: len(list(pair[1].walk()))):
-            sym = self._formula(value, [launch.args[role.name] for launch in self.launches])
-            # A literal flag or offset at one call is the caller's choice, but a literal tile size is not.
-            is_choice = (
-                sym and sym.known and (role.kind != "constant" or sym.kind == "bool" or sym.value <= 1)
-            )
-            if sym and not is_choice:
-                formulas.sizes[role.name] = sym
-            self.anchor(role, value, is_given=True)
-        formulas.grid = self._grid(grid)
-        while formulas.grid[1:] and formulas.grid[-1] == ONE:
-            formulas.grid.pop()
-        return formulas
 
-    def _grid(self, grid: Traced) -> list[Sym]:
-        """One that is made from a shape has as many axes as can be followed."""
-        whole = spread(grid) if isinstance(grid, tuple) or self.tracer.is_made(grid) else (grid,)
-        for given in filter(None, (self.tracer.fitted(whole, length) for length in (3, 2, 1))):
-            sizes = [
-                self._formula(size, [each.grid[axis] for each in self.launches])
-                for axis, size in enumerate([*given, ONE, ONE][:3])
-            ]
-            if all(sizes):
-                return [size for size in sizes if size]
-        return []
+    return min(map(missed, _SM_COUNTS), key=len)
 
 
-def _extent(array: str, axis: int) -> Sym:
-    return Sym("extent_of", "int", (known(axis),), array)
+def value_for(formula: Sym, launch: Launch) -> int | float | None:
+    """None where it cannot be worked out, as when it divides by zero."""
+    try:
+        value: int | float = evaluate(formula, launch)
+    except (ArithmeticError, LookupError, TypeError, ValueError):
+        return None
+    return value

@@ -9,6 +9,8 @@ from workbench.translate.symbols import Sym, known
 Traced = Sym | tuple["Traced", ...]
 # A literal range beyond this is a loop's, and no tuple of sizes or arguments.
 _MAX_LENGTH = 64
+# The operations that are no arithmetic.
+OPAQUE = ("unknown", "attribute", "item", "spread")
 
 
 def length_of(value: Traced) -> int | None:
@@ -20,24 +22,39 @@ def spread(value: Traced) -> tuple[Traced, ...]:
     return value if isinstance(value, tuple) else (Sym("spread", "int", (value,)),)
 
 
+def unknowns_in(value: Traced) -> set[Sym]:
+    if isinstance(value, tuple):
+        return set().union(*map(unknowns_in, value))
+    return {part for part in value.walk() if part.op == "unknown"}
+
+
 def _is_spread(value: Traced) -> bool:
     return isinstance(value, Sym) and value.op == "spread"
 
 
 @dataclass
 class Sequences:
-    """An unknown is a Sym of op "unknown". Some stand for a sequence whose items are worked out on demand."""
+    """The unknowns of host code: Syms of op "unknown". Some are sequences, whose items are made on demand."""
 
+    # For the result of code that was not followed: all the unknowns that went into it.
+    sources: dict[Sym, set[Sym]] = field(default_factory=dict)
     _makers: dict[Sym, Callable[[int], Traced]] = field(default_factory=dict)
     _numbers: Iterator[int] = field(default_factory=itertools.count)
 
-    def unknown(self) -> Sym:
-        return Sym("unknown", "int", name=str(next(self._numbers)))
+    def unknown(self, *inputs: Traced) -> Sym:
+        result = Sym("unknown", "int", name=str(next(self._numbers)))
+        if inputs:
+            self.sources[result] = self.reach(inputs)
+        return result
 
-    def made_by(self, maker: Callable[[int], Traced], length: int | None = None) -> Traced:
+    def reach(self, value: Traced) -> set[Sym]:
+        found = unknowns_in(value)
+        return found.union(*(self.sources.get(each, ()) for each in found))
+
+    def made_by(self, maker: Callable[[int], Traced], length: int | None, *inputs: Traced) -> Traced:
         if length is not None and length <= _MAX_LENGTH:
             return tuple(map(maker, range(length)))
-        self._makers[sequence := self.unknown()] = maker
+        self._makers[sequence := self.unknown(*inputs)] = maker
         return sequence
 
     def is_made(self, value: Traced) -> bool:
@@ -47,10 +64,10 @@ class Sequences:
         if isinstance(value, Sym):
             if value not in self._makers:
                 return Sym("item", "int", (value, known(index)))
-            return self._makers[value](index) if index >= 0 else self.unknown()
+            return self._makers[value](index) if index >= 0 else self.unknown(value)
         passed = value[: index + 1] if index >= 0 else value[index:]
         is_found = -len(value) <= index < len(value) and length_of(passed) is not None
-        return value[index] if is_found else self.unknown()
+        return value[index] if is_found else self.unknown(value)
 
     def part(self, value: Traced, start: int, stop: int | None) -> Traced:
         """`value[start:stop]`, taking a sequence of unknown length to reach that far."""
@@ -58,16 +75,18 @@ class Sequences:
             return value[start:stop]
         is_counted = start < 0 if stop is None else (start < 0) == (stop < 0)
         length = (stop or 0) - start if is_counted else None
-        return self.made_by(lambda index: self.item(value, start + index), length)
+        return self.made_by(lambda index: self.item(value, start + index), length, value)
 
     def zipped(self, sequences: Sequence[Traced]) -> Traced:
         lengths = [length for length in map(length_of, sequences) if length is not None]
         return self.made_by(
-            lambda index: tuple(self.item(each, index) for each in sequences), min(lengths, default=None)
+            lambda index: tuple(self.item(each, index) for each in sequences),
+            min(lengths, default=None),
+            *sequences,
         )
 
     def mapped(self, change: Callable[[Traced], Traced], value: Traced) -> Traced:
-        return self.made_by(lambda index: change(self.item(value, index)), length_of(value))
+        return self.made_by(lambda index: change(self.item(value, index)), length_of(value), value)
 
     def fitted(self, value: Traced, length: int) -> tuple[Traced, ...] | None:
         """The items of a tuple that must have this length, which settles that of one spread in it."""

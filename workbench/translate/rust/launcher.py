@@ -1,9 +1,10 @@
 """Prints the launchers: pure functions that check the port's domain and choose and bind an entry."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from workbench.errors import Unsupported
 from workbench.translate.entries import Choice, Decision, Entry, Role, entries_of, used_when
+from workbench.translate.host.formulas import Formulas
 from workbench.translate.rust import names
 from workbench.translate.rust.host import HOST_FUNCTIONS, HostSpeller
 from workbench.translate.rust.module import Module, Signature
@@ -208,18 +209,25 @@ class LauncherPrinter:
         is_single = kind == "array" and not entry.variant.rank(name)
         return f".{kind}({self.names[name]})" + (".reshaped([1])" if is_single else "")
 
-    def launch_auto(self, grid: Sequence[Sym], derived: Mapping[str, Sym]) -> list[str]:
-        """`derived` is in an order in which each value needs only earlier ones."""
-        host = self._speller()
+    def launch_auto(self, formulas: Formulas) -> list[str]:
+        host, grid, derived = self._speller(), formulas.grid, formulas.sizes
         ranks: dict[str, int] = {}
-        for part in (part for sym in [*grid, *derived.values()] for part in sym.walk()):
+        for part in (part for sym in [*grid, *derived.values(), *formulas.requires] for part in sym.walk()):
             if part.op in ("extent_of", "stride_of"):
                 ranks[part.name] = max(ranks.get(part.name, 0), part.args[0].value + 1)
         checks = [line for name, rank in ranks.items() for line in self._rank_check(name, rank)]
-        lines = [
-            f"let {self.names[name]} = {host.typed(sym, self.host.roles[name])};"
-            for name, sym in derived.items()
+        # Each condition comes as early as it can, since it may guard a division.
+        steps = [
+            (at, f"let {self.names[name]} = {host.typed(sym, self.host.roles[name])};")
+            for at, (name, sym) in enumerate(derived.items())
         ]
+        for need in formulas.requires:
+            needed = {part.name for part in need.walk() if part.op == "param"}
+            after = max((at for at, name in enumerate(derived) if name in needed), default=-1)
+            steps.append(
+                (after, f"require({host.spell(need)}, {names.string(f'launch_auto needs {need}')})?;")
+            )
+        lines = [line for _, line in sorted(steps, key=lambda step: step[0])]
         blocks = [*(str(host.narrowed(size)) for size in grid), "1", "1"][:3]
         given = [role for role in self.roles if role.name not in derived]
         signature = self._signature("launch_auto", [], given, set(self.names))
