@@ -176,7 +176,7 @@ def test_a_grid_counts_only_if_it_gives_every_record(subject):
         [f"```python\n{guess}\n```" for guess in guesses], "propose_grid", subject, Checks(never_judged)
     )
     assert "`(ct.cdiv(x.shape[0], ROWS),)` gives the grid of every record" in result.answer
-    assert "not among the forms" in prompts[1] and "gives (2, 1, 1)" in prompts[2]
+    assert "not integer arithmetic" in prompts[1] and "it gives [2" in prompts[2]
 
 
 def test_a_launch_counts_only_if_the_original_runs_it(subject, loader, toolchain):

@@ -48,6 +48,7 @@ NOT_FOLLOWED = {
     "two launches": f"{LAUNCH}\nif n > 64:\n    tile = 8\n    {LAUNCH}",
     "foreign choice of site": f"if fast():\n    {LAUNCH}\nelse:\n    tile = 8\n    {LAUNCH}",
     "unknown kernel": LAUNCH.replace("scale_rows", "lookup()"),
+    "endless power": LAUNCH.replace("x.shape[0]", "n ** (n ** 9) + 9 ** 9 ** 9 ** 9"),
     "only literals": "ct.launch(None, (3, 2), scale_rows, (x, out, 1.5, 16))",
 }
 

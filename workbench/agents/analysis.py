@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from workbench.agents.client import Prompt
-from workbench.agents.grid_arithmetic import evaluate_grid
 from workbench.agents.prompting import render_prompts
 from workbench.agents.replies import Reply, Setback, read_reply, without_thinking
 from workbench.agents.task import Checks, Proposal, Result, Subject
@@ -15,9 +14,11 @@ from workbench.kernels.launch_files import parse_launches
 from workbench.kernels.records import Launch
 from workbench.kernels.signature import check_launch
 from workbench.python_syntax import parse_expression
+from workbench.translate.choices import Host
+from workbench.translate.entries import roles_of
+from workbench.translate.host.formulas import read_formulas
 from workbench.translate.plan_edits import plan_value, with_plan_value
 from workbench.verify.data import buffers
-from workbench.verify.render import describe_launch
 
 MOST_LAUNCHES = 6
 MOST_BYTES = 8 << 20
@@ -61,11 +62,15 @@ class GridArithmetic(_Analysis):
             tree = parse_expression(_only_block(parts, "python").strip())
         except (SyntaxError, ValueError, RecursionError) as error:
             raise Setback(f"The block must hold one expression: {error}") from None
-        axes = tree.elts if isinstance(tree, ast.Tuple) else [tree]
-        for launch in self._subject.launches:
-            if (grid := evaluate_grid(axes, launch)) != launch.grid:
-                raise Setback(f"`{ast.unparse(tree)}` gives {grid} for the record {describe_launch(launch)}")
-        proposal = self._redrafted(list(map(ast.unparse, axes)))
+        grid = list(map(ast.unparse, tree.elts if isinstance(tree, ast.Tuple) else [tree]))
+        if not 1 <= len(grid) <= 3:
+            raise Setback("A grid has one to three axes.")
+        launches = self._subject.launches
+        if dropped := read_formulas(
+            Host(grid=grid), roles_of(self._subject.facts, launches), launches
+        ).dropped:
+            raise Setback("\n".join(dropped))
+        proposal = self._redrafted(grid)
         checked = f"`{ast.unparse(tree)}` gives the grid of every record."
         self._result = Result(f"{parts.prose}\n\n{checked}".strip(), proposal)
 

@@ -9,10 +9,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from workbench.kernels.facts import Function, KernelFacts, Symbol
-from workbench.kernels.guess.host import OPERATORS
 from workbench.kernels.guess.shapes import LOOP, Rough, as_shape, blend, result_of
 from workbench.kernels.records import Number
 from workbench.python_syntax import parse_module
+from workbench.translate.evaluate.expressions import OPERATORS
+from workbench.translate.host.expressions import applied
+from workbench.translate.symbols import known
 
 _ARRAY_ATTRIBUTES = {"shape", "strides", "ndim", "dtype", "tiled_view", "slice", "get_raw_memory"}
 _MAX_CALLS = 500
@@ -139,8 +141,8 @@ class _Reader:
         operands = [self._value(part) for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
         op = type(getattr(node, "op", node))
         if op in OPERATORS and all(isinstance(operand, Number) for operand in operands):
-            with contextlib.suppress(ArithmeticError, ValueError, TypeError):
-                return OPERATORS[op](*operands)
+            with contextlib.suppress(ArithmeticError, LookupError, ValueError, TypeError):
+                return applied(OPERATORS[op], *map(known, operands)).value
         return result_of("matmul", operands, {}) if op is ast.MatMult else blend(operands)
 
     def _attribute(self, owner: Any, name: str) -> Any:

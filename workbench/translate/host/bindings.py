@@ -1,10 +1,11 @@
 """Rewrites the host's expressions in terms of a kernel's parameters."""
 
+import math
 from collections.abc import Iterator
 
 from workbench.translate import symbols
 from workbench.translate.host.conditions import JUNCTIONS, opposite
-from workbench.translate.host.expressions import SM_COUNT, Expressions
+from workbench.translate.host.expressions import SM_COUNT, Expressions, applied
 from workbench.translate.host.sequences import OPAQUE, Traced
 from workbench.translate.symbols import Sym, known
 
@@ -58,7 +59,8 @@ class Bindings:
         if not isinstance(value, Sym) or value.op in OPAQUE:
             return None
         if value.known or value == SM_COUNT:
-            return value if not value.known or value.kind == "dtype" or abs(value.value) < 2**31 else None
+            limit = 2**31 if value.kind == "int" else math.inf
+            return value if not value.known or value.kind == "dtype" or abs(value.value) < limit else None
         args = [arg for arg in map(self._resolve, value.args) if arg]
         if value.op == "if" and (test := self.resolve(value.args[0])) and test.known:
             return self._resolve(value.args[1 if test.value else 2])
@@ -73,7 +75,7 @@ class Bindings:
         if value.op in ("eq", "ne") and args[0].kind == "bool" and args[1] == symbols.ZERO:
             return args[0] if value.op == "ne" else opposite(args[0])
         try:
-            return _compared(value.op, args) or symbols.apply(value.op, *args)
+            return _compared(value.op, args) or applied(value.op, *args)
         except (ArithmeticError, TypeError, ValueError):
             return None
 

@@ -37,9 +37,22 @@ _FUNCTIONS = {
     **dict.fromkeys(("next_power_of_2", "next_power_of_two", "next_pow2"), "next_power_of_2"),
     **{name: name for name in ("min", "max", "abs", "neg", "bit_length", "ceil", "floor", "sqrt", "log2")},
 }
-_UNARY = ("neg", "abs", "bit_length", "next_power_of_2", "ceil", "floor", "sqrt", "log2", "invert", "int")
+_UNARY = (
+    "neg",
+    "abs",
+    "bit_length",
+    "next_power_of_2",
+    "ceil",
+    "floor",
+    "sqrt",
+    "log2",
+    "invert",
+    "int",
+    "float",
+)
 _POSITIVE: dict[type, type[ast.cmpop]] = {ast.NotEq: ast.Eq, ast.NotIn: ast.In, ast.IsNot: ast.Is}
 _MAX_TERMS = 200
+STEEP, MAX_BITS = ("pow", "shl"), 64
 
 
 @dataclass
@@ -95,7 +108,7 @@ class Expressions(Sequences, ABC):
             op, args, numbers = "cdiv", numbers[0].args, list(numbers[0].args)
         is_complete = op in symbols.FUNCTIONS and len(numbers) == len(args) == (1 if op in _UNARY else 2)
         try:
-            return self._bounded(symbols.apply(op, *numbers)) if is_complete else self.unknown(*args)
+            return self._bounded(applied(op, *numbers)) if is_complete else self.unknown(*args)
         except (ArithmeticError, LookupError, TypeError, ValueError):
             return self.unknown(*args)
 
@@ -310,8 +323,8 @@ class Expressions(Sequences, ABC):
 
     def _builtin(self, name: str, args: tuple[Traced, ...], keywords: Scope) -> Traced | None:
         match name, args:
-            case "int", [Sym(kind="float") as value]:
-                return self._apply("int", value)
+            case (("int" | "float"), [Sym() as value]) if value.kind != name:
+                return self._apply(name, value)
             case (("int" | "float" | "tuple" | "list"), [value]):
                 return value
             case "bool", [Sym() as value]:
@@ -336,6 +349,14 @@ class Expressions(Sequences, ABC):
             case "dict", [] if "**" not in keywords:
                 return self._dictionary(list(keywords.items()))
         return None
+
+
+def applied(op: str, *args: Sym) -> Sym:
+    """As `symbols.apply`, but raises OverflowError for a number that might take long to work out."""
+    is_steep = op in STEEP and args[1].known and args[1].value > MAX_BITS
+    if is_steep or any(abs(_integer(arg) or 0) > 2**MAX_BITS for arg in args):
+        raise OverflowError
+    return symbols.apply(op, *args)
 
 
 def _integer(value: Traced) -> int | None:

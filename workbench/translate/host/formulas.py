@@ -13,14 +13,17 @@ from workbench.translate.dtypes import FROM_RECORD
 from workbench.translate.entries import Role
 from workbench.translate.host.bindings import Bindings
 from workbench.translate.host.conditions import conjuncts, exclude_each_other
-from workbench.translate.host.expressions import SM_COUNT, Scope
+from workbench.translate.host.expressions import MAX_BITS, SM_COUNT, STEEP, Scope
+from workbench.translate.host.sequences import terms_in
 from workbench.translate.host.sites import Reading, readings
 from workbench.translate.host.tracing import Tracer
 from workbench.translate.symbols import ONE, SM_COUNT_ARGUMENT, Sym, all_of, evaluate, holds, known, rank_of
 
 # A record does not say which GPU it came from: H100 and H200 first, then other data-centre and desktop cards.
 _SM_COUNTS = (132, 108, 148, 114, 142, 128, 170, 188, 84, 82, 58, 48)
-NOT_ARITHMETIC = "it is not arithmetic on the parameters, their shapes, earlier formulas and sm_count"
+_NOT_ARITHMETIC = (
+    "it is not integer arithmetic on the parameters, their shapes, earlier formulas and sm_count"
+)
 
 
 @dataclass
@@ -44,9 +47,9 @@ def find_formulas(facts: KernelFacts, roles: Sequence[Role], launches: Sequence[
         return Formulas()
     names: dict[Sym, Sym] = {}
     formulas = Formulas()
-    for role in sorted(roles, key=lambda role: len(list(whole.sizes.get(role.name, ONE).walk()))):
+    for role in sorted(roles, key=lambda role: terms_in(whole.sizes.get(role.name, ONE))):
         if sym := whole.sizes.get(role.name):
-            formulas.sizes[role.name] = _named(sym, names) if sym not in names else _parts_named(sym, names)
+            formulas.sizes[role.name] = _parts_named(sym, names)
             if not sym.known and sym.kind == role.number:
                 names.setdefault(sym, role.sym)
     formulas.grid = [_named(size, names) for size in whole.grid]
@@ -75,8 +78,8 @@ def read_formulas(host: Host, roles: Sequence[Role], launches: Sequence[Launch])
             sym = bindings.resolve(follow(parse_expression(text.strip()), dict(scope)))
         except (SyntaxError, ValueError, RecursionError):
             sym = None
-        if sym is None:
-            formulas.dropped.append(f"{name} = {text}: {NOT_ARITHMETIC}")
+        if sym is None or (sym.kind != "int" and name.startswith("grid[")):
+            formulas.dropped.append(f"{name} = {text}: {_NOT_ARITHMETIC}")
         return sym or ONE
 
     for name, text in host.sizes.items():
@@ -130,15 +133,15 @@ def _contradicted(formulas: Formulas, launches: Sequence[Launch]) -> list[str]:
 
     def missed(sm_count: int) -> list[str]:
         on_gpu = [replace(each, args={**each.args, SM_COUNT_ARGUMENT: sm_count}) for each in launches]
-        served = [each for each in on_gpu if holds(all_of(formulas.requires), each)]
+        served = [each for each in on_gpu if all(value_for(need, each) for need in formulas.requires)]
         if not served:
             return [f"requires = {all_of(formulas.requires)}: no launch meets it"]
         claims = [(name, sym, [each.args[name] for each in served]) for name, sym in formulas.sizes.items()]
         claims += [(f"grid[{at}]", sym, [each.grid[at] for each in served]) for at, sym in enumerate(grid)]
         return [
-            f"{name} = {sym}: it does not reproduce every launch"
+            f"{name} = {sym}: it gives {found} where the launches have {expected}"
             for name, sym, expected in claims
-            if [value_for(sym, each) for each in served] != expected
+            if (found := [value_for(sym, each) for each in served]) != expected
         ]
 
     return min(map(missed, _SM_COUNTS), key=len)
@@ -146,6 +149,10 @@ def _contradicted(formulas: Formulas, launches: Sequence[Launch]) -> list[str]:
 
 def value_for(formula: Sym, launch: Launch) -> int | float | None:
     """None where it cannot be worked out, as when it divides by zero."""
+    # Innermost first, so that no exponent is itself too steep to work out.
+    exponents = [part.args[1] for part in formula.walk() if part.op in STEEP][::-1]
+    if any(holds(symbols.apply("gt", exponent, known(MAX_BITS)), launch) for exponent in exponents):
+        return None
     try:
         value: int | float = evaluate(formula, launch)
     except (ArithmeticError, LookupError, TypeError, ValueError):

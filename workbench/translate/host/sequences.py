@@ -28,6 +28,10 @@ def unknowns_in(value: Traced) -> set[Sym]:
     return {part for part in value.walk() if part.op == "unknown"}
 
 
+def terms_in(value: Traced) -> int:
+    return len(list(value.walk())) if isinstance(value, Sym) else 0
+
+
 def _is_spread(value: Traced) -> bool:
     return isinstance(value, Sym) and value.op == "spread"
 

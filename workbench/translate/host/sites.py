@@ -9,7 +9,7 @@ from workbench.translate import symbols
 from workbench.translate.entries import Role
 from workbench.translate.host.bindings import Bindings, equal
 from workbench.translate.host.conditions import JUNCTIONS, conjuncts, exclude_each_other
-from workbench.translate.host.sequences import OPAQUE, Traced, spread, unknowns_in
+from workbench.translate.host.sequences import OPAQUE, Traced, spread, terms_in, unknowns_in
 from workbench.translate.host.tracing import Site, Tracer, traced
 from workbench.translate.symbols import FALSE, ONE, ZERO, Sym
 
@@ -23,10 +23,10 @@ class Reading:
     requires: list[Sym]
 
 
-def sites_of(facts: KernelFacts) -> tuple[Tracer, list[Site]]:
+def sites_of(facts: KernelFacts, with_defaults: bool = False) -> tuple[Tracer, list[Site]]:
     """Those in the kernel's own file. The `args` of each are a tuple, with an item for each parameter."""
     function = facts.functions[facts.entry]
-    tracer = traced(facts.files.get(function.file, ""))
+    tracer = traced(facts.files.get(function.file, ""), with_defaults)
     names = (function.name, facts.kernel.partition(":")[2])
     return tracer, [
         replace(site, args=args, conditions=(*site.conditions, is_kernel))
@@ -98,7 +98,7 @@ class _Reader:
         ]
         # Simple values first, since the others are computed from them.
         numbers = [(role, value) for role, value in self._passed if role.rust in ("i32", "bool")]
-        for role, value in sorted(numbers, key=lambda pair: _terms(pair[1])):
+        for role, value in sorted(numbers, key=lambda pair: terms_in(pair[1])):
             if (sym := bindings.resolve(value)) and sym.kind in ("int", "bool"):
                 sizes[role.name] = sym
             else:
@@ -110,8 +110,8 @@ class _Reader:
                 bindings.bind(size, measure)
         grid = grid_of(self._tracer, self.site, bindings)
         for role, value in self._passed:
-            if role.number == "float":
-                bindings.bind(value, role.sym)
+            if role.number == "float" and isinstance(value, Sym):
+                bindings.bind(value.args[0] if value.op == "float" else value, role.sym)
         demands = [
             *filter(None, map(self._expressed, self.site.conditions)),
             *(equal(measure, sym) if (sym := bindings.resolve(size)) else FALSE for size, measure in ties),
@@ -137,10 +137,6 @@ class _Reader:
             terms = list(filter(None, map(self._expressed, condition.args)))
             return JUNCTIONS[condition.op](terms) if terms else None
         return FALSE if self._tracer.reach(condition) & self._ingredients else None
-
-
-def _terms(value: Traced) -> int:
-    return len(list(value.walk())) if isinstance(value, Sym) else 0
 
 
 def _whole_tiles(blocks: Sym) -> Iterator[Sym]:

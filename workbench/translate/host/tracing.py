@@ -32,10 +32,11 @@ class Site:
 
 
 @lru_cache(maxsize=16)
-def traced(text: str) -> "Tracer":
+def traced(text: str, with_defaults: bool) -> "Tracer":
+    """`with_defaults` takes each parameter that has a default to be left out."""
     tracer = Tracer()
     try:
-        tracer.trace_module(parse_module(text))
+        tracer.trace_module(parse_module(text), with_defaults)
     except (SyntaxError, RecursionError):
         return Tracer()
     return tracer
@@ -54,7 +55,7 @@ class Tracer(Expressions):
     _asserted: list[Sym] = field(default_factory=list)
     _returns: list[tuple[list[Sym], Traced]] = field(default_factory=list)
 
-    def trace_module(self, module: ast.Module) -> None:
+    def trace_module(self, module: ast.Module, with_defaults: bool) -> None:
         names: Scope = {}
         self._route = (module,)
         self._run(module.body, names)
@@ -64,6 +65,8 @@ class Tracer(Expressions):
             parameters = self._parameters(function)
             self._route, self._inputs = (function,), frozenset(parameters.values())
             self._path, self._asserted = [], []
+            if with_defaults:
+                parameters |= {name: self.value(value, names) for name, value in _defaults(function)}
             self._run(function.body, names | parameters)
 
     def _parameters(self, function: Function) -> Scope:
