@@ -20,6 +20,7 @@ VECTOR = {"dtype": "float32", "shape": [64]}
 LAUNCH = {"kernel": "lists:total", "grid": [1], "args": {"items": [VECTOR, VECTOR], "out": VECTOR}}
 SET_UP = """
 import cupy
+import numpy
 import cuda.tile as ct
 import lists
 
@@ -34,16 +35,20 @@ def launch(stream, number):
 launch(cupy.cuda.Stream.null, 0)
 cupy.cuda.Device().synchronize()
 """
-# While the stream is held up, another allocates and clears whatever memory has been freed.
+# While the launches wait in their stream, another stream takes all memory that is free and keeps clearing it.
 BEHIND_OTHER_WORK = """
-source = 'extern "C" __global__ void hold() { for (auto t = clock64(); clock64() - t < 2000000000;); }'
+source = '''extern "C" __global__ void clear(volatile long long **tables, int words, long long cycles) {
+    volatile long long *table = tables[blockIdx.x * blockDim.x + threadIdx.x];
+    for (auto start = clock64(); clock64() - start < cycles;)
+        for (int word = 0; word < words; word++) table[word] = 0;
+}'''
+clear, tables = cupy.RawKernel(source, "clear"), cupy.zeros(256, "uint64")
 stream, other = cupy.cuda.Stream.ptds, cupy.cuda.Stream(non_blocking=True)
-cupy.RawKernel(source, "hold")((1,), (1,), (), stream=stream)
+clear((1,), (1,), (tables, cupy.int32(0), 10**9), stream=stream)
 for number in range(100):
     launch(stream, number)
-tables = {cupy.cuda.runtime.mallocAsync(48, other.ptr) for _ in range(1000)}
-for table in tables:
-    cupy.cuda.runtime.memsetAsync(table, 0, 48, other.ptr)
+tables.set(numpy.array([cupy.cuda.runtime.mallocAsync(48, other.ptr) for _ in range(256)], "uint64"), other)
+clear((8,), (32,), (tables, cupy.int32(6), 2 * 10**9), stream=other)
 cupy.cuda.Device().synchronize()
 print(outs[:, 0].tolist() == list(range(1, 101)))
 """
