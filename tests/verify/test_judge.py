@@ -290,11 +290,11 @@ def test_an_assembler_that_breaks_on_the_port_is_a_compiler_fault(twin, twin_loa
     (tmp_path / "cached" / "kernel.tileirbc").touch()
 
     class Breaking(Toolchain):
-        def assemble(self, bytecode, arch="sm_90", job=None):
+        def assemble(self, bytecode, *settings):
             if b"src/lib.rs" in bytecode:
                 folder = str(tmp_path / "cached")
                 raise AssemblerError(Problem("compiler-fault", f"see {folder}", reproducer=folder))
-            return super().assemble(bytecode, arch, job)
+            return super().assemble(bytecode, *settings)
 
     options = replace(QUICK, reproducers=tmp_path / "kept")
     report = judge(

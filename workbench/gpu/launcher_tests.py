@@ -154,6 +154,7 @@ def describe(case: GpuCase, program: int) -> dict[str, object]:
         "buffers": buffers,
         "original": {
             "program": program,
+            "opt_level": case.original.opt_level,
             "symbol": original.symbol,
             "grid": original.grid,
             "arguments": arguments,

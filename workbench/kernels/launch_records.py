@@ -23,6 +23,7 @@ _HINT_VALUES = {
     "occupancy": (range(1, 33), "from 1 to 32"),
     "num_ctas": (_POWERS_OF_TWO[:-1], "1, 2, 4, 8 or 16"),
     "num_worker_warps": (_POWERS_OF_TWO, "1, 2, 4, 8, 16 or 32"),
+    "opt_level": (range(4), "from 0 to 3"),
 }
 _NON_FINITE = ("inf", "+inf", "-inf", "nan")
 _OWN_BUFFER = -1

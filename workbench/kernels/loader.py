@@ -30,7 +30,7 @@ from workbench.kernels.records import Launch
 from workbench.kernels.signature import check_launch, specialise
 from workbench.kernels.sources import module_by_name
 from workbench.kernels.worker_client import WorkerClient
-from workbench.tileir.program import Program
+from workbench.tileir.program import DEFAULT_OPT_LEVEL, Program
 
 __all__ = ["KernelLoader", "KernelRef", "OriginalFails", "Problem", "default_python"]
 
@@ -109,7 +109,9 @@ class KernelLoader:
         request = _request("compile", KernelRef(facts.kernel, facts.root))
         request |= {"constraints": constraints, "hints": dict(launch.hints), "arch": arch}
         answer = self._worker.ask(request, job or Job())
-        return Program(base64.b64decode(answer["bytecode"]), answer["symbol"], launch.grid, bindings)
+        hints = {**facts.hints.get("default", {}), **facts.hints.get(arch, {}), **launch.hints}
+        bytecode, opt_level = base64.b64decode(answer["bytecode"]), hints.get("opt_level", DEFAULT_OPT_LEVEL)
+        return Program(bytecode, answer["symbol"], launch.grid, bindings, opt_level)
 
 
 def _request(action: str, kernel: KernelRef) -> dict[str, Any]:

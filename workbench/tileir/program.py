@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from workbench.kernels.records import Grid, Number
 
+DEFAULT_OPT_LEVEL = 3
+
 
 @dataclass(frozen=True)
 class Pointer:
@@ -33,9 +35,13 @@ Binding = Pointer | Table | Scalar
 
 @dataclass(frozen=True)
 class Program:
-    """`arguments` has one binding for each parameter of the entry `symbol`, in order."""
+    """`arguments` has one binding for each parameter of the entry `symbol`, in order.
+
+    `opt_level` is for the assembler, since bytecode has no place for it.
+    """
 
     bytecode: bytes
     symbol: str
     grid: Grid
     arguments: tuple[Binding, ...]
+    opt_level: int = DEFAULT_OPT_LEVEL

@@ -9,6 +9,7 @@ from pathlib import Path
 from workbench import processes
 from workbench.errors import BadInput, ToolchainError
 from workbench.jobs import Job
+from workbench.tileir.program import DEFAULT_OPT_LEVEL
 from workbench.toolchain import wheels
 from workbench.toolchain.limits import run_limited
 from workbench.toolchain.results import RUST_FILE, AssemblerError, Problem
@@ -27,17 +28,19 @@ class Assembler:
         self._reproducers = reproducers
         self._known_good = known_good
 
-    def assemble(self, bytecode: bytes, arch: str, job: Job) -> bytes:
-        key = digest("cubin", wheels.version("nvidia-cuda-tileiras"), arch, bytecode)
+    def assemble(self, bytecode: bytes, arch: str, job: Job, opt_level: int) -> bytes:
+        key = digest("cubin", wheels.version("nvidia-cuda-tileiras"), arch, str(opt_level), bytecode)
         if cubin := self._store.get(key):
             return cubin
-        finished, cubin = run_assembler(bytecode, arch, job)
+        finished, cubin = run_assembler(bytecode, arch, job, opt_level=opt_level)
         if not cubin:
-            raise AssemblerError(self._explain(finished, bytecode, arch, key, job))
+            raise AssemblerError(self._explain(finished, bytecode, arch, opt_level, key, job))
         self._store.put(key, cubin)
         return cubin
 
-    def _explain(self, failed: processes.Finished, bytecode: bytes, arch: str, key: str, job: Job) -> Problem:
+    def _explain(
+        self, failed: processes.Finished, bytecode: bytes, arch: str, opt_level: int, key: str, job: Job
+    ) -> Problem:
         said = failed.stderr_text.strip()
         if "--gpu-name" in said:
             raise BadInput(f"The assembler does not know {arch}.", "Give an architecture such as sm_90.")
@@ -56,19 +59,24 @@ class Assembler:
             )
         folder = self._reproducers / key[:16]
         write_atomically(folder / "kernel.tileirbc", bytecode)
-        command = shlex.join(["tileiras", *_arguments(arch)])
+        command = shlex.join(["tileiras", *_arguments(arch, opt_level)])
         notes = f"tileiras {wheels.version('nvidia-cuda-tileiras')} ended with {failed.ending}.\n"
         write_atomically(folder / "README.txt", f"{notes}\n$ {command}\n{said}\n".encode())
         message = f"NVIDIA's assembler ended with {failed.ending} for {arch}; a reproducer is in {folder}"
         return Problem("compiler-fault", message, detail=said, reproducer=str(folder))
 
 
-def _arguments(arch: str) -> list[str]:
-    return ["kernel.tileirbc", "-o", "kernel.cubin", f"--gpu-name={arch}", "--opt-level=3"]
+def _arguments(arch: str, opt_level: int) -> list[str]:
+    return ["kernel.tileirbc", "-o", "kernel.cubin", f"--gpu-name={arch}", f"--opt-level={opt_level}"]
 
 
 def run_assembler(
-    bytecode: bytes, arch: str, job: Job, tileiras: Path | None = None, seconds: float | None = None
+    bytecode: bytes,
+    arch: str,
+    job: Job,
+    tileiras: Path | None = None,
+    seconds: float | None = None,
+    opt_level: int = DEFAULT_OPT_LEVEL,
 ) -> tuple[processes.Finished, bytes | None]:
     """By default the wheel's. This travels in bundles, so the module may import no other library."""
     tileiras = tileiras or wheels.assembler()
@@ -77,7 +85,7 @@ def run_assembler(
         (folder / "kernel.tileirbc").write_bytes(bytecode)
         # Its own temporary files go there too, so that none outlives a crash.
         environment = wheels.assembler_environment(tileiras) | {"TMPDIR": name}
-        command: list[str | Path] = [tileiras, *_arguments(arch)]
+        command: list[str | Path] = [tileiras, *_arguments(arch, opt_level)]
         finished = run_limited(command, seconds or ASSEMBLER_SECONDS, job, folder, environment)
         cubin = folder / "kernel.cubin"
         return finished, cubin.read_bytes() if finished.ok and cubin.exists() else None

@@ -14,7 +14,7 @@ from dataclasses import replace
 from typing import Any
 
 from workbench.processes import Child, Finished
-from workbench.tileir.program import Program
+from workbench.tileir.program import DEFAULT_OPT_LEVEL, Program
 from workbench.toolchain.answers import as_line, problem_in, read_answers
 from workbench.toolchain.building import Builder
 from workbench.toolchain.limits import CLOCK_FACTOR
@@ -94,7 +94,11 @@ def lower(
         answer = answers[key(plan)]
         if problem := problem_in(answer, outline["entries"].get(plan.entry, {}).get("line")):
             return _at_the_argument(problem, plan.entry, rust)
-        return Program(bytes.fromhex(answer["bytecode"]), f"{plan.entry}_entry", plan.grid, plan.arguments)
+        bytecode, opt_level = (
+            bytes.fromhex(answer["bytecode"]),
+            plan.hints.get("opt_level", DEFAULT_OPT_LEVEL),
+        )
+        return Program(bytecode, f"{plan.entry}_entry", plan.grid, plan.arguments, opt_level)
 
     return tuple(program(plan) if isinstance(plan, Plan) else plan for plan in plans)
 

@@ -11,7 +11,7 @@ from workbench import processes
 from workbench.errors import ToolchainError
 from workbench.jobs import Job
 from workbench.kernels.records import Launch
-from workbench.tileir.program import Program
+from workbench.tileir.program import DEFAULT_OPT_LEVEL, Program
 from workbench.toolchain import assembler, known_good, lowering, shipped, wheels
 from workbench.toolchain.building import Builder
 from workbench.toolchain.results import Build, Problem
@@ -66,9 +66,15 @@ class Toolchain:
         plans = (build.auto_plans or ()) if auto else build.plans
         return lowering.lower(self.tools(job), build.rust, plans, arch)
 
-    def assemble(self, bytecode: bytes, arch: str = DEFAULT_ARCH, job: Job | None = None) -> bytes:
+    def assemble(
+        self,
+        bytecode: bytes,
+        arch: str = DEFAULT_ARCH,
+        job: Job | None = None,
+        opt_level: int = DEFAULT_OPT_LEVEL,
+    ) -> bytes:
         """Raises AssemblerError if this bytecode is the cause, and ToolchainError if the set-up is."""
-        return self._assembler.assemble(bytecode, arch, job or Job())
+        return self._assembler.assemble(bytecode, arch, job or Job(), opt_level)
 
     def disassemble(self, bytecode: bytes, job: Job | None = None, *, locations: bool = True) -> str:
         return assembler.disassemble(bytecode, job or Job(), locations)

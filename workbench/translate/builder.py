@@ -27,6 +27,8 @@ class Findings:
     # For each array, the conditions under which it is used.
     uses: dict[str, list[Sym]] = field(default_factory=dict)
     requirements: dict[Sym, str] = field(default_factory=dict)
+    # Integer constants that may outgrow their bits, each with a condition under which Python computes it.
+    may_overflow: dict[tuple[Sym, Sym], None] = field(default_factory=dict)
     differences: dict[tuple[Place, str], None] = field(default_factory=dict)
     names: dict[Sym, str] = field(default_factory=dict)
     translated: set[Place] = field(default_factory=set)
@@ -65,7 +67,7 @@ class Builder:
     def require(self, condition: Sym, reason: str) -> None:
         """Narrows the port's domain, for launches that reach the current line."""
         needed = symbols.any_of([*map(negate, self.path), condition])
-        if needed != symbols.TRUE:
+        if needed != symbols.TRUE and condition not in self.findings.requirements:
             self.findings.requirements.setdefault(needed, reason)
 
     def use(self, array: str) -> None:

@@ -59,6 +59,12 @@ def promote(left: str, right: str) -> str | None:
     return max(left, right, key=bits)
 
 
+def limits(dtype: str) -> tuple[int, int]:
+    """The lowest and the highest value of an integer type."""
+    count = 1 << bits(dtype)
+    return (-count // 2, count // 2 - 1) if dtype in SIGNED else (0, count - 1)
+
+
 def wrap(value: int, dtype: str) -> int:
     """The signed integer with the same low bits."""
     half = 1 << (bits(dtype) - 1)
@@ -70,11 +76,19 @@ def to_f32(value: float) -> float:
         return float(np.float32(value))
 
 
+def held_in(value: bool | int | float, dtype: str) -> bool | int | float:
+    """What is left of a literal in `dtype`, which is not f32."""
+    narrow = {"f16": np.float16, "bf16": ml_dtypes.bfloat16}.get(dtype)
+    with np.errstate(over="ignore"):
+        return float(np.float64(value).astype(narrow)) if narrow else value
+
+
 def through_f32(value: float, targets: Collection[str]) -> float:
     """Python rounds a constant to f32 first. It keeps its digits here if that changes nothing."""
     with np.errstate(over="ignore"):
+        digits = float(str(np.float32(value))) if value == to_f32(value) else value
         is_same = set(targets) <= set(COMMON_FLOATS) and all(
-            np.float64(value).astype(narrow) == np.float32(value).astype(narrow)
+            np.float64(digits).astype(narrow) == np.float32(value).astype(narrow)
             for narrow in (np.float16, ml_dtypes.bfloat16)
         )
-    return value if is_same else to_f32(value)
+    return digits if is_same else to_f32(value)

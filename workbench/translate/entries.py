@@ -12,6 +12,7 @@ from workbench.translate.builder import Builder, Findings, Rejected
 from workbench.translate.evaluate import calls, statements
 from workbench.translate.evaluate.frames import Frame
 from workbench.translate.evaluate.source import parse_function
+from workbench.translate.folding import require_no_overflow
 from workbench.translate.ownership.proof import Fork, Ownership, make_safe
 from workbench.translate.passes.dead_code import remove_dead_code
 from workbench.translate.passes.fusion import fuse_products
@@ -193,6 +194,7 @@ class Search:
         hoist_loads(function, b.findings)
         split_loops(function, b.findings)
         remove_dead_code(function)
+        require_no_overflow(b, function)
         for each in list(functions_under(function)):
             fold_temporaries(each)
         return Entry(function, origins, variant, b.findings, ownership)

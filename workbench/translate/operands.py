@@ -29,18 +29,25 @@ def tile(b: Builder, value: Value) -> Op:
 
 def typed_constant(op: Op) -> Sym | None:
     """The value of a typed scalar that Python knows at compile time, such as `ct.int32(4)`."""
-    if op.shape or not op.dtype.known or is_float(op.dtype):
+    if op.shape or not op.dtype.known or (is_float(op.dtype) and op.dtype != F32):
         return None
     if op.name == "var":
         return op.options.get("known")
     if op.name in ("literal", "named", "generic"):
-        return op.options.get("sym") or known(op.options["value"])
+        own = op.options.get("sym") or known(op.options["value"])
+        return symbols.apply("as_f32", own) if op.dtype == F32 else own
     args = [sym for arg in op.args if (sym := typed_constant(arg))]
     if len(args) < len(op.args) or op.name not in ("cast", *symbols.FUNCTIONS):
         return None
     try:
         result = args[0] if op.name == "cast" else symbols.apply(op.name, *args)
     except (ArithmeticError, TypeError, ValueError):
+        return None
+    if op.dtype == F32:
+        # The kernel's other functions need not round as Python's do.
+        is_exact = op.name in ("cast", "add", "sub", "mul", "truediv", "neg") and not any(op.options.values())
+        return symbols.apply("as_f32", symbols.apply("float", result)) if is_exact else None
+    if result.kind == "float":
         return None
     # A value that may have wrapped around is left to the kernel.
     if result.kind == "bool" or op.dtype == BOOL:
@@ -141,6 +148,9 @@ def literal(value: bool | int | float, dtype: Sym) -> Op:
     if possible(dtype) & set(dtypes.RESTRICTED_FLOATS):
         # cutile encodes a literal of these types wrongly.
         return Op("cast", [literal(value, F32)], Type(dtype))
+    if category(dtype) == dtypes.INTEGER:
+        lowest, highest = dtypes.limits(dtype.value)
+        value = (int(value) - lowest) % (highest - lowest + 1) + lowest
     return Op("literal", [], Type(dtype), {"value": (bool, int, float)[category(dtype)](value)})
 
 
@@ -150,7 +160,24 @@ def in_kernel(value: Const) -> Op:
         return value.spelled.copy()
     if value.sym.known:
         return literal(value.sym.value, dtype_of(value))
-    return Op("generic", [], Type(dtype_of(value)), {"sym": value.sym})
+    sym = value.sym.args[0] if value.sym.op == "as_f32" else value.sym
+    return Op("generic", [], Type(dtype_of(value)), {"sym": sym})
+
+
+def require_range(b: Builder, sym: Sym, dtype: Sym) -> None:
+    """Refuses the launches in which a constant, less its fraction, is no value of an integer type."""
+    if sym.known or category(dtype) != dtypes.INTEGER:
+        return
+    lowest, highest = dtypes.limits(dtype.value)
+    if sym.kind == "float":
+        bounds = [
+            symbols.apply("gt", sym, known(lowest - 1.0)),
+            symbols.apply("lt", sym, known(highest + 1.0)),
+        ]
+    else:
+        bounds = [symbols.apply("ge", sym, known(lowest))] * (lowest > -(2**31))
+        bounds += [symbols.apply("le", sym, known(highest))] * (highest < 2**31 - 1)
+    b.require(symbols.all_of(bounds), f"{sym} must be a value of {dtype}")
 
 
 def cast(b: Builder, value: Operand, dtype: Sym, rounding: str | None = None) -> Op:
@@ -176,8 +203,12 @@ def _cast_constant(b: Builder, value: Const, dtype: Sym) -> Op:
         if value.spelled and is_float(dtype):
             return cast(b, in_kernel(value), dtype)
         return literal(dtypes.through_f32(sym.value, possible(dtype)), dtype)
+    if sym.kind == "float":
+        require_range(b, symbols.apply("as_f32", sym), dtype)
     if sym.kind == "int" and any(part.op in ("mul", "shl", "pow") for part in sym.walk()):
         # Python's constants do not overflow, so the product must not be formed in 32 bits.
+        if dtype == known("f64"):
+            return cast(b, cast(b, value, I64), dtype)
         if is_float(dtype):
             return cast(b, in_kernel(Const(symbols.apply("float", sym))), dtype)
         if dtype == I64 and sym.op in ("add", "sub", "mul", "shl"):

@@ -41,14 +41,20 @@ class Sym:
             return str(self.value)
         if self.op in LEAF_TEXT:
             return LEAF_TEXT[self.op].format(self.name, *self.args)
-        parts = [f"({arg})" if arg.op in (*INFIX, "if", "not") else str(arg) for arg in self.args]
+        if self.op == "as_f32":
+            return str(self.args[0])
+        parts = [f"({arg})" if _is_compound(arg) else str(arg) for arg in self.args]
         if self.op in INFIX:
             return f" {INFIX[self.op]} ".join(parts)
         if self.op == "if":
             return f"{parts[1]} if {parts[0]} else {parts[2]}"
-        if self.op == "not":
-            return f"not {parts[0]}"
+        if self.op in ("not", "neg"):
+            return f"{'-' if self.op == 'neg' else 'not '}{parts[0]}"
         return f"{self.op}({', '.join(map(str, self.args))})"
+
+
+def _is_compound(sym: Sym) -> bool:
+    return _is_compound(sym.args[0]) if sym.op == "as_f32" else sym.op in (*INFIX, "if", "not", "neg")
 
 
 LEAF_TEXT = {
@@ -96,8 +102,12 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "bit_length": int.bit_length,
     "next_power_of_2": lambda n: 1 << max(n - 1, 0).bit_length(),
     "is_power_of_2": lambda n: n > 0 and n & (n - 1) == 0,
+    "fits": lambda n: -(2**31) <= n < 2**31,
+    "can_divide": lambda a, b: b != 0 and (a, b) != (-(2**31), -1),
+    "is_defined": lambda result, *_: not isinstance(result, complex),
     "promote": lambda a, b: a if a == b else "f32",
 }
+_PREDICATES = (*COMPARISONS, "isnan", "is_power_of_2", "fits", "can_divide", "is_defined")
 _KINDS: dict[type, Kind] = {bool: "bool", int: "int", float: "float", str: "dtype"}
 
 
@@ -147,6 +157,8 @@ def apply(op: str, *args: Sym) -> Sym:
         args[0] == args[1] or (args[0].op == op and args[1] in args[0].args)
     ):
         return args[0]
+    if (op == "as_f32" and args[0].op == op) or (op in ("int", "float") and args[0].kind == op):
+        return args[0]
     if op == "not":
         return negate(truth(args[0]))
     return Sym(op, _result_kind(op, args), args)
@@ -154,7 +166,7 @@ def apply(op: str, *args: Sym) -> Sym:
 
 def _result_kind(op: str, args: tuple[Sym, ...]) -> Kind:
     kinds = {arg.kind for arg in args}
-    if op in COMPARISONS or op in ("isnan", "is_power_of_2") or (op.startswith("bit") and kinds == {"bool"}):
+    if op in _PREDICATES or (op in ("bitand", "bitor", "bitxor", "min", "max") and kinds == {"bool"}):
         return "bool"
     if op in ("floor", "ceil", "int"):
         return "int"

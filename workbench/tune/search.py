@@ -56,8 +56,10 @@ class _Climb:
         """None if the assembler refuses it, or if there is none and the bundle has no cubin for it."""
         bytecode = side.stencil.fill(candidate.hints)
         if (key := digest(bytecode)) not in self._cubins and self._tileiras:
-            arch = self.space.case.arch
-            self._cubins[key] = run_assembler(bytecode, arch, job, self._tileiras, ASSEMBLER_SECONDS)[1]
+            arch, level = self.space.case.arch, side.program.opt_level
+            self._cubins[key] = run_assembler(bytecode, arch, job, self._tileiras, ASSEMBLER_SECONDS, level)[
+                1
+            ]
         cubin = self._cubins.get(key)
         return Entrant(side.program, cubin) if cubin else None
 

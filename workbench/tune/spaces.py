@@ -61,7 +61,9 @@ def with_cubins(space: Space, seconds: float, toolchain: Toolchain, job: Job) ->
         with contextlib.suppress(AssemblerError):
             for side in (space.ports[candidate.tiling], space.originals[candidate.tiling]):
                 bytecode = side.stencil.fill(candidate.hints)
-                cubins[digest(bytecode)] = toolchain.assemble(bytecode, space.case.arch, job)
+                cubins[digest(bytecode)] = toolchain.assemble(
+                    bytecode, space.case.arch, job, side.program.opt_level
+                )
         if time.monotonic() > deadline:
             break
     return replace(space, cubins=cubins)

@@ -123,7 +123,7 @@ def _original_is_refused(session: Session, trial: Trial, arch: str) -> bool:
 
 def _refusal(session: Session, program: Program, arch: str) -> Problem | None:
     try:
-        session.toolchain.assemble(program.bytecode, arch, session.job)
+        session.toolchain.assemble(program.bytecode, arch, session.job, program.opt_level)
     except AssemblerError as error:
         return error.problem
     return None

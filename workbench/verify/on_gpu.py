@@ -51,7 +51,9 @@ def prepare(
         assert trial.original and trial.port
         try:
             cubins = [
-                session.toolchain.assemble(side.bytecode, arch, session.job) if assemble else b""
+                session.toolchain.assemble(side.bytecode, arch, session.job, side.opt_level)
+                if assemble
+                else b""
                 for side in (trial.original, trial.port)
             ]
         except AssemblerError as error:

@@ -25,9 +25,14 @@ def unwrap_function(function: Any) -> FunctionType:
 
 
 def hints_by_target(kernel: Any) -> dict[str, dict[str, int]]:
+    """`opt_level` is among them only for a kernel that departs from the usual level on some target."""
+    by_target = kernel._compiler_options.hints_by_target()
+    usual = (None, type(kernel._compiler_options)().opt_level)
+    is_leveled = any(hints.get("opt_level") not in usual for hints in by_target.values())
+    names = (*_HINTS, "opt_level") if is_leveled else _HINTS
     result = {}
-    for target, hints in kernel._compiler_options.hints_by_target().items():
-        if chosen := {name: hints[name] for name in _HINTS if hints.get(name) is not None}:
+    for target, hints in by_target.items():
+        if chosen := {name: hints[name] for name in names if hints.get(name) is not None}:
             result[target] = chosen
     return result
 

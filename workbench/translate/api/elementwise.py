@@ -15,7 +15,6 @@ _BINARY = {
     **{"floordiv": "floordiv", "cdiv": "cdiv", "mod": "mod", "pow": "pow", "atan2": "atan2"},
     **{"bitwise_and": "bitand", "bitwise_or": "bitor", "bitwise_xor": "bitxor"},
     **{"bitwise_lshift": "shl", "bitwise_rshift": "shr"},
-    **{"wrapping_add": "add", "wrapping_sub": "sub", "wrapping_mul": "mul"},
     **{
         "equal": "eq",
         "not_equal": "ne",
@@ -49,6 +48,11 @@ def float_modes(b: Builder, rounding_mode: Value = None, ftz: Value = NO, nan: V
 @handles_each(_BINARY)
 def _binary(name: str, b: Builder, x: Value, y: Value, /) -> Value:
     return arithmetic.binary(b, name, x, y)
+
+
+@handles_each({f"wrapping_{name}": name for name in ("add", "sub", "mul")})
+def _wrapping(name: str, b: Builder, x: Value, y: Value, /) -> Value:
+    return arithmetic.binary(b, name, x, y, wraps=True)
 
 
 @handles_each({name: name for name in ("add", "sub", "mul", "truediv")})

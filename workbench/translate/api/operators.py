@@ -107,7 +107,10 @@ def identical(name: str, b: Builder, left: Value, right: Value, /) -> Value:
 def unary(name: str, b: Builder, x: Value, /) -> Value:
     if name == "not_":
         return arithmetic.logical_not(b, x)
-    return x if name == "pos" else arithmetic.unary(b, name, x)
+    if name != "pos":
+        return arithmetic.unary(b, name, x)
+    is_converted = isinstance(x, Const) and x.sym.kind in ("bool", "float")
+    return arithmetic.binary(b, "mul", x, const(1)) if is_converted else x
 
 
 @handles("builtins.operator.getitem")

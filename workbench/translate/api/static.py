@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from workbench.kernels.facts import Class, Symbol
-from workbench.translate import arithmetic, dtypes, symbols
+from workbench.translate import arithmetic, dtypes, folding, symbols
 from workbench.translate.api import records
 from workbench.translate.api.registry import handles, handles_each
 from workbench.translate.builder import Builder, Rejected
@@ -113,7 +113,7 @@ def _total(name: str, b: Builder, iterable: Value, /) -> Value:
 )
 @handles_each({"builtins.int.bit_length": "bit_length"})
 def _math(name: str, b: Builder, x: Value, /) -> Value:
-    return arithmetic.fold(b, name, Const(constant(b, x, f"the argument of {name}")))
+    return folding.fold(b, name, Const(constant(b, x, f"the argument of {name}")))
 
 
 @handles_each({"builtins.int": "int", "builtins.float": "float"})
@@ -123,10 +123,15 @@ def _number(name: str, b: Builder, x: Value = _ZERO, /) -> Value:
             return const(int(x) if name == "int" else float(x))
         except ValueError:
             raise b.refuse(f"{x!r} is not a number") from None
-    if isinstance(x, Op) and x.name == "literal":
-        x = const(x.options["value"])
-    sym = constant(b, x, f"the argument of {name}")
-    return x if sym.kind == name and isinstance(x, Const) else arithmetic.fold(b, name, Const(sym))
+    if isinstance(x, Op) and x.name == "literal" and x.dtype != symbols.F32:
+        x = const(
+            dtypes.held_in(x.options["value"], b.concrete(x.dtype, f"the type of {name}'s argument").value)
+        )
+        return folding.fold(b, name, x)
+    number = x if isinstance(x, Const) else Const(constant(b, x, f"the argument of {name}"))
+    if number.sym.kind != name:
+        return folding.fold_stored(b, name, number)
+    return number if b.is_static else folding.as_stored(number)
 
 
 @handles("builtins.bool")

@@ -9,7 +9,7 @@ from workbench.translate.builder import Builder, Rejected
 from workbench.translate.evaluate import picking
 from workbench.translate.evaluate.frames import Frame
 from workbench.translate.operands import Operand, cast, conform, dtype_of, in_kernel, is_float, shape_of
-from workbench.translate.symbols import Sym, negate
+from workbench.translate.symbols import I32, Sym, negate
 from workbench.translate.tree import Block, If, Op, Type, Var, read
 from workbench.translate.values import Array, Const, Picked, Unusable, Value, are_alike, map_parts, parts_of
 from workbench.translate.variants import Split
@@ -177,10 +177,16 @@ class _Merge:
         condition = self.arms[0].condition
         if first.sym != second.sym and condition is None:
             return self._operands(name, before, [first, second])
+        if (
+            first.sym != second.sym
+            and first.sym.kind == "int"
+            and {dtype_of(first), dtype_of(second)} != {I32}
+        ):
+            return self._conflict(name)
         sym = symbols.choose(condition or symbols.TRUE, first.sym, second.sym)
         if name[0] != "$" and not sym.known:
             self.b.findings.names.setdefault(sym, name)
-        if sym.kind == "dtype" or dtype_of(first) != dtype_of(second):
+        if sym.kind == "dtype":
             return Const(sym)
         return Const(sym, self._share(name, before, [first, second], Type(dtype_of(first))))
 

@@ -1,6 +1,7 @@
 """`static_eval`, `static_iter` and `static_assert`, whose arguments may be any Python."""
 
 import ast
+from dataclasses import replace
 
 from workbench.errors import Unsupported
 from workbench.translate.api import static
@@ -8,6 +9,7 @@ from workbench.translate.builder import Builder
 from workbench.translate.evaluate import expressions
 from workbench.translate.evaluate.frames import Frame
 from workbench.translate.evaluate.plain_python import PlainPython
+from workbench.translate.folding import all_as_stored
 from workbench.translate.tree import Block
 from workbench.translate.values import Value
 
@@ -17,11 +19,18 @@ FORMS = ("static_eval", "static_iter", "static_assert")
 def call(b: Builder, frame: Frame, form: str, node: ast.Call) -> Value:
     if node.keywords or not 1 <= len(node.args) <= 1 + (form == "static_assert"):
         raise b.refuse(f"ct.{form} takes one expression")
-    value = _evaluate(b, frame, node.args[0], is_iterable=form == "static_iter")
+    value = _evaluate(
+        b, frame if b.is_static else _as_stored(frame), node.args[0], is_iterable=form == "static_iter"
+    )
     if form == "static_assert":
         static.check(b, value, _message(node.args[1]) if node.args[1:] else None)
         return None
     return value
+
+
+def _as_stored(frame: Frame) -> Frame:
+    env = {name: all_as_stored(value) for name, value in frame.env.items()}
+    return replace(frame, env=env, parent=frame.parent and _as_stored(frame.parent))
 
 
 def _message(node: ast.expr) -> str | None:

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from functools import partial
 
 from workbench.errors import Unsupported
 from workbench.kernels.facts import Symbol
@@ -127,13 +128,15 @@ def _call(b: Builder, frame: Frame, node: ast.Call) -> Value:
 
 def _chain(b: Builder, frame: Frame, node: ast.Compare) -> Value:
     """`a < b < c` is `a < b and b < c`, with `b` computed once."""
-    values = [evaluate(b, frame, each) for each in (node.left, *node.comparators)]
-    values[1:-1] = [b.share(each)() if isinstance(each, Op) else each for each in values[1:-1]]
+    values = {0: evaluate(b, frame, node.left)}
 
-    def link(index: int) -> Thunk:
-        return lambda: _compare(b, node.ops[index], fresh(values[index]), fresh(values[index + 1]))
+    def link(index: int) -> Value:
+        right = evaluate(b, frame, node.comparators[index])
+        is_shared = index + 1 < len(node.ops)
+        values[index + 1] = b.share(right)() if isinstance(right, Op) and is_shared else right
+        return _compare(b, node.ops[index], fresh(values[index]), fresh(values[index + 1]))
 
-    return _logical(b, frame, True, [link(index) for index in range(len(node.ops))])
+    return _logical(b, frame, True, [partial(link, index) for index in range(len(node.ops))])
 
 
 def _compare(b: Builder, operator: ast.cmpop, left: Value, right: Value) -> Value:

@@ -12,7 +12,7 @@ from workbench.translate.operands import broadcast, literal
 from workbench.translate.rust import names, spelling
 from workbench.translate.rust.spelling import as_scalar, as_stored, is_scalar, needs_annotation, sizes
 from workbench.translate.rust.text import ATOM, Text
-from workbench.translate.symbols import ONE, Sym
+from workbench.translate.symbols import ONE, TRUE, Sym, all_of, negate
 from workbench.translate.tree import (
     TOKEN,
     Block,
@@ -60,9 +60,11 @@ class FunctionPrinter:
     function: Function
     define: Callable[[Function], tuple[str, list[Sym]]]
     lines: list[Line] = field(default_factory=list)
-    generics: dict[Sym, None] = field(default_factory=dict)
+    # Each with the conditions on constants under which it is needed.
+    generics: dict[Sym, list[Sym]] = field(default_factory=dict)
     # The lints that this function cannot satisfy.
     allowed: set[str] = field(default_factory=set)
+    _path: list[Sym] = field(default_factory=list)
     _names: dict[Var, str] = field(default_factory=dict)
     _scopes: list[dict[str, Var]] = field(default_factory=lambda: [{}])
     _needed_later: set[Var] = field(default_factory=set)
@@ -106,10 +108,11 @@ class FunctionPrinter:
     def var(self, var: Var) -> str:
         return self._names[var]
 
-    def generic(self, sym: Sym) -> str:
+    def generic(self, sym: Sym, is_value: bool = False) -> str:
         if sym.known:
             return str(sym.value).lower()
-        self.generics[sym] = self.file.generics[sym] = None
+        self.generics.setdefault(sym, []).append(all_of(self._path if is_value else []))
+        self.file.generics[sym] = None
         return f"{MARK}{self.file.capitals.generic(sym)}{MARK}"
 
     def constant(self, name: str, value: Text, dtype: str) -> str:
@@ -254,19 +257,26 @@ class FunctionPrinter:
 
     def _arms(self, branch: If, keyword: str) -> None:
         condition, then, otherwise = branch.condition, branch.then, branch.otherwise
+        outer, taken = (
+            self._path,
+            [branch.constant, negate(branch.constant)] if branch.constant else [TRUE] * 2,
+        )
         if all(isinstance(each, Comment) for each in then):
-            condition, then, otherwise = inverted(condition), [*then, *otherwise], []
+            condition, then, otherwise, taken = inverted(condition), [*then, *otherwise], [], taken[::-1]
         self.lines.append((f"{keyword} {as_scalar(self, condition)} {{", branch.place))
+        self._path = [*outer, taken[0]]
         with self._scope():
             self._statements(then, branch.yields)
+        self._path = [*outer, taken[1]]
         if len(otherwise) == 1 and isinstance(nested := otherwise[0], If):
             self._arms(nested, "} else if")
-            return
-        if any(not isinstance(each, Comment) for each in otherwise):
-            self.lines.append(("} else {", branch.place))
-            with self._scope():
-                self._statements(otherwise, branch.yields)
-        self.lines.append(("}", branch.place))
+        else:
+            if any(not isinstance(each, Comment) for each in otherwise):
+                self.lines.append(("} else {", branch.place))
+                with self._scope():
+                    self._statements(otherwise, branch.yields)
+            self.lines.append(("}", branch.place))
+        self._path = outer
 
     def _for(self, loop: For) -> None:
         start, stop = (as_scalar(self, end) for end in (loop.start, loop.stop))

@@ -12,14 +12,16 @@ from workbench.translate.symbols import COMPARISONS, FLOAT_FUNCTIONS, SM_COUNT_A
 _FUNCTIONS = {
     **{"floordiv": "floor_div", "mod": "floor_mod", "cdiv": "ceil_div", "promote": "promote"},
     **{"next_power_of_2": "next_power_of_2", "is_power_of_2": "is_power_of_2", "bit_length": "bit_length"},
+    "can_divide": "can_divide",
 }
+_ON_FLOATS = {"floordiv": "float_floor_div", "mod": "float_mod", "min": "float_min", "max": "float_max"}
+# These return an `Err` where Rust's operators would panic or wrap around.
+_CHECKED = {name: f"int_{name}" for name in ("add", "sub", "mul", "neg", "abs")}
 HOST_FUNCTIONS = (
     *_FUNCTIONS.values(),
-    "float_bits",
-    "float_mod",
-    "rows_are_aligned",
-    "grid_of",
-    "element_count",
+    *_ON_FLOATS.values(),
+    *_CHECKED.values(),
+    *("float_bits", "is_defined", "wide_mul", "rows_are_aligned", "grid_of", "element_count"),
 )
 _METHODS = {"log": "ln", "isnan": "is_nan", "pow": "powf"}
 
@@ -27,6 +29,10 @@ _METHODS = {"log": "ln", "isnan": "is_nan", "pow": "powf"}
 def _as_i32(value: Text) -> Text:
     """Ranked below every operator, since Rust reads `as i32 <` as the start of a generic."""
     return Text(f"{value.within(UNARY)} as i32", 1)
+
+
+def _call(function: str, args: list[Text]) -> Text:
+    return Text(f"{function}({', '.join(str(arg.unsuffixed()) for arg in args)})")
 
 
 @dataclass
@@ -74,7 +80,8 @@ class HostSpeller:
             return Text(f"i32::from({self.spell(sym)})") if sym.kind == "bool" else _as_i32(self.spell(sym))
         if sym.op in ("add", "sub", "mul"):
             # Formed as floats, so that a product beyond 32 bits keeps its value.
-            return infix(sym.op, *(self._as(arg, "float") for arg in sym.args))
+            args = [self._as(arg, "float") for arg in sym.args]
+            return _call("wide_mul", args) if sym.op == "mul" else infix(sym.op, *args)
         return Text(f"f64::from({self._as(sym, 'int')})")
 
     def _value(self, value: bool | int | float | str) -> Text:
@@ -115,8 +122,13 @@ class HostSpeller:
         if sym.op == "if":
             condition, yes, no = self.spell(sym.args[0]), *(self._as(arg, sym.kind) for arg in sym.args[1:])
             return Text(f"if {condition} {{ {yes} }} else {{ {no} }}", 0)
+        if sym.op == "fits":
+            return Text(f"{str(self.spell(sym.args[0])).removesuffix('?')}.is_ok()")
         kinds = {arg.kind for arg in sym.args}
-        is_float = "float" in kinds or sym.kind == "float"
+        is_wide = any(
+            arg.known and arg.kind == "int" and not -(2**31) <= arg.value < 2**31 for arg in sym.args
+        )
+        is_float = "float" in (*kinds, sym.kind) or sym.op == "isnan" or (is_wide and sym.kind == "bool")
         keeps_kind = len(kinds) == 1 and (sym.kind != "int" or "bool" not in kinds)
         common: Kind = "float" if is_float else kinds.pop() if keeps_kind else "int"
         return self._operation(sym, [self._as(arg, common) for arg in sym.args], is_float)
@@ -124,6 +136,8 @@ class HostSpeller:
     def _operation(self, sym: Sym, args: list[Text], is_float: bool) -> Text:
         op, first = sym.op, args[0]
         rest = ", ".join(str(arg.unsuffixed()) for arg in args[1:])
+        if op in _CHECKED and not is_float:
+            return Text(f"{_call(_CHECKED[op], args)}?")
         if op in ("shl", "shr") and sym.args[1].op not in ("value", "bit_length"):
             # A generic is computed also where its arm is not taken, and the count may then be anything.
             return first.method(f"wrapping_{op}({args[1].within(UNARY)} as u32)")
@@ -146,14 +160,15 @@ class HostSpeller:
             return first
         if op in ("not", "invert", "neg"):
             return Text(("-" if op == "neg" else "!") + first.within(ATOM), UNARY)
-        if is_float and op in ("floordiv", "mod"):
-            return (
-                infix("truediv", *args).method("floor()")
-                if op == "floordiv"
-                else Text(f"float_mod({first}, {rest})")
-            )
+        if is_float and op in _ON_FLOATS:
+            return _call(_ON_FLOATS[op], args)
+        if is_float and op == "cdiv":
+            negated = Text(f"-{first.within(ATOM)}")
+            return Text(f"-{_call(_ON_FLOATS['floordiv'], [negated, args[1]])}", UNARY)
         if op in _FUNCTIONS:
-            return Text(f"{_FUNCTIONS[op]}({', '.join(str(arg.unsuffixed()) for arg in args)})")
+            return _call(_FUNCTIONS[op], args)
+        if op == "is_defined":
+            return Text(f"is_defined({first}, &[{rest}])")
         if op in ("int", "float"):
             return self._as(sym.args[0], sym.kind)
         if op in ("floor", "ceil"):

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from workbench.errors import Unsupported
+from workbench.tileir.program import DEFAULT_OPT_LEVEL
 from workbench.translate.entries import Choice, Decision, Entry, Role, entries_of, used_when
 from workbench.translate.host.formulas import Formulas
 from workbench.translate.rust import names
 from workbench.translate.rust.host import HOST_FUNCTIONS, HostSpeller
 from workbench.translate.rust.module import Module, Signature
-from workbench.translate.symbols import SM_COUNT_ARGUMENT, TRUE, Sym, dtype_of
+from workbench.translate.symbols import SM_COUNT_ARGUMENT, TRUE, Sym, choose, dtype_of, known
 from workbench.translate.tree import functions_under, ops_in
 
 _SAFETY = """\
@@ -168,15 +169,19 @@ class LauncherPrinter:
 
     def _binding(self, entry: Entry, signature: Signature) -> list[str]:
         lines = [f'Launch::new(kernel::__module_ast_self, "{signature.name}", {self._grid(entry)})']
-        for sym in signature.generics:
+        for sym, is_read in signature.generics.items():
             value = self.host.spell(sym)
+            if "?" in value.text:
+                # It must not refuse a launch whose arm has no use for it.
+                unused = known({"bool": False, "float": 0.0}.get(sym.kind, 0)) if sym.kind != "dtype" else sym
+                value = self.host.spell(choose(is_read, sym, unused))
             if sym.op == "dtype_of":
                 lines.append(self._element_generic(sym.name))
             elif sym.kind == "dtype":
                 lines.append(f".dtype_named({value})")
             else:
                 lines.append(
-                    f".constant({f'float_bits({value})' if sym.kind == 'float' else self.host.narrowed(sym)})"
+                    f".constant({f'float_bits({value})' if sym.kind == 'float' else value.unsuffixed()})"
                 )
         measures = entry.ownership.measures if entry.ownership else {}
         lines += self._arguments(
@@ -185,6 +190,12 @@ class LauncherPrinter:
         operations = {op.name for each in functions_under(entry.function) for op in ops_in(each.body)}
         if operations & {"load", "store"} and "stride" not in operations:
             lines.append(".align_unit_axes()")
+        if levels := dict(self.module.opt_levels):
+            otherwise = levels.pop("default", DEFAULT_OPT_LEVEL)
+            arms = "".join(
+                f"if runs_on({names.string(arch)}) {{ {level} }} else " for arch, level in levels.items()
+            )
+            lines.append(f".opt_level({arms}{{ {otherwise} }})" if arms else f".opt_level({otherwise})")
         return ["".join(lines)]
 
     def _grid(self, entry: Entry) -> str:

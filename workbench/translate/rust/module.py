@@ -1,7 +1,7 @@
 """Prints the kernel module: the entries, and the helpers and constants that they share."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from workbench.kernels.facts import KernelFacts
@@ -11,7 +11,7 @@ from workbench.translate.passes.masks import order_masks
 from workbench.translate.rust import names
 from workbench.translate.rust.functions import MARK, FileNames, FunctionPrinter, Line
 from workbench.translate.rust.spelling import needs_annotation
-from workbench.translate.symbols import Sym
+from workbench.translate.symbols import Sym, any_of
 from workbench.translate.tree import Function, Var, functions_under, is_unsafe, mentioned_in, ops_in
 from workbench.translate.variants import Variant
 
@@ -25,10 +25,10 @@ _MARKED = re.compile(f"{MARK}(.*?){MARK}")
 
 @dataclass(frozen=True)
 class Signature:
-    """An entry as the launcher must call it: its generics, then its parameters."""
+    """An entry as the launcher must call it: its generics, each with when it is read, then its parameters."""
 
     name: str
-    generics: list[Sym]
+    generics: dict[Sym, Sym]
     parameters: list[Var]
 
 
@@ -37,6 +37,8 @@ class Module:
     lines: list[Line]
     signatures: list[Signature]
     capitals: names.Capitals
+    # By target. cutile takes a level with each launch, and none in an entry's attribute.
+    opt_levels: Mapping[str, int]
 
 
 def print_module(
@@ -76,7 +78,11 @@ class _ModulePrinter:
             uses.insert(1, "use cutile::tileir::*;")
         top = ["#[cutile::module]", "mod kernel {", *uses, "", *self.file.constants.values()]
         body = [(text.replace(MARK, ""), place) for text, place in self.lines]
-        return Module([*((text, None) for text in top), *body, ("}", None)], signatures, self.file.capitals)
+        lines: list[Line] = [*((text, None) for text in top), *body, ("}", None)]
+        levels = {
+            target: hints["opt_level"] for target, hints in self.facts.hints.items() if "opt_level" in hints
+        }
+        return Module(lines, signatures, self.file.capitals, levels)
 
     def _claim(self, python_name: str) -> str:
         name = names.unique(
@@ -85,7 +91,7 @@ class _ModulePrinter:
         self.file.own.add(name)
         return name
 
-    def _sorted(self, generics: Mapping[Sym, None]) -> list[Sym]:
+    def _sorted(self, generics: Iterable[Sym]) -> list[Sym]:
         def rank(sym: Sym) -> tuple[bool, int]:
             return sym.kind != "dtype", self.positions[sym.name] if sym.op in ("param", "dtype_of") else len(
                 self.positions
@@ -145,7 +151,8 @@ class _ModulePrinter:
             settings.insert(0, "unchecked_accesses = true")
         heading.append(f"#[cutile::entry({', '.join(settings)})]")
         self._add(printer, heading, f"pub {'' if entry.ownership else 'unsafe '}fn {name}", signature)
-        return Signature(name, self._sorted(printer.generics), entry.function.params)
+        generics = {sym: any_of(printer.generics[sym]) for sym in self._sorted(printer.generics)}
+        return Signature(name, generics, entry.function.params)
 
     def _hints(self) -> list[str]:
         """Each tuple keeps a trailing comma, without which cutile ignores a lone hint."""

@@ -14,7 +14,7 @@ from workbench.translate.tree import Op, Shape, Type, Var
 class Speller(Protocol):
     def spell(self, op: Op) -> Text: ...
     def var(self, var: Var) -> str: ...
-    def generic(self, sym: Sym) -> str: ...
+    def generic(self, sym: Sym, is_value: bool = False) -> str: ...
     def constant(self, name: str, value: Text, dtype: str) -> str: ...
     def call(self, function: str, *args: object, is_scalar: bool = False) -> Text: ...
 
@@ -123,11 +123,8 @@ def _generic(s: Speller, op: Op) -> Text:
     sym: Sym = op.options["sym"]
     if sym.known:
         return text.literal(sym.value, op.dtype.value)
-    return (
-        s.call("from_bits", s.generic(sym), is_scalar=True)
-        if sym.kind == "float"
-        else Text(s.generic(sym), ATOM, True)
-    )
+    name = s.generic(sym, is_value=True)
+    return s.call("from_bits", name, is_scalar=True) if sym.kind == "float" else Text(name, ATOM, True)
 
 
 @spells("bid", "num_blocks")

@@ -170,6 +170,7 @@ unsafe fn read_case(launch: &RawLaunch, arguments: &[(&str, Raw)], calls: &[Type
         occupancy: hint(launch.occupancy),
         num_ctas: hint(launch.num_ctas),
         num_worker_warps: hint(launch.num_worker_warps),
+        opt_level: None,
     };
     Ok(Case { call, grid: launch.grid.into(), hints, arguments: values })
 }

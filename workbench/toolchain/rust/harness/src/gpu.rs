@@ -62,7 +62,7 @@ fn blame<E: Display>(state: &'static str, what: &'static str) -> impl Fn(E) -> S
 struct Runner<'a> {
     call: Call<'a>,
     programs: &'a [String],
-    cubins: HashMap<usize, Vec<u8>>,
+    cubins: HashMap<(usize, u8), Vec<u8>>,
     stream: Arc<Stream>,
     /// tileport is reading, and wants to know whose kernel runs in case it takes the process down.
     reporting: bool,
@@ -158,12 +158,13 @@ impl Runner<'_> {
 
     fn run_original(&mut self, test: &Test, memory: &Memory) -> Result<Contents, Stop> {
         self.announce("set-up");
-        if let Entry::Vacant(unknown) = self.cubins.entry(test.original.program) {
-            let cubin = assemble(&self.programs[*unknown.key()]);
+        let (program, opt_level) = (test.original.program, test.original.opt_level);
+        if let Entry::Vacant(unknown) = self.cubins.entry((program, opt_level)) {
+            let cubin = assemble(&self.programs[program], opt_level);
             unknown.insert(cubin.map_err(blame("skipped", "the original cannot be assembled here"))?);
         }
         self.announce("original");
-        let cubin = &self.cubins[&test.original.program];
+        let cubin = &self.cubins[&(program, opt_level)];
         test.original.run(cubin, memory).map_err(blame("original-fails", "the original fails"))?;
         let contents = memory.read().map_err(blame("original-fails", "the original fails"))?;
         contents.ok_or(("original-fails", "the original writes outside its arrays".to_string()))
@@ -184,10 +185,10 @@ impl Runner<'_> {
     }
 }
 
-fn assemble(hexadecimal: &str) -> Result<Vec<u8>, impl Display> {
+fn assemble(hexadecimal: &str, opt_level: u8) -> Result<Vec<u8>, impl Display> {
     let byte = |at: usize| u8::from_str_radix(&hexadecimal[at..at + 2], 16).expect("hexadecimal digits");
     let bytecode: Vec<u8> = (0..hexadecimal.len()).step_by(2).map(byte).collect();
     let mut options = CompileOptions::new();
     options.codegen = CodegenMode::RELEASE;
-    run_tileiras(&bytecode, &get_gpu_name(0), &TileirasOptions::from_compile_options(&options))
+    run_tileiras(&bytecode, &get_gpu_name(0), &TileirasOptions::from_compile_options(&options.opt_level(opt_level)))
 }

@@ -28,8 +28,9 @@ pub use cutile::DType;
 pub use execute::Launch;
 pub use pieces::{blocks_of, regrid, require_given, shape_of, strides_of, WHOLE};
 pub use python::{
-    bit_length, ceil_div, element_count, float_bits, float_mod, floor_div, floor_mod, grid_of, is_power_of_2,
-    next_power_of_2, promote, require_array, rows_are_aligned, COMMON_FLOATS,
+    bit_length, can_divide, ceil_div, element_count, float_bits, float_floor_div, float_max, float_min, float_mod,
+    floor_div, floor_mod, grid_of, int_abs, int_add, int_mul, int_neg, int_sub, is_defined, is_power_of_2,
+    next_power_of_2, promote, require_array, rows_are_aligned, wide_mul, COMMON_FLOATS,
 };
 pub use require::{
     require, require_aligned, require_contiguous, require_dtype, require_list, require_rank, require_unit_stride,

@@ -20,6 +20,7 @@ type Place = (u32, u64);
 #[derive(Deserialize)]
 pub struct Original {
     pub program: usize,
+    pub opt_level: u8,
     symbol: String,
     grid: Grid,
     arguments: Vec<Binding>,

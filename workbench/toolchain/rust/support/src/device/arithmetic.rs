@@ -74,12 +74,20 @@ pub mod arithmetic {
 
     /// [`floor_mod`] in a form that the tile compiler folds.
     pub fn const_floor_mod(a: i32, b: i32) -> i32 {
-        a - const_floor_div(a, b) * b
+        if a % b != 0 && (a < 0) != (b < 0) {
+            a % b + b
+        } else {
+            a % b
+        }
     }
 
     /// `ct.cdiv` in a form that the tile compiler folds.
     pub fn const_ceil_div(a: i32, b: i32) -> i32 {
-        0 - const_floor_div(0 - a, b)
+        if a % b != 0 && (a < 0) == (b < 0) {
+            a / b + 1
+        } else {
+            a / b
+        }
     }
 
     /// Python's `!=` on floats, which is true for NaN.

@@ -171,6 +171,11 @@ impl<'a> LaunchBuilder<'a> {
         Self(self.0.num_worker_warps(warps))
     }
 
+    /// As [`Launch::opt_level`].
+    pub fn opt_level(self, level: u8) -> Self {
+        Self(self.0.opt_level(level))
+    }
+
     /// Completes the launch of a safe entry.
     ///
     /// Checks that need the compiled kernel, such as its element types, are made before it runs.

@@ -84,6 +84,12 @@ impl<'a> Launch<'a> {
         self
     }
 
+    /// How much the assembler optimises, from 0 to 3. Without this it is 3.
+    pub fn opt_level(mut self, level: u8) -> Self {
+        self.plan.hints.opt_level = Some(level);
+        self
+    }
+
     /// Takes those of a caller's `hints` that the launcher has not set itself.
     #[doc(hidden)]
     pub fn or_hints(mut self, hints: Hints) -> Self {
@@ -91,6 +97,8 @@ impl<'a> Launch<'a> {
         own.occupancy = own.occupancy.or(hints.occupancy);
         own.num_ctas = own.num_ctas.or(hints.num_ctas);
         own.num_worker_warps = own.num_worker_warps.or(hints.num_worker_warps);
+        // The launcher's level stands for the decorator's, which a caller overrides.
+        own.opt_level = hints.opt_level.or(own.opt_level);
         self
     }
 

@@ -35,6 +35,7 @@ pub struct Hints {
     pub occupancy: Option<i32>,
     pub num_ctas: Option<i32>,
     pub num_worker_warps: Option<i32>,
+    pub opt_level: Option<u8>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

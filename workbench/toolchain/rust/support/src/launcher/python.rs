@@ -1,6 +1,6 @@
 //! Python's arithmetic on the host, for the values that a launcher works out.
 //!
-//! None of it panics: a value that Python could not compute belongs to a branch that is not taken.
+//! None of it panics: a launcher refuses what Python cannot compute, unless that is in a branch that is not taken.
 
 use cutile::DType;
 
@@ -19,6 +19,51 @@ pub fn require_array<T: DType>(
 ) -> Result<(), LaunchError> {
     require_rank(name, array, rank)?;
     require_dtype(name, array, dtypes)
+}
+
+/// `a + b`, or an `Err` if that overflows.
+pub fn int_add<T: Into<i128> + TryFrom<i128>>(a: T, b: T) -> Result<T, LaunchError> {
+    narrowed(a.into() + b.into())
+}
+
+/// `a - b`, or an `Err` if that overflows.
+pub fn int_sub<T: Into<i128> + TryFrom<i128>>(a: T, b: T) -> Result<T, LaunchError> {
+    narrowed(a.into() - b.into())
+}
+
+/// `a * b`, or an `Err` if that overflows.
+pub fn int_mul<T: Into<i128> + TryFrom<i128>>(a: T, b: T) -> Result<T, LaunchError> {
+    narrowed(a.into().saturating_mul(b.into()))
+}
+
+/// `-a`, or an `Err` if that overflows.
+pub fn int_neg<T: Into<i128> + TryFrom<i128>>(a: T) -> Result<T, LaunchError> {
+    narrowed(-a.into())
+}
+
+/// `abs(a)`, or an `Err` if that overflows.
+pub fn int_abs<T: Into<i128> + TryFrom<i128>>(a: T) -> Result<T, LaunchError> {
+    narrowed(a.into().abs())
+}
+
+fn narrowed<T: TryFrom<i128>>(value: i128) -> Result<T, LaunchError> {
+    let bits = 8 * size_of::<T>();
+    T::try_from(value).map_err(|_| LaunchError::Unsupported(format!("{value} does not fit a {bits}-bit integer")))
+}
+
+/// The product of two integers that are held as floats. It is never `-0.0`.
+pub fn wide_mul(a: f64, b: f64) -> f64 {
+    a * b + 0.0
+}
+
+/// Whether `a // b` has a value, and that fits.
+pub fn can_divide(a: i32, b: i32) -> bool {
+    a.checked_div(b).is_some()
+}
+
+/// Whether Python gives `result` for `arguments`. It raises an error rather than make a new NaN or infinity.
+pub fn is_defined(result: f64, arguments: &[f64]) -> bool {
+    result.is_finite() || arguments.iter().any(|x| if result.is_nan() { x.is_nan() } else { !x.is_finite() })
 }
 
 /// `a // b`
@@ -41,6 +86,35 @@ pub fn float_mod(a: f64, b: f64) -> f64 {
         remainder + b
     } else {
         remainder
+    }
+}
+
+/// `a // b` on floats, which agrees with `%` where `(a / b).floor()` would not: `1.0 // 0.1` is 9.
+pub fn float_floor_div(a: f64, b: f64) -> f64 {
+    let remainder = a % b;
+    let whole = (a - remainder) / b - f64::from(remainder != 0.0 && (remainder < 0.0) != (b < 0.0));
+    if whole == 0.0 {
+        0f64.copysign(a / b)
+    } else {
+        whole.floor() + f64::from(whole - whole.floor() > 0.5)
+    }
+}
+
+/// `min(a, b)` on floats, which is `a` if either is NaN.
+pub fn float_min(a: f64, b: f64) -> f64 {
+    if b < a {
+        b
+    } else {
+        a
+    }
+}
+
+/// `max(a, b)` on floats, which is `a` if either is NaN.
+pub fn float_max(a: f64, b: f64) -> f64 {
+    if b > a {
+        b
+    } else {
+        a
     }
 }
 

@@ -76,14 +76,14 @@ impl Specialization {
         })
     }
 
-    /// Always optimised: left alone, cutile would follow the Cargo profile down to level 0.
+    /// The level is always named: left alone, cutile would follow the Cargo profile down to level 0.
     pub fn options(&self) -> CompileOptions {
         let mut options = CompileOptions::new();
         options.codegen = CodegenMode::RELEASE;
         options.occupancy = self.hints.occupancy;
         options.num_cta_in_cga = self.hints.num_ctas;
         options.num_worker_warps_per_cta = self.hints.num_worker_warps;
-        options.opt_level(3)
+        options.opt_level(self.hints.opt_level.unwrap_or(3))
     }
 
     fn named<V>(&self, entry: &Entry, pick: impl Fn(&Fact) -> Option<V>) -> Vec<(String, V)> {
