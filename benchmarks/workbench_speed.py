@@ -194,15 +194,15 @@ async def measure_memory(root: Path, kernel: str) -> None:
     async with driving(engine, (200, 50)) as user:
         sizes = []
         for number in range(1, 100_001):
-            user.main.card.activity.take(
+            user.state.card.activity.take(
                 Output("cargo", f"line {number}: " + "[some] output " * (number % 9))
             )
             engine.board.touch(kernel)
             if number % 250 == 0:
-                user.main.output.action_move(10**6)
+                user.panes.output.action_move(10**6)
                 await asyncio.sleep(0.02)
             if number % 20_000 == 0:
-                await user.until(lambda last=f"line {number}:": last in user.main.output.rows[-1].text)
+                await user.until(lambda last=f"line {number}:": last in user.panes.output.rows[-1].text)
                 gc.collect()
                 sizes.append(
                     int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20

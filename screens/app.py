@@ -18,13 +18,14 @@ from textual.screen import Screen
 
 from screens import keys
 from screens.bookmark import Bookmark, Bookmarker
-from screens.colours import DARK, LIGHT
-from screens.content.queue import short_name
-from screens.dialogs import View
 from screens.engine import Engine
 from screens.hangup import ending_with_the_terminal
-from screens.rows import plain
-from screens.workbench_screen import WorkbenchScreen
+from screens.main_screen import MainScreen
+from screens.state import FILTERS, PANES, ScreenState
+from screens.text.colours import DARK, LIGHT
+from screens.text.labels import short_name
+from screens.text.rows import plain
+from screens.views.dialogs import FullView
 from workbench.errors import TileportError
 from workbench.workspace.directory import Directory
 from workbench.workspace.options import Intake, RunOptions
@@ -37,10 +38,12 @@ _CHARACTERS_READ_A_SECOND = 20
 
 
 class BoardChanged(Message):
-    pass
+    """Word from the workspace's threads that there is something new to draw."""
 
 
 class WorkbenchApp(App[None]):
+    """The app: it redraws when the board changes, keeps keys in their order, and writes the bookmark."""
+
     CSS_PATH = "workbench.tcss"
     TITLE = "tileport"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+q", "quit", "Quit", priority=True)]
@@ -50,20 +53,24 @@ class WorkbenchApp(App[None]):
         self.engine = engine
         self.animation_level = "none"
         bookmark_path = engine.directory.private / "screen.json"
-        self._place = Bookmark.read(bookmark_path)
-        if self._place.edit and self._place.edit.kernel not in engine.board.cards:
-            self._place.edit = None  # of a kernel that has been removed
-        self._bookmarker = Bookmarker(bookmark_path, self._place)
+        self._place = place = Bookmark.read(bookmark_path)
+        if place.edit and place.edit.kernel not in engine.board.cards:
+            place.edit = None  # of a kernel that has been removed
+        place.pane = place.pane if place.pane in PANES else "queue"
+        place.filter = place.filter if place.filter in FILTERS else "all"
+        engine.look_at(place.kernel)
+        self._bookmarker = Bookmarker(bookmark_path, place)
+        self.state = ScreenState(engine.board, place)
         self._redrawn = 0.0
         self.failure: Exception | None = None
         for theme in (DARK, LIGHT):
             self.register_theme(theme)
         # Assigning the theme would have the style sheet parsed twice before the first paint.
-        self.set_reactive(App.theme, (DARK if self._place.dark else LIGHT).name)
+        self.set_reactive(App.theme, (DARK if place.dark else LIGHT).name)
         self.stylesheet.set_variables(self.get_css_variables())
 
-    def get_default_screen(self) -> WorkbenchScreen:
-        self.main = WorkbenchScreen(self.engine, self._place)
+    def get_default_screen(self) -> MainScreen:
+        self.main = MainScreen(self.engine, self.state)
         return self.main
 
     def on_mount(self) -> None:
@@ -72,12 +79,17 @@ class WorkbenchApp(App[None]):
         self.set_interval(_SECONDS_BETWEEN_BOOKMARKS, self._keep_place)
         self.call_after_refresh(self.engine.start, self._place.edit.kernel if self._place.edit else "")
 
+    @property
+    def _is_behind(self) -> bool:
+        """A key that is typed ahead waits for the messages of the key before it, and for its dialog."""
+        return bool(self.screen_stack) and (self.focused is None or self.main.unhandled > 0)
+
     async def on_event(self, event: events.Event) -> None:
-        # Text that is typed ahead waits for the dialog that it is meant for.
         deadline = time.monotonic() + _SECONDS_TO_OPEN
-        while isinstance(event, events.Key) and self.focused is None and time.monotonic() < deadline:
+        while isinstance(event, events.Key) and self._is_behind and time.monotonic() < deadline:
             await asyncio.sleep(0.002)
-        await super().on_event(event)
+        if self.screen_stack or not isinstance(event, events.Key):
+            await super().on_event(event)
 
     def on_board_changed(self) -> None:
         wait = self._redrawn + _SECONDS_BETWEEN_REDRAWS - time.monotonic()
@@ -87,9 +99,9 @@ class WorkbenchApp(App[None]):
             self._if_running(self._redraw)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for each in keys.ACTIONS if screen is self.main else ():
-            if self.main.check_action(each.action.partition("(")[0], ()):
-                run: Callable[[], Any] = partial(self.main.run_action, each.action)
+        for each in keys.LISTED if screen is self.main else ():
+            if each.always or not self._place.edit:
+                run = partial(self.main.action_perform, each.action)
                 yield SystemCommand(each.title, f"Key: {each.key}".replace("[", "\\["), run)
 
     def save_place(self) -> None:
@@ -111,14 +123,12 @@ class WorkbenchApp(App[None]):
     def _redraw(self) -> None:
         changed, notices = self.engine.board.take_changes()
         self.main.renew(changed)
-        if type(self.screen) is View and self._place.kernel in changed:
+        if type(self.screen) is FullView and self._place.kernel in changed:
             self.screen.renew()
         for notice in notices:
-            title = plain(short_name(notice.kernel)) if notice.kernel else ""
+            text, title = plain(notice.text), plain(short_name(notice.kernel)) if notice.kernel else ""
             timeout = max(_SECONDS_SHOWN[notice.severity], len(notice.text) / _CHARACTERS_READ_A_SECOND)
-            self.notify(
-                plain(notice.text), title=title, severity=notice.severity, timeout=timeout, markup=False
-            )
+            self.notify(text, title=title, severity=notice.severity, timeout=timeout, markup=False)
         self._redrawn = time.monotonic()
 
     def _keep_place(self) -> None:
@@ -126,11 +136,11 @@ class WorkbenchApp(App[None]):
             self.engine.do(self._bookmarker.write)
 
     def _note_place(self) -> bool:
-        main = getattr(self, "main", None)
-        if main is None or main.status is None:
+        if self.state.status is None:
             return False
-        main.current_edit()
-        self._place.python_line, self._place.rust_line = main.code.python.line, main.code.rust.line
+        code, place = self.main.panes.code, self._place
+        place.edit = code.current_edit() or place.edit
+        place.python_line, place.rust_line = code.python.line, code.rust.line
         return self._bookmarker.note(self._place)
 
 

@@ -12,7 +12,7 @@ from workbench.workspace.files import dump_versioned, parse_versioned, read_text
 
 @dataclass
 class OpenEdit:
-    """`base` is the text that the edit began from, or was last saved as."""
+    """An edit in progress. `base` is the text that it began from, or was last saved as."""
 
     kernel: str = ""
     part: str = ""
@@ -23,6 +23,8 @@ class OpenEdit:
 
 @dataclass
 class Bookmark:
+    """All that a restart restores."""
+
     kernel: str = ""
     step: str = ""
     pane: str = "queue"
@@ -43,12 +45,9 @@ class Bookmark:
         bookmark.edit = _filled(OpenEdit(), stored["edit"]) if isinstance(stored.get("edit"), dict) else None
         return bookmark
 
-    def write(self, path: Path) -> None:
-        write_text(path, dump_versioned(asdict(self)), durable=self.edit is not None)
-
 
 class Bookmarker:
-    """Several threads write the bookmark. Each writes the latest place, so none can put an older one back."""
+    """The bookmark's writer. Each thread writes the latest place, so none can put an older one back."""
 
     def __init__(self, path: Path, stored: Bookmark) -> None:
         self._path = path
@@ -65,7 +64,7 @@ class Bookmarker:
     def write(self) -> None:
         with self._writing:
             if (place := self._latest) is not self._written:
-                place.write(self._path)
+                write_text(self._path, dump_versioned(asdict(place)), durable=place.edit is not None)
                 self._written = place
 
 

@@ -1,13 +1,11 @@
 """The screen's way to the workspace: all work happens on other threads, and every failure is shown."""
 
-import contextlib
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from screens.syntax import grammar
+from screens.text.syntax import grammar
 from workbench.workspace.board import Board
 from workbench.workspace.directory import Directory
 from workbench.workspace.options import Intake, RunOptions
@@ -17,24 +15,13 @@ if TYPE_CHECKING:
     from workbench.workspace.workspace import Workspace
 
 Result = TypeVar("Result")
-
-_OPENED_BY_KEYS = (
-    "screens.widgets.editor",
-    "screens.history_view",
-    "screens.ir_view",
-    "screens.proposal_view",
-    "screens.content.timings",
-    "workbench.workspace.review",
-    "workbench.workspace.forms",
-)
+Then = Callable[[Result], Any]
 
 
 class Engine:
-    """`live` is None until the workspace's code is loaded, which the first paint does not wait for."""
+    """The screen's handle on the workspace. `live` is None until the workspace's code is loaded."""
 
-    def __init__(
-        self, directory: Directory, intake: Intake, options: RunOptions, *, poll: bool = False
-    ) -> None:
+    def __init__(self, directory: Directory, intake: Intake, options: RunOptions, poll: bool = False) -> None:
         self.directory = directory
         self.board = Board(list(directory.manifest.kernels))
         self.live: Live | None = None
@@ -64,15 +51,13 @@ class Engine:
         if self.live:
             self.live.focus(kernel)
 
-    def do(
-        self, act: Callable[[], Result], then: Callable[[Result], Any] | None = None, kernel: str = ""
-    ) -> None:
+    def do(self, act: Callable[[], Result], then: Then[Result] | None = None, kernel: str = "") -> None:
         """Short acts run in order, and quitting waits for them. `kernel` is looked at again afterwards."""
         if not self._closed:
             self._count(1)
             self._acts.submit(self._carry_out, act, then, kernel)
 
-    def aside(self, work: Callable[[], Result], then: Callable[[Result], Any]) -> None:
+    def aside(self, work: Callable[[], Result], then: Then[Result]) -> None:
         """For work that may be long, and that nothing needs to wait for."""
         self._count(1)
         threading.Thread(target=self._carry_out, args=(work, then, ""), daemon=True).start()
@@ -91,6 +76,8 @@ class Engine:
 
     def _open(self, pinned: str) -> None:
         with self.board.reporting():
+            # The first paint does not wait for these.
+            from workbench.workspace.judging import warm_up
             from workbench.workspace.live import Live
             from workbench.workspace.workspace import Workspace
 
@@ -105,19 +92,12 @@ class Engine:
         self.board.opened = True
         self.board.touch()
         self._count(-1)
-        # The screen imports these where it uses them, and the first such key must not wait for that.
-        with self.board.reporting():
-            for module in _OPENED_BY_KEYS:
-                import_module(module)
-            from workbench.workspace.judging import warm_up
+        if self.live:
+            with self.board.reporting():
+                warm_up()
 
-            warm_up()
-
-    def _carry_out(
-        self, act: Callable[[], Result], then: Callable[[Result], Any] | None, kernel: str
-    ) -> None:
-        with contextlib.ExitStack() as afterwards:
-            afterwards.callback(self._count, -1)
+    def _carry_out(self, act: Callable[[], Result], then: Then[Result] | None, kernel: str) -> None:
+        try:
             results = []
             with self.board.reporting(kernel):
                 results.append(act())
@@ -126,6 +106,8 @@ class Engine:
                     self.live.refresh(kernel)
             if then and results:
                 self.to_screen(then, results[0])
+        finally:
+            self._count(-1)
 
     def _count(self, change: int) -> None:
         with self._lock:

@@ -1,126 +1,104 @@
-"""Every action of the workbench, once: the bindings, the footer, the help and the palette come from it."""
+"""Every key of the main screen, once: the bindings, the footer, the help and the palette come from here.
 
-from dataclasses import dataclass
+To add a key, add an entry to `GROUPS`, and the method that it names: `review.undo` is `undo` in
+`controllers/review.py`.
+"""
+
+from typing import NamedTuple
 
 from textual.binding import Binding, BindingType
 
-from screens.rows import Row, heading, row
+from screens.state import PANES
 
-_KEY_NAMES = {
-    "[": "left_square_bracket",
-    "]": "right_square_bracket",
-    "/": "slash",
-    ";": "semicolon",
-    "?": "question_mark,f1",
-    "!": "exclamation_mark",
-}
-_SHARED = ("escape", "tab", "shift+tab")
+# With priority, keys that arrive in a burst are acted on in order. These lack it, to reach an editor first.
+_SHARED = ("escape", "tab", "shift+tab", "ctrl+s")
 
 
-@dataclass(frozen=True)
-class Action:
-    """`hint` is its word in the footer, if it has a place there."""
+class Key(NamedTuple):
+    """A key, and the method of a controller that it calls."""
 
     key: str
     action: str
-    title: str
-    hint: str = ""
+    title: str = ""  # in the help and the palette
+    hint: str = ""  # in the footer
+    always: bool = False  # whether it also works while an edit is open
 
 
 GROUPS = {
     "Review": (
-        Action("a", "approve", "Approve this step, and those before it", "approve"),
-        Action("e", "edit", "Edit in place what the pane or the step shows", "edit"),
-        Action("r", "reprompt", "Re-prompt: ask the model for a change at this step", "re-prompt"),
-        Action("]", "step(1)", "Next step", "step"),
-        Action("[", "step(-1)", "Previous step"),
-        Action("n", "kernel(1)", "Next kernel", "next"),
-        Action("p", "kernel(-1)", "Previous kernel"),
-        Action("d", "diff", "Review the proposal, or see the edits since the rules' draft", "diff"),
-        Action("E", "edit_outside", "Edit in $VISUAL or $EDITOR", "$EDITOR"),
-        Action("L", "edit('launches')", "Edit the launches"),
-        Action("A", "approve_all", "Approve all kernels that have passed, after a summary", "approve all"),
-        Action("u", "undo", "Undo the last edit, approval or model change", "undo"),
-        Action("h", "history", "History: see each change, and rewind", "history"),
+        Key("a", "review.approve", "Approve this step, and those before it", "approve"),
+        Key("e", "editing.edit", "Edit in place what the pane or the step shows", "edit"),
+        Key("r", "model.reprompt", "Re-prompt: ask the model for a change at this step", "re-prompt"),
+        Key("]", "navigation.next_step(1)", "Next step", "step"),
+        Key("[", "navigation.next_step(-1)", "Previous step"),
+        Key("n", "navigation.next_kernel(1)", "Next kernel", "next"),
+        Key("p", "navigation.next_kernel(-1)", "Previous kernel"),
+        Key("d", "review.diff", "Review the proposal, or see the edits since the rules' draft", "diff"),
+        Key("E", "editing.edit_outside", "Edit in $VISUAL or $EDITOR", "$EDITOR"),
+        Key("L", "editing.edit('launches')", "Edit the launches"),
+        Key(
+            "A", "review.approve_all", "Approve all kernels that have passed, after a summary", "approve all"
+        ),
+        Key("u", "review.undo", "Undo the last edit, approval or model change", "undo"),
+        Key("h", "review.history", "History: see each change, and rewind", "history"),
     ),
     "Evidence": (
-        Action("i", "ir", "Tile IR of both sides", "IR"),
-        Action("m", "error_map", "Error map: where the numbers differ", "error map"),
-        Action("c", "check", "Check again, large launches included", "check"),
-        Action("!", "problems", "Problems and messages so far"),
+        Key("i", "evidence.tile_ir", "Tile IR of both sides", "IR"),
+        Key("m", "evidence.error_map", "Error map: where the numbers differ", "error map", always=True),
+        Key("c", "evidence.check", "Check again, large launches included", "check"),
+        Key("!", "evidence.problems", "Problems and messages so far", always=True),
     ),
     "Speed": (
-        Action("S", "form", "Choose the safe or the literal form, and see what each costs", "form"),
-        Action("t", "timings", "Timings of each form, with their intervals", "timings"),
-        Action("b", "bench", "Time both sides on the GPU"),
-        Action("O", "tune", "Tune on the GPU; a winner comes back as a proposal"),
-        Action("U", "choose_gpu", "Choose the GPU"),
+        Key("S", "speed.form", "Choose the safe or the literal form, and see what each costs", "form"),
+        Key("t", "speed.timings", "Timings of each form, with their intervals", "timings"),
+        Key("b", "speed.bench", "Time both sides on the GPU"),
+        Key("O", "speed.tune", "Tune on the GPU; a winner comes back as a proposal"),
+        Key("U", "speed.choose_gpu", "Choose the GPU"),
     ),
     "Model": (
-        Action("w", "ask", "Ask the model why; changes nothing (empty: explain the kernel)"),
-        Action("R", "consult('repair')", "Have the model repair or draft this port"),
-        Action("B", "tune_by_model", "Have the model make this port faster"),
-        Action("N", "consult('launches')", "Have the model add test launches that the original runs cleanly"),
-        Action("F", "consult('grid')", "Have the model put the formula of the grid in the plan"),
-        Action("I", "edit('instructions')", "Edit the standing instructions for every prompt"),
-        Action("escape", "cancel", "Clear messages or the search; stop the model or the check"),
+        Key("w", "model.ask", "Ask the model why; changes nothing (empty: explain the kernel)"),
+        Key("R", "model.consult('repair')", "Have the model repair or draft this port"),
+        Key("B", "speed.tune_by_model", "Have the model make this port faster"),
+        Key(
+            "N",
+            "model.consult('launches')",
+            "Have the model add test launches that the original runs cleanly",
+        ),
+        Key("F", "model.consult('grid')", "Have the model put the formula of the grid in the plan"),
+        Key("I", "editing.edit('instructions')", "Edit the standing instructions for every prompt"),
+        Key(
+            "escape",
+            "navigation.cancel",
+            "Clear messages or the search; stop the model or the check",
+            always=True,
+        ),
     ),
     "Screen": (
-        Action("/", "search", "Search the kernels", "search"),
-        Action("f", "filter", "Filter the kernels: to review, not passed, stale…", "filter"),
-        Action("ctrl+f", "find", "Find text in this pane"),
-        Action(";", "find_again", "Find the next"),
-        Action("tab", "cycle(1)", "Next pane; 1 to 5 go straight to one"),
-        Action("shift+tab", "cycle(-1)", "Previous pane"),
-        Action("o", "other_source", "Next of the kernel's source files"),
-        Action("z", "zoom", "Zoom to two panes side by side, to one, and back", "zoom"),
-        Action("T", "switch_theme", "Light or dark theme"),
-        Action("?", "help", "Help"),
-        Action("q", "app.quit", "Quit; the next start resumes here"),
+        Key("/", "search.kernels", "Search the kernels", "search"),
+        Key("f", "search.filter", "Filter the kernels: to review, not passed, stale…", "filter"),
+        Key("ctrl+f", "search.find", "Find text in this pane"),
+        Key(";", "search.find_again", "Find the next"),
+        Key("tab", "navigation.next_pane(1)", "Next pane; 1 to 5 go straight to one", always=True),
+        Key("shift+tab", "navigation.next_pane(-1)", "Previous pane", always=True),
+        Key("o", "navigation.next_source", "Next of the kernel's source files", always=True),
+        Key("z", "navigation.zoom", "Zoom to two panes side by side, to one, and back", "zoom", always=True),
+        Key("T", "navigation.switch_theme", "Light or dark theme"),
+        Key("?", "navigation.help", "Help", always=True),
+        Key("q", "navigation.quit", "Quit; the next start resumes here"),
     ),
 }
-ACTIONS = [action for group in GROUPS.values() for action in group]
-HINTS = [(action.key, action.hint) for action in ACTIONS if action.hint]
-
-# With priority, keys that arrive in a burst are acted on in order. Those for an editor lack it.
-BINDINGS: list[BindingType] = [
-    *(
-        Binding(
-            _KEY_NAMES.get(each.key, each.key), each.action, id=each.action, priority=each.key not in _SHARED
-        )
-        for each in ACTIONS
-    ),
-    *(Binding(str(pane + 1), f"pane({pane})", id=f"pane({pane})", priority=True) for pane in range(5)),
-    Binding("right", "step(1)", priority=True),
-    Binding("left", "step(-1)", priority=True),
-    Binding("ctrl+s", "save", id="save"),
+LISTED = [each for group in GROUPS.values() for each in group]
+KEYS = [
+    *LISTED,
+    *(Key(str(n), f"navigation.pane({pane!r})", always=True) for n, pane in enumerate(PANES, 1)),
+    Key("right", "navigation.next_step(1)"),
+    Key("left", "navigation.next_step(-1)"),
+    Key("f1", "navigation.help", always=True),
+    Key("ctrl+s", "editing.save", always=True),
 ]
-
-PANE_HELP = {
-    "queue": "Each kernel with its verdict, the step that you have reached, its safety and its speed.",
-    "python": "Moving here marks (▌) the Rust that a line became, and Enter goes there.\n"
-    "Beside a line: ✗ an error, ∅ not ported, ? reached by no launch.",
-    "rust": "Moving here marks (▌) the Python that a line came from, and Enter goes there.\n"
-    "A save in any editor is checked at once.",
-    "plan": "The steps, the launches, the plan and the model's replies. Enter edits a line.",
-    "output": "The tools' output as it comes, then the verdict. Enter on a line with ↵ goes to the code.",
-}
-
-
-def help_rows(title: str, pane: str) -> list[Row]:
-    rows = [heading(title), *(row(line) for line in PANE_HELP[pane].split("\n"))]
-    rows.append(
-        row(
-            ("j k", "key"),
-            " or arrows move, ",
-            ("PgUp PgDn", "key"),
-            " page, ",
-            ("g G", "key"),
-            " go to the ends",
-        )
-    )
-    for name, actions in GROUPS.items():
-        rows += [Row(), heading(name), *(row((f" {each.key:<10}", "key"), each.title) for each in actions)]
-    rows.append(row((" ctrl+p    ", "key"), "Find any of these by name"))
-    signs = "★ approved   ! approval stale   ✓ passed   ✗ failed   ∅ unsupported   ? unchecked   … running"
-    return [*rows, Row(), heading("Signs"), row(f" {signs}")]
+HINTS = [(each.key, each.hint) for each in LISTED if each.hint]
+WHILE_EDITING = {each.action for each in KEYS if each.always}
+BINDINGS: list[BindingType] = [
+    Binding(each.key, f"perform({each.action!r})", id=each.action, priority=each.key not in _SHARED)
+    for each in KEYS
+]

@@ -22,10 +22,10 @@ SHOWN, LINE = "softmax:softmax_kernel", "exp("
 
 async def photograph(root: Path) -> str:
     async with workbench(root, size=SIZE) as user:
-        while user.main.place.kernel != SHOWN:
+        while user.state.place.kernel != SHOWN:
             await user.press(*"aaaaa")
         await user.press(*"aa")
-        rust = user.main.code.rust
+        rust = user.panes.code.rust
         while LINE not in rust.rows[rust.cursor].text and rust.line < len(rust.rows):
             await user.press("j")
         await user.settle()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from rich.segment import Segment
 from rich.style import Style
 
-from screens.rows import Piece, Row, row, segments, width_of
+from screens.text.rows import Piece, Row, row, segments, width_of
 from screens.widgets.canvas import Canvas, Looks
 
 Hint = tuple[str, str]
@@ -13,7 +13,7 @@ Hint = tuple[str, str]
 
 
 class Bar(Canvas):
-    """`content` is given the width, and is asked again at each `update`."""
+    """One line of text. `content` is given the width, and is asked again at each `update`."""
 
     def __init__(self, id: str, content: Callable[[int], Row]) -> None:
         super().__init__(id=id)

@@ -11,14 +11,14 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from screens.colours import styles
-from screens.rows import fitted
+from screens.text.colours import styles
+from screens.text.rows import fitted
 
 Looks = Mapping[str, Style]
 
 
 class Canvas(Widget):
-    """Takes no border, padding or scroll bar from the style sheet: Textual's cost more than the text does."""
+    """A widget that draws its own border, padding and scroll bar: Textual's cost more than the text does."""
 
     ALLOW_SELECT = False
 
@@ -28,9 +28,8 @@ class Canvas(Widget):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         width = self.size.width
-        strips = [
-            Strip(line, width) for line in self.draw(crop.line_range, self.rich_style, styles(self.app))
-        ]
+        lines = self.draw(crop.line_range, self.rich_style, styles(self.app))
+        strips = [Strip(line, width) for line in lines]
         # Our colours are all true ones, so only such filters as that of NO_COLOR change anything.
         for each in self.get_line_filters():
             if not isinstance(each, ANSIToTruecolor):
@@ -40,8 +39,8 @@ class Canvas(Widget):
 
 
 @dataclass(frozen=True)
-class Frame:
-    """`corners` go clockwise from the top left."""
+class PaneFrame:
+    """The border of a pane. `corners` go clockwise from the top left."""
 
     corners: str
     across: str
@@ -67,8 +66,8 @@ class Frame:
         return [Segment(text[:width], base + looks[self.look])]
 
 
-RESTING = Frame("╭╮╯╰", "─", "│", "quiet", "dim")
-FOCUSED = Frame("┏┓┛┗", "━", "┃", "accent", "accent")
+RESTING = PaneFrame("╭╮╯╰", "─", "│", "quiet", "dim")
+FOCUSED = PaneFrame("┏┓┛┗", "━", "┃", "accent", "accent")
 
 
 def thumb(top: int, height: int, total: int) -> range:

@@ -2,21 +2,21 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from screens.rows import Row, Span, paragraph
-from screens.syntax import LanguageName, Source, source
+from screens.text.rows import Row, Span, paragraph
+from screens.text.syntax import ColouredCode, LanguageName, source
 from screens.widgets.line_list import LineList
 
 Sign = tuple[str, str]
 
 
 class CodeView(LineList):
-    """Lines count from 1."""
+    """A list of the lines of one file, which count from 1."""
 
     def __init__(self, id: str, language: LanguageName) -> None:
         super().__init__(id)
         self.linked: Collection[int] = ()
         self._language = language
-        self._source: Source | None = None
+        self._source: ColouredCode | None = None
         self._signs: Mapping[int, Sign] = {}
         self._digits = 0
 

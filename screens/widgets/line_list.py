@@ -13,7 +13,7 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.geometry import Region
 
-from screens.rows import Row, Span, segments, width_of, wrap
+from screens.text.rows import Row, Span, segments, width_of, wrap
 from screens.widgets.canvas import FOCUSED, RESTING, Canvas, Looks, thumb
 
 _LINES_OF_A_WHEEL_STEP = 3
@@ -22,7 +22,7 @@ _WIDTH_UNTIL_KNOWN = 80
 
 
 class LineList(Canvas, can_focus=True):
-    """Its keys have priority and it calls back at once, so keys that arrive in a burst keep their order."""
+    """A list of rows with a cursor. Its keys have priority, so those of a burst keep their order."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("down,j", "move(1)", "Down", id="list.down", priority=True),
@@ -38,11 +38,11 @@ class LineList(Canvas, can_focus=True):
         super().__init__(id=id)
         self.rows = rows
         self.cursor = 0
-        self.when_moved: Callable[[LineList], None] = lambda source: None
-        self.when_chosen: Callable[[LineList], None] = lambda source: None
+        self.title = self.detail = ""
+        self.when_moved: Callable[[], object] = lambda: None
+        self.when_chosen: Callable[[], object] = lambda: None
         self._always_show_cursor = always_show_cursor
         self._framed = False
-        self._title = ("", "")
         self._tops = [0]
         self._top = 0
         self._laid_out_for = 0
@@ -74,9 +74,9 @@ class LineList(Canvas, can_focus=True):
             self._framed = framed
             self._lay_out()
 
-    def entitle(self, title: str, detail: str = "") -> None:
-        if (title, detail) != self._title:
-            self._title = title, detail
+    def entitle(self, detail: str) -> None:
+        if detail != self.detail:
+            self.detail = detail
             self.refresh(Region(0, 0, self.size.width, 1))
 
     def show(self, rows: Sequence[Row], cursor: int | None = None) -> None:
@@ -86,6 +86,17 @@ class LineList(Canvas, can_focus=True):
             self._lay_out()
         if cursor is not None:
             self.go_to(cursor)
+
+    def follow(self, rows: Sequence[Row], streaming: bool) -> None:
+        """Shows a stream to its end, unless the person has moved up to read."""
+        following = streaming and (not self.has_focus or self.cursor >= len(self.rows) - 1)
+        cursor = len(rows) - 1 if following else None
+        here = self.rows[self.cursor] if self.rows else Row()
+        if not following and here.text and here not in rows[self.cursor : self.cursor + 1]:
+            # Lines of progress come and go above the one that is being read.
+            same = (index for index, each in enumerate(rows) if each == here)
+            cursor = min(same, key=lambda index: abs(index - self.cursor), default=None)
+        self.show(rows, cursor)
 
     def go_to(self, index: int, *, centre: bool = False) -> None:
         before, self.cursor = self.cursor, max(0, min(index, len(self.rows) - 1))
@@ -98,7 +109,7 @@ class LineList(Canvas, can_focus=True):
         index = next((each for each in around if text.casefold() in self.rows[each].text.casefold()), None)
         if index is not None:
             self.go_to(index, centre=True)
-            self.when_moved(self)
+            self.when_moved()
         return index is not None
 
     def reveal(self, index: int, *, centre: bool = False) -> None:
@@ -143,7 +154,7 @@ class LineList(Canvas, can_focus=True):
         side, filled = Segment(frame.side if framed else " ", edge), thumb(self._top, height, self._tops[-1])
         for y in (line - framed for line in lines):
             if y < 0:
-                yield frame.top(*self._title, width, base, looks)
+                yield frame.top(self.title, self.detail, width, base, looks)
             elif y >= height:
                 yield frame.bottom(width, base, looks)
             else:
@@ -185,7 +196,7 @@ class LineList(Canvas, can_focus=True):
             self._move_to(index if index != self.cursor else index + direction)
 
     def action_choose(self) -> None:
-        self.when_chosen(self)
+        self.when_chosen()
 
     def _line(self, line: int, room: int, base: Style, looks: Looks) -> list[Segment]:
         """The cursor's column, and `room` more."""
@@ -204,15 +215,13 @@ class LineList(Canvas, can_focus=True):
         parts += [Segment(" " * indent, base)] if indent else []
         parts += segments(text, self.spans_of(index), start, stop, base, looks)
         spare = left - indent - cell_len(text[start:stop])
-        return (
-            [*parts, Segment(" " * spare, base)]
-            if spare >= 0
-            else Segment.adjust_line_length(parts, room + 1)
-        )
+        if spare < 0:
+            return Segment.adjust_line_length(parts, room + 1)
+        return [*parts, Segment(" " * spare, base)]
 
     def _move_to(self, index: int) -> None:
         self.go_to(index)
-        self.when_moved(self)
+        self.when_moved()
 
     def _scroll(self, line: int) -> None:
         top = max(0, min(line, self._tops[-1] - self._height))

@@ -1,17 +1,21 @@
 """The screen over a fixed state, so that no change to the translator or the checks moves these."""
 
+import inspect
 from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
+from textual import actions
 
-from screens.content.evidence import IR_DETAILS, align, ir_rows
-from screens.content.output import output_rows
-from screens.content.timings import timing_rows
+from screens import keys
 from screens.engine import Engine
-from screens.rows import plain, wrap
+from screens.messages import ScreenMessage
+from screens.panes.output import output_rows
+from screens.text.rows import plain, wrap
+from screens.views.tile_ir import IR_DETAILS, align, ir_rows
+from screens.views.timings import timing_rows
 from tests.support.pilots import driving
 from tests.support.workspaces import BLEND, ON_CPU, launch_line
 from workbench.errors import Place
@@ -101,21 +105,21 @@ async def test_the_queue_and_a_jump_to_an_error(tmp_path, size, snapshot):
 async def test_search_filter_zoom_theme_and_palette(tmp_path):
     async with still(tmp_path, (200, 50)) as user:
         await user.press("/", *"norm", "enter")
-        assert [row.target for row in user.main.queue.rows] == [
+        assert [row.target for row in user.panes.queue.rows] == [
             "deep.package.norms:layer_norm",
             "norms:rms_norm",
         ]
         await user.press("f", "j", "j", "enter")
-        assert (len(user.main.queue.rows), user.main.place.kernel) == (1, "norms:rms_norm")
+        assert (len(user.panes.queue.rows), user.state.place.kernel) == (1, "norms:rms_norm")
         await user.press("escape", "2", "ctrl+f", *"CT.LOAD", "enter", ";")
-        assert "right = ct.load" in user.main.code.python.rows[user.main.code.python.cursor].text
+        assert "right = ct.load" in user.panes.code.python.rows[user.panes.code.python.cursor].text
         await user.press("g", "ctrl+f", *"mix ", "enter")
-        assert "# Squaring" in user.main.code.python.rows[user.main.code.python.cursor].text
+        assert "# Squaring" in user.panes.code.python.rows[user.panes.code.python.cursor].text
         await user.press("3", "z")
         await user.until(lambda: "ct.load" in user.screen and "Output" not in user.screen)
         await user.press("z")
         await user.until(lambda: "[3 Rust]" in user.screen and "ct.load" not in user.screen)
-        assert len(user.main.queue.rows) == 3
+        assert len(user.panes.queue.rows) == 3
         await user.press("ctrl+p", *"dark theme")
         await user.until(lambda: all(search.is_finished for search in user.app.workers))
         await user.drawn()
@@ -129,8 +133,27 @@ async def test_search_filter_zoom_theme_and_palette(tmp_path):
 async def test_keys_that_arrive_in_a_burst_keep_their_order_and_close_a_dialog_once(tmp_path):
     async with still(tmp_path, (80, 24)) as user:
         user.burst("slash", *"rx", "backspace", *"ms_", "enter", "enter", "f", "escape", "escape", "5")
-        await user.until(lambda: user.main.place.pane == "output")
-        assert (user.main.place.kernel, user.app.screen) == ("norms:rms_norm", user.main)
+        await user.until(lambda: user.state.place.pane == "output")
+        assert (user.state.place.kernel, user.app.screen) == ("norms:rms_norm", user.main)
+
+
+async def test_each_key_names_a_method_and_each_message_has_one_handler(tmp_path):
+    async with still(tmp_path, (80, 24)) as user:
+        controllers = user.main.controllers
+    for each in keys.KEYS:
+        controller, method, arguments = actions.parse(each.action)
+        inspect.signature(getattr(controllers[controller], method)).bind(*arguments)
+    assert len({each.key for each in keys.KEYS}) == len(keys.KEYS)
+    for message in ScreenMessage.__subclasses__():
+        assert sum(hasattr(each, message.handler_name) for each in controllers.values()) == 1, message
+
+
+async def test_a_key_in_a_burst_waits_for_the_messages_of_the_key_before_it(tmp_path):
+    async with still(tmp_path, (80, 24)) as user:
+        user.burst("j", "enter", "]", "e", *"typed")
+        await user.sees("typed")
+        edit = user.state.place.edit
+        assert (edit.kernel, edit.part) == ("deep.package.norms:layer_norm", "plan")
 
 
 async def test_a_fault_of_the_screen_is_left_for_the_command_to_report(tmp_path, capsys):
@@ -149,9 +172,9 @@ async def test_a_damaged_bookmark_is_dropped_and_the_mouse_moves_and_scrolls(tmp
         y = next(index for index, line in enumerate(lines) if "ct.bid(0)" in line)
         await user.pilot.click(offset=(lines[y].index("ct.bid"), y))
         await user.drawn()
-        assert (user.main.place.pane, user.main.code.python.line) == ("python", 7)
+        assert (user.state.place.pane, user.panes.code.python.line) == ("python", 7)
         assert "analyse  passed" in user.screen
-        user.main.plan.on_mouse_scroll_down()
+        user.panes.plan.on_mouse_scroll_down()
         await user.until(lambda: "analyse  passed" not in user.screen)
 
 
@@ -191,7 +214,7 @@ def test_the_ir_view_hides_indices_and_bookkeeping_until_asked():
 
 async def test_the_cursor_stays_on_an_error_as_progress_comes_and_goes_above_it(tmp_path):
     async with still(tmp_path, (80, 24)) as user:
-        output, activity = user.main.output, user.main.card.activity
+        output, activity = user.panes.output, user.state.card.activity
         error, first = output.rows[output.cursor], output.cursor
         activity.begin("cpu")
         activity.take(Output("cpu", "launch 0"))
@@ -224,11 +247,11 @@ def test_a_safe_pass_leaves_its_other_indices_to_the_ir_view(tmp_path):
 
 async def test_an_approval_is_of_what_was_drawn_not_of_what_the_board_has_by_then(tmp_path):
     async with still(tmp_path, (80, 24)) as user:
-        drawn = user.main.card.status
-        user.main.card.status = card(tmp_path, "blend:blend", None).status
-        assert user.main.status is drawn
+        drawn = user.state.card.status
+        user.state.card.status = card(tmp_path, "blend:blend", None).status
+        assert user.state.status is drawn
         user.app.engine.board.touch("blend:blend")
-        await user.until(lambda: user.main.status is user.main.card.status)
+        await user.until(lambda: user.state.status is user.state.card.status)
 
 
 def test_a_link_is_wrapped_as_one_word():

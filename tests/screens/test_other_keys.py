@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from screens import app, measuring
+from screens import app
+from screens.controllers import speed
 from tests.support.model_server import ModelServer, edit_reply
 from tests.support.pilots import workbench
 from tests.support.workspaces import ON_CPU, launch_line, replace_in
@@ -23,7 +24,7 @@ async def test_the_model_repairs_adds_launches_and_fills_in_the_grid(project):
             await user.press("I", *"terse", "ctrl+s")
             await user.until(lambda: "not saved" not in user.screen)
             await user.press("escape")
-            await user.until(lambda: user.main.editor is None)
+            await user.until(lambda: user.panes.code.editor is None)
             await user.press("R")
             await user.sees("Checked: ✓ passed")
             assert "terse" in server.prompts[0]
@@ -31,7 +32,7 @@ async def test_the_model_repairs_adds_launches_and_fills_in_the_grid(project):
             await user.until(lambda: user.status.verdict == "passed")
 
             await user.press("N")
-            await user.until(lambda: len(user.status.report.launches) == 2 and not user.main.card.exchange)
+            await user.until(lambda: len(user.status.report.launches) == 2 and not user.state.card.exchange)
 
             await user.press("F")
             await user.sees("Proposal by")
@@ -66,7 +67,7 @@ async def test_either_form_can_be_chosen_and_the_speed_of_each_is_kept(project, 
         return replace(report, timing=Timing(0, 1.0, 1.25 if report.safe else 1.0))
 
     monkeypatch.setattr(forms, "judge_rust", timed)
-    monkeypatch.setattr(measuring, "_why_no_gpu", lambda workspace: "")
+    monkeypatch.setattr(speed, "_why_no_gpu", lambda workspace: "")
     async with workbench(project.root) as user:
         assert user.status.safe
         await user.press("S", "G", "enter")
@@ -74,7 +75,7 @@ async def test_either_form_can_be_chosen_and_the_speed_of_each_is_kept(project, 
         await user.settle()
         await user.press("S", "j", "j", "enter")
         await user.sees("unsafe · 1.00x")
-        assert "unsafe fn" in project.rust.read_text() and "literal, an unsafe fn" in user.main.plan.text
+        assert "unsafe fn" in project.rust.read_text() and "literal, an unsafe fn" in user.panes.plan.text
 
     async with workbench(project.root) as user:
         await user.press("t")

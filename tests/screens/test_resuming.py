@@ -40,12 +40,12 @@ async def test_a_second_save_behind_the_first_leaves_the_editors_text(project, k
             slow_disk.set()
         await user.settle()
         assert project.rust.read_text() == typed + drafted
-        assert (user.main.editor, user.app.screen) == (None, user.main)
+        assert (user.panes.code.editor, user.app.screen) == (None, user.main)
 
 
 async def test_an_edit_opens_while_the_panes_are_still_behind_the_bars(project):
     async with workbench(project.root) as user:
         await user.press("3")
-        user.main.status = None
+        user.state.status = None
         await user.press("e")
-        assert user.main.place.edit.text == project.rust.read_text()
+        assert user.state.place.edit.text == project.rust.read_text()

@@ -12,7 +12,7 @@ def line_with(view, text):
 async def test_from_source_to_approval_then_broken_outside_and_undone(project, tmp_path):
     fresh = replace(project, root=tmp_path / "fresh")
     async with workbench(fresh.root, project.sources / "blend.py") as user:
-        python, rust = user.main.code.python, user.main.code.rust
+        python, rust = user.panes.code.python, user.panes.code.rust
         assert "✓ passed" in user.screen
         await user.press("2", *"j" * 5)
         assert python.line == line_with(python, "mixed =")
@@ -48,19 +48,19 @@ async def test_from_source_to_approval_then_broken_outside_and_undone(project, t
 async def test_an_edit_in_place_shows_the_compilers_words_and_approval_wants_a_reason(project):
     async with workbench(project.root, size=(80, 24)) as user:
         await user.press("3")
-        line = line_with(user.main.code.rust, "left + right")
-        user.main.code.rust.go_to(line - 1)
+        line = line_with(user.panes.code.rust, "left + right")
+        user.panes.code.rust.go_to(line - 1)
         user.burst("e", *"qx", "backspace", *"[];", "left", "left", "i", "right", "right", "enter", "escape")
         await user.sees("The edit is not saved.")
         await user.press("s")
-        await user.until(lambda: user.status.verdict == "failed" and user.main.editor is None)
+        await user.until(lambda: user.status.verdict == "failed" and user.panes.code.editor is None)
         assert "q[i];\n        let mixed" in project.rust.read_text()
 
         await user.press("g", "5")
         await user.sees("error[E0425]")
-        assert user.main.output.text.count("cannot find value `q`") == 1
+        assert user.panes.output.text.count("cannot find value `q`") == 1
         await user.press("enter")
-        assert user.main.code.rust.line == line
+        assert user.panes.code.rust.line == line
 
         await user.press(*"]]]]a", "enter")
         await user.sees("Type a few words first")
@@ -105,10 +105,10 @@ async def test_a_reprompt_is_a_checked_diff_to_reject_or_to_take_by_hunk(project
             await user.press("w", *"why", "enter")
             await user.sees("half a rep")
             await user.press("escape")
-            await user.until(lambda: user.main.card.exchange is None)
+            await user.until(lambda: user.state.card.exchange is None)
 
     async with workbench(project.root) as user:
-        assert "shorter" in user.main.plan.text
+        assert "shorter" in user.panes.plan.text
         await user.press("r")
         await user.sees("TILEPORT_MODEL")
 
@@ -116,10 +116,10 @@ async def test_a_reprompt_is_a_checked_diff_to_reject_or_to_take_by_hunk(project
 async def test_editing_the_plan_redrafts_and_all_passed_are_approved_after_a_summary(project):
     async with workbench(project.root) as user:
         await user.press("4")
-        user.main.plan.go_to(line_with(user.main.plan, "name = ") - 1)
+        user.panes.plan.go_to(line_with(user.panes.plan, "name = ") - 1)
         user.burst("enter", "end", "left", *"_2", "ctrl+s", "escape")
         await user.until(
-            lambda: user.main.editor is None and user.status.snapshot.author_of("plan") == "person"
+            lambda: user.panes.code.editor is None and user.status.snapshot.author_of("plan") == "person"
         )
         await user.until(lambda: "fn blend_kernel_2" in user.status.snapshot.rust and user.status.finding)
         assert user.status.drafted_by == "rules"
@@ -135,4 +135,4 @@ async def test_a_source_that_does_not_load_is_explained(toolchain, tmp_path):
     (tmp_path / "broken.py").write_text("import cuda.tile as ct\n@ct.kernel\ndef (")
     async with workbench(tmp_path / "ports", tmp_path / "broken.py") as user:
         await user.press(*"aernpdhuiAcmt", "escape", "escape")
-        assert "broken.py:3" in user.main.output.text
+        assert "broken.py:3" in user.panes.output.text

@@ -19,10 +19,11 @@ _CHARACTERS = {"space": " ", "enter": "\r", "tab": "\t", "escape": "\x1b"}
 class Driver:
     def __init__(self, pilot):
         self.pilot, self.app, self.main = pilot, pilot.app, pilot.app.main
+        self.state, self.panes = self.main.state, self.main.panes
 
     @property
     def status(self):
-        return self.main.status
+        return self.state.status
 
     @property
     def screen(self):

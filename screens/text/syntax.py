@@ -6,10 +6,11 @@ from typing import Literal
 
 from tree_sitter import Language, Parser, Query, QueryCursor
 
-from screens.colours import SYNTAX
-from screens.rows import Span, plain
+from screens.text.colours import SYNTAX
+from screens.text.rows import Span, plain
 
 LanguageName = Literal["python", "rust", "toml", "json"]
+LANGUAGES: dict[str, LanguageName] = {"rust": "rust", "plan": "toml", "launches": "json"}
 
 _LINES_AT_ONCE = 32
 
@@ -22,8 +23,8 @@ def grammar(name: LanguageName) -> tuple[Language, Query]:
     return language, Query(language, package.HIGHLIGHTS_QUERY)
 
 
-class Source:
-    """`lines` are safe to show, and numbered as compilers number them."""
+class ColouredCode:
+    """Code with its syntax colours. `lines` are safe to show, and numbered as compilers number them."""
 
     def __init__(self, text: str, language: LanguageName) -> None:
         shown = plain(text)
@@ -57,6 +58,4 @@ class Source:
         return byte if line.isascii() else len(line.encode()[:byte].decode(errors="ignore"))
 
 
-@lru_cache(maxsize=16)
-def source(text: str, language: LanguageName) -> Source:
-    return Source(text, language)
+source = lru_cache(maxsize=16)(ColouredCode)

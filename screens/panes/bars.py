@@ -1,53 +1,51 @@
-"""The lines above the panes."""
+"""The lines above and below the panes."""
 
 from collections import Counter
-from collections.abc import Sequence
 
-from screens.content.queue import short_name
-from screens.content.signs import STATES, STEP_NAMES, safety, speed, step_state, verdict_state
-from screens.rows import Piece, Row, fitted, row, width_of
-from screens.widgets.bar import spread
-from workbench.jobs import Output, Progress
-from workbench.workspace.board import Board, Card
+from screens.keys import HINTS
+from screens.state import TITLES, ScreenState
+from screens.text import labels
+from screens.text.labels import STATES, STEP_NAMES, gauge, short_name, step_state, verdict_state
+from screens.text.rows import Piece, Row, fitted, row, width_of
+from screens.widgets.bar import hint_row, spread
+from workbench.jobs import Output
+from workbench.workspace.board import Board
 
 _WIDE = 120
-_GAUGE = 20
 
 
-def title_row(board: Board, card: Card | None, folder: str, width: int) -> Row:
+def title_row(state: ScreenState, folder: str, width: int) -> Row:
+    board, card = state.board, state.card
     verdicts = Counter(verdict_state(each).word for each in board.cards.values())
     approved = sum(bool(each.status and each.status.approved) for each in board.cards.values())
     left: list[Piece] = [(" tileport ", "chosen"), " "]
     if width < _WIDE:
-        tally: list[Piece] = [
-            (f"{verdicts['passed']}/{len(board.cards)} passed, {approved} approved ", "dim")
-        ]
+        tally = [(f"{verdicts['passed']}/{len(board.cards)} passed, {approved} approved ", "dim")]
         name = fitted(short_name(card.kernel) if card else folder, width - width_of([*left, *tally]) - 1)
         return spread([*left, (name, "bold")], tally, width)
     left += [(folder, "bold"), (f"  {len(board.cards)} kernel{'' if len(board.cards) == 1 else 's'}", "dim")]
     for word, count in sorted(verdicts.items(), key=lambda item: item[0] != "passed"):
         left.append((f"  {count} {word}", STATES[word].style if word in STATES else "dim"))
     left.append((f"  {approved} approved", "good" if approved else "dim"))
-    return spread(
-        left, [(fitted(board.destination, width - width_of(left) - 3).rstrip() + " ", "dim")], width
-    )
+    destination = fitted(board.destination, width - width_of(left) - 3).rstrip()
+    return spread(left, [(f"{destination} ", "dim")], width)
 
 
-def steps_row(card: Card | None, chosen: str, width: int) -> Row:
-    if card is None:
+def steps_row(state: ScreenState, width: int) -> Row:
+    if (card := state.card) is None:
         return Row()
     left: list[Piece] = []
     for step in STEP_NAMES:
-        state = step_state(card, step)
-        if step == chosen:
-            left.append((f"[{state.sign} {step}]", "chosen"))
+        label = step_state(card, step)
+        if step == state.step:
+            left.append((f"[{label.sign} {step}]", "chosen"))
         else:
-            left += [(f" {state.sign}", state.style), f" {step} "]
+            left += [(f" {label.sign}", label.style), f" {step} "]
     verdict = verdict_state(card)
     badge = f"{verdict.style}-badge" if verdict.style in ("good", "bad", "warn") else verdict.style
     so_far = " so far" if card.status and card.status.report.is_first_look else ""
     right: list[Piece] = [(f" {verdict}{so_far} ", badge)]
-    details = [safety(card), speed(card)]
+    details = [labels.safety(card.status), labels.speed(card.status)]
     if card.exchange:
         details = ["model…"]
     elif card.activity.label:
@@ -65,10 +63,9 @@ def steps_row(card: Card | None, chosen: str, width: int) -> Row:
     return spread(left, right, width)
 
 
-def tabs_row(titles: Sequence[str], chosen: int, detail: str, width: int) -> Row:
-    left: list[Piece] = []
-    for number, title in enumerate(titles, 1):
-        left += [(f"[{number} {title}]", "key")] if number == chosen + 1 else [(f" {number} {title} ", "dim")]
+def tabs_row(state: ScreenState, detail: str, width: int) -> Row:
+    chosen = TITLES[state.place.pane]
+    left = [(f"[{title}]", "key") if title == chosen else (f" {title} ", "dim") for title in TITLES.values()]
     return spread(left, [(fitted(detail, width - width_of(left) - 2).rstrip() + " ", "dim")], width)
 
 
@@ -89,7 +86,11 @@ def setup_row(board: Board, width: int) -> Row:
     return Row()
 
 
-def gauge(progress: Progress) -> list[Piece]:
-    filled = min(_GAUGE, _GAUGE * progress.done // max(progress.total, 1))
-    bar: list[Piece] = [("━" * filled, "accent"), ("─" * (_GAUGE - filled), "dim")]
-    return [f"{progress.label} ", *bar, f" {progress.done}/{progress.total}"]
+def keys_row(state: ScreenState, width: int) -> Row:
+    if state.place.edit:
+        editing = [("ctrl+s", "save and check"), ("esc", "close"), ("shift+tab", "other panes")]
+        return hint_row([*editing, ("ctrl+z", "undo")], width, [("f1", "help"), ("ctrl+q", "quit")])
+    hints = HINTS
+    if state.status and state.status.snapshot.proposal:
+        hints = [*HINTS[:3], ("d", "review proposal"), *(hint for hint in HINTS[3:] if hint[0] != "d")]
+    return hint_row(hints, width, [("?", "help"), ("q", "quit")])

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from screens.rows import Piece, Row, Span, row
-from screens.syntax import LanguageName, Source, source
+from screens.text.rows import Piece, Row, Span, row
+from screens.text.syntax import ColouredCode, LanguageName, source
 from workbench.workspace.diffs import Hunk, hunks
 
 _CONTEXT = 3
@@ -19,10 +19,8 @@ def diff_rows(
     for index, hunk in enumerate(found):
         rows += [Row(target=index)] if index else []
         rows.append(row(*label(index), (f"line {hunk.new_start + 1}", "heading"), target=index))
-        rows += [
-            _line(after, line, " ", index)
-            for line in range(max(shown_to, hunk.new_start - _CONTEXT), hunk.new_start)
-        ]
+        lead_in = range(max(shown_to, hunk.new_start - _CONTEXT), hunk.new_start)
+        rows += [_line(after, line, " ", index) for line in lead_in]
         rows += _changed(before, after, hunk, index)
         end = hunk.new_start + len(hunk.added)
         limit = found[index + 1].new_start if index + 1 < len(found) else len(after.lines) if new else 0
@@ -31,7 +29,7 @@ def diff_rows(
     return rows
 
 
-def _changed(before: Source, after: Source, hunk: Hunk, index: int) -> list[Row]:
+def _changed(before: ColouredCode, after: ColouredCode, hunk: Hunk, index: int) -> list[Row]:
     removed, added = [], []
     for offset in range(max(len(hunk.removed), len(hunk.added))):
         old_line, new_line = hunk.start + offset, hunk.new_start + offset
@@ -52,7 +50,7 @@ def _shared_start(one: str, other: str) -> int:
     return next((index for index, (ours, theirs) in pairs if ours != theirs), min(len(one), len(other)))
 
 
-def _line(code: Source, line: int, sign: str, hunk: int, stressed: tuple[Span, ...] = ()) -> Row:
+def _line(code: ColouredCode, line: int, sign: str, hunk: int, stressed: tuple[Span, ...] = ()) -> Row:
     fill, style = {"+": ("added", "good"), "-": ("removed", "bad"), " ": ("", "")}[sign]
     margin = (f"{line + 1:>4} ", "dim"), (f"{sign} ", style)
     return Row(code.lines[line], code.spans(line) + stressed, fill, hunk, margin)

@@ -8,35 +8,19 @@ from rich.style import Style
 from textual.app import App
 from textual.theme import Theme
 
-DARK = Theme(
-    "tileport-dark",
-    primary="#7aa7ff",
-    accent="#7aa7ff",
-    success="#7fd18b",
-    warning="#e8bf6a",
-    error="#ff7b7b",
-    foreground="#d5d9e0",
-    background="#16181d",
-    surface="#16181d",
-    panel="#262a33",
-    variables={"quiet": "#454b59"},
-)
-LIGHT = Theme(
-    "tileport-light",
-    primary="#1f5fd0",
-    accent="#1f5fd0",
-    success="#19742e",
-    warning="#8f5c00",
-    error="#c4252b",
-    foreground="#22262d",
-    background="#fdfdfc",
-    surface="#fdfdfc",
-    panel="#e6e8ec",
-    dark=False,
-    variables={"quiet": "#b4b9c2"},
-)
-
-# Each kind of text: in the dark theme, and in the light one.
+# Each kind of text: in the dark theme, and in the light one. Of two that overlap, the later wins.
+SYNTAX = {
+    "constructor": ("#5fd0c5", "#08736b"),
+    "type": ("#5fd0c5", "#08736b"),
+    "constant": ("#f2a272", "#a84a00"),
+    "function": ("#7aa7ff", "#1f5fd0"),
+    "number": ("#f2a272", "#a84a00"),
+    "boolean": ("#f2a272", "#a84a00"),
+    "attribute": ("#e8bf6a", "#8f5c00"),
+    "keyword": ("#c79bf2", "#8130c4"),
+    "string": ("#a3d18b", "#2d7020"),
+    "comment": ("italic #8a91a0", "italic #666d79"),
+}
 _LOOKS = {
     "bold": ("bold", "bold"),
     "dim": ("#8a91a0", "#666d79"),
@@ -58,16 +42,7 @@ _LOOKS = {
     "removed": ("on #3d1f22", "on #ffe6e6"),
     "added-word": ("bold on #25603a", "bold on #a9e8b4"),
     "removed-word": ("bold on #7a2e34", "bold on #ffb8b8"),
-    "keyword": ("#c79bf2", "#8130c4"),
-    "function": ("#7aa7ff", "#1f5fd0"),
-    "type": ("#5fd0c5", "#08736b"),
-    "constructor": ("#5fd0c5", "#08736b"),
-    "constant": ("#f2a272", "#a84a00"),
-    "number": ("#f2a272", "#a84a00"),
-    "boolean": ("#f2a272", "#a84a00"),
-    "string": ("#a3d18b", "#2d7020"),
-    "attribute": ("#e8bf6a", "#8f5c00"),
-    "comment": ("italic #8a91a0", "italic #666d79"),
+    **SYNTAX,
 }
 # The nearest of 256 colours to a dark tint is glaring.
 _LOOKS_IN_256_COLOURS = {
@@ -77,19 +52,27 @@ _LOOKS_IN_256_COLOURS = {
     "removed": ("on #262626", "on #ffd7d7"),
 }
 
-SYNTAX = (
-    "constructor",
-    "type",
-    "constant",
-    "function",
-    "number",
-    "boolean",
-    "attribute",
-    "keyword",
-    "string",
-    "comment",
-)
-"""Where two cover the same text, the later one wins."""
+
+def _theme(dark: bool, foreground: str, background: str, panel: str) -> Theme:
+    colour = {name: both[0 if dark else 1] for name, both in _LOOKS.items()}
+    return Theme(
+        "tileport-dark" if dark else "tileport-light",
+        primary=colour["accent"],
+        accent=colour["accent"],
+        success=colour["good"],
+        warning=colour["warn"],
+        error=colour["bad"],
+        foreground=foreground,
+        background=background,
+        surface=background,
+        panel=panel,
+        dark=dark,
+        variables={"quiet": colour["quiet"]},
+    )
+
+
+DARK = _theme(True, foreground="#d5d9e0", background="#16181d", panel="#262a33")
+LIGHT = _theme(False, foreground="#22262d", background="#fdfdfc", panel="#e6e8ec")
 
 
 def styles(app: App[Any]) -> Mapping[str, Style]:

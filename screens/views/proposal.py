@@ -1,49 +1,41 @@
 """A proposed change, to accept whole or by hunk, to edit, or to reject."""
 
-from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 from textual.binding import Binding, BindingType
 
-from screens.content.changes import diff_rows
-from screens.content.signs import STATES
-from screens.dialogs import Prompt, View
-from screens.rows import Piece, Row, heading, paragraph, row
+from screens.text.diff import diff_rows
+from screens.text.labels import STATES
+from screens.text.rows import Piece, Row, heading, paragraph, row
+from screens.views.dialogs import FullView, PromptDialog
 from workbench.workspace.diffs import hunks
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.stored import Proposal
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(NamedTuple):
+    """What the person chose to do with a proposal."""
+
     act: Literal["accept", "reject", "edit", "edit-outside"]
     hunks: frozenset[int] = frozenset()
     note: str = ""
 
 
-class ProposalView(View):
-    """Answers with a Decision, or with None to leave the proposal waiting."""
+class ProposalView(FullView):
+    """A proposal as a diff. It answers with a Decision, and Escape leaves the proposal waiting."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y", "decide('accept')", id="proposal.accept", priority=True),
-        Binding("x", "reject", id="proposal.reject", priority=True),
-        Binding("space", "toggle_hunk", id="proposal.toggle", priority=True),
-        Binding("n", "hunk(1)", id="proposal.next", priority=True),
+        Binding("y", "decide('accept')", "accept", id="proposal.accept", priority=True),
+        Binding("x", "reject", "reject", id="proposal.reject", priority=True),
+        Binding("space", "toggle_hunk", "take or leave hunk", id="proposal.toggle", priority=True),
+        Binding("n", "hunk(1)", "next hunk", id="proposal.next", priority=True),
         Binding("p", "hunk(-1)", id="proposal.previous", priority=True),
-        Binding("e", "decide('edit')", id="proposal.edit", priority=True),
-        Binding("E", "decide('edit-outside')", id="proposal.edit-outside", priority=True),
+        Binding("e", "decide('edit')", "edit", id="proposal.edit", priority=True),
+        Binding("E", "decide('edit-outside')", "$EDITOR", id="proposal.edit-outside", priority=True),
     ]
 
     def __init__(self, proposal: Proposal, status: KernelStatus) -> None:
-        hints = [
-            ("y", "accept"),
-            ("x", "reject"),
-            ("space", "take or leave hunk"),
-            ("n", "next hunk"),
-            ("e", "edit"),
-            ("E", "$EDITOR"),
-        ]
-        super().__init__(f"Proposal by {proposal.name}: {proposal.title}", self._rows, hints)
+        super().__init__(f"Proposal by {proposal.name}: {proposal.title}", self._rows)
         self._proposal, self._files, self._is_checked = proposal, status.snapshot, status.proposal_is_checked
         self._count = len(hunks(proposal.base, proposal.rust))
         self._taken = set(range(self._count)) - set(proposal.conflicts)
@@ -60,12 +52,9 @@ class ProposalView(View):
             self.answer(Decision(act, frozenset(self._taken)))
 
     def action_reject(self) -> None:
-        def rejected(note: str | None) -> None:
-            if note is not None:
-                self.answer(Decision("reject", note=note))
-
         why = [row("Say why, if you like. The note stays in the conversation.")]
-        self.app.push_screen(Prompt("Reject the proposal", why, "reject"), rejected)
+        prompt = PromptDialog("Reject the proposal", why, "reject")
+        prompt.open(self.app, lambda note: self.answer(Decision("reject", note=note)))
 
     def action_toggle_hunk(self) -> None:
         if isinstance(hunk := self.body.target, int):
@@ -100,9 +89,8 @@ class ProposalView(View):
             how = "against the files as they are now" if outdated else "in this form"
             rows = [row((f"Not checked {how}; it will be once accepted.", "warn"))]
         if proposal.conflicts:
-            rows.append(
-                row(("! Hunks marked as conflicts would replace edited lines, and are left out.", "warn"))
-            )
+            left_out = "! Hunks marked as conflicts would replace edited lines, and are left out."
+            rows.append(row((left_out, "warn")))
         if proposal.base != (self._files.rust or ""):
             rows.append(row(("! The Rust has changed since; accepting merges the two.", "warn")))
         rows += [row((f"! New unsafe at {use}", "warn")) for use in proposal.new_unsafe]

@@ -2,28 +2,49 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
-from screens.content.bars import gauge
-from screens.content.signs import STATES
-from screens.rows import Piece, Row, heading, paragraph, row
+from screens.messages import GoToCode
+from screens.state import ScreenState
+from screens.text.labels import STATES, gauge
+from screens.text.rows import Jump, Piece, Row, heading, paragraph, row
+from screens.widgets.line_list import LineList
 from workbench.errors import Place
 from workbench.jobs import Diagnostic, Output
 from workbench.workspace.activity import KEPT_LINES, Activity
 from workbench.workspace.board import Card
 
 if TYPE_CHECKING:
-    from workbench.verify.report import IrDifference, LaunchReport, Report
+    from workbench.verify.report import IrDifference, Report
     from workbench.workspace.status import KernelStatus
 
 
-@dataclass(frozen=True)
-class Jump:
-    rust_line: int | None
-    python_place: Place | None
+class OutputPane(LineList):
+    """The pane of the tools' output and the verdict. A new verdict puts the cursor on its first error."""
+
+    def __init__(self, state: ScreenState) -> None:
+        super().__init__("output")
+        self._board, self.when_chosen = state.board, self._open
+        self.shown_finding: object = None
+
+    def renew(self, card: Card | None) -> None:
+        if card is None:
+            nothing = "\n\n".join(notice.text for notice in self._board.messages) or "No kernel was found."
+            self.show(paragraph(nothing, "warn") if self._board.opened else [])
+            return
+        finding = card.status.finding if card.status else None
+        self.follow(output_rows(card), streaming=finding is None)
+        if finding and finding is not self.shown_finding and finding != self.shown_finding:
+            jumps = (index for index, each in enumerate(self.rows) if isinstance(each.target, Jump))
+            self.go_to(0)
+            self.go_to(0 if finding.report.verdict == "passed" else next(jumps, 0))
+        self.shown_finding = finding
+
+    def _open(self) -> None:
+        if isinstance(self.target, Jump):
+            self.screen.post_message(GoToCode(self.target))
 
 
 def output_rows(card: Card) -> list[Row]:
@@ -46,13 +67,13 @@ def _gauge(activity: Activity) -> list[Piece]:
     return gauge(progress) if progress and progress.done < progress.total else []
 
 
-def _checks(states: "dict[str, str]") -> list[Piece]:
+def _checks(states: dict[str, str]) -> list[Piece]:
     known = {check: STATES[state] for check, state in states.items() if check not in ("analyse", "generate")}
     return [(f"{state.sign} {check}  ", state.style) for check, state in known.items()]
 
 
 def _report(status: "KernelStatus") -> list[Row]:
-    from workbench.verify.render import launch_name  # not needed for the first paint
+    from workbench.verify.render import launch_line, launch_name  # not needed for the first paint
 
     report = status.report
     state = STATES[report.verdict]
@@ -62,9 +83,8 @@ def _report(status: "KernelStatus") -> list[Row]:
     if report.is_first_look:
         extent += ", so far on the small given launches alone"
     elif report.verdict == "passed":
-        extent += (
-            f", with {sum(each.verdict == 'passed' for each in report.derived)} derived launches and inputs"
-        )
+        derived = sum(each.verdict == "passed" for each in report.derived)
+        extent += f", with {derived} derived launches and inputs"
     rows = [row((f"{state}", state.style), (extent, "dim"))]
     if ran:
         rows.append(row(*_checks(ran), (f"skipped: {', '.join(skipped)}" if skipped else "", "dim")))
@@ -76,8 +96,10 @@ def _report(status: "KernelStatus") -> list[Row]:
     told = {found.message for found in report.diagnostics}
     rows += [row((f"! {warning}", "warn")) for warning in report.warnings if warning not in told]
     rows += [Row()] if report.launches else []
-    rows += map(_launch, report.launches)
-    rows += [_launch(each) for each in report.derived if each.verdict not in ("passed", "unsupported")]
+    failing = [each for each in report.derived if each.verdict not in ("passed", "unsupported")]
+    for launch in (*report.launches, *failing):
+        sign, _, style = STATES[launch.verdict]
+        rows.append(row((f"{sign} ", style), launch_line(launch)))
     if refused := [each for each in report.derived if each.verdict == "unsupported"]:
         rows.append(row(("  derived launches that the port does not cover:", "dim")))
         rows += [row((f"    {launch_name(each)}: {each.message}", "dim")) for each in refused]
@@ -85,11 +107,8 @@ def _report(status: "KernelStatus") -> list[Row]:
         if places:
             rows.append(row((f"  {label}: ", "warn"), _ranges(places), target=Jump(None, places[0])))
     if timing := report.timing:
-        rows.append(
-            row(
-                f"  Python {timing.python_ms:.4g} ms, Rust {timing.rust_ms:.4g} ms", ("  t shows more", "dim")
-            )
-        )
+        times = f"  Python {timing.python_ms:.4g} ms, Rust {timing.rust_ms:.4g} ms"
+        rows.append(row(times, ("  t shows more", "dim")))
     if not report.launches:
         return rows
     # Those of a safe port that has passed are many, and about indices; a hint bears on speed.
@@ -99,13 +118,6 @@ def _report(status: "KernelStatus") -> list[Row]:
     if len(shown) < len(report.ir_differences):
         rows.append(row(("    i shows the two IRs, and where they part", "dim")))
     return rows
-
-
-def _launch(launch: "LaunchReport") -> Row:
-    from workbench.verify.render import launch_line
-
-    state = STATES[launch.verdict]
-    return row((f"{state.sign} ", state.style), launch_line(launch))
 
 
 def data_flow_row(report: "Report") -> Row:
@@ -119,7 +131,7 @@ def data_flow_row(report: "Report") -> Row:
 def difference_rows(differences: Sequence["IrDifference"]) -> list[Row]:
     rows: dict[str, Row] = {}
     for found in differences:
-        target = _jump(found.rust_line, found.python_place)
+        target = _jump(found)
         line = row((f"    {found.message}", "dim"), _link(target), target=target)
         rows.setdefault(line.text, line)
     return list(rows.values())
@@ -147,8 +159,8 @@ def _place_named(status: "KernelStatus") -> Jump | None:
     return None
 
 
-def _jump(rust_line: int | None, place: Place | None) -> Jump | None:
-    return Jump(rust_line, place) if rust_line or place else None
+def _jump(found: "Diagnostic | IrDifference") -> Jump | None:
+    return Jump(found.rust_line, found.python_place) if found.rust_line or found.python_place else None
 
 
 def _link(target: Jump | None) -> Piece:
@@ -175,7 +187,7 @@ def _output(channel: str, text: str) -> Row:
 
 
 def _diagnostic(found: Diagnostic) -> list[Row]:
-    target = _jump(found.rust_line, found.python_place)
+    target = _jump(found)
     sign, style = ("✗", "bad") if found.severity == "error" else ("!", "warn")
     head, *rest = (found.detail or found.message).rstrip().split("\n")
     # rustc's own headline has the code in another place.

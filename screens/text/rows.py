@@ -10,6 +10,8 @@ from rich.cells import cell_len, get_character_cell_size, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 
+from workbench.errors import Place
+
 Span = tuple[int, int, str]
 Piece = str | tuple[str, str]
 """Text, or text and the name of its style."""
@@ -21,13 +23,20 @@ _LINK = "↵"  # it begins the last words of a row, which stay together
 
 
 class Row(NamedTuple):
-    """`fill` styles the row's whole width, `target` is where Enter leads, and `margin` is never wrapped."""
+    """A line of styled text, which may be wrapped when it is drawn."""
 
     text: str = ""
     spans: tuple[Span, ...] = ()
-    fill: str = ""
-    target: object = None
-    margin: tuple[tuple[str, str], ...] = ()
+    fill: str = ""  # styles the whole width
+    target: object = None  # where Enter leads
+    margin: tuple[tuple[str, str], ...] = ()  # never wrapped
+
+
+class Jump(NamedTuple):
+    """A row's target in the code."""
+
+    rust_line: int | None
+    python_place: Place | None
 
 
 def visible(text: str) -> str:

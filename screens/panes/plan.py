@@ -3,9 +3,12 @@
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from screens.content.signs import STEP_NAMES, step_state
-from screens.rows import Row, heading, paragraph, row
-from screens.syntax import source
+from screens.messages import GoToStep, ShowDiff, StartEdit
+from screens.state import ScreenState
+from screens.text.labels import STEP_NAMES, step_state
+from screens.text.rows import Row, heading, paragraph, row
+from screens.text.syntax import source
+from screens.widgets.line_list import LineList
 from workbench.workspace.board import Card, Exchange
 
 if TYPE_CHECKING:
@@ -16,24 +19,40 @@ _SPEAKERS = {"engineer": "You", "model": "Model", "tileport": "tileport"}
 _REPLY_LINES = 400
 
 
-def plan_rows(card: Card) -> list[Row]:
-    rows = [_step_row(card, step) for step in STEP_NAMES]
-    if status := card.status:
-        rows += _launches(status) + _plan(status.snapshot.plan or "")
-        rows += _conversation(status, card.exchange)
-    return rows
+class PlanPane(LineList):
+    """The pane of a kernel's steps, launches, plan and conversation."""
+
+    def __init__(self, state: ScreenState) -> None:
+        super().__init__("plan")
+        self._state, self.when_chosen = state, self._open
+
+    def renew(self, card: Card | None) -> None:
+        if card is None:
+            return
+        rows = [_step_row(card, step) for step in STEP_NAMES]
+        if status := card.status:
+            rows += _launches(status) + _plan(status.snapshot.plan or "")
+            rows += _conversation(status, card.exchange)
+        self.follow(rows, streaming=card.exchange is not None)
+
+    def go_to_plan(self) -> None:
+        if start := next((index for index, each in enumerate(self.rows) if each.target == ("plan", 1)), None):
+            self.go_to(start)
+            self.put_at_top(start - 1)
+
+    def _open(self) -> None:
+        target = None if self._state.place.edit else self.target
+        if isinstance(target, tuple):
+            self.screen.post_message(StartEdit(*target))
+        elif isinstance(target, str):
+            self.screen.post_message(ShowDiff() if target == "proposal" else GoToStep(target))
 
 
 def _step_row(card: Card, step: "Step") -> Row:
     state = step_state(card, step)
     note = _note(card.status, step) if card.status else ""
-    return row(
-        (state.sign, state.style),
-        f" {step:<9}",
-        (f"{state.word:<9}", state.style),
-        (f" {note}", "dim"),
-        target=step,
-    )
+    word = (f"{state.word:<9}", state.style)
+    return row((state.sign, state.style), f" {step:<9}", word, (f" {note}", "dim"), target=step)
 
 
 def _note(status: "KernelStatus", step: "Step") -> str:
@@ -72,10 +91,8 @@ def _plan(text: str) -> list[Row]:
 
 
 def _launches(status: "KernelStatus") -> list[Row]:
-    return [Row(), heading("Launches", ("  L edits them", "dim"))] + [
-        row((f" {label} ", "dim"), text, target=("launches", line))
-        for line, label, text in status.launch_list
-    ]
+    rows = [row((f" {name} ", "dim"), text, target=("launches", n)) for n, name, text in status.launch_list]
+    return [Row(), heading("Launches", ("  L edits them", "dim")), *rows]
 
 
 def _conversation(status: "KernelStatus", exchange: Exchange | None) -> list[Row]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from screens.content.queue import short_name
-from screens.rows import Piece, Row, heading, paragraph, row
+from screens.text.labels import short_name
+from screens.text.rows import Piece, Row, heading, paragraph, row
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.stored import Speed
 
@@ -71,9 +71,8 @@ def _cost(safe: Speed, literal: Speed) -> str:
     if ours[0] <= theirs[1] and theirs[0] <= ours[1]:
         return "The two forms are within the noise of each other."
     extra = literal.speedup / safe.speedup - 1
-    return (
-        f"The safe form takes {abs(extra):.1%} {'more' if extra > 0 else 'less'} time than the literal one."
-    )
+    more = "more" if extra > 0 else "less"
+    return f"The safe form takes {abs(extra):.1%} {more} time than the literal one."
 
 
 def _bar(low: float, median: float, high: float, cells_per_ms: float, style: str) -> list[Piece]:

@@ -1,79 +1,60 @@
 """One kernel's commits, each with what it changed."""
 
 import time
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import ClassVar
 
-from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from screens.content.changes import diff_rows
-from screens.dialogs import Question, View
 from screens.engine import Engine
-from screens.rows import Row, fitted, heading, paragraph, row
-from screens.syntax import LanguageName
+from screens.text.diff import diff_rows
+from screens.text.rows import Row, fitted, heading, paragraph, row
+from screens.text.syntax import LANGUAGES
+from screens.views.dialogs import FullView, QuestionDialog
 from screens.widgets.line_list import LineList
 from workbench.workspace import timeline
 from workbench.workspace.history import Commit
-from workbench.workspace.layout import Editable
 from workbench.workspace.store import EDITABLE_LABELS, Snapshot
 
-_LANGUAGES: dict[Editable, LanguageName] = {"rust": "rust", "plan": "toml", "launches": "json"}
 _AUTHOR_STYLES = {"rules": "dim", "model": "keyword", "person": "accent"}
 
 
-class HistoryView(View):
-    """Answers with the commit to rewind to."""
+class HistoryView(FullView):
+    """A kernel's commits above what each changed. It answers with the commit to rewind to."""
 
     AUTO_FOCUS = "#commits"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("tab,shift+tab", "app.focus_next")]
 
     def __init__(self, engine: Engine, kernel: str, commits: Sequence[Commit]) -> None:
-        hints = [("enter", "rewind to here"), ("tab", "scroll the changes")]
-        super().__init__(f"History of {kernel}", lambda width: self._changes, hints)
+        super().__init__(f"History of {kernel}", lambda width: self._changes)
+        self.hints = [("enter", "rewind to here"), ("tab", "scroll the changes")]
         self._engine, self._kernel, self._commits = engine, kernel, commits
         self._changes: list[Row] = []
         self.commits = LineList("commits", [_commit_row(each) for each in commits], always_show_cursor=True)
-        self.commits.when_moved, self.commits.when_chosen = lambda source: self._load(), self.choose
-        for view, title in ((self.commits, "Commits"), (self.body, "Changes")):
+        self.commits.when_moved, self.commits.when_chosen = self._load, self.choose
+        self.lists = [self.commits, self.body]
+        for view, title in zip(self.lists, ("Commits", "Changes"), strict=True):
             view.frame(True)
-            view.entitle(title)
-
-    def panes(self) -> ComposeResult:
-        yield self.commits
-        yield self.body
+            view.title = title
 
     def on_mount(self) -> None:
         self._load()
 
-    def choose(self, source: LineList) -> None:
+    def choose(self) -> None:
         commit = self._commits[self.commits.cursor]
-        rows = [
-            row(f"{commit.id[:7]} {commit.subject}"),
-            row(("Code, plan, launches, approvals and conversation go back together. u undoes it.", "dim")),
-        ]
-        self.app.push_screen(
-            Question("Rewind?", rows, [("y", "rewind")]), lambda key: self._rewind(commit, key)
-        )
-
-    def _rewind(self, commit: Commit, key: str | None) -> None:
-        if key:
-            self.answer(commit)
+        scope = "Code, plan, launches, approvals and conversation go back together. u undoes it."
+        rows = [row(f"{commit.id[:7]} {commit.subject}"), row((scope, "dim"))]
+        QuestionDialog("Rewind?", rows, [("y", "rewind")]).open(self.app, lambda key: self.answer(commit))
 
     def _load(self) -> None:
         index = self.commits.cursor
         parent = self._commits[index + 1] if index + 1 < len(self._commits) else None
-        files_at: Callable[[Commit | None], Snapshot] = partial(
-            timeline.files_at, self._engine.workspace, self._kernel
-        )
 
-        def read() -> tuple[Snapshot, Snapshot] | None:
-            return (
-                (files_at(parent), files_at(self._commits[index])) if index == self.commits.cursor else None
-            )
+        def read() -> list[Snapshot]:
+            wanted = (parent, self._commits[index]) if index == self.commits.cursor else ()
+            return [timeline.files_at(self._engine.workspace, self._kernel, each) for each in wanted]
 
-        def show(files: tuple[Snapshot, Snapshot] | None) -> None:
+        def show(files: list[Snapshot]) -> None:
             if files and index == self.commits.cursor and self.is_attached:
                 self._changes = _change_rows(self._commits[index], *files)
                 self.body.show(self._changes, cursor=0)
@@ -85,15 +66,14 @@ def _commit_row(commit: Commit) -> Row:
     author = commit.author
     who = fitted(author.name if author.kind != "model" else f"model {author.name}", 14)
     when = time.strftime("%d %b %H:%M", time.localtime(commit.time))
-    return row(
-        (f"{commit.id[:7]} {when} ", "dim"), (who, _AUTHOR_STYLES.get(author.kind, "")), f" {commit.subject}"
-    )
+    style = _AUTHOR_STYLES.get(author.kind, "")
+    return row((f"{commit.id[:7]} {when} ", "dim"), (who, style), f" {commit.subject}")
 
 
 def _change_rows(commit: Commit, before: Snapshot, after: Snapshot) -> list[Row]:
     rows = [row((commit.subject, "bold")), *(paragraph(commit.body) if commit.body else [])]
-    for part, language in _LANGUAGES.items():
-        if changes := diff_rows(before.texts[part] or "", after.texts[part] or "", language):
+    for part in ("rust", "plan", "launches"):
+        if changes := diff_rows(before.texts[part] or "", after.texts[part] or "", LANGUAGES[part]):
             rows += [Row(), heading(EDITABLE_LABELS[part].capitalize()), *changes]
     for turn in after.conversation[len(before.conversation) :]:
         rows += [Row(), heading(turn.speaker.capitalize()), *paragraph(turn.text, indent=2)]

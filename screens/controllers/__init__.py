@@ -1,0 +1,1 @@
+"""What the keys and the messages do. No controller knows another."""

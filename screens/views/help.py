@@ -1,0 +1,25 @@
+"""The help, which lists the keys."""
+
+from screens.keys import GROUPS
+from screens.text.rows import Row, heading, paragraph, row
+from screens.views.dialogs import FullView
+
+_PANE_HELP = {
+    "Kernels": "Each kernel with its verdict, the step that you have reached, its safety and its speed.",
+    "Python": "Moving here marks (▌) the Rust that a line became, and Enter goes there.\n"
+    "Beside a line: ✗ an error, ∅ not ported, ? reached by no launch.",
+    "Rust": "Moving here marks (▌) the Python that a line came from, and Enter goes there.\n"
+    "A save in any editor is checked at once.",
+    "Plan": "The steps, the launches, the plan and the model's replies. Enter edits a line.",
+    "Output": "The tools' output as it comes, then the verdict. Enter on a line with ↵ goes to the code.",
+}
+_SIGNS = " ★ approved   ! approval stale   ✓ passed   ✗ failed   ∅ unsupported   ? unchecked   … running"
+
+
+def help_view(pane: str) -> FullView:
+    moves = ("j k", "key"), " or arrows move, ", ("PgUp PgDn", "key"), " page, ", ("g G", "key")
+    rows = [heading(pane), *paragraph(_PANE_HELP[pane]), row(*moves, " go to the ends")]
+    for name, actions in GROUPS.items():
+        rows += [Row(), heading(name), *(row((f" {each.key:<10}", "key"), each.title) for each in actions)]
+    rows += [row((" ctrl+p    ", "key"), "Find any of these by name"), Row(), heading("Signs"), row(_SIGNS)]
+    return FullView("Help", lambda width: rows)
