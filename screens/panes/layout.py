@@ -133,6 +133,4 @@ class PaneLayout(Vertical):
         self.code.display = bool(shown & {"python", "rust"})
         self.get_widget_by_id("work").display = bool(shown & {"plan", "output"})
         self.get_widget_by_id("four").display = shown != {"queue"}
-        if "queue" in shown:
-            self.call_after_refresh(self.queue.renew)
         self._renew_bars()

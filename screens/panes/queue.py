@@ -32,6 +32,9 @@ class QueuePane(LineList):
         narrowing = [place.filter] * (place.filter != "all") + [f"/{place.search}"] * bool(place.search)
         self.entitle(" ".join([f"{len(listed)} of {len(cards)}", *narrowing]) if narrowing else "")
 
+    def on_resize(self) -> None:
+        self.renew()
+
     def _select(self, go_on: bool = False) -> None:
         if isinstance(self.target, str):
             self.screen.post_message(SelectKernel(self.target))
