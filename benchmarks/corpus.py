@@ -21,10 +21,10 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from workbench.kernels.launch_files import read_launches, write_launches
-from workbench.kernels.loader import KernelLoader
-from workbench.kernels.records import Launch
-from workbench.kernels.signature import check_launch
+from workbench.model.launches import Launch
+from workbench.source.launch_files import read_launches, write_launches
+from workbench.source.loader import KernelLoader
+from workbench.source.signature import check_launch
 from workbench.translate.translator import translate
 
 TILEPORT = Path(sys.executable).with_name("tileport")

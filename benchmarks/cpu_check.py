@@ -11,10 +11,10 @@ import statistics
 from collections import Counter
 from pathlib import Path
 
+from workbench.model.reports import Report
+from workbench.pipeline.checks import launches_of
 from workbench.verify.judge import judge
 from workbench.verify.options import Options
-from workbench.verify.report import Report
-from workbench.workspace.judging import launches_of
 from workbench.workspace.workspace import Workspace
 
 

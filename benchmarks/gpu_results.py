@@ -16,9 +16,9 @@ from typing import Any
 
 import numpy
 
-from workbench.kernels.records import Launch
-from workbench.tileir.program import Program
-from workbench.verify.data import buffers
+from workbench.model.launches import Launch
+from workbench.model.programs import Program
+from workbench.runner.numbers.seeded_data import buffers
 
 SEED = 0
 _HOST_BYTES = 8 << 20
@@ -48,13 +48,13 @@ def load(path: Path) -> Any:
 def _run(task: Task) -> dict[int, bytes]:
     import cupy
 
-    from workbench.gpu.running import GUARD_BYTES, Bound
+    from workbench.runner.device.comparing import GUARD_BYTES, BoundKernel
 
     memory = {}
     for number, buffer in buffers(task.launch).items():
         xp = numpy if buffer.size <= _HOST_BYTES else cupy
         memory[number] = cupy.asarray(buffer.contents(xp, SEED, -GUARD_BYTES, buffer.size + GUARD_BYTES))
-    kernel = Bound(task.program, task.cubin, task.launch, memory)
+    kernel = BoundKernel(task.program, task.cubin, task.launch, memory)
     kernel()
     cupy.cuda.Device().synchronize()
     found = {}

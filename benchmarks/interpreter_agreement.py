@@ -15,17 +15,17 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.gpu_results import SEED, Task, load, save
-from workbench.errors import TileportError
-from workbench.kernels.launch_files import read_launches
-from workbench.kernels.loader import KernelLoader
-from workbench.kernels.signature import check_launch
+from workbench.base.errors import TileportError
+from workbench.runner.numbers.bit_formats import FLOATS, bits_type, decode, item_size
+from workbench.runner.numbers.bounds import Bound, bound_for, excess
+from workbench.source.launch_files import read_launches
+from workbench.source.loader import KernelLoader
+from workbench.source.signature import check_launch
 from workbench.tileir.dtypes import Array, Indices
 from workbench.tileir.interpreter import Interpreter, Limits
-from workbench.tileir.outcome import Outcome
+from workbench.tileir.outcome import RunOutcome
 from workbench.toolchain.toolchain import Toolchain
-from workbench.verify.compare import Bound, bound_for, excess
-from workbench.verify.formats import FLOATS, bits_type, decode, item_size
-from workbench.verify.memory import Memory
+from workbench.verify.cpu.seeded_memory import SeededMemory
 
 _LIMITS = Limits(seconds=600)
 _SAMPLED_WORK = 20_000_000
@@ -33,7 +33,7 @@ _STRETCH = 64
 _SENSITIVITY_FACTOR = 4
 
 
-def _blocks(interpreter: Interpreter, memory: Memory, work: int) -> Indices | None:
+def _blocks(interpreter: Interpreter, memory: SeededMemory, work: int) -> Indices | None:
     """None for all blocks; no blocks if even one is too much."""
     count = interpreter.block_count
     try:
@@ -69,7 +69,7 @@ def prepare(options: argparse.Namespace) -> None:
             except TileportError as error:
                 print(f"{name}: left out: {error.cause.splitlines()[0]}")
                 continue
-            interpreter, memory = Interpreter(program), Memory(launch, SEED)
+            interpreter, memory = Interpreter(program), SeededMemory(launch, SEED)
             blocks = _blocks(interpreter, memory, options.work)
             if blocks is None:
                 numbers = {n for array in interpreter.written_arrays for n in memory.inputs.buffers_of(array)}
@@ -97,7 +97,7 @@ def prepare(options: argparse.Namespace) -> None:
 
 
 def _worst(
-    task: Task, outcome: Outcome, memory: Memory, found: dict[int, bytes], slack: dict[int, Array]
+    task: Task, outcome: RunOutcome, memory: SeededMemory, found: dict[int, bytes], slack: dict[int, Array]
 ) -> float:
     """The largest error over the product's own bound, widened by `slack`; -1 if all bits are equal."""
     worst = -1.0
@@ -111,7 +111,7 @@ def _worst(
     return worst
 
 
-def _moves(task: Task, runs: list[tuple[Memory, Outcome]]) -> dict[int, Array]:
+def _moves(task: Task, runs: list[tuple[SeededMemory, RunOutcome]]) -> dict[int, Array]:
     """How far each float result differs between two runs; infinite where only one is finite."""
     moves = {}
     for number, (_, steps) in task.wanted.items():
@@ -125,14 +125,14 @@ def _moves(task: Task, runs: list[tuple[Memory, Outcome]]) -> dict[int, Array]:
 
 
 def _judge(task: Task, blocks: Indices | None, found: dict[int, bytes]) -> tuple[str, float]:
-    interpreter, memory = Interpreter(task.program), Memory(task.launch, SEED)
+    interpreter, memory = Interpreter(task.program), SeededMemory(task.launch, SEED)
     outcome = interpreter.run(memory.inputs, blocks, limits=_LIMITS)
     if outcome.hazards:
         return f"hazard: {outcome.hazards[0]}", 0
     worst = _worst(task, outcome, memory, found, {})
     if worst <= 1:
         return ("bit-equal" if worst < 0 else "within the bound"), worst
-    nudged = Memory(task.launch, SEED, nudged=True)
+    nudged = SeededMemory(task.launch, SEED, nudged=True)
     moves = _moves(
         task, [(memory, outcome), (nudged, interpreter.run(nudged.inputs, blocks, limits=_LIMITS))]
     )

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from workbench.agents.guard import refusals
 from workbench.agents.prompting import render_prompts
-from workbench.agents.task import Example, Subject, source_of
-from workbench.errors import Unsupported
-from workbench.kernels.collect import collect
-from workbench.kernels.loader import KernelLoader
+from workbench.agents.task import ExamplePort, Subject, source_of
+from workbench.base.errors import Unsupported
+from workbench.intake.collect import collect
+from workbench.source.loader import KernelLoader
 from workbench.translate.translator import translate
 
 
@@ -38,7 +38,7 @@ def main() -> None:
     arguments = parser.parse_args()
     everything = subjects(arguments.python, arguments.launch_files)
     drafted = [subject for subject in everything if subject.rust]
-    examples = [Example(source_of(subject.facts), subject.rust or "") for subject in drafted]
+    examples = [ExamplePort(source_of(subject.facts), subject.rust or "") for subject in drafted]
     blank = [replace(subject, rust=None, examples=examples) for subject in everything]
     for template, group in (("translator", blank), ("reprompt", drafted), ("analyst", drafted)):
         sizes = [next(render_prompts(template, subject, "A request.")).tokens for subject in group]

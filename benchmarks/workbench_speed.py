@@ -23,7 +23,7 @@ from pathlib import Path
 from screens.engine import Engine
 from tests.support.pilots import driving
 from tests.support.terminal import Terminal
-from workbench.jobs import Job, Output
+from workbench.base.jobs import Job, Output
 from workbench.toolchain import cargo
 from workbench.toolchain.shipped import Sources
 from workbench.toolchain.toolchain import Toolchain

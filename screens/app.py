@@ -26,7 +26,7 @@ from screens.text.colours import DARK, LIGHT
 from screens.text.labels import short_name
 from screens.text.rows import plain
 from screens.views.dialogs import FullView
-from workbench.errors import TileportError
+from workbench.base.errors import TileportError
 from workbench.workspace.directory import Directory
 from workbench.workspace.options import Intake, RunOptions
 

@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from screens.text.syntax import grammar
-from workbench.workspace.board import Board
+from workbench.session.board import Board
 from workbench.workspace.directory import Directory
 from workbench.workspace.options import Intake, RunOptions
 
 if TYPE_CHECKING:
-    from workbench.workspace.live import Live
+    from workbench.session.interactive import InteractiveSession
     from workbench.workspace.workspace import Workspace
 
 Result = TypeVar("Result")
@@ -24,7 +24,7 @@ class Engine:
     def __init__(self, directory: Directory, intake: Intake, options: RunOptions, poll: bool = False) -> None:
         self.directory = directory
         self.board = Board(list(directory.manifest.kernels))
-        self.live: Live | None = None
+        self.live: InteractiveSession | None = None
         self.focus = ""
         self.to_screen: Callable[..., object] = lambda *call: None
         self._intake, self._options, self._poll = intake, options, poll
@@ -77,12 +77,12 @@ class Engine:
     def _open(self, pinned: str) -> None:
         with self.board.reporting():
             # The first paint does not wait for these.
-            from workbench.workspace.judging import warm_up
-            from workbench.workspace.live import Live
+            from workbench.pipeline.checks import warm_up
+            from workbench.session.interactive import InteractiveSession
             from workbench.workspace.workspace import Workspace
 
             grammar("python"), grammar("rust"), grammar("toml")
-            live = Live(Workspace(self.directory, self._options), self.board, poll=self._poll)
+            live = InteractiveSession(Workspace(self.directory, self._options), self.board, poll=self._poll)
             with self._lock:
                 if self._closed:
                     return

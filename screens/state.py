@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from screens.bookmark import Bookmark
 from screens.text.labels import STALE, STEP_NAMES, review_state, verdict_state
-from workbench.workspace.board import Board, Card
+from workbench.session.board import Board, Card
 
 if TYPE_CHECKING:
+    from workbench.workspace.records import Step
     from workbench.workspace.status import KernelStatus
-    from workbench.workspace.stored import Step
 
 PANES = ("queue", "python", "rust", "plan", "output")
 TITLES = dict(zip(PANES, ("1 Kernels", "2 Python", "3 Rust", "4 Plan", "5 Output"), strict=True))

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tests.support.pilots import workbench
 from tests.support.workspaces import ON_CPU, quietly
-from workbench.workspace import batch
+from workbench.session import batch
 from workbench.workspace.options import Intake
 from workbench.workspace.workspace import Workspace
 

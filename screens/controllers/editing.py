@@ -16,8 +16,8 @@ from screens.messages import LeaveEditor, ShowDiff, StartEdit
 from screens.panes.layout import PaneLayout
 from screens.text.rows import row, visible
 from screens.views.dialogs import QuestionDialog
-from workbench.errors import BadInput
-from workbench.workspace import review
+from workbench.base.errors import BadInput
+from workbench.pipeline import review
 from workbench.workspace.files import read_text, write_text
 from workbench.workspace.layout import INSTRUCTIONS, Editable
 from workbench.workspace.status import KernelStatus

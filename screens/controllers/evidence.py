@@ -6,7 +6,7 @@ from screens.text.rows import Row, heading, paragraph, row
 from screens.views.dialogs import FullView
 from screens.views.error_map import error_map_rows
 from screens.views.tile_ir import IrView
-from workbench.workspace.live import AFRESH
+from workbench.session.interactive import AFRESH
 
 _STYLES = {"information": "", "warning": "warn", "error": "bad"}
 

@@ -4,7 +4,7 @@ from screens.controllers.base import Controller
 from screens.messages import GoToLatestReply, GoToPane, ShowDiff, TuneByModel
 from screens.text.rows import paragraph, row
 from screens.views.dialogs import PromptDialog
-from workbench.workspace.assistance import Request
+from workbench.pipeline.model_requests import Request
 from workbench.workspace.status import KernelStatus
 
 

@@ -10,11 +10,12 @@ from screens.text.rows import Row, fitted, row
 from screens.views.dialogs import FullView, PromptDialog, QuestionDialog
 from screens.views.history import HistoryView
 from screens.views.proposal import Decision, ProposalView
-from workbench.workspace import review, timeline
+from workbench.pipeline import review
+from workbench.workspace import timeline
 from workbench.workspace.diffs import saved_like
 from workbench.workspace.history import Commit
+from workbench.workspace.records import Proposal, Step
 from workbench.workspace.status import KernelStatus
-from workbench.workspace.stored import Proposal, Step
 
 
 class ReviewController(Controller):

@@ -10,9 +10,9 @@ from screens.messages import GoToPane, TuneByModel
 from screens.text.rows import Row, row
 from screens.views.dialogs import ChoiceDialog, FullView
 from screens.views.timings import measured, timing_rows
-from workbench.jobs import Job
-from workbench.workspace import drafting, forms, judging
-from workbench.workspace.live import TIMED, Live
+from workbench.base.jobs import Job
+from workbench.pipeline import checks, drafting, forms
+from workbench.session.interactive import TIMED, InteractiveSession
 from workbench.workspace.options import Form
 from workbench.workspace.workspace import Workspace
 
@@ -62,7 +62,7 @@ class SpeedController(Controller):
 
     def choose_gpu(self) -> None:
         if self.engine.live:
-            self.engine.aside(judging.usable_gpus, self._offer_gpus)
+            self.engine.aside(checks.usable_gpus, self._offer_gpus)
 
     def _offer_gpus(self, found: list[str] | str) -> None:
         if isinstance(found, str):
@@ -79,7 +79,7 @@ class SpeedController(Controller):
         workspace.options = replace(options, device=device, gpu=None if index < 0 else index)
         self.state.board.tell(f"Checks from now on use {'no GPU' if index < 0 else f'GPU {index}'}.")
 
-    def _on_the_gpu(self, start: Callable[[Live, str], None]) -> None:
+    def _on_the_gpu(self, start: Callable[[InteractiveSession, str], None]) -> None:
         """Says at once if there is none, and not after minutes of checks on the CPU."""
         live, place, kernel = self.engine.live, self.state.place, self.state.place.kernel
         if live is None or self.state.status is None:
@@ -96,7 +96,7 @@ class SpeedController(Controller):
 
 
 def _tune(workspace: Workspace, kernel: str, job: Job) -> str:
-    from workbench.tune.tuning import tune_kernel  # too slow to load before the first kernel is drawn
+    from workbench.pipeline.tuning import tune_kernel  # too slow to load before the first kernel is drawn
 
     return tune_kernel(workspace, kernel, job)
 

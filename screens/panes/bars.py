@@ -8,8 +8,8 @@ from screens.text import labels
 from screens.text.labels import STATES, STEP_NAMES, gauge, short_name, step_state, verdict_state
 from screens.text.rows import Piece, Row, fitted, row, width_of
 from screens.widgets.bar import hint_row, spread
-from workbench.jobs import Output
-from workbench.workspace.board import Board
+from workbench.base.jobs import Output
+from workbench.session.board import Board
 
 _WIDE = 120
 

@@ -11,9 +11,9 @@ from screens.panes.editor import EditorPane
 from screens.state import ScreenState
 from screens.text.rows import Jump
 from screens.widgets.code_view import CodeView, Sign
-from workbench.errors import Place
-from workbench.jobs import Diagnostic
-from workbench.workspace.board import Card
+from workbench.base.errors import Place
+from workbench.base.jobs import Diagnostic
+from workbench.session.board import Card
 
 _LONGEST_STATEMENT = 20
 

@@ -11,13 +11,13 @@ from screens.state import ScreenState
 from screens.text.labels import STATES, gauge
 from screens.text.rows import Jump, Piece, Row, heading, paragraph, row
 from screens.widgets.line_list import LineList
-from workbench.errors import Place
-from workbench.jobs import Diagnostic, Output
-from workbench.workspace.activity import KEPT_LINES, Activity
-from workbench.workspace.board import Card
+from workbench.base.errors import Place
+from workbench.base.jobs import Diagnostic, Output
+from workbench.session.activity import KEPT_LINES, Activity
+from workbench.session.board import Card
 
 if TYPE_CHECKING:
-    from workbench.verify.report import IrDifference, Report
+    from workbench.model.reports import IrDifference, Report
     from workbench.workspace.status import KernelStatus
 
 

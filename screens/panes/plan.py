@@ -9,11 +9,11 @@ from screens.text.labels import STEP_NAMES, step_state
 from screens.text.rows import Row, heading, paragraph, row
 from screens.text.syntax import source
 from screens.widgets.line_list import LineList
-from workbench.workspace.board import Card, Exchange
+from workbench.session.board import Card, Exchange
 
 if TYPE_CHECKING:
+    from workbench.workspace.records import Step
     from workbench.workspace.status import KernelStatus
-    from workbench.workspace.stored import Step
 
 _SPEAKERS = {"engineer": "You", "model": "Model", "tileport": "tileport"}
 _REPLY_LINES = 400

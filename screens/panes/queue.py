@@ -7,7 +7,7 @@ from screens.state import ScreenState
 from screens.text.labels import review_state, safety, short_name, speed, verdict_state
 from screens.text.rows import Piece, Row, fitted, paragraph, row, width_of
 from screens.widgets.line_list import LineList
-from workbench.workspace.board import Card
+from workbench.session.board import Card
 
 _TABLE_WIDTH = 70
 

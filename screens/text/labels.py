@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from screens.text.rows import Piece
-from workbench.jobs import Progress
-from workbench.workspace.board import Card
+from workbench.base.jobs import Progress
+from workbench.session.board import Card
 
 if TYPE_CHECKING:
+    from workbench.workspace.records import Step
     from workbench.workspace.status import KernelStatus
-    from workbench.workspace.stored import Step
 
 STEP_NAMES: "tuple[Step, ...]" = ("analyse", "plan", "generate", "build", "verify")
 

@@ -10,7 +10,7 @@ from rich.cells import cell_len, get_character_cell_size, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 
-from workbench.errors import Place
+from workbench.base.errors import Place
 
 Span = tuple[int, int, str]
 Piece = str | tuple[str, str]

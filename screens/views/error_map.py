@@ -3,9 +3,9 @@
 from itertools import groupby
 
 from screens.text.rows import Jump, Row, heading, row
-from workbench.verify.compare import LEGEND
+from workbench.model.reports import Mismatch, Report
+from workbench.runner.numbers.bounds import LEGEND
 from workbench.verify.render import launch_name, mismatch_headline
-from workbench.verify.report import Mismatch, Report
 
 _CELL_STYLES = {"#": "bad-badge", "x": "warn-badge", ".": "good"}
 

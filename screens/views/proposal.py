@@ -9,8 +9,8 @@ from screens.text.labels import STATES
 from screens.text.rows import Piece, Row, heading, paragraph, row
 from screens.views.dialogs import FullView, PromptDialog
 from workbench.workspace.diffs import hunks
+from workbench.workspace.records import Proposal
 from workbench.workspace.status import KernelStatus
-from workbench.workspace.stored import Proposal
 
 
 class Decision(NamedTuple):

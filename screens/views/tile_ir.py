@@ -12,10 +12,10 @@ from screens.engine import Engine
 from screens.panes.output import data_flow_row, difference_rows
 from screens.text.rows import Row, fitted, heading, paragraph, plain, row, wrap
 from screens.views.dialogs import FullView
-from workbench.errors import TileportError
-from workbench.jobs import Job
-from workbench.verify.report import Report
-from workbench.workspace.listings import ir_listings
+from workbench.base.errors import TileportError
+from workbench.base.jobs import Job
+from workbench.model.reports import Report
+from workbench.pipeline.ir_listings import ir_listings
 from workbench.workspace.status import KernelStatus
 
 Pair = tuple[str, str, bool]

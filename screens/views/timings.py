@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from screens.text.labels import short_name
 from screens.text.rows import Piece, Row, heading, paragraph, row
+from workbench.workspace.records import Speed
 from workbench.workspace.status import KernelStatus
-from workbench.workspace.stored import Speed
 
 _BESIDE_A_BAR = 46
 

@@ -14,15 +14,15 @@ from workbench.agents.conversation import rejection
 from workbench.agents.faults import NoModel
 from workbench.agents.prompting import built_in_example
 from workbench.agents.task import Checks, Subject
-from workbench.errors import ToolchainError
-from workbench.jobs import Job
-from workbench.kernels.facts import KernelRef
-from workbench.kernels.launch_files import read_launches
-from workbench.kernels.loader import KernelLoader
-from workbench.settings import Settings
+from workbench.base.errors import ToolchainError
+from workbench.base.jobs import Job
+from workbench.base.settings import Settings
+from workbench.model.facts import KernelRef
+from workbench.model.reports import Report, Timing
+from workbench.source.launch_files import read_launches
+from workbench.source.loader import KernelLoader
 from workbench.verify.judge import judge
 from workbench.verify.options import Options
-from workbench.verify.report import Report, Timing
 
 PORT = built_in_example().rust
 FOLDER = Path(str(files("prompts") / "example"))

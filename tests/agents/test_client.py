@@ -6,13 +6,13 @@ import sys
 import pytest
 
 from tests.support.model_server import ModelServer, Reply
-from workbench.agents.client import ModelClient, Prompt
+from workbench.agents.client import ModelClient, ModelPrompt
 from workbench.agents.faults import ModelFault, NoModel
-from workbench.jobs import Cancelled, Job, Output, ReplyChunk
-from workbench.settings import Settings
+from workbench.base.jobs import Cancelled, Job, Output, ReplyChunk
+from workbench.base.settings import Settings
 
-SHORT = Prompt("Be brief.", "Say something.")
-LONG = Prompt("Be brief.", "word " * 3000)
+SHORT = ModelPrompt("Be brief.", "Say something.")
+LONG = ModelPrompt("Be brief.", "word " * 3000)
 KEY = "sk-test-0123456789abcdefghij"
 OVERLONG = Reply("This model's maximum context length is 2048 tokens", status=400)
 
@@ -115,7 +115,7 @@ def test_a_key_is_masked_in_the_prompt_and_across_the_pieces_of_a_reply(monkeypa
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     with ModelServer(["x" * 30 + KEY + " sk-"]) as server:
         line = Line(server)
-        answer = line.ask(Prompt("", f"my key is {KEY}"))
+        answer = line.ask(ModelPrompt("", f"my key is {KEY}"))
     assert KEY not in server.prompts[0]
     assert answer.text == "".join(line.heard(ReplyChunk)) == "x" * 30 + "[hidden] sk-"
 

@@ -7,10 +7,10 @@ import pytest
 
 from tests.support.model_server import ModelServer, Reply
 from workbench.agents import provider
-from workbench.agents.client import ModelClient, Prompt
+from workbench.agents.client import ModelClient, ModelPrompt
 from workbench.agents.faults import ModelFault
-from workbench.jobs import Job
-from workbench.settings import Settings
+from workbench.base.jobs import Job
+from workbench.base.settings import Settings
 
 OURS = "tileport-key-0123456789"
 VARIABLES = """
@@ -75,7 +75,7 @@ def heard(server, **settings):
     server.heads.clear()
     server.requests.clear()
     with contextlib.suppress(ModelFault):
-        ModelClient(Settings(**settings), "analyst", Job()).ask(lambda: [Prompt("Be brief.", "Speak.")])
+        ModelClient(Settings(**settings), "analyst", Job()).ask(lambda: [ModelPrompt("Be brief.", "Speak.")])
     assert server.heads, settings
     return f"{server.heads} {server.requests}"
 
@@ -91,7 +91,7 @@ def test_a_named_server_gets_only_our_key_and_no_other_is_contacted(contacted):
         server.script *= 3
         with pytest.raises(ModelFault, match="did not answer"):
             client = ModelClient(Settings(model=server.model, api_base=server.api_base), "analyst", Job())
-            client.ask(lambda: [Prompt("Be brief.", "Speak.")])
+            client.ask(lambda: [ModelPrompt("Be brief.", "Speak.")])
     assert not other.requests
     assert contacted() == {server.api_base}
 
@@ -116,7 +116,7 @@ def test_a_provider_gets_its_own_key_and_ours_only_if_it_is_meant(contacted, mon
             {"model": "openai/x", "analyst_model": keyless, "api_key": OURS},
         ):
             with contextlib.suppress(ModelFault):
-                ModelClient(Settings(**settings), "analyst", Job()).ask(lambda: [Prompt("", "Speak.")])
+                ModelClient(Settings(**settings), "analyst", Job()).ask(lambda: [ModelPrompt("", "Speak.")])
         assert not any("secret-" in head or OURS in head for head in server.heads)
     assert contacted() == {server.api_base}
 
@@ -124,6 +124,6 @@ def test_a_provider_gets_its_own_key_and_ours_only_if_it_is_meant(contacted, mon
 def test_a_worker_that_dies_is_replaced():
     with ModelServer(["one", "two"]) as server:
         client = ModelClient(Settings(model=server.model, api_base=server.api_base), "analyst", Job())
-        assert client.ask(lambda: [Prompt("", "Speak.")]).text == "one"
+        assert client.ask(lambda: [ModelPrompt("", "Speak.")]).text == "one"
         provider._workers[None].process.kill()
-        assert client.ask(lambda: [Prompt("", "Speak.")]).text == "two"
+        assert client.ask(lambda: [ModelPrompt("", "Speak.")]).text == "two"

@@ -8,9 +8,9 @@ import pytest
 from tests.support.model_server import ModelServer, edit_reply, file_reply
 from workbench.agents.measuring import sample_specimens
 from workbench.agents.trials import REQUESTS, repair_trials
+from workbench.base.jobs import Job
 from workbench.cli import main
-from workbench.jobs import Job
-from workbench.kernels.loader import KernelLoader
+from workbench.source.loader import KernelLoader
 
 
 @pytest.fixture(scope="module")

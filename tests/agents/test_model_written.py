@@ -9,10 +9,10 @@ import pytest
 from tests.support.model_server import ModelServer
 from workbench.agents.agents import Agents
 from workbench.agents.measuring import run_trial, sample_specimens
-from workbench.agents.trials import REQUESTS, Trial
-from workbench.jobs import Job
-from workbench.kernels.loader import KernelLoader
-from workbench.settings import Settings
+from workbench.agents.trials import REQUESTS, ModelTrial
+from workbench.base.jobs import Job
+from workbench.base.settings import Settings
+from workbench.source.loader import KernelLoader
 
 FIXTURES = sorted(Path(__file__).with_name("model_written").glob("*.json"))
 
@@ -24,6 +24,6 @@ def test_model_written_replies_pass(path):
     with KernelLoader() as loader, ModelServer(fixture["replies"]) as server:
         (specimen,) = sample_specimens(loader, [fixture["kernel"]], Job())
         subject = replace(specimen.subject, rust=fixture["rust"])
-        trial = Trial(fixture["kind"], path.stem, subject, specimen.checks, request)
+        trial = ModelTrial(fixture["kind"], path.stem, subject, specimen.checks, request)
         outcome = run_trial(Agents(Settings(model=server.model, api_base=server.api_base)), trial, Job())
     assert outcome.passed, outcome.problem

@@ -8,12 +8,12 @@ from workbench.agents.conversation import Turn
 from workbench.agents.findings import render_findings
 from workbench.agents.prompting import render_prompts
 from workbench.agents.signatures import all_signatures
-from workbench.agents.task import Example, Subject
-from workbench.jobs import Diagnostic
-from workbench.kernels.facts import Function, KernelFacts, Symbol
-from workbench.kernels.records import ArraySpec, Fill, Launch
-from workbench.verify.derived import AT_A_LISTED_VALUE
-from workbench.verify.report import LaunchReport, Mismatch, Report
+from workbench.agents.task import ExamplePort, Subject
+from workbench.base.jobs import Diagnostic
+from workbench.model.facts import KernelFacts, PythonFunction, Symbol
+from workbench.model.launches import ArraySpec, Fill, Launch
+from workbench.model.reports import LaunchReport, Mismatch, Report
+from workbench.verify.derived.arguments import AT_A_LISTED_VALUE
 
 pytestmark = pytest.mark.usefixtures("toolchain")  # It fetches the crate whose source prompts quote.
 
@@ -21,7 +21,7 @@ TEMPLATES = [item.name.removesuffix(".jinja") for item in files("prompts").iterd
 
 
 def subject_of(body, names=None):
-    function = Function("k", "m", "m.py", 1, f"def k(x):\n    {body}\n", names or {})
+    function = PythonFunction("k", "m", "m.py", 1, f"def k(x):\n    {body}\n", names or {})
     return Subject(KernelFacts("m:k", "k", (), {"k": function}, {}, {}), ())
 
 
@@ -76,12 +76,12 @@ def test_the_safe_form_is_taught_where_it_is_shown_or_asked_for():
     blank, taught = subject_of("pass"), "fn store_own<"
     literal, safe = (replace(blank, rust=rust) for rust in ("impl Array<T>", "impl ArrayMut<T>"))
     assert taught in longest(safe, "repairer") and taught not in longest(literal, "repairer")
-    assert taught in longest(replace(blank, examples=[Example("other", safe.rust)]))
+    assert taught in longest(replace(blank, examples=[ExamplePort("other", safe.rust)]))
     assert taught in next(render_prompts("reprompt", literal, "Get rid of the unsafe")).user
 
 
 def test_the_nearest_port_is_the_example():
-    examples = [Example("ct.mma(a)", "// far"), Example("ct.load(a); ct.sum(a)", "// near")]
+    examples = [ExamplePort("ct.mma(a)", "// far"), ExamplePort("ct.load(a); ct.sum(a)", "// near")]
     prompt = longest(replace(subject_of("ct.sum(ct.load(x))"), examples=examples))
     assert "// near" in prompt and "// far" not in prompt
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from tests.support.model_server import ModelServer, plan_reply
 from workbench.agents.agents import Agents
 from workbench.agents.measuring import sample_specimens
-from workbench.jobs import Job
-from workbench.kernels.loader import KernelLoader
-from workbench.settings import Settings
+from workbench.base.jobs import Job
+from workbench.base.settings import Settings
+from workbench.source.loader import KernelLoader
 from workbench.translate.translator import translate
 
 

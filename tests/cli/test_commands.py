@@ -13,7 +13,7 @@ import pytest
 import typer
 
 from workbench.cli.reporting import reporting
-from workbench.kernels.samples import FOLDER
+from workbench.source.samples import FOLDER
 
 KERNEL = "vector_add:vector_add_kernel"
 SOURCE = (FOLDER / "vector_add.py").read_text()

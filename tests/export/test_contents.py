@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from workbench.tileir.bytecode.module import Module
+from workbench.tileir.bytecode.module import BytecodeModule
 
 KERNELS = """\
 import cuda.tile as ct
@@ -79,7 +79,7 @@ def test_contents_are_made_up_or_the_test_is_left_out(export, toolchain):
     assert "Launches without a test" in (crate / "kernels/tokens_picky/REPORT.md").read_text()
 
     [program] = map(bytes.fromhex, cases_of(crate, "spread")["programs"])
-    assert "tokens.py" in Module(program).strings and b"private_project" not in program
+    assert "tokens.py" in BytecodeModule(program).strings and b"private_project" not in program
     assert toolchain.assemble(program, "sm_90")
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from workbench.export.crate import crate_name
 from workbench.export.ports import licence_header
-from workbench.toolchain import wheels
+from workbench.runner import wheels
 from workbench.toolchain.shipped import Sources
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}

@@ -9,13 +9,14 @@ import zipfile
 import pytest
 
 from tests.support.ports import ADD, add, gpu_cases
-from workbench.errors import BadInput
-from workbench.gpu import host, launcher_tests
+from workbench.base.errors import BadInput
+from workbench.gpu import launcher_tests
 from workbench.gpu.bundle import refuse_unfit_output, write_bundle
-from workbench.gpu.cases import Device, GpuWork, Interval, Outcome, Timing
 from workbench.gpu.results import read_results
-from workbench.kernels.records import ArraySpec
-from workbench.verify.report import Mismatch
+from workbench.model.launches import ArraySpec
+from workbench.model.reports import Mismatch
+from workbench.runner import bundle_main
+from workbench.runner.device.cases import Device, DeviceTiming, GpuOutcome, GpuWork, Interval
 
 DEVICE = Device("a card", "sm_90", 132, "CUDA 13.0")
 NO_GPU = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
@@ -50,7 +51,7 @@ def test_a_bundle_and_its_results_replace_only_their_own_kind(bundle, tmp_path):
     notes, results = tmp_path / "notes.json", tmp_path / "results.json"
     notes.write_text('{"mine": 1}')
     with zipfile.ZipFile(bundle) as archive:
-        host.Run(archive, DEVICE, results)
+        bundle_main.BundleRun(archive, DEVICE, results)
     refuse_unfit_output(bundle)
     for other in (notes, results):
         with pytest.raises(BadInput, match="is not a bundle"):
@@ -67,12 +68,12 @@ def test_a_bundle_imports_no_library_but_numpy_and_cupy(bundle):
         sources = "".join(archive.read(name).decode() for name in archive.namelist() if name.endswith(".py"))
     imported = set(re.findall(r"^(?:from|import) (\w+)", sources, re.MULTILINE))
     assert imported - sys.stdlib_module_names == {"workbench", "numpy", "cupy"}
-    assert {"workbench.gpu.running", "workbench.gpu.timing"} <= modules
+    assert {"workbench.runner.device.comparing", "workbench.runner.device.timing"} <= modules
 
 
 def test_the_host_runs_every_case_and_its_results_are_read_back(bundle, case, tmp_path):
     with zipfile.ZipFile(bundle) as archive:
-        host.Run(archive, DEVICE, tmp_path / "results.json").compare(NO_GPU)
+        bundle_main.BundleRun(archive, DEVICE, tmp_path / "results.json").compare(NO_GPU)
     results = read_results(tmp_path / "results.json")
     assert (results.device, len(results.compared)) == (DEVICE, 2)
     assert "the GPU could not be used" in results.compare([case])[0].message
@@ -82,10 +83,10 @@ def test_results_count_only_for_what_was_bundled(toolchain, bundle, case, tmp_pa
     case = dataclasses.replace(case, launcher=True)
     time = Interval(1.0, 0.9, 1.1)
     mismatch = Mismatch("", "", "out", (3, 4), 1, 12, (0, 2), "1", "2", "0", ("x.",))
-    compared = Outcome("failed", "wrong", False, mismatch, Timing(time, time, time, 10, 64))
-    launched = Outcome("passed", bit_equal=True, host_us=4.5)
+    compared = GpuOutcome("failed", "wrong", False, mismatch, DeviceTiming(time, time, time, 10, 64))
+    launched = GpuOutcome("passed", bit_equal=True, host_us=4.5)
     with zipfile.ZipFile(bundle) as archive:
-        run = host.Run(archive, DEVICE, tmp_path / "results.json")
+        run = bundle_main.BundleRun(archive, DEVICE, tmp_path / "results.json")
     run.outcomes = {"gpu": {case.key: compared}, "launcher": {launcher_tests.key(ADD, case): launched}}
     run.save()
 

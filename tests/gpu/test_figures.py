@@ -1,5 +1,5 @@
 from workbench.gpu.figures import describe_speedups, describe_timing
-from workbench.verify.report import Report, Timing
+from workbench.model.reports import Report, Timing
 
 
 def test_a_time_comes_with_its_interval_and_its_context():

@@ -6,14 +6,15 @@ import numpy
 import pytest
 
 from tests.support.ports import ADD, add, gpu_cases
-from workbench.gpu import launcher_runs, launcher_tests
-from workbench.gpu.cases import GpuWork
-from workbench.jobs import Job
-from workbench.kernels.records import ArraySpec, Fill
-from workbench.toolchain.answers import read_answers
+from workbench.base.jobs import Job
+from workbench.gpu import launcher_tests
+from workbench.model.launches import ArraySpec, Fill
+from workbench.runner.device import launcher_runs
+from workbench.runner.device.cases import GpuWork
+from workbench.runner.numbers.bounds import array_bits, bound_for
+from workbench.runner.numbers.seeded_data import buffers
+from workbench.runner.rust_answers import read_answers
 from workbench.toolchain.element_types import RUST_NAMES
-from workbench.verify.compare import array_bits, bound_for
-from workbench.verify.data import buffers
 
 FILLS = [
     Fill(),

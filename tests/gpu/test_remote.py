@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from tests.support.ports import ADD, add, gpu_cases
-from workbench.errors import BadInput
-from workbench.gpu.cases import Device
+from workbench.base.errors import BadInput
 from workbench.gpu.local import find_gpu
+from workbench.runner.device.cases import Device
 
 DRIVER = r"""
 #include <string.h>

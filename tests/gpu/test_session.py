@@ -6,10 +6,10 @@ import sys
 import pytest
 
 from tests.support.ports import add
-from workbench.errors import BadInput
-from workbench.gpu import driver, session
-from workbench.gpu.cases import Device, GpuCase, Interval, Timing
-from workbench.tileir.program import Program
+from workbench.base.errors import BadInput
+from workbench.model.programs import Program
+from workbench.runner.device import driver, worker_client
+from workbench.runner.device.cases import Device, DeviceTiming, GpuCase, Interval
 
 DEVICE = Device("a card", "sm_90", 132, "CUDA 13.0")
 # Says what the case's cubin tells it to, as a worker would whose context a kernel takes down.
@@ -43,15 +43,15 @@ def case(steps):
 def test_a_lost_worker_is_laid_to_the_side_that_ran_and_the_next_case_goes_on(
     monkeypatch, steps, state, words
 ):
-    monkeypatch.setattr(session, "KERNEL_SECONDS", 0.5)
-    with session.Session(DEVICE, os.environ, [sys.executable, "-c", SCRIPTED_WORKER]) as gpu:
+    monkeypatch.setattr(worker_client, "KERNEL_SECONDS", 0.5)
+    with worker_client.GpuWorker(DEVICE, os.environ, [sys.executable, "-c", SCRIPTED_WORKER]) as gpu:
         outcome = gpu.run(case(steps))
         assert (outcome.state, gpu.run(case(PASSES)).state) == (state, "passed")
     assert words in outcome.message
 
 
 def test_the_real_worker_skips_when_it_has_no_gpu():
-    with session.Session(DEVICE, os.environ | {"CUDA_VISIBLE_DEVICES": ""}) as gpu:
+    with worker_client.GpuWorker(DEVICE, os.environ | {"CUDA_VISIBLE_DEVICES": ""}) as gpu:
         assert gpu.run(case([])).state == "skipped"
         assert "assembled for sm_80" in gpu.run(dataclasses.replace(case([]), arch="sm_80")).message
 
@@ -74,5 +74,5 @@ def test_an_interval_goes_by_ranks_and_decides_what_is_inconclusive():
     noisy = Interval.of_ratio(drifting, drifting[::-1])
     assert noisy.low < noisy.median == 1 < noisy.high
     time = Interval(2, 2, 2)
-    assert Timing(time, time, Interval(1.01, 0.99, 1.02), 10, 8e6).inconclusive
-    assert not Timing(time, time, Interval(1.02, 1.01, 1.03), 10, 8e6).inconclusive
+    assert DeviceTiming(time, time, Interval(1.01, 0.99, 1.02), 10, 8e6).inconclusive
+    assert not DeviceTiming(time, time, Interval(1.02, 1.01, 1.03), 10, 8e6).inconclusive

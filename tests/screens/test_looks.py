@@ -18,12 +18,12 @@ from screens.views.tile_ir import IR_DETAILS, align, ir_rows
 from screens.views.timings import timing_rows
 from tests.support.pilots import driving
 from tests.support.workspaces import BLEND, ON_CPU, launch_line
-from workbench.errors import Place
-from workbench.jobs import Diagnostic, Output, Progress
-from workbench.kernels.facts import Function, KernelFacts
-from workbench.verify.report import CHECKS, IrDifference, LaunchReport, Report, Timing
-from workbench.workspace import stored
-from workbench.workspace.board import Card
+from workbench.base.errors import Place
+from workbench.base.jobs import Diagnostic, Output, Progress
+from workbench.model.facts import KernelFacts, PythonFunction
+from workbench.model.reports import CHECKS, IrDifference, LaunchReport, Report, Timing
+from workbench.session.board import Card
+from workbench.workspace import records
 from workbench.workspace.directory import Directory
 from workbench.workspace.layout import KernelLayout
 from workbench.workspace.options import Intake
@@ -39,7 +39,7 @@ FACTS = KernelFacts(
     "blend:blend",
     "blend",
     (),
-    {"blend": Function("blend", "blend", "blend.py", 5, "", {})},
+    {"blend": PythonFunction("blend", "blend", "blend.py", 5, "", {})},
     {},
     {"blend.py": BLEND},
 )
@@ -62,15 +62,15 @@ FAILED = Report(
 
 def card(root, kernel, report):
     layout = KernelLayout(root, "blend")
-    draft = stored.RulesDraft("", "", RUST, {3: ("blend", 10)}, ())
+    draft = records.RulesDraft("", "", RUST, {3: ("blend", 10)}, ())
     texts = {
         "rust": RUST,
         "plan": '# One entry\nname = "blend"\n',
         "launches": launch_line(),
-        "draft": stored.dump(draft),
+        "draft": records.dump(draft),
     }
     status = KernelStatus(kernel, FACTS, Snapshot(layout, dict.fromkeys(layout.parts) | texts), None)
-    finding = report and stored.Finding(status.basis, report, None if report is PASSED else "build")
+    finding = report and records.Finding(status.basis, report, None if report is PASSED else "build")
     return Card(kernel, status=replace(status, last_finding=finding), sources=FACTS.files, queued=not report)
 
 
@@ -188,7 +188,7 @@ def test_each_forms_last_speed_is_shown_to_scale_with_what_the_safe_one_costs(tm
     status = card(tmp_path, "a:b", PASSED).status
     safe = status.speed_from(PASSED, RUST)
     faster = replace(PASSED, safe=False, timing=Timing(0, 2.0, 0.5, speedup_interval=(3.9, 4.1)))
-    speeds = stored.Speeds(safe, status.speed_from(faster, "// other Rust"))
+    speeds = records.Speeds(safe, status.speed_from(faster, "// other Rust"))
     lines = [each.text for each in timing_rows([replace(status, speeds=speeds)], 70)]
     assert lines[2:9] == [
         "  safe     2.00x (1.70 to 2.50)  this Rust",

@@ -7,8 +7,8 @@ from screens.controllers import speed
 from tests.support.model_server import ModelServer, edit_reply
 from tests.support.pilots import workbench
 from tests.support.workspaces import ON_CPU, launch_line, replace_in
-from workbench.verify.report import Timing
-from workbench.workspace import forms, judging
+from workbench.model.reports import Timing
+from workbench.pipeline import checks, forms
 
 
 async def test_the_model_repairs_adds_launches_and_fills_in_the_grid(project):
@@ -43,7 +43,7 @@ async def test_the_model_repairs_adds_launches_and_fills_in_the_grid(project):
 
 
 async def test_the_gpu_keys_say_what_is_lacking_and_a_gpu_can_be_chosen(project, monkeypatch):
-    monkeypatch.setattr(judging, "usable_gpus", lambda: ["first card", "second card"])
+    monkeypatch.setattr(checks, "usable_gpus", lambda: ["first card", "second card"])
     monkeypatch.setattr(app, "_SECONDS_SHOWN", dict.fromkeys(app._SECONDS_SHOWN, 600.0))
     async with workbench(project.root) as user:
         for key in "bOB":
@@ -63,7 +63,7 @@ async def test_either_form_can_be_chosen_and_the_speed_of_each_is_kept(project, 
     """The checks are real and the times are given, so that no GPU is needed."""
 
     def timed(*arguments):
-        report = judging.judge_rust(*arguments)
+        report = checks.judge_rust(*arguments)
         return replace(report, timing=Timing(0, 1.0, 1.25 if report.safe else 1.0))
 
     monkeypatch.setattr(forms, "judge_rust", timed)

@@ -1,6 +1,6 @@
 """Short spellings for the arrays of a test launch."""
 
-from workbench.kernels.records import ArraySpec, Fill, contiguous_strides
+from workbench.model.launches import ArraySpec, Fill, contiguous_strides
 
 
 def array(dtype, *shape, strides=None, **fill):

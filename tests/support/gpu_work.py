@@ -4,9 +4,9 @@ import dataclasses
 
 from tests.support import ports
 from tests.support.ports import ADD, VARIETY, add, gpu_cases, matrix, variety
-from workbench.gpu.cases import GpuWork
-from workbench.kernels.records import ArraySpec
-from workbench.tileir.program import Pointer
+from workbench.model.launches import ArraySpec
+from workbench.model.programs import Pointer
+from workbench.runner.device.cases import GpuWork
 
 
 def vectors(count, dtype="float32"):

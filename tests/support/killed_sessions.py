@@ -12,7 +12,9 @@ import sys
 from pathlib import Path
 
 from tests.support.workspaces import KERNEL, ON_CPU, quietly
-from workbench.workspace import batch, review, timeline
+from workbench.pipeline import review
+from workbench.session import batch
+from workbench.workspace import timeline
 from workbench.workspace.files import digest
 from workbench.workspace.options import Intake
 from workbench.workspace.workspace import Workspace

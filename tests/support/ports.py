@@ -3,8 +3,8 @@
 import dataclasses
 from pathlib import Path
 
-from workbench.gpu.cases import GpuCase
-from workbench.kernels.records import ArraySpec, Launch
+from workbench.model.launches import ArraySpec, Launch
+from workbench.runner.device.cases import GpuCase
 from workbench.toolchain import known_good
 from workbench.toolchain.shipped import Sources
 

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from cuda.tile import _bytecode as bc
 from cuda.tile._bytecode.type_base import PtrAttr
 
-from workbench.kernels.records import ArraySpec, Fill, Launch
-from workbench.tileir.program import Pointer, Program
+from workbench.model.launches import ArraySpec, Fill, Launch
+from workbench.model.programs import Pointer, Program
 
 WEAK = bc.MemoryOrderingSemantics.WEAK
 FILE = "kernel.tile"

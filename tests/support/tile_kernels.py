@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.errors import Place
-from workbench.kernels.facts import KernelRef
-from workbench.kernels.records import ArraySpec, Fill, Launch
-from workbench.kernels.signature import check_launch
+from workbench.base.errors import Place
+from workbench.model.facts import KernelRef
+from workbench.model.launches import ArraySpec, Fill, Launch
+from workbench.runner.numbers.seeded_data import element_positions
+from workbench.source.signature import check_launch
 from workbench.tileir.dtypes import numpy_dtype
 from workbench.tileir.interpreter import Interpreter
-from workbench.verify.data import element_positions
-from workbench.verify.memory import Memory
+from workbench.verify.cpu.seeded_memory import SeededMemory
 
 FOLDER = Path(__file__).parents[1] / "tileir"
 
@@ -53,7 +53,7 @@ class Prepared:
 
     def __init__(self, launch, program):
         self.launch, self.program = launch, program
-        self.memory, self.interpreter = Memory(launch, 0), Interpreter(program)
+        self.memory, self.interpreter = SeededMemory(launch, 0), Interpreter(program)
 
     def run(self, *blocks, **options):
         return self.interpreter.run(self.memory.inputs, *blocks, **options)

@@ -2,11 +2,11 @@
 
 import dataclasses
 
-from workbench.gpu.cases import Lap
-from workbench.kernels.facts import KernelRef
-from workbench.kernels.launch_files import read_launches
-from workbench.kernels.samples import FOLDER
-from workbench.kernels.signature import check_launch
+from workbench.model.facts import KernelRef
+from workbench.runner.device.cases import Lap
+from workbench.source.launch_files import read_launches
+from workbench.source.samples import FOLDER
+from workbench.source.signature import check_launch
 
 
 def sample(loader, name):

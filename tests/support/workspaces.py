@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench.workspace import batch
+from workbench.session import batch
 from workbench.workspace.options import Intake, RunOptions
 from workbench.workspace.workspace import Workspace
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.tile_kernels import Prepared, compiled, launch
-from workbench.kernels.loader import KernelLoader
+from workbench.source.loader import KernelLoader
 
 
 @pytest.fixture(scope="session")

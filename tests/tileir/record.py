@@ -13,11 +13,11 @@ from pathlib import Path
 from benchmarks.gpu_results import Task, load, save
 from tests.support.tile_kernels import compiled
 from tests.tileir import kernel_cases, operation_cases
-from workbench.errors import TileportError
-from workbench.kernels.loader import KernelLoader
+from workbench.base.errors import TileportError
+from workbench.source.loader import KernelLoader
 from workbench.tileir.interpreter import Interpreter
 from workbench.toolchain.toolchain import Toolchain
-from workbench.verify.memory import Memory
+from workbench.verify.cpu.seeded_memory import SeededMemory
 
 RECORDINGS = Path(__file__).with_name("recordings.json.xz")
 
@@ -41,7 +41,7 @@ def prepare(work):
             except TileportError as error:
                 print(f"{name} cannot be recorded: {error}")
                 continue
-            inputs = Memory(launch, 0).inputs
+            inputs = SeededMemory(launch, 0).inputs
             written = {n for array in Interpreter(program).written_arrays for n in inputs.buffers_of(array)}
             tasks.append(Task(name, launch, program, cubin, dict.fromkeys(written, ("uint8", None))))
     save(work, tasks)

@@ -6,8 +6,8 @@ import pytest
 from tests.support import tile_kernels
 from tests.support.tile_kernels import FOLDER, Prepared, array, compiled
 from tests.tileir import kernel_cases
-from workbench.kernels.facts import KernelRef
-from workbench.kernels.signature import check_launch
+from workbench.model.facts import KernelRef
+from workbench.source.signature import check_launch
 from workbench.tileir.dataflow.compare import compare
 from workbench.tileir.reader import read_entry
 from workbench.toolchain.results import RUST_FILE

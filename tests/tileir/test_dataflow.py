@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.tile_builder import FILE, bc, build
 from tests.support.tile_kernels import Prepared, array, compiled, launch
-from workbench.errors import Place
+from workbench.base.errors import Place
 from workbench.tileir.dataflow.compare import compare
 
 SOURCE = """import cuda.tile as ct

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.tile_builder import FILE, bc, build
 from tests.support.tile_kernels import Prepared, array, line_of
-from workbench.errors import Place
+from workbench.base.errors import Place
 
 line = partial(line_of, "faulty_kernels")
 i32, f32 = partial(array, "int32"), partial(array, "float32")

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from tests.support.tile_kernels import array, line_of
-from workbench.jobs import Cancelled, Job
+from workbench.base.jobs import Cancelled, Job
+from workbench.model.programs import Scalar
 from workbench.tileir.errors import MalformedBytecode, OutOfTime
 from workbench.tileir.inputs import Inputs
 from workbench.tileir.interpreter import Interpreter, Limits
-from workbench.tileir.program import Scalar
 
 line = partial(line_of, "faulty_kernels")
 i32, f32 = partial(array, "int32"), partial(array, "float32")

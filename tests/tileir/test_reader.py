@@ -8,7 +8,7 @@ import pytest
 from tests.support.tile_builder import FILE, bc, build
 from tests.support.tile_kernels import Prepared, compiled
 from tests.tileir import kernel_cases
-from workbench.errors import Place
+from workbench.base.errors import Place
 from workbench.tileir.dataflow.compare import compare
 from workbench.tileir.errors import MalformedBytecode, OutOfTime, UnknownOperation
 from workbench.tileir.interpreter import Limits

@@ -10,7 +10,7 @@ from workbench.tileir.bytecode.layouts import LAYOUTS
 from workbench.tileir.dtypes import element_of, from_bits, is_float, numpy_dtype
 from workbench.tileir.interpreter import Interpreter
 from workbench.tileir.reader import read_entry
-from workbench.verify.memory import Memory
+from workbench.verify.cpu.seeded_memory import SeededMemory
 
 RECORDED = recordings()
 LIBRARY = {"cos", "cosh", "sin", "sinh", "tan", "log", "log2", "atan2", "fpowf", "fpowi", "exp", "exp2"}
@@ -28,7 +28,7 @@ def allowed_units(name):
 
 def results(name, launch, program):
     """The hazards and, for each written buffer, its dtype with our bits and the GPU's."""
-    memory = Memory(launch, 0)
+    memory = SeededMemory(launch, 0)
     outcome = Interpreter(program).run(memory.inputs)
     assert set(outcome.writes) <= set(RECORDED[name])
     found = []

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.ports import ADD, add
-from workbench.errors import BadInput, ToolchainError
-from workbench.toolchain import assembler, wheels
+from workbench.base.errors import BadInput, ToolchainError
+from workbench.runner import wheels
 from workbench.toolchain.results import AssemblerError
 from workbench.toolchain.toolchain import Toolchain
 
@@ -50,7 +50,7 @@ def test_lowering_again_gives_the_same_bytes(uncached, bytecode):
 )
 def test_a_crash_or_hang_on_one_input_is_a_compiler_fault(toolchain, tileiras, monkeypatch, misdeed, ending):
     tileiras(f"if grep -q troublesome kernel.tileirbc; then {misdeed}; fi")
-    monkeypatch.setattr(assembler, "ASSEMBLER_SECONDS", 2)
+    monkeypatch.setattr("workbench.runner.tileiras.ASSEMBLER_SECONDS", 2)
     with pytest.raises(AssemblerError, match=ending) as raised:
         toolchain.assemble(b"troublesome")
     problem = raised.value.problem
@@ -63,7 +63,7 @@ def test_waiting_for_the_processor_does_not_count_against_the_limit(
     uncached, bytecode, tileiras, monkeypatch
 ):
     tileiras("sleep 2.1")
-    monkeypatch.setattr(assembler, "ASSEMBLER_SECONDS", 2)
+    monkeypatch.setattr("workbench.runner.tileiras.ASSEMBLER_SECONDS", 2)
     assert uncached.assemble(bytecode).startswith(b"\x7fELF")
 
 

@@ -5,10 +5,10 @@ import pytest
 
 from tests.support import ports
 from tests.support.ports import ADD, VARIETY, add, line_of, matrix, variety
-from workbench.errors import ToolchainError
-from workbench.jobs import Cancelled, Diagnostic, Job, Output
-from workbench.kernels.records import ArraySpec
-from workbench.tileir.program import Pointer, Scalar, Table
+from workbench.base.errors import ToolchainError
+from workbench.base.jobs import Cancelled, Diagnostic, Job, Output
+from workbench.model.launches import ArraySpec
+from workbench.model.programs import Pointer, Scalar, Table
 from workbench.toolchain import building
 from workbench.toolchain.toolchain import Toolchain
 

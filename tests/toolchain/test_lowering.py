@@ -5,7 +5,7 @@ import pytest
 
 from tests.support import ports
 from tests.support.ports import VARIETY, line_of, matrix, variety
-from workbench.tileir.program import Program
+from workbench.model.programs import Program
 from workbench.toolchain import known_good, lowering
 from workbench.toolchain.shipped import Sources
 from workbench.toolchain.toolchain import Toolchain

@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from workbench.errors import BadInput, ToolchainError
-from workbench.gpu import host
-from workbench.toolchain import wheels
-from workbench.toolchain.doctor import examine
+from workbench.base.errors import BadInput, ToolchainError
+from workbench.pipeline.doctor import examine
+from workbench.runner import bundle_main, wheels
 from workbench.toolchain.shipped import Sources
 from workbench.toolchain.toolchain import Toolchain
 
@@ -48,10 +47,10 @@ def test_a_bundle_takes_no_other_assembler(installed_instead, monkeypatch, tmp_p
     pinned, other = wheels.assembler().resolve(), tmp_path / "tileiras"
     other.write_text("#!/bin/sh\necho 'Cuda compilation tools, release 13.5, V13.5.79'\n")
     other.chmod(0o755)
-    assert host._find_assembler(pinned) == pinned
+    assert bundle_main._find_assembler(pinned) == pinned
     with pytest.raises(BadInput, match="is not the assembler"):
-        host._find_assembler(other)
+        bundle_main._find_assembler(other)
     installed_instead("nvidia-cuda-tileiras")
     for path, taken in ((other, None), (pinned, pinned)):
         monkeypatch.setenv("CUTILE_TILEIRAS_PATH", str(path))
-        assert host._find_assembler(None) == taken
+        assert bundle_main._find_assembler(None) == taken

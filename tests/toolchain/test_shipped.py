@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from workbench.jobs import Job
+from workbench.base.jobs import Job
 from workbench.toolchain import cargo, shipped
 from workbench.toolchain.shipped import Sources
 

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from workbench.kernels.facts import KernelRef
-from workbench.kernels.loader import KernelLoader
-from workbench.kernels.records import Launch
-from workbench.kernels.signature import check_launch
+from workbench.model.facts import KernelRef
+from workbench.model.launches import Launch
+from workbench.source.loader import KernelLoader
+from workbench.source.signature import check_launch
 from workbench.translate.translator import translate
 from workbench.verify.judge import judge
 from workbench.verify.options import Options

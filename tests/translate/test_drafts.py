@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from tests.support.arrays import array, floats, ints
-from workbench.errors import BadInput, Unsupported
+from workbench.base.errors import BadInput, Unsupported
 from workbench.translate import isolation
 
 

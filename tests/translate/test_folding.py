@@ -11,8 +11,8 @@ import pytest
 from tests.support.arrays import array
 from tests.support.random_constants import random_expressions, random_values
 from tests.support.tile_kernels import Prepared
-from workbench.kernels.problems import OriginalFails
-from workbench.tileir.program import Program
+from workbench.model.programs import Program
+from workbench.source.problems import OriginalFails
 from workbench.toolchain.results import Plan
 
 SEEDS = range(*map(int, os.environ.get("TILEPORT_TEST_SEEDS", "0:1").split(":")))

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from tests.support.arrays import array, ints
-from workbench.gpu.cases import GpuCase
+from workbench.base.jobs import Job
 from workbench.gpu.local import find_gpu
-from workbench.jobs import Job
+from workbench.runner.device.cases import GpuCase
 from workbench.tileir.interpreter import Interpreter
-from workbench.verify.memory import Memory
+from workbench.verify.cpu.seeded_memory import SeededMemory
 
 FOLDER = Path(__file__).with_name("hostile")
 RUST = (FOLDER / "owners.rs").read_text()
@@ -57,7 +57,7 @@ def sides(hostile):
 
 def test_each_block_reaches_its_own_pieces_and_nothing_else(sides):
     for each, *programs in sides:
-        expected, actual = (Interpreter(program).run(Memory(each, 0).inputs) for program in programs)
+        expected, actual = (Interpreter(program).run(SeededMemory(each, 0).inputs) for program in programs)
         assert not actual.hazards
         assert marks(actual) == marks(expected)
 

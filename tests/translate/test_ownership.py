@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.arrays import floats, ints
-from workbench.errors import Unsupported
+from workbench.base.errors import Unsupported
 from workbench.translate.ownership import ranges
 from workbench.translate.ownership.polynomials import ZERO, Poly
 

@@ -1,6 +1,6 @@
 import pytest
 
-from workbench.kernels.loader import KernelLoader
+from workbench.source.loader import KernelLoader
 
 
 @pytest.fixture(scope="package")

@@ -6,17 +6,17 @@ import pytest
 
 from tests.support.tuning import ModelTrack
 from tests.support.workspaces import KERNEL, copy_of_ported, quietly
-from workbench.errors import BadInput
-from workbench.gpu import host
+from workbench.base.content_store import digest
+from workbench.base.errors import BadInput
+from workbench.base.jobs import Job
 from workbench.gpu.bundle import Tuning, pack
-from workbench.gpu.cases import Device, GpuWork, Outcome, Timing
-from workbench.jobs import Job
-from workbench.toolchain.store import digest
-from workbench.tune import tuning
-from workbench.tune.candidates import Space
-from workbench.tune.stencil import Hints
-from workbench.workspace import batch
-from workbench.workspace.steps import Run
+from workbench.pipeline import tuning
+from workbench.pipeline.steps import Run
+from workbench.runner import bundle_main
+from workbench.runner.device.cases import Device, DeviceTiming, GpuOutcome, GpuWork
+from workbench.runner.tuning.candidates import Space
+from workbench.runner.tuning.stencil import Hints
+from workbench.session import batch
 from workbench.workspace.workspace import Workspace
 
 DEVICE = Device("a card", "sm_90", 132, "CUDA 13.0")
@@ -36,17 +36,19 @@ def results_in_which(hints, workspace, folder, monkeypatch):
     codes = [sides[space.start.tiling].stencil.fill(hints) for sides in (space.ports, space.originals)]
     cubins = {digest(code): workspace.toolchain.assemble(code) for code in codes}
     space = Space(**vars(space) | {"cubins": cubins})
-    monkeypatch.setattr("workbench.tune.moves.neighbours", lambda _, best: [best.with_hints(**vars(hints))])
+    monkeypatch.setattr(
+        "workbench.runner.tuning.moves.neighbours", lambda _, best: [best.with_hints(**vars(hints))]
+    )
     track = ModelTrack(lambda entrant, heat: 0.5 if entrant.cubin in cubins.values() else 1.0)
-    monkeypatch.setattr(host.Session, "race", lambda _, heat, job: track.race(heat))
-    timed = Outcome("passed", timing=Timing.of([1.0] * 10, [1.0] * 10, 64))
-    monkeypatch.setattr(host.Session, "run", lambda _, case: timed)
+    monkeypatch.setattr(bundle_main.Session, "race", lambda _, heat, job: track.race(heat))
+    timed = GpuOutcome("passed", timing=DeviceTiming.of([1.0] * 10, [1.0] * 10, 64))
+    monkeypatch.setattr(bundle_main.Session, "run", lambda _, case: timed)
 
     bundle = folder / "work.pyz"
     work = [GpuWork(KERNEL, "", (space.case,))]
     bundle.write_bytes(pack(work, None, workspace.toolchain, Job(), Tuning([space], 60)))
     with zipfile.ZipFile(bundle) as archive:
-        run = host.Run(archive, DEVICE, folder / "results.json")
+        run = bundle_main.BundleRun(archive, DEVICE, folder / "results.json")
         run.compare({})
         run.tune({}, None)
     return run.output

@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 
 from tests.support.ports import ADD, add
-from workbench.kernels.records import map_arrays
+from workbench.model.launches import map_arrays
+from workbench.runner.tuning.candidates import Candidate, Tiling
+from workbench.runner.tuning.stencil import Hints
 from workbench.tileir.reader import read_entry
-from workbench.toolchain.calls import Signature
-from workbench.tune.candidates import Candidate, Tiling
+from workbench.toolchain.calls import LauncherSignature
 from workbench.tune.launcher_edits import with_tuned_branch
-from workbench.tune.stencil import Hints
 
 LAUNCH = replace(add(), hints={"occupancy": 2})
 OWN = Tiling(LAUNCH.grid)
@@ -18,7 +18,7 @@ OWN = Tiling(LAUNCH.grid)
 
 @pytest.fixture
 def tuned(toolchain):
-    signature = Signature.from_outline(toolchain.tools().outline(ADD), "launch")
+    signature = LauncherSignature.from_outline(toolchain.tools().outline(ADD), "launch")
     return lambda rust, winner, arch: with_tuned_branch(
         rust, signature, LAUNCH, ["TILE"], winner, arch, "a card."
     )

@@ -8,12 +8,12 @@ import pytest
 
 from tests.support.ports import ADD, add, gpu_cases
 from tests.support.tuning import ModelTrack
-from workbench.jobs import Job
-from workbench.toolchain.store import digest
-from workbench.tune.candidates import Searched, Side, Space, Tiling
+from workbench.base.content_store import digest
+from workbench.base.jobs import Job
+from workbench.runner.tuning.candidates import Searched, Space, Tiling, TunedSide
+from workbench.runner.tuning.search import search
+from workbench.runner.tuning.stencil import Hints
 from workbench.tune.cutting import cut_stencil
-from workbench.tune.search import search
-from workbench.tune.stencil import Hints
 
 WIDER = Tiling((2, 1, 1), (("TILE", 512),))
 
@@ -23,7 +23,8 @@ def space(toolchain):
     (case,) = gpu_cases(toolchain, ADD, ADD, [add()])
     stencil = cut_stencil(case.port, "sm_90")
     sides = {
-        each: Side(replace(case.port, grid=each.grid), stencil) for each in (Tiling(case.port.grid), WIDER)
+        each: TunedSide(replace(case.port, grid=each.grid), stencil)
+        for each in (Tiling(case.port.grid), WIDER)
     }
     every = [Hints(o, None, w) for o, w in itertools.product((None, 1, 2, 4, 8, 16), (None, 2, 4, 8))]
     cubins = {digest(stencil.fill(hints)): pickle.dumps(hints) for hints in every}

@@ -3,12 +3,12 @@ from dataclasses import replace
 import pytest
 
 from tests.support.tuning import sample
+from workbench.runner.tuning.stencil import Hints
 from workbench.tileir.census import take_census
 from workbench.translate.host.formulas import Formulas
 from workbench.tune.cutting import cut_stencil
-from workbench.tune.stencil import Hints
 from workbench.tune.tilings import Resizer, host_formulas
-from workbench.verify.memory import Memory
+from workbench.verify.cpu.seeded_memory import SeededMemory
 
 
 def tilings(loader, name, formulas=None):
@@ -19,7 +19,7 @@ def tilings(loader, name, formulas=None):
 
 def test_the_census_counts_the_operations_of_a_matrix_product(loader):
     facts, launch = sample(loader, "matmul")
-    census = take_census(loader.compile(facts, launch), Memory(launch, 0).inputs)
+    census = take_census(loader.compile(facts, launch), SeededMemory(launch, 0).inputs)
     (rows, depth), (_, columns) = launch.args["a"].shape, launch.args["b"].shape
     assert (census.flops, census.stored) == (2 * rows * columns * depth, rows * columns)
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from workbench.kernels.facts import KernelRef
-from workbench.kernels.loader import KernelLoader
+from workbench.model.facts import KernelRef
+from workbench.source.loader import KernelLoader
 
 TWINS = Path(__file__).with_name("twins.py")
 

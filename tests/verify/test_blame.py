@@ -1,9 +1,9 @@
 """Lines of a rewritten port, whose data flow differs everywhere."""
 
-from workbench.errors import Place
-from workbench.verify.blame import NO_STORE, SKIPS_A_LOAD, place_blame
-from workbench.verify.cases import Finding, Flow
-from workbench.verify.report import Mismatch, Parting
+from workbench.base.errors import Place
+from workbench.model.reports import Mismatch, Parting
+from workbench.verify.blame.lines import NO_STORE, SKIPS_A_LOAD, place_blame
+from workbench.verify.cpu_cases import CpuAnswer, FlowAnswer
 
 RUST = """fn entry() {
     let own = mapped_tile(&out, 0);
@@ -22,8 +22,8 @@ LINE_MAP = {2: STORE, 4: LOAD, 6: STORE, 9: STORE}
 
 def blamed(parting, port_lines):
     mismatch = Mismatch("", "CPU", "out", (1,), 1, 1, (0,), "1", "2", "0", parting=parting)
-    finding = Finding("failed", "", STORE, mismatch=mismatch, port_lines=frozenset(port_lines))
-    return place_blame(finding, Flow("differs"), RUST, "entry", LINE_MAP).rust_line
+    finding = CpuAnswer("failed", "", STORE, mismatch=mismatch, port_lines=frozenset(port_lines))
+    return place_blame(finding, FlowAnswer("differs"), RUST, "entry", LINE_MAP).rust_line
 
 
 def test_a_load_that_is_left_out_names_its_loop():

@@ -3,10 +3,10 @@ import math
 import numpy as np
 import pytest
 
-from workbench.kernels.records import ArraySpec, Launch
-from workbench.verify.compare import bound_for, compare_array, compare_buffers
-from workbench.verify.data import buffers, literal_bits
-from workbench.verify.formats import FLOATS
+from workbench.model.launches import ArraySpec, Launch
+from workbench.runner.numbers.bit_formats import FLOATS
+from workbench.runner.numbers.bounds import bound_for, compare_array, compare_buffers
+from workbench.runner.numbers.seeded_data import buffers, literal_bits
 
 SIGNED_FLOATS = [dtype for dtype in FLOATS if dtype != "float8_e8m0fnu"]
 

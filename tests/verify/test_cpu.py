@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from workbench.kernels.records import ArraySpec, Fill, Launch
-from workbench.verify.cases import Budget, Case
-from workbench.verify.cpu import check_case
+from workbench.model.launches import ArraySpec, Fill, Launch
+from workbench.verify.cpu.comparison import check_case
+from workbench.verify.cpu_cases import Budget, Case
 
 SAMPLED = Budget(whole=1, sample=1_000_000)
 

@@ -4,10 +4,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from workbench.kernels.records import ArraySpec, Fill, Launch
-from workbench.verify.compare import array_bits
-from workbench.verify.data import GAP_BYTE, buffers, named_arrays
-from workbench.verify.formats import FLOATS, bits_type, decode, encode
+from workbench.model.launches import ArraySpec, Fill, Launch
+from workbench.runner.numbers.bit_formats import FLOATS, bits_type, decode, encode
+from workbench.runner.numbers.bounds import array_bits
+from workbench.runner.numbers.seeded_data import GAP_BYTE, buffers, named_arrays
 
 REFERENCE_TYPES = {
     "float16": np.float16,

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from tests.support.tile_kernels import array, launch
-from workbench.jobs import Job
-from workbench.kernels.records import ArraySpec, Fill, Launch
-from workbench.verify.biting import biting_inputs, poisoned
-from workbench.verify.branches import lines_not_run
-from workbench.verify.cases import Budget
-from workbench.verify.choosing import choose_launches
-from workbench.verify.compare import array_bits
-from workbench.verify.data import buffers
-from workbench.verify.derived import (
+from workbench.base.jobs import Job
+from workbench.model.launches import ArraySpec, Fill, Launch
+from workbench.model.reports import LaunchReport
+from workbench.runner.numbers.bit_formats import decode
+from workbench.runner.numbers.bounds import array_bits
+from workbench.runner.numbers.seeded_data import buffers
+from workbench.verify.array_contents import biting_inputs, poisoned
+from workbench.verify.cpu_cases import Budget
+from workbench.verify.derived.arguments import (
     met_sentinels,
     other_flag_pairs,
     other_flags,
@@ -20,11 +20,11 @@ from workbench.verify.derived import (
     other_scalars,
     separate_arrays,
 )
-from workbench.verify.derived_sizes import ragged_sizes, scant_indices, unshared_inputs
-from workbench.verify.formats import decode
+from workbench.verify.derived.branches import lines_not_run
+from workbench.verify.derived.selection import choose_launches
+from workbench.verify.derived.sizes import ragged_sizes, scant_indices, unshared_inputs
+from workbench.verify.examination import Examination, Trial
 from workbench.verify.options import Options
-from workbench.verify.report import LaunchReport
-from workbench.verify.session import Session, Trial
 
 ROWS = Launch(
     "m:k",
@@ -152,7 +152,7 @@ def test_an_arm_that_every_launch_folds_away_was_not_run(twin, twin_line):
 def chosen_for(twin, twin_loader, toolchain):
     def chosen_for(record):
         facts = twin(record.kernel.partition(":")[2])
-        session = Session(facts, "", twin_loader, toolchain, {}, Options(), Job(), ["sm_90"])
+        session = Examination(facts, "", twin_loader, toolchain, {}, Options(), Job(), ["sm_90"])
         given = Trial(record, LaunchReport(0, "passed"))
         session.compile_original(given)
         given.profile = session.ask_cpu(given, Budget()).profile

@@ -7,25 +7,25 @@ from pathlib import Path
 
 import pytest
 
-from workbench.errors import Place
+from workbench.base.errors import Place
+from workbench.base.jobs import Cancelled, CheckChanged, Diagnostic, Job
 from workbench.gpu import launcher_tests
-from workbench.gpu.cases import GpuWork, Interval, Outcome, Timing
-from workbench.gpu.host import RESULTS_FORMAT
-from workbench.jobs import Cancelled, CheckChanged, Diagnostic, Job
-from workbench.kernels.records import ArraySpec, Fill, Launch
+from workbench.model.launches import ArraySpec, Fill, Launch
+from workbench.runner.bundle_main import RESULTS_FORMAT
+from workbench.runner.device.cases import DeviceTiming, GpuOutcome, GpuWork, Interval
 from workbench.toolchain.results import AssemblerError, Problem
 from workbench.toolchain.toolchain import Toolchain
-from workbench.verify import mutation
+from workbench.verify.examination import Examination
 from workbench.verify.judge import gpu_cases, judge
-from workbench.verify.mutants import mutants
-from workbench.verify.mutation import plant_faults, score
+from workbench.verify.mutation import score
+from workbench.verify.mutation.mutants import mutants
+from workbench.verify.mutation.score import plant_faults
 from workbench.verify.options import Options
 from workbench.verify.render import render_report
-from workbench.verify.session import Session
 
 RUST = Path(__file__).with_name("difference.rs").read_text()
 QUICK = Options(device="cpu", quick=True)
-PASSED = Outcome("passed", bit_equal=True)
+PASSED = GpuOutcome("passed", bit_equal=True)
 AUTO = """
 /// # Safety
 /// As for `launch`.
@@ -249,7 +249,7 @@ def with_results(run, twin, twin_loader, toolchain, tmp_path):
 
 
 def test_results_from_a_gpu_complete_the_checks(with_results):
-    times = Timing(Interval(2.0, 1.9, 2.1), Interval(1.0, 0.9, 1.1), Interval(2.0, 1.8, 2.2), 50, 1536)
+    times = DeviceTiming(Interval(2.0, 1.9, 2.1), Interval(1.0, 0.9, 1.1), Interval(2.0, 1.8, 2.2), 50, 1536)
     report = with_results(replace(PASSED, timing=times))
     assert set(report.checks.values()) == {"passed"}
     assert (report.speedup, report.timing.inconclusive, report.conditions.device) == (2.0, False, "Some GPU")
@@ -265,7 +265,7 @@ def test_results_from_a_gpu_complete_the_checks(with_results):
     ],
 )
 def test_what_a_gpu_found_decides_with_the_cpu(with_results, gpu, launcher, verdict, checks):
-    report = with_results(Outcome(gpu, "why"), Outcome(launcher, "why"))
+    report = with_results(GpuOutcome(gpu, "why"), GpuOutcome(launcher, "why"))
     assert (report.verdict, (report.checks["gpu"], report.checks["launcher"])) == (verdict, checks)
     assert "why" in report.message + "".join(report.warnings)
 
@@ -318,7 +318,7 @@ def test_a_cancelled_job_stops(run):
 
 
 def test_planted_faults_are_scored(twin, twin_loader, toolchain):
-    session = Session(twin("difference"), RUST, twin_loader, toolchain, {}, QUICK, Job())
+    session = Examination(twin("difference"), RUST, twin_loader, toolchain, {}, QUICK, Job())
     counts = score(plant_faults(session, [launch_of()], count=3, seed=0).results)
     assert counts["caught"] + counts["survived"] + counts["equivalent"] == 3
     assert counts["caught"] > 0 and counts["called_same"] == 0
@@ -327,8 +327,8 @@ def test_planted_faults_are_scored(twin, twin_loader, toolchain):
 def test_a_fault_in_code_that_no_launch_compiles_is_not_equivalent(twin, twin_loader, toolchain, monkeypatch):
     rust = edited("left - right;", "if TILE > 0 { left - right } else { left / right }; let _unused = 7i32;")
     chosen = [each for each in mutants(rust) if each.before in ("/", "7i32")]
-    monkeypatch.setattr(mutation, "mutants", lambda *_, **__: chosen)
-    session = Session(twin("difference"), rust, twin_loader, toolchain, {}, QUICK, Job())
+    monkeypatch.setattr(score, "mutants", lambda *_, **__: chosen)
+    session = Examination(twin("difference"), rust, twin_loader, toolchain, {}, QUICK, Job())
     results = plant_faults(session, [launch_of()], count=2, seed=0).results
     assert {each.mutant.before: (each.fate, each.note) for each in results} == {
         "/": ("survived", "the tile compiler skips or ignores the change"),

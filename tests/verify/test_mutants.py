@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from workbench.verify.mutants import mutants
+from workbench.verify.mutation.mutants import mutants
 
 RUST = Path(__file__).with_name("difference.rs").read_text()
 

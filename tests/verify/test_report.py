@@ -1,10 +1,9 @@
 import itertools
 import json
 
-from workbench.errors import Place
-from workbench.jobs import Diagnostic
-from workbench.verify.render import render_mismatch
-from workbench.verify.report import (
+from workbench.base.errors import Place
+from workbench.base.jobs import Diagnostic
+from workbench.model.reports import (
     Conditions,
     LaunchReport,
     Mismatch,
@@ -13,7 +12,8 @@ from workbench.verify.report import (
     Timing,
     leading_verdict,
 )
-from workbench.workspace import stored
+from workbench.verify.render import render_mismatch
+from workbench.workspace import records
 
 PLACE = Place("/home/me/kernel.py", 2)
 MISMATCH = Mismatch(
@@ -60,7 +60,7 @@ def test_the_json_has_the_keys_of_the_contract():
 
 
 def test_a_stored_report_comes_back_equal(tmp_path):
-    assert stored.load(Report, stored.dump(REPORT), tmp_path) == REPORT
+    assert records.load(Report, records.dump(REPORT), tmp_path) == REPORT
 
 
 def test_a_mismatch_shows_launch_element_picture_and_both_lines():

@@ -5,12 +5,12 @@ import subprocess
 
 import pytest
 
-from workbench.errors import BadInput
+from workbench.base.errors import BadInput
 from workbench.workspace.directory import Directory
 from workbench.workspace.files import StorageError, read_text, write_text
 from workbench.workspace.history import RULES, History, person
 from workbench.workspace.locations import locate, resolve
-from workbench.workspace.manifest import Entry, Manifest, folder_name
+from workbench.workspace.manifest import Manifest, ManifestEntry, folder_name
 
 
 def test_a_second_holder_is_told_who_the_first_is(tmp_path):
@@ -37,7 +37,7 @@ def test_somebody_elses_crate_is_not_made_a_workspace(tmp_path):
     [
         ('{"version": 2}', "newer tileport"),
         ('{"version": 1, "kern', "damaged"),
-        (Manifest({"a:b": Entry("../outside")}).dump(), "damaged"),
+        (Manifest({"a:b": ManifestEntry("../outside")}).dump(), "damaged"),
     ],
 )
 def test_an_unreadable_manifest_is_refused_and_left_alone(tmp_path, text, complaint):
@@ -53,7 +53,7 @@ def test_folder_names_have_the_module_and_never_collide():
         names.append(folder_name(kernel, names.__contains__))
     assert names[0] == "a_b_c" and names[3] == "kernel_3d_k"
     assert len(set(names)) == len(names)
-    manifest = Manifest({name: Entry(name) for name in names})
+    manifest = Manifest({name: ManifestEntry(name) for name in names})
     assert Manifest.parse(manifest.dump(), "", None) == manifest
 
 

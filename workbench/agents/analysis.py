@@ -5,20 +5,20 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from workbench.agents.client import Prompt
+from workbench.agents.client import ModelPrompt
 from workbench.agents.prompting import render_prompts
 from workbench.agents.replies import Reply, Setback, read_reply, without_thinking
-from workbench.agents.task import Checks, Proposal, Result, Subject
-from workbench.errors import BadInput, Unsupported
-from workbench.kernels.launch_files import parse_launches
-from workbench.kernels.records import Launch
-from workbench.kernels.signature import check_launch
-from workbench.python_syntax import parse_expression
+from workbench.agents.task import Checks, JudgedChange, Subject, TaskResult
+from workbench.base.errors import BadInput, Unsupported
+from workbench.base.python_syntax import parse_expression
+from workbench.model.launches import Launch
+from workbench.runner.numbers.seeded_data import buffers
+from workbench.source.launch_files import parse_launches
+from workbench.source.signature import check_launch
 from workbench.translate.choices import Host
 from workbench.translate.entries import roles_of
 from workbench.translate.host.formulas import read_formulas
 from workbench.translate.plan_edits import plan_value, with_plan_value
-from workbench.verify.data import buffers
 
 MOST_LAUNCHES = 6
 MOST_BYTES = 8 << 20
@@ -27,29 +27,29 @@ MOST_BLOCKS = 4096
 _GRID_KEY = ("host", "grid")
 
 
-class _Analysis:
+class _AnalystGoal:
     def __init__(self, template: str, subject: Subject, request: str = "") -> None:
         self._template, self._subject, self._request = template, subject, request
-        self._result = Result()
+        self._result = TaskResult()
 
-    def prompts(self, setbacks: Sequence[str]) -> Iterable[Prompt]:
+    def prompts(self, setbacks: Sequence[str]) -> Iterable[ModelPrompt]:
         return render_prompts(self._template, self._subject, self._request, setbacks)
 
-    def result(self) -> Result:
+    def result(self) -> TaskResult:
         return self._result
 
 
-class Question(_Analysis):
+class QuestionGoal(_AnalystGoal):
     def __init__(self, subject: Subject, question: str) -> None:
         super().__init__("analyst", subject, question)
 
     def take(self, reply: str) -> None:
         if not (answer := without_thinking(reply)):
             raise Setback("The reply is empty.")
-        self._result = Result(answer)
+        self._result = TaskResult(answer)
 
 
-class GridArithmetic(_Analysis):
+class GridArithmetic(_AnalystGoal):
     """Counts only if it gives the grid of every record."""
 
     def __init__(self, subject: Subject, checks: Checks) -> None:
@@ -72,9 +72,9 @@ class GridArithmetic(_Analysis):
             raise Setback("\n".join(dropped))
         proposal = self._redrafted(grid)
         checked = f"`{ast.unparse(tree)}` gives the grid of every record."
-        self._result = Result(f"{parts.prose}\n\n{checked}".strip(), proposal)
+        self._result = TaskResult(f"{parts.prose}\n\n{checked}".strip(), proposal)
 
-    def _redrafted(self, grid: list[str]) -> Proposal | None:
+    def _redrafted(self, grid: list[str]) -> JudgedChange | None:
         """None if there is no plan to put the formula in, or the plan has it already."""
         plan, checks = self._subject.plan, self._checks
         if not (plan and checks.redraft):
@@ -90,10 +90,10 @@ class GridArithmetic(_Analysis):
         report = checks.judge(draft.rust)
         if report.verdict == "failed" and self._subject.report and self._subject.report.verdict == "passed":
             raise Setback(f"With that grid the checks fail: {report.message}")
-        return Proposal(draft.rust, report, plan=draft.plan, draft=draft)
+        return JudgedChange(draft.rust, report, plan=draft.plan, draft=draft)
 
 
-class MoreLaunches(_Analysis):
+class MoreLaunches(_AnalystGoal):
     """A launch counts only if the original runs it cleanly."""
 
     def __init__(self, subject: Subject, try_launch: Callable[[Launch], str | None]) -> None:
@@ -112,7 +112,7 @@ class MoreLaunches(_Analysis):
                 dropped.append(f"Launch {number} does not count: {error.cause}")
         if not kept:
             raise Setback("\n".join(dropped) or "The block is empty.")
-        self._result = Result("\n\n".join([parts.prose, *dropped]).strip(), launches=tuple(kept))
+        self._result = TaskResult("\n\n".join([parts.prose, *dropped]).strip(), launches=tuple(kept))
 
     def _admit(self, line: str, kept: list[Launch]) -> Launch:
         facts = self._subject.facts

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from workbench.agents import guard
-from workbench.agents.client import Prompt
+from workbench.agents.client import ModelPrompt
 from workbench.agents.prompting import render_prompts
 from workbench.agents.replies import Setback, changed_text, read_reply
-from workbench.agents.task import Proposal, Result, Subject
-from workbench.errors import BadInput, Unsupported
+from workbench.agents.task import JudgedChange, Subject, TaskResult
+from workbench.base.errors import BadInput, Unsupported
+from workbench.model.reports import Report
 from workbench.translate.draft import Draft
-from workbench.verify.report import Report
 
 # Runs of one kernel differ by a few percent, so a smaller gain proves nothing.
 LEAST_GAIN = 1.05
@@ -27,10 +27,10 @@ class RustChange:
     ) -> None:
         self._template, self._subject, self._judge, self._request = template, subject, judge, request
         self._working = subject
-        self._proposal: Proposal | None = None
+        self._proposal: JudgedChange | None = None
         self._prose: list[str] = []
 
-    def prompts(self, setbacks: Sequence[str]) -> Iterable[Prompt]:
+    def prompts(self, setbacks: Sequence[str]) -> Iterable[ModelPrompt]:
         revised = self._working is not self._subject
         return render_prompts(self._template, self._working, self._request, setbacks, revised=revised)
 
@@ -46,8 +46,8 @@ class RustChange:
             raise Setback("The reply changes nothing.")
         return self._propose(rust, parts.prose)
 
-    def result(self) -> Result:
-        result = Result("\n\n".join(filter(None, self._prose)), self._proposal)
+    def result(self) -> TaskResult:
+        result = TaskResult("\n\n".join(filter(None, self._prose)), self._proposal)
         if self._proposal and not self._proposal.passed:
             report = self._proposal.report
             return replace(result, problem=f"the change has not passed ({report.verdict}): {report.message}")
@@ -66,9 +66,9 @@ class RustChange:
             raise Setback(f"Not built or kept. Line {refused[0].line}: {refused[0].text}{listed}")
         report = self._judge(rust)
         plan = draft.plan if draft else None
-        self._weigh(Proposal(rust, report, guard.new_unsafe(before, rust), plan, draft), prose)
+        self._weigh(JudgedChange(rust, report, guard.new_unsafe(before, rust), plan, draft), prose)
 
-    def _weigh(self, proposal: Proposal, prose: str) -> None:
+    def _weigh(self, proposal: JudgedChange, prose: str) -> None:
         self._proposal = proposal
         self._prose.append(prose)
         plan = proposal.plan or self._working.plan
@@ -108,7 +108,7 @@ class SpeedChange(RustChange):
             raise Setback("The reply is empty.")
         self._prose.append(prose)
 
-    def _weigh(self, proposal: Proposal, prose: str) -> None:
+    def _weigh(self, proposal: JudgedChange, prose: str) -> None:
         tried = "You tried: " + " ".join(prose.split())
         if not proposal.passed:
             raise Setback(f"Not kept. {_failure(proposal.report)}\n{tried}")

@@ -16,8 +16,8 @@ from workbench.agents.faults import (
 )
 from workbench.agents.secrets import StreamRedactor, redact
 from workbench.agents.usage import Usage
-from workbench.jobs import Job, ReplyChunk
-from workbench.settings import Role, Settings, settings_file
+from workbench.base.jobs import Job, ReplyChunk
+from workbench.base.settings import Role, Settings, settings_file
 
 CHANNEL = "model"
 RETRY_WAITS = (1.0, 4.0)
@@ -29,7 +29,7 @@ TOKENIZER_MARGIN = 1.25
 
 
 @dataclass(frozen=True)
-class Prompt:
+class ModelPrompt:
     system: str
     user: str
 
@@ -54,7 +54,7 @@ class ModelClient:
         self._model: provider.Model | None = None
         self._refused_tokens: int | None = None
 
-    def ask(self, prompts: Callable[[], Iterable[Prompt]]) -> Answer:
+    def ask(self, prompts: Callable[[], Iterable[ModelPrompt]]) -> Answer:
         """Sends the first of `prompts`, longest first, that fits. Raises ModelFault when it gives up."""
         model = self._model = self._model or self._find_model()
         waits = iter(RETRY_WAITS)
@@ -90,7 +90,7 @@ class ModelClient:
             )
         return model
 
-    def _fit(self, model: provider.Model, prompts: Iterable[Prompt]) -> tuple[Prompt, int]:
+    def _fit(self, model: provider.Model, prompts: Iterable[ModelPrompt]) -> tuple[ModelPrompt, int]:
         """The prompt to send, and the most tokens that its reply may have."""
         least = min(SHORTEST_REPLY, model.longest_reply)
         tokens, tightest = 0, "window"
@@ -124,7 +124,7 @@ class ModelClient:
             room["max_cost"] = int(dollars / max(model.prices[1], 1e-12))
         return room
 
-    def _stream(self, model: provider.Model, prompt: Prompt, limit: int) -> Answer:
+    def _stream(self, model: provider.Model, prompt: ModelPrompt, limit: int) -> Answer:
         arrivals: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         system, user = redact(prompt.system), redact(prompt.user)
         stream = provider.start_stream(model, self._settings, system, user, limit, arrivals.put)

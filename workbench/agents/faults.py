@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from workbench.agents.secrets import redact
-from workbench.errors import BadInput, TileportError
-from workbench.settings import Settings
+from workbench.base.errors import BadInput, TileportError
+from workbench.base.settings import Settings
 
 _OVERLONG = re.compile(r"context (length|window|size)|too many tokens|prompt is too long", re.IGNORECASE)
 _LIBRARY_WORDS = re.compile(r"litellm\.\w+: ?|\w+Error: |\w+Exception -\s*")

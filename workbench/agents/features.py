@@ -4,10 +4,10 @@ import ast
 import re
 from collections.abc import Sequence
 
-from workbench.agents.task import Example, Subject
-from workbench.kernels.facts import Symbol
-from workbench.kernels.records import ArraySpec
-from workbench.python_syntax import parse_module
+from workbench.agents.task import ExamplePort, Subject
+from workbench.base.python_syntax import parse_module
+from workbench.model.facts import Symbol
+from workbench.model.launches import ArraySpec
 
 
 def features_of(subject: Subject) -> set[str]:
@@ -32,10 +32,10 @@ def features_of(subject: Subject) -> set[str]:
     return found | {trait for trait, present in traits.items() if present}
 
 
-def nearest_example(python: str, examples: Sequence[Example]) -> Example | None:
+def nearest_example(python: str, examples: Sequence[ExamplePort]) -> ExamplePort | None:
     wanted = _calls(python)
 
-    def likeness(example: Example) -> tuple[float, int]:
+    def likeness(example: ExamplePort) -> tuple[float, int]:
         has = _calls(example.python)
         return len(wanted & has) / (len(wanted | has) or 1), -len(example.rust)
 

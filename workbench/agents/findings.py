@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from workbench.jobs import Diagnostic
+from workbench.base.jobs import Diagnostic
+from workbench.model.reports import LaunchReport, Report
 from workbench.verify.render import render_report
-from workbench.verify.report import LaunchReport, Report
 
 _LAUNCHES = 3
 _DETAIL_LINES = 24

@@ -12,8 +12,8 @@ from itertools import groupby, takewhile
 
 from tree_sitter import Node
 
-from workbench import rust_syntax
-from workbench.rust_syntax import ancestors, descendants, line_of, text_of
+from workbench.base import rust_syntax
+from workbench.base.rust_syntax import ancestors, descendants, line_of, text_of
 
 LIBRARIES = (
     "cutile::core::",
@@ -57,15 +57,17 @@ _ITEM_KEYWORDS = {"extern", "static", "union", "trait", "impl", "mod", "use", "m
 
 
 @dataclass(frozen=True, order=True)
-class Finding:
+class GuardFinding:
     line: int
     text: str
 
 
-def refusals(rust: str, before: str = "") -> list[Finding]:
+def refusals(rust: str, before: str = "") -> list[GuardFinding]:
     """Why `rust` must not be built; empty if it may be. `before` is the text that it would replace."""
     if odd := _ODD_CHARACTER.search(rust):
-        return [Finding(rust.count("\n", 0, odd.start()) + 1, f"the character {odd[0]!a} is not allowed")]
+        return [
+            GuardFinding(rust.count("\n", 0, odd.start()) + 1, f"the character {odd[0]!a} is not allowed")
+        ]
     root = rust_syntax.parse(rust)
     if root.has_error:
         return [_syntax_error(root, rust)]
@@ -82,11 +84,11 @@ def refusals(rust: str, before: str = "") -> list[Finding]:
             reason = _keyword(token, words, at) or _macro(words, at) or _path(words, at, modules)
             at += 1
         if reason:
-            found.add(Finding(line_of(token), reason))
+            found.add(GuardFinding(line_of(token), reason))
     return sorted(found)
 
 
-def new_unsafe(before: str, after: str) -> tuple[Finding, ...]:
+def new_unsafe(before: str, after: str) -> tuple[GuardFinding, ...]:
     """The lines of `after` that say `unsafe`, less those that `before` had too."""
     had = Counter(use.text for use in _unsafe_lines(before))
     new = []
@@ -97,20 +99,20 @@ def new_unsafe(before: str, after: str) -> tuple[Finding, ...]:
     return tuple(new)
 
 
-def _unsafe_lines(rust: str) -> list[Finding]:
+def _unsafe_lines(rust: str) -> list[GuardFinding]:
     lines = rust.split("\n")
     tokens = rust_syntax.tokens(rust_syntax.parse(rust))
     numbers = {line_of(token) for token in tokens if text_of(token) == "unsafe"}
-    return [Finding(number, lines[number - 1].strip()) for number in sorted(numbers)]
+    return [GuardFinding(number, lines[number - 1].strip()) for number in sorted(numbers)]
 
 
-def _syntax_error(root: Node, rust: str) -> Finding:
+def _syntax_error(root: Node, rust: str) -> GuardFinding:
     node = root
     while broken := next((child for child in node.children if child.has_error), None):
         node = broken
     what = f"`{node.type}` is missing" if node.is_missing else "this is not valid Rust"
     line = rust.split("\n")[line_of(node) - 1].strip()
-    return Finding(line_of(node), f"{what}, at or after: {line}")
+    return GuardFinding(line_of(node), f"{what}, at or after: {line}")
 
 
 def _is_kernel_module(item: Node) -> bool:
@@ -211,12 +213,14 @@ def _attribute(words: list[str], at: int) -> tuple[str | None, int]:
     return None, len(words)
 
 
-def _doc_tests(root: Node, before: Node) -> Iterator[Finding]:
+def _doc_tests(root: Node, before: Node) -> Iterator[GuardFinding]:
     """`cargo test` runs the code blocks of doc comments, where no parser of Rust looks."""
     unchanged = {text for _, text in _doc_comments(before)}
     for line, text in _doc_comments(root):
         if text not in unchanged and _DOC_TEST.search(text):
-            yield Finding(line, "a doc comment may hold no code block or indented text; use `//` for that")
+            yield GuardFinding(
+                line, "a doc comment may hold no code block or indented text; use `//` for that"
+            )
 
 
 def _doc_comments(root: Node) -> Iterator[tuple[int, str]]:

@@ -5,26 +5,26 @@ from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
-from workbench.agents.client import CHANNEL, ModelClient, Prompt
+from workbench.agents.client import CHANNEL, ModelClient, ModelPrompt
 from workbench.agents.faults import ModelFault
 from workbench.agents.replies import Setback
-from workbench.agents.task import Result
-from workbench.jobs import Job
-from workbench.settings import Role, Settings
+from workbench.agents.task import TaskResult
+from workbench.base.jobs import Job
+from workbench.base.settings import Role, Settings
 
 
 class Goal(Protocol):
-    def prompts(self, setbacks: Sequence[str]) -> Iterable[Prompt]:
+    def prompts(self, setbacks: Sequence[str]) -> Iterable[ModelPrompt]:
         """The same request at falling lengths. Each stands alone, so no attempt pays for earlier ones."""
 
     def take(self, reply: str) -> None:
         """Raises Setback unless this reply finishes the task."""
 
-    def result(self) -> Result:
+    def result(self) -> TaskResult:
         """The best that there is so far."""
 
 
-def pursue(goal: Goal, role: Role, settings: Settings, job: Job) -> Result:
+def pursue(goal: Goal, role: Role, settings: Settings, job: Job) -> TaskResult:
     client = ModelClient(settings, role, job)
     try:
         problem = _attempt(goal, client, settings.max_attempts, job)

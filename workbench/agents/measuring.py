@@ -7,23 +7,23 @@ from typing import Any, get_args
 
 from workbench.agents.agents import Agents
 from workbench.agents.task import Checks, Subject
-from workbench.agents.trials import Kind, Specimen, Trial
+from workbench.agents.trials import Kind, ModelTrial, Specimen
 from workbench.agents.usage import Usage
-from workbench.errors import Unsupported
-from workbench.jobs import Job
-from workbench.kernels.collect import collect
-from workbench.kernels.facts import KernelFacts
-from workbench.kernels.loader import KernelLoader
-from workbench.kernels.records import Launch
+from workbench.base.errors import Unsupported
+from workbench.base.jobs import Job
+from workbench.intake.collect import collect
+from workbench.model.facts import KernelFacts
+from workbench.model.launches import Launch
+from workbench.model.reports import Report
+from workbench.source.loader import KernelLoader
 from workbench.toolchain.toolchain import Toolchain
 from workbench.translate.translator import translate
 from workbench.verify.judge import judge
 from workbench.verify.options import Options
-from workbench.verify.report import Report
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialOutcome:
     kind: Kind
     kernel: str
     name: str
@@ -69,7 +69,7 @@ def _specimen(
     return Specimen(subject, Checks(judge_rust))
 
 
-def run_trial(agents: Agents, trial: Trial, job: Job) -> Outcome:
+def run_trial(agents: Agents, trial: ModelTrial, job: Job) -> TrialOutcome:
     if trial.request:
         result = agents.reprompt(trial.subject, trial.request.text, trial.checks, job)
     elif trial.kind == "repair":
@@ -82,10 +82,12 @@ def run_trial(agents: Agents, trial: Trial, job: Job) -> Outcome:
     elif not problem and result.proposal and trial.request:
         is_done = trial.request.is_carried_out(result.proposal.rust)
         problem = "" if is_done else "the change passes, but is not what was asked"
-    return Outcome(trial.kind, trial.subject.facts.kernel, trial.name, not problem, problem, result.usage)
+    return TrialOutcome(
+        trial.kind, trial.subject.facts.kernel, trial.name, not problem, problem, result.usage
+    )
 
 
-def scores(outcomes: Sequence[Outcome]) -> list[Score]:
+def scores(outcomes: Sequence[TrialOutcome]) -> list[Score]:
     by_kind = {kind: [each for each in outcomes if each.kind == kind] for kind in get_args(Kind)}
     return [
         Score(kind, sum(each.passed for each in ran), len(ran), sum((each.usage for each in ran), Usage()))
@@ -94,7 +96,7 @@ def scores(outcomes: Sequence[Outcome]) -> list[Score]:
     ]
 
 
-def outcomes_to_json(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def outcomes_to_json(outcomes: Sequence[TrialOutcome]) -> dict[str, Any]:
     return {
         "scores": {
             score.kind: {"passed": score.passed, "trials": score.trials, **_spent(score.usage)}

@@ -11,14 +11,14 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from workbench.agents import guard
-from workbench.agents.client import Prompt
+from workbench.agents.client import ModelPrompt
 from workbench.agents.features import features_of, nearest_example
 from workbench.agents.findings import render_findings
 from workbench.agents.signatures import signatures_of
-from workbench.agents.task import Example, Subject, source_of
-from workbench.kernels.facts import KernelFacts, Resolved, Symbol
-from workbench.kernels.launch_files import launch_to_json
-from workbench.kernels.records import Argument, ArraySpec, Launch, without_contents
+from workbench.agents.task import ExamplePort, Subject, source_of
+from workbench.model.facts import KernelFacts, Resolved, Symbol
+from workbench.model.launches import Argument, ArraySpec, Launch, without_contents
+from workbench.source.launch_files import launch_to_json
 from workbench.verify.withholding import lists_contents, withhold_contents
 
 
@@ -44,7 +44,7 @@ DETAILS = (
 
 def render_prompts(
     template: str, subject: Subject, request: str = "", setbacks: Sequence[str] = (), revised: bool = False
-) -> Iterator[Prompt]:
+) -> Iterator[ModelPrompt]:
     """Longest first. `revised` says that the subject's Rust is the model's own last attempt."""
     environment = _environment()
     python, features = source_of(subject.facts), features_of(subject)
@@ -78,14 +78,14 @@ def render_prompts(
             "libraries": [library.rstrip(":") for library in guard.LIBRARIES],
         }
         user = environment.get_template(f"{template}.jinja").render(values)
-        yield Prompt(system.strip(), user.strip())
+        yield ModelPrompt(system.strip(), user.strip())
 
 
 @functools.cache
-def built_in_example() -> Example:
+def built_in_example() -> ExamplePort:
     folder = files("prompts") / "example"
     python = (folder / "row_shares.py").read_text(encoding="utf-8")
-    return Example(python[python.index("@ct.kernel") :], (folder / "row_shares.rs").read_text("utf-8"))
+    return ExamplePort(python[python.index("@ct.kernel") :], (folder / "row_shares.rs").read_text("utf-8"))
 
 
 @functools.cache

@@ -18,8 +18,8 @@ from typing import Any
 import tiktoken
 
 from workbench.agents.faults import LibraryFault, explain_fault
-from workbench.jobs import Job
-from workbench.settings import Settings
+from workbench.base.jobs import Job
+from workbench.base.settings import Settings
 
 POLL_SECONDS = 0.05
 ASSUMED_WINDOW = 32_768

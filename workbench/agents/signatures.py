@@ -10,14 +10,14 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from workbench import rust_syntax
-from workbench.errors import ToolchainError
-from workbench.rust_syntax import text_of
+from workbench.base import rust_syntax
+from workbench.base.errors import ToolchainError
+from workbench.base.rust_syntax import text_of
 from workbench.toolchain import shipped
 
 
 @dataclass(frozen=True)
-class Signature:
+class ApiSignature:
     """`owner` is the type or trait of a method."""
 
     library: str
@@ -27,9 +27,9 @@ class Signature:
     summary: str
 
 
-def signatures_of(names: Collection[str]) -> dict[str, list[Signature]]:
+def signatures_of(names: Collection[str]) -> dict[str, list[ApiSignature]]:
     """By library, the functions with these names; most methods only if their owner is named too."""
-    chosen: dict[str, list[Signature]] = {}
+    chosen: dict[str, list[ApiSignature]] = {}
     for signature in all_signatures():
         # The device module's traits only add methods to tiles and scalars, and no code names them.
         is_reachable = signature.owner in ("", *names) or signature.library.endswith("device")
@@ -39,7 +39,7 @@ def signatures_of(names: Collection[str]) -> dict[str, list[Signature]]:
 
 
 @functools.cache
-def all_signatures() -> tuple[Signature, ...]:
+def all_signatures() -> tuple[ApiSignature, ...]:
     crate, support = _cutile_source(), shipped.FOLDER / "support" / "src"
     libraries = {"cutile::core": [crate / "_core.rs"], "cutile::tileir": [crate / "_tileir.rs"]}
     for name in ("device", "launcher"):
@@ -64,13 +64,13 @@ def _cutile_source() -> Path:
     )
 
 
-def _functions(scope: Node, library: str, owner: str = "", public: bool = False) -> Iterator[Signature]:
+def _functions(scope: Node, library: str, owner: str = "", public: bool = False) -> Iterator[ApiSignature]:
     for item in scope.named_children:
         body = item.child_by_field_name("body")
         name = text_of(item.child_by_field_name("name"))
         is_public = public or text_of(item.children[0] if item.children else None) == "pub"
         if item.type in ("function_item", "function_signature_item") and is_public:
-            yield Signature(library, owner, name, _header(item, body), _summary(item))
+            yield ApiSignature(library, owner, name, _header(item, body), _summary(item))
         elif body and item.type == "mod_item":
             yield from _functions(body, library)
         elif body and item.type == "trait_item" and is_public:

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 
-from workbench.errors import BadInput, Place, Unsupported
-from workbench.jobs import Job
-from workbench.kernels.facts import Function, KernelFacts
-from workbench.python_syntax import parse_module
+from workbench.base.errors import BadInput, Place, Unsupported
+from workbench.base.jobs import Job
+from workbench.base.python_syntax import parse_module
+from workbench.model.facts import KernelFacts, PythonFunction
 from workbench.translate.draft import Draft
 
 MARK = "STAND-IN"
@@ -47,7 +47,7 @@ def _variants(facts: KernelFacts, place: Place) -> Iterator[KernelFacts]:
             return
 
 
-def _statement_at(function: Function, line: int) -> ast.stmt | None:
+def _statement_at(function: PythonFunction, line: int) -> ast.stmt | None:
     """The innermost one, with the line numbers of its file."""
     is_indented = function.source[:1] in " \t"
     padding = "\n" * (function.first_line - 1 - is_indented) + "if True:\n" * is_indented
@@ -91,7 +91,7 @@ def _swapping(statement: ast.stmt, index: int, operand: ast.expr) -> str:
     return ast.unparse(Swap().visit(twin))
 
 
-def _with_stand_in(function: Function, statement: ast.stmt, stand_in: str) -> str:
+def _with_stand_in(function: PythonFunction, statement: ast.stmt, stand_in: str) -> str:
     """Every other statement keeps its line."""
     lines = function.source.split("\n")
     first = statement.lineno - function.first_line

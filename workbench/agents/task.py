@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 
 from workbench.agents.conversation import Turn
 from workbench.agents.usage import Usage
-from workbench.kernels.facts import KernelFacts
-from workbench.kernels.records import Launch
+from workbench.model.facts import KernelFacts
+from workbench.model.launches import Launch
+from workbench.model.reports import Report
 from workbench.translate.draft import Draft
-from workbench.verify.report import Report
 
 if TYPE_CHECKING:
-    from workbench.agents.guard import Finding
+    from workbench.agents.guard import GuardFinding
 
 
 @dataclass(frozen=True)
-class Example:
+class ExamplePort:
     """Another kernel whose port has passed."""
 
     python: str
@@ -34,7 +34,7 @@ class Subject:
     report: Report | None = None
     conversation: Sequence[Turn] = ()
     instructions: str = ""
-    examples: Sequence[Example] = ()
+    examples: Sequence[ExamplePort] = ()
     refusal: str = ""
     partial: str = ""
 
@@ -50,12 +50,12 @@ class Checks:
 
 
 @dataclass(frozen=True)
-class Proposal:
+class JudgedChange:
     """A change that has been judged. `plan` and `draft` are set if the rules wrote it from a new plan."""
 
     rust: str
     report: Report
-    new_unsafe: tuple["Finding", ...] = ()
+    new_unsafe: tuple["GuardFinding", ...] = ()
     plan: str | None = None
     draft: Draft | None = None
 
@@ -65,11 +65,11 @@ class Proposal:
 
 
 @dataclass(frozen=True)
-class Result:
+class TaskResult:
     """`problem` is empty if the task was done. `turns` are to be added to the kernel's conversation."""
 
     answer: str = ""
-    proposal: Proposal | None = None
+    proposal: JudgedChange | None = None
     problem: str = ""
     usage: Usage = field(default_factory=Usage)
     turns: tuple[Turn, ...] = ()

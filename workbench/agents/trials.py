@@ -7,7 +7,7 @@ from itertools import cycle, islice
 from typing import Literal, TypeVar
 
 from workbench.agents.task import Checks, Subject
-from workbench.verify.mutants import mutants
+from workbench.verify.mutation.mutants import mutants
 
 Kind = Literal["draft", "repair", "reprompt"]
 T = TypeVar("T")
@@ -39,7 +39,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Trial:
+class ModelTrial:
     kind: Kind
     name: str
     subject: Subject
@@ -74,13 +74,15 @@ _BUILD_FAULTS = {
 _FAULT_TURNS = ("numbers", "cargo", "numbers", "lower", "numbers")
 
 
-def draft_trials(specimens: Sequence[Specimen], count: int) -> Iterator[Trial]:
+def draft_trials(specimens: Sequence[Specimen], count: int) -> Iterator[ModelTrial]:
     """The model sees neither the rules' port nor that of any other sample."""
     for specimen in _spread(specimens, min(count, len(specimens))):
-        yield Trial("draft", "from scratch", replace(specimen.subject, rust=None, plan=""), specimen.checks)
+        yield ModelTrial(
+            "draft", "from scratch", replace(specimen.subject, rust=None, plan=""), specimen.checks
+        )
 
 
-def repair_trials(specimens: Sequence[Specimen], count: int, seed: int) -> Iterator[Trial]:
+def repair_trials(specimens: Sequence[Specimen], count: int, seed: int) -> Iterator[ModelTrial]:
     """A fault is used only if the port passes without it and fails with it."""
     for number, specimen in enumerate(_spread(specimens, count)):
         if not (rust := _passing_rust(specimen)):
@@ -92,17 +94,17 @@ def repair_trials(specimens: Sequence[Specimen], count: int, seed: int) -> Itera
             # A safe launcher refuses some wrong grids before any number is compared.
             if report.verdict == "failed" and (turn != "numbers" or caught_by == "cpu"):
                 subject = replace(specimen.subject, rust=broken, report=report)
-                yield Trial("repair", f"{name} ({caught_by})", subject, specimen.checks)
+                yield ModelTrial("repair", f"{name} ({caught_by})", subject, specimen.checks)
                 break
 
 
-def reprompt_trials(specimens: Sequence[Specimen], count: int) -> Iterator[Trial]:
+def reprompt_trials(specimens: Sequence[Specimen], count: int) -> Iterator[ModelTrial]:
     for number, request in enumerate(islice(cycle(REQUESTS), count)):
         suited = [each for each in specimens if _suits(request, each.subject.rust or "")]
         specimen = _spread(suited, count)[number] if suited else None
         if specimen and (rust := _passing_rust(specimen)):
             subject = replace(specimen.subject, report=specimen.checks.judge(rust))
-            yield Trial("reprompt", request.name, subject, specimen.checks, request)
+            yield ModelTrial("reprompt", request.name, subject, specimen.checks, request)
 
 
 def _suits(request: Request, rust: str) -> bool:

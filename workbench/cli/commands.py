@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
+from workbench.base.errors import ToolchainError
 from workbench.cli import flags
 from workbench.cli.reporting import reporting
-from workbench.errors import ToolchainError
 from workbench.workspace.options import TUNE_SECONDS, Intake, RunOptions
 
 if TYPE_CHECKING:
-    from workbench.workspace.batch import Listener, OnDone, Outcome
+    from workbench.session.batch import BatchOutcome, Listener, OnDone
     from workbench.workspace.workspace import Workspace
 
 
@@ -27,7 +27,7 @@ def _judge(
     directory: Path,
     options: RunOptions,
     as_json: bool,
-    run: Callable[["Workspace", "Listener", "OnDone"], "Outcome"],
+    run: Callable[["Workspace", "Listener", "OnDone"], "BatchOutcome"],
     if_passed: Callable[[], Sequence[str]] = tuple,
 ) -> NoReturn:
     """Shows the verdicts that `run` reaches on an existing workspace, and ends with their status."""
@@ -65,7 +65,7 @@ def port(
 ) -> None:
     """Draft and check ports without asking; approve nothing."""
     from workbench.cli.verdicts import Verdicts
-    from workbench.workspace import batch
+    from workbench.session import batch
 
     intake = Intake(tuple(sources or ()), samples, tuple(launches or ()), tuple(kernels or ()))
     options = RunOptions(python, drafter, tuple(archs or ()), device, gpu, model, api_base, widen, form)
@@ -87,9 +87,9 @@ def check(
     as_json: flags.Json = False,
 ) -> None:
     """Judge the Rust as it is on disk."""
-    from workbench.workspace import batch
+    from workbench.session import batch
 
-    def run(workspace: "Workspace", listener: "Listener", on_done: "OnDone") -> "Outcome":
+    def run(workspace: "Workspace", listener: "Listener", on_done: "OnDone") -> "BatchOutcome":
         return batch.check(workspace, kernels or (), launches or (), listener, on_done, results, approved)
 
     _judge(directory, RunOptions(python, device=device, gpu=gpu, widen=widen), as_json, run)
@@ -109,9 +109,9 @@ def bench(
     as_json: flags.Json = False,
 ) -> None:
     """Check each port, and time it against its original on the GPU."""
-    from workbench.workspace import batch
+    from workbench.session import batch
 
-    def run(workspace: "Workspace", listener: "Listener", on_done: "OnDone") -> "Outcome":
+    def run(workspace: "Workspace", listener: "Listener", on_done: "OnDone") -> "BatchOutcome":
         budget = _budget(tune, tune_seconds)
         return batch.bench(workspace, kernels or (), launches or (), listener, on_done, results, budget)
 
@@ -132,9 +132,9 @@ def bundle(
     as_json: flags.Json = False,
 ) -> None:
     """Pack the GPU work for a host that has only Python and CuPy."""
-    from workbench.workspace import batch
+    from workbench.session import batch
 
-    def run(workspace: "Workspace", listener: "Listener", on_done: "OnDone") -> "Outcome":
+    def run(workspace: "Workspace", listener: "Listener", on_done: "OnDone") -> "BatchOutcome":
         tuning = _budget(tune, tune_seconds), host_assembles
         return batch.bundle(workspace, kernels or (), launches or (), output, listener, on_done, *tuning)
 
@@ -157,9 +157,9 @@ def accept(
     as_json: flags.Json = False,
 ) -> None:
     """Take the changes that the tuner has offered, and check them."""
-    from workbench.workspace import batch
+    from workbench.session import batch
 
-    def run(workspace: "Workspace", listener: "Listener", on_done: "OnDone") -> "Outcome":
+    def run(workspace: "Workspace", listener: "Listener", on_done: "OnDone") -> "BatchOutcome":
         return batch.accept(workspace, kernels or (), listener, on_done)
 
     _judge(directory, RunOptions(python, device=device, gpu=gpu, widen=widen), as_json, run)
@@ -173,7 +173,7 @@ def approve(
 ) -> None:
     """Approve the kernels that have passed."""
     from workbench.cli.terminal import indented, labelled
-    from workbench.workspace import batch
+    from workbench.session import batch
 
     with reporting(as_json, "approve") as terminal, _open(directory, RunOptions(python)) as workspace:
         outcome = batch.approve(workspace, kernels or ())
@@ -210,7 +210,7 @@ def capture(
     output: flags.Output,
 ) -> None:
     """Run a command, and record the launches that it makes."""
-    from workbench.kernels import capture as recording
+    from workbench.intake import capture as recording
 
     with reporting() as terminal:
         captured = recording.capture(command, output)
@@ -230,9 +230,9 @@ def doctor(
     as_json: flags.Json = False,
 ) -> None:
     """Try every stage on a known-good kernel, and name the fixes."""
+    from workbench.base.jobs import Job
     from workbench.cli.terminal import indented, labelled
-    from workbench.jobs import Job
-    from workbench.toolchain.doctor import examine
+    from workbench.pipeline.doctor import examine
 
     with reporting(as_json, "doctor") as terminal:
         findings = []

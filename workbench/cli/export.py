@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
+from workbench.base.errors import BadInput, Place
 from workbench.cli import flags
 from workbench.cli.reporting import reporting
-from workbench.errors import BadInput, Place
 from workbench.workspace.options import RunOptions
 
 _MOST_REASONS = 20
@@ -35,11 +35,11 @@ def export(
     as_json: flags.Json = False,
 ) -> None:
     """Write the approved ports as a crate that stands alone."""
+    from workbench.base.jobs import Job
     from workbench.cli.terminal import indented, labelled
     from workbench.export.crate import crate_name, make_crate
-    from workbench.export.selection import select
     from workbench.export.writing import Written, exported_kernels, read_record, write_files
-    from workbench.jobs import Job
+    from workbench.pipeline.export_selection import select
     from workbench.workspace.workspace import Workspace
 
     with (
@@ -89,9 +89,9 @@ def run(
     python: flags.Python = None,
 ) -> None:
     """Run a command with the ports that have passed in place of its kernels."""
+    from workbench.base.jobs import Job
     from workbench.export.running import build_library, run_with_ports
-    from workbench.export.selection import select
-    from workbench.jobs import Job
+    from workbench.pipeline.export_selection import select
     from workbench.workspace.workspace import Workspace
 
     with reporting() as terminal:

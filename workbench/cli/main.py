@@ -14,13 +14,13 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from workbench.base.errors import BadInput
 from workbench.cli import flags
 from workbench.cli.commands import COMMANDS
 from workbench.cli.export import export, run
 from workbench.cli.measure import measure
 from workbench.cli.mutate import mutate
 from workbench.cli.reporting import InternalError, empty_result, internal_error, reporting
-from workbench.errors import BadInput
 from workbench.workspace.options import Intake, RunOptions
 
 _BY_NAME: dict[str, Callable[..., None]] = {

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from workbench.base.errors import BadInput
+from workbench.base.jobs import Job
 from workbench.cli import flags
 from workbench.cli.reporting import reporting
-from workbench.errors import BadInput
-from workbench.jobs import Job
 
 if TYPE_CHECKING:
-    from workbench.agents.measuring import Outcome
+    from workbench.agents.measuring import TrialOutcome
     from workbench.cli.terminal import Terminal
 
 
@@ -29,9 +29,9 @@ def measure(
 
     from workbench.agents import measuring, trials
     from workbench.agents.agents import Agents
+    from workbench.base.settings import load_settings
     from workbench.cli.terminal import plain
-    from workbench.kernels.loader import KernelLoader
-    from workbench.settings import load_settings
+    from workbench.source.loader import KernelLoader
 
     with reporting(as_json, "measure") as terminal, KernelLoader() as loader:
         agents = Agents(load_settings(model, api_base))
@@ -61,7 +61,7 @@ def measure(
         raise typer.Exit(0 if all(outcome.passed for outcome in outcomes) else 1)
 
 
-def _show(terminal: "Terminal", outcome: "Outcome") -> None:
+def _show(terminal: "Terminal", outcome: "TrialOutcome") -> None:
     from workbench.cli.terminal import indented, labelled
 
     spent = f"attempts: {outcome.usage.attempts}, {outcome.usage}"

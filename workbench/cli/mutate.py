@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from workbench.base.errors import BadInput, TileportError, ToolchainError
+from workbench.base.jobs import Job
 from workbench.cli import flags
 from workbench.cli.reporting import reporting
-from workbench.errors import BadInput, TileportError, ToolchainError
-from workbench.jobs import Job
 from workbench.workspace.options import RunOptions
 
 if TYPE_CHECKING:
     from workbench.cli.terminal import Terminal
-    from workbench.verify.mutation import Mutation
+    from workbench.verify.mutation.score import Mutation
     from workbench.workspace.workspace import Workspace
 
 
@@ -29,8 +29,8 @@ def mutate(
 ) -> None:
     """Plant faults in each port, and report those that the checks miss."""
     from workbench.cli.terminal import plain
-    from workbench.verify.mutation import score, score_text
-    from workbench.workspace.batch import AT_ONCE
+    from workbench.session.batch import AT_ONCE
+    from workbench.verify.mutation.score import score, score_text
     from workbench.workspace.workspace import Workspace
 
     options, stop = RunOptions(python, device="cpu"), threading.Event()
@@ -54,9 +54,9 @@ def mutate(
 
 
 def _mutation(workspace: "Workspace", kernel: str, count: int, seed: int, job: Job) -> "Mutation":
-    from workbench.verify.mutation import Mutation, plant_faults
-    from workbench.verify.session import Session
-    from workbench.workspace.judging import Depth, check_options, draft_of, launches_of
+    from workbench.pipeline.checks import Depth, check_options, draft_of, launches_of
+    from workbench.verify.examination import Examination
+    from workbench.verify.mutation.score import Mutation, plant_faults
 
     try:
         facts = workspace.analyse(kernel, job)
@@ -64,7 +64,7 @@ def _mutation(workspace: "Workspace", kernel: str, count: int, seed: int, job: J
         if status.snapshot.rust is None:
             raise BadInput("There is no Rust to plant faults in.", "Draft it with `tileport port`.")
         options, tools = check_options(workspace, status, Depth()), (workspace.loader, workspace.toolchain)
-        session = Session(
+        session = Examination(
             facts, status.snapshot.rust, *tools, status.line_map, options, job, draft=draft_of(status)
         )
         return plant_faults(session, launches_of(status), count, seed)
@@ -76,7 +76,7 @@ def _mutation(workspace: "Workspace", kernel: str, count: int, seed: int, job: J
 
 def _show(terminal: "Terminal", mutation: "Mutation") -> None:
     from workbench.cli.terminal import indented, labelled
-    from workbench.verify.mutation import score_text
+    from workbench.verify.mutation.score import score_text
 
     terminal.end_progress(mutation.kernel)
     if mutation.obstacle:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from workbench.errors import BadInput, Place, TileportError
+from workbench.base.errors import BadInput, Place, TileportError
 
 if TYPE_CHECKING:
     from workbench.cli.terminal import Terminal

@@ -10,8 +10,8 @@ from rich import progress
 from rich.console import Console
 from rich.text import Text
 
-from workbench.errors import TileportError
-from workbench.jobs import Event, Output, Progress
+from workbench.base.errors import TileportError
+from workbench.base.jobs import Event, Output, Progress
 
 JSON_VERSION = 1
 

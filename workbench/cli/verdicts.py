@@ -7,10 +7,10 @@ from pathlib import Path
 
 from workbench.cli.terminal import Terminal, indented, labelled, plain
 from workbench.gpu.figures import describe_speedups, describe_timing
+from workbench.model.reports import PRECEDENCE, Report
+from workbench.session.batch import BatchOutcome
 from workbench.tune.report import describe_means
 from workbench.verify.render import render_mismatch
-from workbench.verify.report import PRECEDENCE, Report
-from workbench.workspace.batch import Outcome
 from workbench.workspace.status import KernelStatus
 
 _VERDICT_WIDTH = max(map(len, PRECEDENCE))
@@ -45,7 +45,7 @@ class Verdicts:
         title = labelled(report.verdict, f"{status.kernel}{_evidence(report)}", _VERDICT_WIDTH)
         self._terminal.result(title, *map(indented, details))
 
-    def conclude(self, outcome: Outcome) -> int:
+    def conclude(self, outcome: BatchOutcome) -> int:
         """Returns the exit status."""
         for warning in outcome.warnings:
             self._terminal.warning(warning)
@@ -77,7 +77,7 @@ class Verdicts:
         self._terminal.json({"problems": list(map(str, outcome.problems)), "kernels": kernels})
         return max(outcome.exit_status, int(counts["passed"] < len(reports)))
 
-    def _show_tuning(self, outcome: Outcome) -> None:
+    def _show_tuning(self, outcome: BatchOutcome) -> None:
         for kernel, tuned in outcome.tuned.items():
             first, *rest = tuned.describe()
             details = filter(None, [*rest, tuned.diff.rstrip()])
@@ -86,7 +86,7 @@ class Verdicts:
                 labelled(label, f"{kernel}: {first}", _VERDICT_WIDTH), *map(indented, details)
             )
 
-    def _sum_up_tuning(self, outcome: Outcome) -> None:
+    def _sum_up_tuning(self, outcome: BatchOutcome) -> None:
         untuned = {status.kernel: status.speedup for status in outcome.statuses}
         if means := describe_means(
             [tuned.speedups(untuned[kernel]) for kernel, tuned in outcome.tuned.items()]

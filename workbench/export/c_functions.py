@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from workbench.kernels.records import Argument, ArraySpec, Launch
-from workbench.toolchain.calls import Calls, Signature
+from workbench.model.launches import Argument, ArraySpec, Launch
+from workbench.runner.numbers.bit_formats import item_size
+from workbench.runner.numbers.seeded_data import named_arrays
+from workbench.toolchain.calls import Calls, LauncherSignature
 from workbench.toolchain.element_types import RECORD_NAMES
-from workbench.verify.data import named_arrays
-from workbench.verify.formats import item_size
 
 C_SCALARS = {
     "bool": "bool",
@@ -52,7 +52,7 @@ class CFunction:
     calls: str
 
 
-def c_function(signature: Signature, launches: Sequence[Launch]) -> CFunction | str:
+def c_function(signature: LauncherSignature, launches: Sequence[Launch]) -> CFunction | str:
     """The function, or the reason why there can be none."""
     positions = {each.name: position for position, each in enumerate(signature.parameters[1:])}
     parameters = tuple(

@@ -8,15 +8,16 @@ from pathlib import Path
 
 import jinja2
 
-from workbench.errors import BadInput
+from workbench.base.errors import BadInput
+from workbench.base.jobs import Job
 from workbench.export.c_functions import CFunction, c_function
-from workbench.export.example import Example, choose_example
-from workbench.export.ports import Port
+from workbench.export.example import ExampleProgram, choose_example
+from workbench.export.ports import ExportedPort
 from workbench.gpu import launcher_tests
-from workbench.gpu.cases import GpuWork
-from workbench.jobs import Job
-from workbench.toolchain import project, wheels
-from workbench.toolchain.calls import Signature
+from workbench.runner import wheels
+from workbench.runner.device.cases import GpuWork
+from workbench.toolchain import project
+from workbench.toolchain.calls import LauncherSignature
 from workbench.toolchain.element_types import RUST_NAMES
 from workbench.toolchain.shipped import Sources
 from workbench.toolchain.toolchain import Toolchain
@@ -75,16 +76,16 @@ def crate_name(folder: Path) -> str:
     return f"ported_{name}".rstrip("_") if is_taken else name
 
 
-def make_crate(name: str, ports: Sequence[Port], toolchain: Toolchain, job: Job) -> Crate:
+def make_crate(name: str, ports: Sequence[ExportedPort], toolchain: Toolchain, job: Job) -> Crate:
     """Each port keeps a crate of its own, byte for byte as it was checked but for the licence header."""
     if any(port.name in (name, f"{name}_c") for port in ports):
         raise BadInput(f"A kernel's crate is called {name} already.", "Give -o a folder with another name.")
     tools, crate = toolchain.tools(job), Crate(name)
     functions: dict[str, CFunction] = {}
-    example: Example | None = None
+    example: ExampleProgram | None = None
     for port in ports:
         job.raise_if_cancelled()
-        signature = Signature.from_outline(tools.outline(port.rust), "launch")
+        signature = LauncherSignature.from_outline(tools.outline(port.rust), "launch")
         assert signature is not None, "only ports that build are exported"
         function = c_function(signature, port.launches)
         if isinstance(function, str):
@@ -137,7 +138,7 @@ def make_crate(name: str, ports: Sequence[Port], toolchain: Toolchain, job: Job)
     return crate
 
 
-def _add_port(crate: Crate, port: Port, tests: launcher_tests.Tests) -> None:
+def _add_port(crate: Crate, port: ExportedPort, tests: launcher_tests.Tests) -> None:
     folder, rust = f"kernels/{port.name}", port.licensed_rust
     crate.add(f"{folder}/src/lib.rs", rust)
     manifest = project.kernel_manifest(port.name, f"../../{project.SHIPPED_FOLDER}", tested=tests.count > 0)
@@ -159,7 +160,7 @@ def _add_port(crate: Crate, port: Port, tests: launcher_tests.Tests) -> None:
     )
 
 
-def _python_table(ports: Sequence[Port], functions: dict[str, CFunction]) -> dict[str, object]:
+def _python_table(ports: Sequence[ExportedPort], functions: dict[str, CFunction]) -> dict[str, object]:
     """For each function: the kernel that it stands for, and the name, kind and type of each parameter."""
     kernels = {port.name: port.facts.kernel for port in ports}
     return {

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from workbench.kernels.records import ArraySpec, Launch
-from workbench.toolchain.calls import Signature
+from workbench.model.launches import ArraySpec, Launch
+from workbench.runner.numbers.seeded_data import named_arrays
+from workbench.toolchain.calls import LauncherSignature
 from workbench.toolchain.element_types import RUST_NAMES
-from workbench.verify.data import named_arrays
 
 # An integer array may hold indices, for which made-up values are not safe.
 _PLAIN_FLOATS = ("float16", "bfloat16", "float32", "float64")
@@ -22,7 +22,7 @@ class ExampleArray:
 
 
 @dataclass(frozen=True)
-class Example:
+class ExampleProgram:
     """`arguments` follow the grid, as Rust."""
 
     port: str
@@ -32,7 +32,9 @@ class Example:
     is_unsafe: bool
 
 
-def choose_example(port: str, signature: Signature, launches: Sequence[Launch], safe: bool) -> Example | None:
+def choose_example(
+    port: str, signature: LauncherSignature, launches: Sequence[Launch], safe: bool
+) -> ExampleProgram | None:
     """The smallest launch that needs only separate, contiguous arrays of floats."""
     for launch in sorted(
         launches, key=lambda each: sum(math.prod(s.shape) for s in named_arrays(each).values())
@@ -59,7 +61,7 @@ def _is_plain(launch: Launch) -> bool:
     )
 
 
-def _example(port: str, signature: Signature, launch: Launch, safe: bool) -> Example:
+def _example(port: str, signature: LauncherSignature, launch: Launch, safe: bool) -> ExampleProgram:
     arrays, arguments = [], []
     for parameter, value in zip(signature.parameters[1:], launch.args.values(), strict=True):
         if isinstance(value, ArraySpec):
@@ -76,4 +78,4 @@ def _example(port: str, signature: Signature, launch: Launch, safe: bool) -> Exa
                 "f64": repr(float(value)),
             }
             arguments.append(literals.get(parameter.element, str(int(value))))
-    return Example(port, launch.grid, tuple(arrays), tuple(arguments), not safe)
+    return ExampleProgram(port, launch.grid, tuple(arrays), tuple(arguments), not safe)

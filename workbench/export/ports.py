@@ -4,18 +4,17 @@ import itertools
 import re
 from dataclasses import dataclass
 
-from workbench.gpu.cases import GpuCase
-from workbench.kernels.facts import KernelFacts
-from workbench.kernels.records import Launch
-from workbench.verify.report import Report
-from workbench.workspace.stored import Approval
+from workbench.model.facts import KernelFacts
+from workbench.model.launches import Launch
+from workbench.model.reports import Report
+from workbench.runner.device.cases import GpuCase
 
 _LEGAL_WORDS = re.compile(r"copyright|licen[sc]e|spdx", re.IGNORECASE)
 _NO_PROSE = re.compile(r"#!|#.*coding[:=]")
 
 
 @dataclass(frozen=True)
-class Port:
+class ExportedPort:
     """`name` is that of its crate, and of its module in the exported one. `cases` are for its tests.
 
     They hold the launches' own contents only `with_data`. `untested` has the launches that got no stand-in.
@@ -26,7 +25,8 @@ class Port:
     rust: str
     launches: tuple[Launch, ...]
     report: Report
-    approval: Approval | None
+    is_approved: bool
+    approval_reason: str
     cases: tuple[GpuCase, ...] = ()
     untested: tuple[int, ...] = ()
     with_data: bool = False

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from workbench.base.content_store import write_atomically, write_if_changed
+from workbench.base.jobs import Job
 from workbench.export.crate import make_crate
-from workbench.export.ports import Port
-from workbench.jobs import Job
-from workbench.kernels.hooks import run_hooked
-from workbench.toolchain import wheels
+from workbench.export.ports import ExportedPort
+from workbench.runner import wheels
+from workbench.source.hooks import run_hooked
 from workbench.toolchain.shipped import Sources
-from workbench.toolchain.store import write_atomically, write_if_changed
 from workbench.toolchain.toolchain import Toolchain
 
 _NAME = "tileport_ports"
@@ -23,7 +23,7 @@ _NAME = "tileport_ports"
 class Library:
     """The ports as `export` would write them, built."""
 
-    ports: Sequence[Port]
+    ports: Sequence[ExportedPort]
     binary: bytes
     module: bytes
     warnings: Sequence[str]
@@ -38,7 +38,7 @@ class Tally:
     in_python: Counter[tuple[str, str]] = field(default_factory=Counter)
 
 
-def build_library(ports: Sequence[Port], toolchain: Toolchain, job: Job) -> Library:
+def build_library(ports: Sequence[ExportedPort], toolchain: Toolchain, job: Job) -> Library:
     crate = make_crate(_NAME, ports, toolchain, job)
     # Without the reports, which change with every check.
     files = {path: data for path, data in crate.files.items() if path.endswith((".rs", ".toml"))}

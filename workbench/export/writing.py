@@ -7,8 +7,8 @@ import json
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from workbench.errors import BadInput, Place
-from workbench.toolchain.store import digest, locked_folder
+from workbench.base.content_store import digest, locked_folder
+from workbench.base.errors import BadInput, Place
 
 RECORD = ".tileport-export.json"
 VERSION = 1

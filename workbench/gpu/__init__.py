@@ -1,1 +1,1 @@
-"""Running and timing both sides on a GPU."""
+"""Reaches a GPU: on this machine, behind a command, or through a bundle."""

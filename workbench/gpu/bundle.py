@@ -12,14 +12,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench.errors import BadInput, Place
+from workbench.base.content_store import write_atomically
+from workbench.base.errors import BadInput, Place
+from workbench.base.jobs import Job, Progress
+from workbench.base.python_syntax import parse_module
 from workbench.gpu import launcher_tests
-from workbench.gpu.cases import GpuCase, GpuWork
-from workbench.jobs import Job, Progress
-from workbench.python_syntax import parse_module
-from workbench.toolchain.store import write_atomically
+from workbench.runner.device.cases import GpuCase, GpuWork
+from workbench.runner.tuning.candidates import Space
 from workbench.toolchain.toolchain import Toolchain
-from workbench.tune.candidates import Space
 
 VERSION = 2
 
@@ -30,7 +30,7 @@ if sys.version_info < (3, 11):
     sys.stderr.write("This bundle needs Python 3.11 or later.\\n")
     sys.exit(3)
 
-from workbench.gpu.host import main
+from workbench.runner.bundle_main import main
 
 main()
 """
@@ -59,7 +59,7 @@ def refuse_unfit_output(path: Path) -> None:
 def _is_bundle(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
-            return {"manifest.json", "workbench/gpu/host.py"} <= set(archive.namelist())
+            return {"manifest.json", "workbench/__init__.py"} <= set(archive.namelist())
     except (zipfile.BadZipFile, OSError):
         return False
 
@@ -100,7 +100,7 @@ def pack(
     archive, kernels = io.BytesIO(), []
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as bundle:
         bundle.writestr("__main__.py", _MAIN)
-        for module in sorted(_modules_needed_by("workbench.gpu.host")):
+        for module in sorted(_modules_needed_by("workbench.runner.bundle_main")):
             bundle.writestr(module.relative_to(_ROOT).as_posix(), module.read_bytes())
         for number, kernel in enumerate(work):
             job.raise_if_cancelled()

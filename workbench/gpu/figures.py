@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import geometric_mean
 
-from workbench.verify.report import Report, Timing
+from workbench.model.reports import Report, Timing
 
 
 def describe_timing(timing: Timing) -> list[str]:

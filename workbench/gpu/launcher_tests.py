@@ -8,19 +8,19 @@ from pathlib import Path
 
 import numpy
 
-from workbench.gpu.cases import GpuCase, GpuWork
-from workbench.jobs import Job
-from workbench.kernels.records import ArraySpec, Launch
+from workbench.base.content_store import digest, write_if_changed
+from workbench.base.jobs import Job
+from workbench.model.launches import ArraySpec, Launch
+from workbench.model.programs import Binding, Pointer, Table
+from workbench.runner.device.cases import GpuCase, GpuWork
+from workbench.runner.numbers import bounds, seeded_data
+from workbench.runner.numbers.bit_formats import FLOATS, item_size
 from workbench.tileir.bytecode.folders import without_folders
-from workbench.tileir.program import Binding, Pointer, Table
 from workbench.toolchain import project
-from workbench.toolchain.calls import Calls, Signature
+from workbench.toolchain.calls import Calls, LauncherSignature
 from workbench.toolchain.results import Problem
 from workbench.toolchain.shipped import Sources
-from workbench.toolchain.store import digest, write_if_changed
 from workbench.toolchain.toolchain import Toolchain
-from workbench.verify import compare, data
-from workbench.verify.formats import FLOATS, item_size
 
 # Inputs are made and compared on the host.
 MOST_BYTES = 256 << 20
@@ -63,7 +63,7 @@ def reason_to_leave_out(case: GpuCase) -> str | None:
 
 
 def generate(work: GpuWork, toolchain: Toolchain, job: Job | None = None) -> Tests:
-    signature = Signature.from_outline(toolchain.tools(job).outline(work.rust), "launch")
+    signature = LauncherSignature.from_outline(toolchain.tools(job).outline(work.rust), "launch")
     if signature is None:
         return Tests(work.rust, "", "", ("the file has no launcher",) * len(work.cases))
     calls = Calls(signature)
@@ -77,7 +77,7 @@ def generate(work: GpuWork, toolchain: Toolchain, job: Job | None = None) -> Tes
         if not isinstance(call, Problem):
             program = programs.setdefault(without_folders(case.original.bytecode).hex(), len(programs))
             tests.append({"case": call, **describe(case, program)})
-    record = {"data_version": data.VERSION, "tests": tests, "programs": list(programs)}
+    record = {"data_version": seeded_data.VERSION, "tests": tests, "programs": list(programs)}
     return Tests(work.rust, calls.rust(), json.dumps(record) + "\n", tuple(left_out))
 
 
@@ -135,7 +135,7 @@ def describe(case: GpuCase, program: int) -> dict[str, object]:
     """The inputs, the bounds and the original's launch. `program` is the position of its bytecode."""
     launch, original = case.launch, case.original
     buffers = []
-    for number, buffer in data.buffers(launch).items():
+    for number, buffer in seeded_data.buffers(launch).items():
         is_output = case.written is None or not case.written.isdisjoint(buffer.arrays)
         atomic = not case.order_dependent.isdisjoint(buffer.arrays)
         arrays = [
@@ -170,9 +170,9 @@ def _fill(spec: ArraySpec) -> dict[str, object]:
     """Literal values go as bits, and other numbers as text, which Rust reads back exactly."""
     fill = spec.fill
     if fill.data is not None:
-        return {"data": data.literal_bits(numpy, spec.dtype, fill.data).tolist()}
+        return {"data": seeded_data.literal_bits(numpy, spec.dtype, fill.data).tolist()}
     if fill.constant is not None:
-        return {"constant": int(data.literal_bits(numpy, spec.dtype, [fill.constant])[0])}
+        return {"constant": int(seeded_data.literal_bits(numpy, spec.dtype, [fill.constant])[0])}
     if spec.dtype not in FLOATS and fill.range and fill.mean is None and fill.std is None:
         return {"random": {"range": [str(math.ceil(fill.range[0])), str(math.floor(fill.range[1]))]}}
     limits = fill.range and [repr(float(limit)) for limit in fill.range]
@@ -184,8 +184,8 @@ def _fill(spec: ArraySpec) -> dict[str, object]:
 
 def _tolerance(dtype: str, widen: float, order_dependent: bool) -> dict[str, object]:
     """The relative bound, which needs no data. The harness derives the absolute one as `bound_for` does."""
-    nothing = data.literal_bits(numpy, dtype, [0])
-    relative = compare.bound_for(numpy, dtype, nothing, widen, order_dependent).relative
+    nothing = seeded_data.literal_bits(numpy, dtype, [0])
+    relative = bounds.bound_for(numpy, dtype, nothing, widen, order_dependent).relative
     return {"relative": relative, "order_dependent": order_dependent}
 
 
@@ -201,4 +201,4 @@ def _binding(binding: Binding, launch: Launch) -> dict[str, object]:
         items = launch.args[binding.arrays]
         assert isinstance(items, tuple)
         return {"table": [[place(item), [*item.shape, *item.strides]] for item in items]}
-    return {"scalar": int(data.literal_bits(numpy, binding.dtype, [binding.value])[0])}
+    return {"scalar": int(seeded_data.literal_bits(numpy, binding.dtype, [binding.value])[0])}

@@ -9,15 +9,17 @@ from collections.abc import Sequence
 
 from platformdirs import user_cache_path, user_config_path
 
-from workbench.errors import BadInput
-from workbench.gpu import driver, launcher_runs, launcher_tests
-from workbench.gpu.cases import Device, GpuCase, GpuWork, LiveGpu, Outcome
-from workbench.gpu.session import Session
-from workbench.jobs import Job, Progress
-from workbench.toolchain import wheels
-from workbench.toolchain.locking import holding
+from workbench.base.errors import BadInput
+from workbench.base.jobs import Job, Progress
+from workbench.base.locking import holding
+from workbench.gpu import launcher_tests
+from workbench.gpu.interface import LiveGpu
+from workbench.runner import wheels
+from workbench.runner.device import driver, launcher_runs
+from workbench.runner.device.cases import Device, GpuCase, GpuOutcome, GpuWork
+from workbench.runner.device.worker_client import GpuWorker
+from workbench.runner.tuning.candidates import Searched, Space
 from workbench.toolchain.toolchain import Toolchain
-from workbench.tune.candidates import Searched, Space
 
 NO_CUPY = "CuPy is not installed; run `make setup`, or `pip install 'tileport[gpu]'`"
 
@@ -30,9 +32,12 @@ class LocalGpu:
         self._index = index
         self._lock = user_cache_path("tileport") / f"gpu-{re.sub(r'[^0-9A-Za-z]', '-', bus)}.lock"
 
-    def compare(self, cases: Sequence[GpuCase], job: Job | None = None) -> list[Outcome]:
+    def compare(self, cases: Sequence[GpuCase], job: Job | None = None) -> list[GpuOutcome]:
         job, outcomes = job or Job(), []
-        with holding(self._lock, job, "gpu"), Session(self.device, driver.selecting(self._index)) as session:
+        with (
+            holding(self._lock, job, "gpu"),
+            GpuWorker(self.device, driver.selecting(self._index)) as session,
+        ):
             for case in cases:
                 outcomes.append(session.run(case, job))
                 job.emit(Progress("Running on the GPU", len(outcomes), len(cases)))
@@ -41,7 +46,7 @@ class LocalGpu:
 
     def launcher(
         self, rust: str, cases: Sequence[GpuCase], toolchain: Toolchain, job: Job | None = None
-    ) -> list[Outcome]:
+    ) -> list[GpuOutcome]:
         job = job or Job()
         tests = launcher_tests.generate(GpuWork("", rust, tuple(cases)), toolchain, job)
         outcomes = []
@@ -51,12 +56,15 @@ class LocalGpu:
             with holding(self._lock, job, "launcher"):
                 outcomes = launcher_runs.run_tests(program, 0, tests.count, environment, job)
         ran = iter(outcomes)
-        return [next(ran) if reason is None else Outcome("skipped", reason) for reason in tests.left_out]
+        return [next(ran) if reason is None else GpuOutcome("skipped", reason) for reason in tests.left_out]
 
     def tune(self, spaces: Sequence[Space], seconds: float, job: Job) -> list[Searched]:
-        from workbench.tune.search import search
+        from workbench.runner.tuning.search import search
 
-        with holding(self._lock, job, "gpu"), Session(self.device, driver.selecting(self._index)) as session:
+        with (
+            holding(self._lock, job, "gpu"),
+            GpuWorker(self.device, driver.selecting(self._index)) as session,
+        ):
             return list(search(spaces, seconds, session, wheels.assembler(), job))
 
 
@@ -67,7 +75,7 @@ def gpu_prefix() -> tuple[list[str], str]:
         os.environ.get("TILEPORT_GPU_PREFIX") or (user_config_path("tileport") / "settings.toml").exists()
     ):
         return [], ""
-    from workbench.settings import load_settings
+    from workbench.base.settings import load_settings
 
     settings = load_settings()
     return shlex.split(settings.gpu_prefix or ""), settings.gpu_python

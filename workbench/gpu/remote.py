@@ -11,15 +11,15 @@ import shlex
 import threading
 from collections.abc import Sequence
 
-from workbench import processes
-from workbench.errors import BadInput, Place, ToolchainError
+from workbench.base import processes
+from workbench.base.errors import BadInput, Place, ToolchainError
+from workbench.base.jobs import Job
 from workbench.gpu import launcher_tests
 from workbench.gpu.bundle import Tuning, pack
-from workbench.gpu.cases import Device, GpuCase, GpuWork, Outcome
 from workbench.gpu.results import StoredResults, parse_results
-from workbench.jobs import Job
+from workbench.runner.device.cases import Device, GpuCase, GpuOutcome, GpuWork
+from workbench.runner.tuning.candidates import Searched, Space
 from workbench.toolchain.toolchain import Toolchain
-from workbench.tune.candidates import Searched, Space
 
 # A login script or a scheduler may print too.
 _MARK = b"tileport-results:"
@@ -44,21 +44,21 @@ class RemoteGpu:
         self._command, self._index = command, index
         self._one_at_a_time = threading.Lock()
 
-    def compare(self, cases: Sequence[GpuCase], job: Job | None = None) -> list[Outcome]:
+    def compare(self, cases: Sequence[GpuCase], job: Job | None = None) -> list[GpuOutcome]:
         job = job or Job()
         found = self._ask(pack([GpuWork("port", "", tuple(cases))], None, Toolchain(), _quiet(job)), job)
-        return [Outcome("skipped", found)] * len(cases) if isinstance(found, str) else found.compare(cases)
+        return [GpuOutcome("skipped", found)] * len(cases) if isinstance(found, str) else found.compare(cases)
 
     def launcher(
         self, rust: str, cases: Sequence[GpuCase], toolchain: Toolchain, job: Job | None = None
-    ) -> list[Outcome]:
+    ) -> list[GpuOutcome]:
         job, work = job or Job(), GpuWork("port", rust, tuple(cases))
         tests = launcher_tests.generate(work, toolchain, job)
         if not tests.count:
-            return [Outcome("skipped", reason or "") for reason in tests.left_out]
+            return [GpuOutcome("skipped", reason or "") for reason in tests.left_out]
         found = self._ask(pack([work], [tests], toolchain, _quiet(job), compare=False), job)
         if isinstance(found, str):
-            return [Outcome("skipped", found)] * len(cases)
+            return [GpuOutcome("skipped", found)] * len(cases)
         return found.launcher(rust, cases, toolchain)
 
     def tune(self, spaces: Sequence[Space], seconds: float, job: Job) -> list[Searched]:

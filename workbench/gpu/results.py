@@ -7,35 +7,35 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from workbench.errors import BadInput, Place
+from workbench.base.errors import BadInput, Place
+from workbench.base.jobs import Job
 from workbench.gpu import launcher_tests
-from workbench.gpu.cases import Device, GpuCase, Outcome
-from workbench.gpu.host import RESULTS_FORMAT, RESULTS_VERSION
-from workbench.jobs import Job
+from workbench.runner.bundle_main import RESULTS_FORMAT, RESULTS_VERSION
+from workbench.runner.device.cases import Device, GpuCase, GpuOutcome
+from workbench.runner.tuning.candidates import Searched
 from workbench.toolchain.toolchain import Toolchain
-from workbench.tune.candidates import Searched
 
 _MOST_BYTES = 256 << 20
-_MISSING = Outcome("skipped", "the results file has nothing on this code and launch; make a new bundle")
+_MISSING = GpuOutcome("skipped", "the results file has nothing on this code and launch; make a new bundle")
 _RUN_AGAIN = "Give the file that `python BUNDLE` wrote on the GPU host."
 
 
 @dataclass(frozen=True)
 class StoredResults:
     device: Device
-    compared: Mapping[str, Outcome]
-    launched: Mapping[str, Outcome]
+    compared: Mapping[str, GpuOutcome]
+    launched: Mapping[str, GpuOutcome]
     searched: Mapping[str, Searched] = field(default_factory=dict)
     has_assembler: bool = False
 
-    def compare(self, cases: Sequence[GpuCase], job: Job | None = None) -> list[Outcome]:
+    def compare(self, cases: Sequence[GpuCase], job: Job | None = None) -> list[GpuOutcome]:
         return [self.compared.get(case.key, _MISSING) for case in cases]
 
     def launcher(
         self, rust: str, cases: Sequence[GpuCase], toolchain: Toolchain, job: Job | None = None
-    ) -> list[Outcome]:
+    ) -> list[GpuOutcome]:
         return [
-            Outcome("skipped", reason)
+            GpuOutcome("skipped", reason)
             if (reason := launcher_tests.reason_to_leave_out(case))
             else self.launched.get(launcher_tests.key(rust, case), _MISSING)
             for case in cases
@@ -66,7 +66,7 @@ def parse_results(text: bytes, place: Place) -> StoredResults:
             cause = f"These results have version {record['version']}; this tileport reads {RESULTS_VERSION}."
             raise BadInput(cause, "Upgrade tileport.", place)
         compared, launched = (
-            {key: Outcome.from_json(outcome) for key, outcome in record[check].items()}
+            {key: GpuOutcome.from_json(outcome) for key, outcome in record[check].items()}
             for check in ("gpu", "launcher")
         )
         searched = {key: Searched.from_json(each) for key, each in record.get("tuning", {}).items()}

@@ -15,13 +15,13 @@ def address_of(operation: Operation) -> Value:
 
 
 @dataclass(frozen=True)
-class _Scope:
+class _RegionScope:
     owner: Operation | None
     receivers: dict[str, list[tuple[Value, ...]]]
     targets: dict[str, Operation | None]
 
 
-class Flow:
+class ValueOrigins:
     """Where each value comes from, through loops and branches."""
 
     def __init__(self, entry: Entry) -> None:
@@ -31,9 +31,9 @@ class Flow:
         self._passed: defaultdict[Value, list[Value]] = defaultdict(list)
         self._owner: dict[Operation, Operation | None] = {}
         self._leavers: defaultdict[Operation | None, list[Operation]] = defaultdict(list)
-        self._visit(entry.body, _Scope(None, {"return": []}, {"return": None}))
+        self._visit(entry.body, _RegionScope(None, {"return": []}, {"return": None}))
 
-    def _visit(self, region: Region, scope: _Scope) -> None:
+    def _visit(self, region: Region, scope: _RegionScope) -> None:
         for operation in region.operations:
             self._owner[operation] = scope.owner
             self._producer.update(dict.fromkeys(operation.results, operation))
@@ -44,7 +44,7 @@ class Flow:
                 self._producer.update(dict.fromkeys(inner.arguments, operation))
                 receivers = self._receivers(operation, inner)
                 targets = {**scope.targets, **dict.fromkeys(receivers, operation)}
-                self._visit(inner, _Scope(operation, {**scope.receivers, **receivers}, targets))
+                self._visit(inner, _RegionScope(operation, {**scope.receivers, **receivers}, targets))
 
     def _receivers(self, operation: Operation, region: Region) -> dict[str, list[tuple[Value, ...]]]:
         results, arguments = operation.results, region.arguments

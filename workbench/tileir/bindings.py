@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from workbench.tileir.analysis import Flow
+from workbench.model.programs import Binding, Pointer, Program, Scalar, Table
+from workbench.tileir.analysis import ValueOrigins
 from workbench.tileir.dtypes import BITS, Array, element_of, is_float, wrapped
 from workbench.tileir.errors import MalformedBytecode
 from workbench.tileir.ir import Entry, Operation, Tile, Value
-from workbench.tileir.program import Binding, Pointer, Program, Scalar, Table
 from workbench.tileir.rounding import rounded
 
 
@@ -38,7 +38,7 @@ def _fits(given: str, wanted: str) -> bool:
 
 
 def arrays_behind(
-    flow: Flow, bindings: Mapping[Value, Binding], operations: Iterable[Operation]
+    flow: ValueOrigins, bindings: Mapping[Value, Binding], operations: Iterable[Operation]
 ) -> frozenset[str]:
     """The launch's arrays and lists that these accesses can reach. Reading a list's table is not that."""
     names = set()

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workbench.jobs import Job
-from workbench.tileir.analysis import Flow
+from workbench.base.jobs import Job
+from workbench.model.programs import Program, Scalar
+from workbench.tileir.analysis import ValueOrigins
 from workbench.tileir.bindings import bind, scalar_value
 from workbench.tileir.compiler import Compiler, tile_size
 from workbench.tileir.dtypes import Array, integers
@@ -15,9 +16,8 @@ from workbench.tileir.errors import MalformedBytecode, OutOfTime, UnknownOperati
 from workbench.tileir.inputs import Inputs
 from workbench.tileir.interpreter import Interpreter
 from workbench.tileir.ir import LOADS, WRITES, Entry, Operation, Value
-from workbench.tileir.program import Program, Scalar
 from workbench.tileir.reader import read_entry
-from workbench.tileir.state import Frame, Limits, Run, Step
+from workbench.tileir.state import BlockFrame, Limits, RunState, Step
 
 PRODUCTS = frozenset({"mmaf", "mmai", "mmaf_scaled"})
 
@@ -63,7 +63,7 @@ def take_census(program: Program, inputs: Inputs, job: Job | None = None) -> Cen
 
 class _Counting(Compiler):
     def __init__(self, entry: Entry, known: Mapping[Value, Array]) -> None:
-        flow = Flow(entry)
+        flow = ValueOrigins(entry)
         self.runs = Counter[Operation]()
         self._counted = set(flow.named(LOADS | WRITES | PRODUCTS))
         self._needed = flow.slice(filter(self._holds_counted, flow.operations))
@@ -75,7 +75,7 @@ class _Counting(Compiler):
         return super().work(operation) if operation in self._needed else 0
 
     def steps(self, operation: Operation) -> list[Step]:
-        def count(frame: Frame) -> None:
+        def count(frame: BlockFrame) -> None:
             self.runs[operation] += len(frame.blocks)
 
         if operation.name == "for" and self._is_plain_loop(operation):
@@ -96,7 +96,7 @@ class _Counting(Compiler):
         inner = self._counted.intersection(loop.regions[0].operations)
         signed = not loop.attributes.get("unsigned")
 
-        def count(frame: Frame) -> None:
+        def count(frame: BlockFrame) -> None:
             start, stop, stride = (
                 integers(frame.values[value.slot], value.tile.element, signed).astype(np.int64)
                 for value in loop.operands[:3]
@@ -115,7 +115,7 @@ def _count_runs(program: Program, inputs: Inputs, job: Job | None) -> Counter[Op
         if isinstance(binding, Scalar)
     }
     counting, interpreter = _Counting(entry, scalars), Interpreter(program)
-    run = Run(program.grid, _LIMITS, job)
+    run = RunState(program.grid, _LIMITS, job)
     run.memory = interpreter._memory(inputs)
     interpreter._execute(counting, run, interpreter._batches(None, _BATCH_ELEMENTS // counting.widest + 1))
     return counting.runs

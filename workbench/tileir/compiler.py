@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 import workbench.tileir.ops  # noqa: F401  (registers the operations)
-from workbench.errors import TileportError
+from workbench.base.errors import TileportError
 from workbench.tileir.analysis import Node
 from workbench.tileir.dtypes import Array, wrapped
 from workbench.tileir.errors import MISFITS, MalformedBytecode, UnknownOperation
 from workbench.tileir.ir import ACCESSES, Entry, Operation, Region, Tile, Value
 from workbench.tileir.ops.registry import FUNCTIONS, PROMISES, STEPS, Function, Promise
-from workbench.tileir.state import Body, Exit, Frame, Step
+from workbench.tileir.state import BlockFrame, Body, Exit, Step
 
 _WORTH_FREEING = 256
 _ACCESS_WORK = 8
@@ -101,7 +101,7 @@ class Compiler:
         ]
         self._receivers, self._counting = outer, counting
 
-        def run(frame: Frame) -> list[Exit]:
+        def run(frame: BlockFrame) -> list[Exit]:
             exits: list[Exit] = []
             for operation, step in plan:
                 try:
@@ -167,7 +167,7 @@ def _last_uses(region: Region) -> dict[Operation, list[Value]]:
 def _arriving(stretch: list[Operation], work: int, overhead: int) -> Step:
     places = frozenset(place for operation in stretch for place in operation.places)
 
-    def arrive(frame: Frame) -> None:
+    def arrive(frame: BlockFrame) -> None:
         frame.run.reached.add(places)
         frame.run.work += work * len(frame.blocks) + overhead
 
@@ -175,7 +175,7 @@ def _arriving(stretch: list[Operation], work: int, overhead: int) -> Step:
 
 
 def _freeing(slots: list[int]) -> Step:
-    def free(frame: Frame) -> None:
+    def free(frame: BlockFrame) -> None:
         for slot in slots:
             frame.values[slot] = None
 
@@ -185,7 +185,7 @@ def _freeing(slots: list[int]) -> Step:
 def _checking(operation: Operation, promise: Promise) -> Step:
     broken, words = promise
 
-    def check(frame: Frame) -> None:
+    def check(frame: BlockFrame) -> None:
         lanes = broken(*(frame.values[value.slot] for value in operation.operands))
         if lanes.any():
             frame.run.report(
@@ -198,7 +198,7 @@ def _checking(operation: Operation, promise: Promise) -> Step:
 def _dividing(operation: Operation, function: Function) -> Step:
     (left, right), result = operation.operands, operation.result
 
-    def divide(frame: Frame) -> None:
+    def divide(frame: BlockFrame) -> None:
         divisors = frame.values[right.slot]
         values = function(frame.values[left.slot], divisors)
         if not divisors.all():
@@ -210,10 +210,10 @@ def _dividing(operation: Operation, function: Function) -> Step:
     return divide
 
 
-def _applying(operation: Operation, function: Function) -> Callable[[Frame], None]:
+def _applying(operation: Operation, function: Function) -> Callable[[BlockFrame], None]:
     result, slots = operation.result.slot, [value.slot for value in operation.operands]
 
-    def apply(frame: Frame) -> None:
+    def apply(frame: BlockFrame) -> None:
         values = frame.values
         values[result] = function(*[values[slot] for slot in slots])
 

@@ -1,6 +1,6 @@
 """Why a Tile IR program could not be read or run to its end."""
 
-from workbench.errors import Place, TileportError
+from workbench.base.errors import Place, TileportError
 
 # What NumPy raises when operands do not fit an operation in a way that validation does not look for.
 MISFITS = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError)

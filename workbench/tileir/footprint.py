@@ -8,14 +8,14 @@ from collections.abc import Callable, Collection, Mapping
 import numpy as np
 
 from workbench.tileir import intervals
-from workbench.tileir.analysis import Flow, Node
+from workbench.tileir.analysis import Node, ValueOrigins
 from workbench.tileir.compiler import Compiler, tile_size
 from workbench.tileir.dtypes import Array, Indices, byte_size
 from workbench.tileir.inputs import Inputs
 from workbench.tileir.intervals import Bounds, bounds_of, is_wide
 from workbench.tileir.ir import ATOMICS, LOADS, WRITES, Entry, Operation, Token, Value
 from workbench.tileir.ops.accesses import accessor
-from workbench.tileir.state import Frame, Step
+from workbench.tileir.state import BlockFrame, Step
 
 _BOUNDING_WORK = 8
 _ANYTHING = np.array([[-np.inf, np.inf]])
@@ -59,7 +59,11 @@ class _Bounding(_Probing):
 
 class FootprintSearch:
     def __init__(
-        self, flow: Flow, known: Mapping[Value, Array], inputs: Inputs, elements: Mapping[int, Indices]
+        self,
+        flow: ValueOrigins,
+        known: Mapping[Value, Array],
+        inputs: Inputs,
+        elements: Mapping[int, Indices],
     ) -> None:
         self._flow = flow
         self._known = known
@@ -110,7 +114,7 @@ class FootprintSearch:
             return None
         prepare = accessor(operation)
 
-        def probe(frame: Frame) -> None:
+        def probe(frame: BlockFrame) -> None:
             access = prepare(frame)
             addresses = access.addresses.reshape(len(frame.blocks), -1)
             last_byte = byte_size(access.element) - 1
@@ -129,7 +133,7 @@ class FootprintSearch:
             return None
         compute, operands = intervals.bounding(operation), intervals.bounded_operands(operation)
 
-        def bound(frame: Frame) -> None:
+        def bound(frame: BlockFrame) -> None:
             bounds = compute(*(frame.values[value.slot] for value in operands))
             for result in filter(is_wide, operation.results):
                 frame.values[result.slot] = bounds if result is operation.result else _ANYTHING
@@ -139,14 +143,14 @@ class FootprintSearch:
     def _bounded_probe(self, operation: Operation) -> Step:
         last_byte = byte_size(operation.operand("value").tile.element) - 1
 
-        def probe(frame: Frame) -> None:
+        def probe(frame: BlockFrame) -> None:
             low, high = (np.clip(bound, 0, 2.0**62).astype(np.int64) for bound in _reach(operation, frame))
             self._found.append(frame.blocks[frame.spread(self._meets(low, high + last_byte), ())])
 
         return probe
 
 
-def _reach(operation: Operation, frame: Frame) -> Bounds:
+def _reach(operation: Operation, frame: BlockFrame) -> Bounds:
     if pointers := operation.optional("pointers"):
         return bounds_of(pointers, frame.values[pointers.slot])
     view = operation.operand("view").view

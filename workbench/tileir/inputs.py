@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from workbench.kernels.records import Argument, ArraySpec
+from workbench.model.launches import Argument, ArraySpec
+from workbench.model.programs import Pointer, Table
 from workbench.tileir.buffers import Buffer
 from workbench.tileir.dtypes import Array, Indices, byte_size, element_of, numpy_dtype
 from workbench.tileir.errors import MalformedBytecode
-from workbench.tileir.program import Pointer, Table
 
 Contents = Callable[[int, Indices], Array]
 

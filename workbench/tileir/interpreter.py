@@ -7,9 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from workbench.errors import Place
-from workbench.jobs import Job
-from workbench.tileir.analysis import Flow
+from workbench.base.errors import Place
+from workbench.base.jobs import Job
+from workbench.model.programs import Program, Scalar
+from workbench.tileir.analysis import ValueOrigins
 from workbench.tileir.bindings import arrays_behind, bind, scalar_value
 from workbench.tileir.compiler import Compiler, tile_size
 from workbench.tileir.dtypes import Indices
@@ -19,10 +20,9 @@ from workbench.tileir.inputs import Inputs
 from workbench.tileir.ir import ACCESSES, ATOMICS, LOADS, STORES, WRITES, Operation
 from workbench.tileir.ledger import MOST_BLOCKS
 from workbench.tileir.memory import Memory
-from workbench.tileir.outcome import Hazard, Outcome, Traced
-from workbench.tileir.program import Program, Scalar
+from workbench.tileir.outcome import Hazard, RunOutcome, Traced
 from workbench.tileir.reader import read_entry
-from workbench.tileir.state import Frame, Limits, Run
+from workbench.tileir.state import BlockFrame, Limits, RunState
 from workbench.tileir.tracing import TraceFull, Tracer
 
 __all__ = ["Interpreter", "Limits"]
@@ -34,7 +34,7 @@ _DEFAULT_LIMITS = Limits()
 _OTHER_QUOTIENTS = (-1, 0x5A5A5A5A5A5A5A5B)
 
 
-def _effects(outcome: Outcome) -> object:
+def _effects(outcome: RunOutcome) -> object:
     written = {n: (each.elements.tobytes(), each.values.tobytes()) for n, each in outcome.writes.items()}
     return written, outcome.hazards
 
@@ -52,7 +52,7 @@ class Interpreter:
             for value, binding in self._bindings.items()
             if isinstance(binding, Scalar)
         }
-        self._flow = flow = Flow(entry)
+        self._flow = flow = ValueOrigins(entry)
         self._used = flow.slice([*flow.effects(), *flow.named(["assume", "loop"])])
         self._compiled = Compiler(entry, self._scalars, self._used)
         live = [operation for operation in flow.operations if operation in self._used]
@@ -82,18 +82,18 @@ class Interpreter:
         poison: bool | Collection[Place] = False,
         limits: Limits = _DEFAULT_LIMITS,
         job: Job | None = None,
-    ) -> Outcome:
+    ) -> RunOutcome:
         """Undetermined padding reads as zero, but is poisoned at all loads or the given ones on request."""
 
-        def once(limits: Limits, quotients: dict[Place | None, int]) -> Outcome:
-            run = Run(self.program.grid, limits, job, poison)
+        def once(limits: Limits, quotients: dict[Place | None, int]) -> RunOutcome:
+            run = RunState(self.program.grid, limits, job, poison)
             run.memory, run.quotients = self._memory(inputs), quotients
             self._execute(self._compiled, run, self._batches(blocks, self._batch))
             reached = frozenset[Place]().union(*run.reached)
             hazards = tuple(each for each in run.hazards.values() if each.kind != "division")
             divisions = tuple(each for each in run.hazards.values() if each.kind == "division")
             undetermined = frozenset(run.undetermined)
-            return Outcome(run.memory.writes(), hazards, reached, undetermined, run.work, divisions)
+            return RunOutcome(run.memory.writes(), hazards, reached, undetermined, run.work, divisions)
 
         def matters(division: Hazard) -> bool:
             """On a GPU it gives some value. The padding of a ragged tile is divided so, and then dropped."""
@@ -126,7 +126,7 @@ class Interpreter:
         own_memory = self._flow.named(["alloca", "get_global"])
         if search.uses_atomics or own_memory or consulted & self._buffers(inputs, self.written_arrays):
             return None
-        run = Run(self.program.grid, limits, job)
+        run = RunState(self.program.grid, limits, job)
         run.memory = Memory(inputs, ())
         candidates = None
         if bounding := search.bounding():
@@ -146,7 +146,7 @@ class Interpreter:
     ) -> list[Traced]:
         """The values of one block that runs alone, in order, until they hold `max_elements` elements."""
         tracer = Tracer(self._entry, self._scalars, self._used, max_elements)
-        run = Run(self.program.grid, limits, job)
+        run = RunState(self.program.grid, limits, job)
         run.memory = self._memory(inputs)
         with contextlib.suppress(TraceFull):
             self._execute(tracer, run, self._batches([block], 1))
@@ -175,7 +175,7 @@ class Interpreter:
         for start in range(0, chosen.size, size):
             yield chosen[start : start + size]
 
-    def _execute(self, compiled: Compiler, run: Run, batches: Iterator[Indices]) -> None:
+    def _execute(self, compiled: Compiler, run: RunState, batches: Iterator[Indices]) -> None:
         values = run.fixed = list(compiled.constants)
         for value, binding in self._bindings.items():
             if not isinstance(binding, Scalar):
@@ -184,4 +184,4 @@ class Interpreter:
             for blocks in batches:
                 run.check_limits(self._entry.place)
                 run.memory.start_batch()
-                compiled.run(Frame(run, blocks, list(values)))
+                compiled.run(BlockFrame(run, blocks, list(values)))

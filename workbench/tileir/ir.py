@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from workbench.errors import Place
+from workbench.base.errors import Place
 from workbench.tileir.errors import MalformedBytecode
 
 

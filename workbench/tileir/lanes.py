@@ -9,18 +9,18 @@ import numpy as np
 from workbench.tileir.dtypes import Array, Indices
 from workbench.tileir.inputs import RANGE_BITS, Placed
 from workbench.tileir.ir import LOADS, Operation
-from workbench.tileir.state import Frame
+from workbench.tileir.state import BlockFrame
 
 
 @dataclass(frozen=True, eq=False)
-class Access:
+class MemoryAccess:
     """A load, store or atomic of a frame's blocks. `addresses` and `mask` have all of `shape`.
 
     A token is an integer for each block, with a bit for every write that it is ordered after.
     """
 
     operation: Operation
-    frame: Frame
+    frame: BlockFrame
     element: str
     addresses: Indices
     mask: Array | None
@@ -43,10 +43,10 @@ class Boxes(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Lanes:
+class ArrayLanes:
     """The lanes of an access that reach one array: all of them, or the flattened ones in `chosen`."""
 
-    access: Access
+    access: MemoryAccess
     array: Placed
     addresses: Indices
     chosen: Array | None
@@ -85,7 +85,7 @@ class Lanes:
         return f"{array.name}{index}"
 
 
-def resolve(access: Access, arrays: list[Placed], width: int) -> list[Lanes]:
+def resolve(access: MemoryAccess, arrays: list[Placed], width: int) -> list[ArrayLanes]:
     """The unmasked lanes that are within an array, by array. The others are reported."""
     addresses = access.addresses.reshape(-1)
     chosen = None
@@ -107,14 +107,14 @@ def resolve(access: Access, arrays: list[Placed], width: int) -> list[Lanes]:
 
 
 def _within(
-    access: Access,
+    access: MemoryAccess,
     arrays: list[Placed],
     width: int,
     addresses: Indices,
     chosen: Array | None,
     lowest: int,
     highest: int,
-) -> list[Lanes]:
+) -> list[ArrayLanes]:
     frame, operation = access.frame, access.operation
     verb = "reads" if operation.name in LOADS else "writes"
     position = (lowest >> RANGE_BITS) - 1
@@ -124,7 +124,7 @@ def _within(
         frame.run.report("outside", operation, block, f"{verb} an address that is in no array")
         return []
     array = arrays[position]
-    lanes = Lanes(access, array, addresses, chosen)
+    lanes = ArrayLanes(access, array, addresses, chosen)
     inside = array.holds(addresses, width, lowest, highest)
     if inside is None:
         return [lanes]
@@ -133,5 +133,7 @@ def _within(
     frame.run.report("outside", operation, lanes.block(lane), deed)
     kept = np.flatnonzero(inside)
     return (
-        [Lanes(access, array, addresses[kept], kept if chosen is None else chosen[kept])] if kept.size else []
+        [ArrayLanes(access, array, addresses[kept], kept if chosen is None else chosen[kept])]
+        if kept.size
+        else []
     )

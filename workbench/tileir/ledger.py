@@ -5,10 +5,10 @@ A stamp is zero, or holds the block plus one, the number of the access, and two 
 
 import numpy as np
 
-from workbench.errors import Place
+from workbench.base.errors import Place
 from workbench.tileir.buffers import PAGE_BITS, Buffer, page_elements, sparse_zeros
 from workbench.tileir.dtypes import Array, Indices, held, numpy_dtype, stored, unsigned
-from workbench.tileir.lanes import Lanes
+from workbench.tileir.lanes import ArrayLanes
 from workbench.tileir.outcome import HazardKind, Writes
 
 _BLOCK_SHIFT, _EVENT_SHIFT = 32, 2
@@ -16,7 +16,7 @@ _ATOMIC, _SEVERAL = 1, 2
 MOST_BLOCKS = (1 << 31) - 1
 
 
-class History:
+class AccessHistory:
     """The accesses of a run in order. Tokens count those of the present batch of blocks."""
 
     def __init__(self, races_expected: bool) -> None:
@@ -51,7 +51,7 @@ def _other_block(stamps: Indices, own: Indices) -> Array:
 
 
 class Ledger:
-    def __init__(self, buffer: Buffer, history: History) -> None:
+    def __init__(self, buffer: Buffer, history: AccessHistory) -> None:
         self._buffer = buffer
         self._history = history
         self._values = sparse_zeros(buffer.size, held(buffer.element))
@@ -68,7 +68,7 @@ class Ledger:
     def current(self, elements: Indices) -> Array:
         return self._current(elements, self._writers.take(elements) != 0)
 
-    def read(self, lanes: Lanes, event: int, atomic: bool) -> Array:
+    def read(self, lanes: ArrayLanes, event: int, atomic: bool) -> Array:
         elements = lanes.elements
         own = self._stamps(lanes, event, atomic)
         if not atomic and not self._history.races_expected:
@@ -88,7 +88,7 @@ class Ledger:
                 self._report("read-race", lanes, foreign, writers, "reads {element}, which {block} writes")
         return values
 
-    def write(self, lanes: Lanes, values: Array, event: int, atomic: bool) -> None:
+    def write(self, lanes: ArrayLanes, values: Array, event: int, atomic: bool) -> None:
         """Where lanes share an element, an atomic must give them all its final value."""
         elements = lanes.elements
         own = np.broadcast_to(self._stamps(lanes, event, atomic), elements.shape)
@@ -127,7 +127,7 @@ class Ledger:
             self._history.places,
         )
 
-    def _stamps(self, lanes: Lanes, event: int, atomic: bool) -> Indices:
+    def _stamps(self, lanes: ArrayLanes, event: int, atomic: bool) -> Indices:
         blocks = lanes.access.frame.blocks
         return lanes.of_blocks((blocks + 1) << _BLOCK_SHIFT | (event << _EVENT_SHIFT | atomic))
 
@@ -150,7 +150,7 @@ class Ledger:
             self._readers[elements[shared]] |= _SEVERAL
 
     def _check_overwrite(
-        self, lanes: Lanes, values: Array, own: Indices, writers: Indices, atomic: bool
+        self, lanes: ArrayLanes, values: Array, own: Indices, writers: Indices, atomic: bool
     ) -> Indices:
         """Gives the new stamps, which remember that several blocks agreed on a value."""
         exposed = (writers != 0) & (writers & atomic == 0)
@@ -164,7 +164,7 @@ class Ledger:
         self._report("write-race", lanes, changed & shared, writers, deed)
         return np.where(shared, own | _SEVERAL, own)
 
-    def _check_repeats(self, lanes: Lanes, values: Array, own: Indices) -> None:
+    def _check_repeats(self, lanes: ArrayLanes, values: Array, own: Indices) -> None:
         """Looks at the lanes of one store that hit the same element."""
         winners = self._writers.take(lanes.elements)
         others = _other_block(winners, own)
@@ -176,7 +176,7 @@ class Ledger:
         if others.any():
             self._writers[lanes.elements[others]] |= _SEVERAL
 
-    def _check_order(self, lanes: Lanes, own_writes: Array, writers: Indices, verb: str) -> None:
+    def _check_order(self, lanes: ArrayLanes, own_writes: Array, writers: Indices, verb: str) -> None:
         """The token of the access must come after each of the block's own writes that it meets."""
         if not own_writes.any():
             return
@@ -188,7 +188,7 @@ class Ledger:
                 deed = verb + " {element}, but no token orders that after its own write"
                 self._report("unordered", lanes, (events == event) & lanes.of_blocks(missing), writers, deed)
 
-    def _report(self, kind: HazardKind, lanes: Lanes, guilty: Array, stamps: Indices, deed: str) -> None:
+    def _report(self, kind: HazardKind, lanes: ArrayLanes, guilty: Array, stamps: Indices, deed: str) -> None:
         if not guilty.any():
             return
         run = lanes.access.frame.run

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from workbench.kernels.records import ArraySpec
+from workbench.model.launches import ArraySpec
 from workbench.tileir.buffers import Buffer
 from workbench.tileir.dtypes import Array, Indices, byte_size, from_bits, held, to_bits
 from workbench.tileir.errors import OutOfTime, UnknownOperation
 from workbench.tileir.inputs import RANGE_BITS, Inputs, Placed, origin_of
-from workbench.tileir.lanes import Access, Boxes, Lanes, resolve
-from workbench.tileir.ledger import History, Ledger
+from workbench.tileir.lanes import ArrayLanes, Boxes, MemoryAccess, resolve
+from workbench.tileir.ledger import AccessHistory, Ledger
 from workbench.tileir.outcome import Writes
 
 # Takes the lanes and their elements' values; gives what each lane saw, and its element's final value.
-Update = Callable[[Lanes, Array], tuple[Array, Array]]
+Update = Callable[[ArrayLanes, Array], tuple[Array, Array]]
 
 # A written element takes 12 to 24 bytes.
 _MOST_WRITTEN = 1 << 26
@@ -27,7 +27,7 @@ class Memory:
         """Reads are remembered only for the `written` buffers, since no others can be raced for."""
         self.inputs = inputs
         self.arrays = list(inputs.arrays)
-        self.history = History(races_expected)
+        self.history = AccessHistory(races_expected)
         self._written = written
         self._own: dict[Hashable, int] = {}
         self._ledgers: dict[int, Ledger] = {}
@@ -48,7 +48,7 @@ class Memory:
         found = {number: ledger.writes() for number, ledger in sorted(self._ledgers.items())}
         return {number: writes for number, writes in found.items() if writes and number >= 0}
 
-    def load(self, access: Access) -> Array:
+    def load(self, access: MemoryAccess) -> Array:
         """Masked lanes and those outside their array read as zero."""
         parts = self._resolve(access)
         return _assemble(access, [(lanes, self._read(lanes, access.element)) for lanes in parts])
@@ -68,14 +68,14 @@ class Memory:
             (boxes.starts - array.origin) // buffer.item_size, boxes.shape, boxes.strides
         )
 
-    def store(self, access: Access, values: Array) -> Array:
+    def store(self, access: MemoryAccess, values: Array) -> Array:
         """Gives the token."""
         event = self._event(access)
         for lanes in self._resolve(access):
             self._write(lanes, lanes.of(values), event, _is_atomic(access))
         return self.history.after(access.token, event)
 
-    def update(self, access: Access, change: Update) -> tuple[Array, Array]:
+    def update(self, access: MemoryAccess, change: Update) -> tuple[Array, Array]:
         """Gives the values that the lanes saw, and the token."""
         event = self._event(access)
         seen = []
@@ -86,10 +86,10 @@ class Memory:
             seen.append((lanes, before))
         return _assemble(access, seen), self.history.after(access.token, event)
 
-    def _resolve(self, access: Access) -> list[Lanes]:
+    def _resolve(self, access: MemoryAccess) -> list[ArrayLanes]:
         return resolve(access, self.arrays, byte_size(access.element))
 
-    def _event(self, access: Access) -> int:
+    def _event(self, access: MemoryAccess) -> int:
         event = self.history.add(access.operation.place)
         due = event % _EVENTS_BETWEEN_CHECKS == _EVENTS_BETWEEN_CHECKS - 1
         if due and sum(ledger.touched for ledger in self._ledgers.values()) > _MOST_WRITTEN:
@@ -108,7 +108,7 @@ class Memory:
             self._ledgers[buffer.number] = Ledger(buffer, self.history)
         return self._ledgers[buffer.number]
 
-    def _read(self, lanes: Lanes, element: str) -> Array:
+    def _read(self, lanes: ArrayLanes, element: str) -> Array:
         buffer = lanes.array.buffer
         if element != buffer.element:
             return self._read_as(lanes, element)
@@ -116,7 +116,7 @@ class Memory:
             return buffer.read(lanes.elements)
         return self._ledger(buffer).read(lanes, self._event(lanes.access), _is_atomic(lanes.access))
 
-    def _read_as(self, lanes: Lanes, element: str) -> Array:
+    def _read_as(self, lanes: ArrayLanes, element: str) -> Array:
         """Reads through a pointer whose type is not the buffer's."""
         buffer = lanes.array.buffer
         bits = np.zeros(lanes.addresses.shape, np.uint64)
@@ -126,7 +126,7 @@ class Memory:
         bits >>= (8 * (lanes.addresses % buffer.item_size)).astype(np.uint64)
         return bits & np.uint64(0xFF) != 0 if element == "i1" else from_bits(bits, element)
 
-    def _write(self, lanes: Lanes, values: Array, event: int, atomic: bool) -> None:
+    def _write(self, lanes: ArrayLanes, values: Array, event: int, atomic: bool) -> None:
         buffer, element = lanes.array.buffer, lanes.access.element
         ledger = self._ledger(buffer)
         if element == buffer.element:
@@ -143,11 +143,11 @@ class Memory:
             ledger.write(replace(lanes, addresses=lanes.addresses + start), piece, event, atomic)
 
 
-def _is_atomic(access: Access) -> bool:
+def _is_atomic(access: MemoryAccess) -> bool:
     return bool(access.operation.attributes["order"] != "weak")
 
 
-def _assemble(access: Access, parts: list[tuple[Lanes, Array]]) -> Array:
+def _assemble(access: MemoryAccess, parts: list[tuple[ArrayLanes, Array]]) -> Array:
     if len(parts) == 1 and parts[0][0].chosen is None:
         return parts[0][1].reshape(access.shape)
     tile = np.zeros(access.addresses.size, held(access.element))
@@ -156,7 +156,7 @@ def _assemble(access: Access, parts: list[tuple[Lanes, Array]]) -> Array:
     return tile.reshape(access.shape)
 
 
-def lane_elements(access: Access, memory: Memory) -> tuple[int, Indices] | None:
+def lane_elements(access: MemoryAccess, memory: Memory) -> tuple[int, Indices] | None:
     """The buffer that the access reaches first, and each lane's element in it, or -1."""
     parts = resolve(access, memory.arrays, byte_size(access.element))
     if not parts:

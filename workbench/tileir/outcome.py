@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from workbench.errors import Place
+from workbench.base.errors import Place
 from workbench.tileir.dtypes import Array, Indices
 
 HazardKind = Literal["outside", "write-race", "read-race", "promise", "assert", "division", "unordered"]
@@ -46,7 +46,7 @@ class Writes:
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class RunOutcome:
     """What a run left behind.
 
     `undetermined` has the loads that gave undetermined padding, and `work` counts the elements computed.

@@ -3,11 +3,11 @@
 from functools import lru_cache
 from typing import Any
 
-from workbench.errors import Place
+from workbench.base.errors import Place
 from workbench.tileir.bytecode.cursor import Cursor, malformed
-from workbench.tileir.bytecode.layouts import ENUMS, FOREIGN, LAYOUTS, Field
-from workbench.tileir.bytecode.module import Module
-from workbench.tileir.bytecode.types import Signature
+from workbench.tileir.bytecode.layouts import ENUMS, FOREIGN, LAYOUTS, LayoutField
+from workbench.tileir.bytecode.module import BytecodeModule
+from workbench.tileir.bytecode.types import FunctionType
 from workbench.tileir.errors import MalformedBytecode, UnknownOperation
 from workbench.tileir.ir import TERMINATORS, Entry, Operation, Region, Type, Value
 from workbench.tileir.validation import validate
@@ -19,12 +19,12 @@ _DEEPEST_REGION = 64
 @lru_cache(maxsize=32)
 def read_entry(bytecode: bytes, symbol: str) -> Entry:
     """Raises `MalformedBytecode` or `UnknownOperation`, and nothing else, whatever the bytes."""
-    module = Module(bytecode)
+    module = BytecodeModule(bytecode)
     cursor = module.functions
     names = []
     for _ in range(cursor.count()):
         name = module.string(cursor)
-        signature = module.types.read(cursor, Signature)
+        signature = module.types.read(cursor, FunctionType)
         flags = cursor.byte()
         debug_number = cursor.varint()
         hints = {}
@@ -45,7 +45,7 @@ def read_entry(bytecode: bytes, symbol: str) -> Entry:
 
 
 class _BodyReader:
-    def __init__(self, module: Module, cursor: Cursor, debug_number: int) -> None:
+    def __init__(self, module: BytecodeModule, cursor: Cursor, debug_number: int) -> None:
         self._module = module
         self._cursor = cursor
         self._chains = module.locations.of_function(debug_number)
@@ -131,7 +131,7 @@ class _BodyReader:
             raise UnknownOperation(f"`{name}` has a flag that tileport does not know.", place=place)
         return Operation(name, self._define(types), groups, attributes, regions, chain, place, offset)
 
-    def _attribute(self, field: Field) -> Any:
+    def _attribute(self, field: LayoutField) -> Any:
         cursor, module = self._cursor, self._module
         match field.kind:
             case "bool":

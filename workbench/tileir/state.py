@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from workbench.errors import Place
-from workbench.jobs import Job
-from workbench.kernels.records import Grid
+from workbench.base.errors import Place
+from workbench.base.jobs import Job
+from workbench.model.launches import Grid
 from workbench.tileir.dtypes import Array, Indices
 from workbench.tileir.errors import OutOfTime
 from workbench.tileir.ir import Operation
@@ -31,7 +31,7 @@ class Limits:
     work: int | None = None
 
 
-class Run:
+class RunState:
     memory: "Memory"
     # By slot, the values that every frame starts with: parameters and folded constants.
     fixed: list[Any]
@@ -77,25 +77,25 @@ class Run:
         self.hazards.setdefault((kind, operation.place), hazard)
 
 
-class Frame:
+class BlockFrame:
     """`blocks` rises; `values` goes by slot."""
 
     __slots__ = ("blocks", "run", "values")
 
-    def __init__(self, run: Run, blocks: Indices, values: list[Any]) -> None:
+    def __init__(self, run: RunState, blocks: Indices, values: list[Any]) -> None:
         self.run = run
         self.blocks = blocks
         self.values = values
 
-    def only(self, chosen: Array, slots: Iterable[int] | None = None) -> "Frame":
+    def only(self, chosen: Array, slots: Iterable[int] | None = None) -> "BlockFrame":
         """A frame for the chosen blocks, with all values or just those in `slots`."""
         if slots is None:
-            return Frame(self.run, self.blocks[chosen], select(self.values, chosen))
+            return BlockFrame(self.run, self.blocks[chosen], select(self.values, chosen))
         values = list(self.run.fixed)
         for slot in slots:
             value = self.values[slot]
             values[slot] = value if value is None or len(value) == 1 else value[chosen]
-        return Frame(self.run, self.blocks[chosen], values)
+        return BlockFrame(self.run, self.blocks[chosen], values)
 
     def spread(self, value: Array, shape: tuple[int, ...]) -> Array:
         """The value with every axis at its full length."""
@@ -116,9 +116,9 @@ class Exit(NamedTuple):
 
 
 # A step that some blocks leave gives the frame of the others, if any, and the exits.
-Escape = tuple[Frame | None, list[Exit]]
-Step = Callable[[Frame], Escape | None]
-Body = Callable[[Frame], list[Exit]]
+Escape = tuple[BlockFrame | None, list[Exit]]
+Step = Callable[[BlockFrame], Escape | None]
+Body = Callable[[BlockFrame], list[Exit]]
 
 
 def select(values: Sequence[Any], chosen: Array) -> list[Any]:

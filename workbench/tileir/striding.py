@@ -1,6 +1,6 @@
 """Tells the axes of the grid whose size only decides which block does which round of a loop."""
 
-from workbench.tileir.analysis import Flow
+from workbench.tileir.analysis import ValueOrigins
 from workbench.tileir.ir import Entry, Operation, Token, Value
 
 _PASSING = ("assume", "bitcast", "reshape")
@@ -9,7 +9,7 @@ _PASSING = ("assume", "bitcast", "reshape")
 def strides_over(entry: Entry, axis: int) -> bool:
     """Whether all effects lie in one loop from the block's number in steps of the count of blocks, which
     carries nothing but tokens, and nothing else depends on those two. Any grid then runs the same rounds."""
-    flow = Flow(entry)
+    flow = ValueOrigins(entry)
     effects = set(flow.effects())
     loops = [operation for operation in entry.body.operations if effects & _within(operation)]
     if len(loops) != 1 or (loop := loops[0]).name != "for" or not effects <= _within(loop):
@@ -31,7 +31,7 @@ def _within(operation: Operation) -> set[Operation]:
     return {operation, *(inner for region in operation.regions for inner in region.walk())}
 
 
-def _copies(flow: Flow, name: str, axis: int) -> set[Value]:
+def _copies(flow: ValueOrigins, name: str, axis: int) -> set[Value]:
     values = {operation.results[axis] for operation in flow.named([name])}
     for operation in flow.named(_PASSING):
         if operation.operands[0] in values and operation.result.type == operation.operands[0].type:

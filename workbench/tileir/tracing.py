@@ -11,7 +11,7 @@ from workbench.tileir.ir import ACCESSES, WRITES, Entry, Operation, Tile, Token,
 from workbench.tileir.memory import lane_elements
 from workbench.tileir.ops.accesses import accessor
 from workbench.tileir.outcome import Traced
-from workbench.tileir.state import Frame, Step
+from workbench.tileir.state import BlockFrame, Step
 
 # A value costs its Python objects, however few elements it has.
 _LEAST_COST = 100
@@ -43,7 +43,7 @@ class Tracer(Compiler):
         results = [value for value in operation.results if not isinstance(value.type, Token)]
         written = operation.operand("value") if operation.name in WRITES else None
 
-        def record(frame: Frame) -> None:
+        def record(frame: BlockFrame) -> None:
             held = (frame.values[value.slot] for value in operation.operands)
             sources = tuple(n for array in held for n in self._origins.get(id(array), (None, ()))[1])
             found = lane_elements(prepare(frame), frame.run.memory) if prepare else None

@@ -5,24 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from workbench import processes
-from workbench.jobs import Job
-from workbench.toolchain.limits import run_limited
+from workbench.base import processes
+from workbench.base.jobs import Job
+from workbench.base.time_limits import run_limited
+from workbench.runner.rust_answers import read_answers
 from workbench.toolchain.results import RUST_FILE, Problem
 
-_MARK = "@tileport "
 _MESSAGE_LENGTH = 600
-
-
-def read_answers(output: str) -> list[Any]:
-    answers = []
-    for line in output.split("\n"):
-        if line.startswith(_MARK):
-            try:
-                answers.append(json.loads(line.removeprefix(_MARK)))
-            except ValueError:
-                break
-    return answers
 
 
 def as_line(request: object) -> bytes:

@@ -6,16 +6,14 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from workbench import processes
-from workbench.errors import BadInput, ToolchainError
-from workbench.jobs import Job
-from workbench.tileir.program import DEFAULT_OPT_LEVEL
-from workbench.toolchain import wheels
-from workbench.toolchain.limits import run_limited
+from workbench.base import processes
+from workbench.base.content_store import Store, digest, write_atomically
+from workbench.base.errors import BadInput, ToolchainError
+from workbench.base.jobs import Job
+from workbench.base.time_limits import run_limited
+from workbench.runner import wheels
+from workbench.runner.tileiras import ASSEMBLER_SECONDS, assembler_arguments, run_assembler
 from workbench.toolchain.results import RUST_FILE, AssemblerError, Problem
-from workbench.toolchain.store import Store, digest, write_atomically
-
-ASSEMBLER_SECONDS = 120.0
 
 _REFUSAL = re.compile(r"error: (?:loc\(.*?\): )?(.+)")
 _RUST_PLACE = re.compile(rf'"{re.escape(RUST_FILE)}":(\d+)')
@@ -59,42 +57,11 @@ class Assembler:
             )
         folder = self._reproducers / key[:16]
         write_atomically(folder / "kernel.tileirbc", bytecode)
-        command = shlex.join(["tileiras", *_arguments(arch, opt_level)])
+        command = shlex.join(["tileiras", *assembler_arguments(arch, opt_level)])
         notes = f"tileiras {wheels.version('nvidia-cuda-tileiras')} ended with {failed.ending}.\n"
         write_atomically(folder / "README.txt", f"{notes}\n$ {command}\n{said}\n".encode())
         message = f"NVIDIA's assembler ended with {failed.ending} for {arch}; a reproducer is in {folder}"
         return Problem("compiler-fault", message, detail=said, reproducer=str(folder))
-
-
-def _arguments(arch: str, opt_level: int) -> list[str]:
-    return ["kernel.tileirbc", "-o", "kernel.cubin", f"--gpu-name={arch}", f"--opt-level={opt_level}"]
-
-
-def run_assembler(
-    bytecode: bytes,
-    arch: str,
-    job: Job,
-    tileiras: Path | None = None,
-    seconds: float | None = None,
-    opt_level: int = DEFAULT_OPT_LEVEL,
-) -> tuple[processes.Finished, bytes | None]:
-    """By default the wheel's. This travels in bundles, so the module may import no other library."""
-    tileiras = tileiras or wheels.assembler()
-    with tempfile.TemporaryDirectory(prefix="tileport-") as name:
-        folder = Path(name)
-        (folder / "kernel.tileirbc").write_bytes(bytecode)
-        # Its own temporary files go there too, so that none outlives a crash.
-        environment = wheels.assembler_environment(tileiras) | {"TMPDIR": name}
-        command: list[str | Path] = [tileiras, *_arguments(arch, opt_level)]
-        finished = run_limited(command, seconds or ASSEMBLER_SECONDS, job, folder, environment)
-        cubin = folder / "kernel.cubin"
-        return finished, cubin.read_bytes() if finished.ok and cubin.exists() else None
-
-
-def is_the_pinned_one(tileiras: Path) -> bool:
-    environment = wheels.assembler_environment(tileiras)
-    finished = run_limited([tileiras, "--version"], ASSEMBLER_SECONDS, Job(), tileiras.parent, environment)
-    return f"V{wheels.ASSEMBLER_VERSION}" in finished.stdout_text.split()
 
 
 def disassemble(bytecode: bytes, job: Job, locations: bool) -> str:

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from workbench.errors import ToolchainError
-from workbench.jobs import Diagnostic, Job
-from workbench.kernels.records import Launch
+from workbench.base.content_store import Store, digest, write_if_changed
+from workbench.base.errors import ToolchainError
+from workbench.base.jobs import Diagnostic, Job
+from workbench.model.launches import Launch
 from workbench.toolchain import cargo
 from workbench.toolchain.answers import ask
-from workbench.toolchain.calls import Calls, Case, Signature
+from workbench.toolchain.calls import Calls, Case, LauncherSignature
 from workbench.toolchain.plans import read_plan
 from workbench.toolchain.results import RUST_FILE, Build, Plan, Problem
 from workbench.toolchain.shipped import Sources
 from workbench.toolchain.stage import Stage
-from workbench.toolchain.store import Store, digest, write_if_changed
 
 CARGO_SECONDS = 300.0
 LAUNCHER_SECONDS = 3.0
@@ -29,7 +29,7 @@ _NO_LAUNCHER = (
 
 
 @dataclass(frozen=True)
-class Builder:
+class PortBuilder:
     """The tools for one state of the shipped sources."""
 
     stage: Stage
@@ -51,8 +51,8 @@ class Builder:
 
     def build(self, rust: str, launches: Sequence[Launch], sm_count: int) -> Build:
         outline = self.outline(rust)
-        launcher = Signature.from_outline(outline, "launch")
-        auto = Signature.from_outline(outline, "launch_auto")
+        launcher = LauncherSignature.from_outline(outline, "launch")
+        auto = LauncherSignature.from_outline(outline, "launch_auto")
         cases: list[Case | Problem] = []
         probe = "fn main() {}\n"
         if launcher:
@@ -77,7 +77,7 @@ class Builder:
 
         remaining = iter(answers)
 
-        def plans(of: Signature, cases: Sequence[Case | Problem]) -> tuple[Plan | Problem, ...]:
+        def plans(of: LauncherSignature, cases: Sequence[Case | Problem]) -> tuple[Plan | Problem, ...]:
             return tuple(
                 case
                 if isinstance(case, Problem)
@@ -142,7 +142,7 @@ def _is_about_the_port(message: cargo.Message) -> bool:
     )
 
 
-def _diagnostic(message: cargo.Message, launcher: Signature | None) -> Diagnostic:
+def _diagnostic(message: cargo.Message, launcher: LauncherSignature | None) -> Diagnostic:
     detail = message.rendered.replace(_STAGED_FILE, RUST_FILE).rstrip()
     if message.file == "port/probe.rs":
         text = f"The checks cannot call the launcher: {message.text}"

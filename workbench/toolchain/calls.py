@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from workbench.kernels.records import Argument, ArraySpec, Launch
-from workbench.kernels.sharing import arrays_in, is_same_array, left_out, share_memory
+from workbench.model.launches import Argument, ArraySpec, Launch
+from workbench.model.sharing import arrays_in, is_same_array, left_out, share_memory
 from workbench.toolchain.element_types import RUST_NAMES, SCALAR_TYPES, scalar_bits
 from workbench.toolchain.results import Problem
 
@@ -18,7 +18,7 @@ _OWN_TYPES = {"f16", "bf16", "tf32", "f8e4m3fn", "f8e5m2", "f8e8m0fnu", "f4e2m1f
 
 
 @dataclass(frozen=True)
-class Parameter:
+class LauncherParameter:
     """`kind` is array, output, optional, optional_output, list, scalar or other.
 
     `element` names a type or a generic. With `None` for it, the output `in_place` is read instead.
@@ -39,19 +39,19 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class Signature:
+class LauncherSignature:
     name: str
     line: int
     generics: tuple[str, ...]
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[LauncherParameter, ...]
 
     @classmethod
-    def from_outline(cls, outline: Mapping[str, Any], name: str) -> "Signature | None":
+    def from_outline(cls, outline: Mapping[str, Any], name: str) -> "LauncherSignature | None":
         if (found := outline["launchers"].get(name)) is None:
             return None
         in_place = outline.get("in_place", {})
         parameters = tuple(
-            Parameter(
+            LauncherParameter(
                 **each,
                 in_place=in_place.get(each["name"].lstrip("_"), "") if each["kind"] == "optional" else "",
             )
@@ -71,7 +71,7 @@ class Calls:
     `types` has, for each call, the Rust type of each parameter's elements.
     """
 
-    launcher: Signature
+    launcher: LauncherSignature
     types: list[list[str]] = field(default_factory=list)
     _bodies: dict[str, int] = field(default_factory=dict)
 
@@ -86,7 +86,7 @@ class Calls:
             return Problem("unsupported", message, self.launcher.line)
         return self._fit(self.launcher, launch, list(launch.args.items()), ["harness.case().grid"])
 
-    def auto_case(self, auto: Signature, launch: Launch, sm_count: int) -> Case | Problem:
+    def auto_case(self, auto: LauncherSignature, launch: Launch, sm_count: int) -> Case | Problem:
         """A case for `launch_auto`, whose parameters go by the names that `launch` gives them."""
         names = (parameter.name for parameter in self.launcher.parameters[1:])
         known: dict[str, tuple[str, Argument]] = {"sm_count": ("sm_count", sm_count)}
@@ -109,7 +109,11 @@ class Calls:
         )
 
     def _fit(
-        self, signature: Signature, launch: Launch, values: Sequence[tuple[str, Argument]], first: list[str]
+        self,
+        signature: LauncherSignature,
+        launch: Launch,
+        values: Sequence[tuple[str, Argument]],
+        first: list[str],
     ) -> Case | Problem:
         pairs = list(zip(signature.parameters[len(first) :], values, strict=True))
         try:
@@ -128,10 +132,10 @@ class Calls:
         return {"call": number, "grid": launch.grid, "hints": dict(launch.hints), "arguments": arguments}
 
 
-_Pairs = Sequence[tuple[Parameter, tuple[str, Argument]]]
+_Pairs = Sequence[tuple[LauncherParameter, tuple[str, Argument]]]
 
 
-def _element_types(signature: Signature, pairs: _Pairs) -> list[str]:
+def _element_types(signature: LauncherSignature, pairs: _Pairs) -> list[str]:
     """The Rust type of each parameter's elements. Arrays settle the generics before scalars do."""
     bound: dict[str, tuple[str, str]] = {}
     for parameter, (name, value) in pairs:
@@ -151,7 +155,7 @@ def _element_types(signature: Signature, pairs: _Pairs) -> list[str]:
     return [bound.get(parameter.element, (parameter.element,))[0] for parameter, _ in pairs]
 
 
-def _check_kind(parameter: Parameter, name: str, value: Argument) -> None:
+def _check_kind(parameter: LauncherParameter, name: str, value: Argument) -> None:
     if parameter.kind == "other":
         raise _Misfit(
             f"`{parameter.name}` has the type `{parameter.element}`. A launcher can take `&impl Array<T>`, "
@@ -186,7 +190,7 @@ def _absent(pairs: _Pairs) -> set[str]:
     return absent
 
 
-def _argument(parameter: Parameter, name: str, value: Argument, element: str) -> object:
+def _argument(parameter: LauncherParameter, name: str, value: Argument, element: str) -> object:
     if not isinstance(value, ArraySpec | tuple):
         if element not in SCALAR_TYPES:
             raise _Misfit(f"`{parameter.name}` has the type `{element}`, which a kernel cannot be given")

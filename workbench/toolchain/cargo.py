@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from workbench import processes
-from workbench.errors import ToolchainError
-from workbench.jobs import Job
+from workbench.base import processes
+from workbench.base.errors import ToolchainError
+from workbench.base.jobs import Job
 
 INSTALL_RUST = "Install Rust 1.89 or later with rustup, and put `~/.cargo/bin` on PATH."
 
@@ -26,7 +26,7 @@ class Message:
 
 
 @dataclass
-class Outcome:
+class CargoOutcome:
     finished: processes.Finished
     messages: list[Message] = field(default_factory=list)
     executables: dict[str, Path] = field(default_factory=dict)
@@ -52,7 +52,7 @@ def run(
     job: Job,
     timeout: float | None = None,
     on_package: Callable[[str], None] | None = None,
-) -> Outcome:
+) -> CargoOutcome:
     """`on_package` hears of each package as it is built or found fresh."""
     messages: list[Message] = []
     executables: dict[str, Path] = {}
@@ -72,7 +72,7 @@ def run(
 
     command = [find(), *arguments, "--message-format=json", "--color=never"]
     finished = processes.run(command, job=job, cwd=folder, env=environment, timeout=timeout, on_stdout=read)
-    return Outcome(finished, messages, executables)
+    return CargoOutcome(finished, messages, executables)
 
 
 def _message(record: dict[str, Any]) -> Message:

@@ -3,7 +3,7 @@
 import math
 import struct
 
-from workbench.kernels.records import Number
+from workbench.model.launches import Number
 
 RUST_NAMES = {
     "bool": "bool",

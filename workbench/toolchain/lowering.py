@@ -13,13 +13,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from workbench.processes import Child, Finished
-from workbench.tileir.program import DEFAULT_OPT_LEVEL, Program
-from workbench.toolchain.answers import as_line, problem_in, read_answers
-from workbench.toolchain.building import Builder
-from workbench.toolchain.limits import CLOCK_FACTOR
+from workbench.base.content_store import digest
+from workbench.base.processes import Child, Finished
+from workbench.base.time_limits import CLOCK_FACTOR
+from workbench.model.programs import DEFAULT_OPT_LEVEL, Program
+from workbench.runner.rust_answers import read_answers
+from workbench.toolchain.answers import as_line, problem_in
+from workbench.toolchain.building import PortBuilder
 from workbench.toolchain.results import Plan, Problem
-from workbench.toolchain.store import digest
 
 _SECONDS_AT_LEAST = 120.0
 _SECONDS_FOR_EACH = 10.0
@@ -34,14 +35,14 @@ class _Ended(Exception):
 class _Lowerer:
     """A process for one file. It compiles each specialisation once, however many plans lead to it."""
 
-    def __init__(self, tools: Builder, rust: str, arch: str) -> None:
+    def __init__(self, tools: PortBuilder, rust: str, arch: str) -> None:
         # With an empty environment, the answers depend on the requests alone.
         self.child = Child([tools.lowerer], cwd=tools.lowerer.parent, env={})
         self._seconds = _SECONDS_AT_LEAST
         self._limit(resource.RLIMIT_CORE, 0)
         self.child.send(as_line({"open": {"source": rust, "arch": arch}}))
 
-    def answer(self, question: str, plan: Plan, tools: Builder) -> Any:
+    def answer(self, question: str, plan: Plan, tools: PortBuilder) -> Any:
         self._seconds += _SECONDS_FOR_EACH
         self._limit(resource.RLIMIT_CPU, math.ceil(self._seconds))
         self.child.send(as_line({question: plan.request}))
@@ -72,7 +73,7 @@ def at_once() -> int:
 
 
 def lower(
-    tools: Builder, rust: str, plans: Sequence[Plan | Problem], arch: str
+    tools: PortBuilder, rust: str, plans: Sequence[Plan | Problem], arch: str
 ) -> tuple[Program | Problem, ...]:
     plans = [plan.by_arch.get(arch, plan) if isinstance(plan, Plan) else plan for plan in plans]
     outline, file_key = tools.outline(rust), _file_key(tools, rust, arch)
@@ -104,7 +105,7 @@ def lower(
 
 
 def sharing_a_compilation(
-    tools: Builder, rust: str, plans: Sequence[Plan | Problem], arch: str
+    tools: PortBuilder, rust: str, plans: Sequence[Plan | Problem], arch: str
 ) -> list[list[int]]:
     """The plans' positions, in groups that lose nothing by going to different lowerers."""
     file_key = _file_key(tools, rust, arch)
@@ -120,7 +121,7 @@ def sharing_a_compilation(
     return list(groups.values())
 
 
-def _file_key(tools: Builder, rust: str, arch: str) -> str:
+def _file_key(tools: PortBuilder, rust: str, arch: str) -> str:
     return digest("lower", tools.sources.hash, _device_text(rust, tools.outline(rust)), arch)
 
 
@@ -147,7 +148,7 @@ def _device_text(rust: str, outline: Mapping[str, Any]) -> str:
 
 
 @contextlib.contextmanager
-def _lowerer_for(key: str, tools: Builder, rust: str, arch: str) -> Iterator[_Lowerer]:
+def _lowerer_for(key: str, tools: PortBuilder, rust: str, arch: str) -> Iterator[_Lowerer]:
     with _lock:
         lowerer = next((each for each in reversed(_idle) if _idle[each] == key), None)
         if lowerer:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from workbench.kernels.records import ArraySpec, Launch
-from workbench.tileir.program import Binding, Pointer, Scalar, Table
+from workbench.model.launches import ArraySpec, Launch
+from workbench.model.programs import Binding, Pointer, Scalar, Table
 from workbench.toolchain.answers import problem_in
 from workbench.toolchain.element_types import RECORD_NAMES, SCALAR_TYPES, scalar_value
 from workbench.toolchain.results import Plan, Problem

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from workbench.toolchain import wheels
+from workbench.base.content_store import write_if_changed
+from workbench.runner import wheels
 from workbench.toolchain.shipped import Sources
-from workbench.toolchain.store import write_if_changed
 from workbench.toolchain.toolchain import Toolchain
 
 SHIPPED_FOLDER = "tileport"

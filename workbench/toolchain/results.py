@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from workbench.errors import TileportError
-from workbench.jobs import Diagnostic
-from workbench.kernels.records import Grid
-from workbench.tileir.program import Binding, Scalar
+from workbench.base.errors import TileportError
+from workbench.base.jobs import Diagnostic
+from workbench.model.launches import Grid
+from workbench.model.programs import Binding, Scalar
 
 # What diagnostics and the bytecode's locations call the kernel file.
 RUST_FILE = "src/lib.rs"

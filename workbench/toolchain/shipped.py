@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench.toolchain.store import digest, write_if_changed
+from workbench.base.content_store import digest, write_if_changed
 
 FOLDER = Path(__file__).with_name("rust")
 _LOWERER_SETTINGS = "# The lowerer and its allocator"

@@ -9,13 +9,14 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from workbench import processes
-from workbench.errors import ToolchainError
-from workbench.jobs import Job, Progress
-from workbench.toolchain import cargo, wheels
-from workbench.toolchain.locking import holding
+from workbench.base import processes
+from workbench.base.content_store import digest, trim, write_atomically, write_if_changed
+from workbench.base.errors import ToolchainError
+from workbench.base.jobs import Job, Progress
+from workbench.base.locking import holding
+from workbench.runner import wheels
+from workbench.toolchain import cargo
 from workbench.toolchain.shipped import Sources
-from workbench.toolchain.store import digest, trim, write_atomically, write_if_changed
 
 _PROGRAM_BYTES = 256 << 20
 # The first would build everything anew. The second could reach a model through `env!` and an error message.

@@ -7,17 +7,18 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from workbench import processes
-from workbench.errors import ToolchainError
-from workbench.jobs import Job
-from workbench.kernels.records import Launch
-from workbench.tileir.program import DEFAULT_OPT_LEVEL, Program
-from workbench.toolchain import assembler, known_good, lowering, shipped, wheels
-from workbench.toolchain.building import Builder
+from workbench.base import processes
+from workbench.base.content_store import Store
+from workbench.base.errors import ToolchainError
+from workbench.base.jobs import Job
+from workbench.model.launches import Launch
+from workbench.model.programs import DEFAULT_OPT_LEVEL, Program
+from workbench.runner import wheels
+from workbench.toolchain import assembler, known_good, lowering, shipped
+from workbench.toolchain.building import PortBuilder
 from workbench.toolchain.results import Build, Problem
 from workbench.toolchain.shipped import Sources
 from workbench.toolchain.stage import Stage
-from workbench.toolchain.store import Store
 
 DEFAULT_ARCH = "sm_90"
 
@@ -40,9 +41,9 @@ class Toolchain:
         wheels.assembler()
         self.tools(job)
 
-    def tools(self, job: Job | None = None) -> Builder:
+    def tools(self, job: Job | None = None) -> PortBuilder:
         job, sources = job or Job(), Sources.read()
-        return Builder(self.stage, self._store, sources, self.stage.lowerer(sources, job), job)
+        return PortBuilder(self.stage, self._store, sources, self.stage.lowerer(sources, job), job)
 
     def stamp(self) -> dict[str, str]:
         """The versions that a verdict depends on."""

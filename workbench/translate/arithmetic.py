@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from workbench.kernels.facts import Class, Symbol
+from workbench.model.facts import Class, Symbol
 from workbench.translate import dtypes, symbols
 from workbench.translate.builder import Builder
 from workbench.translate.folding import OVERFLOWING, fold, fold_stored, require_defined
@@ -24,7 +24,7 @@ from workbench.translate.operands import (
 )
 from workbench.translate.symbols import BOOL, COMPARISONS, F32, I32, Sym, known
 from workbench.translate.tree import Op, Shape, Type
-from workbench.translate.values import YES, Const, Record, Value
+from workbench.translate.values import YES, Const, RecordValue, Value
 
 BITWISE = ("bitand", "bitor", "bitxor")
 
@@ -143,9 +143,11 @@ def truth(b: Builder, value: Value) -> Operand:
     """Python's `bool(value)`."""
     if value is None or isinstance(value, str | tuple):
         return Const(known(bool(value)))
-    if isinstance(value, Record) and not value.cls:
+    if isinstance(value, RecordValue) and not value.cls:
         return Const(known(bool(value.keys)))
-    if isinstance(value, Symbol | Class | Record) or (isinstance(value, Const) and value.sym.kind == "dtype"):
+    if isinstance(value, Symbol | Class | RecordValue) or (
+        isinstance(value, Const) and value.sym.kind == "dtype"
+    ):
         return YES
     if isinstance(value, Op) and (sym := typed_constant(value)) and sym.known:
         return Const(known(bool(sym.value)))

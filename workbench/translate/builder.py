@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from workbench.errors import Place, Unsupported
-from workbench.kernels.facts import KernelFacts
+from workbench.base.errors import Place, Unsupported
+from workbench.model.facts import KernelFacts
 from workbench.translate import symbols
 from workbench.translate.symbols import Sym, all_of, known, negate
 from workbench.translate.tree import Block, Op, Set, Var, read

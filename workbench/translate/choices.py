@@ -8,8 +8,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, StrictBool, StrictFloat, StrictInt, ValidationError
 
-from workbench.errors import BadInput, Place
-from workbench.kernels.records import ArraySpec, Launch
+from workbench.base.errors import BadInput, Place
+from workbench.model.launches import ArraySpec, Launch
 from workbench.translate import symbols
 from workbench.translate.dtypes import COMMON_FLOATS, FROM_RECORD
 from workbench.translate.entries import Role

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from workbench.errors import Place
+from workbench.base.errors import Place
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ import ast
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from workbench.errors import Place, Unsupported
-from workbench.kernels.facts import KernelFacts, Parameter
-from workbench.kernels.records import ArraySpec, Launch
+from workbench.base.errors import Place, Unsupported
+from workbench.model.facts import KernelFacts, Parameter
+from workbench.model.launches import ArraySpec, Launch
 from workbench.translate import symbols
 from workbench.translate.builder import Builder, Findings, Rejected
 from workbench.translate.evaluate import calls, statements
-from workbench.translate.evaluate.frames import Frame
+from workbench.translate.evaluate.frames import CallFrame
 from workbench.translate.evaluate.source import parse_function
 from workbench.translate.folding import require_no_overflow
 from workbench.translate.ownership.proof import Fork, Ownership, make_safe
@@ -45,7 +45,7 @@ class Role:
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class RustEntry:
     """`origins` names the Python parameter behind each of the function's. A safe one has an `ownership`."""
 
     function: Function
@@ -56,29 +56,29 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Choice:
+class EntryChoice:
     condition: Sym
     reason: str
     yes: "Decision"
     no: "Decision"
 
 
-Decision = Entry | Choice | Unsupported
+Decision = RustEntry | EntryChoice | Unsupported
 
 
-def entries_of(decision: Decision) -> list[Entry]:
-    return [leaf for leaf in leaves(decision) if isinstance(leaf, Entry)]
+def entries_of(decision: Decision) -> list[RustEntry]:
+    return [leaf for leaf in leaves(decision) if isinstance(leaf, RustEntry)]
 
 
-def leaves(decision: Decision) -> Iterator[Entry | Unsupported]:
-    if isinstance(decision, Choice):
+def leaves(decision: Decision) -> Iterator[RustEntry | Unsupported]:
+    if isinstance(decision, EntryChoice):
         yield from leaves(decision.yes)
         yield from leaves(decision.no)
     else:
         yield decision
 
 
-def used_when(entry: Entry, array: str) -> Sym:
+def used_when(entry: RustEntry, array: str) -> Sym:
     """The condition on constants under which the entry looks at the array."""
     paths = entry.findings.uses.get(array, [])
     terms = [set(path.args) if path.op == "and" else {path} - {TRUE} for path in paths]
@@ -125,7 +125,7 @@ def _role(parameter: Parameter, annotation: str, launches: Sequence[Launch], pla
     return Role(parameter.name, "constant" if parameter.constant else "scalar", number, rust)
 
 
-class Search:
+class EntrySearch:
     """With `is_safe`, it raises Unproved unless every entry has a safe form."""
 
     def __init__(
@@ -169,11 +169,11 @@ class Search:
         decisions = {
             id(side): self.decide(side, then) for side in sorted(sides, key=lambda side: not side.launches)
         }
-        return Choice(split.condition, split.reason, *(decisions[id(side)] for side in sides))
+        return EntryChoice(split.condition, split.reason, *(decisions[id(side)] for side in sides))
 
-    def _translate(self, variant: Variant) -> Entry:
+    def _translate(self, variant: Variant) -> RustEntry:
         facts = self.facts.functions[self.facts.entry]
-        frame = Frame(facts, parse_function(facts.source, facts.first_line))
+        frame = CallFrame(facts, parse_function(facts.source, facts.first_line))
         function = Function(facts.name, frame.place(frame.source.line), frame.source.docstring)
         b = Builder(self.facts, variant, function.place, calls.inline, function.body)
         origins: dict[Var, str] = {}
@@ -197,7 +197,7 @@ class Search:
         require_no_overflow(b, function)
         for each in list(functions_under(function)):
             fold_temporaries(each)
-        return Entry(function, origins, variant, b.findings, ownership)
+        return RustEntry(function, origins, variant, b.findings, ownership)
 
     def _make_safe(self, function: Function, origins: Mapping[Var, str], b: Builder) -> Ownership:
         integers = {role.name: role for role in self.roles if role.rust == "i32"}
@@ -218,7 +218,7 @@ class Search:
         return ownership
 
 
-def _parameter(b: Builder, frame: Frame, role: Role, origins: dict[Var, str]) -> Value:
+def _parameter(b: Builder, frame: CallFrame, role: Role, origins: dict[Var, str]) -> Value:
     if role.kind == "constant":
         sym = b.variant.pinned(role.sym)
         value = Const(

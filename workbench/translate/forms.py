@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from workbench.errors import Unsupported
-from workbench.kernels.records import Launch
-from workbench.kernels.sharing import is_same_array, left_out, share_memory
+from workbench.base.errors import Unsupported
+from workbench.model.launches import Launch
+from workbench.model.sharing import is_same_array, left_out, share_memory
 from workbench.translate.choices import Form
-from workbench.translate.entries import Decision, Entry, Role, entries_of, used_when
+from workbench.translate.entries import Decision, Role, RustEntry, entries_of, used_when
 from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.symbols import TRUE, Sym, holds, known
 from workbench.translate.tree import accesses_in
@@ -16,7 +16,7 @@ from workbench.translate.variants import Split
 
 
 @dataclass(frozen=True)
-class Port:
+class PortForm:
     """A safe port borrows its `outputs` mutably, and takes `optional` arrays as an `Option`.
 
     `in_place` names the output that an input is, where the caller leaves it out.
@@ -33,26 +33,26 @@ class Port:
 
 def choose_form(
     form: Form, roles: Sequence[Role], decide: Callable[[bool, Sequence[Split]], Decision]
-) -> Port:
+) -> PortForm:
     """`decide` translates the kernel, safely or not, after making the splits that it is given."""
     literal = decide(False, ())
     if form == "literal":
-        return Port(literal)
+        return PortForm(literal)
     try:
         safe = _safe_port(roles, entries_of(literal), decide)
     except Unproved as obstacle:
         if form == "safe":
             next_step = 'Take the literal form, with `--form literal` or `form = "literal"` in the plan.'
             raise Unsupported(f"there is no safe form: {obstacle.cause}", next_step, obstacle.place) from None
-        return Port(literal, obstacle=obstacle)
+        return PortForm(literal, obstacle=obstacle)
     costs = [entry.ownership.cost for entry in entries_of(safe.decision) if entry.ownership]
     cost = next(filter(None, costs), None)
-    return Port(literal, obstacle=cost, has_safe_form=True) if cost and form == "auto" else safe
+    return PortForm(literal, obstacle=cost, has_safe_form=True) if cost and form == "auto" else safe
 
 
 def _safe_port(
-    roles: Sequence[Role], literal: Sequence[Entry], decide: Callable[[bool, Sequence[Split]], Decision]
-) -> Port:
+    roles: Sequence[Role], literal: Sequence[RustEntry], decide: Callable[[bool, Sequence[Split]], Decision]
+) -> PortForm:
     accesses = [access for entry in literal for access in accesses_in(entry.function.body)]
     outputs = frozenset(access.array for access in accesses if access.writes and access.array)
     uses = [(launch, _used(entry, launch)) for entry in literal for launch in entry.variant.launches]
@@ -87,8 +87,8 @@ def _safe_port(
         if lost := left_out(launch.args, outputs, optional).intersection(used) - in_place.keys():
             cause = f"in one launch, `{min(lost)}` also stands in for an output that is not used"
             raise Unproved(cause, literal[0].function.place)
-    return Port(decision, True, outputs, optional, in_place)
+    return PortForm(decision, True, outputs, optional, in_place)
 
 
-def _used(entry: Entry, launch: Launch) -> list[str]:
+def _used(entry: RustEntry, launch: Launch) -> list[str]:
     return [name for name in entry.findings.uses if holds(used_when(entry, name), launch)]

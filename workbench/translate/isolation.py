@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from workbench import processes
-from workbench.errors import Place, TileportError, Unsupported
+from workbench.base import processes
+from workbench.base.errors import Place, TileportError, Unsupported
 from workbench.translate.builder import REWRITE
 from workbench.translate.draft import Draft
 

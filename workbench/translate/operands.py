@@ -3,7 +3,7 @@
 import math
 from itertools import product, zip_longest
 
-from workbench.kernels.facts import Symbol
+from workbench.model.facts import Symbol
 from workbench.translate import dtypes, symbols
 from workbench.translate.builder import Builder
 from workbench.translate.symbols import BOOL, F32, I32, I64, ONE, Sym, known, possible

@@ -4,16 +4,16 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
-from workbench.errors import Place, Unsupported
+from workbench.base.errors import Place, Unsupported
 from workbench.translate import symbols
 from workbench.translate.choices import GENERIC, VERSION, Choices
 from workbench.translate.dtypes import COMMON_FLOATS
-from workbench.translate.entries import Choice, Decision, Entry, Role, entries_of, used_when
-from workbench.translate.forms import Port
+from workbench.translate.entries import Decision, EntryChoice, Role, RustEntry, entries_of, used_when
+from workbench.translate.forms import PortForm
 from workbench.translate.host.formulas import Formulas
 from workbench.translate.operands import is_float
-from workbench.translate.ownership.proof import WHOLE, Output
-from workbench.translate.rust.module import Module
+from workbench.translate.ownership.proof import WHOLE, OwnedOutput
+from workbench.translate.rust.module import RustModule
 from workbench.translate.rust.names import comment_text
 from workbench.translate.tree import Op, Set, accesses_in, functions_under, operands_of, statements_in
 
@@ -27,8 +27,8 @@ _SPELLED_OUT = {
 
 def write_plan(
     roles: Sequence[Role],
-    port: Port,
-    module: Module,
+    port: PortForm,
+    module: RustModule,
     choices: Choices,
     formulas: Formulas,
     not_ported: Sequence[Place],
@@ -89,7 +89,7 @@ def _section(title: str, rows: list[str]) -> list[str]:
     return [title, *(f"  {row}" for row in rows), ""] if rows else []
 
 
-def _form(port: Port, entries: list[Entry]) -> list[str]:
+def _form(port: PortForm, entries: list[RustEntry]) -> list[str]:
     if obstacle := port.obstacle:
         where = f"{_lines([obstacle.place])}: " if obstacle.place else ""
         why = 'is slower; form = "safe" takes it' if port.has_safe_form else "could not be proved"
@@ -104,7 +104,7 @@ def _form(port: Port, entries: list[Entry]) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
-def _cut(output: Output) -> str:
+def _cut(output: OwnedOutput) -> str:
     piece = ", ".join("all" if size == WHOLE else str(size) for size in output.piece)
     if output.band:
         return f"tiles of [{piece}], walked in bands of {output.band} rows"
@@ -113,12 +113,14 @@ def _cut(output: Output) -> str:
     return ", ".join([*steps, f"pieces of [{piece}]"])
 
 
-def _is_generic(entry: Entry, role: Role) -> bool:
+def _is_generic(entry: RustEntry, role: Role) -> bool:
     return role.name in entry.variant.dtypes and not entry.variant.dtypes[role.name].known
 
 
-def _entries(decision: Decision, entries: list[Entry], module: Module, indent: str = "") -> Iterator[str]:
-    if isinstance(decision, Choice):
+def _entries(
+    decision: Decision, entries: list[RustEntry], module: RustModule, indent: str = ""
+) -> Iterator[str]:
+    if isinstance(decision, EntryChoice):
         yield f"{indent}if {decision.condition} ({decision.reason}):"
         yield from _entries(decision.yes, entries, module, indent + "  ")
         yield f"{indent}otherwise:"
@@ -137,7 +139,7 @@ def _entries(decision: Decision, entries: list[Entry], module: Module, indent: s
                 yield f"{indent}  {name} = {sym}"
 
 
-def _role(role: Role, entries: list[Entry]) -> str:
+def _role(role: Role, entries: list[RustEntry]) -> str:
     if role.kind == "scalar":
         is_used = any(
             role.name == entry.origins.get(param) for entry in entries for param in entry.function.params
@@ -148,7 +150,7 @@ def _role(role: Role, entries: list[Entry]) -> str:
     return "; or ".join(dict.fromkeys(_array(role, entry) for entry in entries))
 
 
-def _array(role: Role, entry: Entry) -> str:
+def _array(role: Role, entry: RustEntry) -> str:
     if role.name not in entry.findings.uses:
         return "not used"
     writes = {access.writes for access in accesses_in(entry.function.body) if access.array == role.name}
@@ -160,7 +162,7 @@ def _array(role: Role, entry: Entry) -> str:
     return f"{what}, {use}" + ("" if when == symbols.TRUE else f" if {when}")
 
 
-def _domain(entries: list[Entry]) -> list[str]:
+def _domain(entries: list[RustEntry]) -> list[str]:
     return list(dict.fromkeys(reason for entry in entries for reason in entry.findings.requirements.values()))
 
 
@@ -168,7 +170,7 @@ def _is_spelled_out(op: Op) -> bool:
     return op.name in _SPELLED_OUT and (op.name in ("fma", "loop_end") or not is_float(op.dtype))
 
 
-def _differences(entries: list[Entry]) -> list[str]:
+def _differences(entries: list[RustEntry]) -> list[str]:
     places: dict[str, list[Place]] = {}
     for entry in entries:
         for place, how in entry.findings.differences:

@@ -6,7 +6,7 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from workbench.errors import BadInput
+from workbench.base.errors import BadInput
 
 
 def plan_value(plan: str, path: Sequence[str]) -> object:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from workbench.kernels.records import ArraySpec, Launch
-from workbench.kernels.sharing import is_same_array
+from workbench.model.launches import ArraySpec, Launch
+from workbench.model.sharing import is_same_array
 from workbench.translate.dtypes import COMMON_FLOATS, FROM_RECORD, to_f32
 
 Kind = Literal["bool", "int", "float", "dtype"]

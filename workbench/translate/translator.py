@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 
-from workbench.errors import BadInput, Place, Unsupported
-from workbench.kernels.facts import KernelFacts
-from workbench.kernels.records import Launch
+from workbench.base.errors import BadInput, Place, Unsupported
+from workbench.model.facts import KernelFacts
+from workbench.model.launches import Launch
 from workbench.translate.choices import (
     Choices,
     Host,
@@ -15,7 +15,7 @@ from workbench.translate.choices import (
     with_added_dtypes,
 )
 from workbench.translate.draft import Draft
-from workbench.translate.entries import Decision, Role, Search, entries_of, leaves, not_ported, roles_of
+from workbench.translate.entries import Decision, EntrySearch, Role, entries_of, leaves, not_ported, roles_of
 from workbench.translate.forms import choose_form
 from workbench.translate.host.formulas import Formulas, find_formulas, read_formulas
 from workbench.translate.isolation import isolated
@@ -78,7 +78,7 @@ def _decide(
     if not variant.launches:
         cause = f"no launch has {' and '.join(map(str, fixed))}, so this port could not be checked"
         raise BadInput(cause, "Add such a launch, or change [constants] in the plan.", Place("plan.toml"))
-    decision = Search(facts, roles, fixed_arrays(choices), is_safe).decide(variant, splits)
+    decision = EntrySearch(facts, roles, fixed_arrays(choices), is_safe).decide(variant, splits)
     if not any(entry.variant.launches for entry in entries_of(decision)):
         raise next(leaf for leaf in leaves(decision) if isinstance(leaf, Unsupported))
     for entry in entries_of(decision):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from workbench.errors import Place
+from workbench.base.errors import Place
 from workbench.translate.symbols import Sym
 
 Shape = tuple[Sym, ...]

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from workbench.errors import Unsupported
-from workbench.kernels.facts import Class, Symbol
+from workbench.base.errors import Unsupported
+from workbench.model.facts import Class, Symbol
 from workbench.translate.symbols import Plain, Sym, known
 from workbench.translate.tree import Op, Shape, Var
 
 if TYPE_CHECKING:
-    from workbench.translate.evaluate.frames import Frame
+    from workbench.translate.evaluate.frames import CallFrame
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Picked:
 
 
 @dataclass(frozen=True)
-class TiledView:
+class TiledViewValue:
     array: Array
     shape: Shape
     padding: Symbol
@@ -86,12 +86,12 @@ class Method:
 @dataclass(frozen=True)
 class Closure:
     node: ast.Lambda | ast.FunctionDef
-    frame: "Frame"
-    defaults: "Record"
+    frame: "CallFrame"
+    defaults: "RecordValue"
 
 
 @dataclass(frozen=True)
-class Record:
+class RecordValue:
     """A dataclass's instance or, with no `cls`, a dictionary."""
 
     cls: Class | None
@@ -99,7 +99,7 @@ class Record:
     values: tuple["Value", ...]
 
     @classmethod
-    def of(cls, kind: Class | None, fields: Mapping[str, "Value"]) -> "Record":
+    def of(cls, kind: Class | None, fields: Mapping[str, "Value"]) -> "RecordValue":
         return cls(kind, tuple(fields), tuple(fields.values()))
 
     @property
@@ -108,12 +108,12 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Bound:
+class BoundFunction:
     """A function with its first arguments: a method, or a context manager that is not yet entered."""
 
     function: "Value"
     args: tuple["Value", ...]
-    keywords: Record = Record(None, (), ())
+    keywords: RecordValue = RecordValue(None, (), ())
 
 
 @dataclass(frozen=True)
@@ -136,13 +136,13 @@ Value = (
     | Op
     | Array
     | ArrayList
-    | TiledView
+    | TiledViewValue
     | RawMemory
     | Method
     | Closure
     | Picked
-    | Record
-    | Bound
+    | RecordValue
+    | BoundFunction
     | Class
     | Span
     | Unusable
@@ -161,12 +161,12 @@ YES, NO = const(True), const(False)
 
 
 _PARTS: dict[type, tuple[str, ...]] = {
-    TiledView: ("array",),
+    TiledViewValue: ("array",),
     RawMemory: ("array",),
     Method: ("receiver",),
     Closure: ("defaults",),
     Span: ("parts",),
-    Bound: ("args", "keywords"),
+    BoundFunction: ("args", "keywords"),
     Picked: ("source", "item", "window"),
 }
 
@@ -175,7 +175,7 @@ def parts_of(value: Value) -> dict[str, Value]:
     """The values that this one holds, each under what it adds to a variable's name."""
     if isinstance(value, tuple):
         return {f".{index}": item for index, item in enumerate(value)}
-    if isinstance(value, Record):
+    if isinstance(value, RecordValue):
         pairs = enumerate(zip(value.keys, value.values, strict=True))
         return {f".{key if isinstance(key, str) else index}": item for index, (key, item) in pairs}
     fields = _PARTS.get(type(value), ())
@@ -190,7 +190,7 @@ def map_parts(value: Value, change: Callable[[str, Value], Value]) -> Value:
     holder: Any = value
     fields = (
         {"values": parts}
-        if isinstance(value, Record)
+        if isinstance(value, RecordValue)
         else dict(zip(_PARTS.get(type(value), ()), parts, strict=True))
     )
     changed: Value = replace(holder, **fields) if fields else value
@@ -216,7 +216,7 @@ def describe(value: Value) -> str:
             return "a tile" if value.shape else "a run-time scalar"
         case Symbol() | Class():
             return value.name
-        case Record(cls):
+        case RecordValue(cls):
             return f"an instance of {cls.name}" if cls else "a dictionary"
         case tuple():
             return f"a tuple of {len(value)}"

@@ -7,7 +7,7 @@ A kernel is translated under as few assumptions as possible. Where Rust cannot t
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from workbench.kernels.records import Launch
+from workbench.model.launches import Launch
 from workbench.translate import symbols
 from workbench.translate.dtypes import COMMON_FLOATS
 from workbench.translate.symbols import Sym, dtype_of, evaluate, holds, known, negate, rank_of

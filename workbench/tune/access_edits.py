@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from workbench.rust_syntax import ancestors, descendants, parse, text_of
+from workbench.base.rust_syntax import ancestors, descendants, parse, text_of
+from workbench.model.programs import Program
+from workbench.runner.tuning.stencil import Hints
 from workbench.tileir.ir import LOADS, STORES, Operation
-from workbench.tileir.program import Program
 from workbench.tileir.reader import read_entry
 from workbench.tune.cutting import Reach
-from workbench.tune.stencil import Hints
 
 _ACCESS = re.compile(r"(PLAIN|PAD_[A-Z_]+)\b")
 _LOAD, _STORE = re.compile("load|gather|read"), re.compile("store|scatter|write")
@@ -20,7 +20,7 @@ _BY_LANES = re.compile("gather|scatter")
 
 
 @dataclass(frozen=True)
-class Site:
+class AccessSite:
     """`lines` are those of the call, and `function` those of the function that makes it."""
 
     argument: Node
@@ -52,7 +52,7 @@ class Sites:
         return data.decode()
 
 
-def _with_hints(site: Site, hints: Hints) -> str:
+def _with_hints(site: AccessSite, hints: Hints) -> str:
     text = text_of(site.argument)
     tma = (hints.load_tma if site.is_load else hints.store_tma) if site.by_tiles else None
     latency = f".latency::<{hints.latency}>()" if site.is_load and hints.latency else ""
@@ -67,7 +67,7 @@ def _with_hints(site: Site, hints: Hints) -> str:
     return text + latency
 
 
-def _sites(root: Node) -> Iterator[Site]:
+def _sites(root: Node) -> Iterator[AccessSite]:
     for call in (node for node in descendants(root) if node.type == "call_expression"):
         name = re.findall(r"\w+", text_of(call.child_by_field_name("function")).partition("::<")[0])[-1:]
         function = next((node for node in ancestors(call) if node.type == "function_item"), None)
@@ -77,7 +77,7 @@ def _sites(root: Node) -> Iterator[Site]:
         for argument in arguments.named_children:
             if _ACCESS.match(text_of(argument)):
                 is_load, by_tiles = bool(_LOAD.search(name[0])), not _BY_LANES.search(name[0])
-                yield Site(argument, is_load, by_tiles, _lines(call), _lines(function))
+                yield AccessSite(argument, is_load, by_tiles, _lines(call), _lines(function))
 
 
 def _lines(node: Node) -> range:

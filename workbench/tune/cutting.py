@@ -4,12 +4,8 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal
 
-from workbench.tileir.bytecode.cursor import Cursor
-from workbench.tileir.bytecode.module import Module
-from workbench.tileir.ir import LOADS, STORES, Operation
-from workbench.tileir.program import Program
-from workbench.tileir.reader import read_entry
-from workbench.tune.stencil import (
+from workbench.model.programs import Program
+from workbench.runner.tuning.stencil import (
     ACCESS_HAS_HINTS,
     ALLOW_TMA,
     ENTRY_HAS_HINTS,
@@ -17,11 +13,15 @@ from workbench.tune.stencil import (
     FUNCTION_SECTION,
     LATENCY,
     PADDING,
-    Hole,
+    HintHole,
     Section,
     Stencil,
     varint,
 )
+from workbench.tileir.bytecode.cursor import Cursor
+from workbench.tileir.bytecode.module import BytecodeModule
+from workbench.tileir.ir import LOADS, STORES, Operation
+from workbench.tileir.reader import read_entry
 
 # Which hints of an access its source can express: none, the latency, or TMA as well.
 Reach = Literal["none", "latency", "all"]
@@ -36,7 +36,7 @@ _HAS_SCOPE = 1
 def cut_stencil(
     program: Program, arch: str, reach: Callable[[Operation], Reach] = lambda _: "all"
 ) -> Stencil:
-    module = Module(program.bytecode)
+    module = BytecodeModule(program.bytecode)
     cursor, data = module.functions, module.functions.data
     for _ in range(cursor.count()):
         name, _signature, flags_at = module.string(cursor), cursor.varint(), cursor.position
@@ -55,7 +55,7 @@ def cut_stencil(
     operations = read_entry(program.bytecode, program.symbol).body.walk()
     accesses = [each for each in operations if each.name in LOADS | STORES and reach(each) != "none"]
     pieces = tuple(_pieces(module, code, accesses, arch, reach))
-    in_holes = (name for piece in pieces if isinstance(piece, Hole) for name in piece.hints)
+    in_holes = (name for piece in pieces if isinstance(piece, HintHole) for name in piece.hints)
     names = list(dict.fromkeys([arch, LATENCY, ALLOW_TMA, *ENTRY_HINTS.values(), *hints, *in_holes]))
     sections = {section.number: section for section in _sections(program.bytecode)}
     sections[_STRING_SECTION], first = _extended(sections[_STRING_SECTION], [each.encode() for each in names])
@@ -81,8 +81,12 @@ def _in_force(by_target: Mapping[str, Mapping[str, int]], arch: str) -> dict[str
 
 
 def _pieces(
-    module: Module, code: bytes, accesses: Sequence[Operation], arch: str, reach: Callable[[Operation], Reach]
-) -> Iterator[bytes | Hole]:
+    module: BytecodeModule,
+    code: bytes,
+    accesses: Sequence[Operation],
+    arch: str,
+    reach: Callable[[Operation], Reach],
+) -> Iterator[bytes | HintHole]:
     cursor = Cursor(code)
     for access in accesses:
         start, cursor.position = cursor.position, access.offset
@@ -94,7 +98,7 @@ def _pieces(
         flags = cursor.varint()
         between = cursor.take(2 if flags & _HAS_SCOPE else 1)
         hints = _in_force(module.hints(cursor), arch) if flags & ACCESS_HAS_HINTS else {}
-        yield Hole(access.name in LOADS, is_view and reach(access) == "all", flags, between, hints)
+        yield HintHole(access.name in LOADS, is_view and reach(access) == "all", flags, between, hints)
     yield code[cursor.position :]
 
 

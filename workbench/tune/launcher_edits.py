@@ -8,13 +8,13 @@ from collections.abc import Collection, Iterator, Sequence
 
 from tree_sitter import Node
 
-from workbench.errors import Unsupported
-from workbench.kernels.records import ArraySpec, Launch
-from workbench.rust_syntax import parse, text_of
-from workbench.toolchain.calls import Signature
+from workbench.base.errors import Unsupported
+from workbench.base.rust_syntax import parse, text_of
+from workbench.model.launches import ArraySpec, Launch
+from workbench.runner.tuning.candidates import Candidate
+from workbench.runner.tuning.stencil import ENTRY_HINTS
+from workbench.toolchain.calls import LauncherSignature
 from workbench.toolchain.element_types import RUST_NAMES
-from workbench.tune.candidates import Candidate
-from workbench.tune.stencil import ENTRY_HINTS
 
 UNTUNED = "launch_untuned"
 
@@ -23,7 +23,7 @@ _NOTE = "// Tuned on "
 
 def with_tuned_branch(
     rust: str,
-    signature: Signature,
+    signature: LauncherSignature,
     launch: Launch,
     constants: Collection[str],
     winner: Candidate,
@@ -69,7 +69,7 @@ def with_tuned_branch(
 
 
 def _conditions(
-    signature: Signature, launch: Launch, constants: Collection[str], resized: bool
+    signature: LauncherSignature, launch: Launch, constants: Collection[str], resized: bool
 ) -> Iterator[str]:
     """Hints hold for a compiled kernel. Other sizes are known to be right only for the very launch."""
     if resized:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from statistics import geometric_mean
 
-from workbench.gpu.cases import Device, Interval
-from workbench.tune.candidates import Candidate, Winner
+from workbench.runner.device.cases import Device, Interval
+from workbench.runner.tuning.candidates import Candidate, Winner
 
 
 @dataclass(frozen=True)

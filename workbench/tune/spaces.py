@@ -4,22 +4,22 @@ import contextlib
 import time
 from dataclasses import replace
 
-from workbench.errors import Unsupported
-from workbench.gpu.cases import GpuCase
-from workbench.jobs import Job
-from workbench.kernels.facts import KernelFacts
-from workbench.kernels.loader import KernelLoader
-from workbench.tileir.program import Program
+from workbench.base.content_store import digest
+from workbench.base.errors import Unsupported
+from workbench.base.jobs import Job
+from workbench.model.facts import KernelFacts
+from workbench.model.programs import Program
+from workbench.runner.device.cases import GpuCase
+from workbench.runner.tuning import moves
+from workbench.runner.tuning.candidates import Space, TunedSide
+from workbench.runner.tuning.stencil import Stencil
+from workbench.source.loader import KernelLoader
 from workbench.toolchain.results import AssemblerError, Plan
-from workbench.toolchain.store import digest
 from workbench.toolchain.toolchain import Toolchain
-from workbench.tune import moves
 from workbench.tune.access_edits import Sites
-from workbench.tune.candidates import Side, Space
 from workbench.tune.cutting import cut_stencil
-from workbench.tune.stencil import Stencil
 from workbench.tune.tilings import Resizer, host_formulas
-from workbench.verify.biting import varied
+from workbench.verify.array_contents import varied
 
 _MOST_CARRIED = 24
 
@@ -69,5 +69,5 @@ def with_cubins(space: Space, seconds: float, toolchain: Toolchain, job: Job) ->
     return replace(space, cubins=cubins)
 
 
-def _side(program: Program, stencil: Stencil) -> Side:
-    return Side(replace(program, bytecode=b""), stencil)
+def _side(program: Program, stencil: Stencil) -> TunedSide:
+    return TunedSide(replace(program, bytecode=b""), stencil)

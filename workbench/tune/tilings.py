@@ -11,22 +11,22 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from workbench.errors import BadInput, TileportError
-from workbench.kernels.facts import KernelFacts
-from workbench.kernels.loader import OriginalFails
-from workbench.kernels.records import Grid, Launch
+from workbench.base.errors import BadInput, TileportError
+from workbench.model.facts import KernelFacts
+from workbench.model.launches import Grid, Launch
+from workbench.model.programs import Program
+from workbench.runner.numbers.seeded_data import named_arrays
+from workbench.runner.tuning.candidates import Tiling
+from workbench.source.loader import OriginalFails
 from workbench.tileir.census import Census, products, take_census
 from workbench.tileir.compiler import tile_size
 from workbench.tileir.ir import ACCESSES, Operation
-from workbench.tileir.program import Program
 from workbench.tileir.reader import read_entry
 from workbench.translate.choices import read_choices
 from workbench.translate.entries import roles_of
 from workbench.translate.host.formulas import Formulas, find_formulas, read_formulas, value_for
 from workbench.translate.symbols import Sym
-from workbench.tune.candidates import Tiling
-from workbench.verify.data import named_arrays
-from workbench.verify.memory import Memory
+from workbench.verify.cpu.seeded_memory import SeededMemory
 
 _MOST_RESIZED = 7
 _LARGEST_SIZE = 1 << 16
@@ -64,7 +64,7 @@ class Resizer:
     ) -> None:
         self._launch, self._formulas, self._compile = launch, formulas, compile
         self._original = compile(launch)
-        self._inputs = Memory(launch, 0).inputs
+        self._inputs = SeededMemory(launch, 0).inputs
         self._constants = {
             parameter.name: value
             for parameter in facts.parameters

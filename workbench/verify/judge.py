@@ -5,23 +5,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 
-from workbench.errors import Place
-from workbench.gpu.cases import GpuCase
-from workbench.jobs import Job, Progress
-from workbench.kernels.facts import KernelFacts
-from workbench.kernels.loader import KernelLoader
-from workbench.kernels.records import Launch
-from workbench.kernels.signature import check_launch
+from workbench.base.errors import Place
+from workbench.base.jobs import Job, Progress
+from workbench.model.facts import KernelFacts
+from workbench.model.launches import Launch
+from workbench.model.reports import CHECKS, LaunchReport, Report
+from workbench.runner.device.cases import GpuCase
+from workbench.source.loader import KernelLoader
+from workbench.source.signature import check_launch
 from workbench.toolchain.results import Build, Plan, Problem
 from workbench.toolchain.toolchain import DEFAULT_ARCH, Toolchain
-from workbench.verify import compiling, on_gpu, workers
-from workbench.verify.against_draft import Draft
-from workbench.verify.auto_launcher import judge_auto
+from workbench.verify.blame.against_draft import ReferenceDraft
+from workbench.verify.checks import compiling, on_gpu
+from workbench.verify.checks.auto_launcher import judge_auto
+from workbench.verify.checks.derived_launches import probe
 from workbench.verify.conditions import CPU, conditions_of
+from workbench.verify.cpu import worker_pool
+from workbench.verify.examination import Examination, Trial
 from workbench.verify.options import Options
-from workbench.verify.probing import probe
-from workbench.verify.report import CHECKS, LaunchReport, Report
-from workbench.verify.session import Session, Trial
 from workbench.verify.summary import summarise
 
 # A quick check leaves out launches with more elements than this, but never the smallest.
@@ -49,12 +50,12 @@ def judge(
     toolchain: Toolchain,
     line_map: Mapping[int, Place] = _NO_LINES,
     not_ported: Sequence[Place] = (),
-    draft: Draft | None = None,
+    draft: ReferenceDraft | None = None,
     options: Options | None = None,
     job: Job | None = None,
 ) -> Report:
     """A bad port gives a report, never an exception. Several kernels may be judged at once, from threads."""
-    session = Session(
+    session = Examination(
         facts, rust, loader, toolchain, line_map, options or Options(), job or Job(), draft=draft
     )
     report = examine(session, launches).report
@@ -81,7 +82,7 @@ def gpu_cases(
     options = replace(options or Options(), device="cpu", results=None)
     cases: list[GpuCase] = []
     for arch in options.archs or (DEFAULT_ARCH,):
-        session = Session(
+        session = Examination(
             facts, rust, loader, toolchain, _NO_LINES, replace(options, archs=(arch,)), job or Job()
         )
         judged = examine(session, launches, derive=not launcher_only)
@@ -92,7 +93,7 @@ def gpu_cases(
     return tuple(cases)
 
 
-def examine(session: Session, launches: Sequence[Launch], derive: bool = True) -> Judgement:
+def examine(session: Examination, launches: Sequence[Launch], derive: bool = True) -> Judgement:
     started, options = time.monotonic(), session.options
     gpu = on_gpu.choose_gpu(options)
     archs = [gpu.device.arch] if gpu else []
@@ -102,7 +103,7 @@ def examine(session: Session, launches: Sequence[Launch], derive: bool = True) -
         for index, launch in enumerate(launches)
     ]
     session.given = [trial.launch for trial in given]
-    workers.warm_up()
+    worker_pool.warm_up()
     build = compiling.run_cargo(session, given)
     derived: list[Trial] = []
     if build.ok:
@@ -124,7 +125,7 @@ def examine(session: Session, launches: Sequence[Launch], derive: bool = True) -
     )
 
 
-def _check_launches(session: Session, given: Sequence[Trial], build: Build, derive: bool) -> list[Trial]:
+def _check_launches(session: Examination, given: Sequence[Trial], build: Build, derive: bool) -> list[Trial]:
     """Lowers, assembles and runs the given launches, smallest first. Gives the derived ones."""
     planned = _within_reach(session, given, build)
     with compiling.Assembly(session) as assembly:
@@ -139,7 +140,7 @@ def _check_launches(session: Session, given: Sequence[Trial], build: Build, deri
     return derived
 
 
-def _within_reach(session: Session, given: Sequence[Trial], build: Build) -> _Planned:
+def _within_reach(session: Examination, given: Sequence[Trial], build: Build) -> _Planned:
     """The launches that this check takes and whose original compiles, smallest first."""
     taken: _Planned = []
     by_size = sorted(zip(given, build.plans, strict=True), key=lambda pair: pair[0].elements)
@@ -152,7 +153,7 @@ def _within_reach(session: Session, given: Sequence[Trial], build: Build) -> _Pl
     return taken
 
 
-def _run_given(session: Session, planned: _Planned, assembly: compiling.Assembly) -> None:
+def _run_given(session: Examination, planned: _Planned, assembly: compiling.Assembly) -> None:
     """Each launch runs as soon as it is lowered, so that a failure shows at once."""
     if not planned:
         return

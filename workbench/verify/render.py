@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from pathlib import PurePath
 
-from workbench.errors import Place
-from workbench.kernels.records import Argument, ArraySpec, Launch
-from workbench.verify.compare import LEGEND
-from workbench.verify.report import LaunchReport, Mismatch, Report
+from workbench.base.errors import Place
+from workbench.model.launches import Argument, ArraySpec, Launch
+from workbench.model.reports import LaunchReport, Mismatch, Report
+from workbench.runner.numbers.bounds import LEGEND
 
 _LISTED_DIFFERENCES = 8
 

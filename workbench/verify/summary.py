@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
-from workbench.errors import Place
+from workbench.base.errors import Place
+from workbench.model.reports import IrDifference, IrVerdict, Report, Verdict, leading_verdict
 from workbench.toolchain.results import Build
-from workbench.verify.branches import lines_not_run
-from workbench.verify.cases import FlowCase
-from workbench.verify.compiling import cargo_message
+from workbench.verify.checks.compiling import cargo_message
+from workbench.verify.cpu.worker_pool import run_flow
+from workbench.verify.cpu_cases import FlowCase
+from workbench.verify.derived.branches import lines_not_run
+from workbench.verify.examination import LEFT_OUT, Examination, Trial
 from workbench.verify.render import launch_name, short_place
-from workbench.verify.report import IrDifference, IrVerdict, Report, Verdict, leading_verdict
-from workbench.verify.session import LEFT_OUT, Session, Trial
-from workbench.verify.workers import run_flow
 
 
-def summarise(session: Session, build: Build, given: Sequence[Trial], derived: Sequence[Trial]) -> Report:
+def summarise(session: Examination, build: Build, given: Sequence[Trial], derived: Sequence[Trial]) -> Report:
     counted = [*given, *(trial for trial in derived if trial.report.verdict == "failed")]
     verdict, message = _verdict(session, build, counted)
     _warn(session, verdict, given, derived)
@@ -37,7 +37,7 @@ def summarise(session: Session, build: Build, given: Sequence[Trial], derived: S
     )
 
 
-def _verdict(session: Session, build: Build, trials: Sequence[Trial]) -> tuple[Verdict, str]:
+def _verdict(session: Examination, build: Build, trials: Sequence[Trial]) -> tuple[Verdict, str]:
     if not build.ok:
         return "failed", cargo_message(build)
     if not trials:
@@ -53,7 +53,7 @@ def _verdict(session: Session, build: Build, trials: Sequence[Trial]) -> tuple[V
     return verdict, f"{launch_name(deciding.report)}: {deciding.report.message}"
 
 
-def _warn(session: Session, verdict: Verdict, given: Sequence[Trial], derived: Sequence[Trial]) -> None:
+def _warn(session: Examination, verdict: Verdict, given: Sequence[Trial], derived: Sequence[Trial]) -> None:
     for trial in given:
         report = trial.report
         set_aside = report.verdict in ("original-fails", "unchecked") and report.verdict != verdict
@@ -75,7 +75,7 @@ def _warn(session: Session, verdict: Verdict, given: Sequence[Trial], derived: S
         )
 
 
-def _data_flow(session: Session, trials: Sequence[Trial]) -> tuple[IrVerdict, tuple[IrDifference, ...]]:
+def _data_flow(session: Examination, trials: Sequence[Trial]) -> tuple[IrVerdict, tuple[IrDifference, ...]]:
     flows = [
         run_flow(FlowCase(trial.launch, trial.original, trial.port), session.job)
         for trial in trials
@@ -88,7 +88,7 @@ def _data_flow(session: Session, trials: Sequence[Trial]) -> tuple[IrVerdict, tu
     return "differs" if "differs" in results else "same" if results == {"same"} else "unknown", differences
 
 
-def _not_run(session: Session, trials: Sequence[Trial]) -> tuple[Place, ...]:
+def _not_run(session: Examination, trials: Sequence[Trial]) -> tuple[Place, ...]:
     compared = [trial for trial in trials if trial.report.share or trial.report.verdict == "failed"]
     profiles = [trial.profile for trial in compared if trial.profile]
     if not profiles:

@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Iterable
 
-from workbench.kernels.records import Launch
-from workbench.verify.data import named_arrays
-from workbench.verify.derived import AT_A_LISTED_VALUE
+from workbench.model.launches import Launch
+from workbench.runner.numbers.seeded_data import named_arrays
+from workbench.verify.derived.arguments import AT_A_LISTED_VALUE
 
 _WITHHELD = "?"
 # An output may be a copy of an input, and a place in an array may be an index that was loaded.

@@ -1,1 +1,1 @@
-"""A folder of ports: its steps, approvals and history."""
+"""A folder of ports on disk: its files, approvals and history, and what is stale."""

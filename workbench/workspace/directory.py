@@ -5,7 +5,7 @@ import shutil
 from dataclasses import asdict
 from pathlib import Path
 
-from workbench.errors import BadInput, Place
+from workbench.base.errors import BadInput, Place
 from workbench.workspace.files import dump_versioned, how_to_restore, parse_versioned, read_text, write_text
 from workbench.workspace.layout import EDITED_FOLDERS, HISTORY, LOCAL_PATHS, PRIVATE
 from workbench.workspace.locations import LocalPaths

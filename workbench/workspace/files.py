@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from workbench.errors import BadInput, Place, TileportError
+from workbench.base.errors import BadInput, Place, TileportError
 from workbench.workspace.layout import HISTORY
 
 FORMAT_VERSION = 1

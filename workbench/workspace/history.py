@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, cast
 
-from workbench.errors import Place, ToolchainError
+from workbench.base.errors import Place, ToolchainError
 from workbench.workspace.files import StorageError, decode, encode
 from workbench.workspace.lock import user_name
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from workbench.kernels.launch_files import format_launches, parse_launches, scan_launches
-from workbench.kernels.records import Launch
+from workbench.model.launches import Launch
+from workbench.source.launch_files import format_launches, parse_launches, scan_launches
 from workbench.workspace.diffs import saved_like
 from workbench.workspace.files import digest
 from workbench.workspace.history import Author

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from workbench.kernels import samples
+from workbench.source import samples
 
 _SAMPLES = "samples"
 

@@ -8,7 +8,7 @@ import socket
 import time
 from pathlib import Path
 
-from workbench.errors import BadInput, Place
+from workbench.base.errors import BadInput, Place
 from workbench.workspace.files import cannot_write, read_text
 
 

@@ -16,7 +16,7 @@ _FOLDER = re.compile(r"[a-z][a-z0-9_]*")
 
 
 @dataclass(frozen=True)
-class Entry:
+class ManifestEntry:
     """One kernel of the manifest. An empty `source` means that its module is installed."""
 
     folder: str
@@ -25,7 +25,7 @@ class Entry:
 
 @dataclass
 class Manifest:
-    kernels: dict[str, Entry] = field(default_factory=dict)
+    kernels: dict[str, ManifestEntry] = field(default_factory=dict)
     python: Location = field(default_factory=Location)
     archs: tuple[str, ...] = ()
 
@@ -35,7 +35,7 @@ class Manifest:
         fields = parse_versioned(text, path)
         try:
             kernels = {
-                str(item["kernel"]): Entry(
+                str(item["kernel"]): ManifestEntry(
                     item["folder"],
                     _location(item["source"], local.sources.get(item["kernel"], "") if local else None),
                 )

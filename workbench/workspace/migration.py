@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from workbench.kernels.facts import KernelFacts
-from workbench.workspace import stored
+from workbench.model.facts import KernelFacts
+from workbench.workspace import records
 from workbench.workspace.files import digest
 from workbench.workspace.layout import Part
+from workbench.workspace.records import Basis, RulesDraft, source_digest
 from workbench.workspace.store import Snapshot
-from workbench.workspace.stored import Basis, RulesDraft, source_digest
 
 
 def rebound(snapshot: Snapshot, facts: KernelFacts) -> dict[Part, str | None]:
@@ -20,13 +20,13 @@ def rebound(snapshot: Snapshot, facts: KernelFacts) -> dict[Part, str | None]:
     def renewed(draft: RulesDraft | None) -> RulesDraft | None:
         if draft is None or draft.inputs not in drafted_from:
             return draft
-        inputs = stored.draft_inputs(facts, snapshot.launches, drafted_from[draft.inputs])
+        inputs = records.draft_inputs(facts, snapshot.launches, drafted_from[draft.inputs])
         return draft.made_from(facts, inputs, basis.plan)
 
     if (draft := renewed(snapshot.draft)) != snapshot.draft:
-        changes["draft"] = stored.dump(draft)
+        changes["draft"] = records.dump(draft)
     if (proposal := snapshot.proposal) and (draft := renewed(proposal.draft)) != proposal.draft:
-        changes["proposal"] = stored.dump(replace(proposal, draft=draft))
+        changes["proposal"] = records.dump(replace(proposal, draft=draft))
     parts: tuple[Part, ...] = ("record", "proposal")
     for part in parts:
         if old in (text := changes.get(part, snapshot.texts[part]) or ""):

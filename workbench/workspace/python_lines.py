@@ -4,8 +4,8 @@ import ast
 import bisect
 from collections.abc import Mapping
 
-from workbench.kernels.facts import KernelFacts
-from workbench.python_syntax import parse_module
+from workbench.base.python_syntax import parse_module
+from workbench.model.facts import KernelFacts
 
 Statements = Mapping[str, tuple[int, ...]]
 """For each module, the lines on which the statements of the kernel and its helpers begin."""

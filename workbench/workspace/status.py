@@ -7,17 +7,16 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 
-from workbench.errors import BadInput, Place
-from workbench.kernels.facts import KernelFacts
+from workbench.base.errors import BadInput, Place
+from workbench.model.facts import KernelFacts
+from workbench.model.reports import CheckState, IrVerdict, Report, Verdict
 from workbench.verify.render import describe_launch
-from workbench.verify.report import CheckState, IrVerdict, Report, Verdict
 from workbench.workspace.diffs import carry_lines
 from workbench.workspace.files import digest
 from workbench.workspace.history import AuthorKind
 from workbench.workspace.launch_lists import launch_key, stored_launches
 from workbench.workspace.python_lines import Statements, moved, statement_lines
-from workbench.workspace.store import Snapshot
-from workbench.workspace.stored import (
+from workbench.workspace.records import (
     STEPS,
     Approval,
     Basis,
@@ -29,6 +28,7 @@ from workbench.workspace.stored import (
     Step,
     source_digest,
 )
+from workbench.workspace.store import Snapshot
 
 Progress = Literal["waiting", "passed", "stopped"]
 

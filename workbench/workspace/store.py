@@ -9,12 +9,12 @@ from functools import cached_property
 from typing import Literal, get_args
 
 from workbench.agents.conversation import Turn
-from workbench.errors import TileportError
-from workbench.workspace import stored
+from workbench.base.errors import TileportError
+from workbench.workspace import records
 from workbench.workspace.files import digest, read_text, write_text
 from workbench.workspace.history import RULES, Author, AuthorKind, History, person
 from workbench.workspace.layout import Editable, KernelLayout, Part
-from workbench.workspace.stored import Conversation, Finding, Proposal, Record, RulesDraft, Speed, Speeds
+from workbench.workspace.records import Conversation, Finding, Proposal, Record, RulesDraft, Speed, Speeds
 
 EDITABLE_LABELS: Mapping[Editable, str] = {"rust": "Rust", "plan": "plan", "launches": "launches"}
 
@@ -62,7 +62,7 @@ class Snapshot:
     @cached_property
     def conversation(self) -> tuple[Turn, ...]:
         text, path = self.texts["conversation"], self.layout.path("conversation")
-        return () if text is None else stored.load(Conversation, text, path).turns
+        return () if text is None else records.load(Conversation, text, path).turns
 
     @property
     def exists(self) -> bool:
@@ -81,11 +81,11 @@ class Snapshot:
 
     def with_turns(self, *turns: Turn) -> str:
         """The conversation's stored text once these are added."""
-        return stored.dump(Conversation((*self.conversation, *turns)))
+        return records.dump(Conversation((*self.conversation, *turns)))
 
-    def _load(self, kind: type[stored.Stored], part: Part) -> stored.Stored | None:
+    def _load(self, kind: type[records.Stored], part: Part) -> records.Stored | None:
         text = self.texts[part]
-        return None if text is None else stored.load(kind, text, self.layout.path(part))
+        return None if text is None else records.load(kind, text, self.layout.path(part))
 
 
 class KernelStore:
@@ -150,7 +150,7 @@ class KernelStore:
         if before.draft and before.draft.rust:
             authors[digest(before.draft.rust)] = "rules"
         known = {text: kind for text, kind in authors.items() if kind and kind != "person"}
-        texts = {**changes, "record": stored.dump(replace(record or before.record, authors=known))}
+        texts = {**changes, "record": records.dump(replace(record or before.record, authors=known))}
         with self._lock:
             # The record vouches for the old texts and the new, so it goes first. The draft goes after the
             # Rust, or a kill between them would leave old Rust that passes for current.
@@ -176,13 +176,13 @@ class KernelStore:
     def finding(self) -> Finding | None:
         with contextlib.suppress(TileportError):
             text = read_text(self.layout.finding)
-            return None if text is None else stored.load(Finding, text, self.layout.finding)
+            return None if text is None else records.load(Finding, text, self.layout.finding)
         return None
 
     def keep(self, finding: Finding) -> None:
         if finding != self.finding:
             self.finding = finding
-            write_text(self.layout.finding, stored.dump(finding), durable=False)
+            write_text(self.layout.finding, records.dump(finding), durable=False)
 
     def forget_finding(self) -> None:
         self.finding = None
@@ -192,7 +192,7 @@ class KernelStore:
     def speeds(self) -> Speeds:
         with contextlib.suppress(TileportError):
             if text := read_text(self.layout.speeds):
-                return stored.load(Speeds, text, self.layout.speeds)
+                return records.load(Speeds, text, self.layout.speeds)
         return Speeds()
 
     def keep_speed(self, speed: Speed) -> None:
@@ -200,7 +200,7 @@ class KernelStore:
             self.speeds = (
                 replace(self.speeds, safe=speed) if speed.safe else replace(self.speeds, literal=speed)
             )
-            write_text(self.layout.speeds, stored.dump(self.speeds), durable=False)
+            write_text(self.layout.speeds, records.dump(self.speeds), durable=False)
 
     def _write(self, part: Part, old: str | None, new: str | None) -> None:
         path = self.layout.path(part)

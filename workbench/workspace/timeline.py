@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from workbench.errors import BadInput
+from workbench.base.errors import BadInput
 from workbench.workspace.history import Commit, person
 from workbench.workspace.store import Snapshot
 from workbench.workspace.workspace import Workspace

@@ -10,12 +10,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from workbench.errors import BadInput, Place, TileportError
-from workbench.jobs import Job
-from workbench.kernels.collect import Collection, collect, matches
-from workbench.kernels.facts import KernelFacts, KernelRef
-from workbench.kernels.loader import KernelLoader
-from workbench.kernels.records import Launch
+from workbench.base.errors import BadInput, Place, TileportError
+from workbench.base.jobs import Job
+from workbench.intake.collect import Collection, collect, matches
+from workbench.model.facts import KernelFacts, KernelRef
+from workbench.model.launches import Launch
+from workbench.source.loader import KernelLoader
 from workbench.toolchain.project import write_kernel_crate, write_project, write_settings
 from workbench.toolchain.toolchain import Toolchain
 from workbench.workspace.directory import Directory
@@ -24,14 +24,14 @@ from workbench.workspace.history import RULES, Author, History, person
 from workbench.workspace.launch_lists import add_launches
 from workbench.workspace.layout import HISTORY, INSTRUCTIONS, KernelLayout
 from workbench.workspace.locations import Location, locate, resolve
-from workbench.workspace.manifest import MANIFEST, Entry, Manifest, folder_name
+from workbench.workspace.manifest import MANIFEST, Manifest, ManifestEntry, folder_name
 from workbench.workspace.migration import rebound
 from workbench.workspace.options import Intake, RunOptions
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.store import KernelStore
 
 if TYPE_CHECKING:
-    from workbench.settings import Settings
+    from workbench.base.settings import Settings
 
 _DEFAULTS = RunOptions()
 
@@ -75,7 +75,7 @@ class Workspace:
 
     @cached_property
     def settings(self) -> "Settings":
-        from workbench.settings import load_settings  # slow to import, and a port that passes needs none
+        from workbench.base.settings import load_settings  # slow to import, and a port that passes needs none
 
         return load_settings(self.options.model, self.options.api_base)
 
@@ -225,7 +225,7 @@ class Workspace:
                     where = f"{reference.root or 'its installed package'}, not {before or 'its package'}"
                     warnings.append(f"{reference.kernel} is now read from {where}.")
                 folder = entry.folder if entry else self._new_folder(reference.kernel, new)
-                new.kernels[reference.kernel] = Entry(folder, locate(reference.root, self.root))
+                new.kernels[reference.kernel] = ManifestEntry(folder, locate(reference.root, self.root))
             if new.kernels and (new != old or new.dump() != read_text(self.root / MANIFEST)):
                 self._save_manifest(new)
             return warnings

@@ -146,7 +146,7 @@ FOREIGN = {
 
 
 @dataclass(frozen=True)
-class Field:
+class LayoutField:
     """`sigil` is "+", "%" or empty; `suffix` is "?", "*", "..." or empty."""
 
     sigil: str
@@ -156,11 +156,11 @@ class Field:
     since: int
 
 
-def _field(text: str) -> Field:
+def _field(text: str) -> LayoutField:
     match = re.fullmatch(r"([+%]?)([\w{}]+)(?:=(\w+))?(\?|\*|\.\.\.|)(?:@(\d))?", text)
     assert match, text
     sigil, name, kind, suffix, since = match.groups("")
-    return Field(sigil, name, kind, suffix, int(since or 0))
+    return LayoutField(sigil, name, kind, suffix, int(since or 0))
 
 
 LAYOUTS = {opcode: (name, tuple(map(_field, layout.split()))) for opcode, (name, layout) in _LAYOUTS.items()}

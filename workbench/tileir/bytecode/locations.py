@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from workbench.errors import Place
+from workbench.base.errors import Place
 from workbench.tileir.bytecode.cursor import Cursor, malformed
 
 _LOCATION, _CALL_SITE = 4, 6

@@ -16,7 +16,7 @@ _INTEGER, _FLOAT, _BOOL, _TYPE, _STRING, _LIST, _DENSE = range(1, 8)
 _DIV_BY, _SAME_ELEMENTS, _DICTIONARY, _HINTS, _BOUNDED = range(8, 13)
 
 
-class Module:
+class BytecodeModule:
     def __init__(self, bytecode: bytes) -> None:
         if not bytecode.startswith(_MAGIC):
             raise MalformedBytecode("This is not Tile IR bytecode.")

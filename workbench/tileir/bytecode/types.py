@@ -32,11 +32,11 @@ class Element:
 
 
 @dataclass(frozen=True)
-class Signature:
+class FunctionType:
     parameters: tuple[Type, ...]
 
 
-Decoded = Type | Element | Signature
+Decoded = Type | Element | FunctionType
 Kind = TypeVar("Kind")
 
 
@@ -55,7 +55,7 @@ class TypeTable:
 
     def read_value_type(self, cursor: Cursor) -> Type:
         decoded = self.read_any(cursor)
-        if isinstance(decoded, Element | Signature):
+        if isinstance(decoded, Element | FunctionType):
             raise malformed("a value is neither a tile, a view nor a token")
         return decoded
 
@@ -76,7 +76,7 @@ class TypeTable:
         if tag == _TOKEN:
             return Token()
         if tag == _FUNCTION:
-            return Signature(tuple(self.read_value_type(cursor) for _ in range(cursor.count())))
+            return FunctionType(tuple(self.read_value_type(cursor) for _ in range(cursor.count())))
         if tag == _TILE:
             element = self.read(cursor, Element)
             return _checked(Tile(element.name, cursor.integers(8), element.pointee))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.tileir.dataflow.terms import Graph, Label, Use
+from workbench.tileir.dataflow.terms import Graph, Label, TermUse
 from workbench.tileir.dtypes import BITS, is_float, wrapped
 from workbench.tileir.ir import Operation, Tile, Value
 from workbench.tileir.ops.registry import FUNCTIONS
@@ -23,16 +23,16 @@ _RIGHT_IDENTITY = {"addi": 0, "subi": 0, "ori": 0, "xori": 0, "shli": 0, "shri":
 _DEFAULTS = {"exp": {"rounding": "full"}, "tanh": {"rounding": "full"}}
 
 
-def attribute(use: Use, name: str) -> Any:
+def attribute(use: TermUse, name: str) -> Any:
     details: Any = use.term.label.details
     return dict(details).get(name)
 
 
 class Algebra(Graph):
-    def number(self, value: int, element: str) -> Use:
+    def number(self, value: int, element: str) -> TermUse:
         return self.constant(wrapped(np.array([value]), element), element)
 
-    def apply(self, name: str, element: str, operands: Sequence[Use], **attributes: Any) -> Use:
+    def apply(self, name: str, element: str, operands: Sequence[TermUse], **attributes: Any) -> TermUse:
         attributes = {**_DEFAULTS.get(name, {}), **attributes}
         attributes.pop("overflow", None)
         operands, predicate = list(operands), attributes.get("predicate")
@@ -49,10 +49,10 @@ class Algebra(Graph):
         label = Label(name, element, tuple(sorted(attributes.items())))
         return simpler or self.elementwise(label, operands, 2 if commutes else 0)
 
-    def negation(self, condition: Use) -> Use:
+    def negation(self, condition: TermUse) -> TermUse:
         return self.apply("xori", "i1", [condition, self.number(1, "i1")])
 
-    def choose(self, condition: Use, first: Use, second: Use) -> Use:
+    def choose(self, condition: TermUse, first: TermUse, second: TermUse) -> TermUse:
         if condition.term.constant is not None:
             return first if condition.is_number(1) else second
         if (inner := negated(condition)) is not None:
@@ -72,8 +72,8 @@ class Algebra(Graph):
         return self.elementwise(Label("select", first.element), [condition, first, second])
 
     def _folded(
-        self, name: str, element: str, operands: Sequence[Use], attributes: Mapping[str, Any]
-    ) -> Use | None:
+        self, name: str, element: str, operands: Sequence[TermUse], attributes: Mapping[str, Any]
+    ) -> TermUse | None:
         values = [use.term.constant for use in operands]
         if any(value is None for value in values) or element.startswith("ptr"):
             return None
@@ -90,8 +90,8 @@ class Algebra(Graph):
             return self.constant(function(*values), element)
 
     def _rewritten(
-        self, name: str, element: str, operands: Sequence[Use], attributes: Mapping[str, Any]
-    ) -> Use | None:
+        self, name: str, element: str, operands: Sequence[TermUse], attributes: Mapping[str, Any]
+    ) -> TermUse | None:
         first, last = operands[0], operands[-1]
         if name in ("bitcast", "ptr_to_ptr", "ftof", "exti", "trunci") and first.element == element:
             return first
@@ -125,12 +125,12 @@ class Algebra(Graph):
             return first.parts()[0]
         return None
 
-    def _offset(self, element: str, pointers: Use, steps: Use) -> Use | None:
+    def _offset(self, element: str, pointers: TermUse, steps: TermUse) -> TermUse | None:
         if steps.element == "i64":
             return None
         return self.apply("offset", element, [pointers, self.apply("exti", "i64", [steps], signed=True)])
 
-    def _comparison(self, operands: Sequence[Use], predicate: str, signed: bool) -> Use | None:
+    def _comparison(self, operands: Sequence[TermUse], predicate: str, signed: bool) -> TermUse | None:
         """Only `eq` and `lt` remain; the others negate one of those."""
         left, right = operands
         if predicate == "ne":
@@ -141,7 +141,7 @@ class Algebra(Graph):
             return self.negation(self.apply("xori", "i1", operands))
         return None
 
-    def _truncation(self, element: str, source: Use) -> Use | None:
+    def _truncation(self, element: str, source: TermUse) -> TermUse | None:
         if source.name == "exti" and source.parts()[0].element == element:
             return source.parts()[0]
         if source.name == "andi" and source.parts()[1].is_number((1 << BITS[element]) - 1):
@@ -149,7 +149,7 @@ class Algebra(Graph):
         return None
 
 
-def given(condition: Use, holds: bool, use: Use) -> Use:
+def given(condition: TermUse, holds: bool, use: TermUse) -> TermUse:
     """The value where the condition is known to hold, or not to."""
     if use.name != "select":
         return use
@@ -159,7 +159,7 @@ def given(condition: Use, holds: bool, use: Use) -> Use:
     return use if test != condition else first if holds else second
 
 
-def negated(condition: Use) -> Use | None:
+def negated(condition: TermUse) -> TermUse | None:
     if condition.name == "xori" and condition.element == "i1" and condition.parts()[1].is_number(1):
         return condition.parts()[0]
     return None

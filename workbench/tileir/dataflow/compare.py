@@ -7,20 +7,20 @@ taken to be true; the interpreter checks those.
 
 from collections.abc import Iterator, Mapping
 
-from workbench.kernels.records import Argument
+from workbench.model.launches import Argument
+from workbench.model.programs import Program
 from workbench.tileir.dataflow.congruence import Classes, congruence, operand_key
 from workbench.tileir.dataflow.differences import differences
-from workbench.tileir.dataflow.findings import Comparison, Difference
+from workbench.tileir.dataflow.findings import Difference, FlowComparison
 from workbench.tileir.dataflow.ordering import unordered_pairs
 from workbench.tileir.dataflow.padding import forget_dropped_padding
-from workbench.tileir.dataflow.parameters import Memories, Side, match_parameters, split_memory
+from workbench.tileir.dataflow.parameters import FlowSide, Memories, match_parameters, split_memory
 from workbench.tileir.dataflow.regions import Evaluation
-from workbench.tileir.dataflow.terms import Undecidable, Use, reachable
+from workbench.tileir.dataflow.terms import TermUse, Undecidable, reachable
 from workbench.tileir.errors import MISFITS, MalformedBytecode, UnknownOperation
 from workbench.tileir.ir import LOADS, Operation
-from workbench.tileir.program import Program
 
-__all__ = ["Comparison", "Difference", "compare"]
+__all__ = ["Difference", "FlowComparison", "compare"]
 
 _MOST_DIFFERENCES = 20
 _Hints = Mapping[str, Mapping[str, int]]
@@ -28,20 +28,22 @@ _Hints = Mapping[str, Mapping[str, int]]
 _Accesses = dict[Operation, set[int]]
 
 
-def compare(original: Program, port: Program, args: Mapping[str, Argument]) -> Comparison:
+def compare(original: Program, port: Program, args: Mapping[str, Argument]) -> FlowComparison:
     try:
         return _compare(original, port, args)
     except (Undecidable, RecursionError) as reason:
         cause = "its branches nest too deeply" if isinstance(reason, RecursionError) else reason
-        return Comparison("unknown", (Difference("control", f"The comparison gave up: {cause}."),))
+        return FlowComparison("unknown", (Difference("control", f"The comparison gave up: {cause}."),))
     except (UnknownOperation, MalformedBytecode) as error:
-        return Comparison("unknown", (Difference("value", error.cause),))
+        return FlowComparison("unknown", (Difference("value", error.cause),))
     except MISFITS as error:
-        return Comparison("unknown", (Difference("value", f"Operands do not fit their operation: {error}."),))
+        return FlowComparison(
+            "unknown", (Difference("value", f"Operands do not fit their operation: {error}."),)
+        )
 
 
-def _compare(original: Program, port: Program, args: Mapping[str, Argument]) -> Comparison:
-    sides = Side(original, args), Side(port, args)
+def _compare(original: Program, port: Program, args: Mapping[str, Argument]) -> FlowComparison:
+    sides = FlowSide(original, args), FlowSide(port, args)
     match_parameters(*sides)
     memories = split_memory(*sides)
     flows = [Evaluation(side, memories) for side in sides]
@@ -66,10 +68,10 @@ def _compare(original: Program, port: Program, args: Mapping[str, Argument]) -> 
     entry_hints = _hint_changes(sides[0].entry.hints, sides[1].entry.hints, "the kernel")
     found += [Difference("hint", text, sides[0].entry.place, sides[1].entry.place) for text in entry_hints]
     found += _access_hints(*accesses)
-    return Comparison("same" if same else "differs", tuple(dict.fromkeys(found))[:_MOST_DIFFERENCES])
+    return FlowComparison("same" if same else "differs", tuple(dict.fromkeys(found))[:_MOST_DIFFERENCES])
 
 
-def _equal(roots: list[tuple[Use, Use]], classes: Classes) -> bool:
+def _equal(roots: list[tuple[TermUse, TermUse]], classes: Classes) -> bool:
     return all(operand_key(left, classes) == operand_key(right, classes) for left, right in roots)
 
 

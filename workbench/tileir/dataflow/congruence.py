@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable, Sequence
 
-from workbench.tileir.dataflow.terms import Term, Use
+from workbench.tileir.dataflow.terms import Term, TermUse
 
 Classes = dict[Term, int]
 
 
-def operand_key(use: Use, classes: Classes) -> tuple[int, tuple[int, ...]]:
+def operand_key(use: TermUse, classes: Classes) -> tuple[int, tuple[int, ...]]:
     return classes[use.term], use.axes
 
 

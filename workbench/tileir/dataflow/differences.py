@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import permutations
 
-from workbench.errors import Place
+from workbench.base.errors import Place
 from workbench.tileir.dataflow.congruence import Classes, operand_key
 from workbench.tileir.dataflow.findings import Difference, Kind
-from workbench.tileir.dataflow.terms import Term, Use, reachable
+from workbench.tileir.dataflow.terms import Term, TermUse, reachable
 
 _WORDS = {
     "start": "no write",
@@ -25,7 +25,7 @@ _WORDS = {
 _CONTROL = ("variable", "counter", "after", "after_unsigned", "on_leaving", "ends")
 _LOOKING_DEPTH = 3
 
-_Pair = tuple[Use, Use, Place | None, Place | None]
+_Pair = tuple[TermUse, TermUse, Place | None, Place | None]
 
 
 def _describe(term: Term, other: Term) -> str:
@@ -45,7 +45,7 @@ def _describe(term: Term, other: Term) -> str:
     return f"`{label.name}` with {', '.join(named) or 'no further setting'}"
 
 
-def _origin(use: Use, other: Use) -> str:
+def _origin(use: TermUse, other: TermUse) -> str:
     term = use.term
     if use.name == "view" and term.operands[0].name == "parameter":
         term = term.operands[0].term
@@ -53,19 +53,19 @@ def _origin(use: Use, other: Use) -> str:
     return f"{what} from line {use.place.line}" if use.place and term.operands else what
 
 
-def _children(term: Term) -> list[Use]:
+def _children(term: Term) -> list[TermUse]:
     return [*term.operands, *([term.following] if term.following else [])]
 
 
-class _Walk:
+class _DifferenceWalk:
     def __init__(self, classes: Classes, original: Iterable[Term]) -> None:
         self._classes = classes
         self._in_original = {classes[term] for term in original}
 
-    def _equal(self, left: Use, right: Use) -> bool:
+    def _equal(self, left: TermUse, right: TermUse) -> bool:
         return operand_key(left, self._classes) == operand_key(right, self._classes)
 
-    def _likeness(self, left: Use, right: Use, depth: int = _LOOKING_DEPTH) -> float:
+    def _likeness(self, left: TermUse, right: TermUse, depth: int = _LOOKING_DEPTH) -> float:
         """From 0 to 1."""
         if self._classes[left.term] == self._classes[right.term]:
             return 1.0
@@ -73,13 +73,13 @@ class _Walk:
         below = sum(self._likeness(*pair, depth - 1) for pair in pairs) / len(pairs) if pairs and depth else 0
         return 0.4 * (left.name == right.name) + 0.1 * (left.term.label == right.term.label) + 0.45 * below
 
-    def _aligned(self, left: Term, right: Term) -> list[tuple[Use, Use]]:
+    def _aligned(self, left: Term, right: Term) -> list[tuple[TermUse, TermUse]]:
         ours, theirs, loose = _children(left), _children(right), min(left.commuting, right.commuting)
         orders = ([*order, *theirs[loose:]] for order in permutations(theirs[:loose]))
         pairings = (list(zip(ours, order, strict=False)) for order in orders)
         return max(pairings, key=lambda pairs: sum(self._likeness(*pair) for pair in pairs[:loose]))
 
-    def differences(self, roots: Sequence[tuple[Use, Use]]) -> Iterator[Difference]:
+    def differences(self, roots: Sequence[tuple[TermUse, TermUse]]) -> Iterator[Difference]:
         seen: set[tuple[Term, Term]] = set()
         pending: list[_Pair] = [(left, right, None, None) for left, right in reversed(roots)]
         while pending:
@@ -98,7 +98,7 @@ class _Walk:
             inner = (left.term.place or python, right.term.place or rust)
             pending += [(*pair, *inner) for pair in reversed(below)]
 
-    def _misuse(self, left: Use, right: Use) -> str:
+    def _misuse(self, left: TermUse, right: TermUse) -> str:
         """Where the port has a right value in the wrong place, the operation that takes it is at fault."""
         if self._classes[left.term] == self._classes[right.term]:
             return "An operand has the right values, along other axes of the tile."
@@ -110,7 +110,7 @@ class _Walk:
             return ""
         return f"The original takes {_origin(left, right)} where the port takes {_origin(right, left)}."
 
-    def _examine(self, left: Use, right: Use) -> tuple[str, list[tuple[Use, Use]]]:
+    def _examine(self, left: TermUse, right: TermUse) -> tuple[str, list[tuple[TermUse, TermUse]]]:
         """What differs right here, if anything, and the pairs of operands to look at next."""
         ours, theirs = left.term, right.term
         direct = self._likeness(left, right)
@@ -136,11 +136,13 @@ def _name(term: Term) -> str:
     return _WORDS.get(term.label.name, f"`{term.label.name}`")
 
 
-def _kind(left: Use, right: Use) -> Kind:
+def _kind(left: TermUse, right: TermUse) -> Kind:
     if left.name in _CONTROL or right.name in _CONTROL:
         return "control"
     return "memory" if left.element == "memory" or left.name.endswith("_tko") else "value"
 
 
-def differences(roots: Sequence[tuple[Use, Use]], classes: Classes) -> list[Difference]:
-    return list(dict.fromkeys(_Walk(classes, reachable(left for left, _ in roots)).differences(roots)))
+def differences(roots: Sequence[tuple[TermUse, TermUse]], classes: Classes) -> list[Difference]:
+    return list(
+        dict.fromkeys(_DifferenceWalk(classes, reachable(left for left, _ in roots)).differences(roots))
+    )

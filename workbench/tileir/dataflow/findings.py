@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from workbench.errors import Place
+from workbench.base.errors import Place
 
 Kind = Literal["value", "memory", "control", "grid", "hint", "token"]
 
@@ -17,7 +17,7 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class FlowComparison:
     """A result of `same` may come with differences that only touch speed: hints, and extra tokens."""
 
     result: Literal["same", "differs", "unknown"]

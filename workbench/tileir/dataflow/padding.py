@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from workbench.tileir.dataflow.terms import Term, Use
+from workbench.tileir.dataflow.terms import Term, TermUse
 from workbench.tileir.validation import ELEMENTWISE
 
 # The operands of an access through pointers are the memory, then the others by the names of their roles.
@@ -12,7 +12,7 @@ _MEMORY, _MASK, _PADDING, _VALUE = 0, 1, 2, 3
 def forget_dropped_padding(terms: Sequence[Term]) -> bool:
     """Takes such padding out of its loads, and says whether there was any. Terms follow their operands."""
     # For each term, the loads whose padding it may hold, each with the mask that is true where it does not.
-    holds: dict[Term, set[tuple[Term, Use]]] = {}
+    holds: dict[Term, set[tuple[Term, TermUse]]] = {}
     exposed: set[Term] = set()
     for term in terms:
         name, own = term.label.name, set()

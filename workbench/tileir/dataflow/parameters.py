@@ -4,20 +4,20 @@ from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
-from workbench.kernels.records import Argument, ArraySpec
-from workbench.tileir.analysis import Flow
+from workbench.model.launches import Argument, ArraySpec
+from workbench.model.programs import Pointer, Program, Scalar, Table
+from workbench.tileir.analysis import ValueOrigins
 from workbench.tileir.bindings import arrays_behind, bind, scalar_value
 from workbench.tileir.ir import ACCESSES, WRITES, Operation, Value
-from workbench.tileir.program import Pointer, Program, Scalar, Table
 from workbench.tileir.reader import read_entry
 
 Symbol = tuple[Hashable, ...]
 
 
-class Side:
+class FlowSide:
     def __init__(self, program: Program, args: Mapping[str, Argument]) -> None:
         self.entry = read_entry(program.bytecode, program.symbol)
-        self.flow = Flow(self.entry)
+        self.flow = ValueOrigins(self.entry)
         self.used = self.flow.slice([*self.flow.effects(), *self.flow.named(["loop"])])
         self.bindings = bind(self.entry, program)
         self.symbols = _symbols(self, args)
@@ -36,7 +36,7 @@ def _specs(argument: Argument) -> tuple[ArraySpec, ...]:
     return argument if isinstance(argument, tuple) else (argument,) if isinstance(argument, ArraySpec) else ()
 
 
-def _symbols(side: Side, args: Mapping[str, Argument]) -> dict[Value, Symbol]:
+def _symbols(side: FlowSide, args: Mapping[str, Argument]) -> dict[Value, Symbol]:
     """An array's extents and strides follow its pointer. Other scalars are known only by their values."""
     symbols: dict[Value, Symbol] = {}
     expected: list[tuple[Symbol, int]] = []
@@ -74,7 +74,7 @@ def _symbols(side: Side, args: Mapping[str, Argument]) -> dict[Value, Symbol]:
     return symbols
 
 
-def _only_in_views(side: Side, value: Value) -> bool:
+def _only_in_views(side: FlowSide, value: Value) -> bool:
     users = (each for each in side.flow.operations if each in side.used and value in each.operands)
     return all(
         user.name == "make_tensor_view"
@@ -83,7 +83,7 @@ def _only_in_views(side: Side, value: Value) -> bool:
     )
 
 
-def match_parameters(original: Side, port: Side) -> None:
+def match_parameters(original: FlowSide, port: FlowSide) -> None:
     """Tells equal arguments apart by their order, and leaves without a symbol each scalar that the original
     was compiled for and so never reads: those count as constants, on both sides."""
     counts = [Counter(side.symbols.values()) for side in (original, port)]
@@ -108,7 +108,7 @@ class Memories:
     of: Mapping[Operation, int]
 
 
-def split_memory(original: Side, port: Side) -> Memories:
+def split_memory(original: FlowSide, port: FlowSide) -> Memories:
     """Part 0 is for assertions and output. An access that acquires or releases orders all other memory."""
     reach = {**original.buffers, **port.buffers}
     written = {

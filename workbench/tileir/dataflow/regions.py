@@ -6,15 +6,15 @@ numbers, each loop being known by its depth alone, so moving code out of a loop 
 
 from collections.abc import Sequence
 
+from workbench.model.programs import Scalar
 from workbench.tileir.bindings import scalar_value
 from workbench.tileir.dataflow.algebra import attribute, given, negated
-from workbench.tileir.dataflow.parameters import Memories, Side
-from workbench.tileir.dataflow.terms import Label, Term, Undecidable, Use, long_axes, reachable, squeezed
+from workbench.tileir.dataflow.parameters import FlowSide, Memories
+from workbench.tileir.dataflow.terms import Label, Term, TermUse, Undecidable, long_axes, reachable, squeezed
 from workbench.tileir.dataflow.tiles import TileTerms, data, element_name, rank
-from workbench.tileir.dataflow.ways import End, Fork, Ways, escapes, followed_by, state_at, takes
+from workbench.tileir.dataflow.ways import Branching, End, Ways, escapes, followed_by, state_at, takes
 from workbench.tileir.dtypes import BITS
 from workbench.tileir.ir import Operation, Region, Value
-from workbench.tileir.program import Scalar
 
 _PREAMBLE = ("constant", "make_tensor_view")
 _MOST_STEPS = 400_000
@@ -23,17 +23,17 @@ _MOST_STEPS = 400_000
 class Evaluation(TileTerms):
     """`final` has the state of each part of memory when a block ends."""
 
-    def __init__(self, side: Side, memories: Memories) -> None:
+    def __init__(self, side: FlowSide, memories: Memories) -> None:
         super().__init__(memories)
         self._used = side.used
         self._first_place = side.entry.body.operations[0].place
         self._parts = memories.count
         self._depth = self._steps = 0
         # The conditions outside all loops that lead to an operation, each with its truth.
-        self._guards: frozenset[tuple[Use, bool]] = frozenset()
-        self._guards_of: dict[Operation, frozenset[tuple[Use, bool]]] = {}
+        self._guards: frozenset[tuple[TermUse, bool]] = frozenset()
+        self._guards_of: dict[Operation, frozenset[tuple[TermUse, bool]]] = {}
         self._decided: dict[Operation, bool] = {}
-        self._conditions: dict[Operation, Use] = {}
+        self._conditions: dict[Operation, TermUse] = {}
         self._receivers: dict[str, Sequence[Value]] = {"return": ()}
         for parameter, binding in side.bindings.items():
             element = element_name(parameter.tile)
@@ -61,7 +61,7 @@ class Evaluation(TileTerms):
         if self._steps > _MOST_STEPS:
             raise Undecidable("its loops and branches nest too deeply")
 
-    def _region(self, operations: Sequence[Operation], memory: list[Use]) -> Ways:
+    def _region(self, operations: Sequence[Operation], memory: list[TermUse]) -> Ways:
         memory = list(memory)
         for position, operation in enumerate(operations[:-1]):
             if operation not in self._used:
@@ -87,18 +87,18 @@ class Evaluation(TileTerms):
         passed = self._live(end.operands, self._receivers[end.name])
         return End(end.name, memory + [self.uses[value] for value in passed])
 
-    def _within(self, region: Region, memory: list[Use], **receivers: Sequence[Value]) -> Ways:
+    def _within(self, region: Region, memory: list[TermUse], **receivers: Sequence[Value]) -> Ways:
         outer, place = self._receivers, self.graph.place
         self._receivers = {**outer, **receivers}
         ways = self._region(region.operations, memory)
         self._receivers, self.graph.place = outer, place
         return ways
 
-    def _receive(self, state: list[Use], targets: Sequence[Value]) -> list[Use]:
+    def _receive(self, state: list[TermUse], targets: Sequence[Value]) -> list[TermUse]:
         self.uses.update(zip(self._live(targets), state[self._parts :], strict=True))
         return state[: self._parts]
 
-    def _branch(self, operation: Operation, memory: list[Use]) -> Ways:
+    def _branch(self, operation: Operation, memory: list[TermUse]) -> Ways:
         condition = self._conditions[operation] = self.uses[operation.operands[0]]
         if operation in self._decided:
             condition = self.graph.number(self._decided[operation], "i1")
@@ -119,18 +119,18 @@ class Evaluation(TileTerms):
 
         if condition.term.constant is not None:
             return arm(0 if condition.is_number(1) else 1)
-        return Fork(condition, arm(0), arm(1))
+        return Branching(condition, arm(0), arm(1))
 
     def _rounds(
-        self, region: Region, variables: Sequence[Value], first: list[Use], results: Sequence[Value] = ()
-    ) -> tuple[list[Use], Ways]:
+        self, region: Region, variables: Sequence[Value], first: list[TermUse], results: Sequence[Value] = ()
+    ) -> tuple[list[TermUse], Ways]:
         """The state at the start of a round, and the round's ways. What no round changes stays as it is."""
         ranks = [0] * self._parts + [rank(value) for value in self._live(variables)]
         changing: dict[int, Term] = {}
         self._depth += 1
         while True:
             state = [
-                Use(changing[n], tuple(range(ranks[n])), self.graph.place) if n in changing else use
+                TermUse(changing[n], tuple(range(ranks[n])), self.graph.place) if n in changing else use
                 for n, use in enumerate(first)
             ]
             memory = self._receive(state, variables)
@@ -148,7 +148,9 @@ class Evaluation(TileTerms):
             term.following = following[n]
         return state, ways
 
-    def _at_end(self, values: list[Use], first: list[Use], name: str, controls: list[Use]) -> list[Use]:
+    def _at_end(
+        self, values: list[TermUse], first: list[TermUse], name: str, controls: list[TermUse]
+    ) -> list[TermUse]:
         """The values in the round at which `controls` end the loop."""
         return [
             use
@@ -157,7 +159,7 @@ class Evaluation(TileTerms):
             for use in values
         ]
 
-    def _counted_loop(self, operation: Operation, memory: list[Use]) -> Ways:
+    def _counted_loop(self, operation: Operation, memory: list[TermUse]) -> Ways:
         variables = operation.regions[0].arguments[1:]
         start, stop, step = (self.uses[value] for value in operation.operands[:3])
         first = memory + [self.uses[value] for value in self._live(operation.groups["values"], variables)]
@@ -166,7 +168,9 @@ class Evaluation(TileTerms):
         ended = [self.uses[value] for value in self._live(variables, operation.results)]
         return End("yield", last[: self._parts] + ended)
 
-    def _count(self, operation: Operation, start: Use, stop: Use, step: Use, first: list[Use]) -> list[Use]:
+    def _count(
+        self, operation: Operation, start: TermUse, stop: TermUse, step: TermUse, first: list[TermUse]
+    ) -> list[TermUse]:
         graph, region = self.graph, operation.regions[0]
         counter = graph.make(Label("counter", start.element, (self._depth + 1,)), [start, step])
         self.uses[region.arguments[0]] = counter
@@ -189,7 +193,7 @@ class Evaluation(TileTerms):
         del self._decided[branch]
         return last
 
-    def _turning_point(self, region: Region, counter: Use) -> tuple[Operation, Use, bool] | None:
+    def _turning_point(self, region: Region, counter: TermUse) -> tuple[Operation, TermUse, bool] | None:
         """A branch that goes one way while the counter is below some point, and the other from there on."""
         for branch in region.operations:
             if branch not in self._conditions or branch in self._decided:
@@ -212,13 +216,13 @@ class Evaluation(TileTerms):
                 return branch, graph.apply("addi", element, [below, graph.number(1, element)]), not holds
         return None
 
-    def _is_steady(self, use: Use) -> bool:
+    def _is_steady(self, use: TermUse) -> bool:
         """Whether the value is the same in all rounds of the loop that has just been evaluated."""
         inner = (self._depth + 1,)
         terms = reachable([use])
         return not any(t.label.name in ("counter", "variable") and t.label.details == inner for t in terms)
 
-    def _open_loop(self, operation: Operation, memory: list[Use]) -> Ways:
+    def _open_loop(self, operation: Operation, memory: list[TermUse]) -> Ways:
         region = operation.regions[0]
         first = memory + [self.uses[value] for value in self._live(operation.operands, region.arguments)]
         _, ways = self._rounds(region, region.arguments, first, operation.results)
@@ -238,17 +242,17 @@ class Evaluation(TileTerms):
         if len(ends) == 1:
             return next(iter(ends.values()))
         (returns,) = self._leaving([takes(self.graph, ways, "return", ("break", "return"))], first, goes_on)
-        return Fork(returns, ends["return"], ends["break"])
+        return Branching(returns, ends["return"], ends["break"])
 
-    def _leaving(self, values: list[Use], first: list[Use], goes_on: Use) -> list[Use]:
+    def _leaving(self, values: list[TermUse], first: list[TermUse], goes_on: TermUse) -> list[TermUse]:
         if goes_on.is_number(0) and not self._has_variables(values):
             return list(values)
         return self._at_end(values, first, "on_leaving", [goes_on])
 
-    def _has_variables(self, values: list[Use]) -> bool:
+    def _has_variables(self, values: list[TermUse]) -> bool:
         return not all(map(self._is_steady, values))
 
-    def _reduction(self, operation: Operation, memory: list[Use]) -> None:
+    def _reduction(self, operation: Operation, memory: list[TermUse]) -> None:
         region, shape = operation.regions[0], operation.operands[0].tile.shape
         if any(inner.regions for inner in region.operations):
             raise Undecidable(f"it does not follow branches within `{operation.name}`")

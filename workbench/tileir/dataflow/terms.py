@@ -7,7 +7,7 @@ is a property of each use, so broadcasts, transposes and most reshapes leave no 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from workbench.errors import Place
+from workbench.base.errors import Place
 from workbench.tileir.dtypes import Array
 
 _MOST_TERMS = 200_000
@@ -32,16 +32,16 @@ class Term:
     it is its operand in the loop's first round, and after that what `following` was in the round before."""
 
     label: Label
-    operands: tuple["Use", ...]
+    operands: tuple["TermUse", ...]
     number: int
     place: Place | None
     commuting: int = 0
     constant: Array | None = None
-    following: "Use | None" = None
+    following: "TermUse | None" = None
 
 
 @dataclass(frozen=True)
-class Use:
+class TermUse:
     """Axis k of the term runs along axis `axes[k]` of the tile. `place` is where this use was computed."""
 
     term: Term
@@ -56,12 +56,12 @@ class Use:
     def element(self) -> str:
         return self.term.label.element
 
-    def parts(self) -> list["Use"]:
+    def parts(self) -> list["TermUse"]:
         """The operands of an elementwise term, as they lie in this tile."""
         return [part.moved(self.axes) for part in self.term.operands]
 
-    def moved(self, targets: Sequence[int]) -> "Use":
-        return Use(self.term, tuple(targets[axis] for axis in self.axes), self.place)
+    def moved(self, targets: Sequence[int]) -> "TermUse":
+        return TermUse(self.term, tuple(targets[axis] for axis in self.axes), self.place)
 
     def is_number(self, number: int) -> bool:
         return self.term.constant is not None and bool(self.term.constant[0] == number)
@@ -80,35 +80,37 @@ class Graph:
 
     def __init__(self) -> None:
         self.place: Place | None = None
-        self._terms: dict[tuple[Label, tuple[Use, ...]], Term] = {}
+        self._terms: dict[tuple[Label, tuple[TermUse, ...]], Term] = {}
         self._count = 0
 
-    def fresh(self, label: Label, operands: Sequence[Use], commuting: int = 0) -> Term:
+    def fresh(self, label: Label, operands: Sequence[TermUse], commuting: int = 0) -> Term:
         self._count += 1
         if self._count > _MOST_TERMS:
             raise Undecidable("the kernel is too large")
         return Term(label, tuple(operands), self._count, self.place, commuting)
 
-    def make(self, label: Label, operands: Sequence[Use] = (), rank: int = 0, commuting: int = 0) -> Use:
+    def make(
+        self, label: Label, operands: Sequence[TermUse] = (), rank: int = 0, commuting: int = 0
+    ) -> TermUse:
         """A term that varies along all `rank` axes of its tile."""
         loose = sorted(operands[:commuting], key=lambda use: (use.term.number, use.axes))
         key = label, (*loose, *operands[commuting:])
         if key not in self._terms:
             self._terms[key] = self.fresh(label, operands, commuting)
-        return Use(self._terms[key], tuple(range(rank)), self.place)
+        return TermUse(self._terms[key], tuple(range(rank)), self.place)
 
-    def elementwise(self, label: Label, operands: Sequence[Use], commuting: int = 0) -> Use:
+    def elementwise(self, label: Label, operands: Sequence[TermUse], commuting: int = 0) -> TermUse:
         axes = sorted({axis for operand in operands for axis in operand.axes})
         own = [axes.index(axis) if axis in axes else -1 for axis in range(max(axes, default=-1) + 1)]
         return self.make(label, [use.moved(own) for use in operands], len(axes), commuting).moved(axes)
 
-    def constant(self, value: Array, element: str) -> Use:
+    def constant(self, value: Array, element: str) -> TermUse:
         use = self.make(Label("constant", element, (value.tobytes(),)))
         use.term.constant = value.reshape(1)
         return use
 
 
-def reachable(roots: Iterable[Use]) -> list[Term]:
+def reachable(roots: Iterable[TermUse]) -> list[Term]:
     """Each term comes after its operands."""
     found: set[Term] = set()
     pending = [root.term for root in roots]

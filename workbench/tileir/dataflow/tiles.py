@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from workbench.tileir.dataflow.algebra import Algebra
 from workbench.tileir.dataflow.parameters import Memories
-from workbench.tileir.dataflow.terms import Label, Term, Undecidable, Use, long_axes, squeezed
+from workbench.tileir.dataflow.terms import Label, Term, TermUse, Undecidable, long_axes, squeezed
 from workbench.tileir.dtypes import from_constant
 from workbench.tileir.ir import ACCESSES, LOADS, Operation, TensorView, Tile, Token, Value
 from workbench.tileir.validation import ELEMENTWISE
@@ -32,11 +32,11 @@ class TileTerms:
 
     def __init__(self, memories: Memories) -> None:
         self.graph = Algebra()
-        self.uses: dict[Value, Use] = {}
+        self.uses: dict[Value, TermUse] = {}
         self.accesses: defaultdict[Operation, set[Term]] = defaultdict(set)
         self._memories = memories
 
-    def evaluate(self, operation: Operation, memory: list[Use]) -> None:
+    def evaluate(self, operation: Operation, memory: list[TermUse]) -> None:
         """Changes `memory`, which has the state of each part."""
         name, results = operation.name, data(operation.results)
         operands = [self.uses[value] for value in data(operation.operands)]
@@ -54,7 +54,7 @@ class TileTerms:
         elif results:
             self.uses[operation.result] = self._single(operation, operands)
 
-    def _single(self, operation: Operation, operands: list[Use]) -> Use:
+    def _single(self, operation: Operation, operands: list[TermUse]) -> TermUse:
         name, graph = operation.name, self.graph
         if name in _PASSING:
             return operands[0]
@@ -87,7 +87,7 @@ class TileTerms:
             return graph.make(Label(name, element, (*settings, ("shapes", shapes))), operands, result_rank)
         raise Undecidable(f"it does not follow `{name}`")
 
-    def _laid_out(self, operation: Operation, source: Use) -> Use:
+    def _laid_out(self, operation: Operation, source: TermUse) -> TermUse:
         before, after = operation.operands[0].tile.shape, operation.result.tile.shape
         if operation.name == "reshape":
             if squeezed(before) == squeezed(after) or not source.axes:
@@ -104,10 +104,10 @@ class TileTerms:
         landing = [sources[axis] for axis in long_axes(after)]
         return source.moved([landing.index(axis) for axis in long_axes(before)])
 
-    def _wide(self, use: Use) -> Use:
+    def _wide(self, use: TermUse) -> TermUse:
         return self.graph.apply("exti", "i64", [use], signed=True)
 
-    def _view(self, operation: Operation, operands: list[Use]) -> Use:
+    def _view(self, operation: Operation, operands: list[TermUse]) -> TermUse:
         view = operation.result.type
         assert isinstance(view, TensorView)
         base, *dynamic = operands
@@ -121,7 +121,7 @@ class TileTerms:
                 numbers[len(view.shape) + axis] = self.graph.number(0, "i64")
         return self.graph.make(Label("view", "view", (view.element,)), [base, *numbers])
 
-    def _extents(self, operation: Operation, view: Use) -> None:
+    def _extents(self, operation: Operation, view: TermUse) -> None:
         tiled = operation.operands[0].view if operation.name == "get_index_space_shape" else None
         for axis, result in enumerate(operation.results):
             source, element = (tiled.axes[axis] if tiled else axis), result.tile.element
@@ -132,7 +132,7 @@ class TileTerms:
             step = self.graph.number(tiled.steps[axis] if tiled else 1, element)
             self.uses[result] = self.graph.apply("divi", element, [extent, step], signed=True, rounding="up")
 
-    def _access(self, operation: Operation, memory: list[Use]) -> None:
+    def _access(self, operation: Operation, memory: list[TermUse]) -> None:
         graph, is_load = self.graph, operation.name in LOADS
         settings = {key: value for key, value in operation.attributes.items() if key not in _PROMISES}
         if settings["order"] == "weak":

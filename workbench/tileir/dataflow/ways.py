@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from workbench.tileir.dataflow.algebra import Algebra
-from workbench.tileir.dataflow.terms import Undecidable, Use
+from workbench.tileir.dataflow.terms import TermUse, Undecidable
 
 _MOST_ENDS = 2000
 
@@ -14,17 +14,17 @@ class End:
     """Leaves by the terminator `kind`. `state` has the parts of memory, then the terminator's values."""
 
     kind: str
-    state: list[Use]
+    state: list[TermUse]
 
 
 @dataclass(frozen=True)
-class Fork:
-    condition: Use
+class Branching:
+    condition: TermUse
     then: "Ways"
     otherwise: "Ways"
 
 
-Ways = End | Fork
+Ways = End | Branching
 
 
 def _ends(ways: Ways) -> Iterator[End]:
@@ -46,10 +46,10 @@ def followed_by(ways: Ways, rest: Ways) -> Ways:
         raise Undecidable("it has too many ways to leave a loop or the kernel")
     if isinstance(ways, End):
         return rest if ways.kind == "yield" else ways
-    return Fork(ways.condition, followed_by(ways.then, rest), followed_by(ways.otherwise, rest))
+    return Branching(ways.condition, followed_by(ways.then, rest), followed_by(ways.otherwise, rest))
 
 
-def _merged(graph: Algebra, ways: Ways, pick: Callable[[End], list[Use] | None]) -> list[Use] | None:
+def _merged(graph: Algebra, ways: Ways, pick: Callable[[End], list[TermUse] | None]) -> list[TermUse] | None:
     """The values that `pick` gives for each end, chosen by the conditions that lead there."""
     if isinstance(ways, End):
         return pick(ways)
@@ -59,12 +59,12 @@ def _merged(graph: Algebra, ways: Ways, pick: Callable[[End], list[Use] | None])
     return [graph.choose(ways.condition, *pair) for pair in zip(then, otherwise, strict=True)]
 
 
-def state_at(graph: Algebra, ways: Ways, kind: str) -> list[Use] | None:
+def state_at(graph: Algebra, ways: Ways, kind: str) -> list[TermUse] | None:
     """The state of a block that leaves by `kind`; None if none does."""
     return _merged(graph, ways, lambda end: end.state if end.kind == kind else None)
 
 
-def takes(graph: Algebra, ways: Ways, kind: str, among: Sequence[str]) -> Use:
+def takes(graph: Algebra, ways: Ways, kind: str, among: Sequence[str]) -> TermUse:
     """Whether a block leaves by `kind`, given that it leaves by one of `among`."""
     found = _merged(
         graph, ways, lambda end: [graph.number(end.kind == kind, "i1")] if end.kind in among else None

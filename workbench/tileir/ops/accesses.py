@@ -8,22 +8,22 @@ import numpy as np
 
 from workbench.tileir.dtypes import Array, held, is_float, wrapped
 from workbench.tileir.ir import LOADS, Operation
-from workbench.tileir.lanes import Access
+from workbench.tileir.lanes import MemoryAccess
 from workbench.tileir.ops.control import NO_WRITES
-from workbench.tileir.ops.registry import Builder, step
+from workbench.tileir.ops.registry import OperationBuilder, step
 from workbench.tileir.ops.views import Addressing
-from workbench.tileir.state import Frame, Step
+from workbench.tileir.state import BlockFrame, Step
 
 _PADDINGS = {"zero": 0.0, "neg_zero": -0.0, "nan": np.nan, "pos_inf": np.inf, "neg_inf": -np.inf}
 _INTEGER_POISON = np.array([0x5A5A5A5A5A5A5A5B])
 
-_Locate = Callable[[Frame], tuple[Array, Array | None]]
+_Locate = Callable[[BlockFrame], tuple[Array, Array | None]]
 
 
 def _through_pointers(operation: Operation) -> _Locate:
     pointers, mask = operation.operand("pointers"), operation.optional("mask")
 
-    def locate(frame: Frame) -> tuple[Array, Array | None]:
+    def locate(frame: BlockFrame) -> tuple[Array, Array | None]:
         wanted = frame.values[mask.slot] if mask else None
         return frame.values[pointers.slot], None if wanted is None or wanted.all() else wanted
 
@@ -38,7 +38,7 @@ def _through_view(operation: Operation) -> _Locate:
     unchecked = math.prod(view.view.tile_shape) == 1 and view.view.sparse_axis is None
     promised = [axis for axis, flag in enumerate(operation.attributes.get("inbounds", ())) if flag]
 
-    def locate(frame: Frame) -> tuple[Array, Array | None]:
+    def locate(frame: BlockFrame) -> tuple[Array, Array | None]:
         index = [frame.values[value.slot] for value in operation.groups["index"]]
         addresses, masks = addressing.locate(frame.values[view.slot], index)
         for axis in promised:
@@ -58,7 +58,7 @@ def _through_view(operation: Operation) -> _Locate:
     return locate
 
 
-def accessor(operation: Operation) -> Callable[[Frame], Access]:
+def accessor(operation: Operation) -> Callable[[BlockFrame], MemoryAccess]:
     if view := operation.optional("view"):
         element, shape, locate = view.view.tensor.element, view.view.tile_shape, _through_view(operation)
     else:
@@ -66,10 +66,10 @@ def accessor(operation: Operation) -> Callable[[Frame], Access]:
         element, shape, locate = tile.pointee, tile.shape, _through_pointers(operation)
     before = operation.optional("token")
 
-    def access(frame: Frame) -> Access:
+    def access(frame: BlockFrame) -> MemoryAccess:
         addresses, mask = locate(frame)
         token = frame.values[before.slot] if before else None
-        return Access(
+        return MemoryAccess(
             operation,
             frame,
             element,
@@ -81,7 +81,7 @@ def accessor(operation: Operation) -> Callable[[Frame], Access]:
     return access
 
 
-def undetermined(access: Access, tile: Array) -> Array:
+def undetermined(access: MemoryAccess, tile: Array) -> Array:
     """Marks the masked lanes, which hold zero, as undetermined."""
     if access.mask is None or not access.frame.run.poisons(access.operation):
         return tile
@@ -90,13 +90,13 @@ def undetermined(access: Access, tile: Array) -> Array:
 
 
 @step("load_ptr_tko", "load_view_tko")
-def load(operation: Operation, builder: Builder) -> Step:
+def load(operation: Operation, builder: OperationBuilder) -> Step:
     prepare, (result, after) = accessor(operation), operation.results
     padding, view = operation.optional("padding"), operation.optional("view")
     mode = view.view.padding if view else None
     fixed = np.array(_PADDINGS[mode]).astype(held(result.tile.element)) if mode else None
 
-    def run(frame: Frame) -> None:
+    def run(frame: BlockFrame) -> None:
         access = prepare(frame)
         tile = frame.run.memory.load(access)
         if access.mask is not None and mode != "zero":
@@ -112,7 +112,7 @@ def _with_short_cut(operation: Operation, otherwise: Step) -> Step:
     view, before, (result, after) = operation.operand("view"), operation.optional("token"), operation.results
     addressing = Addressing(view.view)
 
-    def run(frame: Frame) -> None:
+    def run(frame: BlockFrame) -> None:
         values = frame.values
         boxes = addressing.boxes(values[view.slot], [values[each.slot] for each in operation.groups["index"]])
         tile = frame.run.memory.load_boxes(boxes) if boxes else None
@@ -126,10 +126,10 @@ def _with_short_cut(operation: Operation, otherwise: Step) -> Step:
 
 
 @step("store_ptr_tko", "store_view_tko")
-def store(operation: Operation, builder: Builder) -> Step:
+def store(operation: Operation, builder: OperationBuilder) -> Step:
     prepare, value = accessor(operation), operation.operand("value")
 
-    def run(frame: Frame) -> None:
+    def run(frame: BlockFrame) -> None:
         frame.values[operation.result.slot] = frame.run.memory.store(prepare(frame), frame.values[value.slot])
 
     return run

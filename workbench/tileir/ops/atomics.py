@@ -6,11 +6,11 @@ import numpy as np
 
 from workbench.tileir.dtypes import Array, Indices, unsigned
 from workbench.tileir.ir import Operation
-from workbench.tileir.lanes import Lanes
+from workbench.tileir.lanes import ArrayLanes
 from workbench.tileir.ops.accesses import accessor, undetermined
-from workbench.tileir.ops.registry import Builder, Function, step
+from workbench.tileir.ops.registry import Function, OperationBuilder, step
 from workbench.tileir.rounding import flushed, nearest
-from workbench.tileir.state import Frame, Step
+from workbench.tileir.state import BlockFrame, Step
 
 _UFUNCS: dict[str, np.ufunc] = {
     **{"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor},
@@ -44,7 +44,7 @@ def _turns(slots: Indices) -> list[Indices]:
 
 
 @step("atomic_rmw_tko", "atomic_cas_tko", "atomic_red_view_tko")
-def atomic(operation: Operation, builder: Builder) -> Step:
+def atomic(operation: Operation, builder: OperationBuilder) -> Step:
     prepare = accessor(operation)
     mode, element = operation.attributes.get("mode", "cas"), operation.operand("value").tile.element
     sources = [*operation.groups.get("expected", ()), operation.operand("value")]
@@ -54,8 +54,8 @@ def atomic(operation: Operation, builder: Builder) -> Step:
     at_once = None if seen_matters or element in ("f16", "bf16") else _UFUNCS.get(mode)
     prepared: Callable[[Array], Array] = flushed if element == "f32" else np.asarray
 
-    def run(frame: Frame) -> None:
-        def change(lanes: Lanes, current: Array) -> tuple[Array, Array]:
+    def run(frame: BlockFrame) -> None:
+        def change(lanes: ArrayLanes, current: Array) -> tuple[Array, Array]:
             operands = [lanes.of(frame.values[source.slot]) for source in sources]
             _, firsts, slots = np.unique(lanes.elements, return_index=True, return_inverse=True)
             values, seen = current[firsts], current.copy()

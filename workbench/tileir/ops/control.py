@@ -7,27 +7,29 @@ import numpy as np
 
 from workbench.tileir.dtypes import Array, integers, wrapped
 from workbench.tileir.ir import Operation, Value
-from workbench.tileir.ops.registry import Builder, Function, function, step
-from workbench.tileir.state import Escape, Exit, Frame, Step, merge, select
+from workbench.tileir.ops.registry import Function, OperationBuilder, function, step
+from workbench.tileir.state import BlockFrame, Escape, Exit, Step, merge, select
 
 NO_WRITES = np.array([0], object)
 
 
-def _assign(frame: Frame, targets: Sequence[Value], values: Sequence[Any]) -> None:
+def _assign(frame: BlockFrame, targets: Sequence[Value], values: Sequence[Any]) -> None:
     for target, value in zip(targets, values, strict=True):
         frame.values[target.slot] = value
 
 
-def _read(frame: Frame, sources: Sequence[Value], targets: Sequence[Value], builder: Builder) -> list[Any]:
+def _read(
+    frame: BlockFrame, sources: Sequence[Value], targets: Sequence[Value], builder: OperationBuilder
+) -> list[Any]:
     pairs = zip(sources, targets, strict=True)
     return [frame.values[source.slot] if builder.is_live(target) else None for source, target in pairs]
 
 
-def _narrowed(frame: Frame, blocks: Array) -> Frame:
+def _narrowed(frame: BlockFrame, blocks: Array) -> BlockFrame:
     return frame if len(blocks) == len(frame.blocks) else frame.only(np.searchsorted(frame.blocks, blocks))
 
 
-def _finish(frame: Frame, operation: Operation, exits: list[Exit], own_kind: str) -> Escape | None:
+def _finish(frame: BlockFrame, operation: Operation, exits: list[Exit], own_kind: str) -> Escape | None:
     """Blocks that left by `own_kind` get the results and go on; the others leave the enclosing region."""
     escaped = [part for part in exits if part.kind != own_kind]
     if len(escaped) == len(exits):
@@ -39,12 +41,12 @@ def _finish(frame: Frame, operation: Operation, exits: list[Exit], own_kind: str
 
 
 @step("if")
-def branch(operation: Operation, builder: Builder) -> Step:
+def branch(operation: Operation, builder: OperationBuilder) -> Step:
     slot = operation.operand("condition").slot
     then, otherwise = (builder.body(region, {"yield": operation.results}) for region in operation.regions)
     then_slots, other_slots = ([value.slot for value in region.captures] for region in operation.regions)
 
-    def run(frame: Frame) -> Escape | None:
+    def run(frame: BlockFrame) -> Escape | None:
         taken = frame.values[slot]
         if taken.all():
             exits = then(frame)
@@ -58,14 +60,14 @@ def branch(operation: Operation, builder: Builder) -> Step:
 
 
 @step("for")
-def counted_loop(operation: Operation, builder: Builder) -> Step:
+def counted_loop(operation: Operation, builder: OperationBuilder) -> Step:
     region = operation.regions[0]
     counter, *variables = region.arguments
     body = builder.body(region, {"continue": tuple(variables)})
     element, signed = counter.tile.element, not operation.attributes.get("unsigned")
     captures = [value.slot for value in region.captures]
 
-    def run(outer: Frame) -> Escape | None:
+    def run(outer: BlockFrame) -> Escape | None:
         bounds = (integers(outer.values[value.slot], element, signed) for value in operation.operands[:3])
         position, stop, stride = (bound.astype(np.int64) for bound in bounds)
         carried = _read(outer, operation.groups["values"], variables, builder)
@@ -85,11 +87,11 @@ def counted_loop(operation: Operation, builder: Builder) -> Step:
 
 
 @step("loop")
-def open_loop(operation: Operation, builder: Builder) -> Step:
+def open_loop(operation: Operation, builder: OperationBuilder) -> Step:
     region = operation.regions[0]
     body = builder.body(region, {"continue": region.arguments, "break": operation.results})
 
-    def run(outer: Frame) -> Escape | None:
+    def run(outer: BlockFrame) -> Escape | None:
         carried = _read(outer, operation.operands, region.arguments, builder)
         frame = outer
         left: list[Exit] = []
@@ -108,8 +110,8 @@ def open_loop(operation: Operation, builder: Builder) -> Step:
 
 
 @step("get_tile_block_id")
-def block_id(operation: Operation, builder: Builder) -> Step:
-    def run(frame: Frame) -> None:
+def block_id(operation: Operation, builder: OperationBuilder) -> Step:
+    def run(frame: BlockFrame) -> None:
         rest = frame.blocks
         for result, extent in zip(operation.results, frame.run.grid, strict=True):
             rest, position = np.divmod(rest, extent)
@@ -120,7 +122,7 @@ def block_id(operation: Operation, builder: Builder) -> Step:
 
 
 @step("get_num_tile_blocks")
-def block_counts(operation: Operation, builder: Builder) -> Step:
+def block_counts(operation: Operation, builder: OperationBuilder) -> Step:
     return lambda frame: _assign(frame, operation.results, [np.array([n], np.int32) for n in frame.run.grid])
 
 
@@ -138,10 +140,10 @@ def token(operation: Operation) -> Function:
 
 
 @step("print_tko")
-def print_nothing(operation: Operation, builder: Builder) -> Step:
+def print_nothing(operation: Operation, builder: OperationBuilder) -> Step:
     before = operation.optional("token")
 
-    def run(frame: Frame) -> None:
+    def run(frame: BlockFrame) -> None:
         for result in operation.results:
             frame.values[result.slot] = frame.values[before.slot] if before else NO_WRITES
 

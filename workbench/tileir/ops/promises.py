@@ -7,9 +7,17 @@ import numpy as np
 from workbench.tileir.dtypes import BITS, Array, byte_size, integers
 from workbench.tileir.ir import Operation, Predicate, TensorView, Tile
 from workbench.tileir.ops.integers import ARITHMETIC
-from workbench.tileir.ops.registry import Builder, Function, Promise, function, promise, step, unchanged
+from workbench.tileir.ops.registry import (
+    Function,
+    OperationBuilder,
+    Promise,
+    function,
+    promise,
+    step,
+    unchanged,
+)
 from workbench.tileir.ops.shapes import full
-from workbench.tileir.state import Frame, Step
+from workbench.tileir.state import BlockFrame, Step
 
 
 @function("assume")
@@ -95,10 +103,10 @@ def no_wrap(operation: Operation) -> Promise | None:
 
 
 @step("assert")
-def assertion(operation: Operation, builder: Builder) -> Step:
+def assertion(operation: Operation, builder: OperationBuilder) -> Step:
     slot, message = operation.operands[0].slot, operation.attributes["message"]
 
-    def check(frame: Frame) -> None:
+    def check(frame: BlockFrame) -> None:
         holds = frame.values[slot]
         if not holds.all():
             deed = f"fails an assertion: {message.rstrip('. ')}" if message else "fails an assertion"

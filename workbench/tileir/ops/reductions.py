@@ -8,11 +8,11 @@ from workbench.tileir.dtypes import Array, unsigned
 from workbench.tileir.errors import UnknownOperation
 from workbench.tileir.ir import ACCESSES, Operation
 from workbench.tileir.ops.floats import extreme_ufunc
-from workbench.tileir.ops.registry import Builder, step
+from workbench.tileir.ops.registry import OperationBuilder, step
 from workbench.tileir.ops.shapes import full
-from workbench.tileir.state import Frame, Step
+from workbench.tileir.state import BlockFrame, Step
 
-_Combine = Callable[[Frame, list[Array], list[Array]], list[Array]]
+_Combine = Callable[[BlockFrame, list[Array], list[Array]], list[Array]]
 _INTEGER_UFUNCS: dict[str, np.ufunc] = {
     **{"addi": np.add, "muli": np.multiply, "maxi": np.maximum, "mini": np.minimum},
     **{"andi": np.bitwise_and, "ori": np.bitwise_or, "xori": np.bitwise_xor},
@@ -39,14 +39,14 @@ def _ufunc(operation: Operation) -> np.ufunc | None:
     return _INTEGER_UFUNCS.get(inner.name)
 
 
-def _combiner(operation: Operation, builder: Builder) -> _Combine:
+def _combiner(operation: Operation, builder: OperationBuilder) -> _Combine:
     region = operation.regions[0]
     if any(inner.regions or inner.name in ACCESSES for inner in region.operations):
         raise UnknownOperation(f"The CPU check cannot run branches or loads within `{operation.name}`.")
     body = builder.body(region, {})
     captures = [value.slot for value in region.captures]
 
-    def combine(frame: Frame, earlier: list[Array], later: list[Array]) -> list[Array]:
+    def combine(frame: BlockFrame, earlier: list[Array], later: list[Array]) -> list[Array]:
         shape = later[0].shape
         owners = np.arange(shape[0]).repeat(later[0].size // shape[0])
         pairs = frame.only(owners, captures)
@@ -58,7 +58,7 @@ def _combiner(operation: Operation, builder: Builder) -> _Combine:
     return combine
 
 
-def _rows(frame: Frame, operation: Operation) -> list[Array]:
+def _rows(frame: BlockFrame, operation: Operation) -> list[Array]:
     """The operands, with the axis to combine along last."""
     shape, axis = operation.operands[0].tile.shape, operation.attributes["axis"] + 1
     return [np.moveaxis(frame.spread(frame.values[v.slot], shape), axis, -1) for v in operation.operands]
@@ -77,17 +77,17 @@ def _reduced(ufunc: np.ufunc, tile: Array, axis: int) -> Array:
 
 
 @step("reduce")
-def reduce(operation: Operation, builder: Builder) -> Step:
+def reduce(operation: Operation, builder: OperationBuilder) -> Step:
     ufunc, combine = _ufunc(operation), _combiner(operation, builder)
     source, axis = operation.operands[0], operation.attributes["axis"] + 1
 
-    def by_ufunc(frame: Frame) -> None:
+    def by_ufunc(frame: BlockFrame) -> None:
         assert ufunc
         # One layout means one order of summing, however the operand came about.
         tile = np.ascontiguousarray(full(frame.values[source.slot], source.tile.shape))
         frame.values[operation.result.slot] = _reduced(ufunc, tile, axis)
 
-    def by_halves(frame: Frame) -> None:
+    def by_halves(frame: BlockFrame) -> None:
         rows = _rows(frame, operation)
         while rows[0].shape[-1] > 1:
             rows = combine(frame, [row[..., 0::2] for row in rows], [row[..., 1::2] for row in rows])
@@ -98,11 +98,11 @@ def reduce(operation: Operation, builder: Builder) -> Step:
 
 
 @step("scan")
-def scan(operation: Operation, builder: Builder) -> Step:
+def scan(operation: Operation, builder: OperationBuilder) -> Step:
     ufunc, combine = _ufunc(operation), _combiner(operation, builder)
     direction = -1 if operation.attributes["reverse"] else 1
 
-    def run(frame: Frame) -> None:
+    def run(frame: BlockFrame) -> None:
         rows = [row[..., ::direction].copy() for row in _rows(frame, operation)]
         if ufunc and (rows[0].dtype.kind != "f" or ufunc not in (np.add, np.multiply)):
             rows = [ufunc.accumulate(rows[0], -1, rows[0].dtype)]

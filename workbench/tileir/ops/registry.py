@@ -8,7 +8,7 @@ from workbench.tileir.ir import Entry, Operation, Region, Value
 from workbench.tileir.state import Body, Step
 
 
-class Builder(Protocol):
+class OperationBuilder(Protocol):
     entry: Entry
 
     def body(self, region: Region, receivers: dict[str, tuple[Value, ...]]) -> Body:
@@ -24,7 +24,7 @@ Function = Callable[..., Array]
 Promise = tuple[Function, str]
 
 FUNCTIONS: dict[str, Callable[[Operation], Function]] = {}
-STEPS: dict[str, Callable[[Operation, Builder], Step]] = {}
+STEPS: dict[str, Callable[[Operation, OperationBuilder], Step]] = {}
 PROMISES: dict[str, Callable[[Operation], Promise | None]] = {}
 
 Maker = TypeVar("Maker")

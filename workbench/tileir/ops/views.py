@@ -7,8 +7,8 @@ import numpy as np
 from workbench.tileir.dtypes import Array, byte_size, wrapped
 from workbench.tileir.ir import Operation, TensorView, TiledView
 from workbench.tileir.lanes import Boxes
-from workbench.tileir.ops.registry import Builder, Function, function, step, unchanged
-from workbench.tileir.state import Frame, Step
+from workbench.tileir.ops.registry import Function, OperationBuilder, function, step, unchanged
+from workbench.tileir.state import BlockFrame, Step
 
 # No array reaches this far, so such a tile takes the long way, to be reported.
 _FAR = 1 << 62
@@ -37,12 +37,12 @@ def tiled_view(operation: Operation) -> Function:
 
 
 @step("get_tensor_shape", "get_index_space_shape")
-def view_shape(operation: Operation, builder: Builder) -> Step:
+def view_shape(operation: Operation, builder: OperationBuilder) -> Step:
     source, rank = operation.operands[0], len(operation.results)
     tiled = operation.name == "get_index_space_shape"
     axes, steps = (source.view.axes, source.view.steps) if tiled else (tuple(range(rank)), (1,) * rank)
 
-    def run(frame: Frame) -> None:
+    def run(frame: BlockFrame) -> None:
         rows = frame.values[source.slot]
         for result, axis, stride in zip(operation.results, axes, steps, strict=True):
             frame.values[result.slot] = wrapped(-(-rows[:, 1 + axis] // stride), result.tile.element)

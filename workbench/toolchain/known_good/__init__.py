@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from workbench.kernels.facts import KernelRef
-from workbench.kernels.records import ArraySpec, Launch
+from workbench.model.facts import KernelRef
+from workbench.model.launches import ArraySpec, Launch
 
 _A, _B, _OUT = (ArraySpec("float32", (1000,), (1,), buffer) for buffer in range(3))
 

@@ -1,6 +1,6 @@
 """Atomic updates, and the other operations that order memory."""
 
-from workbench.kernels.facts import Symbol
+from workbench.model.facts import Symbol
 from workbench.translate import dtypes
 from workbench.translate.api import access
 from workbench.translate.api.arrays import element, rank_of
@@ -11,7 +11,7 @@ from workbench.translate.builder import Builder
 from workbench.translate.operands import broadcast, flag, is_float, member, stored
 from workbench.translate.symbols import ONE, Sym
 from workbench.translate.tree import NOTHING, Access, Op, Type
-from workbench.translate.values import YES, RawMemory, TiledView, Value
+from workbench.translate.values import YES, RawMemory, TiledViewValue, Value
 
 _ACQ_REL = Symbol("enum", "MemoryOrder.ACQ_REL")
 _DEVICE = Symbol("enum", "MemoryScope.DEVICE")
@@ -105,7 +105,7 @@ def _exchange_offset(
 
 
 @handles_each({f"TiledView.atomic_store_{name}": name for name in _UPDATES})
-def _update_tile(name: str, b: Builder, self: TiledView, index: Value, update: Value, /) -> None:
+def _update_tile(name: str, b: Builder, self: TiledViewValue, index: Value, update: Value, /) -> None:
     dtype, shape = element(b, self.array), self.shape or (ONE,) * rank_of(b, self.array)
     kind = "strided_view" if self.steps else "view"
     view = view_of(b, self.array, shape, kind, padding="UNDETERMINED", axes=None, steps=self.steps)

@@ -1,6 +1,6 @@
 """`value.name` and `value[index]`."""
 
-from workbench.kernels.facts import Class, Member, Symbol
+from workbench.model.facts import Class, Member, Symbol
 from workbench.translate import dtypes
 from workbench.translate.api import arrays, records
 from workbench.translate.api.registry import HANDLERS, REFUSED, handles
@@ -14,9 +14,9 @@ from workbench.translate.values import (
     Const,
     Method,
     RawMemory,
-    Record,
+    RecordValue,
     Span,
-    TiledView,
+    TiledViewValue,
     Value,
     const,
     describe,
@@ -29,7 +29,13 @@ PROPERTIES = {
     "RawArrayMemory": ("dtype",),
 }
 ENUMS = ("MemoryOrder", "MemoryScope", "PaddingMode", "RoundingMode")
-_CLASSES = {Array: "Array", Op: "Tile", Const: "Tile", TiledView: "TiledView", RawMemory: "RawArrayMemory"}
+_CLASSES = {
+    Array: "Array",
+    Op: "Tile",
+    Const: "Tile",
+    TiledViewValue: "TiledViewValue",
+    RawMemory: "RawArrayMemory",
+}
 _WHOLE_AXIS = Span("slice", (None, None, None))
 _ELLIPSIS = Symbol("builtin", "Ellipsis")
 
@@ -49,7 +55,7 @@ def attribute(b: Builder, value: Value, name: str) -> Value:
             return Method(value, "builtins.int.bit_length")
         case Const(sym), "name" if sym.kind == "dtype":
             return dtypes.python_name(b.concrete(sym, "the name of an element type").value)
-        case (Record() | Class()) as holder, _:
+        case (RecordValue() | Class()) as holder, _:
             return records.attribute(b, holder, name)
         case Symbol("enum", member), "name":
             return member.rpartition(".")[2]
@@ -61,13 +67,13 @@ def attribute(b: Builder, value: Value, name: str) -> Value:
             return Symbol("enum", f"{enum}.{name}")
         case Array() as array, "dtype":
             return Const(arrays.element(b, array))
-        case TiledView(array) | RawMemory(array), "dtype":
+        case TiledViewValue(array) | RawMemory(array), "dtype":
             return Const(arrays.element(b, array))
         case Array() as array, "ndim":
             return const(arrays.rank_of(b, array))
         case Array() as array, "shape" | "strides":
             return arrays.measures(b, array, "extent" if name == "shape" else "stride")
-        case TiledView() as view, "tile_shape" | "traversal_steps":
+        case TiledViewValue() as view, "tile_shape" | "traversal_steps":
             return tuple(map(Const, (name == "traversal_steps" and view.steps) or view.shape))
         case (Op() | Const()) as number, "dtype":
             return Const(dtype_of(number))
@@ -81,7 +87,7 @@ def attribute(b: Builder, value: Value, name: str) -> Value:
 
 
 def subscript(b: Builder, value: Value, index: Value) -> Value:
-    if isinstance(value, Record):
+    if isinstance(value, RecordValue):
         return records.item(b, value, index)
     if isinstance(value, ArrayList):
         return arrays.list_item(b, value, index)

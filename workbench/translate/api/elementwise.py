@@ -9,7 +9,7 @@ from workbench.translate.builder import Builder
 from workbench.translate.operands import as_dtype, cast, dtype_of, flag, member, operand, reshape, tile
 from workbench.translate.symbols import Sym, known
 from workbench.translate.tree import Op, Type
-from workbench.translate.values import NO, Const, Record, Value
+from workbench.translate.values import NO, Const, RecordValue, Value
 
 _BINARY = {
     **{"floordiv": "floordiv", "cdiv": "cdiv", "mod": "mod", "pow": "pow", "atan2": "atan2"},
@@ -71,7 +71,7 @@ def _extreme(
 
 @handles("divmod", "builtins.divmod")
 def _divmod(b: Builder, x: Value, y: Value, /) -> Value:
-    if isinstance(x, Record) or isinstance(y, Record):
+    if isinstance(x, RecordValue) or isinstance(y, RecordValue):
         return records.operate(b, "divmod", x, y)
 
     def twice(value: Value) -> tuple[Value, Value]:

@@ -9,7 +9,7 @@ from workbench.translate.builder import Builder
 from workbench.translate.operands import Operand, in_kernel, integer
 from workbench.translate.symbols import BOOL, COMPARISONS
 from workbench.translate.tree import Op, Type
-from workbench.translate.values import NO, YES, Const, Record, Span, Value, const, describe, fresh
+from workbench.translate.values import NO, YES, Const, RecordValue, Span, Value, const, describe, fresh
 
 # Under the name of the function in `operator`.
 _BINARY = {
@@ -21,7 +21,7 @@ _METHODS = {name: function.rstrip("_") for function, name in _BINARY.items()}
 
 @handles_each({f"builtins.operator.{function}": name for function, name in _BINARY.items()})
 def binary(name: str, b: Builder, left: Value, right: Value, /) -> Value:
-    if isinstance(left, Record) or isinstance(right, Record):
+    if isinstance(left, RecordValue) or isinstance(right, RecordValue):
         return records.operate(b, _METHODS[name], left, right)
     if name == "matmul":
         return matmul.matmul(b, left, right)
@@ -39,13 +39,13 @@ def binary(name: str, b: Builder, left: Value, right: Value, /) -> Value:
 def compare(name: str, b: Builder, left: Value, right: Value, /) -> Value:
     if _is_number(left) and _is_number(right):
         return arithmetic.binary(b, name, left, right)
-    if isinstance(left, Record) and (method := records.method_of(left, f"__{name}__")):
+    if isinstance(left, RecordValue) and (method := records.method_of(left, f"__{name}__")):
         return b.inline(b, method, [right], {})
     if name == "ne":
         return arithmetic.logical_not(b, compare("eq", b, left, right))
     if (
-        isinstance(left, Record)
-        and isinstance(right, Record)
+        isinstance(left, RecordValue)
+        and isinstance(right, RecordValue)
         and (left.cls, left.keys) == (right.cls, right.keys)
     ):
         left, right = left.values, right.values

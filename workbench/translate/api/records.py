@@ -3,14 +3,23 @@
 import inspect
 from collections.abc import Mapping, Sequence
 
-from workbench.kernels.facts import BoundMethod, Class, Instance, Member, Resolved, Symbol, TypedNumber
+from workbench.model.facts import BoundMethod, Class, Instance, Member, Resolved, Symbol, TypedNumber
 from workbench.translate import dtypes
 from workbench.translate.api.registry import handles
 from workbench.translate.builder import Builder, Rejected
 from workbench.translate.operands import dtype_of, flag, literal
 from workbench.translate.symbols import known
 from workbench.translate.tree import Op, Type
-from workbench.translate.values import Bound, Const, Method, Record, Value, const, describe, fresh
+from workbench.translate.values import (
+    BoundFunction,
+    Const,
+    Method,
+    RecordValue,
+    Value,
+    const,
+    describe,
+    fresh,
+)
 
 _NOT_IMPLEMENTED = Symbol("builtin", "NotImplemented")
 
@@ -21,9 +30,9 @@ def from_resolved(value: Resolved, name: str = "") -> Value:
         case tuple():
             return tuple(map(from_resolved, value))
         case Instance(cls, keys, values):
-            return Record(cls, tuple(map(from_resolved, keys)), tuple(map(from_resolved, values)))
+            return RecordValue(cls, tuple(map(from_resolved, keys)), tuple(map(from_resolved, values)))
         case BoundMethod(receiver, function):
-            return Bound(from_resolved(function), (from_resolved(receiver),))
+            return BoundFunction(from_resolved(function), (from_resolved(receiver),))
         case TypedNumber(dtype, number):
             return literal(number, known(dtypes.FROM_PYTHON[dtype]))
         case Symbol("dtype"):
@@ -38,31 +47,33 @@ def from_resolved(value: Resolved, name: str = "") -> Value:
     return value
 
 
-def method_of(record: Record, name: str) -> Bound | None:
+def method_of(record: RecordValue, name: str) -> BoundFunction | None:
     member = record.cls.members.get(name) if record.cls else None
-    return Bound(member, (record,)) if isinstance(member, Symbol) and member.kind == "function" else None
+    return (
+        BoundFunction(member, (record,)) if isinstance(member, Symbol) and member.kind == "function" else None
+    )
 
 
 def call_method(b: Builder, value: Value, name: str, *args: Value) -> Value:
-    if not isinstance(value, Record) or not (method := method_of(value, name)):
+    if not isinstance(value, RecordValue) or not (method := method_of(value, name)):
         raise b.refuse(f"{describe(value)} has no `{name}`")
     return b.inline(b, method, args, {})
 
 
 def operate(b: Builder, name: str, left: Value, right: Value) -> Value:
     for receiver, method, other in ((left, f"__{name}__", right), (right, f"__r{name}__", left)):
-        if isinstance(receiver, Record) and method_of(receiver, method):
+        if isinstance(receiver, RecordValue) and method_of(receiver, method):
             result = call_method(b, fresh(receiver), method, fresh(other))
             if result != _NOT_IMPLEMENTED:
                 return result
     raise b.refuse(f"neither {describe(left)} nor {describe(right)} has a `__{name}__` for the other")
 
 
-def attribute(b: Builder, value: Record | Class, name: str) -> Value:
+def attribute(b: Builder, value: RecordValue | Class, name: str) -> Value:
     cls = value if isinstance(value, Class) else value.cls
     if cls is None and name == "get":
         return Method(value, "builtins.dict.get")
-    if cls and isinstance(value, Record):
+    if cls and isinstance(value, RecordValue):
         if name in value.keys:
             return value.fields[name]
         if name in cls.properties:
@@ -77,7 +88,7 @@ def attribute(b: Builder, value: Record | Class, name: str) -> Value:
     return from_resolved(member)
 
 
-def item(b: Builder, record: Record, key: Value) -> Value:
+def item(b: Builder, record: RecordValue, key: Value) -> Value:
     if record.cls:
         return call_method(b, record, "__getitem__", key)
     if (position := _position(b, record.keys, key)) is None:
@@ -88,7 +99,7 @@ def item(b: Builder, record: Record, key: Value) -> Value:
 
 
 @handles("builtins.dict.get")
-def _get(b: Builder, record: Record, key: Value, default: Value = None, /) -> Value:
+def _get(b: Builder, record: RecordValue, key: Value, default: Value = None, /) -> Value:
     position = _position(b, record.keys, key)
     return default if position is None else record.values[position]
 
@@ -117,7 +128,7 @@ def construct(b: Builder, cls: Class, args: Sequence[Value], keywords: Mapping[s
     except TypeError as error:
         raise b.refuse(f"this call does not fit {cls.name}: {error}") from None
     bound.apply_defaults()
-    record = Record.of(cls, {name: bound.arguments[name] for name in cls.fields})
+    record = RecordValue.of(cls, {name: bound.arguments[name] for name in cls.fields})
     if method_of(record, "__post_init__"):
         call_method(b, fresh(record), "__post_init__")
     return record
@@ -133,6 +144,6 @@ def _member(b: Builder, enum: Class, args: Sequence[Value]) -> Value:
 
 @handles("builtins.dataclasses.replace")
 def _replace(b: Builder, record: Value, /, **changes: Value) -> Value:
-    if not isinstance(record, Record) or not record.cls:
+    if not isinstance(record, RecordValue) or not record.cls:
         raise b.refuse(f"expected a dataclass, not {describe(record)}")
     return construct(b, record.cls, [], record.fields | changes)

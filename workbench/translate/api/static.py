@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Sequence
 
-from workbench.kernels.facts import Class, Symbol
+from workbench.model.facts import Class, Symbol
 from workbench.translate import arithmetic, dtypes, folding, symbols
 from workbench.translate.api import records
 from workbench.translate.api.registry import handles, handles_each
@@ -12,7 +12,7 @@ from workbench.translate.builder import Builder, Rejected
 from workbench.translate.operands import cast, constant, integer, operand, tile
 from workbench.translate.symbols import BOOL, I32
 from workbench.translate.tree import NOTHING, Op, Type, Var, read
-from workbench.translate.values import ArrayList, Const, Record, Span, Value, const, describe
+from workbench.translate.values import ArrayList, Const, RecordValue, Span, Value, const, describe
 
 _ZERO = const(0)
 _PLACEHOLDER = re.compile(r"%%|%[-+ #0]*\d*(?:\.\d+)?(?:hh|h|ll|l)?[a-zA-Z]")
@@ -25,7 +25,7 @@ def iterate(b: Builder, value: Value) -> tuple[Value, ...]:
         if len(numbers) > MAX_UNROLLED:
             raise b.refuse(f"a compile-time loop may have at most {MAX_UNROLLED} rounds")
         return tuple(map(const, numbers))
-    if isinstance(value, Record) and not value.cls:
+    if isinstance(value, RecordValue) and not value.cls:
         return value.keys
     if isinstance(value, Class) and value.is_enum:
         return tuple(dict.fromkeys(map(records.from_resolved, value.members.values())))
@@ -72,7 +72,7 @@ def _len(b: Builder, value: Value, /) -> Value:
     if isinstance(value, ArrayList):
         b.use(value.origin)
         return Op("extent", [read(value.var)], Type(I32), {"axis": 0})
-    if isinstance(value, Record) and value.cls:
+    if isinstance(value, RecordValue) and value.cls:
         return records.call_method(b, value, "__len__")
     return const(len(iterate(b, value)))
 
@@ -154,7 +154,7 @@ def as_text(name: str, b: Builder, value: Value, /) -> Value:
             return dtypes.python_name(sym.value) if sym.kind == "dtype" else str(sym.value)
         case Symbol("enum", member):
             return ".".join(member.split(".")[-2:])
-        case Record(cls) if cls:
+        case RecordValue(cls) if cls:
             for method in (f"__{name}__", "__repr__"):
                 if records.method_of(value, method):
                     return records.call_method(b, value, method)
@@ -203,7 +203,7 @@ def _show(b: Builder, pieces: list[Value]) -> None:
         piece = pieces.pop(0)
         if isinstance(piece, Span) and piece.kind == "text":
             pieces[:0] = piece.parts
-        elif isinstance(piece, Record) and piece.cls:
+        elif isinstance(piece, RecordValue) and piece.cls:
             pieces.insert(0, as_text("str", b, piece))
         elif isinstance(piece, tuple):
             pieces[:0] = ["(", *[part for item in piece for part in (", ", item)][1:], ")"]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from workbench.kernels.facts import Symbol
+from workbench.model.facts import Symbol
 from workbench.translate.api import access
 from workbench.translate.api.arrays import as_array, element, rank_of
 from workbench.translate.api.registry import handles
@@ -26,7 +26,7 @@ from workbench.translate.operands import (
 )
 from workbench.translate.symbols import I32, ONE
 from workbench.translate.tree import NOTHING, Access, Op, Shape, Type, read
-from workbench.translate.values import YES, Array, Span, TiledView, Value, const
+from workbench.translate.values import YES, Array, Span, TiledViewValue, Value, const
 
 UNDETERMINED = Symbol("enum", "PaddingMode.UNDETERMINED")
 WEAK = Symbol("enum", "MemoryOrder.WEAK")
@@ -196,18 +196,20 @@ def _tiled_view(
     shape = as_shape(b, tile_shape)
     steps = None if traversal_steps is None else as_sizes(b, traversal_steps)
     padding = Symbol("enum", f"PaddingMode.{member(b, padding_mode, 'PaddingMode')}")
-    return TiledView(as_array(b, self, len(shape) or None), shape, padding, None if steps == shape else steps)
+    return TiledViewValue(
+        as_array(b, self, len(shape) or None), shape, padding, None if steps == shape else steps
+    )
 
 
 @handles("TiledView.num_tiles")
-def _view_num_tiles(b: Builder, self: TiledView, axis: Value) -> Value:
+def _view_num_tiles(b: Builder, self: TiledViewValue, axis: Value) -> Value:
     return _count(b, self.array, axis, self.shape, "C", self.steps)
 
 
 @handles("TiledView.load")
 def _view_load(
     b: Builder,
-    self: TiledView,
+    self: TiledViewValue,
     index: Value,
     *,
     check_bounds: Value = YES,
@@ -223,7 +225,7 @@ def _view_load(
 @handles("TiledView.store")
 def _view_store(
     b: Builder,
-    self: TiledView,
+    self: TiledViewValue,
     index: Value,
     tile: Value,
     *,

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from workbench.errors import Place, Unsupported
+from workbench.base.errors import Place, Unsupported
 from workbench.translate import symbols
 from workbench.translate.builder import Builder, Rejected
 from workbench.translate.evaluate import picking
-from workbench.translate.evaluate.frames import Frame
+from workbench.translate.evaluate.frames import CallFrame
 from workbench.translate.operands import Operand, cast, conform, dtype_of, in_kernel, is_float, shape_of
 from workbench.translate.symbols import I32, Sym, negate
 from workbench.translate.tree import Block, If, Op, Type, Var, read
@@ -25,7 +25,7 @@ class Arm:
 
 
 @dataclass
-class _Outcome:
+class _ArmOutcome:
     block: Block
     env: dict[str, Value]
     condition: Sym | None
@@ -33,7 +33,7 @@ class _Outcome:
 
 
 def branch(
-    b: Builder, frame: Frame, condition: Operand, then: Arm, otherwise: Arm, live: Collection[str]
+    b: Builder, frame: CallFrame, condition: Operand, then: Arm, otherwise: Arm, live: Collection[str]
 ) -> None:
     if shape_of(condition):
         raise b.refuse("a condition must be a scalar", "Use ct.where to choose element by element.")
@@ -47,7 +47,7 @@ def branch(
         _evaluate(b, frame, before, then, constant),
         _evaluate(b, frame, before, otherwise, constant and negate(constant)),
     ]
-    kept = [outcome for outcome in outcomes if isinstance(outcome, _Outcome)]
+    kept = [outcome for outcome in outcomes if isinstance(outcome, _ArmOutcome)]
     if not kept:
         raise next(error for error in outcomes if isinstance(error, Unsupported))
     if len(kept) == 1:
@@ -62,7 +62,7 @@ def branch(
             raise Split(constant, f"line {b.place.line}: only one arm makes the array `{name}`")
     for name in [name for name in kept[0].env if name in kept[1].env and name in live]:
         values = [outcome.env[name] for outcome in kept]
-        frame.env[name] = _Merge(b, frame, kept, mark).values(name, before.get(name), values)
+        frame.env[name] = _ArmMerge(b, frame, kept, mark).values(name, before.get(name), values)
 
 
 def _holds_derived_array(value: Value) -> bool:
@@ -73,7 +73,7 @@ def _holds_derived_array(value: Value) -> bool:
     )
 
 
-def choose(b: Builder, frame: Frame, condition: Operand, yes: Thunk, no: Thunk) -> Value:
+def choose(b: Builder, frame: CallFrame, condition: Operand, yes: Thunk, no: Thunk) -> Value:
     """`yes() if condition else no()`"""
 
     def arm(thunk: Thunk) -> Arm:
@@ -91,8 +91,8 @@ def choose(b: Builder, frame: Frame, condition: Operand, yes: Thunk, no: Thunk) 
 
 
 def _evaluate(
-    b: Builder, frame: Frame, before: dict[str, Value], arm: Arm, condition: Sym | None
-) -> _Outcome | Unsupported:
+    b: Builder, frame: CallFrame, before: dict[str, Value], arm: Arm, condition: Sym | None
+) -> _ArmOutcome | Unsupported:
     """An arm that cannot be translated is left out of the port's domain, if no launch takes it."""
     frame.env = dict(before)
     block: Block = []
@@ -100,7 +100,7 @@ def _evaluate(
     try:
         with b.into(block, condition):
             arm.run()
-            return _Outcome(block, frame.env, condition, b.place)
+            return _ArmOutcome(block, frame.env, condition, b.place)
     except Unsupported as error:
         if condition is None:
             raise
@@ -117,7 +117,7 @@ def _evaluate(
         return error
 
 
-def share_variable(b: Builder, frame: Frame, name: str, value: Operand, target: Var, since: int) -> None:
+def share_variable(b: Builder, frame: CallFrame, name: str, value: Operand, target: Var, since: int) -> None:
     """Leaves `value` in `target` at the end of the block, by making them one variable if possible."""
     own = frame.own_var(name, value)
     if own and own.root is target.root:
@@ -136,10 +136,10 @@ def share_variable(b: Builder, frame: Frame, name: str, value: Operand, target: 
 
 
 @dataclass
-class _Merge:
+class _ArmMerge:
     b: Builder
-    frame: Frame
-    arms: list[_Outcome]
+    frame: CallFrame
+    arms: list[_ArmOutcome]
     mark: int
 
     def values(self, name: str, before: Value, values: list[Value]) -> Value:

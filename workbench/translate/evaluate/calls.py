@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from workbench.kernels.facts import Class, Symbol
+from workbench.model.facts import Class, Symbol
 from workbench.translate import api, arithmetic
 from workbench.translate.api import records
 from workbench.translate.builder import Builder
 from workbench.translate.evaluate import expressions, picking, statements
 from workbench.translate.evaluate.branches import choose
-from workbench.translate.evaluate.frames import Frame
+from workbench.translate.evaluate.frames import CallFrame
 from workbench.translate.evaluate.jumps import RESULT
 from workbench.translate.evaluate.source import parse_function, prepare
 from workbench.translate.operands import cast, in_kernel, items, operand, read_as
@@ -20,14 +20,14 @@ from workbench.translate.tree import NOTHING, Function, Op, Var, read
 from workbench.translate.values import (
     Array,
     ArrayList,
-    Bound,
+    BoundFunction,
     Closure,
     Const,
     Method,
     Picked,
     RawMemory,
-    Record,
-    TiledView,
+    RecordValue,
+    TiledViewValue,
     Unusable,
     Value,
     const,
@@ -45,7 +45,7 @@ class _MustInline(Exception):
 
 
 def call(b: Builder, function: Value, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
-    if isinstance(function, Bound):
+    if isinstance(function, BoundFunction):
         return call(b, function.function, [*function.args, *args], {**function.keywords.fields, **keywords})
     is_helper = isinstance(function, Symbol) and function.kind == "function" and not b.is_static
     if isinstance(function, Symbol) and is_helper and function.name not in b.variant.inlined:
@@ -65,18 +65,18 @@ def inline(b: Builder, function: Value, args: Sequence[Value], keywords: Mapping
             return _call_api(b, name, [receiver, *args], keywords)
         case Const(sym) if sym.kind == "dtype" and len(args) <= 1:
             return cast(b, operand(b, args[0] if args else const(0)), sym)
-        case Bound():
+        case BoundFunction():
             return inline(
                 b, function.function, [*function.args, *args], {**function.keywords.fields, **keywords}
             )
         case Class():
             return records.construct(b, function, args, keywords)
-        case Record() if method := records.method_of(function, "__call__"):
+        case RecordValue() if method := records.method_of(function, "__call__"):
             return call(b, method, args, keywords)
         case Closure() | Symbol("function"):
             frame = _frame(b, function)
             if _yield_in(frame) is not None:
-                return Bound(function, tuple(args), Record.of(None, keywords))
+                return BoundFunction(function, tuple(args), RecordValue.of(None, keywords))
             with _calling(b, function, frame, args, keywords) as arguments:
                 frame.env |= {name: frame.hold(b, name, value) for name, value in arguments.items()}
                 return _run(b, frame)
@@ -86,13 +86,15 @@ def inline(b: Builder, function: Value, args: Sequence[Value], keywords: Mapping
 def _call_api(b: Builder, name: str, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
     """With an array that is picked at run time, the call is made in a branch for each that it can be."""
     first = args[0] if args else None
-    holder = first if isinstance(first, TiledView | RawMemory) else None
+    holder = first if isinstance(first, TiledViewValue | RawMemory) else None
     picked: Value = holder.array if holder else first
     if not isinstance(picked, Picked):
         return api.call(b, name, args, keywords)
     facts = b.facts.functions[b.facts.entry]
-    frame = Frame(facts, parse_function(facts.source, facts.first_line))
-    shared = map_parts((*args[1:], Record.of(None, keywords)), lambda _, part: statements.snapshot(b, part))
+    frame = CallFrame(facts, parse_function(facts.source, facts.first_line))
+    shared = map_parts(
+        (*args[1:], RecordValue.of(None, keywords)), lambda _, part: statements.snapshot(b, part)
+    )
 
     def among(sources: Sequence[picking.Source]) -> Value:
         if len(sources) > 1:
@@ -101,7 +103,7 @@ def _call_api(b: Builder, name: str, args: Sequence[Value], keywords: Mapping[st
             )
             return choose(b, frame, is_first, lambda: among(sources[:1]), lambda: among(sources[1:]))
         array, (*others, named) = picking.made_from(b, picked, sources[0]), items(fresh(shared))
-        assert isinstance(named, Record)
+        assert isinstance(named, RecordValue)
         return api.call(b, name, [replace(holder, array=array) if holder else array, *others], named.fields)
 
     return among(picked.sources)
@@ -110,9 +112,9 @@ def _call_api(b: Builder, name: str, args: Sequence[Value], keywords: Mapping[st
 @contextmanager
 def entered(b: Builder, manager: Value) -> Iterator[Value]:
     """Runs a `contextlib.contextmanager` around the body of a `with`."""
-    function = manager.function if isinstance(manager, Bound) else None
+    function = manager.function if isinstance(manager, BoundFunction) else None
     frame = _frame(b, function) if isinstance(function, Symbol) and function.kind == "function" else None
-    if not frame or not isinstance(manager, Bound) or (position := _yield_in(frame)) is None:
+    if not frame or not isinstance(manager, BoundFunction) or (position := _yield_in(frame)) is None:
         raise b.refuse(f"{describe(manager)} is not a context manager")
     for name, value in _bind(b, function, frame, manager.args, manager.keywords.fields).items():
         frame.env[name] = frame.hold(b, name, value)
@@ -125,22 +127,26 @@ def entered(b: Builder, manager: Value) -> Iterator[Value]:
     statements.run(b, frame, body[position + 1 :])
 
 
-def _yield_in(frame: Frame) -> int | None:
+def _yield_in(frame: CallFrame) -> int | None:
     is_yield = [isinstance(getattr(node, "value", None), ast.Yield) for node in frame.source.body]
     return is_yield.index(True) if any(is_yield) else None
 
 
-def _frame(b: Builder, function: Closure | Symbol) -> Frame:
+def _frame(b: Builder, function: Closure | Symbol) -> CallFrame:
     if isinstance(function, Closure):
         outer = function.frame
-        return Frame(outer.function, prepare(function.node, outer.source.comments), parent=outer)
+        return CallFrame(outer.function, prepare(function.node, outer.source.comments), parent=outer)
     facts = b.facts.functions[function.name]
-    return Frame(facts, parse_function(facts.source, facts.first_line))
+    return CallFrame(facts, parse_function(facts.source, facts.first_line))
 
 
 @contextmanager
 def _calling(
-    b: Builder, function: Closure | Symbol, frame: Frame, args: Sequence[Value], keywords: Mapping[str, Value]
+    b: Builder,
+    function: Closure | Symbol,
+    frame: CallFrame,
+    args: Sequence[Value],
+    keywords: Mapping[str, Value],
 ) -> Iterator[dict[str, Value]]:
     """Gives the arguments by name. A recursion ends only on known constants, so it fixes its own."""
     key = function.node if isinstance(function, Closure) else function.name
@@ -159,7 +165,7 @@ def _calling(
         b.calling.pop()
 
 
-def _run(b: Builder, frame: Frame) -> Value:
+def _run(b: Builder, frame: CallFrame) -> Value:
     place = b.place
     statements.run(b, frame, frame.source.body)
     b.place = place
@@ -170,7 +176,7 @@ def _run(b: Builder, frame: Frame) -> Value:
 
 
 def _bind(
-    b: Builder, function: Value, frame: Frame, args: Sequence[Value], keywords: Mapping[str, Value]
+    b: Builder, function: Value, frame: CallFrame, args: Sequence[Value], keywords: Mapping[str, Value]
 ) -> dict[str, Value]:
     declared, kinds = frame.source.arguments, inspect.Parameter
     defaults = {name: records.from_resolved(value) for name, value in frame.function.defaults.items()}
@@ -193,7 +199,7 @@ def _bind(
         raise b.refuse(f"this call does not fit its function: {error}") from None
     bound.apply_defaults()
     return {
-        name: Record.of(None, each) if isinstance(each, dict) else each
+        name: RecordValue.of(None, each) if isinstance(each, dict) else each
         for name, each in bound.arguments.items()
     }
 

@@ -3,11 +3,11 @@
 import ast
 from dataclasses import replace
 
-from workbench.errors import Unsupported
+from workbench.base.errors import Unsupported
 from workbench.translate.api import static
 from workbench.translate.builder import Builder
 from workbench.translate.evaluate import expressions
-from workbench.translate.evaluate.frames import Frame
+from workbench.translate.evaluate.frames import CallFrame
 from workbench.translate.evaluate.plain_python import PlainPython
 from workbench.translate.folding import all_as_stored
 from workbench.translate.tree import Block
@@ -16,7 +16,7 @@ from workbench.translate.values import Value
 FORMS = ("static_eval", "static_iter", "static_assert")
 
 
-def call(b: Builder, frame: Frame, form: str, node: ast.Call) -> Value:
+def call(b: Builder, frame: CallFrame, form: str, node: ast.Call) -> Value:
     if node.keywords or not 1 <= len(node.args) <= 1 + (form == "static_assert"):
         raise b.refuse(f"ct.{form} takes one expression")
     value = _evaluate(
@@ -28,7 +28,7 @@ def call(b: Builder, frame: Frame, form: str, node: ast.Call) -> Value:
     return value
 
 
-def _as_stored(frame: Frame) -> Frame:
+def _as_stored(frame: CallFrame) -> CallFrame:
     env = {name: all_as_stored(value) for name, value in frame.env.items()}
     return replace(frame, env=env, parent=frame.parent and _as_stored(frame.parent))
 
@@ -42,7 +42,7 @@ def _message(node: ast.expr) -> str | None:
     return f"{{{ast.unparse(node.value)}}}" if isinstance(node, ast.FormattedValue) else ast.unparse(node)
 
 
-def _evaluate(b: Builder, frame: Frame, node: ast.expr, is_iterable: bool) -> Value:
+def _evaluate(b: Builder, frame: CallFrame, node: ast.expr, is_iterable: bool) -> Value:
     """The translator's own evaluation comes first, because it keeps the constants generic."""
     was_static, requirements, left_out = b.is_static, dict(b.findings.requirements), set(b.findings.left_out)
     block: Block = []

@@ -4,20 +4,30 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
-from workbench.errors import Unsupported
-from workbench.kernels.facts import Symbol
+from workbench.base.errors import Unsupported
+from workbench.model.facts import Symbol
 from workbench.translate import arithmetic, symbols
 from workbench.translate.api import attributes, operators, static
 from workbench.translate.api.records import from_resolved
 from workbench.translate.builder import Builder
 from workbench.translate.evaluate import calls, compile_time, statements
 from workbench.translate.evaluate.branches import Thunk, choose
-from workbench.translate.evaluate.frames import Frame
+from workbench.translate.evaluate.frames import CallFrame
 from workbench.translate.evaluate.picking import GET_ATTRIBUTE
 from workbench.translate.operands import dtype_of, flag
 from workbench.translate.symbols import BOOL
 from workbench.translate.tree import Block, Op
-from workbench.translate.values import Closure, Const, Record, Span, Unusable, Value, const, describe, fresh
+from workbench.translate.values import (
+    Closure,
+    Const,
+    RecordValue,
+    Span,
+    Unusable,
+    Value,
+    const,
+    describe,
+    fresh,
+)
 
 OPERATORS: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv"},
@@ -28,7 +38,7 @@ OPERATORS: dict[type, str] = {
 }
 
 
-def evaluate(b: Builder, frame: Frame, node: ast.expr) -> Value:
+def evaluate(b: Builder, frame: CallFrame, node: ast.expr) -> Value:
     def value_of(inner: ast.expr) -> Value:
         return evaluate(b, frame, inner)
 
@@ -66,7 +76,7 @@ def evaluate(b: Builder, frame: Frame, node: ast.expr) -> Value:
         case ast.Lambda():
             return closure(b, frame, node)
         case ast.GeneratorExp() | ast.ListComp():
-            inner = Frame(frame.function, frame.source, parent=frame)
+            inner = CallFrame(frame.function, frame.source, parent=frame)
             return tuple(_comprehension(b, inner, node.elt, node.generators))
         case ast.JoinedStr():
             parts = [
@@ -76,15 +86,15 @@ def evaluate(b: Builder, frame: Frame, node: ast.expr) -> Value:
     raise b.refuse(f"`{ast.unparse(node)}` is not an expression that a kernel can evaluate")
 
 
-def closure(b: Builder, frame: Frame, node: ast.Lambda | ast.FunctionDef) -> Closure:
+def closure(b: Builder, frame: CallFrame, node: ast.Lambda | ast.FunctionDef) -> Closure:
     declared = node.args
     pairs = [*zip([*declared.posonlyargs, *declared.args][::-1], declared.defaults[::-1], strict=False)][::-1]
     given = [*pairs, *zip(declared.kwonlyargs, declared.kw_defaults, strict=True)]
     defaults = {arg.arg: evaluate(b, frame, default) for arg, default in given if default}
-    return Closure(node, frame, Record.of(None, defaults))
+    return Closure(node, frame, RecordValue.of(None, defaults))
 
 
-def _named(b: Builder, frame: Frame, node: ast.Name | ast.Attribute) -> Value:
+def _named(b: Builder, frame: CallFrame, node: ast.Name | ast.Attribute) -> Value:
     base: ast.expr = node
     while isinstance(base, ast.Attribute):
         base = base.value
@@ -101,7 +111,7 @@ def _named(b: Builder, frame: Frame, node: ast.Name | ast.Attribute) -> Value:
     return fresh(value)
 
 
-def _spread(b: Builder, frame: Frame, nodes: list[ast.expr]) -> Iterator[Value]:
+def _spread(b: Builder, frame: CallFrame, nodes: list[ast.expr]) -> Iterator[Value]:
     for node in nodes:
         if isinstance(node, ast.Starred):
             yield from static.iterate(b, evaluate(b, frame, node.value))
@@ -109,7 +119,7 @@ def _spread(b: Builder, frame: Frame, nodes: list[ast.expr]) -> Iterator[Value]:
             yield evaluate(b, frame, node)
 
 
-def _call(b: Builder, frame: Frame, node: ast.Call) -> Value:
+def _call(b: Builder, frame: CallFrame, node: ast.Call) -> Value:
     function = evaluate(b, frame, node.func)
     if isinstance(function, Symbol) and function.kind == "api" and function.name in compile_time.FORMS:
         return compile_time.call(b, frame, function.name, node)
@@ -119,14 +129,14 @@ def _call(b: Builder, frame: Frame, node: ast.Call) -> Value:
         value = evaluate(b, frame, keyword.value)
         if keyword.arg:
             keywords[keyword.arg] = value
-        elif isinstance(value, Record) and not value.cls:
+        elif isinstance(value, RecordValue) and not value.cls:
             keywords |= value.fields
         else:
             raise b.refuse(f"`**` needs a dictionary, not {describe(value)}")
     return calls.call(b, function, args, keywords)
 
 
-def _chain(b: Builder, frame: Frame, node: ast.Compare) -> Value:
+def _chain(b: Builder, frame: CallFrame, node: ast.Compare) -> Value:
     """`a < b < c` is `a < b and b < c`, with `b` computed once."""
     values = {0: evaluate(b, frame, node.left)}
 
@@ -148,7 +158,7 @@ def _compare(b: Builder, operator: ast.cmpop, left: Value, right: Value) -> Valu
     return operators.compare(OPERATORS[type(operator)], b, left, right)
 
 
-def _logical(b: Builder, frame: Frame, is_and: bool, terms: list[Thunk]) -> Value:
+def _logical(b: Builder, frame: CallFrame, is_and: bool, terms: list[Thunk]) -> Value:
     """In a kernel the result is a boolean; at compile time it is one of the terms, as in Python."""
     first = terms[0]()
     if len(terms) == 1:
@@ -178,7 +188,7 @@ def _logical(b: Builder, frame: Frame, is_and: bool, terms: list[Thunk]) -> Valu
 
 
 def _comprehension(
-    b: Builder, frame: Frame, element: ast.expr, loops: list[ast.comprehension]
+    b: Builder, frame: CallFrame, element: ast.expr, loops: list[ast.comprehension]
 ) -> Iterator[Value]:
     if not loops:
         yield evaluate(b, frame, element)

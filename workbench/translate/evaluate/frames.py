@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from workbench.errors import Place
-from workbench.kernels.facts import Function, Resolved, Symbol
+from workbench.base.errors import Place
+from workbench.model.facts import PythonFunction, Resolved, Symbol
 from workbench.translate.api.records import from_resolved
 from workbench.translate.builder import Builder
 from workbench.translate.evaluate.jumps import RESULT
-from workbench.translate.evaluate.source import Source
+from workbench.translate.evaluate.source import FunctionSource
 from workbench.translate.operands import in_kernel, read_as
 from workbench.translate.tree import Op, Type, Var
 from workbench.translate.values import Array, Const, Value, map_parts, parts_of
@@ -19,10 +19,10 @@ class OneOfManyResults(Var):
 
 
 @dataclass(eq=False)
-class Frame:
-    function: Function
-    source: Source
-    parent: "Frame | None" = None
+class CallFrame:
+    function: PythonFunction
+    source: FunctionSource
+    parent: "CallFrame | None" = None
     env: dict[str, Value] = field(default_factory=dict)
     # In the order of their assignments. Only these may be assigned again; parameters and indices may not.
     defined: list[tuple[str, Var]] = field(default_factory=list)
@@ -42,7 +42,7 @@ class Frame:
         for name, template in structure.items():
             self.env[name] = filled(from_resolved(template))
 
-    def holder_of(self, name: str) -> "Frame | None":
+    def holder_of(self, name: str) -> "CallFrame | None":
         return self if name in self.env else self.parent and self.parent.holder_of(name)
 
     def new_var(self, name: str, type: Type) -> Var:

@@ -7,7 +7,7 @@ from workbench.translate import arithmetic
 from workbench.translate.builder import Builder
 from workbench.translate.evaluate import picking
 from workbench.translate.evaluate.branches import share_variable
-from workbench.translate.evaluate.frames import Frame
+from workbench.translate.evaluate.frames import CallFrame
 from workbench.translate.evaluate.jumps import GuardedFor
 from workbench.translate.evaluate.liveness import assigned
 from workbench.translate.operands import cast, conform, dtype_of, in_kernel, is_float, operand, tile
@@ -30,7 +30,7 @@ from workbench.translate.variants import Restart
 class _Carried:
     """The loop's variables at the top of a round; `close` leaves the next round's values in them."""
 
-    def __init__(self, b: Builder, frame: Frame, node: ast.For | ast.While) -> None:
+    def __init__(self, b: Builder, frame: CallFrame, node: ast.For | ast.While) -> None:
         self.b, self.frame, self.line = b, frame, node.lineno
         self.names = sorted(assigned([node]) & frame.source.liveness.at(node))
         self.top = dict(frame.env)
@@ -65,7 +65,7 @@ class _Carried:
     def _picked(self, name: str, value: Array | Picked) -> Picked:
         origins, sliced = self.b.variant.carried[self.line, name]
         visible: list[Value] = [value]
-        frame: Frame | None = self.frame
+        frame: CallFrame | None = self.frame
         while frame:
             visible, frame = [*visible, *frame.env.values(), *self.top.values()], frame.parent
         found = [each for each in picking.sources_in(tuple(visible)) if each.origin in origins]
@@ -104,7 +104,9 @@ class _Carried:
         return first
 
 
-def for_range(b: Builder, frame: Frame, node: ast.For, span: Span, run_body: Callable[[Value], None]) -> None:
+def for_range(
+    b: Builder, frame: CallFrame, node: ast.For, span: Span, run_body: Callable[[Value], None]
+) -> None:
     start, stop, step = bounds = [operand(b, part) for part in span.parts]
     if any(is_float(dtype_of(bound)) for bound in bounds):
         raise b.refuse("a range needs integers")
@@ -145,7 +147,12 @@ def _may_fold_to_nothing(b: Builder, start: Const | Op, stop: Const | Op) -> boo
 
 
 def _counted_while(
-    b: Builder, frame: Frame, node: ast.For, index: Var, bounds: list[Op], run_body: Callable[[Value], None]
+    b: Builder,
+    frame: CallFrame,
+    node: ast.For,
+    index: Var,
+    bounds: list[Op],
+    run_body: Callable[[Value], None],
 ) -> None:
     limits = [Var(f"{index.name}_{role}", index.type) for role in ("stop", "step")]
     for var, value in zip([index, *limits], bounds, strict=True):
@@ -164,7 +171,7 @@ def _counted_while(
 
 
 def while_loop(
-    b: Builder, frame: Frame, node: ast.While, test: Callable[[], Value], run_body: Callable[[], None]
+    b: Builder, frame: CallFrame, node: ast.While, test: Callable[[], Value], run_body: Callable[[], None]
 ) -> None:
     carried = _Carried(b, frame, node)
     before: Block = []

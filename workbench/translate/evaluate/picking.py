@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from workbench.kernels.facts import Symbol
+from workbench.model.facts import Symbol
 from workbench.translate.api import arrays
 from workbench.translate.builder import Builder
 from workbench.translate.operands import cast, items, literal, tile

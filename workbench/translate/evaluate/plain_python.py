@@ -17,21 +17,21 @@ from typing import Any
 
 import numpy as np
 
-from workbench.errors import Unsupported
-from workbench.kernels.facts import Class, Function, Member, Resolved, Symbol, TypedNumber
+from workbench.base.errors import Unsupported
+from workbench.model.facts import Class, Member, PythonFunction, Resolved, Symbol, TypedNumber
 from workbench.translate.api import static
 from workbench.translate.api.records import from_resolved
 from workbench.translate.builder import Builder
-from workbench.translate.evaluate.frames import Frame
+from workbench.translate.evaluate.frames import CallFrame
 from workbench.translate.evaluate.source import definition_in
 from workbench.translate.isolation import before_user_code
 from workbench.translate.tree import Op
 from workbench.translate.values import (
     Array,
     Const,
-    Record,
+    RecordValue,
     Span,
-    TiledView,
+    TiledViewValue,
     Unusable,
     Value,
     const,
@@ -80,7 +80,7 @@ class _StandIn:
     def __instancecheck__(self, other: object) -> bool:
         value = other._value if isinstance(other, _StandIn) else None
         match self._value, value:
-            case Class(), Record(cls):
+            case Class(), RecordValue(cls):
                 return cls == self._value
             case Class(members=members), Member():
                 return value in members.values()
@@ -89,7 +89,7 @@ class _StandIn:
                     "Tile": Op,
                     "Array": Array,
                     "DType": Const,
-                    "TiledView": TiledView,
+                    "TiledView": TiledViewValue,
                 }.get(name)
         return False
 
@@ -153,7 +153,7 @@ class PlainPython:
         self._functions: dict[str, Callable[..., Any]] = {}
         self._made: dict[Value, _StandIn] = {}
 
-    def evaluate(self, frame: Frame, node: ast.expr, is_iterable: bool) -> Value:
+    def evaluate(self, frame: CallFrame, node: ast.expr, is_iterable: bool) -> Value:
         scope = _Outside(self, frame.function.names)
         for name in sorted({each.id for each in ast.walk(node) if isinstance(each, ast.Name)}):
             if (holder := frame.holder_of(name)) and not isinstance(holder.env[name], Unusable):
@@ -186,7 +186,7 @@ class PlainPython:
             self._functions[key] = self._compiled(self.b.facts.functions[key])
         return self._functions[key]
 
-    def _compiled(self, facts: Function) -> Callable[..., Any]:
+    def _compiled(self, facts: PythonFunction) -> Callable[..., Any]:
         node = definition_in(facts.source, facts.first_line)
         assert isinstance(node, ast.FunctionDef)
         declared, made = node.args, dict[str, Any]()
@@ -220,7 +220,7 @@ class PlainPython:
                 return value
             case tuple():
                 return tuple(map(self.inward, value))
-            case Record(None):
+            case RecordValue(None):
                 return dict(zip(self.inward(value.keys), self.inward(value.values), strict=True))
             case Symbol("builtin", name):
                 library, _, member = name.rpartition(".")

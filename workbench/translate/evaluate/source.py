@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from workbench.python_syntax import parse_module
+from workbench.base.python_syntax import parse_module
 from workbench.translate.evaluate.jumps import remove_jumps
 from workbench.translate.evaluate.liveness import Liveness
 
 
 @dataclass(frozen=True)
-class Source:
+class FunctionSource:
     """`comments` holds the lines that go above a statement; None is an empty line."""
 
     arguments: ast.arguments
@@ -26,7 +26,7 @@ class Source:
 
 
 @lru_cache(maxsize=1024)
-def parse_function(text: str, first_line: int) -> Source:
+def parse_function(text: str, first_line: int) -> FunctionSource:
     node = definition_in(text, first_line)
     return prepare(node, _comments(_padded(text, first_line), node))
 
@@ -42,7 +42,7 @@ def _padded(text: str, first_line: int) -> str:
     return "\n" * (first_line - 1 - is_indented) + ("if True:\n" if is_indented else "") + text
 
 
-def prepare(node: ast.FunctionDef | ast.Lambda, comments: dict[int, list[str | None]]) -> Source:
+def prepare(node: ast.FunctionDef | ast.Lambda, comments: dict[int, list[str | None]]) -> FunctionSource:
     docstring = None
     if isinstance(node, ast.Lambda):
         body: list[ast.stmt] = [ast.copy_location(ast.Return(node.body), node)]
@@ -51,7 +51,7 @@ def prepare(node: ast.FunctionDef | ast.Lambda, comments: dict[int, list[str | N
         body = node.body[1:] if docstring is not None else node.body
     returns, body = _count_returns(body), remove_jumps(body)
     notes = (docstring or "").splitlines()
-    return Source(node.args, body, node.lineno, notes, comments, Liveness(body), returns)
+    return FunctionSource(node.args, body, node.lineno, notes, comments, Liveness(body), returns)
 
 
 def _count_returns(nodes: Iterable[ast.AST]) -> int:

@@ -7,14 +7,14 @@ from workbench.translate.api import attributes, operators, static
 from workbench.translate.builder import Builder, Rejected
 from workbench.translate.evaluate import calls, expressions, loops
 from workbench.translate.evaluate.branches import Arm, branch
-from workbench.translate.evaluate.frames import Frame
+from workbench.translate.evaluate.frames import CallFrame
 from workbench.translate.evaluate.jumps import GuardedFor
 from workbench.translate.operands import read_as
 from workbench.translate.tree import Comment, Op, Var
 from workbench.translate.values import Const, Span, Value, describe, fresh, map_parts, parts_of
 
 
-def run(b: Builder, frame: Frame, body: list[ast.stmt]) -> None:
+def run(b: Builder, frame: CallFrame, body: list[ast.stmt]) -> None:
     for node in body:
         b.place = frame.place(node.lineno)
         b.findings.translated.add(b.place)
@@ -24,7 +24,7 @@ def run(b: Builder, frame: Frame, body: list[ast.stmt]) -> None:
         _run_one(b, frame, node)
 
 
-def _run_one(b: Builder, frame: Frame, node: ast.stmt) -> None:
+def _run_one(b: Builder, frame: CallFrame, node: ast.stmt) -> None:
     def value_of(expression: ast.expr) -> Value:
         return expressions.evaluate(b, frame, expression)
 
@@ -75,7 +75,7 @@ def _run_one(b: Builder, frame: Frame, node: ast.stmt) -> None:
             )
 
 
-def _with(b: Builder, frame: Frame, managers: list[ast.withitem], body: list[ast.stmt]) -> None:
+def _with(b: Builder, frame: CallFrame, managers: list[ast.withitem], body: list[ast.stmt]) -> None:
     if not managers:
         run(b, frame, body)
         return
@@ -85,12 +85,12 @@ def _with(b: Builder, frame: Frame, managers: list[ast.withitem], body: list[ast
         _with(b, frame, managers[1:], body)
 
 
-def _arm(b: Builder, frame: Frame, body: list[ast.stmt]) -> Arm:
+def _arm(b: Builder, frame: CallFrame, body: list[ast.stmt]) -> Arm:
     lines = {each.lineno for node in body for each in ast.walk(node) if isinstance(each, ast.stmt)}
     return Arm(lambda: run(b, frame, body), frozenset(map(frame.place, lines)))
 
 
-def _for(b: Builder, frame: Frame, node: ast.For, iterable: Value) -> None:
+def _for(b: Builder, frame: CallFrame, node: ast.For, iterable: Value) -> None:
     def run_round(index: Value) -> None:
         if isinstance(index, Op) and isinstance(node.target, ast.Name):
             frame.env[node.target.id] = index
@@ -109,7 +109,7 @@ def _for(b: Builder, frame: Frame, node: ast.For, iterable: Value) -> None:
         raise b.refuse(f"a kernel cannot loop like this over {describe(iterable)}")
 
 
-def assign(b: Builder, frame: Frame, target: ast.expr, value: Value) -> Value:
+def assign(b: Builder, frame: CallFrame, target: ast.expr, value: Value) -> Value:
     if isinstance(target, ast.Name):
         frame.env[target.id] = frame.hold(b, target.id, value)
         return frame.env[target.id]

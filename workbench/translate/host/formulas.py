@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from workbench.kernels.facts import KernelFacts
-from workbench.kernels.records import Launch
-from workbench.python_syntax import parse_expression
+from workbench.base.python_syntax import parse_expression
+from workbench.model.facts import KernelFacts
+from workbench.model.launches import Launch
 from workbench.translate import symbols
 from workbench.translate.choices import Host
 from workbench.translate.dtypes import FROM_RECORD
@@ -16,7 +16,7 @@ from workbench.translate.host.conditions import conjuncts, exclude_each_other
 from workbench.translate.host.expressions import MAX_BITS, SM_COUNT, STEEP, Scope
 from workbench.translate.host.sequences import terms_in
 from workbench.translate.host.sites import Reading, readings
-from workbench.translate.host.tracing import Tracer
+from workbench.translate.host.tracing import HostTracer
 from workbench.translate.symbols import ONE, SM_COUNT_ARGUMENT, Sym, all_of, evaluate, holds, known, rank_of
 
 # A record does not say which GPU it came from: H100 and H200 first, then other data-centre and desktop cards.
@@ -62,7 +62,7 @@ def find_formulas(facts: KernelFacts, roles: Sequence[Role], launches: Sequence[
 
 def read_formulas(host: Host, roles: Sequence[Role], launches: Sequence[Launch]) -> Formulas:
     """From the plan, where they are Python expressions over the parameters."""
-    tracer, formulas = Tracer(), Formulas()
+    tracer, formulas = HostTracer(), Formulas()
     bindings = Bindings(tracer)
     scope: Scope = {"sm_count": SM_COUNT, **{name: known(name) for name in FROM_RECORD.values()}}
     scope |= {role.name: Sym("unknown", role.number, name=f"${role.name}") for role in roles}

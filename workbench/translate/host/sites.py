@@ -4,13 +4,13 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from workbench.kernels.facts import KernelFacts
+from workbench.model.facts import KernelFacts
 from workbench.translate import symbols
 from workbench.translate.entries import Role
 from workbench.translate.host.bindings import Bindings, equal
 from workbench.translate.host.conditions import JUNCTIONS, conjuncts, exclude_each_other
 from workbench.translate.host.sequences import OPAQUE, Traced, spread, terms_in, unknowns_in
-from workbench.translate.host.tracing import Site, Tracer, traced
+from workbench.translate.host.tracing import HostTracer, LaunchSite, traced
 from workbench.translate.symbols import FALSE, ONE, ZERO, Sym
 
 
@@ -23,7 +23,7 @@ class Reading:
     requires: list[Sym]
 
 
-def sites_of(facts: KernelFacts, with_defaults: bool = False) -> tuple[Tracer, list[Site]]:
+def sites_of(facts: KernelFacts, with_defaults: bool = False) -> tuple[HostTracer, list[LaunchSite]]:
     """Those in the kernel's own file. The `args` of each are a tuple, with an item for each parameter."""
     function = facts.functions[facts.entry]
     tracer = traced(facts.files.get(function.file, ""), with_defaults)
@@ -36,7 +36,7 @@ def sites_of(facts: KernelFacts, with_defaults: bool = False) -> tuple[Tracer, l
     ]
 
 
-def grid_of(tracer: Tracer, site: Site, bindings: Bindings) -> list[Sym] | None:
+def grid_of(tracer: HostTracer, site: LaunchSite, bindings: Bindings) -> list[Sym] | None:
     """All three sizes. A grid that is made from a shape has as many axes as can be followed."""
     whole = spread(site.grid) if isinstance(site.grid, tuple) or tracer.is_made(site.grid) else (site.grid,)
     for given in filter(None, (tracer.fitted(whole, length) for length in (3, 2, 1))):
@@ -66,7 +66,7 @@ def readings(facts: KernelFacts, roles: Sequence[Role], ranks: Mapping[str, int]
 
 
 class _Reader:
-    def __init__(self, tracer: Tracer, site: Site, roles: Sequence[Role]) -> None:
+    def __init__(self, tracer: HostTracer, site: LaunchSite, roles: Sequence[Role]) -> None:
         self.site, self._tracer, self._bindings = site, tracer, Bindings(tracer)
         self._passed = list(zip(roles, spread(site.args), strict=True))
         # The arrays, and all that they were made from.

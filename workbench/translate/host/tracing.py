@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from workbench.python_syntax import parse_module
+from workbench.base.python_syntax import parse_module
 from workbench.translate.evaluate.liveness import assigned
 from workbench.translate.host.conditions import conjuncts, opposite
 from workbench.translate.host.expressions import NONE, Expressions, Function, Scope, last_name
@@ -16,7 +16,7 @@ _MAX_DEPTH = 5
 
 
 @dataclass(frozen=True)
-class Site:
+class LaunchSite:
     """A call of `ct.launch`: its arguments' values, and all that holds when it is reached.
 
     `route` is the code that tracing started in, the functions entered since, and the call.
@@ -32,21 +32,21 @@ class Site:
 
 
 @lru_cache(maxsize=16)
-def traced(text: str, with_defaults: bool) -> "Tracer":
+def traced(text: str, with_defaults: bool) -> "HostTracer":
     """`with_defaults` takes each parameter that has a default to be left out."""
-    tracer = Tracer()
+    tracer = HostTracer()
     try:
         tracer.trace_module(parse_module(text), with_defaults)
     except (SyntaxError, RecursionError):
-        return Tracer()
+        return HostTracer()
     return tracer
 
 
 @dataclass
-class Tracer(Expressions):
+class HostTracer(Expressions):
     """A walk through the statements of host code, which takes both arms of each branch."""
 
-    sites: list[Site] = field(default_factory=list)
+    sites: list[LaunchSite] = field(default_factory=list)
     _route: tuple[ast.AST, ...] = ()
     _inputs: frozenset[Traced] = frozenset()
     # What leads to the present statement; it has FALSE after a `return` or a `raise`.
@@ -174,7 +174,7 @@ class Tracer(Expressions):
             return super()._call(node, scope)
         grid, kernel, args = (self.value(each, scope) for each in node.args[1:])
         conditions = tuple(conjuncts([*self._path, *self._asserted]))
-        self.sites.append(Site((*self._route, node), self._inputs, conditions, kernel, grid, args))
+        self.sites.append(LaunchSite((*self._route, node), self._inputs, conditions, kernel, grid, args))
         return NONE
 
     def _enter(self, function: Sym, args: tuple[Traced, ...], keywords: Scope) -> Traced:

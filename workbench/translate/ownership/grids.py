@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from workbench.translate import symbols
 from workbench.translate.ownership import ranges
 from workbench.translate.ownership.polynomials import ONE, ZERO, Poly, divide, on_host
-from workbench.translate.ownership.survey import Site
-from workbench.translate.ownership.uses import Conditions, Use, equal
+from workbench.translate.ownership.survey import OperationSite
+from workbench.translate.ownership.uses import LauncherConditions, OutputUse, equal
 from workbench.translate.symbols import known
 
 _MOST_BLOCKS = 65_535
@@ -41,7 +41,7 @@ def is_split(grid: Grid) -> bool:
     return any(digit and digit.above for digit in grid)
 
 
-def candidates(asked: Collection[int], uses: Sequence[Use]) -> Iterator[Grid]:
+def candidates(asked: Collection[int], uses: Sequence[OutputUse]) -> Iterator[Grid]:
     """Splitting keeps the order in which blocks start, on which caches and load balance depend."""
     x, y, z = (Digit(axis) if axis in asked else None for axis in range(3))
     yield x, y, z
@@ -58,7 +58,7 @@ def candidates(asked: Collection[int], uses: Sequence[Use]) -> Iterator[Grid]:
             yield x, y, z
 
 
-def require_split(grid: Grid, conditions: Conditions, site: Site) -> None:
+def require_split(grid: Grid, conditions: LauncherConditions, site: OperationSite) -> None:
     for axis in range(3):
         own = [digit for digit in grid if digit and digit.axis == axis]
         if not own:

@@ -8,13 +8,13 @@ import itertools
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from workbench.kernels.records import ArraySpec, Launch, contiguous_strides
+from workbench.model.launches import ArraySpec, Launch, contiguous_strides
 from workbench.translate import symbols
 from workbench.translate.ownership import ranges
 from workbench.translate.ownership.grids import Digit, Grid, shares
 from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, divide, on_host
 from workbench.translate.ownership.scopes import Unproved
-from workbench.translate.ownership.uses import Conditions, Use, at_most, equal
+from workbench.translate.ownership.uses import LauncherConditions, OutputUse, at_most, equal
 from workbench.translate.symbols import FALSE, Sym, any_of, evaluate, holds, known
 
 # An axis of the array, and a level within it if it is split.
@@ -24,7 +24,7 @@ _COMPILED_FOR_EACH_SIZE, _FITS_BY_CHANCE = 2, 100
 
 
 @dataclass(frozen=True)
-class Run:
+class FoldedAxis:
     """Parts that are one axis to the entry. Its index and tile size are those of the array's axis `carrier`.
 
     A block's piece has `piece` elements along `slot` of the grid. Folded axes multiply a tile by `widening`.
@@ -43,10 +43,10 @@ class Run:
 class Cut:
     """`runs` are the entry's axes, and `splits` the lengths at which the array's split, outermost first."""
 
-    runs: tuple[Run, ...]
+    runs: tuple[FoldedAxis, ...]
     splits: tuple[tuple[int, Poly], ...]
-    conditions: Conditions
-    uses: Sequence[Use]
+    conditions: LauncherConditions
+    uses: Sequence[OutputUse]
     cost: int = 0
 
     @property
@@ -63,11 +63,11 @@ class Cut:
 @dataclass(frozen=True)
 class Cutter:
     name: str
-    uses: Sequence[Use]
+    uses: Sequence[OutputUse]
     grid: Grid
     constants: Collection[str]
 
-    def cut(self, conditions: Conditions) -> Cut:
+    def cut(self, conditions: LauncherConditions) -> Cut:
         """Raises Unproved with the reason for which the likeliest way failed."""
         start = self._joined_digits(Cut(tuple(self._axes()), (), conditions.copy(), self.uses))
         found: list[Cut] = []
@@ -87,21 +87,21 @@ class Cutter:
             raise failures[0] if failures else self._fail("it would need more than three axes")
         return min(found, key=lambda cut: cut.cost + len(cut.conditions.needs))
 
-    def _fail(self, why: str, use: Use | None = None) -> Unproved:
+    def _fail(self, why: str, use: OutputUse | None = None) -> Unproved:
         place = (use or self.uses[0]).site.place
         return Unproved(f"`{self.name}` cannot be cut into a piece for each block: {why}", place)
 
     def _require(self, cut: Cut, condition: Sym, reason: str) -> None:
         cut.conditions.require(condition, reason, [use.site for use in self.uses])
 
-    def _axes(self) -> Iterator[Run]:
+    def _axes(self) -> Iterator[FoldedAxis]:
         for axis, first in enumerate(self.uses[0].indices):
             if other := next((use for use in self.uses if use.indices[axis].block != first.block), None):
                 raise self._fail(f"along axis {axis}, this access lies elsewhere than the first", other)
             extent = Poly.of(Sym("extent_of", "int", (known(axis),), self.name))
-            yield Run(((axis, 0),), axis, extent, first.block)
+            yield FoldedAxis(((axis, 0),), axis, extent, first.block)
 
-    def _is_unit(self, run: Run) -> bool:
+    def _is_unit(self, run: FoldedAxis) -> bool:
         """Whether every access takes just the first element of the block's share."""
         indices = [] if run.carrier is None else [use.indices[run.carrier] for use in self.uses]
         return run.widening == ONE and all(not i.local and not i.turn and i.size == ONE for i in indices)
@@ -118,7 +118,7 @@ class Cutter:
                 if high.block.coefficient(atom) == ONE and is_digit and self._is_unit(high):
                     self._require(cut, equal(low.extent, width), f"{low.extent.sym} must be {width.sym}")
                     block, extent = high.block * width + low.block, high.extent * low.extent
-                    run = Run(high.parts + low.parts, low.carrier, extent, block)
+                    run = FoldedAxis(high.parts + low.parts, low.carrier, extent, block)
                     cost = cut.cost + _FITS_BY_CHANCE * _is_padded(width)
                     return self._joined_digits(replace(_with(cut, [high, low], [run]), cost=cost))
         return cut
@@ -143,7 +143,7 @@ class Cutter:
                 continue
             yield from self._splits(split, failures)
 
-    def _split(self, cut: Cut, run: Run, levels: list[tuple[int | None, Poly]]) -> Cut:
+    def _split(self, cut: Cut, run: FoldedAxis, levels: list[tuple[int | None, Poly]]) -> Cut:
         *outer, (slot, piece) = levels
         if outer and len(run.parts) > 1:
             raise self._fail("an axis would have to be both folded and split")
@@ -152,7 +152,9 @@ class Cutter:
             digit = None if along is None else self.grid[along]
             assert digit is not None
             rest -= digit.value * length
-            runs.append(Run(((axis, level),), None, on_host("cdiv", extent, length), slot=along, piece=ONE))
+            runs.append(
+                FoldedAxis(((axis, level),), None, on_host("cdiv", extent, length), slot=along, piece=ONE)
+            )
             self._stay_within(cut, run, rest, length, unless=at_most(extent, length) if not level else FALSE)
             extent = on_host("min", extent, length)
         last = replace(run, extent=extent, slot=slot, piece=piece, block=ZERO)
@@ -167,7 +169,7 @@ class Cutter:
         splits = sorted((*cut.splits, *((axis, length) for _, length in outer)), key=lambda each: each[0])
         return replace(_with(cut, [run], [*runs, last]), splits=tuple(splits), cost=cut.cost + unsure)
 
-    def _stay_within(self, cut: Cut, run: Run, start: Poly, length: Poly, unless: Sym = FALSE) -> None:
+    def _stay_within(self, cut: Cut, run: FoldedAxis, start: Poly, length: Poly, unless: Sym = FALSE) -> None:
         assert run.carrier is not None
         for use in self.uses:
             index = use.indices[run.carrier]
@@ -185,7 +187,7 @@ class Cutter:
                 cut.conditions.require(condition, reason, [use.site])
             cut.conditions.require_bounded(index.local, use, length)
 
-    def _check_turns(self, cut: Cut, run: Run, slot: int, is_split: bool) -> None:
+    def _check_turns(self, cut: Cut, run: FoldedAxis, slot: int, is_split: bool) -> None:
         digit = self.grid[slot]
         assert run.carrier is not None and digit is not None
         for use in self.uses:
@@ -209,7 +211,7 @@ class Cutter:
             except Unproved as failure:
                 failures.append(failure)
 
-    def _fold(self, cut: Cut, high: Run, low: Run) -> Cut | None:
+    def _fold(self, cut: Cut, high: FoldedAxis, low: FoldedAxis) -> Cut | None:
         cut = replace(cut, conditions=cut.conditions.copy())
         run = replace(high, parts=high.parts + low.parts, extent=high.extent * low.extent)
         assert low.carrier is not None
@@ -250,8 +252,8 @@ class Cutter:
                 raise self._fail("two of its axes follow one block index")
             if digit and not owners:
                 self._require_first_only(digit)
-                owners = [Run((), None, ONE, slot=slot, piece=ONE)]
-            runs += owners or [whole.pop(0) if whole else Run((), None, ONE)]
+                owners = [FoldedAxis((), None, ONE, slot=slot, piece=ONE)]
+            runs += owners or [whole.pop(0) if whole else FoldedAxis((), None, ONE)]
         while not runs[-1].parts and runs[-1].slot is None:
             runs.pop()
         cut = replace(cut, runs=tuple(runs))
@@ -287,7 +289,7 @@ class Cutter:
         return doubts
 
 
-def _with(cut: Cut, old: Sequence[Run], new: Sequence[Run]) -> Cut:
+def _with(cut: Cut, old: Sequence[FoldedAxis], new: Sequence[FoldedAxis]) -> Cut:
     runs = [run for run in cut.runs if run not in old] + list(new)
     return replace(cut, runs=tuple(sorted(runs, key=lambda run: run.parts[-1])))
 

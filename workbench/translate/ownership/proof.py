@@ -4,16 +4,16 @@ import contextlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from workbench.kernels.records import ArraySpec, Launch
-from workbench.kernels.sharing import has_distinct_elements
+from workbench.model.launches import ArraySpec, Launch
+from workbench.model.sharing import has_distinct_elements
 from workbench.translate.operands import literal
 from workbench.translate.ownership import grids, ranges, rewriting
 from workbench.translate.ownership.numbers import measure
 from workbench.translate.ownership.pieces import Cut, Cutter
 from workbench.translate.ownership.scopes import Scope, Unproved, scopes_under
-from workbench.translate.ownership.survey import Site, Survey, survey
+from workbench.translate.ownership.survey import OperationSite, Survey, survey
 from workbench.translate.ownership.swizzles import find_walk, require_walk
-from workbench.translate.ownership.uses import Conditions, Use, use_of, with_a_whole_axis
+from workbench.translate.ownership.uses import LauncherConditions, OutputUse, use_of, with_a_whole_axis
 from workbench.translate.passes.dead_code import remove_dead_code
 from workbench.translate.symbols import BOOL, I32, TRUE, ZERO, Sym, all_of, any_of, apply, known, product
 from workbench.translate.tree import (
@@ -47,7 +47,7 @@ _WITHOUT_SAFE_FORM = {
 
 
 @dataclass(frozen=True)
-class Output:
+class OwnedOutput:
     """How the launcher cuts an array. With a `band` it is a `MappedPartitionMut`, and `piece` is its tile."""
 
     piece: tuple[Sym, ...]
@@ -63,7 +63,7 @@ class Ownership:
     `cost` names a line at which this form is known to be slower than the literal one.
     """
 
-    outputs: dict[str, Output]
+    outputs: dict[str, OwnedOutput]
     needs: dict[Sym, str]
     grid: tuple[Sym, ...] | None = None
     measures: dict[Var, Sym] = field(default_factory=dict)
@@ -85,11 +85,11 @@ def make_safe(
     costly = [found.sites[op].place for op in accesses if _is_costly(op, written, has_all_registers)]
     for op, site in found.sites.items():
         _make_operation_safe(op, site, written)
-    uses: dict[str, list[Use]] = {}
+    uses: dict[str, list[OutputUse]] = {}
     for op in accesses:
         if (name := op.options["access"].array) in written:
             uses.setdefault(name, []).append(use_of(op, found))
-    conditions = Conditions(launches)
+    conditions = LauncherConditions(launches)
     for step, site in found.steps:
         for sym in sorted((sym for sym in step.syms if sym.op != "blocks"), key=str):
             conditions.require(apply("gt", sym, ZERO), f"{sym} must be positive, as the loop's step", [site])
@@ -141,7 +141,7 @@ def _is_costly(access: Op, written: Collection[str], has_all_registers: bool) ->
     return is_tuned and not has_all_registers
 
 
-def _make_operation_safe(op: Op, site: Site, written: Collection[str]) -> None:
+def _make_operation_safe(op: Op, site: OperationSite, written: Collection[str]) -> None:
     if op.name in ("load", "store", "gather", "scatter"):
         op.options["safe"] = "own" if op.options["access"].array in written else "checked"
         if op.name != "gather":
@@ -167,10 +167,10 @@ def _make_operation_safe(op: Op, site: Site, written: Collection[str]) -> None:
 
 def _deal_pieces(
     entry: Function,
-    uses: Mapping[str, list[Use]],
+    uses: Mapping[str, list[OutputUse]],
     found: Survey,
     constants: Collection[str],
-    start: Conditions,
+    start: LauncherConditions,
 ) -> Ownership:
     asked = {op.options["axis"] for op in found.sites if op.name == "bid"}
     ways, failures = [], []
@@ -179,7 +179,7 @@ def _deal_pieces(
             conditions, cuts = start.copy(), {}
             try:
                 if grids.is_split(grid):
-                    grids.require_split(grid, conditions, Site(entry.place, Scope(entry)))
+                    grids.require_split(grid, conditions, OperationSite(entry.place, Scope(entry)))
                 for name, own in uses.items():
                     cuts[name] = _cut(Cutter(name, own, grid, constants), conditions, is_last_resort)
                     conditions = cuts[name].conditions
@@ -205,7 +205,7 @@ def _deal_pieces(
     return ownership
 
 
-def _cut(cutter: Cutter, conditions: Conditions, is_last_resort: bool) -> Cut:
+def _cut(cutter: Cutter, conditions: LauncherConditions, is_last_resort: bool) -> Cut:
     try:
         return cutter.cut(conditions)
     except Unproved:
@@ -215,18 +215,18 @@ def _cut(cutter: Cutter, conditions: Conditions, is_last_resort: bool) -> Cut:
         raise
 
 
-def _output(cut: Cut) -> Output:
+def _output(cut: Cut) -> OwnedOutput:
     is_plain = cut.groups == [[axis] for axis in range(len(cut.runs))]
     piece = tuple(WHOLE if run.slot is None else run.piece.sym for run in cut.runs)
-    return Output(piece, cut.numbered_splits, None if is_plain else cut.groups)
+    return OwnedOutput(piece, cut.numbered_splits, None if is_plain else cut.groups)
 
 
 def _map_tiles(
     entry: Function,
-    uses: Mapping[str, list[Use]],
+    uses: Mapping[str, list[OutputUse]],
     found: Survey,
     constants: Collection[str],
-    conditions: Conditions,
+    conditions: LauncherConditions,
     otherwise: Unproved,
 ) -> Ownership:
     every = [use for own in uses.values() for use in own]
@@ -241,7 +241,7 @@ def _map_tiles(
         if len({tuple(index.size for index in use.indices) for use in own}) > 1 or not is_always_there:
             raise otherwise
         require_walk(walk, name, own, conditions)
-        outputs[name] = Output(tuple(index.size.sym for index in own[0].indices), band=band)
+        outputs[name] = OwnedOutput(tuple(index.size.sym for index in own[0].indices), band=band)
     if walk.loop and _carries_values(walk.loop.statement, entry):
         raise Unproved(
             "a value is carried from one tile to the next, so their order matters", walk.loop.statement.place

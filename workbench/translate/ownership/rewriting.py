@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from workbench.translate import symbols
 from workbench.translate.operands import broadcast, literal, reshape
 from workbench.translate.ownership.grids import Grid
-from workbench.translate.ownership.pieces import Cut, Run
+from workbench.translate.ownership.pieces import Cut, FoldedAxis
 from workbench.translate.ownership.polynomials import ONE, Poly, divide, on_host
 from workbench.translate.ownership.scopes import Unproved, position_of
 from workbench.translate.ownership.survey import Loop, Survey
-from workbench.translate.ownership.swizzles import Walk
-from workbench.translate.ownership.uses import Use
+from workbench.translate.ownership.swizzles import TileWalk
+from workbench.translate.ownership.uses import OutputUse
 from workbench.translate.symbols import I32
 from workbench.translate.tree import (
     NOTHING,
@@ -42,7 +42,7 @@ def _along(name: str, axis: int) -> Op:
     return Op(name, [], _INDEX, {"axis": axis})
 
 
-def _local(use: Use, run: Run) -> Op | None:
+def _local(use: OutputUse, run: FoldedAxis) -> Op | None:
     index = None if run.carrier is None else use.indices[run.carrier]
     try:
         return index.number.part(index.op, index.dropped) if index else None
@@ -50,13 +50,13 @@ def _local(use: Use, run: Run) -> Op | None:
         raise Unproved(failure.cause, use.site.place) from None
 
 
-def _turn(use: Use, run: Run, found: Survey) -> Op | None:
+def _turn(use: OutputUse, run: FoldedAxis, found: Survey) -> Op | None:
     if run.carrier is None or (turn := use.indices[run.carrier].turn) is None:
         return None
     return use.site.scope.reach(found.loops[turn].counter, found.loops[turn].scope)
 
 
-def own_lanes(use: Use, cut: Cut, found: Survey) -> None:
+def own_lanes(use: OutputUse, cut: Cut, found: Survey) -> None:
     parts, turns = [_local(use, run) for run in cut.runs], [_turn(use, run, found) for run in cut.runs]
     op, zero = use.op, literal(0, I32)
     indices = [part or broadcast(zero.copy(), op.shape) for part in parts]
@@ -67,7 +67,7 @@ def own_lanes(use: Use, cut: Cut, found: Survey) -> None:
     op.args = [op.args[0], *indices[is_row:]]
 
 
-def own_tile(use: Use, cut: Cut, found: Survey) -> None:
+def own_tile(use: OutputUse, cut: Cut, found: Survey) -> None:
     op, axes = use.op, []
     for axis, run in enumerate(cut.runs):
         index = None if run.carrier is None else use.indices[run.carrier]
@@ -161,7 +161,7 @@ def follow_grid(entry: Function, grid: Grid) -> None:
             op.become(value)
 
 
-def follow_walk(entry: Function, walk: Walk, uses: Sequence[Use], found: Survey) -> list[Op]:
+def follow_walk(entry: Function, walk: TileWalk, uses: Sequence[OutputUse], found: Survey) -> list[Op]:
     """Takes the tile's coordinates from the first output. Gives the operations that may ask for the grid."""
     loop, allowed = walk.loop, []
     body, turn = (loop.statement.body, read(loop.counter)) if loop else (entry.body, literal(0, I32))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from workbench.errors import Place
+from workbench.base.errors import Place
 from workbench.translate.tree import Block, Function, Op, Statement, Var, callee, ops_in, read
 
 

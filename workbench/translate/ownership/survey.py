@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
-from workbench.errors import Place
+from workbench.base.errors import Place
 from workbench.translate import symbols
 from workbench.translate.operands import broadcast
 from workbench.translate.ownership import induction, ranges
@@ -29,7 +29,7 @@ from workbench.translate.tree import (
 
 
 @dataclass(frozen=True)
-class Site:
+class OperationSite:
     """Where an operation stands. `path` holds the conditions on constants under which it runs."""
 
     place: Place
@@ -53,20 +53,20 @@ class Loop:
 @dataclass
 class Survey:
     numbers: dict[Op, Number] = field(default_factory=dict)
-    sites: dict[Op, Site] = field(default_factory=dict)
+    sites: dict[Op, OperationSite] = field(default_factory=dict)
     loops: dict[Atom, Loop] = field(default_factory=dict)
     # The conditions on constants on which a block's share of an index, or a mask, depends.
     forks: list[Sym] = field(default_factory=list)
     # What helpers give back to the entry: the call, its block, the variable and its value.
     returned: list[tuple[Set, Block, Var, Poly]] = field(default_factory=list)
     # The steps of the `while` loops that became `for` loops, which mean the same only if they are positive.
-    steps: list[tuple[Poly, Site]] = field(default_factory=list)
+    steps: list[tuple[Poly, OperationSite]] = field(default_factory=list)
 
 
 def survey(entry: Function, scalars: Mapping[Var, Sym]) -> Survey:
     found = Survey()
     known_at_start = {var: Number(Poly.of(sym)) for var, sym in scalars.items()}
-    _Walker(found, Site(entry.place, Scope(entry))).block(entry.body, known_at_start)
+    _Walker(found, OperationSite(entry.place, Scope(entry))).block(entry.body, known_at_start)
     return found
 
 
@@ -104,7 +104,7 @@ def _advanced(first: Number, advance: Advance, step: Poly, counter: Atom, count:
 @dataclass(frozen=True)
 class _Walker:
     found: Survey
-    here: Site
+    here: OperationSite
 
     def _with(self, facts: tuple[Poly, ...], condition: Sym | None = None) -> "_Walker":
         path = (*self.here.path, *([condition] if condition else []))

@@ -11,12 +11,12 @@ from workbench.translate.ownership import ranges
 from workbench.translate.ownership.polynomials import ONE, Atom, Poly, divide, on_host
 from workbench.translate.ownership.ranges import extreme, quotient, remainder
 from workbench.translate.ownership.survey import Loop, Survey
-from workbench.translate.ownership.uses import Conditions, Use, equal
+from workbench.translate.ownership.uses import LauncherConditions, OutputUse, equal
 from workbench.translate.symbols import Sym, known
 
 
 @dataclass(frozen=True)
-class Walk:
+class TileWalk:
     """The block's tiles have these `coordinates`, of which there are `counts` along each axis.
 
     They are numbered by `ct.bid(0)`, or by the index of `loop`; `band` rows are walked together.
@@ -32,7 +32,7 @@ class Walk:
     batch_axis: int | None = None
 
 
-def find_walk(use: Use, found: Survey) -> Walk | None:
+def find_walk(use: OutputUse, found: Survey) -> TileWalk | None:
     coordinates = tuple(index.number.poly for index in use.indices)
     if use.op.name != "store" or use.op.options.get("axes") or len(coordinates) not in (2, 3):
         return None
@@ -48,7 +48,9 @@ def find_walk(use: Use, found: Survey) -> Walk | None:
         for in_matrix, size, batch_axis in _matrices(batch, number, total):
             for counts, band in _orders(row, column, in_matrix, size):
                 matrices = ranges.blocks(batch_axis) if batch_axis else on_host("floordiv", total, size)
-                return Walk(coordinates, (*[matrices for _ in batch], *counts), band, loop, size, batch_axis)
+                return TileWalk(
+                    coordinates, (*[matrices for _ in batch], *counts), band, loop, size, batch_axis
+                )
     return None
 
 
@@ -111,7 +113,9 @@ def _bands(row: Poly, tiles_in_band: Poly) -> Iterator[tuple[Poly, Poly, Poly]]:
             yield height, left.without(left.atoms), columns
 
 
-def require_walk(walk: Walk, name: str, uses: Sequence[Use], conditions: Conditions) -> None:
+def require_walk(
+    walk: TileWalk, name: str, uses: Sequence[OutputUse], conditions: LauncherConditions
+) -> None:
     sites, total = [use.site for use in uses], ONE
     for axis, (count, index) in enumerate(zip(walk.counts, uses[0].indices, strict=True)):
         tiles = on_host("cdiv", Poly.of(Sym("extent_of", "int", (known(axis),), name)), index.size)

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from workbench.kernels.records import Launch
+from workbench.model.launches import Launch
 from workbench.translate import symbols
 from workbench.translate.ownership import ranges
 from workbench.translate.ownership.numbers import Number, anything
 from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, divide
 from workbench.translate.ownership.scopes import Unproved
-from workbench.translate.ownership.survey import Site, Survey
+from workbench.translate.ownership.survey import OperationSite, Survey
 from workbench.translate.symbols import TRUE, Sym, all_of, any_of, holds, known, negate
 from workbench.translate.tree import Op
 
@@ -46,11 +46,11 @@ class Index:
 
 
 @dataclass(frozen=True, eq=False)
-class Use:
+class OutputUse:
     """`op` is a load or a store, or the `at` of a gather or a scatter. `facts` take in its mask."""
 
     op: Op
-    site: Site
+    site: OperationSite
     facts: tuple[Poly, ...]
     indices: tuple[Index, ...]
 
@@ -69,7 +69,7 @@ def _scaled_in(size: Sym) -> list[Sym]:
     return [size, *(sym for part in parts for sym in _scaled_in(part))]
 
 
-def use_of(access: Op, found: Survey) -> Use:
+def use_of(access: Op, found: Survey) -> OutputUse:
     site, op = found.sites[access], access
     facts = site.facts
     if access.name in ("load", "store"):
@@ -84,16 +84,16 @@ def use_of(access: Op, found: Survey) -> Use:
         if op.name != "at":
             raise Unproved("an output is read with a tile as its padding", site.place)
         axes = [(part, ONE, position) for position, part in enumerate(op.args[1:])]
-    return Use(op, site, facts, tuple(_index(part, found.numbers[part], *rest) for part, *rest in axes))  # type: ignore[arg-type]
+    return OutputUse(op, site, facts, tuple(_index(part, found.numbers[part], *rest) for part, *rest in axes))  # type: ignore[arg-type]
 
 
-def with_a_whole_axis(uses: Sequence[Use]) -> Iterator[list[Use]]:
+def with_a_whole_axis(uses: Sequence[OutputUse]) -> Iterator[list[OutputUse]]:
     """The accesses with nothing known of one index, as if it were loaded.
 
     The block that owns row `bid` may then touch `[bid, bid]`, since it gets the whole row.
     """
 
-    def blurred(use: Use, axis: int) -> Use:
+    def blurred(use: OutputUse, axis: int) -> OutputUse:
         indices = list(use.indices)
         indices[axis] = replace(indices[axis], number=anything(indices[axis].op), turn=None, lap=ZERO)
         return replace(use, indices=tuple(indices))
@@ -114,26 +114,26 @@ def _index(op: Op, number: Number, size: Poly, position: int) -> Index:
 
 
 @dataclass
-class Conditions:
+class LauncherConditions:
     """What the launcher must check, with the reasons. Each is tried on the launches as it is added."""
 
     launches: Sequence[Launch]
     needs: dict[Sym, str] = field(default_factory=dict)
 
-    def copy(self) -> "Conditions":
-        return Conditions(self.launches, dict(self.needs))
+    def copy(self) -> "LauncherConditions":
+        return LauncherConditions(self.launches, dict(self.needs))
 
-    def reaching(self, sites: Sequence[Site]) -> list[Launch]:
+    def reaching(self, sites: Sequence[OperationSite]) -> list[Launch]:
         return [launch for launch in self.launches if holds(_reached(sites), launch)]
 
-    def require(self, condition: Sym, reason: str, sites: Sequence[Site]) -> None:
+    def require(self, condition: Sym, reason: str, sites: Sequence[OperationSite]) -> None:
         needed = any_of([negate(_reached(sites)), condition])
         if condition == symbols.FALSE or not all(holds(needed, launch) for launch in self.launches):
             raise Unproved(f"{reason}, and that does not hold for every launch", sites[0].place)
         if needed != TRUE:
             self.needs.setdefault(needed, reason)
 
-    def require_bounded(self, poly: Poly, use: Use, piece: Poly) -> None:
+    def require_bounded(self, poly: Poly, use: OutputUse, piece: Poly) -> None:
         """What the bounds of `poly` rest on. The launcher refuses an empty `piece` anyway."""
         scales = [sym for sym in _scaled_in(piece.sym) if sym.op not in _SCALING]
         unsure = [sym for sym in scales if not ranges.is_natural(sym, use.sizes)]
@@ -145,7 +145,7 @@ class Conditions:
                 self.require(at_least_zero, f"{sym} must not be negative", [use.site])
 
 
-def _reached(sites: Sequence[Site]) -> Sym:
+def _reached(sites: Sequence[OperationSite]) -> Sym:
     """What the ways to these sites have in common."""
     return all_of([term for term in sites[0].path if all(term in site.path for site in sites)])
 
@@ -155,7 +155,7 @@ def equal(left: Poly, right: Poly) -> Sym:
     return symbols.apply("eq", left.sym, right.sym) if gap is None else known(gap == 0)
 
 
-def at_most(poly: Poly, limit: Poly, use: Use | None = None, alike: bool = False) -> Sym:
+def at_most(poly: Poly, limit: Poly, use: OutputUse | None = None, alike: bool = False) -> Sym:
     """A condition on the launch under which `poly` never exceeds `limit` where `use` stands.
 
     One that could hold only if a size were zero is left out: a launch meets it by chance.

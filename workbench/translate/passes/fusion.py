@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from workbench.kernels.records import Launch
+from workbench.model.launches import Launch
 from workbench.translate.passes.guards import Guard, condition_for, spelled
 from workbench.translate.passes.products import CONVERSIONS, Definition, Products, Sum
 from workbench.translate.symbols import FALSE, TRUE, Sym, negate

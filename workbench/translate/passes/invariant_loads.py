@@ -30,7 +30,7 @@ _DIFFERENCE = "this load is the same in every round, so it is made before the lo
 
 
 @dataclass(frozen=True, eq=False)
-class _Member:
+class _LoopStatement:
     """A statement that every round runs, if the constants meet `guard`."""
 
     statement: Set
@@ -59,16 +59,16 @@ def _hoist_in(block: Block, set_once: set[Var], findings: Findings) -> None:
                     findings.differences[moved.place, _DIFFERENCE] = None
 
 
-def _members(block: Block, path: list[Sym]) -> Iterator[_Member]:
+def _members(block: Block, path: list[Sym]) -> Iterator[_LoopStatement]:
     for statement in block:
         if isinstance(statement, Set):
-            yield _Member(statement, block, all_of(path))
+            yield _LoopStatement(statement, block, all_of(path))
         elif isinstance(statement, If) and statement.constant:
             yield from _members(statement.then, [*path, statement.constant])
             yield from _members(statement.otherwise, [*path, negate(statement.constant)])
 
 
-def _movable(loop: For | While, set_once: set[Var]) -> list[_Member]:
+def _movable(loop: For | While, set_once: set[Var]) -> list[_LoopStatement]:
     """The loads that do not depend on the round, with what they need."""
     changing = assigned_in([loop]) | {each.index for each in statements_in([loop]) if isinstance(each, For)}
     steady = []
@@ -80,7 +80,7 @@ def _movable(loop: For | While, set_once: set[Var]) -> list[_Member]:
             steady.append(member)
             changing -= targets
     needed: set[Var] = set()
-    moved: list[_Member] = []
+    moved: list[_LoopStatement] = []
     for member in reversed(steady):
         if any(accesses_in([member.statement])) or needed & assigned_in([member.statement]):
             moved.insert(0, member)

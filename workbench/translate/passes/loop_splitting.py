@@ -39,7 +39,7 @@ _DIFFERENCE = (
 
 
 @dataclass(frozen=True)
-class _Turn:
+class _SplitPoint:
     """`test` is `index RELATION bound`, and is looked at when the constants meet `guard`."""
 
     test: Op
@@ -58,20 +58,20 @@ def _split_in(function: Function, block: Block, findings: Findings) -> None:
         for inner in blocks_of(statement):
             _split_in(function, inner, findings)
         if isinstance(statement, For) and statement.step is None:
-            turns = list(_Search(statement).turns(statement.body, []))
+            turns = list(_SplitSearch(statement).turns(statement.body, []))
             if len(turns) == 1:
                 position = block.index(statement)
                 block[position : position + 1] = _split(function, statement, turns[0])
                 findings.differences[statement.place, _DIFFERENCE] = None
 
 
-class _Search:
+class _SplitSearch:
     def __init__(self, loop: For) -> None:
         self.index, self.changing = loop.index, {loop.index, *assigned_in(loop.body)}
         sets = [each for each in statements_in(loop.body) if isinstance(each, Set) and len(each.targets) == 1]
         self.values = {each.targets[0].root: each.value for each in sets if not each.targets[0].root.escapes}
 
-    def turns(self, block: Block, path: list[Sym]) -> Iterator[_Turn]:
+    def turns(self, block: Block, path: list[Sym]) -> Iterator[_SplitPoint]:
         for branch in (each for each in block if isinstance(each, If)):
             if branch.constant:
                 yield from self.turns(branch.then, [*path, branch.constant])
@@ -79,7 +79,7 @@ class _Search:
             else:
                 yield from self._in_condition(branch.condition, path)
 
-    def _in_condition(self, test: Op, path: list[Sym]) -> Iterator[_Turn]:
+    def _in_condition(self, test: Op, path: list[Sym]) -> Iterator[_SplitPoint]:
         value = self._behind(test)
         if value.name in ("and", "or"):
             first = value.options.get("constants", (None,))[0]
@@ -95,7 +95,7 @@ class _Search:
                 (_MIRRORED[value.name], value.args[::-1]),
             ):
                 if self._behind(index).var is self.index and (fixed := self._outside(bound)):
-                    yield _Turn(value, relation, fixed, symbols.all_of(path))
+                    yield _SplitPoint(value, relation, fixed, symbols.all_of(path))
 
     def _behind(self, op: Op) -> Op:
         while op.var and op.var.root in self.values:
@@ -111,7 +111,7 @@ class _Search:
         return Op(op.name, args, op.type, dict(op.options)) if len(args) == len(op.args) else None
 
 
-def _split(function: Function, loop: For, turn: _Turn) -> Block:
+def _split(function: Function, loop: For, turn: _SplitPoint) -> Block:
     place, integer = loop.place, loop.index.type
     before: Block = [Comment(place, _NOTE)]
 
@@ -168,7 +168,7 @@ def _decide(loop: For, test: Op, outcome: bool, guard: Sym) -> None:
     for op in list(ops_in(loop.body)):
         if op.name == "and" and op.options.get("constants", (None,))[0] == guard:
             op.args[0] = literal(True, BOOL)
-    _prune(loop.body, _Search(loop).values)
+    _prune(loop.body, _SplitSearch(loop).values)
 
 
 def _prune(block: Block, values: dict[Var, Op]) -> None:

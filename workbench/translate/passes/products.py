@@ -7,7 +7,7 @@ So whether a value is a product, and whether it has other uses, can depend on th
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from workbench.kernels.records import Launch
+from workbench.model.launches import Launch
 from workbench.translate import symbols
 from workbench.translate.evaluate.frames import OneOfManyResults
 from workbench.translate.operands import is_float

@@ -8,7 +8,7 @@ Like Python, this takes two parameters never to share memory.
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from workbench.errors import Place
+from workbench.base.errors import Place
 from workbench.translate.tree import (
     TOKEN,
     Access,

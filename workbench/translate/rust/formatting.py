@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from importlib.resources import as_file, files
 
-from workbench.errors import Place
+from workbench.base.errors import Place
 from workbench.translate.rust.functions import Line
 
 # rustfmt adds and removes these, and changes nothing else but white space.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from workbench.errors import Place, Unsupported
+from workbench.base.errors import Place, Unsupported
 from workbench.translate.arithmetic import inverted
 from workbench.translate.builder import REWRITE
 from workbench.translate.operands import broadcast, literal

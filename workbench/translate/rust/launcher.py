@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from workbench.errors import Unsupported
-from workbench.tileir.program import DEFAULT_OPT_LEVEL
-from workbench.translate.entries import Choice, Decision, Entry, Role, entries_of, used_when
+from workbench.base.errors import Unsupported
+from workbench.model.programs import DEFAULT_OPT_LEVEL
+from workbench.translate.entries import Decision, EntryChoice, Role, RustEntry, entries_of, used_when
 from workbench.translate.host.formulas import Formulas
 from workbench.translate.rust import names
 from workbench.translate.rust.host import HOST_FUNCTIONS, HostSpeller
-from workbench.translate.rust.module import Module, Signature
+from workbench.translate.rust.module import EntrySignature, RustModule
 from workbench.translate.symbols import SM_COUNT_ARGUMENT, TRUE, Sym, choose, dtype_of, known
 from workbench.translate.tree import functions_under, ops_in
 
@@ -40,7 +40,7 @@ _RESERVED = (
 
 
 class LauncherPrinter:
-    def __init__(self, roles: Sequence[Role], decision: Decision, module: Module) -> None:
+    def __init__(self, roles: Sequence[Role], decision: Decision, module: RustModule) -> None:
         self.roles, self.decision, self.module = roles, decision, module
         self.entries = entries_of(decision)
         self.names: dict[str, str] = {}
@@ -72,7 +72,7 @@ class LauncherPrinter:
         capitals = names.Capitals(generics, {})
         return {name: sym.value if sym.known else capitals.generic(sym) for name, sym in shared.items()}
 
-    def _is_always_used(self, entry: Entry, array: str) -> bool:
+    def _is_always_used(self, entry: RustEntry, array: str) -> bool:
         return used_when(entry, array) == TRUE
 
     def _array_type(self, name: str) -> str:
@@ -100,7 +100,7 @@ class LauncherPrinter:
             f"require(!{self.names[r.name]}.is_empty(), {names.string(f'{r.name} must not be empty')})?;"
             for r in lists
         ]
-        if isinstance(self.decision, Choice):
+        if isinstance(self.decision, EntryChoice):
             body[0], body[-1] = f"let launch = {body[0]}", "};"
         else:
             body[-1] = f"let launch = {body[-1]};"
@@ -127,19 +127,19 @@ class LauncherPrinter:
         if isinstance(decision, Unsupported):
             where = f"line {decision.place.line}: " if decision.place else ""
             return [f"return Err(LaunchError::Unsupported({names.string(where + decision.cause)}.into()));"]
-        if isinstance(decision, Entry):
+        if isinstance(decision, RustEntry):
             signature = self.module.signatures[self.entries.index(decision)]
             return [*self._domain(decision), *self._binding(decision, signature)]
         condition = f"if {self.host.spell(decision.condition)} {{"
         otherwise = self._decision(decision.no)
         rest = (
             [f"}} else {otherwise[0]}", *otherwise[1:]]
-            if isinstance(decision.no, Choice)
+            if isinstance(decision.no, EntryChoice)
             else ["} else {", *otherwise, "}"]
         )
         return [condition, *self._decision(decision.yes), *rest]
 
-    def _domain(self, entry: Entry) -> list[str]:
+    def _domain(self, entry: RustEntry) -> list[str]:
         checks: dict[Sym, list[str]] = {TRUE: []}
         for role in self.roles:
             if role.name in entry.findings.uses:
@@ -152,7 +152,7 @@ class LauncherPrinter:
             f"require({self.host.spell(need)}, {names.string(reason)})?;" for need, reason in needs
         ]
 
-    def _array_check(self, entry: Entry, role: Role) -> str:
+    def _array_check(self, entry: RustEntry, role: Role) -> str:
         self.host.used.add(role.name)
         dtype = entry.variant.dtype(role.name)
         shares_type = (
@@ -167,7 +167,7 @@ class LauncherPrinter:
         """The function that checks a parameter's rank and type, and what it is given."""
         return "require_array" if role.kind == "array" else "require_list", self.names[role.name]
 
-    def _binding(self, entry: Entry, signature: Signature) -> list[str]:
+    def _binding(self, entry: RustEntry, signature: EntrySignature) -> list[str]:
         lines = [f'Launch::new(kernel::__module_ast_self, "{signature.name}", {self._grid(entry)})']
         for sym, is_read in signature.generics.items():
             value = self.host.spell(sym)
@@ -198,20 +198,20 @@ class LauncherPrinter:
             lines.append(f".opt_level({arms}{{ {otherwise} }})" if arms else f".opt_level({otherwise})")
         return ["".join(lines)]
 
-    def _grid(self, entry: Entry) -> str:
+    def _grid(self, entry: RustEntry) -> str:
         return "grid"
 
     def _element_generic(self, name: str) -> str:
         return f".dtype({self.host.array(name)})"
 
-    def _arguments(self, entry: Entry, parameters: Sequence[str | Sym]) -> list[str]:
+    def _arguments(self, entry: RustEntry, parameters: Sequence[str | Sym]) -> list[str]:
         """Each is one of Python's by name, or a value that the launcher works out."""
         return [
             self._argument(entry, each) if isinstance(each, str) else f".scalar({self.host.spell(each)})"
             for each in parameters
         ]
 
-    def _argument(self, entry: Entry, name: str) -> str:
+    def _argument(self, entry: RustEntry, name: str) -> str:
         self.host.used.add(name)
         kind, used = self.host.roles[name].kind, used_when(entry, name)
         if kind == "array" and used != TRUE and entry.variant.rank(name):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from workbench.kernels.facts import KernelFacts
-from workbench.translate.entries import Entry, Role
+from workbench.model.facts import KernelFacts
+from workbench.translate.entries import Role, RustEntry
 from workbench.translate.passes.declarations import declare, hoist
 from workbench.translate.passes.masks import order_masks
 from workbench.translate.rust import names
@@ -24,7 +24,7 @@ _MARKED = re.compile(f"{MARK}(.*?){MARK}")
 
 
 @dataclass(frozen=True)
-class Signature:
+class EntrySignature:
     """An entry as the launcher must call it: its generics, each with when it is read, then its parameters."""
 
     name: str
@@ -33,17 +33,17 @@ class Signature:
 
 
 @dataclass(frozen=True)
-class Module:
+class RustModule:
     lines: list[Line]
-    signatures: list[Signature]
+    signatures: list[EntrySignature]
     capitals: names.Capitals
     # By target. cutile takes a level with each launch, and none in an entry's attribute.
     opt_levels: Mapping[str, int]
 
 
 def print_module(
-    facts: KernelFacts, roles: Sequence[Role], entries: Sequence[Entry], name: str | None
-) -> Module:
+    facts: KernelFacts, roles: Sequence[Role], entries: Sequence[RustEntry], name: str | None
+) -> RustModule:
     name = name or facts.functions[facts.entry].name
     suggested: dict[Sym, str] = {}
     for entry in entries:
@@ -70,7 +70,7 @@ class _ModulePrinter:
         self.helpers: dict[str, tuple[str, list[int]]] = {}
         self.defined: dict[Function, tuple[str, list[Sym]]] = {}
 
-    def print(self, entries: Sequence[Entry]) -> Module:
+    def print(self, entries: Sequence[RustEntry]) -> RustModule:
         entry_names = [self._claim(names.entry(self.name)) for _ in entries]
         signatures = [self._entry(entry, name) for entry, name in zip(entries, entry_names, strict=True)]
         uses = ["use cutile::core::*;", "use tileport_support::device::*;"]
@@ -82,7 +82,7 @@ class _ModulePrinter:
         levels = {
             target: hints["opt_level"] for target, hints in self.facts.hints.items() if "opt_level" in hints
         }
-        return Module(lines, signatures, self.file.capitals, levels)
+        return RustModule(lines, signatures, self.file.capitals, levels)
 
     def _claim(self, python_name: str) -> str:
         name = names.unique(
@@ -138,7 +138,7 @@ class _ModulePrinter:
         self.defined[function] = name, [appearance[index] for index in order]
         return self.defined[function]
 
-    def _entry(self, entry: Entry, name: str) -> Signature:
+    def _entry(self, entry: RustEntry, name: str) -> EntrySignature:
         printer, signature = self._printed(entry.function, entry.variant)
         when = (
             f", where {' and '.join(f'`{each}`' for each in entry.variant.assumed)}"
@@ -152,7 +152,7 @@ class _ModulePrinter:
         heading.append(f"#[cutile::entry({', '.join(settings)})]")
         self._add(printer, heading, f"pub {'' if entry.ownership else 'unsafe '}fn {name}", signature)
         generics = {sym: any_of(printer.generics[sym]) for sym in self._sorted(printer.generics)}
-        return Signature(name, generics, entry.function.params)
+        return EntrySignature(name, generics, entry.function.params)
 
     def _hints(self) -> list[str]:
         """Each tuple keeps a trailing comma, without which cutile ignores a lone hint."""

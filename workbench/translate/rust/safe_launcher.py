@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from workbench.translate.entries import Entry, Role, used_when
-from workbench.translate.forms import Port
-from workbench.translate.ownership.proof import WHOLE, Output
+from workbench.translate.entries import Role, RustEntry, used_when
+from workbench.translate.forms import PortForm
+from workbench.translate.ownership.proof import WHOLE, OwnedOutput
 from workbench.translate.rust import names
 from workbench.translate.rust.host import HostSpeller
 from workbench.translate.rust.launcher import LauncherPrinter
-from workbench.translate.rust.module import Module
+from workbench.translate.rust.module import RustModule
 from workbench.translate.rust.text import Text
 from workbench.translate.symbols import ONE, Sym
 
@@ -18,7 +18,7 @@ from workbench.translate.symbols import ONE, Sym
 class _Borrowing(HostSpeller):
     """Spells what cannot be asked of an `Option`, or of an output once the launch has borrowed it."""
 
-    port: Port | None = None
+    port: PortForm | None = None
     element_types: dict[str, str] = field(default_factory=dict)
     borrowed: set[str] = field(default_factory=set)
     # By array and by "shape" or "strides": how many axes are read from the copy.
@@ -76,7 +76,7 @@ _BLOCKS = "$blocks"
 class SafeLauncherPrinter(LauncherPrinter):
     host: _Borrowing
 
-    def __init__(self, roles: Sequence[Role], port: Port, module: Module) -> None:
+    def __init__(self, roles: Sequence[Role], port: PortForm, module: RustModule) -> None:
         self.port = port
         super().__init__(roles, port.decision, module)
 
@@ -120,7 +120,7 @@ class SafeLauncherPrinter(LauncherPrinter):
             return "require_given", self.host.shared(role.name)
         return super()._checker(role)
 
-    def _grid(self, entry: Entry) -> str:
+    def _grid(self, entry: RustEntry) -> str:
         assert entry.ownership is not None
         sizes = entry.ownership.grid
         return f"regrid({', '.join(str(self.host.narrowed(size)) for size in sizes)})?" if sizes else "grid"
@@ -130,12 +130,12 @@ class SafeLauncherPrinter(LauncherPrinter):
             return f".dtype_of::<{self.element_types[name]}>()"
         return super()._element_generic(name)
 
-    def _arguments(self, entry: Entry, parameters: Sequence[str | Sym]) -> list[str]:
+    def _arguments(self, entry: RustEntry, parameters: Sequence[str | Sym]) -> list[str]:
         arguments = super()._arguments(entry, parameters)
         self.host.borrowed.clear()
         return arguments
 
-    def _argument(self, entry: Entry, name: str) -> str:
+    def _argument(self, entry: RustEntry, name: str) -> str:
         assert entry.ownership is not None
         host, output = self.host, entry.ownership.outputs.get(name)
         if name not in self.port.optional:
@@ -152,14 +152,14 @@ class SafeLauncherPrinter(LauncherPrinter):
             host.borrowed.add(name)
         return passed + (self._rearranged(output) if output else "")
 
-    def _pieces(self, name: str, output: Output) -> str:
+    def _pieces(self, name: str, output: OwnedOutput) -> str:
         return f".{'output' if output.band else 'pieces'}({self.host.array(name)}, {self._piece(output)})"
 
-    def _piece(self, output: Output) -> str:
+    def _piece(self, output: OwnedOutput) -> str:
         sizes = ("WHOLE" if size == WHOLE else str(self.host.narrowed(size)) for size in output.piece)
         return f"[{', '.join(sizes)}]"
 
-    def _rearranged(self, output: Output) -> str:
+    def _rearranged(self, output: OwnedOutput) -> str:
         calls = [f".split({axis}, {self.host.narrowed(length)})" for axis, length in output.splits]
         if output.groups:
             calls.append(f".axes(&[{', '.join(f'&{list(group)}' for group in output.groups)}])")

@@ -1,0 +1,1 @@
+"""What any program needs: errors, jobs, child processes, files and settings."""

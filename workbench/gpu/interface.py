@@ -1,0 +1,31 @@
+"""What the checks and the tuner ask of a GPU, wherever it is."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from workbench.base.jobs import Job
+from workbench.runner.device.cases import Device, GpuCase, GpuOutcome
+from workbench.runner.tuning.candidates import Searched, Space
+from workbench.toolchain.toolchain import Toolchain
+
+
+class Gpu(Protocol):
+    """A GPU of this machine, or the record of what another machine's answered."""
+
+    @property
+    def device(self) -> Device: ...
+
+    def compare(self, cases: Sequence[GpuCase], job: Job | None = None) -> list[GpuOutcome]: ...
+
+    def launcher(
+        self, rust: str, cases: Sequence[GpuCase], toolchain: Toolchain, job: Job | None = None
+    ) -> list[GpuOutcome]: ...
+
+
+class LiveGpu(Gpu, Protocol):
+    """One that can be asked new questions: here, or behind a command prefix."""
+
+    @property
+    def has_assembler(self) -> bool: ...
+
+    def tune(self, spaces: Sequence[Space], seconds: float, job: Job) -> list[Searched]: ...

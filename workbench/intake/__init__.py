@@ -1,0 +1,1 @@
+"""Getting launches for kernels: from files, by capturing a program, or by guessing."""

@@ -1,0 +1,200 @@
+"""Pairs kernels with their launches: what `port` and the workbench open."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from workbench.base.errors import BadInput, Place
+from workbench.base.jobs import Job, Progress
+from workbench.model.facts import KernelFacts, KernelRef
+from workbench.model.launches import Launch
+from workbench.source.launch_files import scan_launches
+from workbench.source.loader import KernelLoader
+from workbench.source.module_paths import PythonModule, module_by_name
+from workbench.source.problems import SourceProblem
+from workbench.source.samples import sample_files
+from workbench.source.signature import check_launch
+from workbench.source.worker_client import UnfitPython
+
+__all__ = ["Collection", "Found", "SourceProblem", "collect", "matches"]
+
+LAUNCHES_SUFFIX = ".launches.jsonl"
+
+
+@dataclass(frozen=True)
+class Found:
+    ref: KernelRef
+    launches: tuple[Launch, ...]
+
+
+@dataclass(frozen=True)
+class Collection:
+    kernels: tuple[Found, ...]
+    problems: tuple[SourceProblem, ...]
+    warnings: tuple[str, ...]
+
+
+def matches(kernel: str, patterns: Sequence[str]) -> bool:
+    """A pattern with no `:` may also match the module or the name alone. No pattern matches all."""
+    ref = KernelRef(kernel)
+    return not patterns or any(
+        pattern == text or fnmatchcase(text, pattern)
+        for pattern in patterns
+        for text in ((kernel,) if ":" in pattern else (kernel, ref.module, ref.name))
+    )
+
+
+def collect(
+    loader: KernelLoader,
+    *,
+    sources: Sequence[str] = (),
+    launch_files: Sequence[Path] = (),
+    samples: bool = False,
+    patterns: Sequence[str] = (),
+    known: Sequence[KernelRef] = (),
+    job: Job | None = None,
+) -> Collection:
+    """`known` are the kernels of an existing workspace, which launches may name without a source.
+
+    Raises BadInput only if the interpreter can load nothing; all else is among the problems.
+    """
+    sources = [*sources, *map(str, sample_files() if samples else ())]
+    return _Collector(loader, patterns, known, job or Job()).collect(sources, launch_files)
+
+
+class _Collector:
+    def __init__(
+        self, loader: KernelLoader, patterns: Sequence[str], known: Sequence[KernelRef], job: Job
+    ) -> None:
+        self._loader = loader
+        self._patterns = patterns
+        self._known = {ref.module: ref.root for ref in known}
+        self._known_kernels = {ref.kernel for ref in known}
+        self._has_bad_records = False
+        self._job = job
+        self._finder = loader.finder(job)
+        self._problems = self._finder.problems
+        self._warnings = self._finder.warnings
+
+    def collect(self, sources: Sequence[str], launch_files: Sequence[Path]) -> Collection:
+        launches = self._read(launch_files)
+        homes = [self._home(group[0]) for group in launches.values()]
+        self._finder.preferred = {home.file.resolve(): home for home in homes if home.file}
+        for source in sources:
+            self._finder.search(source)
+        for kernel, group in self._read(self._files_beside_sources(), may_be_empty=True).items():
+            launches.setdefault(kernel, group)
+        refs = self._refs(launches, only_from_sources=bool(sources))
+        chosen = [ref for ref in refs if matches(ref.kernel, self._patterns)]
+        if not chosen and refs:
+            cause = f"No kernel matches {' or '.join(self._patterns)}."
+            advice = f"--kernel takes a glob over `module:name`, such as {refs[0].kernel}."
+            self._problems.append(SourceProblem("--kernel", BadInput(cause, advice)))
+        kernels = []
+        for done, ref in enumerate(chosen):
+            self._job.emit(Progress("Loading kernels", done, len(chosen)))
+            if found := self._load(ref, launches.get(ref.kernel, [])):
+                kernels.append(found)
+        self._job.emit(Progress("Loading kernels", len(chosen), len(chosen)))
+        self._report_unmade(launches)
+        # A module that fails does so for each of its kernels.
+        problems = {str(problem.error): problem for problem in self._problems}
+        return Collection(tuple(kernels), tuple(problems.values()), tuple(self._warnings))
+
+    def _read(self, files: Iterable[Path], may_be_empty: bool = False) -> dict[str, list[Launch]]:
+        by_kernel: dict[str, list[Launch]] = {}
+        for file in files:
+            launches, errors = scan_launches(file)
+            if not (launches or errors or may_be_empty):
+                advice = "Add one, or record some with `tileport capture`."
+                errors = [BadInput("The launch file holds no record.", advice, Place(str(file)))]
+            self._has_bad_records |= bool(errors)
+            self._problems += [SourceProblem(str(file), error) for error in errors]
+            for launch in launches:
+                by_kernel.setdefault(launch.kernel, []).append(launch)
+        return by_kernel
+
+    def _files_beside_sources(self) -> list[Path]:
+        files = [module.file for module in self._finder.modules.values() if module.file]
+        return [beside for file in files if (beside := file.with_suffix(LAUNCHES_SUFFIX)).is_file()]
+
+    def _home(self, launch: Launch) -> PythonModule:
+        name = KernelRef(launch.kernel).module
+        folder = Path(launch.origin.file).parent if launch.origin else Path.cwd()
+        folders = [folder, Path.cwd()]
+        if launch.source:
+            source = (folder / launch.source).absolute()
+            folders = [*source.parents[: name.count(".") + 2], *folders]
+        if root := self._known.get(name):
+            folders.insert(0, Path(root))
+        return module_by_name(name, folders)
+
+    def _refs(self, launches: dict[str, list[Launch]], only_from_sources: bool) -> list[KernelRef]:
+        refs = {ref.kernel: ref for ref in self._finder.kernels}
+        outside = []
+        for kernel, group in launches.items():
+            name = KernelRef(kernel).module
+            if kernel in refs or name in self._finder.failed:
+                continue
+            if module := self._finder.modules.get(name):
+                refs[kernel] = KernelRef(kernel, module.root)
+            elif name in self._known or not only_from_sources:
+                refs[kernel] = KernelRef(kernel, self._home(group[0]).root)
+            elif matches(kernel, self._patterns):
+                outside.append(group[0])
+        if outside:
+            first = outside[0]
+            others = f" and {len(outside) - 1} more kernels" if len(outside) > 1 else ""
+            self._warnings.append(
+                f"{first.origin}: The launches of {first.kernel}{others} are not used: no source is that "
+                f"module. The sources are: {', '.join(list(self._finder.modules)[:5]) or 'none'}."
+            )
+        # A kernel that is launched with structured arguments has no launches under its plain name.
+        return [
+            ref
+            for kernel, ref in refs.items()
+            if kernel in launches or not any(name.startswith(f"{kernel}(") for name in launches)
+        ]
+
+    def _load(self, ref: KernelRef, launches: list[Launch]) -> Found | None:
+        try:
+            facts = self._loader.facts(ref, self._job)
+        except UnfitPython:
+            raise
+        except BadInput as error:
+            # With no line of source to blame, the record that names the kernel is the place to look.
+            named_at = next((launch.origin for launch in launches), None)
+            place = error.place if error.place and error.place.line else named_at or error.place
+            self._problems.append(SourceProblem(ref.kernel, BadInput(error.cause, error.next_step, place)))
+            return None
+        # A guess must not stand in for records that the user gave and we could not read.
+        if not launches and not self._has_bad_records:
+            return Found(ref, self._guess(facts))
+        checked = []
+        for launch in launches:
+            try:
+                checked.append(check_launch(facts, launch))
+            except BadInput as error:
+                self._problems.append(SourceProblem(ref.kernel, error))
+        return Found(ref, tuple(checked))
+
+    def _guess(self, facts: KernelFacts) -> tuple[Launch, ...]:
+        from workbench.intake.guess.launches import (
+            NoGuess,  # NumPy is slow to import
+            guess_launches,
+        )
+
+        try:
+            return tuple(guess_launches(self._loader, facts, self._job))
+        except NoGuess as obstacle:
+            if facts.kernel not in self._known_kernels:
+                self._warnings.append(f"No launch of {facts.kernel} could be guessed: {obstacle}")
+            return ()
+
+    def _report_unmade(self, launches: dict[str, list[Launch]]) -> None:
+        for kernel, error in self._finder.unmade.items():
+            if matches(kernel, self._patterns) and not any(
+                name.startswith(f"{kernel}(") for name in launches
+            ):
+                self._problems.append(SourceProblem(kernel, error))

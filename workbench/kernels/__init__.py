@@ -1,1 +1,0 @@
-"""Finding kernels and their launches."""

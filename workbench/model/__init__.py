@@ -1,0 +1,1 @@
+"""The data that the other packages pass around: launches, kernel facts, programs and reports."""

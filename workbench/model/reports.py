@@ -1,0 +1,195 @@
+"""What the checks found out about one port, and how the verdict follows from it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Literal
+
+from workbench.base.errors import Place
+from workbench.base.jobs import Diagnostic
+
+Verdict = Literal["failed", "compiler-fault", "unsupported", "passed", "original-fails", "unchecked"]
+CheckState = Literal["passed", "failed", "skipped"]
+IrVerdict = Literal["same", "differs", "unknown"]
+
+PRECEDENCE: tuple[Verdict, ...] = (
+    "failed",
+    "compiler-fault",
+    "unsupported",
+    "passed",
+    "original-fails",
+    "unchecked",
+)
+CHECKS = ("cargo", "lower", "assemble", "cpu", "gpu", "launcher")
+# Stands in a mismatch for the value of an element that one side left as it was.
+NOT_WRITTEN = "not written"
+
+
+def leading_verdict(verdicts: Iterable[Verdict]) -> Verdict:
+    return min(verdicts, key=PRECEDENCE.index, default="unchecked")
+
+
+@dataclass(frozen=True)
+class Parting:
+    """The first place at which the two programs stop agreeing; `note` says how."""
+
+    python_place: Place | None
+    rust_line: int | None
+    note: str
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """An array that the port left different from the original.
+
+    Values are text, so that NaN and 64-bit integers survive storage. `picture` has a string for each row.
+    """
+
+    launch: str
+    device: str
+    array: str
+    shape: tuple[int, ...]
+    wrong: int
+    compared: int
+    worst: tuple[int, ...]
+    expected: str
+    actual: str
+    allowed: str
+    picture: tuple[str, ...] = ()
+    parting: Parting | None = None
+
+
+@dataclass(frozen=True)
+class LaunchReport:
+    """`index` counts the given launches from 0; for a derived launch it names the one that it came from.
+
+    `derivation` says what was changed, and `share` how much of the output the CPU compared.
+    """
+
+    index: int
+    verdict: Verdict
+    message: str = ""
+    sampled: bool = False
+    share: float = 0.0
+    bit_equal: bool = False
+    derivation: str = ""
+    mismatch: Mismatch | None = None
+
+
+@dataclass(frozen=True)
+class IrDifference:
+    """`kind` is `value`, `memory`, `control`, `grid`, `hint` or `token`."""
+
+    message: str
+    python_place: Place | None = None
+    rust_line: int | None = None
+    kind: str = "value"
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Median device times of launch `index`, in milliseconds, with their 95% intervals.
+
+    `bytes` is the size of its buffers, and `host_us` the host's cost of a launch through the Rust launcher.
+    `flops` counts the original's matrix products, and is 0 if it has none or they could not be counted.
+    """
+
+    index: int
+    python_ms: float
+    rust_ms: float
+    python_interval: tuple[float, float] | None = None
+    rust_interval: tuple[float, float] | None = None
+    speedup_interval: tuple[float, float] | None = None
+    bytes: int = 0
+    copy_gb_s: float | None = None
+    other_processes: int | None = None
+    host_us: float | None = None
+    flops: int = 0
+    cublas_tflops: float | None = None
+
+    @property
+    def inconclusive(self) -> bool:
+        """The noise is larger than the difference."""
+        return self.speedup_interval is not None and self.speedup_interval[0] <= 1 <= self.speedup_interval[1]
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """The tools, device and data with which a verdict was reached."""
+
+    tools: Mapping[str, str]
+    device: str
+    seed: int
+    widen: float = 1.0
+
+
+@dataclass(frozen=True)
+class Report:
+    """`quick` marks a verdict for which the large launches, or the derived ones, were left out."""
+
+    kernel: str
+    verdict: Verdict
+    message: str = ""
+    warnings: tuple[str, ...] = ()
+    safe: bool = False
+    checks: Mapping[str, CheckState] = field(default_factory=lambda: dict.fromkeys(CHECKS, "skipped"))
+    launches: tuple[LaunchReport, ...] = ()
+    derived: tuple[LaunchReport, ...] = ()
+    not_ported: tuple[Place, ...] = ()
+    not_run: tuple[Place, ...] = ()
+    ir: IrVerdict = "unknown"
+    ir_differences: tuple[IrDifference, ...] = ()
+    diagnostics: tuple[Diagnostic, ...] = ()
+    timing: Timing | None = None
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    quick: bool = False
+    conditions: Conditions | None = None
+
+    @property
+    def speedup(self) -> float | None:
+        return self.timing.python_ms / self.timing.rust_ms if self.timing and self.timing.rust_ms else None
+
+    @property
+    def is_first_look(self) -> bool:
+        """A pass that no derived launch has tested yet."""
+        return self.quick and self.verdict == "passed" and not self.derived
+
+    @property
+    def mismatch(self) -> Mismatch | None:
+        """The one to show: that of the launch which the message is about, else the first."""
+        found = [launch for launch in (*self.launches, *self.derived) if launch.mismatch]
+        told = [each for each in found if self.message.endswith(each.message) and each.message]
+        return (told or found)[0].mismatch if found else None
+
+    def to_contract(self, rust: str | None, drafted_by: str, tokens: int = 0) -> dict[str, object]:
+        """This kernel's object in the output of `--json`; the workspace knows the three arguments."""
+        return {
+            "kernel": self.kernel,
+            "verdict": self.verdict,
+            "message": self.message,
+            "warnings": list(self.warnings),
+            "rust": rust,
+            "safe": self.safe,
+            "drafted_by": drafted_by,
+            "checks": {check: self.checks[check] for check in CHECKS},
+            "launches": [_launch_json(launch) for launch in self.launches],
+            "derived": [{**_launch_json(each), "derivation": each.derivation} for each in self.derived],
+            "not_ported": sorted({place.line for place in self.not_ported}),
+            "not_run": sorted({place.line for place in self.not_run}),
+            "ir": self.ir,
+            "speedup": None if self.speedup is None else round(self.speedup, 4),
+            "timing": self.timing and {**asdict(self.timing), "inconclusive": self.timing.inconclusive},
+            "seconds": round(self.seconds, 2),
+            "tokens": tokens,
+        }
+
+
+def _launch_json(launch: LaunchReport) -> dict[str, object]:
+    return {
+        "index": launch.index,
+        "verdict": launch.verdict,
+        "sampled": launch.sampled,
+        "share": launch.share,
+        "bit_equal": launch.bit_equal,
+        "message": launch.message,
+    }

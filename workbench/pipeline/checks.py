@@ -1,0 +1,213 @@
+"""Hands a kernel to the checks, and says when an earlier verdict still stands."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from workbench.base.errors import BadInput, Place
+from workbench.base.jobs import Job
+from workbench.model.launches import Launch
+from workbench.model.reports import Report
+from workbench.runner.device.cases import GpuWork
+from workbench.source.launch_files import parse_launches
+from workbench.source.signature import check_launch
+from workbench.verify.conditions import CPU, conditions_of
+from workbench.verify.options import Options
+from workbench.workspace.diffs import carry_lines
+from workbench.workspace.files import cannot_write, digest
+from workbench.workspace.records import Finding, wording_digest
+from workbench.workspace.status import KernelStatus
+from workbench.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from workbench.verify.blame.against_draft import ReferenceDraft
+
+
+@dataclass(frozen=True)
+class Depth:
+    """How far the checks go; the fields are those of the checks' own options."""
+
+    quick: bool = False
+    timing: bool = False
+    results: Path | None = None
+    derive: bool = True
+
+
+def launches_of(status: KernelStatus, stand_ins: Sequence[Launch] | None = None) -> list[Launch]:
+    assert status.facts is not None
+    files = status.snapshot
+    if stand_ins is None:
+        stand_ins = parse_launches(
+            _as_utf8(files.launches, files.layout.path("launches")), str(files.layout.path("launches"))
+        )
+    return [check_launch(status.facts, launch) for launch in stand_ins]
+
+
+def warm_up() -> None:
+    """Loads the checks and starts their worker, so that the first save waits for neither."""
+    from workbench.verify.cpu import worker_pool
+
+    import_module("workbench.verify.judge")
+    worker_pool.warm_up()
+
+
+def judge_rust(
+    workspace: Workspace,
+    status: KernelStatus,
+    launches: Sequence[Launch],
+    depth: Depth,
+    job: Job,
+    candidate: str | None = None,
+) -> Report:
+    """Judges the kernel's Rust, or a `candidate` to replace it."""
+    from workbench.verify.judge import judge  # brings NumPy, which an unchanged workspace never needs
+
+    rust = status.snapshot.rust or ""
+    assert status.facts is not None
+    return judge(
+        status.facts,
+        launches,
+        _as_utf8(rust if candidate is None else candidate, status.snapshot.layout.path("rust")),
+        loader=workspace.loader,
+        toolchain=workspace.toolchain,
+        line_map=status.line_map if candidate is None else carry_lines(status.line_map, rust, candidate),
+        not_ported=status.not_ported,
+        draft=draft_of(status),
+        options=check_options(workspace, status, depth),
+        job=job,
+    )
+
+
+def draft_of(status: KernelStatus) -> "ReferenceDraft | None":
+    from workbench.verify.blame.against_draft import ReferenceDraft
+
+    draft = status.snapshot.draft
+    return ReferenceDraft(draft.rust, status.places(draft.lines)) if draft else None
+
+
+def reusable(workspace: Workspace, status: KernelStatus, depth: Depth) -> Finding | None:
+    """A failure may have been the machine's, so it stands only where this check could miss it."""
+    kept = status.last_finding
+    if not (kept and kept.report.conditions and is_current(workspace, status, kept)):
+        return None
+    report, reached = kept.report, kept.report.conditions
+    in_full = depth.quick and not report.quick and report.verdict != "unchecked"
+    is_shallower = (report.quick and not depth.quick) or (report.is_first_look and depth.derive)
+    if is_shallower or not (report.verdict == "passed" or in_full):
+        return None
+    options = check_options(workspace, status, depth)
+    asked = conditions_of(workspace.toolchain, options, _device(workspace) or reached.device)
+    is_same = reached == asked and kept.setup == setup_digest(workspace, status)
+    return replace(kept, basis=status.basis) if is_same else None
+
+
+def is_current(workspace: Workspace, status: KernelStatus, kept: Finding) -> bool:
+    """Whether a finding is of these tools and texts. Its line numbers make the comments count too."""
+    reached = kept.report.conditions
+    return (
+        reached is not None
+        and status.facts is not None
+        and kept.basis.for_step("verify") == status.basis.for_step("verify")
+        and kept.wording == wording_digest(status.facts)
+        and reached.tools == conditions_of(workspace.toolchain, Options()).tools
+    )
+
+
+def setup_digest(workspace: Workspace, status: KernelStatus) -> str:
+    """What a report depends on beyond its conditions. It names source files by their whole paths."""
+    files = sorted(status.facts.files) if status.facts else []
+    return digest(repr((files, workspace.options.archs, workspace.loader.python)))
+
+
+def check_options(workspace: Workspace, status: KernelStatus, depth: Depth) -> Options:
+    asked = workspace.options
+    return Options(
+        device=asked.device,
+        gpu=asked.gpu,
+        archs=asked.archs,
+        quick=depth.quick,
+        timing=depth.timing,
+        results=depth.results,
+        derive=depth.derive,
+        widen=asked.widen,
+        reproducers=status.snapshot.layout.reproducers,
+    )
+
+
+def gpu_work(
+    workspace: Workspace,
+    status: KernelStatus,
+    launches: Sequence[Launch],
+    job: Job,
+    arch: str | None = None,
+    *,
+    launcher_only: bool = False,
+    derive: bool = True,
+) -> GpuWork:
+    """What a GPU of `arch`, or of the workspace's, would be asked; nothing if the port fails on the CPU."""
+    from workbench.verify.judge import gpu_cases
+
+    rust = status.snapshot.rust
+    assert status.facts is not None and rust is not None
+    options = check_options(workspace, status, Depth(derive=derive))
+    cases = gpu_cases(
+        status.facts,
+        launches,
+        rust,
+        loader=workspace.loader,
+        toolchain=workspace.toolchain,
+        options=replace(options, archs=(arch,)) if arch else options,
+        job=job,
+        launcher_only=launcher_only,
+    )
+    return GpuWork(status.kernel, rust, cases)
+
+
+def renew_crate(workspace: Workspace, status: KernelStatus, job: Job) -> None:
+    """Gives the kernel's crate its `cargo test`, which runs the real launcher on a GPU."""
+    from workbench.gpu.launcher_tests import write_kernel_tests
+
+    workspace.write_cargo_files(status.kernel)
+    work = gpu_work(workspace, status, launches_of(status), Job(stop=job.stop), launcher_only=True)
+    crate = status.snapshot.layout.crate
+    try:
+        write_kernel_tests(crate, work.rust, work.cases, workspace.toolchain)
+    except OSError as error:
+        raise cannot_write(crate, error) from error
+
+
+def usable_gpus() -> list[str] | str:
+    """The name of each GPU that `--gpu` can choose, or why there is none."""
+    from workbench.gpu.local import find_gpu
+
+    names: list[str] = []
+    with contextlib.suppress(BadInput):
+        while not isinstance(found := find_gpu(len(names)), str):
+            names.append(found.device.name)
+        return names or found
+    return names
+
+
+def _device(workspace: Workspace) -> str | None:
+    """The device that a verdict must have been reached on. Where there is no GPU, any will do."""
+    asked = workspace.options
+    if asked.device == "cpu":
+        return CPU
+    from workbench.gpu.local import find_gpu  # brings NumPy
+
+    gpu = find_gpu(asked.gpu)
+    if isinstance(gpu, str):
+        return gpu if asked.device == "gpu" else None
+    return gpu.device.name
+
+
+def _as_utf8(text: str, path: Path) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        place = Place(str(path), text.count("\n", 0, error.start) + 1)
+        raise BadInput("This line is not UTF-8.", "Save the file as UTF-8.", place) from None
+    return text

@@ -1,0 +1,173 @@
+"""The plan and generate steps: the rules draft, and what a person or a model wrote is never written over."""
+
+import contextlib
+import tomllib
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import get_args
+
+import workbench.translate
+from workbench.base import rust_syntax
+from workbench.base.errors import Unsupported
+from workbench.base.jobs import Job
+from workbench.model.facts import KernelFacts
+from workbench.model.launches import Launch
+from workbench.translate.draft import Draft
+from workbench.workspace import records
+from workbench.workspace.diffs import merge
+from workbench.workspace.files import digest
+from workbench.workspace.history import RULES, person
+from workbench.workspace.layout import Part
+from workbench.workspace.options import Form
+from workbench.workspace.records import Proposal, RulesDraft, draft_inputs, wording_digest
+from workbench.workspace.status import KernelStatus
+from workbench.workspace.store import KernelStore, Outdated, Snapshot
+
+
+def run_rules(facts: KernelFacts, launches: Sequence[Launch], plan: str | None) -> Draft:
+    from workbench.translate.translator import translate  # an unchanged workspace never needs it
+
+    return translate(facts, launches, plan)
+
+
+def stored_draft(
+    draft: Draft, facts: KernelFacts, launches_text: str, plan: str | None, plan_file: str
+) -> RulesDraft:
+    """`plan_file` is the text that the plan will have beside this draft."""
+    return RulesDraft.of(draft, facts, draft_inputs(facts, launches_text, plan), _rules_digest(), plan_file)
+
+
+def redraft(
+    store: KernelStore,
+    status: KernelStatus,
+    launches: Sequence[Launch],
+    job: Job,
+    *,
+    merging: bool,
+    form: Form | None = None,
+) -> None:
+    """Drafts again if what the draft was made from has changed.
+
+    Over edited Rust the new draft becomes a proposal, unless `merging` is set and nothing conflicts.
+    A `form` goes into the plan; with `merging`, not into one that somebody has edited.
+    Raises Unsupported for the kernel, and BadInput for the plan.
+    """
+    facts, seen = status.facts, status.snapshot
+    assert facts is not None
+    is_own_plan = seen.plan is None or seen.author_of("plan") == "rules"
+    plan = _chosen_plan(seen, is_own_plan, form if is_own_plan or not merging else None)
+    if not _needs_draft(status, draft_inputs(facts, seen.launches, plan)):
+        return
+    draft = run_rules(facts, launches, plan)
+    job.raise_if_cancelled()
+    new = stored_draft(draft, facts, seen.launches, plan, draft.plan if is_own_plan else plan or "")
+    with store.changing() as now:
+        if (now.plan, now.launches) != (seen.plan, seen.launches):
+            raise Outdated("plan or launches")
+        changes: dict[Part, str | None] = {"plan": draft.plan} if is_own_plan else {}
+        if not is_own_plan and plan != now.plan:
+            store.save(now, {"plan": plan}, f"Choose the {form} form", person())
+            raise Outdated("plan")
+        if now.rust is None or now.author_of("rust") == "rules":
+            changes |= {"rust": new.rust, "draft": records.dump(new)}
+            store.save(now, changes | _without_old_merge(now), "Draft the Rust", RULES)
+        elif now.draft is None:
+            store.save(now, changes, "Write the plan", RULES)
+        else:
+            _merge_draft(store, now, new, changes, job, merging)
+
+
+def lacking_change(status: KernelStatus, launches: Sequence[Launch]) -> str:
+    """Says what to do if the Rust lacks a change of the Python or the plan, which no launch need show."""
+    facts, files = status.facts, status.snapshot
+    if status.follows_its_inputs or not (facts and files.draft and files.rust):
+        return ""
+    if status.merge_waits:
+        return "The merge of a new draft waits. Accept or reject it in the workbench, with `d`."
+    is_own_plan = files.plan is None or files.author_of("plan") == "rules"
+    try:
+        new = run_rules(facts, launches, _chosen_plan(files, is_own_plan, None)).rust
+    except Unsupported as refusal:
+        untouched = status.drafted_by == "rules"
+        return f"The Rust was drafted from other Python, and the rules refuse this: {refusal}" * untouched
+    if rust_syntax.code_of(merge(files.draft.rust, files.rust, new).text) == rust_syntax.code_of(files.rust):
+        return ""
+    return "The Python or the plan has changed since the Rust was drafted. Run `tileport port`."
+
+
+def waiting_draft_note(snapshot: Snapshot) -> tuple[str, ...]:
+    if snapshot.proposal and snapshot.proposal.author == "rules":
+        return ("The rules have a newer draft. The edited Rust was kept: review the merge in the workbench.",)
+    return ()
+
+
+def _merge_draft(
+    store: KernelStore,
+    now: Snapshot,
+    new: RulesDraft,
+    changes: dict[Part, str | None],
+    job: Job,
+    merging: bool,
+) -> None:
+    assert now.draft is not None and now.rust is not None
+    merged = merge(now.draft.rust, now.rust, new.rust)
+    if merged.text == now.rust or (merging and not merged.conflicts):
+        changes |= {"rust": merged.text, "draft": records.dump(new), **_without_old_merge(now)}
+        subject = "Renew the draft" if merged.text == now.rust else "Merge the new draft into the edited Rust"
+        store.save(now, changes, subject, RULES, credit=now.author_of("rust"))
+        if merged.text != now.rust:
+            job.say("generate", "Merged the new draft into the edited Rust; nothing conflicted.")
+    elif now.proposal is None or now.proposal.author == "rules":
+        title = "Merge the new draft into the edited Rust"
+        proposal = Proposal(
+            "rules", "rules", title, now.rust, merged.text, None, new, conflicts=merged.conflicts
+        )
+        store.save(now, changes | {"proposal": records.dump(proposal)}, "Propose to merge a new draft", RULES)
+
+
+def _without_old_merge(now: Snapshot) -> dict[Part, str | None]:
+    return {"proposal": None} if now.proposal and now.proposal.author == "rules" else {}
+
+
+def _chosen_plan(snapshot: Snapshot, is_own_plan: bool, form: Form | None) -> str | None:
+    """The rules' own plan holds no decision of anybody's but the form, so they may choose the rest afresh."""
+    stored_form = form_of(snapshot)
+    if is_own_plan:
+        return None if (form or stored_form) == "auto" else f'form = "{form or stored_form}"'
+    if form in (None, stored_form):
+        return snapshot.plan
+    from workbench.translate.plan_edits import with_plan_value
+
+    return with_plan_value(snapshot.plan or "", ("form",), str(form))
+
+
+def form_of(snapshot: Snapshot) -> Form:
+    with contextlib.suppress(tomllib.TOMLDecodeError):
+        value = tomllib.loads((snapshot.plan or "").removeprefix("\ufeff")).get("form")
+        return next((form for form in get_args(Form) if form == value), "auto")
+    return "auto"
+
+
+def _needs_draft(status: KernelStatus, inputs: str) -> bool:
+    files = status.snapshot
+    if files.rust is None or files.plan is None:
+        return True
+    untouched = files.author_of("rust") == "rules"
+    if files.draft is None:
+        return untouched
+    if waiting := files.proposal and files.proposal.author == "rules" and files.proposal:
+        return untouched or waiting.base != files.rust or not waiting.draft or waiting.draft.inputs != inputs
+    if files.draft.inputs != inputs:
+        return True
+    # Newer rules or other comments alone do not disturb a port that somebody has edited or approved.
+    if not untouched or status.steps["generate"].approved:
+        return False
+    reworded = status.facts is not None and files.draft.wording != wording_digest(status.facts)
+    return files.draft.rules != _rules_digest() or (reworded and not status.steps["plan"].approved)
+
+
+@cache
+def _rules_digest() -> str:
+    sources = sorted(Path(workbench.translate.__file__).parent.rglob("*.py"))
+    return digest("".join(source.read_text(encoding="utf-8") for source in sources))

@@ -1,0 +1,92 @@
+"""Takes the ports to export out of a workspace."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from workbench.base.errors import TileportError, ToolchainError
+from workbench.base.jobs import Job, Progress
+from workbench.export.ports import ExportedPort
+from workbench.pipeline.checks import is_current, launches_of
+from workbench.pipeline.drafting import lacking_change
+from workbench.pipeline.export_tests import with_tests
+from workbench.pipeline.steps import Run, advance
+from workbench.workspace.workspace import Workspace
+
+
+@dataclass
+class Selection:
+    """The ports to export. `left` says why each other kernel is not among them.
+
+    `stale` names those of them that were approved, but no longer are.
+    """
+
+    ports: list[ExportedPort] = field(default_factory=list)
+    left: dict[str, str] = field(default_factory=dict)
+    stale: list[str] = field(default_factory=list)
+
+
+def select(
+    workspace: Workspace,
+    patterns: Sequence[str],
+    job: Job,
+    *,
+    unapproved: bool,
+    tests: bool,
+    with_data: bool = False,
+) -> Selection:
+    """Those with a current approval; with `unapproved`, also those that have passed as they are now."""
+    selection, kernels = Selection(), workspace.kernels(patterns)
+    for done, kernel in enumerate(kernels):
+        job.emit(Progress("Collecting the ports", done, len(kernels)))
+        try:
+            found = _port(workspace, kernel, Job(stop=job.stop), unapproved, tests, with_data)
+        except ToolchainError:
+            raise
+        except TileportError as error:
+            found = str(error)
+        if isinstance(found, str):
+            selection.left[kernel] = found
+            selection.stale += [kernel] * _was_approved(workspace, kernel)
+        else:
+            selection.ports.append(found)
+    job.emit(Progress("Collecting the ports", len(kernels), len(kernels)))
+    return selection
+
+
+def _port(
+    workspace: Workspace, kernel: str, job: Job, unapproved: bool, tests: bool, with_data: bool
+) -> ExportedPort | str:
+    facts = workspace.analyse(kernel, job)
+    status = workspace.status(kernel)
+    kept = status.finding
+    # An approval travels with the user's repository, but the evidence for the report does not.
+    stands = kept and is_current(workspace, status, kept) and not kept.report.quick
+    if (status.approved or (unapproved and status.verdict == "passed")) and not stands:
+        status = advance(workspace, kernel, Run(), job).status
+    if not status.approved and status.verdict != "passed":
+        advice = "" if status.finding or status.known_failure else " Run `tileport check` first."
+        stale = f"{status.lack_of_approval} " if status.steps["verify"].stale else ""
+        return f"{stale}Its verdict is {status.verdict}. {status.message}{advice}".strip()
+    rust, launches = status.snapshot.rust, tuple(launches_of(status))
+    if not status.approved and (lack := lacking_change(status, launches)):
+        return lack
+    if not (status.approved or unapproved):
+        return f"{status.lack_of_approval} Run `tileport approve`, or give --unapproved."
+    # An approval can be given in spite of a verdict, and is not a verdict itself.
+    if rust is None or (
+        status.checks["cargo"] != "passed" and not workspace.toolchain.build(rust, launches, job).ok
+    ):
+        return "It has no Rust that builds."
+    # A check without a timing leaves the last one of this very source and Rust standing.
+    report = replace(status.report, timing=status.speed.timing) if status.speed else status.report
+    approval = status.steps["verify"].approval
+    reason = approval.reason if approval and status.approved else ""
+    port = ExportedPort(status.snapshot.layout.name, facts, rust, launches, report, status.approved, reason)
+    return with_tests(port, workspace, status, job, with_data) if tests else port
+
+
+def _was_approved(workspace: Workspace, kernel: str) -> bool:
+    try:
+        return "verify" in workspace.store(kernel).read().record.approvals
+    except TileportError:  # a record that cannot be read may hold an approval
+        return True

@@ -1,0 +1,62 @@
+"""Keeps what a check has shown to be wrong, so that a later check which sees less cannot undo that."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from workbench.model.launches import Launch
+from workbench.model.reports import Report
+from workbench.workspace.history import RULES
+from workbench.workspace.launch_lists import appended, launch_key, stored_launches
+from workbench.workspace.layout import Part
+from workbench.workspace.records import KnownFailure
+from workbench.workspace.status import KernelStatus
+from workbench.workspace.store import KernelStore
+
+_CHECKS_OF_NUMBERS = ("cpu", "gpu", "launcher")
+
+
+def keep_failure(
+    store: KernelStore, status: KernelStatus, stand_ins: Sequence[Launch] | None, report: Report
+) -> str:
+    """Adds failing stand-ins to the kernel's launches, and returns what to say about that."""
+    own = stored_launches(status.snapshot.launches)
+    launches = own if stand_ins is None else stand_ins
+    failing = [each.index for each in (*report.launches, *report.derived) if each.verdict == "failed"]
+    kept = [launches[index] for index in dict.fromkeys(failing)] if report.checks["cargo"] == "passed" else []
+    known = status.known_failure
+    if known and _overturns(report, launches, known):
+        known = None
+    check = next((check for check in _CHECKS_OF_NUMBERS if report.checks[check] == "failed"), None)
+    # The CPU meets a stored launch again, but what it derives depends on the launches beside that one.
+    is_only_derived = stand_ins is not None and all(each.verdict != "failed" for each in report.launches)
+    if kept and check and (check != "cpu" or is_only_derived):
+        message = status.without_paths(report.message)
+        known = KnownFailure(status.basis.of_code, check, message, _keys(kept), _keys(launches))
+    new = {
+        launch_key(each): replace(each, guessed=False) for each in kept if launch_key(each) not in _keys(own)
+    }
+    if new or known != status.known_failure:
+        with store.changing() as now:
+            changes: dict[Part, str | None] = (
+                {"launches": appended(now.launches, new.values())} if new else {}
+            )
+            subject = (
+                "Keep a failing launch" if new or known else "Drop a failure that a repeat has overturned"
+            )
+            store.save(now, changes, subject, RULES, record=replace(now.record, failure=known))
+    if kept and stand_ins is not None:
+        store.forget_finding()
+        path = store.layout.relative("launches")
+        return f"What failed is kept in {path}, and counts in every check until you remove it."
+    return ""
+
+
+def _overturns(report: Report, launches: Sequence[Launch], known: KnownFailure) -> bool:
+    if report.verdict != "passed" or report.quick or report.checks[known.check] != "passed":
+        return False
+    given = _keys(launches)
+    return given == known.among if known.check == "cpu" else set(known.launches) <= set(given)
+
+
+def _keys(launches: Sequence[Launch]) -> tuple[str, ...]:
+    return tuple(sorted(map(launch_key, launches)))

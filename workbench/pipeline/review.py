@@ -1,0 +1,167 @@
+"""What a person does to a kernel. An act names the texts that were shown, and fails if they changed."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from workbench.agents.conversation import acceptance, rejection
+from workbench.base.errors import BadInput, TileportError
+from workbench.pipeline.checks import launches_of
+from workbench.pipeline.drafting import lacking_change
+from workbench.workspace import records
+from workbench.workspace.diffs import apply_hunks, hunks, merge, saved_like
+from workbench.workspace.files import digest, write_text
+from workbench.workspace.history import Author, person
+from workbench.workspace.layout import INSTRUCTIONS, Editable, Part
+from workbench.workspace.records import STEPS, Approval, Proposal, Step
+from workbench.workspace.status import KernelStatus
+from workbench.workspace.store import EDITABLE_LABELS, Outdated, Snapshot
+from workbench.workspace.workspace import Workspace
+
+
+def approve(workspace: Workspace, shown: KernelStatus, step: Step = "verify", reason: str = "") -> None:
+    """Approves a step, and those before it that are not yet approved."""
+    store, author = workspace.store(shown.kernel), person()
+    # A watcher can miss a save, so the source is read again too.
+    workspace.analyse(shown.kernel)
+    workspace.migrate(shown.kernel)
+    with store.changing() as now:
+        status = workspace.status(shown.kernel)
+        if changes := status.basis.changes_since(shown.basis):
+            raise Outdated(" and ".join(changes))
+        is_of_new_rust = step != "analyse" and not status.approved and not status.follows_its_inputs
+        if is_of_new_rust and (lack := lacking_change(status, launches_of(status))):
+            raise BadInput(lack)
+        moment = datetime.now(UTC).isoformat(timespec="seconds")
+        approvals = dict(now.record.approvals)
+        for each in STEPS[: STEPS.index(step) + 1]:
+            passed = status.steps[each].progress == "passed"
+            if status.steps[each].approved:
+                continue
+            if not passed and not reason.strip():
+                raise BadInput(
+                    f"The {each} step has not passed.", "Give a reason to approve it all the same."
+                )
+            approvals[each] = Approval(
+                status.basis.for_step(each), author.name, moment, "" if passed else reason
+            )
+        message = f"Approve {step}\n\nVerdict: {status.verdict}" + (f"\nReason: {reason}" if reason else "")
+        store.save(now, {}, message, author, record=replace(now.record, approvals=approvals))
+
+
+def approve_afresh(
+    workspace: Workspace, shown: Sequence[KernelStatus], step: Step = "verify", reason: str = ""
+) -> None:
+    """For a workspace that has been open for long. A kernel that cannot be approved stops no other."""
+    if step == "verify":
+        workspace.loader.reload()
+    refusals = []
+    for status in shown:
+        try:
+            approve(workspace, status, step, reason)
+        except TileportError as refusal:
+            refusals.append(refusal if len(shown) == 1 else BadInput(f"{status.kernel}: {refusal}"))
+    if refusals:
+        raise refusals[0]
+
+
+def save_edit(workspace: Workspace, kernel: str, part: Editable, base: str, text: str) -> None:
+    """`base` is the text that the edit began from. What was saved since is merged in if it can be."""
+    store, label = workspace.store(kernel), EDITABLE_LABELS[part]
+    with store.changing() as now:
+        merged = merge(base, now.texts[part] or "", text)
+        if merged.conflicts:
+            raise Outdated(label)
+        store.save(now, {part: merged.text}, f"Edit the {label}", person())
+
+
+def save_instructions(workspace: Workspace, text: str) -> None:
+    write_text(workspace.root / INSTRUCTIONS, text)
+    workspace.history.commit({INSTRUCTIONS: text}, "Edit the standing instructions", person())
+
+
+def offer(
+    workspace: Workspace, status: KernelStatus, rust: str, *, by: str, title: str, verdict: str, message: str
+) -> None:
+    """Keeps a tool's change to the Rust of `status` as the proposal; once accepted, it is a person's work."""
+    store = workspace.store(status.kernel)
+    base = status.snapshot.rust or ""
+    rust = saved_like(base, rust)
+    message = status.without_paths(message)
+    proposal = Proposal("person", by, title, base, rust, verdict=verdict, message=message, basis=status.basis)
+    with store.changing() as now:
+        store.save(now, {"proposal": records.dump(proposal)}, f"Propose: {title}", Author("person", by))
+
+
+def accept(workspace: Workspace, kernel: str, shown: Proposal, chosen: Collection[int] | None = None) -> None:
+    """`chosen` indexes `hunks(shown.base, shown.rust)`; None takes them all."""
+    store = workspace.store(kernel)
+    count = len(hunks(shown.base, shown.rust))
+    whole = chosen is None or len(chosen) == count
+    with store.changing() as now:
+        _check_waiting(now, shown)
+        if shown.plan is not None and shown.basis and shown.basis.plan != digest(now.plan):
+            raise BadInput(
+                "The plan has changed since, and this proposal would write over it.",
+                "Reject it and ask again.",
+            )
+        merged = merge(
+            shown.base,
+            now.rust or "",
+            apply_hunks(shown.base, shown.rust, chosen or ()) if not whole else shown.rust,
+        )
+        if merged.conflicts:
+            raise BadInput(
+                "The Rust has since been edited in the lines that this proposal changes.",
+                "Leave those hunks out, or reject it and ask again.",
+            )
+        changes: dict[Part, str | None] = {"rust": merged.text, "proposal": None}
+        if shown.plan is not None:
+            changes["plan"] = shown.plan
+        if shown.draft:
+            changes["draft"] = records.dump(shown.draft)
+        if shown.author == "model":
+            changes["conversation"] = now.with_turns(acceptance())
+        by_rules = shown.draft is not None and merged.text == shown.draft.rust
+        author = person() if shown.author == "rules" else Author(shown.author, shown.name)
+        part = "" if whole else f"\n\nTook {len(chosen or ())} of {count} hunks."
+        store.save(now, changes, f"Accept: {shown.title}{part}", author, credit="rules" if by_rules else None)
+
+
+def reject(workspace: Workspace, kernel: str, shown: Proposal, note: str = "") -> None:
+    store = workspace.store(kernel)
+    with store.changing() as now:
+        _check_waiting(now, shown)
+        turn = rejection(note)
+        changes: dict[Part, str | None] = {"proposal": None, "conversation": now.with_turns(turn)}
+        if shown.author == "rules" and shown.draft:
+            # The draft becomes the base of later merges, so that the same change is not offered again.
+            changes["draft"] = records.dump(shown.draft)
+        store.save(now, changes, f"Reject: {shown.title}\n\n{turn.text}", person())
+
+
+def revise(workspace: Workspace, kernel: str, rust: str) -> None:
+    """Replaces the proposal's text with a person's version of it, which nothing has checked."""
+    store, author = workspace.store(kernel), person()
+    with store.changing() as now:
+        if (shown := now.proposal) is None:
+            raise BadInput(
+                "The proposal no longer waits for review.", "Copy what you need, and edit the Rust."
+            )
+        kind = "rules" if shown.author == "rules" else author.kind
+        revised = replace(
+            shown,
+            author=kind,
+            name=author.name,
+            rust=rust,
+            verdict="",
+            message="",
+            new_unsafe=(),
+            conflicts=(),
+        )
+        store.save(now, {"proposal": records.dump(revised)}, f"Edit the proposal: {shown.title}", author)
+
+
+def _check_waiting(now: Snapshot, shown: Proposal) -> None:
+    if now.proposal != shown:
+        raise Outdated("proposal")

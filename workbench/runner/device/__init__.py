@@ -1,0 +1,1 @@
+"""Runs and times cubins through CuPy, in a child process."""

@@ -1,0 +1,1 @@
+"""Seeded test data, and the bounds within which results agree, on NumPy or CuPy."""

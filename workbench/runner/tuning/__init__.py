@@ -1,0 +1,1 @@
+"""The search for faster settings, which runs where the GPU is."""

@@ -1,0 +1,110 @@
+"""The state that a live workspace's threads write and a screen reads."""
+
+import contextlib
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from workbench.base.errors import TileportError
+from workbench.base.jobs import Cancelled
+from workbench.session.activity import Activity
+
+if TYPE_CHECKING:
+    from workbench.workspace.status import KernelStatus
+
+Severity = Literal["information", "warning", "error"]
+
+_KEPT_MESSAGES = 200
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+    severity: Severity = "information"
+    kernel: str = ""
+
+
+@dataclass
+class Exchange:
+    """A request to a model that is under way, and the reply so far."""
+
+    request: str
+    reply: str = ""
+    note: str = ""
+
+
+@dataclass
+class Card:
+    """`status` is None until the kernel has been looked at. `queued` means that a check is due.
+
+    `sources` has the text of each source file, even of one that does not load.
+    """
+
+    kernel: str
+    activity: Activity = field(default_factory=Activity)
+    status: "KernelStatus | None" = None
+    sources: Mapping[str, str] = field(default_factory=dict)
+    queued: bool = False
+    exchange: Exchange | None = None
+
+
+class Board:
+    """`setup` is the work that is for no one kernel, and `messages` has the last warnings and errors.
+
+    `suggested` is a kernel that the command line named, for the screen to turn to.
+    `wake` is called once for any number of changes, until `take_changes` collects them.
+    """
+
+    def __init__(self, kernels: list[str]) -> None:
+        self.cards = {kernel: Card(kernel) for kernel in kernels}
+        self.setup = Activity()
+        self.messages: tuple[Notice, ...] = ()
+        self.unread = 0
+        self.toolchain_problem = ""
+        self.destination = ""
+        self.has_model = False
+        self.suggested = ""
+        self.opened = False
+        self.wake: Callable[[], object] = lambda: None
+        self._changed: set[str] = set()
+        self._notices: deque[Notice] = deque(maxlen=3)
+        self._lock = threading.Lock()
+
+    def touch(self, kernel: str = "") -> None:
+        with self._lock:
+            first = not self._changed
+            self._changed.add(kernel)
+        if first:
+            self.wake()
+
+    def tell(self, text: str, severity: Severity = "information", kernel: str = "") -> None:
+        notice = Notice(text, severity, kernel)
+        with self._lock:
+            if notice not in self._notices:
+                self._notices.append(notice)
+            if severity != "information" and notice not in self.messages[-1:]:
+                self.messages = (*self.messages[-_KEPT_MESSAGES:], notice)
+                self.unread += severity == "error" and not kernel
+        self.touch()
+
+    @contextlib.contextmanager
+    def reporting(self, kernel: str = "") -> Iterator[None]:
+        """Shows whatever goes wrong inside, and goes on."""
+        try:
+            yield
+        except Cancelled:
+            pass
+        except TileportError as error:
+            self.tell(str(error), "error", kernel)
+        except Exception as error:
+            self.tell(f"tileport itself failed: {type(error).__name__}: {error}", "error", kernel)
+
+    def take_changes(self) -> tuple[set[str], list[Notice]]:
+        """The kernels that changed, with "" for the rest, and the new notices."""
+        with self._lock:
+            changed, notices = self._changed, list(self._notices)
+            self._changed = set()
+            self._notices.clear()
+        return changed, notices

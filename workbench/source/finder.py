@@ -1,0 +1,130 @@
+"""Finds the kernels in files, folders and modules."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from workbench.base.errors import BadInput, Place
+from workbench.base.jobs import Job
+from workbench.model.facts import KernelRef
+from workbench.runner.user_python.scripts import launch_at_import, work_at_import
+from workbench.source.module_paths import (
+    PythonModule,
+    files_with_kernels,
+    module_by_name,
+    module_of_file,
+    parse_source,
+)
+from workbench.source.problems import SourceProblem
+from workbench.source.worker_client import UnfitPython, WorkerClient
+
+
+@dataclass
+class Finder:
+    """Gathers what `search` meets: `modules` has all that were tried, `failed` those that did not load.
+
+    `preferred` gives a file the module name that launch records use for it.
+    """
+
+    worker: WorkerClient
+    job: Job
+    kernels: list[KernelRef] = field(default_factory=list)
+    problems: list[SourceProblem] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    modules: dict[str, PythonModule] = field(default_factory=dict)
+    preferred: dict[Path, PythonModule] = field(default_factory=dict)
+    failed: set[str] = field(default_factory=set)
+    unmade: dict[str, BadInput] = field(default_factory=dict)
+
+    def search(self, source: str) -> None:
+        path = Path(os.path.expanduser(source))  # noqa: PTH111 - Path.expanduser raises for an unknown user
+        before = self._findings()
+        try:
+            if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a name that is too long
+                modules = [module_of_file(file) for file in files_with_kernels(path)]
+            else:
+                modules = [_named_module(source, path)]
+        except BadInput as error:
+            self.problems.append(SourceProblem(source, error))
+            return
+        modules = [self.preferred.get(m.file.resolve(), m) if m.file else m for m in modules]
+        seen_before = any(module.name in self.modules for module in modules)
+        for module in modules:
+            self._search_module(module, whole_package=not path.exists())
+        if self._findings() == before and not seen_before:
+            advice = "A kernel is a function decorated with @ct.kernel; give the file that defines it."
+            self.problems.append(
+                SourceProblem(source, BadInput("No kernel is defined here.", advice, Place(source)))
+            )
+
+    def _findings(self) -> int:
+        return len(self.kernels) + len(self.problems) + len(self.unmade)
+
+    def _search_module(self, module: PythonModule, whole_package: bool = False) -> None:
+        subject = str(module.file or module.name)
+        if known := self.modules.get(module.name):
+            if known.file and module.file and not known.file.samefile(module.file):
+                cause = f"Its module name, {module.name}, is also that of {known.file}."
+                advice = "Rename one, make their folders packages, or port it with another --out."
+                self.problems.append(SourceProblem(subject, BadInput(cause, advice, Place(subject))))
+            return
+        self.modules[module.name] = module
+        try:
+            if module.file:
+                self._warn_of_work_at_import(module.file)
+            listing = self.worker.ask(
+                {"action": "list", "root": module.root, "module": module.name}, self.job
+            )
+        except UnfitPython:
+            raise
+        except BadInput as error:
+            self.failed.add(module.name)
+            self.problems.append(SourceProblem(subject, error))
+            return
+        if listing["left_out"] and listing["kernels"]:
+            self.warnings.append(
+                f"{listing['file']}: The interpreter has no {' or '.join(listing['left_out'])}, "
+                "so only the statements that this file's kernels need were run."
+            )
+        self.kernels += [KernelRef(f"{module.name}:{name}", module.root) for name in listing["kernels"]]
+        for kernel in listing["unmade"]:
+            example = (
+                f"{module.name}:{kernel['name']}({', '.join(f'{name}=...' for name in kernel['needs'])})"
+            )
+            self.unmade[f"{module.name}:{kernel['name']}"] = BadInput(
+                f"The kernel {kernel['name']} exists only once the function around it is called.",
+                f"Record it with `tileport capture`, or name it in a launch record as `{example}`.",
+                Place(listing["file"], kernel["line"]),
+            )
+        for folder in map(Path, listing["folders"] if whole_package else ()):
+            for file in files_with_kernels(folder):
+                parts = file.relative_to(folder).with_suffix("").parts
+                name = ".".join((module.name, *parts)).removesuffix(".__init__")
+                self._search_module(PythonModule(name, module.root, file if module.root else None))
+
+    def _warn_of_work_at_import(self, file: Path) -> None:
+        try:
+            tree = parse_source(file)
+        except BadInput:
+            # The user's Python has the last word: it may be newer than ours.
+            return
+        if line := launch_at_import(tree):
+            what = "launches a kernel at import, so only the statements that its kernels need are run"
+        elif line := work_at_import(tree):
+            what = "has code outside a main guard, which runs when the file is imported"
+        else:
+            return
+        self.warnings.append(f"{Place(str(file), line)}: This file {what}.")
+        self.job.say("warning", self.warnings[-1])
+
+
+def _named_module(source: str, path: Path) -> PythonModule:
+    if os.path.isfile(path) and path.suffix == ".py":  # noqa: PTH113
+        return module_of_file(path)
+    if os.path.lexists(path):
+        advice = "Give a .py file, a folder or a module name; a launch file goes after --launches."
+        raise BadInput("This is not a Python source file.", advice, Place(source))
+    if source.endswith((".py", ".jsonl")) or not all(part.isidentifier() for part in source.split(".")):
+        advice = "Give a .py file, a folder or a module name; pick kernels with --kernel."
+        raise BadInput("There is no such file or folder.", advice, Place(source))
+    return module_by_name(source, [Path.cwd()])

@@ -1,0 +1,116 @@
+"""From what the user names (a file, a folder or a module) to modules, without importing anything."""
+
+import ast
+import os
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbench.base.errors import BadInput, Place
+from workbench.base.python_syntax import parse_module
+
+MAX_SOURCE_BYTES = 16 << 20
+
+_SKIPPED_FOLDERS = {"__pycache__", "node_modules", "site-packages", "dist-packages", "target", "build"}
+_KERNEL_DECORATOR = re.compile(rb"^[ \t]*@(\w+\.)*kernel\b", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class PythonModule:
+    """`root` is the folder to import it from; it and `file` are None for an installed module."""
+
+    name: str
+    root: str | None = None
+    file: Path | None = None
+
+
+def module_of_file(file: Path) -> PythonModule:
+    file = Path(os.path.abspath(file))  # noqa: PTH100 - `..` goes, but links keep the names that the user sees
+    parts = [] if file.name == "__init__.py" else [file.stem]
+    root = file.parent
+    while (root / "__init__.py").is_file() and "." not in root.name and root.name:
+        parts.insert(0, root.name)
+        root = root.parent
+    return PythonModule(".".join(parts), str(root), file)
+
+
+def module_by_name(name: str, folders: Sequence[Path]) -> PythonModule:
+    """Looks in the folders and their `src`; a module that is in none of them is taken as installed."""
+    for folder in folders:
+        for root in (folder.absolute(), folder.absolute() / "src"):
+            stem = root.joinpath(*name.split("."))
+            for file in (stem / "__init__.py", Path(f"{stem}.py"), root / f"{name}.py"):
+                if os.path.isfile(file):  # noqa: PTH113 - Path.is_file raises for a name that is too long
+                    return PythonModule(name, os.path.normpath(root), Path(os.path.normpath(file)))
+    return PythonModule(name)
+
+
+def parse_source(file: Path) -> ast.Module:
+    place = Place(str(file))
+    try:
+        if file.stat().st_size > MAX_SOURCE_BYTES:
+            cause = f"The file is larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB."
+            raise BadInput(cause, "Move the kernels to a file of their own.", place)
+        with warnings.catch_warnings(action="ignore"):
+            return parse_module(file.read_bytes(), str(file))
+    except OSError as error:
+        raise BadInput(f"Cannot read the file: {error.strerror}.", "Check the path.", place) from None
+    except SyntaxError as error:
+        cause = f"Python cannot read this file: {error.msg}."
+        advice = "Correct the syntax error."
+        if re.search("codec|encoding|null bytes", error.msg):
+            advice = "Save it as UTF-8, or name its encoding in a `# coding:` line."
+        raise BadInput(cause, advice, Place(str(file), max(error.lineno or 0, 0))) from None
+    except (ValueError, RecursionError, MemoryError) as error:
+        cause = f"Python cannot read this file: {error or 'it nests too deeply'}."
+        raise BadInput(cause, "Check that it is Python source, saved as UTF-8.", place) from None
+
+
+def files_with_kernels(folder: Path) -> Iterator[Path]:
+    """The folder's files that use `ct.kernel`, leaving out hidden folders, environments and build output."""
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(name for name in folders if _is_searched(Path(parent, name)))
+        for name in sorted(files):
+            if name.endswith(".py") and not name.startswith(".") and _uses_kernel(Path(parent, name)):
+                yield Path(parent, name)
+
+
+def _is_searched(folder: Path) -> bool:
+    if folder.name.startswith(".") or folder.name in _SKIPPED_FOLDERS:
+        return False
+    return not any(os.path.lexists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
+
+
+def _uses_kernel(file: Path) -> bool:
+    try:
+        text = file.read_bytes() if file.is_file() and file.stat().st_size <= MAX_SOURCE_BYTES else b""
+    except OSError:
+        return False
+    if b"kernel" not in text:
+        return False
+    try:
+        tree = parse_source(file)
+    except BadInput:
+        # A broken file is worth a message only if it seems to hold a kernel.
+        return bool(_KERNEL_DECORATOR.search(text))
+    spellings = tile_spellings(tree, "kernel")
+    nodes = list(ast.walk(tree))
+    used = [node.func for node in nodes if isinstance(node, ast.Call)]
+    used += [d for node in nodes if isinstance(node, ast.FunctionDef) for d in node.decorator_list]
+    return any(ast.unparse(node) in spellings for node in used if isinstance(node, ast.Name | ast.Attribute))
+
+
+def tile_spellings(tree: ast.Module, name: str) -> set[str]:
+    """How the file can write `cuda.tile.NAME`. `ct` counts even if it comes through another module."""
+    spellings = {f"cuda.tile.{name}", f"ct.{name}"}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            for alias in node.names:
+                if prefix + alias.name == "cuda.tile":
+                    spellings.add(f"{alias.asname or alias.name}.{name}")
+                elif prefix + alias.name in (f"cuda.tile.{name}", "cuda.tile.*"):
+                    spellings.add(alias.asname or name)
+    return spellings

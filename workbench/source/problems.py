@@ -1,0 +1,29 @@
+"""What can go wrong with one kernel or source while the others go on."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from workbench.base.errors import TileportError
+
+
+class OriginalFails(TileportError):
+    """cuda.tile itself refuses this launch of the Python kernel."""
+
+    exit_status = 1
+
+
+@dataclass(frozen=True)
+class SourceProblem:
+    """`subject` is the source, launch file or kernel that `error` is about."""
+
+    subject: str
+    error: TileportError
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The next step after a name that is not among the `known` ones."""
+    by_lower_case = {name.lower(): name for name in known}
+    if close := difflib.get_close_matches(word[:100].lower(), by_lower_case, n=1):
+        return f"Did you mean `{by_lower_case[close[0]]}`?"
+    return f"Use one of: {', '.join(by_lower_case.values())}." if by_lower_case else "Remove it."

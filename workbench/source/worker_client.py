@@ -1,0 +1,178 @@
+"""Our end of the worker: one child for many requests, replaced when it dies or its sources change."""
+
+import json
+import os
+import re
+import tempfile
+import threading
+import time
+from collections import deque
+from pathlib import Path
+from typing import Any
+
+from workbench.base.errors import BadInput, Place, TileportError
+from workbench.base.jobs import Cancelled, Job
+from workbench.base.processes import CannotStart, Child, Finished
+from workbench.runner import user_python
+from workbench.runner.user_python.origins import is_library, stamp
+from workbench.source.problems import OriginalFails
+from workbench.source.reply_cache import Reply, ReplyCache
+
+_BOOT = Path(user_python.__file__).with_name("boot.py")
+_LIMIT_VARIABLE = "TILEPORT_IMPORT_SECONDS"
+_DEFAULT_SECONDS = 60.0
+# The worker ends itself at the limit, and says where it was. This is for when it cannot.
+_GRACE_SECONDS = 10.0
+_KEPT_REPLIES = 1024
+_TIMED_OUT = "Timeout ("
+_FRAME = re.compile(r'File "(.+)", line (\d+) in ')
+
+
+class UnfitPython(BadInput):
+    """The interpreter can load no kernel at all."""
+
+
+_ERRORS: dict[str, type[TileportError]] = {
+    "input": BadInput,
+    "python": UnfitPython,
+    "original": OriginalFails,
+}
+
+
+class WorkerClient:
+    def __init__(self, python: str) -> None:
+        self._python = python
+        self._cache = ReplyCache(python)
+        self._lock = threading.Lock()
+        self._child: Child | None = None
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        self._sources: dict[str, str] = {}
+        self._replies: dict[str, Reply] = {}
+        self._unread = 0
+        self._stuck: dict[tuple[str | None, str], tuple[BadInput, str, float]] = {}
+
+    def ask(self, request: dict[str, Any], job: Job) -> dict[str, Any]:
+        """What the running worker has said is not asked again, unless a module of the user's has changed."""
+        reply = self._replies.get(json.dumps(request))
+        if not (reply and self._cache.are_unchanged(self._sources)):
+            reply = self._ask_in_turn(request, job)
+        if refusal := reply.get("refusal"):
+            place = Place(refusal["file"], refusal["line"]) if refusal["file"] else None
+            raise _ERRORS[refusal["kind"]](refusal["cause"], refusal["next_step"], place)
+        answer: dict[str, Any] = reply["answer"]
+        return answer
+
+    def recall(self, request: dict[str, Any]) -> dict[str, Any] | None:
+        """What an earlier worker answered, which may no longer be true."""
+        return (self._cache.get(request) or {}).get("answer")
+
+    def close(self) -> None:
+        """The next request starts a new worker."""
+        with self._lock:
+            self._stop()
+
+    def _ask_in_turn(self, request: dict[str, Any], job: Job) -> Reply:
+        while not self._lock.acquire(timeout=0.05):
+            job.raise_if_cancelled()
+        try:
+            job.raise_if_cancelled()
+            self._raise_if_known_stuck(request)
+            if not self._cache.are_unchanged(self._sources):
+                self._stop()
+            reply = self._exchange(request, job)
+            if reply.get("shared") and reply["refusal"]["kind"] == "input":
+                # Modules from another folder may be to blame, for one by registering the same operator.
+                self._stop()
+                reply = self._exchange(request, job)
+            sources = self._sources
+            if "answer" in reply or reply["refusal"]["kind"] == "original":
+                self._replies = dict([*self._replies.items()][-_KEPT_REPLIES:]) | {json.dumps(request): reply}
+        finally:
+            self._lock.release()
+        if request["action"] == "describe" and "answer" in reply:
+            self._cache.put(request, {**reply, "sources": sources})
+        return reply
+
+    def _exchange(self, request: dict[str, Any], job: Job) -> Reply:
+        seconds = _time_limit()
+        child = self._child = self._child if self._child and self._child.running else self._start()
+        said: deque[str] = deque(maxlen=1000)
+        child.send(json.dumps({**request, "seconds": seconds}).encode() + b"\n")
+        try:
+            self._unread += 1
+            while self._unread:
+                line = child.read_line(job=job, timeout=seconds + _GRACE_SECONDS, on_stderr=said.append)
+                self._unread -= 1
+        except TimeoutError:
+            line = None
+            said.append(_TIMED_OUT)
+        except Cancelled:
+            # An import may never end. A compilation does, and a new worker would take seconds to load.
+            if request["action"] != "compile" or not self._sources:
+                self._stop()
+            raise
+        except BaseException:
+            self._stop()
+            raise
+        if line is None or not line.startswith(b'{"'):
+            ended = child.stop()
+            self._stop()
+            raise self._explain_death(request, ended, said, seconds)
+        reply: Reply = json.loads(line)
+        self._sources = reply.pop("sources")
+        return reply
+
+    def _start(self) -> Child:
+        self._stop()
+        # cuda.tile would make a folder of its own, which only a normal exit removes.
+        self._scratch = tempfile.TemporaryDirectory(prefix="tileport-", ignore_cleanup_errors=True)
+        try:
+            return Child([self._python, _BOOT], env={**os.environ, "CUDA_TILE_TEMP_DIR": self._scratch.name})
+        except CannotStart as error:
+            raise UnfitPython(error.cause, "Give --python the path of a Python interpreter.") from None
+
+    def _stop(self) -> None:
+        if self._child:
+            self._child.stop()
+        if self._scratch:
+            self._scratch.cleanup()
+        self._child = self._scratch = None
+        self._sources, self._replies, self._unread = {}, {}, 0
+
+    def _explain_death(
+        self, request: dict[str, Any], ended: Finished, said: deque[str], limit: float
+    ) -> BadInput:
+        module = request["module"]
+        frames = [Place(_unescape(m[1]), int(m[2])) for line in said if (m := _FRAME.search(line))]
+        loose = Path(request["root"] or "", *module.split(".")).with_suffix(".py")
+        fallback = Place(str(loose)) if request["root"] and loose.is_file() else None
+        place = next((frame for frame in frames if not is_library(frame.file)), fallback)
+        guard = 'Put the work that it does at import under `if __name__ == "__main__":`.'
+        if not any(line.startswith(_TIMED_OUT) for line in said):
+            last_words = "" if frames or not said else f" Its last words: {said[-1].strip()}"
+            cause = f"{self._python} ended with {ended.ending} while it loaded {module}.{last_words}"
+            return BadInput(cause, f"Check that this interpreter can import the module. {guard}", place)
+        cause = f"Loading {module} did not finish within {limit:g} s."
+        error = BadInput(cause, f"{guard} If it is only slow, raise {_LIMIT_VARIABLE}.", place)
+        if place and request["action"] != "compile":
+            self._stuck[request["root"], module] = error, stamp(place.file), time.monotonic() + limit
+        return error
+
+    def _raise_if_known_stuck(self, request: dict[str, Any]) -> None:
+        """Spares the module's other kernels the same wait."""
+        if known := self._stuck.get((request["root"], request["module"])):
+            error, file_stamp, until = known
+            if error.place and stamp(error.place.file) == file_stamp and time.monotonic() < until:
+                raise error
+
+
+def _unescape(path: str) -> str:
+    """Python's fault handler writes paths in ASCII."""
+    return path.encode().decode("unicode_escape", errors="replace")
+
+
+def _time_limit() -> float:
+    text = os.getenv(_LIMIT_VARIABLE, str(_DEFAULT_SECONDS))
+    if not re.fullmatch(r"\d{1,6}(\.\d+)?", text) or float(text) == 0:
+        raise BadInput(f"{_LIMIT_VARIABLE} is `{text}`.", "Set it to a number of seconds, such as 300.")
+    return float(text)

@@ -1,0 +1,1 @@
+"""Chooses the lines at which a failure is shown."""

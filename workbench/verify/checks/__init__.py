@@ -1,0 +1,1 @@
+"""The checks that the judge runs, one in each file."""

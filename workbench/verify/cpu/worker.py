@@ -1,0 +1,56 @@
+"""The process that runs the interpreter: one pickled case on a line in, one answer on a line out."""
+
+import base64
+import gc
+import pickle
+import sys
+import time
+import traceback
+from pathlib import PurePath
+
+from workbench.model.reports import IrDifference
+from workbench.verify.cpu.comparison import check_case
+from workbench.verify.cpu.first_difference import rust_line
+from workbench.verify.cpu_cases import Case, CpuAnswer, FlowAnswer, FlowCase
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_SECONDS_BETWEEN_COLLECTIONS = 1.5
+
+
+def main() -> None:
+    # Programs are many small objects that stay, and the collector would go through them again and again.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    collected = time.process_time()
+    answers, sys.stdout = sys.stdout.buffer, sys.stderr
+    for line in sys.stdin.buffer:
+        answer = _answer(pickle.loads(base64.b64decode(line)))
+        answers.write(base64.b64encode(pickle.dumps(answer)) + b"\n")
+        answers.flush()
+        # A launch's data lies in a cycle of few objects, which no threshold would notice.
+        if time.process_time() > collected + _SECONDS_BETWEEN_COLLECTIONS:
+            gc.collect()
+            collected = time.process_time()
+
+
+def _answer(case: Case | FlowCase) -> CpuAnswer | FlowAnswer:
+    """A fault of our own, or a lack of memory, says nothing about the port."""
+    try:
+        return check_case(case) if isinstance(case, Case) else _compare_flow(case)
+    except Exception as error:
+        if isinstance(case, FlowCase):
+            return FlowAnswer("unknown", repeatable=False)
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        cause = f"{type(error).__name__}: {error} ({PurePath(where.filename).name}:{where.lineno})"
+        return CpuAnswer("unchecked", f"the interpreter failed with {cause}", repeatable=False)
+
+
+def _compare_flow(case: FlowCase) -> FlowAnswer:
+    from workbench.tileir.dataflow.compare import compare  # not needed for the first verdict after a save
+
+    comparison = compare(case.original, case.port, case.launch.args)
+    found = [
+        IrDifference(each.message, each.original, rust_line(each.port), each.kind)
+        for each in comparison.differences
+    ]
+    return FlowAnswer(comparison.result, tuple(found))

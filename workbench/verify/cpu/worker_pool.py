@@ -1,0 +1,114 @@
+"""Runs cases in child processes, and keeps their answers by content.
+
+A child keeps the caller's threads responsive, can be stopped at any moment, and gives its memory back.
+"""
+
+import base64
+import contextlib
+import os
+import pickle
+import sys
+import threading
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+from platformdirs import user_cache_path
+
+from workbench.base.content_store import Store, digest
+from workbench.base.jobs import Job
+from workbench.base.processes import Child
+from workbench.verify.cpu_cases import Case, CpuAnswer, FlowAnswer, FlowCase
+
+_Answer = TypeVar("_Answer", CpuAnswer, FlowAnswer)
+
+_PACKAGE = Path(__file__).parents[2]
+_START = "import sys; sys.path.append(sys.argv[1]); from workbench.verify.cpu.worker import main; main()"
+_SECONDS = 600.0
+_KEPT_BYTES = 200 << 20
+_IDLE_WORKERS = 4
+
+_idle: list[Child] = []
+_lock = threading.Lock()
+
+
+class _Died(Exception):
+    pass
+
+
+def run_case(case: Case, job: Job) -> CpuAnswer:
+    try:
+        return _answer(replace(case, launch=replace(case.launch, origin=None)), CpuAnswer, job)
+    except _Died as error:
+        return CpuAnswer("unchecked", f"the interpreter {error}", repeatable=False)
+
+
+def run_flow(case: FlowCase, job: Job) -> FlowAnswer:
+    try:
+        return _answer(replace(case, launch=replace(case.launch, origin=None)), FlowAnswer, job)
+    except _Died as error:
+        job.say("cpu", f"the comparison of data flow {error}")
+        return FlowAnswer("unknown", repeatable=False)
+
+
+def warm_up() -> None:
+    """Lets a worker import its libraries while cargo runs."""
+    with _lock:
+        if not _idle:
+            _idle.append(_start())
+
+
+@cache
+def engine_hash() -> str:
+    """Changes with the code that decides a finding."""
+    files = sorted(
+        file for part in ("verify", "tileir", "runner/numbers") for file in (_PACKAGE / part).rglob("*.py")
+    )
+    return digest(*(file.read_bytes() for file in files))
+
+
+def _answer(case: Case | FlowCase, kind: type[_Answer], job: Job) -> _Answer:
+    job.raise_if_cancelled()
+    store = Store(user_cache_path("tileport") / "findings", _KEPT_BYTES)
+    key = digest(engine_hash(), repr(case))
+    # A damaged entry can fail in any way, and is simply made again.
+    with contextlib.suppress(Exception):
+        if isinstance(kept := pickle.loads(store.get(key) or b""), kind):
+            return kept
+    data = _ask(pickle.dumps(case), job)
+    answer: _Answer = pickle.loads(data)
+    if answer.repeatable:
+        with contextlib.suppress(OSError):
+            store.put(key, data)
+    return answer
+
+
+def _ask(request: bytes, job: Job) -> bytes:
+    with _lock:
+        worker = _idle.pop() if _idle else _start()
+    if not worker.running:
+        worker.stop()
+        worker = _start()
+    with contextlib.ExitStack() as on_failure:
+        on_failure.callback(worker.stop)
+        worker.send(base64.b64encode(request) + b"\n")
+        try:
+            line = worker.read_line(job=job, timeout=_SECONDS)
+        except TimeoutError:
+            raise _Died(f"was stopped after {_SECONDS:.0f} s") from None
+        if line is None:
+            ended = worker.stop()
+            last_words = ended.stderr_text.strip().rpartition("\n")[2]
+            raise _Died(f"ended with {ended.ending}" + (f": {last_words}" if last_words else ""))
+        with _lock:
+            if len(_idle) < _IDLE_WORKERS:
+                _idle.append(worker)
+                on_failure.pop_all()
+    return base64.b64decode(line)
+
+
+def _start() -> Child:
+    # Kernels are checked side by side, so each keeps to one core. -P keeps the user's folder off the path.
+    environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+    return Child([sys.executable, "-P", "-c", _START, _PACKAGE.parent], env=environment)

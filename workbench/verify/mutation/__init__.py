@@ -1,0 +1,1 @@
+"""Plants faults in a port, to test the checks themselves."""
