@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from itertools import takewhile
 from types import FrameType
 from typing import Annotated, Any
@@ -16,15 +17,16 @@ from typer.core import TyperCommand
 
 from workbench.base.errors import BadInput
 from workbench.cli import flags
-from workbench.cli.commands import COMMANDS
-from workbench.cli.export import export, run
-from workbench.cli.measure import measure
-from workbench.cli.mutate import mutate
 from workbench.cli.reporting import InternalError, empty_result, internal_error, reporting
+from workbench.cli.terminal import write_json
 from workbench.workspace.options import Intake, RunOptions
 
-_BY_NAME: dict[str, Callable[..., None]] = {
-    command.__name__: command for command in (*COMMANDS, export, run, mutate, measure)
+# Each command is the function of that name in this file of `commands/`.
+_COMMANDS = {
+    **dict.fromkeys(("port", "check", "bench", "bundle", "accept"), "checking"),
+    **dict.fromkeys(("approve", "remove"), "approving"),
+    **dict.fromkeys(("export", "run"), "export"),
+    **{name: name for name in ("capture", "doctor", "mutate", "measure")},
 }
 
 
@@ -36,8 +38,6 @@ class _Command(TyperCommand):
             return super().parse_args(ctx, args)
         except typer.TyperException as error:
             if as_json:
-                from workbench.cli.terminal import write_json
-
                 said = {"problems": [error.format_message()], "warnings": []}
                 write_json({**said, **empty_result(self.name or "")})
             raise
@@ -45,7 +45,7 @@ class _Command(TyperCommand):
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
+        from importlib.metadata import version  # slow to import
 
         print(f"tileport {version('tileport')}")
         raise typer.Exit
@@ -80,7 +80,7 @@ def open_workbench(
         _refuse_misplaced_command(sources or ())
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise BadInput("The workbench needs a terminal.", "Use `ssh -t`, or `tileport port` in a script.")
-        from screens.app import run_workbench
+        from screens.app import run_workbench  # only this needs Textual
 
         intake = Intake(tuple(sources or ()), samples, tuple(launches or ()), tuple(kernels or ()))
         options = RunOptions(python, drafter, tuple(archs or ()), device, gpu, model, api_base, widen, form)
@@ -89,14 +89,19 @@ def open_workbench(
 
 def _refuse_misplaced_command(sources: Sequence[str]) -> None:
     for word in sources[:1]:
-        close = difflib.get_close_matches(word, _BY_NAME, n=1, cutoff=0.75)
+        close = difflib.get_close_matches(word, _COMMANDS, n=1, cutoff=0.75)
         if close and word.isalpha() and not os.path.lexists(word) and not os.path.lexists(f"{word}.py"):
             advice = f"Did you mean `tileport {close[0]}`? A command comes before all options."
             raise BadInput(f"There is no file or folder `{word}`.", advice)
 
 
+def _command(name: str) -> Callable[..., None]:
+    command: Callable[..., None] = getattr(import_module(f"workbench.cli.commands.{_COMMANDS[name]}"), name)
+    return command
+
+
 def _command_list() -> str:
-    summaries = {name: (command.__doc__ or "").partition("\n")[0] for name, command in _BY_NAME.items()}
+    summaries = {name: (_command(name).__doc__ or "").partition("\n")[0] for name in _COMMANDS}
     rows = "\n".join(f"  {name:<8} {summary}" for name, summary in summaries.items())
     return f"\b\nCommands, each with its own --help:\n{rows}"
 
@@ -105,13 +110,14 @@ def _dispatch(arguments: list[str]) -> None:
     """One application for each command, since a first word that is none is a SOURCE."""
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     settings = {"help_option_names": ["-h", "--help"]}
-    if arguments and arguments[0] in _BY_NAME:
-        app.command(cls=_Command, context_settings=settings)(_BY_NAME[arguments[0]])
+    if arguments and arguments[0] in _COMMANDS:
+        app.command(cls=_Command, context_settings=settings)(_command(arguments[0]))
         app(arguments[1:], prog_name=f"tileport {arguments[0]}")
     else:
         # Imports make little garbage, and looking for it took a seventh of the time to the first paint.
         gc.set_threshold(200_000)
-        app.command(context_settings=settings, epilog=_command_list())(open_workbench)
+        epilog = _command_list() if {"-h", "--help"} & set(arguments) else None
+        app.command(context_settings=settings, epilog=epilog)(open_workbench)
         app(arguments, prog_name="tileport")
 
 

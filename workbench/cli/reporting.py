@@ -3,14 +3,12 @@
 import contextlib
 import traceback
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+import platformdirs
 import typer
 
 from workbench.base.errors import BadInput, Place, TileportError
-
-if TYPE_CHECKING:
-    from workbench.cli.terminal import Terminal
+from workbench.cli.terminal import Terminal
 
 _LISTS = {
     "approve": ("approved", "left"),
@@ -30,8 +28,7 @@ def empty_result(command: str) -> dict[str, object]:
 
 
 @contextlib.contextmanager
-def reporting(as_json: bool = False, command: str = "") -> Iterator["Terminal"]:
-    from workbench.cli.terminal import Terminal
+def reporting(as_json: bool = False, command: str = "") -> Iterator[Terminal]:
 
     with Terminal(as_json) as terminal:
         try:
@@ -56,7 +53,6 @@ def _explained(fault: Exception) -> TileportError:
 
 
 def internal_error(fault: Exception) -> InternalError:
-    import platformdirs
 
     advice = "Your files are kept."
     with contextlib.suppress(OSError):

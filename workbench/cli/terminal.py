@@ -45,7 +45,10 @@ def write_json(fields: dict[str, object]) -> None:
 
 
 class Terminal:
-    """Any thread may call it. With `as_json`, standard output gets the one object and nothing else."""
+    """What a command prints, from any thread.
+
+    With `as_json`, standard output gets the one object and nothing else.
+    """
 
     def __init__(self, as_json: bool = False) -> None:
         self._as_json = as_json

@@ -1,11 +1,13 @@
-"""Hands a kernel to the checks, and says when an earlier verdict still stands."""
+"""Hands a kernel to the checks, and says when an earlier verdict still stands.
+
+The checks and the GPU code bring NumPy, so they are imported on use: the screen shows a kernel before that.
+"""
 
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from workbench.base.errors import BadInput, Place
 from workbench.base.jobs import Job
@@ -14,6 +16,7 @@ from workbench.model.reports import Report
 from workbench.runner.device.cases import GpuWork
 from workbench.source.launch_files import parse_launches
 from workbench.source.signature import check_launch
+from workbench.verify.blame.against_draft import ReferenceDraft
 from workbench.verify.conditions import CPU, conditions_of
 from workbench.verify.options import Options
 from workbench.workspace.diffs import carry_lines
@@ -21,9 +24,6 @@ from workbench.workspace.files import cannot_write, digest
 from workbench.workspace.records import Finding, wording_digest
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.workspace import Workspace
-
-if TYPE_CHECKING:
-    from workbench.verify.blame.against_draft import ReferenceDraft
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def judge_rust(
     candidate: str | None = None,
 ) -> Report:
     """Judges the kernel's Rust, or a `candidate` to replace it."""
-    from workbench.verify.judge import judge  # brings NumPy, which an unchanged workspace never needs
+    from workbench.verify.judge import judge
 
     rust = status.snapshot.rust or ""
     assert status.facts is not None
@@ -81,8 +81,7 @@ def judge_rust(
     )
 
 
-def draft_of(status: KernelStatus) -> "ReferenceDraft | None":
-    from workbench.verify.blame.against_draft import ReferenceDraft
+def draft_of(status: KernelStatus) -> ReferenceDraft | None:
 
     draft = status.snapshot.draft
     return ReferenceDraft(draft.rust, status.places(draft.lines)) if draft else None
@@ -196,7 +195,7 @@ def _device(workspace: Workspace) -> str | None:
     asked = workspace.options
     if asked.device == "cpu":
         return CPU
-    from workbench.gpu.local import find_gpu  # brings NumPy
+    from workbench.gpu.local import find_gpu
 
     gpu = find_gpu(asked.gpu)
     if isinstance(gpu, str):

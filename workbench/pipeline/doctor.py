@@ -27,7 +27,10 @@ _NO_GPU_FIX = "Ports are still checked on the CPU; `tileport bundle` takes the G
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """`skipped` is for what tileport works without, and for stages after a failure."""
+    """What the doctor found at one stage.
+
+    `skipped` is for what tileport works without, and for stages after a failure.
+    """
 
     name: str
     state: Literal["passed", "failed", "skipped"]

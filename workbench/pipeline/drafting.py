@@ -14,6 +14,7 @@ from workbench.base.jobs import Job
 from workbench.model.facts import KernelFacts
 from workbench.model.launches import Launch
 from workbench.translate.draft import Draft
+from workbench.translate.plan_edits import with_plan_value
 from workbench.workspace import records
 from workbench.workspace.diffs import merge
 from workbench.workspace.files import digest
@@ -137,7 +138,6 @@ def _chosen_plan(snapshot: Snapshot, is_own_plan: bool, form: Form | None) -> st
         return None if (form or stored_form) == "auto" else f'form = "{form or stored_form}"'
     if form in (None, stored_form):
         return snapshot.plan
-    from workbench.translate.plan_edits import with_plan_value
 
     return with_plan_value(snapshot.plan or "", ("form",), str(form))
 

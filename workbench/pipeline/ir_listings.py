@@ -14,7 +14,7 @@ from workbench.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class Listings:
-    """Of launch `index` out of `count`. Where the port does not compile, `rust` says why."""
+    """Both sides' Tile IR for launch `index` of `count`. If the port does not compile, `rust` says why."""
 
     index: int
     count: int

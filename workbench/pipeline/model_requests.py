@@ -5,9 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
+from workbench.agents.faults import NoModel
+from workbench.agents.stand_ins import partial_draft
 from workbench.agents.task import Checks, ExamplePort, Subject, TaskResult, source_of
 from workbench.base.errors import BadInput, Unsupported
 from workbench.base.jobs import Job
+from workbench.base.settings import Role, settings_file
 from workbench.model.launches import Launch
 from workbench.model.reports import Report
 from workbench.pipeline.checks import Depth, judge_rust, launches_of
@@ -23,12 +26,11 @@ from workbench.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from workbench.agents.agents import Agents
-    from workbench.base.settings import Role
 
 Unprompted = Literal["draft", "repair"]
 Request = Literal["reprompt", "ask", "explain", "repair", "tune", "launches", "grid"]
 
-_ROLES: dict[Request | Unprompted, "Role"] = {
+_ROLES: dict[Request | Unprompted, Role] = {
     "draft": "translator",
     "reprompt": "translator",
     "ask": "analyst",
@@ -54,8 +56,6 @@ def consult(
     workspace: Workspace, kernel: str, request: Request, text: str, step: Step, job: Job
 ) -> TaskResult:
     """Does what a person asked. A change is kept as the kernel's proposal, and the Rust stays as it is."""
-    from workbench.agents.faults import NoModel
-    from workbench.base.settings import settings_file
 
     if not workspace.settings.model_for(_ROLES[request]):
         raise NoModel(_ROLES[request], str(settings_file()))
@@ -128,7 +128,6 @@ def unprompted(
 
 
 def _refused(subject: Subject, refusal: str, job: Job) -> Subject:
-    from workbench.agents.stand_ins import partial_draft
 
     # What a block owns cannot be proved of a kernel that lacks statements.
     plan = 'form = "literal"'

@@ -27,8 +27,9 @@ _TRIES_WHILE_FILES_CHANGE = 3
 
 @dataclass(frozen=True)
 class Run:
-    """Without `draft`, no tracked file is written, except to keep a failure.
+    """How to take a kernel through the steps.
 
+    Without `draft`, no tracked file is written, except to keep a failure.
     An `attended` run has a person to review: it merges new drafts into edited Rust, and leaves a model's
     repair as a proposal.
     `launches` stand in for the stored ones, and the verdict on them is not kept.
@@ -44,7 +45,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Ran:
-    """`problem` is a fault of the input or the set-up, as opposed to one of the port."""
+    """The result of a run. `problem` is a fault of the input or the set-up, not of the port."""
 
     status: KernelStatus
     problem: TileportError | None = None

@@ -13,7 +13,7 @@ _LONGEST_LINE = 2000
 
 
 class Activity:
-    """`label` is empty when nothing runs. `revision` grows with each change to `lines`."""
+    """The state and output of running work. `label` is empty when idle; `revision` grows with `lines`."""
 
     def __init__(self, log: Path | None = None) -> None:
         self.log = log

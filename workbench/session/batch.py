@@ -7,22 +7,23 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from workbench.base.errors import BadInput, Place, TileportError, ToolchainError
 from workbench.base.jobs import Event, Job
+from workbench.gpu.bundle import NO_TUNING, Tuning, refuse_unfit_output, write_bundle
+from workbench.gpu.results import read_results
 from workbench.model.launches import Launch
 from workbench.pipeline import review
 from workbench.pipeline.checks import Depth, gpu_work, launches_of, renew_crate
 from workbench.pipeline.preflight import preflight
 from workbench.pipeline.steps import Ran, Run, advance
+from workbench.pipeline.tuning import TuningSubject, make_spaces
+from workbench.pipeline.tuning_commands import accept_offers, tune_timed
 from workbench.source.launch_files import scan_launches
+from workbench.tune.report import Tuned
 from workbench.workspace.options import TUNE_SECONDS, Intake
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.workspace import Workspace
-
-if TYPE_CHECKING:
-    from workbench.tune.report import Tuned
 
 Listener = Callable[[str, Event], None]
 OnDone = Callable[[KernelStatus], None]
@@ -35,7 +36,7 @@ class BatchOutcome:
     statuses: list[KernelStatus] = field(default_factory=list)
     problems: list[TileportError] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    tuned: dict[str, "Tuned"] = field(default_factory=dict)
+    tuned: dict[str, Tuned] = field(default_factory=dict)
     unapproved: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -46,7 +47,7 @@ class BatchOutcome:
 
 @dataclass
 class Approved:
-    """`left` says for each other kernel why it was not approved."""
+    """The result of `approve`. `left` says for each other kernel why it was not approved."""
 
     approved: list[str] = field(default_factory=list)
     left: dict[str, str] = field(default_factory=dict)
@@ -113,7 +114,6 @@ def bench(
     tune_seconds: float | None = None,
 ) -> BatchOutcome:
     """Tunes too if there is a budget for that, or if `results` are those of a bundle that tuned."""
-    from workbench.gpu.results import read_results
 
     runs, outcome = _plan_timing(workspace, patterns, launch_files, Depth(timing=True, results=results))
     _run_all(workspace, runs, outcome, listener, on_done)
@@ -121,8 +121,6 @@ def bench(
         advice = "Timing needs a GPU: run there, set gpu_prefix, or use `tileport bundle` and then --results."
         outcome.warnings += [f"Nothing was timed. {advice}"] * bool(outcome.statuses)
     elif read_results(results).searched if results else tune_seconds:
-        from workbench.pipeline.tuning_commands import tune_timed
-
         seconds, job = tune_seconds or TUNE_SECONDS, Job(partial(listener, ""))
         outcome.tuned.update(tune_timed(workspace, outcome.statuses, runs, seconds, results, job))
     elif tune_seconds:
@@ -141,8 +139,6 @@ def bundle(
     host_assembles: bool = False,
 ) -> BatchOutcome:
     """Checks what has no current pass, then packs the GPU work of the ports that did not fail on the CPU."""
-    from workbench.gpu.bundle import NO_TUNING, Tuning, refuse_unfit_output, write_bundle
-    from workbench.pipeline.tuning import TuningSubject, make_spaces
 
     refuse_unfit_output(output)
     runs, outcome = _plan_timing(workspace, patterns, launch_files, Depth())
@@ -178,7 +174,6 @@ def accept(
     workspace: Workspace, patterns: Sequence[str], listener: Listener, on_done: OnDone | None = None
 ) -> BatchOutcome:
     """Makes the tuner's waiting proposals the Rust, and checks that on the stored launches."""
-    from workbench.pipeline.tuning_commands import accept_offers
 
     accepted, problems = accept_offers(workspace, patterns)
     if not accepted and not problems:

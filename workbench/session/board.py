@@ -37,8 +37,9 @@ class Exchange:
 
 @dataclass
 class Card:
-    """`status` is None until the kernel has been looked at. `queued` means that a check is due.
+    """What the screen knows of one kernel.
 
+    `status` is None until the kernel has been looked at. `queued` means that a check is due.
     `sources` has the text of each source file, even of one that does not load.
     """
 
@@ -51,8 +52,9 @@ class Card:
 
 
 class Board:
-    """`setup` is the work that is for no one kernel, and `messages` has the last warnings and errors.
+    """All that the screen shows: a card for each kernel, and the messages.
 
+    `setup` is the work that is for no one kernel, and `messages` has the last warnings and errors.
     `suggested` is a kernel that the command line named, for the screen to turn to.
     `wake` is called once for any number of changes, until `take_changes` collects them.
     """

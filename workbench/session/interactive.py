@@ -40,7 +40,10 @@ _SECONDS_OF_A_GLANCE = 0.7
 
 
 class InteractiveSession:
-    """Only `open`, `refresh` and `close` wait for work. Results and failures go to the board."""
+    """A workspace that a person has open, with its background checks and its watcher.
+
+    Only `open`, `refresh` and `close` wait for work. Results and failures go to the board.
+    """
 
     def __init__(self, workspace: Workspace, board: Board, *, poll: bool = False) -> None:
         self.workspace = workspace

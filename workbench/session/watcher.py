@@ -32,7 +32,7 @@ class Interest:
 
 
 class Watcher:
-    """`on_saved` gets the files that changed, came or went, and apart from them those newly of interest."""
+    """Watches files. `on_saved` gets those that changed, came or went, and those newly of interest."""
 
     def __init__(self, on_saved: Callable[[set[Path], set[Path]], None], *, poll: bool = False) -> None:
         self._on_saved = on_saved

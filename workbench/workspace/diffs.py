@@ -18,7 +18,7 @@ _MOST_CONFLICTS = 127  # git reports their number as its status
 
 @dataclass(frozen=True)
 class Hunk:
-    """`removed` begins at index `start` of the old lines, and `added` at `new_start` of the new."""
+    """A run of changed lines. `start` indexes the old lines, and `new_start` the new."""
 
     start: int
     new_start: int
@@ -28,7 +28,7 @@ class Hunk:
 
 @dataclass(frozen=True)
 class Merge:
-    """`text` takes the incoming side of each conflict; `conflicts` index `hunks(mine, text)`."""
+    """A three-way merge. `text` takes the incoming side of `conflicts`, which index `hunks(mine, text)`."""
 
     text: str
     conflicts: tuple[int, ...]

@@ -68,7 +68,7 @@ def git(*arguments: str, stdin: BinaryIO | None = None, cwd: Path | None = None)
 
 
 class History:
-    """Files are handed over as text, so a commit holds what its author wrote, whatever is saved meanwhile."""
+    """A workspace's commits. It takes texts, not files, so a save meanwhile cannot get into a commit."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

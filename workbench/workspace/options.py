@@ -26,7 +26,7 @@ class Intake:
 
 @dataclass(frozen=True)
 class RunOptions:
-    """Where `python`, `archs` or `form` is left out, the workspace uses what it was last given."""
+    """A command's options. For `python`, `archs` and `form` the workspace remembers the last ones."""
 
     python: str | None = None
     drafter: Literal["rules", "model"] = "rules"

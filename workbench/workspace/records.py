@@ -54,7 +54,7 @@ class Basis:
 
 @dataclass(frozen=True)
 class Approval:
-    """`reason` is given when the step had not passed."""
+    """A person's approval of one step. `reason` is given when the step had not passed."""
 
     basis: Basis
     by: str
@@ -78,8 +78,9 @@ class KnownFailure:
 
 @dataclass(frozen=True)
 class Record:
-    """`authors` goes by digest, and a text that it lacks is a person's.
+    """A kernel's `record.json`: who wrote what, and what was approved.
 
+    `authors` goes by digest, and a text that it lacks is a person's.
     `received` has the digests of all launches ever added, so that one that was deleted stays deleted.
     `model_tried` names the last failure that a model was asked to mend unprompted; it is asked only once.
     """

@@ -35,7 +35,7 @@ Progress = Literal["waiting", "passed", "stopped"]
 
 @dataclass(frozen=True)
 class StepStatus:
-    """`stale` says why `approval` no longer holds."""
+    """Where one step stands. `stale` says why `approval` no longer holds."""
 
     step: Step
     progress: Progress
@@ -49,7 +49,7 @@ class StepStatus:
 
 @dataclass(frozen=True)
 class KernelStatus:
-    """`facts` is None until the kernel has been analysed, and while its source does not load."""
+    """Where one kernel stands. `facts` is None until it is analysed, and while its source does not load."""
 
     kernel: str
     facts: KernelFacts | None

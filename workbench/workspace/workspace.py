@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from workbench.base.errors import BadInput, Place, TileportError
 from workbench.base.jobs import Job
+from workbench.base.settings import Settings, load_settings
 from workbench.intake.collect import Collection, collect, matches
 from workbench.model.facts import KernelFacts, KernelRef
 from workbench.model.launches import Launch
@@ -30,14 +31,11 @@ from workbench.workspace.options import Intake, RunOptions
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.store import KernelStore
 
-if TYPE_CHECKING:
-    from workbench.base.settings import Settings
-
 _DEFAULTS = RunOptions()
 
 
 class Workspace:
-    """Any thread may call it. It takes over `directory`, and closes it."""
+    """An open workspace, for use from any thread. It takes over `directory`, and closes it."""
 
     def __init__(self, directory: Directory, options: RunOptions = _DEFAULTS) -> None:
         self.root = directory.root
@@ -74,8 +72,7 @@ class Workspace:
             self._directory.close()
 
     @cached_property
-    def settings(self) -> "Settings":
-        from workbench.base.settings import load_settings  # slow to import, and a port that passes needs none
+    def settings(self) -> Settings:
 
         return load_settings(self.options.model, self.options.api_base)
 

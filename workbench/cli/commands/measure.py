@@ -1,17 +1,20 @@
 """`tileport measure`: how well a model drafts, repairs and follows requests on the samples."""
 
-from typing import TYPE_CHECKING, Annotated
+from itertools import chain
+from typing import Annotated
 
 import typer
 
+from workbench.agents import measuring, trials
+from workbench.agents.agents import Agents
+from workbench.agents.measuring import TrialOutcome
 from workbench.base.errors import BadInput
 from workbench.base.jobs import Job
+from workbench.base.settings import load_settings
 from workbench.cli import flags
 from workbench.cli.reporting import reporting
-
-if TYPE_CHECKING:
-    from workbench.agents.measuring import TrialOutcome
-    from workbench.cli.terminal import Terminal
+from workbench.cli.terminal import Terminal, indented, labelled, plain
+from workbench.source.loader import KernelLoader
 
 
 def measure(
@@ -25,14 +28,6 @@ def measure(
     as_json: flags.Json = False,
 ) -> None:
     """Measure a model on the samples: pass rate, attempts, tokens and cost."""
-    from itertools import chain
-
-    from workbench.agents import measuring, trials
-    from workbench.agents.agents import Agents
-    from workbench.base.settings import load_settings
-    from workbench.cli.terminal import plain
-    from workbench.source.loader import KernelLoader
-
     with reporting(as_json, "measure") as terminal, KernelLoader() as loader:
         agents = Agents(load_settings(model, api_base))
         models = {
@@ -61,8 +56,7 @@ def measure(
         raise typer.Exit(0 if all(outcome.passed for outcome in outcomes) else 1)
 
 
-def _show(terminal: "Terminal", outcome: "TrialOutcome") -> None:
-    from workbench.cli.terminal import indented, labelled
+def _show(terminal: Terminal, outcome: TrialOutcome) -> None:
 
     spent = f"attempts: {outcome.usage.attempts}, {outcome.usage}"
     headline = f"{outcome.kind} {outcome.kernel}, {outcome.name}; {spent}"

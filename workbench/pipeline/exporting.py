@@ -1,11 +1,14 @@
-"""Takes the ports to export out of a workspace."""
+"""Takes the ports that are ready out of a workspace, and writes them as a crate."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from workbench.base.errors import TileportError, ToolchainError
 from workbench.base.jobs import Job, Progress
+from workbench.export.crate import crate_name, make_crate
 from workbench.export.ports import ExportedPort
+from workbench.export.writing import Written, exported_kernels, write_files
 from workbench.pipeline.checks import is_current, launches_of
 from workbench.pipeline.drafting import lacking_change
 from workbench.pipeline.export_tests import with_tests
@@ -15,14 +18,39 @@ from workbench.workspace.workspace import Workspace
 
 @dataclass
 class Selection:
-    """The ports to export. `left` says why each other kernel is not among them.
-
-    `stale` names those of them that were approved, but no longer are.
-    """
+    """The ports to export. `left` says why each other kernel is not among them."""
 
     ports: list[ExportedPort] = field(default_factory=list)
     left: dict[str, str] = field(default_factory=dict)
-    stale: list[str] = field(default_factory=list)
+
+
+def export_crate(
+    workspace: Workspace,
+    patterns: Sequence[str],
+    folder: Path,
+    job: Job,
+    *,
+    unapproved: bool,
+    with_data: bool,
+) -> tuple[Selection, Written, list[str]]:
+    """Returns warnings too. Nothing is written if the crate would lack a kernel that was ready before."""
+    held = exported_kernels(folder)
+    selection = select(workspace, patterns, job, unapproved=unapproved, tests=True, with_data=with_data)
+    dropped = [
+        kernel
+        for kernel in selection.left
+        if workspace.store(kernel).layout.name in held or _was_approved(workspace, kernel)
+    ]
+    if dropped:
+        warning = (
+            f"{folder} was not written: it would lack {', '.join(dropped)}. "
+            "Bring what is left up to date, or leave it out with --kernel or `tileport remove`."
+        )
+        return replace(selection, ports=[]), Written(), [warning]
+    if not selection.ports:
+        return selection, Written(), [f"No port is ready, so {folder} was not written."]
+    crate = make_crate(crate_name(folder), selection.ports, workspace.toolchain, job)
+    return selection, write_files(folder, crate.files), crate.warnings
 
 
 def select(
@@ -46,7 +74,6 @@ def select(
             found = str(error)
         if isinstance(found, str):
             selection.left[kernel] = found
-            selection.stale += [kernel] * _was_approved(workspace, kernel)
         else:
             selection.ports.append(found)
     job.emit(Progress("Collecting the ports", len(kernels), len(kernels)))

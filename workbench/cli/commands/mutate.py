@@ -3,7 +3,7 @@
 import contextlib
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,12 +11,13 @@ from workbench.base.errors import BadInput, TileportError, ToolchainError
 from workbench.base.jobs import Job
 from workbench.cli import flags
 from workbench.cli.reporting import reporting
+from workbench.cli.terminal import Terminal, indented, labelled, plain
+from workbench.pipeline.checks import Depth, check_options, draft_of, launches_of
+from workbench.session.batch import AT_ONCE
+from workbench.verify.examination import Examination
+from workbench.verify.mutation.score import Mutation, plant_faults, score, score_text
 from workbench.workspace.options import RunOptions
-
-if TYPE_CHECKING:
-    from workbench.cli.terminal import Terminal
-    from workbench.verify.mutation.score import Mutation
-    from workbench.workspace.workspace import Workspace
+from workbench.workspace.workspace import Workspace
 
 
 def mutate(
@@ -28,15 +29,10 @@ def mutate(
     as_json: flags.Json = False,
 ) -> None:
     """Plant faults in each port, and report those that the checks miss."""
-    from workbench.cli.terminal import plain
-    from workbench.session.batch import AT_ONCE
-    from workbench.verify.mutation.score import score, score_text
-    from workbench.workspace.workspace import Workspace
-
     options, stop = RunOptions(python, device="cpu"), threading.Event()
     with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
 
-        def mutate_one(kernel: str) -> "Mutation":
+        def mutate_one(kernel: str) -> Mutation:
             job = Job(lambda event: terminal.event(kernel, event), stop)
             mutation = _mutation(workspace, kernel, count, seed, job)
             _show(terminal, mutation)
@@ -53,10 +49,7 @@ def mutate(
         raise typer.Exit(0 if all(mutation.is_clean for mutation in mutations) else 1)
 
 
-def _mutation(workspace: "Workspace", kernel: str, count: int, seed: int, job: Job) -> "Mutation":
-    from workbench.pipeline.checks import Depth, check_options, draft_of, launches_of
-    from workbench.verify.examination import Examination
-    from workbench.verify.mutation.score import Mutation, plant_faults
+def _mutation(workspace: Workspace, kernel: str, count: int, seed: int, job: Job) -> Mutation:
 
     try:
         facts = workspace.analyse(kernel, job)
@@ -74,9 +67,7 @@ def _mutation(workspace: "Workspace", kernel: str, count: int, seed: int, job: J
         return Mutation(kernel, obstacle=str(error))
 
 
-def _show(terminal: "Terminal", mutation: "Mutation") -> None:
-    from workbench.cli.terminal import indented, labelled
-    from workbench.verify.mutation.score import score_text
+def _show(terminal: Terminal, mutation: Mutation) -> None:
 
     terminal.end_progress(mutation.kernel)
     if mutation.obstacle:

@@ -7,18 +7,20 @@ from typing import Annotated
 import typer
 
 from workbench.base.errors import BadInput, Place
+from workbench.base.jobs import Job
 from workbench.cli import flags
 from workbench.cli.reporting import reporting
+from workbench.cli.terminal import indented, labelled
+from workbench.export.running import build_library, run_with_ports
+from workbench.pipeline.exporting import export_crate, select
 from workbench.workspace.options import RunOptions
+from workbench.workspace.workspace import Workspace
 
 _MOST_REASONS = 20
 _REMOVED = "The last export had this kernel, and this one does not."
 _NOTHING_LAUNCHED = (
     "No launch was seen. The command must call ct.launch from a Python that heeds PYTHONPATH: "
     "one started without -I, -E or -S."
-)
-_WOULD_DROP = (
-    "it would lack {}. Bring what is left up to date, or leave it out with --kernel or `tileport remove`."
 )
 _KEPT = "It was changed after the last export, so it stays as it is. Delete it to get the new version."
 
@@ -35,35 +37,14 @@ def export(
     as_json: flags.Json = False,
 ) -> None:
     """Write the approved ports as a crate that stands alone."""
-    from workbench.base.jobs import Job
-    from workbench.cli.terminal import indented, labelled
-    from workbench.export.crate import crate_name, make_crate
-    from workbench.export.writing import Written, exported_kernels, read_record, write_files
-    from workbench.pipeline.export_selection import select
-    from workbench.workspace.workspace import Workspace
-
     with (
         reporting(as_json, "export") as terminal,
         Workspace.open(directory, RunOptions(python, device="cpu")) as workspace,
     ):
-        read_record(output)
         job = Job(lambda event: terminal.event("", event))
-        selection = select(
-            workspace, kernels or (), job, unapproved=unapproved, tests=True, with_data=with_data
+        selection, written, warnings = export_crate(
+            workspace, kernels or (), output, job, unapproved=unapproved, with_data=with_data
         )
-        written, warnings = Written(), [f"No port is ready, so {output} was not written."]
-        held = exported_kernels(output)
-        if blocking := [
-            k for k in selection.left if k in selection.stale or workspace.store(k).layout.name in held
-        ]:
-            selection.ports, warnings = (
-                [],
-                [f"{output} was not written: {_WOULD_DROP.format(', '.join(blocking))}"],
-            )
-        if selection.ports:
-            crate = make_crate(crate_name(output), selection.ports, workspace.toolchain, job)
-            written, warnings = write_files(output, crate.files), crate.warnings
-
         exported, width = [port.facts.kernel for port in selection.ports], len("exported")
         for kernel in exported:
             terminal.result(labelled("exported", kernel))
@@ -89,11 +70,6 @@ def run(
     python: flags.Python = None,
 ) -> None:
     """Run a command with the ports that have passed in place of its kernels."""
-    from workbench.base.jobs import Job
-    from workbench.export.running import build_library, run_with_ports
-    from workbench.pipeline.export_selection import select
-    from workbench.workspace.workspace import Workspace
-
     with reporting() as terminal:
         if shutil.which(command[0]) is None:  # said before the ports are built, which can take minutes
             raise BadInput(f"There is no program `{command[0]}`.", "Check the command after `--`.")

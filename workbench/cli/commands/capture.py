@@ -1,0 +1,26 @@
+"""`tileport capture`."""
+
+import shlex
+from typing import Annotated
+
+import typer
+
+from workbench.cli import flags
+from workbench.cli.reporting import reporting
+from workbench.intake import capture as recording
+
+
+def capture(
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND", help="A script or a test run.")],
+    output: flags.Output,
+) -> None:
+    """Run a command, and record the launches that it makes."""
+    with reporting() as terminal:
+        captured = recording.capture(command, output)
+        for warning in captured.warnings:
+            terminal.warning(warning)
+        if launches := captured.launches:
+            kernels = len({launch.kernel for launch in launches})
+            terminal.note(f"Launches recorded: {len(launches)}. Kernels: {kernels}. New: {captured.added}.")
+            terminal.note(f"Next: tileport --launches {shlex.quote(str(output))}")
+        raise typer.Exit(captured.status)

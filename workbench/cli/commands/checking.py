@@ -1,0 +1,150 @@
+"""The commands that end in verdicts."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from workbench.cli import flags
+from workbench.cli.reporting import reporting
+from workbench.cli.terminal import plain
+from workbench.cli.verdicts import Verdicts
+from workbench.session import batch
+from workbench.session.batch import BatchOutcome, Listener, OnDone
+from workbench.workspace.options import TUNE_SECONDS, Intake, RunOptions
+from workbench.workspace.workspace import Workspace
+
+
+def _judge(
+    directory: Path,
+    options: RunOptions,
+    as_json: bool,
+    run: Callable[[Workspace, Listener, OnDone], BatchOutcome],
+    if_passed: Callable[[], Sequence[str]] = tuple,
+) -> NoReturn:
+    """Shows the verdicts that `run` reaches on an existing workspace, and ends with their status."""
+
+    with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
+        verdicts = Verdicts(terminal, directory)
+        status = verdicts.conclude(run(workspace, terminal.event, verdicts.show))
+        for line in if_passed() if status == 0 else ():
+            terminal.result(plain(line))
+        raise typer.Exit(status)
+
+
+def _budget(tune: bool, seconds: float | None) -> float | None:
+    return seconds or (TUNE_SECONDS if tune else None)
+
+
+def port(
+    sources: flags.Sources = None,
+    samples: flags.Samples = False,
+    launches: flags.Launches = None,
+    out: flags.Out = flags.DEFAULT_DIRECTORY,
+    form: flags.Form = None,
+    drafter: flags.Drafter = "rules",
+    model: flags.Model = None,
+    api_base: flags.ApiBase = None,
+    archs: flags.Archs = None,
+    kernels: flags.Kernels = None,
+    python: flags.Python = None,
+    device: flags.Device = "auto",
+    gpu: flags.Gpu = None,
+    widen: flags.Widen = 1.0,
+    as_json: flags.Json = False,
+) -> None:
+    """Draft and check ports without asking; approve nothing."""
+    intake = Intake(tuple(sources or ()), samples, tuple(launches or ()), tuple(kernels or ()))
+    options = RunOptions(python, drafter, tuple(archs or ()), device, gpu, model, api_base, widen, form)
+    with reporting(as_json) as terminal, Workspace.open(out, options, create=True) as workspace:
+        verdicts = Verdicts(terminal, out, must_be_safe=form == "safe")
+        raise typer.Exit(verdicts.conclude(batch.port(workspace, intake, terminal.event, verdicts.show)))
+
+
+def check(
+    directory: flags.Directory = flags.DEFAULT_DIRECTORY,
+    launches: flags.StandInLaunches = None,
+    results: flags.Results = None,
+    approved: Annotated[bool, typer.Option("--approved", help="Also require a current approval.")] = False,
+    kernels: flags.Kernels = None,
+    python: flags.Python = None,
+    device: flags.Device = "auto",
+    gpu: flags.Gpu = None,
+    widen: flags.Widen = 1.0,
+    as_json: flags.Json = False,
+) -> None:
+    """Judge the Rust as it is on disk."""
+
+    def run(workspace: Workspace, listener: Listener, on_done: OnDone) -> BatchOutcome:
+        return batch.check(workspace, kernels or (), launches or (), listener, on_done, results, approved)
+
+    _judge(directory, RunOptions(python, device=device, gpu=gpu, widen=widen), as_json, run)
+
+
+def bench(
+    directory: flags.Directory = flags.DEFAULT_DIRECTORY,
+    launches: flags.StandInLaunches = None,
+    tune: flags.Tune = False,
+    tune_seconds: flags.TuneSeconds = None,
+    results: flags.Results = None,
+    kernels: flags.Kernels = None,
+    python: flags.Python = None,
+    device: flags.Device = "auto",
+    gpu: flags.Gpu = None,
+    widen: flags.Widen = 1.0,
+    as_json: flags.Json = False,
+) -> None:
+    """Check each port, and time it against its original on the GPU."""
+
+    def run(workspace: Workspace, listener: Listener, on_done: OnDone) -> BatchOutcome:
+        budget = _budget(tune, tune_seconds)
+        return batch.bench(workspace, kernels or (), launches or (), listener, on_done, results, budget)
+
+    _judge(directory, RunOptions(python, device=device, gpu=gpu, widen=widen), as_json, run)
+
+
+def bundle(
+    output: flags.Output,
+    directory: flags.Directory = flags.DEFAULT_DIRECTORY,
+    launches: flags.StandInLaunches = None,
+    tune: flags.Tune = False,
+    tune_seconds: flags.TuneSeconds = None,
+    host_assembles: flags.HostAssembles = False,
+    kernels: flags.Kernels = None,
+    python: flags.Python = None,
+    archs: flags.Archs = None,
+    widen: flags.Widen = 1.0,
+    as_json: flags.Json = False,
+) -> None:
+    """Pack the GPU work for a host that has only Python and CuPy."""
+
+    def run(workspace: Workspace, listener: Listener, on_done: OnDone) -> BatchOutcome:
+        tuning = _budget(tune, tune_seconds), host_assembles
+        return batch.bundle(workspace, kernels or (), launches or (), output, listener, on_done, *tuning)
+
+    def next_steps() -> Sequence[str]:
+        again = [word for path in launches or () for word in ("--launches", str(path))]
+        here = shlex.join(["tileport", "bench", str(directory), *again, "--results", "results.json"])
+        there = f"python {shlex.quote(output.name)} -o results.json"
+        return [f"On the GPU host: {there}", f"Then here: {here}"] if output.exists() else []
+
+    _judge(directory, RunOptions(python, archs=tuple(archs or ()), widen=widen), as_json, run, next_steps)
+
+
+def accept(
+    directory: flags.Directory = flags.DEFAULT_DIRECTORY,
+    kernels: flags.Kernels = None,
+    python: flags.Python = None,
+    device: flags.Device = "auto",
+    gpu: flags.Gpu = None,
+    widen: flags.Widen = 1.0,
+    as_json: flags.Json = False,
+) -> None:
+    """Take the changes that the tuner has offered, and check them."""
+
+    def run(workspace: Workspace, listener: Listener, on_done: OnDone) -> BatchOutcome:
+        return batch.accept(workspace, kernels or (), listener, on_done)
+
+    _judge(directory, RunOptions(python, device=device, gpu=gpu, widen=widen), as_json, run)
