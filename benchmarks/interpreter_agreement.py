@@ -16,7 +16,8 @@ import numpy as np
 
 from benchmarks.gpu_results import SEED, Task, load, save
 from workbench.base.errors import TileportError
-from workbench.runner.numbers.bit_formats import FLOATS, bits_type, decode, item_size
+from workbench.model.element_types import FLOATS, item_size
+from workbench.runner.numbers.bit_formats import bits_type, decode
 from workbench.runner.numbers.bounds import Bound, bound_for, excess
 from workbench.source.launch_files import read_launches
 from workbench.source.loader import KernelLoader

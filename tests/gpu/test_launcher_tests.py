@@ -8,13 +8,13 @@ import pytest
 from tests.support.ports import ADD, add, gpu_cases
 from workbench.base.jobs import Job
 from workbench.gpu import launcher_tests
+from workbench.model.element_types import RUST_NAMES
 from workbench.model.launches import ArraySpec, Fill
 from workbench.runner.device import launcher_runs
 from workbench.runner.device.cases import GpuWork
 from workbench.runner.numbers.bounds import array_bits, bound_for
 from workbench.runner.numbers.seeded_data import buffers
 from workbench.runner.rust_answers import read_answers
-from workbench.toolchain.element_types import RUST_NAMES
 
 FILLS = [
     Fill(),

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from workbench.base.errors import BadInput, Place
-from workbench.model.element_types import ITEM_BYTES
+from workbench.model.element_types import item_size
 from workbench.model.facts import KernelRef
 from workbench.model.launches import ArraySpec, Launch, contiguous_strides
 from workbench.model.programs import Pointer, Scalar, Table
@@ -98,7 +98,7 @@ def random_array(chance, dtype, rank):
 def interface(value):
     if not isinstance(value, ArraySpec):
         return [interface(item) for item in value] if isinstance(value, tuple) else value
-    size = ITEM_BYTES[value.dtype]
+    size = item_size(value.dtype)
     address = 256 * (1 + value.buffer) + value.offset * size
     strides = [stride * size for stride in value.strides]
     return {

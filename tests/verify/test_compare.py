@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
+from workbench.model.element_types import FLOATS
 from workbench.model.launches import ArraySpec, Launch
-from workbench.runner.numbers.bit_formats import FLOATS
 from workbench.runner.numbers.bounds import bound_for, compare_array, compare_buffers
 from workbench.runner.numbers.seeded_data import buffers, literal_bits
 

@@ -4,8 +4,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from workbench.model.element_types import FLOATS
 from workbench.model.launches import ArraySpec, Fill, Launch
-from workbench.runner.numbers.bit_formats import FLOATS, bits_type, decode, encode
+from workbench.runner.numbers.bit_formats import bits_type, decode, encode
 from workbench.runner.numbers.bounds import array_bits
 from workbench.runner.numbers.seeded_data import GAP_BYTE, buffers, named_arrays
 

@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from workbench.model.element_types import BY_RUST_NAME, item_size
 from workbench.model.launches import Argument, ArraySpec, Launch
-from workbench.runner.numbers.bit_formats import item_size
 from workbench.runner.numbers.seeded_data import named_arrays
 from workbench.toolchain.calls import Calls, LauncherSignature
-from workbench.toolchain.element_types import RECORD_NAMES
 
 C_SCALARS = {
     "bool": "bool",
@@ -71,7 +70,7 @@ def c_function(signature: LauncherSignature, launches: Sequence[Launch]) -> CFun
         return "no launch says which element types it takes"
     types = tuple(
         tuple(
-            ("", 0) if parameter.kind == "scalar" else (element, item_size(RECORD_NAMES[element]))
+            ("", 0) if parameter.kind == "scalar" else (element, item_size(BY_RUST_NAME[element].name))
             for parameter, element in zip(parameters, elements, strict=True)
         )
         for elements in calls.types

@@ -14,11 +14,11 @@ from workbench.export.c_functions import CFunction, c_function
 from workbench.export.example import ExampleProgram, choose_example
 from workbench.export.ports import ExportedPort
 from workbench.gpu import launcher_tests
+from workbench.model.element_types import RUST_NAMES
 from workbench.runner import wheels
 from workbench.runner.device.cases import GpuWork
 from workbench.toolchain import project
 from workbench.toolchain.calls import LauncherSignature
-from workbench.toolchain.element_types import RUST_NAMES
 from workbench.toolchain.shipped import Sources
 from workbench.toolchain.toolchain import Toolchain
 from workbench.verify.render import describe_launch

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from workbench.model.element_types import RUST_NAMES
 from workbench.model.launches import ArraySpec, Launch
 from workbench.runner.numbers.seeded_data import named_arrays
 from workbench.toolchain.calls import LauncherSignature
-from workbench.toolchain.element_types import RUST_NAMES
 
 # An integer array may hold indices, for which made-up values are not safe.
 _PLAIN_FLOATS = ("float16", "bfloat16", "float32", "float64")

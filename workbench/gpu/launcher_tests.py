@@ -10,11 +10,11 @@ import numpy
 
 from workbench.base.content_store import digest, write_if_changed
 from workbench.base.jobs import Job
+from workbench.model.element_types import FLOATS, item_size
 from workbench.model.launches import ArraySpec, Launch
 from workbench.model.programs import Binding, Pointer, Table
 from workbench.runner.device.cases import GpuCase, GpuWork
 from workbench.runner.numbers import bounds, seeded_data
-from workbench.runner.numbers.bit_formats import FLOATS, item_size
 from workbench.tileir.bytecode.folders import without_folders
 from workbench.toolchain import project
 from workbench.toolchain.calls import Calls, LauncherSignature

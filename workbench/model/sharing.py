@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from workbench.model.element_types import ITEM_BYTES
+from workbench.model.element_types import item_size
 from workbench.model.launches import Argument, ArraySpec
 
 
@@ -41,7 +41,7 @@ def _overlap(a: ArraySpec, b: ArraySpec) -> bool:
     base = numpy.zeros(1, "uint8")
 
     def view(spec: ArraySpec) -> Any:
-        size = ITEM_BYTES[spec.dtype]
+        size = item_size(spec.dtype)
         # Only addresses are compared; nothing is read through these.
         interface = base.__array_interface__ | {
             "data": (base.ctypes.data + spec.offset * size, True),

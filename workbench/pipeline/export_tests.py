@@ -12,10 +12,10 @@ from workbench.base.errors import TileportError
 from workbench.base.jobs import Job
 from workbench.export.ports import ExportedPort
 from workbench.gpu.launcher_tests import MOST_BYTES
+from workbench.model.element_types import FLOATS, integer_limits, item_size
 from workbench.model.launches import ArraySpec, Fill, Launch, map_arrays, without_contents
 from workbench.model.reports import LaunchReport
 from workbench.pipeline.checks import Depth, check_options
-from workbench.runner.numbers.bit_formats import FLOATS, integer_limits, item_size
 from workbench.runner.numbers.seeded_data import buffers, named_arrays
 from workbench.toolchain.toolchain import DEFAULT_ARCH
 from workbench.verify.array_contents import buffers_of

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from workbench.base.errors import BadInput, Place
-from workbench.model.element_types import ITEM_BYTES, canonical_dtype, integer_limits
+from workbench.model.element_types import FLOATS, RECORD_TYPES, canonical_dtype, integer_limits, item_size
 from workbench.model.launches import Argument, ArraySpec, Fill, Grid, Launch, Number, contiguous_strides
 from workbench.source.problems import suggestion
 
@@ -159,7 +159,7 @@ def _array(value: object, name: str) -> ArraySpec:
     if dtype is None:
         raise BadInput(
             f"`{name}.dtype` is `{spelling[:60]}`, which names no element type of a known width.",
-            f"Use one of: {', '.join(ITEM_BYTES)}.",
+            f"Use one of: {', '.join(RECORD_TYPES)}.",
         )
     shape = _axes(array["shape"], f"{name}.shape")
     strides = _axes(array["strides"], f"{name}.strides") if "strides" in array else contiguous_strides(shape)
@@ -170,7 +170,7 @@ def _array(value: object, name: str) -> ArraySpec:
     reach = (
         offset + 1 + sum(max(extent - 1, 0) * stride for extent, stride in zip(shape, strides, strict=True))
     )
-    if max(count, reach, *shape, *strides) * ITEM_BYTES[dtype] > MAX_ARRAY_BYTES:
+    if max(count, reach, *shape, *strides) * item_size(dtype) > MAX_ARRAY_BYTES:
         raise BadInput(
             f"`{name}` is larger than the limit of {MAX_ARRAY_BYTES >> 30} GiB for one array.",
             "Check its shape, strides and offset; they count elements.",
@@ -217,7 +217,8 @@ def _range(value: object, what: str, dtype: str) -> tuple[Number, Number]:
 
 
 def _element(value: object, what: str, dtype: str) -> Number:
-    if limits := integer_limits(dtype):
+    if dtype not in FLOATS:
+        limits = integer_limits(dtype)
         if isinstance(value, bool):
             return value
         whole = int(value) if isinstance(value, float) and value.is_integer() else value

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from workbench.base.errors import BadInput
-from workbench.model.element_types import ITEM_BYTES, integer_limits
+from workbench.model.element_types import integer_limits, item_size
 from workbench.model.facts import KernelFacts, Parameter
 from workbench.model.launches import Argument, ArraySpec, Launch, Number
 from workbench.model.programs import Binding, Pointer, Scalar, Table
@@ -72,7 +72,7 @@ def _scalar(parameter: Parameter, value: Number) -> Scalar:
     if isinstance(value, float):
         return Scalar("float32", value)
     dtype = "int64" if parameter.int64 else "int32"
-    least, most = integer_limits(dtype) or (0, 0)
+    least, most = integer_limits(dtype)
     if not least <= value <= most:
         raise OriginalFails(
             f"{value}, given for `{parameter.name}`, does not fit {dtype}.",
@@ -86,7 +86,7 @@ def _array_constraint(parameter: Parameter, arrays: Sequence[ArraySpec]) -> dict
     if len({(array.dtype, len(array.shape)) for array in arrays}) != 1:
         cause = f"The arrays of the list `{parameter.name}` differ in dtype or rank."
         raise OriginalFails(cause, "cuda.tile takes only lists of like arrays; correct the launch.")
-    item_bytes = ITEM_BYTES[arrays[0].dtype]
+    item_bytes = item_size(arrays[0].dtype)
     extents = list(zip(*(array.shape for array in arrays), strict=True))
     strides = list(zip(*(array.strides for array in arrays), strict=True))
     aligned = all(array.offset * item_bytes % _DIVISOR == 0 for array in arrays)

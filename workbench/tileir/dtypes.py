@@ -4,40 +4,25 @@ Integers have no sign of their own and are held as signed ones; pointers are int
 Every float narrower than 32 bits is held as a float32 that the narrow type can represent.
 """
 
+import re
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
+from workbench.model.element_types import ELEMENT_TYPES, RECORD_TYPES, RUST_NAMES
 from workbench.tileir.errors import MalformedBytecode, UnknownOperation
 from workbench.tileir.ir import Tile
 
 Array = NDArray[Any]
 Indices = NDArray[np.int64]
 
-BITS = {
-    **{"i1": 1, "i4": 4, "i8": 8, "i16": 16, "i32": 32, "i64": 64, "ptr": 64},
-    **{"f16": 16, "bf16": 16, "tf32": 19, "f32": 32, "f64": 64, "f4e2m1fn": 4},
-    **{"f8e4m3fn": 8, "f8e5m2": 8, "f8e8m0fnu": 8, "f8e5m3fnu": 8},
-}
-_STORED: dict[str, np.dtype[Any]] = {
-    element: np.dtype(kind)
-    for element, kind in {
-        **{"i1": np.bool_, "i4": np.int8, "i8": np.int8, "i16": np.int16, "i32": np.int32},
-        **{"i64": np.int64, "ptr": np.int64, "f16": np.float16, "bf16": ml_dtypes.bfloat16},
-        **{"tf32": np.float32, "f32": np.float32, "f64": np.float64},
-        "f8e4m3fn": ml_dtypes.float8_e4m3fn,
-        "f8e5m2": ml_dtypes.float8_e5m2,
-        "f8e8m0fnu": ml_dtypes.float8_e8m0fnu,
-        "f4e2m1fn": ml_dtypes.float4_e2m1fn,
-    }.items()
-}
-_ELEMENT_OF = {
-    **{f"{sign}int{bits}": f"i{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
-    **{"bool": "i1", "float16": "f16", "bfloat16": "bf16", "float32": "f32", "float64": "f64"},
-    **{"float8_e4m3fn": "f8e4m3fn", "float8_e5m2": "f8e5m2", "float8_e8m0fnu": "f8e8m0fnu"},
-}
+BITS = {each.rust: each.bits for each in ELEMENT_TYPES} | {"i1": 1, "i4": 4, "ptr": 64, "tf32": 19}
+_ELEMENT_OF = {name: re.sub("^u", "i", RUST_NAMES[name]) for name in RECORD_TYPES} | {"bool": "i1"}
+_NUMPY_NAMES = {element: name.removeprefix("u") for name, element in _ELEMENT_OF.items()}
+_NUMPY_NAMES |= {"i4": "int8", "ptr": "int64", "tf32": "float32", "f4e2m1fn": "float4_e2m1fn"}
+_STORED = {element: np.dtype(getattr(ml_dtypes, name, name)) for element, name in _NUMPY_NAMES.items()}
 _TF32_SPARE_BITS = 13
 
 

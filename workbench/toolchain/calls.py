@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from workbench.model.element_types import RUST_NAMES
 from workbench.model.launches import Argument, ArraySpec, Launch
 from workbench.model.sharing import arrays_in, is_same_array, left_out, share_memory
-from workbench.toolchain.element_types import RUST_NAMES, SCALAR_TYPES, scalar_bits
 from workbench.toolchain.results import Problem
+from workbench.toolchain.scalars import SCALAR_TYPES, scalar_bits
 
 # As the harness reads it.
 Case = dict[str, Any]

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from workbench.model.element_types import BY_RUST_NAME
 from workbench.model.launches import ArraySpec, Launch
 from workbench.model.programs import Binding, Pointer, Scalar, Table
 from workbench.toolchain.answers import problem_in
-from workbench.toolchain.element_types import RECORD_NAMES, SCALAR_TYPES, scalar_value
 from workbench.toolchain.results import Plan, Problem
+from workbench.toolchain.scalars import SCALAR_TYPES, scalar_value
 
 
 class _Unbindable(Exception):
@@ -38,7 +39,7 @@ def read_plan(
                 case {"scalar": [rust_type, bits]}:
                     if rust_type not in SCALAR_TYPES:
                         raise _Unbindable(f"a scalar of the type {rust_type}")
-                    scalars.append(Scalar(RECORD_NAMES[rust_type], scalar_value(rust_type, bits)))
+                    scalars.append(Scalar(BY_RUST_NAME[rust_type].name, scalar_value(rust_type, bits)))
                     bindings.append(scalars[-1])
     except _Unbindable as what:
         return Problem("failed", f"the launcher passes {what}, which the checks cannot follow", line)

@@ -5,22 +5,16 @@ from collections.abc import Collection
 import ml_dtypes
 import numpy as np
 
+from workbench.model.element_types import BY_RUST_NAME, ELEMENT_TYPES, integer_limits
+
 COMMON_FLOATS = ("f16", "bf16", "f32")
 SIGNED = ("i8", "i16", "i32", "i64")
 UNSIGNED = ("u8", "u16", "u32", "u64")
 # These convert and feed a matrix product, but have no arithmetic.
 RESTRICTED_FLOATS = ("tf32", "f8e4m3fn", "f8e5m2", "f8e8m0fnu", "f8e5m3fnu", "f4e2m1fn")
 
-FROM_PYTHON = {
-    "bool_": "bool",
-    "bfloat16": "bf16",
-    "tfloat32": "tf32",
-    **{f"int{name[1:]}": name for name in SIGNED},
-    **{f"uint{name[1:]}": name for name in UNSIGNED},
-    **{f"float{bits}": f"f{bits}" for bits in (16, 32, 64)},
-    **{f"float{name[1]}_{name[2:]}": name for name in RESTRICTED_FLOATS[1:]},
-}
-FROM_RECORD = {**FROM_PYTHON, "bool": "bool", "float4_e2m1fn_x2": "f4e2m1fnx2"}
+FROM_RECORD = {"bool_": "bool"} | {each.name: each.rust for each in ELEMENT_TYPES}
+FROM_PYTHON = {name: rust for name, rust in FROM_RECORD.items() if name not in ("bool", "float4_e2m1fn_x2")}
 
 BOOLEAN, INTEGER, FLOAT = range(3)
 
@@ -34,9 +28,7 @@ def category(dtype: str) -> int:
 
 
 def bits(dtype: str) -> int:
-    if dtype in RESTRICTED_FLOATS:
-        return 32 if dtype == "tf32" else int(dtype[1])
-    return 8 if dtype in ("bool", "f4e2m1fnx2") else int(dtype.lstrip("biuf"))
+    return BY_RUST_NAME[dtype].bits
 
 
 def of_number(value: bool | int | float) -> str:
@@ -61,8 +53,7 @@ def promote(left: str, right: str) -> str | None:
 
 def limits(dtype: str) -> tuple[int, int]:
     """The lowest and the highest value of an integer type."""
-    count = 1 << bits(dtype)
-    return (-count // 2, count // 2 - 1) if dtype in SIGNED else (0, count - 1)
+    return integer_limits(BY_RUST_NAME[dtype].name)
 
 
 def wrap(value: int, dtype: str) -> int:

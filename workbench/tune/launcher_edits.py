@@ -10,11 +10,11 @@ from tree_sitter import Node
 
 from workbench.base.errors import Unsupported
 from workbench.base.rust_syntax import parse, text_of
+from workbench.model.element_types import RUST_NAMES
 from workbench.model.launches import ArraySpec, Launch
 from workbench.runner.tuning.candidates import Candidate
 from workbench.runner.tuning.stencil import ENTRY_HINTS
 from workbench.toolchain.calls import LauncherSignature
-from workbench.toolchain.element_types import RUST_NAMES
 
 UNTUNED = "launch_untuned"
 

@@ -5,8 +5,8 @@ import random
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
+from workbench.model.element_types import FLOATS, integer_limits
 from workbench.model.launches import ArraySpec, Fill, Launch, map_arrays
-from workbench.runner.numbers.bit_formats import FLOATS, integer_limits
 from workbench.runner.numbers.seeded_data import named_arrays
 
 VARIED = "varied values in place of constant inputs"

@@ -8,10 +8,10 @@ from typing import Any
 import cupy
 import numpy
 
+from workbench.model.element_types import item_size
 from workbench.model.launches import ArraySpec, Launch
 from workbench.model.programs import Binding, Pointer, Program, Table
 from workbench.runner.device.cases import Entrant, GpuCase, GpuOutcome
-from workbench.runner.numbers.bit_formats import item_size
 from workbench.runner.numbers.bounds import Comparison, compare_buffers
 from workbench.runner.numbers.seeded_data import GAP_BYTE, buffers, literal_bits
 

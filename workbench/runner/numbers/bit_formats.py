@@ -4,62 +4,15 @@
 """
 
 import math
-from dataclasses import dataclass
 from typing import Any
+
+from workbench.model.element_types import FLOATS, item_size
 
 Array = Any
 
 
-@dataclass(frozen=True)
-class FloatFormat:
-    exponent_bits: int
-    mantissa_bits: int
-    largest: float
-
-    @property
-    def bias(self) -> int:
-        return (1 << (self.exponent_bits - 1)) - 1
-
-    @property
-    def epsilon(self) -> float:
-        return 2.0**-self.mantissa_bits
-
-    @property
-    def smallest(self) -> float:
-        return 2.0 ** (1 - self.bias - self.mantissa_bits)
-
-
-FLOATS = {
-    "float64": FloatFormat(11, 52, 1.7976931348623157e308),
-    "float32": FloatFormat(8, 23, 3.4028234663852886e38),
-    "tfloat32": FloatFormat(8, 10, 3.4011621342146535e38),
-    "float16": FloatFormat(5, 10, 65504.0),
-    "bfloat16": FloatFormat(8, 7, 3.3895313892515355e38),
-    "float8_e4m3fn": FloatFormat(4, 3, 448.0),
-    "float8_e5m2": FloatFormat(5, 2, 57344.0),
-    "float8_e8m0fnu": FloatFormat(8, 0, 2.0**127),
-}
-_SIZES = {
-    **{f"{sign}int{8 * size}": size for sign in ("", "u") for size in (1, 2, 4, 8)},
-    **{"float64": 8, "float32": 4, "tfloat32": 4, "float16": 2, "bfloat16": 2},
-}
-
-
-def item_size(dtype: str) -> int:
-    """Bytes in one element. Every type that is not listed takes one: bool, 8-bit and paired 4-bit floats."""
-    return _SIZES.get(dtype, 1)
-
-
 def bits_type(dtype: str) -> str:
     return f"uint{8 * item_size(dtype)}"
-
-
-def integer_limits(dtype: str) -> tuple[int, int]:
-    """The range of a type that is not in FLOATS; a pair of 4-bit floats counts as its byte."""
-    if dtype == "bool":
-        return 0, 1
-    width = 8 * item_size(dtype)
-    return (-(1 << width - 1), (1 << width - 1) - 1) if dtype.startswith("int") else (0, (1 << width) - 1)
 
 
 def encode(xp: Any, dtype: str, values: Array) -> Array:

@@ -8,9 +8,10 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from workbench.model.element_types import FLOATS, item_size
 from workbench.model.launches import ArraySpec, Launch
 from workbench.model.reports import Mismatch
-from workbench.runner.numbers.bit_formats import FLOATS, Array, bits_type, decode, item_size
+from workbench.runner.numbers.bit_formats import Array, bits_type, decode
 from workbench.runner.numbers.seeded_data import buffers, covers, element_positions, span
 
 # Units in the last place. Narrow types are the rounded end of a wider computation, so they get few.

@@ -10,8 +10,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from workbench.model.element_types import FLOATS, integer_limits, item_size
 from workbench.model.launches import ArraySpec, Fill, Launch, Number
-from workbench.runner.numbers.bit_formats import FLOATS, Array, bits_type, encode, integer_limits, item_size
+from workbench.runner.numbers.bit_formats import Array, bits_type, encode
 
 VERSION = 1
 # Bytes that belong to no array. In every signed float type they read as NaN.

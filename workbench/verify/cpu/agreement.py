@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from workbench.model.element_types import FLOATS
 from workbench.model.reports import NOT_WRITTEN, Mismatch
-from workbench.runner.numbers.bit_formats import FLOATS, Array, decode
+from workbench.runner.numbers.bit_formats import Array, decode
 from workbench.runner.numbers.bounds import Bound, bound_for, compare_array
 from workbench.runner.numbers.seeded_data import covers
 from workbench.tileir.errors import OutOfTime

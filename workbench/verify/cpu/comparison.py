@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from workbench.base.errors import Place, TileportError
-from workbench.runner.numbers.bit_formats import FLOATS, bits_type, decode
+from workbench.model.element_types import FLOATS
+from workbench.runner.numbers.bit_formats import bits_type, decode
 from workbench.runner.numbers.seeded_data import covers, named_arrays
 from workbench.tileir.errors import MalformedBytecode, OutOfTime, UnknownOperation
 from workbench.verify.array_contents import buffers_of, poisoned

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from workbench.model.element_types import FLOATS, item_size
 from workbench.model.launches import ArraySpec, Launch
-from workbench.runner.numbers.bit_formats import FLOATS, Array, bits_type, decode, item_size
+from workbench.runner.numbers.bit_formats import Array, bits_type, decode
 from workbench.runner.numbers.seeded_data import SeededBuffer, buffers, span
 from workbench.tileir.dtypes import numpy_dtype
 from workbench.tileir.inputs import Inputs

@@ -62,9 +62,8 @@ def warm_up() -> None:
 @cache
 def engine_hash() -> str:
     """Changes with the code that decides a finding."""
-    files = sorted(
-        file for part in ("verify", "tileir", "runner/numbers") for file in (_PACKAGE / part).rglob("*.py")
-    )
+    parts = ("model", "runner/numbers", "tileir", "verify")
+    files = sorted(file for part in parts for file in (_PACKAGE / part).rglob("*.py"))
     return digest(*(file.read_bytes() for file in files))
 
 

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from workbench.model.element_types import FLOATS
 from workbench.model.facts import KernelFacts
 from workbench.model.launches import Argument, ArraySpec, Launch
-from workbench.runner.numbers.bit_formats import FLOATS
 from workbench.runner.numbers.seeded_data import named_arrays
 from workbench.verify.derived.branches import (
     compared_for_equality,

@@ -5,9 +5,9 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
+from workbench.model.element_types import FLOATS
 from workbench.model.facts import KernelFacts
 from workbench.model.launches import ArraySpec, Fill, Launch, map_arrays
-from workbench.runner.numbers.bit_formats import FLOATS
 from workbench.runner.numbers.seeded_data import named_arrays
 from workbench.verify.array_contents import varied
 from workbench.verify.derived.arguments import (

@@ -1,23 +1,9 @@
-"""Element types by their names in launch records and in Rust, and scalars as bits."""
+"""Scalars as the bits that our Rust programs take and give."""
 
 import math
 import struct
 
 from workbench.model.launches import Number
-
-RUST_NAMES = {
-    "bool": "bool",
-    **{f"int{bits}": f"i{bits}" for bits in (8, 16, 32, 64)},
-    **{f"uint{bits}": f"u{bits}" for bits in (8, 16, 32, 64)},
-    **{f"float{bits}": f"f{bits}" for bits in (16, 32, 64)},
-    "bfloat16": "bf16",
-    "tfloat32": "tf32",
-    "float8_e4m3fn": "f8e4m3fn",
-    "float8_e5m2": "f8e5m2",
-    "float8_e8m0fnu": "f8e8m0fnu",
-    "float4_e2m1fn_x2": "f4e2m1fnx2",
-}
-RECORD_NAMES = {rust: name for name, rust in RUST_NAMES.items()}
 
 _PACKING = {"bool": "?", "i8": "b", "i16": "h", "i32": "i", "i64": "q", "u8": "B", "u16": "H", "u32": "I"}
 _PACKING |= {"u64": "Q", "f16": "e", "bf16": "f", "f32": "f", "f64": "d"}
