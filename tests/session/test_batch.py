@@ -71,6 +71,16 @@ def test_new_launches_redraft_an_untouched_port_and_only_propose_for_an_edited_o
     assert "f64" in proposal.rust and proposal.rust.endswith("// mine\n")
 
 
+def test_real_launches_replace_the_guesses_that_nobody_has_corrected(project, workspace):
+    project.launches.write_text("")
+    guesses = parse_launches(launch_line(48) + launch_line(80), "guesses")
+    workspace.add_launches(KERNEL, [replace(each, guessed=True) for each in guesses])
+    project.launches.write_text(project.launches.read_text().replace("[80]", "[79]"))
+    workspace.add_launches(KERNEL, parse_launches(launch_line(64), "captured"))
+    kept = parse_launches(project.launches.read_text(), "kept")
+    assert [launch.args["a"].shape for launch in kept] == [(79,), (64,)]
+
+
 def test_a_faulty_plan_is_bad_input_with_its_file_and_loses_nothing(project):
     drafted = project.rust.read_text()
     project.plan.write_text("name = [\n")

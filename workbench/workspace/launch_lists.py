@@ -20,7 +20,7 @@ def stored_launches(text: str) -> Sequence[Launch]:
 
 def launch_key(launch: Launch) -> str:
     """The same for equal launches, wherever each was found."""
-    return _short(format_launches([replace(launch, source=None, guessed=False)]))
+    return _receipt(replace(launch, source=None, guessed=False))
 
 
 def appended(text: str, launches: Iterable[Launch]) -> str:
@@ -38,12 +38,13 @@ def add_launches(store: KernelStore, launches: Sequence[Launch], again: bool, au
             if text.strip():
                 return
         elif any(launch.guessed for launch in kept) and not errors:
-            kept = [launch for launch in kept if not launch.guessed]
+            # A guess that a person has corrected is no longer the text that was received.
+            kept = [each for each in kept if not (each.guessed and _receipt(each) in before.record.received)]
             text = format_launches(kept)
         missing = Counter(map(launch_key, launches)) - Counter(map(launch_key, kept))
         received, added = dict.fromkeys(before.record.received), []
         for launch in launches:
-            key, receipt = launch_key(launch), _short(format_launches([launch]))
+            key, receipt = launch_key(launch), _receipt(launch)
             if missing[key] and (again or not exists or receipt not in before.record.received):
                 missing[key] -= 1
                 added.append(launch)
@@ -54,5 +55,5 @@ def add_launches(store: KernelStore, launches: Sequence[Launch], again: bool, au
             store.save(before, {"launches": appended(text, added)}, subject, author, record=record)
 
 
-def _short(line: str) -> str:
-    return digest(line)[:16]
+def _receipt(launch: Launch) -> str:
+    return digest(format_launches([launch]))[:16]
