@@ -1,15 +1,14 @@
 """Results kept on disk under the hash of all that they depend on."""
 
 import contextlib
-import fcntl
 import hashlib
 import json
 import os
 import random
-import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from workbench.base.files import write_atomically
 
 _WRITES_BETWEEN_TRIMS = 500
 
@@ -20,41 +19,6 @@ def digest(*parts: str | bytes) -> str:
         data = part.encode(errors="replace") if isinstance(part, str) else part
         total.update(len(data).to_bytes(8) + data)
     return total.hexdigest()
-
-
-def write_atomically(path: Path, data: bytes, mode: int = 0o644) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    handle, name = tempfile.mkstemp(dir=path.parent, prefix=".part-")
-    part = Path(name)
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(data)
-        part.chmod(mode)
-        part.replace(path)
-    finally:
-        part.unlink(missing_ok=True)
-
-
-def write_if_changed(path: Path, content: str | bytes, mode: int = 0o644) -> None:
-    """Leaves an equal file untouched, since cargo goes by modification times."""
-    data = content.encode(errors="replace") if isinstance(content, str) else content
-    with contextlib.suppress(FileNotFoundError):
-        if path.read_bytes() == data:
-            return
-    write_atomically(path, data, mode)
-
-
-@contextlib.contextmanager
-def locked_folder(folder: Path) -> Iterator[None]:
-    """Keeps two commands from reading and rewriting its files at once, and leaves no file behind."""
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        # Some network file systems lock no folders.
-        with contextlib.suppress(OSError):
-            fcntl.flock(handle, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(handle)
 
 
 def trim(folder: Path, most_bytes: int) -> None:

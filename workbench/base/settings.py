@@ -12,6 +12,7 @@ from pydantic import Field, PositiveInt, SecretStr, ValidationError, field_valid
 from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
 from workbench.base.errors import BadInput, Place
+from workbench.base.text import without_bom
 
 FILE_VERSION = 1
 ENVIRONMENT_PREFIX = "TILEPORT_"
@@ -124,7 +125,7 @@ def load_settings(model: str | None = None, api_base: str | None = None) -> Sett
 def _read_file(path: Path) -> dict[str, Any]:
     place = Place(str(path))
     try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        values = tomllib.loads(without_bom(path.read_text("utf-8")))
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError) as error:

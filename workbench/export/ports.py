@@ -4,6 +4,7 @@ import itertools
 import re
 from dataclasses import dataclass
 
+from workbench.base.text import without_bom
 from workbench.model.facts import KernelFacts
 from workbench.model.launches import Launch
 from workbench.model.reports import Report
@@ -35,13 +36,13 @@ class ExportedPort:
     def licensed_rust(self) -> str:
         """The Rust under the licence header of each Python file that it was ported from."""
         headers = dict.fromkeys(filter(None, map(licence_header, self.facts.files.values())))
-        rust = self.rust.removeprefix("\ufeff")
+        rust = without_bom(self.rust)
         return "".join(f"{header}\n" for header in headers if header not in rust) + rust
 
 
 def licence_header(python: str) -> str:
     """The file's opening comment as a Rust comment, if it speaks of a licence or a copyright."""
-    lines = (line.strip() for line in python.removeprefix("\ufeff").splitlines())
+    lines = (line.strip() for line in without_bom(python).splitlines())
     opening = itertools.takewhile(lambda line: not line or line.startswith("#"), lines)
     prose = [line for line in opening if not _NO_PROSE.match(line)]
     text = "\n".join(line.lstrip("#").removeprefix(" ") for line in prose).strip("\n")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from workbench.base.content_store import write_atomically, write_if_changed
+from workbench.base.files import write_atomically, write_if_changed
 from workbench.base.jobs import Job
 from workbench.export.crate import make_crate
 from workbench.export.ports import ExportedPort

@@ -7,8 +7,9 @@ import json
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from workbench.base.content_store import digest, locked_folder
+from workbench.base.content_store import digest
 from workbench.base.errors import BadInput, Place
+from workbench.base.files import locked_folder, write_atomically
 
 RECORD = ".tileport-export.json"
 VERSION = 1
@@ -96,7 +97,7 @@ def _write_files(folder: Path, files: dict[str, bytes]) -> Written:
         _remove_empty_parents(folder / name, folder)
         del hashes[name]
     for name in result.written:
-        _write(folder, name, files[name])
+        write_atomically(folder / name, files[name], part=folder / _PART)
     _write_record(folder, files=hashes | pending, pending={})
     return result
 
@@ -106,19 +107,8 @@ def _hash_of(path: Path) -> str | None:
 
 
 def _write_record(folder: Path, **parts: dict[str, str]) -> None:
-    _write(
-        folder, RECORD, (json.dumps({"version": VERSION, **parts}, indent=1, sort_keys=True) + "\n").encode()
-    )
-
-
-def _write(folder: Path, name: str, data: bytes) -> None:
-    path, part = folder / name, folder / _PART
-    try:
-        part.write_bytes(data)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        part.replace(path)
-    finally:
-        part.unlink(missing_ok=True)
+    text = json.dumps({"version": VERSION, **parts}, indent=1, sort_keys=True)
+    write_atomically(folder / RECORD, f"{text}\n".encode(), part=folder / _PART)
 
 
 def _remove_empty_parents(path: Path, folder: Path) -> None:

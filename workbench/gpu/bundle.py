@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench.base.content_store import write_atomically
 from workbench.base.errors import BadInput, Place
+from workbench.base.files import write_atomically
 from workbench.base.jobs import Job, Progress
 from workbench.base.python_syntax import parse_module
 from workbench.gpu import launcher_tests

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy
 
-from workbench.base.content_store import digest, write_if_changed
+from workbench.base.content_store import digest
+from workbench.base.files import write_if_changed
 from workbench.base.jobs import Job
 from workbench.model.element_types import FLOATS, item_size
 from workbench.model.launches import ArraySpec, Launch

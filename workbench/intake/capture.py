@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from workbench.base.content_store import locked_folder
 from workbench.base.errors import BadInput, Place
+from workbench.base.files import locked_folder
 from workbench.model.launches import Launch, without_contents
 from workbench.runner.user_python.origins import is_installed
 from workbench.source.hooks import run_hooked

@@ -11,6 +11,7 @@ import workbench.translate
 from workbench.base import rust_syntax
 from workbench.base.errors import Unsupported
 from workbench.base.jobs import Job
+from workbench.base.text import without_bom
 from workbench.model.facts import KernelFacts
 from workbench.model.launches import Launch
 from workbench.translate.draft import Draft
@@ -144,7 +145,7 @@ def _chosen_plan(snapshot: Snapshot, is_own_plan: bool, form: Form | None) -> st
 
 def form_of(snapshot: Snapshot) -> Form:
     with contextlib.suppress(tomllib.TOMLDecodeError):
-        value = tomllib.loads((snapshot.plan or "").removeprefix("\ufeff")).get("form")
+        value = tomllib.loads(without_bom(snapshot.plan or "")).get("form")
         return next((form for form in get_args(Form) if form == value), "auto")
     return "auto"
 

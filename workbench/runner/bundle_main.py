@@ -19,8 +19,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from workbench.base.content_store import write_atomically
 from workbench.base.errors import BadInput, Place, TileportError, ToolchainError
+from workbench.base.files import write_atomically
 from workbench.base.jobs import Event, Job, Progress
 from workbench.runner.device import driver, launcher_runs
 from workbench.runner.device.cases import Device, GpuOutcome

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from workbench.base.content_store import write_atomically
 from workbench.base.errors import BadInput, Place
+from workbench.base.files import write_atomically
 from workbench.model.launches import Launch
 from workbench.source.launch_records import launch_from_json, launch_to_json
 
@@ -86,9 +86,8 @@ def append_launches(path: Path, launches: Iterable[Launch]) -> None:
 
 
 def _replace(path: Path, data: bytes) -> None:
-    """In one step, so that a reader never sees half of it. A link and the file's permissions stay."""
     try:
-        write_atomically(path.resolve(), data, path.stat().st_mode if path.exists() else 0o644)
+        write_atomically(path, data, in_place=True)
     except OSError as error:
         cause = f"Cannot write the launch file: {error.strerror}."
         raise BadInput(cause, "Choose a file in a folder that you can write to.", Place(str(path))) from None

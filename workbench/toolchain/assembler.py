@@ -7,8 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from workbench.base import processes
-from workbench.base.content_store import Store, digest, write_atomically
+from workbench.base.content_store import Store, digest
 from workbench.base.errors import BadInput, ToolchainError
+from workbench.base.files import write_atomically
 from workbench.base.jobs import Job
 from workbench.base.time_limits import run_limited
 from workbench.runner import wheels

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from workbench.base.content_store import Store, digest, write_if_changed
+from workbench.base.content_store import Store, digest
 from workbench.base.errors import ToolchainError
+from workbench.base.files import write_if_changed
 from workbench.base.jobs import Diagnostic, Job
 from workbench.model.launches import Launch
 from workbench.toolchain import cargo

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from workbench.base.content_store import write_if_changed
+from workbench.base.files import write_if_changed
 from workbench.runner import wheels
 from workbench.toolchain.shipped import Sources
 from workbench.toolchain.toolchain import Toolchain

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench.base.content_store import digest, write_if_changed
+from workbench.base.content_store import digest
+from workbench.base.files import write_if_changed
 
 FOLDER = Path(__file__).with_name("rust")
 _LOWERER_SETTINGS = "# The lowerer and its allocator"

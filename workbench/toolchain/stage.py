@@ -10,8 +10,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from workbench.base import processes
-from workbench.base.content_store import digest, trim, write_atomically, write_if_changed
+from workbench.base.content_store import digest, trim
 from workbench.base.errors import ToolchainError
+from workbench.base.files import write_atomically, write_if_changed
 from workbench.base.jobs import Job, Progress
 from workbench.base.locking import holding
 from workbench.runner import wheels

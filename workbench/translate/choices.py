@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, StrictBool, StrictFloat, StrictInt, ValidationError
 
 from workbench.base.errors import BadInput, Place
+from workbench.base.text import without_bom
 from workbench.model.launches import ArraySpec, Launch
 from workbench.translate import symbols
 from workbench.translate.dtypes import COMMON_FLOATS, FROM_RECORD
@@ -46,7 +47,7 @@ def read_choices(text: str, roles: Sequence[Role]) -> Choices:
         return BadInput(cause, _RESET, Place(_FILE, text.count("\n", 0, line.start()) + 1 if line else 0))
 
     try:
-        table = tomllib.loads(text.removeprefix("\ufeff"))
+        table = tomllib.loads(without_bom(text))
         if isinstance(version := table.get("version"), int) and version > VERSION:
             raise BadInput(f"this plan has format version {version}", "Upgrade tileport.", Place(_FILE))
         choices = Choices.model_validate(table)

@@ -7,6 +7,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from workbench.base.errors import BadInput
+from workbench.base.text import without_bom
 
 
 def plan_value(plan: str, path: Sequence[str]) -> object:
@@ -33,6 +34,6 @@ def with_plan_value(plan: str, path: Sequence[str], value: str | list[str]) -> s
 
 def _parse(plan: str) -> tomlkit.TOMLDocument:
     try:
-        return tomlkit.parse(plan.removeprefix("\ufeff"))
+        return tomlkit.parse(without_bom(plan))
     except TOMLKitError as error:
         raise BadInput(f"The plan is not TOML: {error}", "Correct the plan first.") from None

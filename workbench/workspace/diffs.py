@@ -7,12 +7,12 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import TypeVar
 
+from workbench.base.text import BOM, without_bom
 from workbench.workspace.files import StorageError, encode
 from workbench.workspace.history import git
 
 Target = TypeVar("Target")
 
-_BOM = "\ufeff"
 _MOST_CONFLICTS = 127  # git reports their number as its status
 
 
@@ -61,7 +61,7 @@ def saved_like(other: str, text: str) -> str:
     """`text` with the line ends and byte order mark of `other`: an editor's habits are no change."""
     if (ends := other.count("\n")) and (crlf := other.count("\r\n")) in (0, ends):
         text = text.replace("\r\n", "\n").replace("\n", "\r\n" if crlf else "\n")
-    return _BOM * other.startswith(_BOM) + text.removeprefix(_BOM)
+    return BOM * other.startswith(BOM) + without_bom(text)
 
 
 def merge(base: str, mine: str, incoming: str) -> Merge:

@@ -1,18 +1,16 @@
 """Reading and writing a workspace's files: a write happens whole or not at all, and keeps every byte."""
 
-import contextlib
 import errno
 import hashlib
 import json
-import os
 import shlex
-import stat
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from workbench.base.errors import BadInput, Place, TileportError
+from workbench.base.files import write_atomically
+from workbench.base.text import without_bom
 from workbench.workspace.layout import HISTORY
 
 FORMAT_VERSION = 1
@@ -47,32 +45,17 @@ def read_text(path: Path) -> str | None:
 def write_text(
     path: Path, text: str | None, *, durable: bool = True, before_replacing: Callable[[], None] = lambda: None
 ) -> None:
-    """None removes the file. A file that is not `durable` may be lost with the machine's power.
-
-    `before_replacing` is called at the last moment, and stops the write by raising.
-    """
-    target = Path(os.path.realpath(path))
-    partial = target.with_name(f".{target.name}.{threading.get_native_id()}.partial")
+    """None removes the file. The options are those of `write_atomically`."""
     try:
         if text is None:
             before_replacing()
             path.unlink(missing_ok=True)
-            return
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            file.write(encode(text))
-            file.flush()
-            if durable:
-                os.fsync(file.fileno())
-        with contextlib.suppress(FileNotFoundError):
-            partial.chmod(stat.S_IMODE(target.stat().st_mode))
-        before_replacing()
-        partial.replace(target)
+        else:
+            write_atomically(
+                path, encode(text), in_place=True, durable=durable, before_replacing=before_replacing
+            )
     except OSError as error:
         raise cannot_write(path, error) from error
-    finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
 
 
 def cannot_write(path: Path, error: OSError) -> StorageError:
@@ -91,7 +74,7 @@ def dump_versioned(fields: dict[str, Any]) -> str:
 
 def parse_versioned(text: str, path: Path) -> dict[str, Any]:
     try:
-        fields: dict[str, Any] = json.loads(text.removeprefix("\ufeff"))
+        fields: dict[str, Any] = json.loads(without_bom(text))
         newer = fields["version"] > FORMAT_VERSION
     except (ValueError, KeyError, TypeError, RecursionError):
         raise damaged(path) from None
