@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.support.model_server import ModelServer, edit_reply, file_reply
-from workbench.agents.measuring import sample_specimens
+from workbench.agents.trial_scores import sample_specimens
 from workbench.agents.trials import REQUESTS, repair_trials
 from workbench.base.jobs import Job
 from workbench.cli import main

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.model_server import ModelServer
 from workbench.agents.agents import Agents
-from workbench.agents.measuring import run_trial, sample_specimens
+from workbench.agents.trial_scores import run_trial, sample_specimens
 from workbench.agents.trials import REQUESTS, ModelTrial
 from workbench.base.jobs import Job
 from workbench.base.settings import Settings

@@ -5,8 +5,8 @@ from importlib.resources import files
 import pytest
 
 from workbench.agents.conversation import Turn
-from workbench.agents.findings import render_findings
 from workbench.agents.prompting import render_prompts
+from workbench.agents.report_excerpt import render_findings
 from workbench.agents.signatures import all_signatures
 from workbench.agents.task import ExamplePort, Subject
 from workbench.base.jobs import Diagnostic

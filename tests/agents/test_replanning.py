@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tests.support.model_server import ModelServer, plan_reply
 from workbench.agents.agents import Agents
-from workbench.agents.measuring import sample_specimens
+from workbench.agents.trial_scores import sample_specimens
 from workbench.base.jobs import Job
 from workbench.base.settings import Settings
 from workbench.source.loader import KernelLoader

@@ -13,7 +13,7 @@ from workbench.base.jobs import Job
 from workbench.runner.tuning.candidates import Searched, Space, Tiling, TunedSide
 from workbench.runner.tuning.search import search
 from workbench.runner.tuning.stencil import Hints
-from workbench.tune.cutting import cut_stencil
+from workbench.tune.stencils import cut_stencil
 
 WIDER = Tiling((2, 1, 1), (("TILE", 512),))
 

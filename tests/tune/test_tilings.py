@@ -6,7 +6,7 @@ from tests.support.tuning import sample
 from workbench.runner.tuning.stencil import Hints
 from workbench.tileir.census import take_census
 from workbench.translate.host.formulas import Formulas
-from workbench.tune.cutting import cut_stencil
+from workbench.tune.stencils import cut_stencil
 from workbench.tune.tilings import Resizer, host_formulas
 from workbench.verify.cpu.seeded_memory import SeededMemory
 

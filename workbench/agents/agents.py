@@ -3,8 +3,8 @@
 import difflib
 from dataclasses import replace
 
-from workbench.agents.analysis import GridArithmetic, MoreLaunches, QuestionGoal
-from workbench.agents.changes import PlanChange, RustChange, SpeedChange
+from workbench.agents.analyst_goals import GridArithmetic, MoreLaunches, QuestionGoal
+from workbench.agents.change_goals import PlanChange, RustChange, SpeedChange
 from workbench.agents.conversation import Turn
 from workbench.agents.faults import NoModel
 from workbench.agents.loop import Goal, pursue

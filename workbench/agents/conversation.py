@@ -10,7 +10,7 @@ Speaker = Literal["engineer", "model", "tileport"]
 
 @dataclass(frozen=True)
 class Turn:
-    """`diff` is the change that was proposed, kept so that the model can see what a later note is about."""
+    """One message. `diff` is the change that it proposed, so that the model sees what a later note means."""
 
     speaker: Speaker
     text: str

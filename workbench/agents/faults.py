@@ -26,19 +26,19 @@ class NoModel(BadInput):
 
 
 class ModelFault(TileportError):
-    """The task cannot go on."""
+    """A failure to get a reply, after which the task cannot go on."""
 
     exit_status = 1
 
 
 class PassingFault(ModelFault):
-    """The same request may succeed a little later; `wait` is the server's own estimate in seconds."""
+    """A failure that may be over a little later; `wait` is the server's own estimate in seconds."""
 
     wait: float | None = None
 
 
 class PromptTooLong(ModelFault):
-    """A shorter prompt may succeed."""
+    """A refusal that a shorter prompt may not meet."""
 
 
 @dataclass

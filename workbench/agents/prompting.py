@@ -12,8 +12,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from workbench.agents import guard
 from workbench.agents.client import ModelPrompt
-from workbench.agents.features import features_of, nearest_example
-from workbench.agents.findings import render_findings
+from workbench.agents.kernel_features import features_of, nearest_example
+from workbench.agents.report_excerpt import render_findings
 from workbench.agents.signatures import signatures_of
 from workbench.agents.task import ExamplePort, Subject, source_of
 from workbench.model.facts import KernelFacts, Resolved, Symbol

@@ -18,7 +18,7 @@ from workbench.toolchain import shipped
 
 @dataclass(frozen=True)
 class ApiSignature:
-    """`owner` is the type or trait of a method."""
+    """A function of cutile or of the support crate. `owner` is the type or trait of a method."""
 
     library: str
     owner: str

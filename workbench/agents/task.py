@@ -25,7 +25,10 @@ class ExamplePort:
 
 @dataclass(frozen=True)
 class Subject:
-    """`report` is about `rust`. `refusal` is why the rules made no draft, and `partial` how far they got."""
+    """A kernel and its port, as a model is shown them. `report` is about `rust`.
+
+    `refusal` is why the rules made no draft, and `partial` how far they got.
+    """
 
     facts: KernelFacts
     launches: Sequence[Launch]
@@ -41,7 +44,7 @@ class Subject:
 
 @dataclass(frozen=True)
 class Checks:
-    """`time` judges and also times on the GPU. `try_launch` says why the original fails on one, or None."""
+    """The ways to test a reply. `time` also times on the GPU; `try_launch` says why the original fails."""
 
     judge: Callable[[str], Report]
     redraft: Callable[[str], Draft] | None = None
@@ -66,7 +69,7 @@ class JudgedChange:
 
 @dataclass(frozen=True)
 class TaskResult:
-    """`problem` is empty if the task was done. `turns` are to be added to the kernel's conversation."""
+    """What came of a task. `problem` is empty if it was done; `turns` go into the kernel's conversation."""
 
     answer: str = ""
     proposal: JudgedChange | None = None

@@ -26,7 +26,7 @@ class Specimen:
 
 @dataclass(frozen=True)
 class Request:
-    """It suits a port that matches `needs`, and is carried out if the new port matches each of `shows`."""
+    """A change to ask of a port that matches `needs`. The new port must match each of `shows`."""
 
     name: str
     text: str

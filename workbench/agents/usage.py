@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Usage:
-    """`cost` is in US dollars, and None once any part of it had no known price."""
+    """What was spent on a model. `cost` is in US dollars, and None once any part had no known price."""
 
     prompt_tokens: int = 0
     reply_tokens: int = 0

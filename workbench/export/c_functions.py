@@ -22,9 +22,9 @@ _COMMON_FLOATS = ("float16", "bfloat16", "float32")
 
 @dataclass(frozen=True)
 class CParameter:
-    """`kind` and `element` are as in the launcher's signature; `name` is fit for a comment.
+    """A C function's parameter. `kind` and `element` are as in the launcher's signature.
 
-    `in_place` is the position of the output that may stand for this input.
+    `name` is fit for a comment. `in_place` is the position of the output that may stand for this input.
     """
 
     name: str
@@ -44,7 +44,7 @@ class CParameter:
 
 @dataclass(frozen=True)
 class CFunction:
-    """`types` has, for each generated call, the type and size of each parameter's elements."""
+    """A launcher in C. `types` has, for each generated call, each parameter's element type and its size."""
 
     parameters: tuple[CParameter, ...]
     types: tuple[tuple[tuple[str, int], ...], ...]

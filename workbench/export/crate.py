@@ -54,7 +54,7 @@ _templates.filters |= {
 
 @dataclass
 class Crate:
-    """`in_c` names the ports that its C library has."""
+    """An exported crate, in memory. `in_c` names the ports that its C library has."""
 
     name: str
     in_c: set[str] = field(default_factory=set)

@@ -23,7 +23,7 @@ class ExampleArray:
 
 @dataclass(frozen=True)
 class ExampleProgram:
-    """`arguments` follow the grid, as Rust."""
+    """The values for the crate's example. `arguments` follow the grid, as Rust."""
 
     port: str
     grid: tuple[int, int, int]

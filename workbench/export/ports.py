@@ -16,9 +16,10 @@ _NO_PROSE = re.compile(r"#!|#.*coding[:=]")
 
 @dataclass(frozen=True)
 class ExportedPort:
-    """`name` is that of its crate, and of its module in the exported one. `cases` are for its tests.
+    """A port with its evidence. `name` is that of its crate, and of its module in the exported one.
 
-    They hold the launches' own contents only `with_data`. `untested` has the launches that got no stand-in.
+    `cases` are for its tests, and hold the launches' own contents only `with_data`.
+    `untested` has the launches that got no stand-in.
     """
 
     name: str

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from workbench.agents.faults import NoModel
-from workbench.agents.stand_ins import partial_draft
+from workbench.agents.partial_draft import partial_draft
 from workbench.agents.task import Checks, ExamplePort, Subject, TaskResult, source_of
 from workbench.base.errors import BadInput, Unsupported
 from workbench.base.jobs import Job

@@ -11,7 +11,7 @@ from workbench.model.programs import Program
 from workbench.runner.tuning.stencil import Hints
 from workbench.tileir.ir import LOADS, STORES, Operation
 from workbench.tileir.reader import read_entry
-from workbench.tune.cutting import Reach
+from workbench.tune.stencils import Reach
 
 _ACCESS = re.compile(r"(PLAIN|PAD_[A-Z_]+)\b")
 _LOAD, _STORE = re.compile("load|gather|read"), re.compile("store|scatter|write")

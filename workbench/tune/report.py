@@ -10,7 +10,7 @@ from workbench.runner.tuning.candidates import Candidate, Winner
 
 @dataclass(frozen=True)
 class Tuned:
-    """`winner` is set only if the Rust with its `diff` has passed the checks.
+    """The result of tuning. `winner` is set only if the Rust with its `diff` has passed the checks.
 
     `confirmed` says that this Rust, built anew, gave the very code that was timed or was timed itself.
     """

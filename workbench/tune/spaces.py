@@ -17,7 +17,7 @@ from workbench.source.loader import KernelLoader
 from workbench.toolchain.results import AssemblerError, Plan
 from workbench.toolchain.toolchain import Toolchain
 from workbench.tune.access_edits import Sites
-from workbench.tune.cutting import cut_stencil
+from workbench.tune.stencils import cut_stencil
 from workbench.tune.tilings import Resizer, host_formulas
 from workbench.verify.array_contents import varied
 

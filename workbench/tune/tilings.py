@@ -41,6 +41,8 @@ Sizes = Mapping[str, int]
 
 @dataclass(frozen=True)
 class Resized:
+    """A launch with other sizes, and the Python kernel compiled for it."""
+
     launch: Launch
     original: Program
 

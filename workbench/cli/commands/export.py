@@ -11,7 +11,7 @@ from workbench.base.jobs import Job
 from workbench.cli import flags
 from workbench.cli.reporting import reporting
 from workbench.cli.terminal import indented, labelled
-from workbench.export.running import build_library, run_with_ports
+from workbench.export.run_with_ports import build_library, run_with_ports
 from workbench.pipeline.exporting import export_crate, select
 from workbench.workspace.options import RunOptions
 from workbench.workspace.workspace import Workspace

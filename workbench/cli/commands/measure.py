@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from workbench.agents import measuring, trials
+from workbench.agents import trial_scores, trials
 from workbench.agents.agents import Agents
-from workbench.agents.measuring import TrialOutcome
+from workbench.agents.trial_scores import TrialOutcome
 from workbench.base.errors import BadInput
 from workbench.base.jobs import Job
 from workbench.base.settings import load_settings
@@ -36,23 +36,23 @@ def measure(
         }
         terminal.result(plain(agents.settings.destination()))
         job = Job(lambda event: terminal.event("", event))
-        specimens = measuring.sample_specimens(loader, kernels or (), job)
+        specimens = trial_scores.sample_specimens(loader, kernels or (), job)
         outcomes = []
         for trial in chain(
             trials.draft_trials(specimens, drafts),
             trials.repair_trials(specimens, repairs, seed),
             trials.reprompt_trials(specimens, reprompts),
         ):
-            outcomes.append(measuring.run_trial(agents, trial, Job()))
+            outcomes.append(trial_scores.run_trial(agents, trial, Job()))
             _show(terminal, outcomes[-1])
         if not outcomes:
             raise BadInput(
                 "There is no trial to run.", "Check --kernel, --drafts, --repairs and --reprompts."
             )
-        for score in measuring.scores(outcomes):
+        for score in trial_scores.scores(outcomes):
             spent = f"{score.usage.attempts} attempts, {score.usage}"
             terminal.result(plain(f"{score.kind}: {score.passed} of {score.trials} passed; {spent}"))
-        terminal.json({"models": models, **measuring.outcomes_to_json(outcomes)})
+        terminal.json({"models": models, **trial_scores.outcomes_to_json(outcomes)})
         raise typer.Exit(0 if all(outcome.passed for outcome in outcomes) else 1)
 
 
