@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from workbench.export.crate import crate_name
+from workbench.base.rust_syntax import unsafe_lines
+from workbench.export.crate import crate_name, domain_checks
 from workbench.export.ports import licence_header
 from workbench.runner import wheels
 from workbench.toolchain.shipped import Sources
@@ -210,3 +211,16 @@ def test_only_a_legal_notice_is_carried_over():
         == "// Licensed so.\n"
     )
     assert licence_header("# Fast kernels.\nimport a\n# Copyright\n") == ""
+
+
+def test_the_report_reads_code_and_not_comments_or_strings():
+    rust = """fn launch() {
+        /* unsafe: require(old, "gone")?; */
+        require(
+            n < 4, // small
+            "n // 2 is unsafe (see f()?;)",
+        )?;
+        let note = "//"; unsafe { go() }
+    }"""
+    assert domain_checks(rust) == ['require(n < 4, "n // 2 is unsafe (see f()?;)")?;']
+    assert unsafe_lines(rust) == [7]

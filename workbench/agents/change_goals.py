@@ -101,7 +101,7 @@ class PlanChange(RustChange):
 
 
 class SpeedChange(RustChange):
-    """Asks for a faster port. Each attempt starts from the engineer's file, whose report has the time to beat."""
+    """Asks for a faster port. Each attempt starts from the engineer's file, whose time it must beat."""
 
     def _take_prose(self, prose: str) -> None:
         if not prose:

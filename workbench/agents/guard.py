@@ -101,9 +101,7 @@ def new_unsafe(before: str, after: str) -> tuple[GuardFinding, ...]:
 
 def _unsafe_lines(rust: str) -> list[GuardFinding]:
     lines = rust.split("\n")
-    tokens = rust_syntax.tokens(rust_syntax.parse(rust))
-    numbers = {line_of(token) for token in tokens if text_of(token) == "unsafe"}
-    return [GuardFinding(number, lines[number - 1].strip()) for number in sorted(numbers)]
+    return [GuardFinding(number, lines[number - 1].strip()) for number in rust_syntax.unsafe_lines(rust)]
 
 
 def _syntax_error(root: Node, rust: str) -> GuardFinding:
@@ -120,7 +118,7 @@ def _is_kernel_module(item: Node) -> bool:
         return False
     above = item.prev_sibling
     while above and above.type in ("attribute_item", *rust_syntax.COMMENTS):
-        if re.fullmatch(r"#\[cutile::module(\(\))?\]", text_of(above)):
+        if text_of(above) in ("#[cutile::module]", "#[cutile::module()]"):
             return item.parent is not None and item.parent.type == "source_file"
         above = above.prev_sibling
     return False

@@ -2,7 +2,6 @@
 
 import functools
 import os
-import re
 import tomllib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -80,9 +79,8 @@ def _functions(scope: Node, library: str, owner: str = "", public: bool = False)
 
 
 def _header(function: Node, body: Node | None) -> str:
-    text = text_of(function).removesuffix(text_of(body)).removeprefix("pub ")
-    text = " ".join(re.sub(r"//.*", "", text).split()).rstrip(",;")
-    return re.sub(r", (?=[>)])|(?<=[<(]) ", "", text)
+    words = [word for part in function.children if part != body for word in rust_syntax.tokens(part)]
+    return rust_syntax.one_line(words).removeprefix("pub ").rstrip(",;")
 
 
 def _summary(function: Node) -> str:

@@ -7,6 +7,7 @@ from itertools import cycle, islice
 from typing import Literal, TypeVar
 
 from workbench.agents.task import Checks, Subject
+from workbench.base.rust_syntax import one_line, parse, tokens
 from workbench.verify.mutation.mutants import mutants
 
 Kind = Literal["draft", "repair", "reprompt"]
@@ -34,7 +35,7 @@ class Request:
     shows: tuple[str, ...]
 
     def is_carried_out(self, rust: str) -> bool:
-        code = re.sub(r"//.*", "", rust)
+        code = one_line(tokens(parse(rust)))
         return all(re.search(pattern, code, re.DOTALL) for pattern in self.shows)
 
 

@@ -1,7 +1,8 @@
 """Rust as tree-sitter parses it."""
 
 import functools
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 
 import tree_sitter_rust
 from tree_sitter import Language, Node, Parser
@@ -51,6 +52,23 @@ def tokens(node: Node) -> list[Node]:
         for part in descendants(node)
         if part.type in _WHOLE_TOKENS or (part.child_count == 0 and part.type not in COMMENTS)
     ]
+
+
+def one_line(words: Sequence[Node]) -> str:
+    """These tokens as they would stand on one line."""
+    text = text_of(words[0])
+    for before, word in itertools.pairwise(words):
+        wraps = before.end_point[0] < word.start_point[0]
+        if wraps and word.type in (")", "]", ">"):
+            text = text.removesuffix(",")
+        elif before.end_byte < word.start_byte and not (wraps and before.type in ("(", "[", "<")):
+            text += " "
+        text += text_of(word)
+    return text
+
+
+def unsafe_lines(rust: str) -> list[int]:
+    return sorted({line_of(token) for token in tokens(parse(rust)) if text_of(token) == "unsafe"})
 
 
 def code_of(rust: str) -> list[str]:

@@ -10,6 +10,7 @@ import jinja2
 
 from workbench.base.errors import BadInput
 from workbench.base.jobs import Job
+from workbench.base.rust_syntax import descendants, one_line, parse, text_of, tokens, unsafe_lines
 from workbench.export.c_functions import CFunction, c_function
 from workbench.export.example import ExampleProgram, choose_example
 from workbench.export.ports import ExportedPort
@@ -27,7 +28,6 @@ from workbench.verify.withholding import withhold_contents
 TEMPLATES = Path(__file__).with_name("templates")
 
 _WHEELS = ("nvidia-cuda-runtime", "nvidia-cuda-crt", "nvidia-curand", "libclang", *wheels.ASSEMBLER_WHEELS)
-_DOMAIN_CHECK = re.compile(r"\brequire\w*\(.*?\)\?;", re.DOTALL)
 _FOLDERS = re.compile(r"(?<![\w.:/)\]])/(?:[^\s/]+/)+")
 # Words that Rust or Cargo keep for themselves.
 _RESERVED = re.compile(
@@ -145,19 +145,24 @@ def _add_port(crate: Crate, port: ExportedPort, tests: launcher_tests.Tests) -> 
     crate.add(f"{folder}/Cargo.toml", manifest)
     for path, text in tests.files(port.name).items() if tests.count else ():
         crate.add(f"{folder}/{path}", text)
-    code = [line.partition("//")[0] for line in rust.split("\n")]
     crate.render(
         f"{folder}/REPORT.md",
         "REPORT.md.jinja",
         port=port,
         report=port.report,
-        domain=list(
-            dict.fromkeys(" ".join(check.split()) for check in _DOMAIN_CHECK.findall("\n".join(code)))
-        ),
-        unsafe_lines=[number for number, line in enumerate(code, 1) if re.search(r"\bunsafe\b", line)],
+        domain=domain_checks(rust),
+        unsafe_lines=unsafe_lines(rust),
         not_ported=[f"{Path(place.file).name}:{place.line}" for place in port.report.not_ported],
         not_run=[f"{Path(place.file).name}:{place.line}" for place in port.report.not_run],
     )
+
+
+def domain_checks(rust: str) -> list[str]:
+    """The launchers' calls of `require` and its kin, each once."""
+    tried = (node for node in descendants(parse(rust)) if node.type == "try_expression")
+    called = ((node, text_of(node.children[0].child_by_field_name("function"))) for node in tried)
+    checks = (node for node, function in called if function.rpartition("::")[2].startswith("require"))
+    return list(dict.fromkeys(f"{one_line(tokens(check))};" for check in checks))
 
 
 def _python_table(ports: Sequence[ExportedPort], functions: dict[str, CFunction]) -> dict[str, object]:
