@@ -177,7 +177,7 @@ def test_a_missing_cargo_is_a_toolchain_fault(project, tmp_path):
     assert checked.returncode == 3 and "cargo" in problem and "rustup" in problem
     examined = tileport(project, "doctor", "--json", **without_rust)
     failed = [each["name"] for each in json.loads(examined.stdout)["findings"] if each["state"] == "failed"]
-    assert (examined.returncode, failed) == (3, ["rust"])
+    assert (examined.returncode, failed) == (3, ["rust", "rustfmt"])
 
 
 @pytest.mark.parametrize(

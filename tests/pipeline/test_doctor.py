@@ -18,6 +18,7 @@ def test_whatever_is_missing_comes_with_its_fix(monkeypatch, tmp_path):
         "rust",
         "cc",
         "python",
+        "rustfmt",
     }
     assert "rustup" in findings["rust"].fix
     assert "gcc" in findings["cc"].fix

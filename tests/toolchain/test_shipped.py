@@ -4,14 +4,13 @@ import subprocess
 
 import pytest
 
+from workbench.base.errors import ToolchainError
 from workbench.base.jobs import Job
+from workbench.base.rustfmt import Unformattable, format_rust
 from workbench.toolchain import cargo, shipped
 from workbench.toolchain.shipped import Sources
 
-needs_rustfmt = pytest.mark.skipif(shutil.which("rustfmt") is None, reason="needs rustfmt")
 
-
-@needs_rustfmt
 def test_the_shipped_rust_is_formatted():
     finished = subprocess.run(
         ["rustfmt", "--check", *shipped.FOLDER.rglob("*.rs")], capture_output=True, text=True
@@ -19,10 +18,14 @@ def test_the_shipped_rust_is_formatted():
     assert finished.returncode == 0, finished.stdout + finished.stderr
 
 
-@needs_rustfmt
-def test_formatting_leaves_text_that_does_not_parse(toolchain):
-    assert toolchain.format_rust("fn  f( ){}") == "fn f() {}\n"
-    assert toolchain.format_rust("fn  f( {") == "fn  f( {"
+def test_a_failure_of_rustfmt_blames_the_text_or_the_tool(tmp_path, monkeypatch):
+    assert format_rust("fn  f( ){}") == "fn f() {}\n"
+    with pytest.raises(Unformattable, match="unclosed delimiter"):
+        format_rust("fn  f( {")
+    (tmp_path / "rustfmt").symlink_to(shutil.which("cc"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(ToolchainError, match="rustup component add"):
+        format_rust("fn f() {}")
 
 
 def test_the_shipped_rust_passes_its_own_tests_without_warnings(toolchain):

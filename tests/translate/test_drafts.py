@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.arrays import array, floats, ints
 from workbench.base.errors import BadInput, Unsupported
+from workbench.base.rustfmt import format_rust
 from workbench.translate import isolation
 
 
@@ -38,13 +39,13 @@ def test_arms_that_no_launch_takes_are_ported(porting):
     assert port.assert_passes(launches=[*port.launches, *others]).not_run == ()
 
 
-def test_names_comments_and_helpers_survive(scale_rows, toolchain):
+def test_names_comments_and_helpers_survive(scale_rows):
     draft = scale_rows.draft()
     lines = [line.strip() for line in draft.rust.splitlines()]
     assert "// One block for each tile of each row." in lines
     assert "// back to the output's type" in lines
     assert any(line.startswith("fn scaled<") for line in lines)
-    assert toolchain.format_rust(draft.rust) == draft.rust
+    assert format_rust(draft.rust) == draft.rust
     assert scale_rows.draft() == draft
 
     place = draft.line_map[

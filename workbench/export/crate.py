@@ -11,6 +11,7 @@ import jinja2
 from workbench.base.errors import BadInput
 from workbench.base.jobs import Job
 from workbench.base.rust_syntax import descendants, one_line, parse, text_of, tokens, unsafe_lines
+from workbench.base.rustfmt import format_rust
 from workbench.export.c_functions import CFunction, c_function
 from workbench.export.example import ExampleProgram, choose_example
 from workbench.export.ports import ExportedPort
@@ -129,9 +130,7 @@ def make_crate(name: str, ports: Sequence[ExportedPort], toolchain: Toolchain, j
     for path, template in (paths | ({"examples/launch.rs": "example.rs"} if example else {})).items():
         crate.render(path, f"{template}.jinja", **values)
     if example:
-        crate.add(
-            "examples/launch.rs", toolchain.format_rust(crate.files["examples/launch.rs"].decode(), job)
-        )
+        crate.add("examples/launch.rs", format_rust(crate.files["examples/launch.rs"].decode()))
     crate.render(
         "README.md", "README.md.jinja", program=crate.files.get("examples/launch.rs", b"").decode(), **values
     )

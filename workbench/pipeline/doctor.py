@@ -11,6 +11,7 @@ from typing import Literal
 from workbench.base import processes
 from workbench.base.errors import TileportError, ToolchainError
 from workbench.base.jobs import Job
+from workbench.base.rustfmt import INSTALL_RUSTFMT
 from workbench.gpu.local import NO_CUPY, find_gpu
 from workbench.model.reports import CHECKS
 from workbench.runner import wheels
@@ -56,10 +57,10 @@ def examine(
             "git": lambda: _version("git", "Install git; it keeps a workspace's history."),
             "wheels": _wheels,
             "python": lambda: _original(python, job),
+            "rustfmt": lambda: _version("rustfmt", INSTALL_RUSTFMT),
         }
         findings = [_attempt(name, step) for name, step in steps.items()]
         yield from findings
-        yield _rustfmt()
         if usable := all(finding.state == "passed" for finding in findings):
             built = _attempt("toolchain", lambda: _first_build(toolchain, job))
             usable = built.state == "passed"
@@ -95,15 +96,6 @@ def _rust() -> str:
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_RUST:
         raise ToolchainError(f"{version} is too old for cutile.", "Run `rustup update stable`.")
     return version
-
-
-def _rustfmt() -> Diagnosis:
-    try:
-        return Diagnosis("rustfmt", "passed", _version("rustfmt", ""))
-    except ToolchainError:
-        return Diagnosis(
-            "rustfmt", "skipped", "ports are left unformatted", "Run `rustup component add rustfmt`."
-        )
 
 
 def _wheels() -> str:

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from workbench.base.errors import BadInput, Unsupported
 from workbench.base.jobs import Job, Progress
+from workbench.base.rustfmt import format_rust
 from workbench.gpu.interface import LiveGpu
 from workbench.gpu.local import find_gpu
 from workbench.gpu.results import read_results
@@ -129,7 +130,7 @@ def tuned_rust(workspace: Workspace, subject: TuningSubject, winner: Winner, dev
     edited = Sites(rust, case.port).edited(candidate.hints)
     edited = with_tuned_branch(edited, signature, case.launch, constants, candidate, case.arch, note)
     # A person's own layout is not the tuner's to change.
-    return toolchain.format_rust(edited, job) if toolchain.format_rust(rust, job) == rust else edited
+    return format_rust(edited) if format_rust(rust) == rust else edited
 
 
 def _conclude_all(

@@ -1,20 +1,18 @@
 """From Rust text to Tile IR and cubins, with no GPU. Results are cached by content in the user's cache."""
 
 import functools
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from workbench.base import processes
 from workbench.base.content_store import Store
 from workbench.base.errors import ToolchainError
 from workbench.base.jobs import Job
 from workbench.model.launches import Launch
 from workbench.model.programs import DEFAULT_OPT_LEVEL, Program
 from workbench.runner import wheels
-from workbench.toolchain import assembler, known_good, lowering, shipped
+from workbench.toolchain import assembler, known_good, lowering
 from workbench.toolchain.building import PortBuilder
 from workbench.toolchain.results import Build, Problem
 from workbench.toolchain.shipped import Sources
@@ -79,14 +77,6 @@ class Toolchain:
 
     def disassemble(self, bytecode: bytes, job: Job | None = None, *, locations: bool = True) -> str:
         return assembler.disassemble(bytecode, job or Job(), locations)
-
-    def format_rust(self, text: str, job: Job | None = None) -> str:
-        """The text as it is, if it does not parse or there is no rustfmt."""
-        if shutil.which("rustfmt") is None:
-            return text
-        command: list[str | Path] = ["rustfmt", "--config-path", shipped.FOLDER / "rustfmt.toml"]
-        finished = processes.run(command, job=job, timeout=30, input=text.encode(errors="replace"))
-        return finished.stdout_text if finished.ok else text
 
     def _known_good(self, arch: str, job: Job) -> bytes:
         build = self.build(Sources.read().text("known_good.rs"), [known_good.LAUNCH], job)

@@ -1,11 +1,10 @@
-"""Runs rustfmt, and follows each line's Python source through it."""
+"""Follows each line's Python source through rustfmt."""
 
-import subprocess
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from importlib.resources import as_file, files
 
 from workbench.base.errors import Place
+from workbench.base.rustfmt import format_rust
 from workbench.translate.rust.functions import Line
 
 # rustfmt adds and removes these, and changes nothing else but white space.
@@ -13,7 +12,7 @@ _LAYOUT = str.maketrans("", "", " \t,{}();")
 
 
 def format_lines(lines: Sequence[Line]) -> tuple[str, dict[int, Place]]:
-    text = _rustfmt(_indented([line for line, _ in lines]))
+    text = format_rust(_indented([line for line, _ in lines]))
     places = [place for line, place in lines for _ in line.translate(_LAYOUT)]
     before = "".join(line.translate(_LAYOUT) for line, _ in lines)
     formatted = [line.translate(_LAYOUT) for line in text.split("\n")]
@@ -33,7 +32,7 @@ def format_lines(lines: Sequence[Line]) -> tuple[str, dict[int, Place]]:
 
 
 def _indented(lines: Sequence[str]) -> str:
-    """Readable even where rustfmt is missing, or gives up on a statement."""
+    """Readable even where rustfmt gives up on a statement."""
     depth, result = 0, []
     for line in lines:
         is_code = not line.startswith("//")
@@ -41,13 +40,3 @@ def _indented(lines: Sequence[str]) -> str:
         result.append("    " * depth + line if line else "")
         depth += is_code and line.endswith("{")
     return "\n".join(result) + "\n"
-
-
-def _rustfmt(text: str) -> str:
-    with as_file(files("workbench") / "toolchain/rust/rustfmt.toml") as config:
-        command = ["rustfmt", "--edition", "2021", "--config-path", str(config)]
-        try:
-            done = subprocess.run(command, input=text.encode(), capture_output=True, timeout=60, check=False)
-        except (OSError, subprocess.TimeoutExpired):
-            return text
-    return done.stdout.decode() if done.returncode == 0 else text
