@@ -94,9 +94,11 @@ def cut_short(monkeypatch, folder, files, steps, kill):
 
     def failing(real, name):
         def change(path, *arguments, **options):
+            if name == "open" and arguments != ("xb",):
+                return real(path, *arguments, **options)
             step = next(counter)
-            if step == steps and name == "write_bytes":
-                real(path, b"half")
+            if step == steps and name == "open":
+                path.write_bytes(b"half")
             if step == steps or (kill and step > steps):
                 raise Killed if kill else OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
             return real(path, *arguments, **options)
@@ -104,7 +106,7 @@ def cut_short(monkeypatch, folder, files, steps, kill):
         return change
 
     with monkeypatch.context() as patch:
-        for name in ("write_bytes", "replace", "unlink", "rmdir", "mkdir"):
+        for name in ("open", "replace", "unlink", "rmdir", "mkdir"):
             patch.setattr(Path, name, failing(getattr(Path, name), name))
         try:
             write_files(folder, files)

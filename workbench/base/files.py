@@ -40,9 +40,10 @@ def write_atomically(
                 os.fsync(file.fileno())
         before_replacing()
         part.replace(path)
-    finally:
+    except BaseException:
         with contextlib.suppress(OSError):
             part.unlink()
+        raise
 
 
 def write_if_changed(path: Path, content: str | bytes, mode: int | None = None) -> None:
