@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 
 import pytest
 
@@ -65,8 +66,8 @@ def contacted(monkeypatch, tmp_path):
     yield lambda: {
         f"http://{line.replace(' ', ':')}/v1" for line in log.read_text().splitlines() if "None" not in line
     }
-    for worker in workers.values():
-        worker.process.kill()
+    for each in workers.values():
+        os.kill(each.worker.pid, signal.SIGKILL)
 
 
 def heard(server, **settings):
@@ -125,5 +126,5 @@ def test_a_worker_that_dies_is_replaced():
     with ModelServer(["one", "two"]) as server:
         client = ModelClient(Settings(model=server.model, api_base=server.api_base), "analyst", Job())
         assert client.ask(lambda: [ModelPrompt("", "Speak.")]).text == "one"
-        provider._workers[None].process.kill()
+        os.kill(provider._workers[None].worker.pid, signal.SIGKILL)
         assert client.ask(lambda: [ModelPrompt("", "Speak.")]).text == "two"

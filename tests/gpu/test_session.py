@@ -14,12 +14,15 @@ from workbench.runner.device.cases import Device, DeviceTiming, GpuCase, Interva
 DEVICE = Device("a card", "sm_90", 132, "CUDA 13.0")
 # Says what the case's cubin tells it to, as a worker would whose context a kernel takes down.
 SCRIPTED_WORKER = """
-import json, os, pickle, sys, time
-while True:
-    for step in json.loads(pickle.load(sys.stdin.buffer).port_cubin):
+import json, os, time
+from workbench.base.workers import Parent
+from workbench.runner.device.cases import GpuOutcome
+parent = Parent()
+for case in parent:
+    for step in json.loads(case.port_cubin):
         if step == "die": os.abort()
         if step == "hang": time.sleep(60)
-        print(json.dumps(step), flush=True)
+        parent.tell({key: value if key == "stage" else GpuOutcome(**value) for key, value in step.items()})
 """
 PASSES = [{"stage": "original"}, {"stage": "port"}, {"outcome": {"state": "passed"}}]
 

@@ -1,13 +1,10 @@
-"""All use of litellm: a child process that answers lines of JSON, and ends when its input does.
+"""All use of litellm: a child process that answers requests, and ends when its input does.
 
 litellm looks for credentials in many variables and files, differently for each provider. So for a server that
 the user named, this process gives them all up before it loads litellm, and connects nowhere else.
-It is run by its path, and imports nothing of tileport.
 """
 
 import asyncio
-import functools
-import json
 import os
 import re
 import socket
@@ -17,6 +14,8 @@ from importlib import import_module
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies
+
+from workbench.base.workers import Parent
 
 Message = dict[str, Any]
 
@@ -73,8 +72,8 @@ def _ascii(host: str | bytes | None) -> str:
     return (host if isinstance(host, bytes) else (host or "").encode("idna")).decode().lower()
 
 
-class _Worker:
-    """With `own_server` it serves any model at an `api_base`; without, one model at its provider."""
+class _Responder:
+    """Calls litellm: with `own_server` for any model at an `api_base`, else for one model at its provider."""
 
     def __init__(self, own_server: bool) -> None:
         for name in list(os.environ):
@@ -160,9 +159,12 @@ class _Worker:
         return not (has_key or self._litellm.validate_environment(name)["keys_in_environment"])
 
 
-async def _serve(own_server: bool, send: Callable[..., None]) -> None:
-    worker = _Worker(own_server)
+async def _serve(own_server: bool, parent: Parent) -> None:
+    worker = _Responder(own_server)
     tasks: dict[int, asyncio.Task[None]] = {}
+
+    def send(number: int, **message: object) -> None:
+        parent.tell({"number": number, **message})
 
     async def answer(number: int, method: str, arguments: Message) -> None:
         try:
@@ -175,21 +177,14 @@ async def _serve(own_server: bool, send: Callable[..., None]) -> None:
         finally:
             del tasks[number]
 
-    while line := await asyncio.to_thread(sys.stdin.readline):
-        number, method, arguments = json.loads(line)
-        if method != "cancel":
-            tasks[number] = asyncio.create_task(answer(number, method, arguments))
-        elif number in tasks:
-            tasks[number].cancel()
+    requests = iter(parent)
+    while request := await asyncio.to_thread(next, requests, None):
+        if request["method"] != "cancel":
+            tasks[request["number"]] = asyncio.create_task(answer(**request))
+        elif task := tasks.get(request["number"]):
+            task.cancel()
     os._exit(0)
 
 
-def _send(channel: Any, number: int, **message: object) -> None:
-    print(json.dumps([number, message], default=str), file=channel, flush=True)
-
-
-if __name__ == "__main__":
-    # What litellm prints must not pass for an answer.
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    asyncio.run(_serve(sys.argv[1] == "own-server", functools.partial(_send, answers)))
+def main() -> None:
+    asyncio.run(_serve(sys.argv[1] == "own-server", Parent(plain=True)))

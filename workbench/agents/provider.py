@@ -3,16 +3,12 @@
 import contextlib
 import functools
 import itertools
-import json
 import os
-import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError, wait
 from dataclasses import dataclass
 from importlib.metadata import distribution
-from pathlib import Path
 from typing import Any
 
 import tiktoken
@@ -20,6 +16,7 @@ import tiktoken
 from workbench.agents.faults import LibraryFault, explain_fault
 from workbench.base.jobs import Job
 from workbench.base.settings import Settings
+from workbench.base.workers import Worker, WorkerEnded, module_command
 
 POLL_SECONDS = 0.05
 ASSUMED_WINDOW = 32_768
@@ -56,19 +53,12 @@ class Ending:
     reply_tokens: int
 
 
-class _Worker:
+class _Litellm:
     """Our end of a `litellm_worker`. Any thread may ask, and several requests may be open at once."""
 
     def __init__(self, own_server: bool) -> None:
-        script = Path(__file__).with_name("litellm_worker.py")
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", script, "own-server" if own_server else "provider"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            # Its log can quote keys, and the screen owns the terminal.
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        mode = "own-server" if own_server else "provider"
+        self.worker = Worker(module_command("workbench.agents.litellm_worker", mode), plain=True)
         self.has_ended = False
         self._numbers = itertools.count()
         self._open: dict[int, tuple[Future[Any], Callable[[str], None]]] = {}
@@ -80,7 +70,7 @@ class _Worker:
         future: Future[Any] = Future()
         number = next(self._numbers)
         self._open[number] = future, on_piece
-        self._send(number, method, arguments)
+        self.worker.tell({"number": number, "method": method, "arguments": arguments})
         future.add_done_callback(lambda _: self._close(number))
         if self.has_ended:
             self._fail_all()
@@ -88,21 +78,15 @@ class _Worker:
 
     def _close(self, number: int) -> None:
         del self._open[number]
-        self._send(number, "cancel", None)
-
-    def _send(self, *message: object) -> None:
-        assert self.process.stdin is not None
-        with contextlib.suppress(BrokenPipeError):
-            self.process.stdin.write(json.dumps(message).encode() + b"\n")
-            self.process.stdin.flush()
+        self.worker.tell({"number": number, "method": "cancel"})
 
     def _listen(self) -> None:
-        assert self.process.stdout is not None
-        with contextlib.suppress(ValueError):  # half a line, from a worker that was killed
-            for number, message in map(json.loads, self.process.stdout):
+        # Its last words are not passed on, since its log can quote keys.
+        with contextlib.suppress(WorkerEnded):
+            while message := self.worker.hear():
                 # The request may have been cancelled.
                 with contextlib.suppress(KeyError, InvalidStateError):
-                    future, on_piece = self._open[number]
+                    future, on_piece = self._open[message["number"]]
                     if "piece" in message:
                         on_piece(message["piece"])
                     elif "fault" in message:
@@ -118,15 +102,15 @@ class _Worker:
                 future.set_exception(LibraryFault("the process that runs litellm has ended"))
 
 
-_workers: dict[str | None, _Worker] = {}
+_workers: dict[str | None, _Litellm] = {}
 _workers_lock = threading.Lock()
 
 
-def _worker_for(name: str, settings: Settings) -> _Worker:
+def _worker_for(name: str, settings: Settings) -> _Litellm:
     key = None if settings.api_base else name
     with _workers_lock:
         if key not in _workers or _workers[key].has_ended:
-            _workers[key] = _Worker(own_server=key is None)
+            _workers[key] = _Litellm(own_server=key is None)
         return _workers[key]
 
 

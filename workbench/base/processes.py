@@ -136,7 +136,7 @@ class _PipeOutput:
 
 
 class Child:
-    """A running child. Use it from one thread at a time, and `stop` it or leave its `with` block."""
+    """A running child. Any thread may `send`, and one does the rest. `stop` it or leave its `with` block."""
 
     def __init__(
         self, command: Sequence[str | Path], *, cwd: Path | None = None, env: Mapping[str, str] | None = None
@@ -154,6 +154,7 @@ class Child:
         assert self._process.stdin is not None
         self._stdin = self._process.stdin
         self._unsent = bytearray()
+        self._sending = threading.RLock()
         self._stdout = _PipeOutput(self._process.stdout)
         self._stderr = _PipeOutput(self._process.stderr, _KEPT_STDERR_BYTES)
         self._selector = selectors.PollSelector()
@@ -174,10 +175,13 @@ class Child:
         return self._process.returncode is None and os.waitid(os.P_PID, self.pid, flags) is None
 
     def send(self, data: bytes) -> None:
-        """Queues input; it is written while the child is waited for."""
-        if data and not self._unsent:
-            self._selector.register(self._stdin, selectors.EVENT_WRITE)
-        self._unsent += data
+        """What the pipe cannot take now is written while the child is waited for."""
+        with self._sending:
+            if data and not self._stdin.closed:
+                if not self._unsent:
+                    self._selector.register(self._stdin, selectors.EVENT_WRITE)
+                self._unsent += data
+                self._write_some()
 
     def read_line(
         self, *, job: Job | None = None, timeout: float | None = None, on_stderr: LineHandler | None = None
@@ -225,9 +229,10 @@ class Child:
             self._kill_group()
             _reaper.tell(f"-{self.pid}")
             self._process.wait()
-            self._selector.close()
-            for pipe in (self._stdin, self._stdout.pipe, self._stderr.pipe):
-                pipe.close()
+            with self._sending:
+                self._selector.close()
+                for pipe in (self._stdin, self._stdout.pipe, self._stderr.pipe):
+                    pipe.close()
         return Finished(self._process.returncode, bytes(self._stdout.data), bytes(self._stderr.data))
 
     def _kill_group(self) -> None:
@@ -261,12 +266,14 @@ class Child:
         return bool(ready)
 
     def _write_some(self) -> None:
-        try:
-            del self._unsent[: os.write(self._stdin.fileno(), self._unsent)]
-        except BrokenPipeError:
-            self._unsent.clear()
-        if not self._unsent:
-            self._selector.unregister(self._stdin)
+        with self._sending, contextlib.suppress(BlockingIOError, KeyError):
+            try:
+                del self._unsent[: os.write(self._stdin.fileno(), self._unsent)]
+            except BrokenPipeError:
+                self._unsent.clear()
+            # Another thread may have sent the rest since the pipe was found ready.
+            if not self._unsent:
+                self._selector.unregister(self._stdin)
 
 
 def run(

@@ -12,7 +12,8 @@ from typing import Any
 
 from workbench.base.errors import BadInput, Place, TileportError
 from workbench.base.jobs import Cancelled, Job
-from workbench.base.processes import CannotStart, Child, Finished
+from workbench.base.processes import CannotStart, Finished
+from workbench.base.workers import Worker, WorkerEnded
 from workbench.runner import user_python
 from workbench.runner.user_python.origins import is_library, stamp
 from workbench.source.problems import OriginalFails
@@ -44,7 +45,7 @@ class WorkerClient:
         self._python = python
         self._cache = ReplyCache(python)
         self._lock = threading.Lock()
-        self._child: Child | None = None
+        self._child: Worker | None = None
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._sources: dict[str, str] = {}
         self._replies: dict[str, Reply] = {}
@@ -97,15 +98,15 @@ class WorkerClient:
         seconds = _time_limit()
         child = self._child = self._child if self._child and self._child.running else self._start()
         said: deque[str] = deque(maxlen=1000)
-        child.send(json.dumps({**request, "seconds": seconds}).encode() + b"\n")
+        child.tell({**request, "seconds": seconds})
         try:
             self._unread += 1
             while self._unread:
-                line = child.read_line(job=job, timeout=seconds + _GRACE_SECONDS, on_stderr=said.append)
+                reply: Reply = child.hear(job=job, timeout=seconds + _GRACE_SECONDS, on_stderr=said.append)
                 self._unread -= 1
-        except TimeoutError:
-            line = None
-            said.append(_TIMED_OUT)
+        except WorkerEnded as ended:
+            self._stop()
+            raise self._explain_death(request, ended.finished, said, seconds) from None
         except Cancelled:
             # An import may never end. A compilation does, and a new worker would take seconds to load.
             if request["action"] != "compile" or not self._sources:
@@ -114,20 +115,16 @@ class WorkerClient:
         except BaseException:
             self._stop()
             raise
-        if line is None or not line.startswith(b'{"'):
-            ended = child.stop()
-            self._stop()
-            raise self._explain_death(request, ended, said, seconds)
-        reply: Reply = json.loads(line)
         self._sources = reply.pop("sources")
         return reply
 
-    def _start(self) -> Child:
+    def _start(self) -> Worker:
         self._stop()
         # cuda.tile would make a folder of its own, which only a normal exit removes.
         self._scratch = tempfile.TemporaryDirectory(prefix="tileport-", ignore_cleanup_errors=True)
         try:
-            return Child([self._python, _BOOT], env={**os.environ, "CUDA_TILE_TEMP_DIR": self._scratch.name})
+            environment = {**os.environ, "CUDA_TILE_TEMP_DIR": self._scratch.name}
+            return Worker([self._python, _BOOT], env=environment, plain=True)
         except CannotStart as error:
             raise UnfitPython(error.cause, "Give --python the path of a Python interpreter.") from None
 
@@ -148,7 +145,7 @@ class WorkerClient:
         fallback = Place(str(loose)) if request["root"] and loose.is_file() else None
         place = next((frame for frame in frames if not is_library(frame.file)), fallback)
         guard = 'Put the work that it does at import under `if __name__ == "__main__":`.'
-        if not any(line.startswith(_TIMED_OUT) for line in said):
+        if not ended.timed_out and not any(line.startswith(_TIMED_OUT) for line in said):
             last_words = "" if frames or not said else f" Its last words: {said[-1].strip()}"
             cause = f"{self._python} ended with {ended.ending} while it loaded {module}.{last_words}"
             return BadInput(cause, f"Check that this interpreter can import the module. {guard}", place)

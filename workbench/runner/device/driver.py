@@ -1,25 +1,15 @@
 """Asks the CUDA driver what is there. It runs as a child, so that our own process never loads the driver."""
 
 import ctypes
-import json
 import os
-import sys
 from collections.abc import Mapping
-from pathlib import Path
 
-from workbench.base import processes
 from workbench.base.errors import BadInput
+from workbench.base.workers import Parent, Worker, WorkerEnded, module_command
 from workbench.runner.device.cases import Device
 
 _MULTIPROCESSORS, _MAJOR, _MINOR = 16, 75, 76
 _NO_DRIVER = "no NVIDIA driver is installed"
-
-
-def child_command(module: str) -> list[str]:
-    """Runs `main` of one of our modules, be they in a folder or in a bundle, whatever the current folder."""
-    root = str(Path(__file__).parents[3])
-    start = f"import sys; sys.path.insert(0, sys.argv[1]); from {module} import main; main()"
-    return [sys.executable, "-P", "-c", start, root]
 
 
 def selecting(index: int | None, environment: Mapping[str, str] = os.environ) -> dict[str, str]:
@@ -36,14 +26,15 @@ def selecting(index: int | None, environment: Mapping[str, str] = os.environ) ->
 
 def find_device(environment: Mapping[str, str]) -> tuple[Device, str] | str:
     """Device 0 and its place on the PCI bus, or the reason why there is none."""
-    finished = processes.run(child_command(__name__), env=environment, timeout=60)
-    if not finished.ok:
-        return f"the NVIDIA driver does not answer: asking it ended with {finished.ending}"
-    answer = json.loads(finished.stdout)
-    return answer if isinstance(answer, str) else (Device(**answer["device"]), answer["bus"])
+    with Worker(module_command(__name__), env=environment) as worker:
+        try:
+            found: tuple[Device, str] | str = worker.hear(timeout=60)
+        except WorkerEnded as ended:
+            return f"the NVIDIA driver does not answer: asking it ended with {ended.finished.ending}"
+    return found
 
 
-def _describe() -> object:
+def _describe() -> tuple[Device, str] | str:
     try:
         cuda = ctypes.CDLL("libcuda.so.1")
     except OSError:
@@ -66,9 +57,8 @@ def _describe() -> object:
     name = text.value.decode()
     cuda.cuDeviceGetPCIBusId(text, len(text), device)
     arch = f"sm_{attribute(_MAJOR)}{attribute(_MINOR)}"
-    found = {"name": name, "arch": arch, "sm_count": attribute(_MULTIPROCESSORS), "driver": driver}
-    return {"device": found, "bus": text.value.decode()}
+    return Device(name, arch, attribute(_MULTIPROCESSORS), driver), text.value.decode()
 
 
 def main() -> None:
-    print(json.dumps(_describe()))
+    Parent().tell(_describe())

@@ -1,33 +1,24 @@
-"""The child that holds the CUDA context. It takes pickled cases and heats, and answers in lines of JSON.
+"""The child that holds the CUDA context. It takes cases and heats, and tells how far it has come.
 
-It ends after any CUDA error, since a fault spoils the context for good.
+It ends after any CUDA error, since a fault spoils the context for good. The modules that need CuPy are
+imported late, so that its lack is an answer like any other fault.
 """
 
-import contextlib
 import dataclasses
-import json
-import os
-import pickle
-import sys
 from collections.abc import Callable
 
-from workbench.runner.device.cases import GpuCase, GpuOutcome, Heat
+from workbench.base.workers import Parent
+from workbench.runner.device.cases import GpuCase, GpuOutcome, Heat, Lap
 
 # CUDA's codes for: out of memory, device busy, no code for this GPU.
 _NOBODYS_FAULT = (2, 46, 209)
 
 
 def main() -> None:
-    replies = os.fdopen(os.dup(1), "w", buffering=1)
-    # A kernel can print.
-    os.dup2(2, 1)
-
-    def reply(**fields: object) -> None:
-        print(json.dumps(fields), file=replies)
-
-    with contextlib.suppress(EOFError):
-        while _serve(pickle.load(sys.stdin.buffer), reply):
-            pass
+    parent = Parent()
+    for request in parent:
+        if not _serve(request, lambda **fields: parent.tell(fields)):
+            return
 
 
 def _serve(request: GpuCase | Heat, reply: Callable[..., None]) -> bool:
@@ -45,27 +36,26 @@ def _serve(request: GpuCase | Heat, reply: Callable[..., None]) -> bool:
     return True
 
 
-def _compare(case: GpuCase, reply: Callable[..., None]) -> object:
+def _compare(case: GpuCase, reply: Callable[..., None]) -> GpuOutcome:
     from workbench.runner.device import comparing, timing
 
     trial = comparing.DeviceTrial(case, lambda stage: reply(stage=stage))
     outcome = trial.compare()
     if case.timed and outcome.state == "passed":
-        reply(stage="timing", so_far=outcome.to_json())
+        reply(stage="timing", so_far=outcome)
         outcome = dataclasses.replace(outcome, timing=timing.time_case(trial))
         reply(device=timing.conditions(case.multiplies))
-    return outcome.to_json()
+    return outcome
 
 
-def _race(heat: Heat, reply: Callable[..., None]) -> object:
+def _race(heat: Heat, reply: Callable[..., None]) -> list[Lap]:
     from workbench.runner.device.heats import run_heat
 
-    laps = run_heat(
+    return run_heat(
         heat,
         lambda stage: reply(stage=stage, entrant=None),
         lambda number: reply(stage="port", entrant=number),
     )
-    return [dataclasses.astuple(lap) for lap in laps]
 
 
 def interrupted(stage: str, reason: str, so_far: GpuOutcome | None) -> GpuOutcome:

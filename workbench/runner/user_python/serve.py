@@ -1,4 +1,7 @@
-"""Answers the loader's requests, one JSON line each, until its input ends."""
+"""Answers the loader's requests, one JSON line each, until its input ends.
+
+This is the child's end of a plain link of `base/workers.py`, which the user's Python cannot import.
+"""
 
 import faulthandler
 import importlib.util

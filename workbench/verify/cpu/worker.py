@@ -1,13 +1,11 @@
-"""The process that runs the interpreter: one pickled case on a line in, one answer on a line out."""
+"""The process that runs the interpreter: it answers each case that it is sent."""
 
-import base64
 import gc
-import pickle
-import sys
 import time
 import traceback
 from pathlib import PurePath
 
+from workbench.base.workers import Parent
 from workbench.model.reports import IrDifference
 from workbench.verify.cpu.comparison import check_case
 from workbench.verify.cpu.first_difference import rust_line
@@ -22,11 +20,9 @@ def main() -> None:
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     collected = time.process_time()
-    answers, sys.stdout = sys.stdout.buffer, sys.stderr
-    for line in sys.stdin.buffer:
-        answer = _answer(pickle.loads(base64.b64decode(line)))
-        answers.write(base64.b64encode(pickle.dumps(answer)) + b"\n")
-        answers.flush()
+    parent = Parent()
+    for case in parent:
+        parent.tell(_answer(case))
         # A launch's data lies in a cycle of few objects, which no threshold would notice.
         if time.process_time() > collected + _SECONDS_BETWEEN_COLLECTIONS:
             gc.collect()

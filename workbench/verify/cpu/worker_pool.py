@@ -3,51 +3,44 @@
 A child keeps the caller's threads responsive, can be stopped at any moment, and gives its memory back.
 """
 
-import base64
 import contextlib
 import os
 import pickle
-import sys
 import threading
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from platformdirs import user_cache_path
 
 from workbench.base.content_store import Store, digest
 from workbench.base.jobs import Job
-from workbench.base.processes import Child
+from workbench.base.workers import Worker, WorkerEnded, module_command
 from workbench.verify.cpu_cases import Case, CpuAnswer, FlowAnswer, FlowCase
 
 _Answer = TypeVar("_Answer", CpuAnswer, FlowAnswer)
 
 _PACKAGE = Path(__file__).parents[2]
-_START = "import sys; sys.path.append(sys.argv[1]); from workbench.verify.cpu.worker import main; main()"
 _SECONDS = 600.0
 _KEPT_BYTES = 200 << 20
 _IDLE_WORKERS = 4
 
-_idle: list[Child] = []
+_idle: list[Worker] = []
 _lock = threading.Lock()
-
-
-class _Died(Exception):
-    pass
 
 
 def run_case(case: Case, job: Job) -> CpuAnswer:
     try:
         return _answer(replace(case, launch=replace(case.launch, origin=None)), CpuAnswer, job)
-    except _Died as error:
+    except WorkerEnded as error:
         return CpuAnswer("unchecked", f"the interpreter {error}", repeatable=False)
 
 
 def run_flow(case: FlowCase, job: Job) -> FlowAnswer:
     try:
         return _answer(replace(case, launch=replace(case.launch, origin=None)), FlowAnswer, job)
-    except _Died as error:
+    except WorkerEnded as error:
         job.say("cpu", f"the comparison of data flow {error}")
         return FlowAnswer("unknown", repeatable=False)
 
@@ -75,15 +68,14 @@ def _answer(case: Case | FlowCase, kind: type[_Answer], job: Job) -> _Answer:
     with contextlib.suppress(Exception):
         if isinstance(kept := pickle.loads(store.get(key) or b""), kind):
             return kept
-    data = _ask(pickle.dumps(case), job)
-    answer: _Answer = pickle.loads(data)
+    answer: _Answer = _ask(case, job)
     if answer.repeatable:
         with contextlib.suppress(OSError):
-            store.put(key, data)
+            store.put(key, pickle.dumps(answer))
     return answer
 
 
-def _ask(request: bytes, job: Job) -> bytes:
+def _ask(case: Case | FlowCase, job: Job) -> Any:
     with _lock:
         worker = _idle.pop() if _idle else _start()
     if not worker.running:
@@ -91,23 +83,16 @@ def _ask(request: bytes, job: Job) -> bytes:
         worker = _start()
     with contextlib.ExitStack() as on_failure:
         on_failure.callback(worker.stop)
-        worker.send(base64.b64encode(request) + b"\n")
-        try:
-            line = worker.read_line(job=job, timeout=_SECONDS)
-        except TimeoutError:
-            raise _Died(f"was stopped after {_SECONDS:.0f} s") from None
-        if line is None:
-            ended = worker.stop()
-            last_words = ended.stderr_text.strip().rpartition("\n")[2]
-            raise _Died(f"ended with {ended.ending}" + (f": {last_words}" if last_words else ""))
+        worker.tell(case)
+        answer = worker.hear(job=job, timeout=_SECONDS)
         with _lock:
             if len(_idle) < _IDLE_WORKERS:
                 _idle.append(worker)
                 on_failure.pop_all()
-    return base64.b64decode(line)
+    return answer
 
 
-def _start() -> Child:
-    # Kernels are checked side by side, so each keeps to one core. -P keeps the user's folder off the path.
+def _start() -> Worker:
+    # Kernels are checked side by side, so each keeps to one core.
     environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
-    return Child([sys.executable, "-P", "-c", _START, _PACKAGE.parent], env=environment)
+    return Worker(module_command("workbench.verify.cpu.worker"), env=environment)
