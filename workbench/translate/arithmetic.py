@@ -6,6 +6,7 @@ from workbench.model.facts import Class, Symbol
 from workbench.translate import dtypes, symbols
 from workbench.translate.builder import Builder
 from workbench.translate.folding import OVERFLOWING, fold, fold_stored, require_defined
+from workbench.translate.opcodes import BITWISE, COMPARISONS, FLOAT_FUNCTIONS, OPPOSITE, Opcode
 from workbench.translate.operands import (
     Operand,
     cast,
@@ -22,37 +23,37 @@ from workbench.translate.operands import (
     shape_of,
     typed_constant,
 )
-from workbench.translate.symbols import BOOL, COMPARISONS, F32, I32, Sym, known
+from workbench.translate.symbols import BOOL, F32, I32, Sym, known
 from workbench.translate.tree import Op, Shape, Type
 from workbench.translate.values import YES, Const, RecordValue, Value
 
-BITWISE = ("bitand", "bitor", "bitxor")
 
-
-def binary(b: Builder, name: str, left: Value, right: Value, wraps: bool = False, **options: Any) -> Operand:
+def binary(
+    b: Builder, code: Opcode, left: Value, right: Value, wraps: bool = False, **options: Any
+) -> Operand:
     """`options` are `rounding`, `ftz` and `nan`."""
     x, y = operand(b, left), operand(b, right)
     if isinstance(x, Const) and isinstance(y, Const):
-        return fold_stored(b, name, x, y)
+        return fold_stored(b, code.value, x, y)
     shape = common_shape(b, shape_of(x), shape_of(y))
-    if name == "pow" and is_float(dtype_of(x)) and _is_small_integer(y):
+    if code == Opcode.POW and is_float(dtype_of(x)) and _is_small_integer(y):
         base = convert(b, x, dtype_of(x), shape)
-        return Op("powi", [base, convert(b, y, I32, shape)], base.type)
+        return Op(Opcode.POWI, [base, convert(b, y, I32, shape)], base.type)
     dtype = common_dtype(b, x, y)
-    if name == "pow" and category(dtype) == dtypes.INTEGER:
+    if code == Opcode.POW and category(dtype) == dtypes.INTEGER:
         return _typed_power(b, x, y, dtype, shape)
-    if name in ("truediv", "pow", "atan2") and not is_float(dtype):
+    if code in (Opcode.TRUEDIV, Opcode.POW, Opcode.ATAN2) and not is_float(dtype):
         dtype = F32
-    if name in (*BITWISE, "shl", "shr", "cdiv") and is_float(dtype):
-        raise b.refuse(f"{symbols.INFIX.get(name, name)} needs integers, not {dtype}")
-    if dtype == BOOL and name not in (*BITWISE, *COMPARISONS):
+    if code in (*BITWISE, Opcode.SHL, Opcode.SHR, Opcode.CDIV) and is_float(dtype):
+        raise b.refuse(f"{symbols.INFIX.get(code.value, code)} needs integers, not {dtype}")
+    if dtype == BOOL and code not in (*BITWISE, *COMPARISONS):
         dtype = I32
     if options.get("ftz") or options.get("rounding") in ("APPROX", "FULL"):
         _only_f32(b, dtype)
     args = [_joined(b, each, dtype, shape) for each in (x, y)]
-    if not shape and (folded := _fold_typed(b, Op(name, args, Type(dtype)), wraps)):
+    if not shape and (folded := _fold_typed(b, Op(code, args, Type(dtype)), wraps)):
         return folded
-    result = _elementwise(b, name, args, options)
+    result = _elementwise(b, code, args, options)
     doubtful = [each.loose_when for each in (x, y) if isinstance(each, Op)]
     result.loose_when = doubtful[0] if all(doubtful) else None
     return result
@@ -77,10 +78,10 @@ def _fold_typed(b: Builder, op: Op, wraps: bool) -> Op | None:
     args = [sym for arg in op.args if (sym := typed_constant(arg))]
     if len(args) < len(op.args):
         return None
-    if op.name == "floordiv" and op.dtype == F32:
-        return in_kernel(fold(b, op.name, *map(Const, args)))
+    if op.code == Opcode.FLOORDIV and op.dtype == F32:
+        return in_kernel(fold(b, op.code.value, *map(Const, args)))
     if not all(arg.known for arg in args):
-        sym = symbols.apply(op.name, *args)
+        sym = symbols.apply(op.code.value, *args)
         require_defined(b, sym)
         if op.dtype == I32 and sym.op in OVERFLOWING and not wraps:
             b.require(symbols.apply("fits", sym), f"{sym} must be a 32-bit integer")
@@ -97,46 +98,48 @@ def _only_f32(b: Builder, dtype: Sym) -> None:
         b.variant.tie(dtype, F32)
 
 
-def _elementwise(b: Builder, name: str, args: list[Op], options: dict[str, Any]) -> Op:
+def _elementwise(b: Builder, code: Opcode, args: list[Op], options: dict[str, Any]) -> Op:
     dtype, shape = args[0].dtype, args[0].shape
     if dtype in (known("i16"), known("u16")):
         b.differs("cutile's operators refuse 16-bit integers, so they are widened for the operation")
-        wide = _elementwise(b, name, [cast(b, arg, known(f"{dtype.value[0]}32")) for arg in args], options)
-        return wide if name in COMPARISONS else cast(b, wide, dtype)
-    if dtype == BOOL and name in COMPARISONS and shape:
+        wide = _elementwise(b, code, [cast(b, arg, known(f"{dtype.value[0]}32")) for arg in args], options)
+        return wide if code in COMPARISONS else cast(b, wide, dtype)
+    if dtype == BOOL and code in COMPARISONS and shape:
         # The tile compiler takes a comparison inside another for a scalar.
-        if name not in ("eq", "ne"):
-            return _elementwise(b, name, [cast(b, arg, I32) for arg in args], options)
-        differ = Op("bitxor", args, args[0].type)
-        return differ if name == "ne" else inverted(differ)
-    if name == "floordiv" and is_float(dtype):
-        return Op("floor", [Op("truediv", args, args[0].type)], args[0].type)
-    return Op(name, args, Type(BOOL if name in COMPARISONS else dtype, shape), options)
+        if code not in (Opcode.EQ, Opcode.NE):
+            return _elementwise(b, code, [cast(b, arg, I32) for arg in args], options)
+        differ = Op(Opcode.BITXOR, args, args[0].type)
+        return differ if code == Opcode.NE else inverted(differ)
+    if code == Opcode.FLOORDIV and is_float(dtype):
+        return Op(Opcode.FLOOR, [Op(Opcode.TRUEDIV, args, args[0].type)], args[0].type)
+    return Op(code, args, Type(BOOL if code in COMPARISONS else dtype, shape), options)
 
 
-def unary(b: Builder, name: str, value: Value, **options: Any) -> Operand:
+def unary(b: Builder, code: Opcode, value: Value, **options: Any) -> Operand:
     x = operand(b, value)
     if isinstance(x, Const):
-        return _unary_constant(b, name, x)
-    if name in (*symbols.FLOAT_FUNCTIONS, "rsqrt") and not is_float(x.dtype):
+        return _unary_constant(b, code, x)
+    if code in FLOAT_FUNCTIONS and not is_float(x.dtype):
         x = cast(b, x, F32)
-    elif name == "neg" and x.dtype == BOOL:
+    elif code == Opcode.NEG and x.dtype == BOOL:
         x = cast(b, x, I32)
-    elif name == "abs" and x.dtype == BOOL:
+    elif code == Opcode.ABS and x.dtype == BOOL:
         return x
-    if name in ("floor", "ceil", "isnan", "invert") and is_float(x.dtype) == (name == "invert"):
-        raise b.refuse(f"{name} does not take {x.dtype}")
+    if code in (Opcode.FLOOR, Opcode.CEIL, Opcode.ISNAN, Opcode.INVERT) and is_float(x.dtype) == (
+        code == Opcode.INVERT
+    ):
+        raise b.refuse(f"{code} does not take {x.dtype}")
     if options.get("ftz") or options.get("rounding") == "APPROX":
         _only_f32(b, x.dtype)
-    return Op(name, [x], Type(BOOL if name == "isnan" else x.dtype, x.shape), options, x.loose_when)
+    return Op(code, [x], Type(BOOL if code == Opcode.ISNAN else x.dtype, x.shape), options, x.loose_when)
 
 
-def _unary_constant(b: Builder, name: str, x: Const) -> Const:
-    if name == "exp2":
+def _unary_constant(b: Builder, code: Opcode, x: Const) -> Const:
+    if code == Opcode.EXP2:
         return fold(b, "pow", Const(known(2)), x)
-    if name == "invert" and x.sym.kind == "bool" and not b.is_static:
+    if code == Opcode.INVERT and x.sym.kind == "bool" and not b.is_static:
         return fold(b, "not", x)
-    return fold_stored(b, name, x) if name == "neg" else fold(b, name, x)
+    return fold_stored(b, code.value, x) if code == Opcode.NEG else fold(b, code.value, x)
 
 
 def truth(b: Builder, value: Value) -> Operand:
@@ -169,11 +172,11 @@ def logical_not(b: Builder, value: Value) -> Operand:
 
 
 def inverted(condition: Op) -> Op:
-    if condition.name == "invert":
+    if condition.code == Opcode.INVERT:
         return condition.args[0]
-    if condition.name in COMPARISONS and category(condition.args[0].dtype) != dtypes.FLOAT:
-        return Op(symbols.OPPOSITE[condition.name], condition.args, condition.type, condition.options)
-    return Op("invert", [condition], condition.type)
+    if condition.code in COMPARISONS and category(condition.args[0].dtype) != dtypes.FLOAT:
+        return Op(OPPOSITE[condition.code], condition.args, condition.type, condition.options)
+    return Op(Opcode.INVERT, [condition], condition.type)
 
 
 def select(b: Builder, condition: Value, yes: Value, no: Value) -> Op:
@@ -181,4 +184,4 @@ def select(b: Builder, condition: Value, yes: Value, no: Value) -> Op:
     dtype = common_dtype(b, x, y)
     shape = common_shape(b, *map(shape_of, (test, x, y)))
     args = [convert(b, test, BOOL, shape), _joined(b, x, dtype, shape), _joined(b, y, dtype, shape)]
-    return Op("select", args, Type(dtype, shape))
+    return Op(Opcode.SELECT, args, Type(dtype, shape))

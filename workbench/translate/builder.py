@@ -60,6 +60,9 @@ class Builder:
     def refuse(self, cause: str, next_step: str = REWRITE) -> Unsupported:
         return Unsupported(cause, next_step, self.place)
 
+    def reject(self, cause: str) -> Rejected:
+        return Rejected(cause, "Port it with a launch that it accepts.", self.place)
+
     def differs(self, how: str) -> None:
         """Tells the plan that the Rust cannot mirror the current line."""
         self.findings.differences[self.place, how] = None
@@ -92,11 +95,13 @@ class Builder:
             raise self.refuse(cause, "Merge some axes with reshape.")
         self.block.append(Set(self.place, list(targets), value))
 
+    def temporary(self, value: Op, name: str) -> Var:
+        """Computes `value` here."""
+        self.emit(value, var := Var(name, value.type, temporary=True))
+        return var
+
     def bind(self, value: Op, name: str) -> Op:
-        """Computes `value` here, into a temporary."""
-        var = Var(name, value.type, temporary=True)
-        self.emit(value, var)
-        return read(var)
+        return read(self.temporary(value, name))
 
     def share(self, value: Op, name: str = "value") -> Callable[[], Op]:
         """For a value that is used more than once."""

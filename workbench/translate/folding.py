@@ -8,9 +8,10 @@ Where Python fails, or a value does not fit the Rust that computes it, the launc
 
 from workbench.translate import symbols
 from workbench.translate.builder import Builder
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import dtype_of, in_kernel
 from workbench.translate.symbols import COMPARISONS, I32, ONE, ZERO, Sym, apply, known
-from workbench.translate.tree import Function, Op, Type, functions_under, ops_in
+from workbench.translate.tree import Function, Op, Type, ops_under
 from workbench.translate.values import Const, Value, map_parts
 
 OVERFLOWING = ("add", "sub", "mul", "neg")
@@ -45,7 +46,7 @@ def fold(b: Builder, name: str, *args: Const) -> Const:
     if sym.known or name not in _FOLDED_IN_KERNEL or any(dtype_of(arg) != I32 for arg in args):
         return Const(sym)
     type, options = Type(dtype_of(Const(sym))), {"constant": (sym, symbols.all_of(b.path))}
-    return Const(sym, Op(name, [in_kernel(arg) for arg in args], type, options))
+    return Const(sym, Op(Opcode(name), [in_kernel(arg) for arg in args], type, options))
 
 
 def _value(b: Builder, name: str, args: list[Sym]) -> Sym:
@@ -128,7 +129,7 @@ def _stays_in_32_bits(b: Builder, sym: Sym) -> bool:
 
 def require_no_overflow(b: Builder, function: Function) -> None:
     """Of the finished kernel, which has no `i32` for a product that only becomes a float or an `i64`."""
-    narrow = {op.options.get("constant") for each in functions_under(function) for op in ops_in(each.body)}
+    narrow = {op.options.get("constant") for op in ops_under(function.body)}
     # The launcher fails by itself on an overflow inside what it checks.
     inner = {
         (part, reached)

@@ -6,12 +6,14 @@ from itertools import product, zip_longest
 from workbench.model.facts import Symbol
 from workbench.translate import dtypes, symbols
 from workbench.translate.builder import Builder
+from workbench.translate.opcodes import CONSTANTS, Opcode
 from workbench.translate.symbols import BOOL, F32, I32, I64, ONE, Sym, known, possible
 from workbench.translate.tree import Op, Shape, Type, Var, read
 from workbench.translate.values import Const, Value, describe
 from workbench.translate.variants import Split
 
 Operand = Const | Op
+_EXACT = (Opcode.CAST, Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.TRUEDIV, Opcode.NEG)
 _DEFAULT_DTYPES = {"bool": BOOL, "int": I32, "float": F32}
 
 
@@ -31,27 +33,27 @@ def typed_constant(op: Op) -> Sym | None:
     """The value of a typed scalar that Python knows at compile time, such as `ct.int32(4)`."""
     if op.shape or not op.dtype.known or (is_float(op.dtype) and op.dtype != F32):
         return None
-    if op.name == "var":
+    if op.code == Opcode.VAR:
         return op.options.get("known")
-    if op.name in ("literal", "named", "generic"):
+    if op.code in CONSTANTS:
         own = op.options.get("sym") or known(op.options["value"])
         return symbols.apply("as_f32", own) if op.dtype == F32 else own
     args = [sym for arg in op.args if (sym := typed_constant(arg))]
-    if len(args) < len(op.args) or op.name not in ("cast", *symbols.FUNCTIONS):
+    if len(args) < len(op.args) or (op.code != Opcode.CAST and op.code.value not in symbols.FUNCTIONS):
         return None
     try:
-        result = args[0] if op.name == "cast" else symbols.apply(op.name, *args)
+        result = args[0] if op.code == Opcode.CAST else symbols.apply(op.code.value, *args)
     except (ArithmeticError, TypeError, ValueError):
         return None
     if op.dtype == F32:
         # The kernel's other functions need not round as Python's do.
-        is_exact = op.name in ("cast", "add", "sub", "mul", "truediv", "neg") and not any(op.options.values())
+        is_exact = op.code in _EXACT and not any(op.options.values())
         return symbols.apply("as_f32", symbols.apply("float", result)) if is_exact else None
     if result.kind == "float":
         return None
     # A value that may have wrapped around is left to the kernel.
     if result.kind == "bool" or op.dtype == BOOL:
-        return result if result.kind == "bool" and op.dtype == BOOL and op.name != "invert" else None
+        return result if result.kind == "bool" and op.dtype == BOOL and op.code != Opcode.INVERT else None
     fits = (
         0 <= result.value < 2 ** (dtypes.bits(op.dtype.value) - 1) if result.known else op.dtype in (I32, I64)
     )
@@ -147,11 +149,11 @@ def is_float(dtype: Sym) -> bool:
 def literal(value: bool | int | float, dtype: Sym) -> Op:
     if possible(dtype) & set(dtypes.RESTRICTED_FLOATS):
         # cutile encodes a literal of these types wrongly.
-        return Op("cast", [literal(value, F32)], Type(dtype))
+        return Op(Opcode.CAST, [literal(value, F32)], Type(dtype))
     if category(dtype) == dtypes.INTEGER:
         lowest, highest = dtypes.limits(dtype.value)
         value = (int(value) - lowest) % (highest - lowest + 1) + lowest
-    return Op("literal", [], Type(dtype), {"value": (bool, int, float)[category(dtype)](value)})
+    return Op(Opcode.LITERAL, [], Type(dtype), {"value": (bool, int, float)[category(dtype)](value)})
 
 
 def in_kernel(value: Const) -> Op:
@@ -161,7 +163,7 @@ def in_kernel(value: Const) -> Op:
     if value.sym.known:
         return literal(value.sym.value, dtype_of(value))
     sym = value.sym.args[0] if value.sym.op == "as_f32" else value.sym
-    return Op("generic", [], Type(dtype_of(value)), {"sym": sym})
+    return Op(Opcode.GENERIC, [], Type(dtype_of(value)), {"sym": sym})
 
 
 def require_range(b: Builder, sym: Sym, dtype: Sym) -> None:
@@ -187,8 +189,10 @@ def cast(b: Builder, value: Operand, dtype: Sym, rounding: str | None = None) ->
         return value
     if dtype == BOOL and not is_float(value.dtype):
         value = cast(b, value, I32) if value.dtype.value in ("i16", "u16") else value
-        return Op("ne", [value, broadcast(literal(0, value.dtype), value.shape)], Type(BOOL, value.shape))
-    return Op("cast", [value], Type(dtype, value.shape), {"rounding": rounding})
+        return Op(
+            Opcode.NE, [value, broadcast(literal(0, value.dtype), value.shape)], Type(BOOL, value.shape)
+        )
+    return Op(Opcode.CAST, [value], Type(dtype, value.shape), {"rounding": rounding})
 
 
 def _cast_constant(b: Builder, value: Const, dtype: Sym) -> Op:
@@ -212,26 +216,26 @@ def _cast_constant(b: Builder, value: Const, dtype: Sym) -> Op:
         if is_float(dtype):
             return cast(b, in_kernel(Const(symbols.apply("float", sym))), dtype)
         if dtype == I64 and sym.op in ("add", "sub", "mul", "shl"):
-            return Op(sym.op, [cast(b, Const(arg), dtype) for arg in sym.args], Type(dtype))
+            return Op(Opcode(sym.op), [cast(b, Const(arg), dtype) for arg in sym.args], Type(dtype))
     return cast(b, in_kernel(value), dtype)
 
 
 def reshape(value: Op, shape: Shape) -> Op:
     if value.shape == shape:
         return value
-    if value.name == "reshape":
+    if value.code == Opcode.RESHAPE:
         return reshape(value.args[0], shape)
-    if value.name == "broadcast" and not value.args[0].shape:
+    if value.code == Opcode.BROADCAST and not value.args[0].shape:
         return broadcast(value.args[0], shape)
-    return Op("reshape" if value.shape else "broadcast", [value], Type(value.dtype, shape))
+    return Op(Opcode.RESHAPE if value.shape else Opcode.BROADCAST, [value], Type(value.dtype, shape))
 
 
 def broadcast(value: Op, shape: Shape) -> Op:
-    if value.name == "broadcast":
+    if value.code == Opcode.BROADCAST:
         value = value.args[0]
     if value.shape and len(value.shape) < len(shape):
         value = reshape(value, (ONE,) * (len(shape) - len(value.shape)) + value.shape)
-    return value if value.shape == shape else Op("broadcast", [value], Type(value.dtype, shape))
+    return value if value.shape == shape else Op(Opcode.BROADCAST, [value], Type(value.dtype, shape))
 
 
 def convert(b: Builder, value: Operand, dtype: Sym, shape: Shape) -> Op:

@@ -11,6 +11,7 @@ from workbench.translate.dtypes import COMMON_FLOATS
 from workbench.translate.entries import Decision, EntryChoice, Role, RustEntry, entries_of, used_when
 from workbench.translate.forms import PortForm
 from workbench.translate.host.formulas import Formulas
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import is_float
 from workbench.translate.ownership.proof import WHOLE, OwnedOutput
 from workbench.translate.rust.module import RustModule
@@ -18,10 +19,10 @@ from workbench.translate.rust.names import comment_text
 from workbench.translate.tree import Op, Set, accesses_in, functions_under, operands_of, statements_in
 
 _SPELLED_OUT = {
-    "fma": "`a * b + c` is one fused operation in Python, so the Rust says `mul_add`",
-    "floordiv": "`//` rounds down and Rust's `/` towards zero, hence `floor_div`",
-    "mod": "`%` takes the divisor's sign and Rust's the dividend's, hence `floor_mod`",
-    "loop_end": "cutile cannot compile an empty constant range, hence `loop_end`",
+    Opcode.FMA: "`a * b + c` is one fused operation in Python, so the Rust says `mul_add`",
+    Opcode.FLOORDIV: "`//` rounds down and Rust's `/` towards zero, hence `floor_div`",
+    Opcode.MOD: "`%` takes the divisor's sign and Rust's the dividend's, hence `floor_mod`",
+    Opcode.LOOP_END: "cutile cannot compile an empty constant range, hence `loop_end`",
 }
 
 
@@ -167,7 +168,7 @@ def _domain(entries: list[RustEntry]) -> list[str]:
 
 
 def _is_spelled_out(op: Op) -> bool:
-    return op.name in _SPELLED_OUT and (op.name in ("fma", "loop_end") or not is_float(op.dtype))
+    return op.code in _SPELLED_OUT and (op.code in (Opcode.FMA, Opcode.LOOP_END) or not is_float(op.dtype))
 
 
 def _differences(entries: list[RustEntry]) -> list[str]:
@@ -178,7 +179,7 @@ def _differences(entries: list[RustEntry]) -> list[str]:
         for statement in (each for f in functions_under(entry.function) for each in statements_in(f.body)):
             ops = [op for operand in operands_of(statement) for op in operand.walk()]
             for op in filter(_is_spelled_out, ops):
-                places.setdefault(_SPELLED_OUT[op.name], []).append(statement.place)
+                places.setdefault(_SPELLED_OUT[op.code], []).append(statement.place)
             if isinstance(statement, Set) and any(op.options.get("after") for op in ops):
                 places.setdefault("Python orders this access itself; the Rust passes a token", []).append(
                     statement.place

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from workbench.base.errors import Place
+from workbench.translate.opcodes import PARTS, Opcode
 from workbench.translate.symbols import Sym
 
 Shape = tuple[Sym, ...]
-_UNSAFE = ("insert", "powi", "assume", "slice", "list_item", "masked", "at_offsets")
+_UNSAFE = {Opcode.INSERT, Opcode.POWI, Opcode.ASSUME, Opcode.MASKED, Opcode.AT_OFFSETS, *PARTS}
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,9 @@ class Var:
 
 @dataclass(eq=False)
 class Op:
-    """An expression. `name` is "var" for a variable."""
+    """An expression: an operation with its operands."""
 
-    name: str
+    code: Opcode
     args: list["Op"]
     type: Type
     options: dict[str, Any] = field(default_factory=dict)
@@ -68,6 +69,10 @@ class Op:
     def var(self) -> Var | None:
         return self.options.get("var")
 
+    @property
+    def access(self) -> "Access | None":
+        return self.options.get("access")
+
     def walk(self) -> Iterator["Op"]:
         yield self
         for arg in self.args:
@@ -77,16 +82,14 @@ class Op:
         return {op.var.root for op in self.walk() if op.var}
 
     def copy(self) -> "Op":
-        return Op(
-            self.name, [arg.copy() for arg in self.args], self.type, dict(self.options), self.loose_when
-        )
+        return Op(self.code, list(map(Op.copy, self.args)), self.type, dict(self.options), self.loose_when)
 
     def become(self, other: "Op") -> None:
-        self.name, self.args, self.options = other.name, other.args, other.options
+        self.code, self.args, self.options = other.code, other.args, other.options
 
 
 def read(var: Var) -> Op:
-    return Op("var", [], var.type, {"var": var})
+    return Op(Opcode.VAR, [], var.type, {"var": var})
 
 
 @dataclass(frozen=True)
@@ -165,7 +168,14 @@ class Function:
     def results(self) -> list[Op]:
         """A helper's body ends with a `return` operation."""
         last = self.body[-1] if self.body else None
-        return last.value.args if isinstance(last, Set) and last.value.name == "return" else []
+        return last.value.args if isinstance(last, Set) and last.value.code == Opcode.RETURN else []
+
+
+def move_out(op: Op, name: str, place: Place) -> Set:
+    """Makes `op` a read of a new temporary, and gives the statement that sets that."""
+    statement = Set(place, [Var(name, op.type, temporary=True)], Op(op.code, op.args, op.type, op.options))
+    op.become(read(statement.targets[0]))
+    return statement
 
 
 def blocks_of(statement: Statement) -> list[Block]:
@@ -203,8 +213,13 @@ def ops_in(block: Block) -> Iterator[Op]:
             yield from operand.walk()
 
 
+def targets_in(block: Block) -> list[Var]:
+    """A variable is listed once for each assignment to it."""
+    return [var.root for each in statements_in(block) if isinstance(each, Set) for var in each.targets]
+
+
 def assigned_in(block: Block) -> set[Var]:
-    return {var.root for each in statements_in(block) if isinstance(each, Set) for var in each.targets}
+    return set(targets_in(block))
 
 
 def mentioned_in(statement: Statement) -> set[Var]:
@@ -232,23 +247,19 @@ def ops_under(block: Block) -> Iterator[Op]:
 
 
 def accesses_in(block: Block) -> Iterator[Access]:
-    for op in ops_in(block):
-        if helper := callee(op):
-            yield from accesses_in(helper.body)
-        elif "access" in op.options:
-            yield op.options["access"]
+    return (op.access for op in ops_under(block) if op.access)
 
 
 def has_effect(op: Op) -> bool:
     """Whether it must run even when nothing uses its result."""
     if helper := callee(op):
         return any(map(has_effect, ops_in(helper.body)))
-    access = op.options.get("access")
-    return op.name in ("assert", "print") or bool(access and (access.writes or access.order != "WEAK"))
+    is_ordered = op.access is not None and (op.access.writes or op.access.order != "WEAK")
+    return is_ordered or op.code in (Opcode.ASSERT, Opcode.PRINT)
 
 
 def is_unsafe(op: Op) -> bool:
     """Whether Rust has this operation only as an `unsafe fn`."""
-    is_approximate = op.name in ("exp", "tanh") and op.options.get("rounding")
-    is_raw = op.name in _UNSAFE or "access" in op.options or op.options.get("fast") or is_approximate
+    is_approximate = op.code in (Opcode.EXP, Opcode.TANH) and op.options.get("rounding")
+    is_raw = op.code in _UNSAFE or op.access or op.options.get("fast") or is_approximate
     return bool(is_raw) and not op.options.get("safe")

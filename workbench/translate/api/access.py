@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from workbench.translate import arithmetic, symbols
 from workbench.translate.builder import Builder
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import constant, in_kernel
 from workbench.translate.symbols import FALSE, TRUE, ZERO, Sym
-from workbench.translate.tree import NOTHING, Op, Type
+from workbench.translate.tree import NOTHING, Op
 from workbench.translate.values import YES, Const, Value
 
 
@@ -31,7 +32,7 @@ def how(
     tma = setting(b, YES if allow_tma is None else allow_tma, "allow_tma")
     checked = setting(b, check_bounds, "check_bounds")
     hint = ZERO if latency is None else constant(b, latency, "latency")
-    return Op("how", [in_kernel(tma), in_kernel(checked)], NOTHING, {"padding": padding, "sym": hint})
+    return Op(Opcode.HOW, [in_kernel(tma), in_kernel(checked)], NOTHING, {"padding": padding, "sym": hint})
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,3 @@ def perform(b: Builder, op: Op, name: str = "loaded") -> Op:
         b.emit(op)
         return op
     return b.bind(op, name)
-
-
-def lanes_type(dtype: Sym, shape: tuple[Sym, ...]) -> Type:
-    return Type(dtype, shape, "lanes")

@@ -7,6 +7,7 @@ from dataclasses import replace
 from workbench.translate import arithmetic
 from workbench.translate.api.registry import handles
 from workbench.translate.builder import MAX_RANK, Builder
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import as_axis, cast, operand, tile
 from workbench.translate.symbols import I32, I64, Sym, all_of, holds, known
 from workbench.translate.tree import Op, Type, Var, read
@@ -40,56 +41,47 @@ def element(b: Builder, array: Array | ArrayList) -> Sym:
     return b.variant.dtype(array.origin)
 
 
-def tensor_type(dtype: Sym, rank: int) -> Type:
-    return Type(dtype, (_UNKNOWN_EXTENT,) * rank, "tensor")
-
-
-def measures(b: Builder, array: Array, name: str) -> tuple[Value, ...]:
+def measures(b: Builder, array: Array, code: Opcode) -> tuple[Value, ...]:
     """The array's `extent` or `stride` along each axis, in the type that Python gives it."""
-    array = array.whole if array.whole and name == "stride" else array
+    array = array.whole if array.whole and code == Opcode.STRIDE else array
     parameter = next(each for each in b.facts.parameters if each.name == array.origin)
-    static = parameter.static_shape_dims if name == "extent" else parameter.static_stride_dims
+    static = parameter.static_shape_dims if code == Opcode.EXTENT else parameter.static_stride_dims
     rank = rank_of(b, array)
 
     def measure(axis: int) -> Value:
         is_whole = all(along not in (axis, None) for along, _ in array.starts)
         if is_whole and (axis in static or axis - rank in static) and not (array.whole or array).item_of:
-            return Const(Sym(f"{name}_of", "int", (known(axis),), array.origin))
-        op = Op(name, [read(array.var)], Type(I32), {"axis": axis})
-        if array.item_of and name == "stride":
+            return Const(Sym(f"{code}_of", "int", (known(axis),), array.origin))
+        op = Op(code, [read(array.var)], Type(I32), {"axis": axis})
+        if array.item_of and code == Opcode.STRIDE:
             arrays, index = array.item_of
-            op = Op(
-                "list_stride",
-                [read(arrays.var), read(index), _aligned(arrays)],
-                op.type,
-                {"axis": axis, "rank": rank},
-            )
+            args = [read(arrays.var), read(index), _aligned(arrays)]
+            op = Op(Opcode.LIST_STRIDE, args, op.type, {"axis": axis, "rank": rank})
         return cast(b, op, I64 if parameter.int64 else I32)
 
     return tuple(map(measure, range(rank)))
 
 
 def _derived(
-    b: Builder, origin: Array | ArrayList, name: str, args: list[Op], axis: int | None = None
+    b: Builder, origin: Array | ArrayList, code: Opcode, args: list[Op], axis: int | None = None
 ) -> Array:
-    type = tensor_type(element(b, origin), rank_of(b, origin))
-    var = Var("part", type, temporary=True)
-    b.emit(Op(name, [read(origin.var), *args], type, {"axis": axis}), var)
+    type = Type(element(b, origin), (_UNKNOWN_EXTENT,) * rank_of(b, origin), "tensor")
+    var = b.temporary(Op(code, [read(origin.var), *args], type, {"axis": axis}), "part")
     return Array(origin.origin, var, derived=True)
 
 
 @handles("Array.slice")
 def _slice(b: Builder, self: Value, axis: Value, start: Value, stop: Value) -> Value:
     array = as_array(b, self)
-    along, first = as_axis(b, axis, rank_of(b, array)), _held(b, tile(b, start), "start")
-    extents = list(measures(b, array, "extent"))
-    extents[along] = arithmetic.binary(b, "sub", stop, read(first))
+    along, first = as_axis(b, axis, rank_of(b, array)), b.temporary(tile(b, start), "start")
+    extents = list(measures(b, array, Opcode.EXTENT))
+    extents[along] = arithmetic.binary(b, Opcode.SUB, stop, read(first))
     return _part(b, array.whole or array, (*array.starts, (along, first)), extents)
 
 
 def window(b: Builder, whole: Array, offset: Op, extents: Sequence[Value]) -> Array:
     """The slice that starts `offset` elements into the array."""
-    return _part(b, whole, ((None, _held(b, offset, "offset")),), extents)
+    return _part(b, whole, ((None, b.temporary(offset, "offset")),), extents)
 
 
 def _part(
@@ -102,38 +94,35 @@ def _part(
     args = [cast(b, offset, I64), *(cast(b, operand(b, extent), I32) for extent in extents)]
     if whole.item_of:
         arrays, index = whole.item_of
-        part = _derived(b, arrays, "list_item", [read(index), _aligned(arrays), *args])
+        part = _derived(b, arrays, Opcode.LIST_ITEM, [read(index), _aligned(arrays), *args])
     else:
-        part = _derived(b, whole, "slice", args, axis)
+        part = _derived(b, whole, Opcode.SLICE, args, axis)
     return replace(part, whole=whole, starts=starts)
-
-
-def _held(b: Builder, value: Op, name: str) -> Var:
-    b.emit(value, var := Var(name, value.type, temporary=True))
-    return var
 
 
 def offset_in(b: Builder, array: Array, indices: Sequence[tuple[int | None, Op]]) -> Op:
     """In elements, after going along each of these axes by its index."""
-    strides = measures(b, array, "stride")
+    strides = measures(b, array, Opcode.STRIDE)
     terms = [
         index
         if axis is None
-        else arithmetic.binary(b, "mul", cast(b, index, I64), tile(b, strides[axis]).copy())
+        else arithmetic.binary(b, Opcode.MUL, cast(b, index, I64), tile(b, strides[axis]).copy())
         for axis, index in indices
     ]
-    return tile(b, functools.reduce(lambda left, right: arithmetic.binary(b, "add", left, right), terms))
+    return tile(b, functools.reduce(lambda left, right: arithmetic.binary(b, Opcode.ADD, left, right), terms))
 
 
 def list_item(b: Builder, arrays: ArrayList, index: Value) -> Array:
     if not 1 <= rank_of(b, arrays) <= 4:
         raise b.refuse("the arrays of a list must have a rank from 1 to 4")
-    held = _held(b, cast(b, operand(b, index), I32), "item")
-    return replace(_derived(b, arrays, "list_item", [read(held), _aligned(arrays)]), item_of=(arrays, held))
+    held = b.temporary(cast(b, operand(b, index), I32), "item")
+    return replace(
+        _derived(b, arrays, Opcode.LIST_ITEM, [read(held), _aligned(arrays)]), item_of=(arrays, held)
+    )
 
 
 def _aligned(arrays: ArrayList) -> Op:
-    return Op("generic", [], Type(known("bool")), {"sym": Sym("aligned", "bool", name=arrays.origin)})
+    return Op(Opcode.GENERIC, [], Type(known("bool")), {"sym": Sym("aligned", "bool", name=arrays.origin)})
 
 
 @handles("Array.get_raw_memory")

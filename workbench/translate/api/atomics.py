@@ -8,6 +8,7 @@ from workbench.translate.api.lanes import Lanes, at_indices, at_offsets
 from workbench.translate.api.registry import handles, handles_each
 from workbench.translate.api.tiles import tile_index, view_of
 from workbench.translate.builder import Builder
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import broadcast, flag, is_float, member, stored
 from workbench.translate.symbols import ONE, Sym
 from workbench.translate.tree import NOTHING, Access, Op, Type
@@ -32,7 +33,7 @@ def _atomic(b: Builder, name: str, lanes: Lanes, values: list[Value], order: Val
         "masked": flag(b, lanes.is_masked, "check_bounds"),
     }
     args = [b.bind(lanes.op, "lanes"), *(lanes.spread(b, value) for value in values)]
-    return access.perform(b, Op("atomic", args, Type(lanes.op.dtype, lanes.op.shape), options), "old")
+    return access.perform(b, Op(Opcode.ATOMIC, args, Type(lanes.op.dtype, lanes.op.shape), options), "old")
 
 
 @handles_each({f"atomic_{name}": name for name in (*_UPDATES, "xchg")})
@@ -107,19 +108,20 @@ def _exchange_offset(
 @handles_each({f"TiledView.atomic_store_{name}": name for name in _UPDATES})
 def _update_tile(name: str, b: Builder, self: TiledViewValue, index: Value, update: Value, /) -> None:
     dtype, shape = element(b, self.array), self.shape or (ONE,) * rank_of(b, self.array)
-    kind = "strided_view" if self.steps else "view"
-    view = view_of(b, self.array, shape, kind, padding="UNDETERMINED", axes=None, steps=self.steps)
+    view = view_of(b, self.array, shape, padding="UNDETERMINED", axes=None, steps=self.steps)
     args = [view, tile_index(b, index), broadcast(stored(b, update, dtype), shape)]
     options = {
         "access": Access(self.array.origin, True, "RELAXED"),
         "scope": "DEVICE",
         "mode": _mode(name, dtype),
     }
-    access.perform(b, Op("atomic_tile", args, NOTHING, options))
+    access.perform(b, Op(Opcode.ATOMIC_TILE, args, NOTHING, options))
 
 
 @handles_each(
     {"grid_dependency_control_wait": "wait", "grid_dependency_control_launch_dependents": "launch_dependents"}
 )
 def _dependency(name: str, b: Builder) -> None:
-    access.perform(b, Op("dependency", [], NOTHING, {"access": Access(None, True, "ACQ_REL"), "kind": name}))
+    access.perform(
+        b, Op(Opcode.DEPENDENCY, [], NOTHING, {"access": Access(None, True, "ACQ_REL"), "kind": name})
+    )

@@ -5,6 +5,7 @@ from workbench.translate import dtypes
 from workbench.translate.api import arrays, records
 from workbench.translate.api.registry import HANDLERS, REFUSED, handles
 from workbench.translate.builder import Builder
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import dtype_of, integer, items, reshape, shape_of, tile
 from workbench.translate.symbols import ONE
 from workbench.translate.tree import Op
@@ -72,7 +73,7 @@ def attribute(b: Builder, value: Value, name: str) -> Value:
         case Array() as array, "ndim":
             return const(arrays.rank_of(b, array))
         case Array() as array, "shape" | "strides":
-            return arrays.measures(b, array, "extent" if name == "shape" else "stride")
+            return arrays.measures(b, array, Opcode.EXTENT if name == "shape" else Opcode.STRIDE)
         case TiledViewValue() as view, "tile_shape" | "traversal_steps":
             return tuple(map(Const, (name == "traversal_steps" and view.steps) or view.shape))
         case (Op() | Const()) as number, "dtype":

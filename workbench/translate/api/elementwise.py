@@ -6,31 +6,28 @@ from workbench.translate import arithmetic, dtypes, symbols
 from workbench.translate.api import records
 from workbench.translate.api.registry import handles, handles_each
 from workbench.translate.builder import Builder
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import as_dtype, cast, dtype_of, flag, member, operand, reshape, tile
 from workbench.translate.symbols import Sym, known
 from workbench.translate.tree import Op, Type
 from workbench.translate.values import NO, Const, RecordValue, Value
 
+
+def _by_name(*codes: Opcode, prefix: str = "") -> dict[str, Opcode]:
+    return {f"{prefix}{code}": code for code in codes}
+
+
 _BINARY = {
-    **{"floordiv": "floordiv", "cdiv": "cdiv", "mod": "mod", "pow": "pow", "atan2": "atan2"},
-    **{"bitwise_and": "bitand", "bitwise_or": "bitor", "bitwise_xor": "bitxor"},
-    **{"bitwise_lshift": "shl", "bitwise_rshift": "shr"},
-    **{
-        "equal": "eq",
-        "not_equal": "ne",
-        "less": "lt",
-        "less_equal": "le",
-        "greater": "gt",
-        "greater_equal": "ge",
-    },
-    "builtins.pow": "pow",
+    **_by_name(Opcode.FLOORDIV, Opcode.CDIV, Opcode.MOD, Opcode.POW, Opcode.ATAN2),
+    **{"bitwise_and": Opcode.BITAND, "bitwise_or": Opcode.BITOR, "bitwise_xor": Opcode.BITXOR},
+    **{"bitwise_lshift": Opcode.SHL, "bitwise_rshift": Opcode.SHR, "builtins.pow": Opcode.POW},
+    **{"equal": Opcode.EQ, "not_equal": Opcode.NE, "less": Opcode.LT, "less_equal": Opcode.LE},
+    **{"greater": Opcode.GT, "greater_equal": Opcode.GE},
 }
 _UNARY = {
-    **{
-        name: name
-        for name in ("log", "log2", "sin", "cos", "tan", "sinh", "cosh", "floor", "ceil", "abs", "isnan")
-    },
-    **{"negative": "neg", "bitwise_not": "invert", "builtins.abs": "abs"},
+    **_by_name(Opcode.LOG, Opcode.LOG2, Opcode.SIN, Opcode.COS, Opcode.TAN, Opcode.SINH, Opcode.COSH),
+    **_by_name(Opcode.FLOOR, Opcode.CEIL, Opcode.ABS, Opcode.ISNAN),
+    **{"negative": Opcode.NEG, "bitwise_not": Opcode.INVERT, "builtins.abs": Opcode.ABS},
 }
 
 
@@ -46,27 +43,27 @@ def float_modes(b: Builder, rounding_mode: Value = None, ftz: Value = NO, nan: V
 
 
 @handles_each(_BINARY)
-def _binary(name: str, b: Builder, x: Value, y: Value, /) -> Value:
-    return arithmetic.binary(b, name, x, y)
+def _binary(code: Opcode, b: Builder, x: Value, y: Value, /) -> Value:
+    return arithmetic.binary(b, code, x, y)
 
 
-@handles_each({f"wrapping_{name}": name for name in ("add", "sub", "mul")})
-def _wrapping(name: str, b: Builder, x: Value, y: Value, /) -> Value:
-    return arithmetic.binary(b, name, x, y, wraps=True)
+@handles_each(_by_name(Opcode.ADD, Opcode.SUB, Opcode.MUL, prefix="wrapping_"))
+def _wrapping(code: Opcode, b: Builder, x: Value, y: Value, /) -> Value:
+    return arithmetic.binary(b, code, x, y, wraps=True)
 
 
-@handles_each({name: name for name in ("add", "sub", "mul", "truediv")})
+@handles_each(_by_name(Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.TRUEDIV))
 def _rounded(
-    name: str, b: Builder, x: Value, y: Value, /, *, rounding_mode: Value = None, flush_to_zero: Value = NO
+    code: Opcode, b: Builder, x: Value, y: Value, /, *, rounding_mode: Value = None, flush_to_zero: Value = NO
 ) -> Value:
-    return arithmetic.binary(b, name, x, y, **float_modes(b, rounding_mode, flush_to_zero))
+    return arithmetic.binary(b, code, x, y, **float_modes(b, rounding_mode, flush_to_zero))
 
 
-@handles_each({"minimum": "min", "maximum": "max"})
+@handles_each({"minimum": Opcode.MIN, "maximum": Opcode.MAX})
 def _extreme(
-    name: str, b: Builder, x: Value, y: Value, /, *, flush_to_zero: Value = NO, propagate_nan: Value = NO
+    code: Opcode, b: Builder, x: Value, y: Value, /, *, flush_to_zero: Value = NO, propagate_nan: Value = NO
 ) -> Value:
-    return arithmetic.binary(b, name, x, y, **float_modes(b, None, flush_to_zero, propagate_nan))
+    return arithmetic.binary(b, code, x, y, **float_modes(b, None, flush_to_zero, propagate_nan))
 
 
 @handles("divmod", "builtins.divmod")
@@ -79,28 +76,28 @@ def _divmod(b: Builder, x: Value, y: Value, /) -> Value:
         return shared(), shared()
 
     quotient, remainder = zip(twice(x), twice(y), strict=True)
-    return arithmetic.binary(b, "floordiv", *quotient), arithmetic.binary(b, "mod", *remainder)
+    return arithmetic.binary(b, Opcode.FLOORDIV, *quotient), arithmetic.binary(b, Opcode.MOD, *remainder)
 
 
 @handles_each(_UNARY)
-def _unary(name: str, b: Builder, x: Value, /) -> Value:
-    return arithmetic.unary(b, name, x)
+def _unary(code: Opcode, b: Builder, x: Value, /) -> Value:
+    return arithmetic.unary(b, code, x)
 
 
-@handles_each({"exp": "exp", "tanh": "tanh"})
-def _approximable(name: str, b: Builder, x: Value, /, *, rounding_mode: Value = None) -> Value:
+@handles_each(_by_name(Opcode.EXP, Opcode.TANH))
+def _approximable(code: Opcode, b: Builder, x: Value, /, *, rounding_mode: Value = None) -> Value:
     modes = float_modes(b, rounding_mode)
-    return arithmetic.unary(b, name, x, **({} if modes.get("rounding") == "FULL" else modes))
+    return arithmetic.unary(b, code, x, **({} if modes.get("rounding") == "FULL" else modes))
 
 
-@handles_each({"exp2": "exp2", "rsqrt": "rsqrt"})
-def _flushable(name: str, b: Builder, x: Value, /, *, flush_to_zero: Value = NO) -> Value:
-    return arithmetic.unary(b, name, x, **float_modes(b, None, flush_to_zero))
+@handles_each(_by_name(Opcode.EXP2, Opcode.RSQRT))
+def _flushable(code: Opcode, b: Builder, x: Value, /, *, flush_to_zero: Value = NO) -> Value:
+    return arithmetic.unary(b, code, x, **float_modes(b, None, flush_to_zero))
 
 
 @handles("sqrt")
 def _sqrt(b: Builder, x: Value, /, *, rounding_mode: Value = None, flush_to_zero: Value = NO) -> Value:
-    return arithmetic.unary(b, "sqrt", x, **float_modes(b, rounding_mode, flush_to_zero))
+    return arithmetic.unary(b, Opcode.SQRT, x, **float_modes(b, rounding_mode, flush_to_zero))
 
 
 @handles("where")
@@ -124,7 +121,7 @@ def _width(b: Builder, dtype: Sym) -> int:
 
 
 def _same_bits(b: Builder, value: Op, dtype: Sym) -> Op:
-    return value if value.dtype == dtype else Op("bitcast", [value], Type(dtype, value.shape))
+    return value if value.dtype == dtype else Op(Opcode.BITCAST, [value], Type(dtype, value.shape))
 
 
 @handles("bitcast")
@@ -139,7 +136,7 @@ def _pack(b: Builder, x: Value, /) -> Value:
     flat = reshape(value, (count,))
     if width == 8:
         return _same_bits(b, flat, known("u8"))
-    return Op("pack", [flat], Type(known("u8"), (_scaled(count, width, 8),)))
+    return Op(Opcode.PACK, [flat], Type(known("u8"), (_scaled(count, width, 8),)))
 
 
 @handles("unpack_from_bytes")
@@ -148,7 +145,7 @@ def _unpack(b: Builder, x: Value, /, dtype: Value) -> Value:
     width = _width(b, target)
     if width == 8:
         return _same_bits(b, value, target)
-    return Op("unpack", [value], Type(target, (_scaled(symbols.product(value.shape), 8, width),)))
+    return Op(Opcode.UNPACK, [value], Type(target, (_scaled(symbols.product(value.shape), 8, width),)))
 
 
 def _scaled(count: Sym, old_width: int, new_width: int) -> Sym:

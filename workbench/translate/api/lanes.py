@@ -7,6 +7,7 @@ from workbench.translate.api import access
 from workbench.translate.api.arrays import as_array, element, measures, offset_in
 from workbench.translate.api.registry import handles
 from workbench.translate.builder import Builder
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import (
     broadcast,
     cast,
@@ -42,7 +43,7 @@ class Lanes:
 
 
 def _addresses(
-    b: Builder, name: str, array: Array, indices: tuple[Value, ...], mask: Value, checked: Value
+    b: Builder, code: Opcode, array: Array, indices: tuple[Value, ...], mask: Value, checked: Value
 ) -> Lanes:
     parts = [operand(b, index) for index in indices]
     if any(is_float(dtype_of(part)) for part in parts):
@@ -54,69 +55,64 @@ def _addresses(
     ]
     spread = [broadcast(cast(b, part, width), shape) for part, width in zip(parts, widths, strict=True)]
     if array.derived and not shape:
-        spread = [Op("boxed", [each], Type(each.dtype, (), "boxed")) for each in spread]
-    op = Op(name, [read(array.var), *spread], access.lanes_type(element(b, array), shape))
+        spread = [Op(Opcode.BOXED, [each], Type(each.dtype, (), "boxed")) for each in spread]
+    op = Op(code, [read(array.var), *spread], Type(element(b, array), shape, "lanes"))
     if mask is None:
         return Lanes(array, op, checked)
     kept = convert(b, operand(b, mask), BOOL, shape)
-    return Lanes(
-        array, Op("masked", [op, kept, in_kernel(access.setting(b, checked, "check_bounds"))], op.type), YES
-    )
+    is_checked = in_kernel(access.setting(b, checked, "check_bounds"))
+    return Lanes(array, Op(Opcode.MASKED, [op, kept, is_checked], op.type), YES)
 
 
 def at_indices(b: Builder, array: Value, indices: Value, mask: Value, check_bounds: Value) -> Lanes:
     source = as_array(b, array, len(items(indices)))
     if not items(indices):
-        only = _addresses(b, "at_offsets", source, (_ZERO,), mask, NO)
-        next(op for op in only.op.walk() if op.name == "at_offsets").options["is_only_element"] = True
+        only = _addresses(b, Opcode.AT_OFFSETS, source, (_ZERO,), mask, NO)
+        next(op for op in only.op.walk() if op.code == Opcode.AT_OFFSETS).options["is_only_element"] = True
         return only
     if source.derived:
         return _in_slice(b, source, items(indices), mask, check_bounds)
-    return _addresses(b, "at", source, items(indices), mask, check_bounds)
+    return _addresses(b, Opcode.AT, source, items(indices), mask, check_bounds)
 
 
 def _in_slice(b: Builder, part: Array, indices: tuple[Value, ...], mask: Value, checked: Value) -> Lanes:
     b.differs("cutile cannot read the strides of a slice or a list's item, so its offsets are written out")
     shared = [b.share(cast(b, operand(b, index), I64), "index") for index in indices]
     if flag(b, checked, "check_bounds"):
-        for index, extent in zip(shared, measures(b, part, "extent"), strict=True):
-            limits = arithmetic.binary(b, "ge", index(), _ZERO), arithmetic.binary(b, "lt", index(), extent)
-            inside = arithmetic.binary(b, "bitand", *limits)
-            mask = inside if mask is None else arithmetic.binary(b, "bitand", mask, inside)
+        for index, extent in zip(shared, measures(b, part, Opcode.EXTENT), strict=True):
+            limits = (
+                arithmetic.binary(b, Opcode.GE, index(), _ZERO),
+                arithmetic.binary(b, Opcode.LT, index(), extent),
+            )
+            inside = arithmetic.binary(b, Opcode.BITAND, *limits)
+            mask = inside if mask is None else arithmetic.binary(b, Opcode.BITAND, mask, inside)
     offset = offset_in(b, part, [(axis, index()) for axis, index in enumerate(shared)])
-    return _addresses(b, "at_offsets", part, (offset,), mask, NO)
+    return _addresses(b, Opcode.AT_OFFSETS, part, (offset,), mask, NO)
 
 
 def at_offsets(b: Builder, memory: RawMemory, offset: Value, mask: Value) -> Lanes:
-    return _addresses(b, "at_offsets", memory.array, (offset,), mask, NO)
+    return _addresses(b, Opcode.AT_OFFSETS, memory.array, (offset,), mask, NO)
 
 
 def _read(b: Builder, lanes: Lanes, padding_value: Value, latency: Value) -> Value:
     dtype, shape = lanes.op.dtype, lanes.op.shape
     padding = cast(b, operand(b, _ZERO if padding_value is None else padding_value), dtype)
-    if padding.name == "broadcast" and not padding.args[0].shape:
+    if padding.code == Opcode.BROADCAST and not padding.args[0].shape:
         padding = padding.args[0]
     addresses = b.share(lanes.op, "lanes") if padding.shape else lambda: lanes.op
     how = access.how(b, check_bounds=lanes.is_masked, latency=latency)
     args = [addresses(), literal(0, dtype) if padding.shape else padding, how]
-    loaded = access.perform(
-        b,
-        Op(
-            "gather",
-            args,
-            Type(dtype, shape),
-            {"access": Access(lanes.array.origin, False, is_ordered=not lanes.array.is_alias)},
-        ),
-    )
+    options = {"access": Access(lanes.array.origin, False, is_ordered=not lanes.array.is_alias)}
+    loaded = access.perform(b, Op(Opcode.GATHER, args, Type(dtype, shape), options))
     if not padding.shape or lanes.is_masked == NO:
         return loaded
     b.differs("cutile pads a gather with one scalar, so a tile of padding is selected afterwards")
-    return arithmetic.select(b, Op("mask_of", [addresses()], Type(BOOL, shape)), loaded, padding)
+    return arithmetic.select(b, Op(Opcode.MASK_OF, [addresses()], Type(BOOL, shape)), loaded, padding)
 
 
 def _write(b: Builder, lanes: Lanes, value: Value, latency: Value) -> None:
     args = [lanes.op, lanes.spread(b, value), access.how(b, check_bounds=lanes.is_masked, latency=latency)]
-    access.perform(b, Op("scatter", args, NOTHING, {"access": Access(lanes.array.origin, True)}))
+    access.perform(b, Op(Opcode.SCATTER, args, NOTHING, {"access": Access(lanes.array.origin, True)}))
 
 
 @handles("gather")

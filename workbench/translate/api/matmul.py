@@ -3,6 +3,7 @@
 from workbench.translate import symbols
 from workbench.translate.api.registry import handles
 from workbench.translate.builder import Builder
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import (
     broadcast,
     cast,
@@ -27,7 +28,7 @@ def _fit(b: Builder, value: Op, batch: Shape, matrix: Shape) -> Op:
 
 
 def _product(
-    b: Builder, name: str, x: Op, y: Op, acc: Op, scales: tuple[Op, ...] = (), fast: bool = False
+    b: Builder, code: Opcode, x: Op, y: Op, acc: Op, scales: tuple[Op, ...] = (), fast: bool = False
 ) -> Op:
     if min(len(x.shape), len(y.shape), len(acc.shape)) < 2:
         raise b.refuse("a matrix product needs tiles of rank 2 or more")
@@ -43,20 +44,20 @@ def _product(
         _fit(b, acc, batch, (rows, columns)),
     ]
     args += [_fit(b, scale, batch, scale.shape[-2:]) for scale in scales]
-    return reshape(Op(name, args, args[2].type, {"fast": fast}), acc.shape)
+    return reshape(Op(code, args, args[2].type, {"fast": fast}), acc.shape)
 
 
 @handles("mma")
 def _mma(b: Builder, x: Value, y: Value, /, acc: Value, *, use_fast_acc: Value = NO) -> Value:
     return _product(
-        b, "mma", tile(b, x), tile(b, y), tile(b, acc), fast=flag(b, use_fast_acc, "use_fast_acc")
+        b, Opcode.MMA, tile(b, x), tile(b, y), tile(b, acc), fast=flag(b, use_fast_acc, "use_fast_acc")
     )
 
 
 @handles("mma_scaled", limit="Needs sm_100 or later, as in Python")
 def _mma_scaled(b: Builder, x: Value, x_scale: Value, y: Value, y_scale: Value, /, acc: Value) -> Value:
     return _product(
-        b, "mma_scaled", tile(b, x), tile(b, y), tile(b, acc), (tile(b, x_scale), tile(b, y_scale))
+        b, Opcode.MMA_SCALED, tile(b, x), tile(b, y), tile(b, acc), (tile(b, x_scale), tile(b, y_scale))
     )
 
 
@@ -80,4 +81,4 @@ def matmul(b: Builder, x: Value, y: Value, /) -> Value:
     accumulator = _accumulator(dtype)
     b.findings.names.setdefault(accumulator, "sum")
     zeros = broadcast(literal(0, accumulator), (*batch, left.shape[-2], right.shape[-1]))
-    return reshape(cast(b, _product(b, "mma", left, right, zeros), dtype), (*batch, *rows, *columns))
+    return reshape(cast(b, _product(b, Opcode.MMA, left, right, zeros), dtype), (*batch, *rows, *columns))

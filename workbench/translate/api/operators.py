@@ -6,6 +6,7 @@ from workbench.translate import arithmetic, symbols
 from workbench.translate.api import attributes, matmul, records, static
 from workbench.translate.api.registry import handles, handles_each
 from workbench.translate.builder import Builder
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import Operand, in_kernel, integer
 from workbench.translate.symbols import BOOL, COMPARISONS
 from workbench.translate.tree import Op, Type
@@ -32,13 +33,13 @@ def binary(name: str, b: Builder, left: Value, right: Value, /) -> Value:
     if name == "mul" and (isinstance(left, tuple) or isinstance(right, tuple)):
         repeated, count = (left, right) if isinstance(left, tuple) else (right, left)
         return fresh(static.iterate(b, repeated) * integer(b, count, "a tuple's length"))
-    return arithmetic.binary(b, name, left, right)
+    return arithmetic.binary(b, Opcode(name), left, right)
 
 
 @handles_each({f"builtins.operator.{name}": name for name in COMPARISONS})
 def compare(name: str, b: Builder, left: Value, right: Value, /) -> Value:
     if _is_number(left) and _is_number(right):
-        return arithmetic.binary(b, name, left, right)
+        return arithmetic.binary(b, Opcode(name), left, right)
     if isinstance(left, RecordValue) and (method := records.method_of(left, f"__{name}__")):
         return b.inline(b, method, [right], {})
     if name == "ne":
@@ -63,16 +64,16 @@ def compare(name: str, b: Builder, left: Value, right: Value, /) -> Value:
 def _compare_items(b: Builder, name: str, left: tuple[Value, ...], right: tuple[Value, ...]) -> Value:
     result: Value = const(name in ("eq", "le", "ge"))
     for x, y in reversed(list(zip(left, right, strict=True))):
-        result = join(b, "and", compare("eq", b, fresh(x), fresh(y)), result)
+        result = join(b, Opcode.AND, compare("eq", b, fresh(x), fresh(y)), result)
         if name != "eq":
-            result = join(b, "or", compare(f"{name[0]}t", b, x, y), result)
+            result = join(b, Opcode.OR, compare(f"{name[0]}t", b, x, y), result)
     return result
 
 
 def contains(b: Builder, container: Value, wanted: Value) -> Value:
     found: Value = NO
     for item in static.iterate(b, container):
-        found = join(b, "or", found, compare("eq", b, fresh(wanted), item))
+        found = join(b, Opcode.OR, found, compare("eq", b, fresh(wanted), item))
     return found
 
 
@@ -80,18 +81,18 @@ def _is_number(value: Value) -> bool:
     return isinstance(value, Op) or (isinstance(value, Const) and value.sym.kind != "dtype")
 
 
-def join(b: Builder, name: str, left: Value, right: Value) -> Operand:
+def join(b: Builder, code: Opcode, left: Value, right: Value) -> Operand:
     """`and` or `or`, of two values that have both been computed."""
     terms = [arithmetic.truth(b, left), arithmetic.truth(b, right)]
-    neutral = YES if name == "and" else NO
+    neutral = YES if code == Opcode.AND else NO
     if neutral in terms:
         return terms[1] if terms[0] == neutral else terms[0]
-    spelled = Op(name, [in_kernel(term) if isinstance(term, Const) else term for term in terms], Type(BOOL))
+    spelled = Op(code, [in_kernel(term) if isinstance(term, Const) else term for term in terms], Type(BOOL))
     syms = [term.sym for term in terms if isinstance(term, Const)]
     if len(syms) < len(terms):
         spelled.options["constants"] = tuple(term.sym if isinstance(term, Const) else None for term in terms)
         return spelled
-    sym = symbols.all_of(syms) if name == "and" else symbols.any_of(syms)
+    sym = symbols.all_of(syms) if code == Opcode.AND else symbols.any_of(syms)
     is_spelled = any(isinstance(term, Const) and (term.spelled or term.sym.op == "param") for term in terms)
     return Const(sym, spelled if is_spelled and not sym.known else None)
 
@@ -108,9 +109,9 @@ def unary(name: str, b: Builder, x: Value, /) -> Value:
     if name == "not_":
         return arithmetic.logical_not(b, x)
     if name != "pos":
-        return arithmetic.unary(b, name, x)
+        return arithmetic.unary(b, Opcode(name), x)
     is_converted = isinstance(x, Const) and x.sym.kind in ("bool", "float")
-    return arithmetic.binary(b, "mul", x, const(1)) if is_converted else x
+    return arithmetic.binary(b, Opcode.MUL, x, const(1)) if is_converted else x
 
 
 @handles("builtins.operator.getitem")

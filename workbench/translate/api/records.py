@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from workbench.model.facts import BoundMethod, Class, Instance, Member, Resolved, Symbol, TypedNumber
 from workbench.translate import dtypes
 from workbench.translate.api.registry import handles
-from workbench.translate.builder import Builder, Rejected
+from workbench.translate.builder import Builder
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import dtype_of, flag, literal
 from workbench.translate.symbols import known
 from workbench.translate.tree import Op, Type
@@ -41,7 +42,7 @@ def from_resolved(value: Resolved, name: str = "") -> Value:
             plain = const(value)
             if name.isidentifier() and abs(value) < (3e38 if isinstance(value, float) else 2**31 - 1):
                 return Const(
-                    plain.sym, Op("named", [], Type(dtype_of(plain)), {"name": name, "value": value})
+                    plain.sym, Op(Opcode.NAMED, [], Type(dtype_of(plain)), {"name": name, "value": value})
                 )
             return plain
     return value
@@ -92,9 +93,7 @@ def item(b: Builder, record: RecordValue, key: Value) -> Value:
     if record.cls:
         return call_method(b, record, "__getitem__", key)
     if (position := _position(b, record.keys, key)) is None:
-        raise Rejected(
-            f"the dictionary has no key {describe(key)}", "Port it with a launch that it accepts.", b.place
-        )
+        raise b.reject(f"the dictionary has no key {describe(key)}")
     return record.values[position]
 
 
@@ -138,7 +137,7 @@ def _member(b: Builder, enum: Class, args: Sequence[Value]) -> Value:
     members = list(enum.members.values())
     values = [from_resolved(each.value if isinstance(each, Member) else each) for each in members]
     if len(args) != 1 or (position := _position(b, values, args[0])) is None:
-        raise Rejected(f"{enum.name} has no such member", "Port it with a launch that it accepts.", b.place)
+        raise b.reject(f"{enum.name} has no such member")
     return from_resolved(members[position])
 
 

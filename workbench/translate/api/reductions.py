@@ -9,6 +9,7 @@ from workbench.translate.api.elementwise import float_modes
 from workbench.translate.api.registry import handles, handles_each
 from workbench.translate.api.shapes import concatenate, extracted, permuted
 from workbench.translate.builder import MAX_RANK, Builder
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import (
     as_axis,
     broadcast,
@@ -48,39 +49,42 @@ def _result_shape(b: Builder, shape: Shape, axes: Sequence[int], keepdims: Value
     )
 
 
-def _along(b: Builder, name: str, value: Op, axis: int, modes: dict[str, Any]) -> Op:
+def _along(b: Builder, code: Opcode, value: Op, axis: int, modes: dict[str, Any]) -> Op:
     shape = _without(value.shape, axis)
     # cutile has no identity for these.
     if value.dtype.value in ("i16", "u16", "i8", "u8"):
-        return cast(
-            b, _along(b, name, cast(b, value, known(f"{value.dtype.value[0]}32")), axis, {}), value.dtype
-        )
+        wide = cast(b, value, known(f"{value.dtype.value[0]}32"))
+        return cast(b, _along(b, code, wide, axis, {}), value.dtype)
     if not modes or not is_float(value.dtype):
-        return Op("reduce", [value], Type(value.dtype, shape), {"kind": name, "axis": axis})
+        return Op(Opcode.REDUCE, [value], Type(value.dtype, shape), {"kind": code, "axis": axis})
     if set(modes) != {"nan"}:
-        return _reduce_in_steps(b, [value], axis, _operator(b, name, modes))[0]
+        return _reduce_in_steps(b, [value], axis, _operator(b, code, modes))[0]
     shared = b.share(value)
-    any_nan = _along(b, "max", cast(b, tile(b, arithmetic.unary(b, "isnan", shared())), I32), axis, {})
-    return arithmetic.select(b, any_nan, const(math.nan), _along(b, name, shared(), axis, {}))
+    any_nan = _along(
+        b, Opcode.MAX, cast(b, tile(b, arithmetic.unary(b, Opcode.ISNAN, shared())), I32), axis, {}
+    )
+    return arithmetic.select(b, any_nan, const(math.nan), _along(b, code, shared(), axis, {}))
 
 
-def _operator(b: Builder, name: str, modes: dict[str, Any]) -> Combine:
-    return lambda left, right: [tile(b, arithmetic.binary(b, name, left[0], right[0], **modes))]
+def _operator(b: Builder, code: Opcode, modes: dict[str, Any]) -> Combine:
+    return lambda left, right: [tile(b, arithmetic.binary(b, code, left[0], right[0], **modes))]
 
 
-def _reduced(b: Builder, name: str, x: Value, axis: Value, keepdims: Value, modes: dict[str, Any]) -> Op:
+def _reduced(b: Builder, code: Opcode, x: Value, axis: Value, keepdims: Value, modes: dict[str, Any]) -> Op:
     value = _arithmetic_tile(b, x)
     rank = len(value.shape)
     axes = range(rank) if axis is None else sorted({as_axis(b, each, rank) for each in items(axis)})
     shape = _result_shape(b, value.shape, axes, keepdims)
     for removed, each in enumerate(axes):
-        value = _along(b, name, value, each - removed, modes)
+        value = _along(b, code, value, each - removed, modes)
     return reshape(value, shape)
 
 
-@handles_each({"sum": "add", "prod": "mul"}, limit=f"With a rounding or flush mode it is {_IN_STEPS}")
+@handles_each(
+    {"sum": Opcode.ADD, "prod": Opcode.MUL}, limit=f"With a rounding or flush mode it is {_IN_STEPS}"
+)
 def _accumulate(
-    name: str,
+    code: Opcode,
     b: Builder,
     x: Value,
     /,
@@ -90,12 +94,12 @@ def _accumulate(
     rounding_mode: Value = None,
     flush_to_zero: Value = NO,
 ) -> Value:
-    return _reduced(b, name, x, axis, keepdims, float_modes(b, rounding_mode, flush_to_zero))
+    return _reduced(b, code, x, axis, keepdims, float_modes(b, rounding_mode, flush_to_zero))
 
 
-@handles_each({"max": "max", "min": "min"}, limit=f"With `flush_to_zero` it is {_IN_STEPS}")
+@handles_each({"max": Opcode.MAX, "min": Opcode.MIN}, limit=f"With `flush_to_zero` it is {_IN_STEPS}")
 def _extreme(
-    name: str,
+    code: Opcode,
     b: Builder,
     x: Value,
     /,
@@ -105,14 +109,21 @@ def _extreme(
     flush_to_zero: Value = NO,
     propagate_nan: Value = NO,
 ) -> Value:
-    return _reduced(b, name, x, axis, keepdims, float_modes(b, None, flush_to_zero, propagate_nan))
+    return _reduced(b, code, x, axis, keepdims, float_modes(b, None, flush_to_zero, propagate_nan))
 
 
-@handles_each({"argmax": "max", "argmin": "min"}, limit="Two reductions in place of one")
+@handles_each({"argmax": Opcode.MAX, "argmin": Opcode.MIN}, limit="Two reductions in place of one")
 def _position(
-    name: str, b: Builder, x: Value, /, axis: Value = None, *, keepdims: Value = NO, propagate_nan: Value = NO
+    code: Opcode,
+    b: Builder,
+    x: Value,
+    /,
+    axis: Value = None,
+    *,
+    keepdims: Value = NO,
+    propagate_nan: Value = NO,
 ) -> Value:
-    b.differs(f"cutile reduces one tile at a time, so arg{name} finds the value and then its first index")
+    b.differs(f"cutile reduces one tile at a time, so arg{code} finds the value and then its first index")
     value = _arithmetic_tile(b, x)
     rank = len(value.shape)
     along = 0 if axis is None else as_axis(b, axis, rank)
@@ -123,22 +134,24 @@ def _position(
     kept = tuple(ONE if index == along else size for index, size in enumerate(value.shape))
     line = tuple(length if index == along else ONE for index in range(len(value.shape)))
     modes = float_modes(b, nan=propagate_nan)
-    best = b.bind(reshape(_along(b, name, values(), along, modes), kept), "best")
-    found = arithmetic.binary(b, "eq", values(), best)
+    best = b.bind(reshape(_along(b, code, values(), along, modes), kept), "best")
+    found = arithmetic.binary(b, Opcode.EQ, values(), best)
     if modes and is_float(value.dtype):
-        found = arithmetic.binary(b, "bitor", found, arithmetic.unary(b, "isnan", values()))
-    indices = reshape(Op("iota", [], Type(I32, (length,))), line)
+        found = arithmetic.binary(b, Opcode.BITOR, found, arithmetic.unary(b, Opcode.ISNAN, values()))
+    indices = reshape(Op(Opcode.IOTA, [], Type(I32, (length,))), line)
     beyond = const(2**31 - 1)
-    first = b.share(_along(b, "min", arithmetic.select(b, found, indices, beyond), along, {}), "first")
+    first = b.share(_along(b, Opcode.MIN, arithmetic.select(b, found, indices, beyond), along, {}), "first")
     # Nothing is found among values that are all NaN, where Python gives the first.
     return reshape(
-        arithmetic.select(b, arithmetic.binary(b, "eq", first(), beyond), const(0), first()), shape
+        arithmetic.select(b, arithmetic.binary(b, Opcode.EQ, first(), beyond), const(0), first()), shape
     )
 
 
-@handles_each({"cumsum": "add", "cumprod": "mul"}, limit=f"A product, or a sum with a mode, is {_IN_STEPS}")
+@handles_each(
+    {"cumsum": Opcode.ADD, "cumprod": Opcode.MUL}, limit=f"A product, or a sum with a mode, is {_IN_STEPS}"
+)
 def _cumulative(
-    name: str,
+    code: Opcode,
     b: Builder,
     x: Value,
     /,
@@ -151,12 +164,12 @@ def _cumulative(
     value = _arithmetic_tile(b, x)
     along, backwards = as_axis(b, axis, len(value.shape)), flag(b, reverse, "reverse")
     modes = float_modes(b, rounding_mode, flush_to_zero)
-    if name == "add" and not modes and value.dtype.value not in dtypes.RESTRICTED_FLOATS:
+    if code == Opcode.ADD and not modes and value.dtype.value not in dtypes.RESTRICTED_FLOATS:
         # cutile scans along axis 0 whatever it is told, so the axes are swapped there and back.
         swap = [{0: along, along: 0}.get(each, each) for each in range(len(value.shape))]
         turned = permuted(value, swap)
-        return permuted(Op("cumsum", [turned], turned.type, {"axis": 0, "reverse": backwards}), swap)
-    return _scan_in_steps(b, [value], along, _operator(b, name, modes), backwards)[0]
+        return permuted(Op(Opcode.CUMSUM, [turned], turned.type, {"axis": 0, "reverse": backwards}), swap)
+    return _scan_in_steps(b, [value], along, _operator(b, code, modes), backwards)[0]
 
 
 def _custom(b: Builder, x: Value, func: Value) -> tuple[list[Op], Combine]:
@@ -183,7 +196,7 @@ def _laid_out_afresh(b: Builder, value: Op) -> Op:
     if value.dtype == BOOL or value.dtype.value in dtypes.RESTRICTED_FLOATS:
         return value
     factors = (*value.shape, ONE) if len(value.shape) < MAX_RANK else (symbols.product(value.shape), ONE)
-    return reshape(_along(b, "mul", reshape(value, factors), len(factors) - 1, {}), value.shape)
+    return reshape(_along(b, Opcode.MUL, reshape(value, factors), len(factors) - 1, {}), value.shape)
 
 
 @handles("reduce", limit=_IN_STEPS.capitalize())

@@ -40,7 +40,7 @@ def handles(*names: str, limit: str = "") -> Callable[[Handler], Handler]:
     return register
 
 
-def handles_each(variants: Mapping[str, str], limit: str = "") -> Callable[[Handler], Handler]:
+def handles_each(variants: Mapping[str, object], limit: str = "") -> Callable[[Handler], Handler]:
     """For a family of functions: the handler's first argument says which."""
 
     def register(handler: Handler) -> Handler:

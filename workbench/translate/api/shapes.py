@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from workbench.translate import arithmetic, symbols
 from workbench.translate.api.registry import handles, handles_each
 from workbench.translate.builder import Builder
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import (
     as_axis,
     as_dtype,
@@ -27,12 +28,12 @@ from workbench.translate.values import Const, Value, const
 _ZERO, _ONE = Const(ZERO), Const(ONE)
 
 
-@handles_each({"bid": "bid", "num_blocks": "num_blocks"})
-def _grid(name: str, b: Builder, axis: Value) -> Value:
+@handles_each({"bid": Opcode.BID, "num_blocks": Opcode.NUM_BLOCKS})
+def _grid(code: Opcode, b: Builder, axis: Value) -> Value:
     number = integer(b, axis, "a grid axis")
     if number not in (0, 1, 2):
         raise b.refuse(f"the grid has no axis {number}")
-    return Op(name, [], Type(I32), {"axis": number})
+    return Op(code, [], Type(I32), {"axis": number})
 
 
 @handles("full")
@@ -40,21 +41,20 @@ def full(b: Builder, shape: Value, fill_value: Value, dtype: Value) -> Value:
     return convert(b, operand(b, fill_value), as_dtype(b, dtype), as_shape(b, shape))
 
 
-@handles_each({"zeros": "0", "ones": "1"})
-def _filled(value: str, b: Builder, shape: Value, dtype: Value) -> Value:
-    return full(b, shape, const(int(value)), dtype)
+@handles_each({"zeros": 0, "ones": 1})
+def _filled(value: int, b: Builder, shape: Value, dtype: Value) -> Value:
+    return full(b, shape, const(value), dtype)
 
 
 @handles("arange")
 def _arange(b: Builder, size: Value, /, *, dtype: Value, start: Value = _ZERO, step: Value = _ONE) -> Value:
     target = as_dtype(b, dtype)
-    result: Value = cast(
-        b, Op("iota", [], Type(I32 if is_float(target) else target, as_shape(b, size))), target
-    )
+    indices = Op(Opcode.IOTA, [], Type(I32 if is_float(target) else target, as_shape(b, size)))
+    result: Value = cast(b, indices, target)
     if step != _ONE:
-        result = arithmetic.binary(b, "mul", result, cast(b, operand(b, step), target))
+        result = arithmetic.binary(b, Opcode.MUL, result, cast(b, operand(b, step), target))
     if start != _ZERO:
-        result = arithmetic.binary(b, "add", result, cast(b, operand(b, start), target))
+        result = arithmetic.binary(b, Opcode.ADD, result, cast(b, operand(b, start), target))
     return result
 
 
@@ -100,12 +100,8 @@ def _broadcast_to(b: Builder, x: Value, /, shape: Value) -> Value:
 def permuted(value: Op, axes: Sequence[int]) -> Op:
     if list(axes) == sorted(axes):
         return value
-    return Op(
-        "permute",
-        [value],
-        Type(value.dtype, tuple(value.shape[axis] for axis in axes)),
-        {"axes": tuple(axes)},
-    )
+    shape = tuple(value.shape[axis] for axis in axes)
+    return Op(Opcode.PERMUTE, [value], Type(value.dtype, shape), {"axes": tuple(axes)})
 
 
 @handles("permute", "Tile.permute")
@@ -146,7 +142,7 @@ def concatenate(b: Builder, first: Op, second: Op, *, axis: int) -> Op:
         raise b.refuse("the two tiles must have one type")
     shape = list(first.shape)
     shape[axis] = symbols.product([known(2), shape[axis]])
-    return Op("cat", [first, fitted], Type(first.dtype, tuple(shape)), {"axis": axis})
+    return Op(Opcode.CAT, [first, fitted], Type(first.dtype, tuple(shape)), {"axis": axis})
 
 
 def _part_index(b: Builder, whole: Op, index: Value) -> list[Op]:
@@ -156,7 +152,7 @@ def _part_index(b: Builder, whole: Op, index: Value) -> list[Op]:
 
 
 def extracted(b: Builder, whole: Op, index: Value, shape: Shape) -> Op:
-    return Op("extract", [whole, *_part_index(b, whole, index)], Type(whole.dtype, shape))
+    return Op(Opcode.EXTRACT, [whole, *_part_index(b, whole, index)], Type(whole.dtype, shape))
 
 
 @handles("extract", "Tile.extract")
@@ -170,4 +166,4 @@ def _insert(b: Builder, x: Value, /, index: Value, value: Value) -> Value:
     whole = tile(b, x)
     part = cast(b, operand(b, value), whole.dtype)
     part = part if part.shape else broadcast(part, (ONE,) * len(whole.shape))
-    return Op("insert", [part, whole, *_part_index(b, whole, index)], whole.type)
+    return Op(Opcode.INSERT, [part, whole, *_part_index(b, whole, index)], whole.type)

@@ -8,7 +8,8 @@ from workbench.model.facts import Class, Symbol
 from workbench.translate import arithmetic, dtypes, folding, symbols
 from workbench.translate.api import records
 from workbench.translate.api.registry import handles, handles_each
-from workbench.translate.builder import Builder, Rejected
+from workbench.translate.builder import Builder
+from workbench.translate.opcodes import BITWISE, Opcode
 from workbench.translate.operands import cast, constant, integer, operand, tile
 from workbench.translate.symbols import BOOL, I32
 from workbench.translate.tree import NOTHING, Op, Type, Var, read
@@ -54,9 +55,7 @@ def check(b: Builder, condition: Value, message: Value = None, /) -> None:
     holds = constant(b, arithmetic.truth(b, condition), "a static assertion")
     reason = message if isinstance(message, str) else f"{holds} must hold"
     if b.decide(holds) is False:
-        raise Rejected(
-            f"a static assertion fails: {reason}", "Port it with a launch that it accepts.", b.place
-        )
+        raise b.reject(f"a static assertion fails: {reason}")
     if b.decide(holds) is None:
         b.require(holds, reason)
 
@@ -71,7 +70,7 @@ def _range(b: Builder, first: Value, second: Value = None, step: Value = None, /
 def _len(b: Builder, value: Value, /) -> Value:
     if isinstance(value, ArrayList):
         b.use(value.origin)
-        return Op("extent", [read(value.var)], Type(I32), {"axis": 0})
+        return Op(Opcode.EXTENT, [read(value.var)], Type(I32), {"axis": 0})
     if isinstance(value, RecordValue) and value.cls:
         return records.call_method(b, value, "__len__")
     return const(len(iterate(b, value)))
@@ -93,19 +92,18 @@ def _reversed(b: Builder, iterable: Value, /) -> Value:
     return iterate(b, iterable)[::-1]
 
 
-@handles_each({"builtins.min": "min", "builtins.max": "max"})
-def _extreme(name: str, b: Builder, first: Value, /, *others: Value) -> Value:
+@handles_each({"builtins.min": Opcode.MIN, "builtins.max": Opcode.MAX})
+def _extreme(code: Opcode, b: Builder, first: Value, /, *others: Value) -> Value:
     values = (first, *others) if others else iterate(b, first)
-    return functools.reduce(lambda x, y: arithmetic.binary(b, name, x, y), values)
+    return functools.reduce(lambda x, y: arithmetic.binary(b, code, x, y), values)
 
 
-@handles_each(
-    {"builtins.sum": "add", "builtins.math.prod": "mul", "builtins.all": "bitand", "builtins.any": "bitor"}
-)
-def _total(name: str, b: Builder, iterable: Value, /) -> Value:
-    values = [arithmetic.truth(b, each) if name.startswith("bit") else each for each in iterate(b, iterable)]
-    empty = const({"add": 0, "mul": 1, "bitand": True, "bitor": False}[name])
-    return functools.reduce(lambda x, y: arithmetic.binary(b, name, x, y), values) if values else empty
+@handles_each({"builtins.sum": Opcode.ADD, "builtins.math.prod": Opcode.MUL})
+@handles_each({"builtins.all": Opcode.BITAND, "builtins.any": Opcode.BITOR})
+def _total(code: Opcode, b: Builder, iterable: Value, /) -> Value:
+    values = [arithmetic.truth(b, each) if code in BITWISE else each for each in iterate(b, iterable)]
+    empty = const({Opcode.ADD: 0, Opcode.MUL: 1, Opcode.BITAND: True, Opcode.BITOR: False}[code])
+    return functools.reduce(lambda x, y: arithmetic.binary(b, code, x, y), values) if values else empty
 
 
 @handles_each(
@@ -123,7 +121,7 @@ def _number(name: str, b: Builder, x: Value = _ZERO, /) -> Value:
             return const(int(x) if name == "int" else float(x))
         except ValueError:
             raise b.refuse(f"{x!r} is not a number") from None
-    if isinstance(x, Op) and x.name == "literal" and x.dtype != symbols.F32:
+    if isinstance(x, Op) and x.code == Opcode.LITERAL and x.dtype != symbols.F32:
         x = const(
             dtypes.held_in(x.options["value"], b.concrete(x.dtype, f"the type of {name}'s argument").value)
         )
@@ -178,14 +176,14 @@ def _assume(b: Builder, x: Value, divisor: Value) -> Value:
     if isinstance(x, Const):
         return x
     value = tile(b, x)
-    return Op("assume", [value], value.type, {"sym": constant(b, divisor, "a divisor")})
+    return Op(Opcode.ASSUME, [value], value.type, {"sym": constant(b, divisor, "a divisor")})
 
 
 @handles("assert_")
 def _assert(b: Builder, cond: Value, /, message: Value = None) -> None:
     text = message if isinstance(message, str) else ""
     holds = _for_macro(b, cast(b, operand(b, cond), BOOL), "holds")
-    b.emit(Op("assert", [holds], NOTHING, {"text": text}))
+    b.emit(Op(Opcode.ASSERT, [holds], NOTHING, {"text": text}))
 
 
 def _for_macro(b: Builder, value: Op, name: str) -> Op:
@@ -213,15 +211,10 @@ def _show(b: Builder, pieces: list[Value]) -> None:
             text += "{}"
             values.append(_for_macro(b, tile(b, piece), "shown"))
         else:
-            shown = (
-                str(piece.sym)
-                if isinstance(piece, Const)
-                else piece
-                if isinstance(piece, str)
-                else describe(piece)
-            )
+            plain = str(piece.sym) if isinstance(piece, Const) else piece
+            shown = plain if isinstance(plain, str) else describe(plain)
             text += shown.replace("%", "%%").replace("{}", "{ }")
-    b.emit(Op("print", values, NOTHING, {"text": text}))
+    b.emit(Op(Opcode.PRINT, values, NOTHING, {"text": text}))
 
 
 @handles("print", "builtins.print", limit="Default formats only")

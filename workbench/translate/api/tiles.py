@@ -8,6 +8,7 @@ from workbench.translate.api.arrays import as_array, element, rank_of
 from workbench.translate.api.registry import handles
 from workbench.translate.api.shapes import as_permutation
 from workbench.translate.builder import Builder
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import (
     as_axis,
     as_shape,
@@ -37,7 +38,7 @@ def tile_index(b: Builder, index: Value) -> Op:
     parts = [operand(b, part) for part in items(index)]
     if any(shape_of(part) or is_float(dtype_of(part)) for part in parts):
         raise b.refuse("a tile's index must be made of integer scalars")
-    return Op("index", [cast(b, part, I32) for part in parts], NOTHING)
+    return Op(Opcode.INDEX, [cast(b, part, I32) for part in parts], NOTHING)
 
 
 def _order(b: Builder, order: Value, rank: int) -> tuple[int, ...] | None:
@@ -54,31 +55,32 @@ def _full_rank(b: Builder, shape: Shape, rank: int) -> Shape:
     return shape or (ONE,) * rank
 
 
-def view_of(b: Builder, array: Array, shape: Shape, kind: str, **options: Any) -> Op:
-    """A view for the raw operations, which the rarer forms of access go through."""
-    if kind == "view" and array.derived:
+def view_of(b: Builder, array: Array, shape: Shape, **options: Any) -> Op:
+    """For the raw operations, which the rarer forms of access go through. A sparse view has an `axis`."""
+    code = (
+        Opcode.SPARSE_VIEW if "axis" in options else Opcode.STRIDED_VIEW if options["steps"] else Opcode.VIEW
+    )
+    if code == Opcode.VIEW and array.derived:
         if options["axes"]:
             raise b.refuse("cutile cannot make a permuted view of a slice for an ordered access")
         # cutile cannot type a partition of a tensor that the kernel made, but can this equal view.
-        kind, options["steps"] = "strided_view", shape
-    view = Op(kind, [read(array.var)], Type(element(b, array), shape, "view"), options)
-    return b.bind(view, "view")
+        code, options["steps"] = Opcode.STRIDED_VIEW, shape
+    return b.bind(Op(code, [read(array.var)], Type(element(b, array), shape, "view"), options), "view")
 
 
 def _raw(
     b: Builder,
     array: Array,
-    view: Op,
-    index: Op,
-    value: Op | None,
+    args: list[Op],
     hints: access.FixedHints,
-    order: str,
-    scope: str,
+    order: str = "WEAK",
+    scope: str = "NONE",
 ) -> Op:
-    options = {"access": Access(array.origin, value is not None, order), "hints": hints, "scope": scope}
-    if value is None:
-        return access.perform(b, Op("raw_load", [view, index], Type(view.dtype, view.shape), options))
-    return access.perform(b, Op("raw_store", [view, index, value], NOTHING, options))
+    """`args` are the view, the index and, for a store, the tile."""
+    view, is_store = args[0], len(args) == 3
+    options = {"access": Access(array.origin, is_store, order), "hints": hints, "scope": scope}
+    code, type = (Opcode.RAW_STORE, NOTHING) if is_store else (Opcode.RAW_LOAD, Type(view.dtype, view.shape))
+    return access.perform(b, Op(code, args, type, options))
 
 
 def _transfer(
@@ -103,11 +105,10 @@ def _transfer(
     position, sizes = tile_index(b, index if rank else const(0)), sizes or (ONE,)
     value = value and reshape(value, sizes)
     if ordering != "WEAK" or steps:
-        view = view_of(
-            b, array, sizes, "strided_view" if steps else "view", padding=padding, axes=axes, steps=steps
-        )
+        view = view_of(b, array, sizes, padding=padding, axes=axes, steps=steps)
         scope = member(b, memory_scope, "MemoryScope")
-        result = _raw(b, array, view, position, value, access.fixed_hints(b, **hints), ordering, scope)
+        args = [view, position, *([value] if value else [])]
+        result = _raw(b, array, args, access.fixed_hints(b, **hints), ordering, scope)
     else:
         how = access.how(b, padding=padding, **hints)
         options = {
@@ -115,9 +116,11 @@ def _transfer(
             "axes": axes,
         }
         if value is None:
-            result = Op("load", [read(array.var), position, how], Type(element(b, array), sizes), options)
+            result = Op(
+                Opcode.LOAD, [read(array.var), position, how], Type(element(b, array), sizes), options
+            )
         else:
-            result = Op("store", [read(array.var), position, value, how], NOTHING, options)
+            result = Op(Opcode.STORE, [read(array.var), position, value, how], NOTHING, options)
         result = access.perform(b, result)
     return result if value else reshape(result, shape)
 
@@ -172,10 +175,10 @@ def _count(
     rank = rank_of(b, as_array(b, array, len(shape) or None))
     sizes, along, axes = _full_rank(b, shape, rank), as_axis(b, axis, rank), _order(b, order, rank)
     if steps or axes:
-        extent = Op("extent", [read(array.var)], Type(I32), {"axis": axes[along] if axes else along})
-        length = Op("generic", [], Type(I32), {"sym": (steps or sizes)[along]})
-        return Op("cdiv", [extent, length], Type(I32))
-    return Op("num_tiles", [read(array.var)], Type(I32), {"axis": along, "sizes": sizes})
+        extent = Op(Opcode.EXTENT, [read(array.var)], Type(I32), {"axis": axes[along] if axes else along})
+        length = Op(Opcode.GENERIC, [], Type(I32), {"sym": (steps or sizes)[along]})
+        return Op(Opcode.CDIV, [extent, length], Type(I32))
+    return Op(Opcode.NUM_TILES, [read(array.var)], Type(I32), {"axis": along, "sizes": sizes})
 
 
 @handles("num_tiles")
@@ -254,8 +257,8 @@ def _sparse(b: Builder, array: Array, indices: Value, padding: str) -> tuple[Op,
         constant(b, part.parts[1], "a slice's length") if isinstance(part, Span) else start.shape[0]
         for part, start in zip(parts, starts, strict=True)
     )
-    view = view_of(b, array, shape, "sparse_view", padding=padding, axis=sparse[0])
-    return view, Op("mixed_index", starts, NOTHING)
+    view = view_of(b, array, shape, padding=padding, axis=sparse[0])
+    return view, Op(Opcode.MIXED_INDEX, starts, NOTHING)
 
 
 @handles("load_advanced_indexing")
@@ -271,7 +274,7 @@ def _load_advanced(
 ) -> Value:
     source = as_array(b, array, len(items(indices)))
     view, index = _sparse(b, source, indices, member(b, padding_mode, "PaddingMode"))
-    return _raw(b, source, view, index, None, access.fixed_hints(b, YES, latency, allow_tma), "WEAK", "NONE")
+    return _raw(b, source, [view, index], access.fixed_hints(b, YES, latency, allow_tma))
 
 
 @handles("store_advanced_indexing")
@@ -288,4 +291,4 @@ def _store_advanced(
     target = as_array(b, array, len(items(indices)))
     view, index = _sparse(b, target, indices, "UNDETERMINED")
     value = reshape(stored(b, tile, view.dtype), view.shape)
-    _raw(b, target, view, index, value, access.fixed_hints(b, YES, latency, allow_tma), "WEAK", "NONE")
+    _raw(b, target, [view, index, value], access.fixed_hints(b, YES, latency, allow_tma))

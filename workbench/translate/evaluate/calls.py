@@ -15,6 +15,7 @@ from workbench.translate.evaluate.branches import choose
 from workbench.translate.evaluate.frames import CallFrame
 from workbench.translate.evaluate.jumps import RESULT
 from workbench.translate.evaluate.source import parse_function, prepare
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import cast, in_kernel, items, operand, read_as
 from workbench.translate.tree import NOTHING, Function, Op, Var, read
 from workbench.translate.values import (
@@ -99,7 +100,7 @@ def _call_api(b: Builder, name: str, args: Sequence[Value], keywords: Mapping[st
     def among(sources: Sequence[picking.Source]) -> Value:
         if len(sources) > 1:
             is_first = arithmetic.binary(
-                b, "eq", fresh(picked.source), const(picking.position(b, sources[0]))
+                b, Opcode.EQ, fresh(picked.source), const(picking.position(b, sources[0]))
             )
             return choose(b, frame, is_first, lambda: among(sources[:1]), lambda: among(sources[1:]))
         array, (*others, named) = picking.made_from(b, picked, sources[0]), items(fresh(shared))
@@ -221,7 +222,7 @@ def _call_helper(b: Builder, symbol: Symbol, args: Sequence[Value], keywords: Ma
         frame.env |= {name: _cross(name, value, parameter, inward=True) for name, value in arguments.items()}
         result = _run(b, frame)
         b.place = helper.body[-1].place if helper.body else helper.place
-        b.emit(Op("return", [], NOTHING))
+        b.emit(Op(Opcode.RETURN, [], NOTHING))
     targets: list[Var] = []
 
     def target(name: str, value: Op) -> Var:
@@ -230,7 +231,7 @@ def _call_helper(b: Builder, symbol: Symbol, args: Sequence[Value], keywords: Ma
         return targets[-1]
 
     outside = _cross("result", result, target, inward=False)
-    b.emit(Op("call", passed, NOTHING, {"function": helper}), *targets)
+    b.emit(Op(Opcode.CALL, passed, NOTHING, {"function": helper}), *targets)
     return outside
 
 

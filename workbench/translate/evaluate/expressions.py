@@ -14,6 +14,7 @@ from workbench.translate.evaluate import calls, compile_time, statements
 from workbench.translate.evaluate.branches import Thunk, choose
 from workbench.translate.evaluate.frames import CallFrame
 from workbench.translate.evaluate.picking import GET_ATTRIBUTE
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import dtype_of, flag
 from workbench.translate.symbols import BOOL
 from workbench.translate.tree import Block, Op
@@ -182,7 +183,7 @@ def _logical(b: Builder, frame: CallFrame, is_and: bool, terms: list[Thunk]) -> 
         # The first term may be there to keep launches from the second.
         are_flags = False
     if are_flags and not needed:
-        return operators.join(b, "and" if is_and else "or", test, second)
+        return operators.join(b, Opcode.AND if is_and else Opcode.OR, test, second)
     arms: list[Thunk] = [rest, lambda: fresh(first) if b.is_static else const(not is_and)]
     return choose(b, frame, test, *(arms if is_and else arms[::-1]))
 

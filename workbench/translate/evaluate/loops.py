@@ -10,6 +10,7 @@ from workbench.translate.evaluate.branches import share_variable
 from workbench.translate.evaluate.frames import CallFrame
 from workbench.translate.evaluate.jumps import GuardedFor
 from workbench.translate.evaluate.liveness import assigned
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import cast, conform, dtype_of, in_kernel, is_float, operand, tile
 from workbench.translate.symbols import BOOL, I32, I64, ONE, known
 from workbench.translate.tree import Block, For, Op, Type, Var, While, ops_under, read
@@ -122,7 +123,7 @@ def for_range(
     last = end
     is_hidden = _may_fold_to_nothing(b, start, stop)
     if is_hidden:
-        end = Op("loop_end", [end], end.type)
+        end = Op(Opcode.LOOP_END, [end], end.type)
     carried = _Carried(b, frame, node)
     unit = isinstance(step, Const) and step.sym == ONE
     loop = For(b.place, Var(name, Type(I32)), first, end, None if unit else stride, [])
@@ -130,11 +131,11 @@ def for_range(
         b.inside_fixed_loop |= isinstance(start, Const) and isinstance(stop, Const) and not is_hidden
         run_body(read(loop.index))
         carried.close()
-    if any(op.name in ("extract", "insert") for op in ops_under(loop.body)):
+    if any(op.code in (Opcode.EXTRACT, Opcode.INSERT) for op in ops_under(loop.body)):
         b.differs(
             "cutile's bounds on this loop's index would keep it from unrolling, so both ends are hidden"
         )
-        loop.start, loop.stop = (Op("loop_end", [bound], bound.type) for bound in (first, last))
+        loop.start, loop.stop = (Op(Opcode.LOOP_END, [bound], bound.type) for bound in (first, last))
     b.block.append(loop)
 
 
@@ -159,14 +160,14 @@ def _counted_while(
         b.emit(value, var)
     index.escapes = True
     carried = _Carried(b, frame, node)
-    condition = Op("lt", [read(index), read(limits[0])], Type(BOOL))
+    condition = Op(Opcode.LT, [read(index), read(limits[0])], Type(BOOL))
     if isinstance(node, GuardedFor):
-        condition = Op("and", [tile(b, frame.env[node.guard]).copy(), condition], Type(BOOL))
+        condition = Op(Opcode.AND, [tile(b, frame.env[node.guard]).copy(), condition], Type(BOOL))
     loop = While(b.place, [], condition, [])
     with b.into(loop.body):
         run_body(read(index))
         carried.close()
-        b.emit(Op("add", [read(index), read(limits[1])], index.type), index)
+        b.emit(Op(Opcode.ADD, [read(index), read(limits[1])], index.type), index)
     b.block.append(loop)
 
 

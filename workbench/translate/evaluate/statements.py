@@ -4,7 +4,7 @@ import ast
 
 from workbench.translate import arithmetic
 from workbench.translate.api import attributes, operators, static
-from workbench.translate.builder import Builder, Rejected
+from workbench.translate.builder import Builder
 from workbench.translate.evaluate import calls, expressions, loops
 from workbench.translate.evaluate.branches import Arm, branch
 from workbench.translate.evaluate.frames import CallFrame
@@ -64,9 +64,7 @@ def _run_one(b: Builder, frame: CallFrame, node: ast.stmt) -> None:
         case ast.Assert():
             static.check(b, value_of(node.test), value_of(node.msg) if node.msg else None)
         case ast.Raise():
-            raise Rejected(
-                "the kernel raises an exception here", "Port it with a launch that it accepts.", b.place
-            )
+            raise b.reject("the kernel raises an exception here")
         case ast.Pass():
             pass
         case _:

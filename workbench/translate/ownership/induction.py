@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from workbench.translate.ownership.scopes import position_of
+from workbench.translate.opcodes import Opcode
 from workbench.translate.symbols import I32
 from workbench.translate.tree import (
     Block,
@@ -19,6 +19,7 @@ from workbench.translate.tree import (
     ops_in,
     read,
     statements_in,
+    targets_in,
 )
 
 
@@ -31,15 +32,14 @@ class Advance:
 
 def advances(loop: For | While) -> Iterator[Advance]:
     """Each is the loop's only assignment to its variable, and runs once in every round."""
-    inside = list(statements_in([loop]))
-    targets = [var.root for each in inside if isinstance(each, Set) for var in each.targets]
-    changing = {*targets, *(each.index for each in inside if isinstance(each, For))}
+    targets = targets_in([loop])
+    changing = {*targets, *(each.index for each in statements_in([loop]) if isinstance(each, For))}
     for statement in loop.body:
-        if isinstance(statement, Set) and statement.value.name in ("add", "sub"):
+        if isinstance(statement, Set) and statement.value.code in (Opcode.ADD, Opcode.SUB):
             var, (left, right) = statement.targets[0].root, statement.value.args
-            is_sum = statement.value.name == "add"
+            is_sum = statement.value.code == Opcode.ADD
             for own, step in (
-                [(left, right), (right, left)] if is_sum else [(left, Op("neg", [right], right.type))]
+                [(left, right), (right, left)] if is_sum else [(left, Op(Opcode.NEG, [right], right.type))]
             ):
                 if _is_read(own, var) and targets.count(var) == 1 and not step.reads() & changing:
                     yield Advance(statement, var, step)
@@ -51,15 +51,15 @@ def _is_read(op: Op, var: Var) -> bool:
 
 def counting(loop: While, block: Block, function: Function) -> Advance | None:
     """The advance in `while i < stop: ...; i += step`, if only the test reads `i` after it."""
-    if loop.test or loop.condition.name != "lt":
+    if loop.test or loop.condition.code != Opcode.LT:
         return None
     index, stop = loop.condition.args
     advance = next((each for each in advances(loop) if _is_read(index, each.var)), None)
     if advance is None or advance.var.type != Type(I32) or stop.reads() & assigned_in([loop]):
         return None
-    later = loop.body[position_of(advance.statement, loop.body) + 1 :]
+    later = loop.body[loop.body.index(advance.statement) + 1 :]
     # An outer loop could carry `i` back to what precedes this one, but would first have to set it.
-    until_here = list(statements_in(block[: position_of(loop, block) + 1]))
+    until_here = list(statements_in(block[: block.index(loop) + 1]))
     elsewhere = (each for each in statements_in(function.body) if each not in until_here)
     beside = (each for each in elsewhere if loop not in statements_in([each]))
     is_needed = advance.var in function.params or any(
@@ -76,5 +76,5 @@ def replace_with_for(loop: While, advance: Advance, block: Block) -> For:
             op.become(read(index))
     start, stop = loop.condition.args
     counted = For(loop.place, index, start, stop, advance.step, body)
-    block[position_of(loop, block)] = counted
+    block[block.index(loop)] = counted
     return counted

@@ -5,27 +5,21 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from workbench.translate import symbols
+from workbench.translate.opcodes import OPPOSITE, Opcode
 from workbench.translate.ownership import ranges
 from workbench.translate.ownership.polynomials import ZERO, Atom, Poly, on_host
 from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.symbols import BOOL, I32, I64, Sym, known
-from workbench.translate.tree import (
-    Op,
-    Var,
-)
+from workbench.translate.tree import Op, Var
 
 Dropped = frozenset[Atom]
 # Each round of an unrolled hash can double a polynomial's length. No index comes near this.
 _LONGEST = 400
-_MOVES = ("broadcast", "reshape", "permute")
+_MOVES = (Opcode.BROADCAST, Opcode.RESHAPE, Opcode.PERMUTE)
 # For `a OP b`: the factor and the number for which `factor * (b - a) + number` is at least zero.
 _FACTS = {
-    "lt": [(1, -1)],
-    "le": [(1, 0)],
-    "gt": [(-1, -1)],
-    "ge": [(-1, 0)],
-    "eq": [(1, 0), (-1, 0)],
-    "ne": [],
+    **{Opcode.LT: [(1, -1)], Opcode.LE: [(1, 0)], Opcode.GT: [(-1, -1)], Opcode.GE: [(-1, 0)]},
+    **{Opcode.EQ: [(1, 0), (-1, 0)], Opcode.NE: []},
 }
 
 
@@ -72,22 +66,22 @@ def result_of(op: Op, args: list[Number]) -> Number | None:
 
 
 def _move_of(op: Op) -> tuple[object, ...]:
-    return op.name, op.args[0].shape, op.shape, str(op.options.get("axes"))
+    return op.code, op.args[0].shape, op.shape, str(op.options.get("axes"))
 
 
 def _condition(op: Op, args: list[Number]) -> Number:
     facts: list[list[Poly]] = [[], []]
-    if op.name in _FACTS and op.args[0].dtype in (I32, I64):
+    if op.code in _FACTS and op.args[0].dtype in (I32, I64):
         gap = args[1].poly - args[0].poly
-        sides = op.name, symbols.OPPOSITE[op.name]
+        sides = op.code, OPPOSITE[op.code]
         facts = [[gap * factor + number for factor, number in _FACTS[side]] for side in sides]
-    elif op.name in ("and", "bitand"):
+    elif op.code in (Opcode.AND, Opcode.BITAND):
         facts[0] = [fact for arg in args for fact in arg.if_true]
-    elif op.name in ("or", "bitor"):
+    elif op.code in (Opcode.OR, Opcode.BITOR):
         facts[1] = [fact for arg in args for fact in arg.if_false]
-    elif op.name == "invert":
+    elif op.code == Opcode.INVERT:
         facts = [list(args[0].if_false), list(args[0].if_true)]
-    elif op.name in _MOVES:
+    elif op.code in _MOVES:
         facts = [
             [ranges.moved(f, _move_of(op)) for f in side] for side in (args[0].if_true, args[0].if_false)
         ]
@@ -96,66 +90,68 @@ def _condition(op: Op, args: list[Number]) -> Number:
 
 def measure(op: Op) -> Sym | None:
     """The value of an operation that only measures a parameter."""
-    if op.name not in ("extent", "stride", "num_tiles") or op.args[0].type.form != "array":
+    if op.code not in (Opcode.EXTENT, Opcode.STRIDE, Opcode.NUM_TILES) or op.args[0].type.form != "array":
         return None
-    axis, kind = op.options["axis"], "stride_of" if op.name == "stride" else "extent_of"
+    axis, kind = op.options["axis"], "stride_of" if op.code == Opcode.STRIDE else "extent_of"
     sym = Sym(kind, "int", (known(axis),), op.args[0].dtype.name)
-    return symbols.apply("cdiv", sym, op.options["sizes"][axis]) if op.name == "num_tiles" else sym
+    return symbols.apply("cdiv", sym, op.options["sizes"][axis]) if op.code == Opcode.NUM_TILES else sym
 
 
 def _integer(op: Op, args: list[Number]) -> Number | None:
     if sym := measure(op):
         return Number(Poly.of(sym))
-    match op.name, [arg.poly for arg in args]:
-        case "literal" | "named", _:
+    match op.code, [arg.poly for arg in args]:
+        case Opcode.LITERAL | Opcode.NAMED, _:
             return Number(Poly.of(int(op.options["value"])))
-        case "generic", _ if op.options["sym"].kind == "int":
+        case Opcode.GENERIC, _ if op.options["sym"].kind == "int":
             return Number(Poly.of(op.options["sym"]))
-        case "bid", _:
+        case Opcode.BID, _:
             return Number(Poly.of(ranges.block_id(op.options["axis"])))
-        case "num_blocks", _:
+        case Opcode.NUM_BLOCKS, _:
             return Number(ranges.blocks(op.options["axis"]))
-        case "iota", _:
+        case Opcode.IOTA, _:
             return Number(
                 Poly.of(ranges.unknown(lows=[ZERO], highs=[Poly.of(op.shape[0]) - 1], kind="lanes"))
             )
-        case "loop_end" | "assume", [only]:
+        case Opcode.LOOP_END | Opcode.ASSUME, [only]:
             return Number(only, partial(args[0].rest, op.args[0]))
-        case "cast", [only] if op.args[0].dtype in (I32, I64):
+        case Opcode.CAST, [only] if op.args[0].dtype in (I32, I64):
             poly = only
-        case "broadcast" | "reshape" | "permute", [only]:
+        case Opcode.BROADCAST | Opcode.RESHAPE | Opcode.PERMUTE, [only]:
             poly = ranges.moved(only, _move_of(op))
-        case "add", [left, right]:
+        case Opcode.ADD, [left, right]:
             poly = left + right
-        case "sub", [left, right] if rest := ranges.as_remainder(left, right):
+        case Opcode.SUB, [left, right] if rest := ranges.as_remainder(left, right):
             return Number(rest)
-        case "sub", [left, right]:
+        case Opcode.SUB, [left, right]:
             poly = left - right
-        case "neg", [only]:
+        case Opcode.NEG, [only]:
             poly = only * -1
-        case "mul", [left, right] if left.on_host or right.on_host:
+        case Opcode.MUL, [left, right] if left.on_host or right.on_host:
             poly = left * right
-        case "shl", [left, right] if right.number in range(31):
+        case Opcode.SHL, [left, right] if right.number in range(31):
             poly = left * (1 << int(right.sym.value))
-        case name, [left, right]:
-            return _nonlinear(name, left, right)
+        case code, [left, right]:
+            return _nonlinear(code, left, right)
         case _:
             return None
     return Number(poly, lambda dropped: _rebuilt(op, args, dropped))
 
 
-def _nonlinear(name: str, left: Poly, right: Poly) -> Number | None:
-    if name == "shr" and right.number in range(31):
-        name, right = "floordiv", Poly.of(1 << int(right.sym.value))
-    elif name == "bitand" and right.number and symbols.FUNCTIONS["is_power_of_2"](right.number + 1):
-        name, right = "mod", right + 1
-    if name == "cdiv" and right:
+def _nonlinear(code: Opcode, left: Poly, right: Poly) -> Number | None:
+    if code == Opcode.SHR and right.number in range(31):
+        code, right = Opcode.FLOORDIV, Poly.of(1 << int(right.sym.value))
+    elif code == Opcode.BITAND and right.number and symbols.FUNCTIONS["is_power_of_2"](right.number + 1):
+        code, right = Opcode.MOD, right + 1
+    if code == Opcode.CDIV and right:
         both_known = left.on_host and right.on_host
-        return Number(on_host(name, left, right) if both_known else ranges.quotient(left + right - 1, right))
-    if name in ("min", "max"):
-        return Number(ranges.extreme(name, left, right))
-    if name in ("floordiv", "mod"):
-        return Number((ranges.quotient if name == "floordiv" else ranges.remainder)(left, right))
+        return Number(
+            on_host("cdiv", left, right) if both_known else ranges.quotient(left + right - 1, right)
+        )
+    if code in (Opcode.MIN, Opcode.MAX):
+        return Number(ranges.extreme(code.value, left, right))
+    if code in (Opcode.FLOORDIV, Opcode.MOD):
+        return Number((ranges.quotient if code == Opcode.FLOORDIV else ranges.remainder)(left, right))
     return None
 
 
@@ -163,5 +159,5 @@ def _rebuilt(op: Op, args: list[Number], dropped: Dropped) -> Op:
     parts = [number.part(arg, dropped) for number, arg in zip(args, op.args, strict=True)]
     kept = [part for part in parts if part is not None]
     if len(kept) == len(parts):
-        return Op(op.name, kept, op.type, dict(op.options))
-    return Op("neg", kept, op.type) if op.name == "sub" and parts[0] is None else kept[0]
+        return Op(op.code, kept, op.type, dict(op.options))
+    return Op(Opcode.NEG, kept, op.type) if op.code == Opcode.SUB and parts[0] is None else kept[0]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from workbench.model.launches import ArraySpec, Launch
 from workbench.model.sharing import has_distinct_elements
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import literal
 from workbench.translate.ownership import grids, ranges, rewriting
 from workbench.translate.ownership.numbers import measure
@@ -35,14 +36,14 @@ _USUAL_BAND = known(8)
 _SPLIT_GRID_COST = 3
 _RAW_ACCESS = "cutile has a memory order, traversal steps and advanced indexing only as `unsafe`"
 _WITHOUT_SAFE_FORM = {
-    "atomic": "an atomic operation needs memory that the blocks share",
-    "atomic_tile": "an atomic operation needs memory that the blocks share",
-    "raw_load": _RAW_ACCESS,
-    "raw_store": _RAW_ACCESS,
-    "insert": "cutile has `insert` only as `unsafe`",
-    "at_offsets": "nothing keeps raw offsets inside the array",
-    "slice": "nothing keeps a slice inside its array",
-    "list_item": "the arrays of a list are reached through raw pointers",
+    Opcode.ATOMIC: "an atomic operation needs memory that the blocks share",
+    Opcode.ATOMIC_TILE: "an atomic operation needs memory that the blocks share",
+    Opcode.RAW_LOAD: _RAW_ACCESS,
+    Opcode.RAW_STORE: _RAW_ACCESS,
+    Opcode.INSERT: "cutile has `insert` only as `unsafe`",
+    Opcode.AT_OFFSETS: "nothing keeps raw offsets inside the array",
+    Opcode.SLICE: "nothing keeps a slice inside its array",
+    Opcode.LIST_ITEM: "the arrays of a list are reached through raw pointers",
 }
 
 
@@ -80,7 +81,7 @@ def make_safe(
     """Rewrites `entry`, whose run-time integer parameters are `scalars`. After Unproved it is of no use."""
     remove_dead_code(entry)
     found = survey(entry, scalars)
-    accesses = [op for op in found.sites if "access" in op.options]
+    accesses = [op for op in found.sites if op.access]
     written = {op.options["access"].array for op in accesses if op.options["access"].writes}
     costly = [found.sites[op].place for op in accesses if _is_costly(op, written, has_all_registers)]
     for op, site in found.sites.items():
@@ -132,36 +133,36 @@ class _NoCut(Exception):
 
 def _is_costly(access: Op, written: Collection[str], has_all_registers: bool) -> bool:
     """The measurements are in docs/safety.md."""
-    if access.name != "gather":
+    if access.code != Opcode.GATHER:
         return False
     lanes, _, how = access.args
-    if lanes.name == "masked":
+    if lanes.code == Opcode.MASKED:
         return access.options["access"].array in written and lanes.args[2].options.get("value") is not True
     is_tuned = how.options["sym"] != ZERO and how.args[1].options.get("value") is not True
     return is_tuned and not has_all_registers
 
 
 def _make_operation_safe(op: Op, site: OperationSite, written: Collection[str]) -> None:
-    if op.name in ("load", "store", "gather", "scatter"):
+    if op.code in (Opcode.LOAD, Opcode.STORE, Opcode.GATHER, Opcode.SCATTER):
         op.options["safe"] = "own" if op.options["access"].array in written else "checked"
-        if op.name != "gather":
+        if op.code != Opcode.GATHER:
             op.args[-1].args[1] = literal(True, BOOL)
     elif op.options.get("is_only_element"):
         # The launcher passes an array of rank 0 as one of a single element.
-        op.name = "at"
-    elif op.name == "masked":
+        op.code = Opcode.AT
+    elif op.code == Opcode.MASKED:
         op.options["safe"] = "own" if op.args[0].args[0].dtype.name in written else "checked"
-    elif op.name == "assume" and op.type != Type(I32):
+    elif op.code == Opcode.ASSUME and op.type != Type(I32):
         op.become(op.args[0])
-    elif op.name in ("assume", "powi") or (
-        op.name in ("exp", "tanh") and op.options.get("rounding") == "APPROX"
+    elif op.code in (Opcode.ASSUME, Opcode.POWI) or (
+        op.code in (Opcode.EXP, Opcode.TANH) and op.options.get("rounding") == "APPROX"
     ):
         op.options["safe"] = True
-    elif op.name in ("exp", "tanh") and op.options.get("rounding") == "FULL":
+    elif op.code in (Opcode.EXP, Opcode.TANH) and op.options.get("rounding") == "FULL":
         op.options["rounding"] = None
     elif is_unsafe(op):
         raise Unproved(
-            _WITHOUT_SAFE_FORM.get(op.name, "cutile has this operation only as `unsafe`"), site.place
+            _WITHOUT_SAFE_FORM.get(op.code, "cutile has this operation only as `unsafe`"), site.place
         )
 
 
@@ -172,7 +173,7 @@ def _deal_pieces(
     constants: Collection[str],
     start: LauncherConditions,
 ) -> Ownership:
-    asked = {op.options["axis"] for op in found.sites if op.name == "bid"}
+    asked = {op.options["axis"] for op in found.sites if op.code == Opcode.BID}
     ways, failures = [], []
     for is_last_resort in (False, True):
         for grid in grids.candidates(asked, [use for own in uses.values() for use in own]):
@@ -250,7 +251,9 @@ def _map_tiles(
     allowed = rewriting.follow_walk(entry, walk, every, found)
     remove_dead_code(entry)
     for op in (op for each in functions_under(entry) for op in ops_in(each.body)):
-        if (op.name in ("bid", "num_blocks") and op not in allowed) or (op.var and op.var is numbering):
+        if (op.code in (Opcode.BID, Opcode.NUM_BLOCKS) and op not in allowed) or (
+            op.var and op.var is numbering
+        ):
             place = found.sites[op].place if op in found.sites else entry.place
             raise Unproved("the block's number is used for more than finding its tile", place)
     blocks = product([ranges.blocks(axis).sym for axis in (0, walk.batch_axis or 0)])
@@ -272,9 +275,9 @@ def _retype(entry: Function, ownership: Ownership) -> None:
             name = op.args[0].dtype.name if op.args and op.args[0].type.form == "array" else ""
             output = ownership.outputs.get(name)
             if output and (output.groups or output.splits or output.band) and (sym := measure(op)):
-                var = Var(f"{name}_{op.name.removeprefix('num_')}_{op.options['axis']}", op.type)
+                var = Var(f"{name}_{op.code.value.removeprefix('num_')}_{op.options['axis']}", op.type)
                 op.become(scope.reach(measures.setdefault(sym, var)))
-            elif output and output.band and op.name == "store":
+            elif output and output.band and op.code == Opcode.STORE:
                 op.options["safe"] = "mapped"
     ownership.measures = {var: sym for sym, var in measures.items()}
     remove_dead_code(entry)

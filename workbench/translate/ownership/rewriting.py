@@ -4,11 +4,12 @@ import functools
 from collections.abc import Sequence
 
 from workbench.translate import symbols
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import broadcast, literal, reshape
 from workbench.translate.ownership.grids import Grid
 from workbench.translate.ownership.pieces import Cut, FoldedAxis
 from workbench.translate.ownership.polynomials import ONE, Poly, divide, on_host
-from workbench.translate.ownership.scopes import Unproved, position_of
+from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.ownership.survey import Loop, Survey
 from workbench.translate.ownership.swizzles import TileWalk
 from workbench.translate.ownership.uses import OutputUse
@@ -23,10 +24,10 @@ from workbench.translate.tree import (
     Var,
     assigned_in,
     blocks_of,
-    functions_under,
     mentioned_in,
     operands_of,
     ops_in,
+    ops_under,
     read,
     statements_in,
 )
@@ -34,12 +35,12 @@ from workbench.translate.tree import (
 _INDEX = Type(I32)
 
 
-def _arithmetic(name: str, left: Op, right: Op) -> Op:
-    return Op(name, [left, right], _INDEX)
+def _arithmetic(code: Opcode, left: Op, right: Op) -> Op:
+    return Op(code, [left, right], _INDEX)
 
 
-def _along(name: str, axis: int) -> Op:
-    return Op(name, [], _INDEX, {"axis": axis})
+def _along(code: Opcode, axis: int) -> Op:
+    return Op(code, [], _INDEX, {"axis": axis})
 
 
 def _local(use: OutputUse, run: FoldedAxis) -> Op | None:
@@ -61,9 +62,9 @@ def own_lanes(use: OutputUse, cut: Cut, found: Survey) -> None:
     op, zero = use.op, literal(0, I32)
     indices = [part or broadcast(zero.copy(), op.shape) for part in parts]
     if any(turns):
-        indices.insert(0, Op("index", [turn or zero.copy() for turn in turns], NOTHING))
+        indices.insert(0, Op(Opcode.INDEX, [turn or zero.copy() for turn in turns], NOTHING))
     is_row = len(parts) == 2 and parts[0] is None and parts[1] is not None and not any(turns)
-    op.name = "own_row" if is_row else "own_at"
+    op.code = Opcode.OWN_ROW if is_row else Opcode.OWN_AT
     op.args = [op.args[0], *indices[is_row:]]
 
 
@@ -74,8 +75,8 @@ def own_tile(use: OutputUse, cut: Cut, found: Survey) -> None:
         size = (index.size if index else ONE) * run.widening
         part, turn = _local(use, run), _turn(use, run, found)
         if turn and (tiles := divide(run.piece, size) or on_host("cdiv", run.piece, size)) != ONE:
-            turn = _arithmetic("mul", turn, Op("generic", [], _INDEX, {"sym": tiles.sym}))
-        part = _arithmetic("add", turn, part) if turn and part else turn or part or literal(0, I32)
+            turn = _arithmetic(Opcode.MUL, turn, Op(Opcode.GENERIC, [], _INDEX, {"sym": tiles.sym}))
+        part = _arithmetic(Opcode.ADD, turn, part) if turn and part else turn or part or literal(0, I32)
         axes.append((index.position if index else -1, axis, size, part))
     as_python = sorted(axes, key=lambda each: each[:2])
     # Sizes of 1 can move freely, but the last axis is the one that vectors and TMA run along.
@@ -84,9 +85,9 @@ def own_tile(use: OutputUse, cut: Cut, found: Survey) -> None:
     ]
     axes = axes if kept[0] == kept[1] else as_python
     order, shape = tuple(each[1] for each in axes), tuple(each[2].sym for each in axes)
-    op.args[1] = Op("index", [each[3] for each in axes], NOTHING)
+    op.args[1] = Op(Opcode.INDEX, [each[3] for each in axes], NOTHING)
     op.options["axes"] = None if list(order) == sorted(order) else order
-    if op.name == "store":
+    if op.code == Opcode.STORE:
         op.args[2] = reshape(op.args[2], shape)
     elif shape != op.shape:
         _reshape_after(op, shape, use.site.scope.function)
@@ -100,12 +101,12 @@ def _reshape_after(load: Op, shape: tuple[symbols.Sym, ...], function: Function)
     load.type = target.type = Type(load.dtype, shape)
     for user in list(ops_in(function.body)):
         for position, arg in enumerate(user.args):
-            if arg.var is target and user.name == "reshape":
+            if arg.var is target and user.code == Opcode.RESHAPE:
                 user.args[position] = read(target)
     for op in list(ops_in(function.body)):
         if op.var is target and op.type == wanted:
             op.become(reshape(read(target), wanted.shape))
-        elif op.name == "reshape" and op.args[0].shape == op.shape:
+        elif op.code == Opcode.RESHAPE and op.args[0].shape == op.shape:
             op.become(op.args[0])
 
 
@@ -128,36 +129,31 @@ def count_turns(loop: Loop) -> None:
         if not value.reads() & assigned_in([statement]):
             return value
         var = Var(f"{statement.index.name}_{role}", value.type)
-        block.insert(position_of(statement, block), Set(statement.place, [var], value))
+        block.insert(block.index(statement), Set(statement.place, [var], value))
         return read(var)
 
     start, step = steady(statement.start, "start"), statement.step and steady(statement.step, "step")
-    advance, span = read(loop.counter), _arithmetic("sub", statement.stop, start.copy())
+    advance, span = read(loop.counter), _arithmetic(Opcode.SUB, statement.stop, start.copy())
     if step:
-        advance, span = _arithmetic("mul", advance, step.copy()), _arithmetic("cdiv", span, step)
-    statement.body.insert(0, Set(statement.place, [statement.index], _arithmetic("add", start, advance)))
-    statement.index, statement.start, statement.stop, statement.step = (
-        loop.counter,
-        literal(0, I32),
-        span,
-        None,
-    )
+        advance, span = _arithmetic(Opcode.MUL, advance, step.copy()), _arithmetic(Opcode.CDIV, span, step)
+    statement.body.insert(0, Set(statement.place, [statement.index], _arithmetic(Opcode.ADD, start, advance)))
+    statement.index, statement.start = loop.counter, literal(0, I32)
+    statement.stop, statement.step = span, None
 
 
 def follow_grid(entry: Function, grid: Grid) -> None:
     """Puts the caller's block ids and counts together again from those of the split grid."""
-    for op in [op for each in functions_under(entry) for op in ops_in(each.body)]:
-        if op.name in ("bid", "num_blocks"):
+    for op in list(ops_under(entry.body)):
+        if op.code in (Opcode.BID, Opcode.NUM_BLOCKS):
             slots = [slot for slot, digit in enumerate(grid) if digit and digit.axis == op.options["axis"]]
-            if op.name == "num_blocks":
-                counts = [_along("num_blocks", slot) for slot in slots] or [literal(1, I32)]
-                op.become(functools.reduce(functools.partial(_arithmetic, "mul"), counts))
+            if op.code == Opcode.NUM_BLOCKS:
+                counts = [_along(Opcode.NUM_BLOCKS, slot) for slot in slots] or [literal(1, I32)]
+                op.become(functools.reduce(functools.partial(_arithmetic, Opcode.MUL), counts))
                 continue
-            value = _along("bid", slots[-1])
+            value = _along(Opcode.BID, slots[-1])
             for slot in reversed(slots[:-1]):
-                value = _arithmetic(
-                    "add", _arithmetic("mul", value, _along("num_blocks", slot)), _along("bid", slot)
-                )
+                outer = _arithmetic(Opcode.MUL, value, _along(Opcode.NUM_BLOCKS, slot))
+                value = _arithmetic(Opcode.ADD, outer, _along(Opcode.BID, slot))
             op.become(value)
 
 
@@ -168,27 +164,25 @@ def follow_walk(entry: Function, walk: TileWalk, uses: Sequence[OutputUse], foun
     own = Var("own_tile", Type(I32, (symbols.ONE,) * len(walk.coordinates), "coordinates"))
 
     def coordinate(poly: Poly) -> Op:
-        return Op("coordinate", [read(own)], _INDEX, {"axis": walk.coordinates.index(poly)})
+        return Op(Opcode.COORDINATE, [read(own)], _INDEX, {"axis": walk.coordinates.index(poly)})
 
     for op in list(ops_in(body)):
-        if (
-            op.type == _INDEX
-            and not op.var
-            and op in found.numbers
-            and found.numbers[op].poly in walk.coordinates
-        ):
-            op.become(coordinate(found.numbers[op].poly))
+        number = found.numbers.get(op)
+        if op.type == _INDEX and not op.var and number and number.poly in walk.coordinates:
+            op.become(coordinate(number.poly))
     for call, block, var, poly in found.returned:
         if var.type == _INDEX and poly in walk.coordinates:
-            block.insert(position_of(call, block) + 1, Set(call.place, [var], coordinate(poly)))
+            block.insert(block.index(call) + 1, Set(call.place, [var], coordinate(poly)))
     for use in uses:
-        use.op.args[1] = Op("index", [turn.copy()], NOTHING)
+        use.op.args[1] = Op(Opcode.INDEX, [turn.copy()], NOTHING)
     body.insert(
-        0, Set(uses[0].site.place, [own], Op("mapped_tile", [uses[0].op.args[0].copy(), turn], own.type))
+        0, Set(uses[0].site.place, [own], Op(Opcode.MAPPED_TILE, [uses[0].op.args[0].copy(), turn], own.type))
     )
     if loop:
-        allowed = [_along("bid", 0), _along("num_blocks", 0)]
+        allowed = [_along(Opcode.BID, 0), _along(Opcode.NUM_BLOCKS, 0)]
         statement = loop.statement
-        statement.stop = _arithmetic("cdiv", _arithmetic("sub", statement.stop, allowed[0]), allowed[1])
+        statement.stop = _arithmetic(
+            Opcode.CDIV, _arithmetic(Opcode.SUB, statement.stop, allowed[0]), allowed[1]
+        )
         statement.index, statement.start, statement.step = loop.counter, literal(0, I32), None
     return allowed

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from workbench.base.errors import Place
-from workbench.translate.tree import Block, Function, Op, Statement, Var, callee, ops_in, read
+from workbench.translate.tree import Function, Op, Var, callee, ops_in, read
 
 
 class Unproved(Exception):
@@ -45,7 +45,3 @@ def scopes_under(scope: Scope) -> Iterator[Scope]:
     for op in list(ops_in(scope.function.body)):
         if helper := callee(op):
             yield from scopes_under(Scope(helper, op, scope))
-
-
-def position_of(statement: Statement, block: Block) -> int:
-    return next(index for index, each in enumerate(block) if each is statement)

@@ -6,12 +6,13 @@ from functools import cache, partial
 
 from workbench.base.errors import Place
 from workbench.translate import symbols
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import broadcast
 from workbench.translate.ownership import induction, ranges
 from workbench.translate.ownership.induction import Advance
 from workbench.translate.ownership.numbers import Dropped, Number, anything, result_of
 from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, on_host
-from workbench.translate.ownership.scopes import Scope, Unproved, position_of
+from workbench.translate.ownership.scopes import Scope, Unproved
 from workbench.translate.symbols import I32, Sym, negate
 from workbench.translate.tree import (
     Block,
@@ -80,7 +81,7 @@ def _shadow(block: Block, statement: Set, var: Var, part: Op) -> Var:
     if part.var and not part.var.root.escapes:
         return part.var
     shadow = Var(f"own_{var.name}", var.type, temporary=var.temporary)
-    block.insert(position_of(statement, block), Set(statement.place, [shadow], part))
+    block.insert(block.index(statement), Set(statement.place, [shadow], part))
     return shadow
 
 
@@ -95,8 +96,8 @@ def _advanced(first: Number, advance: Advance, step: Poly, counter: Atom, count:
         if counter in dropped:
             return first.rest(read(var), dropped)
         start = first.part(read(var), dropped)
-        way = Op("mul", [broadcast(read(count), var.type.shape), advance.step.copy()], var.type)
-        return Op("add", [start, way], var.type) if start else way
+        way = Op(Opcode.MUL, [broadcast(read(count), var.type.shape), advance.step.copy()], var.type)
+        return Op(Opcode.ADD, [start, way], var.type) if start else way
 
     return Number(first.poly + Poly.of(counter) * step, without)
 
@@ -188,7 +189,7 @@ class _Walker:
                 raise Unproved("a loop starts in the middle of the block's piece")
             if loop.step and loop.step.reads() & assigned_in([loop]):
                 raise Unproved("the loop's body changes the variable that gave its step")
-            return Op("mul", [read(count), loop.step.copy()], count.type) if loop.step else read(count)
+            return Op(Opcode.MUL, [read(count), loop.step.copy()], count.type) if loop.step else read(count)
 
         index = first.poly + Poly.of(counter) * step
         at_top = {loop.index: Number(index, without)}

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from workbench.translate import symbols
+from workbench.translate.opcodes import Opcode
 from workbench.translate.ownership import ranges
 from workbench.translate.ownership.polynomials import ONE, Atom, Poly, divide, on_host
 from workbench.translate.ownership.ranges import extreme, quotient, remainder
@@ -34,7 +35,7 @@ class TileWalk:
 
 def find_walk(use: OutputUse, found: Survey) -> TileWalk | None:
     coordinates = tuple(index.number.poly for index in use.indices)
-    if use.op.name != "store" or use.op.options.get("axes") or len(coordinates) not in (2, 3):
+    if use.op.code != Opcode.STORE or use.op.options.get("axes") or len(coordinates) not in (2, 3):
         return None
     first = Poly.of(ranges.block_id(0))
     numbers: list[tuple[Poly, Loop | None, Poly]] = [(first, None, ranges.blocks(0))]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from workbench.model.launches import Launch
 from workbench.translate import symbols
+from workbench.translate.opcodes import Opcode
 from workbench.translate.ownership import ranges
 from workbench.translate.ownership.numbers import Number, anything
 from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, divide
@@ -56,7 +57,7 @@ class OutputUse:
 
     @property
     def is_tile(self) -> bool:
-        return self.op.name != "at"
+        return self.op.code != Opcode.AT
 
     @property
     def sizes(self) -> set[Sym]:
@@ -72,19 +73,20 @@ def _scaled_in(size: Sym) -> list[Sym]:
 def use_of(access: Op, found: Survey) -> OutputUse:
     site, op = found.sites[access], access
     facts = site.facts
-    if access.name in ("load", "store"):
-        parts, shape = op.args[1].args, op.args[2].shape if op.name == "store" else op.shape
+    if access.code in (Opcode.LOAD, Opcode.STORE):
+        parts, shape = op.args[1].args, op.args[2].shape if op.code == Opcode.STORE else op.shape
         order = op.options.get("axes") or range(len(parts))
-        places = [(list(order).index(axis), shape) for axis in range(len(parts))]
-        axes = [(parts[position], Poly.of(shape[position]), position) for position, shape in places]
+        positions = [list(order).index(axis) for axis in range(len(parts))]
+        axes = [(parts[position], Poly.of(shape[position]), position) for position in positions]
     else:
         op = access.args[0]
-        if op.name == "masked":
+        if op.code == Opcode.MASKED:
             op, facts = op.args[0], facts + found.numbers[op.args[1]].if_true
-        if op.name != "at":
+        if op.code != Opcode.AT:
             raise Unproved("an output is read with a tile as its padding", site.place)
         axes = [(part, ONE, position) for position, part in enumerate(op.args[1:])]
-    return OutputUse(op, site, facts, tuple(_index(part, found.numbers[part], *rest) for part, *rest in axes))  # type: ignore[arg-type]
+    indices = (_index(part, found.numbers[part], size, position) for part, size, position in axes)
+    return OutputUse(op, site, facts, tuple(indices))
 
 
 def with_a_whole_axis(uses: Sequence[OutputUse]) -> Iterator[list[OutputUse]]:

@@ -1,5 +1,6 @@
 """Removes what no result depends on: statements, and the parameters and results of helpers."""
 
+from workbench.translate.opcodes import Opcode
 from workbench.translate.tree import (
     Block,
     Comment,
@@ -65,7 +66,7 @@ def _loop(loop: For | While, after: set[Var], sweep: bool) -> tuple[set[Var], bo
 def _set(statement: Set, live: set[Var], sweep: bool) -> bool:
     value = statement.value
     used = [var.root in live for var in statement.targets]
-    if not any(used) and value.name != "return" and not has_effect(value):
+    if not any(used) and value.code != Opcode.RETURN and not has_effect(value):
         return False
     if value.var and value.var.root is statement.targets[0].root:
         return False

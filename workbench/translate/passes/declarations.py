@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from workbench.translate.opcodes import CONSTANTS, INDICES, Opcode
 from workbench.translate.symbols import I32
 from workbench.translate.tree import (
     Block,
@@ -17,10 +18,15 @@ from workbench.translate.tree import (
     assigned_in,
     blocks_of,
     mentioned_in,
+    move_out,
     operands_of,
-    read,
-    statements_in,
+    targets_in,
 )
+
+_NAMES = {
+    **{Opcode.IOTA: "indices", Opcode.PERMUTE: "permuted", Opcode.EXTRACT: "part"},
+    **{Opcode.CAT: "joined", Opcode.JOIN: "ready", Opcode.ATOMIC: "updated"},
+}
 
 
 def hoist(block: Block, needs_let: Callable[[Op], bool]) -> None:
@@ -28,9 +34,7 @@ def hoist(block: Block, needs_let: Callable[[Op], bool]) -> None:
         for arg in op.args:
             lift(arg, into, statement, False)
         for each in [*_untyped_operands(op), *([op] if not is_declared and needs_let(op) else [])]:
-            var = Var(_suggested_name(each), each.type, temporary=True)
-            into.append(Set(statement.place, [var], Op(each.name, each.args, each.type, each.options)))
-            each.become(read(var))
+            into.append(move_out(each, _NAMES.get(each.code, "value"), statement.place))
 
     result: Block = []
     for statement in block:
@@ -49,24 +53,12 @@ def _untyped_operands(op: Op) -> list[Op]:
     """The tile compiler infers nothing inside a call on a tensor that the kernel made."""
     if not any(arg.type.form in ("tensor", "view") for arg in op.args):
         return []
-    parts = [part for arg in op.args for part in (arg.args if arg.name.endswith("index") else [arg])]
+    parts = [part for arg in op.args for part in (arg.args if arg.code in INDICES else [arg])]
     return [part for part in parts if part.type.form == "tile" and not _is_name_or_number(part)]
 
 
 def _is_name_or_number(op: Op) -> bool:
-    return op.name == "var" or (op.name in ("literal", "generic", "named") and op.dtype == I32)
-
-
-def _suggested_name(op: Op) -> str:
-    names = {
-        "iota": "indices",
-        "permute": "permuted",
-        "extract": "part",
-        "cat": "joined",
-        "join": "ready",
-        "atomic": "updated",
-    }
-    return names.get(op.name, "value")
+    return op.code == Opcode.VAR or (op.code in CONSTANTS and op.dtype == I32)
 
 
 def declare(function: Function) -> None:
@@ -84,11 +76,14 @@ def _declare_in(block: Block, declared: set[Var], outlive: set[Var]) -> None:
             statement.declares = any(var.root not in declared for var in statement.targets)
             declared |= {var.root for var in statement.targets}
         elif not isinstance(statement, Comment):
-            needed = [var for var in _assigned_in_order(statement) if var in later and var not in declared]
+            assigned = dict.fromkeys(targets_in([statement]))
+            needed = [var for var in assigned if var in later and var not in declared]
             if isinstance(statement, If) and len(needed) == 1 and _ends_by_setting(statement, needed[0]):
                 statement.yields = needed[0]
             else:
-                result += [Set(statement.place, [var], Op("unset", [], var.type), True) for var in needed]
+                result += [
+                    Set(statement.place, [var], Op(Opcode.UNSET, [], var.type), True) for var in needed
+                ]
             declared |= set(needed)
             _declare_inside(statement, declared)
         result.append(statement)
@@ -114,11 +109,6 @@ def _pass_on(branch: If, var: Var) -> None:
     for arm in blocks_of(branch):
         if isinstance(last := arm[-1], If):
             _pass_on(last, var)
-
-
-def _assigned_in_order(statement: Statement) -> list[Var]:
-    sets = [each for each in statements_in([statement]) if isinstance(each, Set)]
-    return list(dict.fromkeys(var.root for each in sets for var in each.targets))
 
 
 def _ends_by_setting(branch: If, var: Var) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from workbench.model.launches import Launch
+from workbench.translate.opcodes import Opcode
 from workbench.translate.passes.guards import Guard, condition_for, spelled
 from workbench.translate.passes.products import CONVERSIONS, Definition, Products, Sum
 from workbench.translate.symbols import FALSE, TRUE, Sym, negate
@@ -18,6 +19,7 @@ from workbench.translate.tree import (
     blocks_of,
     callee,
     functions_under,
+    move_out,
     read,
 )
 
@@ -81,13 +83,11 @@ class _Fusion:
         op, place = sum.op, sum.statement.place
         before = self.before.setdefault(sum.statement, [])
         for operand, condition in zip(op.args, conditions, strict=True):
-            while condition != FALSE and operand.name in CONVERSIONS:
+            while condition != FALSE and operand.code in CONVERSIONS:
                 operand = operand.args[0]
             for part in operand.args if condition != FALSE else [operand]:
                 if part.args:
-                    var = Var("addend" if condition == FALSE else "factor", part.type, temporary=True)
-                    before.append(Set(place, [var], Op(part.name, part.args, part.type, part.options)))
-                    part.become(read(var))
+                    before.append(move_out(part, "addend" if condition == FALSE else "factor", place))
         total = Var("total", op.type, temporary=True)
         if isinstance(sum.statement, Set) and sum.statement.value is op:
             total = sum.statement.targets[0]
@@ -101,17 +101,17 @@ class _Fusion:
 
     def _fma(self, op: Op, side: int) -> Op:
         (left, right), addend = self._factors(op.args[side]), op.args[1 - side].copy()
-        if op.name == "sub" and side == 0:
-            addend = Op("neg", [addend], addend.type)
-        elif op.name == "sub":
-            left = Op("neg", [left], left.type)
-        return Op("fma", [left, right, addend], op.type, op.options)
+        if op.code == Opcode.SUB and side == 0:
+            addend = Op(Opcode.NEG, [addend], addend.type)
+        elif op.code == Opcode.SUB:
+            left = Op(Opcode.NEG, [left], left.type)
+        return Op(Opcode.FMA, [left, right, addend], op.type, op.options)
 
     def _factors(self, op: Op) -> _Factors:
-        if op.name == "mul":
+        if op.code == Opcode.MUL:
             return op.args[0].copy(), op.args[1].copy()
         if op.var is None:
-            left, right = (Op(op.name, [each], op.type, op.options) for each in self._factors(op.args[0]))
+            left, right = (Op(op.code, [each], op.type, op.options) for each in self._factors(op.args[0]))
             return left, right
         definitions = self.products.reaching[op]
         if op in self.products.repeatable and self._holds_factors(definitions[0].value):
@@ -127,7 +127,7 @@ class _Fusion:
         return read(self.companions[var][0]), read(self.companions[var][1])
 
     def _holds_factors(self, op: Op) -> bool:
-        return op.name == "mul" or (op.name in CONVERSIONS and self._holds_factors(op.args[0]))
+        return op.code == Opcode.MUL or (op.code in CONVERSIONS and self._holds_factors(op.args[0]))
 
     def _accompany(self, definition: Definition, companions: tuple[Var, Var]) -> None:
         statement, value = definition.statement, definition.value
@@ -135,7 +135,7 @@ class _Fusion:
         if helper is None:
             pairs = zip(companions, factors, strict=True)
             self.before.setdefault(statement, []).extend(Set(statement.place, [v], f) for v, f in pairs)
-            if value.name == "mul":
+            if value.code == Opcode.MUL:
                 value.args = [read(var) for var in companions]
         elif definition.var in helper.params:
             helper.params += companions

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from workbench.translate import symbols
 from workbench.translate.arithmetic import inverted
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import in_kernel
 from workbench.translate.symbols import BOOL, COMPARISONS, Sym, negate
 from workbench.translate.tree import Op, Type
@@ -38,10 +39,10 @@ def spelled(condition: Sym) -> Op:
     if condition.op in ("and", "or"):
         result, *others = map(spelled, condition.args)
         for other in others:
-            result = Op(condition.op, [result, other], Type(BOOL))
+            result = Op(Opcode(condition.op), [result, other], Type(BOOL))
         return result
     if condition.op in COMPARISONS and all(
         arg.kind == "int" and arg.op in ("param", "value") for arg in condition.args
     ):
-        return Op(condition.op, [in_kernel(Const(arg)) for arg in condition.args], Type(BOOL))
+        return Op(Opcode(condition.op), [in_kernel(Const(arg)) for arg in condition.args], Type(BOOL))
     return in_kernel(Const(condition))

@@ -24,6 +24,7 @@ from workbench.translate.tree import (
     functions_under,
     has_effect,
     statements_in,
+    targets_in,
 )
 
 _DIFFERENCE = "this load is the same in every round, so it is made before the loop, as Python's compiler does"
@@ -40,8 +41,7 @@ class _LoopStatement:
 
 def hoist_loads(entry: Function, findings: Findings) -> None:
     for function in list(functions_under(entry)):
-        sets = [each for each in statements_in(function.body) if isinstance(each, Set)]
-        counts = Counter(var.root for each in sets for var in each.targets)
+        counts = Counter(targets_in(function.body))
         _hoist_in(function.body, {var for var, count in counts.items() if count == 1}, findings)
 
 

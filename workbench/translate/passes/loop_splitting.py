@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from workbench.translate import symbols
 from workbench.translate.builder import Findings
+from workbench.translate.opcodes import LOGICAL, Opcode
 from workbench.translate.operands import literal
 from workbench.translate.passes.guards import spelled
 from workbench.translate.symbols import BOOL, I32, TRUE, Sym, negate
@@ -31,7 +32,7 @@ from workbench.translate.tree import (
     statements_in,
 )
 
-_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+_MIRRORED = {Opcode.LT: Opcode.GT, Opcode.LE: Opcode.GE, Opcode.GT: Opcode.LT, Opcode.GE: Opcode.LE}
 _NOTE = " Two loops, as Python compiles it: the rounds before and after the `if` on the index turns."
 _DIFFERENCE = (
     "Python's compiler splits this loop where its `if` on the index turns, so the Rust has two loops"
@@ -43,7 +44,7 @@ class _SplitPoint:
     """`test` is `index RELATION bound`, and is looked at when the constants meet `guard`."""
 
     test: Op
-    relation: str
+    relation: Opcode
     bound: Op
     guard: Sym
 
@@ -81,19 +82,17 @@ class _SplitSearch:
 
     def _in_condition(self, test: Op, path: list[Sym]) -> Iterator[_SplitPoint]:
         value = self._behind(test)
-        if value.name in ("and", "or"):
+        if value.code in LOGICAL:
             first = value.options.get("constants", (None,))[0]
             if first:
                 yield from self._in_condition(
-                    value.args[1], [*path, first if value.name == "and" else negate(first)]
+                    value.args[1], [*path, first if value.code == Opcode.AND else negate(first)]
                 )
             else:
                 yield from self._in_condition(value.args[0], path)
-        elif value.name in _MIRRORED:
-            for relation, (index, bound) in (
-                (value.name, value.args),
-                (_MIRRORED[value.name], value.args[::-1]),
-            ):
+        elif value.code in _MIRRORED:
+            readings = {value.code: value.args, _MIRRORED[value.code]: value.args[::-1]}
+            for relation, (index, bound) in readings.items():
                 if self._behind(index).var is self.index and (fixed := self._outside(bound)):
                     yield _SplitPoint(value, relation, fixed, symbols.all_of(path))
 
@@ -105,10 +104,10 @@ class _SplitSearch:
     def _outside(self, op: Op) -> Op | None:
         """The same value as it can be computed before the loop, if it can."""
         op = self._behind(op)
-        if (op.var and op.var.root in self.changing) or "access" in op.options or callee(op):
+        if (op.var and op.var.root in self.changing) or op.access or callee(op):
             return None
         args = [fixed for arg in op.args if (fixed := self._outside(arg))]
-        return Op(op.name, args, op.type, dict(op.options)) if len(args) == len(op.args) else None
+        return Op(op.code, args, op.type, dict(op.options)) if len(args) == len(op.args) else None
 
 
 def _split(function: Function, loop: For, turn: _SplitPoint) -> Block:
@@ -122,14 +121,14 @@ def _split(function: Function, loop: For, turn: _SplitPoint) -> Block:
         return read(var)
 
     point = turn.bound
-    if turn.relation in ("le", "gt"):
-        below_limit = Op("min", [point, literal(2**31 - 2, I32)], integer)
-        point = Op("add", [below_limit, literal(1, I32)], integer)
-    stop = loop.stop.args[0] if loop.stop.name == "loop_end" else loop.stop
+    if turn.relation in (Opcode.LE, Opcode.GT):
+        below_limit = Op(Opcode.MIN, [point, literal(2**31 - 2, I32)], integer)
+        point = Op(Opcode.ADD, [below_limit, literal(1, I32)], integer)
+    stop = loop.stop.args[0] if loop.stop.code == Opcode.LOOP_END else loop.stop
     start, stop = held("start", loop.start), held("stop", stop)
     # Outside its guard, the bound may divide by zero.
     point = held("turn", point) if turn.guard == TRUE else point
-    middle = Op("min", [stop.copy(), point.copy()], integer)
+    middle = Op(Opcode.MIN, [stop.copy(), point.copy()], integer)
     if turn.guard != TRUE:
         var = Var(f"{loop.index.name}_middle", integer, escapes=True)
         arms: list[Block] = [[Set(place, [var], value)] for value in (middle, stop.copy())]
@@ -137,9 +136,9 @@ def _split(function: Function, loop: For, turn: _SplitPoint) -> Block:
         middle = read(var)
     second, second_test = _copy(function, loop, turn.test)
     # Either loop may have no rounds.
-    loop.start, loop.stop = start.copy(), Op("loop_end", [middle], integer)
-    second.start, second.stop = Op("max", [start, point], integer), Op("loop_end", [stop], integer)
-    holds_first = turn.relation in ("lt", "le")
+    loop.start, loop.stop = start.copy(), Op(Opcode.LOOP_END, [middle], integer)
+    second.start, second.stop = Op(Opcode.MAX, [start, point], integer), Op(Opcode.LOOP_END, [stop], integer)
+    holds_first = turn.relation in (Opcode.LT, Opcode.LE)
     _decide(loop, turn.test, holds_first, TRUE)
     _decide(second, second_test, not holds_first, turn.guard)
     return [
@@ -153,9 +152,7 @@ def _copy(function: Function, loop: For, test: Op) -> tuple[For, Op]:
     """With variables of its own, apart from those that also live outside the loop."""
     inside = set(statements_in([loop]))
     others = [each for each in statements_in(function.body) if each not in inside]
-    shared = {
-        op.var.root for each in others for operand in operands_of(each) for op in operand.walk() if op.var
-    }
+    shared = {var for each in others for operand in operands_of(each) for var in operand.reads()}
     shared |= {var.root for each in others if isinstance(each, Set) for var in each.targets}
     own = {loop.index, *assigned_in(loop.body)} - shared
     own |= {each.index for each in inside if isinstance(each, For)}
@@ -166,7 +163,7 @@ def _copy(function: Function, loop: For, test: Op) -> tuple[For, Op]:
 def _decide(loop: For, test: Op, outcome: bool, guard: Sym) -> None:
     test.become(literal(outcome, BOOL))
     for op in list(ops_in(loop.body)):
-        if op.name == "and" and op.options.get("constants", (None,))[0] == guard:
+        if op.code == Opcode.AND and op.options.get("constants", (None,))[0] == guard:
             op.args[0] = literal(True, BOOL)
     _prune(loop.body, _SplitSearch(loop).values)
 
@@ -185,11 +182,11 @@ def _settle(condition: Op, values: dict[Var, Op]) -> bool | None:
     """The condition's value if it is known. If not, its known terms are dropped."""
     if condition.var and condition.var.root in values:
         return _settle(values[condition.var.root], values)
-    if condition.name == "literal":
+    if condition.code == Opcode.LITERAL:
         return bool(condition.options["value"])
-    if condition.name not in ("and", "or"):
+    if condition.code not in LOGICAL:
         return None
-    terms, decisive = [_settle(term, values) for term in condition.args], condition.name == "or"
+    terms, decisive = [_settle(term, values) for term in condition.args], condition.code == Opcode.OR
     if decisive in terms or None not in terms:
         return decisive if decisive in terms else not decisive
     if terms != [None, None]:

@@ -4,12 +4,12 @@ It takes a comparison of tiles for a scalar unless it expects a type there. It e
 and on the right of an operator it expects that of the left.
 """
 
-from workbench.translate.arithmetic import BITWISE
+from workbench.translate.opcodes import BITWISE, COMPARISONS, Opcode
 from workbench.translate.operands import is_float
-from workbench.translate.symbols import BOOL, COMPARISONS
+from workbench.translate.symbols import BOOL
 from workbench.translate.tree import Block, Op, Set, operands_of, statements_in
 
-_OPERATORS = (*BITWISE, "invert")
+_OPERATORS = (*BITWISE, Opcode.INVERT)
 
 
 def order_masks(block: Block) -> None:
@@ -19,7 +19,7 @@ def order_masks(block: Block) -> None:
 
 
 def _order(op: Op, is_expected: bool) -> None:
-    is_operator = _is_mask(op) and op.name in _OPERATORS
+    is_operator = _is_mask(op) and op.code in _OPERATORS
     if is_operator and not is_expected and _is_untyped(op.args[0]) and not _is_untyped(op.args[-1]):
         op.args.reverse()
     for position, arg in enumerate(op.args):
@@ -33,7 +33,7 @@ def _is_mask(op: Op) -> bool:
 def _is_untyped(op: Op) -> bool:
     if not _is_mask(op):
         return False
-    if op.name in _OPERATORS:
+    if op.code in _OPERATORS:
         return all(map(_is_untyped, op.args))
     # That one is a function of the support crate.
-    return op.name in COMPARISONS and not (op.name == "ne" and is_float(op.args[0].dtype))
+    return op.code in COMPARISONS and not (op.code == Opcode.NE and is_float(op.args[0].dtype))

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from workbench.model.launches import Launch
 from workbench.translate import symbols
 from workbench.translate.evaluate.frames import OneOfManyResults
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import is_float
 from workbench.translate.passes.guards import ALWAYS, Guard, can_hold
 from workbench.translate.symbols import Sym, negate
@@ -29,7 +30,7 @@ from workbench.translate.tree import (
     operands_of,
 )
 
-CONVERSIONS = ("cast", "reshape", "broadcast")
+CONVERSIONS = (Opcode.CAST, Opcode.RESHAPE, Opcode.BROADCAST)
 
 
 @dataclass(eq=False)
@@ -169,14 +170,14 @@ class Products:
             if len(held.definitions) == 1 and held.definitions[0].is_current:
                 self.repeatable.add(op)
             return _under(held.origins, path)
-        if op.name in CONVERSIONS and (idle := self._changes_nothing(op, path)):
+        if op.code in CONVERSIONS and (idle := self._changes_nothing(op, path)):
             origins = self._origins(op.args[0], at, scope, path)
             _use(origins, path | {negate(idle)})
             return _under(origins, frozenset([idle]))
         operands = tuple(self._consume(arg, at, scope, path) for arg in op.args)
-        if op.name in ("add", "sub") and any(operands):
+        if op.code in (Opcode.ADD, Opcode.SUB) and any(operands):
             self.sums.append(Sum(op, at, path, operands))
-        is_product = op.name == "mul" and is_float(op.dtype)
+        is_product = op.code == Opcode.MUL and is_float(op.dtype)
         return [Origin(Product(op.options), path)] if is_product else []
 
     def _changes_nothing(self, op: Op, path: Guard) -> Sym | None:

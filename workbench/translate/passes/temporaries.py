@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from workbench.translate.opcodes import Opcode
 from workbench.translate.tree import (
     NOTHING,
     Block,
@@ -18,16 +19,13 @@ from workbench.translate.tree import (
     has_effect,
     operands_of,
     ops_in,
-    statements_in,
+    targets_in,
 )
 
 
 def fold_temporaries(function: Function) -> None:
     uses = Counter(op.var.root for op in ops_in(function.body) if op.var)
-    sets = Counter(
-        var.root for each in statements_in(function.body) if isinstance(each, Set) for var in each.targets
-    )
-    _fold_block(function.body, uses, sets)
+    _fold_block(function.body, uses, Counter(targets_in(function.body)))
 
 
 def _fold_block(block: Block, uses: Counter[Var], sets: Counter[Var]) -> None:
@@ -73,7 +71,7 @@ def _move_into_use(block: Block, position: int, var: Var) -> bool:
     value, user, between = definition.value, block[later], block[position + 1 : later]
     if isinstance(user, While) or value.reads() & assigned_in(between):
         return False
-    if isinstance(user, Set) and user.value.name == "atomic" and var.type.form == "lanes":
+    if isinstance(user, Set) and user.value.code == Opcode.ATOMIC and var.type.form == "lanes":
         return False
     # An output that is lent to one call cannot be lent again among its arguments.
     outputs = {each for each in value.reads() if each.type.form == "output"}

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from workbench.base.errors import Place
+from workbench.translate.opcodes import Opcode
 from workbench.translate.tree import (
     TOKEN,
     Access,
@@ -53,7 +54,7 @@ def thread_tokens(entry: Function) -> None:
     threader = _Threader({name: name in loaded for name in ordered})
     start: Block = []
     for chain in threader.chains.values():
-        start += [Set(entry.place, [var], Op("new_token", [], TOKEN)) for var in chain.vars]
+        start += [Set(entry.place, [var], Op(Opcode.NEW_TOKEN, [], TOKEN)) for var in chain.vars]
     entry.body = start + threader.block(entry.body, set())
 
 
@@ -117,7 +118,7 @@ class _Threader:
         if isinstance(only := using[0], If) and only.constant:
             then, otherwise = (self._lone_stores(arm, name, index) for arm in blocks_of(only))
             return None if then is None or otherwise is None else then + otherwise
-        if not isinstance(only, Set) or only.value.name != "store":
+        if not isinstance(only, Set) or only.value.code != Opcode.STORE:
             return None
         return [only.value] if any(part.var is index for part in only.value.args[1].args) else None
 
@@ -125,11 +126,10 @@ class _Threader:
         op = statement.value
         if helper := callee(op):
             return self._call(statement, helper, touched)
-        access: Access | None = op.options.get("access")
-        if access is None:
+        if (access := op.access) is None:
             return [statement]
         names = self._affected(access)
-        is_plain_load = op.name in ("load", "gather")
+        is_plain_load = op.code in (Opcode.LOAD, Opcode.GATHER)
         if is_plain_load and not names:
             return [statement]
         own = self.chains.get(access.array or "")
@@ -185,7 +185,7 @@ class _Threader:
 
 
 def _joined(tokens: list[Op]) -> Op:
-    return tokens[0] if len(tokens) == 1 else Op("join", tokens, TOKEN)
+    return tokens[0] if len(tokens) == 1 else Op(Opcode.JOIN, tokens, TOKEN)
 
 
 def _with_token(statement: Set) -> tuple[Op, Block]:
@@ -197,6 +197,6 @@ def _with_token(statement: Set) -> tuple[Op, Block]:
     pair = Var(f"{op.options['access'].array}_read", replace(op.type, form="loaded"), temporary=True)
     statements: Block = [Set(statement.place, [pair], replace(op, type=pair.type))]
     statements += [
-        Set(statement.place, [var], Op("tile_of", [read(pair)], op.type)) for var in statement.targets
+        Set(statement.place, [var], Op(Opcode.TILE_OF, [read(pair)], op.type)) for var in statement.targets
     ]
-    return Op("token_of", [read(pair)], TOKEN), statements
+    return Op(Opcode.TOKEN_OF, [read(pair)], TOKEN), statements

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from workbench.base.errors import Place, Unsupported
 from workbench.translate.arithmetic import inverted
 from workbench.translate.builder import REWRITE
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import broadcast, literal
 from workbench.translate.rust import names, spelling
 from workbench.translate.rust.spelling import as_scalar, as_stored, is_scalar, needs_annotation, sizes
@@ -27,7 +28,7 @@ from workbench.translate.tree import (
     While,
     callee,
     mentioned_in,
-    statements_in,
+    targets_in,
 )
 from workbench.translate.variants import Variant
 
@@ -73,9 +74,7 @@ class FunctionPrinter:
     def print(self) -> tuple[list[str], str]:
         """Fills `lines` with the body, and gives the parameters and the return type."""
         body = self.function.body
-        self._sets.update(
-            v.root for each in statements_in(body) if isinstance(each, Set) for v in each.targets
-        )
+        self._sets.update(targets_in(body))
         self._needed_later = set(self.function.params)
         params = list(self._parameters())
         self._statements(body, None)
@@ -96,10 +95,10 @@ class FunctionPrinter:
             arguments = f"::<{', '.join(map(self.generic, generics))}>" if generics else ""
             args = ", ".join(str(as_stored(self, arg)) for arg in op.args)
             return Text(f"{name}{arguments}({args})", is_scalar=is_scalar(op.type))
-        if op.name in ("assert", "print"):
+        if op.code in (Opcode.ASSERT, Opcode.PRINT):
             # To rustc, these macros never return.
             self.allowed |= {"unreachable_code", "unused_variables", "unused_assignments", "unused_mut"}
-        return spelling.RULES[op.name](self, op)
+        return spelling.RULES[op.code](self, op)
 
     def call(self, function: str, *args: object, is_scalar: bool = False) -> Text:
         self.file.called.add(function.partition("::")[0])
@@ -139,10 +138,10 @@ class FunctionPrinter:
         if is_scalar(type) and options is None:
             return str(type.dtype.value)
         inner = f"{self.generic(type.dtype)}, {{ [{sizes(self, type.shape)}] }}"
-        if options and options.name == "strided_view":
+        if options and options.code == Opcode.STRIDED_VIEW:
             order = ", ".join(map(str, range(len(type.shape))))
             return f"StridedView<{inner}, {{ [{sizes(self, options.options['steps'])}] }}, {{ [{order}] }}>"
-        if options and options.name == "sparse_view":
+        if options and options.code == Opcode.SPARSE_VIEW:
             return f"GatherScatterView<{inner}, {options.options['axis']}>"
         name = {"view": "Partition", "lanes": "Lanes"}.get(type.form, "Tile")
         return f"(Tile<{inner}>, Token)" if type.form == "loaded" else f"{name}<{inner}>"
@@ -190,7 +189,7 @@ class FunctionPrinter:
                 self.lines.append(("", None))
             case Comment(text=str(text)):
                 self.lines.append((f"// {names.comment_text(text.removeprefix(' '))}".rstrip(), place))
-            case Set() if yields or statement.value.name == "return":
+            case Set() if yields or statement.value.code == Opcode.RETURN:
                 results = [
                     str(as_stored(self, op)) for op in ([statement.value] if yields else statement.value.args)
                 ]
@@ -207,7 +206,7 @@ class FunctionPrinter:
 
     def _set(self, statement: Set) -> str:
         op, targets = statement.value, [var.root for var in statement.targets]
-        if op.name == "unset":
+        if op.code == Opcode.UNSET:
             op = self._placeholder(statement)
         if callee(op) and len(targets) == 1:
             op.type = targets[0].type
@@ -227,14 +226,14 @@ class FunctionPrinter:
         return f"let {pattern}{annotation} = {value};"
 
     def _is_mutable(self, var: Var, declaration: Set) -> bool:
-        return self._sets[var] > 1 or declaration.value.name == "unset"
+        return self._sets[var] > 1 or declaration.value.code == Opcode.UNSET
 
     def _placeholder(self, statement: Set) -> Op:
         """cutile has no `let` without a value."""
         self.allowed.add("unused_assignments")
         type = statement.value.type
         if type == TOKEN:
-            return Op("new_token", [], TOKEN)
+            return Op(Opcode.NEW_TOKEN, [], TOKEN)
         if type.form != "tile":
             raise Unsupported(
                 "cutile cannot carry an array out of the branch that made it", REWRITE, statement.place
@@ -246,21 +245,15 @@ class FunctionPrinter:
         self._arms(branch, "if")
         if branch.yields and not is_value:
             var = branch.yields
-            inside = sum(
-                var in (each.root for each in s.targets)
-                for s in statements_in([branch])
-                if isinstance(s, Set)
-            )
+            inside = targets_in([branch]).count(var)
             pattern = ("mut " if self._sets[var] > inside else "") + self._declare(var)
             self.lines[start] = (f"let {pattern}: {self._type(var.type)} = {self.lines[start][0]}", place)
             self.lines[-1] = ("};", place)
 
     def _arms(self, branch: If, keyword: str) -> None:
         condition, then, otherwise = branch.condition, branch.then, branch.otherwise
-        outer, taken = (
-            self._path,
-            [branch.constant, negate(branch.constant)] if branch.constant else [TRUE] * 2,
-        )
+        outer = self._path
+        taken = [branch.constant, negate(branch.constant)] if branch.constant else [TRUE] * 2
         if all(isinstance(each, Comment) for each in then):
             condition, then, otherwise, taken = inverted(condition), [*then, *otherwise], [], taken[::-1]
         self.lines.append((f"{keyword} {as_scalar(self, condition)} {{", branch.place))

@@ -6,6 +6,7 @@ from workbench.base.errors import Unsupported
 from workbench.model.programs import DEFAULT_OPT_LEVEL
 from workbench.translate.entries import Decision, EntryChoice, Role, RustEntry, entries_of, used_when
 from workbench.translate.host.formulas import Formulas
+from workbench.translate.opcodes import Opcode
 from workbench.translate.rust import names
 from workbench.translate.rust.host import HOST_FUNCTIONS, HostSpeller
 from workbench.translate.rust.module import EntrySignature, RustModule
@@ -187,8 +188,8 @@ class LauncherPrinter:
         lines += self._arguments(
             entry, [measures.get(var) or entry.origins[var] for var in signature.parameters]
         )
-        operations = {op.name for each in functions_under(entry.function) for op in ops_in(each.body)}
-        if operations & {"load", "store"} and "stride" not in operations:
+        operations = {op.code for each in functions_under(entry.function) for op in ops_in(each.body)}
+        if operations & {Opcode.LOAD, Opcode.STORE} and Opcode.STRIDE not in operations:
             lines.append(".align_unit_axes()")
         if levels := dict(self.module.opt_levels):
             otherwise = levels.pop("default", DEFAULT_OPT_LEVEL)

@@ -1,21 +1,11 @@
 """The Rust for each operation of the typed tree that touches an array or a token."""
 
+from workbench.translate.opcodes import VIEWS, Opcode
 from workbench.translate.rust.spelling import Speller, as_scalar, as_tile, shape_of, spells
 from workbench.translate.rust.text import Text
 from workbench.translate.symbols import ZERO
 from workbench.translate.tree import Op
 
-_PADDING = {
-    **{"UNDETERMINED": "None", "ZERO": "Zero", "NEG_ZERO": "NegZero"},
-    **{"NAN": "Nan", "POS_INF": "PosInf", "NEG_INF": "NegInf"},
-}
-_ORDERING = {
-    "WEAK": "Weak",
-    "RELAXED": "Relaxed",
-    "ACQUIRE": "Acquire",
-    "RELEASE": "Release",
-    "ACQ_REL": "AcqRel",
-}
 _SCOPE = {"NONE": "TileBlock", "BLOCK": "TileBlock", "DEVICE": "Device", "SYS": "System"}
 
 
@@ -24,13 +14,17 @@ def _operands(s: Speller, op: Op) -> tuple[list[Op], list[Text]]:
     return (op.args[:-1], [s.spell(op.args[-1])]) if op.options.get("after") else (op.args, [])
 
 
+def _camel_case(member: str) -> str:
+    return member.title().replace("_", "")
+
+
 def _optional(values: list[Text]) -> str:
     return f"Some({values[0]})" if values else "None"
 
 
 def _index(s: Speller, index: Op, array: Op) -> str:
     parts = [as_scalar(s, part) if not part.shape else s.spell(part) for part in index.args]
-    if index.name == "mixed_index":
+    if index.code == Opcode.MIXED_INDEX:
         return f"({', '.join(map(str, parts))})"
     # The tile compiler types a bare literal by its neighbours, but not for a tensor made in the kernel.
     if array.type.form == "array":
@@ -45,10 +39,10 @@ def _axes(op: Op) -> list[str]:
 
 def _function(op: Op, *endings: str) -> str:
     """The option "safe" says which of the support crate's safe forms is meant."""
-    return "_".join(filter(None, [op.name, op.options.get("safe"), *endings]))
+    return "_".join(filter(None, [op.code.value, op.options.get("safe"), *endings]))
 
 
-@spells("how")
+@spells(Opcode.HOW)
 def _how(s: Speller, op: Op) -> Text:
     padding = op.options["padding"]
     how = Text("PLAIN" if padding == "UNDETERMINED" else f"PAD_{padding}")
@@ -59,7 +53,7 @@ def _how(s: Speller, op: Op) -> Text:
     return how if op.options["sym"] == ZERO else how.method(f"latency::<{s.generic(op.options['sym'])}>()")
 
 
-@spells("load", "store")
+@spells(Opcode.LOAD, Opcode.STORE)
 def _transfer(s: Speller, op: Op) -> Text:
     (array, index, *value, how), after = _operands(s, op)
     function = _function(op, "permuted" if _axes(op) else "", "after" if after else "")
@@ -70,76 +64,76 @@ def _transfer(s: Speller, op: Op) -> Text:
     return s.call(function, s.spell(array), _index(s, index, array), tile, *_axes(op), s.spell(how), *after)
 
 
-@spells("at", "at_offsets")
+@spells(Opcode.AT, Opcode.AT_OFFSETS)
 def _lanes(s: Speller, op: Op) -> Text:
     array, *indices = op.args
-    function = f"at{len(indices)}" if op.name == "at" else op.name
+    function = f"at{len(indices)}" if op.code == Opcode.AT else "at_offsets"
     return s.call(function, s.spell(array), *(as_tile(s, index) for index in indices))
 
 
-@spells("boxed")
+@spells(Opcode.BOXED)
 def _boxed(s: Speller, op: Op) -> Text:
     """A scalar as a tile, for a call on a tensor that the kernel made, where it needs a `let` of its own."""
     return as_tile(s, op.args[0])
 
 
-@spells("own_at", "own_row")
+@spells(Opcode.OWN_AT, Opcode.OWN_ROW)
 def _own_lanes(s: Speller, op: Op) -> Text:
     array, *indices = op.args
-    turns = [_index(s, indices.pop(0), array)] if indices[0].name == "index" else []
-    function = op.name if op.name == "own_row" else f"own{len(indices)}{'_in_turn' if turns else ''}"
+    turns = [_index(s, indices.pop(0), array)] if indices[0].code == Opcode.INDEX else []
+    function = "own_row" if op.code == Opcode.OWN_ROW else f"own{len(indices)}{'_in_turn' if turns else ''}"
     return s.call(function, s.spell(array), *turns, *(as_tile(s, index) for index in indices))
 
 
-@spells("mapped_tile")
+@spells(Opcode.MAPPED_TILE)
 def _mapped_tile(s: Speller, op: Op) -> Text:
     return s.call("mapped_tile", f"&{s.spell(op.args[0])}", as_scalar(s, op.args[1]).unsuffixed())
 
 
-@spells("coordinate")
+@spells(Opcode.COORDINATE)
 def _coordinate(s: Speller, op: Op) -> Text:
     return Text(f"{s.spell(op.args[0])}[{op.options['axis']}]", is_scalar=True)
 
 
-@spells("masked")
+@spells(Opcode.MASKED)
 def _masked(s: Speller, op: Op) -> Text:
     if safe := op.options.get("safe"):
         return s.call("only_own" if safe == "own" else "only", s.spell(op.args[0]), as_tile(s, op.args[1]))
     return s.call("masked", s.spell(op.args[0]), as_tile(s, op.args[1]), as_scalar(s, op.args[2]))
 
 
-@spells("gather", "scatter")
+@spells(Opcode.GATHER, Opcode.SCATTER)
 def _gather_or_scatter(s: Speller, op: Op) -> Text:
     (lanes, value, how), after = _operands(s, op)
-    spelled = as_scalar(s, value) if op.name == "gather" else as_tile(s, value)
+    spelled = as_scalar(s, value) if op.code == Opcode.GATHER else as_tile(s, value)
     return s.call(_function(op, "after" if after else ""), s.spell(lanes), spelled, s.spell(how), *after)
 
 
-@spells("mask_of", "tile_of")
+@spells(Opcode.MASK_OF, Opcode.TILE_OF)
 def _part_of(s: Speller, op: Op) -> Text:
-    return s.call(op.name, s.spell(op.args[0]))
+    return s.call(op.code.value, s.spell(op.args[0]))
 
 
-@spells("token_of")
+@spells(Opcode.TOKEN_OF)
 def _token_of(s: Speller, op: Op) -> Text:
     return s.spell(op.args[0]).method("1")
 
 
-@spells("new_token")
+@spells(Opcode.NEW_TOKEN)
 def _new_token(s: Speller, op: Op) -> Text:
     return s.call("new_token_unordered")
 
 
-@spells("join")
+@spells(Opcode.JOIN)
 def _join(s: Speller, op: Op) -> Text:
     return s.call("join_tokens", f"&[{', '.join(str(s.spell(arg)) for arg in op.args)}]")
 
 
 def _order(op: Op) -> list[str]:
-    return [f"ordering::{_ORDERING[op.options['access'].order]}", f"scope::{_SCOPE[op.options['scope']]}"]
+    return [f"ordering::{_camel_case(op.options['access'].order)}", f"scope::{_SCOPE[op.options['scope']]}"]
 
 
-@spells("atomic")
+@spells(Opcode.ATOMIC)
 def _atomic(s: Speller, op: Op) -> Text:
     (lanes, *values), after = _operands(s, op)
     is_exchange = op.options["mode"] == "Cas"
@@ -154,29 +148,32 @@ def _atomic(s: Speller, op: Op) -> Text:
     )
 
 
-@spells("atomic_tile")
+@spells(Opcode.ATOMIC_TILE)
 def _atomic_tile(s: Speller, op: Op) -> Text:
     (view, index, value), after = _operands(s, op)
     args = s.spell(view), as_tile(s, value), _index(s, index, view), f"atomic::{op.options['mode']}"
     return s.call("atomic_red_view_raw", *args, *_order(op), _optional(after))
 
 
-@spells("dependency")
+@spells(Opcode.DEPENDENCY)
 def _dependency(s: Speller, op: Op) -> Text:
     return s.call(f"gdc_{op.options['kind']}_tko", _optional(_operands(s, op)[1]))
 
 
-@spells("view", "strided_view", "sparse_view")
+@spells(*VIEWS)
 def _view(s: Speller, op: Op) -> Text:
-    args = s.spell(op.args[0]), shape_of(s, op.shape), f"padding::{_PADDING[op.options['padding']]}"
-    if op.name == "view":
+    padding = _camel_case(op.options["padding"]).replace("Undetermined", "None")
+    args = s.spell(op.args[0]), shape_of(s, op.shape), f"padding::{padding}"
+    if op.code == Opcode.VIEW:
         return s.call(
             "make_partition_view", *args, *(_axes(op) or ["dim_map::Identity"]), s.call("new_token_unordered")
         )
-    return s.call("make_strided_view" if op.name == "strided_view" else "make_gather_scatter_view", *args)
+    return s.call(
+        "make_strided_view" if op.code == Opcode.STRIDED_VIEW else "make_gather_scatter_view", *args
+    )
 
 
-@spells("raw_load", "raw_store")
+@spells(Opcode.RAW_LOAD, Opcode.RAW_STORE)
 def _raw(s: Speller, op: Op) -> Text:
     (view, index, *value), after = _operands(s, op)
     hints = op.options["hints"]
@@ -197,24 +194,24 @@ def _axis(op: Op) -> str:
     return str(op.options["axis"]) + ("i32" if op.args[0].type.form == "tensor" else "")
 
 
-@spells("extent")
+@spells(Opcode.EXTENT)
 def _extent(s: Speller, op: Op) -> Text:
     return Text(f"{s.var(op.args[0].options['var'])}.shape()[{op.options['axis']}]", is_scalar=True)
 
 
-@spells("stride")
+@spells(Opcode.STRIDE)
 def _stride(s: Speller, op: Op) -> Text:
     return s.call("stride", s.spell(op.args[0]), _axis(op), is_scalar=True)
 
 
-@spells("num_tiles")
+@spells(Opcode.NUM_TILES)
 def _num_tiles(s: Speller, op: Op) -> Text:
     return s.call(
         "count_tiles", s.spell(op.args[0]), _axis(op), shape_of(s, op.options["sizes"]), is_scalar=True
     )
 
 
-@spells("slice")
+@spells(Opcode.SLICE)
 def _slice(s: Speller, op: Op) -> Text:
     array, start, *extents = op.args
     listed = ", ".join(str(as_scalar(s, extent)) for extent in extents)
@@ -223,7 +220,7 @@ def _slice(s: Speller, op: Op) -> Text:
     return s.call("slice", s.spell(array), f"{op.options['axis']}i32", as_scalar(s, start), f"[{listed}]")
 
 
-@spells("list_item")
+@spells(Opcode.LIST_ITEM)
 def _list_item(s: Speller, op: Op) -> Text:
     operands = [str(as_scalar(s, arg)) for arg in op.args[1:]]
     # A slice of the item has an offset and extents too.
@@ -232,7 +229,7 @@ def _list_item(s: Speller, op: Op) -> Text:
     return s.call(function, s.spell(op.args[0]), *operands[:2], *rest)
 
 
-@spells("list_stride")
+@spells(Opcode.LIST_STRIDE)
 def _list_stride(s: Speller, op: Op) -> Text:
     item, aligned = (as_scalar(s, arg) for arg in op.args[1:])
     place = (f"{op.options[name]}i32" for name in ("axis", "rank"))

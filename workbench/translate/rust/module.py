@@ -12,7 +12,14 @@ from workbench.translate.rust import names
 from workbench.translate.rust.functions import MARK, FileNames, FunctionPrinter, Line
 from workbench.translate.rust.spelling import needs_annotation
 from workbench.translate.symbols import Sym, any_of
-from workbench.translate.tree import Function, Var, functions_under, is_unsafe, mentioned_in, ops_in
+from workbench.translate.tree import (
+    Function,
+    Var,
+    functions_under,
+    is_unsafe,
+    mentioned_in,
+    ops_under,
+)
 from workbench.translate.variants import Variant
 
 _HINTS = {
@@ -133,7 +140,8 @@ class _ModulePrinter:
         if key not in self.helpers:
             name = self._claim(function.name)
             self.helpers[key] = name, [appearance.index(sym) for sym in self._sorted(printer.generics)]
-            self._add(printer, [], f"{'unsafe ' if _is_unsafe(function) else ''}fn {name}", signature)
+            keyword = "unsafe fn" if any(map(is_unsafe, ops_under(function.body))) else "fn"
+            self._add(printer, [], f"{keyword} {name}", signature)
         name, order = self.helpers[key]
         self.defined[function] = name, [appearance[index] for index in order]
         return self.defined[function]
@@ -166,7 +174,3 @@ class _ModulePrinter:
             if (merged := {**self.facts.hints.get("default", {}), **hints}).keys() & _HINTS.keys()
         ]
         return [f"optimization_hints = ({' '.join(targets)})"] if targets else []
-
-
-def _is_unsafe(function: Function) -> bool:
-    return any(is_unsafe(op) for each in functions_under(function) for op in ops_in(each.body))

@@ -4,10 +4,19 @@ from collections.abc import Callable
 from typing import Protocol
 
 from workbench.translate import dtypes
+from workbench.translate.opcodes import (
+    COMPARISONS,
+    DIVISIONS,
+    FLOAT_FUNCTIONS,
+    OPERATORS,
+    PARTS,
+    VIEWS,
+    Opcode,
+)
 from workbench.translate.operands import broadcast, category, is_float, literal
 from workbench.translate.rust import names, text
 from workbench.translate.rust.text import ATOM, Text, infix
-from workbench.translate.symbols import BOOL, COMPARISONS, F32, I32, Sym
+from workbench.translate.symbols import BOOL, F32, I32, Sym
 from workbench.translate.tree import Op, Shape, Type, Var
 
 
@@ -20,26 +29,22 @@ class Speller(Protocol):
 
 
 Rule = Callable[[Speller, Op], Text]
-RULES: dict[str, Rule] = {}
+RULES: dict[Opcode, Rule] = {}
 _ROUNDING = {
     **{"RN": "NearestEven", "RZ": "Zero", "RM": "NegativeInf", "RP": "PositiveInf", "RA": "NearestAway"},
     **{"APPROX": "Approx", "FULL": "Full"},
 }
-_F32_METHODS = {
-    "exp": "exp",
-    "exp2": "exp2",
-    "log": "ln",
-    "log2": "log2",
-    "sqrt": "sqrt",
-    "tanh": "tanh",
-    "abs": "abs",
+_F32_METHODS = (Opcode.EXP, Opcode.EXP2, Opcode.LOG, Opcode.LOG2, Opcode.SQRT, Opcode.TANH, Opcode.ABS)
+_REDUCTIONS = {Opcode.ADD: "sum", Opcode.MUL: "product", Opcode.MAX: "max", Opcode.MIN: "min"}
+_ALWAYS_ANNOTATED = {
+    *(Opcode.CAT, Opcode.EXTRACT, Opcode.INSERT, Opcode.PACK, Opcode.UNPACK, Opcode.MMA_SCALED),
+    *(Opcode.CUMSUM, Opcode.ATOMIC, Opcode.ASSUME, Opcode.BOXED, Opcode.MAPPED_TILE, *VIEWS),
 }
-_REDUCTIONS = {"add": "sum_along", "mul": "product_along", "max": "max_along", "min": "min_along"}
 
 
-def spells(*op_names: str) -> Callable[[Rule], Rule]:
+def spells(*codes: Opcode) -> Callable[[Rule], Rule]:
     def register(rule: Rule) -> Rule:
-        RULES.update(dict.fromkeys(op_names, rule))
+        RULES.update(dict.fromkeys(codes, rule))
         return rule
 
     return register
@@ -99,26 +104,26 @@ def _has_modes(op: Op) -> bool:
     return is_float(op.dtype) and any(op.options.get(mode) for mode in ("rounding", "ftz", "nan"))
 
 
-@spells("var")
+@spells(Opcode.VAR)
 def _var(s: Speller, op: Op) -> Text:
     name = s.var(op.options["var"].root)
     return Text(f"&{name}" if op.type.form in ("tensor", "view") else name, is_scalar=is_scalar(op.type))
 
 
-@spells("literal")
+@spells(Opcode.LITERAL)
 def _literal(s: Speller, op: Op) -> Text:
     return text.literal(
         op.options["value"], op.dtype.value or "", None if op.dtype.known else s.generic(op.dtype)
     )
 
 
-@spells("named")
+@spells(Opcode.NAMED)
 def _named(s: Speller, op: Op) -> Text:
     value = text.number(op.options["value"], op.dtype.value)
     return Text(s.constant(op.options["name"], value, op.dtype.value), is_scalar=True)
 
 
-@spells("generic")
+@spells(Opcode.GENERIC)
 def _generic(s: Speller, op: Op) -> Text:
     sym: Sym = op.options["sym"]
     if sym.known:
@@ -127,62 +132,63 @@ def _generic(s: Speller, op: Op) -> Text:
     return s.call("from_bits", name, is_scalar=True) if sym.kind == "float" else Text(name, ATOM, True)
 
 
-@spells("bid", "num_blocks")
+@spells(Opcode.BID, Opcode.NUM_BLOCKS)
 def _grid(s: Speller, op: Op) -> Text:
-    return s.call("program_id" if op.name == "bid" else "num_programs", op.options["axis"], is_scalar=True)
+    return s.call(
+        "program_id" if op.code == Opcode.BID else "num_programs", op.options["axis"], is_scalar=True
+    )
 
 
-@spells("add", "sub", "mul", "truediv", "bitand", "bitor", "bitxor", "shl", "shr", "and", "or")
+@spells(*OPERATORS)
 def _operator(s: Speller, op: Op) -> Text:
     if op.options.get("rounding") == "FULL":
         return s.call("div_full", *_tiles(s, op), _ftz(op))
     if _has_modes(op):
-        return s.call(f"{op.name.removeprefix('true')}f", *_tiles(s, op), _rounding(op), _ftz(op))
-    return infix(op.name, *_stored(s, op))
+        return s.call(f"{op.code.value.removeprefix('true')}f", *_tiles(s, op), _rounding(op), _ftz(op))
+    return infix(op.code.value, *_stored(s, op))
 
 
-@spells("floordiv", "mod", "cdiv")
+@spells(*DIVISIONS)
 def _division(s: Speller, op: Op) -> Text:
-    function = {"floordiv": "floor_div", "mod": "floor_mod", "cdiv": "ceil_div"}[op.name]
+    function = {Opcode.FLOORDIV: "floor_div", Opcode.MOD: "floor_mod", Opcode.CDIV: "ceil_div"}[op.code]
     if op.options.get("constant"):
         return s.call(f"const_{function}", *(each.unsuffixed() for each in _stored(s, op)), is_scalar=True)
     if is_float(op.dtype):
         return s.call("float_mod", *_tiles(s, op))
-    if op.dtype.value in dtypes.UNSIGNED and op.name != "cdiv":
-        return infix("truediv" if op.name == "floordiv" else "rem", *_stored(s, op))
+    if op.dtype.value in dtypes.UNSIGNED and op.code != Opcode.CDIV:
+        return infix("truediv" if op.code == Opcode.FLOORDIV else "rem", *_stored(s, op))
     if is_scalar(op.type):
         return s.call(function, *_stored(s, op), is_scalar=True)
-    if op.name == "cdiv":
+    if op.code == Opcode.CDIV:
         return s.call("divi", *_tiles(s, op), "rounding::PositiveInf")
     return s.call(f"{function}_tile", *_tiles(s, op))
 
 
-@spells("min", "max")
+@spells(Opcode.MIN, Opcode.MAX)
 def _extreme(s: Speller, op: Op) -> Text:
     if _has_modes(op):
-        return s.call(f"{op.name}f", *_tiles(s, op), _switch("nan", op.options.get("nan")), _ftz(op))
-    return s.call(
-        op.name if is_scalar(op.type) else f"{op.name}_tile", *_stored(s, op), is_scalar=is_scalar(op.type)
-    )
+        return s.call(f"{op.code}f", *_tiles(s, op), _switch("nan", op.options.get("nan")), _ftz(op))
+    function = op.code.value if is_scalar(op.type) else f"{op.code}_tile"
+    return s.call(function, *_stored(s, op), is_scalar=is_scalar(op.type))
 
 
 @spells(*COMPARISONS)
 def _comparison(s: Speller, op: Op) -> Text:
-    if op.name == "ne" and is_float(op.args[0].dtype):
+    if op.code == Opcode.NE and is_float(op.args[0].dtype):
         return s.call("differs", *_tiles(s, op))
     if is_scalar(op.args[0].type):
-        return infix(op.name, *_stored(s, op))
-    return s.call(f"{op.name}_tile", *_tiles(s, op))
+        return infix(op.code.value, *_stored(s, op))
+    return s.call(f"{op.code}_tile", *_tiles(s, op))
 
 
-@spells("fma")
+@spells(Opcode.FMA)
 def _fma(s: Speller, op: Op) -> Text:
     if _has_modes(op):
         return s.call("fma", *_tiles(s, op), _rounding(op), _ftz(op))
     return s.call("mul_add", *_stored(s, op), is_scalar=is_scalar(op.type))
 
 
-@spells("neg")
+@spells(Opcode.NEG)
 def _negation(s: Speller, op: Op) -> Text:
     if is_float(op.dtype):
         return s.call("neg", *_stored(s, op), is_scalar=is_scalar(op.type))
@@ -191,7 +197,7 @@ def _negation(s: Speller, op: Op) -> Text:
     return s.call("negi", *_tiles(s, op), "overflow::None")
 
 
-@spells("invert")
+@spells(Opcode.INVERT)
 def _inversion(s: Speller, op: Op) -> Text:
     if is_scalar(op.type) and op.dtype == BOOL:
         return infix("eq", as_scalar(s, op.args[0]), text.number(False, "bool"))
@@ -200,36 +206,27 @@ def _inversion(s: Speller, op: Op) -> Text:
     return s.call("invert", *_tiles(s, op))
 
 
-@spells(
-    "exp",
-    "exp2",
-    "log",
-    "log2",
-    "sqrt",
-    "rsqrt",
-    "sin",
-    "cos",
-    "tan",
-    "sinh",
-    "cosh",
-    "tanh",
-    "floor",
-    "ceil",
-)
-@spells("abs", "isnan", "pow", "powi", "atan2", "select", "pack", "unpack")
+@spells(*FLOAT_FUNCTIONS, Opcode.FLOOR, Opcode.CEIL, Opcode.ABS, Opcode.ISNAN)
+@spells(Opcode.POW, Opcode.POWI, Opcode.ATAN2, Opcode.SELECT, Opcode.PACK, Opcode.UNPACK)
 def _function(s: Speller, op: Op) -> Text:
-    if op.type == Type(F32) and op.name in _F32_METHODS and not _has_modes(op):
-        return as_scalar(s, op.args[0]).method(f"{_F32_METHODS[op.name]}()", is_scalar=True)
+    if op.type == Type(F32) and op.code in _F32_METHODS and not _has_modes(op):
+        return as_scalar(s, op.args[0]).method(
+            "ln()" if op.code == Opcode.LOG else f"{op.code}()", is_scalar=True
+        )
     if op.options.get("safe"):
-        return s.call("int_pow" if op.name == "powi" else f"{op.name}_approx", *_tiles(s, op))
-    if op.name in ("exp", "tanh") and _has_modes(op):
-        return s.call(f"{op.name}_with_rounding", *_tiles(s, op), _rounding(op))
-    modes = {"exp2": [_ftz(op)], "rsqrt": [_ftz(op)], "sqrt": [_rounding(op), _ftz(op)]}.get(op.name, [])
-    function = {"abs": "absf" if is_float(op.dtype) else "absi", "isnan": "is_nan", "powi": "fpowi"}
-    return s.call(function.get(op.name, op.name), *_tiles(s, op), *modes)
+        return s.call("int_pow" if op.code == Opcode.POWI else f"{op.code}_approx", *_tiles(s, op))
+    if op.code in (Opcode.EXP, Opcode.TANH) and _has_modes(op):
+        return s.call(f"{op.code}_with_rounding", *_tiles(s, op), _rounding(op))
+    modes = {Opcode.EXP2: [_ftz(op)], Opcode.RSQRT: [_ftz(op)], Opcode.SQRT: [_rounding(op), _ftz(op)]}
+    named = {
+        Opcode.ABS: "absf" if is_float(op.dtype) else "absi",
+        Opcode.ISNAN: "is_nan",
+        Opcode.POWI: "fpowi",
+    }
+    return s.call(named.get(op.code, op.code.value), *_tiles(s, op), *modes.get(op.code, []))
 
 
-@spells("cast")
+@spells(Opcode.CAST)
 def _cast(s: Speller, op: Op) -> Text:
     source, target = op.args[0], s.generic(op.dtype)
     if op.options.get("rounding"):
@@ -237,21 +234,18 @@ def _cast(s: Speller, op: Op) -> Text:
     if is_float(source.dtype) or is_float(op.dtype):
         spelled = as_stored(s, source)
         return spelled.method(f"cast::<{target}>()", spelled.is_scalar)
-    growth = (
-        1
-        if category(source.dtype) == dtypes.BOOLEAN
-        else dtypes.bits(target) - dtypes.bits(source.dtype.value)
-    )
+    is_flag = category(source.dtype) == dtypes.BOOLEAN
+    growth = 1 if is_flag else dtypes.bits(target) - dtypes.bits(source.dtype.value)
     method = "extend" if growth > 0 else "truncate" if growth else "reinterpret"
     return as_tile(s, source).method(f"{method}::<{target}>()")
 
 
-@spells("bitcast")
+@spells(Opcode.BITCAST)
 def _bitcast(s: Speller, op: Op) -> Text:
     return as_tile(s, op.args[0]).method(f"reinterpret::<{s.generic(op.dtype)}>()")
 
 
-@spells("broadcast")
+@spells(Opcode.BROADCAST)
 def _broadcast(s: Speller, op: Op) -> Text:
     source = op.args[0]
     if source.shape:
@@ -259,57 +253,56 @@ def _broadcast(s: Speller, op: Op) -> Text:
     return s.call("splat", as_scalar(s, source), shape_of(s, op.shape))
 
 
-@spells("reshape")
+@spells(Opcode.RESHAPE)
 def _reshape(s: Speller, op: Op) -> Text:
-    if op.args[0].name == "reduce":
+    if op.args[0].code == Opcode.REDUCE:
         return _reduced_to(s, op.args[0], op.shape)
     return s.call("reshape", *_tiles(s, op), shape_of(s, op.shape))
 
 
-@spells("reduce")
+@spells(Opcode.REDUCE)
 def _reduction(s: Speller, op: Op) -> Text:
     return _reduced_to(s, op, op.shape)
 
 
 def _reduced_to(s: Speller, op: Op, shape: Shape) -> Text:
-    return s.call(_REDUCTIONS[op.options["kind"]], *_tiles(s, op), op.options["axis"], shape_of(s, shape))
+    function = f"{_REDUCTIONS[op.options['kind']]}_along"
+    return s.call(function, *_tiles(s, op), op.options["axis"], shape_of(s, shape))
 
 
-@spells("cumsum")
+@spells(Opcode.CUMSUM)
 def _cumsum(s: Speller, op: Op) -> Text:
     direction = "reverse::Reverse" if op.options["reverse"] else "reverse::Forward"
     zero = s.spell(literal(0, op.dtype))
     return s.call("scan_sum", *_tiles(s, op), f"{op.options['axis']}i32", direction, zero)
 
 
-@spells("iota")
+@spells(Opcode.IOTA)
 def _iota(s: Speller, op: Op) -> Text:
-    return (
-        s.call(f"arange::<{sizes(s, op.shape)}>")
-        if op.dtype == I32
-        else s.call("iota", shape_of(s, op.shape))
-    )
+    if op.dtype == I32:
+        return s.call(f"arange::<{sizes(s, op.shape)}>")
+    return s.call("iota", shape_of(s, op.shape))
 
 
-@spells("permute")
+@spells(Opcode.PERMUTE)
 def _permute(s: Speller, op: Op) -> Text:
     if len(op.shape) == 2:
         return s.spell(op.args[0]).method("transpose()")
     return s.call("permute", *_tiles(s, op), f"const_array!{list(op.options['axes'])}")
 
 
-@spells("cat")
+@spells(Opcode.CAT)
 def _cat(s: Speller, op: Op) -> Text:
     return s.call("cat", *_tiles(s, op), f"{op.options['axis']}i32")
 
 
-@spells("extract", "insert")
+@spells(Opcode.EXTRACT, Opcode.INSERT)
 def _part(s: Speller, op: Op) -> Text:
-    args, count = _tiles(s, op), 1 if op.name == "extract" else 2
-    return s.call(op.name, *args[:count], f"[{', '.join(map(str, args[count:]))}]")
+    args, count = _tiles(s, op), 1 if op.code == Opcode.EXTRACT else 2
+    return s.call(op.code.value, *args[:count], f"[{', '.join(map(str, args[count:]))}]")
 
 
-@spells("mma", "mma_scaled")
+@spells(Opcode.MMA, Opcode.MMA_SCALED)
 def _mma(s: Speller, op: Op) -> Text:
     args = _tiles(s, op)
     if not is_float(op.dtype):
@@ -322,16 +315,16 @@ def _mma(s: Speller, op: Op) -> Text:
     if op.options["fast"]:
         return s.call("mmaf_with_fast_acc", *args, "fast_acc::Enabled")
     return s.call(
-        "mmaf_scaled" if op.name == "mma_scaled" else "mma" if len(op.shape) == 2 else "mmaf", *args
+        "mmaf_scaled" if op.code == Opcode.MMA_SCALED else "mma" if len(op.shape) == 2 else "mmaf", *args
     )
 
 
-@spells("loop_end")
+@spells(Opcode.LOOP_END)
 def _loop_end(s: Speller, op: Op) -> Text:
     return s.call("loop_end", as_scalar(s, op.args[0]).unsuffixed(), is_scalar=True)
 
 
-@spells("assume")
+@spells(Opcode.ASSUME)
 def _assume(s: Speller, op: Op) -> Text:
     if op.options.get("safe"):
         return s.call(f"multiple_of::<{s.generic(op.options['sym'])}>", *_stored(s, op), is_scalar=True)
@@ -339,12 +332,12 @@ def _assume(s: Speller, op: Op) -> Text:
     return s.call(function, *_stored(s, op), is_scalar=is_scalar(op.type))
 
 
-@spells("assert")
+@spells(Opcode.ASSERT)
 def _assert(s: Speller, op: Op) -> Text:
     return s.call("cuda_tile_assert!", *_stored(s, op), names.string(op.options["text"]))
 
 
-@spells("print")
+@spells(Opcode.PRINT)
 def _print(s: Speller, op: Op) -> Text:
     return s.call("cuda_tile_print!", names.string(op.options["text"]), *_stored(s, op))
 
@@ -352,30 +345,16 @@ def _print(s: Speller, op: Op) -> Text:
 def needs_annotation(op: Op) -> bool:
     """Whether one of the two compilers can work out this operation's type only from a `let`."""
     if any(arg.var and arg.type.form in ("tensor", "view") for arg in op.args):
-        return op.name not in ("slice", "list_item")
-    match op.name:
-        case "iota":
+        return op.code not in PARTS
+    match op.code:
+        case Opcode.IOTA:
             return op.dtype != I32
-        case "permute":
+        case Opcode.PERMUTE:
             return len(op.shape) != 2
-        case "join":
+        case Opcode.JOIN:
             return bool(op.options.get("awaited"))
-        case "cast":
+        case Opcode.CAST:
             return bool(op.options.get("rounding"))
-        case "mma":
+        case Opcode.MMA:
             return len(op.shape) != 2 or not is_float(op.dtype) or bool(op.options["fast"])
-    views = ("view", "strided_view", "sparse_view")
-    return op.name in (
-        "cat",
-        "extract",
-        "insert",
-        "pack",
-        "unpack",
-        "mma_scaled",
-        "cumsum",
-        "atomic",
-        "assume",
-        "boxed",
-        "mapped_tile",
-        *views,
-    )
+    return op.code in _ALWAYS_ANNOTATED

@@ -6,19 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench.translate import dtypes
+from workbench.translate.symbols import COMPARISONS
 
 ATOM, UNARY = 100, 90
 OPERATORS = {
     **{"mul": ("*", 80), "truediv": ("/", 80), "rem": ("%", 80), "add": ("+", 70), "sub": ("-", 70)},
     **{"shl": ("<<", 60), "shr": (">>", 60), "bitand": ("&", 54), "bitxor": ("^", 52), "bitor": ("|", 50)},
-    **{
-        "eq": ("==", 40),
-        "ne": ("!=", 40),
-        "lt": ("<", 40),
-        "le": ("<=", 40),
-        "gt": (">", 40),
-        "ge": (">=", 40),
-    },
+    **{name: (symbol, 40) for name, symbol in COMPARISONS.items()},
     **{"and": ("&&", 30), "or": ("||", 20)},
 }
 
