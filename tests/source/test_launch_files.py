@@ -46,6 +46,8 @@ SAVED_FORMS = {
     "bom": CLEAN.encode("utf-8-sig"),
     "joined files with boms": f"{LINE}\n".encode("utf-8-sig") * 2,
     "utf-16": CLEAN.encode("utf-16"),
+    "utf-16, big end first": f"\ufeff{CLEAN}".encode("utf-16-be"),
+    "utf-16 without a bom": CLEAN.encode("utf-16-le"),
     "crlf": CLEAN.replace("\n", "\r\n").encode(),
     "cr": CLEAN.replace("\n", "\r").encode(),
     "blank lines": f"\n\n{LINE}\n \t\n{LINE}\n\n".encode(),
@@ -61,6 +63,8 @@ def test_each_saved_form_gives_the_same_launches(tmp_path, form):
     path = tmp_path / "my läunches.jsonl"
     path.write_bytes(SAVED_FORMS[form])
     assert read_launches(path) == [LAUNCH, LAUNCH]
+    launch_files.append_launches(path, [LAUNCH])
+    assert path.read_bytes().startswith(SAVED_FORMS[form]) and read_launches(path) == [LAUNCH] * 3
 
 
 def test_writing_keeps_everything_and_is_strict_json(tmp_path):
@@ -102,6 +106,7 @@ def test_writing_keeps_everything_and_is_strict_json(tmp_path):
         ("128", '"128"', "must be a number"),
         ("128", "9" * 5000, "too many digits"),
         ("128", "[" * 100_000, "limit of 16 levels"),
+        ("128", "[" * 800 + "]" * 800, "must be a number"),
         ("true", "True", "Not valid JSON at column"),
         ("true}}", "true}", "cut short"),
     ],

@@ -18,7 +18,7 @@ from workbench.agents.signatures import signatures_of
 from workbench.agents.task import ExamplePort, Subject, source_of
 from workbench.model.facts import KernelFacts, Resolved, Symbol
 from workbench.model.launches import Argument, ArraySpec, Launch, without_contents
-from workbench.source.launch_files import launch_to_json
+from workbench.source.launch_records import launch_to_json
 from workbench.verify.withholding import lists_contents, withhold_contents
 
 

@@ -13,13 +13,8 @@ from workbench.base.files import locked_folder
 from workbench.model.launches import Launch, without_contents
 from workbench.runner.user_python.origins import is_installed
 from workbench.source.hooks import run_hooked
-from workbench.source.launch_files import (
-    MAX_FILE_BYTES,
-    append_launches,
-    format_launches,
-    launch_from_json,
-    scan_launches,
-)
+from workbench.source.launch_files import MAX_FILE_BYTES, append_launches, format_launches, scan_launches
+from workbench.source.launch_records import launch_from_json
 from workbench.source.module_paths import module_of_file
 
 

@@ -1,6 +1,5 @@
 """Launch files as people save them: JSON Lines, pretty-printed records, or one JSON array."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -8,28 +7,18 @@ from pathlib import Path
 
 from workbench.base.errors import BadInput, Place
 from workbench.base.files import write_atomically
+from workbench.base.text import BOM, json_encoding, without_bom
 from workbench.model.launches import Launch
 from workbench.source.launch_records import launch_from_json, launch_to_json
 
-__all__ = [
-    "append_launches",
-    "format_launches",
-    "launch_from_json",
-    "launch_to_json",
-    "parse_launches",
-    "read_launches",
-    "scan_launches",
-    "write_launches",
-]
-
 MAX_FILE_BYTES = 256 << 20
+# No valid record comes near it, so only one that is too deep to decode is refused for this alone.
 MAX_NESTING = 16
 MAX_ERRORS = 20
 
 # Blank lines, and the marks that joining files with `cat` leaves between records.
-_GAP = re.compile(r"[\s\ufeff]*")
-_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[\[\]{}]')
-_NEXT_RECORD = re.compile(r"^\ufeff?\{", re.MULTILINE)
+_GAP = re.compile(rf"[\s{BOM}]*")
+_NEXT_RECORD = re.compile(rf"^{BOM}?\{{", re.MULTILINE)
 _SYNTAX_ADVICE = "Write JSON: double quotes, true and false in lower case, no comments, no trailing commas."
 
 
@@ -78,9 +67,8 @@ def write_launches(path: Path, launches: Iterable[Launch]) -> None:
 def append_launches(path: Path, launches: Iterable[Launch]) -> None:
     """Every byte that the file holds stays, and the new lines take its encoding and its line ends."""
     old = path.read_bytes() if path.exists() else b""
-    marks = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-    encoding = marks.get(old[:2], "utf-8")
-    text = old.decode(encoding, errors="replace").removeprefix("\ufeff")
+    encoding = json_encoding(old)
+    text = without_bom(old.decode(encoding, errors="replace"))
     lines = ("\n" if text and not text.endswith("\n") else "") + format_launches(launches)
     _replace(path, old + lines.replace("\n", "\r\n" if "\r\n" in text else "\n").encode(encoding))
 
@@ -104,14 +92,12 @@ def _read_text(path: Path) -> str:
     if data is None or len(data) > MAX_FILE_BYTES:
         cause = f"The launch file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB."
         raise BadInput(cause, "Split it; `--launches` can be given several times.", place)
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
     try:
-        return data.decode(encoding)
+        return data.decode(json_encoding(data))
     except UnicodeDecodeError as error:
         place = Place(str(path), data.count(b"\n", 0, error.start) + 1)
-        raise BadInput(
-            f"The launch file is not {encoding.upper()} text.", "Save it as UTF-8.", place
-        ) from None
+        cause = f"The launch file is not {error.encoding.upper()} text."
+        raise BadInput(cause, "Save it as UTF-8.", place) from None
 
 
 def _unique_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
@@ -124,6 +110,8 @@ def _unique_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 
 class _Scanner:
+    """Walks from record to record, and goes on after a bad one."""
+
     def __init__(self, text: str, name: str) -> None:
         self._text = text.replace("\r\n", "\n").replace("\r", "\n")
         self._name = name
@@ -153,13 +141,15 @@ class _Scanner:
     def _record(self) -> Launch | BadInput:
         """Raises if the text is not JSON, since the record's end is then unknown."""
         place = self._place()
-        self._refuse_deep_nesting(place)
         try:
             value, self._at = self._decoder.raw_decode(self._text, self._at)
         except json.JSONDecodeError as error:
             raise self._syntax_error(error, place) from None
         except ValueError:
             raise BadInput("A number has too many digits.", "Correct the record.", place) from None
+        except RecursionError:
+            cause = f"The record nests deeper than the limit of {MAX_NESTING} levels."
+            raise BadInput(cause, "Check its brackets; `data` is one flat list.", place) from None
         except BadInput as error:
             raise BadInput(error.cause, error.next_step, place) from None
         try:
@@ -173,16 +163,6 @@ class _Scanner:
             return BadInput("The record is cut short.", "Close its brackets.", start)
         cause = f"Not valid JSON at column {error.colno}: {error.msg.removesuffix(' at')}."
         return BadInput(cause, _SYNTAX_ADVICE, Place(self._name, error.lineno))
-
-    def _refuse_deep_nesting(self, place: Place) -> None:
-        depth = 0
-        for token in _STRING_OR_BRACKET.finditer(self._text, self._at):
-            depth += (token[0] in "[{") - (token[0] in "]}")
-            if depth <= 0:
-                return
-            if depth > MAX_NESTING:
-                cause = f"The record nests deeper than the limit of {MAX_NESTING} levels."
-                raise BadInput(cause, "Check its brackets; `data` is one flat list.", place)
 
     def _peek(self) -> str:
         gap = _GAP.match(self._text, self._at)

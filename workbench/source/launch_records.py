@@ -3,13 +3,15 @@
 import itertools
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
 from workbench.base.errors import BadInput, Place
 from workbench.model.element_types import FLOATS, RECORD_TYPES, canonical_dtype, integer_limits, item_size
-from workbench.model.launches import Argument, ArraySpec, Fill, Grid, Launch, Number, contiguous_strides
+from workbench.model.launches import Argument, ArraySpec, Fill, Launch, Number, contiguous_strides
 from workbench.source.problems import suggestion
 
 VERSION = 1
@@ -17,17 +19,84 @@ MAX_RANK = 16
 MAX_ARRAY_BYTES = 1 << 38
 MAX_LIST_ITEMS = 4096
 
-_GRID_LIMITS = (2**31 - 1, 65535, 65535)
-_POWERS_OF_TWO = (1, 2, 4, 8, 16, 32)
-_HINT_VALUES = {
-    "occupancy": (range(1, 33), "from 1 to 32"),
-    "num_ctas": (_POWERS_OF_TWO[:-1], "1, 2, 4, 8 or 16"),
-    "num_worker_warps": (_POWERS_OF_TWO, "1, 2, 4, 8, 16 or 32"),
-    "opt_level": (range(4), "from 0 to 3"),
-}
 _NON_FINITE = ("inf", "+inf", "-inf", "nan")
 _OWN_BUFFER = -1
+_AXES = f"a list of at most {MAX_RANK} whole numbers from 0 up"
+_RANGE = "two finite numbers, the lower one first"
 _EXAMPLE = '{"kernel": "module:name", "grid": [8], "args": {"x": {"dtype": "float32", "shape": [1024]}}}'
+
+
+def _whole(value: object) -> object:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _such_that(test: Callable[[Any], object]) -> AfterValidator:
+    def tested(value: object) -> object:
+        if not test(value):
+            raise ValueError
+        return value
+
+    return AfterValidator(tested)
+
+
+_Count = Annotated[
+    int, Field(ge=0, lt=2**63, description="a whole number from 0 up"), BeforeValidator(_whole)
+]
+_Axes = Annotated[list[_Count], Field(max_length=MAX_RANK, description=_AXES)]
+_Positive = Annotated[int, Field(ge=1, lt=2**31), BeforeValidator(_whole)]
+_Text = Annotated[str, _such_that(str.isprintable)]
+_PowerOfTwo = Annotated[int, _such_that(lambda number: number > 0 and number.bit_count() == 1)]
+
+
+class _Keys(BaseModel, strict=True, extra="forbid"):
+    """One JSON object of a record. A field's description completes "It must be ..."."""
+
+
+class _RecordKeys(_Keys):
+    kernel: Annotated[_Text, _such_that(lambda name: all(name.rpartition(":")))] = Field(
+        description='a module and a name, such as "ops.softmax:softmax_kernel"'
+    )
+    grid: Annotated[list[_Positive], _such_that(lambda grid: all(count < 2**16 for count in grid[1:]))] = (
+        Field(
+            min_length=1,
+            max_length=3,
+            description="one to three block counts: [from 1 to 2147483647, from 1 to 65535, from 1 to 65535]",
+        )
+    )
+    args: Annotated[dict[str, Any], _such_that(lambda args: all(map(str.isidentifier, args)))] = Field(
+        description="an object with a value under each parameter's name"
+    )
+    version: _Positive = Field(VERSION, description="a whole number from 1 up")
+    hints: Any = {}
+    guessed: bool = Field(False, description="true or false")
+    source: _Text | None = Field(None, description="the path of the kernel's file")
+
+
+class _HintKeys(_Keys):
+    occupancy: int = Field(1, ge=1, le=32, description="from 1 to 32")
+    num_ctas: _PowerOfTwo = Field(1, le=16, description="1, 2, 4, 8 or 16")
+    num_worker_warps: _PowerOfTwo = Field(1, le=32, description="1, 2, 4, 8, 16 or 32")
+    opt_level: int = Field(0, ge=0, le=3, description="from 0 to 3")
+
+
+class _ArrayKeys(_Keys):
+    dtype: str = Field(description='the name of an element type, such as "float32"')
+    shape: _Axes
+    strides: _Axes = []
+    buffer: _Count = _OWN_BUFFER
+    offset: _Count = 0
+    fill: Any = {}
+
+
+class _FillKeys(_Keys):
+    constant: Any = None
+    data: list[Any] = Field([], description="a flat list, with one value for each element")
+    range: list[Any] = Field([], min_length=2, max_length=2, description=_RANGE)
+    mean: Any = None
+    std: Any = None
+
+
+_Object = TypeVar("_Object", bound=_Keys)
 
 
 def launch_from_json(value: object, place: Place | None = None) -> Launch:
@@ -68,104 +137,76 @@ def _finite(value: Number | tuple[Number, ...]) -> object:
     return value if math.isfinite(value) else str(value)
 
 
-def _wrong(what: str, value: object, expected: str) -> BadInput:
-    text = json.dumps(value, default=repr)
+def _wrong(what: str, value: object, expected: str, subject: str = "It") -> BadInput:
+    # Piece by piece, since the value may be too long or too deep to encode whole.
+    text = "".join(itertools.islice(json.JSONEncoder(default=repr).iterencode(value), 61))
     shown = text if len(text) <= 60 else f"{text[:57]}..."
-    return BadInput(f"{what} is {shown}.", f"It must be {expected}.")
+    return BadInput(f"{what} is {shown}.", f"{subject} must be {expected}.")
 
 
-def _object(value: object, what: str, required: tuple[str, ...], *optional: str) -> Mapping[str, Any]:
-    if not isinstance(value, dict):
+def _read(kind: type[_Object], value: object, name: str = "") -> _Object:
+    try:
+        return kind.model_validate(value)
+    except ValidationError as error:
+        # A misspelt key is also a missing one.
+        fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    what = f"`{name}`" if name else "The record"
+    if not fault["loc"]:
         raise _wrong(what, value, "a JSON object")
-    for key in value:
-        if key not in required + optional:
-            raise BadInput(f"{what} has the unknown key `{key[:60]}`.", suggestion(key, required + optional))
-    for key in required:
-        if key not in value:
-            raise BadInput(f"{what} lacks `{key}`.", f"A record looks like {_EXAMPLE}")
-    return value
-
-
-def _integer(value: object, what: str, least: int = 0, most: int = 2**63 - 1) -> int:
-    whole = int(value) if isinstance(value, float) and value.is_integer() else value
-    if type(whole) is not int or not least <= whole <= most:
-        upper = f" to {most}" if most < 2**63 - 1 else " up"
-        raise _wrong(what, value, f"a whole number from {least}{upper}")
-    return whole
+    key, indices = str(fault["loc"][0]), "".join(f"[{index}]" for index in fault["loc"][1:])
+    if key not in kind.model_fields:
+        raise BadInput(f"{what} has the unknown key `{key[:60]}`.", suggestion(key, kind.model_fields))
+    if fault["type"] == "missing":
+        raise BadInput(f"{what} lacks `{key}`.", f"A record looks like {_EXAMPLE}")
+    path, expected = f"{name}.{key}".removeprefix("."), str(kind.model_fields[key].description)
+    raise _wrong(f"`{path}{indices}`", fault["input"], expected, f"`{path}`" if indices else "It")
 
 
 def _launch(value: object, place: Place | None) -> Launch:
-    if isinstance(value, dict) and _integer(value.get("version", VERSION), "`version`", 1) > VERSION:
-        raise BadInput(
-            f"The record has version {value['version']}, and this tileport reads version {VERSION}.",
-            "Upgrade tileport.",
-        )
-    record = _object(value, "The record", ("kernel", "grid", "args"), "version", "hints", "guessed", "source")
-    kernel, source, guessed = record["kernel"], record.get("source"), record.get("guessed", False)
-    if not isinstance(kernel, str) or not all(kernel.rpartition(":")) or not kernel.isprintable():
-        raise _wrong("`kernel`", kernel, 'a module and a name, such as "ops.softmax:softmax_kernel"')
-    if source is not None and not (isinstance(source, str) and source.isprintable()):
-        raise _wrong("`source`", source, "the path of the kernel's file")
-    if not isinstance(guessed, bool):
-        raise _wrong("`guessed`", guessed, "true or false")
-    if not isinstance(record["args"], dict) or not all(name.isidentifier() for name in record["args"]):
-        raise _wrong("`args`", record["args"], "an object with a value under each parameter's name")
-    args = _number_buffers({name: _argument(value, name) for name, value in record["args"].items()})
-    return Launch(
-        kernel, _grid(record["grid"]), args, _hints(record.get("hints", {})), place, guessed, source
-    )
-
-
-def _grid(value: object) -> Grid:
-    if not isinstance(value, list) or not 1 <= len(value) <= 3:
-        raise _wrong("`grid`", value, "a list of one to three block counts, such as [8, 1, 1]")
-    counts = [*value, 1, 1]
-    x, y, z = (_integer(counts[axis], f"`grid[{axis}]`", 1, _GRID_LIMITS[axis]) for axis in range(3))
-    return x, y, z
-
-
-def _hints(value: object) -> dict[str, int]:
-    hints = _object(value, "`hints`", (), *_HINT_VALUES)
-    for name, number in hints.items():
-        allowed, description = _HINT_VALUES[name]
-        if type(number) is not int or number not in allowed:
-            raise _wrong(f"`hints.{name}`", number, description)
-    return dict(hints)
+    version = _whole(value.get("version")) if isinstance(value, dict) else None
+    if isinstance(version, int) and version > VERSION:
+        cause = f"The record has version {version}, and this tileport reads version {VERSION}."
+        raise BadInput(cause, "Upgrade tileport.")
+    record = _read(_RecordKeys, value)
+    args = _number_buffers({name: _argument(value, name) for name, value in record.args.items()})
+    _read(_HintKeys, record.hints, "hints")
+    x, y, z, *_ = *record.grid, 1, 1
+    return Launch(record.kernel, (x, y, z), args, dict(record.hints), place, record.guessed, record.source)
 
 
 def _argument(value: object, name: str) -> Argument:
     if isinstance(value, bool | float):
         return math.nan if math.isnan(value) else value
     if isinstance(value, int):
-        return _integer(value, f"`{name}`", -(2**63), 2**64 - 1)
+        if not -(2**63) <= value < 2**64:
+            raise _wrong(f"`{name}`", value, "a whole number that fits 64 bits")
+        return value
     if isinstance(value, list) and all(isinstance(item, dict) for item in value):
         if not 1 <= len(value) <= MAX_LIST_ITEMS:
             raise BadInput(f"`{name}` lists {len(value)} arrays.", f"A list holds 1 to {MAX_LIST_ITEMS}.")
         return tuple(_array(item, f"{name}[{index}]") for index, item in enumerate(value))
-    if not isinstance(value, dict):
+    if not isinstance(value, dict) or ("float" in value and len(value) > 1):
         kinds = 'a number, true, false, {"float": "inf"}, an array or a list of arrays'
         raise _wrong(
             f"`{name}`", value, f"{kinds}; any other value goes in the kernel's name: `kernel({name}=...)`"
         )
     if "float" in value:
-        return float(_element(_object(value, f"`{name}`", ("float",))["float"], f"`{name}.float`", "float64"))
+        return float(_element(value["float"], f"`{name}.float`", "float64"))
     return _array(value, name)
 
 
 def _array(value: object, name: str) -> ArraySpec:
-    array = _object(value, f"`{name}`", ("dtype", "shape"), "strides", "buffer", "offset", "fill")
-    spelling = str(array["dtype"])
-    dtype = canonical_dtype(spelling)
+    array = _read(_ArrayKeys, value, name)
+    dtype = canonical_dtype(array.dtype)
     if dtype is None:
         raise BadInput(
-            f"`{name}.dtype` is `{spelling[:60]}`, which names no element type of a known width.",
+            f"`{name}.dtype` is `{array.dtype[:60]}`, which names no element type of a known width.",
             f"Use one of: {', '.join(RECORD_TYPES)}.",
         )
-    shape = _axes(array["shape"], f"{name}.shape")
-    strides = _axes(array["strides"], f"{name}.strides") if "strides" in array else contiguous_strides(shape)
+    shape, offset = tuple(array.shape), array.offset
+    strides = tuple(array.strides) if "strides" in array.model_fields_set else contiguous_strides(shape)
     if len(strides) != len(shape):
         raise _wrong(f"`{name}.strides`", strides, f"a list of {len(shape)}, one for each axis of the shape")
-    offset = _integer(array.get("offset", 0), f"`{name}.offset`")
     count = math.prod(shape)
     reach = (
         offset + 1 + sum(max(extent - 1, 0) * stride for extent, stride in zip(shape, strides, strict=True))
@@ -175,54 +216,43 @@ def _array(value: object, name: str) -> ArraySpec:
             f"`{name}` is larger than the limit of {MAX_ARRAY_BYTES >> 30} GiB for one array.",
             "Check its shape, strides and offset; they count elements.",
         )
-    buffer = _integer(array["buffer"], f"`{name}.buffer`") if "buffer" in array else _OWN_BUFFER
-    return ArraySpec(dtype, shape, strides, buffer, offset, _fill(array.get("fill", {}), name, dtype, count))
+    return ArraySpec(
+        dtype, shape, strides, array.buffer, offset, _fill(array.fill, f"{name}.fill", dtype, count)
+    )
 
 
-def _axes(value: object, name: str) -> tuple[int, ...]:
-    if not isinstance(value, list) or len(value) > MAX_RANK:
-        raise _wrong(f"`{name}`", value, f"a list of at most {MAX_RANK} whole numbers")
-    return tuple(_integer(item, f"`{name}[{axis}]`") for axis, item in enumerate(value))
+def _fill(value: Any, name: str, dtype: str, count: int) -> Fill:
+    fill = _read(_FillKeys, value, name)
+    match sorted(value):
+        case ["constant"]:
+            return Fill(constant=_element(fill.constant, f"`{name}.constant`", dtype))
+        case ["data"] if len(fill.data) != count:
+            raise _wrong(f"`{name}.data`", fill.data, f"a flat list of {count} values, one for each element")
+        case ["data"]:
+            return Fill(data=tuple(_element(item, f"An item of `{name}.data`", dtype) for item in fill.data))
+        case [] | ["range"]:
+            return Fill(range=_range(fill.range, f"`{name}.range`", dtype))
+        case ["mean", "std"] | ["mean", "range", "std"]:
+            mean, std = (float(_element(value[key], f"`{name}.{key}`", "float64")) for key in ("mean", "std"))
+            if not math.isfinite(mean) or not 0 <= std < math.inf:
+                raise _wrong(f"`{name}`", value, "given a finite mean, and a finite std that is not negative")
+            return Fill(range=_range(fill.range, f"`{name}.range`", dtype), mean=mean, std=std)
+    raise _wrong(f"The keys of `{name}`", list(value), "one of: constant; data; range; mean, std and range")
 
 
-def _fill(value: object, array: str, dtype: str, count: int) -> Fill:
-    name = f"{array}.fill"
-    fill = _object(value, f"`{name}`", (), "constant", "data", "range", "mean", "std")
-    if (("constant" in fill or "data" in fill) and len(fill) > 1) or ("mean" in fill) != ("std" in fill):
-        raise _wrong(
-            f"The keys of `{name}`", list(fill), "one of: constant; data; range; mean, std and range"
-        )
-    if "constant" in fill:
-        return Fill(constant=_element(fill["constant"], f"`{name}.constant`", dtype))
-    if "data" in fill:
-        data = fill["data"]
-        if not isinstance(data, list) or len(data) != count:
-            raise _wrong(f"`{name}.data`", data, f"a flat list of {count} values, one for each element")
-        return Fill(data=tuple(_element(item, f"An item of `{name}.data`", dtype) for item in data))
-    bounds = _range(fill["range"], f"`{name}.range`", dtype) if "range" in fill else None
-    if "mean" not in fill:
-        return Fill(range=bounds)
-    mean, std = (float(_element(fill[key], f"`{name}.{key}`", "float64")) for key in ("mean", "std"))
-    if not math.isfinite(mean) or not 0 <= std < math.inf:
-        raise _wrong(f"`{name}`", fill, "given a finite mean, and a finite std that is not negative")
-    return Fill(range=bounds, mean=mean, std=std)
-
-
-def _range(value: object, what: str, dtype: str) -> tuple[Number, Number]:
-    if isinstance(value, list) and len(value) == 2:
-        low, high = (_element(bound, f"A bound of {what}", dtype) for bound in value)
-        if -math.inf < low <= high < math.inf:
-            return low, high
-    raise _wrong(what, value, "two finite numbers, the lower one first")
+def _range(bounds: list[object], what: str, dtype: str) -> tuple[Number, Number] | None:
+    if not bounds:
+        return None
+    low, high = (_element(bound, f"A bound of {what}", dtype) for bound in bounds)
+    if not -math.inf < low <= high < math.inf:
+        raise _wrong(what, bounds, _RANGE)
+    return low, high
 
 
 def _element(value: object, what: str, dtype: str) -> Number:
     if dtype not in FLOATS:
         limits = integer_limits(dtype)
-        if isinstance(value, bool):
-            return value
-        whole = int(value) if isinstance(value, float) and value.is_integer() else value
-        if isinstance(whole, int) and limits[0] <= whole <= limits[1]:
+        if isinstance(whole := _whole(value), int) and limits[0] <= whole <= limits[1]:
             return whole
         raise _wrong(what, value, f"a whole number from {limits[0]} to {limits[1]}, to fit {dtype}")
     if isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**308):
