@@ -14,11 +14,13 @@ from workbench.base.jobs import Job, Progress
 from workbench.base.locking import holding
 from workbench.gpu import launcher_tests
 from workbench.gpu.interface import LiveGpu
+from workbench.gpu.remote import find_behind
 from workbench.runner import wheels
 from workbench.runner.device import driver, launcher_runs
 from workbench.runner.device.cases import Device, GpuCase, GpuOutcome, GpuWork
 from workbench.runner.device.worker_client import GpuWorker
 from workbench.runner.tuning.candidates import Searched, Space
+from workbench.runner.tuning.search import search
 from workbench.toolchain.toolchain import Toolchain
 
 NO_CUPY = "CuPy is not installed; run `make setup`, or `pip install 'tileport[gpu]'`"
@@ -59,8 +61,6 @@ class LocalGpu:
         return [next(ran) if reason is None else GpuOutcome("skipped", reason) for reason in tests.left_out]
 
     def tune(self, spaces: Sequence[Space], seconds: float, job: Job) -> list[Searched]:
-        from workbench.runner.tuning.search import search
-
         with (
             holding(self._lock, job, "gpu"),
             GpuWorker(self.device, driver.selecting(self._index)) as session,
@@ -86,8 +86,6 @@ def find_gpu(index: int | None = None) -> LiveGpu | str:
     prefix, python = gpu_prefix()
     if not prefix:
         return _find_here(index)
-    from workbench.gpu.remote import find_behind
-
     return find_behind((*prefix, python), index)
 
 

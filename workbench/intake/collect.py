@@ -180,10 +180,8 @@ class _Collector:
         return Found(ref, tuple(checked))
 
     def _guess(self, facts: KernelFacts) -> tuple[Launch, ...]:
-        from workbench.intake.guess.launches import (
-            NoGuess,  # NumPy is slow to import
-            guess_launches,
-        )
+        # NumPy is slow to import.
+        from workbench.intake.guess.launches import NoGuess, guess_launches
 
         try:
             return tuple(guess_launches(self._loader, facts, self._job))

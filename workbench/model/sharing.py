@@ -36,7 +36,7 @@ def _overlap(a: ArraySpec, b: ArraySpec) -> bool:
     """Views that only interleave, such as the halves of each row, do not overlap."""
     if a.buffer != b.buffer or 0 in a.shape + b.shape:
         return False
-    import numpy
+    import numpy  # slow to import, and seldom needed
 
     base = numpy.zeros(1, "uint8")
 

@@ -9,18 +9,19 @@ import numpy as np
 from workbench.tileir.dtypes import Array, Indices
 from workbench.tileir.inputs import RANGE_BITS, Placed
 from workbench.tileir.ir import LOADS, Operation
-from workbench.tileir.state import BlockFrame
+from workbench.tileir.outcome import HazardLog
 
 
 @dataclass(frozen=True, eq=False)
 class MemoryAccess:
-    """A load, store or atomic of a frame's blocks. `addresses` and `mask` have all of `shape`.
+    """A load, store or atomic of some blocks. `addresses` and `mask` have all of `shape`.
 
     A token is an integer for each block, with a bit for every write that it is ordered after.
     """
 
     operation: Operation
-    frame: BlockFrame
+    blocks: Indices
+    log: HazardLog
     element: str
     addresses: Indices
     mask: Array | None
@@ -68,7 +69,7 @@ class ArrayLanes:
         return elements
 
     def block(self, lane: int) -> int:
-        blocks = self.of_blocks(self.access.frame.blocks)
+        blocks = self.of_blocks(self.access.blocks)
         return int(blocks[lane if len(blocks) > 1 else 0])
 
     def describe(self, lane: int) -> str:
@@ -115,13 +116,13 @@ def _within(
     lowest: int,
     highest: int,
 ) -> list[ArrayLanes]:
-    frame, operation = access.frame, access.operation
+    operation = access.operation
     verb = "reads" if operation.name in LOADS else "writes"
     position = (lowest >> RANGE_BITS) - 1
     if not 0 <= position < len(arrays):
         lane = 0 if chosen is None else int(chosen[0])
-        block = int(frame.blocks[lane * access.shape[0] // access.addresses.size])
-        frame.run.report("outside", operation, block, f"{verb} an address that is in no array")
+        block = int(access.blocks[lane * access.shape[0] // access.addresses.size])
+        access.log.report("outside", operation, block, f"{verb} an address that is in no array")
         return []
     array = arrays[position]
     lanes = ArrayLanes(access, array, addresses, chosen)
@@ -130,7 +131,7 @@ def _within(
         return [lanes]
     lane = int(inside.argmin())
     deed = f"{verb} {lanes.describe(lane)}, which is outside that array of shape {list(array.spec.shape)}"
-    frame.run.report("outside", operation, lanes.block(lane), deed)
+    access.log.report("outside", operation, lanes.block(lane), deed)
     kept = np.flatnonzero(inside)
     return (
         [ArrayLanes(access, array, addresses[kept], kept if chosen is None else chosen[kept])]

@@ -128,7 +128,7 @@ class Ledger:
         )
 
     def _stamps(self, lanes: ArrayLanes, event: int, atomic: bool) -> Indices:
-        blocks = lanes.access.frame.blocks
+        blocks = lanes.access.blocks
         return lanes.of_blocks((blocks + 1) << _BLOCK_SHIFT | (event << _EVENT_SHIFT | atomic))
 
     def _current(self, elements: Indices, written: Array) -> Array:
@@ -191,12 +191,12 @@ class Ledger:
     def _report(self, kind: HazardKind, lanes: ArrayLanes, guilty: Array, stamps: Indices, deed: str) -> None:
         if not guilty.any():
             return
-        run = lanes.access.frame.run
+        log = lanes.access.log
         lane = int(guilty.argmax())
         block, other = lanes.block(lane), int(stamps[lane] >> _BLOCK_SHIFT) - 1
         place = self._history.places[int(_events(stamps[lane]))]
-        who = "another block" if other == block else f"block {run.name(other)}"
+        who = "another block" if other == block else f"block {log.name(other)}"
         deed = deed.format(element=lanes.describe(lane), block=who)
         if place and place != lanes.access.operation.place:
             deed += f" at line {place.line}"
-        run.report(kind, lanes.access.operation, block, deed, place)
+        log.report(kind, lanes.access.operation, block, deed, place)

@@ -7,7 +7,9 @@ from typing import Literal
 import numpy as np
 
 from workbench.base.errors import Place
+from workbench.model.launches import Grid
 from workbench.tileir.dtypes import Array, Indices
+from workbench.tileir.ir import Operation
 
 HazardKind = Literal["outside", "write-race", "read-race", "promise", "assert", "division", "unordered"]
 
@@ -24,6 +26,25 @@ class Hazard:
 
     def __str__(self) -> str:
         return f"{self.place}: {self.message}" if self.place else self.message
+
+
+class HazardLog:
+    """The first hazard of each kind at each place, in a run over `grid`."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.grid = grid
+        self.hazards: dict[tuple[HazardKind, Place | None], Hazard] = {}
+
+    def name(self, block: int) -> str:
+        width, height, _ = self.grid
+        return f"({block % width}, {block // width % height}, {block // (width * height)})"
+
+    def report(
+        self, kind: HazardKind, operation: Operation, block: int, deed: str, other: Place | None = None
+    ) -> None:
+        """`deed` completes the sentence "Block (0, 0, 0) ..."."""
+        hazard = Hazard(kind, f"Block {self.name(block)} {deed}.", operation.place, other, block)
+        self.hazards.setdefault((kind, operation.place), hazard)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ Any other axis may have length 1 too, which stands for a broadcast that nothing 
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,10 +17,8 @@ from workbench.model.launches import Grid
 from workbench.tileir.dtypes import Array, Indices
 from workbench.tileir.errors import OutOfTime
 from workbench.tileir.ir import Operation
-from workbench.tileir.outcome import Hazard, HazardKind
-
-if TYPE_CHECKING:
-    from workbench.tileir.memory import Memory
+from workbench.tileir.memory import Memory
+from workbench.tileir.outcome import HazardLog
 
 
 @dataclass(frozen=True)
@@ -31,19 +29,20 @@ class Limits:
     work: int | None = None
 
 
-class RunState:
-    memory: "Memory"
+class RunState(HazardLog):
+    """All that the blocks of one run share."""
+
+    memory: Memory
     # By slot, the values that every frame starts with: parameters and folded constants.
     fixed: list[Any]
 
     def __init__(
         self, grid: Grid, limits: Limits, job: Job | None, poison: bool | Collection[Place] = False
     ) -> None:
-        self.grid = grid
+        super().__init__(grid)
         self.work = 0
         self.reached: set[frozenset[Place]] = set()
         self.undetermined: set[Place] = set()
-        self.hazards: dict[tuple[HazardKind, Place | None], Hazard] = {}
         # By line, what a division by zero gives in place of zero.
         self.quotients: dict[Place | None, int] = {}
         self._poison = poison
@@ -64,17 +63,6 @@ class RunState:
         place = operation.place or Place("unknown")
         self.undetermined.add(place)
         return self._poison if isinstance(self._poison, bool) else place in self._poison
-
-    def name(self, block: int) -> str:
-        width, height, _ = self.grid
-        return f"({block % width}, {block // width % height}, {block // (width * height)})"
-
-    def report(
-        self, kind: HazardKind, operation: Operation, block: int, deed: str, other: Place | None = None
-    ) -> None:
-        """`deed` completes the sentence "Block (0, 0, 0) ..."."""
-        hazard = Hazard(kind, f"Block {self.name(block)} {deed}.", operation.place, other, block)
-        self.hazards.setdefault((kind, operation.place), hazard)
 
 
 class BlockFrame:

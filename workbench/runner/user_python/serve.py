@@ -58,7 +58,7 @@ def _require_cuda_tile() -> None:
 
 
 def _answer(request: dict[str, Any], importer: Importer) -> dict[str, Any]:
-    from . import compiler, describe, naming
+    from . import compiler, describe, naming  # they need cuda.tile, which may be missing
 
     module = importer.load(request["root"], request["module"])
     if request["action"] == "list":

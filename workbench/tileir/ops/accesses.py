@@ -71,7 +71,8 @@ def accessor(operation: Operation) -> Callable[[BlockFrame], MemoryAccess]:
         token = frame.values[before.slot] if before else None
         return MemoryAccess(
             operation,
-            frame,
+            frame.blocks,
+            frame.run,
             element,
             frame.spread(addresses, shape),
             None if mask is None else frame.spread(mask, shape),
@@ -81,9 +82,9 @@ def accessor(operation: Operation) -> Callable[[BlockFrame], MemoryAccess]:
     return access
 
 
-def undetermined(access: MemoryAccess, tile: Array) -> Array:
+def undetermined(frame: BlockFrame, access: MemoryAccess, tile: Array) -> Array:
     """Marks the masked lanes, which hold zero, as undetermined."""
-    if access.mask is None or not access.frame.run.poisons(access.operation):
+    if access.mask is None or not frame.run.poisons(access.operation):
         return tile
     poison = np.nan if is_float(access.element) else wrapped(_INTEGER_POISON, access.element)
     return np.where(access.mask, tile, np.asarray(poison, tile.dtype))
@@ -101,7 +102,7 @@ def load(operation: Operation, builder: OperationBuilder) -> Step:
         tile = frame.run.memory.load(access)
         if access.mask is not None and mode != "zero":
             fill = frame.values[padding.slot] if padding else fixed
-            tile = undetermined(access, tile) if fill is None else np.where(access.mask, tile, fill)
+            tile = undetermined(frame, access, tile) if fill is None else np.where(access.mask, tile, fill)
         frame.values[result.slot] = tile
         frame.values[after.slot] = access.token
 

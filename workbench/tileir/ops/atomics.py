@@ -71,7 +71,7 @@ def atomic(operation: Operation, builder: OperationBuilder) -> Step:
         access = prepare(frame)
         seen, frame.values[after.slot] = frame.run.memory.update(access, change)
         if seen_matters and mode != "cas":
-            seen = undetermined(access, seen)
+            seen = undetermined(frame, access, seen)
         elif seen_matters and access.mask is not None:
             seen = np.where(access.mask, seen, frame.values[sources[0].slot])
         for result in results:
