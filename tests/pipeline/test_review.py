@@ -147,7 +147,8 @@ def test_undo_passes_over_an_edit_that_was_taken_back_by_hand(project, workspace
 def test_a_proposals_verdict_holds_only_for_what_it_was_checked_on(project, workspace):
     status = workspace.status(KERNEL)
     rust = status.snapshot.rust + "// faster\n"
-    review.offer(workspace, status, rust, by="tuner", title="Tune", verdict="passed", message="")
+    proposal = records.Proposal("person", "tuner", "Tune", "", rust, verdict="passed", basis=status.basis)
+    review.offer(workspace, KERNEL, proposal)
     assert workspace.status(KERNEL).proposal_is_checked
     project.launches.write_text(launch_line(64))
     assert not workspace.status(KERNEL).proposal_is_checked

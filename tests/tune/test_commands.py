@@ -40,9 +40,9 @@ def results_in_which(hints, workspace, folder, monkeypatch):
         "workbench.runner.tuning.moves.neighbours", lambda _, best: [best.with_hints(**vars(hints))]
     )
     track = ModelTrack(lambda entrant, heat: 0.5 if entrant.cubin in cubins.values() else 1.0)
-    monkeypatch.setattr(bundle_main.Session, "race", lambda _, heat, job: track.race(heat))
+    monkeypatch.setattr(bundle_main.GpuWorker, "race", lambda _, heat, job: track.race(heat))
     timed = GpuOutcome("passed", timing=DeviceTiming.of([1.0] * 10, [1.0] * 10, 64))
-    monkeypatch.setattr(bundle_main.Session, "run", lambda _, case: timed)
+    monkeypatch.setattr(bundle_main.GpuWorker, "run", lambda _, case: timed)
 
     bundle = folder / "work.pyz"
     work = [GpuWork(KERNEL, "", (space.case,))]
@@ -67,7 +67,7 @@ def test_a_winner_is_rebuilt_from_its_diff_offered_and_accepted(workspace, tmp_p
 
     (accepted,) = batch.accept(workspace, (), quietly).statuses
     assert (accepted.verdict, accepted.safe, accepted.snapshot.proposal) == ("passed", before.safe, None)
-    assert 'runs_on("sm_90")' in accepted.snapshot.rust
+    assert 'runs_on("sm_90")' in accepted.snapshot.rust and "latency = 4" in accepted.snapshot.plan
     assert batch.bench(workspace, (), (), quietly, results=results).statuses[0].speedup == 2
 
 

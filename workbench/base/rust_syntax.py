@@ -31,6 +31,13 @@ def text_of(node: Node | None) -> str:
     return node.text.decode() if node and node.text else ""
 
 
+def field_of(node: Node, name: str) -> Node:
+    """For a field that the grammar demands."""
+    child = node.child_by_field_name(name)
+    assert child is not None
+    return child
+
+
 def line_of(node: Node) -> int:
     return node.start_point[0] + 1
 

@@ -15,7 +15,7 @@ from workbench.base.text import without_bom
 from workbench.model.facts import KernelFacts
 from workbench.model.launches import Launch
 from workbench.translate.draft import Draft
-from workbench.translate.plan_edits import with_plan_value
+from workbench.translate.plan_edits import TUNED_TABLE, with_plan_value
 from workbench.workspace import records
 from workbench.workspace.diffs import merge
 from workbench.workspace.files import digest
@@ -57,8 +57,8 @@ def redraft(
     """
     facts, seen = status.facts, status.snapshot
     assert facts is not None
-    is_own_plan = seen.plan is None or seen.author_of("plan") == "rules"
-    plan = _chosen_plan(seen, is_own_plan, form if is_own_plan or not merging else None)
+    is_own_plan = is_rules_plan(seen)
+    plan = chosen_plan(seen, is_own_plan, form if is_own_plan or not merging else None)
     if not _needs_draft(status, draft_inputs(facts, seen.launches, plan)):
         return
     draft = run_rules(facts, launches, plan)
@@ -87,9 +87,8 @@ def lacking_change(status: KernelStatus, launches: Sequence[Launch]) -> str:
         return ""
     if status.merge_waits:
         return "The merge of a new draft waits. Accept or reject it in the workbench, with `d`."
-    is_own_plan = files.plan is None or files.author_of("plan") == "rules"
     try:
-        new = run_rules(facts, launches, _chosen_plan(files, is_own_plan, None)).rust
+        new = run_rules(facts, launches, chosen_plan(files, is_rules_plan(files))).rust
     except Unsupported as refusal:
         untouched = status.drafted_by == "rules"
         return f"The Rust was drafted from other Python, and the rules refuse this: {refusal}" * untouched
@@ -132,11 +131,17 @@ def _without_old_merge(now: Snapshot) -> dict[Part, str | None]:
     return {"proposal": None} if now.proposal and now.proposal.author == "rules" else {}
 
 
-def _chosen_plan(snapshot: Snapshot, is_own_plan: bool, form: Form | None) -> str | None:
-    """The rules' own plan holds no decision of anybody's but the form, so they may choose the rest afresh."""
+def is_rules_plan(snapshot: Snapshot) -> bool:
+    return snapshot.plan is None or snapshot.author_of("plan") == "rules"
+
+
+def chosen_plan(snapshot: Snapshot, is_own_plan: bool, form: Form | None = None) -> str | None:
+    """Of their own plan the rules keep the form and the tuned settings, and choose the rest afresh."""
     stored_form = form_of(snapshot)
     if is_own_plan:
-        return None if (form or stored_form) == "auto" else f'form = "{form or stored_form}"'
+        _, table, tuned = (snapshot.plan or "").partition(TUNED_TABLE)
+        key = "" if (form or stored_form) == "auto" else f'form = "{form or stored_form}"'
+        return key + table + tuned or None
     if form in (None, stored_form):
         return snapshot.plan
 

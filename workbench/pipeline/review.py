@@ -9,7 +9,7 @@ from workbench.base.errors import BadInput, TileportError
 from workbench.pipeline.checks import launches_of
 from workbench.pipeline.drafting import lacking_change
 from workbench.workspace import records
-from workbench.workspace.diffs import apply_hunks, hunks, merge, saved_like
+from workbench.workspace.diffs import apply_hunks, hunks, merge
 from workbench.workspace.files import digest, write_text
 from workbench.workspace.history import Author, person
 from workbench.workspace.layout import INSTRUCTIONS, Editable, Part
@@ -80,17 +80,11 @@ def save_instructions(workspace: Workspace, text: str) -> None:
     workspace.history.commit({INSTRUCTIONS: text}, "Edit the standing instructions", person())
 
 
-def offer(
-    workspace: Workspace, status: KernelStatus, rust: str, *, by: str, title: str, verdict: str, message: str
-) -> None:
-    """Keeps a tool's change to the Rust of `status` as the proposal; once accepted, it is a person's work."""
-    store = workspace.store(status.kernel)
-    base = status.snapshot.rust or ""
-    rust = saved_like(base, rust)
-    message = status.without_paths(message)
-    proposal = Proposal("person", by, title, base, rust, verdict=verdict, message=message, basis=status.basis)
+def offer(workspace: Workspace, kernel: str, proposal: Proposal) -> None:
+    """Keeps a tool's change as the proposal."""
+    store, author = workspace.store(kernel), Author(proposal.author, proposal.name)
     with store.changing() as now:
-        store.save(now, {"proposal": records.dump(proposal)}, f"Propose: {title}", Author("person", by))
+        store.save(now, {"proposal": records.dump(proposal)}, f"Propose: {proposal.title}", author)
 
 
 def accept(workspace: Workspace, kernel: str, shown: Proposal, chosen: Collection[int] | None = None) -> None:
@@ -125,7 +119,14 @@ def accept(workspace: Workspace, kernel: str, shown: Proposal, chosen: Collectio
         by_rules = shown.draft is not None and merged.text == shown.draft.rust
         author = person() if shown.author == "rules" else Author(shown.author, shown.name)
         part = "" if whole else f"\n\nTook {len(chosen or ())} of {count} hunks."
-        store.save(now, changes, f"Accept: {shown.title}{part}", author, credit="rules" if by_rules else None)
+        store.save(
+            now,
+            changes,
+            f"Accept: {shown.title}{part}",
+            author,
+            credit="rules" if by_rules else None,
+            plan_credit="rules" if shown.plan_by_rules else None,
+        )
 
 
 def reject(workspace: Workspace, kernel: str, shown: Proposal, note: str = "") -> None:

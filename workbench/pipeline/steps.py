@@ -11,7 +11,7 @@ from workbench.model.launches import Launch
 from workbench.model.reports import Report, Verdict
 from workbench.pipeline import model_requests
 from workbench.pipeline.checks import Depth, judge_rust, launches_of, renew_crate, reusable, setup_digest
-from workbench.pipeline.drafting import form_of, redraft, run_rules, waiting_draft_note
+from workbench.pipeline.drafting import chosen_plan, form_of, redraft, run_rules, waiting_draft_note
 from workbench.pipeline.failures import keep_failure
 from workbench.workspace.files import StorageError, write_text
 from workbench.workspace.records import Finding, Step, wording_digest
@@ -142,7 +142,7 @@ class _Passage:
         if not (is_free and report.safe and report.verdict in ("failed", "unsupported", "compiler-fault")):
             return False
         assert status.facts is not None
-        rust = run_rules(status.facts, launches, 'form = "literal"').rust
+        rust = run_rules(status.facts, launches, chosen_plan(status.snapshot, True, "literal")).rust
         silent = Job(stop=self._job.stop)
         literal = judge_rust(self._workspace, status, launches, self._run.depth, silent, rust)
         # A pass on the CPU says nothing of a failure that a GPU saw.

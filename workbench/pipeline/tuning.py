@@ -10,7 +10,6 @@ from typing import TypeVar
 
 from workbench.base.errors import BadInput, Unsupported
 from workbench.base.jobs import Job, Progress
-from workbench.base.rustfmt import format_rust
 from workbench.gpu.interface import LiveGpu
 from workbench.gpu.local import find_gpu
 from workbench.gpu.results import read_results
@@ -18,12 +17,11 @@ from workbench.model.launches import Launch
 from workbench.pipeline import review
 from workbench.pipeline.checks import Depth, gpu_work, judge_rust, launches_of
 from workbench.pipeline.steps import Run
+from workbench.pipeline.tuning_changes import TUNER, can_tune_accesses, tuned_change
 from workbench.runner.device.cases import Device, GpuCase
 from workbench.runner.tuning.candidates import Searched, Space, Winner
 from workbench.tileir.errors import MalformedBytecode, UnknownOperation
-from workbench.toolchain.calls import LauncherSignature
-from workbench.tune.access_edits import Sites
-from workbench.tune.launcher_edits import with_tuned_branch
+from workbench.tune.access_sites import reach_in
 from workbench.tune.report import Tuned, describe_settings
 from workbench.tune.spaces import make_space, with_cubins
 from workbench.verify.checks.on_gpu import no_gpu
@@ -31,8 +29,6 @@ from workbench.workspace.options import TUNE_SECONDS
 from workbench.workspace.records import Proposal
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.workspace import Workspace
-
-TUNER = "tuner"
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -68,8 +64,11 @@ def make_spaces(
     def make(subject: TuningSubject) -> Space | str:
         facts, files, toolchain = subject.status.facts, subject.status.snapshot, workspace.toolchain
         assert facts is not None and files.rust is not None
+        reach = reach_in(files.rust if can_tune_accesses(subject.status) else "")
         try:
-            space = make_space(facts, files.rust, files.plan, subject.case, workspace.loader, toolchain, job)
+            space = make_space(
+                facts, files.rust, files.plan, subject.case, reach, workspace.loader, toolchain, job
+            )
         except (Unsupported, MalformedBytecode, UnknownOperation) as error:
             return f"{facts.kernel} cannot be tuned: {error.cause}"
         return with_cubins(space, carry_seconds, toolchain, job) if carry_seconds else space
@@ -116,23 +115,6 @@ def is_the_tuners(proposal: Proposal | None) -> bool:
     return proposal is not None and proposal.name == TUNER
 
 
-def tuned_rust(workspace: Workspace, subject: TuningSubject, winner: Winner, device: Device, job: Job) -> str:
-    facts, rust, case = subject.status.facts, subject.status.snapshot.rust, subject.case
-    assert facts is not None and rust is not None
-    toolchain, candidate = workspace.toolchain, winner.candidate
-    if not all(isinstance(case.launch.args.get(name), int) for name, _ in candidate.tiling.sizes):
-        raise Unsupported("it sets something that is no whole number of the launch")
-    signature = LauncherSignature.from_outline(toolchain.tools(job).outline(rust), "launch")
-    assert signature is not None
-    constants = [parameter.name for parameter in facts.parameters if parameter.constant]
-    name = re.sub(r"[^\w .-]", "", device.name)
-    note = f"{name}: {winner.gain.median:.2f} times as fast with these settings."
-    edited = Sites(rust, case.port).edited(candidate.hints)
-    edited = with_tuned_branch(edited, signature, case.launch, constants, candidate, case.arch, note)
-    # A person's own layout is not the tuner's to change.
-    return format_rust(edited) if format_rust(rust) == rust else edited
-
-
 def _conclude_all(
     workspace: Workspace,
     found: Sequence[tuple[TuningSubject, Searched]],
@@ -143,11 +125,8 @@ def _conclude_all(
     def conclude(pair: tuple[TuningSubject, Searched]) -> tuple[TuningSubject, Tuned]:
         subject, searched = pair
         tuned = Tuned(device, searched.tried, searched.message)
-        try:
-            if searched.winner:
-                tuned = _offer(workspace, subject, searched.winner, tuned, results, Job(stop=job.stop))
-        except Unsupported as error:
-            tuned = replace(tuned, message=f"the winner cannot be written into the Rust: {error.cause}")
+        if searched.winner:
+            tuned = _offer(workspace, subject, searched.winner, tuned, results, Job(stop=job.stop))
         return subject, tuned
 
     return _each(conclude, found, "Checking the winners", job)
@@ -157,8 +136,13 @@ def _offer(
     workspace: Workspace, subject: TuningSubject, winner: Winner, tuned: Tuned, results: Path | None, job: Job
 ) -> Tuned:
     status, settings = subject.status, describe_settings(winner.candidate)
-    rust = tuned_rust(workspace, subject, winner, tuned.device, job)
-    depth = Depth(timing=True, results=results, derive=subject.derive)
+    card = re.sub(r"[^\w .-]", "", tuned.device.name)
+    note = f"{card}: {winner.gain.median:.2f} times as fast with these settings."
+    try:
+        change = tuned_change(status, subject.case.launch, winner.candidate, subject.case.arch, note)
+    except (Unsupported, BadInput) as error:
+        return replace(tuned, message=f"{settings} won, but cannot be written into the Rust: {error.cause}")
+    rust, depth = change.rust, Depth(timing=True, results=results, derive=subject.derive)
     report = judge_rust(workspace, status, subject.launches, depth, job, rust)
     if report.verdict != "passed":
         return replace(tuned, message=f"the Rust with {settings} did not pass: {report.message}")
@@ -170,8 +154,8 @@ def _offer(
     waiting = workspace.status(status.kernel).snapshot.proposal
     if waiting and not is_the_tuners(waiting):
         return replace(tuned, message="it is not offered, since another proposal waits for review")
-    title, message = f"Tune for {tuned.device.arch}", "\n".join(tuned.describe())
-    review.offer(workspace, status, rust, by=TUNER, title=title, verdict=report.verdict, message=message)
+    message = status.without_paths("\n".join(tuned.describe()))
+    review.offer(workspace, status.kernel, replace(change, verdict=report.verdict, message=message))
     return replace(tuned, offered=True)
 
 

@@ -15,6 +15,7 @@ from workbench.translate import symbols
 from workbench.translate.dtypes import COMMON_FLOATS, FROM_RECORD
 from workbench.translate.entries import Role
 from workbench.translate.symbols import Sym, known, negate
+from workbench.translate.tuned_settings import TunedBranch, TunedSettings
 
 VERSION = 1
 GENERIC: Literal["generic"] = "generic"
@@ -39,6 +40,7 @@ class Choices(BaseModel):
     constants: dict[str, Literal["generic"] | StrictBool | StrictInt | StrictFloat] = {}
     arrays: dict[str, str] = {}
     host: Host = Host()
+    tuned: TunedSettings = TunedSettings()
 
 
 def read_choices(text: str, roles: Sequence[Role]) -> Choices:
@@ -57,7 +59,7 @@ def read_choices(text: str, roles: Sequence[Role]) -> Choices:
         raise BadInput(f"the plan is not TOML: {error}", _RESET, place) from None
     except ValidationError as error:
         first = error.errors()[0]
-        path = first["loc"][:2]
+        path = first["loc"][: None if first["loc"][0] == "tuned" else 2]
         cause = "a plan has no such key" if first["type"] == "extra_forbidden" else first["msg"]
         raise fault(path[-1], f"`{'.'.join(map(str, path))}`: {cause}") from None
     if choices.name is not None and not re.fullmatch(r"[a-z][a-z0-9_]*", choices.name):
@@ -85,7 +87,18 @@ def read_choices(text: str, roles: Sequence[Role]) -> Choices:
             raise fault(name, f"the kernel has no number parameter `{name}`")
     if len(choices.host.grid) > 3:
         raise fault("grid", "a grid has at most three sizes")
+    for branch in choices.tuned.branches:
+        _check_branch(branch, roles)
     return choices
+
+
+def _check_branch(branch: TunedBranch, roles: Sequence[Role]) -> None:
+    when = branch.when
+    unknown = {*when.dtypes, *when.shapes} - {role.name for role in roles if role.kind == "array"}
+    unknown |= {*when.values, *branch.sizes} - {role.name for role in roles if role.rust}
+    if unknown := unknown | (set(when.dtypes.values()) - FROM_RECORD.keys()):
+        cause = f"the branch tuned for {when.arch} has `{min(unknown)}`, which is no such parameter or dtype"
+        raise BadInput(cause, "Correct it, or delete the branch and tune again.", Place(_FILE))
 
 
 def fixed_constants(choices: Choices, roles: Sequence[Role]) -> list[Sym]:

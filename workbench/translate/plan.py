@@ -1,6 +1,5 @@
 """Writes the plan: a TOML file whose comments describe the port and whose keys can change it."""
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
@@ -14,6 +13,7 @@ from workbench.translate.host.formulas import Formulas
 from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import is_float
 from workbench.translate.ownership.proof import WHOLE, OwnedOutput
+from workbench.translate.plan_edits import toml, toml_key, tuned_table
 from workbench.translate.rust.module import RustModule
 from workbench.translate.rust.names import comment_text
 from workbench.translate.tree import Op, Set, accesses_in, functions_under, operands_of, statements_in
@@ -53,37 +53,29 @@ def write_plan(
         "",
         "# Change a key and save to draft the Rust again.",
         f"version = {VERSION}",
-        f"name = {_toml(choices.name or module.signatures[0].name)}",
-        f'form = {_toml(choices.form)}  # "safe", "literal", or "auto" for the safe one where there is one',
-        f'add_dtypes = {_toml(choices.add_dtypes)}  # more element types to serve, such as "float64"',
+        f"name = {toml(choices.name or module.signatures[0].name)}",
+        f'form = {toml(choices.form)}  # "safe", "literal", or "auto" for the safe one where there is one',
+        f'add_dtypes = {toml(choices.add_dtypes)}  # more element types to serve, such as "float64"',
         "",
         '[constants]  # "generic", or the one value to serve',
         *(
-            _key(role.name, choices.constants.get(role.name, GENERIC))
+            toml_key(role.name, choices.constants.get(role.name, GENERIC))
             for role in roles
             if role.kind == "constant"
         ),
         "",
         '[arrays]  # "generic" (float16, bfloat16 or float32), or one of those',
-        *(_key(name, choices.arrays.get(name, GENERIC)) for name in generic),
+        *(toml_key(name, choices.arrays.get(name, GENERIC)) for name in generic),
         "",
         "[host]  # for `launch_auto`, which needs the grid, and is an Err unless all of `requires` holds",
         *(f"# Dropped: {comment_text(reason)}" for reason in formulas.dropped),
-        f"grid = {_toml(list(map(str, formulas.grid)))}",
-        f"requires = {_toml(list(map(str, formulas.requires)))}",
+        f"grid = {toml(list(map(str, formulas.grid)))}",
+        f"requires = {toml(list(map(str, formulas.requires)))}",
         "",
         "[host.sizes]",
-        *(_key(name, str(sym)) for name, sym in formulas.sizes.items()),
+        *(toml_key(name, str(sym)) for name, sym in formulas.sizes.items()),
     ]
-    return "\n".join(lines) + "\n"
-
-
-def _toml(value: object) -> str:
-    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
-
-
-def _key(name: str, value: object) -> str:
-    return f"{name if name.isascii() else _toml(name)} = {_toml(value)}"
+    return "\n".join(lines) + "\n" + tuned_table(choices.tuned)
 
 
 def _section(title: str, rows: list[str]) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from workbench.base.errors import BadInput, Place, Unsupported
+from workbench.base.rustfmt import format_rust
 from workbench.model.facts import KernelFacts
 from workbench.model.launches import Launch
 from workbench.translate.choices import (
@@ -19,6 +20,7 @@ from workbench.translate.entries import Decision, EntrySearch, Role, entries_of,
 from workbench.translate.forms import choose_form
 from workbench.translate.host.formulas import Formulas, find_formulas, read_formulas
 from workbench.translate.isolation import isolated
+from workbench.translate.passes.tuned_accesses import tune_accesses
 from workbench.translate.plan import write_plan
 from workbench.translate.rust import names
 from workbench.translate.rust.formatting import format_lines
@@ -26,6 +28,7 @@ from workbench.translate.rust.functions import Line
 from workbench.translate.rust.launcher import LauncherPrinter
 from workbench.translate.rust.module import print_module
 from workbench.translate.rust.safe_launcher import SafeLauncherPrinter
+from workbench.translate.rust.tuned_launcher import with_branch
 from workbench.translate.variants import Split, Variant
 
 
@@ -43,6 +46,8 @@ def _translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None)
     try:
         port = choose_form(choices.form, roles, partial(_decide, facts, roles, launches, choices))
         decision = port.decision
+        for entry in entries_of(decision):
+            tune_accesses(entry.function, choices.tuned)
         module = print_module(facts, roles, entries_of(decision), choices.name)
     except RecursionError:
         cause = "an expression or a block is nested too deeply"
@@ -58,6 +63,9 @@ def _translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None)
     if formulas.grid:
         lines += [(text, None) for text in ("", *launcher.launch_auto(formulas))]
     rust, line_map = format_lines(lines)
+    # The launchers come last, so no line of the map moves.
+    for branch in choices.tuned.branches:
+        rust = format_rust(with_branch(rust, [role.name for role in roles], branch))
     missing = not_ported(decision)
     return Draft(rust, line_map, write_plan(roles, port, module, choices, formulas, missing), missing)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 from workbench.base.content_store import digest
@@ -14,10 +15,10 @@ from workbench.runner.tuning import moves
 from workbench.runner.tuning.candidates import Space, TunedSide
 from workbench.runner.tuning.stencil import Stencil
 from workbench.source.loader import KernelLoader
+from workbench.tileir.ir import Operation
 from workbench.toolchain.results import AssemblerError, Plan
 from workbench.toolchain.toolchain import Toolchain
-from workbench.tune.access_edits import Sites
-from workbench.tune.stencils import cut_stencil
+from workbench.tune.stencils import Reach, cut_stencil
 from workbench.tune.tilings import Resizer, host_formulas
 from workbench.verify.array_contents import varied
 
@@ -29,6 +30,7 @@ def make_space(
     rust: str,
     plan: str | None,
     case: GpuCase,
+    reach: Callable[[Operation], Reach],
     loader: KernelLoader,
     toolchain: Toolchain,
     job: Job,
@@ -45,10 +47,10 @@ def make_space(
     lowered = toolchain.lower(replace(build, plans=untuned), arch, quiet)
     if not isinstance(lowered[0], Program):
         raise Unsupported(f"without its tuned branch the port refuses this launch: {lowered[0].message}")
-    sites, ports, originals = Sites(rust, case.port), {}, {}
+    ports, originals = {}, {}
     for (tiling, resized), port in zip(tilings.items(), lowered, strict=True):
         if isinstance(port, Program):
-            ports[tiling] = _side(port, cut_stencil(port, arch, sites.reach))
+            ports[tiling] = _side(port, cut_stencil(port, arch, reach))
             originals[tiling] = _side(resized.original, cut_stencil(resized.original, arch))
     return Space(facts.kernel, case.without_bytecode(), varied(launch, launch.args), ports, originals)
 

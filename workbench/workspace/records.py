@@ -132,7 +132,7 @@ class Proposal:
     """A change to the Rust `base` that waits for a person. `verdict` is empty if it was not checked.
 
     `conflicts` index the hunks that would replace a person's or a model's lines.
-    `basis` is what it was made and checked on.
+    `basis` is what it was made and checked on. `plan_by_rules` says that `plan` has no choice of a person's.
     """
 
     author: AuthorKind
@@ -147,6 +147,7 @@ class Proposal:
     new_unsafe: tuple[str, ...] = ()
     conflicts: tuple[int, ...] = ()
     basis: Basis | None = None
+    plan_by_rules: bool = False
 
 
 @dataclass(frozen=True)

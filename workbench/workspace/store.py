@@ -137,16 +137,17 @@ class KernelStore:
         *,
         record: Record | None = None,
         credit: AuthorKind | None = None,
+        plan_credit: AuthorKind | None = None,
         rewound_to: str | None = None,
     ) -> None:
-        """Call it inside `changing`. The new Rust is `credit`'s work, by default the author's."""
+        """Call it inside `changing`. The new Rust and plan are the author's work, or else their credit's."""
         authors = {digest(before.texts[part]): before.author_of(part) for part in _CREDITED}
         if rewound_to and record:
             authors.update(record.authors)
         else:
-            for credited, kind in zip(_CREDITED, (credit or author.kind, author.kind), strict=True):
+            for credited, kind in zip(_CREDITED, (credit, plan_credit), strict=True):
                 if changes.get(credited) not in (None, before.texts[credited]):
-                    authors[digest(changes[credited])] = kind
+                    authors[digest(changes[credited])] = kind or author.kind
         if before.draft and before.draft.rust:
             authors[digest(before.draft.rust)] = "rules"
         known = {text: kind for text, kind in authors.items() if kind and kind != "person"}
