@@ -1,5 +1,6 @@
 """Gives every load and store the latency and the use of TMA that the plan has tuned."""
 
+from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import in_kernel
 from workbench.translate.symbols import known
 from workbench.translate.tree import Function, ops_under
@@ -9,9 +10,9 @@ from workbench.translate.values import Const
 
 def tune_accesses(function: Function, tuned: TunedSettings) -> None:
     for op in ops_under(function.body):
-        for how in (arg for arg in op.args if arg.name == "how"):
-            tma = tuned.load_tma if op.name == "load" else tuned.store_tma if op.name == "store" else None
+        for how in (arg for arg in op.args if arg.code is Opcode.HOW):
+            tma = {Opcode.LOAD: tuned.load_tma, Opcode.STORE: tuned.store_tma}.get(op.code)
             if tma is not None:
                 how.args = [in_kernel(Const(known(tma))), *how.args[1:]]
-            if tuned.latency and op.name in ("load", "gather"):
+            if tuned.latency and op.code in (Opcode.LOAD, Opcode.GATHER):
                 how.options = {**how.options, "sym": known(tuned.latency)}
