@@ -15,7 +15,7 @@ class Place:
 
 
 class TileportError(Exception):
-    """Says where, why and what to do next."""
+    """An error for the user. Says where, why and what to do next."""
 
     exit_status = 2
 

@@ -53,7 +53,7 @@ Event = Output | Progress | CheckChanged | Diagnostic | ReplyChunk
 
 
 class Cancelled(Exception):
-    """Unwinds a job whose result is no longer wanted."""
+    """The end of a job whose result is no longer wanted."""
 
 
 class Job:

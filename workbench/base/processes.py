@@ -48,7 +48,7 @@ def _cannot_start(command: Sequence[str | Path], error: OSError) -> CannotStart:
 
 @dataclass(frozen=True)
 class Finished:
-    """A negative `status` is the signal that ended the child."""
+    """A child that has ended. A negative `status` is the signal that ended the child."""
 
     status: int
     stdout: bytes

@@ -25,7 +25,10 @@ _Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Settings(BaseSettings):
-    """The limits hold for one task: a draft, a repair or a re-prompt. Prices are dollars a million tokens."""
+    """The user's choices of models, limits and GPU.
+
+    The limits hold for one task: a draft, a repair or a re-prompt. Prices are dollars a million tokens.
+    """
 
     model_config = SettingsConfigDict(
         env_prefix=ENVIRONMENT_PREFIX, env_ignore_empty=True, frozen=True, extra="forbid"

@@ -38,7 +38,7 @@ main()
 
 @dataclass(frozen=True)
 class Tuning:
-    """`seconds` is the budget for each space."""
+    """The tuning that a bundle is to do. `seconds` is the budget for each space."""
 
     spaces: Sequence[Space] = ()
     seconds: float = 0.0

@@ -23,7 +23,7 @@ class Gpu(Protocol):
 
 
 class LiveGpu(Gpu, Protocol):
-    """One that can be asked new questions: here, or behind a command prefix."""
+    """A GPU that can be asked new questions: here, or behind a command prefix."""
 
     @property
     def has_assembler(self) -> bool: ...

@@ -20,7 +20,10 @@ from workbench.source.module_paths import module_of_file
 
 @dataclass
 class Captured:
-    """`status` is the command's, as a shell would give it. `added` counts the launches new to the file."""
+    """The outcome of a capture.
+
+    `status` is the command's, as a shell would give it. `added` counts the launches new to the file.
+    """
 
     status: int
     added: int = 0

@@ -111,7 +111,10 @@ class PythonFunction:
 
 @dataclass(frozen=True)
 class Parameter:
-    """`int64` is set by `IndexedWithInt64` or `ScalarInt64`; the static axes by `ArrayAnnotation`."""
+    """A parameter of a kernel.
+
+    `int64` is set by `IndexedWithInt64` or `ScalarInt64`; the static axes by `ArrayAnnotation`.
+    """
 
     name: str
     constant: bool = False
@@ -122,7 +125,7 @@ class Parameter:
 
 @dataclass(frozen=True)
 class KernelFacts:
-    """`kernel` is `module:name`, and `entry` its key in `functions`.
+    """All that is known of a Python kernel. `kernel` is `module:name`, and `entry` its key in `functions`.
 
     `hints` maps a target ("default", "sm_90") to the decorator's hints that are set for it.
     `files` maps each file that defines one of the functions to its whole text.

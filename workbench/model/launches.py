@@ -22,7 +22,7 @@ class Fill:
 
 @dataclass(frozen=True)
 class ArraySpec:
-    """Strides and offset count elements; arrays with one `buffer` number share memory."""
+    """An array argument. Strides and offset count elements; arrays with one `buffer` number share memory."""
 
     dtype: str
     shape: tuple[int, ...]
@@ -45,8 +45,9 @@ Argument = Number | ArraySpec | tuple[ArraySpec, ...]
 
 @dataclass(frozen=True)
 class Launch:
-    """`args` goes by parameter name. A hint that `hints` lacks keeps the decorator's value.
+    """One call of a kernel.
 
+    `args` goes by parameter name. A hint that `hints` lacks keeps the decorator's value.
     `guessed` marks a launch that was inferred from the kernel's source. `source` is the kernel's file,
     as the record gives it, for a module that cannot be found by its name alone.
     """

@@ -24,7 +24,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Scalar:
-    """`dtype` is named as in launch records ("int32", "float32", "bool")."""
+    """A number that an entry is given. `dtype` is named as in launch records ("int32", "float32", "bool")."""
 
     dtype: str
     value: Number
@@ -35,8 +35,9 @@ Binding = Pointer | Table | Scalar
 
 @dataclass(frozen=True)
 class Program:
-    """`arguments` has one binding for each parameter of the entry `symbol`, in order.
+    """Tile IR that is ready to launch.
 
+    `arguments` has one binding for each parameter of the entry `symbol`, in order.
     `opt_level` is for the assembler, since bytecode has no place for it.
     """
 

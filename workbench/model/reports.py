@@ -60,8 +60,9 @@ class Mismatch:
 
 @dataclass(frozen=True)
 class LaunchReport:
-    """`index` counts the given launches from 0; for a derived launch it names the one that it came from.
+    """The verdict on one launch.
 
+    `index` counts the given launches from 0; for a derived launch it names the one that it came from.
     `derivation` says what was changed, and `share` how much of the output the CPU compared.
     """
 
@@ -77,7 +78,10 @@ class LaunchReport:
 
 @dataclass(frozen=True)
 class IrDifference:
-    """`kind` is `value`, `memory`, `control`, `grid`, `hint` or `token`."""
+    """A difference between the two programs.
+
+    `kind` is `value`, `memory`, `control`, `grid`, `hint` or `token`.
+    """
 
     message: str
     python_place: Place | None = None
@@ -124,7 +128,10 @@ class Conditions:
 
 @dataclass(frozen=True)
 class Report:
-    """`quick` marks a verdict for which the large launches, or the derived ones, were left out."""
+    """The verdict on a port, with its evidence.
+
+    `quick` marks a verdict for which the large launches, or the derived ones, were left out.
+    """
 
     kernel: str
     verdict: Verdict

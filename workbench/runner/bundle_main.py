@@ -40,7 +40,10 @@ _NO_ASSEMBLER = (
 
 
 class BundleRun:
-    """Holds the results so far, and keeps them on disk so that a run cut short loses little."""
+    """One run of a bundle.
+
+    Holds the results so far, and keeps them on disk so that a run cut short loses little.
+    """
 
     def __init__(
         self, bundle: zipfile.ZipFile, device: Device, output: Path, tileiras: Path | None = None

@@ -21,6 +21,7 @@ MAX_LIST_ITEMS = 4096
 
 _NON_FINITE = ("inf", "+inf", "-inf", "nan")
 _OWN_BUFFER = -1
+_COUNT = "a whole number from 0 up"
 _AXES = f"a list of at most {MAX_RANK} whole numbers from 0 up"
 _RANGE = "two finite numbers, the lower one first"
 _EXAMPLE = '{"kernel": "module:name", "grid": [8], "args": {"x": {"dtype": "float32", "shape": [1024]}}}'
@@ -28,6 +29,10 @@ _EXAMPLE = '{"kernel": "module:name", "grid": [8], "args": {"x": {"dtype": "floa
 
 def _whole(value: object) -> object:
     return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _is_grid(counts: list[int]) -> bool:
+    return 1 <= len(counts) <= 3 and all(count < 2**16 for count in counts[1:])
 
 
 def _such_that(test: Callable[[Any], object]) -> AfterValidator:
@@ -39,9 +44,7 @@ def _such_that(test: Callable[[Any], object]) -> AfterValidator:
     return AfterValidator(tested)
 
 
-_Count = Annotated[
-    int, Field(ge=0, lt=2**63, description="a whole number from 0 up"), BeforeValidator(_whole)
-]
+_Count = Annotated[int, Field(ge=0, lt=2**63, description=_COUNT), BeforeValidator(_whole)]
 _Axes = Annotated[list[_Count], Field(max_length=MAX_RANK, description=_AXES)]
 _Positive = Annotated[int, Field(ge=1, lt=2**31), BeforeValidator(_whole)]
 _Text = Annotated[str, _such_that(str.isprintable)]
@@ -56,12 +59,8 @@ class _RecordKeys(_Keys):
     kernel: Annotated[_Text, _such_that(lambda name: all(name.rpartition(":")))] = Field(
         description='a module and a name, such as "ops.softmax:softmax_kernel"'
     )
-    grid: Annotated[list[_Positive], _such_that(lambda grid: all(count < 2**16 for count in grid[1:]))] = (
-        Field(
-            min_length=1,
-            max_length=3,
-            description="one to three block counts: [from 1 to 2147483647, from 1 to 65535, from 1 to 65535]",
-        )
+    grid: Annotated[list[_Positive], _such_that(_is_grid)] = Field(
+        description="one to three block counts: [from 1 to 2147483647, from 1 to 65535, from 1 to 65535]"
     )
     args: Annotated[dict[str, Any], _such_that(lambda args: all(map(str.isidentifier, args)))] = Field(
         description="an object with a value under each parameter's name"

@@ -54,7 +54,10 @@ def default_python() -> str:
 
 
 class KernelLoader:
-    """Safe to share between threads. The worker starts at the first question."""
+    """Loads kernels in the user's Python.
+
+    Safe to share between threads. The worker starts at the first question.
+    """
 
     def __init__(self, python: str | None = None) -> None:
         found = shutil.which(os.path.expanduser(python)) if python else default_python()  # noqa: PTH111

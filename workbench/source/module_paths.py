@@ -19,7 +19,10 @@ _KERNEL_DECORATOR = re.compile(rb"^[ \t]*@(\w+\.)*kernel\b", re.MULTILINE)
 
 @dataclass(frozen=True)
 class PythonModule:
-    """`root` is the folder to import it from; it and `file` are None for an installed module."""
+    """A module of the user's.
+
+    `root` is the folder to import it from; it and `file` are None for an installed module.
+    """
 
     name: str
     root: str | None = None

@@ -15,7 +15,10 @@ class OriginalFails(TileportError):
 
 @dataclass(frozen=True)
 class SourceProblem:
-    """`subject` is the source, launch file or kernel that `error` is about."""
+    """A fault that stops only its `subject`.
+
+    `subject` is the source, launch file or kernel that `error` is about.
+    """
 
     subject: str
     error: TileportError

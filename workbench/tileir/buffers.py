@@ -38,7 +38,7 @@ def _all_halves() -> Array:
 
 
 class Buffer:
-    """Values are held as the interpreter holds `element`."""
+    """The first contents of one buffer. Values are held as the interpreter holds `element`."""
 
     def __init__(self, number: int, dtype: str, size: int, make: Callable[[Indices], Array]) -> None:
         self.number = number

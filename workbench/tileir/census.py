@@ -27,7 +27,7 @@ _LIMITS = Limits(work=2_000_000_000)
 
 @dataclass(frozen=True)
 class Census:
-    """Of whole tiles, padding and masked lanes included. `flops` are those of the matrix products."""
+    """A launch's work, in whole tiles with padding and masked lanes. `flops` are of matrix products."""
 
     accesses: int
     loaded: int

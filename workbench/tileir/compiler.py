@@ -40,8 +40,9 @@ def tile_size(operation: Operation) -> int:
 
 
 class Compiler:
-    """`known` has the values of the scalar parameters, and `used` all that any effect depends on.
+    """Turns an entry into closures.
 
+    `known` has the values of the scalar parameters, and `used` all that any effect depends on.
     Subclasses change what an operation does, or watch it, by overriding `steps`.
     """
 

@@ -76,7 +76,7 @@ class Placed:
 
 
 class Inputs:
-    """No run changes this, so both sides of a check can share it, and its cache.
+    """The memory before a launch. No run changes this, so both sides of a check can share it, and its cache.
 
     A buffer has the dtype of its narrowest array, the first of several, as `dtypes` tells.
     """

@@ -40,7 +40,7 @@ def _effects(outcome: RunOutcome) -> object:
 
 
 class Interpreter:
-    """Blocks are numbered x + width * (y + height * z)."""
+    """Runs one program on the CPU. Blocks are numbered x + width * (y + height * z)."""
 
     def __init__(self, program: Program) -> None:
         self.program = program

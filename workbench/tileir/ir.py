@@ -12,7 +12,7 @@ from workbench.tileir.errors import MalformedBytecode
 
 @dataclass(frozen=True)
 class Tile:
-    """`element` is "i32", "bf16" and so on, or "ptr" with a `pointee`."""
+    """The type of a tile. `element` is "i32", "bf16" and so on, or "ptr" with a `pointee`."""
 
     element: str
     shape: tuple[int, ...] = ()
@@ -34,7 +34,7 @@ class Token:
 
 @dataclass(frozen=True)
 class TensorView:
-    """None stands for an extent or stride that an operand gives."""
+    """The type of a view of an array. None stands for an extent or stride that an operand gives."""
 
     element: str
     shape: tuple[int | None, ...]
@@ -62,7 +62,7 @@ Type = Tile | Token | TensorView | TiledView
 
 @dataclass(eq=False, slots=True)
 class Value:
-    """`slot` numbers the values of an entry from 0."""
+    """An argument or a result. `slot` numbers the values of an entry from 0."""
 
     type: Type
     slot: int
@@ -98,9 +98,12 @@ class Predicate:
 
 @dataclass(eq=False, slots=True)
 class Operation:
-    """`groups` holds the operands by role. `places` is the chain of inlined calls, innermost first,
-    and `place` the innermost of them that is in the kernel's own file. `offset` is where it starts in its
-    function's code."""
+    """One operation of Tile IR.
+
+    `groups` holds the operands by role. `places` is the chain of inlined calls, innermost first, and `place`
+    the innermost of them that is in the kernel's own file. `offset` is where it starts in its function's
+    code.
+    """
 
     name: str
     results: tuple[Value, ...]
@@ -128,7 +131,7 @@ class Operation:
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """The last operation is `yield`, `continue`, `break` or `return`."""
+    """A block of operations. The last operation is `yield`, `continue`, `break` or `return`."""
 
     arguments: tuple[Value, ...]
     operations: tuple[Operation, ...]
@@ -162,7 +165,7 @@ class Global:
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """`hints` maps a target ("default", "sm_90") to its hints."""
+    """A kernel's function. `hints` maps a target ("default", "sm_90") to its hints."""
 
     symbol: str
     body: Region

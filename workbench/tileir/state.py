@@ -23,7 +23,10 @@ from workbench.tileir.outcome import HazardLog
 
 @dataclass(frozen=True)
 class Limits:
-    """`work` is counted as in `Outcome.work`, and so does not depend on the machine."""
+    """How long a run may take.
+
+    `work` is counted as in `Outcome.work`, and so does not depend on the machine.
+    """
 
     seconds: float = 60
     work: int | None = None
@@ -66,7 +69,7 @@ class RunState(HazardLog):
 
 
 class BlockFrame:
-    """`blocks` rises; `values` goes by slot."""
+    """The blocks that run together, and their values. `blocks` rises; `values` goes by slot."""
 
     __slots__ = ("blocks", "run", "values")
 

@@ -18,7 +18,7 @@ _LEAST_COST = 100
 
 
 class TraceFull(Exception):
-    """Ends a run whose trace has reached its size."""
+    """The end of a run whose trace has reached its size."""
 
 
 class Tracer(Compiler):

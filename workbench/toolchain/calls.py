@@ -20,8 +20,9 @@ _OWN_TYPES = {"f16", "bf16", "tf32", "f8e4m3fn", "f8e5m2", "f8e8m0fnu", "f4e2m1f
 
 @dataclass(frozen=True)
 class LauncherParameter:
-    """`kind` is array, output, optional, optional_output, list, scalar or other.
+    """A parameter of a Rust launcher.
 
+    `kind` is array, output, optional, optional_output, list, scalar or other.
     `element` names a type or a generic. With `None` for it, the output `in_place` is read instead.
     """
 

@@ -16,7 +16,7 @@ INSTALL_RUST = "Install Rust 1.89 or later with rustup, and put `~/.cargo/bin` o
 
 @dataclass(frozen=True)
 class Message:
-    """One of rustc's. `file` is relative to the Cargo workspace."""
+    """A diagnostic from rustc. `file` is relative to the Cargo workspace."""
 
     level: str
     text: str

@@ -28,7 +28,7 @@ _SOUNDS_FRACTIONAL = re.compile(r"eps|scale|alpha|beta|gamma|rate|prob|factor|^(
 
 
 class NoGuess(Exception):
-    """Says what stood in the way of the first attempt."""
+    """No launch could be guessed. The text says what stood in the way of the first attempt."""
 
 
 def guess_launches(loader: KernelLoader, facts: KernelFacts, job: Job) -> list[Launch]:

@@ -14,8 +14,9 @@ _MAKERS = {"zeros", "ones", "full", "arange"}
 
 @dataclass(frozen=True)
 class Rough:
-    """`moves` has the grid axes that it varies with, and LOOP; `loaded`, the arrays whose data it holds.
+    """What is known of a value in a kernel.
 
+    `moves` has the grid axes that it varies with, and LOOP; `loaded`, the arrays whose data it holds.
     `parameter` is set while the value is a kernel parameter itself. `shape` is None if it is not known.
     """
 

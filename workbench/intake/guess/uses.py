@@ -31,7 +31,10 @@ class Reach:
 
 @dataclass
 class Uses:
-    """`axes` has each array parameter, with the accesses along each of its axes."""
+    """How a kernel uses its parameters.
+
+    `axes` has each array parameter, with the accesses along each of its axes.
+    """
 
     axes: dict[str, dict[int, list[Reach]]] = field(default_factory=lambda: defaultdict(dict))
     indices: set[str] = field(default_factory=set)

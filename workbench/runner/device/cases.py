@@ -147,7 +147,10 @@ class Interval:
 
 @dataclass(frozen=True)
 class DeviceTiming:
-    """`speedup` is Python's time over Rust's. `bytes` counts each buffer once."""
+    """The times of both sides on a GPU.
+
+    `speedup` is Python's time over Rust's. `bytes` counts each buffer once.
+    """
 
     python_ms: Interval
     rust_ms: Interval
@@ -174,7 +177,7 @@ class DeviceTiming:
 
 @dataclass(frozen=True)
 class GpuOutcome:
-    """`host_us` is the host's cost of one launch through the Rust launcher."""
+    """How one case ended on a GPU. `host_us` is the host's cost of one launch through the Rust launcher."""
 
     state: State
     message: str = ""
@@ -205,7 +208,7 @@ class GpuOutcome:
 
 @dataclass(frozen=True)
 class Device:
-    """The last three are known once something was timed: yardsticks, and who else was there."""
+    """A GPU. The last three fields are known once something was timed: yardsticks, and who else was there."""
 
     name: str
     arch: str

@@ -23,7 +23,10 @@ _PRODUCT_SIZE = 8192
 
 @dataclass(frozen=True)
 class Rounds:
-    """Each launch runs once in a round. There are as many as fit in the budget, within these limits."""
+    """How often launches are timed.
+
+    Each launch runs once in a round. There are as many as fit in the budget, within these limits.
+    """
 
     warm_up: int
     fewest: int

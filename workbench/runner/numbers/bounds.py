@@ -27,7 +27,7 @@ LEGEND = "# all wrong, x some wrong, . right, blank not compared"
 
 @dataclass(frozen=True)
 class Bound:
-    """An element may differ from the expected `e` by `relative * |e| + absolute`."""
+    """A tolerance. An element may differ from the expected `e` by `relative * |e| + absolute`."""
 
     relative: float = 0.0
     absolute: float = 0.0
@@ -35,7 +35,7 @@ class Bound:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`mismatch` is None when the results agree."""
+    """The outcome of comparing two results. `mismatch` is None when the results agree."""
 
     bit_equal: bool
     mismatch: Mismatch | None = None

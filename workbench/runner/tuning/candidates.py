@@ -75,7 +75,7 @@ class Space:
 
 @dataclass(frozen=True)
 class Winner:
-    """Figures of the fresh run. `timing` sets the tuned Rust against the untuned Python.
+    """The best candidate, timed afresh. `timing` sets the tuned Rust against the untuned Python.
 
     `gain` is the Rust's time before over its time after, and `python_gain` the same for the Python kernel
     with these settings. `key` is that of the case which has the winner for its port.
@@ -91,7 +91,7 @@ class Winner:
 
 @dataclass(frozen=True)
 class Searched:
-    """`message` says why there is no winner, or what cut the search short."""
+    """The outcome of a search. `message` says why there is no winner, or what cut the search short."""
 
     tried: int
     winner: Winner | None = None

@@ -22,7 +22,7 @@ _INTEGER, _BOOL, _DICTIONARY, _HINTS = b"\x01", b"\x03", b"\x0a", b"\x0b"
 
 @dataclass(frozen=True)
 class Hints:
-    """None leaves a hint as the kernel has it. `latency` is for every load."""
+    """The hints to fill in. None leaves a hint as the kernel has it. `latency` is for every load."""
 
     occupancy: int | None = None
     num_ctas: int | None = None
@@ -49,7 +49,7 @@ class HintHole:
 
 @dataclass(frozen=True)
 class Section:
-    """An `alignment` of 0 means that the section asks for none."""
+    """A section of bytecode. An `alignment` of 0 means that the section asks for none."""
 
     number: int
     alignment: int
@@ -58,8 +58,9 @@ class Section:
 
 @dataclass(frozen=True)
 class Stencil:
-    """The section of functions is `before`, the entry's hints, `attributes`, the entry's `code` and `after`.
+    """Bytecode with holes for its hints.
 
+    The section of functions is `before`, the entry's hints, `attributes`, the entry's `code` and `after`.
     `strings` and `integer_type` are positions in the tables.
     """
 

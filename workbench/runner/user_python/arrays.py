@@ -13,7 +13,7 @@ _BUFFER_ALIGNMENT = 256
 
 @dataclass(eq=False)
 class DescribedArray:
-    """`record` gets its `buffer` and `offset` from `assign_buffers`."""
+    """An array of a captured launch. `record` gets its `buffer` and `offset` from `assign_buffers`."""
 
     value: Any
     address: int

@@ -252,7 +252,7 @@ def _close(nested: _Nested, values: dict[str, object]) -> object:
 
 
 class _Evaluator:
-    """Imports nothing: a misspelt name must not run a script of that name."""
+    """Finds what a name stands for. It imports nothing, since a misspelt name must not run a script."""
 
     def __init__(self, module: ModuleType) -> None:
         self._module = module

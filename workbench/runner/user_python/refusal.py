@@ -2,7 +2,10 @@
 
 
 class Refusal(Exception):
-    """`kind` is `input`, `python` (the interpreter is unfit) or `original` (cuda.tile refuses the launch)."""
+    """Why a request cannot be answered.
+
+    `kind` is `input`, `python` (the interpreter is unfit) or `original` (cuda.tile refuses the launch).
+    """
 
     def __init__(
         self, cause: str, next_step: str, file: str = "", line: int = 0, kind: str = "input"

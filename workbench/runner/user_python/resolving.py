@@ -42,7 +42,10 @@ def is_frozen_dataclass(kind: object) -> bool:
 
 
 class Resolver:
-    """`key_of` describes one of the user's functions and gives its key, or None for any other."""
+    """Turns Python objects into data.
+
+    `key_of` describes one of the user's functions and gives its key, or None for any other.
+    """
 
     def __init__(self, key_of: Callable[[FunctionType], str | None]) -> None:
         self._key_of = key_of

@@ -147,7 +147,10 @@ FOREIGN = {
 
 @dataclass(frozen=True)
 class LayoutField:
-    """`sigil` is "+", "%" or empty; `suffix` is "?", "*", "..." or empty."""
+    """A field of an operation in bytecode.
+
+    `sigil` is "+", "%" or empty; `suffix` is "?", "*", "..." or empty.
+    """
 
     sigil: str
     name: str

@@ -18,7 +18,10 @@ class Difference:
 
 @dataclass(frozen=True)
 class FlowComparison:
-    """A result of `same` may come with differences that only touch speed: hints, and extra tokens."""
+    """How the data flow of two programs compares.
+
+    A result of `same` may come with differences that only touch speed: hints, and extra tokens.
+    """
 
     result: Literal["same", "differs", "unknown"]
     differences: tuple[Difference, ...] = ()

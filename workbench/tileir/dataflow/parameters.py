@@ -102,7 +102,7 @@ def match_parameters(original: FlowSide, port: FlowSide) -> None:
 
 @dataclass(frozen=True)
 class Memories:
-    """Splits written memory into parts that no access spans. `of` lacks loads that no write can reach."""
+    """Written memory, in parts that no access spans. `of` lacks loads that no write can reach."""
 
     count: int
     of: Mapping[Operation, int]

@@ -21,7 +21,7 @@ _MOST_STEPS = 400_000
 
 
 class Evaluation(TileTerms):
-    """`final` has the state of each part of memory when a block ends."""
+    """The terms of a whole entry. `final` has the state of each part of memory when a block ends."""
 
     def __init__(self, side: FlowSide, memories: Memories) -> None:
         super().__init__(memories)

@@ -19,7 +19,7 @@ class Undecidable(Exception):
 
 @dataclass(frozen=True)
 class Label:
-    """`element` is the result's element type, or "memory" or "view"."""
+    """What a term computes. `element` is the result's element type, or "memory" or "view"."""
 
     name: str
     element: str
@@ -28,8 +28,11 @@ class Label:
 
 @dataclass(eq=False)
 class Term:
-    """The first `commuting` operands may come in any order. Only a loop's variable has a `following`:
-    it is its operand in the loop's first round, and after that what `following` was in the round before."""
+    """A pure operation on other terms.
+
+    The first `commuting` operands may come in any order. Only a loop's variable has a `following`: it is its
+    operand in the loop's first round, and after that what `following` was in the round before.
+    """
 
     label: Label
     operands: tuple["TermUse", ...]
@@ -42,7 +45,10 @@ class Term:
 
 @dataclass(frozen=True)
 class TermUse:
-    """Axis k of the term runs along axis `axes[k]` of the tile. `place` is where this use was computed."""
+    """A term as a tile.
+
+    Axis k of the term runs along axis `axes[k]` of the tile. `place` is where this use was computed.
+    """
 
     term: Term
     axes: tuple[int, ...] = ()
@@ -76,7 +82,7 @@ def squeezed(shape: Sequence[int]) -> tuple[int, ...]:
 
 
 class Graph:
-    """Equal terms are made once. `place` is given to whatever is made next."""
+    """The terms of a program. Equal terms are made once. `place` is given to whatever is made next."""
 
     def __init__(self) -> None:
         self.place: Place | None = None

@@ -28,7 +28,10 @@ def data(values: Sequence[Value]) -> list[Value]:
 
 
 class TileTerms:
-    """`uses` has the term of each value so far, and `accesses` those of each load, store and atomic."""
+    """Makes the terms of operations without regions.
+
+    `uses` has the term of each value so far, and `accesses` those of each load, store and atomic.
+    """
 
     def __init__(self, memories: Memories) -> None:
         self.graph = Algebra()

@@ -11,7 +11,7 @@ _MOST_ENDS = 2000
 
 @dataclass(frozen=True)
 class End:
-    """Leaves by the terminator `kind`. `state` has the parts of memory, then the terminator's values."""
+    """A way that leaves by the terminator `kind`. `state` has the parts of memory, then its values."""
 
     kind: str
     state: list[TermUse]
