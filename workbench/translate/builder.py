@@ -1,8 +1,10 @@
 """The state of one attempt at translating an entry."""
 
+import ast
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from workbench.base.errors import Place, Unsupported
 from workbench.model.facts import KernelFacts
@@ -17,7 +19,7 @@ REWRITE = "Rewrite this line, write the Rust by hand, or set a model to draft it
 
 
 class Rejected(Unsupported):
-    """The Python kernel itself refuses to compile here, so nothing is missing from the port."""
+    """A line that the Python kernel itself refuses to compile, so nothing is missing from the port."""
 
 
 @dataclass
@@ -45,8 +47,10 @@ class Builder:
     facts: KernelFacts
     variant: Variant
     place: Place
-    # Evaluates a function in place. It is handed in, because the handlers sit below the evaluator.
+    # The ways back up into the evaluator, which calls the handlers and is called by them:
+    # one evaluates a call in place, and the other runs statements in a `CallFrame`.
     inline: Caller
+    run: Callable[["Builder", Any, list[ast.stmt]], None]
     block: Block = field(default_factory=list)
     # The conditions on constants that hold on the way to the current line.
     path: list[Sym] = field(default_factory=list)

@@ -8,7 +8,7 @@ from workbench.base.errors import Place
 
 @dataclass(frozen=True)
 class Draft:
-    """`line_map` goes from Rust line to Python line; both count from 1.
+    """A kernel's Rust and its plan. `line_map` goes from Rust line to Python line; both count from 1.
 
     `plan` is TOML for a person to read and edit: comments describe the port, and keys hold the choices.
     """

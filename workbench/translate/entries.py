@@ -46,7 +46,7 @@ class Role:
 
 @dataclass(frozen=True, eq=False)
 class RustEntry:
-    """`origins` names the Python parameter behind each of the function's. A safe one has an `ownership`."""
+    """One translated entry. `origins` names each parameter's Python one. A safe one has an `ownership`."""
 
     function: Function
     origins: dict[Var, str]
@@ -126,7 +126,7 @@ def _role(parameter: Parameter, annotation: str, launches: Sequence[Launch], pla
 
 
 class EntrySearch:
-    """With `is_safe`, it raises Unproved unless every entry has a safe form."""
+    """The search for a kernel's entries. With `is_safe`, it raises Unproved unless all have a safe form."""
 
     def __init__(
         self,
@@ -172,10 +172,9 @@ class EntrySearch:
         return EntryChoice(split.condition, split.reason, *(decisions[id(side)] for side in sides))
 
     def _translate(self, variant: Variant) -> RustEntry:
-        facts = self.facts.functions[self.facts.entry]
-        frame = CallFrame(facts, parse_function(facts.source, facts.first_line))
-        function = Function(facts.name, frame.place(frame.source.line), frame.source.docstring)
-        b = Builder(self.facts, variant, function.place, calls.inline, function.body)
+        frame = CallFrame.of(self.facts.functions[self.facts.entry])
+        function = frame.new_function()
+        b = Builder(self.facts, variant, function.place, calls.inline, statements.run, function.body)
         origins: dict[Var, str] = {}
         for role in self.roles:
             frame.env[role.name] = _parameter(b, frame, role, origins)

@@ -15,7 +15,7 @@ _parent: Parent | None = None
 
 
 class _NeedsChild(BaseException):
-    """Stops a translation that must move. Not an Exception, since nothing on the way up may handle it."""
+    """The signal to start again in a child. It is no Exception, since nothing on the way may handle it."""
 
     def __init__(self, place: Place) -> None:
         self.place = place

@@ -14,7 +14,7 @@ _UNSAFE = {Opcode.INSERT, Opcode.POWI, Opcode.ASSUME, Opcode.MASKED, Opcode.AT_O
 
 @dataclass(frozen=True)
 class Type:
-    """A tile, which is a scalar when `shape` is empty. For other forms it gives at least the rank."""
+    """A value's type. A tile with no `shape` is a scalar; for other forms, `shape` gives the rank."""
 
     dtype: Sym
     shape: Shape = ()
@@ -112,7 +112,7 @@ class Set:
 
 @dataclass(eq=False)
 class If:
-    """`constant` is the condition, if known at compile time. With `yields`, each arm ends by setting it."""
+    """A branch. `constant` is its condition, if fixed at compile time. Each arm ends by setting `yields`."""
 
     place: Place
     condition: Op
@@ -134,7 +134,7 @@ class For:
 
 @dataclass(eq=False)
 class While:
-    """`test` runs before each look at `condition`."""
+    """A `while` loop, whose `test` runs before each look at `condition`."""
 
     place: Place
     test: "Block"
@@ -144,7 +144,7 @@ class While:
 
 @dataclass(eq=False)
 class Comment:
-    """No `text` is an empty line."""
+    """A comment of the Python source or, with no `text`, an empty line."""
 
     place: Place
     text: str | None

@@ -3,15 +3,12 @@
 import ast
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from workbench.base.errors import Unsupported
 from workbench.model.facts import Class, Symbol
 from workbench.translate.symbols import Plain, Sym, known
 from workbench.translate.tree import Op, Shape, Var
-
-if TYPE_CHECKING:
-    from workbench.translate.evaluate.frames import CallFrame
 
 
 @dataclass(frozen=True)
@@ -27,7 +24,7 @@ class Const:
 
 @dataclass(frozen=True)
 class Array:
-    """`var` holds the kernel's parameter `origin` or, when `derived`, a slice or an item of it."""
+    """An array. `var` holds the kernel's parameter `origin` or, when `derived`, a slice or item of it."""
 
     origin: str
     var: Var
@@ -77,7 +74,7 @@ class RawMemory:
 
 @dataclass(frozen=True)
 class Method:
-    """`name` is the key of its handler, such as "Tile.astype"."""
+    """A method with its receiver. `name` is the key of its handler, such as "Tile.astype"."""
 
     receiver: "Value"
     name: str
@@ -85,8 +82,10 @@ class Method:
 
 @dataclass(frozen=True)
 class Closure:
+    """A nested function, with the evaluator's frame of the call that made it."""
+
     node: ast.Lambda | ast.FunctionDef
-    frame: "CallFrame"
+    frame: Any
     defaults: "RecordValue"
 
 

@@ -14,6 +14,8 @@ from workbench.translate.symbols import Sym, dtype_of, evaluate, holds, known, n
 
 
 class Split(Exception):
+    """The signal that each side of a condition on constants needs an entry of its own."""
+
     def __init__(self, condition: Sym, reason: str) -> None:
         super().__init__(reason)
         self.condition = condition
@@ -21,12 +23,12 @@ class Split(Exception):
 
 
 class Restart(Exception):
-    pass
+    """The signal to translate the entry again, with what its variant has just learned."""
 
 
 @dataclass
 class Variant:
-    """`examples` are the `launches` that meet the assumptions or, when there are none, the nearest ones."""
+    """One entry's assumptions, and the `launches` that meet them. `examples` are those, or the nearest."""
 
     launches: Sequence[Launch]
     examples: Sequence[Launch]

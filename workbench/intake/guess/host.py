@@ -6,8 +6,8 @@ from workbench.model.facts import KernelFacts
 from workbench.model.launches import Argument, ArraySpec, Grid, Launch, Number
 from workbench.translate.host.bindings import Bindings
 from workbench.translate.host.formulas import value_for
+from workbench.translate.host.launch_sites import grid_of, sites_of
 from workbench.translate.host.sequences import spread, terms_in
-from workbench.translate.host.sites import grid_of, sites_of
 from workbench.translate.host.tracing import HostTracer, LaunchSite
 from workbench.translate.symbols import known
 

@@ -37,7 +37,7 @@ def how(
 
 @dataclass(frozen=True)
 class FixedHints:
-    """For the operations that cutile offers only with literal hints."""
+    """The hints of an operation that cutile offers only with literal ones."""
 
     tma: bool
     checked: bool

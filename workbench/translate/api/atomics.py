@@ -4,9 +4,9 @@ from workbench.model.facts import Symbol
 from workbench.translate import dtypes
 from workbench.translate.api import access
 from workbench.translate.api.arrays import element, rank_of
-from workbench.translate.api.lanes import Lanes, at_indices, at_offsets
+from workbench.translate.api.gathers import Lanes, at_indices, at_offsets
+from workbench.translate.api.loads_and_stores import tile_index, view_of
 from workbench.translate.api.registry import handles, handles_each
-from workbench.translate.api.tiles import tile_index, view_of
 from workbench.translate.builder import Builder
 from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import broadcast, flag, is_float, member, stored

@@ -2,7 +2,7 @@
 
 from workbench.model.facts import Class, Member, Symbol
 from workbench.translate import dtypes
-from workbench.translate.api import arrays, records
+from workbench.translate.api import arrays, objects
 from workbench.translate.api.registry import HANDLERS, REFUSED, handles
 from workbench.translate.builder import Builder
 from workbench.translate.opcodes import Opcode
@@ -57,11 +57,11 @@ def attribute(b: Builder, value: Value, name: str) -> Value:
         case Const(sym), "name" if sym.kind == "dtype":
             return dtypes.python_name(b.concrete(sym, "the name of an element type").value)
         case (RecordValue() | Class()) as holder, _:
-            return records.attribute(b, holder, name)
+            return objects.attribute(b, holder, name)
         case Symbol("enum", member), "name":
             return member.rpartition(".")[2]
         case Member() as chosen, "value":
-            return records.from_resolved(chosen.value)
+            return objects.from_resolved(chosen.value)
         case ((str() | Span("text")), "join"):
             return Method(value, "builtins.str.join")
         case Symbol("api", enum), _ if enum in ENUMS:
@@ -89,7 +89,7 @@ def attribute(b: Builder, value: Value, name: str) -> Value:
 
 def subscript(b: Builder, value: Value, index: Value) -> Value:
     if isinstance(value, RecordValue):
-        return records.item(b, value, index)
+        return objects.item(b, value, index)
     if isinstance(value, ArrayList):
         return arrays.list_item(b, value, index)
     if isinstance(value, tuple) and isinstance(index, Span):

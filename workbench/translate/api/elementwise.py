@@ -3,7 +3,7 @@
 from typing import Any
 
 from workbench.translate import arithmetic, dtypes, symbols
-from workbench.translate.api import records
+from workbench.translate.api import objects
 from workbench.translate.api.registry import handles, handles_each
 from workbench.translate.builder import Builder
 from workbench.translate.opcodes import Opcode
@@ -69,7 +69,7 @@ def _extreme(
 @handles("divmod", "builtins.divmod")
 def _divmod(b: Builder, x: Value, y: Value, /) -> Value:
     if isinstance(x, RecordValue) or isinstance(y, RecordValue):
-        return records.operate(b, "divmod", x, y)
+        return objects.operate(b, "divmod", x, y)
 
     def twice(value: Value) -> tuple[Value, Value]:
         shared = b.share(value) if isinstance(value, Op) else lambda: value

@@ -3,7 +3,7 @@
 import operator
 
 from workbench.translate import arithmetic, symbols
-from workbench.translate.api import attributes, matmul, records, static
+from workbench.translate.api import attributes, matmul, objects, python_builtins
 from workbench.translate.api.registry import handles, handles_each
 from workbench.translate.builder import Builder
 from workbench.translate.opcodes import Opcode
@@ -23,16 +23,16 @@ _METHODS = {name: function.rstrip("_") for function, name in _BINARY.items()}
 @handles_each({f"builtins.operator.{function}": name for function, name in _BINARY.items()})
 def binary(name: str, b: Builder, left: Value, right: Value, /) -> Value:
     if isinstance(left, RecordValue) or isinstance(right, RecordValue):
-        return records.operate(b, _METHODS[name], left, right)
+        return objects.operate(b, _METHODS[name], left, right)
     if name == "matmul":
         return matmul.matmul(b, left, right)
     if name == "add" and isinstance(left, tuple) and isinstance(right, tuple):
         return left + right
     if name == "add" and all(isinstance(each, str | Span) for each in (left, right)):
-        return static.text([left, right])
+        return python_builtins.text([left, right])
     if name == "mul" and (isinstance(left, tuple) or isinstance(right, tuple)):
         repeated, count = (left, right) if isinstance(left, tuple) else (right, left)
-        return fresh(static.iterate(b, repeated) * integer(b, count, "a tuple's length"))
+        return fresh(python_builtins.iterate(b, repeated) * integer(b, count, "a tuple's length"))
     return arithmetic.binary(b, Opcode(name), left, right)
 
 
@@ -40,7 +40,7 @@ def binary(name: str, b: Builder, left: Value, right: Value, /) -> Value:
 def compare(name: str, b: Builder, left: Value, right: Value, /) -> Value:
     if _is_number(left) and _is_number(right):
         return arithmetic.binary(b, Opcode(name), left, right)
-    if isinstance(left, RecordValue) and (method := records.method_of(left, f"__{name}__")):
+    if isinstance(left, RecordValue) and (method := objects.method_of(left, f"__{name}__")):
         return b.inline(b, method, [right], {})
     if name == "ne":
         return arithmetic.logical_not(b, compare("eq", b, left, right))
@@ -72,7 +72,7 @@ def _compare_items(b: Builder, name: str, left: tuple[Value, ...], right: tuple[
 
 def contains(b: Builder, container: Value, wanted: Value) -> Value:
     found: Value = NO
-    for item in static.iterate(b, container):
+    for item in python_builtins.iterate(b, container):
         found = join(b, Opcode.OR, found, compare("eq", b, fresh(wanted), item))
     return found
 
@@ -121,4 +121,4 @@ def _get_item(b: Builder, value: Value, index: Value, /) -> Value:
 
 @handles("builtins.operator.setitem")
 def set_item(b: Builder, value: Value, index: Value, item: Value, /) -> None:
-    records.call_method(b, value, "__setitem__", index, item)
+    objects.call_method(b, value, "__setitem__", index, item)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from workbench.base.errors import Place, Unsupported
 from workbench.translate import symbols
 from workbench.translate.builder import Builder, Rejected
-from workbench.translate.evaluate import picking
+from workbench.translate.evaluate import picked_arrays
 from workbench.translate.evaluate.frames import CallFrame
 from workbench.translate.operands import Operand, cast, conform, dtype_of, in_kernel, is_float, shape_of
 from workbench.translate.symbols import I32, Sym, negate
@@ -166,11 +166,11 @@ class _ArmMerge:
         return first if first == second else self._conflict(name)
 
     def _picked(self, values: list[Array | Picked]) -> list[Picked]:
-        sources = picking.common_sources(self.b, picking.sources_in(tuple(values)))
-        sliced, picked = any(map(picking.is_sliced, values)), []
+        sources = picked_arrays.common_sources(self.b, picked_arrays.sources_in(tuple(values)))
+        sliced, picked = any(map(picked_arrays.is_sliced, values)), []
         for arm, value in zip(self.arms, values, strict=True) if sources else ():
             with self.b.into(arm.block):
-                picked.append(picking.as_picked(self.b, value, sources or (), sliced))
+                picked.append(picked_arrays.as_picked(self.b, value, sources or (), sliced))
         return picked
 
     def _constants(self, name: str, before: Value, first: Const, second: Const) -> Value:

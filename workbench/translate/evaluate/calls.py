@@ -8,16 +8,16 @@ from dataclasses import replace
 
 from workbench.model.facts import Class, Symbol
 from workbench.translate import api, arithmetic
-from workbench.translate.api import records
+from workbench.translate.api import objects
 from workbench.translate.builder import Builder
-from workbench.translate.evaluate import expressions, picking, statements
+from workbench.translate.evaluate import picked_arrays
 from workbench.translate.evaluate.branches import choose
-from workbench.translate.evaluate.frames import CallFrame
+from workbench.translate.evaluate.frames import CallFrame, snapshot
 from workbench.translate.evaluate.jumps import RESULT
-from workbench.translate.evaluate.source import parse_function, prepare
+from workbench.translate.evaluate.source import prepare
 from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import cast, in_kernel, items, operand, read_as
-from workbench.translate.tree import NOTHING, Function, Op, Var, read
+from workbench.translate.tree import NOTHING, Op, Var, read
 from workbench.translate.values import (
     Array,
     ArrayList,
@@ -42,7 +42,7 @@ MAX_DEPTH = 48
 
 
 class _MustInline(Exception):
-    """A value cannot cross the boundary of a Rust function."""
+    """The signal that a value cannot cross the boundary of a Rust function."""
 
 
 def call(b: Builder, function: Value, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
@@ -66,13 +66,11 @@ def inline(b: Builder, function: Value, args: Sequence[Value], keywords: Mapping
             return _call_api(b, name, [receiver, *args], keywords)
         case Const(sym) if sym.kind == "dtype" and len(args) <= 1:
             return cast(b, operand(b, args[0] if args else const(0)), sym)
-        case BoundFunction():
-            return inline(
-                b, function.function, [*function.args, *args], {**function.keywords.fields, **keywords}
-            )
+        case BoundFunction(inner, first, named):
+            return inline(b, inner, [*first, *args], {**named.fields, **keywords})
         case Class():
-            return records.construct(b, function, args, keywords)
-        case RecordValue() if method := records.method_of(function, "__call__"):
+            return objects.construct(b, function, args, keywords)
+        case RecordValue() if method := objects.method_of(function, "__call__"):
             return call(b, method, args, keywords)
         case Closure() | Symbol("function"):
             frame = _frame(b, function)
@@ -91,41 +89,30 @@ def _call_api(b: Builder, name: str, args: Sequence[Value], keywords: Mapping[st
     picked: Value = holder.array if holder else first
     if not isinstance(picked, Picked):
         return api.call(b, name, args, keywords)
-    facts = b.facts.functions[b.facts.entry]
-    frame = CallFrame(facts, parse_function(facts.source, facts.first_line))
-    shared = map_parts(
-        (*args[1:], RecordValue.of(None, keywords)), lambda _, part: statements.snapshot(b, part)
-    )
+    frame = CallFrame.of(b.facts.functions[b.facts.entry])
+    shared = map_parts((*args[1:], RecordValue.of(None, keywords)), lambda _, part: snapshot(b, part))
 
-    def among(sources: Sequence[picking.Source]) -> Value:
+    def among(sources: Sequence[picked_arrays.Source]) -> Value:
         if len(sources) > 1:
-            is_first = arithmetic.binary(
-                b, Opcode.EQ, fresh(picked.source), const(picking.position(b, sources[0]))
-            )
+            number = const(picked_arrays.position(b, sources[0]))
+            is_first = arithmetic.binary(b, Opcode.EQ, fresh(picked.source), number)
             return choose(b, frame, is_first, lambda: among(sources[:1]), lambda: among(sources[1:]))
-        array, (*others, named) = picking.made_from(b, picked, sources[0]), items(fresh(shared))
+        array, (*others, named) = picked_arrays.made_from(b, picked, sources[0]), items(fresh(shared))
         assert isinstance(named, RecordValue)
         return api.call(b, name, [replace(holder, array=array) if holder else array, *others], named.fields)
 
     return among(picked.sources)
 
 
-@contextmanager
-def entered(b: Builder, manager: Value) -> Iterator[Value]:
-    """Runs a `contextlib.contextmanager` around the body of a `with`."""
+def enter(b: Builder, manager: Value) -> tuple[CallFrame, int]:
+    """The frame of a `contextlib.contextmanager`, and which of its statements yields."""
     function = manager.function if isinstance(manager, BoundFunction) else None
     frame = _frame(b, function) if isinstance(function, Symbol) and function.kind == "function" else None
     if not frame or not isinstance(manager, BoundFunction) or (position := _yield_in(frame)) is None:
         raise b.refuse(f"{describe(manager)} is not a context manager")
     for name, value in _bind(b, function, frame, manager.args, manager.keywords.fields).items():
         frame.env[name] = frame.hold(b, name, value)
-    body, place = frame.source.body, b.place
-    statements.run(b, frame, body[:position])
-    given = next(node.value for node in ast.walk(body[position]) if isinstance(node, ast.Yield))
-    value = expressions.evaluate(b, frame, given) if given else None
-    b.place = place
-    yield value
-    statements.run(b, frame, body[position + 1 :])
+    return frame, position
 
 
 def _yield_in(frame: CallFrame) -> int | None:
@@ -135,10 +122,9 @@ def _yield_in(frame: CallFrame) -> int | None:
 
 def _frame(b: Builder, function: Closure | Symbol) -> CallFrame:
     if isinstance(function, Closure):
-        outer = function.frame
+        outer: CallFrame = function.frame
         return CallFrame(outer.function, prepare(function.node, outer.source.comments), parent=outer)
-    facts = b.facts.functions[function.name]
-    return CallFrame(facts, parse_function(facts.source, facts.first_line))
+    return CallFrame.of(b.facts.functions[function.name])
 
 
 @contextmanager
@@ -168,7 +154,7 @@ def _calling(
 
 def _run(b: Builder, frame: CallFrame) -> Value:
     place = b.place
-    statements.run(b, frame, frame.source.body)
+    b.run(b, frame, frame.source.body)
     b.place = place
     result = frame.env.get(RESULT)
     if isinstance(result, Unusable):
@@ -180,7 +166,7 @@ def _bind(
     b: Builder, function: Value, frame: CallFrame, args: Sequence[Value], keywords: Mapping[str, Value]
 ) -> dict[str, Value]:
     declared, kinds = frame.source.arguments, inspect.Parameter
-    defaults = {name: records.from_resolved(value) for name, value in frame.function.defaults.items()}
+    defaults = {name: objects.from_resolved(value) for name, value in frame.function.defaults.items()}
     defaults = function.defaults.fields if isinstance(function, Closure) else defaults
     groups = {
         kinds.POSITIONAL_ONLY: declared.posonlyargs,
@@ -194,14 +180,9 @@ def _bind(
         for kind, group in groups.items()
         for each in group
     ]
-    try:
-        bound = inspect.Signature(parameters).bind(*args, **keywords)
-    except TypeError as error:
-        raise b.refuse(f"this call does not fit its function: {error}") from None
-    bound.apply_defaults()
+    bound = objects.bind(b, "its function", parameters, args, keywords)
     return {
-        name: RecordValue.of(None, each) if isinstance(each, dict) else each
-        for name, each in bound.arguments.items()
+        name: RecordValue.of(None, each) if isinstance(each, dict) else each for name, each in bound.items()
     }
 
 
@@ -210,7 +191,7 @@ def _call_helper(b: Builder, symbol: Symbol, args: Sequence[Value], keywords: Ma
     frame = _frame(b, symbol)
     if _yield_in(frame) is not None:
         raise _MustInline
-    helper = Function(frame.function.name, frame.place(frame.source.line), frame.source.docstring)
+    helper = frame.new_function()
     passed: list[Op] = []
 
     def parameter(name: str, argument: Op) -> Var:

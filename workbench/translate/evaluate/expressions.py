@@ -1,4 +1,4 @@
-"""Python's expressions."""
+"""Python's expressions, also as the targets of an assignment."""
 
 import ast
 from collections.abc import Iterator
@@ -7,13 +7,13 @@ from functools import partial
 from workbench.base.errors import Unsupported
 from workbench.model.facts import Symbol
 from workbench.translate import arithmetic, symbols
-from workbench.translate.api import attributes, operators, static
-from workbench.translate.api.records import from_resolved
+from workbench.translate.api import attributes, operators, python_builtins
+from workbench.translate.api.objects import from_resolved
 from workbench.translate.builder import Builder
-from workbench.translate.evaluate import calls, compile_time, statements
+from workbench.translate.evaluate import calls, compile_time
 from workbench.translate.evaluate.branches import Thunk, choose
-from workbench.translate.evaluate.frames import CallFrame
-from workbench.translate.evaluate.picking import GET_ATTRIBUTE
+from workbench.translate.evaluate.frames import CallFrame, snapshot
+from workbench.translate.evaluate.picked_arrays import GET_ATTRIBUTE
 from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import dtype_of, flag
 from workbench.translate.symbols import BOOL
@@ -83,7 +83,7 @@ def evaluate(b: Builder, frame: CallFrame, node: ast.expr) -> Value:
             parts = [
                 value_of(part.value if isinstance(part, ast.FormattedValue) else part) for part in node.values
             ]
-            return static.text(parts)
+            return python_builtins.text(parts)
     raise b.refuse(f"`{ast.unparse(node)}` is not an expression that a kernel can evaluate")
 
 
@@ -115,7 +115,7 @@ def _named(b: Builder, frame: CallFrame, node: ast.Name | ast.Attribute) -> Valu
 def _spread(b: Builder, frame: CallFrame, nodes: list[ast.expr]) -> Iterator[Value]:
     for node in nodes:
         if isinstance(node, ast.Starred):
-            yield from static.iterate(b, evaluate(b, frame, node.value))
+            yield from python_builtins.iterate(b, evaluate(b, frame, node.value))
         else:
             yield evaluate(b, frame, node)
 
@@ -123,7 +123,7 @@ def _spread(b: Builder, frame: CallFrame, nodes: list[ast.expr]) -> Iterator[Val
 def _call(b: Builder, frame: CallFrame, node: ast.Call) -> Value:
     function = evaluate(b, frame, node.func)
     if isinstance(function, Symbol) and function.kind == "api" and function.name in compile_time.FORMS:
-        return compile_time.call(b, frame, function.name, node)
+        return compile_time.call(b, frame, function.name, node, evaluate)
     args = list(_spread(b, frame, node.args))
     keywords: dict[str, Value] = {}
     for keyword in node.keywords:
@@ -194,7 +194,32 @@ def _comprehension(
     if not loops:
         yield evaluate(b, frame, element)
         return
-    for item in static.iterate(b, evaluate(b, frame, loops[0].iter)):
-        statements.assign(b, frame, loops[0].target, item)
+    for item in python_builtins.iterate(b, evaluate(b, frame, loops[0].iter)):
+        assign(b, frame, loops[0].target, item)
         if all(flag(b, arithmetic.truth(b, evaluate(b, frame, test)), "a filter") for test in loops[0].ifs):
             yield from _comprehension(b, frame, element, loops[1:])
+
+
+def assign(b: Builder, frame: CallFrame, target: ast.expr, value: Value) -> Value:
+    if isinstance(target, ast.Name):
+        frame.env[target.id] = frame.hold(b, target.id, value)
+        return frame.env[target.id]
+    if isinstance(target, ast.Subscript):
+        holder, key = (evaluate(b, frame, part) for part in (target.value, target.slice))
+        operators.set_item(b, holder, key, fresh(value))
+        return value
+    if not isinstance(target, ast.Tuple | ast.List) or not isinstance(value, tuple):
+        raise b.refuse(f"{describe(value)} cannot be assigned to `{ast.unparse(target)}`")
+    # All of the right side is computed first, as `a, b = b, a` needs.
+    names = [f"next_{each.id}" if isinstance(each, ast.Name) else "next" for each in target.elts]
+    names = names if len(names) == len(value) else ["next"] * len(value)
+    values = [snapshot(b, item, name) for item, name in zip(value, names, strict=True)]
+    targets = list(target.elts)
+    for position, element in enumerate(targets):
+        if isinstance(element, ast.Starred):
+            end = len(values) - (len(targets) - position - 1)
+            values[position:end] = [tuple(values[position:end])]
+            targets[position] = element.value
+    if len(targets) != len(values):
+        raise b.refuse(f"{describe(value)} cannot be unpacked into {len(targets)} names")
+    return tuple(assign(b, frame, element, item) for element, item in zip(targets, values, strict=True))

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 from workbench.base.errors import Place
 from workbench.model.facts import PythonFunction, Resolved, Symbol
-from workbench.translate.api.records import from_resolved
+from workbench.translate.api.objects import from_resolved
 from workbench.translate.builder import Builder
 from workbench.translate.evaluate.jumps import RESULT
-from workbench.translate.evaluate.source import FunctionSource
+from workbench.translate.evaluate.source import FunctionSource, parse_function
 from workbench.translate.operands import in_kernel, read_as
-from workbench.translate.tree import Op, Type, Var
+from workbench.translate.tree import Function, Op, Type, Var
 from workbench.translate.values import Array, Const, Value, map_parts, parts_of
 
 
@@ -27,6 +27,13 @@ class CallFrame:
     # In the order of their assignments. Only these may be assigned again; parameters and indices may not.
     defined: list[tuple[str, Var]] = field(default_factory=list)
     commented: set[int] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, function: PythonFunction) -> "CallFrame":
+        return cls(function, parse_function(function.source, function.first_line))
+
+    def new_function(self) -> Function:
+        return Function(self.function.name, self.place(self.source.line), self.source.docstring)
 
     def place(self, line: int) -> Place:
         return Place(self.function.file, line)
@@ -78,3 +85,14 @@ class CallFrame:
         b.emit(op, var)
         held = read_as(var, op)
         return Const(value.sym, held) if isinstance(value, Const) else held
+
+
+def snapshot(b: Builder, value: Value, name: str = "previous") -> Value:
+    """The value as it is now, whatever is assigned later."""
+    if parts_of(value):
+        return map_parts(value, lambda _, part: snapshot(b, part, name))
+    op = value.spelled if isinstance(value, Const) else value
+    if not isinstance(op, Op) or all(var.temporary for var in op.reads()):
+        return value
+    held = read_as(b.temporary(op, name), op)
+    return Const(value.sym, held) if isinstance(value, Const) else held

@@ -15,7 +15,7 @@ Loop = ast.For | ast.While
 
 @dataclass(frozen=True)
 class _Flags:
-    """Each stays true until its loop, or the loop's current round, is left."""
+    """The names of a loop's two flags, which stay true until the loop, or its current round, is left."""
 
     loop: str
     round: str

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from workbench.translate import arithmetic
 from workbench.translate.builder import Builder
-from workbench.translate.evaluate import picking
+from workbench.translate.evaluate import picked_arrays
 from workbench.translate.evaluate.branches import share_variable
 from workbench.translate.evaluate.frames import CallFrame
 from workbench.translate.evaluate.jumps import GuardedFor
@@ -57,8 +57,8 @@ class _Carried:
 
     def _learn(self, name: str, first: Array | Picked, last: Array | Picked) -> None:
         """The top of the loop must already allow for each array that a round can leave."""
-        origins = frozenset(each.origin for each in picking.sources_in((first, last)))
-        needed = origins, picking.is_sliced(first) or picking.is_sliced(last)
+        origins = frozenset(each.origin for each in picked_arrays.sources_in((first, last)))
+        needed = origins, picked_arrays.is_sliced(first) or picked_arrays.is_sliced(last)
         if self.b.variant.carried.get((self.line, name)) != needed:
             self.b.variant.carried[self.line, name] = needed
             raise Restart
@@ -69,11 +69,15 @@ class _Carried:
         frame: CallFrame | None = self.frame
         while frame:
             visible, frame = [*visible, *frame.env.values(), *self.top.values()], frame.parent
-        found = [each for each in picking.sources_in(tuple(visible)) if each.origin in origins]
-        sources = picking.common_sources(self.b, found)
-        if not sources or len(sources) != len(origins) or not set(picking.sources_in(value)) <= set(sources):
+        found = [each for each in picked_arrays.sources_in(tuple(visible)) if each.origin in origins]
+        sources = picked_arrays.common_sources(self.b, found)
+        if (
+            not sources
+            or len(sources) != len(origins)
+            or not set(picked_arrays.sources_in(value)) <= set(sources)
+        ):
             raise self.b.refuse(f"`{name}` changes its type from one round of the loop to the next")
-        return picking.as_picked(self.b, value, sources, sliced or picking.is_sliced(value))
+        return picked_arrays.as_picked(self.b, value, sources, sliced or picked_arrays.is_sliced(value))
 
     def close(self) -> None:
         for name in self.names:

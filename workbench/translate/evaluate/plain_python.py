@@ -19,8 +19,8 @@ import numpy as np
 
 from workbench.base.errors import Unsupported
 from workbench.model.facts import Class, Member, PythonFunction, Resolved, Symbol, TypedNumber
-from workbench.translate.api import static
-from workbench.translate.api.records import from_resolved
+from workbench.translate.api import python_builtins
+from workbench.translate.api.objects import from_resolved
 from workbench.translate.builder import Builder
 from workbench.translate.evaluate.frames import CallFrame
 from workbench.translate.evaluate.source import definition_in
@@ -62,7 +62,7 @@ _OPERATORS = (
 
 
 class _Exhausted(BaseException):
-    """Not an Exception, which the user's code may catch."""
+    """The end of the allowed steps. It is no Exception, since the user's code may catch those."""
 
 
 class _StandIn:
@@ -172,9 +172,9 @@ class PlainPython:
             raise self.b.refuse(f"at compile time this raises {type(error).__name__}: {error}") from None
 
     def _drained(self, iterable: Any) -> tuple[Any, ...]:
-        found = tuple(itertools.islice(iterable, static.MAX_UNROLLED + 1))
-        if len(found) > static.MAX_UNROLLED:
-            raise self.b.refuse(f"a compile-time loop may have at most {static.MAX_UNROLLED} rounds")
+        found = tuple(itertools.islice(iterable, python_builtins.MAX_UNROLLED + 1))
+        if len(found) > python_builtins.MAX_UNROLLED:
+            raise self.b.refuse(f"a compile-time loop may have at most {python_builtins.MAX_UNROLLED} rounds")
         return found
 
     def call(self, function: Value, /, *args: object, **keywords: object) -> Any:

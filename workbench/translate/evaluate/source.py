@@ -14,7 +14,7 @@ from workbench.translate.evaluate.liveness import Liveness
 
 @dataclass(frozen=True)
 class FunctionSource:
-    """`comments` holds the lines that go above a statement; None is an empty line."""
+    """A parsed function. `comments` holds the lines that go above a statement; None is an empty line."""
 
     arguments: ast.arguments
     body: list[ast.stmt]

@@ -3,15 +3,15 @@
 import ast
 
 from workbench.translate import arithmetic
-from workbench.translate.api import attributes, operators, static
+from workbench.translate.api import attributes, operators, python_builtins
 from workbench.translate.builder import Builder
 from workbench.translate.evaluate import calls, expressions, loops
 from workbench.translate.evaluate.branches import Arm, branch
-from workbench.translate.evaluate.frames import CallFrame
+from workbench.translate.evaluate.expressions import assign
+from workbench.translate.evaluate.frames import CallFrame, snapshot
 from workbench.translate.evaluate.jumps import GuardedFor
-from workbench.translate.operands import read_as
-from workbench.translate.tree import Comment, Op, Var
-from workbench.translate.values import Const, Span, Value, describe, fresh, map_parts, parts_of
+from workbench.translate.tree import Comment, Op
+from workbench.translate.values import Span, Value, describe, fresh
 
 
 def run(b: Builder, frame: CallFrame, body: list[ast.stmt]) -> None:
@@ -62,7 +62,7 @@ def _run_one(b: Builder, frame: CallFrame, node: ast.stmt) -> None:
         case ast.FunctionDef(decorator_list=[]):
             frame.env[node.name] = frame.hold(b, node.name, expressions.closure(b, frame, node))
         case ast.Assert():
-            static.check(b, value_of(node.test), value_of(node.msg) if node.msg else None)
+            python_builtins.check(b, value_of(node.test), value_of(node.msg) if node.msg else None)
         case ast.Raise():
             raise b.reject("the kernel raises an exception here")
         case ast.Pass():
@@ -77,10 +77,16 @@ def _with(b: Builder, frame: CallFrame, managers: list[ast.withitem], body: list
     if not managers:
         run(b, frame, body)
         return
-    with calls.entered(b, expressions.evaluate(b, frame, managers[0].context_expr)) as value:
-        if managers[0].optional_vars:
-            assign(b, frame, managers[0].optional_vars, value)
-        _with(b, frame, managers[1:], body)
+    inner, position = calls.enter(b, expressions.evaluate(b, frame, managers[0].context_expr))
+    own, place = inner.source.body, b.place
+    run(b, inner, own[:position])
+    given = next(node.value for node in ast.walk(own[position]) if isinstance(node, ast.Yield))
+    value = expressions.evaluate(b, inner, given) if given else None
+    b.place = place
+    if managers[0].optional_vars:
+        assign(b, frame, managers[0].optional_vars, value)
+    _with(b, frame, managers[1:], body)
+    run(b, inner, own[position + 1 :])
 
 
 def _arm(b: Builder, frame: CallFrame, body: list[ast.stmt]) -> Arm:
@@ -105,39 +111,3 @@ def _for(b: Builder, frame: CallFrame, node: ast.For, iterable: Value) -> None:
             run(b, frame, node.body)
     else:
         raise b.refuse(f"a kernel cannot loop like this over {describe(iterable)}")
-
-
-def assign(b: Builder, frame: CallFrame, target: ast.expr, value: Value) -> Value:
-    if isinstance(target, ast.Name):
-        frame.env[target.id] = frame.hold(b, target.id, value)
-        return frame.env[target.id]
-    if isinstance(target, ast.Subscript):
-        holder, key = (expressions.evaluate(b, frame, part) for part in (target.value, target.slice))
-        operators.set_item(b, holder, key, fresh(value))
-        return value
-    if not isinstance(target, ast.Tuple | ast.List) or not isinstance(value, tuple):
-        raise b.refuse(f"{describe(value)} cannot be assigned to `{ast.unparse(target)}`")
-    # All of the right side is computed first, as `a, b = b, a` needs.
-    names = [f"next_{each.id}" if isinstance(each, ast.Name) else "next" for each in target.elts]
-    names = names if len(names) == len(value) else ["next"] * len(value)
-    values = [snapshot(b, item, name) for item, name in zip(value, names, strict=True)]
-    targets = list(target.elts)
-    for position, element in enumerate(targets):
-        if isinstance(element, ast.Starred):
-            end = len(values) - (len(targets) - position - 1)
-            values[position:end] = [tuple(values[position:end])]
-            targets[position] = element.value
-    if len(targets) != len(values):
-        raise b.refuse(f"{describe(value)} cannot be unpacked into {len(targets)} names")
-    return tuple(assign(b, frame, element, item) for element, item in zip(targets, values, strict=True))
-
-
-def snapshot(b: Builder, value: Value, name: str = "previous") -> Value:
-    if parts_of(value):
-        return map_parts(value, lambda _, part: snapshot(b, part, name))
-    op = value.spelled if isinstance(value, Const) else value
-    if not isinstance(op, Op) or all(var.temporary for var in op.reads()):
-        return value
-    b.emit(op, var := Var(name, op.type, temporary=True))
-    held = read_as(var, op)
-    return Const(value.sym, held) if isinstance(value, Const) else held

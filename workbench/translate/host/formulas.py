@@ -14,8 +14,8 @@ from workbench.translate.entries import Role
 from workbench.translate.host.bindings import Bindings
 from workbench.translate.host.conditions import conjuncts, exclude_each_other
 from workbench.translate.host.expressions import MAX_BITS, SM_COUNT, STEEP, Scope
+from workbench.translate.host.launch_sites import Reading, readings
 from workbench.translate.host.sequences import terms_in
-from workbench.translate.host.sites import Reading, readings
 from workbench.translate.host.tracing import HostTracer
 from workbench.translate.symbols import ONE, SM_COUNT_ARGUMENT, Sym, all_of, evaluate, holds, known, rank_of
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from workbench.translate import symbols
 from workbench.translate.ownership import ranges
+from workbench.translate.ownership.output_uses import LauncherConditions, OutputUse, equal
 from workbench.translate.ownership.polynomials import ONE, ZERO, Poly, divide, on_host
 from workbench.translate.ownership.survey import OperationSite
-from workbench.translate.ownership.uses import LauncherConditions, OutputUse, equal
 from workbench.translate.symbols import known
 
 _MOST_BLOCKS = 65_535

@@ -12,9 +12,9 @@ from workbench.model.launches import ArraySpec, Launch, contiguous_strides
 from workbench.translate import symbols
 from workbench.translate.ownership import ranges
 from workbench.translate.ownership.grids import Digit, Grid, shares
+from workbench.translate.ownership.output_uses import LauncherConditions, OutputUse, at_most, equal
 from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, divide, on_host
 from workbench.translate.ownership.scopes import Unproved
-from workbench.translate.ownership.uses import LauncherConditions, OutputUse, at_most, equal
 from workbench.translate.symbols import FALSE, Sym, any_of, evaluate, holds, known
 
 # An axis of the array, and a level within it if it is split.
@@ -41,7 +41,7 @@ class FoldedAxis:
 
 @dataclass(frozen=True)
 class Cut:
-    """`runs` are the entry's axes, and `splits` the lengths at which the array's split, outermost first."""
+    """A way to cut an output. `runs` are the entry's axes; the array's split at `splits`, outermost first."""
 
     runs: tuple[FoldedAxis, ...]
     splits: tuple[tuple[int, Poly], ...]

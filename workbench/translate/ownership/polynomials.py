@@ -14,7 +14,7 @@ _SERIALS = itertools.count(1)
 
 @dataclass(frozen=True)
 class Atom:
-    """`kind` and `key` say which value this is. `lows` and `highs` are inclusive bounds in older atoms."""
+    """A value inside a block, named by `kind` and `key`, with inclusive bounds in older atoms."""
 
     kind: str
     key: tuple[Hashable, ...]

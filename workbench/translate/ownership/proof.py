@@ -9,12 +9,12 @@ from workbench.model.sharing import has_distinct_elements
 from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import literal
 from workbench.translate.ownership import grids, ranges, rewriting
-from workbench.translate.ownership.numbers import measure
+from workbench.translate.ownership.integer_facts import measure
+from workbench.translate.ownership.output_uses import LauncherConditions, OutputUse, use_of, with_a_whole_axis
 from workbench.translate.ownership.pieces import Cut, Cutter
 from workbench.translate.ownership.scopes import Scope, Unproved, scopes_under
 from workbench.translate.ownership.survey import OperationSite, Survey, survey
 from workbench.translate.ownership.swizzles import find_walk, require_walk
-from workbench.translate.ownership.uses import LauncherConditions, OutputUse, use_of, with_a_whole_axis
 from workbench.translate.passes.dead_code import remove_dead_code
 from workbench.translate.symbols import BOOL, I32, TRUE, ZERO, Sym, all_of, any_of, apply, known, product
 from workbench.translate.tree import (
@@ -59,7 +59,7 @@ class OwnedOutput:
 
 @dataclass
 class Ownership:
-    """`grid` is launched in place of the caller's. `measures` are parameters that the launcher fills in.
+    """What a safe entry asks of its launcher: a `grid` in place of the caller's, and `measures` to pass.
 
     `cost` names a line at which this form is known to be slower than the literal one.
     """
@@ -117,7 +117,7 @@ def make_safe(
 
 
 class Fork(Unproved):
-    """The proof may succeed on each side of a condition on constants."""
+    """A failed proof that may succeed on each side of a condition on constants."""
 
     def __init__(self, why: Unproved, condition: Sym) -> None:
         super().__init__(why.cause, why.place)
@@ -125,7 +125,7 @@ class Fork(Unproved):
 
 
 class _NoCut(Exception):
-    """Raised while the tree is still as it was."""
+    """The failure to cut the outputs into pieces, raised while the tree is still as it was."""
 
     def __init__(self, why: Unproved) -> None:
         self.why = why

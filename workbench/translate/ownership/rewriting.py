@@ -7,12 +7,12 @@ from workbench.translate import symbols
 from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import broadcast, literal, reshape
 from workbench.translate.ownership.grids import Grid
+from workbench.translate.ownership.output_uses import OutputUse
 from workbench.translate.ownership.pieces import Cut, FoldedAxis
 from workbench.translate.ownership.polynomials import ONE, Poly, divide, on_host
 from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.ownership.survey import Loop, Survey
 from workbench.translate.ownership.swizzles import TileWalk
-from workbench.translate.ownership.uses import OutputUse
 from workbench.translate.symbols import I32
 from workbench.translate.tree import (
     NOTHING,

@@ -10,7 +10,7 @@ from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import broadcast
 from workbench.translate.ownership import induction, ranges
 from workbench.translate.ownership.induction import Advance
-from workbench.translate.ownership.numbers import Dropped, Number, anything, result_of
+from workbench.translate.ownership.integer_facts import Dropped, Number, anything, result_of
 from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, on_host
 from workbench.translate.ownership.scopes import Scope, Unproved
 from workbench.translate.symbols import I32, Sym, negate
@@ -41,7 +41,7 @@ class OperationSite:
 
 @dataclass(frozen=True, eq=False)
 class Loop:
-    """`counter` counts its rounds from zero. Unless it is the index, the rewriting must set it."""
+    """A `for` loop. `counter` counts its rounds from zero; unless it is the index, the rewriting sets it."""
 
     statement: For
     scope: Scope

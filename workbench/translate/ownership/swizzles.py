@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from workbench.translate import symbols
 from workbench.translate.opcodes import Opcode
 from workbench.translate.ownership import ranges
+from workbench.translate.ownership.output_uses import LauncherConditions, OutputUse, equal
 from workbench.translate.ownership.polynomials import ONE, Atom, Poly, divide, on_host
 from workbench.translate.ownership.ranges import extreme, quotient, remainder
 from workbench.translate.ownership.survey import Loop, Survey
-from workbench.translate.ownership.uses import LauncherConditions, OutputUse, equal
 from workbench.translate.symbols import Sym, known
 
 
 @dataclass(frozen=True)
 class TileWalk:
-    """The block's tiles have these `coordinates`, of which there are `counts` along each axis.
+    """A walk over a matrix: the block's tiles have these `coordinates`, of `counts` along each axis.
 
     They are numbered by `ct.bid(0)`, or by the index of `loop`; `band` rows are walked together.
     """

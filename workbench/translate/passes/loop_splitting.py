@@ -41,7 +41,7 @@ _DIFFERENCE = (
 
 @dataclass(frozen=True)
 class _SplitPoint:
-    """`test` is `index RELATION bound`, and is looked at when the constants meet `guard`."""
+    """A loop's `test` of the form `index RELATION bound`, which is made when the constants meet `guard`."""
 
     test: Op
     relation: Opcode

@@ -34,7 +34,7 @@ _ATOMICS = "$atomics"
 
 @dataclass(frozen=True)
 class _Chain:
-    """One variable serves as both tokens of an array that is never read."""
+    """An array's tokens for its last store and for all accesses. They are one if it is never read."""
 
     written: Var
     accessed: Var

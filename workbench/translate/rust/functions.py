@@ -54,7 +54,7 @@ class FileNames:
 
 @dataclass
 class FunctionPrinter:
-    """`define` prints a helper and gives its name and generic arguments."""
+    """The printer of one Rust function. `define` prints a helper and gives its name and generics."""
 
     file: FileNames
     variant: Variant

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from workbench.model.facts import KernelFacts
 from workbench.translate.entries import Role, RustEntry
 from workbench.translate.passes.declarations import declare, hoist
-from workbench.translate.passes.masks import order_masks
+from workbench.translate.passes.mask_order import order_masks
 from workbench.translate.rust import names
 from workbench.translate.rust.functions import MARK, FileNames, FunctionPrinter, Line
 from workbench.translate.rust.spelling import needs_annotation

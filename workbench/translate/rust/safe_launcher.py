@@ -7,7 +7,7 @@ from workbench.translate.entries import Role, RustEntry, used_when
 from workbench.translate.forms import PortForm
 from workbench.translate.ownership.proof import WHOLE, OwnedOutput
 from workbench.translate.rust import names
-from workbench.translate.rust.host import HostSpeller
+from workbench.translate.rust.host_spelling import HostSpeller
 from workbench.translate.rust.launcher import LauncherPrinter
 from workbench.translate.rust.module import RustModule
 from workbench.translate.rust.text import Text
@@ -16,7 +16,7 @@ from workbench.translate.symbols import ONE, Sym
 
 @dataclass
 class _Borrowing(HostSpeller):
-    """Spells what cannot be asked of an `Option`, or of an output once the launch has borrowed it."""
+    """A speller for what cannot be asked of an `Option`, or of an output that the launch has borrowed."""
 
     port: PortForm | None = None
     element_types: dict[str, str] = field(default_factory=dict)

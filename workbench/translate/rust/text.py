@@ -19,7 +19,7 @@ OPERATORS = {
 
 @dataclass(frozen=True)
 class Text:
-    """`is_scalar` tells a Rust scalar from a tile of rank 0. `bare` is a literal with no suffix."""
+    """A Rust expression. `is_scalar` tells a scalar from a tile of rank 0. `bare` is a literal unsuffixed."""
 
     text: str
     precedence: int = ATOM

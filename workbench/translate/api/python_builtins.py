@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from workbench.model.facts import Class, Symbol
 from workbench.translate import arithmetic, dtypes, folding, symbols
-from workbench.translate.api import records
+from workbench.translate.api import objects
 from workbench.translate.api.registry import handles, handles_each
 from workbench.translate.builder import Builder
 from workbench.translate.opcodes import BITWISE, Opcode
@@ -29,7 +29,7 @@ def iterate(b: Builder, value: Value) -> tuple[Value, ...]:
     if isinstance(value, RecordValue) and not value.cls:
         return value.keys
     if isinstance(value, Class) and value.is_enum:
-        return tuple(dict.fromkeys(map(records.from_resolved, value.members.values())))
+        return tuple(dict.fromkeys(map(objects.from_resolved, value.members.values())))
     if not isinstance(value, tuple):
         raise b.refuse(f"{describe(value)} cannot be gone through at compile time")
     return value
@@ -72,7 +72,7 @@ def _len(b: Builder, value: Value, /) -> Value:
         b.use(value.origin)
         return Op(Opcode.EXTENT, [read(value.var)], Type(I32), {"axis": 0})
     if isinstance(value, RecordValue) and value.cls:
-        return records.call_method(b, value, "__len__")
+        return objects.call_method(b, value, "__len__")
     return const(len(iterate(b, value)))
 
 
@@ -154,8 +154,8 @@ def as_text(name: str, b: Builder, value: Value, /) -> Value:
             return ".".join(member.split(".")[-2:])
         case RecordValue(cls) if cls:
             for method in (f"__{name}__", "__repr__"):
-                if records.method_of(value, method):
-                    return records.call_method(b, value, method)
+                if objects.method_of(value, method):
+                    return objects.call_method(b, value, method)
             fields = [text([f"{key}=", as_text("repr", b, item)]) for key, item in value.fields.items()]
             return text([f"{cls.name.rpartition('.')[2]}(", _join(b, ", ", tuple(fields)), ")"])
     return text([value])

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from workbench.model.facts import BoundMethod, Class, Instance, Member, Resolved, Symbol, TypedNumber
 from workbench.translate import dtypes
@@ -110,6 +111,21 @@ def _position(b: Builder, keys: Sequence[Value], wanted: Value) -> int | None:
     return next((position for position, is_match in enumerate(matches) if is_match), None)
 
 
+def bind(
+    b: Builder,
+    callee: str,
+    parameters: list[inspect.Parameter],
+    args: Sequence[Value],
+    keywords: Mapping[str, Value],
+) -> dict[str, Any]:
+    try:
+        bound = inspect.Signature(parameters).bind(*args, **keywords)
+    except TypeError as error:
+        raise b.refuse(f"this call does not fit {callee}: {error}") from None
+    bound.apply_defaults()
+    return bound.arguments
+
+
 def construct(b: Builder, cls: Class, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
     if cls.is_enum:
         return _member(b, cls, args)
@@ -122,12 +138,8 @@ def construct(b: Builder, cls: Class, args: Sequence[Value], keywords: Mapping[s
         )
         for name in sorted(cls.fields, key=lambda name: name in cls.keyword_only)
     ]
-    try:
-        bound = inspect.Signature(parameters).bind(*args, **keywords)
-    except TypeError as error:
-        raise b.refuse(f"this call does not fit {cls.name}: {error}") from None
-    bound.apply_defaults()
-    record = RecordValue.of(cls, {name: bound.arguments[name] for name in cls.fields})
+    bound = bind(b, cls.name, parameters, args, keywords)
+    record = RecordValue.of(cls, {name: bound[name] for name in cls.fields})
     if method_of(record, "__post_init__"):
         call_method(b, fresh(record), "__post_init__")
     return record

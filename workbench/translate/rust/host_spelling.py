@@ -37,7 +37,7 @@ def _call(function: str, args: list[Text]) -> Text:
 
 @dataclass
 class HostSpeller:
-    """Integers are `i32`, as in the kernel, and floats `f64`, as in Python."""
+    """The writer of the launcher's values. Integers are `i32`, as in the kernel, and floats `f64`."""
 
     roles: Mapping[str, Role]
     names: Mapping[str, str]

@@ -7,7 +7,7 @@ from workbench.model.launches import Launch
 from workbench.translate import symbols
 from workbench.translate.opcodes import Opcode
 from workbench.translate.ownership import ranges
-from workbench.translate.ownership.numbers import Number, anything
+from workbench.translate.ownership.integer_facts import Number, anything
 from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, divide
 from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.ownership.survey import OperationSite, Survey
@@ -19,7 +19,7 @@ _SCALING = ("mul", "floordiv", "min")
 
 @dataclass(frozen=True, eq=False)
 class Index:
-    """Along one axis of the array. It counts tiles of `size`, which is 1 for lanes.
+    """An access's index along one axis of the array. It counts tiles of `size`, which is 1 for lanes.
 
     `position` is the axis of the tile. `turn` counts the rounds of a loop that steps over `lap` blocks.
     """
@@ -48,7 +48,7 @@ class Index:
 
 @dataclass(frozen=True, eq=False)
 class OutputUse:
-    """`op` is a load or a store, or the `at` of a gather or a scatter. `facts` take in its mask."""
+    """An access to an output: a load, a store, or a gather's or scatter's `at`. `facts` take in its mask."""
 
     op: Op
     site: OperationSite

@@ -32,7 +32,7 @@ _ZERO = const(0)
 
 @dataclass(frozen=True)
 class Lanes:
-    """`is_masked` is the constant that says whether any lane can be off."""
+    """The addresses of a gather, scatter or atomic. The constant `is_masked` says if any can be off."""
 
     array: Array
     op: Op

@@ -41,7 +41,7 @@ class Product:
 
 @dataclass(frozen=True)
 class Origin:
-    """A value is `product` under `guard`. One that came through a run-time branch or a loop is `hidden`."""
+    """A `product` that a value is under `guard`. It is `hidden` behind a run-time branch or a loop."""
 
     product: Product
     guard: Guard
@@ -50,7 +50,7 @@ class Origin:
 
 @dataclass(eq=False)
 class Definition:
-    """`var` gets `value`, by the assignment or across the call that `statement` is."""
+    """A place where `var` gets `value`: the assignment or the call that `statement` is."""
 
     var: Var
     value: Op
@@ -78,7 +78,7 @@ _NO_PRODUCT = _Held([], [])
 
 
 class Products:
-    """`sums` has inner sums first. For a variable's read, `reaching` has what may have given it a product."""
+    """An entry's sums of products, inner ones first, and the definitions `reaching` each variable's read."""
 
     def __init__(self, entry: Function, launches: Sequence[Launch]) -> None:
         self.launches = launches
