@@ -20,10 +20,7 @@ from workbench.source.module_paths import module_of_file
 
 @dataclass
 class Captured:
-    """The outcome of a capture.
-
-    `status` is the command's, as a shell would give it. `added` counts the launches new to the file.
-    """
+    """A capture's outcome: the command's `status` as a shell gives it, and how many launches were `added`."""
 
     status: int
     added: int = 0

@@ -111,10 +111,7 @@ class PythonFunction:
 
 @dataclass(frozen=True)
 class Parameter:
-    """A parameter of a kernel.
-
-    `int64` is set by `IndexedWithInt64` or `ScalarInt64`; the static axes by `ArrayAnnotation`.
-    """
+    """A kernel's parameter, with what `IndexedWithInt64`, `ScalarInt64` and `ArrayAnnotation` say of it."""
 
     name: str
     constant: bool = False

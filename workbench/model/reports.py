@@ -78,10 +78,7 @@ class LaunchReport:
 
 @dataclass(frozen=True)
 class IrDifference:
-    """A difference between the two programs.
-
-    `kind` is `value`, `memory`, `control`, `grid`, `hint` or `token`.
-    """
+    """A difference of the two programs in `value`, `memory`, `control`, `grid`, `hint` or `token`."""
 
     message: str
     python_place: Place | None = None
@@ -128,10 +125,7 @@ class Conditions:
 
 @dataclass(frozen=True)
 class Report:
-    """The verdict on a port, with its evidence.
-
-    `quick` marks a verdict for which the large launches, or the derived ones, were left out.
-    """
+    """The verdict on a port, with its evidence. A `quick` one left out the large or derived launches."""
 
     kernel: str
     verdict: Verdict

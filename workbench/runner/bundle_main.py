@@ -40,10 +40,7 @@ _NO_ASSEMBLER = (
 
 
 class BundleRun:
-    """One run of a bundle.
-
-    Holds the results so far, and keeps them on disk so that a run cut short loses little.
-    """
+    """One run of a bundle. It keeps its results so far on disk, so that one cut short loses little."""
 
     def __init__(
         self, bundle: zipfile.ZipFile, device: Device, output: Path, tileiras: Path | None = None

@@ -54,10 +54,7 @@ def default_python() -> str:
 
 
 class KernelLoader:
-    """Loads kernels in the user's Python.
-
-    Safe to share between threads. The worker starts at the first question.
-    """
+    """Loads kernels in the user's Python, for any thread. The worker starts at the first question."""
 
     def __init__(self, python: str | None = None) -> None:
         found = shutil.which(os.path.expanduser(python)) if python else default_python()  # noqa: PTH111

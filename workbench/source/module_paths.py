@@ -19,10 +19,7 @@ _KERNEL_DECORATOR = re.compile(rb"^[ \t]*@(\w+\.)*kernel\b", re.MULTILINE)
 
 @dataclass(frozen=True)
 class PythonModule:
-    """A module of the user's.
-
-    `root` is the folder to import it from; it and `file` are None for an installed module.
-    """
+    """A module, and the folder `root` to import it from. An installed one has no `root` or `file`."""
 
     name: str
     root: str | None = None

@@ -15,10 +15,7 @@ class OriginalFails(TileportError):
 
 @dataclass(frozen=True)
 class SourceProblem:
-    """A fault that stops only its `subject`.
-
-    `subject` is the source, launch file or kernel that `error` is about.
-    """
+    """An error that stops only its `subject`: a source, a launch file or a kernel."""
 
     subject: str
     error: TileportError

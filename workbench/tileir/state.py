@@ -23,10 +23,7 @@ from workbench.tileir.outcome import HazardLog
 
 @dataclass(frozen=True)
 class Limits:
-    """How long a run may take.
-
-    `work` is counted as in `Outcome.work`, and so does not depend on the machine.
-    """
+    """How long a run may take. `work` is counted as in `RunOutcome`, the same on every machine."""
 
     seconds: float = 60
     work: int | None = None

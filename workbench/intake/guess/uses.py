@@ -31,10 +31,7 @@ class Reach:
 
 @dataclass
 class Uses:
-    """How a kernel uses its parameters.
-
-    `axes` has each array parameter, with the accesses along each of its axes.
-    """
+    """How a kernel uses its parameters. `axes` has the accesses along each axis of each array."""
 
     axes: dict[str, dict[int, list[Reach]]] = field(default_factory=lambda: defaultdict(dict))
     indices: set[str] = field(default_factory=set)

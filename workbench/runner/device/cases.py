@@ -147,10 +147,7 @@ class Interval:
 
 @dataclass(frozen=True)
 class DeviceTiming:
-    """The times of both sides on a GPU.
-
-    `speedup` is Python's time over Rust's. `bytes` counts each buffer once.
-    """
+    """Both sides' times. `speedup` is Python's over Rust's, and `bytes` counts each buffer once."""
 
     python_ms: Interval
     rust_ms: Interval

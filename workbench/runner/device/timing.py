@@ -23,10 +23,7 @@ _PRODUCT_SIZE = 8192
 
 @dataclass(frozen=True)
 class Rounds:
-    """How often launches are timed.
-
-    Each launch runs once in a round. There are as many as fit in the budget, within these limits.
-    """
+    """Limits on the rounds of a timing. Each launch runs once in a round, while the budget lasts."""
 
     warm_up: int
     fewest: int

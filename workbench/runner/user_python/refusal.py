@@ -2,10 +2,7 @@
 
 
 class Refusal(Exception):
-    """Why a request cannot be answered.
-
-    `kind` is `input`, `python` (the interpreter is unfit) or `original` (cuda.tile refuses the launch).
-    """
+    """Why there is no answer: bad `input`, an unfit `python`, or an `original` that cuda.tile refuses."""
 
     def __init__(
         self, cause: str, next_step: str, file: str = "", line: int = 0, kind: str = "input"

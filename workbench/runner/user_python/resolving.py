@@ -42,10 +42,7 @@ def is_frozen_dataclass(kind: object) -> bool:
 
 
 class Resolver:
-    """Turns Python objects into data.
-
-    `key_of` describes one of the user's functions and gives its key, or None for any other.
-    """
+    """Turns objects into data. `key_of` describes a function and gives its key, if it is the user's."""
 
     def __init__(self, key_of: Callable[[FunctionType], str | None]) -> None:
         self._key_of = key_of

@@ -147,10 +147,7 @@ FOREIGN = {
 
 @dataclass(frozen=True)
 class LayoutField:
-    """A field of an operation in bytecode.
-
-    `sigil` is "+", "%" or empty; `suffix` is "?", "*", "..." or empty.
-    """
+    """An operation's field. `sigil` is "+", "%" or empty; `suffix` is "?", "*", "..." or empty."""
 
     sigil: str
     name: str

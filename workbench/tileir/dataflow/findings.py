@@ -18,10 +18,7 @@ class Difference:
 
 @dataclass(frozen=True)
 class FlowComparison:
-    """How the data flow of two programs compares.
-
-    A result of `same` may come with differences that only touch speed: hints, and extra tokens.
-    """
+    """How two data flows compare. `same` allows differences that only touch speed: hints, extra tokens."""
 
     result: Literal["same", "differs", "unknown"]
     differences: tuple[Difference, ...] = ()

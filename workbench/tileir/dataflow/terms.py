@@ -45,10 +45,7 @@ class Term:
 
 @dataclass(frozen=True)
 class TermUse:
-    """A term as a tile.
-
-    Axis k of the term runs along axis `axes[k]` of the tile. `place` is where this use was computed.
-    """
+    """A term as a tile, computed at `place`. The term's axis k runs along the tile's axis `axes[k]`."""
 
     term: Term
     axes: tuple[int, ...] = ()

@@ -28,10 +28,7 @@ def data(values: Sequence[Value]) -> list[Value]:
 
 
 class TileTerms:
-    """Makes the terms of operations without regions.
-
-    `uses` has the term of each value so far, and `accesses` those of each load, store and atomic.
-    """
+    """The terms so far: in `uses` for each value, and in `accesses` for each load, store and atomic."""
 
     def __init__(self, memories: Memories) -> None:
         self.graph = Algebra()
