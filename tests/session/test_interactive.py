@@ -60,7 +60,7 @@ def test_a_save_gets_a_first_verdict_and_then_meets_the_derived_launches(project
             wait_until(lambda: live.board.cards[KERNEL].status.verdict == "failed")
     first, *_, last = (report for rust, report in reports if rust == clamped and report.conditions)
     assert first.is_first_look, first.message
-    assert last.derived[-1].verdict == "failed"
+    assert (last.derived[-1].verdict, last.checks["assemble"]) == ("failed", "passed")
 
 
 def test_saves_of_the_python_a_helper_and_the_launches_are_followed(own_project):

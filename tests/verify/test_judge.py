@@ -84,6 +84,14 @@ def test_a_right_port_passes_with_its_evidence(run, twin_line):
     assert [place.line for place in report.not_run] == [twin_line("ct.exp(result)")]
 
 
+def test_a_first_look_leaves_the_assembler_to_the_next_stage_if_there_is_one(run):
+    first_look = Options(device="cpu", quick=True, derive=False)
+    passed = run(options=first_look)
+    assert (passed.is_first_look, passed.checks["assemble"]) == (True, "skipped")
+    failed = run(edited("left - right", "right - left"), options=first_look)
+    assert (failed.verdict, failed.checks["assemble"]) == ("failed", "passed")
+
+
 def test_swapped_operands_fail_and_both_lines_are_named(run, twin, twin_line):
     events = []
     rust = edited("left - right", "right - left")

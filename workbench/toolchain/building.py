@@ -22,6 +22,7 @@ from workbench.toolchain.stage import Stage
 
 CARGO_SECONDS = 300.0
 LAUNCHER_SECONDS = 3.0
+DEFAULT_SM_COUNT = 132
 
 _STAGED_FILE = f"port/{RUST_FILE}"
 _NO_LAUNCHER = (
@@ -50,7 +51,7 @@ class PortBuilder:
                 self.store.put_json(key, outline)
         return outline
 
-    def build(self, rust: str, launches: Sequence[Launch], sm_count: int) -> Build:
+    def build(self, rust: str, launches: Sequence[Launch], sm_count: int = DEFAULT_SM_COUNT) -> Build:
         outline = self.outline(rust)
         launcher = LauncherSignature.from_outline(outline, "launch")
         auto = LauncherSignature.from_outline(outline, "launch_auto")

@@ -1,7 +1,6 @@
 """Compiles the entries that plans name to Tile IR."""
 
 import contextlib
-import functools
 import json
 import math
 import os
@@ -42,10 +41,10 @@ class _Lowerer:
         self._limit(resource.RLIMIT_CORE, 0)
         self.child.send(as_line({"open": {"source": rust, "arch": arch}}))
 
-    def answer(self, question: str, plan: Plan, tools: PortBuilder) -> Any:
+    def answer(self, question: str, request: Mapping[str, Any], tools: PortBuilder) -> Any:
         self._seconds += _SECONDS_FOR_EACH
         self._limit(resource.RLIMIT_CPU, math.ceil(self._seconds))
-        self.child.send(as_line({question: plan.request}))
+        self.child.send(as_line({question: request}))
         try:
             timeout = CLOCK_FACTOR * self._seconds
             while (line := self.child.read_line(job=tools.job, timeout=timeout)) is not None:
@@ -72,13 +71,15 @@ def at_once() -> int:
     return min(len(os.sched_getaffinity(0)), _MOST_AT_ONCE)
 
 
-def lower(
-    tools: PortBuilder, rust: str, plans: Sequence[Plan | Problem], arch: str
-) -> tuple[Program | Problem, ...]:
-    plans = [plan.by_arch.get(arch, plan) if isinstance(plan, Plan) else plan for plan in plans]
-    outline, file_key = tools.outline(rust), _file_key(tools, rust, arch)
-    key = functools.partial(_key, file_key)
-    wanted = {key(plan): plan for plan in plans if isinstance(plan, Plan)}
+def plan_on(arch: str, plan: Plan | Problem) -> Plan | Problem:
+    return plan.by_arch.get(arch, plan) if isinstance(plan, Plan) else plan
+
+
+def answers_to(tools: PortBuilder, rust: str, requests: Sequence[Mapping[str, Any]], arch: str) -> list[Any]:
+    """What the lowerer says to each, or said before."""
+    file_key = _file_key(tools, rust, arch)
+    keys = [_key(file_key, request) for request in requests]
+    wanted = dict(zip(keys, requests, strict=True))
     answers = {name: tools.store.get_json(name) for name in wanted}
     if missing := [name for name, answer in answers.items() if answer is None]:
         try:
@@ -90,9 +91,17 @@ def lower(
             message = f"the tile compiler ended with {ended.finished.ending}; does a function call itself?"
             failure = {"failed": message, "detail": ended.finished.stderr_text[-2000:]}
             answers = {name: answer or failure for name, answer in answers.items()}
+    return [answers[key] for key in keys]
+
+
+def lower(
+    tools: PortBuilder, rust: str, plans: Sequence[Plan | Problem], arch: str
+) -> tuple[Program | Problem, ...]:
+    plans, outline = [plan_on(arch, plan) for plan in plans], tools.outline(rust)
+    answers = iter(answers_to(tools, rust, [plan.request for plan in plans if isinstance(plan, Plan)], arch))
 
     def program(plan: Plan) -> Program | Problem:
-        answer = answers[key(plan)]
+        answer = next(answers)
         if problem := problem_in(answer, outline["entries"].get(plan.entry, {}).get("line")):
             return _at_the_argument(problem, plan.entry, rust)
         bytecode, opt_level = (
@@ -112,11 +121,11 @@ def sharing_a_compilation(
     groups: dict[int | str, list[int]] = {}
     for position, plan in enumerate(plans):
         identity = None
-        plan = plan.by_arch.get(arch, plan) if isinstance(plan, Plan) else plan
-        if isinstance(plan, Plan) and tools.store.get_json(_key(file_key, plan)) is None:
+        plan = plan_on(arch, plan)
+        if isinstance(plan, Plan) and tools.store.get_json(_key(file_key, plan.request)) is None:
             # Lowering meets the same end, and reports it.
             with contextlib.suppress(_Ended), _lowerer_for(file_key, tools, rust, arch) as lowerer:
-                identity = lowerer.answer("identify", plan, tools)
+                identity = lowerer.answer("identify", plan.request, tools)
         groups.setdefault(identity or position, []).append(position)
     return list(groups.values())
 
@@ -125,8 +134,8 @@ def _file_key(tools: PortBuilder, rust: str, arch: str) -> str:
     return digest("lower", tools.sources.hash, _device_text(rust, tools.outline(rust)), arch)
 
 
-def _key(file_key: str, plan: Plan) -> str:
-    return digest(file_key, json.dumps(plan.request))
+def _key(file_key: str, request: Mapping[str, Any]) -> str:
+    return digest(file_key, json.dumps(request))
 
 
 def _at_the_argument(problem: Problem, entry: str, rust: str) -> Problem:

@@ -13,7 +13,7 @@ from workbench.model.launches import Launch
 from workbench.model.programs import DEFAULT_OPT_LEVEL, Program
 from workbench.runner import wheels
 from workbench.toolchain import assembler, known_good, lowering
-from workbench.toolchain.building import PortBuilder
+from workbench.toolchain.building import DEFAULT_SM_COUNT, PortBuilder
 from workbench.toolchain.results import Build, Problem
 from workbench.toolchain.shipped import Sources
 from workbench.toolchain.stage import Stage
@@ -53,7 +53,12 @@ class Toolchain:
         }
 
     def build(
-        self, rust: str, launches: Sequence[Launch], job: Job | None = None, *, sm_count: int = 132
+        self,
+        rust: str,
+        launches: Sequence[Launch],
+        job: Job | None = None,
+        *,
+        sm_count: int = DEFAULT_SM_COUNT,
     ) -> Build:
         """Each launch must list its arguments in the order of the kernel's parameters."""
         return self.tools(job).build(rust, launches, sm_count)

@@ -9,7 +9,7 @@ from workbench.base.errors import Place
 from workbench.base.jobs import Job, Progress
 from workbench.model.facts import KernelFacts
 from workbench.model.launches import Launch
-from workbench.model.reports import CHECKS, LaunchReport, Report
+from workbench.model.reports import CHECKS, LaunchReport, Report, leading_verdict
 from workbench.runner.device.cases import GpuCase
 from workbench.source.loader import KernelLoader
 from workbench.source.signature import check_launch
@@ -104,7 +104,7 @@ def examine(session: Examination, launches: Sequence[Launch], derive: bool = Tru
     ]
     session.given = [trial.launch for trial in given]
     worker_pool.warm_up()
-    build = compiling.run_cargo(session, given)
+    build = compiling.run_cargo(session, _small_launches(given) if options.quick else ())
     derived: list[Trial] = []
     if build.ok:
         derived = _check_launches(session, given, build, derive and options.derive)
@@ -125,11 +125,24 @@ def examine(session: Examination, launches: Sequence[Launch], derive: bool = Tru
     )
 
 
+def _small_launches(given: Sequence[Trial]) -> list[Launch]:
+    by_size = sorted(given, key=lambda trial: trial.elements)
+    return [trial.launch for trial in by_size if trial is by_size[0] or trial.elements <= QUICK_ELEMENTS]
+
+
 def _check_launches(session: Examination, given: Sequence[Trial], build: Build, derive: bool) -> list[Trial]:
     """Lowers, assembles and runs the given launches, smallest first. Gives the derived ones."""
     planned = _within_reach(session, given, build)
     with compiling.Assembly(session) as assembly:
         _run_given(session, planned, assembly)
+        # After a pass the next stage assembles. Any other verdict is the last.
+        if (
+            session.options.is_first_look
+            and leading_verdict(each.report.verdict for each in given) != "passed"
+        ):
+            for trial, plan in planned:
+                if trial.port:
+                    assembly.add(trial, plan)
         started = time.monotonic()
         derived = list(judge_auto(session, given, build)) if derive and not session.has_failed else []
         derived += probe(session, given) if derive and not session.has_failed else []
@@ -164,7 +177,7 @@ def _run_given(session: Examination, planned: _Planned, assembly: compiling.Asse
                 session.leave_out(trial)
                 continue
             compiling.take_port(session, trial, next(ports))
-            if trial.port:
+            if trial.port and not session.options.is_first_look:
                 assembly.add(trial, plan)
             # Without a port the original still runs, since a launch on which it fails is set aside.
             if trial.port or (trial.report.verdict == "unsupported" and trial.elements <= QUICK_ELEMENTS):

@@ -30,5 +30,5 @@ class Options:
 
     @property
     def is_first_look(self) -> bool:
-        """Only the small given launches run, and only on the CPU."""
+        """Only the small given launches run, and only on the CPU. A pass is not assembled yet."""
         return self.quick and not self.derive

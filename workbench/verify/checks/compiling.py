@@ -6,16 +6,19 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Self
 
+from workbench.model.launches import Launch
 from workbench.model.programs import Program
 from workbench.source.loader import OriginalFails
-from workbench.toolchain import lowering
+from workbench.toolchain import head_start, lowering
 from workbench.toolchain.results import AssemblerError, Build, Plan, Problem
 from workbench.verify.examination import Examination, Trial
 
 
-def run_cargo(session: Examination, trials: Sequence[Trial]) -> Build:
+def run_cargo(session: Examination, awaited: Sequence[Launch]) -> Build:
+    """Builds for the given launches. Those that somebody waits for are lowered meanwhile."""
     session.begin("cargo")
-    build = session.toolchain.build(session.rust, [trial.launch for trial in trials], session.job)
+    tools = session.toolchain.tools(session.job)
+    build = head_start.build(tools, session.rust, session.given, awaited, session.archs[0])
     line_map = session.line_map
     session.diagnostics += [
         replace(found, python_place=line_map.get(found.rust_line or 0)) for found in build.diagnostics
