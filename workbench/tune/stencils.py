@@ -1,33 +1,28 @@
 """Cuts a stencil from the bytecode of either compiler."""
 
-import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from workbench.model.programs import Program
+from workbench.model.sections import FUNCTIONS, HEADER_BYTES, STRINGS, TYPES, Section, join_table
 from workbench.runner.tuning.stencil import (
     ACCESS_HAS_HINTS,
     ALLOW_TMA,
     ENTRY_HAS_HINTS,
     ENTRY_HINTS,
-    FUNCTION_SECTION,
     LATENCY,
-    PADDING,
     HintHole,
-    Section,
     Stencil,
-    varint,
 )
 from workbench.tileir.bytecode.cursor import Cursor
-from workbench.tileir.bytecode.module import BytecodeModule
+from workbench.tileir.bytecode.module import BytecodeModule, read_sections
 from workbench.tileir.ir import LOADS, STORES, Operation
 from workbench.tileir.reader import read_entry
 
 # Which hints of an access its source can express: none, the latency, or TMA as well.
 Reach = Literal["none", "latency", "all"]
 
-_HEADER_BYTES = 12
-_STRING_SECTION, _TYPE_SECTION = 1, 5
 _I32 = b"\x03"
 _IS_ENTRY = 2
 _HAS_SCOPE = 1
@@ -57,14 +52,14 @@ def cut_stencil(
     pieces = tuple(_pieces(module, code, accesses, arch, reach))
     in_holes = (name for piece in pieces if isinstance(piece, HintHole) for name in piece.hints)
     names = list(dict.fromkeys([arch, LATENCY, ALLOW_TMA, *ENTRY_HINTS.values(), *hints, *in_holes]))
-    sections = {section.number: section for section in _sections(program.bytecode)}
-    sections[_STRING_SECTION], first = _extended(sections[_STRING_SECTION], [each.encode() for each in names])
-    sections[_TYPE_SECTION], integer_type = _extended(sections[_TYPE_SECTION], [_I32])
-    sections[FUNCTION_SECTION] = Section(FUNCTION_SECTION, sections[FUNCTION_SECTION].alignment, b"")
+    sections = read_sections(program.bytecode)
+    sections[STRINGS], first = _extended(sections[STRINGS], [each.encode() for each in names])
+    sections[TYPES], integer_type = _extended(sections[TYPES], [_I32])
+    sections[FUNCTIONS] = replace(sections[FUNCTIONS], data=b"")
     flags |= ENTRY_HAS_HINTS if module.minor < 5 else 0
     return Stencil(
         arch=arch,
-        header=program.bytecode[:_HEADER_BYTES],
+        header=program.bytecode[:HEADER_BYTES],
         sections=tuple(sections.values()),
         before=data[:flags_at] + bytes([flags]) + data[flags_at + 1 : hints_at],
         hints=hints,
@@ -102,21 +97,7 @@ def _pieces(
     yield code[cursor.position :]
 
 
-def _sections(bytecode: bytes) -> Iterator[Section]:
-    cursor = Cursor(bytecode)
-    cursor.take(_HEADER_BYTES)
-    while header := cursor.byte():
-        length = cursor.varint()
-        alignment = cursor.varint() if header & 0x80 else 0
-        cursor.align(alignment)
-        yield Section(header & 0x7F, alignment, cursor.take(length))
-
-
 def _extended(table: Section, added: Sequence[bytes]) -> tuple[Section, int]:
     """The table with more items, and the position of the first of those."""
-    items = [*Cursor(table.data).table(4), *added]
-    count = varint(len(items))
-    starts = itertools.accumulate(map(len, items[:-1]), initial=0)
-    offsets = b"".join(start.to_bytes(4, "little") for start in starts)
-    data = count + PADDING * (-len(count) % 4) + offsets + b"".join(items)
-    return Section(table.number, table.alignment, data), len(items) - len(added)
+    items = Cursor(table.data).table(4)
+    return replace(table, data=join_table([*items, *added])), len(items)

@@ -4,16 +4,16 @@ This travels in bundles: it may import no other library.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-PADDING = b"\xcb"
+from workbench.model.sections import FUNCTIONS, Section, join_sections, varint
+
 ENTRY_HINTS = {
     "occupancy": "occupancy",
     "num_ctas": "num_cta_in_cga",
     "num_worker_warps": "num_worker_warps_per_cta",
 }
 LATENCY, ALLOW_TMA = "latency", "allow_tma"
-FUNCTION_SECTION = 2
 ENTRY_HAS_HINTS = 4
 ACCESS_HAS_HINTS = 2
 
@@ -48,15 +48,6 @@ class HintHole:
 
 
 @dataclass(frozen=True)
-class Section:
-    """A section of bytecode. An `alignment` of 0 means that the section asks for none."""
-
-    number: int
-    alignment: int
-    data: bytes
-
-
-@dataclass(frozen=True)
 class Stencil:
     """Bytecode with holes for its hints.
 
@@ -87,15 +78,9 @@ class Stencil:
         chosen = {name: value for ours, name in ENTRY_HINTS.items() if (value := getattr(hints, ours))}
         code = b"".join(each if isinstance(each, bytes) else self._access(each, hints) for each in self.code)
         entry = _HINTS + self._for_arch({**self.hints, **chosen}) + self.attributes + varint(len(code)) + code
-        bytecode = bytearray(self.header)
-        for section in self.sections:
-            data = self.before + entry + self.after if section.number == FUNCTION_SECTION else section.data
-            bytecode += bytes([section.number | 0x80 * bool(section.alignment)]) + varint(len(data))
-            if section.alignment:
-                bytecode += varint(section.alignment)
-                bytecode += PADDING * (-len(bytecode) % section.alignment)
-            bytecode += data
-        return bytes(bytecode + b"\0")
+        data = self.before + entry + self.after
+        filled = (replace(each, data=data) if each.number == FUNCTIONS else each for each in self.sections)
+        return join_sections(self.header, filled)
 
     def _access(self, hole: HintHole, hints: Hints) -> bytes:
         chosen = dict(hole.hints)
@@ -117,7 +102,3 @@ class Stencil:
             kind = _BOOL if isinstance(value, bool) else _INTEGER + varint(self.integer_type)
             data += varint(self.strings[name]) + kind + varint(value)
         return data
-
-
-def varint(number: int) -> bytes:
-    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + varint(number >> 7)

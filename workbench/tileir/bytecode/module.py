@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from workbench.model import sections
 from workbench.tileir.bytecode.cursor import Cursor, malformed
 from workbench.tileir.bytecode.locations import Locations
 from workbench.tileir.bytecode.types import Element, TypeTable
@@ -11,7 +12,6 @@ from workbench.tileir.ir import Bits, Global, Predicate, Tile
 
 _MAGIC = b"\x7fTileIR\x00"
 _MAJOR, _NEWEST_MINOR = 13, 5
-_STRINGS, _FUNCTIONS, _DEBUG, _CONSTANTS, _TYPES, _GLOBALS = range(1, 7)
 _INTEGER, _FLOAT, _BOOL, _TYPE, _STRING, _LIST, _DENSE = range(1, 8)
 _DIV_BY, _SAME_ELEMENTS, _DICTIONARY, _HINTS, _BOUNDED = range(8, 13)
 
@@ -20,24 +20,23 @@ class BytecodeModule:
     def __init__(self, bytecode: bytes) -> None:
         if not bytecode.startswith(_MAGIC):
             raise MalformedBytecode("This is not Tile IR bytecode.")
-        cursor = Cursor(bytecode)
-        major, self.minor = cursor.take(len(_MAGIC) + 4)[-4:-2]
+        major, self.minor = Cursor(bytecode).take(sections.HEADER_BYTES)[-4:-2]
         if major != _MAJOR or not 1 <= self.minor <= _NEWEST_MINOR:
             raise UnknownOperation(
                 f"The bytecode is Tile IR {major}.{self.minor}; tileport reads 13.1 to 13.{_NEWEST_MINOR}.",
                 "Use the versions of cuda-tile and cutile that `tileport doctor` names.",
             )
-        sections = _sections(cursor)
+        data = {number: section.data for number, section in read_sections(bytecode).items()}
 
         def table(section: int, width: int) -> list[bytes]:
-            return Cursor(sections[section]).table(width) if section in sections else []
+            return Cursor(data[section]).table(width) if section in data else []
 
-        self.strings = [item.decode(errors="replace") for item in table(_STRINGS, 4)]
-        self.types = TypeTable(table(_TYPES, 4), self.minor)
-        self.locations = Locations(sections.get(_DEBUG), self.strings)
-        self.functions = Cursor(sections.get(_FUNCTIONS, b"\0"))
-        self._constants = table(_CONSTANTS, 8)
-        self.globals = self._globals(Cursor(sections.get(_GLOBALS, b"\0")))
+        self.strings = [item.decode(errors="replace") for item in table(sections.STRINGS, 4)]
+        self.types = TypeTable(table(sections.TYPES, 4), self.minor)
+        self.locations = Locations(data.get(sections.DEBUG), self.strings)
+        self.functions = Cursor(data.get(sections.FUNCTIONS, b"\0"))
+        self._constants = table(sections.CONSTANTS, 8)
+        self.globals = self._globals(Cursor(data.get(sections.GLOBALS, b"\0")))
 
     def string(self, cursor: Cursor) -> str:
         return cursor.pick(self.strings, "string")
@@ -104,14 +103,15 @@ class BytecodeModule:
         return found
 
 
-def _sections(cursor: Cursor) -> dict[int, bytes]:
-    sections = {}
+def read_sections(bytecode: bytes) -> dict[int, sections.Section]:
+    cursor, found = Cursor(bytecode), {}
+    cursor.take(sections.HEADER_BYTES)
     while header := cursor.byte():
-        length = cursor.varint()
-        if header & 0x80:
-            cursor.align(cursor.varint())
-        sections[header & 0x7F] = cursor.take(length)
-    return sections
+        number, length = header & ~sections.IS_ALIGNED, cursor.varint()
+        alignment = cursor.varint() if header & sections.IS_ALIGNED else 0
+        cursor.align(alignment)
+        found[number] = sections.Section(number, alignment, cursor.take(length))
+    return found
 
 
 def _optional_pair(cursor: Cursor) -> tuple[int | None, ...]:
