@@ -21,8 +21,9 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
+from workbench.model.facts import KernelRef
 from workbench.model.launches import Launch
-from workbench.source.launch_files import read_launches, write_launches
+from workbench.source.launch_files import format_launches, read_launches
 from workbench.source.loader import KernelLoader
 from workbench.source.signature import check_launch
 from workbench.translate.translator import translate
@@ -92,7 +93,7 @@ def report_drafts(files: Sequence[Path], python: str) -> None:
     seconds, ratios, whole, convenient = [], [], 0, 0
     with KernelLoader(python) as loader:
         for kernel, launches in by_kernel(files).items():
-            facts = loader.facts(kernel)
+            facts = loader.facts(KernelRef(kernel))
             started = time.monotonic()
             draft = translate(facts, [check_launch(facts, launch) for launch in launches])
             seconds.append(time.monotonic() - started)
@@ -133,7 +134,7 @@ def report_rebuild(run: Run, port: list[object], out: Path) -> None:
 def check_generality(files: Sequence[Path], python: str, out: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         first = Path(folder, "first.jsonl")
-        write_launches(first, [launches[0] for launches in by_kernel(files).values()])
+        first.write_text(format_launches(launches[0] for launches in by_kernel(files).values()), "utf-8")
         tileport("port", "--python", python, "--launches", first, "--out", out)
     report_verdicts(tileport("check", out, *launch_options(files)))
 

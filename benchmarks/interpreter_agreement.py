@@ -17,14 +17,16 @@ import numpy as np
 from benchmarks.gpu_results import SEED, Task, load, save
 from workbench.base.errors import TileportError
 from workbench.model.element_types import FLOATS, item_size
+from workbench.model.facts import KernelRef
 from workbench.runner.numbers.bit_formats import bits_type, decode
 from workbench.runner.numbers.bounds import Bound, bound_for, excess
 from workbench.source.launch_files import read_launches
 from workbench.source.loader import KernelLoader
 from workbench.source.signature import check_launch
 from workbench.tileir.dtypes import Array, Indices
-from workbench.tileir.interpreter import Interpreter, Limits
+from workbench.tileir.interpreter import Interpreter
 from workbench.tileir.outcome import RunOutcome
+from workbench.tileir.state import Limits
 from workbench.toolchain.toolchain import Toolchain
 from workbench.verify.cpu.seeded_memory import SeededMemory
 
@@ -64,7 +66,7 @@ def prepare(options: argparse.Namespace) -> None:
             assert launch.origin
             name = f"{Path(launch.origin.file).name}:{launch.origin.line} {launch.kernel.rpartition('.')[2]}"
             try:
-                facts = loader.facts(launch.kernel)
+                facts = loader.facts(KernelRef(launch.kernel))
                 program = loader.compile(facts, check_launch(facts, launch), options.arch)
                 cubin = toolchain.assemble(program.bytecode, options.arch)
             except TileportError as error:

@@ -8,8 +8,9 @@ import pytest
 from tests.support.ports import add
 from workbench.base.errors import BadInput
 from workbench.model.programs import Program
+from workbench.model.reports import Timing
 from workbench.runner.device import driver, worker_client
-from workbench.runner.device.cases import Device, DeviceTiming, GpuCase, Interval
+from workbench.runner.device.cases import Device, GpuCase, Interval
 
 DEVICE = Device("a card", "sm_90", 132, "CUDA 13.0")
 # Says what the case's cubin tells it to, as a worker would whose context a kernel takes down.
@@ -76,6 +77,5 @@ def test_an_interval_goes_by_ranks_and_decides_what_is_inconclusive():
     assert Interval.of_ratio([2 * time for time in drifting], drifting) == Interval(2, 2, 2)
     noisy = Interval.of_ratio(drifting, drifting[::-1])
     assert noisy.low < noisy.median == 1 < noisy.high
-    time = Interval(2, 2, 2)
-    assert DeviceTiming(time, time, Interval(1.01, 0.99, 1.02), 10, 8e6).inconclusive
-    assert not DeviceTiming(time, time, Interval(1.02, 1.01, 1.03), 10, 8e6).inconclusive
+    assert Timing(0, 2.02, 2, speedup_interval=(0.99, 1.02)).inconclusive
+    assert not Timing(0, 2.04, 2, speedup_interval=(1.01, 1.03)).inconclusive

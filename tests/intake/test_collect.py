@@ -33,9 +33,11 @@ def test_a_folder_is_searched_without_importing_files_that_have_no_kernel(loader
     for name in ("env/lib/installed.py", ".hidden/old.py"):
         write(name)
     broken = write("broken.py", "{copy}\n)")
-    refs, [problem] = loader.find([str(tmp_path)])
+    finder = loader.finder()
+    finder.search(str(tmp_path))
+    refs, [problem] = finder.kernels, finder.problems
     assert {ref.kernel for ref in refs} == {"ops.first:copy", "ops.again:other", "second:Layer.run"}
-    assert (problem.error.place.file, problem.error.place.line) == (str(broken), 6)
+    assert (problem.place.file, problem.place.line) == (str(broken), 6)
 
 
 def test_a_script_without_a_main_guard_is_not_run(loader, write, tmp_path):
@@ -78,7 +80,7 @@ def test_a_missing_array_library_stops_only_a_kernel_that_uses_it(write, tmp_pat
         collection = collect(loader, sources=[str(write("host.py", host)), str(write("needy.py", needy))])
     assert [found.ref.kernel for found in collection.kernels] == ["host:copy"]
     assert "host.py: The interpreter has no cupy" in collection.warnings[0]
-    assert ["has no module `torch`" in problem.error.cause for problem in collection.problems] == [True]
+    assert ["has no module `torch`" in problem.cause for problem in collection.problems] == [True]
 
 
 def test_other_work_at_import_is_announced(loader, write):
@@ -135,12 +137,12 @@ def test_each_bad_input_is_one_problem_and_the_rest_goes_on(loader, write, tmp_p
         "l.jsonl:2: good has no kernel `cpy`.\nDid you mean `copy`?",
     ]
     for problem, text in zip(collection.problems, expected, strict=True):
-        assert text in str(problem.error) and problem.error.next_step
+        assert text in str(problem) and problem.next_step
 
 
 def test_a_pattern_that_matches_nothing_is_a_problem(loader, write):
     [problem] = collect(loader, sources=[str(write("a.py"))], patterns=["b*"]).problems
-    assert problem.error.cause == "No kernel matches b*."
+    assert problem.cause == "No kernel matches b*."
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from workbench.base.errors import BadInput, Place
 from workbench.model.launches import ArraySpec, Fill, Launch
 from workbench.source import launch_files
-from workbench.source.launch_files import parse_launches, read_launches, scan_launches, write_launches
+from workbench.source.launch_files import append_launches, parse_launches, read_launches, scan_launches
 
 RECORD = {
     "version": 1,
@@ -70,7 +70,7 @@ def test_each_saved_form_gives_the_same_launches(tmp_path, form):
 def test_writing_keeps_everything_and_is_strict_json(tmp_path):
     guessed = Launch("m:k", (1, 2, 3), {"pad": math.nan, "n": 1, "x": 1.0}, guessed=True, source="../m.py")
     path = tmp_path / "out.jsonl"
-    write_launches(path, [LAUNCH, guessed])
+    append_launches(path, [LAUNCH, guessed])
     first, second = read_launches(path)
     assert (first, second, second.source) == (LAUNCH, guessed, "../m.py")
     assert [type(value) for value in second.args.values()] == [float, int, float]

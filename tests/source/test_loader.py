@@ -11,7 +11,8 @@ from workbench.base.errors import BadInput, Place
 from workbench.base.jobs import Cancelled, Job
 from workbench.model.facts import KernelRef, Parameter, Symbol
 from workbench.model.launches import ArraySpec, Launch
-from workbench.source.loader import KernelLoader, OriginalFails
+from workbench.source.loader import KernelLoader
+from workbench.source.problems import OriginalFails
 from workbench.tileir.reader import read_entry
 
 
@@ -22,6 +23,12 @@ def ref(path, name="copy"):
 def copy_launch(tile=16, **hints):
     arrays = {name: ArraySpec("float32", (32,), (1,), number) for number, name in enumerate(("x", "out"))}
     return Launch("any:copy", (2, 1, 1), {**arrays, "TILE": tile}, hints)
+
+
+def searched(loader, path):
+    finder = loader.finder()
+    finder.search(str(path))
+    return finder
 
 
 def names_of(facts):
@@ -68,7 +75,8 @@ def test_resolves_every_outside_name(loader, write):
         made = make(0.5)
         """,
     )
-    [found], problems = loader.find([str(path)])
+    finder = searched(loader, path)
+    [found], problems = finder.kernels, [*finder.problems, *finder.unmade]
     assert (found, problems) == (KernelRef("pkg.ops:made", str(path.parents[1])), [])
     facts = loader.facts(found)
     assert names_of(facts) == {
@@ -115,8 +123,8 @@ def test_a_factory_kernel_is_named_by_its_closure(loader, write):
             return kernel
         """,
     )
-    [problem] = loader.find([str(path)])[1]
-    assert "factory:make.kernel(act=..., dtype=..., size=...)" in problem.error.next_step
+    [problem] = searched(loader, path).unmade.values()
+    assert "factory:make.kernel(act=..., dtype=..., size=...)" in problem.next_step
     facts = loader.facts(ref(path, "make.kernel(size=8, act=double, dtype=cuda.tile.float32)"))
     assert (names_of(facts)["size"], names_of(facts)["act"]) == (8, Symbol("function", "factory:double"))
     assert facts.parameters[2].constant and facts.hints == {"default": {"occupancy": 2}}
@@ -130,7 +138,7 @@ def test_compiles_with_lines_and_the_records_hints(loader, write):
     facts = loader.facts(ref(path))
     program = loader.compile(facts, copy_launch(occupancy=3))
     entry = read_entry(program.bytecode, program.symbol)
-    assert len(entry.parameters) == len(program.arguments) == 6
+    assert len(entry.body.arguments) == len(program.arguments) == 6
     assert [hints["occupancy"] for hints in entry.hints.values()] == [3]
     assert str(path).encode() in program.bytecode
     with pytest.raises(OriginalFails, match="power of two") as caught:
@@ -305,7 +313,7 @@ def test_each_saved_form_of_a_source_gives_the_same_kernel(loader, write, form):
     path = write("my kernels/größe v1.2.py", "# first\n\n{copy}  # naïve")
     text = path.read_text().replace("def copy", "def größe")
     path.write_bytes(SAVED_FORMS[form](text))
-    [found], _ = loader.find([str(path.parent)])
+    [found] = searched(loader, path.parent).kernels
     facts = loader.facts(found)
     assert (found.kernel, facts.place.line) == ("größe v1.2:größe", 5)
     assert facts.functions[facts.entry].source.expandtabs(4).strip() == text[text.index("@ct") :].strip()

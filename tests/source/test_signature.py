@@ -10,7 +10,7 @@ from workbench.model.element_types import item_size
 from workbench.model.facts import KernelRef
 from workbench.model.launches import ArraySpec, Launch, contiguous_strides
 from workbench.model.programs import Pointer, Scalar, Table
-from workbench.source.loader import OriginalFails
+from workbench.source.problems import OriginalFails
 from workbench.source.signature import check_launch, specialise
 
 SOURCE = """

@@ -10,7 +10,8 @@ from workbench.base.jobs import Cancelled, Job
 from workbench.model.programs import Scalar
 from workbench.tileir.errors import MalformedBytecode, OutOfTime
 from workbench.tileir.inputs import Inputs
-from workbench.tileir.interpreter import Interpreter, Limits
+from workbench.tileir.interpreter import Interpreter
+from workbench.tileir.state import Limits
 
 line = partial(line_of, "faulty_kernels")
 i32, f32 = partial(array, "int32"), partial(array, "float32")

@@ -11,8 +11,8 @@ from tests.tileir import kernel_cases
 from workbench.base.errors import Place
 from workbench.tileir.dataflow.compare import compare
 from workbench.tileir.errors import MalformedBytecode, OutOfTime, UnknownOperation
-from workbench.tileir.interpreter import Limits
 from workbench.tileir.reader import read_entry
+from workbench.tileir.state import Limits
 
 VARIED = ["diverging", "rearrange", "chosen_rows", "exchanges", "linear_recurrence-True", "add_lists"]
 

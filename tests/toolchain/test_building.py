@@ -27,7 +27,7 @@ def test_a_plan_binds_arrays_as_the_launcher_reshaped_them(toolchain):
     found = plan(toolchain, variety(ports.FLAT, hints={"occupancy": 2}))
     assert (found.entry, found.grid, found.generics) == ("flat", (6, 1, 1), ("f32", "16"))
     assert list(found.arguments) == [Pointer("x"), *ints(96, 1), Pointer("out"), *ints(96, 1, 16, 1)]
-    assert (found.outputs, found.hints) == ({"out"}, {"occupancy": 2})
+    assert found.hints == {"occupancy": 2}
 
 
 def test_a_plan_binds_placeholders_lists_and_scalars(toolchain):
@@ -38,7 +38,7 @@ def test_a_plan_binds_placeholders_lists_and_scalars(toolchain):
         Table("items"),
         *ints(2, 5, 5, 1),
     ]
-    assert found.scalars == (Scalar("float32", 0.5), Scalar("int64", -3), Scalar("bool", True))
+    assert found.arguments[-3:] == (Scalar("float32", 0.5), Scalar("int64", -3), Scalar("bool", True))
     assert found.named == {"T": "f32", "N": "16", "factor": "0.5", "wide": "-3", "negate": "True"}
 
 
@@ -47,7 +47,7 @@ def test_the_largest_grid_of_tile_ir_is_served(toolchain):
 
 
 def test_launch_auto_gets_its_arguments_by_name(toolchain):
-    build = toolchain.build(VARIETY, [variety(ports.FLAT)], sm_count=4)
+    build = toolchain.tools().build(VARIETY, [variety(ports.FLAT)], sm_count=4)
     assert (build.auto_plans[0].grid, build.auto_plans[0].generics) == ((4, 1, 1), ("f32", "32"))
     assert toolchain.build(ADD, [add()]).auto_plans is None
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 from workbench.agents.analyst_goals import GridArithmetic, MoreLaunches, QuestionGoal
 from workbench.agents.change_goals import PlanChange, RustChange, SpeedChange
 from workbench.agents.conversation import Turn
-from workbench.agents.faults import NoModel
+from workbench.agents.faults import required_model
 from workbench.agents.loop import Goal, pursue
 from workbench.agents.secrets import redact
 from workbench.agents.task import Checks, JudgedChange, Subject, TaskResult
 from workbench.base.errors import BadInput
 from workbench.base.jobs import Job
-from workbench.base.settings import Role, Settings, settings_file
+from workbench.base.settings import Role, Settings
 
 EXPLAIN = "Explain this kernel, what is risky about porting it, and the plan."
 
@@ -20,11 +20,6 @@ EXPLAIN = "Explain this kernel, what is risky about porting it, and the plan."
 class Agents:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-
-    def model_for(self, role: Role) -> str:
-        if model := self.settings.model_for(role):
-            return model
-        raise NoModel(role, str(settings_file()))
 
     def reprompt(
         self, subject: Subject, request: str, checks: Checks, job: Job, step: str = "generate"
@@ -50,7 +45,7 @@ class Agents:
         return self._run(goal, "translator", subject, "Draft the Rust.", job)
 
     def repair(self, subject: Subject, checks: Checks, job: Job) -> TaskResult:
-        self.model_for("repairer")
+        required_model(self.settings, "repairer")
         if not subject.rust:
             return TaskResult(problem="there is no Rust to repair\nDraft it first.")
         report = subject.report or checks.judge(subject.rust)
@@ -60,7 +55,7 @@ class Agents:
         return self._run(goal, "repairer", subject, "Repair the port.", job)
 
     def tune(self, subject: Subject, checks: Checks, job: Job) -> TaskResult:
-        self.model_for("tuner")
+        required_model(self.settings, "tuner")
         report = checks.time(subject.rust) if subject.rust and checks.time else None
         if report and report.verdict != "passed":
             return TaskResult(problem=f"the verdict is {report.verdict}\nTune a port once it passes.")

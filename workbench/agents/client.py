@@ -9,15 +9,15 @@ from workbench.agents import provider
 from workbench.agents.faults import (
     LibraryFault,
     ModelFault,
-    NoModel,
     PassingFault,
     PromptTooLong,
     explain_fault,
+    required_model,
 )
 from workbench.agents.secrets import StreamRedactor, redact
 from workbench.agents.usage import Usage
 from workbench.base.jobs import Job, ReplyChunk
-from workbench.base.settings import Role, Settings, settings_file
+from workbench.base.settings import Role, Settings
 
 CHANNEL = "model"
 RETRY_WAITS = (1.0, 4.0)
@@ -46,11 +46,8 @@ class Answer:
 
 class ModelClient:
     def __init__(self, settings: Settings, role: Role, job: Job) -> None:
-        name = settings.model_for(role)
-        if not name:
-            raise NoModel(role, str(settings_file()))
         self.usage = Usage()
-        self._name, self._settings, self._role, self._job = name, settings, role, job
+        self._name, self._settings, self._job = required_model(settings, role), settings, job
         self._model: provider.Model | None = None
         self._refused_tokens: int | None = None
 
@@ -167,7 +164,7 @@ class ModelClient:
                 continue
             last_heard = time.monotonic()
             if text := redactor.finish() if piece is None else redactor.feed(piece):
-                self._job.emit(ReplyChunk(self._role, text))
+                self._job.emit(ReplyChunk(text))
             if piece is None:
                 return True
             pieces.append(piece)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from workbench.agents.secrets import redact
 from workbench.base.errors import BadInput, TileportError
-from workbench.base.settings import Settings
+from workbench.base.settings import Role, Settings, settings_file
 
 _OVERLONG = re.compile(r"context (length|window|size)|too many tokens|prompt is too long", re.IGNORECASE)
 _LIBRARY_WORDS = re.compile(r"litellm\.\w+: ?|\w+Error: |\w+Exception -\s*")
@@ -17,12 +17,7 @@ _NAME_ADVICE = "Check --model and --api-base. A name starts with its provider, a
 
 
 class NoModel(BadInput):
-    def __init__(self, role: str, settings_file: str) -> None:
-        super().__init__(
-            f"No model is set for the {role}.",
-            "Pass --model PROVIDER/NAME (with --api-base URL for a server of your own), "
-            f'set TILEPORT_MODEL, or write model = "PROVIDER/NAME" in {settings_file}.',
-        )
+    """A request for a role that has no model."""
 
 
 class ModelFault(TileportError):
@@ -49,6 +44,16 @@ class LibraryFault(Exception):
     kind: str = ""
     status: object = None
     wait: str = ""
+
+
+def required_model(settings: Settings, role: Role) -> str:
+    if model := settings.model_for(role):
+        return model
+    raise NoModel(
+        f"No model is set for the {role}.",
+        "Pass --model PROVIDER/NAME (with --api-base URL for a server of your own), "
+        f'set TILEPORT_MODEL, or write model = "PROVIDER/NAME" in {settings_file()}.',
+    )
 
 
 def explain_fault(error: LibraryFault, model: str, settings: Settings) -> ModelFault:

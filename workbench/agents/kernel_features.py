@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from workbench.agents.task import ExamplePort, Subject
-from workbench.base.python_syntax import parse_module
+from workbench.base.python_syntax import parse_excerpt
 from workbench.model.facts import Symbol
 from workbench.model.launches import ArraySpec
 
@@ -48,7 +48,7 @@ def _calls(python: str) -> set[str]:
 
 def _syntax(source: str) -> set[str]:
     try:
-        tree = parse_module(f"if 1:\n{source}" if source[:1].isspace() else source)
+        tree = parse_excerpt(source)
     except SyntaxError:
         return set()
     function = next((node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.Lambda)), tree)

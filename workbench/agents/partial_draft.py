@@ -8,7 +8,7 @@ from itertools import islice
 
 from workbench.base.errors import BadInput, Place, Unsupported
 from workbench.base.jobs import Job
-from workbench.base.python_syntax import parse_module
+from workbench.base.python_syntax import parse_excerpt
 from workbench.model.facts import KernelFacts, PythonFunction
 from workbench.translate.draft import Draft
 
@@ -49,10 +49,8 @@ def _variants(facts: KernelFacts, place: Place) -> Iterator[KernelFacts]:
 
 def _statement_at(function: PythonFunction, line: int) -> ast.stmt | None:
     """The innermost one, with the line numbers of its file."""
-    is_indented = function.source[:1] in " \t"
-    padding = "\n" * (function.first_line - 1 - is_indented) + "if True:\n" * is_indented
     try:
-        tree = parse_module(padding + function.source)
+        tree = parse_excerpt(function.source, function.first_line)
     except SyntaxError:
         return None
     outer = next((node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)), None)

@@ -43,7 +43,7 @@ class Score:
 def sample_specimens(loader: KernelLoader, patterns: Sequence[str], job: Job) -> list[Specimen]:
     samples = collect(loader, samples=True, patterns=patterns, job=job)
     if samples.problems:
-        raise samples.problems[0].error
+        raise samples.problems[0]
     toolchain = Toolchain()
     toolchain.ready(job)
     return [

@@ -45,7 +45,6 @@ class Diagnostic:
 class ReplyChunk:
     """The next piece of a model's streamed reply."""
 
-    role: str
     text: str
 
 

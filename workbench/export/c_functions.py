@@ -1,12 +1,11 @@
 """A launcher as a C function: its parameters, and the element types that it is compiled for."""
 
-import dataclasses
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from workbench.model.element_types import BY_RUST_NAME, item_size
-from workbench.model.launches import Argument, ArraySpec, Launch
+from workbench.model.launches import Launch, map_arrays
 from workbench.runner.numbers.seeded_data import named_arrays
 from workbench.toolchain.calls import Calls, LauncherSignature
 
@@ -80,18 +79,10 @@ def c_function(signature: LauncherSignature, launches: Sequence[Launch]) -> CFun
 
 def _in_other_floats(launch: Launch) -> Iterator[Launch]:
     """The launch with all arrays of one common float type in another; the launcher may still refuse it."""
-
-    def changed(value: Argument, old: str, new: str) -> Argument:
-        if isinstance(value, tuple):
-            return tuple(
-                dataclasses.replace(item, dtype=new) if item.dtype == old else item for item in value
-            )
-        if isinstance(value, ArraySpec) and value.dtype == old:
-            return dataclasses.replace(value, dtype=new)
-        return value
-
     present = {spec.dtype for spec in named_arrays(launch).values()}
     for old in filter(present.__contains__, _COMMON_FLOATS):
-        for new in _COMMON_FLOATS:
-            args = {name: changed(value, old, new) for name, value in launch.args.items()}
-            yield dataclasses.replace(launch, args=args)
+        yield from (_retyped(launch, old, new) for new in _COMMON_FLOATS)
+
+
+def _retyped(launch: Launch, old: str, new: str) -> Launch:
+    return map_arrays(launch, lambda spec: replace(spec, dtype=new) if spec.dtype == old else spec)

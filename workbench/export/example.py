@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from workbench.model.element_types import RUST_NAMES
-from workbench.model.launches import ArraySpec, Launch
+from workbench.model.launches import ArraySpec, Launch, contiguous_strides
 from workbench.runner.numbers.seeded_data import named_arrays
 from workbench.toolchain.calls import LauncherSignature
 
@@ -48,10 +48,8 @@ def _is_plain(launch: Launch) -> bool:
     arrays = named_arrays(launch).values()
 
     def is_fresh(spec: ArraySpec) -> bool:
-        dense = tuple(math.prod(spec.shape[axis + 1 :]) for axis in range(len(spec.shape)))
-        return (
-            spec.dtype in _PLAIN_FLOATS and spec.strides == dense and bool(spec.shape) and 0 not in spec.shape
-        )
+        is_dense = spec.strides == contiguous_strides(spec.shape)
+        return spec.dtype in _PLAIN_FLOATS and is_dense and bool(spec.shape) and 0 not in spec.shape
 
     others = [value for value in launch.args.values() if not isinstance(value, ArraySpec)]
     return (

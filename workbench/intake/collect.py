@@ -12,12 +12,9 @@ from workbench.model.launches import Launch
 from workbench.source.launch_files import scan_launches
 from workbench.source.loader import KernelLoader
 from workbench.source.module_paths import PythonModule, module_by_name
-from workbench.source.problems import SourceProblem
 from workbench.source.samples import sample_files
 from workbench.source.signature import check_launch
 from workbench.source.worker_client import UnfitPython
-
-__all__ = ["Collection", "Found", "SourceProblem", "collect", "matches"]
 
 LAUNCHES_SUFFIX = ".launches.jsonl"
 
@@ -31,7 +28,7 @@ class Found:
 @dataclass(frozen=True)
 class Collection:
     kernels: tuple[Found, ...]
-    problems: tuple[SourceProblem, ...]
+    problems: tuple[BadInput, ...]
     warnings: tuple[str, ...]
 
 
@@ -90,7 +87,7 @@ class _Collector:
         if not chosen and refs:
             cause = f"No kernel matches {' or '.join(self._patterns)}."
             advice = f"--kernel takes a glob over `module:name`, such as {refs[0].kernel}."
-            self._problems.append(SourceProblem("--kernel", BadInput(cause, advice)))
+            self._problems.append(BadInput(cause, advice))
         kernels = []
         for done, ref in enumerate(chosen):
             self._job.emit(Progress("Loading kernels", done, len(chosen)))
@@ -99,7 +96,7 @@ class _Collector:
         self._job.emit(Progress("Loading kernels", len(chosen), len(chosen)))
         self._report_unmade(launches)
         # A module that fails does so for each of its kernels.
-        problems = {str(problem.error): problem for problem in self._problems}
+        problems = {str(problem): problem for problem in self._problems}
         return Collection(tuple(kernels), tuple(problems.values()), tuple(self._warnings))
 
     def _read(self, files: Iterable[Path], may_be_empty: bool = False) -> dict[str, list[Launch]]:
@@ -110,7 +107,7 @@ class _Collector:
                 advice = "Add one, or record some with `tileport capture`."
                 errors = [BadInput("The launch file holds no record.", advice, Place(str(file)))]
             self._has_bad_records |= bool(errors)
-            self._problems += [SourceProblem(str(file), error) for error in errors]
+            self._problems += errors
             for launch in launches:
                 by_kernel.setdefault(launch.kernel, []).append(launch)
         return by_kernel
@@ -166,7 +163,7 @@ class _Collector:
             # With no line of source to blame, the record that names the kernel is the place to look.
             named_at = next((launch.origin for launch in launches), None)
             place = error.place if error.place and error.place.line else named_at or error.place
-            self._problems.append(SourceProblem(ref.kernel, BadInput(error.cause, error.next_step, place)))
+            self._problems.append(BadInput(error.cause, error.next_step, place))
             return None
         # A guess must not stand in for records that the user gave and we could not read.
         if not launches and not self._has_bad_records:
@@ -176,7 +173,7 @@ class _Collector:
             try:
                 checked.append(check_launch(facts, launch))
             except BadInput as error:
-                self._problems.append(SourceProblem(ref.kernel, error))
+                self._problems.append(error)
         return Found(ref, tuple(checked))
 
     def _guess(self, facts: KernelFacts) -> tuple[Launch, ...]:
@@ -195,4 +192,4 @@ class _Collector:
             if matches(kernel, self._patterns) and not any(
                 name.startswith(f"{kernel}(") for name in launches
             ):
-                self._problems.append(SourceProblem(kernel, error))
+                self._problems.append(error)

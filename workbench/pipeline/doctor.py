@@ -40,17 +40,13 @@ class Diagnosis:
 
 
 def examine(
-    python: str | None = None,
-    device: Device = "auto",
-    gpu: int | None = None,
-    job: Job | None = None,
-    cache: Path | None = None,
+    python: str | None = None, device: Device = "auto", gpu: int | None = None, job: Job | None = None
 ) -> Iterator[Diagnosis]:
     """Yields each finding as it is made. The toolchain is usable if none has failed."""
     job = job or Job()
     # No earlier result may stand in for a tool that has broken since.
     with tempfile.TemporaryDirectory(prefix="tileport-") as results:
-        toolchain = Toolchain(cache, results=Path(results))
+        toolchain = Toolchain(results=Path(results))
         steps: dict[str, Callable[[], str]] = {
             "rust": _rust,
             "cc": lambda: _version("cc", "Install gcc or clang; Rust links with it."),

@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
-from workbench.agents.faults import NoModel
+from workbench.agents.faults import required_model
 from workbench.agents.partial_draft import partial_draft
 from workbench.agents.task import Checks, ExamplePort, Subject, TaskResult, source_of
 from workbench.base.errors import BadInput, Unsupported
 from workbench.base.jobs import Job
-from workbench.base.settings import Role, settings_file
+from workbench.base.settings import Role
 from workbench.model.launches import Launch
 from workbench.model.reports import Report
 from workbench.pipeline.checks import Depth, judge_rust, launches_of
@@ -57,8 +57,7 @@ def consult(
 ) -> TaskResult:
     """Does what a person asked. A change is kept as the kernel's proposal, and the Rust stays as it is."""
 
-    if not workspace.settings.model_for(_ROLES[request]):
-        raise NoModel(_ROLES[request], str(settings_file()))
+    required_model(workspace.settings, _ROLES[request])
     workspace.store(kernel).notice_edits()
     workspace.analyse(kernel, job)
     status = workspace.status(kernel)

@@ -73,9 +73,7 @@ def port(
     kernels = (
         workspace.kernels(intake.patterns) if intake.empty else [k for k in workspace.kernels() if k in named]
     )
-    outcome = BatchOutcome(
-        problems=[each.error for each in collection.problems], warnings=list(collection.warnings)
-    )
+    outcome = BatchOutcome(problems=list(collection.problems), warnings=list(collection.warnings))
     return _run_all(
         workspace, dict.fromkeys(kernels, Run(draft=True, reuse=True)), outcome, listener, on_done
     )

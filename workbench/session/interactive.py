@@ -162,7 +162,7 @@ class InteractiveSession:
         finally:
             board.setup.end()
         for problem in collection.problems:
-            board.tell(str(problem.error), "error")
+            board.tell(str(problem), "error")
         for warning in collection.warnings:
             board.tell(warning, "warning")
         self._watcher.extend(Interest(frozenset(path.resolve() for path in intake.launch_files)))

@@ -15,7 +15,6 @@ from workbench.source.module_paths import (
     module_of_file,
     parse_source,
 )
-from workbench.source.problems import SourceProblem
 from workbench.source.worker_client import UnfitPython, WorkerClient
 
 
@@ -29,7 +28,7 @@ class Finder:
     worker: WorkerClient
     job: Job
     kernels: list[KernelRef] = field(default_factory=list)
-    problems: list[SourceProblem] = field(default_factory=list)
+    problems: list[BadInput] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     modules: dict[str, PythonModule] = field(default_factory=dict)
     preferred: dict[Path, PythonModule] = field(default_factory=dict)
@@ -45,7 +44,7 @@ class Finder:
             else:
                 modules = [_named_module(source, path)]
         except BadInput as error:
-            self.problems.append(SourceProblem(source, error))
+            self.problems.append(error)
             return
         modules = [self.preferred.get(m.file.resolve(), m) if m.file else m for m in modules]
         seen_before = any(module.name in self.modules for module in modules)
@@ -53,20 +52,17 @@ class Finder:
             self._search_module(module, whole_package=not path.exists())
         if self._findings() == before and not seen_before:
             advice = "A kernel is a function decorated with @ct.kernel; give the file that defines it."
-            self.problems.append(
-                SourceProblem(source, BadInput("No kernel is defined here.", advice, Place(source)))
-            )
+            self.problems.append(BadInput("No kernel is defined here.", advice, Place(source)))
 
     def _findings(self) -> int:
         return len(self.kernels) + len(self.problems) + len(self.unmade)
 
     def _search_module(self, module: PythonModule, whole_package: bool = False) -> None:
-        subject = str(module.file or module.name)
         if known := self.modules.get(module.name):
             if known.file and module.file and not known.file.samefile(module.file):
                 cause = f"Its module name, {module.name}, is also that of {known.file}."
                 advice = "Rename one, make their folders packages, or port it with another --out."
-                self.problems.append(SourceProblem(subject, BadInput(cause, advice, Place(subject))))
+                self.problems.append(BadInput(cause, advice, Place(str(module.file))))
             return
         self.modules[module.name] = module
         try:
@@ -79,7 +75,7 @@ class Finder:
             raise
         except BadInput as error:
             self.failed.add(module.name)
-            self.problems.append(SourceProblem(subject, error))
+            self.problems.append(error)
             return
         if listing["left_out"] and listing["kernels"]:
             self.warnings.append(

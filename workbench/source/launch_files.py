@@ -60,20 +60,13 @@ def format_launches(launches: Iterable[Launch]) -> str:
     return "".join(f"{json.dumps(launch_to_json(launch), ensure_ascii=False)}\n" for launch in launches)
 
 
-def write_launches(path: Path, launches: Iterable[Launch]) -> None:
-    _replace(path, format_launches(launches).encode())
-
-
 def append_launches(path: Path, launches: Iterable[Launch]) -> None:
     """Every byte that the file holds stays, and the new lines take its encoding and its line ends."""
     old = path.read_bytes() if path.exists() else b""
     encoding = json_encoding(old)
     text = without_bom(old.decode(encoding, errors="replace"))
     lines = ("\n" if text and not text.endswith("\n") else "") + format_launches(launches)
-    _replace(path, old + lines.replace("\n", "\r\n" if "\r\n" in text else "\n").encode(encoding))
-
-
-def _replace(path: Path, data: bytes) -> None:
+    data = old + lines.replace("\n", "\r\n" if "\r\n" in text else "\n").encode(encoding)
     try:
         write_atomically(path, data, in_place=True)
     except OSError as error:

@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any, TypeVar
 
@@ -11,7 +11,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Validati
 
 from workbench.base.errors import BadInput, Place
 from workbench.model.element_types import FLOATS, RECORD_TYPES, canonical_dtype, integer_limits, item_size
-from workbench.model.launches import Argument, ArraySpec, Fill, Launch, Number, contiguous_strides
+from workbench.model.launches import Argument, ArraySpec, Fill, Launch, Number, contiguous_strides, map_arrays
+from workbench.model.sharing import arrays_in
 from workbench.source.problems import suggestion
 
 VERSION = 1
@@ -100,7 +101,7 @@ _Object = TypeVar("_Object", bound=_Keys)
 
 def launch_from_json(value: object, place: Place | None = None) -> Launch:
     try:
-        return _launch(value, place)
+        return _number_buffers(_launch(value, place))
     except BadInput as error:
         raise BadInput(error.cause, error.next_step or "Correct the record.", place) from None
 
@@ -167,7 +168,7 @@ def _launch(value: object, place: Place | None) -> Launch:
         cause = f"The record has version {version}, and this tileport reads version {VERSION}."
         raise BadInput(cause, "Upgrade tileport.")
     record = _read(_RecordKeys, value)
-    args = _number_buffers({name: _argument(value, name) for name, value in record.args.items()})
+    args = {name: _argument(value, name) for name, value in record.args.items()}
     _read(_HintKeys, record.hints, "hints")
     x, y, z, *_ = *record.grid, 1, 1
     return Launch(record.kernel, (x, y, z), args, dict(record.hints), place, record.guessed, record.source)
@@ -262,19 +263,12 @@ def _element(value: object, what: str, dtype: str) -> Number:
     raise _wrong(what, value, 'a number, "inf", "-inf" or "nan"')
 
 
-def _number_buffers(args: Mapping[str, Argument]) -> dict[str, Argument]:
+def _number_buffers(launch: Launch) -> Launch:
     """Gives each array without a buffer number one that no other has."""
-    items = [item for value in args.values() for item in (value if isinstance(value, tuple) else (value,))]
-    taken = {item.buffer for item in items if isinstance(item, ArraySpec)}
+    taken = {array.buffer for value in launch.args.values() for array in arrays_in(value)}
     free = (number for number in itertools.count() if number not in taken)
 
     def numbered(array: ArraySpec) -> ArraySpec:
         return replace(array, buffer=next(free)) if array.buffer == _OWN_BUFFER else array
 
-    result = dict(args)
-    for name, value in args.items():
-        if isinstance(value, ArraySpec):
-            result[name] = numbered(value)
-        elif isinstance(value, tuple):
-            result[name] = tuple(map(numbered, value))
-    return result
+    return map_arrays(launch, numbered)

@@ -4,7 +4,7 @@ import base64
 import os
 import shutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -27,12 +27,8 @@ from workbench.model.facts import (
 from workbench.model.launches import Launch
 from workbench.model.programs import DEFAULT_OPT_LEVEL, Program
 from workbench.source.finder import Finder
-from workbench.source.module_paths import module_by_name
-from workbench.source.problems import OriginalFails, SourceProblem
 from workbench.source.signature import check_launch, specialise
 from workbench.source.worker_client import WorkerClient
-
-__all__ = ["KernelLoader", "KernelRef", "OriginalFails", "SourceProblem", "default_python"]
 
 _FORMS: dict[str, Callable[..., Resolved]] = {
     **{"symbol": Symbol, "member": Member, "number": TypedNumber},
@@ -64,7 +60,6 @@ class KernelLoader:
         # Not resolved: a virtual environment's interpreter is a link that must keep its place.
         self.python = str(Path(found).absolute())
         self._worker = WorkerClient(self.python)
-        self._roots: dict[str, str | None] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -82,20 +77,7 @@ class KernelLoader:
     def finder(self, job: Job | None = None) -> Finder:
         return Finder(self._worker, job or Job())
 
-    def find(
-        self, sources: Sequence[str], job: Job | None = None
-    ) -> tuple[list[KernelRef], list[SourceProblem]]:
-        finder = self.finder(job)
-        for source in sources:
-            finder.search(source)
-        self._roots.update({ref.module: ref.root for ref in finder.kernels})
-        return finder.kernels, finder.problems + [SourceProblem(*item) for item in finder.unmade.items()]
-
-    def facts(self, kernel: KernelRef | str, job: Job | None = None) -> KernelFacts:
-        """A bare name is looked for where `find` met its module, then in the working directory."""
-        if isinstance(kernel, str):
-            module = KernelRef(kernel).module
-            kernel = KernelRef(kernel, self._roots.get(module) or module_by_name(module, [Path.cwd()]).root)
+    def facts(self, kernel: KernelRef, job: Job | None = None) -> KernelFacts:
         return _facts(kernel, self._worker.ask(_request("describe", kernel), job or Job()))
 
     def recall(self, kernel: KernelRef) -> KernelFacts | None:

@@ -95,22 +95,22 @@ def _uses_kernel(file: Path) -> bool:
     except BadInput:
         # A broken file is worth a message only if it seems to hold a kernel.
         return bool(_KERNEL_DECORATOR.search(text))
-    spellings = tile_spellings(tree, "kernel")
+    spellings = _kernel_spellings(tree)
     nodes = list(ast.walk(tree))
     used = [node.func for node in nodes if isinstance(node, ast.Call)]
     used += [d for node in nodes if isinstance(node, ast.FunctionDef) for d in node.decorator_list]
     return any(ast.unparse(node) in spellings for node in used if isinstance(node, ast.Name | ast.Attribute))
 
 
-def tile_spellings(tree: ast.Module, name: str) -> set[str]:
-    """How the file can write `cuda.tile.NAME`. `ct` counts even if it comes through another module."""
-    spellings = {f"cuda.tile.{name}", f"ct.{name}"}
+def _kernel_spellings(tree: ast.Module) -> set[str]:
+    """How the file can write `cuda.tile.kernel`. `ct` counts even if it comes through another module."""
+    spellings = {"cuda.tile.kernel", "ct.kernel"}
     for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             for alias in node.names:
                 if prefix + alias.name == "cuda.tile":
-                    spellings.add(f"{alias.asname or alias.name}.{name}")
-                elif prefix + alias.name in (f"cuda.tile.{name}", "cuda.tile.*"):
-                    spellings.add(alias.asname or name)
+                    spellings.add(f"{alias.asname or alias.name}.kernel")
+                elif prefix + alias.name in ("cuda.tile.kernel", "cuda.tile.*"):
+                    spellings.add(alias.asname or "kernel")
     return spellings

@@ -2,7 +2,6 @@
 
 import difflib
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from workbench.base.errors import TileportError
 
@@ -11,14 +10,6 @@ class OriginalFails(TileportError):
     """cuda.tile itself refuses this launch of the Python kernel."""
 
     exit_status = 1
-
-
-@dataclass(frozen=True)
-class SourceProblem:
-    """An error that stops only its `subject`: a source, a launch file or a kernel."""
-
-    subject: str
-    error: TileportError
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

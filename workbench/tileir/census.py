@@ -6,10 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workbench.base.jobs import Job
-from workbench.model.programs import Program, Scalar
+from workbench.model.programs import Program
 from workbench.tileir.analysis import ValueOrigins
-from workbench.tileir.bindings import bind, scalar_value
 from workbench.tileir.compiler import Compiler, tile_size
 from workbench.tileir.dtypes import Array, integers
 from workbench.tileir.errors import MalformedBytecode, OutOfTime, UnknownOperation
@@ -43,10 +41,10 @@ def products(program: Program) -> list[Operation]:
         return []
 
 
-def take_census(program: Program, inputs: Inputs, job: Job | None = None) -> Census | None:
+def take_census(program: Program, inputs: Inputs) -> Census | None:
     """None if the interpreter cannot follow the control flow at a small cost."""
     try:
-        runs = _count_runs(program, inputs, job)
+        runs = _count_runs(program, inputs)
     except (MalformedBytecode, OutOfTime, UnknownOperation):
         return None
     return Census(
@@ -107,15 +105,10 @@ class _Counting(Compiler):
         return count
 
 
-def _count_runs(program: Program, inputs: Inputs, job: Job | None) -> Counter[Operation]:
-    entry = read_entry(program.bytecode, program.symbol)
-    scalars = {
-        value: scalar_value(binding, value.tile.element)
-        for value, binding in bind(entry, program).items()
-        if isinstance(binding, Scalar)
-    }
-    counting, interpreter = _Counting(entry, scalars), Interpreter(program)
-    run = RunState(program.grid, _LIMITS, job)
+def _count_runs(program: Program, inputs: Inputs) -> Counter[Operation]:
+    interpreter = Interpreter(program)
+    counting = _Counting(interpreter._entry, interpreter._scalars)
+    run = RunState(program.grid, _LIMITS, None)
     run.memory = interpreter._memory(inputs)
     interpreter._execute(counting, run, interpreter._batches(None, _BATCH_ELEMENTS // counting.widest + 1))
     return counting.runs

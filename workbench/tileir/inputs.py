@@ -8,6 +8,7 @@ import numpy as np
 
 from workbench.model.launches import Argument, ArraySpec
 from workbench.model.programs import Pointer, Table
+from workbench.runner.numbers.seeded_data import span
 from workbench.tileir.buffers import Buffer
 from workbench.tileir.dtypes import Array, Indices, byte_size, element_of, numpy_dtype
 from workbench.tileir.errors import MalformedBytecode
@@ -39,7 +40,7 @@ class Placed:
     @cached_property
     def span(self) -> tuple[int, int]:
         """The addresses from the lowest byte to just past the highest."""
-        low, high = _span(self.spec)
+        low, high = span(self.spec)
         return self.origin + low * self.item_size, self.origin + high * self.item_size
 
     @cached_property
@@ -136,15 +137,8 @@ def _named(name: str, argument: Argument) -> list[tuple[str, ArraySpec]]:
     return [(name, argument)] if isinstance(argument, ArraySpec) else []
 
 
-def _span(spec: ArraySpec) -> tuple[int, int]:
-    if 0 in spec.shape:
-        return spec.offset, spec.offset
-    reaches = [(extent - 1) * stride for extent, stride in zip(spec.shape, spec.strides, strict=True)]
-    return spec.offset + sum(min(r, 0) for r in reaches), spec.offset + sum(max(r, 0) for r in reaches) + 1
-
-
 def _buffer(number: int, specs: list[ArraySpec], contents: Contents) -> Buffer:
     sizes = [numpy_dtype(spec.dtype).itemsize for spec in specs]
-    end = max(_span(spec)[1] * size for spec, size in zip(specs, sizes, strict=True))
+    end = max(span(spec)[1] * size for spec, size in zip(specs, sizes, strict=True))
     narrowest = specs[sizes.index(min(sizes))]
     return Buffer(number, narrowest.dtype, end // min(sizes), lambda elements: contents(number, elements))

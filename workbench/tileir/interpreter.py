@@ -25,8 +25,6 @@ from workbench.tileir.reader import read_entry
 from workbench.tileir.state import BlockFrame, Limits, RunState
 from workbench.tileir.tracing import TraceFull, Tracer
 
-__all__ = ["Interpreter", "Limits"]
-
 # Enough elements that NumPy's cost per call is lost in them, and few enough for the processor's cache.
 _BATCH_ELEMENTS = 1 << 16
 _BOUNDED_BATCH = 1 << 14

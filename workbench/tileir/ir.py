@@ -167,16 +167,11 @@ class Global:
 class Entry:
     """A kernel's function. `hints` maps a target ("default", "sm_90") to its hints."""
 
-    symbol: str
     body: Region
     slots: int
     hints: Mapping[str, Mapping[str, int]]
     place: Place | None = None
     globals: Mapping[str, Global] = field(default_factory=dict)
-
-    @property
-    def parameters(self) -> tuple[Type, ...]:
-        return tuple(value.type for value in self.body.arguments)
 
 
 TERMINATORS = frozenset({"yield", "continue", "break", "return"})

@@ -90,7 +90,6 @@ class Traced:
 
     operation: str
     place: Place | None
-    places: tuple[Place, ...]
     dtype: str
     value: Array
     elements: tuple[int, Indices] | None = None

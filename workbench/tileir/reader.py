@@ -37,7 +37,7 @@ def read_entry(bytecode: bytes, symbol: str) -> Entry:
         if name == symbol:
             reader = _BodyReader(module, Cursor(code), debug_number)
             body = reader.body(signature.parameters)
-            entry = Entry(symbol, body, reader.slots, hints, reader.place, module.globals)
+            entry = Entry(body, reader.slots, hints, reader.place, module.globals)
             validate(entry)
             return entry
         names.append(name)

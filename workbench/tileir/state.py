@@ -65,15 +65,13 @@ class RunState(HazardLog):
         return self._poison if isinstance(self._poison, bool) else place in self._poison
 
 
+@dataclass(eq=False, slots=True)
 class BlockFrame:
     """The blocks that run together, and their values. `blocks` rises; `values` goes by slot."""
 
-    __slots__ = ("blocks", "run", "values")
-
-    def __init__(self, run: RunState, blocks: Indices, values: list[Any]) -> None:
-        self.run = run
-        self.blocks = blocks
-        self.values = values
+    run: RunState
+    blocks: Indices
+    values: list[Any]
 
     def only(self, chosen: Array, slots: Iterable[int] | None = None) -> "BlockFrame":
         """A frame for the chosen blocks, with all values or just those in `slots`."""

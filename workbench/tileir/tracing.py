@@ -72,6 +72,4 @@ class Tracer(Compiler):
             raise TraceFull
         self._room -= max(held.size, _LEAST_COST) + (2 * tile.size if elements else 0)
         value = np.broadcast_to(held[0, ...], tile.shape)
-        self.values.append(
-            Traced(operation.name, operation.place, operation.places, tile.element, value, elements, sources)
-        )
+        self.values.append(Traced(operation.name, operation.place, tile.element, value, elements, sources))

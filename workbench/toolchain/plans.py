@@ -24,7 +24,6 @@ def read_plan(
     plan = answer["plan"]
     bindings: list[Binding] = []
     scalars: list[Scalar] = []
-    outputs: set[str] = set()
     try:
         for argument in plan["arguments"]:
             match argument:
@@ -33,7 +32,6 @@ def read_plan(
                 case {"output": [layout, partition]}:
                     bindings += [_pointer(layout, launch), *_extents(layout)]
                     bindings += _integers(partition["tile"] + layout["strides"])
-                    outputs |= {layout["label"]} - {None}
                 case {"list": [table, items]}:
                     bindings += [_table(items, launch), *_extents(table)]
                 case {"scalar": [rust_type, bits]}:
@@ -51,8 +49,6 @@ def read_plan(
         grid=tuple(plan["grid"]),
         generics=tuple(plan["generics"]),
         arguments=tuple(bindings),
-        scalars=tuple(scalars),
-        outputs=frozenset(outputs),
         hints={name: value for name, value in plan["hints"].items() if value is not None},
         named=dict(zip(names.get("generics", ()), plan["generics"], strict=False))
         | dict(zip(scalar_names, (str(scalar.value) for scalar in scalars), strict=False)),

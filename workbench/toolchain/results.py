@@ -8,7 +8,7 @@ from typing import Any, Literal
 from workbench.base.errors import TileportError
 from workbench.base.jobs import Diagnostic
 from workbench.model.launches import Grid
-from workbench.model.programs import Binding, Scalar
+from workbench.model.programs import Binding
 
 # What diagnostics and the bytecode's locations call the kernel file.
 RUST_FILE = "src/lib.rs"
@@ -33,9 +33,9 @@ class Problem:
 
 @dataclass(frozen=True)
 class Plan:
-    """What a launcher asked for. `outputs` names the arrays that it passed as `&mut`.
+    """What a launcher asked for.
 
-    `scalars` are the entry's own scalar arguments, and `named` has them and the generics by name, as text.
+    `named` has the entry's generics and its own scalar arguments by name, as text.
     `request` is the same plan as the lowerer reads it. `by_arch` has what the launcher asks for instead on
     each architecture that it names in `runs_on`.
     """
@@ -44,8 +44,6 @@ class Plan:
     grid: Grid
     generics: tuple[str, ...]
     arguments: tuple[Binding, ...]
-    scalars: tuple[Scalar, ...]
-    outputs: frozenset[str]
     hints: Mapping[str, int]
     named: Mapping[str, str]
     request: Mapping[str, Any] = field(repr=False, compare=False)

@@ -13,7 +13,7 @@ from workbench.model.launches import Launch
 from workbench.model.programs import DEFAULT_OPT_LEVEL, Program
 from workbench.runner import wheels
 from workbench.toolchain import assembler, known_good, lowering
-from workbench.toolchain.building import DEFAULT_SM_COUNT, PortBuilder
+from workbench.toolchain.building import PortBuilder
 from workbench.toolchain.results import Build, Problem
 from workbench.toolchain.shipped import Sources
 from workbench.toolchain.stage import Stage
@@ -52,23 +52,15 @@ class Toolchain:
             "support": Sources.read().hash,
         }
 
-    def build(
-        self,
-        rust: str,
-        launches: Sequence[Launch],
-        job: Job | None = None,
-        *,
-        sm_count: int = DEFAULT_SM_COUNT,
-    ) -> Build:
+    def build(self, rust: str, launches: Sequence[Launch], job: Job | None = None) -> Build:
         """Each launch must list its arguments in the order of the kernel's parameters."""
-        return self.tools(job).build(rust, launches, sm_count)
+        return self.tools(job).build(rust, launches)
 
     def lower(
-        self, build: Build, arch: str = DEFAULT_ARCH, job: Job | None = None, *, auto: bool = False
+        self, build: Build, arch: str = DEFAULT_ARCH, job: Job | None = None
     ) -> tuple[Program | Problem, ...]:
-        """A program for each of the build's plans, or with `auto` for those of `launch_auto`."""
-        plans = (build.auto_plans or ()) if auto else build.plans
-        return lowering.lower(self.tools(job), build.rust, plans, arch)
+        """A program for each of the build's plans."""
+        return lowering.lower(self.tools(job), build.rust, build.plans, arch)
 
     def assemble(
         self,

@@ -17,7 +17,7 @@ from workbench.model.launches import Grid, Launch
 from workbench.model.programs import Program
 from workbench.runner.numbers.seeded_data import named_arrays
 from workbench.runner.tuning.candidates import Tiling
-from workbench.source.loader import OriginalFails
+from workbench.source.problems import OriginalFails
 from workbench.tileir.census import Census, products, take_census
 from workbench.tileir.compiler import tile_size
 from workbench.tileir.ir import ACCESSES, Operation
@@ -45,10 +45,6 @@ class Resized:
 
     launch: Launch
     original: Program
-
-
-def tiled(launch: Launch, tiling: Tiling) -> Launch:
-    return replace(launch, grid=tiling.grid, args={**launch.args, **dict(tiling.sizes)})
 
 
 def host_formulas(facts: KernelFacts, launch: Launch, plan: str | None) -> Formulas:

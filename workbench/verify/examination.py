@@ -14,7 +14,8 @@ from workbench.model.launches import Launch
 from workbench.model.programs import Program
 from workbench.model.reports import CHECKS, CheckState, LaunchReport, Timing, Verdict, leading_verdict
 from workbench.runner.numbers.seeded_data import named_arrays
-from workbench.source.loader import KernelLoader, OriginalFails
+from workbench.source.loader import KernelLoader
+from workbench.source.problems import OriginalFails
 from workbench.toolchain.results import Problem
 from workbench.toolchain.toolchain import Toolchain
 from workbench.verify.blame.against_draft import ReferenceDraft, retold

@@ -4,7 +4,7 @@ import ast
 import bisect
 from collections.abc import Mapping
 
-from workbench.base.python_syntax import parse_module
+from workbench.base.python_syntax import parse_excerpt
 from workbench.model.facts import KernelFacts
 
 Statements = Mapping[str, tuple[int, ...]]
@@ -14,13 +14,10 @@ Statements = Mapping[str, tuple[int, ...]]
 def statement_lines(facts: KernelFacts) -> Statements:
     lines: dict[str, set[int]] = {}
     for function in facts.functions.values():
-        is_indented = function.source[:1].isspace()
-        tree = parse_module("if True:\n" * is_indented + function.source)
         lines.setdefault(function.module, set()).update(
-            node.lineno + function.first_line - 1 - is_indented
-            for node in ast.walk(tree)
+            node.lineno
+            for node in ast.walk(parse_excerpt(function.source, function.first_line))
             if isinstance(node, ast.stmt)
-            and node.lineno > is_indented
             and not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
         )
     return {module: tuple(sorted(found)) for module, found in lines.items()}

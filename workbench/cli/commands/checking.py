@@ -1,9 +1,7 @@
 """The commands that end in verdicts."""
 
 import shlex
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
@@ -12,26 +10,8 @@ from workbench.cli.reporting import reporting
 from workbench.cli.terminal import plain
 from workbench.cli.verdicts import Verdicts
 from workbench.session import batch
-from workbench.session.batch import BatchOutcome, Listener, OnDone
 from workbench.workspace.options import TUNE_SECONDS, Intake, RunOptions
 from workbench.workspace.workspace import Workspace
-
-
-def _judge(
-    directory: Path,
-    options: RunOptions,
-    as_json: bool,
-    run: Callable[[Workspace, Listener, OnDone], BatchOutcome],
-    if_passed: Callable[[], Sequence[str]] = tuple,
-) -> NoReturn:
-    """Shows the verdicts that `run` reaches on an existing workspace, and ends with their status."""
-
-    with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
-        verdicts = Verdicts(terminal, directory)
-        status = verdicts.conclude(run(workspace, terminal.event, verdicts.show))
-        for line in if_passed() if status == 0 else ():
-            terminal.result(plain(line))
-        raise typer.Exit(status)
 
 
 def _budget(tune: bool, seconds: float | None) -> float | None:
@@ -76,11 +56,13 @@ def check(
     as_json: flags.Json = False,
 ) -> None:
     """Judge the Rust as it is on disk."""
-
-    def run(workspace: Workspace, listener: Listener, on_done: OnDone) -> BatchOutcome:
-        return batch.check(workspace, kernels or (), launches or (), listener, on_done, results, approved)
-
-    _judge(directory, RunOptions(python, device=device, gpu=gpu, widen=widen), as_json, run)
+    options = RunOptions(python, device=device, gpu=gpu, widen=widen)
+    with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
+        verdicts = Verdicts(terminal, directory)
+        outcome = batch.check(
+            workspace, kernels or (), launches or (), terminal.event, verdicts.show, results, approved
+        )
+        raise typer.Exit(verdicts.conclude(outcome))
 
 
 def bench(
@@ -97,12 +79,14 @@ def bench(
     as_json: flags.Json = False,
 ) -> None:
     """Check each port, and time it against its original on the GPU."""
-
-    def run(workspace: Workspace, listener: Listener, on_done: OnDone) -> BatchOutcome:
-        budget = _budget(tune, tune_seconds)
-        return batch.bench(workspace, kernels or (), launches or (), listener, on_done, results, budget)
-
-    _judge(directory, RunOptions(python, device=device, gpu=gpu, widen=widen), as_json, run)
+    options = RunOptions(python, device=device, gpu=gpu, widen=widen)
+    budget = _budget(tune, tune_seconds)
+    with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
+        verdicts = Verdicts(terminal, directory)
+        outcome = batch.bench(
+            workspace, kernels or (), launches or (), terminal.event, verdicts.show, results, budget
+        )
+        raise typer.Exit(verdicts.conclude(outcome))
 
 
 def bundle(
@@ -119,18 +103,27 @@ def bundle(
     as_json: flags.Json = False,
 ) -> None:
     """Pack the GPU work for a host that has only Python and CuPy."""
-
-    def run(workspace: Workspace, listener: Listener, on_done: OnDone) -> BatchOutcome:
-        tuning = _budget(tune, tune_seconds), host_assembles
-        return batch.bundle(workspace, kernels or (), launches or (), output, listener, on_done, *tuning)
-
-    def next_steps() -> Sequence[str]:
-        again = [word for path in launches or () for word in ("--launches", str(path))]
-        here = shlex.join(["tileport", "bench", str(directory), *again, "--results", "results.json"])
-        there = f"python {shlex.quote(output.name)} -o results.json"
-        return [f"On the GPU host: {there}", f"Then here: {here}"] if output.exists() else []
-
-    _judge(directory, RunOptions(python, archs=tuple(archs or ()), widen=widen), as_json, run, next_steps)
+    options = RunOptions(python, archs=tuple(archs or ()), widen=widen)
+    budget = _budget(tune, tune_seconds)
+    with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
+        verdicts = Verdicts(terminal, directory)
+        outcome = batch.bundle(
+            workspace,
+            kernels or (),
+            launches or (),
+            output,
+            terminal.event,
+            verdicts.show,
+            budget,
+            host_assembles,
+        )
+        status = verdicts.conclude(outcome)
+        if status == 0 and output.exists():
+            again = [word for path in launches or () for word in ("--launches", str(path))]
+            here = shlex.join(["tileport", "bench", str(directory), *again, "--results", "results.json"])
+            there = f"python {shlex.quote(output.name)} -o results.json"
+            terminal.result(plain(f"On the GPU host: {there}"), plain(f"Then here: {here}"))
+        raise typer.Exit(status)
 
 
 def accept(
@@ -143,8 +136,8 @@ def accept(
     as_json: flags.Json = False,
 ) -> None:
     """Take the changes that the tuner has offered, and check them."""
-
-    def run(workspace: Workspace, listener: Listener, on_done: OnDone) -> BatchOutcome:
-        return batch.accept(workspace, kernels or (), listener, on_done)
-
-    _judge(directory, RunOptions(python, device=device, gpu=gpu, widen=widen), as_json, run)
+    options = RunOptions(python, device=device, gpu=gpu, widen=widen)
+    with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
+        verdicts = Verdicts(terminal, directory)
+        outcome = batch.accept(workspace, kernels or (), terminal.event, verdicts.show)
+        raise typer.Exit(verdicts.conclude(outcome))

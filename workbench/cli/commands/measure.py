@@ -7,6 +7,7 @@ import typer
 
 from workbench.agents import trial_scores, trials
 from workbench.agents.agents import Agents
+from workbench.agents.faults import required_model
 from workbench.agents.trial_scores import TrialOutcome
 from workbench.base.errors import BadInput
 from workbench.base.jobs import Job
@@ -31,8 +32,8 @@ def measure(
     with reporting(as_json, "measure") as terminal, KernelLoader() as loader:
         agents = Agents(load_settings(model, api_base))
         models = {
-            "translator": agents.model_for("translator") if drafts or reprompts else None,
-            "repairer": agents.model_for("repairer") if repairs else None,
+            "translator": required_model(agents.settings, "translator") if drafts or reprompts else None,
+            "repairer": required_model(agents.settings, "repairer") if repairs else None,
         }
         terminal.result(plain(agents.settings.destination()))
         job = Job(lambda event: terminal.event("", event))

@@ -14,7 +14,8 @@ from workbench.intake.guess.uses import Reach, Uses, read_uses
 from workbench.model.facts import KernelFacts
 from workbench.model.launches import Argument, ArraySpec, Fill, Grid, Launch, Number, contiguous_strides
 from workbench.source.loader import KernelLoader
-from workbench.tileir.interpreter import Interpreter, Limits
+from workbench.tileir.interpreter import Interpreter
+from workbench.tileir.state import Limits
 from workbench.verify.cpu.seeded_memory import SeededMemory
 
 # Which axes end in a partial tile: all, those that several tiles cover, or none.

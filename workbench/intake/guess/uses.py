@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from workbench.base.python_syntax import parse_module
+from workbench.base.python_syntax import parse_excerpt
 from workbench.intake.guess.shapes import LOOP, Rough, as_shape, blend, result_of
 from workbench.model.facts import KernelFacts, PythonFunction, Symbol
 from workbench.model.launches import Number
@@ -60,8 +60,7 @@ def read_uses(facts: KernelFacts, constants: Mapping[str, Number]) -> Uses:
 
 
 def _tree(function: PythonFunction) -> ast.FunctionDef:
-    source = f"if True:\n{function.source}" if function.source[0].isspace() else function.source
-    return next(node for node in ast.walk(parse_module(source)) if isinstance(node, ast.FunctionDef))
+    return next(node for node in parse_excerpt(function.source).body if isinstance(node, ast.FunctionDef))
 
 
 class _UseReader:

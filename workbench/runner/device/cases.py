@@ -166,11 +166,6 @@ class DeviceTiming:
         )
         return cls(python, rust, speedup, int(record["samples"]), int(record["bytes"]))
 
-    @property
-    def inconclusive(self) -> bool:
-        """The noise is larger than the difference."""
-        return self.speedup.low <= 1 <= self.speedup.high
-
 
 @dataclass(frozen=True)
 class GpuOutcome:

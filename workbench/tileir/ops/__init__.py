@@ -1,31 +1,7 @@
 """The operations, one module for each family. Importing this package registers them all."""
 
-from workbench.tileir.ops import (
-    accesses,
-    atomics,
-    control,
-    conversions,
-    floats,
-    integers,
-    matmul,
-    promises,
-    reductions,
-    scratch,
-    shapes,
-    views,
-)
+import pkgutil
+from importlib import import_module
 
-__all__ = [
-    "accesses",
-    "atomics",
-    "control",
-    "conversions",
-    "floats",
-    "integers",
-    "matmul",
-    "promises",
-    "reductions",
-    "scratch",
-    "shapes",
-    "views",
-]
+for _family in pkgutil.iter_modules(__path__):
+    import_module(f"{__name__}.{_family.name}")

@@ -12,11 +12,6 @@ def _elements(operation: Operation) -> tuple[str, str]:
     return operation.operands[0].tile.element, operation.result.tile.element
 
 
-@function("int_to_ptr", "ptr_to_int", "ptr_to_ptr")
-def same_address(operation: Operation) -> Function:
-    return unchanged
-
-
 @function("exti", "trunci")
 def resize(operation: Operation) -> Function:
     source, target = _elements(operation)

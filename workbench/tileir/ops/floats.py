@@ -53,15 +53,11 @@ _LIBRARY: dict[str, Function] = {
     "rsqrt": lambda values: 1 / np.sqrt(values),
 }
 _EXACT: dict[str, Function] = {"absf": np.abs, "negf": np.negative, "ceil": np.ceil, "floor": np.floor}
-_COMPARISONS: dict[str, Function] = {
+COMPARISONS: dict[str, Function] = {
     **{"eq": np.equal, "ne": np.not_equal, "lt": np.less},
     **{"le": np.less_equal, "gt": np.greater, "ge": np.greater_equal},
 }
 _OPPOSITES = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}
-
-
-def comparison(predicate: str) -> Function:
-    return _COMPARISONS[predicate]
 
 
 def _flushing(operation: Operation, compute: Function) -> Function:
@@ -184,9 +180,9 @@ def extreme(operation: Operation) -> Function:
 def compare(operation: Operation) -> Function:
     predicate, ordered = operation.attributes["predicate"], operation.attributes["ordered"]
     if ordered != (predicate == "ne"):
-        return comparison(predicate)
+        return COMPARISONS[predicate]
     if predicate in _OPPOSITES:
-        opposite = comparison(_OPPOSITES[predicate])
+        opposite = COMPARISONS[_OPPOSITES[predicate]]
         return lambda left, right: ~opposite(left, right)
     if ordered:
         return lambda left, right: (left < right) | (left > right)

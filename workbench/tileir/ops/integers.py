@@ -5,7 +5,7 @@ import numpy as np
 from workbench.tileir.dtypes import BITS, Array, byte_size, integers, wrapped
 from workbench.tileir.errors import UnknownOperation
 from workbench.tileir.ir import Operation
-from workbench.tileir.ops.floats import comparison
+from workbench.tileir.ops.floats import COMPARISONS
 from workbench.tileir.ops.registry import Function, function
 
 _BITWISE: dict[str, Function] = {"andi": np.bitwise_and, "ori": np.bitwise_or, "xori": np.bitwise_xor}
@@ -81,7 +81,7 @@ def multiply_high(operation: Operation) -> Function:
 @function("cmpi")
 def compare(operation: Operation) -> Function:
     element, signed = operation.operands[0].tile.element, operation.attributes["signed"]
-    test = comparison(operation.attributes["predicate"])
+    test = COMPARISONS[operation.attributes["predicate"]]
     return lambda left, right: test(integers(left, element, signed), integers(right, element, signed))
 
 

@@ -7,22 +7,9 @@ import numpy as np
 from workbench.tileir.dtypes import BITS, Array, byte_size, integers
 from workbench.tileir.ir import Operation, Predicate, TensorView, Tile
 from workbench.tileir.ops.integers import ARITHMETIC
-from workbench.tileir.ops.registry import (
-    Function,
-    OperationBuilder,
-    Promise,
-    function,
-    promise,
-    step,
-    unchanged,
-)
+from workbench.tileir.ops.registry import OperationBuilder, Promise, promise, step, unchanged
 from workbench.tileir.ops.shapes import full
 from workbench.tileir.state import BlockFrame, Step
-
-
-@function("assume")
-def assume(operation: Operation) -> Function:
-    return unchanged
 
 
 @promise("assume")

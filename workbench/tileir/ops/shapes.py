@@ -23,8 +23,10 @@ def iota(operation: Operation) -> Function:
     return lambda: wrapped(np.arange(tile.size), tile.element).reshape(1, *tile.shape)
 
 
-@function("broadcast")
-def broadcast(operation: Operation) -> Function:
+@function("assume", "broadcast", "int_to_ptr", "ptr_to_int", "ptr_to_ptr")
+@function("make_partition_view", "make_strided_view", "make_gather_scatter_view")
+def held_alike(operation: Operation) -> Function:
+    """The interpreter holds each of these results just as it holds the operand."""
     return unchanged
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from workbench.tileir.dtypes import Array, byte_size, wrapped
 from workbench.tileir.ir import Operation, TensorView, TiledView
 from workbench.tileir.lanes import Boxes
-from workbench.tileir.ops.registry import Function, OperationBuilder, function, step, unchanged
+from workbench.tileir.ops.registry import Function, OperationBuilder, function, step
 from workbench.tileir.state import BlockFrame, Step
 
 # No array reaches this far, so such a tile takes the long way, to be reported.
@@ -29,11 +29,6 @@ def tensor_view(operation: Operation) -> Function:
         return rows
 
     return compute
-
-
-@function("make_partition_view", "make_strided_view", "make_gather_scatter_view")
-def tiled_view(operation: Operation) -> Function:
-    return unchanged
 
 
 @step("get_tensor_shape", "get_index_space_shape")

@@ -8,7 +8,7 @@ from typing import Self
 
 from workbench.model.launches import Launch
 from workbench.model.programs import Program
-from workbench.source.loader import OriginalFails
+from workbench.source.problems import OriginalFails
 from workbench.toolchain import head_start, lowering
 from workbench.toolchain.results import AssemblerError, Build, Plan, Problem
 from workbench.verify.examination import Examination, Trial

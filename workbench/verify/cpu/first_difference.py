@@ -8,8 +8,8 @@ import numpy as np
 from workbench.base.errors import Place
 from workbench.model.reports import Parting
 from workbench.tileir.errors import OutOfTime, UnknownOperation
-from workbench.tileir.interpreter import Limits
 from workbench.tileir.outcome import Traced
+from workbench.tileir.state import Limits
 from workbench.toolchain.results import RUST_FILE
 from workbench.verify.array_contents import buffers_of
 from workbench.verify.blame.lines import NO_STORE, SKIPS_A_LOAD

@@ -18,8 +18,9 @@ from workbench.model.launches import Grid
 from workbench.model.programs import Program
 from workbench.runner.numbers.seeded_data import named_arrays
 from workbench.tileir.errors import OutOfTime
-from workbench.tileir.interpreter import Interpreter, Limits
+from workbench.tileir.interpreter import Interpreter
 from workbench.tileir.outcome import RunOutcome
+from workbench.tileir.state import Limits
 from workbench.verify.array_contents import buffers_of
 from workbench.verify.cpu.seeded_memory import (
     Positions,
