@@ -1,3 +1,5 @@
+import os
+
 import hypothesis
 import pytest
 
@@ -9,6 +11,9 @@ hypothesis.settings.register_profile(
     "untimed", deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
 )
 hypothesis.settings.load_profile("untimed")
+
+# Every translation in a test, in whichever process, checks its tree after each pass.
+os.environ["TILEPORT_VERIFY_TREE"] = "1"
 
 
 @pytest.fixture(scope="session")

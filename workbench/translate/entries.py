@@ -21,7 +21,8 @@ from workbench.translate.passes.loop_splitting import split_loops
 from workbench.translate.passes.temporaries import fold_temporaries
 from workbench.translate.passes.tokens import thread_tokens
 from workbench.translate.symbols import TRUE, Kind, Sym, dtype_of, known, negate
-from workbench.translate.tree import Function, Type, Var, functions_under, read
+from workbench.translate.tree import Function, Type, Var, read
+from workbench.translate.tree_verifier import run_pass, verify_after
 from workbench.translate.values import Array, ArrayList, Const, Value
 from workbench.translate.variants import Restart, Split, Variant
 
@@ -185,17 +186,17 @@ class EntrySearch:
         frame.assemble(self.facts.structure)
         statements.run(b, frame, frame.source.body)
         function.params = list(origins)
+        verify_after("evaluation", function)
         ownership = self._make_safe(function, origins, b) if self.is_safe else None
-        thread_tokens(function)
-        remove_dead_code(function)
-        fuse_products(function, variant.launches)
-        remove_dead_code(function)
-        hoist_loads(function, b.findings)
-        split_loops(function, b.findings)
-        remove_dead_code(function)
+        run_pass(thread_tokens, function)
+        run_pass(remove_dead_code, function)
+        run_pass(fuse_products, function, variant.launches)
+        run_pass(remove_dead_code, function)
+        run_pass(hoist_loads, function, b.findings)
+        run_pass(split_loops, function, b.findings)
+        run_pass(remove_dead_code, function)
         require_no_overflow(b, function)
-        for each in list(functions_under(function)):
-            fold_temporaries(each)
+        run_pass(fold_temporaries, function)
         return RustEntry(function, origins, variant, b.findings, ownership)
 
     def _make_safe(self, function: Function, origins: Mapping[Var, str], b: Builder) -> Ownership:
@@ -211,6 +212,7 @@ class EntrySearch:
                 raise
             raise Split(fork.condition, "which elements a block writes depends on it") from None
         function.params += ownership.measures
+        verify_after("make_safe", function)
         b.findings.requirements |= ownership.needs
         for name, output in ownership.outputs.items():
             b.findings.names = dict.fromkeys(output.piece, f"{name}_piece") | b.findings.names

@@ -17,6 +17,7 @@ from workbench.translate.tree import (
     While,
     assigned_in,
     blocks_of,
+    functions_under,
     mentioned_in,
     move_out,
     operands_of,
@@ -29,7 +30,12 @@ _NAMES = {
 }
 
 
-def hoist(block: Block, needs_let: Callable[[Op], bool]) -> None:
+def hoist(entry: Function, needs_let: Callable[[Op], bool]) -> None:
+    for function in list(functions_under(entry)):
+        _hoist_in(function.body, needs_let)
+
+
+def _hoist_in(block: Block, needs_let: Callable[[Op], bool]) -> None:
     def lift(op: Op, into: Block, statement: Statement, is_declared: bool) -> None:
         for arg in op.args:
             lift(arg, into, statement, False)
@@ -39,7 +45,7 @@ def hoist(block: Block, needs_let: Callable[[Op], bool]) -> None:
     result: Block = []
     for statement in block:
         for inner in blocks_of(statement):
-            hoist(inner, needs_let)
+            _hoist_in(inner, needs_let)
         for operand in operands_of(statement):
             is_declared = isinstance(statement, Set) and not any(
                 var.root.escapes for var in statement.targets
@@ -61,8 +67,9 @@ def _is_name_or_number(op: Op) -> bool:
     return op.code == Opcode.VAR or (op.code in CONSTANTS and op.dtype == I32)
 
 
-def declare(function: Function) -> None:
-    _declare_in(function.body, {param.root for param in function.params}, set())
+def declare(entry: Function) -> None:
+    for function in list(functions_under(entry)):
+        _declare_in(function.body, {param.root for param in function.params}, set())
 
 
 def _declare_in(block: Block, declared: set[Var], outlive: set[Var]) -> None:

@@ -7,13 +7,13 @@ and on the right of an operator it expects that of the left.
 from workbench.translate.opcodes import BITWISE, COMPARISONS, Opcode
 from workbench.translate.operands import is_float
 from workbench.translate.symbols import BOOL
-from workbench.translate.tree import Block, Op, Set, operands_of, statements_in
+from workbench.translate.tree import Function, Op, Set, functions_under, operands_of, statements_in
 
 _OPERATORS = (*BITWISE, Opcode.INVERT)
 
 
-def order_masks(block: Block) -> None:
-    for statement in statements_in(block):
+def order_masks(entry: Function) -> None:
+    for statement in (each for function in functions_under(entry) for each in statements_in(function.body)):
         for operand in operands_of(statement):
             _order(operand, is_expected=isinstance(statement, Set))
 

@@ -16,6 +16,7 @@ from workbench.translate.tree import (
     assigned_in,
     blocks_of,
     callee,
+    functions_under,
     has_effect,
     operands_of,
     ops_in,
@@ -23,9 +24,10 @@ from workbench.translate.tree import (
 )
 
 
-def fold_temporaries(function: Function) -> None:
-    uses = Counter(op.var.root for op in ops_in(function.body) if op.var)
-    _fold_block(function.body, uses, Counter(targets_in(function.body)))
+def fold_temporaries(entry: Function) -> None:
+    for function in list(functions_under(entry)):
+        uses = Counter(op.var.root for op in ops_in(function.body) if op.var)
+        _fold_block(function.body, uses, Counter(targets_in(function.body)))
 
 
 def _fold_block(block: Block, uses: Counter[Var], sets: Counter[Var]) -> None:

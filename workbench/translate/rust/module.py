@@ -15,11 +15,11 @@ from workbench.translate.symbols import Sym, any_of
 from workbench.translate.tree import (
     Function,
     Var,
-    functions_under,
     is_unsafe,
     mentioned_in,
     ops_under,
 )
+from workbench.translate.tree_verifier import run_pass
 from workbench.translate.variants import Variant
 
 _HINTS = {
@@ -55,10 +55,9 @@ def print_module(
     suggested: dict[Sym, str] = {}
     for entry in entries:
         suggested = entry.findings.names | suggested
-        for function in list(functions_under(entry.function)):
-            hoist(function.body, needs_annotation)
-            order_masks(function.body)
-            declare(function)
+        run_pass(hoist, entry.function, needs_annotation)
+        run_pass(order_masks, entry.function)
+        run_pass(declare, entry.function)
         used = set().union(*map(mentioned_in, entry.function.body))
         entry.function.params = [param for param in entry.function.params if param in used]
     # Names depend on all that the file uses, which a first printing finds out.

@@ -1,0 +1,69 @@
+//! Port of the cuTile Python kernel `axpy:axpy_kernel`.
+
+use tileport_support::launcher::*;
+
+#[cutile::module]
+mod kernel {
+    use cutile::core::*;
+    use tileport_support::device::*;
+
+    /// Port of `axpy:axpy_kernel`.
+    #[cutile::entry()]
+    pub fn axpy_kernel<TX: ElementType, TY: ElementType, const TILE: i32>(
+        x: &Tensor<TX, { [-1] }>,
+        y: &mut Tensor<TY, { [TILE] }>,
+        alpha: f32,
+    ) {
+        let y_written = new_token_unordered();
+        let mut y_accessed = new_token_unordered();
+        let own_offsets = arange::<TILE>();
+        let offsets = splat(program_id(0) * TILE, shape![TILE]) + arange::<TILE>();
+        // Gather and scatter mask the offsets that are out of bounds.
+        let xs = gather_checked(at1(x, offsets), literal::<TX>(0.0), PLAIN).cast::<f32>();
+        let y_read = gather_own_after(own1(y, own_offsets), literal::<TY>(0.0), PLAIN, y_written);
+        y_accessed = join_tokens(&[y_accessed, y_read.1]);
+        let ys = tile_of(y_read).cast::<f32>();
+        scatter_own_after(
+            own1(y, own_offsets),
+            mul_add(splat(alpha, shape![TILE]), xs, ys).cast::<TY>(),
+            PLAIN,
+            y_accessed,
+        );
+    }
+}
+
+/// Plans a launch of the kernel; the parameters are those of `ct.launch`.
+/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
+#[allow(clippy::too_many_arguments)]
+pub fn launch<'a, TX: DType, TY: DType>(
+    grid: Grid,
+    x: &'a impl Array<TX>,
+    y: &'a mut impl ArrayMut<TY>,
+    alpha: f32,
+    tile: i32,
+) -> Result<Launch<'a>, LaunchError> {
+    require_array("x", x, 1, COMMON_FLOATS)?;
+    require_array("y", y, 1, COMMON_FLOATS)?;
+    require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
+    let launch = Launch::new(kernel::__module_ast_self, "axpy_kernel", grid)
+        .dtype(x)
+        .dtype(y)
+        .constant(tile)
+        .array(x)
+        .pieces(y, [tile])
+        .scalar(alpha);
+    launch.finish()
+}
+
+/// [`launch`] with the grid and the sizes worked out as the Python host code does.
+#[allow(clippy::too_many_arguments)]
+pub fn launch_auto<'a, TX: DType, TY: DType>(
+    x: &'a impl Array<TX>,
+    y: &'a mut impl ArrayMut<TY>,
+    alpha: f32,
+    tile: i32,
+) -> Result<Launch<'a>, LaunchError> {
+    require(y.shape().get(0).is_some(), "y must have rank 1 or more")?;
+    let grid = grid_of(ceil_div(y.shape()[0], tile), 1, 1)?;
+    launch(grid, x, y, alpha, tile)
+}

@@ -1,0 +1,115 @@
+//! Port of the cuTile Python kernel `embedding:embedding_kernel`.
+
+use tileport_support::launcher::*;
+
+#[cutile::module]
+mod kernel {
+    use cutile::core::*;
+    use tileport_support::device::*;
+
+    /// Port of `embedding:embedding_kernel`, where `ids.dtype == i32`.
+    #[cutile::entry()]
+    pub fn embedding_kernel<T: ElementType, const TOKENS: i32, const TILE: i32>(
+        table: &Tensor<T, { [-1, -1] }>,
+        ids: &Tensor<i32, { [-1] }>,
+        out: &mut Tensor<T, { [TOKENS, TILE] }>,
+    ) {
+        let band = program_id(0);
+        let chunk = program_id(1);
+        let rows = load_checked(ids, [band], shape![TOKENS], PAD_ZERO);
+        let columns = splat(chunk * TILE, shape![TILE]) + arange::<TILE>();
+        // An id outside the table, such as -1 for padding, gives a row of zeros.
+        let vectors = gather_checked(
+            at2(
+                table,
+                broadcast(reshape(rows, shape![TOKENS, 1]), shape![TOKENS, TILE]),
+                broadcast(reshape(columns, shape![1, TILE]), shape![TOKENS, TILE]),
+            ),
+            literal::<T>(0.0),
+            PLAIN,
+        );
+        store_own(out, [0i32, 0], vectors, PLAIN);
+    }
+
+    /// Port of `embedding:embedding_kernel`, where `ids.dtype != i32`.
+    #[cutile::entry()]
+    pub fn embedding_kernel_2<T: ElementType, const TOKENS: i32, const TILE: i32>(
+        table: &Tensor<T, { [-1, -1] }>,
+        ids: &Tensor<i64, { [-1] }>,
+        out: &mut Tensor<T, { [TOKENS, TILE] }>,
+    ) {
+        let band = program_id(0);
+        let chunk = program_id(1);
+        let rows = load_checked(ids, [band], shape![TOKENS], PAD_ZERO);
+        let columns = splat(chunk * TILE, shape![TILE]) + arange::<TILE>();
+        // An id outside the table, such as -1 for padding, gives a row of zeros.
+        let vectors = gather_checked(
+            at2(
+                table,
+                broadcast(reshape(rows, shape![TOKENS, 1]), shape![TOKENS, TILE]),
+                broadcast(reshape(columns, shape![1, TILE]), shape![TOKENS, TILE]),
+            ),
+            literal::<T>(0.0),
+            PLAIN,
+        );
+        store_own(out, [0i32, 0], vectors, PLAIN);
+    }
+}
+
+/// Plans a launch of the kernel; the parameters are those of `ct.launch`.
+/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
+#[allow(clippy::too_many_arguments)]
+pub fn launch<'a, TTable: DType, TIds: DType>(
+    grid: Grid,
+    table: &'a impl Array<TTable>,
+    ids: &'a impl Array<TIds>,
+    out: &'a mut impl ArrayMut<TTable>,
+    tokens: i32,
+    tile: i32,
+) -> Result<Launch<'a>, LaunchError> {
+    let launch = if ids.dtype() == "i32" {
+        require_array("table", table, 2, COMMON_FLOATS)?;
+        require_array("ids", ids, 1, &["i32"])?;
+        require_array("out", out, 2, COMMON_FLOATS)?;
+        require(is_power_of_2(tokens), "TOKENS is a tile's size, so it must be a power of two")?;
+        require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
+        Launch::new(kernel::__module_ast_self, "embedding_kernel", grid)
+            .dtype(table)
+            .constant(tokens)
+            .constant(tile)
+            .array(table)
+            .array(ids)
+            .pieces(out, [tokens, tile])
+            .align_unit_axes()
+    } else {
+        require_array("table", table, 2, COMMON_FLOATS)?;
+        require_array("ids", ids, 1, &["i64"])?;
+        require_array("out", out, 2, COMMON_FLOATS)?;
+        require(is_power_of_2(tokens), "TOKENS is a tile's size, so it must be a power of two")?;
+        require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
+        Launch::new(kernel::__module_ast_self, "embedding_kernel_2", grid)
+            .dtype(table)
+            .constant(tokens)
+            .constant(tile)
+            .array(table)
+            .array(ids)
+            .pieces(out, [tokens, tile])
+            .align_unit_axes()
+    };
+    launch.finish()
+}
+
+/// [`launch`] with the grid and the sizes worked out as the Python host code does.
+#[allow(clippy::too_many_arguments)]
+pub fn launch_auto<'a, TTable: DType, TIds: DType>(
+    table: &'a impl Array<TTable>,
+    ids: &'a impl Array<TIds>,
+    out: &'a mut impl ArrayMut<TTable>,
+    tokens: i32,
+    tile: i32,
+) -> Result<Launch<'a>, LaunchError> {
+    require(ids.shape().get(0).is_some(), "ids must have rank 1 or more")?;
+    require(table.shape().get(1).is_some(), "table must have rank 2 or more")?;
+    let grid = grid_of(ceil_div(ids.shape()[0], tokens), ceil_div(table.shape()[1], tile), 1)?;
+    launch(grid, table, ids, out, tokens, tile)
+}

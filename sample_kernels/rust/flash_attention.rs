@@ -1,0 +1,146 @@
+//! Port of the cuTile Python kernel `flash_attention:flash_attention_kernel`.
+
+use tileport_support::launcher::*;
+
+#[cutile::module]
+mod kernel {
+    use cutile::core::*;
+    use tileport_support::device::*;
+
+    const LOG2_E: f32 = 1.442695;
+
+    // All arrays are (batch * heads, sequence, HEAD_SIZE).
+    /// Port of `flash_attention:flash_attention_kernel`.
+    #[cutile::entry(optimization_hints = (default = (occupancy = 2,),))]
+    pub fn flash_attention_kernel<
+        TQ: ElementType,
+        TV: ElementType,
+        TOut: ElementType,
+        const HEAD_SIZE: i32,
+        const TILE_Q: i32,
+        const TILE_K: i32,
+        const CAUSAL: bool,
+    >(
+        q: &Tensor<TQ, { [-1, -1, -1] }>,
+        k: &Tensor<TQ, { [-1, -1, -1] }>,
+        v: &Tensor<TV, { [-1, -1, -1] }>,
+        out: &mut Tensor<TOut, { [TILE_Q, 1, -1] }>,
+        scale: f32,
+    ) {
+        let band = program_id(0);
+        let head = program_id(1);
+        let queries = load_checked(q, [head, band, 0], shape![1, TILE_Q, HEAD_SIZE], PAD_ZERO);
+        let queries = reshape(queries, shape![TILE_Q, HEAD_SIZE]);
+        let query_positions = splat(band * TILE_Q, shape![TILE_Q, 1]) + reshape(arange::<TILE_Q>(), shape![TILE_Q, 1]);
+
+        // For each query: the highest score so far, and the sums of weights and values relative to it.
+        let mut peak = splat(neg_infinity::<f32>(), shape![TILE_Q, 1]);
+        let mut total = splat(0.0f32, shape![TILE_Q, 1]);
+        let mut mixed = splat(0.0f32, shape![TILE_Q, HEAD_SIZE]);
+
+        let mut key_count = k.shape()[1];
+        if CAUSAL {
+            // No query of this band sees a later key.
+            key_count = min(key_count, (band + 1) * TILE_Q);
+        }
+
+        for step in 0..ceil_div(key_count, TILE_K) {
+            let keys = load_checked(k, [head, step, 0], shape![1, TILE_K, HEAD_SIZE], PAD_ZERO);
+            let keys = reshape(keys, shape![TILE_K, HEAD_SIZE]).transpose();
+            let scores = mma(queries, keys, splat(0.0f32, shape![TILE_Q, TILE_K]));
+
+            // Scores are kept in base 2, where the exponential is cheapest.
+            let key_positions =
+                splat(step * TILE_K, shape![1, TILE_K]) + reshape(arange::<TILE_K>(), shape![1, TILE_K]);
+            let mut scores = select(
+                broadcast(lt_tile(key_positions, splat(key_count, shape![1, TILE_K])), shape![TILE_Q, TILE_K]),
+                scores * splat(scale * LOG2_E, shape![TILE_Q, TILE_K]),
+                splat(neg_infinity::<f32>(), shape![TILE_Q, TILE_K]),
+            );
+            if CAUSAL {
+                scores = select(
+                    le_tile(
+                        broadcast(key_positions, shape![TILE_Q, TILE_K]),
+                        broadcast(query_positions, shape![TILE_Q, TILE_K]),
+                    ),
+                    scores,
+                    splat(neg_infinity::<f32>(), shape![TILE_Q, TILE_K]),
+                );
+            }
+
+            let new_peak = max_tile(peak, max_along(scores, 1, shape![TILE_Q, 1]));
+            let weights = exp2(scores - broadcast(new_peak, shape![TILE_Q, TILE_K]), ftz::Disabled);
+            let decay = exp2(peak - new_peak, ftz::Disabled);
+            total = mul_add(total, decay, sum_along(weights, 1, shape![TILE_Q, 1]));
+            peak = new_peak;
+
+            let values = load_checked(v, [head, step, 0], shape![1, TILE_K, HEAD_SIZE], PAD_ZERO);
+            mixed = mma(
+                weights.cast::<TV>(),
+                reshape(values, shape![TILE_K, HEAD_SIZE]),
+                mixed * broadcast(decay, shape![TILE_Q, HEAD_SIZE]),
+            );
+        }
+
+        let result = reshape(mixed / broadcast(total, shape![TILE_Q, HEAD_SIZE]), shape![1, TILE_Q, HEAD_SIZE]);
+        store_own(out, [0i32, 0, 0], reshape(result.cast::<TOut>(), shape![TILE_Q, 1, HEAD_SIZE]), PLAIN);
+    }
+}
+
+/// Plans a launch of the kernel; the parameters are those of `ct.launch`.
+/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
+#[allow(clippy::too_many_arguments)]
+pub fn launch<'a, TQ: DType, TV: DType, TOut: DType>(
+    grid: Grid,
+    q: &'a impl Array<TQ>,
+    k: &'a impl Array<TQ>,
+    v: &'a impl Array<TV>,
+    out: &'a mut impl ArrayMut<TOut>,
+    scale: f32,
+    head_size: i32,
+    tile_q: i32,
+    tile_k: i32,
+    causal: bool,
+) -> Result<Launch<'a>, LaunchError> {
+    require_array("q", q, 3, COMMON_FLOATS)?;
+    require_array("k", k, 3, COMMON_FLOATS)?;
+    require_array("v", v, 3, COMMON_FLOATS)?;
+    require_array("out", out, 3, COMMON_FLOATS)?;
+    require(is_power_of_2(tile_q), "TILE_Q is a tile's size, so it must be a power of two")?;
+    require(is_power_of_2(head_size), "HEAD_SIZE is a tile's size, so it must be a power of two")?;
+    require(is_power_of_2(tile_k), "TILE_K is a tile's size, so it must be a power of two")?;
+    let launch = Launch::new(kernel::__module_ast_self, "flash_attention_kernel", grid)
+        .dtype(q)
+        .dtype(v)
+        .dtype(out)
+        .constant(head_size)
+        .constant(tile_q)
+        .constant(tile_k)
+        .constant(causal)
+        .array(q)
+        .array(k)
+        .array(v)
+        .pieces(out, [tile_q, 1, WHOLE])
+        .axes(&[&[1], &[0], &[2]])
+        .scalar(scale)
+        .align_unit_axes();
+    launch.finish()
+}
+
+/// [`launch`] with the grid and the sizes worked out as the Python host code does.
+#[allow(clippy::too_many_arguments)]
+pub fn launch_auto<'a, TQ: DType, TV: DType, TOut: DType>(
+    q: &'a impl Array<TQ>,
+    k: &'a impl Array<TQ>,
+    v: &'a impl Array<TV>,
+    out: &'a mut impl ArrayMut<TOut>,
+    scale: f32,
+    tile_q: i32,
+    tile_k: i32,
+    causal: bool,
+) -> Result<Launch<'a>, LaunchError> {
+    require(q.shape().get(2).is_some(), "q must have rank 3 or more")?;
+    let head_size = q.shape()[2];
+    let grid = grid_of(ceil_div(q.shape()[1], tile_q), q.shape()[0], 1)?;
+    launch(grid, q, k, v, out, scale, head_size, tile_q, tile_k, causal)
+}

@@ -1,0 +1,81 @@
+//! Port of the cuTile Python kernel `histogram:histogram_kernel`.
+
+use tileport_support::launcher::*;
+
+#[cutile::module]
+mod kernel {
+    use cutile::core::*;
+    use tileport_support::device::*;
+
+    // Adds to `counts`. Values outside the range go to the first or the last bin.
+    /// Port of `histogram:histogram_kernel`.
+    ///
+    /// # Safety
+    /// As for [`launch`](crate::launch).
+    #[cutile::entry(unchecked_accesses = true)]
+    pub unsafe fn histogram_kernel<T: ElementType, const TILE: i32>(
+        values: &Tensor<T, { [-1] }>,
+        counts: &Tensor<i32, { [-1] }>,
+        low: f32,
+        bins_per_unit: f32,
+    ) {
+        let mut values_written = new_token_unordered();
+        let mut values_accessed = new_token_unordered();
+        let mut counts_written = new_token_unordered();
+        let size = values.shape()[0];
+        let last_bin = counts.shape()[0] - 1;
+        for chunk in (program_id(0)..ceil_div(size, TILE)).step_by(num_programs(0) as usize) {
+            let offsets = splat(chunk * TILE, shape![TILE]) + arange::<TILE>();
+            let values_read = gather_after(at1(values, offsets), literal::<T>(0.0), PLAIN, values_written);
+            values_accessed = join_tokens(&[values_accessed, values_read.1]);
+            let samples = tile_of(values_read).cast::<f32>();
+            let bins = floor((samples - splat(low, shape![TILE])) * splat(bins_per_unit, shape![TILE])).cast::<i32>();
+            let bins = min_tile(max_tile(bins, splat(0i32, shape![TILE])), splat(last_bin, shape![TILE]));
+            // Lanes past the end of the data count for nothing.
+            let lanes = at1(counts, bins);
+            let ready: Token = join_tokens(&[counts_written, values_accessed]);
+            let counts_read: (Tile<i32, { [TILE] }>, Token) = atomic_rmw_tko(
+                pointers_of(lanes),
+                lt_tile(offsets, splat(size, shape![TILE])).extend::<i32>(),
+                atomic::Add,
+                ordering::AcqRel,
+                scope::Device,
+                Some(mask_of(lanes)),
+                Some(ready),
+            );
+            values_written = counts_read.1;
+            values_accessed = values_written;
+            counts_written = counts_read.1;
+        }
+    }
+}
+
+/// Plans a launch of the kernel; the parameters are those of `ct.launch`.
+/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
+///
+/// # Safety
+/// As with the Python kernel: no two blocks may write one element, nor read what another writes (atomics
+/// apart), and every access without a bounds check must stay inside its array. Nothing else may use the
+/// written arrays until the launch has ended.
+#[allow(clippy::too_many_arguments)]
+pub unsafe fn launch<'a, T: DType>(
+    grid: Grid,
+    values: &'a impl Array<T>,
+    counts: &'a impl Array<i32>,
+    low: f32,
+    bins_per_unit: f32,
+    tile: i32,
+) -> Result<Launch<'a>, LaunchError> {
+    require_array("values", values, 1, COMMON_FLOATS)?;
+    require_array("counts", counts, 1, &["i32"])?;
+    require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
+    let launch = Launch::new(kernel::__module_ast_self, "histogram_kernel", grid)
+        .dtype(values)
+        .constant(tile)
+        .array(values)
+        .array(counts)
+        .scalar(low)
+        .scalar(bins_per_unit);
+    // SAFETY: the caller upholds the entry's contract.
+    Ok(unsafe { launch.assume_safe() })
+}

@@ -1,0 +1,138 @@
+//! Port of the cuTile Python kernel `layer_norm:layer_norm_kernel`.
+
+use tileport_support::launcher::*;
+
+#[cutile::module]
+mod kernel {
+    use cutile::core::*;
+    use tileport_support::device::*;
+
+    fn load_chunk<TX: ElementType, const TILE: i32>(
+        x: &Tensor<TX, { [-1, -1] }>,
+        row: i32,
+        step: i32,
+    ) -> Tile<f32, { [1, TILE] }> {
+        let chunk = load_checked(x, [row, step], shape![1, TILE], PAD_ZERO);
+        chunk.cast::<f32>()
+    }
+
+    /// Port of `layer_norm:layer_norm_kernel`.
+    #[cutile::entry()]
+    pub fn layer_norm_kernel<
+        TX: ElementType,
+        TWeight: ElementType,
+        TBias: ElementType,
+        TOut: ElementType,
+        const TILE: i32,
+    >(
+        x: &Tensor<TX, { [-1, -1] }>,
+        weight: &Tensor<TWeight, { [-1] }>,
+        bias: &Tensor<TBias, { [-1] }>,
+        out: &mut Tensor<TOut, { [1, -1] }>,
+        means: &mut Tensor<f32, { [1] }>,
+        rstds: &mut Tensor<f32, { [1] }>,
+        eps: f32,
+    ) {
+        let out_written = new_token_unordered();
+        let row = program_id(0);
+        let width = x.shape()[1];
+        let steps = ceil_div(width, TILE);
+
+        let mut sums = splat(0.0f32, shape![1, TILE]);
+        for step in 0..steps {
+            sums = sums + load_chunk::<TX, TILE>(x, row, step);
+        }
+        let mean = sum_along(sums, 1, shape![1]) / splat(width.cast::<f32>(), shape![1]);
+
+        let mut squares = splat(0.0f32, shape![1, TILE]);
+        for step in 0..steps {
+            // Padding is no longer zero once the mean is taken off, so it needs a mask.
+            let inside = lt_tile(splat(step * TILE, shape![TILE]) + arange::<TILE>(), splat(width, shape![TILE]));
+            let centred = select(
+                reshape(inside, shape![1, TILE]),
+                load_chunk::<TX, TILE>(x, row, step) - broadcast(reshape(mean, shape![1, 1]), shape![1, TILE]),
+                splat(0.0f32, shape![1, TILE]),
+            );
+            squares = mul_add(centred, centred, squares);
+        }
+        let rstd = rsqrt(
+            sum_along(squares, 1, shape![1]) / splat(width.cast::<f32>(), shape![1]) + splat(eps, shape![1]),
+            ftz::Disabled,
+        );
+
+        // The backward pass needs both statistics.
+        store_own(means, [0i32], mean, PLAIN);
+        store_own(rstds, [0i32], rstd, PLAIN);
+
+        let out_ready = out_written;
+        for step in 0..steps {
+            let scale = load_checked(weight, [step], shape![TILE], PLAIN).cast::<f32>();
+            let shift = load_checked(bias, [step], shape![TILE], PLAIN).cast::<f32>();
+            let normalised = (load_chunk::<TX, TILE>(x, row, step)
+                - broadcast(reshape(mean, shape![1, 1]), shape![1, TILE]))
+                * broadcast(reshape(rstd, shape![1, 1]), shape![1, TILE]);
+            store_own_after(
+                out,
+                [0, step],
+                mul_add(normalised, reshape(scale, shape![1, TILE]), reshape(shift, shape![1, TILE])).cast::<TOut>(),
+                PLAIN,
+                out_ready,
+            );
+        }
+    }
+}
+
+/// Plans a launch of the kernel; the parameters are those of `ct.launch`.
+/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
+#[allow(clippy::too_many_arguments)]
+pub fn launch<'a, TX: DType, TWeight: DType, TBias: DType, TOut: DType>(
+    grid: Grid,
+    x: &'a impl Array<TX>,
+    weight: &'a impl Array<TWeight>,
+    bias: &'a impl Array<TBias>,
+    out: &'a mut impl ArrayMut<TOut>,
+    means: &'a mut impl ArrayMut<f32>,
+    rstds: &'a mut impl ArrayMut<f32>,
+    eps: f32,
+    tile: i32,
+) -> Result<Launch<'a>, LaunchError> {
+    require_array("x", x, 2, COMMON_FLOATS)?;
+    require_array("weight", weight, 1, COMMON_FLOATS)?;
+    require_array("bias", bias, 1, COMMON_FLOATS)?;
+    require_array("out", out, 2, COMMON_FLOATS)?;
+    require_array("means", means, 1, &["f32"])?;
+    require_array("rstds", rstds, 1, &["f32"])?;
+    require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
+    let launch = Launch::new(kernel::__module_ast_self, "layer_norm_kernel", grid)
+        .dtype(x)
+        .dtype(weight)
+        .dtype(bias)
+        .dtype(out)
+        .constant(tile)
+        .array(x)
+        .array(weight)
+        .array(bias)
+        .pieces(out, [1, WHOLE])
+        .pieces(means, [1])
+        .pieces(rstds, [1])
+        .scalar(eps)
+        .align_unit_axes();
+    launch.finish()
+}
+
+/// [`launch`] with the grid and the sizes worked out as the Python host code does.
+#[allow(clippy::too_many_arguments)]
+pub fn launch_auto<'a, TX: DType, TWeight: DType, TBias: DType, TOut: DType>(
+    x: &'a impl Array<TX>,
+    weight: &'a impl Array<TWeight>,
+    bias: &'a impl Array<TBias>,
+    out: &'a mut impl ArrayMut<TOut>,
+    means: &'a mut impl ArrayMut<f32>,
+    rstds: &'a mut impl ArrayMut<f32>,
+    eps: f32,
+    tile: i32,
+) -> Result<Launch<'a>, LaunchError> {
+    require(x.shape().get(0).is_some(), "x must have rank 1 or more")?;
+    let grid = grid_of(x.shape()[0], 1, 1)?;
+    launch(grid, x, weight, bias, out, means, rstds, eps, tile)
+}

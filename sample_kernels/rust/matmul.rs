@@ -1,0 +1,94 @@
+//! Port of the cuTile Python kernel `matmul:matmul_kernel`.
+
+use tileport_support::launcher::*;
+
+#[cutile::module]
+mod kernel {
+    use cutile::core::*;
+    use tileport_support::device::*;
+
+    /// Port of `matmul:matmul_kernel`.
+    #[cutile::entry()]
+    pub fn matmul_kernel<
+        TA: ElementType,
+        TB: ElementType,
+        TC: ElementType,
+        TOperand: ElementType,
+        const TILE_M: i32,
+        const TILE_N: i32,
+        const TILE_K: i32,
+    >(
+        a: &Tensor<TA, { [-1, -1] }>,
+        b: &Tensor<TB, { [-1, -1] }>,
+        mut c: MappedPartitionMut<TC, { [TILE_M, TILE_N] }, { [8, 1] }>,
+    ) {
+        let own_tile: [i32; 2] = mapped_tile(&c, 0);
+        let row = own_tile[0];
+        let column = own_tile[1];
+        // Tensor cores take float32 only as tfloat32.
+        let mut total = splat(0.0f32, shape![TILE_M, TILE_N]);
+        for step in 0..ceil_div(a.shape()[1], TILE_K) {
+            let left = load_checked(a, [row, step], shape![TILE_M, TILE_K], PAD_ZERO);
+            let right = load_checked(b, [step, column], shape![TILE_K, TILE_N], PAD_ZERO);
+            total = mma(left.cast::<TOperand>(), right.cast::<TOperand>(), total);
+        }
+        store_mapped(&mut c, 0, total.cast::<TC>(), PLAIN);
+    }
+}
+
+/// Plans a launch of the kernel; the parameters are those of `ct.launch`.
+/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
+#[allow(clippy::too_many_arguments)]
+pub fn launch<'a, TA: DType, TB: DType, TC: DType>(
+    grid: Grid,
+    a: &'a impl Array<TA>,
+    b: &'a impl Array<TB>,
+    c: &'a mut impl ArrayMut<TC>,
+    tile_m: i32,
+    tile_n: i32,
+    tile_k: i32,
+) -> Result<Launch<'a>, LaunchError> {
+    let blocks = blocks_of(grid)?;
+    require_array("a", a, 2, COMMON_FLOATS)?;
+    require_array("b", b, 2, COMMON_FLOATS)?;
+    require_array("c", c, 2, COMMON_FLOATS)?;
+    require(is_power_of_2(tile_m), "TILE_M is a tile's size, so it must be a power of two")?;
+    require(is_power_of_2(tile_n), "TILE_N is a tile's size, so it must be a power of two")?;
+    require(is_power_of_2(tile_k), "TILE_K is a tile's size, so it must be a power of two")?;
+    require(
+        blocks[0] == int_mul(ceil_div(c.shape()[0], tile_m), ceil_div(c.shape()[1], tile_n))?,
+        "grid[0] must be the number of tiles of c",
+    )?;
+    require(blocks[1] == 1, "axis 1 of the grid must be 1")?;
+    require(blocks[2] == 1, "axis 2 of the grid must be 1")?;
+    require(int_mul(tile_m, tile_n)? > 1, "a tile must have several elements")?;
+    let launch = Launch::new(kernel::__module_ast_self, "matmul_kernel", grid)
+        .dtype(a)
+        .dtype(b)
+        .dtype(c)
+        .dtype_named(if a.dtype() == "f32" { "tf32" } else { a.dtype() })
+        .constant(tile_m)
+        .constant(tile_n)
+        .constant(tile_k)
+        .array(a)
+        .array(b)
+        .output(c, [tile_m, tile_n])
+        .mapped([8, 1])
+        .align_unit_axes();
+    launch.finish()
+}
+
+/// [`launch`] with the grid and the sizes worked out as the Python host code does.
+#[allow(clippy::too_many_arguments)]
+pub fn launch_auto<'a, TA: DType, TB: DType, TC: DType>(
+    a: &'a impl Array<TA>,
+    b: &'a impl Array<TB>,
+    c: &'a mut impl ArrayMut<TC>,
+    tile_m: i32,
+    tile_n: i32,
+    tile_k: i32,
+) -> Result<Launch<'a>, LaunchError> {
+    require(c.shape().get(1).is_some(), "c must have rank 2 or more")?;
+    let grid = grid_of(int_mul(ceil_div(c.shape()[0], tile_m), ceil_div(c.shape()[1], tile_n))?, 1, 1)?;
+    launch(grid, a, b, c, tile_m, tile_n, tile_k)
+}

@@ -1,0 +1,71 @@
+//! Port of the cuTile Python kernel `rms_norm:rms_norm_kernel`.
+
+use tileport_support::launcher::*;
+
+#[cutile::module]
+mod kernel {
+    use cutile::core::*;
+    use tileport_support::device::*;
+
+    /// Port of `rms_norm:rms_norm_kernel`.
+    #[cutile::entry()]
+    pub fn rms_norm_kernel<TX: ElementType, TWeight: ElementType, TOut: ElementType, const TILE: i32>(
+        x: &Tensor<TX, { [-1, -1] }>,
+        weight: &Tensor<TWeight, { [-1] }>,
+        out: &mut Tensor<TOut, { [1, -1] }>,
+        eps: f32,
+    ) {
+        let row = program_id(0);
+        let values = load_checked(x, [row, 0], shape![1, TILE], PAD_ZERO);
+        let values = values.cast::<f32>();
+        // The mean is over the row's true length, not the tile's.
+        let mean_square = sum_along(values * values, 1, shape![1, 1]) / splat(x.shape()[1].cast::<f32>(), shape![1, 1]);
+        let scale = load_checked(weight, [0i32], shape![TILE], PLAIN).cast::<f32>();
+        let normalised = values
+            * broadcast(rsqrt(mean_square + splat(eps, shape![1, 1]), ftz::Disabled), shape![1, TILE])
+            * reshape(scale, shape![1, TILE]);
+        store_own(out, [0i32, 0], normalised.cast::<TOut>(), PLAIN);
+    }
+}
+
+/// Plans a launch of the kernel; the parameters are those of `ct.launch`.
+/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
+#[allow(clippy::too_many_arguments)]
+pub fn launch<'a, TX: DType, TWeight: DType, TOut: DType>(
+    grid: Grid,
+    x: &'a impl Array<TX>,
+    weight: &'a impl Array<TWeight>,
+    out: &'a mut impl ArrayMut<TOut>,
+    eps: f32,
+    tile: i32,
+) -> Result<Launch<'a>, LaunchError> {
+    require_array("x", x, 2, COMMON_FLOATS)?;
+    require_array("weight", weight, 1, COMMON_FLOATS)?;
+    require_array("out", out, 2, COMMON_FLOATS)?;
+    require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
+    let launch = Launch::new(kernel::__module_ast_self, "rms_norm_kernel", grid)
+        .dtype(x)
+        .dtype(weight)
+        .dtype(out)
+        .constant(tile)
+        .array(x)
+        .array(weight)
+        .pieces(out, [1, WHOLE])
+        .scalar(eps)
+        .align_unit_axes();
+    launch.finish()
+}
+
+/// [`launch`] with the grid and the sizes worked out as the Python host code does.
+#[allow(clippy::too_many_arguments)]
+pub fn launch_auto<'a, TX: DType, TWeight: DType, TOut: DType>(
+    x: &'a impl Array<TX>,
+    weight: &'a impl Array<TWeight>,
+    out: &'a mut impl ArrayMut<TOut>,
+    eps: f32,
+) -> Result<Launch<'a>, LaunchError> {
+    require(x.shape().get(1).is_some(), "x must have rank 2 or more")?;
+    let tile = 1 << bit_length(int_sub(x.shape()[1], 1)?);
+    let grid = grid_of(x.shape()[0], 1, 1)?;
+    launch(grid, x, weight, out, eps, tile)
+}

@@ -1,0 +1,99 @@
+//! Port of the cuTile Python kernel `rope:rope_kernel`.
+
+use tileport_support::launcher::*;
+
+#[cutile::module]
+mod kernel {
+    use cutile::core::*;
+    use tileport_support::device::*;
+
+    // x is (tokens, heads, 2 * HALF); cos and sin are (tokens, HALF).
+    /// Port of `rope:rope_kernel`.
+    #[cutile::entry()]
+    pub fn rope_kernel<TX: ElementType, TCos: ElementType, TSin: ElementType, const HEADS: i32, const HALF: i32>(
+        x: &mut Tensor<TX, { [1, HEADS, -1] }>,
+        cos: &Tensor<TCos, { [-1, -1] }>,
+        sin: &Tensor<TSin, { [-1, -1] }>,
+    ) {
+        let mut x_written = new_token_unordered();
+        let mut x_accessed = new_token_unordered();
+        let token = program_id(0);
+        // All heads of a token share its angles.
+        let cosines = reshape(load_checked(cos, [token, 0], shape![1, HALF], PLAIN), shape![1, 1, HALF]);
+        let sines = reshape(load_checked(sin, [token, 0], shape![1, HALF], PLAIN), shape![1, 1, HALF]);
+        let x_read = load_own_after(x, [0i32, 0, 0], shape![1, HEADS, HALF], PLAIN, x_written);
+        x_accessed = join_tokens(&[x_accessed, x_read.1]);
+        let first = tile_of(x_read).cast::<f32>();
+        let x_read = load_own_after(x, [0i32, 0, 1], shape![1, HEADS, HALF], PLAIN, x_written);
+        x_accessed = join_tokens(&[x_accessed, x_read.1]);
+        let second = tile_of(x_read).cast::<f32>();
+        x_written = store_own_after(
+            x,
+            [0i32, 0, 0],
+            mul_add(
+                first,
+                broadcast(cosines.cast::<f32>(), shape![1, HEADS, HALF]),
+                neg(second * broadcast(sines.cast::<f32>(), shape![1, HEADS, HALF])),
+            )
+            .cast::<TX>(),
+            PLAIN,
+            x_accessed,
+        );
+        x_accessed = x_written;
+        store_own_after(
+            x,
+            [0i32, 0, 1],
+            mul_add(
+                second,
+                broadcast(cosines.cast::<f32>(), shape![1, HEADS, HALF]),
+                first * broadcast(sines.cast::<f32>(), shape![1, HEADS, HALF]),
+            )
+            .cast::<TX>(),
+            PLAIN,
+            x_accessed,
+        );
+    }
+}
+
+/// Plans a launch of the kernel; the parameters are those of `ct.launch`.
+/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
+#[allow(clippy::too_many_arguments)]
+pub fn launch<'a, TX: DType, TCos: DType, TSin: DType>(
+    grid: Grid,
+    x: &'a mut impl ArrayMut<TX>,
+    cos: &'a impl Array<TCos>,
+    sin: &'a impl Array<TSin>,
+    heads: i32,
+    half: i32,
+) -> Result<Launch<'a>, LaunchError> {
+    require_array("x", x, 3, COMMON_FLOATS)?;
+    require_array("cos", cos, 2, COMMON_FLOATS)?;
+    require_array("sin", sin, 2, COMMON_FLOATS)?;
+    require(is_power_of_2(half), "HALF is a tile's size, so it must be a power of two")?;
+    require(is_power_of_2(heads), "HEADS is a tile's size, so it must be a power of two")?;
+    let launch = Launch::new(kernel::__module_ast_self, "rope_kernel", grid)
+        .dtype(x)
+        .dtype(cos)
+        .dtype(sin)
+        .constant(heads)
+        .constant(half)
+        .pieces(x, [1, heads, WHOLE])
+        .array(cos)
+        .array(sin)
+        .align_unit_axes();
+    launch.finish()
+}
+
+/// [`launch`] with the grid and the sizes worked out as the Python host code does.
+#[allow(clippy::too_many_arguments)]
+pub fn launch_auto<'a, TX: DType, TCos: DType, TSin: DType>(
+    x: &'a mut impl ArrayMut<TX>,
+    cos: &'a impl Array<TCos>,
+    sin: &'a impl Array<TSin>,
+    heads: i32,
+) -> Result<Launch<'a>, LaunchError> {
+    require(x.shape().get(2).is_some(), "x must have rank 3 or more")?;
+    let half = floor_div(x.shape()[2], 2);
+    let grid = grid_of(x.shape()[0], ceil_div(x.shape()[1], heads), 1)?;
+    launch(grid, x, cos, sin, heads, half)
+}

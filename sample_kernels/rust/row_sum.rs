@@ -1,0 +1,63 @@
+//! Port of the cuTile Python kernel `row_sum:row_sum_kernel`.
+
+use tileport_support::launcher::*;
+
+#[cutile::module]
+mod kernel {
+    use cutile::core::*;
+    use tileport_support::device::*;
+
+    /// Port of `row_sum:row_sum_kernel`.
+    #[cutile::entry()]
+    pub fn row_sum_kernel<TX: ElementType, TOut: ElementType, const ROWS: i32, const TILE: i32>(
+        x: &Tensor<TX, { [-1, -1] }>,
+        out: &mut Tensor<TOut, { [ROWS] }>,
+    ) {
+        let band = program_id(0);
+        let mut partial = splat(0.0f32, shape![ROWS, TILE]);
+        for step in 0..ceil_div(x.shape()[1], TILE) {
+            // Zero padding adds nothing to the sum.
+            let tile = load_checked(x, [band, step], shape![ROWS, TILE], PAD_ZERO);
+            partial = partial + tile.cast::<f32>();
+        }
+        store_own(out, [0i32], sum_along(partial, 1, shape![ROWS]).cast::<TOut>(), PLAIN);
+    }
+}
+
+/// Plans a launch of the kernel; the parameters are those of `ct.launch`.
+/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
+#[allow(clippy::too_many_arguments)]
+pub fn launch<'a, TX: DType, TOut: DType>(
+    grid: Grid,
+    x: &'a impl Array<TX>,
+    out: &'a mut impl ArrayMut<TOut>,
+    rows: i32,
+    tile: i32,
+) -> Result<Launch<'a>, LaunchError> {
+    require_array("x", x, 2, COMMON_FLOATS)?;
+    require_array("out", out, 1, COMMON_FLOATS)?;
+    require(is_power_of_2(rows), "ROWS is a tile's size, so it must be a power of two")?;
+    require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
+    let launch = Launch::new(kernel::__module_ast_self, "row_sum_kernel", grid)
+        .dtype(x)
+        .dtype(out)
+        .constant(rows)
+        .constant(tile)
+        .array(x)
+        .pieces(out, [rows])
+        .align_unit_axes();
+    launch.finish()
+}
+
+/// [`launch`] with the grid and the sizes worked out as the Python host code does.
+#[allow(clippy::too_many_arguments)]
+pub fn launch_auto<'a, TX: DType, TOut: DType>(
+    x: &'a impl Array<TX>,
+    out: &'a mut impl ArrayMut<TOut>,
+    rows: i32,
+    tile: i32,
+) -> Result<Launch<'a>, LaunchError> {
+    require(x.shape().get(0).is_some(), "x must have rank 1 or more")?;
+    let grid = grid_of(ceil_div(x.shape()[0], rows), 1, 1)?;
+    launch(grid, x, out, rows, tile)
+}

@@ -1,0 +1,55 @@
+//! Port of the cuTile Python kernel `softmax:softmax_kernel`.
+
+use tileport_support::launcher::*;
+
+#[cutile::module]
+mod kernel {
+    use cutile::core::*;
+    use tileport_support::device::*;
+
+    /// Port of `softmax:softmax_kernel`.
+    #[cutile::entry(optimization_hints = (default = (occupancy = 4,),))]
+    pub fn softmax_kernel<TX: ElementType, TOut: ElementType, const TILE: i32>(
+        x: &Tensor<TX, { [-1, -1] }>,
+        out: &mut Tensor<TOut, { [1, -1] }>,
+    ) {
+        let mut out_written = new_token_unordered();
+        let columns = arange::<TILE>();
+        for turn in 0..ceil_div(x.shape()[0] - program_id(0), num_programs(0)) {
+            let row = program_id(0) + turn * num_programs(0);
+            // Columns past the end read as minus infinity, which weighs nothing.
+            let logits =
+                gather_checked(at2(x, splat(row, shape![TILE]), columns), neg_infinity::<TX>(), PLAIN).cast::<f32>();
+            // Subtracting the maximum keeps exp from overflowing.
+            let weights = exp(logits - splat(to_scalar(max_along(logits, 0, shape![])), shape![TILE]));
+            let total = splat(to_scalar(sum_along(weights, 0, shape![])), shape![1]);
+            out_written = scatter_own_after(
+                own2_in_turn(out, [turn, 0], splat(0i32, shape![TILE]), columns),
+                (weights / broadcast(total, shape![TILE])).cast::<TOut>(),
+                PLAIN,
+                out_written,
+            );
+        }
+    }
+}
+
+/// Plans a launch of the kernel; the parameters are those of `ct.launch`.
+/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
+#[allow(clippy::too_many_arguments)]
+pub fn launch<'a, TX: DType, TOut: DType>(
+    grid: Grid,
+    x: &'a impl Array<TX>,
+    out: &'a mut impl ArrayMut<TOut>,
+    tile: i32,
+) -> Result<Launch<'a>, LaunchError> {
+    require_array("x", x, 2, COMMON_FLOATS)?;
+    require_array("out", out, 2, COMMON_FLOATS)?;
+    require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
+    let launch = Launch::new(kernel::__module_ast_self, "softmax_kernel", grid)
+        .dtype(x)
+        .dtype(out)
+        .constant(tile)
+        .array(x)
+        .pieces(out, [1, WHOLE]);
+    launch.finish()
+}

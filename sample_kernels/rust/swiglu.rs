@@ -1,0 +1,67 @@
+//! Port of the cuTile Python kernel `swiglu:swiglu_kernel`.
+
+use tileport_support::launcher::*;
+
+#[cutile::module]
+mod kernel {
+    use cutile::core::*;
+    use tileport_support::device::*;
+
+    fn silu<const TILE: i32>(x: Tile<f32, { [1, TILE] }>) -> Tile<f32, { [1, TILE] }> {
+        x / (splat(1.0f32, shape![1, TILE]) + exp(neg(x)))
+    }
+
+    /// Port of `swiglu:swiglu_kernel`.
+    #[cutile::entry()]
+    pub fn swiglu_kernel<TGate: ElementType, TUp: ElementType, TOut: ElementType, const TILE: i32>(
+        gate: &Tensor<TGate, { [-1, -1] }>,
+        up: &Tensor<TUp, { [-1, -1] }>,
+        out: &mut Tensor<TOut, { [1, TILE] }>,
+    ) {
+        let row = program_id(0);
+        let column = program_id(1);
+        // Half-precision inputs are widened, and rounded once at the end.
+        let gates = load_checked(gate, [row, column], shape![1, TILE], PLAIN).cast::<f32>();
+        let ups = load_checked(up, [row, column], shape![1, TILE], PLAIN).cast::<f32>();
+        store_own(out, [0i32, 0], (silu::<TILE>(gates) * ups).cast::<TOut>(), PLAIN);
+    }
+}
+
+/// Plans a launch of the kernel; the parameters are those of `ct.launch`.
+/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
+#[allow(clippy::too_many_arguments)]
+pub fn launch<'a, TGate: DType, TUp: DType, TOut: DType>(
+    grid: Grid,
+    gate: &'a impl Array<TGate>,
+    up: &'a impl Array<TUp>,
+    out: &'a mut impl ArrayMut<TOut>,
+    tile: i32,
+) -> Result<Launch<'a>, LaunchError> {
+    require_array("gate", gate, 2, COMMON_FLOATS)?;
+    require_array("up", up, 2, COMMON_FLOATS)?;
+    require_array("out", out, 2, COMMON_FLOATS)?;
+    require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
+    let launch = Launch::new(kernel::__module_ast_self, "swiglu_kernel", grid)
+        .dtype(gate)
+        .dtype(up)
+        .dtype(out)
+        .constant(tile)
+        .array(gate)
+        .array(up)
+        .pieces(out, [1, tile])
+        .align_unit_axes();
+    launch.finish()
+}
+
+/// [`launch`] with the grid and the sizes worked out as the Python host code does.
+#[allow(clippy::too_many_arguments)]
+pub fn launch_auto<'a, TGate: DType, TUp: DType, TOut: DType>(
+    gate: &'a impl Array<TGate>,
+    up: &'a impl Array<TUp>,
+    out: &'a mut impl ArrayMut<TOut>,
+    tile: i32,
+) -> Result<Launch<'a>, LaunchError> {
+    require(out.shape().get(1).is_some(), "out must have rank 2 or more")?;
+    let grid = grid_of(out.shape()[0], ceil_div(out.shape()[1], tile), 1)?;
+    launch(grid, gate, up, out, tile)
+}

@@ -1,0 +1,60 @@
+//! Port of the cuTile Python kernel `vector_add:vector_add_kernel`.
+
+use tileport_support::launcher::*;
+
+#[cutile::module]
+mod kernel {
+    use cutile::core::*;
+    use tileport_support::device::*;
+
+    /// Port of `vector_add:vector_add_kernel`.
+    #[cutile::entry()]
+    pub fn vector_add_kernel<T: ElementType, const TILE: i32>(
+        a: &Tensor<T, { [-1] }>,
+        b: &Tensor<T, { [-1] }>,
+        out: &mut Tensor<T, { [TILE] }>,
+    ) {
+        let block = program_id(0);
+        let left = load_checked(a, [block], shape![TILE], PLAIN);
+        let right = load_checked(b, [block], shape![TILE], PLAIN);
+        // The store drops whatever part of the last tile lies past the end.
+        store_own(out, [0i32], left + right, PLAIN);
+    }
+}
+
+/// Plans a launch of the kernel; the parameters are those of `ct.launch`.
+/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
+#[allow(clippy::too_many_arguments)]
+pub fn launch<'a, T: DType>(
+    grid: Grid,
+    a: &'a impl Array<T>,
+    b: &'a impl Array<T>,
+    out: &'a mut impl ArrayMut<T>,
+    tile: i32,
+) -> Result<Launch<'a>, LaunchError> {
+    require_array("a", a, 1, COMMON_FLOATS)?;
+    require_array("b", b, 1, COMMON_FLOATS)?;
+    require_array("out", out, 1, COMMON_FLOATS)?;
+    require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
+    let launch = Launch::new(kernel::__module_ast_self, "vector_add_kernel", grid)
+        .dtype(a)
+        .constant(tile)
+        .array(a)
+        .array(b)
+        .pieces(out, [tile])
+        .align_unit_axes();
+    launch.finish()
+}
+
+/// [`launch`] with the grid and the sizes worked out as the Python host code does.
+#[allow(clippy::too_many_arguments)]
+pub fn launch_auto<'a, T: DType>(
+    a: &'a impl Array<T>,
+    b: &'a impl Array<T>,
+    out: &'a mut impl ArrayMut<T>,
+    tile: i32,
+) -> Result<Launch<'a>, LaunchError> {
+    require(out.shape().get(0).is_some(), "out must have rank 1 or more")?;
+    let grid = grid_of(ceil_div(out.shape()[0], tile), 1, 1)?;
+    launch(grid, a, b, out, tile)
+}
