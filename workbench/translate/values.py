@@ -221,4 +221,4 @@ def describe(value: Value) -> str:
             return f"a tuple of {len(value)}"
         case str() | None:
             return repr(value)
-    return f"a value of type {type(value).__name__}"
+    return f"a value of type {type(value).__name__.removesuffix('Value')}"

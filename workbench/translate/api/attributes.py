@@ -34,7 +34,7 @@ _CLASSES = {
     Array: "Array",
     Op: "Tile",
     Const: "Tile",
-    TiledViewValue: "TiledViewValue",
+    TiledViewValue: "TiledView",
     RawMemory: "RawArrayMemory",
 }
 _WHOLE_AXIS = Span("slice", (None, None, None))
