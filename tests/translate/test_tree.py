@@ -5,8 +5,8 @@ import pytest
 from tests.support.arrays import floats
 from workbench.base.errors import Place
 from workbench.translate import entries
+from workbench.translate.conversions import literal
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import literal
 from workbench.translate.rust.spelling import RULES
 from workbench.translate.symbols import BOOL, F32, I32, dtype_of, known
 from workbench.translate.tree import NOTHING, TOKEN, For, Function, If, Op, Set, Type, Var, While, read

@@ -5,24 +5,22 @@ from typing import Any
 from workbench.model.facts import Class, Symbol
 from workbench.translate import dtypes, symbols
 from workbench.translate.builder import Builder
-from workbench.translate.folding import OVERFLOWING, fold, fold_stored, require_defined
-from workbench.translate.opcodes import BITWISE, COMPARISONS, FLOAT_FUNCTIONS, OPPOSITE, Opcode
-from workbench.translate.operands import (
+from workbench.translate.conversions import (
     Operand,
     cast,
     category,
     common_dtype,
     common_shape,
-    constant,
     convert,
     dtype_of,
     in_kernel,
     is_float,
-    operand,
     require_range,
     shape_of,
-    typed_constant,
 )
+from workbench.translate.folding import OVERFLOWING, fold, fold_stored, require_defined
+from workbench.translate.opcodes import BITWISE, COMPARISONS, FLOAT_FUNCTIONS, OPPOSITE, Opcode
+from workbench.translate.operands import constant, operand, typed_constant
 from workbench.translate.symbols import BOOL, F32, I32, Sym, known
 from workbench.translate.tree import Op, Shape, Type
 from workbench.translate.values import YES, Const, RecordValue, Value

@@ -8,10 +8,11 @@ Where Python fails, or a value does not fit the Rust that computes it, the launc
 
 from workbench.translate import symbols
 from workbench.translate.builder import Builder
+from workbench.translate.conversions import dtype_of, in_kernel
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import dtype_of, in_kernel
 from workbench.translate.symbols import COMPARISONS, I32, ONE, ZERO, Sym, apply, known
-from workbench.translate.tree import Function, Op, Type, ops_under
+from workbench.translate.tree import Function, Op, Type
+from workbench.translate.tree_walks import ops_under
 from workbench.translate.values import Const, Value, map_parts
 
 OVERFLOWING = ("add", "sub", "mul", "neg")

@@ -11,7 +11,7 @@ from workbench.translate.choices import Form
 from workbench.translate.entries import Decision, Role, RustEntry, entries_of, used_when
 from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.symbols import TRUE, Sym, holds, known
-from workbench.translate.tree import accesses_in
+from workbench.translate.tree_walks import accesses_in
 from workbench.translate.variants import Split
 
 

@@ -6,17 +6,18 @@ from pathlib import PurePath
 from workbench.base.errors import Place, Unsupported
 from workbench.translate import symbols
 from workbench.translate.choices import GENERIC, VERSION, Choices
+from workbench.translate.conversions import is_float
 from workbench.translate.dtypes import COMMON_FLOATS
 from workbench.translate.entries import Decision, EntryChoice, Role, RustEntry, entries_of, used_when
 from workbench.translate.forms import PortForm
 from workbench.translate.host.formulas import Formulas
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import is_float
 from workbench.translate.ownership.proof import WHOLE, OwnedOutput
 from workbench.translate.plan_edits import toml, toml_key, tuned_table
 from workbench.translate.rust.module import RustModule
 from workbench.translate.rust.names import comment_text
-from workbench.translate.tree import Op, Set, accesses_in, functions_under, operands_of, statements_in
+from workbench.translate.tree import Op, Set
+from workbench.translate.tree_walks import accesses_in, functions_under, operands_of, statements_in
 
 _SPELLED_OUT = {
     Opcode.FMA: "`a * b + c` is one fused operation in Python, so the Rust says `mul_add`",

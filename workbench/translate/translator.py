@@ -29,6 +29,7 @@ from workbench.translate.rust.launcher import LauncherPrinter
 from workbench.translate.rust.module import print_module
 from workbench.translate.rust.safe_launcher import SafeLauncherPrinter
 from workbench.translate.rust.tuned_launcher import with_branch
+from workbench.translate.tree_verifier import run_pass
 from workbench.translate.variants import Split, Variant
 
 
@@ -47,7 +48,7 @@ def _translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None)
         port = choose_form(choices.form, roles, partial(_decide, facts, roles, launches, choices))
         decision = port.decision
         for entry in entries_of(decision):
-            tune_accesses(entry.function, choices.tuned)
+            run_pass(tune_accesses, entry.function, choices.tuned)
         module = print_module(facts, roles, entries_of(decision), choices.name)
     except RecursionError:
         cause = "an expression or a block is nested too deeply"

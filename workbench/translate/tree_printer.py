@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from workbench.translate.tree import Block, For, Function, If, Op, Set, Type, Var, While, functions_under
+from workbench.translate.tree import Block, For, Function, If, Op, Set, Type, Var, While
+from workbench.translate.tree_walks import functions_under
 
 
 def tree_text(entry: Function) -> str:

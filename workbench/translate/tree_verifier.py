@@ -5,11 +5,12 @@ import re
 from collections.abc import Callable
 from typing import Concatenate, ParamSpec
 
-from workbench.translate import opcodes, tree
+from workbench.translate import opcodes
 from workbench.translate.opcodes import Opcode
 from workbench.translate.symbols import BOOL, I32, ONE
 from workbench.translate.tree import TOKEN, Block, For, Function, If, Op, Set, Statement, Type, Var, While
 from workbench.translate.tree_printer import tree_text, type_text
+from workbench.translate.tree_walks import callee, functions_under, operands_of, statements_in
 
 _Rest = ParamSpec("_Rest")
 _SOURCES = (Opcode.VAR, Opcode.UNSET, Opcode.BID, Opcode.NUM_BLOCKS, Opcode.IOTA)
@@ -60,7 +61,7 @@ def run_pass(
 
 
 def verify_after(step: str, entry: Function) -> None:
-    for function in tree.functions_under(entry) if os.environ.get("TILEPORT_VERIFY_TREE") else ():
+    for function in functions_under(entry) if os.environ.get("TILEPORT_VERIFY_TREE") else ():
         try:
             _TreeVerifier(function).block(function.body, {param.root for param in function.params})
         except BrokenTree as fault:
@@ -71,7 +72,7 @@ class _TreeVerifier:
     def __init__(self, function: Function) -> None:
         self.line, self.seen = function.place.line, set[Op]()
         # Until they are declared, variables outlive their block, as in Python.
-        self.is_declared = any(isinstance(s, Set) and s.declares for s in tree.statements_in(function.body))
+        self.is_declared = any(isinstance(s, Set) and s.declares for s in statements_in(function.body))
 
     def expect(self, holds: object, fault: str) -> None:
         if not holds:
@@ -87,13 +88,13 @@ class _TreeVerifier:
     def statement(self, statement: Statement, visible: set[Var]) -> None:
         inner = self.block(statement.test, visible) if isinstance(statement, While) else visible
         self.line = statement.place.line
-        for op in (op for operand in tree.operands_of(statement) for op in operand.walk()):
+        for op in (op for operand in operands_of(statement) for op in operand.walk()):
             self.operation(op, inner)
         if isinstance(statement, Set):
             self.assignment(statement, visible)
             return
         wanted = Type(I32 if isinstance(statement, For) else BOOL)
-        self.expect(all(op.type == wanted for op in tree.operands_of(statement)), f"expected {wanted.dtype}")
+        self.expect(all(op.type == wanted for op in operands_of(statement)), f"expected {wanted.dtype}")
         if isinstance(statement, If):
             inner = inner | ({statement.yields.root} if statement.yields else set())
             after = self.block(statement.then, inner) | self.block(statement.otherwise, inner)
@@ -104,7 +105,7 @@ class _TreeVerifier:
             visible |= set() if self.is_declared else after
 
     def assignment(self, statement: Set, visible: set[Var]) -> None:
-        helper, targets = tree.callee(statement.value), {var.root for var in statement.targets}
+        helper, targets = callee(statement.value), {var.root for var in statement.targets}
         given = helper.results if helper else [statement.value] * bool(targets)
         self.expect(_fit(given, statement.targets), "the targets do not fit their value")
         self.expect(targets <= visible or statement.declares or not self.is_declared, "a target has no `let`")
@@ -140,7 +141,7 @@ def _fit(values: list[Op], variables: list[Var]) -> bool:
 def _has_right_types(op: Op, args: list[Op]) -> bool:
     if op.var:
         return _fit([op], [op.var.root])
-    if helper := tree.callee(op):
+    if helper := callee(op):
         return _fit(args, helper.params)
     if op.code in (*_UNARY, *_BINARY, Opcode.FMA):
         return all(arg.type == op.type for arg in args)

@@ -1,6 +1,6 @@
 """A handler for each function of cuda.tile. Importing a module registers its handlers."""
 
-from workbench.translate.api import (
+from workbench.translate.api import (  # noqa: F401
     arrays,
     atomics,
     attributes,
@@ -16,18 +16,4 @@ from workbench.translate.api import (
 )
 from workbench.translate.api.registry import call
 
-__all__ = [
-    "arrays",
-    "atomics",
-    "attributes",
-    "call",
-    "elementwise",
-    "gathers",
-    "loads_and_stores",
-    "matmul",
-    "objects",
-    "operators",
-    "python_builtins",
-    "reductions",
-    "shapes",
-]
+__all__ = ["call"]

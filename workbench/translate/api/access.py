@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from workbench.translate import arithmetic, symbols
 from workbench.translate.builder import Builder
+from workbench.translate.conversions import in_kernel
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import constant, in_kernel
+from workbench.translate.operands import constant
 from workbench.translate.symbols import FALSE, TRUE, ZERO, Sym
 from workbench.translate.tree import NOTHING, Op
 from workbench.translate.values import YES, Const, Value

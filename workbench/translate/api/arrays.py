@@ -7,8 +7,9 @@ from dataclasses import replace
 from workbench.translate import arithmetic
 from workbench.translate.api.registry import handles
 from workbench.translate.builder import MAX_RANK, Builder
+from workbench.translate.conversions import cast
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import as_axis, cast, operand, tile
+from workbench.translate.operands import as_axis, operand, tile
 from workbench.translate.symbols import I32, I64, Sym, all_of, holds, known
 from workbench.translate.tree import Op, Type, Var, read
 from workbench.translate.values import Array, ArrayList, Const, RawMemory, Value, describe

@@ -8,8 +8,9 @@ from workbench.translate.api.gathers import Lanes, at_indices, at_offsets
 from workbench.translate.api.loads_and_stores import tile_index, view_of
 from workbench.translate.api.registry import handles, handles_each
 from workbench.translate.builder import Builder
+from workbench.translate.conversions import broadcast, is_float
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import broadcast, flag, is_float, member, stored
+from workbench.translate.operands import flag, member, stored
 from workbench.translate.symbols import ONE, Sym
 from workbench.translate.tree import NOTHING, Access, Op, Type
 from workbench.translate.values import YES, RawMemory, TiledViewValue, Value

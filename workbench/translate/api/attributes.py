@@ -5,8 +5,9 @@ from workbench.translate import dtypes
 from workbench.translate.api import arrays, objects
 from workbench.translate.api.registry import HANDLERS, REFUSED, handles
 from workbench.translate.builder import Builder
+from workbench.translate.conversions import dtype_of, reshape, shape_of
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import dtype_of, integer, items, reshape, shape_of, tile
+from workbench.translate.operands import integer, items, tile
 from workbench.translate.symbols import ONE
 from workbench.translate.tree import Op
 from workbench.translate.values import (
@@ -30,7 +31,7 @@ PROPERTIES = {
     "RawArrayMemory": ("dtype",),
 }
 ENUMS = ("MemoryOrder", "MemoryScope", "PaddingMode", "RoundingMode")
-_CLASSES = {
+_OWNERS = {
     Array: "Array",
     Op: "Tile",
     Const: "Tile",
@@ -80,7 +81,7 @@ def attribute(b: Builder, value: Value, name: str) -> Value:
             return Const(dtype_of(number))
         case (Op() | Const()) as number, "shape" | "ndim":
             return tuple(map(Const, shape_of(number))) if name == "shape" else const(len(shape_of(number)))
-    if (method := f"{_CLASSES.get(type(value))}.{name}") in HANDLERS:
+    if (method := f"{_OWNERS.get(type(value))}.{name}") in HANDLERS:
         return Method(value, method)
     if method in REFUSED:
         raise b.refuse(f"`{method}` cannot be ported: {REFUSED[method]}")

@@ -6,8 +6,9 @@ from workbench.translate import arithmetic, dtypes, symbols
 from workbench.translate.api import objects
 from workbench.translate.api.registry import handles, handles_each
 from workbench.translate.builder import Builder
+from workbench.translate.conversions import cast, dtype_of, reshape
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import as_dtype, cast, dtype_of, flag, member, operand, reshape, tile
+from workbench.translate.operands import as_dtype, flag, member, operand, tile
 from workbench.translate.symbols import Sym, known
 from workbench.translate.tree import Op, Type
 from workbench.translate.values import NO, Const, RecordValue, Value

@@ -7,22 +7,19 @@ from workbench.translate.api import access
 from workbench.translate.api.arrays import as_array, element, measures, offset_in
 from workbench.translate.api.registry import handles
 from workbench.translate.builder import Builder
-from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import (
+from workbench.translate.conversions import (
     broadcast,
     cast,
     common_shape,
     convert,
     dtype_of,
-    flag,
     in_kernel,
     is_float,
-    items,
     literal,
-    operand,
     shape_of,
-    stored,
 )
+from workbench.translate.opcodes import Opcode
+from workbench.translate.operands import flag, items, operand, stored
 from workbench.translate.symbols import BOOL, I32, I64
 from workbench.translate.tree import NOTHING, Access, Op, Type, read
 from workbench.translate.values import NO, YES, Array, RawMemory, Value, const

@@ -8,23 +8,9 @@ from workbench.translate.api.arrays import as_array, element, rank_of
 from workbench.translate.api.registry import handles
 from workbench.translate.api.shapes import as_permutation
 from workbench.translate.builder import Builder
+from workbench.translate.conversions import broadcast, cast, dtype_of, is_float, reshape, shape_of
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import (
-    as_axis,
-    as_shape,
-    as_sizes,
-    broadcast,
-    cast,
-    constant,
-    dtype_of,
-    is_float,
-    items,
-    member,
-    operand,
-    reshape,
-    shape_of,
-    stored,
-)
+from workbench.translate.operands import as_axis, as_shape, as_sizes, constant, items, member, operand, stored
 from workbench.translate.symbols import I32, ONE
 from workbench.translate.tree import NOTHING, Access, Op, Shape, Type, read
 from workbench.translate.values import YES, Array, Span, TiledViewValue, Value, const

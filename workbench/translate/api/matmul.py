@@ -3,19 +3,18 @@
 from workbench.translate import symbols
 from workbench.translate.api.registry import handles
 from workbench.translate.builder import Builder
-from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import (
+from workbench.translate.conversions import (
     broadcast,
     cast,
     common_dtype,
     common_shape,
     conform,
-    flag,
     is_float,
     literal,
     reshape,
-    tile,
 )
+from workbench.translate.opcodes import Opcode
+from workbench.translate.operands import flag, tile
 from workbench.translate.symbols import F32, I32, ONE, Sym, known
 from workbench.translate.tree import Op, Shape, Type
 from workbench.translate.values import NO, Value

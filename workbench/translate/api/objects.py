@@ -8,8 +8,9 @@ from workbench.model.facts import BoundMethod, Class, Instance, Member, Resolved
 from workbench.translate import dtypes
 from workbench.translate.api.registry import handles
 from workbench.translate.builder import Builder
+from workbench.translate.conversions import dtype_of, literal
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import dtype_of, flag, literal
+from workbench.translate.operands import flag
 from workbench.translate.symbols import known
 from workbench.translate.tree import Op, Type
 from workbench.translate.values import (

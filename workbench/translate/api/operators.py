@@ -6,8 +6,9 @@ from workbench.translate import arithmetic, symbols
 from workbench.translate.api import attributes, matmul, objects, python_builtins
 from workbench.translate.api.registry import handles, handles_each
 from workbench.translate.builder import Builder
+from workbench.translate.conversions import Operand, in_kernel
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import Operand, in_kernel, integer
+from workbench.translate.operands import integer
 from workbench.translate.symbols import BOOL, COMPARISONS
 from workbench.translate.tree import Op, Type
 from workbench.translate.values import NO, YES, Const, RecordValue, Span, Value, const, describe, fresh

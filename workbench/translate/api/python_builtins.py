@@ -9,8 +9,9 @@ from workbench.translate import arithmetic, dtypes, folding, symbols
 from workbench.translate.api import objects
 from workbench.translate.api.registry import handles, handles_each
 from workbench.translate.builder import Builder
+from workbench.translate.conversions import cast
 from workbench.translate.opcodes import BITWISE, Opcode
-from workbench.translate.operands import cast, constant, integer, operand, tile
+from workbench.translate.operands import constant, integer, operand, tile
 from workbench.translate.symbols import BOOL, I32
 from workbench.translate.tree import NOTHING, Op, Type, Var, read
 from workbench.translate.values import ArrayList, Const, RecordValue, Span, Value, const, describe

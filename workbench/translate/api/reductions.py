@@ -9,20 +9,9 @@ from workbench.translate.api.elementwise import float_modes
 from workbench.translate.api.registry import handles, handles_each
 from workbench.translate.api.shapes import concatenate, extracted, permuted
 from workbench.translate.builder import MAX_RANK, Builder
+from workbench.translate.conversions import broadcast, cast, common_shape, convert, is_float, reshape
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import (
-    as_axis,
-    broadcast,
-    cast,
-    common_shape,
-    convert,
-    flag,
-    is_float,
-    items,
-    operand,
-    reshape,
-    tile,
-)
+from workbench.translate.operands import as_axis, flag, items, operand, tile
 from workbench.translate.symbols import BOOL, I32, ONE, known
 from workbench.translate.tree import Op, Shape, Type
 from workbench.translate.values import NO, Value, const

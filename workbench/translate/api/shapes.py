@@ -5,22 +5,9 @@ from collections.abc import Sequence
 from workbench.translate import arithmetic, symbols
 from workbench.translate.api.registry import handles, handles_each
 from workbench.translate.builder import Builder
+from workbench.translate.conversions import broadcast, cast, conform, convert, is_float, reshape
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import (
-    as_axis,
-    as_dtype,
-    as_shape,
-    broadcast,
-    cast,
-    conform,
-    convert,
-    integer,
-    is_float,
-    items,
-    operand,
-    reshape,
-    tile,
-)
+from workbench.translate.operands import as_axis, as_dtype, as_shape, integer, items, operand, tile
 from workbench.translate.symbols import I32, ONE, ZERO, known
 from workbench.translate.tree import Op, Shape, Type
 from workbench.translate.values import Const, Value, const

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from workbench.base.errors import Place, Unsupported
 from workbench.translate import symbols
 from workbench.translate.builder import Builder, Rejected
+from workbench.translate.conversions import Operand, cast, conform, dtype_of, in_kernel, is_float, shape_of
 from workbench.translate.evaluate import picked_arrays
 from workbench.translate.evaluate.frames import CallFrame
-from workbench.translate.operands import Operand, cast, conform, dtype_of, in_kernel, is_float, shape_of
 from workbench.translate.symbols import I32, Sym, negate
 from workbench.translate.tree import Block, If, Op, Type, Var, read
 from workbench.translate.values import Array, Const, Picked, Unusable, Value, are_alike, map_parts, parts_of
@@ -66,11 +66,8 @@ def branch(
 
 
 def _holds_derived_array(value: Value) -> bool:
-    return (
-        value.derived
-        if isinstance(value, Array)
-        else any(map(_holds_derived_array, parts_of(value).values()))
-    )
+    is_derived = isinstance(value, Array) and value.derived
+    return is_derived or any(map(_holds_derived_array, parts_of(value).values()))
 
 
 def choose(b: Builder, frame: CallFrame, condition: Operand, yes: Thunk, no: Thunk) -> Value:

@@ -10,13 +10,14 @@ from workbench.model.facts import Class, Symbol
 from workbench.translate import api, arithmetic
 from workbench.translate.api import objects
 from workbench.translate.builder import Builder
+from workbench.translate.conversions import cast, in_kernel
 from workbench.translate.evaluate import picked_arrays
 from workbench.translate.evaluate.branches import choose
 from workbench.translate.evaluate.frames import CallFrame, snapshot
 from workbench.translate.evaluate.jumps import RESULT
 from workbench.translate.evaluate.source import prepare
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import cast, in_kernel, items, operand, read_as
+from workbench.translate.operands import items, operand, read_as
 from workbench.translate.tree import NOTHING, Op, Var, read
 from workbench.translate.values import (
     Array,

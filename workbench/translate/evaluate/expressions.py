@@ -10,12 +10,13 @@ from workbench.translate import arithmetic, symbols
 from workbench.translate.api import attributes, operators, python_builtins
 from workbench.translate.api.objects import from_resolved
 from workbench.translate.builder import Builder
+from workbench.translate.conversions import dtype_of
 from workbench.translate.evaluate import calls, compile_time
 from workbench.translate.evaluate.branches import Thunk, choose
 from workbench.translate.evaluate.frames import CallFrame, snapshot
 from workbench.translate.evaluate.picked_arrays import GET_ATTRIBUTE
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import dtype_of, flag
+from workbench.translate.operands import flag
 from workbench.translate.symbols import BOOL
 from workbench.translate.tree import Block, Op
 from workbench.translate.values import (

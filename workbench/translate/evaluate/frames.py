@@ -7,9 +7,10 @@ from workbench.base.errors import Place
 from workbench.model.facts import PythonFunction, Resolved, Symbol
 from workbench.translate.api.objects import from_resolved
 from workbench.translate.builder import Builder
+from workbench.translate.conversions import in_kernel
 from workbench.translate.evaluate.jumps import RESULT
 from workbench.translate.evaluate.source import FunctionSource, parse_function
-from workbench.translate.operands import in_kernel, read_as
+from workbench.translate.operands import read_as
 from workbench.translate.tree import Function, Op, Type, Var
 from workbench.translate.values import Array, Const, Value, map_parts, parts_of
 

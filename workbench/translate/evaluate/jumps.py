@@ -28,7 +28,7 @@ class GuardedFor(ast.For):
 
 
 def remove_jumps(body: list[ast.stmt]) -> list[ast.stmt]:
-    if not has_jumps(body):
+    if not _has_jumps(body):
         return body
     return [_set(_RUNNING, True, body[0]), *_structure(body, ())]
 
@@ -38,7 +38,7 @@ def _structure(body: list[ast.stmt], loops: tuple[_Flags, ...]) -> list[ast.stmt
         done, rest = body[:position], body[position + 1 :]
         if isinstance(node, ast.Return | ast.Break | ast.Continue):
             return done + _leave(node, loops)
-        if isinstance(node, ast.If) and _has_any_jump(node):
+        if isinstance(node, ast.If) and _has_jumps([node]):
             node = copy.copy(node)
             if _always_leaves(node.body):
                 node.orelse, rest = node.orelse + rest, []
@@ -47,11 +47,11 @@ def _structure(body: list[ast.stmt], loops: tuple[_Flags, ...]) -> list[ast.stmt
             leaves = bool(_jumps([node]))
             node.body, node.orelse = _structure(node.body, loops), _structure(node.orelse, loops)
             return [*done, node, *_guarded(rest, loops, leaves)]
-        if isinstance(node, ast.With) and _has_any_jump(node):
+        if isinstance(node, ast.With) and _has_jumps([node]):
             inner = copy.copy(node)
             inner.body = _structure(node.body, loops)
             return [*done, inner, *_guarded(rest, loops, bool(_jumps([node])))]
-        if isinstance(node, Loop) and _has_any_jump(node):
+        if isinstance(node, Loop) and _has_jumps([node]):
             return [*done, *_loop(node, loops), *_guarded(rest, loops, bool(_jumps([node])))]
     return body
 
@@ -106,16 +106,13 @@ def _jumps(body: list[ast.stmt]) -> set[type]:
     return kinds
 
 
-def has_jumps(body: list[ast.stmt]) -> bool:
-    return any(map(_has_any_jump, body))
-
-
-def _has_any_jump(node: ast.stmt) -> bool:
-    if isinstance(node, ast.With):
-        return has_jumps(node.body)
-    if isinstance(node, ast.If | Loop):
-        return has_jumps(node.body + node.orelse)
-    return isinstance(node, ast.Return | ast.Break | ast.Continue)
+def _has_jumps(body: list[ast.stmt]) -> bool:
+    return any(
+        _has_jumps(node.body + getattr(node, "orelse", []))
+        if isinstance(node, ast.If | ast.With | Loop)
+        else isinstance(node, ast.Return | ast.Break | ast.Continue)
+        for node in body
+    )
 
 
 def _always_leaves(body: list[ast.stmt]) -> bool:

@@ -5,15 +5,17 @@ from collections.abc import Callable
 
 from workbench.translate import arithmetic
 from workbench.translate.builder import Builder
+from workbench.translate.conversions import cast, conform, dtype_of, in_kernel, is_float
 from workbench.translate.evaluate import picked_arrays
 from workbench.translate.evaluate.branches import share_variable
 from workbench.translate.evaluate.frames import CallFrame
 from workbench.translate.evaluate.jumps import GuardedFor
 from workbench.translate.evaluate.liveness import assigned
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import cast, conform, dtype_of, in_kernel, is_float, operand, tile
+from workbench.translate.operands import operand, tile
 from workbench.translate.symbols import BOOL, I32, I64, ONE, known
-from workbench.translate.tree import Block, For, Op, Type, Var, While, ops_under, read
+from workbench.translate.tree import Block, For, Op, Type, Var, While, read
+from workbench.translate.tree_walks import ops_under
 from workbench.translate.values import (
     Array,
     Const,

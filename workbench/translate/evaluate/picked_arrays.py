@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from workbench.model.facts import Symbol
 from workbench.translate.api import arrays
 from workbench.translate.builder import Builder
-from workbench.translate.operands import cast, items, literal, tile
+from workbench.translate.conversions import cast, literal
+from workbench.translate.operands import items, tile
 from workbench.translate.symbols import I32, I64
 from workbench.translate.tree import read
-from workbench.translate.values import Array, ArrayList, Picked, Value, const, parts_of
+from workbench.translate.values import Array, ArrayList, Picked, Value, const, fresh, parts_of
 
 Source = Array | ArrayList
 GET_ATTRIBUTE = Symbol("builtin", "getattr")
@@ -69,8 +70,8 @@ def as_picked(b: Builder, value: Array | Picked, sources: Sequence[Source], slic
 
 def made_from(b: Builder, picked: Picked, source: Source) -> Array:
     """The array, given that `source` is the one that was picked."""
-    whole = arrays.list_item(b, source, picked.item) if isinstance(source, ArrayList) else source
+    whole = arrays.list_item(b, source, fresh(picked.item)) if isinstance(source, ArrayList) else source
     if not picked.window:
         return whole
-    offset, *extents = items(picked.window)
+    offset, *extents = items(fresh(picked.window))
     return arrays.window(b, whole, tile(b, offset), extents)

@@ -5,22 +5,8 @@ from dataclasses import dataclass
 
 from workbench.translate.opcodes import Opcode
 from workbench.translate.symbols import I32
-from workbench.translate.tree import (
-    Block,
-    For,
-    Function,
-    Op,
-    Set,
-    Type,
-    Var,
-    While,
-    assigned_in,
-    mentioned_in,
-    ops_in,
-    read,
-    statements_in,
-    targets_in,
-)
+from workbench.translate.tree import Block, For, Function, Op, Set, Type, Var, While, read
+from workbench.translate.tree_walks import assigned_in, mentioned_in, ops_in, statements_in, targets_in
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from workbench.model.launches import ArraySpec, Launch
 from workbench.model.sharing import has_distinct_elements
+from workbench.translate.conversions import literal
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import literal
 from workbench.translate.ownership import grids, ranges, rewriting
 from workbench.translate.ownership.integer_facts import measure
 from workbench.translate.ownership.output_uses import LauncherConditions, OutputUse, use_of, with_a_whole_axis
@@ -17,19 +17,8 @@ from workbench.translate.ownership.survey import OperationSite, Survey, survey
 from workbench.translate.ownership.swizzles import find_walk, require_walk
 from workbench.translate.passes.dead_code import remove_dead_code
 from workbench.translate.symbols import BOOL, I32, TRUE, ZERO, Sym, all_of, any_of, apply, known, product
-from workbench.translate.tree import (
-    For,
-    Function,
-    Op,
-    Set,
-    Type,
-    Var,
-    assigned_in,
-    functions_under,
-    is_unsafe,
-    ops_in,
-    statements_in,
-)
+from workbench.translate.tree import For, Function, Op, Set, Type, Var
+from workbench.translate.tree_walks import assigned_in, functions_under, is_unsafe, ops_in, statements_in
 
 WHOLE = known(-1)
 _USUAL_BAND = known(8)

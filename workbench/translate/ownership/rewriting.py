@@ -4,8 +4,8 @@ import functools
 from collections.abc import Sequence
 
 from workbench.translate import symbols
+from workbench.translate.conversions import broadcast, literal, reshape
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import broadcast, literal, reshape
 from workbench.translate.ownership.grids import Grid
 from workbench.translate.ownership.output_uses import OutputUse
 from workbench.translate.ownership.pieces import Cut, FoldedAxis
@@ -14,21 +14,14 @@ from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.ownership.survey import Loop, Survey
 from workbench.translate.ownership.swizzles import TileWalk
 from workbench.translate.symbols import I32
-from workbench.translate.tree import (
-    NOTHING,
-    Block,
-    Function,
-    Op,
-    Set,
-    Type,
-    Var,
+from workbench.translate.tree import NOTHING, Block, Function, Op, Set, Type, Var, read
+from workbench.translate.tree_walks import (
     assigned_in,
     blocks_of,
     mentioned_in,
     operands_of,
     ops_in,
     ops_under,
-    read,
     statements_in,
 )
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from workbench.base.errors import Place
-from workbench.translate.tree import Function, Op, Var, callee, ops_in, read
+from workbench.translate.tree import Function, Op, Var, read
+from workbench.translate.tree_walks import callee, ops_in
 
 
 class Unproved(Exception):

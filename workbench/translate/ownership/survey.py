@@ -6,27 +6,16 @@ from functools import cache, partial
 
 from workbench.base.errors import Place
 from workbench.translate import symbols
+from workbench.translate.conversions import broadcast
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import broadcast
 from workbench.translate.ownership import induction, ranges
 from workbench.translate.ownership.induction import Advance
 from workbench.translate.ownership.integer_facts import Dropped, Number, anything, result_of
 from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, on_host
 from workbench.translate.ownership.scopes import Scope, Unproved
 from workbench.translate.symbols import I32, Sym, negate
-from workbench.translate.tree import (
-    Block,
-    For,
-    Function,
-    If,
-    Op,
-    Set,
-    Var,
-    While,
-    assigned_in,
-    callee,
-    read,
-)
+from workbench.translate.tree import Block, For, Function, If, Op, Set, Var, While, read
+from workbench.translate.tree_walks import assigned_in, callee
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,12 @@
 """Removes what no result depends on: statements, and the parameters and results of helpers."""
 
 from workbench.translate.opcodes import Opcode
-from workbench.translate.tree import (
-    Block,
-    Comment,
-    For,
-    Function,
-    If,
-    Op,
-    Set,
-    Var,
-    While,
-    callee,
-    has_effect,
-    operands_of,
-)
+from workbench.translate.tree import Block, Comment, For, Function, If, Op, Set, Var, While
+from workbench.translate.tree_walks import callee, has_effect, operands_of
 
 
 def remove_dead_code(function: Function) -> None:
-    _live_before(function.body, set(), sweep=True)
-
-
-def _live_before(block: Block, after: set[Var], sweep: bool) -> set[Var]:
-    return _scan(block, after, sweep)[0]
+    _scan(function.body, set(), sweep=True)
 
 
 def _scan(block: Block, after: set[Var], sweep: bool) -> tuple[set[Var], bool]:
@@ -53,7 +37,7 @@ def _loop(loop: For | While, after: set[Var], sweep: bool) -> tuple[set[Var], bo
     def one_round(top: set[Var], sweeping: bool) -> tuple[set[Var], bool]:
         live, needed = _scan(loop.body, top, sweeping)
         if isinstance(loop, While):
-            return _live_before(loop.test, live | after | header, sweeping), True
+            return _scan(loop.test, live | after | header, sweeping)[0], True
         return live | after, needed
 
     top = set(after)
@@ -83,7 +67,7 @@ def _call(statement: Set, helper: Function, used: list[bool], sweep: bool) -> Op
     """The call with only the arguments that the used results and the helper's effects need."""
     results = [result for result, is_used in zip(helper.results, used, strict=True) if is_used]
     body = helper.body[:-1]
-    needed = _live_before(body, {var for result in results for var in result.reads()}, sweep)
+    needed, _ = _scan(body, {var for result in results for var in result.reads()}, sweep)
     pairs = [pair for pair in zip(helper.params, statement.value.args, strict=True) if pair[0] in needed]
     call = statement.value if sweep else statement.value.copy()
     call.args = [argument for _, argument in pairs]

@@ -15,11 +15,13 @@ from workbench.translate.tree import (
     Statement,
     Var,
     While,
+    move_out,
+)
+from workbench.translate.tree_walks import (
     assigned_in,
     blocks_of,
     functions_under,
     mentioned_in,
-    move_out,
     operands_of,
     targets_in,
 )

@@ -7,21 +7,8 @@ from workbench.translate.opcodes import Opcode
 from workbench.translate.passes.guards import Guard, condition_for, spelled
 from workbench.translate.passes.product_uses import CONVERSIONS, Definition, Products, Sum
 from workbench.translate.symbols import FALSE, TRUE, Sym, negate
-from workbench.translate.tree import (
-    Block,
-    Function,
-    If,
-    Op,
-    Set,
-    Statement,
-    Var,
-    While,
-    blocks_of,
-    callee,
-    functions_under,
-    move_out,
-    read,
-)
+from workbench.translate.tree import Block, Function, If, Op, Set, Statement, Var, While, move_out, read
+from workbench.translate.tree_walks import blocks_of, callee, functions_under
 
 # A sum whose fusion depends on more constants than this is left as it is.
 _MAX_CONDITIONS = 8

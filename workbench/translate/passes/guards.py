@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 from workbench.translate import symbols
 from workbench.translate.arithmetic import inverted
+from workbench.translate.conversions import in_kernel
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import in_kernel
 from workbench.translate.symbols import BOOL, COMPARISONS, Sym, negate
 from workbench.translate.tree import Op, Type
 from workbench.translate.values import Const

@@ -10,14 +10,8 @@ from dataclasses import dataclass
 from workbench.translate.builder import Findings
 from workbench.translate.passes.guards import spelled
 from workbench.translate.symbols import TRUE, Sym, all_of, negate
-from workbench.translate.tree import (
-    Block,
-    For,
-    Function,
-    If,
-    Set,
-    Var,
-    While,
+from workbench.translate.tree import Block, For, Function, If, Set, Var, While
+from workbench.translate.tree_walks import (
     accesses_in,
     assigned_in,
     blocks_of,

@@ -9,26 +9,18 @@ from dataclasses import dataclass
 
 from workbench.translate import symbols
 from workbench.translate.builder import Findings
+from workbench.translate.conversions import literal
 from workbench.translate.opcodes import LOGICAL, Opcode
-from workbench.translate.operands import literal
 from workbench.translate.passes.guards import spelled
 from workbench.translate.symbols import BOOL, I32, TRUE, Sym, negate
-from workbench.translate.tree import (
-    Block,
-    Comment,
-    For,
-    Function,
-    If,
-    Op,
-    Set,
-    Var,
+from workbench.translate.tree import Block, Comment, For, Function, If, Op, Set, Var, read
+from workbench.translate.tree_walks import (
     assigned_in,
     blocks_of,
     callee,
     functions_under,
     operands_of,
     ops_in,
-    read,
     statements_in,
 )
 

@@ -4,10 +4,11 @@ It takes a comparison of tiles for a scalar unless it expects a type there. It e
 and on the right of an operator it expects that of the left.
 """
 
+from workbench.translate.conversions import is_float
 from workbench.translate.opcodes import BITWISE, COMPARISONS, Opcode
-from workbench.translate.operands import is_float
 from workbench.translate.symbols import BOOL
-from workbench.translate.tree import Function, Op, Set, functions_under, operands_of, statements_in
+from workbench.translate.tree import Function, Op, Set
+from workbench.translate.tree_walks import functions_under, operands_of, statements_in
 
 _OPERATORS = (*BITWISE, Opcode.INVERT)
 

@@ -9,26 +9,13 @@ from dataclasses import dataclass, field, replace
 
 from workbench.model.launches import Launch
 from workbench.translate import symbols
+from workbench.translate.conversions import is_float
 from workbench.translate.evaluate.frames import OneOfManyResults
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import is_float
 from workbench.translate.passes.guards import ALWAYS, Guard, can_hold
 from workbench.translate.symbols import Sym, negate
-from workbench.translate.tree import (
-    Block,
-    For,
-    Function,
-    If,
-    Op,
-    Set,
-    Statement,
-    Var,
-    While,
-    assigned_in,
-    blocks_of,
-    callee,
-    operands_of,
-)
+from workbench.translate.tree import Block, For, Function, If, Op, Set, Statement, Var, While
+from workbench.translate.tree_walks import assigned_in, blocks_of, callee, operands_of
 
 CONVERSIONS = (Opcode.CAST, Opcode.RESHAPE, Opcode.BROADCAST)
 

@@ -3,16 +3,8 @@
 from collections import Counter
 
 from workbench.translate.opcodes import Opcode
-from workbench.translate.tree import (
-    NOTHING,
-    Block,
-    Comment,
-    Function,
-    Op,
-    Set,
-    Statement,
-    Var,
-    While,
+from workbench.translate.tree import NOTHING, Block, Comment, Function, Op, Set, Statement, Var, While
+from workbench.translate.tree_walks import (
     assigned_in,
     blocks_of,
     callee,

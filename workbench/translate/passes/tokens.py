@@ -10,22 +10,8 @@ from dataclasses import dataclass, replace
 
 from workbench.base.errors import Place
 from workbench.translate.opcodes import Opcode
-from workbench.translate.tree import (
-    TOKEN,
-    Access,
-    Block,
-    For,
-    Function,
-    If,
-    Op,
-    Set,
-    Var,
-    While,
-    accesses_in,
-    blocks_of,
-    callee,
-    read,
-)
+from workbench.translate.tree import TOKEN, Access, Block, For, Function, If, Op, Set, Var, While, read
+from workbench.translate.tree_walks import accesses_in, blocks_of, callee
 
 _ACQUIRING, _RELEASING = ("ACQUIRE", "ACQ_REL"), ("RELEASE", "ACQ_REL")
 # Operations with any ordering also follow one another, whatever their arrays.

@@ -1,9 +1,10 @@
 """Gives every load and store the latency and the use of TMA that the plan has tuned."""
 
+from workbench.translate.conversions import in_kernel
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import in_kernel
 from workbench.translate.symbols import known
-from workbench.translate.tree import Function, ops_under
+from workbench.translate.tree import Function
+from workbench.translate.tree_walks import ops_under
 from workbench.translate.tuned_settings import TunedSettings
 from workbench.translate.values import Const
 

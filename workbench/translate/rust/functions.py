@@ -8,28 +8,14 @@ from dataclasses import dataclass, field
 from workbench.base.errors import Place, Unsupported
 from workbench.translate.arithmetic import inverted
 from workbench.translate.builder import REWRITE
+from workbench.translate.conversions import broadcast, literal
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import broadcast, literal
 from workbench.translate.rust import names, spelling
 from workbench.translate.rust.spelling import as_scalar, as_stored, is_scalar, needs_annotation, sizes
 from workbench.translate.rust.text import ATOM, Text
 from workbench.translate.symbols import ONE, TRUE, Sym, all_of, negate
-from workbench.translate.tree import (
-    TOKEN,
-    Block,
-    Comment,
-    For,
-    Function,
-    If,
-    Op,
-    Set,
-    Type,
-    Var,
-    While,
-    callee,
-    mentioned_in,
-    targets_in,
-)
+from workbench.translate.tree import TOKEN, Block, Comment, For, Function, If, Op, Set, Type, Var, While
+from workbench.translate.tree_walks import callee, mentioned_in, targets_in
 from workbench.translate.variants import Variant
 
 # Surrounds each generic's name until equal helpers have been found. Python source cannot hold it.

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from workbench.translate.entries import Role
 from workbench.translate.rust import names
-from workbench.translate.rust.text import ATOM, UNARY, Text, infix, number
-from workbench.translate.symbols import COMPARISONS, FLOAT_FUNCTIONS, SM_COUNT_ARGUMENT, Kind, Sym
+from workbench.translate.rust.text import ATOM, OPERATORS, UNARY, Text, infix, number
+from workbench.translate.symbols import FLOAT_FUNCTIONS, SM_COUNT_ARGUMENT, Kind, Sym
 
 _FUNCTIONS = {
     **{"floordiv": "floor_div", "mod": "floor_mod", "cdiv": "ceil_div", "promote": "promote"},
@@ -57,23 +57,15 @@ class HostSpeller:
     def typed(self, sym: Sym, role: Role) -> Text:
         """As a value of the launcher's parameter `role`."""
         value = self._as(sym, role.number)
-        if role.rust in ("f32", "i64"):
-            return (
-                Text(f"{value.within(UNARY)} as {role.rust}", 85)
-                if value.bare is None
-                else value.unsuffixed()
-            )
+        if role.rust in ("f32", "i64") and value.bare is None:
+            return Text(f"{value.within(UNARY)} as {role.rust}", 85)
         return value.unsuffixed()
 
     def _as(self, sym: Sym, kind: Kind) -> Text:
         if sym.kind == kind:
             return self.spell(sym)
         if kind == "bool":
-            return infix(
-                "ne",
-                self.spell(sym),
-                number(0.0 if sym.kind == "float" else 0, "f64" if sym.kind == "float" else "i32"),
-            )
+            return infix("ne", self.spell(sym), self._value(0.0 if sym.kind == "float" else 0))
         if sym.known:
             return self._value(float(sym.value) if kind == "float" else int(sym.value))
         if kind == "int":
@@ -141,20 +133,7 @@ class HostSpeller:
         if op in ("shl", "shr") and sym.args[1].op not in ("value", "bit_length"):
             # A generic is computed also where its arm is not taken, and the count may then be anything.
             return first.method(f"wrapping_{op}({args[1].within(UNARY)} as u32)")
-        if op in (
-            "add",
-            "sub",
-            "mul",
-            "truediv",
-            "bitand",
-            "bitor",
-            "bitxor",
-            "shl",
-            "shr",
-            "and",
-            "or",
-            *COMPARISONS,
-        ):
+        if op in OPERATORS:
             for arg in args[1:]:
                 first = infix(op, first, arg)
             return first

@@ -11,7 +11,7 @@ from workbench.translate.rust import names
 from workbench.translate.rust.host_spelling import HOST_FUNCTIONS, HostSpeller
 from workbench.translate.rust.module import EntrySignature, RustModule
 from workbench.translate.symbols import SM_COUNT_ARGUMENT, TRUE, Sym, choose, dtype_of, known
-from workbench.translate.tree import functions_under, ops_in
+from workbench.translate.tree_walks import functions_under, ops_in
 
 _SAFETY = """\
 /// # Safety

@@ -12,14 +12,9 @@ from workbench.translate.rust import names
 from workbench.translate.rust.functions import MARK, FileNames, FunctionPrinter, Line
 from workbench.translate.rust.spelling import needs_annotation
 from workbench.translate.symbols import Sym, any_of
-from workbench.translate.tree import (
-    Function,
-    Var,
-    is_unsafe,
-    mentioned_in,
-    ops_under,
-)
+from workbench.translate.tree import Function, Var
 from workbench.translate.tree_verifier import run_pass
+from workbench.translate.tree_walks import is_unsafe, mentioned_in, ops_under
 from workbench.translate.variants import Variant
 
 _HINTS = {

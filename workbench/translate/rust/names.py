@@ -6,133 +6,39 @@ from collections.abc import Collection, Iterable, Mapping
 
 from workbench.translate.symbols import COMPARISONS, Plain, Sym
 
-KEYWORDS = frozenset(
-    [
-        "abstract",
-        "as",
-        "async",
-        "await",
-        "become",
-        "box",
-        "break",
-        "const",
-        "continue",
-        "crate",
-        "do",
-        "dyn",
-        "else",
-        "enum",
-        "extern",
-        "false",
-        "final",
-        "fn",
-        "for",
-        "gen",
-        "if",
-        "impl",
-        "in",
-        "let",
-        "loop",
-        "macro",
-        "match",
-        "mod",
-        "move",
-        "mut",
-        "override",
-        "priv",
-        "pub",
-        "ref",
-        "return",
-        "self",
-        "static",
-        "struct",
-        "super",
-        "trait",
-        "true",
-        "try",
-        "type",
-        "typeof",
-        "union",
-        "unsafe",
-        "unsized",
-        "use",
-        "virtual",
-        "where",
-        "while",
-        "yield",
-    ]
-)
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+KEYWORDS = _words("""
+    abstract as async await become box break const continue crate do dyn else enum extern false final fn for
+    gen if impl in let loop macro match mod move mut override priv pub ref return self static struct super
+    trait true try type typeof union unsafe unsized use virtual where while yield
+""")
 # Types that are also tuple structs, which a `let` would read as a pattern.
-PATTERNS = frozenset(
-    ["f16", "bf16", "tf32", "i4", "f8e4m3fn", "f8e5m2", "f8e8m0fnu", "f8e5m3fnu", "f4e2m1fn", "f4e2m1fnx2"]
-)
+PATTERNS = _words("""
+    f16 bf16 tf32 i4 f8e4m3fn f8e5m2 f8e8m0fnu f8e5m3fnu f4e2m1fn f4e2m1fnx2
+""")
 # What `#[cutile::module]` expands to uses these names, or their PascalCase as types.
-MACRO_FUNCTIONS = frozenset(
-    [
-        "zip",
-        "value",
-        "with_context",
-        "tile_kernel",
-        "device_op",
-        "device_error",
-        "driver_error",
-        "device_future",
-        "launch_config",
-        "hash_map",
-        "compile_options",
-        "kernel_args",
-        "kernel_input",
-        "kernel_output",
-        "element_type",
-        "into_future",
-        "execution_context",
-    ]
-)
+MACRO_FUNCTIONS = _words("""
+    zip value with_context tile_kernel device_op device_error driver_error device_future launch_config
+    hash_map compile_options kernel_args kernel_input kernel_output element_type into_future
+    execution_context
+""")
 # The support module's constants, and names that the tile compiler confuses with generics of its own.
-_RESERVED_CAPITALS = frozenset(
-    [
-        "E",
-        "S",
-        "DI",
-        "PLAIN",
-        "PAD_ZERO",
-        "PAD_NEG_ZERO",
-        "PAD_NAN",
-        "PAD_POS_INF",
-        "PAD_NEG_INF",
-        "OWNED",
-        "WHOLE",
-        "COMMON_FLOATS",
-    ]
-)
-_WORDS = {
-    "add": "plus",
-    "sub": "minus",
-    "mul": "times",
-    "floordiv": "div",
-    "truediv": "over",
-    "eq": "is",
-    "ne": "is_not",
-    "lt": "below",
-    "le": "at_most",
-    "gt": "above",
-    "ge": "at_least",
+_RESERVED_CAPITALS = _words("""
+    E S DI PLAIN PAD_ZERO PAD_NEG_ZERO PAD_NAN PAD_POS_INF PAD_NEG_INF OWNED WHOLE COMMON_FLOATS
+""")
+_SPOKEN = {
+    **{"add": "plus", "sub": "minus", "mul": "times", "floordiv": "div", "truediv": "over"},
+    **{"eq": "is", "ne": "is_not", "lt": "below", "le": "at_most", "gt": "above", "ge": "at_least"},
 }
 _NUMBERS: dict[float, str] = {0: "zero", 0.5: "half", 1: "one", 2: "two", 3: "three", 4: "four"}
 _IDIOMS = {("one", "truediv"): "inv", ("two", "mul"): "twice", ("half", "mul"): "half"}
 _LONGEST = 48
 _MOST_AXES = 6
-_TENSOR_PARTS = (
-    "ptr",
-    "dims",
-    "dims_shape",
-    "strides",
-    "strides_array",
-    "token",
-    "tensor",
-    "partition",
-    "partition_shape",
-)
+_TENSOR_PARTS = _words("ptr dims dims_shape strides strides_array token tensor partition partition_shape")
 _TENSOR_AXIS_PARTS = ("dim", "stride", "partition_dim", "partition_stride")
 
 
@@ -208,7 +114,7 @@ def _described(sym: Sym) -> str:
         return f"{sym.name}_{sym.op.removesuffix('_of')}_{sym.args[0]}"
     if sym.name:
         return f"{sym.name}_aligned" if sym.op == "aligned" else sym.name
-    parts, word = list(map(_described, sym.args)), _WORDS.get(sym.op, sym.op)
+    parts, word = list(map(_described, sym.args)), _SPOKEN.get(sym.op, sym.op)
     if sym.op == "if":
         return f"{parts[1]}_if_{parts[0]}_else_{parts[2]}"
     if len(parts) == 1 or sym.op in ("min", "max"):

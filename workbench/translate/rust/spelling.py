@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from workbench.translate import dtypes
+from workbench.translate.conversions import broadcast, category, is_float, literal
 from workbench.translate.opcodes import (
     COMPARISONS,
     DIVISIONS,
@@ -13,7 +14,6 @@ from workbench.translate.opcodes import (
     VIEWS,
     Opcode,
 )
-from workbench.translate.operands import broadcast, category, is_float, literal
 from workbench.translate.rust import names, text
 from workbench.translate.rust.text import ATOM, Text, infix
 from workbench.translate.symbols import BOOL, F32, I32, Sym
@@ -253,21 +253,14 @@ def _broadcast(s: Speller, op: Op) -> Text:
     return s.call("splat", as_scalar(s, source), shape_of(s, op.shape))
 
 
-@spells(Opcode.RESHAPE)
-def _reshape(s: Speller, op: Op) -> Text:
-    if op.args[0].code == Opcode.REDUCE:
-        return _reduced_to(s, op.args[0], op.shape)
-    return s.call("reshape", *_tiles(s, op), shape_of(s, op.shape))
-
-
-@spells(Opcode.REDUCE)
-def _reduction(s: Speller, op: Op) -> Text:
-    return _reduced_to(s, op, op.shape)
-
-
-def _reduced_to(s: Speller, op: Op, shape: Shape) -> Text:
-    function = f"{_REDUCTIONS[op.options['kind']]}_along"
-    return s.call(function, *_tiles(s, op), op.options["axis"], shape_of(s, shape))
+@spells(Opcode.RESHAPE, Opcode.REDUCE)
+def _reshape_or_reduce(s: Speller, op: Op) -> Text:
+    """A reduction takes the shape of its result, so it needs no reshape after it."""
+    inner = op.args[0] if op.code == Opcode.RESHAPE else op
+    if inner.code != Opcode.REDUCE:
+        return s.call("reshape", *_tiles(s, op), shape_of(s, op.shape))
+    function = f"{_REDUCTIONS[inner.options['kind']]}_along"
+    return s.call(function, *_tiles(s, inner), inner.options["axis"], shape_of(s, op.shape))
 
 
 @spells(Opcode.CUMSUM)
