@@ -21,7 +21,6 @@ from workbench.pipeline import review
 from workbench.workspace.files import read_text, write_text
 from workbench.workspace.layout import INSTRUCTIONS, Editable
 from workbench.workspace.status import KernelStatus
-from workbench.workspace.store import Outdated
 
 _EDITORS_THAT_TAKE_A_LINE = ("vi", "vim", "nvim", "nano", "emacs", "emacsclient", "micro", "kak", "joe")
 
@@ -62,7 +61,8 @@ class EditingController(Controller):
             _run_editor(self.screen.app, path, self.panes.line_in(part))
             after = read_text(path) or ""
             if part in ("proposal", "instructions") and after != before:
-                self.engine.do(partial(self._store, OpenEdit(kernel, part, before, after)), kernel=kernel)
+                save = partial(review.save_text, self.engine.workspace, kernel, part, before, after)
+                self.engine.do(save, kernel=kernel)
             elif part != "python" and after != before:
                 # On NFS, the watcher hears of no save.
                 self.engine.do(self.engine.workspace.store(kernel).notice_edits)
@@ -75,7 +75,7 @@ class EditingController(Controller):
         def save() -> bool:
             # The base is read and moved in turn, since an earlier save may still be under way.
             base = edit.base if on_disk is None else on_disk
-            if done := self._store(OpenEdit(edit.kernel, edit.part, base, text)):
+            if done := review.save_text(self.engine.workspace, edit.kernel, edit.part, base, text):
                 edit.base = text
             return done
 
@@ -134,20 +134,6 @@ class EditingController(Controller):
     def _close(self) -> None:
         if (edit := self.panes.close_editor()) and edit.part == "proposal":
             self.post(ShowDiff())
-
-    def _store(self, edit: OpenEdit) -> bool:
-        """False if it conflicts with what is on disk. Runs off the screen's thread."""
-        workspace = self.engine.workspace
-        if edit.part == "instructions":
-            review.save_instructions(workspace, edit.text)
-        elif edit.part == "proposal":
-            review.revise(workspace, edit.kernel, edit.text)
-        else:
-            try:
-                review.save_edit(workspace, edit.kernel, cast(Editable, edit.part), edit.base, edit.text)
-            except Outdated:
-                return False
-        return True
 
     def _text_of(self, part: str) -> str:
         if part == "instructions":

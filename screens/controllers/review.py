@@ -46,7 +46,9 @@ class ReviewController(Controller):
             device = "GPU" if status.checks["gpu"] == "passed" else "CPU only"
             notes = f" by {status.drafted_by}, {safety(status)}, {device}"
             rows.append(row(("✓ ", "good"), fitted(short_name(status.kernel), 40), (notes, "dim")))
-            caveats = ["only its small launches were checked"] * status.report.quick + [*status.warnings]
+            caveats = ["only its small launches were checked"] * status.report.quick + [
+                *status.report.warnings
+            ]
             rows += [row((f"    ! {fitted(caveat, 64).rstrip()}", "warn")) for caveat in caveats]
 
         def approve(key: str) -> None:

@@ -1,7 +1,6 @@
 """The GPU, timing, tuning, and the choice between the safe and the literal form."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -74,9 +73,7 @@ class SpeedController(Controller):
             self.show(ChoiceDialog("Check on", [*rows, row("The CPU alone", target=-1)], now), self._use_gpu)
 
     def _use_gpu(self, index: int) -> None:
-        workspace, options = self.engine.workspace, self.engine.workspace.options
-        device = "cpu" if index < 0 else "auto" if options.device == "cpu" else options.device
-        workspace.options = replace(options, device=device, gpu=None if index < 0 else index)
+        self.engine.workspace.use_gpu(None if index < 0 else index)
         self.state.board.tell(f"Checks from now on use {'no GPU' if index < 0 else f'GPU {index}'}.")
 
     def _on_the_gpu(self, start: Callable[[InteractiveSession, str], None]) -> None:
@@ -92,19 +89,10 @@ class SpeedController(Controller):
                 self.post(GoToPane("output"))
                 start(live, kernel)
 
-        self.engine.aside(partial(_why_no_gpu, live.workspace), go_on)
+        self.engine.aside(partial(checks.why_no_gpu, live.workspace), go_on)
 
 
 def _tune(workspace: Workspace, kernel: str, job: Job) -> str:
     from workbench.pipeline.tuning import tune_kernel  # too slow to load before the first kernel is drawn
 
     return tune_kernel(workspace, kernel, job)
-
-
-def _why_no_gpu(workspace: Workspace) -> str:
-    from workbench.gpu.local import find_gpu  # likewise
-
-    if workspace.options.device == "cpu":
-        return "the checks are set to the CPU alone, which U changes"
-    found = find_gpu(workspace.options.gpu)
-    return found if isinstance(found, str) else ""

@@ -98,7 +98,7 @@ def _launches(status: "KernelStatus") -> list[Row]:
 def _conversation(status: "KernelStatus", exchange: Exchange | None) -> list[Row]:
     files, rows = status.snapshot, []
     if files.conversation or exchange:
-        spent = f"  {files.record.usage}" if status.tokens else ""
+        spent = f"  {files.record.usage}" if files.record.usage.tokens else ""
         rows += [Row(), heading("Conversation", (spent, "dim"))]
     for turn in files.conversation:
         rows += _turn(_SPEAKERS[turn.speaker], turn.text)

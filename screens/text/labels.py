@@ -91,11 +91,13 @@ def review_state(card: Card) -> StateLabel:
 
 
 def safety(status: "KernelStatus | None") -> str:
-    return ("safe" if status.safe else "unsafe") if status and status.checks["cargo"] == "passed" else ""
+    return (
+        ("safe" if status.report.safe else "unsafe") if status and status.checks["cargo"] == "passed" else ""
+    )
 
 
 def speed(status: "KernelStatus | None") -> str:
-    speedup = status and (status.speed.speedup if status.speed else status.speedup)
+    speedup = status and (status.speed.speedup if status.speed else status.report.speedup)
     return f"{speedup:.2f}x" if speedup else ""
 
 

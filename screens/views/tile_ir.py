@@ -1,8 +1,6 @@
 """The original's Tile IR beside the port's."""
 
-import re
 from collections.abc import Iterable
-from difflib import SequenceMatcher
 from itertools import cycle, zip_longest
 from typing import ClassVar
 
@@ -10,26 +8,13 @@ from textual.binding import Binding, BindingType
 
 from screens.engine import Engine
 from screens.panes.output import data_flow_row, difference_rows
-from screens.text.rows import Row, fitted, heading, paragraph, plain, row, wrap
+from screens.text.rows import Row, fitted, heading, paragraph, row, wrap
 from screens.views.dialogs import FullView
 from workbench.base.errors import TileportError
 from workbench.base.jobs import Job
 from workbench.model.reports import Report
-from workbench.pipeline.ir_listings import ir_listings
+from workbench.pipeline.ir_listings import IR_DETAILS, Pair, align, ir_listings
 from workbench.workspace.status import KernelStatus
-
-Pair = tuple[str, str, bool]
-"""A line of each side, and whether they are the same operation on the same types."""
-
-# A safe port computes other indices than the Python, which would bury the rest.
-IR_DETAILS = ("floats, accesses and control flow", "also integers and addresses", "everything")
-
-_LONG_LISTING = 2000
-_PARAMETERS = re.compile(r"(entry @\S+?)\([^()]*\)")
-_OPERATION = re.compile(r"\s*%[^=]* = (\w+)")
-_BOOKKEEPING = re.compile(r"constant|assume|make_token|join_tokens|reshape|broadcast|make_\w+_view")
-_STRUCTURE = re.compile(r"for$|if$|loop|load|store|atomic|reduce|scan")
-_FLOAT_TILE = re.compile(r"tile<(\d+x)*[bt]?f\d")
 
 
 class IrView(FullView):
@@ -85,29 +70,6 @@ class IrView(FullView):
         if not self._pairs:
             return paragraph(self._note, "dim")
         return [row((self._note, "dim")), *ir_rows(self._status.report, self._pairs, width)]
-
-
-def align(python: str, rust: str, detail: str) -> list[Pair]:
-    """`detail` is one of IR_DETAILS."""
-    if detail != IR_DETAILS[2]:
-        python, rust = (_PARAMETERS.sub(r"\1(…)", text) for text in (python, rust))
-    sides = (plain(text).rstrip().split("\n") for text in (python, rust))
-    left, right = ([line for line in side if _is_shown(line, detail)] for side in sides)
-    shapes = [[re.sub(r"[%@][\w.#$-]+", "%", line).strip() for line in side] for side in (left, right)]
-    pairs: list[Pair] = []
-    matcher = SequenceMatcher(None, shapes[0], shapes[1], autojunk=len(right) > _LONG_LISTING)
-    for kind, start, stop, other_start, other_stop in matcher.get_opcodes():
-        both = zip_longest(left[start:stop], right[other_start:other_stop], fillvalue="")
-        pairs += [(ours, theirs, kind == "equal") for ours, theirs in both]
-    return pairs
-
-
-def _is_shown(line: str, detail: str) -> bool:
-    if detail == IR_DETAILS[2] or not (operation := _OPERATION.match(line)):
-        return True
-    if _BOOKKEEPING.fullmatch(operation[1]):
-        return False
-    return detail == IR_DETAILS[1] or bool(_STRUCTURE.match(operation[1]) or _FLOAT_TILE.search(line))
 
 
 def ir_rows(report: Report, pairs: Iterable[Pair], width: int) -> list[Row]:

@@ -16,7 +16,7 @@ def file(monkeypatch, tmp_path):
 
 
 def test_no_model_is_set_by_default():
-    assert not load_settings().has_model
+    assert not load_settings().models
     assert "nothing leaves" in load_settings().destination()
 
 

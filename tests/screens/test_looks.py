@@ -14,7 +14,7 @@ from screens.engine import Engine
 from screens.messages import ScreenMessage
 from screens.panes.output import output_rows
 from screens.text.rows import plain, wrap
-from screens.views.tile_ir import IR_DETAILS, align, ir_rows
+from screens.views.tile_ir import ir_rows
 from screens.views.timings import timing_rows
 from tests.support.pilots import driving
 from tests.support.workspaces import BLEND, ON_CPU, launch_line
@@ -22,10 +22,11 @@ from workbench.base.errors import Place
 from workbench.base.jobs import Diagnostic, Output, Progress
 from workbench.model.facts import KernelFacts, PythonFunction
 from workbench.model.reports import CHECKS, IrDifference, LaunchReport, Report, Timing
+from workbench.pipeline.ir_listings import IR_DETAILS, align
 from workbench.session.board import Card
 from workbench.workspace import records
 from workbench.workspace.directory import Directory
-from workbench.workspace.layout import KernelLayout
+from workbench.workspace.layout import PARTS, KernelLayout
 from workbench.workspace.options import Intake
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.store import Snapshot
@@ -69,7 +70,7 @@ def card(root, kernel, report):
         "launches": launch_line(),
         "draft": records.dump(draft),
     }
-    status = KernelStatus(kernel, FACTS, Snapshot(layout, dict.fromkeys(layout.parts) | texts), None)
+    status = KernelStatus(kernel, FACTS, Snapshot(layout, dict.fromkeys(PARTS) | texts), None)
     finding = report and records.Finding(status.basis, report, None if report is PASSED else "build")
     return Card(kernel, status=replace(status, last_finding=finding), sources=FACTS.files, queued=not report)
 

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from screens import app
-from screens.controllers import speed
 from tests.support.model_server import ModelServer, edit_reply
 from tests.support.pilots import workbench
 from tests.support.workspaces import ON_CPU, launch_line, replace_in
@@ -67,9 +66,9 @@ async def test_either_form_can_be_chosen_and_the_speed_of_each_is_kept(project, 
         return replace(report, timing=Timing(0, 1.0, 1.25 if report.safe else 1.0))
 
     monkeypatch.setattr(forms, "judge_rust", timed)
-    monkeypatch.setattr(speed, "_why_no_gpu", lambda workspace: "")
+    monkeypatch.setattr("workbench.pipeline.checks.why_no_gpu", lambda workspace: "")
     async with workbench(project.root) as user:
-        assert user.status.safe
+        assert user.status.report.safe
         await user.press("S", "G", "enter")
         await user.sees("safe · 0.80x")
         await user.settle()

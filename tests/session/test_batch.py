@@ -158,7 +158,7 @@ def test_a_model_drafts_on_request_and_is_credited(project):
         [first], [second] = (port(project.root, options=options).statuses for _ in range(2))
     assert len(server.requests) == 1
     assert (second.verdict, second.drafted_by, project.rust.read_text()) == ("passed", "model", written)
-    assert second.tokens == first.tokens > 0
+    assert second.to_json()["tokens"] == first.to_json()["tokens"] > 0
 
 
 def test_a_model_repairs_a_draft_that_fails(project, monkeypatch):

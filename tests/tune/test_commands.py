@@ -66,9 +66,13 @@ def test_a_winner_is_rebuilt_from_its_diff_offered_and_accepted(workspace, tmp_p
     assert workspace.status(KERNEL).snapshot.rust == before.snapshot.rust
 
     (accepted,) = batch.accept(workspace, (), quietly).statuses
-    assert (accepted.verdict, accepted.safe, accepted.snapshot.proposal) == ("passed", before.safe, None)
+    assert (accepted.verdict, accepted.report.safe, accepted.snapshot.proposal) == (
+        "passed",
+        before.report.safe,
+        None,
+    )
     assert 'runs_on("sm_90")' in accepted.snapshot.rust and "latency = 4" in accepted.snapshot.plan
-    assert batch.bench(workspace, (), (), quietly, results=results).statuses[0].speedup == 2
+    assert batch.bench(workspace, (), (), quietly, results=results).statuses[0].report.speedup == 2
 
 
 @pytest.mark.gpu

@@ -50,7 +50,7 @@ class QuestionGoal(_AnalystGoal):
 
 
 class GridArithmetic(_AnalystGoal):
-    """Asks for formulas of the grid, which count only if they give the grid of every record."""
+    """The goal of finding formulas of the grid, which count only if they give the grid of every record."""
 
     def __init__(self, subject: Subject, checks: Checks) -> None:
         super().__init__("grid", subject)
@@ -94,7 +94,7 @@ class GridArithmetic(_AnalystGoal):
 
 
 class MoreLaunches(_AnalystGoal):
-    """Asks for more launches. One counts only if the original runs it cleanly."""
+    """The goal of finding more launches. One counts only if the original runs it cleanly."""
 
     def __init__(self, subject: Subject, try_launch: Callable[[Launch], str | None]) -> None:
         super().__init__("launches", subject)

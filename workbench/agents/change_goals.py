@@ -20,7 +20,7 @@ _BEYOND_THE_MODEL = ("original-fails", "unchecked")
 
 
 class RustChange:
-    """Asks for a change to the Rust. Each attempt starts from the last one that got as far as the checks."""
+    """The goal of changing the Rust. Each attempt starts from the last one that reached the checks."""
 
     def __init__(
         self, template: str, subject: Subject, judge: Callable[[str], Report], request: str = ""
@@ -78,7 +78,7 @@ class RustChange:
 
 
 class PlanChange(RustChange):
-    """Asks for a change to the plan, from which the rules write the Rust."""
+    """The goal of changing the plan, from which the rules write the Rust."""
 
     def __init__(
         self, subject: Subject, judge: Callable[[str], Report], redraft: Callable[[str], Draft], request: str
@@ -101,7 +101,7 @@ class PlanChange(RustChange):
 
 
 class SpeedChange(RustChange):
-    """Asks for a faster port. Each attempt starts from the engineer's file, whose time it must beat."""
+    """The goal of a faster port. Each attempt starts from the engineer's file, whose time it must beat."""
 
     def _take_prose(self, prose: str) -> None:
         if not prose:

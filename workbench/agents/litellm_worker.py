@@ -34,7 +34,7 @@ _PORTS = {"http": 80, "https": 443}
 
 
 class _Fence:
-    """Refuses each look-up and connection, except those for the servers that were admitted."""
+    """A guard that refuses each look-up and connection, except those for the admitted servers."""
 
     def __init__(self) -> None:
         self._names: set[str] = set()
@@ -73,7 +73,7 @@ def _ascii(host: str | bytes | None) -> str:
 
 
 class _Responder:
-    """Calls litellm: with `own_server` for any model at an `api_base`, else for one model at its provider."""
+    """The caller of litellm, for one provider's model, or with `own_server` for any at an `api_base`."""
 
     def __init__(self, own_server: bool) -> None:
         for name in list(os.environ):

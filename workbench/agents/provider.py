@@ -27,7 +27,7 @@ _NO_KEY = "none"
 
 @dataclass(frozen=True)
 class Model:
-    """`name` is as litellm wants it. `prices` are dollars for a prompt token and for a reply token.
+    """A model, with its `name` as litellm wants it. `prices` are dollars a prompt token and a reply token.
 
     `takes_key` says whether TILEPORT_API_KEY goes to its server.
     """
@@ -46,7 +46,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Ending:
-    """`reason` is None if the stream just broke off. The counts are the server's, or else zero."""
+    """How a stream ended. `reason` is None if it just broke off. The counts are the server's, or zero."""
 
     reason: str | None
     prompt_tokens: int

@@ -19,7 +19,7 @@ def redact(text: str) -> str:
 
 
 class StreamRedactor:
-    """Redacts text that arrives in pieces, by holding back what could be the start of a key."""
+    """A filter for text that arrives in pieces. It holds back what could be the start of a key."""
 
     def __init__(self) -> None:
         self._starts = {key[:length] for key in _keys() for length in range(1, len(key))}

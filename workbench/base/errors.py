@@ -31,11 +31,11 @@ class TileportError(Exception):
 
 
 class BadInput(TileportError):
-    """Something that the user gave cannot be used."""
+    """Something that the user gave and that cannot be used."""
 
 
 class ToolchainError(TileportError):
-    """A tool is missing or broken, so no port is to blame."""
+    """A missing or broken tool, for which no port is to blame."""
 
     exit_status = 3
 

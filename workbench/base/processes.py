@@ -37,7 +37,7 @@ for group in groups:
 
 
 class CannotStart(ToolchainError):
-    """The program is missing or cannot be run."""
+    """A program that is missing or cannot be run."""
 
 
 def _cannot_start(command: Sequence[str | Path], error: OSError) -> CannotStart:

@@ -10,7 +10,7 @@ _COMMAND = ("rustfmt", "--config-path", Path(__file__).parents[1] / "toolchain/r
 
 
 class Unformattable(TileportError):
-    """A working rustfmt has refused a text."""
+    """A text that a working rustfmt has refused."""
 
 
 def format_rust(text: str) -> str:

@@ -80,10 +80,6 @@ class Settings(BaseSettings):
     def models(self) -> list[str]:
         return list(dict.fromkeys(model for role in ROLES if (model := self.model_for(role))))
 
-    @property
-    def has_model(self) -> bool:
-        return bool(self.models)
-
     def destination(self) -> str:
         """Says where a kernel's source goes when an agent is asked."""
         if not self.models:

@@ -36,7 +36,7 @@ def module_command(module: str, *arguments: str) -> list[str]:
 
 @dataclass
 class WorkerEnded(Exception):
-    """The child died, or was stopped at its time limit, in place of an answer."""
+    """A child's death, or its time limit, in place of an answer."""
 
     finished: Finished
 

@@ -87,7 +87,7 @@ class Verdicts:
             )
 
     def _sum_up_tuning(self, outcome: BatchOutcome) -> None:
-        untuned = {status.kernel: status.speedup for status in outcome.statuses}
+        untuned = {status.kernel: status.report.speedup for status in outcome.statuses}
         if means := describe_means(
             [tuned.speedups(untuned[kernel]) for kernel, tuned in outcome.tuned.items()]
         ):
@@ -99,7 +99,7 @@ class Verdicts:
             )
 
     def _report(self, status: KernelStatus) -> Report:
-        if self._must_be_safe and status.verdict == "passed" and not status.safe:
+        if self._must_be_safe and status.verdict == "passed" and not status.report.safe:
             return replace(status.report, verdict="unsupported", message=_NOT_SAFE)
         return status.report
 

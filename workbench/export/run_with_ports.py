@@ -31,7 +31,7 @@ class Library:
 
 @dataclass
 class Tally:
-    """Launches by kernel; those that fell back to Python, by kernel and reason."""
+    """The counts of a run's launches: by kernel, and those that fell back to Python by reason too."""
 
     status: int
     in_rust: Counter[str] = field(default_factory=Counter)

@@ -20,7 +20,7 @@ _PART = ".tileport-export.part"
 
 @dataclass
 class Written:
-    """Paths in the crate. `kept` are those that someone changed, and that differ from the new export."""
+    """What an export did, by path. `kept` are files that someone changed, and that differ from the new."""
 
     written: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)

@@ -7,11 +7,12 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from platformdirs import user_cache_path, user_config_path
+from platformdirs import user_cache_path
 
 from workbench.base.errors import BadInput
 from workbench.base.jobs import Job, Progress
 from workbench.base.locking import holding
+from workbench.base.settings import load_settings, settings_file
 from workbench.gpu import launcher_tests
 from workbench.gpu.interface import LiveGpu
 from workbench.gpu.remote import find_behind
@@ -70,13 +71,9 @@ class LocalGpu:
 
 def gpu_prefix() -> tuple[list[str], str]:
     """The words of the command prefix, if one is set, and the Python behind it."""
-    # The settings are slow to import, and every check asks.
-    if not (
-        os.environ.get("TILEPORT_GPU_PREFIX") or (user_config_path("tileport") / "settings.toml").exists()
-    ):
+    # Every check asks, and a wrong setting of a model in the environment must not stop one.
+    if not (os.environ.get("TILEPORT_GPU_PREFIX") or settings_file().exists()):
         return [], ""
-    from workbench.base.settings import load_settings
-
     settings = load_settings()
     return shlex.split(settings.gpu_prefix or ""), settings.gpu_python
 

@@ -177,8 +177,7 @@ class _Collector:
         return Found(ref, tuple(checked))
 
     def _guess(self, facts: KernelFacts) -> tuple[Launch, ...]:
-        # NumPy is slow to import.
-        from workbench.intake.guess.launches import NoGuess, guess_launches
+        from workbench.intake.guess.launches import NoGuess, guess_launches  # NumPy is slow to import
 
         try:
             return tuple(guess_launches(self._loader, facts, self._job))

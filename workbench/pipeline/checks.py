@@ -190,6 +190,16 @@ def usable_gpus() -> list[str] | str:
     return names
 
 
+def why_no_gpu(workspace: Workspace) -> str:
+    """Empty if the checks have one."""
+    from workbench.gpu.local import find_gpu
+
+    if workspace.options.device == "cpu":
+        return "the checks are set to the CPU alone, which U changes"
+    found = find_gpu(workspace.options.gpu)
+    return found if isinstance(found, str) else ""
+
+
 def _device(workspace: Workspace) -> str | None:
     """The device that a verdict must have been reached on. Where there is no GPU, any will do."""
     asked = workspace.options

@@ -34,7 +34,7 @@ _FLOAT_FILLS = (Fill(), Fill(range=(0.5, 1.5)))
 
 
 class WrongOnStandIn(TileportError):
-    """A port that passed on its records does not on other contents."""
+    """The failure, on other contents, of a port that passed on its records."""
 
 
 def with_tests(

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import cast
 
 from workbench.agents.conversation import acceptance, rejection
 from workbench.base.errors import BadInput, TileportError
@@ -63,6 +64,20 @@ def approve_afresh(
             refusals.append(refusal if len(shown) == 1 else BadInput(f"{status.kernel}: {refusal}"))
     if refusals:
         raise refusals[0]
+
+
+def save_text(workspace: Workspace, kernel: str, part: str, base: str, text: str) -> bool:
+    """Stores an edit of anything that a person can edit. False if it conflicts with what is on disk."""
+    if part == "instructions":
+        save_instructions(workspace, text)
+    elif part == "proposal":
+        revise(workspace, kernel, text)
+    else:
+        try:
+            save_edit(workspace, kernel, cast(Editable, part), base, text)
+        except Outdated:
+            return False
+    return True
 
 
 def save_edit(workspace: Workspace, kernel: str, part: Editable, base: str, text: str) -> None:

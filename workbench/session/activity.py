@@ -13,7 +13,7 @@ _LONGEST_LINE = 2000
 
 
 class Activity:
-    """The state and output of running work. `label` is empty when idle; `revision` grows with `lines`."""
+    """The state and output of running work. `label` is empty when idle."""
 
     def __init__(self, log: Path | None = None) -> None:
         self.log = log
@@ -21,7 +21,6 @@ class Activity:
         self.checks: dict[str, str] = {}
         self.progress: Progress | None = None
         self.dropped = 0
-        self.revision = 0
         self._lines: deque[Output | Diagnostic] = deque(maxlen=KEPT_LINES)
         self._file: TextIO | None = None
         self._lock = threading.Lock()
@@ -35,7 +34,6 @@ class Activity:
         with self._lock:
             self.label, self.checks, self.progress, self.dropped = label, {}, None, 0
             self._lines.clear()
-            self.revision += 1
 
     def end(self) -> None:
         with self._lock:
@@ -63,7 +61,6 @@ class Activity:
             fresh = not self._lines
             self.dropped += len(self._lines) == KEPT_LINES
             self._lines.append(event)
-            self.revision += 1
             # The log is a convenience; a full disk is reported by the writes that matter.
             with contextlib.suppress(OSError):
                 if self._file is None and self.log:

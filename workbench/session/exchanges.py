@@ -13,7 +13,7 @@ from workbench.workspace.workspace import Workspace
 
 
 class Exchanges:
-    """Runs requests to models in the background, and calls `refresh` with a kernel whose reply is kept."""
+    """The requests to models that run in the background. `refresh` gets a kernel whose reply is kept."""
 
     def __init__(
         self, workspace: Workspace, board: Board, scheduler: Scheduler, refresh: Callable[[str], None]

@@ -76,7 +76,7 @@ class InteractiveSession:
                 self._show(kernel)
         with self.board.reporting():
             self.board.destination = self.workspace.settings.destination()
-            self.board.has_model = self.workspace.settings.has_model
+            self.board.has_model = bool(self.workspace.settings.models)
         self._others.now("toolchain", lambda _: self._prepare_toolchain())
         self._others.now("watcher", lambda _: self._watch())
         for kernel in self._in_turn():
@@ -309,7 +309,7 @@ class InteractiveSession:
 
     def _show(self, kernel: str, finding: Finding | None = None) -> KernelStatus:
         """Reads and publishes in one step, so that no thread puts an older state over a newer one."""
-        with self.workspace.store(kernel).unchanging():
+        with self.workspace.store(kernel).lock:
             status = self.workspace.status(kernel)
             status = replace(status, last_finding=finding) if finding else status
             self._publish(status)

@@ -18,7 +18,7 @@ Signature = tuple[int, int, int, int]
 
 @dataclass(frozen=True)
 class Interest:
-    """Single files, and folders in which every module and launch file counts."""
+    """What to watch: single files, and folders in which every module and launch file counts."""
 
     files: frozenset[Path] = frozenset()
     source_folders: frozenset[Path] = frozenset()
@@ -32,7 +32,7 @@ class Interest:
 
 
 class Watcher:
-    """Watches files. `on_saved` gets those that changed, came or went, and those newly of interest."""
+    """A watcher of files. `on_saved` gets those that changed, came or went, and those newly of interest."""
 
     def __init__(self, on_saved: Callable[[set[Path], set[Path]], None], *, poll: bool = False) -> None:
         self._on_saved = on_saved

@@ -20,7 +20,7 @@ from workbench.source.worker_client import UnfitPython, WorkerClient
 
 @dataclass
 class Finder:
-    """Gathers what `search` meets: `modules` has all that were tried, `failed` those that did not load.
+    """A search for kernels. `modules` has all that were tried, `failed` those that did not load.
 
     `preferred` gives a file the module name that launch records use for it.
     """

@@ -103,7 +103,7 @@ def _unique_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 
 class _Scanner:
-    """Walks from record to record, and goes on after a bad one."""
+    """A reader that walks from record to record, and goes on after a bad one."""
 
     def __init__(self, text: str, name: str) -> None:
         self._text = text.replace("\r\n", "\n").replace("\r", "\n")

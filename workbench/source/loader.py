@@ -50,7 +50,7 @@ def default_python() -> str:
 
 
 class KernelLoader:
-    """Loads kernels in the user's Python, for any thread. The worker starts at the first question."""
+    """The loader of kernels in the user's Python, for any thread. Its worker starts at the first question."""
 
     def __init__(self, python: str | None = None) -> None:
         found = shutil.which(os.path.expanduser(python)) if python else default_python()  # noqa: PTH111

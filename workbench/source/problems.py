@@ -7,7 +7,7 @@ from workbench.base.errors import TileportError
 
 
 class OriginalFails(TileportError):
-    """cuda.tile itself refuses this launch of the Python kernel."""
+    """A launch of the Python kernel that cuda.tile itself refuses."""
 
     exit_status = 1
 

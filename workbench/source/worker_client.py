@@ -30,7 +30,7 @@ _FRAME = re.compile(r'File "(.+)", line (\d+) in ')
 
 
 class UnfitPython(BadInput):
-    """The interpreter can load no kernel at all."""
+    """An interpreter that can load no kernel at all."""
 
 
 _ERRORS: dict[str, type[TileportError]] = {

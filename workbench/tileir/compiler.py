@@ -40,7 +40,7 @@ def tile_size(operation: Operation) -> int:
 
 
 class Compiler:
-    """Turns an entry into closures.
+    """An entry, turned into closures.
 
     `known` has the values of the scalar parameters, and `used` all that any effect depends on.
     Subclasses change what an operation does, or watch it, by overriding `steps`.

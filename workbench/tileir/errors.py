@@ -7,7 +7,7 @@ MISFITS = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeErr
 
 
 class MalformedBytecode(TileportError):
-    """The bytes are not valid Tile IR, or the bindings do not fit the entry."""
+    """Bytes that are not valid Tile IR, or bindings that do not fit the entry."""
 
     exit_status = 1
 
@@ -27,6 +27,6 @@ class UnknownOperation(TileportError):
 
 
 class OutOfTime(TileportError):
-    """A run went past its limit on time, work or memory."""
+    """A run that went past its limit on time, work or memory."""
 
     exit_status = 1

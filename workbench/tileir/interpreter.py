@@ -38,7 +38,7 @@ def _effects(outcome: RunOutcome) -> object:
 
 
 class Interpreter:
-    """Runs one program on the CPU. Blocks are numbered x + width * (y + height * z)."""
+    """One program, ready to run on the CPU. Blocks are numbered x + width * (y + height * z)."""
 
     def __init__(self, program: Program) -> None:
         self.program = program

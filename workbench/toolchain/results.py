@@ -63,7 +63,7 @@ class Build:
 
 
 class AssemblerError(TileportError):
-    """The assembler works, but not on this bytecode."""
+    """Bytecode on which a working assembler fails."""
 
     exit_status = 1
 

@@ -22,7 +22,7 @@ DEFAULT_ARCH = "sm_90"
 
 
 class Toolchain:
-    """Builds, lowers and assembles ports. Cheap to make, and safe in several threads and processes."""
+    """The tools that build, lower and assemble ports. Cheap to make; safe across threads and processes."""
 
     def __init__(self, cache: Path | None = None, results: Path | None = None) -> None:
         """`results` is another folder for the cached results than the one in `cache`."""

@@ -17,7 +17,7 @@ FORMAT_VERSION = 1
 
 
 class StorageError(TileportError):
-    """The disk refused a read or a write."""
+    """A read or a write that the disk refused."""
 
 
 def encode(text: str) -> bytes:

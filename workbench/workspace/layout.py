@@ -24,17 +24,13 @@ _PATHS: Mapping[Part, str] = {
     "conversation": PRIVATE + "/kernels/{}/conversation.json",
     "proposal": PRIVATE + "/kernels/{}/proposal.json",
 }
+PARTS = tuple(_PATHS)  # the files that the history keeps
 
 
 @dataclass(frozen=True)
 class KernelLayout:
     root: Path
     name: str
-
-    @property
-    def parts(self) -> tuple[Part, ...]:
-        """The files that the history keeps."""
-        return tuple(_PATHS)
 
     def relative(self, part: Part) -> str:
         return _PATHS[part].format(self.name)

@@ -1,7 +1,8 @@
 """What a workspace keeps about one kernel, beside its Rust, plan and launches."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, get_args
 
@@ -24,7 +25,7 @@ Stored = TypeVar("Stored")
 SourceLine = tuple[str, int]
 """A module's name and a line: unlike a path, it stays true when the source moves."""
 
-_adapters: dict[type, TypeAdapter[Any]] = {}
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 @dataclass(frozen=True)
@@ -214,9 +215,3 @@ def load(kind: type[Stored], text: str, path: Path) -> Stored:
     except ValidationError:
         raise damaged(path) from None
     return value
-
-
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    if kind not in _adapters:
-        _adapters[kind] = TypeAdapter(kind)
-    return _adapters[kind]

@@ -9,7 +9,7 @@ from typing import Literal
 
 from workbench.base.errors import BadInput, Place
 from workbench.model.facts import KernelFacts
-from workbench.model.reports import CheckState, IrVerdict, Report, Verdict
+from workbench.model.reports import CheckState, Report, Verdict
 from workbench.verify.render import describe_launch
 from workbench.workspace.diffs import carry_lines
 from workbench.workspace.files import digest
@@ -37,7 +37,6 @@ Progress = Literal["waiting", "passed", "stopped"]
 class StepStatus:
     """Where one step stands. `stale` says why `approval` no longer holds."""
 
-    step: Step
     progress: Progress
     approval: Approval | None
     stale: str
@@ -158,10 +157,6 @@ class KernelStatus:
         return self.snapshot.author_of("rust") or "rules"
 
     @property
-    def tokens(self) -> int:
-        return self.snapshot.record.usage.tokens
-
-    @property
     def verdict(self) -> Verdict:
         return self.report.verdict
 
@@ -170,24 +165,8 @@ class KernelStatus:
         return self.report.message
 
     @property
-    def warnings(self) -> tuple[str, ...]:
-        return self.report.warnings
-
-    @property
-    def safe(self) -> bool:
-        return self.report.safe
-
-    @property
     def checks(self) -> Mapping[str, CheckState]:
         return self.report.checks
-
-    @property
-    def ir(self) -> IrVerdict:
-        return self.report.ir
-
-    @property
-    def speedup(self) -> float | None:
-        return self.report.speedup
 
     @property
     def speed(self) -> Speed | None:
@@ -212,15 +191,11 @@ class KernelStatus:
         device = report.conditions.device if report.conditions else ""
         return Speed(report.safe, self.basis.source, digest(rust), launch, device, report.timing)
 
-    @property
-    def seconds(self) -> float:
-        return self.report.seconds
-
     def to_json(self) -> dict[str, object]:
-        entry = self.report.to_contract(self.rust, self.drafted_by, self.tokens)
-        conditions = self.report.conditions
+        usage, conditions = self.snapshot.record.usage, self.report.conditions
+        entry = self.report.to_contract(self.rust, self.drafted_by, usage.tokens)
         stamp = conditions and {**asdict(self.basis), **asdict(conditions)}
-        return {**entry, "stamp": stamp, "cost": self.snapshot.record.usage.cost, "approved": self.approved}
+        return {**entry, "stamp": stamp, "cost": usage.cost, "approved": self.approved}
 
     def without_paths(self, text: str) -> str:
         """For files that go into the user's repository, where a path of this machine does not belong."""
@@ -252,7 +227,7 @@ class KernelStatus:
             stale = "the merge of a new draft waits for review"
         elif approval and not approval.reason and (progress == "stopped" or self._rests_on_a_failure(step)):
             stale = "it no longer passes"
-        return StepStatus(step, progress, approval, stale)
+        return StepStatus(progress, approval, stale)
 
     def _rests_on_a_failure(self, step: Step) -> bool:
         return step == "verify" and self.finding is not None and self.finding.stopped_at == "build"

@@ -6,25 +6,26 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, get_args
+from pathlib import Path
+from typing import Literal
 
 from workbench.agents.conversation import Turn
 from workbench.base.errors import TileportError
 from workbench.workspace import records
 from workbench.workspace.files import digest, read_text, write_text
 from workbench.workspace.history import RULES, Author, AuthorKind, History, person
-from workbench.workspace.layout import Editable, KernelLayout, Part
+from workbench.workspace.layout import PARTS, Editable, KernelLayout, Part
 from workbench.workspace.records import Conversation, Finding, Proposal, Record, RulesDraft, Speed, Speeds
 
 EDITABLE_LABELS: Mapping[Editable, str] = {"rust": "Rust", "plan": "plan", "launches": "launches"}
 
 Changes = Mapping[Part, str | None]
-_NOTHING: Changes = dict.fromkeys(get_args(Part))
+_NOTHING: Changes = dict.fromkeys(PARTS)
 _CREDITED: tuple[Literal["rust", "plan"], ...] = ("rust", "plan")
 
 
 class Outdated(TileportError):
-    """A file changed after it was read, so what was made from it is not written."""
+    """A write that was refused, since a file changed after it was read."""
 
     def __init__(self, what: str) -> None:
         super().__init__(f"The {what} changed meanwhile, so nothing was done.", "Look again, then repeat it.")
@@ -61,8 +62,7 @@ class Snapshot:
 
     @cached_property
     def conversation(self) -> tuple[Turn, ...]:
-        text, path = self.texts["conversation"], self.layout.path("conversation")
-        return () if text is None else records.load(Conversation, text, path).turns
+        return (self._load(Conversation, "conversation") or Conversation(())).turns
 
     @property
     def exists(self) -> bool:
@@ -89,12 +89,11 @@ class Snapshot:
 
 
 class KernelStore:
-    def __init__(self, kernel: str, layout: KernelLayout, history: History) -> None:
-        self.kernel = kernel
+    def __init__(self, layout: KernelLayout, history: History) -> None:
         self.layout = layout
         self.on_hand_edit: Callable[[], None] = lambda: None
         self._history = history
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()  # holds off our other threads
         self._last: Snapshot | None = None
 
     def blank(self) -> Snapshot:
@@ -102,8 +101,8 @@ class KernelStore:
         return Snapshot(self.layout, _NOTHING)
 
     def read(self) -> Snapshot:
-        with self._lock:
-            texts = {part: read_text(self.layout.path(part)) for part in self.layout.parts}
+        with self.lock:
+            texts = {part: read_text(self.layout.path(part)) for part in PARTS}
             if self._last is None or self._last.texts != texts:
                 snapshot = Snapshot(self.layout, texts)
                 snapshot.check_readable()
@@ -111,15 +110,9 @@ class KernelStore:
             return self._last
 
     @contextlib.contextmanager
-    def unchanging(self) -> Iterator[None]:
-        """Holds off our other threads."""
-        with self._lock:
-            yield
-
-    @contextlib.contextmanager
     def changing(self) -> Iterator[Snapshot]:
         """Holds off our other threads, and first commits what was saved by hand."""
-        with self._lock:
+        with self.lock:
             snapshot = self.read()
             self._commit_strays(snapshot)
             yield snapshot
@@ -152,10 +145,10 @@ class KernelStore:
             authors[digest(before.draft.rust)] = "rules"
         known = {text: kind for text, kind in authors.items() if kind and kind != "person"}
         texts = {**changes, "record": records.dump(replace(record or before.record, authors=known))}
-        with self._lock:
+        with self.lock:
             # The record vouches for the old texts and the new, so it goes first. The draft goes after the
             # Rust, or a kill between them would leave old Rust that passes for current.
-            for part in self.layout.parts:
+            for part in PARTS:
                 if part in texts and texts[part] != before.texts[part]:
                     self._write(part, before.texts[part], texts[part])
             self._commit(texts, message, author, rewound_to)
@@ -163,22 +156,19 @@ class KernelStore:
     def remove(self) -> None:
         """Deletes what tileport keeps or made for this kernel; the history still has the former."""
         layout = self.layout
-        with self._lock:
+        with self.lock:
             # Not through `read`, which a damaged file would stop.
-            texts = {part: read_text(layout.path(part)) for part in layout.parts}
+            texts = {part: read_text(layout.path(part)) for part in PARTS}
             self._commit(texts, "Record the files as they were left", person())
             self._commit(_NOTHING, "Remove the kernel", person())
-            for path in (*map(layout.path, layout.parts), *layout.generated):
+            for path in (*map(layout.path, PARTS), *layout.generated):
                 write_text(path, None)
                 with contextlib.suppress(OSError):
                     os.removedirs(path.parent)
 
     @cached_property
     def finding(self) -> Finding | None:
-        with contextlib.suppress(TileportError):
-            text = read_text(self.layout.finding)
-            return None if text is None else records.load(Finding, text, self.layout.finding)
-        return None
+        return _cached(Finding, self.layout.finding)
 
     def keep(self, finding: Finding) -> None:
         if finding != self.finding:
@@ -191,13 +181,10 @@ class KernelStore:
 
     @cached_property
     def speeds(self) -> Speeds:
-        with contextlib.suppress(TileportError):
-            if text := read_text(self.layout.speeds):
-                return records.load(Speeds, text, self.layout.speeds)
-        return Speeds()
+        return _cached(Speeds, self.layout.speeds) or Speeds()
 
     def keep_speed(self, speed: Speed) -> None:
-        with self._lock:
+        with self.lock:
             self.speeds = (
                 replace(self.speeds, safe=speed) if speed.safe else replace(self.speeds, literal=speed)
             )
@@ -235,3 +222,11 @@ class KernelStore:
         # An editor's undo gives text that the rules wrote, which needs its verdict back.
         if strays.keys() & EDITABLE_LABELS.keys():
             self.on_hand_edit()
+
+
+def _cached(kind: type[records.Stored], path: Path) -> records.Stored | None:
+    """A check makes these files again, so a damaged one counts as missing."""
+    try:
+        return records.load(kind, read_text(path) or "", path)
+    except TileportError:
+        return None

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from workbench.base.errors import BadInput
 from workbench.workspace.history import Commit, person
+from workbench.workspace.layout import PARTS
 from workbench.workspace.store import Snapshot
 from workbench.workspace.workspace import Workspace
 
@@ -12,7 +13,7 @@ def commits(workspace: Workspace, kernel: str) -> list[Commit]:
     """Newest first, with subjects that leave out the kernel's name."""
     store = workspace.store(kernel)
     store.notice_edits()
-    log = workspace.history.log([store.layout.relative(part) for part in store.layout.parts])
+    log = workspace.history.log([store.layout.relative(part) for part in PARTS])
     return [replace(each, subject=each.subject.removeprefix(f"{store.layout.name}: ")) for each in log]
 
 
@@ -22,8 +23,8 @@ def files_at(workspace: Workspace, kernel: str, commit: Commit | None) -> Snapsh
     layout = store.layout
     if commit is None:
         return store.blank()
-    texts = workspace.history.read(commit.id, [layout.relative(part) for part in layout.parts])
-    return Snapshot(layout, {part: texts[layout.relative(part)] for part in layout.parts})
+    texts = workspace.history.read(commit.id, [layout.relative(part) for part in PARTS])
+    return Snapshot(layout, {part: texts[layout.relative(part)] for part in PARTS})
 
 
 def rewind(workspace: Workspace, kernel: str, commit: Commit, subject: str | None = None) -> None:

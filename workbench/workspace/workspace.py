@@ -80,6 +80,12 @@ class Workspace:
     def instructions(self) -> str:
         return read_text(self.root / INSTRUCTIONS) or ""
 
+    def use_gpu(self, index: int | None) -> None:
+        """For the checks from now on. None is the CPU alone."""
+        asked = self.options
+        device = "cpu" if index is None else "auto" if asked.device == "cpu" else asked.device
+        self.options = replace(asked, device=device, gpu=index)
+
     def kernels(self, patterns: Sequence[str] = ()) -> list[str]:
         """In the order in which they were added."""
         known = list(self._directory.manifest.kernels)
@@ -97,7 +103,7 @@ class Workspace:
         with self._lock:
             if kernel not in self._stores:
                 layout = KernelLayout(self.root, self._directory.manifest.kernels[kernel].folder)
-                self._stores[kernel] = KernelStore(kernel, layout, self.history)
+                self._stores[kernel] = KernelStore(layout, self.history)
             return self._stores[kernel]
 
     def reference(self, kernel: str) -> KernelRef:

@@ -29,7 +29,7 @@ _SOUNDS_FRACTIONAL = re.compile(r"eps|scale|alpha|beta|gamma|rate|prob|factor|^(
 
 
 class NoGuess(Exception):
-    """No launch could be guessed. The text says what stood in the way of the first attempt."""
+    """The failure to guess any launch. The text says what stood in the way of the first attempt."""
 
 
 def guess_launches(loader: KernelLoader, facts: KernelFacts, job: Job) -> list[Launch]:

@@ -252,7 +252,7 @@ def _close(nested: _Nested, values: dict[str, object]) -> object:
 
 
 class _Evaluator:
-    """Finds what a name stands for. It imports nothing, since a misspelt name must not run a script."""
+    """The reader of a kernel's name. It imports nothing, since a misspelt name must not run a script."""
 
     def __init__(self, module: ModuleType) -> None:
         self._module = module

@@ -19,7 +19,7 @@ _LIBRARY_FUNCTIONS = ("dataclasses.replace",)
 
 
 class Hole:
-    """Stands for the flat parameter `name` inside a tuple or a dataclass."""
+    """The place of the flat parameter `name` inside a tuple or a dataclass."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -42,7 +42,7 @@ def is_frozen_dataclass(kind: object) -> bool:
 
 
 class Resolver:
-    """Turns objects into data. `key_of` describes a function and gives its key, if it is the user's."""
+    """A converter of objects to data. `key_of` describes a function of the user's and gives its key."""
 
     def __init__(self, key_of: Callable[[FunctionType], str | None]) -> None:
         self._key_of = key_of
