@@ -77,6 +77,14 @@ def test_a_folder_that_is_not_ours_is_left_alone(tmp_path, name, content, words)
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
+def test_rust_that_is_kept_keeps_its_report(tmp_path):
+    names = ["kernels/a/src/lib.rs", "kernels/a/REPORT.md"]
+    write_files(tmp_path, dict.fromkeys(names, b"old"))
+    (tmp_path / names[0]).write_bytes(b"mine")
+    write_files(tmp_path, dict.fromkeys(names, b"new"))
+    assert [(tmp_path / name).read_bytes() for name in names] == [b"mine", b"old"]
+
+
 def test_a_kernel_that_the_crate_loses_is_named(tmp_path):
     names = ["kernels/a/REPORT.md", "kernels/a/Cargo.toml", "kernels/b/REPORT.md"]
     write_files(tmp_path, dict.fromkeys(names, b""))

@@ -107,6 +107,26 @@ def test_comments_and_docstrings_leave_the_port_approved_and_its_lines_linked(ap
     assert "source changed" in export(approved) and "source changed" in export(approved, "--unapproved")
 
 
+HOST = """
+
+def run(a, b, out):
+    ct.launch(0, (ct.cdiv(a.shape[0], 16),), blend, (a, b, out))
+"""
+
+
+def test_a_change_of_the_host_code_must_reach_launch_auto(own_project):
+    source = own_project.sources / "blend.py"
+    source.write_text(source.read_text() + HOST)
+    assert tileport("port", "--out", own_project.root)[0] == tileport("approve", own_project.root)[0] == 0
+    replace_in(source, "    ct.launch", "    # A remark.\n    ct.launch")
+    assert tileport("check", own_project.root, "--approved")[0] == 0
+    replace_in(source, "# A remark.", "assert a.shape[0] <= 4096")
+    assert tileport("check", own_project.root, "--approved")[0] == 1
+    assert "no longer follows the host code" in export(own_project)
+    assert not tileport("port", "--out", own_project.root)[1]["kernels"][0]["approved"]
+    assert "4096" in own_project.rust.read_text()
+
+
 def test_a_plan_that_changed_must_reach_the_rust_and_be_approved(approved):
     replace_in(approved.plan, 'form = "auto"', 'form = "literal"')
     status, answer = tileport("check", approved.root, "--approved")
@@ -158,8 +178,10 @@ def test_a_failure_that_the_stored_launches_do_not_repeat_stands_in_a_clone(
             workspace.store(KERNEL), status, stand_ins, replace(failed, derived=(LaunchReport(0, "failed"),))
         )
     clone = clone_of(approved, tmp_path_factory.mktemp("clone"))
+    clone.rust.write_text((rust := clone.rust.read_text()) + "// A remark changes nothing.\n")
     assert "check failed: blend.py:9: out differs" in export(clone, "--unapproved")
     assert tileport("check", clone.root)[0] == tileport("approve", clone.root)[0] == 1
+    clone.rust.write_text(rust)
     clone.launches.write_text(clone.launches.read_text().split("\n")[0] + "\n")
     assert tileport("check", clone.root, "--approved")[0] == 0
 

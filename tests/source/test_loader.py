@@ -183,12 +183,22 @@ def test_each_loader_imports_once_and_again_after_a_save_or_a_reload(write, tmp_
 
 
 FINGERPRINTED = """
-import array
+import array, dataclasses
 import cuda.tile as ct
 GAIN, TABLE, UNUSED = 2.0, array.array("i", [1]), 0
 
+@dataclasses.dataclass(frozen=True)
+class Config:
+    size: int = 8
+    folder: str = __file__
+
+class Plain:
+    STEP = 3
+
+CONFIG, MODES = Config(), {"a", "b", "c", "d"}
+
 def helper(tile, bias=1):
-    return tile + bias
+    return tile + bias, CONFIG.size, getattr(Plain, "STEP"), MODES
 
 @ct.kernel
 def copy(x):
@@ -203,7 +213,10 @@ def copy(x):
         ('"Copies."', "'''Two\n    lines.'''  # and a remark", True),
         ("tile + bias", "(tile+\n  bias)", True),
         ("[1]), 0", "[1]), 7\ndef host(): ...", True),
+        ('{"a", "b",', '{"b", "a",', True),
         ("2.0", "2", False),
+        ("= 8", "= 4", False),
+        ("= 3", "= 4", False),
         ("bias=1", "bias=0", False),
         ("tile + bias", "bias + tile", False),
         ("[1]", "[2]", False),

@@ -90,6 +90,10 @@ def _write_files(folder: Path, files: dict[str, bytes]) -> Written:
         else:
             result.written.append(name)
 
+    # A report must not vouch for Rust that it is not about.
+    for name in result.kept:
+        if (report := name.removesuffix("src/lib.rs") + "REPORT.md") in result.written:
+            result.written.remove(report)
     pending = {name: wanted[name] for name in result.written}
     _write_record(folder, files=hashes, pending=pending)
     for name in result.removed:

@@ -127,7 +127,8 @@ class KernelFacts:
     `hints` maps a target ("default", "sm_90") to the decorator's hints that are set for it.
     `files` maps each file that defines one of the functions to its whole text.
     `structure` has the Python parameters that `kernel` gives a template for; `parameters` has their parts.
-    `fingerprint` is a hash of the code and the values that the kernel uses.
+    `fingerprint` is a hash of the code and the values that the kernel uses. It may miss a change inside
+    an object that is not plain data; `reads_unknown_objects` says that there is one.
     """
 
     kernel: str
@@ -139,6 +140,7 @@ class KernelFacts:
     root: str | None = None
     structure: Mapping[str, Resolved] = field(default_factory=dict)
     fingerprint: str = ""
+    reads_unknown_objects: bool = False
 
     @property
     def place(self) -> Place:

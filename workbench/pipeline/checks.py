@@ -109,6 +109,7 @@ def is_current(workspace: Workspace, status: KernelStatus, kept: Finding) -> boo
     return (
         reached is not None
         and status.facts is not None
+        and not status.facts.reads_unknown_objects
         and kept.basis.for_step("verify") == status.basis.for_step("verify")
         and kept.wording == wording_digest(status.facts)
         and reached.tools == conditions_of(workspace.toolchain, Options()).tools

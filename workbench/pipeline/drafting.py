@@ -2,10 +2,11 @@
 
 import contextlib
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import workbench.translate
 from workbench.base import rust_syntax
@@ -22,7 +23,8 @@ from workbench.workspace.files import digest
 from workbench.workspace.history import RULES, person
 from workbench.workspace.layout import Part
 from workbench.workspace.options import Form
-from workbench.workspace.records import Proposal, RulesDraft, draft_inputs, wording_digest
+from workbench.workspace.python_lines import host_code_digest
+from workbench.workspace.records import Proposal, RulesDraft, draft_inputs, host_formulas, wording_digest
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.store import KernelStore, Outdated, Snapshot
 
@@ -34,10 +36,12 @@ def run_rules(facts: KernelFacts, launches: Sequence[Launch], plan: str | None) 
 
 
 def stored_draft(
-    draft: Draft, facts: KernelFacts, launches_text: str, plan: str | None, plan_file: str
+    draft: Draft, facts: KernelFacts, files: Snapshot, plan: str | None, plan_file: str
 ) -> RulesDraft:
-    """`plan_file` is the text that the plan will have beside this draft."""
-    return RulesDraft.of(draft, facts, draft_inputs(facts, launches_text, plan), _rules_digest(), plan_file)
+    """`plan` is what it was drafted from, and `plan_file` the text that the plan will have beside it."""
+    made = RulesDraft.of(draft, facts, draft_inputs(facts, files.launches, plan), _rules_digest(), plan_file)
+    earlier = files.draft.host_formulas if files.draft else {}
+    return replace(made, host_formulas=earlier if host_formulas(plan) else host_formulas(draft.plan))
 
 
 def redraft(
@@ -59,11 +63,12 @@ def redraft(
     assert facts is not None
     is_own_plan = is_rules_plan(seen)
     plan = chosen_plan(seen, is_own_plan, form if is_own_plan or not merging else None)
-    if not _needs_draft(status, draft_inputs(facts, seen.launches, plan)):
+    is_due = _needs_draft(status, draft_inputs(facts, seen.launches, plan))
+    if not (is_due or (not host_formulas(plan) and _host_changed(status, launches))):
         return
     draft = run_rules(facts, launches, plan)
     job.raise_if_cancelled()
-    new = stored_draft(draft, facts, seen.launches, plan, draft.plan if is_own_plan else plan or "")
+    new = stored_draft(draft, facts, seen, plan, draft.plan if is_own_plan else plan or "")
     with store.changing() as now:
         if (now.plan, now.launches) != (seen.plan, seen.launches):
             raise Outdated("plan or launches")
@@ -83,10 +88,15 @@ def redraft(
 def lacking_change(status: KernelStatus, launches: Sequence[Launch]) -> str:
     """Says what to do if the Rust lacks a change of the Python or the plan, which no launch need show."""
     facts, files = status.facts, status.snapshot
-    if status.follows_its_inputs or not (facts and files.draft and files.rust):
+    if not (facts and files.draft and files.rust):
         return ""
     if status.merge_waits:
         return "The merge of a new draft waits. Accept or reject it in the workbench, with `d`."
+    if _host_changed(status, launches):
+        first = "" if is_rules_plan(files) else ", after you have emptied [host] in the plan"
+        return f"`launch_auto` no longer follows the host code. Run `tileport port`{first}."
+    if status.follows_its_inputs:
+        return ""
     try:
         new = run_rules(facts, launches, chosen_plan(files, is_rules_plan(files))).rust
     except Unsupported as refusal:
@@ -95,6 +105,29 @@ def lacking_change(status: KernelStatus, launches: Sequence[Launch]) -> str:
     if rust_syntax.code_of(merge(files.draft.rust, files.rust, new).text) == rust_syntax.code_of(files.rust):
         return ""
     return "The Python or the plan has changed since the Rust was drafted. Run `tileport port`."
+
+
+def _host_changed(status: KernelStatus, launches: Sequence[Launch]) -> bool:
+    """Whether the rules now read other formulas from the host code than `launch_auto` was written from."""
+    facts, files, draft = status.facts, status.snapshot, status.snapshot.draft
+    if not (
+        facts and draft and draft.host_formulas and "launch_auto" in rust_syntax.code_of(files.rust or "")
+    ):
+        return False
+    before, is_same_code = draft.host_formulas, draft.host_code == host_code_digest(facts)
+    if host_formulas(files.plan) not in ({}, before) or (is_same_code and draft.rules == _rules_digest()):
+        return False
+    try:
+        now = host_formulas(run_rules(facts, launches, None).plan)
+    except Unsupported:
+        return False
+    # Newer rules spell formulas otherwise, so they disturb a port only for a branch that it lacks.
+    return bool(_branching(now, before) - _branching(before, before)) if is_same_code else now != before
+
+
+def _branching(formulas: Mapping[str, Any], among: Mapping[str, Any]) -> set[str]:
+    sizes = {name: text for name, text in formulas.get("sizes", {}).items() if name in among.get("sizes", {})}
+    return {name for name, text in {**sizes, "": formulas.get("grid")}.items() if " if " in str(text)}
 
 
 def waiting_draft_note(snapshot: Snapshot) -> tuple[str, ...]:
@@ -144,7 +177,6 @@ def chosen_plan(snapshot: Snapshot, is_own_plan: bool, form: Form | None = None)
         return key + table + tuned or None
     if form in (None, stored_form):
         return snapshot.plan
-
     return with_plan_value(snapshot.plan or "", ("form",), str(form))
 
 

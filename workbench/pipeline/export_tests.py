@@ -58,7 +58,7 @@ def with_tests(
 
 
 def _stand_in(session: Examination, base: Trial) -> Trial | None:
-    if base.launch.guessed or base.launch == without_contents(base.launch):
+    if base.launch == without_contents(base.launch):
         return base
     if base.profile is None:
         return None

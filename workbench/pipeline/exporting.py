@@ -95,7 +95,7 @@ def _port(
         stale = f"{status.lack_of_approval} " if status.steps["verify"].stale else ""
         return f"{stale}Its verdict is {status.verdict}. {status.message}{advice}".strip()
     rust, launches = status.snapshot.rust, tuple(launches_of(status))
-    if not status.approved and (lack := lacking_change(status, launches)):
+    if lack := lacking_change(status, launches):
         return lack
     if not (status.approved or unapproved):
         return f"{status.lack_of_approval} Run `tileport approve`, or give --unapproved."

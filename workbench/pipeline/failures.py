@@ -31,10 +31,11 @@ def keep_failure(
     is_only_derived = stand_ins is not None and all(each.verdict != "failed" for each in report.launches)
     if kept and check and (check != "cpu" or is_only_derived):
         message = status.without_paths(report.message)
-        known = KnownFailure(status.basis.of_code, check, message, _keys(kept), _keys(launches))
-    new = {
-        launch_key(each): replace(each, guessed=False) for each in kept if launch_key(each) not in _keys(own)
-    }
+        keys = tuple(sorted({*_keys(kept), *(known.launches if known else ())}))
+        known = KnownFailure(status.code_basis, check, message, keys, _keys(launches))
+    # Real launches replace a guess, so one that fails is kept as a launch in its own right.
+    lasting = _keys([each for each in own if not each.guessed or stand_ins is None])
+    new = {launch_key(each): replace(each, guessed=False) for each in kept if launch_key(each) not in lasting}
     if new or known != status.known_failure:
         with store.changing() as now:
             changes: dict[Part, str | None] = (

@@ -175,7 +175,7 @@ def _proposal(status: KernelStatus, result: TaskResult, author: Author, title: s
         files.rust or "",
         saved_like(files.rust or "", offered.rust),
         offered.plan,
-        stored_draft(offered.draft, facts, files.launches, offered.plan, offered.plan or "")
+        stored_draft(offered.draft, facts, files, offered.plan, offered.plan or "")
         if offered.draft
         else None,
         offered.report.verdict,

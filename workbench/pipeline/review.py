@@ -30,8 +30,8 @@ def approve(workspace: Workspace, shown: KernelStatus, step: Step = "verify", re
         status = workspace.status(shown.kernel)
         if changes := status.basis.changes_since(shown.basis):
             raise Outdated(" and ".join(changes))
-        is_of_new_rust = step != "analyse" and not status.approved and not status.follows_its_inputs
-        if is_of_new_rust and (lack := lacking_change(status, launches_of(status))):
+        is_of_a_draft = step != "analyse" and status.snapshot.draft is not None
+        if is_of_a_draft and (lack := lacking_change(status, launches_of(status))):
             raise BadInput(lack)
         moment = datetime.now(UTC).isoformat(timespec="seconds")
         approvals = dict(now.record.approvals)

@@ -11,7 +11,14 @@ from workbench.model.launches import Launch
 from workbench.model.reports import Report, Verdict
 from workbench.pipeline import model_requests
 from workbench.pipeline.checks import Depth, judge_rust, launches_of, renew_crate, reusable, setup_digest
-from workbench.pipeline.drafting import chosen_plan, form_of, redraft, run_rules, waiting_draft_note
+from workbench.pipeline.drafting import (
+    chosen_plan,
+    form_of,
+    lacking_change,
+    redraft,
+    run_rules,
+    waiting_draft_note,
+)
 from workbench.pipeline.failures import keep_failure
 from workbench.workspace.files import StorageError, write_text
 from workbench.workspace.records import Finding, Step, wording_digest
@@ -211,8 +218,12 @@ class _Passage:
         self._workspace.write_cargo_files(self._kernel if self._run.draft else None)
         self._notes += waiting_draft_note(status.snapshot)
         notes = tuple(dict.fromkeys(self._notes))
+        lack = ""
+        if status.steps["plan"].approval and self._run.launches is None:
+            with contextlib.suppress(BadInput):  # a faulty plan has changed, which is stale enough
+                lack = lacking_change(status, launches)
         if self._run.reuse and (kept := reusable(self._workspace, status, depth)):
-            return replace(kept, notes=notes)
+            return replace(kept, notes=notes, lacking_change=lack)
         report = judge_rust(self._workspace, status, launches, depth, self._job)
         self._check_source_unchanged()
         if kept_failure := keep_failure(self._store, status, self._run.launches, report):
@@ -229,7 +240,7 @@ class _Passage:
             renew_crate(self._workspace, status, self._job)
         assert status.facts is not None
         setup, wording = setup_digest(self._workspace, status), wording_digest(status.facts)
-        return Finding(status.basis, report, stopped_at, setup, wording, notes)
+        return Finding(status.basis, report, stopped_at, setup, wording, notes, lack)
 
     def _check_source_unchanged(self) -> None:
         """The original is compiled from the disk, so a save during the check bears on its verdict."""

@@ -113,6 +113,7 @@ def _facts(kernel: KernelRef, answer: dict[str, Any]) -> KernelFacts:
         root=kernel.root,
         structure=_resolve_all(answer["structure"]),
         fingerprint=answer["fingerprint"],
+        reads_unknown_objects=answer["reads_unknown_objects"],
     )
 
 

@@ -17,7 +17,7 @@ _NUMBER = re.compile(r"(?<!line )(?<![\w.])-?\d+\b")
 
 def lists_contents(launches: Iterable[Launch]) -> bool:
     """Whether some array is given element by element, or by a constant that is not 0, 1, infinite or NaN."""
-    fills = (spec.fill for launch in launches if not launch.guessed for spec in named_arrays(launch).values())
+    fills = (spec.fill for launch in launches for spec in named_arrays(launch).values())
     return any(
         fill.data is not None or (fill.constant and fill.constant != 1 and math.isfinite(fill.constant))
         for fill in fills

@@ -21,7 +21,8 @@ def rebound(snapshot: Snapshot, facts: KernelFacts) -> dict[Part, str | None]:
         if draft is None or draft.inputs not in drafted_from:
             return draft
         inputs = records.draft_inputs(facts, snapshot.launches, drafted_from[draft.inputs])
-        return draft.made_from(facts, inputs, basis.plan)
+        traced = records.host_formulas(snapshot.plan) if snapshot.author_of("plan") == "rules" else {}
+        return replace(draft.made_from(facts, inputs, basis.plan), host_formulas=traced)
 
     if (draft := renewed(snapshot.draft)) != snapshot.draft:
         changes["draft"] = records.dump(draft)

@@ -1,5 +1,7 @@
 """What a workspace keeps about one kernel, beside its Rust, plan and launches."""
 
+import contextlib
+import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -11,12 +13,13 @@ from pydantic import TypeAdapter, ValidationError
 from workbench.agents.conversation import Turn
 from workbench.agents.usage import Usage
 from workbench.base.errors import Place
+from workbench.base.text import without_bom
 from workbench.model.facts import KernelFacts
 from workbench.model.reports import Report, Timing
 from workbench.translate.draft import Draft
 from workbench.workspace.files import damaged, digest, dump_versioned, parse_versioned
 from workbench.workspace.history import AuthorKind
-from workbench.workspace.python_lines import Statements, statement_lines
+from workbench.workspace.python_lines import Statements, host_code_digest, statement_lines
 
 Step = Literal["analyse", "plan", "generate", "build", "verify"]
 STEPS: tuple[Step, ...] = get_args(Step)
@@ -43,10 +46,6 @@ class Basis:
             plan=self.plan if step == "plan" else "",
             rust="" if step in ("analyse", "plan") else self.rust,
         )
-
-    @property
-    def of_code(self) -> Self:
-        return replace(self, launches="", plan="")
 
     def changes_since(self, earlier: "Basis") -> list[str]:
         labels = {"source": "source", "launches": "launches", "plan": "plan", "rust": "Rust"}
@@ -100,6 +99,7 @@ class RulesDraft:
 
     `inputs` is a digest of what was translated, `rules` one of the translator, and `wording` one of the
     Python files with their comments. `basis` has the source and the plan that the draft follows.
+    `host_formulas` are those that the rules last read from the kernel's file, whose code had `host_code`.
     """
 
     inputs: str
@@ -110,6 +110,8 @@ class RulesDraft:
     basis: Basis = Basis()
     wording: str = ""
     statements: Statements = field(default_factory=dict)
+    host_code: str = ""
+    host_formulas: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, draft: Draft, facts: KernelFacts, inputs: str, rules: str, plan: str) -> Self:
@@ -125,7 +127,14 @@ class RulesDraft:
     def made_from(self, facts: KernelFacts, inputs: str, plan_digest: str) -> Self:
         basis = Basis(source=source_digest(facts), plan=plan_digest)
         wording, statements = wording_digest(facts), statement_lines(facts)
-        return replace(self, inputs=inputs, basis=basis, wording=wording, statements=statements)
+        return replace(
+            self,
+            inputs=inputs,
+            basis=basis,
+            wording=wording,
+            statements=statements,
+            host_code=host_code_digest(facts),
+        )
 
 
 @dataclass(frozen=True)
@@ -166,6 +175,7 @@ class Finding:
     setup: str = ""
     wording: str = ""
     notes: tuple[str, ...] = ()
+    lacking_change: str = ""
 
 
 @dataclass(frozen=True)
@@ -198,6 +208,14 @@ def source_digest(facts: KernelFacts) -> str:
 
 def wording_digest(facts: KernelFacts) -> str:
     return digest(repr(sorted(facts.files.values())))
+
+
+def host_formulas(plan: str | None) -> Mapping[str, Any]:
+    """The keys of the plan's `[host]` that are not empty."""
+    with contextlib.suppress(tomllib.TOMLDecodeError, AttributeError):
+        table = tomllib.loads(without_bom(plan or "")).get("host", {})
+        return {key: value for key, value in table.items() if value}
+    return {}
 
 
 def draft_inputs(facts: KernelFacts, launches_text: str, plan: str | None) -> str:

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 
+from workbench.base import rust_syntax
 from workbench.base.errors import BadInput, Place
 from workbench.model.facts import KernelFacts
 from workbench.model.reports import CheckState, Report, Verdict
@@ -67,11 +68,16 @@ class KernelStatus:
         """The last finding, only if it is about these very texts."""
         return self.last_finding if self.last_finding and self.last_finding.basis == self.basis else None
 
+    @property
+    def code_basis(self) -> Basis:
+        """The source and the Rust, without the comments of either."""
+        return Basis(self.basis.source, rust=digest(repr(rust_syntax.code_of(self.snapshot.rust or ""))))
+
     @cached_property
     def known_failure(self) -> KnownFailure | None:
         """It stands until the source or the Rust changes, or its launches are removed."""
         known = self.snapshot.record.failure
-        if known is None or known.basis != self.basis.of_code:
+        if known is None or known.basis != self.code_basis:
             return None
         with contextlib.suppress(BadInput):
             if set(known.launches).isdisjoint(map(launch_key, stored_launches(self.snapshot.launches))):
@@ -225,6 +231,8 @@ class KernelStatus:
             stale = earlier
         elif approval and step != "analyse" and self.merge_waits:
             stale = "the merge of a new draft waits for review"
+        elif approval and step != "analyse" and self.finding and self.finding.lacking_change:
+            stale = self.finding.lacking_change.removesuffix(".")
         elif approval and not approval.reason and (progress == "stopped" or self._rests_on_a_failure(step)):
             stale = "it no longer passes"
         return StepStatus(progress, approval, stale)

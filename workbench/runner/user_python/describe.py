@@ -33,7 +33,7 @@ def describe_kernel(structured: Structured) -> dict[str, Any]:
         "hints": tile_internals.hints_by_target(kernel),
         "files": reader.files,
     }
-    return {**description, "fingerprint": fingerprint(description)}
+    return description | fingerprint(description, reader.read)
 
 
 @functools.cache  # `tileport run` describes a kernel at each launch
@@ -76,6 +76,7 @@ class _FunctionReader:
     def __init__(self) -> None:
         self.functions: dict[str, dict[str, Any]] = {}
         self.files: dict[str, str] = {}
+        self.read: dict[str, set[str]] = {}
         self._keys: dict[FunctionType, str] = {}
 
     def function_key(self, function: FunctionType) -> str:
@@ -103,7 +104,7 @@ class _FunctionReader:
             "first_line": code.co_firstlineno,
             "source": found[0],
         }
-        facts["names"] = self._names(function, found[1])
+        facts["names"], self.read[key] = self._names(function, found[1])
         facts["defaults"] = self._defaults(function)
         return key
 
@@ -113,16 +114,18 @@ class _FunctionReader:
         defaults = dict(zip(positional[len(positional) - len(values) :], values, strict=True))
         return {name: self.resolve(v) for name, v in (defaults | (function.__kwdefaults__ or {})).items()}
 
-    def _names(self, function: FunctionType, node: ast.FunctionDef) -> dict[str, Any]:
+    def _names(self, function: FunctionType, node: ast.FunctionDef) -> tuple[dict[str, Any], set[str]]:
         scope = {**vars(builtins), **function.__globals__}
         scope.update(closure_values(function))
         outside = outside_names(function.__code__) | set(function.__code__.co_freevars)
         names: dict[str, Any] = {}
+        read = set()
         for statement in node.body:
             for path in _dotted_paths(statement):
                 if path[0] in outside:
-                    names.update(self._follow(path, scope.get(path[0], _MISSING)))
-        return names
+                    names.update(found := self._follow(path, scope.get(path[0], _MISSING)))
+                    read.add(max(found, key=len))
+        return names, read
 
     def _follow(self, path: list[str], value: object) -> dict[str, Any]:
         """Each start of the path that is a value; if none is, what is wrong with it."""

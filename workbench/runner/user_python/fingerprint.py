@@ -9,17 +9,20 @@ import hashlib
 import inspect
 import json
 import pickle
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from .resolving import Opaque
 
 
-def fingerprint(description: dict[str, Any]) -> str:
+def fingerprint(description: dict[str, Any], read: dict[str, set[str]]) -> dict[str, object]:
+    """`read` has the names that each function uses whole: `config.size`, and not `config` for its sake."""
+    unknown: list[object] = []
     numbers = {key: number for number, key in enumerate(description["functions"])}
 
     def portable(value: Any) -> Any:
         if isinstance(value, Opaque):
+            unknown.append(value)
             return [value["name"], _contents(value.value)]
         if isinstance(value, list):
             return [portable(item) for item in value]
@@ -33,11 +36,16 @@ def fingerprint(description: dict[str, Any]) -> str:
         return parts
 
     functions = [
-        [_code(function["source"]), portable(function["names"]), portable(function["defaults"])]
-        for function in description["functions"].values()
+        [
+            _code(function["source"]),
+            {name: portable(value) for name, value in function["names"].items() if name in read[key]},
+            portable(function["defaults"]),
+        ]
+        for key, function in description["functions"].items()
     ]
     whole = [functions, description["parameters"], portable(description["structure"])]
-    return hashlib.sha256(json.dumps(whole).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps(whole).encode()).hexdigest()
+    return {"fingerprint": digest, "reads_unknown_objects": bool(unknown)}
 
 
 def parse_definition(source: str) -> ast.stmt:
@@ -69,8 +77,16 @@ def _is_docstring(node: object) -> bool:
 def _contents(value: object) -> str:
     """Of an object that the rules cannot read, but that a hand-written port may have copied."""
     try:
-        is_code = isinstance(value, FunctionType | type)
-        data = inspect.getsource(value).encode() if is_code else pickle.dumps(value, protocol=4)  # type: ignore[arg-type]
+        if isinstance(value, type | ModuleType):
+            plain = {
+                k: v for k, v in vars(value).items() if isinstance(v, int | float | str) and k[:2] != "__"
+            }
+            data = ascii(plain).encode()
+        elif isinstance(value, FunctionType):
+            data = inspect.getsource(value).encode()
+        else:
+            # A set's order changes from one process to the next.
+            data = pickle.dumps(sorted(map(ascii, value)) if isinstance(value, set | frozenset) else value, 4)
     except Exception:
         return ""
     return hashlib.sha256(data).hexdigest()

@@ -59,7 +59,8 @@ def readings(facts: KernelFacts, roles: Sequence[Role], ranks: Mapping[str, int]
         is_one_run = first.route[0] is second.route[0] and not exclude_each_other(
             first.conditions, second.conditions
         )
-        if is_one_run and (first.grid, first.args) != (second.grid, second.args):
+        is_repeated = first.route[:-1] == second.route[:-1]
+        if is_one_run and (is_repeated or (first.grid, first.args) != (second.grid, second.args)):
             # Each launch may do only a part of the work.
             return []
     return [reading for each in readers if (reading := each.read(ranks))]

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from workbench.base.python_syntax import parse_module
@@ -13,6 +13,8 @@ from workbench.translate.host.sequences import Traced, length_of
 from workbench.translate.symbols import FALSE, Sym, all_of, any_of, known, truth
 
 _MAX_DEPTH = 5
+# Beside torch's methods that work in place, whose names end in an underscore.
+_NO_CHECKS = ("save_for_backward", "mark_dirty", "fill", "synchronize", "debug", "info", "warning", "warn")
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,16 @@ class HostTracer(Expressions):
             self._path, self._asserted = [], []
             if with_defaults:
                 parameters |= {name: self.value(value, names) for name, value in _defaults(function)}
-            self._run(function.body, names | parameters)
+            self._run_function(function, names | parameters)
+
+    def _run_function(self, node: Function, scope: Scope) -> None:
+        """A decorator of this file may check or change any argument, and is not followed."""
+        if isinstance(node, ast.Lambda):
+            return self._run([ast.Return(node.body)], scope)
+        marks = (self.value(getattr(mark, "func", mark), scope) for mark in node.decorator_list)
+        if any(isinstance(mark, Sym) and mark in self.functions for mark in marks):
+            self._assert(truth(self.unknown(*(scope[name] for name in self._parameters(node)))))
+        return self._run([*node.body, ast.Return(None)], scope)
 
     def _parameters(self, function: Function) -> Scope:
         return {arg.arg: self.unknown() for arg in ast.walk(function.args) if isinstance(arg, ast.arg)}
@@ -106,12 +117,8 @@ class HostTracer(Expressions):
             case ast.Expr(ast.Call(ast.Attribute(ast.Name() as items, "append" | "extend" as how), [new])):
                 more = ast.Starred(new) if how == "extend" else new
                 scope[items.id] = self._listed([ast.Starred(items), more], scope)
-            case ast.Expr(ast.Call(ast.Attribute(ast.Name(name)))):
-                self._change(name, self.value(node.value, scope), scope)
-            case ast.Expr(ast.Call(ast.Name())):
-                # A function that is called for no result, and cannot be followed, may be a check.
-                if isinstance(result := self.value(node.value, scope), Sym) and result in self.sources:
-                    self._assert(truth(result))
+            case ast.Expr(ast.Call() as call):
+                self._call_for_effect(call, scope)
             case ast.Expr():
                 self.value(node.value, scope)
             case ast.FunctionDef():
@@ -142,6 +149,15 @@ class HostTracer(Expressions):
             case ast.For() | ast.While() | ast.Match():
                 self._maybe(node, scope)
 
+    def _call_for_effect(self, call: ast.Call, scope: Scope) -> None:
+        """A function that is called for no result, and cannot be followed, may be a check."""
+        result, name = self.value(call, scope), last_name(call.func)
+        if isinstance(call.func, ast.Attribute) and isinstance(call.func.value, ast.Name):
+            self._change(call.func.value.id, result, scope)
+        is_no_check = isinstance(call.func, ast.Attribute) and (name.endswith("_") or name in _NO_CHECKS)
+        if isinstance(result, Sym) and result in self.sources and not is_no_check:
+            self._assert(truth(result))
+
     def _assert(self, condition: Sym) -> None:
         self._asserted.append(any_of([*map(opposite, self._path), condition]))
 
@@ -165,8 +181,12 @@ class HostTracer(Expressions):
             head, body = node.iter if isinstance(node, ast.For) else node.test, [*node.body, *node.orelse]
         runs, inputs = truth(self.unfollowed(head, scope)), self.unfollowed(node, scope)
         scope |= {name: self.unknown(inputs) for name in sorted(assigned([node]))}
-        inner = dict(scope)
+        inner, earlier = dict(scope), len(self.sites)
         self._branch(runs, body, [], inner)
+        # One launch cannot stand for several. A loop in a caller repeats the whole operation instead.
+        for at, site in enumerate(self.sites[earlier:], earlier):
+            if site.route[:-1] == self._route and not isinstance(node, ast.Match):
+                self.sites[at] = replace(site, conditions=(*site.conditions, FALSE))
         scope |= {name: self.unknown(inputs) for name in scope if inner[name] != scope[name]}
 
     def _call(self, node: ast.Call, scope: Scope) -> Traced:
@@ -196,8 +216,7 @@ class HostTracer(Expressions):
             inner[node.args.vararg.arg] = args[len(names) :]
         route, path, returns = self._route, self._path, self._returns
         self._route, self._path, self._returns = (*route, node), list(path), []
-        body = [ast.Return(node.body)] if isinstance(node, ast.Lambda) else [*node.body, ast.Return(None)]
-        self._run(body, inner)
+        self._run_function(node, inner)
         result = self._returns[-1][1] if self._returns else NONE
         for taken, value in self._returns[-2::-1]:
             result = self.choose(all_of(taken[len(path) :]), value, result)
