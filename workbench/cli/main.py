@@ -6,7 +6,7 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from itertools import takewhile
 from types import FrameType
@@ -17,16 +17,25 @@ from typer.core import TyperCommand
 
 from workbench.base.errors import BadInput
 from workbench.cli import flags
-from workbench.cli.reporting import InternalError, empty_result, internal_error, reporting
-from workbench.cli.terminal import write_json
+from workbench.cli.json_output import empty_result, write_json
+from workbench.cli.reporting import InternalError, internal_error, reporting
 from workbench.workspace.options import Intake, RunOptions
 
-# Each command is the function of that name in this file of `commands/`.
+# Each command is the function of that name in this file of `commands/`. The list in --help imports none.
 _COMMANDS = {
-    **dict.fromkeys(("port", "check", "bench", "bundle", "accept"), "checking"),
-    **dict.fromkeys(("approve", "remove"), "approving"),
-    **dict.fromkeys(("export", "run"), "export"),
-    **{name: name for name in ("capture", "doctor", "mutate", "measure")},
+    "port": ("checking", "Draft and check ports without asking; approve nothing."),
+    "check": ("checking", "Judge the Rust as it is on disk."),
+    "bench": ("checking", "Check each port, and time it against its original on the GPU."),
+    "bundle": ("checking", "Pack the GPU work for a host that has only Python and CuPy."),
+    "accept": ("checking", "Take the changes that the tuner has offered, and check them."),
+    "approve": ("approving", "Approve the kernels that have passed."),
+    "remove": ("approving", "Take kernels out of a workspace; their history stays."),
+    "export": ("export", "Write the approved ports as a crate that stands alone."),
+    "run": ("export", "Run a command with the ports that have passed in place of its kernels."),
+    "capture": ("capture", "Run a command, and record the launches that it makes."),
+    "doctor": ("doctor", "Try every stage on a known-good kernel, and name the fixes."),
+    "mutate": ("mutate", "Plant faults in each port, and report those that the checks miss."),
+    "measure": ("measure", "Measure a model on the samples: pass rate, attempts, tokens and cost."),
 }
 
 
@@ -95,14 +104,8 @@ def _refuse_misplaced_command(sources: Sequence[str]) -> None:
             raise BadInput(f"There is no file or folder `{word}`.", advice)
 
 
-def _command(name: str) -> Callable[..., None]:
-    command: Callable[..., None] = getattr(import_module(f"workbench.cli.commands.{_COMMANDS[name]}"), name)
-    return command
-
-
 def _command_list() -> str:
-    summaries = {name: (_command(name).__doc__ or "").partition("\n")[0] for name in _COMMANDS}
-    rows = "\n".join(f"  {name:<8} {summary}" for name, summary in summaries.items())
+    rows = "\n".join(f"  {name:<8} {summary}" for name, (_, summary) in _COMMANDS.items())
     return f"\b\nCommands, each with its own --help:\n{rows}"
 
 
@@ -111,7 +114,9 @@ def _dispatch(arguments: list[str]) -> None:
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     settings = {"help_option_names": ["-h", "--help"]}
     if arguments and arguments[0] in _COMMANDS:
-        app.command(cls=_Command, context_settings=settings)(_command(arguments[0]))
+        file, summary = _COMMANDS[arguments[0]]
+        command = getattr(import_module(f"workbench.cli.commands.{file}"), arguments[0])
+        app.command(cls=_Command, context_settings=settings, help=summary)(command)
         app(arguments[1:], prog_name=f"tileport {arguments[0]}")
     else:
         # Imports make little garbage, and looking for it took a seventh of the time to the first paint.

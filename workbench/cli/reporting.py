@@ -3,32 +3,25 @@
 import contextlib
 import traceback
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import platformdirs
 import typer
 
 from workbench.base.errors import BadInput, Place, TileportError
-from workbench.cli.terminal import Terminal
+from workbench.cli.json_output import empty_result
 
-_LISTS = {
-    "approve": ("approved", "left"),
-    "doctor": ("findings",),
-    "export": ("exported", "left", "kept", "removed"),
-    "measure": ("trials",),
-    "remove": ("removed",),
-}
+if TYPE_CHECKING:
+    from workbench.cli.terminal import Terminal
 
 
 class InternalError(TileportError):
     exit_status = 70
 
 
-def empty_result(command: str) -> dict[str, object]:
-    return {name: [] for name in _LISTS.get(command, ("kernels",))}
-
-
 @contextlib.contextmanager
-def reporting(as_json: bool = False, command: str = "") -> Iterator[Terminal]:
+def reporting(as_json: bool = False, command: str = "") -> Iterator["Terminal"]:
+    from workbench.cli.terminal import Terminal  # it brings Rich, which --help does without
 
     with Terminal(as_json) as terminal:
         try:

@@ -1,6 +1,5 @@
 """What the commands print. Results go to standard output; progress and problems to standard error."""
 
-import json
 import re
 import sys
 import threading
@@ -12,8 +11,7 @@ from rich.text import Text
 
 from workbench.base.errors import TileportError
 from workbench.base.jobs import Event, Output, Progress
-
-JSON_VERSION = 1
+from workbench.cli.json_output import write_json
 
 _COLOURS = {
     "passed": "green",
@@ -38,10 +36,6 @@ def labelled(label: str, text: str, width: int = 0) -> Text:
 
 def indented(text: str) -> Text:
     return plain("\n".join(f"    {line}" for line in text.split("\n")))
-
-
-def write_json(fields: dict[str, object]) -> None:
-    print(json.dumps({"version": JSON_VERSION, **fields}), flush=True)
 
 
 class Terminal:

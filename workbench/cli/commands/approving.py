@@ -18,7 +18,6 @@ def approve(
     python: flags.Python = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Approve the kernels that have passed."""
     with (
         reporting(as_json, "approve") as terminal,
         Workspace.open(directory, RunOptions(python)) as workspace,
@@ -41,7 +40,6 @@ def remove(
     python: flags.Python = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Take kernels out of a workspace; their history stays."""
     with reporting(as_json, "remove") as terminal, Workspace.open(directory, RunOptions(python)) as workspace:
         chosen = workspace.kernels(kernels)
         for kernel in chosen:

@@ -14,7 +14,6 @@ def capture(
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND", help="A script or a test run.")],
     output: flags.Output,
 ) -> None:
-    """Run a command, and record the launches that it makes."""
     with reporting() as terminal:
         captured = recording.capture(command, output)
         for warning in captured.warnings:

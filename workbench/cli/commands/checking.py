@@ -35,7 +35,6 @@ def port(
     widen: flags.Widen = 1.0,
     as_json: flags.Json = False,
 ) -> None:
-    """Draft and check ports without asking; approve nothing."""
     intake = Intake(tuple(sources or ()), samples, tuple(launches or ()), tuple(kernels or ()))
     options = RunOptions(python, drafter, tuple(archs or ()), device, gpu, model, api_base, widen, form)
     with reporting(as_json) as terminal, Workspace.open(out, options, create=True) as workspace:
@@ -55,7 +54,6 @@ def check(
     widen: flags.Widen = 1.0,
     as_json: flags.Json = False,
 ) -> None:
-    """Judge the Rust as it is on disk."""
     options = RunOptions(python, device=device, gpu=gpu, widen=widen)
     with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
         verdicts = Verdicts(terminal, directory)
@@ -78,7 +76,6 @@ def bench(
     widen: flags.Widen = 1.0,
     as_json: flags.Json = False,
 ) -> None:
-    """Check each port, and time it against its original on the GPU."""
     options = RunOptions(python, device=device, gpu=gpu, widen=widen)
     budget = _budget(tune, tune_seconds)
     with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
@@ -102,7 +99,6 @@ def bundle(
     widen: flags.Widen = 1.0,
     as_json: flags.Json = False,
 ) -> None:
-    """Pack the GPU work for a host that has only Python and CuPy."""
     options = RunOptions(python, archs=tuple(archs or ()), widen=widen)
     budget = _budget(tune, tune_seconds)
     with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
@@ -135,7 +131,6 @@ def accept(
     widen: flags.Widen = 1.0,
     as_json: flags.Json = False,
 ) -> None:
-    """Take the changes that the tuner has offered, and check them."""
     options = RunOptions(python, device=device, gpu=gpu, widen=widen)
     with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
         verdicts = Verdicts(terminal, directory)

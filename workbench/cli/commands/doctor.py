@@ -16,7 +16,6 @@ def doctor(
     gpu: flags.Gpu = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Try every stage on a known-good kernel, and name the fixes."""
     with reporting(as_json, "doctor") as terminal:
         findings = []
         for finding in examine(python, device, gpu, Job(lambda event: terminal.event("", event))):

@@ -36,7 +36,6 @@ def export(
     python: flags.Python = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Write the approved ports as a crate that stands alone."""
     with (
         reporting(as_json, "export") as terminal,
         Workspace.open(directory, RunOptions(python, device="cpu")) as workspace,
@@ -69,7 +68,6 @@ def run(
     kernels: flags.Kernels = None,
     python: flags.Python = None,
 ) -> None:
-    """Run a command with the ports that have passed in place of its kernels."""
     with reporting() as terminal:
         if shutil.which(command[0]) is None:  # said before the ports are built, which can take minutes
             raise BadInput(f"There is no program `{command[0]}`.", "Check the command after `--`.")

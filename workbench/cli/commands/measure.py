@@ -28,7 +28,6 @@ def measure(
     kernels: flags.Kernels = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Measure a model on the samples: pass rate, attempts, tokens and cost."""
     with reporting(as_json, "measure") as terminal, KernelLoader() as loader:
         agents = Agents(load_settings(model, api_base))
         models = {

@@ -28,7 +28,6 @@ def mutate(
     python: flags.Python = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Plant faults in each port, and report those that the checks miss."""
     options, stop = RunOptions(python, device="cpu"), threading.Event()
     with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
 
