@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, StrictBool, StrictFloat, StrictInt, ValidationError
 
@@ -120,26 +120,17 @@ def fixed_arrays(choices: Choices) -> dict[str, Sym]:
 
 def with_added_dtypes(choices: Choices, launches: Sequence[Launch]) -> list[Launch]:
     """Adds a copy of the first launch for each new dtype, which replaces that of its first float array."""
+    first = launches[0]
     specs = [
-        spec
-        for value in launches[0].args.values()
-        for spec in (value if isinstance(value, tuple) else [value])
+        spec for value in first.args.values() for spec in (value if isinstance(value, tuple) else [value])
     ]
     dtypes = [spec.dtype for spec in specs if isinstance(spec, ArraySpec)]
     old = next((dtype for dtype in dtypes if "float" in dtype), dtypes[0] if dtypes else None)
 
-    def retyped(spec: ArraySpec, new: str) -> ArraySpec:
-        return replace(spec, dtype=new) if spec.dtype == old else spec
+    def retyped(value: Any, new: str) -> Any:
+        if isinstance(value, tuple):
+            return tuple(retyped(spec, new) for spec in value)
+        return replace(value, dtype=new) if isinstance(value, ArraySpec) and value.dtype == old else value
 
-    def copy(new: str) -> Launch:
-        args = dict(launches[0].args)
-        for name, value in args.items():
-            if isinstance(value, ArraySpec | tuple):
-                args[name] = (
-                    retyped(value, new)
-                    if isinstance(value, ArraySpec)
-                    else tuple(retyped(v, new) for v in value)
-                )
-        return replace(launches[0], args=args)
-
-    return [*launches, *map(copy, choices.add_dtypes)]
+    added = ({name: retyped(value, new) for name, value in first.args.items()} for new in choices.add_dtypes)
+    return [*launches, *(replace(first, args=args) for args in added)]

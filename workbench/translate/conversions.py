@@ -43,8 +43,10 @@ def literal(value: bool | int | float, dtype: Sym) -> Op:
     return Op(Opcode.LITERAL, [], Type(dtype), {"value": (bool, int, float)[category(dtype)](value)})
 
 
-def in_kernel(value: Const) -> Op:
-    """The constant in its default type, as the kernel spells it."""
+def in_kernel(value: Operand) -> Op:
+    """A constant gets its default type, and the kernel's own spelling."""
+    if isinstance(value, Op):
+        return value
     if value.spelled:
         return value.spelled.copy()
     if value.sym.known:

@@ -39,13 +39,9 @@ def of_number(value: bool | int | float) -> str:
 
 
 def promote(left: str, right: str) -> str | None:
-    """None where Python asks for an explicit cast."""
-    if left == right:
-        return left
+    """Of two different types of one category. None where Python asks for an explicit cast."""
     if left in RESTRICTED_FLOATS or right in RESTRICTED_FLOATS:
         return None
-    if category(left) != category(right):
-        return max(left, right, key=category)
     if bits(left) == bits(right) or (left in SIGNED) != (right in SIGNED):
         return None
     return max(left, right, key=bits)

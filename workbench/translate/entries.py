@@ -126,18 +126,16 @@ def _role(parameter: Parameter, annotation: str, launches: Sequence[Launch], pla
     return Role(parameter.name, "constant" if parameter.constant else "scalar", number, rust)
 
 
+@dataclass
 class EntrySearch:
     """The search for a kernel's entries. With `is_safe`, it raises Unproved unless all have a safe form."""
 
-    def __init__(
-        self,
-        facts: KernelFacts,
-        roles: Sequence[Role],
-        fixed_dtypes: Mapping[str, Sym],
-        is_safe: bool = False,
-    ) -> None:
-        self.facts, self.roles, self.fixed_dtypes, self.is_safe = facts, roles, fixed_dtypes, is_safe
-        self.splits = self.forks = 0
+    facts: KernelFacts
+    roles: Sequence[Role]
+    fixed_dtypes: Mapping[str, Sym]
+    is_safe: bool
+    splits: int = 0
+    forks: int = 0
 
     def decide(self, variant: Variant, first: Sequence[Split] = ()) -> Decision:
         """The splits in `first` are made whatever the kernel does."""

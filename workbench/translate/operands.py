@@ -3,25 +3,24 @@
 from workbench.model.facts import Symbol
 from workbench.translate import dtypes, symbols
 from workbench.translate.builder import Builder
-from workbench.translate.conversions import Operand, cast, dtype_of, is_float
+from workbench.translate.conversions import Operand, cast, dtype_of, in_kernel, is_float
 from workbench.translate.opcodes import CONSTANTS, Opcode
 from workbench.translate.symbols import BOOL, F32, I32, I64, Sym, known, possible
 from workbench.translate.tree import Op, Shape, Var, read
-from workbench.translate.values import Const, Value, describe
+from workbench.translate.values import Const, Value, describe, is_number
 
 _EXACT = (Opcode.CAST, Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.TRUEDIV, Opcode.NEG)
 
 
 def operand(b: Builder, value: Value) -> Operand:
-    if isinstance(value, Op) or (isinstance(value, Const) and value.sym.kind != "dtype"):
+    if is_number(value):
         return value
     raise b.refuse(f"expected a number or a tile, not {describe(value)}")
 
 
 def tile(b: Builder, value: Value) -> Op:
     """A constant gets Python's default type."""
-    value = operand(b, value)
-    return value if isinstance(value, Op) else cast(b, value, dtype_of(value))
+    return in_kernel(operand(b, value))
 
 
 def typed_constant(op: Op) -> Sym | None:

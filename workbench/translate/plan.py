@@ -17,7 +17,7 @@ from workbench.translate.plan_edits import toml, toml_key, tuned_table
 from workbench.translate.rust.module import RustModule
 from workbench.translate.rust.names import comment_text
 from workbench.translate.tree import Op, Set
-from workbench.translate.tree_walks import accesses_in, functions_under, operands_of, statements_in
+from workbench.translate.tree_walks import accesses_in, functions_under, ops_of, statements_in
 
 _SPELLED_OUT = {
     Opcode.FMA: "`a * b + c` is one fused operation in Python, so the Rust says `mul_add`",
@@ -161,7 +161,7 @@ def _domain(entries: list[RustEntry]) -> list[str]:
 
 
 def _is_spelled_out(op: Op) -> bool:
-    return op.code in _SPELLED_OUT and (op.code in (Opcode.FMA, Opcode.LOOP_END) or not is_float(op.dtype))
+    return op.code in _SPELLED_OUT and (op.code == Opcode.FMA or not is_float(op.dtype))
 
 
 def _differences(entries: list[RustEntry]) -> list[str]:
@@ -170,7 +170,7 @@ def _differences(entries: list[RustEntry]) -> list[str]:
         for place, how in entry.findings.differences:
             places.setdefault(how, []).append(place)
         for statement in (each for f in functions_under(entry.function) for each in statements_in(f.body)):
-            ops = [op for operand in operands_of(statement) for op in operand.walk()]
+            ops = list(ops_of(statement))
             for op in filter(_is_spelled_out, ops):
                 places.setdefault(_SPELLED_OUT[op.code], []).append(statement.place)
             if isinstance(statement, Set) and any(op.options.get("after") for op in ops):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from workbench.model.launches import ArraySpec, Launch
+from workbench.model.launches import Argument, ArraySpec, Launch
 from workbench.model.sharing import is_same_array
 from workbench.translate.dtypes import COMMON_FLOATS, FROM_RECORD, to_f32
 
@@ -128,11 +128,6 @@ def rank_of(array: str) -> Sym:
     return Sym("rank_of", "int", name=array)
 
 
-def blocks_along(axis: int) -> Sym:
-    """A size of the grid that the caller gives."""
-    return Sym("blocks", "int", (known(axis),), "grid")
-
-
 def possible(dtype: Sym) -> frozenset[str]:
     """The types that `dtype` can stand for. Only the common floats are ever generic."""
     if dtype.known:
@@ -250,11 +245,16 @@ def choose(condition: Sym, yes: Sym, no: Sym) -> Sym:
     return Sym("if", yes.kind, (condition, yes, no))
 
 
-def first_array(launch: Launch, name: str) -> ArraySpec | None:
-    argument = launch.args[name]
-    if isinstance(argument, tuple):
-        return argument[0] if argument else None
-    return argument if isinstance(argument, ArraySpec) else None
+def _measure(sym: Sym, argument: Argument) -> int | str | None:
+    """A list is measured by its first array."""
+    array = argument[0] if isinstance(argument, tuple) and argument else argument
+    if not isinstance(array, ArraySpec):
+        return None
+    if sym.op == "dtype_of":
+        return FROM_RECORD[array.dtype]
+    if sym.op in ("extent_of", "stride_of"):
+        return (array.shape if sym.op == "extent_of" else array.strides)[int(sym.args[0].value)]
+    return len(array.shape) if sym.op == "rank_of" else math.prod(array.shape)
 
 
 def evaluate(sym: Sym, launch: Launch) -> Any:
@@ -266,21 +266,14 @@ def evaluate(sym: Sym, launch: Launch) -> Any:
             return sym.value
         case "param":
             return launch.args[sym.name]
-        case "dtype_of" | "rank_of":
-            array = first_array(launch, sym.name)
-            return array and (FROM_RECORD[array.dtype] if sym.op == "dtype_of" else len(array.shape))
-        case "size_of":
-            array = first_array(launch, sym.name)
-            return array and math.prod(array.shape)
+        case "dtype_of" | "rank_of" | "size_of" | "extent_of" | "stride_of":
+            return _measure(sym, launch.args[sym.name])
         case "blocks":
             return launch.grid[value(0)]
         case "in_place":
             return is_same_array(launch.args[sym.name], launch.args[value(0)])
         case "sm_count":
             return launch.args[SM_COUNT_ARGUMENT]
-        case "extent_of" | "stride_of":
-            array = first_array(launch, sym.name)
-            return array and (array.shape if sym.op == "extent_of" else array.strides)[value(0)]
         case "if":
             return value(1) if value(0) else value(2)
         case "and" | "or":

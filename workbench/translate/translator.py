@@ -18,7 +18,7 @@ from workbench.translate.choices import (
 from workbench.translate.draft import Draft
 from workbench.translate.entries import Decision, EntrySearch, Role, entries_of, leaves, not_ported, roles_of
 from workbench.translate.forms import choose_form
-from workbench.translate.host.formulas import Formulas, find_formulas, read_formulas
+from workbench.translate.host.formulas import find_formulas, read_formulas
 from workbench.translate.isolation import isolated
 from workbench.translate.passes.tuned_accesses import tune_accesses
 from workbench.translate.plan import write_plan
@@ -27,7 +27,6 @@ from workbench.translate.rust.formatting import format_lines
 from workbench.translate.rust.functions import Line
 from workbench.translate.rust.launcher import LauncherPrinter
 from workbench.translate.rust.module import print_module
-from workbench.translate.rust.safe_launcher import SafeLauncherPrinter
 from workbench.translate.rust.tuned_launcher import with_branch
 from workbench.translate.tree_verifier import run_pass
 from workbench.translate.variants import Split, Variant
@@ -53,10 +52,11 @@ def _translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None)
     except RecursionError:
         cause = "an expression or a block is nested too deeply"
         raise Unsupported(cause, "Split it into several statements or helpers.", facts.place) from None
-    formulas = _formulas(facts, roles, launches, choices)
-    launcher = (
-        SafeLauncherPrinter(roles, port, module) if port.is_safe else LauncherPrinter(roles, decision, module)
-    )
+    if choices.host == Host():
+        formulas = find_formulas(facts, roles, launches)
+    else:
+        formulas = read_formulas(choices.host, roles, launches)
+    launcher = LauncherPrinter(roles, port, module)
     title = f"//! Port of the cuTile Python kernel `{names.comment_text(facts.kernel)}`."
     lines: list[Line] = [(text, None) for text in (title, "", "use tileport_support::launcher::*;", "")]
     lines += module.lines
@@ -93,11 +93,3 @@ def _decide(
     for entry in entries_of(decision):
         entry.findings.requirements.update({condition: f"the plan fixes {condition}" for condition in fixed})
     return decision
-
-
-def _formulas(
-    facts: KernelFacts, roles: Sequence[Role], launches: Sequence[Launch], choices: Choices
-) -> Formulas:
-    if choices.host != Host():
-        return read_formulas(choices.host, roles, launches)
-    return find_formulas(facts, roles, launches)

@@ -3,16 +3,16 @@
 import os
 import re
 from collections.abc import Callable
-from typing import Concatenate, ParamSpec
+from typing import TypeVarTuple
 
 from workbench.translate import opcodes
 from workbench.translate.opcodes import Opcode
 from workbench.translate.symbols import BOOL, I32, ONE
 from workbench.translate.tree import TOKEN, Block, For, Function, If, Op, Set, Statement, Type, Var, While
 from workbench.translate.tree_printer import tree_text, type_text
-from workbench.translate.tree_walks import callee, functions_under, operands_of, statements_in
+from workbench.translate.tree_walks import callee, functions_under, operands_of, ops_of, statements_in
 
-_Rest = ParamSpec("_Rest")
+_Rest = TypeVarTuple("_Rest")
 _SOURCES = (Opcode.VAR, Opcode.UNSET, Opcode.BID, Opcode.NUM_BLOCKS, Opcode.IOTA)
 _SIGN_AND_ROUNDING = (Opcode.NEG, Opcode.INVERT, Opcode.ABS, Opcode.FLOOR, Opcode.CEIL)
 _UNARY = (*opcodes.FLOAT_FUNCTIONS, *_SIGN_AND_ROUNDING, Opcode.ASSUME, Opcode.LOOP_END, Opcode.CUMSUM)
@@ -50,13 +50,8 @@ class BrokenTree(AssertionError):
     """A fault of the translator itself."""
 
 
-def run_pass(
-    change: Callable[Concatenate[Function, _Rest], None],
-    entry: Function,
-    *args: _Rest.args,
-    **named: _Rest.kwargs,
-) -> None:
-    change(entry, *args, **named)
+def run_pass(change: Callable[[Function, *_Rest], None], entry: Function, *args: *_Rest) -> None:
+    change(entry, *args)
     verify_after(change.__name__, entry)
 
 
@@ -88,7 +83,7 @@ class _TreeVerifier:
     def statement(self, statement: Statement, visible: set[Var]) -> None:
         inner = self.block(statement.test, visible) if isinstance(statement, While) else visible
         self.line = statement.place.line
-        for op in (op for operand in operands_of(statement) for op in operand.walk()):
+        for op in ops_of(statement):
             self.operation(op, inner)
         if isinstance(statement, Set):
             self.assignment(statement, visible)

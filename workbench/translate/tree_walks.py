@@ -1,8 +1,9 @@
 """Walks over the typed tree, and what they find out about it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from workbench.translate.opcodes import PARTS, Opcode
+from workbench.translate.symbols import Sym, negate
 from workbench.translate.tree import Access, Block, For, Function, If, Op, Set, Statement, Var, While
 
 _UNSAFE = {Opcode.INSERT, Opcode.POWI, Opcode.ASSUME, Opcode.MASKED, Opcode.AT_OFFSETS, *PARTS}
@@ -37,10 +38,31 @@ def statements_in(block: Block) -> Iterator[Statement]:
             yield from statements_in(inner)
 
 
+def blocks_in(block: Block) -> list[Block]:
+    """Each comes after those inside it, so a pass that changes them in this order works outwards."""
+    return [
+        *(each for statement in block for inner in blocks_of(statement) for each in blocks_in(inner)),
+        block,
+    ]
+
+
+def through_constants(block: Block, path: Sequence[Sym] = ()) -> Iterator[tuple[Statement, Block, list[Sym]]]:
+    """The statements that run if the constants meet some conditions: each with its block and those."""
+    for statement in block:
+        if isinstance(statement, If) and statement.constant:
+            yield from through_constants(statement.then, [*path, statement.constant])
+            yield from through_constants(statement.otherwise, [*path, negate(statement.constant)])
+        else:
+            yield statement, block, list(path)
+
+
+def ops_of(statement: Statement) -> Iterator[Op]:
+    """Without those of the blocks inside it."""
+    return (op for operand in operands_of(statement) for op in operand.walk())
+
+
 def ops_in(block: Block) -> Iterator[Op]:
-    for statement in statements_in(block):
-        for operand in operands_of(statement):
-            yield from operand.walk()
+    return (op for statement in statements_in(block) for op in ops_of(statement))
 
 
 def targets_in(block: Block) -> list[Var]:
@@ -50,6 +72,10 @@ def targets_in(block: Block) -> list[Var]:
 
 def assigned_in(block: Block) -> set[Var]:
     return set(targets_in(block))
+
+
+def changed_by(loop: For | While) -> set[Var]:
+    return assigned_in([loop]) | {each.index for each in statements_in([loop]) if isinstance(each, For)}
 
 
 def mentioned_in(statement: Statement) -> set[Var]:
@@ -66,6 +92,17 @@ def functions_under(function: Function) -> Iterator[Function]:
         if helper := callee(op):
             yield from functions_under(helper)
     yield function
+
+
+def insert_before(entry: Function, needed_by: Callable[[Statement], Block]) -> None:
+    """Puts ahead of each statement what its operands need. A `while` gets that at the end of its test."""
+    for block in [block for function in functions_under(entry) for block in blocks_in(function.body)]:
+        result: Block = []
+        for statement in block:
+            into = statement.test if isinstance(statement, While) else result
+            into += needed_by(statement)
+            result.append(statement)
+        block[:] = result
 
 
 def ops_under(block: Block) -> Iterator[Op]:

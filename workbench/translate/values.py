@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeGuard
 
 from workbench.base.errors import Unsupported
 from workbench.model.facts import Class, Symbol
@@ -159,6 +159,11 @@ def const(value: Plain) -> Const:
 YES, NO = const(True), const(False)
 
 
+def is_number(value: Value) -> TypeGuard[Const | Op]:
+    """A constant or a tile, and no dtype."""
+    return isinstance(value, Op) or (isinstance(value, Const) and value.sym.kind != "dtype")
+
+
 _PARTS: dict[type, tuple[str, ...]] = {
     TiledViewValue: ("array",),
     RawMemory: ("array",),
@@ -186,14 +191,10 @@ def map_parts(value: Value, change: Callable[[str, Value], Value]) -> Value:
     parts = tuple(change(suffix, part) for suffix, part in parts_of(value).items())
     if isinstance(value, tuple):
         return parts
+    if isinstance(value, RecordValue):
+        return replace(value, values=parts)
     holder: Any = value
-    fields = (
-        {"values": parts}
-        if isinstance(value, RecordValue)
-        else dict(zip(_PARTS.get(type(value), ()), parts, strict=True))
-    )
-    changed: Value = replace(holder, **fields) if fields else value
-    return changed
+    return replace(holder, **dict(zip(_PARTS[type(value)], parts, strict=True))) if parts else value
 
 
 def are_alike(first: Value, second: Value) -> bool:

@@ -200,10 +200,7 @@ class Evaluation(TileTerms):
                 continue
             test = negated(self._conditions[branch]) or self._conditions[branch]
             holds = test == self._conditions[branch]
-            if test.name != "cmpi" or (attribute(test, "predicate"), attribute(test, "signed")) != (
-                "lt",
-                True,
-            ):
+            if test.name != "cmpi" or attribute(test, "predicate") != "lt" or not attribute(test, "signed"):
                 continue
             left, right = test.parts()
             self.graph.place = branch.place
@@ -245,12 +242,9 @@ class Evaluation(TileTerms):
         return Branching(returns, ends["return"], ends["break"])
 
     def _leaving(self, values: list[TermUse], first: list[TermUse], goes_on: TermUse) -> list[TermUse]:
-        if goes_on.is_number(0) and not self._has_variables(values):
+        if goes_on.is_number(0) and all(map(self._is_steady, values)):
             return list(values)
         return self._at_end(values, first, "on_leaving", [goes_on])
-
-    def _has_variables(self, values: list[TermUse]) -> bool:
-        return not all(map(self._is_steady, values))
 
     def _reduction(self, operation: Operation, memory: list[TermUse]) -> None:
         region, shape = operation.regions[0], operation.operands[0].tile.shape

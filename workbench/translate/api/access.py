@@ -1,13 +1,14 @@
-"""What all memory operations share: their hints, and their place among the statements."""
+"""What all memory operations share: their hints.
 
-from dataclasses import dataclass
+They keep their order, so each is a statement until the tokens are threaded.
+"""
 
-from workbench.translate import arithmetic, symbols
+from workbench.translate import arithmetic
 from workbench.translate.builder import Builder
 from workbench.translate.conversions import in_kernel
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import constant
-from workbench.translate.symbols import FALSE, TRUE, ZERO, Sym
+from workbench.translate.operands import constant, integer
+from workbench.translate.symbols import FALSE, TRUE, ZERO
 from workbench.translate.tree import NOTHING, Op
 from workbench.translate.values import YES, Const, Value
 
@@ -36,29 +37,14 @@ def how(
     return Op(Opcode.HOW, [in_kernel(tma), in_kernel(checked)], NOTHING, {"padding": padding, "sym": hint})
 
 
-@dataclass(frozen=True)
-class FixedHints:
-    """The hints of an operation that cutile offers only with literal ones."""
+def fixed_hints(b: Builder, check_bounds: Value, latency: Value, allow_tma: Value) -> dict[str, int]:
+    """The options of an operation that cutile offers only with literal hints."""
 
-    tma: bool
-    checked: bool
-    latency: int
+    def fixed(value: Value, default: int, purpose: str) -> int:
+        return default if value is None else integer(b, value, purpose)
 
-
-def fixed_hints(b: Builder, check_bounds: Value, latency: Value, allow_tma: Value) -> FixedHints:
-    def fixed(value: Value, default: Sym, purpose: str) -> int:
-        return int(b.concrete(default if value is None else constant(b, value, purpose), purpose).value)
-
-    return FixedHints(
-        bool(fixed(allow_tma, TRUE, "allow_tma")),
-        bool(fixed(check_bounds, TRUE, "check_bounds")),
-        fixed(latency, symbols.ZERO, "latency"),
-    )
-
-
-def perform(b: Builder, op: Op, name: str = "loaded") -> Op:
-    """Memory operations keep their order, so each is a statement until the tokens are threaded."""
-    if op.type == NOTHING:
-        b.emit(op)
-        return op
-    return b.bind(op, name)
+    return {
+        "tma": fixed(allow_tma, True, "allow_tma"),
+        "checked": fixed(check_bounds, True, "check_bounds"),
+        "latency": fixed(latency, 0, "latency"),
+    }

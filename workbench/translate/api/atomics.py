@@ -2,7 +2,6 @@
 
 from workbench.model.facts import Symbol
 from workbench.translate import dtypes
-from workbench.translate.api import access
 from workbench.translate.api.arrays import element, rank_of
 from workbench.translate.api.gathers import Lanes, at_indices, at_offsets
 from workbench.translate.api.loads_and_stores import tile_index, view_of
@@ -34,7 +33,7 @@ def _atomic(b: Builder, name: str, lanes: Lanes, values: list[Value], order: Val
         "masked": flag(b, lanes.is_masked, "check_bounds"),
     }
     args = [b.bind(lanes.op, "lanes"), *(lanes.spread(b, value) for value in values)]
-    return access.perform(b, Op(Opcode.ATOMIC, args, Type(lanes.op.dtype, lanes.op.shape), options), "old")
+    return b.bind(Op(Opcode.ATOMIC, args, Type(lanes.op.dtype, lanes.op.shape), options), "old")
 
 
 @handles_each({f"atomic_{name}": name for name in (*_UPDATES, "xchg")})
@@ -116,13 +115,11 @@ def _update_tile(name: str, b: Builder, self: TiledViewValue, index: Value, upda
         "scope": "DEVICE",
         "mode": _mode(name, dtype),
     }
-    access.perform(b, Op(Opcode.ATOMIC_TILE, args, NOTHING, options))
+    b.emit(Op(Opcode.ATOMIC_TILE, args, NOTHING, options))
 
 
 @handles_each(
     {"grid_dependency_control_wait": "wait", "grid_dependency_control_launch_dependents": "launch_dependents"}
 )
 def _dependency(name: str, b: Builder) -> None:
-    access.perform(
-        b, Op(Opcode.DEPENDENCY, [], NOTHING, {"access": Access(None, True, "ACQ_REL"), "kind": name})
-    )
+    b.emit(Op(Opcode.DEPENDENCY, [], NOTHING, {"access": Access(None, True, "ACQ_REL"), "kind": name}))

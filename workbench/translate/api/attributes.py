@@ -67,9 +67,7 @@ def attribute(b: Builder, value: Value, name: str) -> Value:
             return Method(value, "builtins.str.join")
         case Symbol("api", enum), _ if enum in ENUMS:
             return Symbol("enum", f"{enum}.{name}")
-        case Array() as array, "dtype":
-            return Const(arrays.element(b, array))
-        case TiledViewValue(array) | RawMemory(array), "dtype":
+        case (Array() as array) | TiledViewValue(array) | RawMemory(array), "dtype":
             return Const(arrays.element(b, array))
         case Array() as array, "ndim":
             return const(arrays.rank_of(b, array))
@@ -88,7 +86,8 @@ def attribute(b: Builder, value: Value, name: str) -> Value:
     raise b.refuse(f"{describe(value)} has no attribute `{name}` in a kernel")
 
 
-def subscript(b: Builder, value: Value, index: Value) -> Value:
+@handles("builtins.operator.getitem")
+def subscript(b: Builder, value: Value, index: Value, /) -> Value:
     if isinstance(value, RecordValue):
         return objects.item(b, value, index)
     if isinstance(value, ArrayList):

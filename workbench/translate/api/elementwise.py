@@ -11,7 +11,7 @@ from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import as_dtype, flag, member, operand, tile
 from workbench.translate.symbols import Sym, known
 from workbench.translate.tree import Op, Type
-from workbench.translate.values import NO, Const, RecordValue, Value
+from workbench.translate.values import NO, Const, RecordValue, Value, fresh
 
 
 def _by_name(*codes: Opcode, prefix: str = "") -> dict[str, Opcode]:
@@ -71,13 +71,8 @@ def _extreme(
 def _divmod(b: Builder, x: Value, y: Value, /) -> Value:
     if isinstance(x, RecordValue) or isinstance(y, RecordValue):
         return objects.operate(b, "divmod", x, y)
-
-    def twice(value: Value) -> tuple[Value, Value]:
-        shared = b.share(value) if isinstance(value, Op) else lambda: value
-        return shared(), shared()
-
-    quotient, remainder = zip(twice(x), twice(y), strict=True)
-    return arithmetic.binary(b, Opcode.FLOORDIV, *quotient), arithmetic.binary(b, Opcode.MOD, *remainder)
+    x, y = (b.share(each)() if isinstance(each, Op) else each for each in (x, y))
+    return arithmetic.binary(b, Opcode.FLOORDIV, fresh(x), fresh(y)), arithmetic.binary(b, Opcode.MOD, x, y)
 
 
 @handles_each(_UNARY)

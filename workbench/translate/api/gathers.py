@@ -100,7 +100,7 @@ def _read(b: Builder, lanes: Lanes, padding_value: Value, latency: Value) -> Val
     how = access.how(b, check_bounds=lanes.is_masked, latency=latency)
     args = [addresses(), literal(0, dtype) if padding.shape else padding, how]
     options = {"access": Access(lanes.array.origin, False, is_ordered=not lanes.array.is_alias)}
-    loaded = access.perform(b, Op(Opcode.GATHER, args, Type(dtype, shape), options))
+    loaded = b.bind(Op(Opcode.GATHER, args, Type(dtype, shape), options), "loaded")
     if not padding.shape or lanes.is_masked == NO:
         return loaded
     b.differs("cutile pads a gather with one scalar, so a tile of padding is selected afterwards")
@@ -109,7 +109,7 @@ def _read(b: Builder, lanes: Lanes, padding_value: Value, latency: Value) -> Val
 
 def _write(b: Builder, lanes: Lanes, value: Value, latency: Value) -> None:
     args = [lanes.op, lanes.spread(b, value), access.how(b, check_bounds=lanes.is_masked, latency=latency)]
-    access.perform(b, Op(Opcode.SCATTER, args, NOTHING, {"access": Access(lanes.array.origin, True)}))
+    b.emit(Op(Opcode.SCATTER, args, NOTHING, {"access": Access(lanes.array.origin, True)}))
 
 
 @handles("gather")

@@ -54,19 +54,21 @@ def view_of(b: Builder, array: Array, shape: Shape, **options: Any) -> Op:
     return b.bind(Op(code, [read(array.var)], Type(element(b, array), shape, "view"), options), "view")
 
 
+def _perform(b: Builder, op: Op) -> Op:
+    if op.type == NOTHING:
+        b.emit(op)
+        return op
+    return b.bind(op, "loaded")
+
+
 def _raw(
-    b: Builder,
-    array: Array,
-    args: list[Op],
-    hints: access.FixedHints,
-    order: str = "WEAK",
-    scope: str = "NONE",
+    b: Builder, array: Array, args: list[Op], hints: dict[str, int], order: str = "WEAK", scope: str = "NONE"
 ) -> Op:
     """`args` are the view, the index and, for a store, the tile."""
     view, is_store = args[0], len(args) == 3
-    options = {"access": Access(array.origin, is_store, order), "hints": hints, "scope": scope}
+    options = {"access": Access(array.origin, is_store, order), "scope": scope, **hints}
     code, type = (Opcode.RAW_STORE, NOTHING) if is_store else (Opcode.RAW_LOAD, Type(view.dtype, view.shape))
-    return access.perform(b, Op(code, args, type, options))
+    return _perform(b, Op(code, args, type, options))
 
 
 def _transfer(
@@ -89,25 +91,16 @@ def _transfer(
     padding, ordering = member(b, padding_mode, "PaddingMode"), member(b, memory_order, "MemoryOrder")
     # The launcher passes an array of rank 0 as one of a single element.
     position, sizes = tile_index(b, index if rank else const(0)), sizes or (ONE,)
-    value = value and reshape(value, sizes)
+    written = [reshape(value, sizes)] if value else []
     if ordering != "WEAK" or steps:
         view = view_of(b, array, sizes, padding=padding, axes=axes, steps=steps)
         scope = member(b, memory_scope, "MemoryScope")
-        args = [view, position, *([value] if value else [])]
-        result = _raw(b, array, args, access.fixed_hints(b, **hints), ordering, scope)
+        result = _raw(b, array, [view, position, *written], access.fixed_hints(b, **hints), ordering, scope)
     else:
-        how = access.how(b, padding=padding, **hints)
-        options = {
-            "access": Access(array.origin, value is not None, is_ordered=not array.is_alias),
-            "axes": axes,
-        }
-        if value is None:
-            result = Op(
-                Opcode.LOAD, [read(array.var), position, how], Type(element(b, array), sizes), options
-            )
-        else:
-            result = Op(Opcode.STORE, [read(array.var), position, value, how], NOTHING, options)
-        result = access.perform(b, result)
+        args = [read(array.var), position, *written, access.how(b, padding=padding, **hints)]
+        options = {"access": Access(array.origin, bool(written), is_ordered=not array.is_alias), "axes": axes}
+        code, type = (Opcode.STORE, NOTHING) if value else (Opcode.LOAD, Type(element(b, array), sizes))
+        result = _perform(b, Op(code, args, type, options))
     return result if value else reshape(result, shape)
 
 

@@ -3,7 +3,7 @@
 import operator
 
 from workbench.translate import arithmetic, symbols
-from workbench.translate.api import attributes, matmul, objects, python_builtins
+from workbench.translate.api import matmul, objects, python_builtins
 from workbench.translate.api.registry import handles, handles_each
 from workbench.translate.builder import Builder
 from workbench.translate.conversions import Operand, in_kernel
@@ -11,17 +11,28 @@ from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import integer
 from workbench.translate.symbols import BOOL, COMPARISONS
 from workbench.translate.tree import Op, Type
-from workbench.translate.values import NO, YES, Const, RecordValue, Span, Value, const, describe, fresh
+from workbench.translate.values import (
+    NO,
+    YES,
+    Const,
+    RecordValue,
+    Span,
+    Value,
+    const,
+    describe,
+    fresh,
+    is_number,
+)
 
 # Under the name of the function in `operator`.
-_BINARY = {
+BINARY = {
     **{name: name for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")},
     **{"and_": "bitand", "or_": "bitor", "xor": "bitxor", "lshift": "shl", "rshift": "shr"},
 }
-_METHODS = {name: function.rstrip("_") for function, name in _BINARY.items()}
+_METHODS = {name: function.rstrip("_") for function, name in BINARY.items()}
 
 
-@handles_each({f"builtins.operator.{function}": name for function, name in _BINARY.items()})
+@handles_each({f"builtins.operator.{function}": name for function, name in BINARY.items()})
 def binary(name: str, b: Builder, left: Value, right: Value, /) -> Value:
     if isinstance(left, RecordValue) or isinstance(right, RecordValue):
         return objects.operate(b, _METHODS[name], left, right)
@@ -39,7 +50,7 @@ def binary(name: str, b: Builder, left: Value, right: Value, /) -> Value:
 
 @handles_each({f"builtins.operator.{name}": name for name in COMPARISONS})
 def compare(name: str, b: Builder, left: Value, right: Value, /) -> Value:
-    if _is_number(left) and _is_number(right):
+    if is_number(left) and is_number(right):
         return arithmetic.binary(b, Opcode(name), left, right)
     if isinstance(left, RecordValue) and (method := objects.method_of(left, f"__{name}__")):
         return b.inline(b, method, [right], {})
@@ -78,17 +89,13 @@ def contains(b: Builder, container: Value, wanted: Value) -> Value:
     return found
 
 
-def _is_number(value: Value) -> bool:
-    return isinstance(value, Op) or (isinstance(value, Const) and value.sym.kind != "dtype")
-
-
 def join(b: Builder, code: Opcode, left: Value, right: Value) -> Operand:
     """`and` or `or`, of two values that have both been computed."""
     terms = [arithmetic.truth(b, left), arithmetic.truth(b, right)]
     neutral = YES if code == Opcode.AND else NO
     if neutral in terms:
         return terms[1] if terms[0] == neutral else terms[0]
-    spelled = Op(code, [in_kernel(term) if isinstance(term, Const) else term for term in terms], Type(BOOL))
+    spelled = Op(code, list(map(in_kernel, terms)), Type(BOOL))
     syms = [term.sym for term in terms if isinstance(term, Const)]
     if len(syms) < len(terms):
         spelled.options["constants"] = tuple(term.sym if isinstance(term, Const) else None for term in terms)
@@ -113,11 +120,6 @@ def unary(name: str, b: Builder, x: Value, /) -> Value:
         return arithmetic.unary(b, Opcode(name), x)
     is_converted = isinstance(x, Const) and x.sym.kind in ("bool", "float")
     return arithmetic.binary(b, Opcode.MUL, x, const(1)) if is_converted else x
-
-
-@handles("builtins.operator.getitem")
-def _get_item(b: Builder, value: Value, index: Value, /) -> Value:
-    return attributes.subscript(b, value, index)
 
 
 @handles("builtins.operator.setitem")

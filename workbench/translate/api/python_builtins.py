@@ -1,8 +1,10 @@
 """Compile-time evaluation, Python's own builtins, assertions and printing."""
 
 import functools
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from workbench.model.facts import Class, Symbol
 from workbench.translate import arithmetic, dtypes, folding, symbols
@@ -21,12 +23,17 @@ _PLACEHOLDER = re.compile(r"%%|%[-+ #0]*\d*(?:\.\d+)?(?:hh|h|ll|l)?[a-zA-Z]")
 MAX_UNROLLED = 1000
 
 
+def unrolled(b: Builder, rounds: Iterable[Any]) -> tuple[Any, ...]:
+    found = tuple(itertools.islice(rounds, MAX_UNROLLED + 1))
+    if len(found) > MAX_UNROLLED:
+        raise b.refuse(f"a compile-time loop may have at most {MAX_UNROLLED} rounds")
+    return found
+
+
 def iterate(b: Builder, value: Value) -> tuple[Value, ...]:
     if isinstance(value, Span) and value.kind == "range":
         numbers = range(*(integer(b, part, "the length of a compile-time loop") for part in value.parts))
-        if len(numbers) > MAX_UNROLLED:
-            raise b.refuse(f"a compile-time loop may have at most {MAX_UNROLLED} rounds")
-        return tuple(map(const, numbers))
+        return unrolled(b, map(const, numbers))
     if isinstance(value, RecordValue) and not value.cls:
         return value.keys
     if isinstance(value, Class) and value.is_enum:

@@ -11,7 +11,17 @@ from workbench.translate.evaluate import picked_arrays
 from workbench.translate.evaluate.frames import CallFrame
 from workbench.translate.symbols import I32, Sym, negate
 from workbench.translate.tree import Block, If, Op, Type, Var, read
-from workbench.translate.values import Array, Const, Picked, Unusable, Value, are_alike, map_parts, parts_of
+from workbench.translate.values import (
+    Array,
+    Const,
+    Picked,
+    Unusable,
+    Value,
+    are_alike,
+    is_number,
+    map_parts,
+    parts_of,
+)
 from workbench.translate.variants import Split
 
 Thunk = Callable[[], Value]
@@ -54,8 +64,7 @@ def branch(
         b.block += kept[0].block
         frame.env = kept[0].env
         return
-    test = in_kernel(condition) if isinstance(condition, Const) else condition
-    b.block.append(If(b.place, test, kept[0].block, kept[1].block, constant))
+    b.block.append(If(b.place, in_kernel(condition), kept[0].block, kept[1].block, constant))
     frame.env = {**kept[0].env, **kept[1].env}
     for name in sorted((kept[0].env.keys() ^ kept[1].env.keys()) & set(live)):
         if constant and _holds_derived_array(frame.env[name]):
@@ -75,8 +84,7 @@ def choose(b: Builder, frame: CallFrame, condition: Operand, yes: Thunk, no: Thu
 
     def arm(thunk: Thunk) -> Arm:
         def run() -> None:
-            value = thunk()
-            frame.env[_CHOICE] = value
+            frame.env[_CHOICE] = thunk()
 
         return Arm(run)
 
@@ -172,14 +180,11 @@ class _ArmMerge:
 
     def _constants(self, name: str, before: Value, first: Const, second: Const) -> Value:
         condition = self.arms[0].condition
-        if first.sym != second.sym and condition is None:
-            return self._operands(name, before, [first, second])
-        if (
-            first.sym != second.sym
-            and first.sym.kind == "int"
-            and {dtype_of(first), dtype_of(second)} != {I32}
-        ):
-            return self._conflict(name)
+        if first.sym != second.sym:
+            if condition is None:
+                return self._operands(name, before, [first, second])
+            if first.sym.kind == "int" and {dtype_of(first), dtype_of(second)} != {I32}:
+                return self._conflict(name)
         sym = symbols.choose(condition or symbols.TRUE, first.sym, second.sym)
         if name[0] != "$" and not sym.known:
             self.b.findings.names.setdefault(sym, name)
@@ -188,7 +193,7 @@ class _ArmMerge:
         return Const(sym, self._share(name, before, [first, second], Type(dtype_of(first))))
 
     def _operands(self, name: str, before: Value, values: list[Operand]) -> Value:
-        if any(isinstance(value, Const) and value.sym.kind == "dtype" for value in values):
+        if not all(map(is_number, values)):
             return self._conflict(name)
         first, second = (Type(dtype_of(value), shape_of(value)) for value in values)
         condition = self.arms[0].condition
@@ -197,22 +202,16 @@ class _ArmMerge:
                 return self._conflict(name)
         elif first != second and condition:
             follows_dtypes = all(part.op != "param" for part in condition.walk())
-            if not (
-                follows_dtypes
-                and first.shape == second.shape
-                and is_float(first.dtype)
-                and is_float(second.dtype)
-            ):
+            are_floats = is_float(first.dtype) and is_float(second.dtype)
+            if not (follows_dtypes and are_floats and first.shape == second.shape):
                 return self._conflict(name)
             first = Type(symbols.choose(condition, first.dtype, second.dtype), first.shape)
             self.b.findings.names.setdefault(first.dtype, name.lstrip("$"))
         merged = self._share(name, before, values, first)
-        if condition and any(isinstance(value, Const) for value in values):
-            merged.loose_when = condition
-        elif condition:
-            merged.loose_when = next(
-                (v.loose_when for v in values if isinstance(v, Op) and v.loose_when), None
-            )
+        if condition:
+            inherited = (value.loose_when for value in values if isinstance(value, Op) and value.loose_when)
+            has_constant = any(isinstance(value, Const) for value in values)
+            merged.loose_when = condition if has_constant else next(inherited, None)
         return merged
 
     def _share(self, name: str, before: Value, values: list[Operand], type: Type) -> Op:

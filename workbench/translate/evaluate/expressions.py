@@ -15,6 +15,7 @@ from workbench.translate.evaluate import calls, compile_time
 from workbench.translate.evaluate.branches import Thunk, choose
 from workbench.translate.evaluate.frames import CallFrame, snapshot
 from workbench.translate.evaluate.picked_arrays import GET_ATTRIBUTE
+from workbench.translate.evaluate.source import defaults_of
 from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import flag
 from workbench.translate.symbols import BOOL
@@ -89,10 +90,7 @@ def evaluate(b: Builder, frame: CallFrame, node: ast.expr) -> Value:
 
 
 def closure(b: Builder, frame: CallFrame, node: ast.Lambda | ast.FunctionDef) -> Closure:
-    declared = node.args
-    pairs = [*zip([*declared.posonlyargs, *declared.args][::-1], declared.defaults[::-1], strict=False)][::-1]
-    given = [*pairs, *zip(declared.kwonlyargs, declared.kw_defaults, strict=True)]
-    defaults = {arg.arg: evaluate(b, frame, default) for arg, default in given if default}
+    defaults = {name: evaluate(b, frame, default) for name, default in defaults_of(node.args)}
     return Closure(node, frame, RecordValue.of(None, defaults))
 
 

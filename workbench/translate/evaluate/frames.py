@@ -12,7 +12,7 @@ from workbench.translate.evaluate.jumps import RESULT
 from workbench.translate.evaluate.source import FunctionSource, parse_function
 from workbench.translate.operands import read_as
 from workbench.translate.tree import Function, Op, Type, Var
-from workbench.translate.values import Array, Const, Value, map_parts, parts_of
+from workbench.translate.values import Array, Const, Value, is_number, map_parts, parts_of
 
 
 class OneOfManyResults(Var):
@@ -79,9 +79,9 @@ class CallFrame:
             value.var.name, value.var.temporary = name.lstrip("$"), False
         if isinstance(value, Const) and not value.sym.known and name[0] != "$":
             b.findings.names.setdefault(value.sym, name)
-        op = in_kernel(value) if isinstance(value, Const) and value.sym.kind != "dtype" else value
-        if not isinstance(op, Op):
+        if not is_number(value):
             return value
+        op = in_kernel(value)
         var = self.new_var(name, op.type)
         b.emit(op, var)
         held = read_as(var, op)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 RESULT = "$result"
 _RUNNING = "$running"
 Loop = ast.For | ast.While
+Jump = ast.Return | ast.Break | ast.Continue
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def remove_jumps(body: list[ast.stmt]) -> list[ast.stmt]:
 def _structure(body: list[ast.stmt], loops: tuple[_Flags, ...]) -> list[ast.stmt]:
     for position, node in enumerate(body):
         done, rest = body[:position], body[position + 1 :]
-        if isinstance(node, ast.Return | ast.Break | ast.Continue):
+        if isinstance(node, Jump):
             return done + _leave(node, loops)
         if isinstance(node, ast.If) and _has_jumps([node]):
             node = copy.copy(node)
@@ -80,7 +81,7 @@ def _loop(node: Loop, loops: tuple[_Flags, ...]) -> list[ast.stmt]:
     return [_set(flags.loop, True, node), _at(loop, node)]
 
 
-def _leave(node: ast.Return | ast.Break | ast.Continue, loops: tuple[_Flags, ...]) -> list[ast.stmt]:
+def _leave(node: Jump, loops: tuple[_Flags, ...]) -> list[ast.stmt]:
     if isinstance(node, ast.Return):
         names = [_RUNNING, *(name for flags in loops for name in (flags.loop, flags.round))]
     else:
@@ -95,7 +96,7 @@ def _jumps(body: list[ast.stmt]) -> set[type]:
     """The kinds of jump that can leave these statements."""
     kinds: set[type] = set()
     for node in body:
-        if isinstance(node, ast.Return | ast.Break | ast.Continue):
+        if isinstance(node, Jump):
             kinds.add(type(node))
         elif isinstance(node, ast.If):
             kinds |= _jumps(node.body + node.orelse)
@@ -110,7 +111,7 @@ def _has_jumps(body: list[ast.stmt]) -> bool:
     return any(
         _has_jumps(node.body + getattr(node, "orelse", []))
         if isinstance(node, ast.If | ast.With | Loop)
-        else isinstance(node, ast.Return | ast.Break | ast.Continue)
+        else isinstance(node, Jump)
         for node in body
     )
 
@@ -119,7 +120,7 @@ def _always_leaves(body: list[ast.stmt]) -> bool:
     return any(
         _always_leaves(node.body) and _always_leaves(node.orelse)
         if isinstance(node, ast.If)
-        else isinstance(node, ast.Return | ast.Break | ast.Continue | ast.Raise)
+        else isinstance(node, Jump | ast.Raise)
         for node in body
     )
 

@@ -43,9 +43,9 @@ class Liveness:
         return top | _read(node.iter) if isinstance(node, ast.For) else top
 
 
-def assigned(nodes: Sequence[ast.stmt | ast.expr]) -> set[str]:
+def assigned(nodes: Sequence[ast.AST]) -> set[str]:
     names: set[str] = set()
-    pending: list[ast.AST] = list(nodes)
+    pending = list(nodes)
     while pending:
         node = pending.pop()
         if isinstance(node, ast.FunctionDef):

@@ -24,6 +24,7 @@ from workbench.translate.values import (
     Unusable,
     Value,
     are_alike,
+    is_number,
     map_parts,
     parts_of,
 )
@@ -48,7 +49,7 @@ class _Carried:
             value = self._picked(name, value)
         if parts_of(value):
             return map_parts(value, lambda key, part: self._open(name + key, part))
-        if not isinstance(value, Const | Op) or (isinstance(value, Const) and value.sym.kind == "dtype"):
+        if not is_number(value):
             return value
         var = self.frame.own_var(name, value)
         if var is None:
@@ -184,7 +185,7 @@ def while_loop(
     before: Block = []
     with b.into(before):
         condition = arithmetic.truth(b, test())
-    loop = While(b.place, before, in_kernel(condition) if isinstance(condition, Const) else condition, [])
+    loop = While(b.place, before, in_kernel(condition), [])
     with b.into(loop.body):
         run_body()
         carried.close()

@@ -19,7 +19,7 @@ import numpy as np
 
 from workbench.base.errors import Unsupported
 from workbench.model.facts import Class, Member, PythonFunction, Resolved, Symbol, TypedNumber
-from workbench.translate.api import python_builtins
+from workbench.translate.api import operators, python_builtins
 from workbench.translate.api.objects import from_resolved
 from workbench.translate.builder import Builder
 from workbench.translate.evaluate.frames import CallFrame
@@ -44,21 +44,7 @@ MAX_STEPS = 2_000_000
 _PURPOSE = "a value in compile-time Python"
 _LIBRARIES = ("math", "cmath", "operator", "itertools", "functools", "numpy")
 _WITH_EFFECTS = ("open", "input", "eval", "exec", "compile", "breakpoint", "__import__", "print")
-_OPERATORS = (
-    "add",
-    "sub",
-    "mul",
-    "truediv",
-    "floordiv",
-    "mod",
-    "pow",
-    "matmul",
-    "and_",
-    "or_",
-    "xor",
-    "lshift",
-    "rshift",
-)
+_API_TYPES = {"Tile": Op, "Array": Array, "DType": Const, "TiledView": TiledViewValue}
 
 
 class _Exhausted(BaseException):
@@ -85,12 +71,7 @@ class _StandIn:
             case Class(members=members), Member():
                 return value in members.values()
             case Symbol("api", name), _:
-                return type(value) is {
-                    "Tile": Op,
-                    "Array": Array,
-                    "DType": Const,
-                    "TiledView": TiledViewValue,
-                }.get(name)
+                return type(value) is _API_TYPES.get(name)
         return False
 
     def __getitem__(self, index: object) -> Any:
@@ -125,9 +106,9 @@ def _forward(name: str, is_reflected: bool = False) -> Callable[..., Any]:
     return lambda *args: args[0]._python.call(function, *(args[::-1] if is_reflected else args))
 
 
-for _name in (*_OPERATORS, "ne", "lt", "le", "gt", "ge", "neg", "pos", "invert"):
+for _name in (*operators.BINARY, "ne", "lt", "le", "gt", "ge", "neg", "pos", "invert"):
     setattr(_StandIn, f"__{_name.rstrip('_')}__", _forward(_name))
-for _name in _OPERATORS:
+for _name in operators.BINARY:
     setattr(_StandIn, f"__r{_name.rstrip('_')}__", _forward(_name, is_reflected=True))
 
 
@@ -163,19 +144,13 @@ class PlainPython:
         try:
             with _limited():
                 result = eval(code, scope)
-                return self.outward(self._drained(result) if is_iterable else result)
+                return self.outward(python_builtins.unrolled(self.b, result) if is_iterable else result)
         except (Unsupported, Split, Restart):
             raise
         except _Exhausted:
             raise self.b.refuse(f"this takes more than {MAX_STEPS} steps at compile time") from None
         except Exception as error:
             raise self.b.refuse(f"at compile time this raises {type(error).__name__}: {error}") from None
-
-    def _drained(self, iterable: Any) -> tuple[Any, ...]:
-        found = tuple(itertools.islice(iterable, python_builtins.MAX_UNROLLED + 1))
-        if len(found) > python_builtins.MAX_UNROLLED:
-            raise self.b.refuse(f"a compile-time loop may have at most {python_builtins.MAX_UNROLLED} rounds")
-        return found
 
     def call(self, function: Value, /, *args: object, **keywords: object) -> Any:
         named = {name: self.outward(value) for name, value in keywords.items()}

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from workbench.base.python_syntax import parse_module
+from workbench.base.python_syntax import parse_excerpt
 from workbench.translate.evaluate.jumps import remove_jumps
 from workbench.translate.evaluate.liveness import Liveness
 
@@ -28,18 +28,12 @@ class FunctionSource:
 @lru_cache(maxsize=1024)
 def parse_function(text: str, first_line: int) -> FunctionSource:
     node = definition_in(text, first_line)
-    return prepare(node, _comments(_padded(text, first_line), node))
+    return prepare(node, _comments("\n" * (first_line - 1) + text, node))
 
 
 def definition_in(text: str, first_line: int) -> ast.FunctionDef | ast.Lambda:
-    module = parse_module(_padded(text, first_line))
+    module = parse_excerpt(text, first_line)
     return next(each for each in ast.walk(module) if isinstance(each, ast.FunctionDef | ast.Lambda))
-
-
-def _padded(text: str, first_line: int) -> str:
-    # A wrapper keeps the indentation of a nested function, which dedenting would break inside strings.
-    is_indented = text[:1] in " \t"
-    return "\n" * (first_line - 1 - is_indented) + ("if True:\n" if is_indented else "") + text
 
 
 def prepare(node: ast.FunctionDef | ast.Lambda, comments: dict[int, list[str | None]]) -> FunctionSource:
@@ -52,6 +46,13 @@ def prepare(node: ast.FunctionDef | ast.Lambda, comments: dict[int, list[str | N
     returns, body = _count_returns(body), remove_jumps(body)
     notes = (docstring or "").splitlines()
     return FunctionSource(node.args, body, node.lineno, notes, comments, Liveness(body), returns)
+
+
+def defaults_of(declared: ast.arguments) -> list[tuple[str, ast.expr]]:
+    positional = [*declared.posonlyargs, *declared.args]
+    defaulted = [*positional[len(positional) - len(declared.defaults) :], *declared.kwonlyargs]
+    pairs = zip(defaulted, [*declared.defaults, *declared.kw_defaults], strict=True)
+    return [(parameter.arg, value) for parameter, value in pairs if value]
 
 
 def _count_returns(nodes: Iterable[ast.AST]) -> int:

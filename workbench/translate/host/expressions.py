@@ -37,19 +37,7 @@ _FUNCTIONS = {
     **dict.fromkeys(("next_power_of_2", "next_power_of_two", "next_pow2"), "next_power_of_2"),
     **{name: name for name in ("min", "max", "abs", "neg", "bit_length", "ceil", "floor", "sqrt", "log2")},
 }
-_UNARY = (
-    "neg",
-    "abs",
-    "bit_length",
-    "next_power_of_2",
-    "ceil",
-    "floor",
-    "sqrt",
-    "log2",
-    "invert",
-    "int",
-    "float",
-)
+_BINARY = (*symbols.INFIX, "min", "max", "cdiv")
 _POSITIVE: dict[type, type[ast.cmpop]] = {ast.NotEq: ast.Eq, ast.NotIn: ast.In, ast.IsNot: ast.Is}
 _MAX_TERMS = 200
 STEEP, MAX_BITS = ("pow", "shl"), 64
@@ -106,7 +94,7 @@ class Expressions(Sequences, ABC):
         numbers = [arg for arg in args if isinstance(arg, Sym)]
         if op == "ceil" and numbers and numbers[0].op == "truediv":
             op, args, numbers = "cdiv", numbers[0].args, list(numbers[0].args)
-        is_complete = op in symbols.FUNCTIONS and len(numbers) == len(args) == (1 if op in _UNARY else 2)
+        is_complete = op in symbols.FUNCTIONS and len(numbers) == len(args) == (2 if op in _BINARY else 1)
         try:
             return self._bounded(applied(op, *numbers)) if is_complete else self.unknown(*args)
         except (ArithmeticError, LookupError, TypeError, ValueError):

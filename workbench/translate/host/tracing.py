@@ -1,12 +1,13 @@
 """Follows host code to each `ct.launch` without running it, and notes the conditions on the way."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from workbench.base.python_syntax import parse_module
 from workbench.translate.evaluate.liveness import assigned
+from workbench.translate.evaluate.source import defaults_of
 from workbench.translate.host.conditions import conjuncts, opposite
 from workbench.translate.host.expressions import NONE, Expressions, Function, Scope, last_name
 from workbench.translate.host.sequences import Traced, length_of
@@ -68,7 +69,7 @@ class HostTracer(Expressions):
             self._route, self._inputs = (function,), frozenset(parameters.values())
             self._path, self._asserted = [], []
             if with_defaults:
-                parameters |= {name: self.value(value, names) for name, value in _defaults(function)}
+                parameters |= {name: self.value(value, names) for name, value in defaults_of(function.args)}
             self._run_function(function, names | parameters)
 
     def _run_function(self, node: Function, scope: Scope) -> None:
@@ -140,7 +141,7 @@ class HostTracer(Expressions):
             case ast.If():
                 self._branch(self.test(node.test, scope), node.body, node.orelse, scope)
             case ast.With():
-                scope |= {name: self.unknown() for name in sorted(assigned(_targets(node)))}
+                scope |= {name: self.unknown() for name in sorted(assigned(node.items))}
                 self._run(node.body, scope)
             case ast.Try():
                 handlers = [each for handler in node.handlers for each in handler.body]
@@ -203,13 +204,11 @@ class HostTracer(Expressions):
             return self.unknown(*args, *keywords.values())
         names = [arg.arg for arg in (*node.args.posonlyargs, *node.args.args)]
         # `apply` gives `forward` a context first.
-        args = (
-            (self.unknown(), *args)
-            if names[:1] == ["ctx"] and getattr(node, "name", "") == "forward"
-            else args
-        )
+        if names[:1] == ["ctx"] and getattr(node, "name", "") == "forward":
+            args = (self.unknown(), *args)
         inner = outer | self._parameters(node)
-        inner |= {name: self.value(value, outer) for name, value in _defaults(node) if "**" not in keywords}
+        if "**" not in keywords:
+            inner |= {name: self.value(value, outer) for name, value in defaults_of(node.args)}
         given = names if length_of(args) is None else names[: len(args)]
         inner |= {name: self.item(args, position) for position, name in enumerate(given)} | keywords
         if node.args.vararg and length_of(args[: len(names)]) is not None:
@@ -222,19 +221,6 @@ class HostTracer(Expressions):
             result = self.choose(all_of(taken[len(path) :]), value, result)
         self._route, self._path, self._returns = route, path, returns
         return result
-
-
-def _defaults(function: Function) -> Iterator[tuple[str, ast.expr]]:
-    declared = function.args
-    pairs = [
-        *zip([*declared.posonlyargs, *declared.args][::-1], declared.defaults[::-1], strict=False),
-        *zip(declared.kwonlyargs, declared.kw_defaults, strict=True),
-    ]
-    return ((parameter.arg, value) for parameter, value in pairs if value)
-
-
-def _targets(node: ast.With) -> list[ast.expr]:
-    return [item.optional_vars for item in node.items if item.optional_vars]
 
 
 def _launching(module: ast.Module) -> list[ast.FunctionDef]:

@@ -6,7 +6,14 @@ from dataclasses import dataclass
 from workbench.translate.opcodes import Opcode
 from workbench.translate.symbols import I32
 from workbench.translate.tree import Block, For, Function, Op, Set, Type, Var, While, read
-from workbench.translate.tree_walks import assigned_in, mentioned_in, ops_in, statements_in, targets_in
+from workbench.translate.tree_walks import (
+    assigned_in,
+    changed_by,
+    mentioned_in,
+    ops_in,
+    statements_in,
+    targets_in,
+)
 
 
 @dataclass(frozen=True)
@@ -18,8 +25,7 @@ class Advance:
 
 def advances(loop: For | While) -> Iterator[Advance]:
     """Each is the loop's only assignment to its variable, and runs once in every round."""
-    targets = targets_in([loop])
-    changing = {*targets, *(each.index for each in statements_in([loop]) if isinstance(each, For))}
+    targets, changing = targets_in([loop]), changed_by(loop)
     for statement in loop.body:
         if isinstance(statement, Set) and statement.value.code in (Opcode.ADD, Opcode.SUB):
             var, (left, right) = statement.targets[0].root, statement.value.args

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from workbench.model.launches import ArraySpec, Launch, contiguous_strides
 from workbench.translate import symbols
-from workbench.translate.ownership import ranges
+from workbench.translate.ownership import grids, ranges
 from workbench.translate.ownership.grids import Digit, Grid, shares
 from workbench.translate.ownership.output_uses import LauncherConditions, OutputUse, at_most, equal
 from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, divide, on_host
@@ -276,9 +276,8 @@ class Cutter:
             if size < 1 or extent % size:
                 raise self._fail(f"a launch's extent {extent} is no multiple of {length}")
             axes[axis : axis + 1] = [(extent // size, stride * size), (size, stride)]
-        if any(
-            not digit and size > 1 for digit, size in zip(self.grid, launch.grid, strict=True)
-        ) and not any(digit and digit.above for digit in self.grid):
+        is_repeated = any(not digit and size > 1 for digit, size in zip(self.grid, launch.grid, strict=True))
+        if is_repeated and not grids.is_split(self.grid):
             raise self._fail("a launch has several blocks that do the same")
         doubts = _reorderings(cut) if spec.strides == contiguous_strides(spec.shape) else 0
         for group in cut.groups:

@@ -18,7 +18,13 @@ from workbench.translate.ownership.swizzles import find_walk, require_walk
 from workbench.translate.passes.dead_code import remove_dead_code
 from workbench.translate.symbols import BOOL, I32, TRUE, ZERO, Sym, all_of, any_of, apply, known, product
 from workbench.translate.tree import For, Function, Op, Set, Type, Var
-from workbench.translate.tree_walks import assigned_in, functions_under, is_unsafe, ops_in, statements_in
+from workbench.translate.tree_walks import (
+    assigned_in,
+    functions_under,
+    is_unsafe,
+    ops_in,
+    statements_in,
+)
 
 WHOLE = known(-1)
 _USUAL_BAND = known(8)
@@ -91,12 +97,11 @@ def make_safe(
                 raise Unproved(f"`{name}` has rank 0, so it cannot be cut into pieces", own[0].site.place)
             if not has_distinct_elements(spec):
                 raise Unproved(f"in one launch, elements of `{name}` share their memory", own[0].site.place)
-    try:
-        ownership = _deal_pieces(entry, uses, found, constants, conditions)
-    except _NoCut as failure:
+    ownership = _deal_pieces(entry, uses, found, constants, conditions)
+    if isinstance(ownership, Unproved):
         if found.forks and find_walk(next(iter(uses.values()))[0], found) is None:
-            raise Fork(failure.why, found.forks[0]) from None
-        ownership = _map_tiles(entry, uses, found, constants, conditions, failure.why)
+            raise Fork(ownership, found.forks[0])
+        ownership = _map_tiles(entry, uses, found, constants, conditions, otherwise=ownership)
     _retype(entry, ownership)
     if costly:
         ownership.cost = Unproved(
@@ -111,13 +116,6 @@ class Fork(Unproved):
     def __init__(self, why: Unproved, condition: Sym) -> None:
         super().__init__(why.cause, why.place)
         self.condition = condition
-
-
-class _NoCut(Exception):
-    """The failure to cut the outputs into pieces, raised while the tree is still as it was."""
-
-    def __init__(self, why: Unproved) -> None:
-        self.why = why
 
 
 def _is_costly(access: Op, written: Collection[str], has_all_registers: bool) -> bool:
@@ -147,8 +145,6 @@ def _make_operation_safe(op: Op, site: OperationSite, written: Collection[str]) 
         op.code in (Opcode.EXP, Opcode.TANH) and op.options.get("rounding") == "APPROX"
     ):
         op.options["safe"] = True
-    elif op.code in (Opcode.EXP, Opcode.TANH) and op.options.get("rounding") == "FULL":
-        op.options["rounding"] = None
     elif is_unsafe(op):
         raise Unproved(
             _WITHOUT_SAFE_FORM.get(op.code, "cutile has this operation only as `unsafe`"), site.place
@@ -161,7 +157,8 @@ def _deal_pieces(
     found: Survey,
     constants: Collection[str],
     start: LauncherConditions,
-) -> Ownership:
+) -> Ownership | Unproved:
+    """Where the outputs cannot be cut, it gives the reason and leaves the tree as it was."""
     asked = {op.options["axis"] for op in found.sites if op.code == Opcode.BID}
     ways, failures = [], []
     for is_last_resort in (False, True):
@@ -181,7 +178,7 @@ def _deal_pieces(
         if ways:
             break
     else:
-        raise _NoCut(failures[0])
+        return failures[0]
     _, grid, cuts, conditions = min(ways, key=lambda way: way[0])
     for cut in cuts.values():
         for use in cut.uses:

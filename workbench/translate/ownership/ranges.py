@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, divide, multiples, on_host
-from workbench.translate.symbols import Sym, blocks_along
+from workbench.translate.symbols import Sym, known
 
 _MOST_BOUNDS = 8
 _NATURAL = ("extent_of", "stride_of", "size_of", "blocks", "abs", "next_power_of_2", "bit_length")
@@ -13,7 +13,8 @@ _KEEPING_SIGN = ("add", "mul", "floordiv", "cdiv", "min", "shr")
 
 
 def blocks(axis: int) -> Poly:
-    return Poly.of(blocks_along(axis))
+    """A size of the grid that the caller gives."""
+    return Poly.of(Sym("blocks", "int", (known(axis),), "grid"))
 
 
 def block_id(axis: int, divisor: Poly = ONE) -> Atom:
@@ -154,8 +155,8 @@ def is_natural(sym: Sym, naturals: Collection[Sym]) -> bool:
     return any(signs) if sym.op == "max" else sym.op in (*_KEEPING_SIGN, "if", "mod") and all(signs)
 
 
-def least(poly: Poly, facts: Sequence[Poly] = ()) -> list[Poly]:
-    return [bound * -1 for bound in most(poly * -1, facts)]
+def least(poly: Poly) -> list[Poly]:
+    return [bound * -1 for bound in most(poly * -1)]
 
 
 def _youngest(poly: Poly) -> Atom:

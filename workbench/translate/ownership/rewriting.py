@@ -14,10 +14,10 @@ from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.ownership.survey import Loop, Survey
 from workbench.translate.ownership.swizzles import TileWalk
 from workbench.translate.symbols import I32
-from workbench.translate.tree import NOTHING, Block, Function, Op, Set, Type, Var, read
+from workbench.translate.tree import NOTHING, Function, Op, Set, Type, Var, read
 from workbench.translate.tree_walks import (
     assigned_in,
-    blocks_of,
+    blocks_in,
     mentioned_in,
     operands_of,
     ops_in,
@@ -103,18 +103,13 @@ def _reshape_after(load: Op, shape: tuple[symbols.Sym, ...], function: Function)
             op.become(op.args[0])
 
 
-def _block_with(statement: object, block: Block) -> Block | None:
-    inner = (_block_with(statement, arm) for each in block for arm in blocks_of(each))
-    return block if any(each is statement for each in block) else next(filter(None, inner), None)
-
-
 def count_turns(loop: Loop) -> None:
     """`for i in range(a, b, c)` becomes `for turn in range(cdiv(b - a, c))` if the turn is needed.
 
     A counter beside Python's index was measured to cost up to 11%.
     """
     statement = loop.statement
-    block = _block_with(statement, loop.scope.function.body)
+    block = next((each for each in blocks_in(loop.scope.function.body) if statement in each), None)
     if block is None or loop.counter is statement.index or loop.counter not in mentioned_in(statement):
         return
 

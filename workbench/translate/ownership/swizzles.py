@@ -55,23 +55,18 @@ def find_walk(use: OutputUse, found: Survey) -> TileWalk | None:
     return None
 
 
-def _divisions(poly: Poly) -> Iterator[tuple[Poly, Poly]]:
-    """What is divided by what, anywhere inside."""
+def _atoms(poly: Poly) -> Iterator[Atom]:
+    """Also those inside others."""
     for atom in sorted(poly.atoms, key=lambda each: each.age):
-        parts = [part for part in atom.key if isinstance(part, Poly)]
-        if atom.kind == "block":
-            yield Poly.of(ranges.block_id(ranges.block_of(atom)[0])), parts[0]
-        elif atom.kind in ("quotient", "remainder"):
-            yield parts[0], parts[1]
-        for part in parts:
-            yield from _divisions(part)
-
-
-def _minima(poly: Poly) -> Iterator[Atom]:
-    for atom in sorted(poly.atoms, key=lambda each: each.age):
-        yield from [atom] if atom.kind == "min" else []
+        yield atom
         for part in atom.key:
-            yield from _minima(part) if isinstance(part, Poly) else []
+            yield from _atoms(part) if isinstance(part, Poly) else []
+
+
+def _divisors(poly: Poly) -> list[Poly]:
+    """The values of the launch by which anything inside is divided."""
+    divisors = (atom.key[1] for atom in _atoms(poly) if atom.kind in ("block", "quotient", "remainder"))
+    return [each for each in divisors if isinstance(each, Poly) and each.on_host]
 
 
 def _matrices(batch: list[Poly], number: Poly, total: Poly) -> Iterator[tuple[Poly, Poly, int | None]]:
@@ -82,17 +77,15 @@ def _matrices(batch: list[Poly], number: Poly, total: Poly) -> Iterator[tuple[Po
     for axis in (1, 2):
         if batch[0] == Poly.of(ranges.block_id(axis)) and number == Poly.of(ranges.block_id(0)):
             yield number, total, axis
-    for _, size in _divisions(batch[0]):
-        if size.on_host and batch[0] == quotient(number, size):
+    for size in _divisors(batch[0]):
+        if batch[0] == quotient(number, size):
             yield remainder(number, size), size, None
 
 
 def _orders(row: Poly, column: Poly, number: Poly, size: Poly) -> Iterator[tuple[tuple[Poly, Poly], Poly]]:
     """The counts of rows and columns, and the band, if these are the coordinates of tile `number`."""
     for slow, fast, flip in ((row, column, 1), (column, row, -1)):
-        for _, width in _divisions(slow):
-            if not width.on_host:
-                continue
+        for width in _divisors(slow):
             if (slow, fast) == (quotient(number, width), remainder(number, width)):
                 down, across = [on_host("floordiv", size, width), width][::flip]
                 yield (down, across), ONE if flip == 1 else down
@@ -107,7 +100,7 @@ def _orders(row: Poly, column: Poly, number: Poly, size: Poly) -> Iterator[tuple
 
 def _bands(row: Poly, tiles_in_band: Poly) -> Iterator[tuple[Poly, Poly, Poly]]:
     """Guesses for the band's height and the two counts, from `min(rows - first, height)`."""
-    for atom in _minima(row):
+    for atom in (each for each in _atoms(row) if each.kind == "min"):
         height, left = atom.key
         assert isinstance(height, Poly) and isinstance(left, Poly)
         if height.on_host and (columns := divide(tiles_in_band, height)):

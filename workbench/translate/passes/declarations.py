@@ -1,7 +1,8 @@
 """Decides where each variable is declared, and gives a `let` to what the tile compiler types only there."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
+from workbench.base.errors import Place
 from workbench.translate.opcodes import CONSTANTS, INDICES, Opcode
 from workbench.translate.symbols import I32
 from workbench.translate.tree import (
@@ -21,6 +22,7 @@ from workbench.translate.tree_walks import (
     assigned_in,
     blocks_of,
     functions_under,
+    insert_before,
     mentioned_in,
     operands_of,
     targets_in,
@@ -33,28 +35,17 @@ _NAMES = {
 
 
 def hoist(entry: Function, needs_let: Callable[[Op], bool]) -> None:
-    for function in list(functions_under(entry)):
-        _hoist_in(function.body, needs_let)
-
-
-def _hoist_in(block: Block, needs_let: Callable[[Op], bool]) -> None:
-    def lift(op: Op, into: Block, statement: Statement, is_declared: bool) -> None:
+    def lifted(op: Op, place: Place, is_declared: bool = False) -> Iterator[Set]:
         for arg in op.args:
-            lift(arg, into, statement, False)
+            yield from lifted(arg, place)
         for each in [*_untyped_operands(op), *([op] if not is_declared and needs_let(op) else [])]:
-            into.append(move_out(each, _NAMES.get(each.code, "value"), statement.place))
+            yield move_out(each, _NAMES.get(each.code, "value"), place)
 
-    result: Block = []
-    for statement in block:
-        for inner in blocks_of(statement):
-            _hoist_in(inner, needs_let)
-        for operand in operands_of(statement):
-            is_declared = isinstance(statement, Set) and not any(
-                var.root.escapes for var in statement.targets
-            )
-            lift(operand, statement.test if isinstance(statement, While) else result, statement, is_declared)
-        result.append(statement)
-    block[:] = result
+    def lets(statement: Statement) -> Block:
+        is_declared = isinstance(statement, Set) and not any(var.root.escapes for var in statement.targets)
+        return [let for op in operands_of(statement) for let in lifted(op, statement.place, is_declared)]
+
+    insert_before(entry, lets)
 
 
 def _untyped_operands(op: Op) -> list[Op]:

@@ -7,8 +7,8 @@ from workbench.translate.opcodes import Opcode
 from workbench.translate.passes.guards import Guard, condition_for, spelled
 from workbench.translate.passes.product_uses import CONVERSIONS, Definition, Products, Sum
 from workbench.translate.symbols import FALSE, TRUE, Sym, negate
-from workbench.translate.tree import Block, Function, If, Op, Set, Statement, Var, While, move_out, read
-from workbench.translate.tree_walks import blocks_of, callee, functions_under
+from workbench.translate.tree import Block, Function, If, Op, Set, Statement, Var, move_out, read
+from workbench.translate.tree_walks import callee, insert_before
 
 # A sum whose fusion depends on more constants than this is left as it is.
 _MAX_CONDITIONS = 8
@@ -20,8 +20,7 @@ def fuse_products(entry: Function, launches: Sequence[Launch]) -> None:
     fusion = _Fusion(Products(entry, launches))
     for each in fusion.products.sums:
         fusion.fuse(each)
-    for function in list(functions_under(entry)):
-        fusion.insert(function.body)
+    insert_before(entry, lambda statement: fusion.before.get(statement, []))
 
 
 def _fused_side(sum: Sum, known: Guard) -> int | None:
@@ -131,14 +130,3 @@ class _Fusion:
             helper.name = f"{helper.name.removesuffix('_factors')}_factors"
             helper.results.extend(factors)
             statement.targets += companions
-
-    def insert(self, block: Block) -> None:
-        result: Block = []
-        for statement in block:
-            for inner in blocks_of(statement):
-                self.insert(inner)
-            (statement.test if isinstance(statement, While) else result).extend(
-                self.before.get(statement, [])
-            )
-            result.append(statement)
-        block[:] = result

@@ -1,6 +1,7 @@
 """Conditions on constants, for the passes that do what Python's compiler does to one specialisation."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 from workbench.translate import symbols
 from workbench.translate.arithmetic import inverted
@@ -37,10 +38,8 @@ def spelled(condition: Sym) -> Op:
     if condition.op == "not":
         return inverted(spelled(condition.args[0]))
     if condition.op in ("and", "or"):
-        result, *others = map(spelled, condition.args)
-        for other in others:
-            result = Op(Opcode(condition.op), [result, other], Type(BOOL))
-        return result
+        code = Opcode(condition.op)
+        return reduce(lambda left, right: Op(code, [left, right], Type(BOOL)), map(spelled, condition.args))
     if condition.op in COMPARISONS and all(
         arg.kind == "int" and arg.op in ("param", "value") for arg in condition.args
     ):

@@ -16,12 +16,13 @@ from workbench.translate.symbols import BOOL, I32, TRUE, Sym, negate
 from workbench.translate.tree import Block, Comment, For, Function, If, Op, Set, Var, read
 from workbench.translate.tree_walks import (
     assigned_in,
-    blocks_of,
+    blocks_in,
     callee,
     functions_under,
     operands_of,
     ops_in,
     statements_in,
+    through_constants,
 )
 
 _MIRRORED = {Opcode.LT: Opcode.GT, Opcode.LE: Opcode.GE, Opcode.GT: Opcode.LT, Opcode.GE: Opcode.LE}
@@ -43,19 +44,12 @@ class _SplitPoint:
 
 def split_loops(entry: Function, findings: Findings) -> None:
     for function in list(functions_under(entry)):
-        _split_in(function, function.body, findings)
-
-
-def _split_in(function: Function, block: Block, findings: Findings) -> None:
-    for statement in list(block):
-        for inner in blocks_of(statement):
-            _split_in(function, inner, findings)
-        if isinstance(statement, For) and statement.step is None:
-            turns = list(_SplitSearch(statement).turns(statement.body, []))
-            if len(turns) == 1:
-                position = block.index(statement)
-                block[position : position + 1] = _split(function, statement, turns[0])
-                findings.differences[statement.place, _DIFFERENCE] = None
+        for block in blocks_in(function.body):
+            for loop in [each for each in block if isinstance(each, For) and each.step is None]:
+                if len(turns := list(_SplitSearch(loop).turns(loop.body))) == 1:
+                    position = block.index(loop)
+                    block[position : position + 1] = _split(function, loop, turns[0])
+                    findings.differences[loop.place, _DIFFERENCE] = None
 
 
 class _SplitSearch:
@@ -64,12 +58,9 @@ class _SplitSearch:
         sets = [each for each in statements_in(loop.body) if isinstance(each, Set) and len(each.targets) == 1]
         self.values = {each.targets[0].root: each.value for each in sets if not each.targets[0].root.escapes}
 
-    def turns(self, block: Block, path: list[Sym]) -> Iterator[_SplitPoint]:
-        for branch in (each for each in block if isinstance(each, If)):
-            if branch.constant:
-                yield from self.turns(branch.then, [*path, branch.constant])
-                yield from self.turns(branch.otherwise, [*path, negate(branch.constant)])
-            else:
+    def turns(self, body: Block) -> Iterator[_SplitPoint]:
+        for branch, _, path in through_constants(body):
+            if isinstance(branch, If):
                 yield from self._in_condition(branch.condition, path)
 
     def _in_condition(self, test: Op, path: list[Sym]) -> Iterator[_SplitPoint]:
@@ -157,17 +148,11 @@ def _decide(loop: For, test: Op, outcome: bool, guard: Sym) -> None:
     for op in list(ops_in(loop.body)):
         if op.code == Opcode.AND and op.options.get("constants", (None,))[0] == guard:
             op.args[0] = literal(True, BOOL)
-    _prune(loop.body, _SplitSearch(loop).values)
-
-
-def _prune(block: Block, values: dict[Var, Op]) -> None:
-    for branch in [each for each in block if isinstance(each, If)]:
-        if branch.constant:
-            for arm in blocks_of(branch):
-                _prune(arm, values)
-        elif (outcome := _settle(branch.condition, values)) is not None:
+    values = _SplitSearch(loop).values
+    for branch, block, _ in list(through_constants(loop.body)):
+        if isinstance(branch, If) and (is_taken := _settle(branch.condition, values)) is not None:
             position = block.index(branch)
-            block[position : position + 1] = branch.then if outcome else branch.otherwise
+            block[position : position + 1] = branch.then if is_taken else branch.otherwise
 
 
 def _settle(condition: Op, values: dict[Var, Op]) -> bool | None:

@@ -3,15 +3,16 @@
 from collections import Counter
 
 from workbench.translate.opcodes import Opcode
-from workbench.translate.tree import NOTHING, Block, Comment, Function, Op, Set, Statement, Var, While
+from workbench.translate.tree import NOTHING, Block, Comment, Function, Op, Set, Var, While
 from workbench.translate.tree_walks import (
     assigned_in,
-    blocks_of,
+    blocks_in,
     callee,
     functions_under,
     has_effect,
     operands_of,
     ops_in,
+    ops_of,
     targets_in,
 )
 
@@ -19,13 +20,12 @@ from workbench.translate.tree_walks import (
 def fold_temporaries(entry: Function) -> None:
     for function in list(functions_under(entry)):
         uses = Counter(op.var.root for op in ops_in(function.body) if op.var)
-        _fold_block(function.body, uses, Counter(targets_in(function.body)))
+        sets = Counter(targets_in(function.body))
+        for block in blocks_in(function.body):
+            _fold_block(block, uses, sets)
 
 
 def _fold_block(block: Block, uses: Counter[Var], sets: Counter[Var]) -> None:
-    for statement in block:
-        for inner in blocks_of(statement):
-            _fold_block(inner, uses, sets)
     for position in reversed(range(len(block))):
         statement = block[position]
         if not isinstance(statement, Set):
@@ -37,22 +37,19 @@ def _fold_block(block: Block, uses: Counter[Var], sets: Counter[Var]) -> None:
         else:
             for var in single:
                 _take_name(block, position, var, sets)
-    for position in reversed(range(len(block))):
-        if isinstance(copy := block[position], Set) and copy.value.var and _is_idle(copy, copy.value.var):
-            del block[position]
+    block[:] = [each for each in block if not (isinstance(each, Set) and _is_idle(each))]
     _name_merged(block, uses, sets)
 
 
-def _is_idle(copy: Set, source: Var) -> bool:
-    return bool(copy.targets) and copy.targets[0].root is source.root
+def _is_idle(copy: Set) -> bool:
+    return bool(copy.targets and copy.value.var and copy.targets[0].root is copy.value.var.root)
 
 
 def _user(block: Block, position: int, var: Var) -> tuple[int, Op] | None:
     for later in range(position + 1, len(block)):
-        for operand in operands_of(block[later]):
-            for op in operand.walk():
-                if op.var and op.var.root is var:
-                    return later, op
+        for op in ops_of(block[later]):
+            if op.var and op.var.root is var:
+                return later, op
     return None
 
 
@@ -94,7 +91,7 @@ def _take_name(block: Block, position: int, var: Var, sets: Counter[Var]) -> Non
 def _name_merged(block: Block, uses: Counter[Var], sets: Counter[Var]) -> None:
     """The result of a conditional expression takes the name of the variable that it is copied to."""
     for position in reversed(range(1, len(block))):
-        copy: Statement = block[position]
+        copy = block[position]
         if not isinstance(copy, Set) or not copy.value.var or not copy.targets:
             continue
         source, target = copy.value.var.root, copy.targets[0].root

@@ -24,6 +24,10 @@ Line = tuple[str, Place | None]
 _TENSORS = ("array", "list", "output", "mapped")
 
 
+def _tuple(items: list[str]) -> str:
+    return items[0] if len(items) == 1 else f"({', '.join(items)})"
+
+
 @dataclass
 class FileNames:
     """What the functions of one file share."""
@@ -65,7 +69,7 @@ class FunctionPrinter:
         params = list(self._parameters())
         self._statements(body, None)
         results = [self._type(result.type) for result in self.function.results]
-        return params, results[0] if len(results) == 1 else f"({', '.join(results)})" if results else ""
+        return params, _tuple(results) if results else ""
 
     def _parameters(self) -> Iterator[str]:
         params = self.function.params
@@ -176,11 +180,8 @@ class FunctionPrinter:
             case Comment(text=str(text)):
                 self.lines.append((f"// {names.comment_text(text.removeprefix(' '))}".rstrip(), place))
             case Set() if yields or statement.value.code == Opcode.RETURN:
-                results = [
-                    str(as_stored(self, op)) for op in ([statement.value] if yields else statement.value.args)
-                ]
-                if results:
-                    self.lines.append((results[0] if len(results) == 1 else f"({', '.join(results)})", place))
+                if results := [statement.value] if yields else statement.value.args:
+                    self.lines.append((_tuple([str(as_stored(self, op)) for op in results]), place))
             case Set():
                 self.lines.append((self._set(statement), place))
             case If():
@@ -208,8 +209,7 @@ class FunctionPrinter:
         patterns = [
             ("mut " if self._is_mutable(var, statement) else "") + self._declare(var) for var in targets
         ]
-        pattern = patterns[0] if len(patterns) == 1 else f"({', '.join(patterns)})"
-        return f"let {pattern}{annotation} = {value};"
+        return f"let {_tuple(patterns)}{annotation} = {value};"
 
     def _is_mutable(self, var: Var, declaration: Set) -> bool:
         return self._sets[var] > 1 or declaration.value.code == Opcode.UNSET

@@ -47,10 +47,6 @@ class HostSpeller:
         self.used.add(name)
         return self.names[name] + ("[0]" if self.roles[name].kind == "list" else "")
 
-    def preamble(self) -> list[str]:
-        """The statements that what has been spelled so far depends on."""
-        return []
-
     def narrowed(self, sym: Sym) -> Text:
         return self.spell(sym).unsuffixed()
 

@@ -5,19 +5,22 @@ from collections.abc import Sequence
 from workbench.base.errors import Unsupported
 from workbench.model.programs import DEFAULT_OPT_LEVEL
 from workbench.translate.entries import Decision, EntryChoice, Role, RustEntry, entries_of, used_when
+from workbench.translate.forms import PortForm
 from workbench.translate.host.formulas import Formulas
 from workbench.translate.opcodes import Opcode
 from workbench.translate.rust import names
-from workbench.translate.rust.host_spelling import HOST_FUNCTIONS, HostSpeller
+from workbench.translate.rust.host_spelling import HOST_FUNCTIONS
+from workbench.translate.rust.launch_arrays import ArraySpeller
 from workbench.translate.rust.module import EntrySignature, RustModule
 from workbench.translate.symbols import SM_COUNT_ARGUMENT, TRUE, Sym, choose, dtype_of, known
-from workbench.translate.tree_walks import functions_under, ops_in
+from workbench.translate.tree_walks import ops_under
 
 _SAFETY = """\
 /// # Safety
 /// As with the Python kernel: no two blocks may write one element, nor read what another writes (atomics
 /// apart), and every access without a bounds check must stay inside its array. Nothing else may use the
 /// written arrays until the launch has ended."""
+_ASSUMED_SAFE = ("// SAFETY: the caller upholds the entry's contract.", "Ok(unsafe { launch.assume_safe() })")
 _RESERVED = (
     *HOST_FUNCTIONS,
     "grid",
@@ -27,23 +30,21 @@ _RESERVED = (
     "require",
     "require_array",
     "require_list",
-    *(
-        "require_given",
-        "blocks",
-        "blocks_of",
-        "regrid",
-        "shape_of",
-        "strides_of",
-        "runs_on",
-        "launch_untuned",
-    ),
+    "require_given",
+    "blocks",
+    "blocks_of",
+    "regrid",
+    "shape_of",
+    "strides_of",
+    "runs_on",
+    "launch_untuned",
 )
 
 
 class LauncherPrinter:
-    def __init__(self, roles: Sequence[Role], decision: Decision, module: RustModule) -> None:
-        self.roles, self.decision, self.module = roles, decision, module
-        self.entries = entries_of(decision)
+    def __init__(self, roles: Sequence[Role], port: PortForm, module: RustModule) -> None:
+        self.roles, self.port, self.module = roles, port, module
+        self.entries = entries_of(port.decision)
         self.names: dict[str, str] = {}
         for role in roles:
             self.names[role.name] = names.unique(
@@ -52,37 +53,29 @@ class LauncherPrinter:
         self.element_types = self._element_types()
         self.host = self._speller()
 
-    def _speller(self) -> HostSpeller:
-        return HostSpeller({role.name: role for role in self.roles}, self.names)
+    def _speller(self) -> ArraySpeller:
+        roles = {role.name: role for role in self.roles}
+        return ArraySpeller(roles, self.names, port=self.port, element_types=self.element_types)
 
     def _element_types(self) -> dict[str, str]:
-        """An array has a fixed or a shared type in the signature only if every entry always uses it so."""
-        shared: dict[str, Sym] = {}
-        for role in self.roles:
-            if role.kind in ("array", "list"):
-                kinds = {
-                    e.variant.dtypes.get(role.name) if self._is_always_used(e, role.name) else None
-                    for e in self.entries
-                }
-                only = kinds.pop() if len(kinds) == 1 else None
-                is_sure = only and (
-                    only.known or all(self._is_always_used(e, only.name) for e in self.entries)
-                )
-                shared[role.name] = only if only and is_sure else dtype_of(role.name)
-        generics = list(dict.fromkeys(sym for sym in shared.values() if not sym.known))
-        capitals = names.Capitals(generics, {})
+        shared = {role.name: self._shared_type(role.name) for role in self.roles if not role.rust}
+        capitals = names.Capitals(dict.fromkeys(sym for sym in shared.values() if not sym.known), {})
         return {name: sym.value if sym.known else capitals.generic(sym) for name, sym in shared.items()}
 
-    def _is_always_used(self, entry: RustEntry, array: str) -> bool:
-        return used_when(entry, array) == TRUE
+    def _shared_type(self, array: str) -> Sym:
+        """An array has a fixed or a shared type in the signature only if every entry always uses it so."""
+        only, *others = {entry.variant.dtypes.get(array) for entry in self.entries}
+        is_same = not others and self._is_always_used(array)
+        if only and is_same and (only.known or self._is_always_used(only.name)):
+            return only
+        return dtype_of(array)
 
-    def _array_type(self, name: str) -> str:
-        array = f"&'a impl Array<{self.element_types[name]}>"
-        return array if self.host.roles[name].kind == "array" else f"&'a [{array}]"
+    def _is_always_used(self, array: str) -> bool:
+        return all(used_when(entry, array) == TRUE for entry in self.entries)
 
     def _signature(self, name: str, first: list[str], roles: Sequence[Role], used: set[str]) -> str:
         def parameter(role: Role) -> str:
-            type = role.rust or self._array_type(role.name)
+            type = role.rust or self.host.array_type(role.name)
             return f"{'' if role.name in used else '_'}{self.names[role.name]}: {type}"
 
         types = dict.fromkeys(
@@ -90,22 +83,24 @@ class LauncherPrinter:
         )
         generics = ["'a", *(f"{each}: DType" for each in types if each[0] == "T")]
         parameters = [*first, *map(parameter, roles)]
-        head = f"pub unsafe fn {name}<{', '.join(generics)}>({', '.join(parameters)})"
+        keyword = "pub fn" if self.port.is_safe else "pub unsafe fn"
+        head = f"{keyword} {name}<{', '.join(generics)}>({', '.join(parameters)})"
         return f"{head} -> Result<Launch<'a>, LaunchError> {{"
 
     def launch(self) -> list[str]:
-        body = self._decision(self.decision)
+        body = self._decision(self.port.decision)
         preamble = self.host.preamble()
         lists = [role for role in self.roles if role.kind == "list" and role.name in self.host.used]
         empty = [
             f"require(!{self.names[r.name]}.is_empty(), {names.string(f'{r.name} must not be empty')})?;"
             for r in lists
         ]
-        if isinstance(self.decision, EntryChoice):
+        if isinstance(self.port.decision, EntryChoice):
             body[0], body[-1] = f"let launch = {body[0]}", "};"
         else:
             body[-1] = f"let launch = {body[-1]};"
         return [
+            *self._in_place(),
             "/// Plans a launch of the kernel; the parameters are those of `ct.launch`.",
             "/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.",
             *self._contract(),
@@ -114,15 +109,25 @@ class LauncherPrinter:
             *empty,
             *preamble,
             *body,
-            *self._ending(),
+            *(["launch.finish()"] if self.port.is_safe else _ASSUMED_SAFE),
             "}",
         ]
 
-    def _contract(self) -> list[str]:
-        return ["///", *_SAFETY.splitlines()]
+    def _in_place(self) -> list[str]:
+        pairs = [f'("{self.names[name]}", "{self.names[out]}")' for name, out in self.port.in_place.items()]
+        note = "/// Each input that may be left out, and the output that then takes its place."
+        declared = f"pub const IN_PLACE: [(&str, &str); {len(pairs)}] = [{', '.join(pairs)}];"
+        return [note, declared, ""] if pairs else []
 
-    def _ending(self) -> list[str]:
-        return ["// SAFETY: the caller upholds the entry's contract.", "Ok(unsafe { launch.assume_safe() })"]
+    def _contract(self) -> list[str]:
+        lines = [] if self.port.is_safe else _SAFETY.splitlines()
+        lines += [
+            f"/// With `None` for `{self.names[name]}`, the kernel updates `{self.names[output]}` in place."
+            for name, output in self.port.in_place.items()
+        ]
+        if self.port.optional - self.port.in_place.keys():
+            lines.append("/// An array may be `None` where the constants leave it unused.")
+        return ["///", *lines] if lines else []
 
     def _decision(self, decision: Decision) -> list[str]:
         if isinstance(decision, Unsupported):
@@ -160,35 +165,39 @@ class LauncherPrinter:
             dtype.op == "dtype_of" and self.element_types[dtype.name] == self.element_types[role.name]
         )
         allowed = "COMMON_FLOATS" if shares_type else f"&[{self.host.spell(dtype)}]"
-        function, array = self._checker(role)
+        function, array = f"require_{role.kind}", self.names[role.name]
+        if role.name in self.port.optional:
+            function, array = "require_given", self.host.shared(role.name)
         rank = entry.variant.rank(role.name)
         return f"{function}({names.string(role.name)}, {array}, {rank}, {allowed})?;"
 
-    def _checker(self, role: Role) -> tuple[str, str]:
-        """The function that checks a parameter's rank and type, and what it is given."""
-        return "require_array" if role.kind == "array" else "require_list", self.names[role.name]
-
     def _binding(self, entry: RustEntry, signature: EntrySignature) -> list[str]:
-        lines = [f'Launch::new(kernel::__module_ast_self, "{signature.name}", {self._grid(entry)})']
+        sizes = entry.ownership and entry.ownership.grid
+        grid = f"regrid({', '.join(str(self.host.narrowed(size)) for size in sizes)})?" if sizes else "grid"
+        lines = [f'Launch::new(kernel::__module_ast_self, "{signature.name}", {grid})']
         for sym, is_read in signature.generics.items():
             value = self.host.spell(sym)
             if "?" in value.text:
                 # It must not refuse a launch whose arm has no use for it.
                 unused = known({"bool": False, "float": 0.0}.get(sym.kind, 0)) if sym.kind != "dtype" else sym
                 value = self.host.spell(choose(is_read, sym, unused))
-            if sym.op == "dtype_of":
-                lines.append(self._element_generic(sym.name))
+            if sym.op == "dtype_of" and sym.name in self.port.optional:
+                lines.append(f".dtype_of::<{self.element_types[sym.name]}>()")
+            elif sym.op == "dtype_of":
+                lines.append(f".dtype({self.host.array(sym.name)})")
             elif sym.kind == "dtype":
                 lines.append(f".dtype_named({value})")
             else:
                 lines.append(
                     f".constant({f'float_bits({value})' if sym.kind == 'float' else value.unsuffixed()})"
                 )
-        measures = entry.ownership.measures if entry.ownership else {}
-        lines += self._arguments(
-            entry, [measures.get(var) or entry.origins[var] for var in signature.parameters]
-        )
-        operations = {op.code for each in functions_under(entry.function) for op in ops_in(each.body)}
+        for var in entry.function.params:
+            if measure := entry.ownership and entry.ownership.measures.get(var):
+                lines.append(f".scalar({self.host.spell(measure)})")
+            else:
+                lines.append(self.host.argument(entry, entry.origins[var]))
+        self.host.borrowed.clear()
+        operations = {op.code for op in ops_under(entry.function.body)}
         if operations & {Opcode.LOAD, Opcode.STORE} and Opcode.STRIDE not in operations:
             lines.append(".align_unit_axes()")
         if levels := dict(self.module.opt_levels):
@@ -198,28 +207,6 @@ class LauncherPrinter:
             )
             lines.append(f".opt_level({arms}{{ {otherwise} }})" if arms else f".opt_level({otherwise})")
         return ["".join(lines)]
-
-    def _grid(self, entry: RustEntry) -> str:
-        return "grid"
-
-    def _element_generic(self, name: str) -> str:
-        return f".dtype({self.host.array(name)})"
-
-    def _arguments(self, entry: RustEntry, parameters: Sequence[str | Sym]) -> list[str]:
-        """Each is one of Python's by name, or a value that the launcher works out."""
-        return [
-            self._argument(entry, each) if isinstance(each, str) else f".scalar({self.host.spell(each)})"
-            for each in parameters
-        ]
-
-    def _argument(self, entry: RustEntry, name: str) -> str:
-        self.host.used.add(name)
-        kind, used = self.host.roles[name].kind, used_when(entry, name)
-        if kind == "array" and used != TRUE and entry.variant.rank(name):
-            layout = f"{entry.variant.rank(name)}, {self.host.spell(entry.variant.dtype(name))}"
-            return f".array_if({self.host.spell(used)}, {self.names[name]}, {layout})"
-        is_single = kind == "array" and not entry.variant.rank(name)
-        return f".{kind}({self.names[name]})" + (".reshaped([1])" if is_single else "")
 
     def launch_auto(self, formulas: Formulas) -> list[str]:
         host, grid, derived = self._speller(), formulas.grid, formulas.sizes
@@ -245,25 +232,25 @@ class LauncherPrinter:
         signature = self._signature("launch_auto", [], given, set(self.names))
         if SM_COUNT_ARGUMENT in host.used:
             signature = signature.replace(") -> Result", ", sm_count: i32) -> Result")
+        call = f"launch(grid, {', '.join(self.names.values())})"
+        unsafe_call = ["// SAFETY: the caller upholds the same contract.", f"unsafe {{ {call} }}"]
         return [
             "/// [`launch`] with the grid and the sizes worked out as the Python host code does.",
-            *self._auto_contract(),
+            *([] if self.port.is_safe else ["///", "/// # Safety", "/// As for [`launch`]."]),
             "#[allow(clippy::too_many_arguments)]",
             signature,
             *checks,
             *host.preamble(),
             *lines,
             f"let grid = grid_of({', '.join(blocks)})?;",
-            *self._auto_ending(f"launch(grid, {', '.join(self.names.values())})"),
+            *([call] if self.port.is_safe else unsafe_call),
             "}",
         ]
 
     def _rank_check(self, name: str, rank: int) -> list[str]:
+        if name in self.port.in_place and name in self.port.optional:
+            return []
+        if name in self.port.optional:
+            return [f"require({self.names[name]}.is_some(), {names.string(f'{name} must be given')})?;"]
         reason = names.string(f"{name} must have rank {rank} or more")
         return [f"require({self.names[name]}.shape().get({rank - 1}).is_some(), {reason})?;"]
-
-    def _auto_contract(self) -> list[str]:
-        return ["///", "/// # Safety", "/// As for [`launch`]."]
-
-    def _auto_ending(self, call: str) -> list[str]:
-        return ["// SAFETY: the caller upholds the same contract.", f"unsafe {{ {call} }}"]

@@ -176,14 +176,14 @@ def _view(s: Speller, op: Op) -> Text:
 @spells(Opcode.RAW_LOAD, Opcode.RAW_STORE)
 def _raw(s: Speller, op: Op) -> Text:
     (view, index, *value), after = _operands(s, op)
-    hints = op.options["hints"]
+    tma, latency, checked = (op.options[hint] for hint in ("tma", "latency", "checked"))
     rest = (
         _index(s, index, view),
         _optional(after),
         *_order(op),
-        "tma::Enabled" if hints.tma else "tma::Disabled",
-        f"Some({hints.latency})" if hints.latency else "None",
-        f"[{', '.join(['false' if hints.checked else 'true'] * len(index.args))}]",
+        "tma::Enabled" if tma else "tma::Disabled",
+        f"Some({latency})" if latency else "None",
+        f"[{', '.join(['false' if checked else 'true'] * len(index.args))}]",
     )
     if value:
         return s.call("store_view_raw", s.spell(view), as_tile(s, value[0]), *rest)

@@ -12,7 +12,7 @@ from workbench.translate.rust import names
 from workbench.translate.rust.functions import MARK, FileNames, FunctionPrinter, Line
 from workbench.translate.rust.spelling import needs_annotation
 from workbench.translate.symbols import Sym, any_of
-from workbench.translate.tree import Function, Var
+from workbench.translate.tree import Function
 from workbench.translate.tree_verifier import run_pass
 from workbench.translate.tree_walks import is_unsafe, mentioned_in, ops_under
 from workbench.translate.variants import Variant
@@ -27,11 +27,10 @@ _MARKED = re.compile(f"{MARK}(.*?){MARK}")
 
 @dataclass(frozen=True)
 class EntrySignature:
-    """An entry as the launcher must call it: its generics, each with when it is read, then its parameters."""
+    """An entry as the launcher must call it: its name, and its generics, each with when it is read."""
 
     name: str
     generics: dict[Sym, Sym]
-    parameters: list[Var]
 
 
 @dataclass(frozen=True)
@@ -93,12 +92,10 @@ class _ModulePrinter:
         return name
 
     def _sorted(self, generics: Iterable[Sym]) -> list[Sym]:
-        def rank(sym: Sym) -> tuple[bool, int]:
-            return sym.kind != "dtype", self.positions[sym.name] if sym.op in ("param", "dtype_of") else len(
-                self.positions
-            )
+        def position(sym: Sym) -> int:
+            return self.positions[sym.name] if sym.op in ("param", "dtype_of") else len(self.positions)
 
-        return sorted(generics, key=rank)
+        return sorted(generics, key=lambda sym: (sym.kind != "dtype", position(sym)))
 
     def _printed(self, function: Function, variant: Variant) -> tuple[FunctionPrinter, str]:
         printer = FunctionPrinter(self.file, variant, function, lambda helper: self._helper(helper, variant))
@@ -154,7 +151,7 @@ class _ModulePrinter:
         heading.append(f"#[cutile::entry({', '.join(settings)})]")
         self._add(printer, heading, f"pub {'' if entry.ownership else 'unsafe '}fn {name}", signature)
         generics = {sym: any_of(printer.generics[sym]) for sym in self._sorted(printer.generics)}
-        return EntrySignature(name, generics, entry.function.params)
+        return EntrySignature(name, generics)
 
     def _hints(self) -> list[str]:
         """Each tuple keeps a trailing comma, without which cutile ignores a lone hint."""

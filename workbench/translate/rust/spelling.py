@@ -267,7 +267,7 @@ def _reshape_or_reduce(s: Speller, op: Op) -> Text:
 def _cumsum(s: Speller, op: Op) -> Text:
     direction = "reverse::Reverse" if op.options["reverse"] else "reverse::Forward"
     zero = s.spell(literal(0, op.dtype))
-    return s.call("scan_sum", *_tiles(s, op), f"{op.options['axis']}i32", direction, zero)
+    return s.call("scan_sum", *_tiles(s, op), "0i32", direction, zero)
 
 
 @spells(Opcode.IOTA)

@@ -1,0 +1,118 @@
+"""The arrays of a launcher: their types, what may be asked of them, and how each is handed to an entry."""
+
+from dataclasses import dataclass, field
+
+from workbench.translate.entries import RustEntry, used_when
+from workbench.translate.forms import PortForm
+from workbench.translate.ownership.proof import WHOLE, OwnedOutput
+from workbench.translate.rust import names
+from workbench.translate.rust.host_spelling import HostSpeller
+from workbench.translate.rust.text import Text
+from workbench.translate.symbols import ONE, TRUE, Sym
+
+# Marks that the grid's sizes are read; no parameter has this name.
+_BLOCKS = "$blocks"
+
+
+@dataclass(kw_only=True)
+class ArraySpeller(HostSpeller):
+    """A speller that knows the safe form's `Option`s, and the outputs that the launch has borrowed."""
+
+    port: PortForm
+    element_types: dict[str, str]
+    borrowed: set[str] = field(default_factory=set)
+    # By array and by "shape" or "strides": how many axes are read from the copy.
+    copies: dict[tuple[str, str], int] = field(default_factory=dict)
+
+    def array_type(self, name: str) -> str:
+        element = self.element_types[name]
+        type = (
+            f"&'a mut impl ArrayMut<{element}>" if name in self.port.outputs else f"&'a impl Array<{element}>"
+        )
+        if self.roles[name].kind == "list":
+            return f"&'a [{type}]"
+        return f"Option<{type}>" if name in self.port.optional else type
+
+    def shared(self, name: str) -> str:
+        """As an `Option` of a shared reference."""
+        array, is_output = self.array(name), name in self.port.outputs
+        if name in self.port.optional:
+            return f"{array}.as_deref()" if is_output else array
+        return f"Some(&*{array})" if is_output else f"Some({array})"
+
+    def leaf(self, sym: Sym) -> Text:
+        name = sym.name
+        if sym.op == "in_place":
+            return Text(f"{self.array(name)}.is_none()")
+        if sym.op == "blocks":
+            self.used.add(_BLOCKS)
+            return Text(f"blocks[{sym.args[0]}]")
+        if sym.op in ("param", "sm_count") or name not in self.port.optional | self.borrowed:
+            return super().leaf(sym)
+        if sym.op == "dtype_of":
+            type = self.element_types[name]
+            return Text(f"{type}::DTYPE.as_str()" if type[0] == "T" else names.string(type))
+        if sym.op in ("extent_of", "stride_of"):
+            key = name, "shape" if sym.op == "extent_of" else "strides"
+            self.copies[key] = max(self.copies.get(key, 0), sym.args[0].value + 1)
+            return Text(f"{self._copy(*key)}[{sym.args[0]}]")
+        measure = "element_count" if sym.op == "size_of" else "|array| array.shape().len() as i32"
+        output = self.port.in_place.get(name)
+        otherwise = self.leaf(Sym(sym.op, sym.kind, name=output)) if output else 0
+        return Text(f"{self.shared(name)}.map_or({otherwise}, {measure})")
+
+    def _copy(self, name: str, what: str) -> str:
+        return names.unique(f"{self.names[name].rstrip('_')}_{what}", list(self.names.values()))
+
+    def preamble(self) -> list[str]:
+        """The statements that what has been spelled so far depends on."""
+        lines = ["let blocks = blocks_of(grid)?;"] if _BLOCKS in self.used else []
+        for (name, what), rank in self.copies.items():
+            value = f"{what}_of({self.shared(name)})"
+            if output := self.port.in_place.get(name):
+                otherwise = f"{what}_of({self.shared(output)})"
+                value = f"if {self.array(name)}.is_some() {{ {value} }} else {{ {otherwise} }}"
+            lines.append(f"let {self._copy(name, what)}: [i32; {rank}] = {value};")
+        return lines
+
+    def argument(self, entry: RustEntry, name: str) -> str:
+        """The calls that pass one of Python's parameters."""
+        self.used.add(name)
+        output = entry.ownership.outputs.get(name) if entry.ownership else None
+        if name in self.port.optional:
+            passed = self._optional(entry, name, output)
+        elif output:
+            passed = f".{'output' if output.band else 'pieces'}({self.names[name]}, {self._piece(output)})"
+        else:
+            passed = self._plain(entry, name)
+        if name in self.port.outputs:
+            self.borrowed.add(name)
+        return passed + (self._rearranged(output) if output else "")
+
+    def _plain(self, entry: RustEntry, name: str) -> str:
+        kind, used = self.roles[name].kind, used_when(entry, name)
+        if kind == "array" and used != TRUE and entry.variant.rank(name):
+            layout = f"{entry.variant.rank(name)}, {self.spell(entry.variant.dtype(name))}"
+            return f".array_if({self.spell(used)}, {self.names[name]}, {layout})"
+        is_single = kind == "array" and not entry.variant.rank(name)
+        return f".{kind}({self.names[name]})" + (".reshaped([1])" if is_single else "")
+
+    def _optional(self, entry: RustEntry, name: str, output: OwnedOutput | None) -> str:
+        used, dtype = self.spell(used_when(entry, name)), self.spell(entry.variant.dtype(name))
+        if output:
+            return f".pieces_if({used}, {self.names[name]}, {self._piece(output)}, {dtype})"
+        array = self.names[name] + (".map(|array| &*array)" if name in self.port.outputs else "")
+        return f".optional({used}, {array}, {entry.variant.rank(name)}, {dtype})"
+
+    def _piece(self, output: OwnedOutput) -> str:
+        sizes = ("WHOLE" if size == WHOLE else str(self.narrowed(size)) for size in output.piece)
+        return f"[{', '.join(sizes)}]"
+
+    def _rearranged(self, output: OwnedOutput) -> str:
+        calls = [f".split({axis}, {self.narrowed(length)})" for axis, length in output.splits]
+        if output.groups:
+            calls.append(f".axes(&[{', '.join(f'&{list(group)}' for group in output.groups)}])")
+        if output.band:
+            walk = (*[ONE] * (len(output.piece) - 2), output.band, ONE)
+            calls.append(f".mapped([{', '.join(str(self.narrowed(size)) for size in walk)}])")
+        return "".join(calls)
