@@ -48,3 +48,18 @@ def test_faults_are_planted_in_the_spellings_of_a_safe_port():
         ("dropped store", ""),
         ("piece", "2 * (rows)"),
     }
+
+
+def test_faults_are_planted_in_the_sizes_that_a_launcher_computes():
+    rust = """
+    fn launch_auto() {
+        require(int_mul(rows, rows).is_ok(), "too many rows")?;
+        let last = int_sub(int_mul(rows, tile)?, 1)?;
+        let grid = grid_of(int_add(last, tile)?, 1, 1)?;
+    }
+    """
+    assert {(each.operator, each.line, each.before, each.after) for each in mutants(rust)} == {
+        ("size", 4, "int_sub", "int_add"),
+        ("size", 4, "int_mul", "int_add"),
+        ("size", 5, "int_add", "int_sub"),
+    }

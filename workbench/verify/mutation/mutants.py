@@ -42,6 +42,7 @@ _FUNCTIONS = {
     **{"floor_div_tile": "floor_mod_tile", "floor_mod_tile": "floor_div_tile"},
 }
 _MASK_FUNCTIONS = {"lt_tile": "le_tile", "le_tile": "lt_tile", "gt_tile": "ge_tile", "ge_tile": "gt_tile"}
+_CHECKED = {"int_add": "int_sub", "int_sub": "int_add", "int_mul": "int_add"}
 _NARROWING = ("only", "only_own")
 _ORDERED_SIGNS = ("-", "/", "%", "<", "<=", ">", ">=", "<<", ">>")
 # The two arguments whose order matters.
@@ -111,11 +112,11 @@ def _is_device_code(node: Node) -> bool:
     return {"mod_item", "function_item", "block"} <= outer and not outer & {"type_arguments", "token_tree"}
 
 
-def _call(node: Node) -> tuple[Node, list[Node]] | None:
-    """The name and the arguments of a call of a function or a method."""
+def _call(node: Node) -> tuple[Node | None, list[Node]]:
+    """The name and the arguments of a call of a function or a method. Any other node has neither."""
     name, arguments = node.child_by_field_name("function"), node.child_by_field_name("arguments")
     if node.type != "call_expression" or not name or not arguments:
-        return None
+        return None, []
     while inner := next(filter(None, map(name.child_by_field_name, ("function", "field", "name"))), None):
         name = inner
     return name, [each for each in arguments.named_children if each.type not in COMMENTS]
@@ -125,8 +126,8 @@ def _renamed(node: Node, signs: dict[str, str], functions: dict[str, str]) -> It
     sign = node.child_by_field_name("operator") if node.type == "binary_expression" else None
     if sign and text_of(sign) in signs:
         yield sign, signs[text_of(sign)]
-    if (call := _call(node)) and text_of(call[0]) in functions:
-        yield call[0], functions[text_of(call[0])]
+    if (name := _call(node)[0]) and text_of(name) in functions:
+        yield name, functions[text_of(name)]
 
 
 def _operator(node: Node) -> Iterator[_Edit]:
@@ -135,7 +136,7 @@ def _operator(node: Node) -> Iterator[_Edit]:
 
 def _mask(node: Node) -> Iterator[_Edit]:
     yield from _renamed(node, _MASK_SIGNS, _MASK_FUNCTIONS)
-    name, arguments = call if (call := _call(node)) else (None, [])
+    name, arguments = _call(node)
     if text_of(name) in _NARROWING and len(arguments) == 2:
         yield node, text_of(arguments[0])
     # The safe forms check their bounds whatever they are told.
@@ -149,8 +150,9 @@ def _operand_order(node: Node) -> Iterator[_Edit]:
     left, sign, right = (node.child_by_field_name(part) for part in ("left", "operator", "right"))
     if node.type == "binary_expression" and text_of(sign) in _ORDERED_SIGNS:
         yield node, f"({text_of(right)}) {text_of(sign)} ({text_of(left)})"
-    if (call := _call(node)) and (order := _ORDERED.get(text_of(call[0]))) and len(call[1]) > order[1]:
-        texts = [text_of(argument) for argument in call[1]]
+    name, arguments = _call(node)
+    if (order := _ORDERED.get(text_of(name))) and len(arguments) > order[1]:
+        texts = [text_of(argument) for argument in arguments]
         if texts[order[0]] != texts[order[1]]:
             texts[order[0]], texts[order[1]] = texts[order[1]], texts[order[0]]
             yield node, f"{text_of(node.child_by_field_name('function'))}({', '.join(texts)})"
@@ -161,9 +163,9 @@ def _constant(node: Node) -> Iterator[_Edit]:
     if not other or not parent or _is_padding(node):
         return
     is_field = parent.type == "field_expression" and node.type == "integer_literal"
-    call = _call(parent.parent) if parent.parent else None
+    name = _call(parent.parent)[0] if parent.parent else None
     # A reduction along another axis would have another shape, and never compiles.
-    if not is_field and not (call and re.search("_along$|^reduce_", text_of(call[0]))):
+    if not is_field and not re.search("_along$|^reduce_", text_of(name)):
         yield node, other
 
 
@@ -179,10 +181,9 @@ def _other_number(node: Node) -> str | None:
 
 def _is_padding(node: Node) -> bool:
     """Whether the node lies in the padding value of a gather."""
-    calls = filter(None, map(_call, ancestors(node)))
     return any(
         text_of(name).startswith("gather") and len(arguments) > 1 and arguments[1] in (node, *ancestors(node))
-        for name, arguments in calls
+        for name, arguments in map(_call, ancestors(node))
     )
 
 
@@ -205,7 +206,7 @@ def _loop_bound(node: Node) -> Iterator[_Edit]:
 
 
 def _dropped_store(node: Node) -> Iterator[_Edit]:
-    if not (call := _call(node)) or not re.match("store|scatter|atomic_", text_of(call[0])):
+    if not re.match("store|scatter|atomic_", text_of(_call(node)[0])):
         return
     statement = next((outer for outer in ancestors(node) if outer.type in (*_STATEMENTS, "block")), None)
     if statement and statement.type == "expression_statement":
@@ -215,25 +216,28 @@ def _dropped_store(node: Node) -> Iterator[_Edit]:
 
 
 def _grid(node: Node) -> Iterator[_Edit]:
-    call = _call(node)
-    if call and text_of(node.child_by_field_name("function")) == "Launch::new" and call[1]:
-        grid = text_of(call[1][-1])
+    arguments = _call(node)[1]
+    if arguments and text_of(node.child_by_field_name("function")) == "Launch::new":
+        grid = text_of(arguments[-1])
         x, y, z = (f"{grid}.{axis}" for axis in range(3))
-        yield call[1][-1], f"({x}.div_ceil(2), {y}.div_ceil(2), {z})"
-        yield call[1][-1], f"({x} + 1, {y}, {z})"
+        yield arguments[-1], f"({x}.div_ceil(2), {y}.div_ceil(2), {z})"
+        yield arguments[-1], f"({x} + 1, {y}, {z})"
 
 
 def _piece(node: Node) -> Iterator[_Edit]:
     """How a safe launcher shares an output out among the blocks."""
-    name, arguments = call if (call := _call(node)) else (None, [])
+    name, arguments = _call(node)
     if text_of(name) in ("pieces", "pieces_if", "output"):
-        extents = (
-            each
-            for argument in arguments
-            if argument.type == "array_expression"
-            for each in argument.named_children
-        )
-        yield from ((each, f"2 * ({text_of(each)})") for each in extents if text_of(each) != "WHOLE")
+        for piece in (argument for argument in arguments if argument.type == "array_expression"):
+            extents = (each for each in piece.named_children if text_of(each) != "WHOLE")
+            yield from ((each, f"2 * ({text_of(each)})") for each in extents)
+
+
+def _size(node: Node) -> Iterator[_Edit]:
+    """The launcher's checked arithmetic. In a `require` it only decides which launches are refused."""
+    for edit in _renamed(node, {}, _CHECKED):
+        if not any(text_of(_call(outer)[0]) == "require" for outer in ancestors(node)):
+            yield edit
 
 
 _OPERATORS: dict[str, Callable[[Node], Iterator[_Edit]]] = {
@@ -245,4 +249,4 @@ _OPERATORS: dict[str, Callable[[Node], Iterator[_Edit]]] = {
     "loop bound": _loop_bound,
     "dropped store": _dropped_store,
 }
-LAUNCHER_OPERATORS: dict[str, Callable[[Node], Iterator[_Edit]]] = {"grid": _grid, "piece": _piece}
+LAUNCHER_OPERATORS = {"grid": _grid, "piece": _piece, "size": _size}
