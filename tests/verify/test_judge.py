@@ -327,7 +327,7 @@ def test_a_cancelled_job_stops(run):
 
 def test_planted_faults_are_scored(twin, twin_loader, toolchain):
     session = Examination(twin("difference"), RUST, twin_loader, toolchain, {}, QUICK, Job())
-    counts = score(plant_faults(session, [launch_of()], count=3, seed=0).results)
+    counts = score.score(plant_faults(session, [launch_of()], count=3, seed=0).results)
     assert counts["caught"] + counts["survived"] + counts["equivalent"] == 3
     assert counts["caught"] > 0 and counts["called_same"] == 0
 
