@@ -309,7 +309,7 @@ def test_an_unfit_interpreter(write, tmp_path):
         KernelLoader(str(tmp_path / "bare/bin/python")) as bare,
         pytest.raises(BadInput, match="cannot import cuda"),
     ):
-        bare.find([str(write("plain.py"))])
+        bare.finder().search(str(write("plain.py")))
 
 
 SAVED_FORMS = {

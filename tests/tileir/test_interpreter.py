@@ -140,7 +140,7 @@ def test_a_trace_leads_from_a_store_back_to_its_loads(padded):
     assert [load.place for load in loads] == [line("padding that is summed"), line("padding that is masked")]
     assert loads[1].elements[1].tolist() == [0, 1, 2, -1, -1, -1, -1, -1]
     (total,) = [step for step in trace if step.operation == "reduce"]
-    assert total.places == (line("in a helper"), line("calls the helper"))
+    assert total.place == line("in a helper")
 
 
 def test_a_trace_ends_at_its_size(prepare):
