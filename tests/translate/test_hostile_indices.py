@@ -83,8 +83,8 @@ def test_the_assembler_masks_what_the_interpreter_does(sides, toolchain):
 @pytest.mark.parametrize(
     ("old", "new", "refusal"),
     [
-        ("load_checked(x, [i, j]", "load_checked(tiles, [i, j]", "an_output_is_read_with_load_own"),
-        ("at2(x, splat", "at2(lanes, splat", "an_output_is_read_with_gather_own"),
+        ("load_checked(x, [i, j]", "load_checked(tiles, [i, j]", "piece of the output `tiles`"),
+        ("at2(x, splat", "at2(lanes, splat", "piece of the output `lanes`"),
         (
             "store_own(sums, [0i32], splat(total, shape![1]), PLAIN)",
             "sums.store(splat(total, shape![1]))",
