@@ -10,7 +10,7 @@ from workbench.gpu.figures import describe_speedups, describe_timing
 from workbench.model.reports import PRECEDENCE, Report
 from workbench.session.batch import BatchOutcome
 from workbench.tune.report import describe_means
-from workbench.verify.render import render_mismatch
+from workbench.verify.render import describe_witness, render_mismatch
 from workbench.workspace.status import KernelStatus
 
 _VERDICT_WIDTH = max(map(len, PRECEDENCE))
@@ -28,12 +28,13 @@ class Verdicts:
 
     def show(self, status: KernelStatus) -> None:
         report = self._report(status)
-        details = [report.message] if report.message and report.verdict != "passed" else []
+        details = [report.message] if report.message else []
         if report.mismatch:
             sources = status.facts.files if status.facts else None
             mismatch = render_mismatch(report.mismatch, status.snapshot.rust or "", sources)
             headline, _, rest = mismatch.partition("\n")
             details += [rest] if headline in report.message else [headline, rest]
+        details += [describe_witness(report.witness)] if report.witness else []
         errors = [each for each in report.diagnostics if each.severity == "error" and each.channel != "cpu"]
         said = (each.detail.rstrip() for each in errors)
         details += dict.fromkeys(text for text in said if text.removeprefix("error: ") not in report.message)

@@ -125,7 +125,10 @@ class Conditions:
 
 @dataclass(frozen=True)
 class Report:
-    """The verdict on a port, with its evidence. A `quick` one left out the large or derived launches."""
+    """The verdict on a port, with its evidence. A `quick` one left out the large or derived launches.
+
+    `witness` is the record of a launch on which the port gives other results or has a hazard.
+    """
 
     kernel: str
     verdict: Verdict
@@ -145,6 +148,7 @@ class Report:
     cpu_seconds: float = 0.0
     quick: bool = False
     conditions: Conditions | None = None
+    witness: Mapping[str, object] | None = None
 
     @property
     def speedup(self) -> float | None:
@@ -175,6 +179,7 @@ class Report:
             "checks": {check: self.checks[check] for check in CHECKS},
             "launches": [_launch_json(launch) for launch in self.launches],
             "derived": [{**_launch_json(each), "derivation": each.derivation} for each in self.derived],
+            "witness": self.witness,
             "not_ported": sorted({place.line for place in self.not_ported}),
             "not_run": sorted({place.line for place in self.not_run}),
             "ir": self.ir,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from workbench.base.errors import Place
-from workbench.model.launches import Launch
+from workbench.model.launches import Grid, Launch
 from workbench.model.programs import Program
 from workbench.model.reports import IrDifference, IrVerdict, Mismatch, Verdict
 
@@ -21,10 +21,18 @@ class Budget:
 
 
 @dataclass(frozen=True)
+class Aim:
+    """What a sample must include: these blocks, and those that write an array's element at an offset."""
+
+    blocks: tuple[Grid, ...] = ()
+    element: tuple[str, int] | None = None
+
+
+@dataclass(frozen=True)
 class Case:
     """One launch to run on both sides; with no `port`, on the original alone.
 
-    A `derived` case has inputs that nobody vouched for, so it counts only where the original is well-behaved.
+    A `derived` case has inputs that nobody vouched for, so the original's own rounding noise is allowed.
     """
 
     launch: Launch
@@ -34,22 +42,27 @@ class Case:
     widen: float = 1.0
     derived: bool = False
     budget: Budget = Budget()
+    aim: Aim = Aim()
 
 
 @dataclass(frozen=True)
 class Profile:
     """What the original does on a launch. The sets hold names of arrays.
 
-    `complete` arrays are written in every element, and `tainted` ones take in undetermined padding, from the
-    loads in `padding`. `lively` is set if some result is a finite number other than zero.
+    `complete` arrays are written in every element (of a sample: the first and the last), and `partial` ones
+    only in some. `tainted` ones take in undetermined padding, from the loads in `padding`.
+    `strays` has the accesses of a tile wholly outside its array.
+    `lively` is set if some result is a finite number other than zero.
     """
 
     read: frozenset[str] = frozenset()
     written: frozenset[str] = frozenset()
     order_dependent: frozenset[str] = frozenset()
     complete: frozenset[str] = frozenset()
+    partial: frozenset[str] = frozenset()
     tainted: frozenset[str] = frozenset()
     padding: tuple[Place, ...] = ()
+    strays: frozenset[Place | None] = frozenset()
     lines: frozenset[Place] = frozenset()
     reached: frozenset[Place] = frozenset()
     work: int = 0

@@ -4,16 +4,50 @@ from collections.abc import Mapping
 from pathlib import PurePath
 
 from workbench.base.errors import Place
-from workbench.model.launches import Argument, ArraySpec, Launch
+from workbench.model.launches import Argument, ArraySpec, Launch, contiguous_strides
 from workbench.model.reports import LaunchReport, Mismatch, Report
 from workbench.runner.numbers.bounds import LEGEND
+from workbench.runner.numbers.seeded_data import named_arrays
+from workbench.source.launch_records import launch_from_json
 
 _LISTED_DIFFERENCES = 8
+_NAMED_ARRAYS = 3
 
 
 def describe_launch(launch: Launch) -> str:
     arguments = ", ".join(f"{name}={_argument(value)}" for name, value in launch.args.items())
     return f"grid {launch.grid}, {arguments}"
+
+
+def describe_change(base: Launch, launch: Launch, contents: str) -> str:
+    """How a drawn launch differs from the given one that it came from. `contents` tells of its data."""
+    old, new = named_arrays(base), named_arrays(launch)
+    pairs = [(name, old.get(name, spec), spec) for name, spec in new.items()]
+    unlike = [(name, now) for name, was, now in pairs if (was.dtype, was.shape) != (now.dtype, now.shape)]
+    parts = [f"{name}={_argument(spec)}" for name, spec in unlike]
+    numbers = ((name, value) for name, value in launch.args.items() if isinstance(value, int | float))
+    parts[_NAMED_ARRAYS:] = [f"{len(parts) - _NAMED_ARRAYS} more such arrays"] * (len(parts) > _NAMED_ARRAYS)
+    parts += [
+        f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in numbers
+        if repr(value) != repr(base.args[name])
+    ]
+    if laid := [name for name, was, now in pairs if _layout(now) and _layout(was) != _layout(now)]:
+        parts.append(f"other strides or offsets for {', '.join(laid)}")
+    if launch.grid != base.grid:
+        parts.append(f"the grid {launch.grid}")
+    return ", ".join([*parts, *filter(None, [contents])]) or "other contents or memory"
+
+
+def describe_witness(record: Mapping[str, object]) -> str:
+    launch = launch_from_json(record)
+    layouts = [f"{name} has{_layout(spec)}" for name, spec in named_arrays(launch).items() if _layout(spec)]
+    return "; ".join([f"witness: {describe_launch(launch)}", *layouts])
+
+
+def _layout(spec: ArraySpec) -> str:
+    strides = f" strides {list(spec.strides)}" * (spec.strides != contiguous_strides(spec.shape))
+    return strides + f" offset {spec.offset}" * bool(spec.offset)
 
 
 def _argument(value: Argument) -> str:
@@ -61,6 +95,7 @@ def render_report(report: Report, rust: str = "", sources: Mapping[str, str] | N
         lines.append(f"derived launches and inputs: {agreeing} passed")
     if report.mismatch:
         lines.append(render_mismatch(report.mismatch, rust, sources))
+    lines += [describe_witness(report.witness)] if report.witness else []
     lines += [
         found.detail for found in report.diagnostics if found.severity == "error" and found.channel != "cpu"
     ]
