@@ -1,11 +1,14 @@
-"""What is asked of the process that runs the interpreter, and what it answers."""
+"""What is asked of the process that runs the interpreter and the prover, and what it answers."""
 
 from dataclasses import dataclass, field
 
 from workbench.base.errors import Place
+from workbench.model.facts import Parameter
 from workbench.model.launches import Grid, Launch
 from workbench.model.programs import Program
 from workbench.model.reports import IrDifference, IrVerdict, Mismatch, Verdict
+from workbench.toolchain.results import Plan
+from workbench.verify.proof.results import NotProved
 
 
 @dataclass(frozen=True)
@@ -100,4 +103,48 @@ class FlowCase:
 class FlowAnswer:
     result: IrVerdict
     differences: tuple[IrDifference, ...] = ()
+    repeatable: bool = True
+
+
+@dataclass(frozen=True)
+class InstanceCase:
+    """The two programs of a launch, which are to be proved equal."""
+
+    rust: str
+    parameters: tuple[Parameter, ...]
+    launch: Launch
+    arch: str
+    original: Program
+    port: Program
+
+
+@dataclass(frozen=True)
+class GapCase:
+    """Launches with their architectures. Up to `most` more are wanted, for what these leave uncovered."""
+
+    rust: str
+    parameters: tuple[Parameter, ...]
+    proved: tuple[tuple[Launch, str], ...]
+    excused: tuple[tuple[Launch, str], ...]
+    most: int
+
+
+@dataclass(frozen=True)
+class PlanCase:
+    """Plans of the real launcher, which the proof's model of it must make too."""
+
+    rust: str
+    arch: str
+    plans: tuple[tuple[Launch, Plan], ...]
+
+
+ProofCase = InstanceCase | GapCase | PlanCase
+
+
+@dataclass(frozen=True)
+class ProofAnswer:
+    """What stands in the way of a proof: an `obstacle`, or `gaps` that more instances can close."""
+
+    obstacle: NotProved | None = None
+    gaps: tuple[tuple[Launch, str], ...] = ()
     repeatable: bool = True

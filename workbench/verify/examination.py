@@ -12,7 +12,15 @@ from workbench.base.jobs import CheckChanged, Diagnostic, Job
 from workbench.model.facts import KernelFacts
 from workbench.model.launches import Launch
 from workbench.model.programs import Program
-from workbench.model.reports import CHECKS, CheckState, LaunchReport, Timing, Verdict, leading_verdict
+from workbench.model.reports import (
+    CHECKS,
+    CheckState,
+    LaunchReport,
+    ProofReport,
+    Timing,
+    Verdict,
+    leading_verdict,
+)
 from workbench.runner.numbers.seeded_data import named_arrays
 from workbench.source.loader import KernelLoader
 from workbench.source.problems import OriginalFails
@@ -89,6 +97,7 @@ class Examination:
     cpu_seconds: float = 0.0
     left_out: bool = False
     witness: Launch | None = None
+    proof: ProofReport = field(default_factory=ProofReport)
 
     @property
     def has_failed(self) -> bool:

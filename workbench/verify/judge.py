@@ -18,6 +18,7 @@ from workbench.toolchain.toolchain import DEFAULT_ARCH, Toolchain
 from workbench.verify.blame.against_draft import ReferenceDraft
 from workbench.verify.checks import compiling, on_gpu
 from workbench.verify.checks.auto_launcher import judge_auto, judge_auto_on_other_sizes
+from workbench.verify.checks.proving import Proving
 from workbench.verify.checks.searching import Search, shrunk
 from workbench.verify.conditions import CPU, conditions_of
 from workbench.verify.cpu import worker_pool
@@ -153,7 +154,7 @@ def _check_launches(session: Examination, given: Sequence[Trial], build: Build, 
 
 
 def _go_beyond(session: Examination, given: Sequence[Trial], build: Build, derive: bool) -> list[Trial]:
-    """The witnesses that were kept, `launch_auto` and the search, until one of them fails the port."""
+    """The witnesses that were kept, `launch_auto`, the search and the proof, until the port fails."""
     if session.has_failed:
         failed = [trial for trial in given if trial.report.verdict == "failed" and trial.profile]
         if failed and derive and not session.options.quick:
@@ -166,7 +167,8 @@ def _go_beyond(session: Examination, given: Sequence[Trial], build: Build, deriv
         search.repeat(trial)
     derived = list(judge_auto(session, given, build)) if derive and not session.has_failed else []
     if derive and not session.has_failed:
-        search.run()
+        with Proving(session, search, given) as proving:
+            session.proof = proving.run()
     if derive and not session.has_failed and build.auto_plans:
         search.domain.tried += judge_auto_on_other_sizes(search.domain)
     return [*derived, *search.domain.tried]

@@ -1,9 +1,10 @@
 """A report in plain words: the same text for the screen, the command line and the repair agent."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
 from workbench.base.errors import Place
+from workbench.model.facts import KernelFacts
 from workbench.model.launches import Argument, ArraySpec, Launch, contiguous_strides
 from workbench.model.reports import LaunchReport, Mismatch, Report
 from workbench.runner.numbers.bounds import LEGEND
@@ -37,6 +38,27 @@ def describe_change(base: Launch, launch: Launch, contents: str) -> str:
     if launch.grid != base.grid:
         parts.append(f"the grid {launch.grid}")
     return ", ".join([*parts, *filter(None, [contents])]) or "other contents or memory"
+
+
+def describe_scope(facts: KernelFacts, launches: Sequence[Launch]) -> str:
+    """The element types, constants and strides that these launches have between them."""
+    specs = [(name.partition("[")[0], spec) for each in launches for name, spec in named_arrays(each).items()]
+    alike: dict[str, list[str]] = {}
+    for name in dict(specs):
+        alike.setdefault(", ".join(sorted({spec.dtype for n, spec in specs if n == name})), []).append(name)
+    parts = [f"{', '.join(names)} of {types}" for types, names in alike.items()]
+    for name in (each.name for each in facts.parameters if each.constant):
+        values = sorted({value for each in launches if isinstance(value := each.args[name], int | float)})
+        parts.append(f"{name} = {', '.join(f'{n:.4g}' if isinstance(n, float) else str(n) for n in values)}")
+    strided = {name for name, spec in specs if spec.strides != contiguous_strides(spec.shape)}
+    names = [name for name in dict(specs) if name in strided]
+    which = "every array" if len(names) == len(dict(specs)) else ", ".join(names)
+    return "; ".join([*parts, f"contiguous and other strides for {which}" if names else "contiguous arrays"])
+
+
+def evidence_lines(report: Report) -> list[str]:
+    obstacle = report.proof.obstacle
+    return [report.claim, *([f"not proved: {obstacle.message}"] if obstacle else [])] if report.claim else []
 
 
 def describe_witness(record: Mapping[str, object]) -> str:
@@ -88,6 +110,7 @@ def render_mismatch(mismatch: Mismatch, rust: str = "", sources: Mapping[str, st
 def render_report(report: Report, rust: str = "", sources: Mapping[str, str] | None = None) -> str:
     lines = [f"{report.kernel}: {report.verdict}"]
     lines += [report.message] if report.message else []
+    lines += evidence_lines(report)
     lines.append("checks: " + ", ".join(f"{check} {state}" for check, state in report.checks.items()))
     lines += [launch_line(launch) for launch in report.launches]
     lines += [launch_line(launch) for launch in report.derived if launch.verdict != "passed"]

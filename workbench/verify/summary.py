@@ -39,6 +39,7 @@ def summarise(session: Examination, build: Build, given: Sequence[Trial], derive
         cpu_seconds=session.cpu_seconds,
         quick=session.left_out,
         witness=_witness(session, counted),
+        proof=session.proof,
     )
 
 

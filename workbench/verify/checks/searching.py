@@ -106,6 +106,8 @@ class Search:
 
     def _explore(self, instance: Trial, effort: Effort, is_lead: bool) -> None:
         """The lead is ragged and has the given types, so most of the effort goes there."""
+        if self._session.has_failed:
+            return
         share, spent = effort.share * (_LEAD_SHARE if is_lead else 1), 0
         least = share * (_LEAST_DRAWS if cost_of(instance) <= BUDGET.whole else 2)
         for done, trial in enumerate(self._draws(instance, effort, is_lead), 1):
