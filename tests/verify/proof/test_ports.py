@@ -158,6 +158,29 @@ def test_the_symbolic_plan_is_the_real_launchers(toolchain):
     assert served > 3 * len(paths) > 15
 
 
+HELPERS = """
+    let wide = wide_mul(f64::from(n), s);
+    let root = float_max(float_floor_div(wide, 0.1), float_mod(s, -3.0)).abs().sqrt();
+    require(is_defined(s.ln(), &[s]) || int_mul(n, 1 << 28).is_ok(), "")?;
+    let whole = int_abs(int_sub(n, 3)?)? + n.wrapping_shl(n as u32) / 4 + n.wrapping_pow(mode as u32);
+    let s = float_min(root, s.powf(2.0)) + f64::from(whole / 2 + (s.floor() as i32));
+"""
+
+
+def test_the_helpers_for_numbers_are_modelled_as_they_compute(toolchain):
+    rust = CUTS.replace("    if mode >= 3 {", HELPERS + "    if mode >= 3 {")
+    chance, arrays = random.Random(0), {name: array("float32", 2, 4) for name in ("x", "out")}
+    launches = [
+        launch("tests:cuts", 1, **arrays, n=n, MODE=4, s=chance.uniform(-9, 9)) for n in range(-20, 20)
+    ]
+    path, served = symbolic_plan(rust, launches[20], "sm_90"), 0
+    for each, real in zip(launches, toolchain.build(rust, launches).plans, strict=True):
+        modelled = path.on(each, "sm_90")
+        served += isinstance(real, Plan)
+        assert (modelled and modelled.arguments) == getattr(real, "arguments", None), each
+    assert 20 < served < 40
+
+
 def closed(rust, first):
     """The launches that the gaps lead to, until there are none."""
     launches = [first]

@@ -40,7 +40,7 @@ class Proving:
         self._beside = ThreadPoolExecutor(1)
         self._ahead: dict[Trial, Future[ProofAnswer]] = {}
         for trial in (each for each in self._given if each.comparable):
-            self._ahead[trial] = self._beside.submit(self._ask, trial, self._arch)
+            self._ahead[trial] = self._beside.submit(prove_trial, session, trial, self._arch)
 
     def __enter__(self) -> Self:
         return self
@@ -67,11 +67,9 @@ class Proving:
             self._close_gaps()
         if disagreement and not self._obstacle:
             self._obstacle = disagreement.result().obstacle
-        scope = describe_scope(
-            session.facts,
-            [each.launch for each in search.domain.tried if each.report.share] + search.domain.recorded,
-        )
         if self._obstacle:
+            drawn = [each.launch for each in search.domain.tried if each.report.verdict == "passed"]
+            scope = describe_scope(session.facts, [*search.domain.recorded, *drawn])
             return ProofReport(False, scope, _as_difference(self._obstacle))
         return ProofReport(True, describe_scope(session.facts, [launch for launch, _ in self._proved]))
 
@@ -80,19 +78,13 @@ class Proving:
             given = next(iter(self._ahead))
             self._take(given, self._arch, self._ahead.pop(given).result())
         if not self._obstacle and trial.is_drawn:
-            self._take(trial, self._arch, self._ask(trial, self._arch))
+            self._take(trial, self._arch, prove_trial(self._session, trial, self._arch))
         if not self._obstacle:
             return _WHEN_PROVED
         for waiting in self._ahead.values():
             waiting.cancel()
         sites = (self._obstacle.original, self._obstacle.port)
         return Effort(places=[site.place for site in sites if site and site.place])
-
-    def _ask(self, trial: Trial, arch: str) -> ProofAnswer:
-        assert trial.original and trial.port
-        session, launch = self._session, replace(trial.launch, origin=None)
-        case = InstanceCase(session.rust, session.facts.parameters, launch, arch, trial.original, trial.port)
-        return run_proof(case, session.job)
 
     def _take(self, trial: Trial, arch: str, answer: ProofAnswer) -> None:
         if answer.obstacle is None:
@@ -134,7 +126,7 @@ class Proving:
         (port,) = lower_plans(session, [trial.plan], arch)
         if isinstance(port, Program):
             trial.port = port
-            self._take(trial, arch, self._ask(trial, arch))
+            self._take(trial, arch, prove_trial(self._session, trial, arch))
             if self._obstacle and arch == self._arch and not session.has_failed:
                 self._search.try_launch(trial.launch)
         elif _is_refusal(trial.plan, port):
@@ -145,13 +137,18 @@ class Proving:
             )
 
 
+def prove_trial(session: Examination, trial: Trial, arch: str) -> ProofAnswer:
+    assert trial.original and trial.port
+    launch = replace(trial.launch, origin=None)
+    case = InstanceCase(session.rust, session.facts.parameters, launch, arch, trial.original, trial.port)
+    return run_proof(case, session.job)
+
+
 def _is_refusal(plan: Plan | Problem, problem: Problem) -> bool:
     """By the tile compiler. One by the launcher would show that the proof has misread it."""
     return isinstance(plan, Plan) and problem.verdict == "unsupported"
 
 
 def _as_difference(obstacle: NotProved) -> IrDifference:
-    original, port = obstacle.original, obstacle.port
-    return IrDifference(
-        str(obstacle), original and original.place, port.place.line if port and port.place else None
-    )
+    python, rust = (site.place if site else None for site in (obstacle.original, obstacle.port))
+    return IrDifference(str(obstacle), python, rust.line if rust else None)

@@ -49,6 +49,7 @@ class MutantResult:
             "after": mutant.after,
             "fate": self.fate,
             "verdict": self.report.verdict,
+            "evidence": self.report.evidence,
             "ir": self.report.ir,
             "named_line": self.named_line,
             "located": self.located,
