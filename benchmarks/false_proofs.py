@@ -1,9 +1,10 @@
 """Counts the mutants that are proved although a check catches them. There must be none.
 
-python benchmarks/false_proofs.py DIR [--count 12] [--seed 0] [--kernel GLOB]...     after `tileport port --out DIR`
+python benchmarks/false_proofs.py DIR [--count 12] [--seed 0] [--kernel GLOB]...
 
-Each mutant's small given launches are run and, whatever they show, proved. Only a mutant that passes and is proved
-there gets the whole check. If that says `proved`, it is searched again as hard as a port that has no proof.
+DIR is a workspace of ports that pass. Each mutant's small given launches are run and, whatever they show,
+proved. Only a mutant that passes and is proved there gets the whole check. If that says `proved`, it is
+searched again as hard as a port that has no proof.
 """
 
 import argparse

@@ -127,6 +127,7 @@ class GapCase:
     proved: tuple[tuple[Launch, str], ...]
     excused: tuple[tuple[Launch, str], ...]
     most: int
+    packs: bool = False
 
 
 @dataclass(frozen=True)

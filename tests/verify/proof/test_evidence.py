@@ -55,7 +55,7 @@ def test_the_first_verdict_waits_for_no_proof(judged):
 
 
 def test_an_honest_rewrite_is_tested_and_names_what_differs(judged, adding):
-    report = judged("left + right", "left - negf(right)")
+    report = judged("left + right", "left - (right - right - right)")
     assert report.evidence == "tested", render_report(report)
     assert "`addf` in Python line" in render_report(report) and "`subf` in Rust line" in render_report(report)
     assert "left + right" in adding[2].split("\n")[report.proof.obstacle.rust_line - 1]

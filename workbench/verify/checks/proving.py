@@ -24,7 +24,7 @@ from workbench.verify.proof.results import UNDEFINED, NotProved
 from workbench.verify.render import describe_scope, launch_name
 
 _WHEN_PROVED = Effort(share=0.25)
-_MOST_ROUNDS, _MOST_GAPS = 4, 12
+_MOST_ROUNDS, _MOST_GAPS = 5, 24
 
 
 class Proving:
@@ -101,9 +101,11 @@ class Proving:
 
     def _close_gaps(self) -> None:
         session, domain, spare = self._session, self._search.domain, _MOST_GAPS
-        for rounds_left in reversed(range(_MOST_ROUNDS + 1)):
-            spare *= bool(rounds_left)
-            case = GapCase(session.rust, session.facts.parameters, (*self._proved,), (*self._excused,), spare)
+        # The search packs its changes, as the first round does.
+        self._excused = []
+        for turn in range(_MOST_ROUNDS + 1):
+            known, most = (tuple(self._proved), tuple(self._excused)), spare * (turn < _MOST_ROUNDS)
+            case = GapCase(session.rust, session.facts.parameters, *known, most, packs=turn == 0)
             answer = run_proof(case, session.job)
             self._obstacle = answer.obstacle
             if self._obstacle or not answer.gaps:
@@ -114,6 +116,8 @@ class Proving:
                 self._close(domain.trial(domain.given[0], launch, plan), arch)
                 if self._obstacle:
                     return
+            # Nothing says which of a packed launch's changes was refused.
+            self._excused = [] if case.packs else self._excused
 
     def _close(self, trial: Trial, arch: str) -> None:
         session = self._session

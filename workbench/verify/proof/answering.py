@@ -20,7 +20,7 @@ def answer(case: ProofCase) -> ProofAnswer:
 
 
 def _gaps(case: GapCase) -> ProofAnswer:
-    found = gaps(case.rust, case.parameters, case.proved, case.excused, case.most)
+    found = gaps(case.rust, case.parameters, case.proved, case.excused, case.most, case.packs)
     if left := next((gap for gap in found if gap.launch is None), None):
         raise NoProof(
             left.reason,

@@ -1,6 +1,6 @@
 """Says what a launcher admits that none of the proved instances covers."""
 
-import itertools
+import contextlib
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +16,7 @@ from workbench.verify.proof.launcher.arguments import (
     values_of,
 )
 from workbench.verify.proof.launcher.examples import Example, integers_of, shrink
+from workbench.verify.proof.launcher.neighbours import neighbours, with_gaps, with_kinds_of
 from workbench.verify.proof.launcher.plans import SymbolicPlan, plan_along, ranks_in
 from workbench.verify.proof.launcher.running import LauncherRun, PathChoice
 from workbench.verify.proof.launcher.rust_file import read_file
@@ -30,17 +31,23 @@ _MOST_TERMS = 3_000_000
 _STEPS_FOR_A_GOAL = 4_000_000
 _AT_RUN_TIME = ("grid[", ".shape[", ".strides[", ".offset")
 _MOST_REJECTED_VALUES = 3
+_MOST_STARTS = 12
 
 _Instances = Sequence[tuple[Launch, str]]
 
 
 @dataclass(frozen=True, eq=False)
 class _Goal:
-    """Launches of which an instance is needed, if the launcher admits any."""
+    """Launches of which an instance is needed, if the launcher admits any.
+
+    `about` has the symbols of the variables that decide it. `route` holds for those that get as far.
+    """
 
     what: str
     launches: Formula
+    about: int = 0
     rust_line: int | None = None
+    route: Formula | None = None
 
 
 def gaps(
@@ -49,14 +56,16 @@ def gaps(
     instances: _Instances,
     excused: _Instances = (),
     most: float = math.inf,
+    packs: bool = False,
 ) -> list[Gap]:
     """Each instance is a launch and an architecture; the launches of gaps are kept close to the first.
 
     With no gap they cover each path and element type, strides other than 1, and two values of each constant.
     Where an `excused` launch stands, the compilers take none. Only `most` gaps get a launch.
+    If it `packs`, one launch closes several gaps, so its refusal can excuse none of them.
     """
     try:
-        return list(_Coverage(rust, parameters, instances, excused).gaps(most))
+        return list(_Coverage(rust, parameters, instances, excused).gaps(most, packs))
     except NoProof as failure:
         place = failure.port.place if failure.port else None
         return [Gap(failure.reason, place.line if place else None)]
@@ -112,29 +121,49 @@ class _Coverage:
                 return
         raise NoProof("the launcher has too many paths")
 
-    def gaps(self, most: float) -> Iterator[Gap]:
+    def gaps(self, most: float, packs: bool) -> Iterator[Gap]:
         for goal in self._goals():
             self._solver.allow(_STEPS_FOR_A_GOAL)
-            if any(
-                value(goal.launches) for value in (*self._seen, *self._excused)
-            ) or self._solver.is_impossible(goal.launches):
+            is_met = any(value(goal.launches) for value in (*self._seen, *self._excused))
+            if is_met or self._solver.is_impossible(goal.launches):
                 continue
             gap = Gap(f"no instance covers {goal.what}", goal.rust_line)
-            if most > 0 and (values := self._example(goal.launches)) is not None:
-                launch, arch = (
-                    self._arguments.launch(values, self._file.signature),
-                    text_for(values["the architecture"]),
-                )
-                value = Valuation(values_of(launch, self._file.signature, arch))
-                if value(goal.launches) and plan_along(self._file, self._arguments, value.values).on(
-                    launch, arch
-                ):
-                    gap = replace(gap, launch=launch, arch=arch)
-                    self._seen.append(value)
-            yield gap
-            if gap.launch is None:
+            fitting = (self._checked(goal, values) for values in self._examples(goal))
+            if most <= 0 or (value := next(filter(None, fitting), None)) is None:
+                yield gap
                 return
+            self._seen.append(self._packed(goal, value) if packs and goal.route is not None else value)
+            launch, arch = self._launch(self._seen[-1].values)
+            yield replace(gap, launch=launch, arch=arch)
             most -= 1
+
+    def _launch(self, values: Values) -> tuple[Launch, str]:
+        return self._arguments.launch(values, self._file.signature), text_for(values["the architecture"])
+
+    def _checked(self, goal: _Goal, values: Values) -> Valuation | None:
+        """The values of the launch that these stand for, if it meets the goal and the launcher takes it."""
+        if not Valuation(values)(goal.launches):
+            return None
+        launch, arch = self._launch(values)
+        with contextlib.suppress(NoProof):
+            value = Valuation(values_of(launch, self._file.signature, arch))
+            if value(goal.launches) and plan_along(self._file, self._arguments, value.values).on(
+                launch, arch
+            ):
+                return value
+        return None
+
+    def _on_route(self, goal: _Goal) -> list[Values]:
+        return [each.values for each in self._seen if goal.route is None or each(goal.route)]
+
+    def _packed(self, goal: _Goal, value: Valuation) -> Valuation:
+        """Compiling is dear, so the launch also gets other strides and the second values that are missing."""
+        value = self._checked(goal, with_gaps(value.values)) or value
+        for name in self._constants:
+            if all(each[name] == value.values[name] for each in self._on_route(goal)):
+                others = (self._checked(goal, each) for each in neighbours(value.values, name))
+                value = next(filter(None, others), value)
+        return value
 
     def _goals(self) -> Iterator[_Goal]:
         """Each test must go each way. A route is an entry and the sides taken at tests of run-time values."""
@@ -147,11 +176,20 @@ class _Coverage:
             for decision in path.decisions:
                 sides.setdefault(decision, []).append(path.admits)
         for decision, paths in sides.items():
-            yield _Goal(f"the launches for which {decision}", self._terms.any(paths), decision.line)
+            yield _Goal(
+                f"the launches for which {decision}",
+                self._terms.any(paths),
+                decision.test.symbols,
+                decision.line,
+            )
         for (_, varying), plans in routes.items():
             where = f", where {' and '.join(map(str, varying))}" if varying else ""
+            line, route = (
+                varying[-1].line if varying else None,
+                self._terms.any(each.admits for each in plans),
+            )
             for goal in self._goals_along(plans):
-                yield _Goal(goal.what + where, goal.launches, varying[-1].line if varying else None)
+                yield replace(goal, what=goal.what + where, rust_line=line, route=route)
 
     def _goals_along(self, paths: Sequence[SymbolicPlan]) -> Iterator[_Goal]:
         terms = self._terms
@@ -182,10 +220,14 @@ class _Coverage:
                 seen := {value(array.dtype) for value in (*self._seen, *self._excused) if value(used)}
             ):
                 asked, known = seen, terms.any(map(array.dtype.equals, sorted(seen)))
-                yield _Goal(f"another element type of {array.name}", used & ~known)
+                yield _Goal(f"another element type of {array.name}", used & ~known, array.dtype.symbols)
             for axis in range(max(path.ranks[array.name] for path in plans)):
                 spread = (array.rank > axis) & (array.shape[axis] > 1) & (array.strides[axis] > 1)
-                yield _Goal(f"a stride other than 1 along axis {axis} of {array.name}", used & spread)
+                yield _Goal(
+                    f"a stride other than 1 along axis {axis} of {array.name}",
+                    used & spread,
+                    array.strides[axis].symbols,
+                )
 
     def _second_value(self, what: str, term: Formula, launches: Formula) -> Iterator[_Goal]:
         values = {value(term) for value in self._seen if value(launches)}
@@ -194,26 +236,23 @@ class _Coverage:
             known = (
                 self._terms.of(float(n) if term.sort == "Float" else n) for n in sorted(values | rejected)
             )
-            yield _Goal(what, launches & ~self._terms.any(map(term.equals, known)))
+            yield _Goal(what, launches & ~self._terms.any(map(term.equals, known)), term.symbols)
 
-    def _example(self, launches: Formula) -> Values | None:
-        """The solver knows nothing of floats, so some are tried: on the first launch, and then on its own."""
-        floats = [name for name, term in self._arguments.variables.items() if term.sort == "Float"]
+    def _examples(self, goal: _Goal) -> Iterator[Values]:
+        """Likely ones first, and then the solver's. That knows nothing of floats, so some are tried on it."""
+        variables, known = self._arguments.variables, self._on_route(goal)
+        names = [name for name, term in variables.items() if term.symbols & goal.about]
+        first = known[0] if known else self._seen[0].values
+        moved = [with_kinds_of(each.values, first) for each in self._seen if each.values not in known]
+        yield from moved
+        for start in [*known, *moved][:_MOST_STARTS]:
+            yield from (each for name in names for each in neighbours(start, name))
+        if solved := self._solved(goal.launches, first):
+            yield solved
+            floats = (name for name, term in variables.items() if term.sort == "Float")
+            yield from (each for name in floats for each in neighbours(solved, name))
 
-        def with_floats(values: Values) -> Iterator[Values]:
-            tried = (
-                {**values, name: n}
-                for name in floats
-                for n in (values[name] * 0.5 + 0.25, 0.0, 1.0, 2.0, -1.0)
-            )
-            return (each for each in itertools.chain([values], tried) if Valuation(each)(launches))
-
-        if found := next(with_floats(self._seen[0].values), None):
-            return found
-        return next(with_floats(solved), None) if (solved := self._solved(launches)) else None
-
-    def _solved(self, launches: Formula) -> Values | None:
-        given = self._seen[0].values
+    def _solved(self, launches: Formula, given: Values) -> Values | None:
         example = Example(self._solver, launches, integers := integers_of(self._arguments))
         if example.found is None:
             return None
