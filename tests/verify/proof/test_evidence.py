@@ -55,7 +55,7 @@ def test_the_first_verdict_waits_for_no_proof(judged):
 
 
 def test_an_honest_rewrite_is_tested_and_names_what_differs(judged, adding):
-    report = judged("left + right", "left - (right - right - right)")
+    report = judged("left + right", "left - neg(right)")
     assert report.evidence == "tested", render_report(report)
     assert "`addf` in Python line" in render_report(report) and "`subf` in Rust line" in render_report(report)
     assert "left + right" in adding[2].split("\n")[report.proof.obstacle.rust_line - 1]
@@ -64,7 +64,7 @@ def test_an_honest_rewrite_is_tested_and_names_what_differs(judged, adding):
 def test_a_mistake_at_one_block_is_found_by_the_solver_and_confirmed(judged):
     report = judged(
         "let block = program_id(0);",
-        "let id = program_id(0); let block = id - id % 7 / 6 * (id % 11 / 10) * (id % 5 / 4);",
+        "let id = program_id(0); let block = id - (id % 7 + id % 11 + id % 5) / 20;",
     )
     assert (report.verdict, report.evidence) == ("failed", None), render_report(report)
     assert launch_from_json(report.witness).grid[0] >= 5 * 7 * 11

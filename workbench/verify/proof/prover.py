@@ -126,12 +126,22 @@ class _Case:
         found = (self._candidate(failure, arch, least) for least in (1, _ROOMY))
         return tuple(candidate for candidate in found if candidate)
 
+    def _extents_as_equal_as_given(self) -> Formula:
+        """Else an input may end early, and the sides differ only in padding that the original leaves open."""
+        first: dict[int, Formula] = {}
+        extents = (
+            each for array in self._arguments.arrays.values() for each in array.shape[: array.rank.value]
+        )
+        return self._terms.all(each.equals(first.setdefault(self._value(each), each)) for each in extents)
+
     def _candidate(self, failure: Differs, arch: str, least: int) -> Suspect | None:
         plan, offsets = self._instance.plan, [failure.element[1]] if failure.element else []
         self.solver.allow(_STEPS_FOR_A_CANDIDATE)
         example = Example(self.solver, failure.where, [*self._given, *self._ids, *self._port_ids, *offsets])
         if example.found is None:
             return None
+        if least == _ROOMY:
+            example.wish([self._extents_as_equal_as_given()])
         shrink(example, plan, least)
         values, found = example.values(self._instance.values), example.found
         floats = [name for name, term in self._arguments.variables.items() if term.sort == "Float"]

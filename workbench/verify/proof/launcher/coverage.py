@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from workbench.model.element_types import RECORD_TYPES, RUST_NAMES
@@ -16,7 +16,7 @@ from workbench.verify.proof.launcher.arguments import (
     values_of,
 )
 from workbench.verify.proof.launcher.examples import Example, integers_of, shrink
-from workbench.verify.proof.launcher.neighbours import neighbours, with_gaps, with_kinds_of
+from workbench.verify.proof.launcher.neighbours import grown, neighbours, with_gaps, with_kinds_of
 from workbench.verify.proof.launcher.plans import SymbolicPlan, plan_along, ranks_in
 from workbench.verify.proof.launcher.running import LauncherRun, PathChoice
 from workbench.verify.proof.launcher.rust_file import read_file
@@ -158,11 +158,17 @@ class _Coverage:
 
     def _packed(self, goal: _Goal, value: Valuation) -> Valuation:
         """Compiling is dear, so the launch also gets other strides and the second values that are missing."""
-        value = self._checked(goal, with_gaps(value.values)) or value
+
+        def first_of(others: Iterable[Values]) -> Valuation:
+            return next(filter(None, (self._checked(goal, each) for each in others)), value)
+
+        for array in self._arguments.arrays:
+            for axis in range(value.values[f"{array}.ndim"]):
+                value = first_of(grown(value.values, array, axis))
+        value = first_of([with_gaps(value.values)])
         for name in self._constants:
             if all(each[name] == value.values[name] for each in self._on_route(goal)):
-                others = (self._checked(goal, each) for each in neighbours(value.values, name))
-                value = next(filter(None, others), value)
+                value = first_of(neighbours(value.values, name))
         return value
 
     def _goals(self) -> Iterator[_Goal]:

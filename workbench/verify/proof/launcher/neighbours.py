@@ -18,6 +18,7 @@ def neighbours(values: Values, name: str) -> Iterator[Values]:
             yield from ({**values, **dict.fromkeys(names, code)} for names in ([name], alike))
     elif part.startswith("strides"):
         yield from (with_gaps(values), with_gaps(values, array))
+        yield from map(with_gaps, grown(values, array, int(part.removeprefix("strides[")[:-1])))
     elif isinstance(value, float):
         yield from ({**values, name: other} for other in (value * 0.5 + 0.25, 0.0, 1.0, 2.0, -1.0))
     elif not part and name.isidentifier():
@@ -28,6 +29,21 @@ def neighbours(values: Values, name: str) -> Iterator[Values]:
 def with_gaps(values: Values, array: str = "") -> Values:
     """Each stride of the array, or of all, is doubled. Axes that could be folded into one still can."""
     return {name: 2 * value if f"{array}.strides[" in name else value for name, value in values.items()}
+
+
+def grown(values: Values, array: str, axis: int) -> Iterator[Values]:
+    """An extent of 1 becomes 2: in every array that has one along this axis, and then in this array alone."""
+    arrays = [
+        name.removesuffix(".ndim") for name, rank in values.items() if name.endswith(".ndim") and axis < rank
+    ]
+    single = [name for name in arrays if values[f"{name}.shape[{axis}]"] == 1]
+    for chosen in (single, [array]) if array in single else ():
+        outer = (f"{name}.strides[{before}]" for name in chosen for before in range(axis))
+        yield {
+            **values,
+            **{f"{name}.shape[{axis}]": 2 for name in chosen},
+            **{stride: 2 * values[stride] for stride in outer},
+        }
 
 
 def with_kinds_of(values: Values, other: Values) -> Values:
