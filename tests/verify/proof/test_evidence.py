@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from workbench.base.jobs import Job
 from workbench.base.processes import run
 from workbench.base.workers import WorkerEnded
 from workbench.model.facts import KernelRef
@@ -12,10 +13,15 @@ from workbench.source.launch_files import read_launches
 from workbench.source.launch_records import launch_from_json
 from workbench.source.samples import FOLDER
 from workbench.source.signature import check_launch
+from workbench.translate.rust.tuned_launcher import with_branch
 from workbench.translate.translator import translate
+from workbench.translate.tuned_settings import TunedBranch
+from workbench.verify.checks.plans import DrawnPlans
+from workbench.verify.checks.searching import Search
 from workbench.verify.cpu import worker_pool
 from workbench.verify.cpu_cases import GapCase, PlanCase
-from workbench.verify.judge import judge
+from workbench.verify.examination import Examination
+from workbench.verify.judge import examine, judge
 from workbench.verify.options import Options
 from workbench.verify.proof.answering import answer
 from workbench.verify.render import render_report
@@ -100,3 +106,23 @@ def test_a_refused_value_is_no_second_value_of_a_constant(adding):
     refused = tuple(each for each in proved if each not in same)
     left = answer(GapCase(rust, facts.parameters, ((first, "sm_90"), *same), refused, 9)).gaps
     assert {launch.args["TILE"] for launch, _ in left} - {launch.args["TILE"] for launch, _ in proved}
+
+
+def test_a_branch_that_is_tuned_for_another_gpu_is_proved_too(adding, judged):
+    _, launches, rust = adding
+    when = {"arch": "sm_100", "grid": (4, 1, 1), "dtypes": {"a": "float32"}, "shapes": {"a": (4096,)}}
+    branch = TunedBranch(when={**when, "values": {"TILE": 1024}}, occupancy=2)
+    report = judged(rust, with_branch(rust, list(launches[0].args), branch))
+    assert report.evidence == "proved", render_report(report)
+    resized = branch.model_copy(update={"grid": (2, 1, 1), "sizes": {"TILE": 2048}})
+    assert judged(rust, with_branch(rust, list(launches[0].args), resized)).evidence == "tested"
+
+
+def test_a_grid_that_stops_growing_shows_among_the_plans(adding, twin_loader, toolchain):
+    facts, launches, rust = adding
+    rust = rust.replace('_kernel", grid)', '_kernel", (grid.0.min(65_535), grid.1, grid.2))')
+    session = Examination(facts, rust, twin_loader, toolchain, {}, replace(ON_CPU, derive=False), Job())
+    given = examine(session, launches[:3]).given
+    assert not session.has_failed
+    DrawnPlans(Search(session, given)).try_suspects()
+    assert session.has_failed

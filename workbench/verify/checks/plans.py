@@ -13,7 +13,6 @@ from workbench.verify.cpu_cases import PlanCase
 from workbench.verify.examination import Trial
 from workbench.verify.search import layouts
 from workbench.verify.search.changes import with_arguments, with_arrays
-from workbench.verify.search.domain import Planned
 from workbench.verify.search.sizes import Dimension, Site, dimensions, resized, sizes_of, tile_sizes
 
 _SIZINGS, _CALLS_OF_A_SIZING = 125, 8
@@ -44,17 +43,14 @@ class DrawnPlans:
 
     def try_suspects(self) -> None:
         """The smallest launch of each kind goes to the interpreter, which alone can fail the port."""
-        suspects: dict[str, Planned] = {}
+        suspects: dict[str, Launch] = {}
         for launch, plan in sorted(
             self._planned, key=lambda each: Trial(each[0], self._base.report).elements
         ):
             if kind := self._suspicion(launch, plan):
-                suspects.setdefault(kind, (launch, plan))
-        for launch, plan in suspects.values():
-            if not self._domain.session.has_failed and any(
-                self._domain.sound(self._base, [(launch, plan)], True)
-            ):
-                self._search.try_launch(launch, self._base)
+                suspects.setdefault(kind, launch)
+        for launch in suspects.values():
+            self._search.try_suspect(launch, self._base)
 
     def _suspicion(self, launch: Launch, plan: Plan | Problem) -> str:
         """Only what the given launch's plan does as the original does is expected of the others."""

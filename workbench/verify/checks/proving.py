@@ -95,9 +95,8 @@ class Proving:
             reason = f"{launch_name(trial.report)}: {answer.obstacle.reason}"
             self._obstacle = replace(answer.obstacle, reason=reason)
             for each in answer.obstacle.candidates if arch == self._arch else ():
-                if not self._session.has_failed:
-                    aim = Aim((each.original_block, each.port_block), each.element)
-                    self._search.try_launch(each.launch, trial, aim)
+                aim = Aim((each.original_block, each.port_block), each.element)
+                self._search.try_suspect(each.launch, trial, aim)
 
     def _close_gaps(self) -> None:
         session, domain, spare = self._session, self._search.domain, _MOST_GAPS
@@ -131,8 +130,8 @@ class Proving:
         if isinstance(port, Program):
             trial.port = port
             self._take(trial, arch, prove_trial(self._session, trial, arch))
-            if self._obstacle and arch == self._arch and not session.has_failed:
-                self._search.try_launch(trial.launch)
+            if self._obstacle and arch == self._arch:
+                self._search.try_suspect(trial.launch, trial)
         elif _is_refusal(trial.plan, port):
             self._excused.append((trial.launch, arch))
         else:

@@ -184,6 +184,11 @@ class Domain:
         self._work += cost_of(trial) or self.budget.block
         return finding.profile if finding.verdict != "original-fails" and trial.work else None
 
+    def is_defined_on(self, trial: Trial) -> bool:
+        """Whether the original runs cleanly, and counts on nothing open that it does not on a given launch."""
+        now = self.run_original(trial)
+        return now is not None and now.tainted <= self._tainted and now.strays <= self._strays
+
     def is_lowered(self, launch: Launch, plan: Plan | Problem) -> bool:
         return isinstance(plan, Problem) or self._port_key(launch, plan) in self._ports
 

@@ -157,7 +157,7 @@ class _Coverage:
         return [each.values for each in self._seen if goal.route is None or each(goal.route)]
 
     def _packed(self, goal: _Goal, value: Valuation) -> Valuation:
-        """Compiling is dear, so the launch also gets other strides and the second values that are missing."""
+        """Compiling is dear, so the launch also gets other strides, and types and values that are missing."""
 
         def first_of(others: Iterable[Values]) -> Valuation:
             return next(filter(None, (self._checked(goal, each) for each in others)), value)
@@ -166,9 +166,10 @@ class _Coverage:
             for axis in range(value.values[f"{array}.ndim"]):
                 value = first_of(grown(value.values, array, axis))
         value = first_of([with_gaps(value.values)])
-        for name in self._constants:
-            if all(each[name] == value.values[name] for each in self._on_route(goal)):
-                value = first_of(neighbours(value.values, name))
+        for name in (*(f"{array}.dtype" for array in self._arguments.arrays), *self._constants):
+            known = {each[name] for each in self._on_route(goal)}
+            if value.values[name] in known and (len(known) == 1 or name not in self._constants):
+                value = first_of(each for each in neighbours(value.values, name) if each[name] not in known)
         return value
 
     def _goals(self) -> Iterator[_Goal]:
