@@ -44,8 +44,9 @@ class ReviewController(Controller):
         rows = [row(f"{len(passed)} passed{rest}"), Row()]
         for status in passed:
             device = "GPU" if status.checks["gpu"] == "passed" else "CPU only"
-            notes = f" {status.report.evidence}, by {status.drafted_by}, {safety(status)}, {device}"
-            rows.append(row(("✓ ", "good"), fitted(short_name(status.kernel), 40), (notes, "dim")))
+            evidence = "" if status.report.is_first_look else f" {status.report.evidence},"
+            notes = f"{evidence} by {status.drafted_by}, {safety(status)}, {device}"
+            rows.append(row(("✓ ", "good"), fitted(short_name(status.kernel), 32), (notes, "dim")))
             caveats = ["only its small launches were checked"] * status.report.quick + [
                 *status.report.warnings
             ]

@@ -125,7 +125,7 @@ async def test_editing_the_plan_redrafts_and_all_passed_are_approved_after_a_sum
         assert user.status.drafted_by == "rules"
 
         await user.press("A")
-        await user.sees("proved, by rules, safe, CPU only")
+        await user.sees("by rules, safe, CPU only")
         assert not user.status.approved
         await user.press("y")
         await user.until(lambda: user.status.approved)

@@ -162,6 +162,7 @@ HELPERS = """
     let wide = wide_mul(f64::from(n), s);
     let root = float_max(float_floor_div(wide, 0.1), float_mod(s, -3.0)).abs().sqrt();
     require(is_defined(s.ln(), &[s]) || int_mul(n, 1 << 28).is_ok(), "")?;
+    require(n < 5 || n > 7 && int_mul(n, 1 << 27)? > 0 || n == 6, "")?;
     let whole = int_abs(int_sub(n, 3)?)? + n.wrapping_shl(n as u32) / 4 + n.wrapping_pow(mode as u32);
     let s = float_min(root, s.powf(2.0)) + f64::from(whole / 2 + (s.floor() as i32));
 """
@@ -178,7 +179,7 @@ def test_the_helpers_for_numbers_are_modelled_as_they_compute(toolchain):
         modelled = path.on(each, "sm_90")
         served += isinstance(real, Plan)
         assert (modelled and modelled.arguments) == getattr(real, "arguments", None), each
-    assert 20 < served < 40
+    assert 10 < served < 35
 
 
 def closed(rust, first):

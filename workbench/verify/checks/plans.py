@@ -13,6 +13,7 @@ from workbench.verify.cpu_cases import PlanCase
 from workbench.verify.examination import Trial
 from workbench.verify.search import layouts
 from workbench.verify.search.changes import with_arguments, with_arrays
+from workbench.verify.search.instances import starts_of
 from workbench.verify.search.sizes import Dimension, Site, dimensions, resized, sizes_of, tile_sizes
 
 _SIZINGS, _CALLS_OF_A_SIZING = 125, 8
@@ -27,7 +28,7 @@ class DrawnPlans:
 
     def __init__(self, search: Search) -> None:
         self._search, self._domain = search, search.domain
-        self._base = min(search.domain.given, key=lambda trial: trial.elements)
+        self._base = starts_of(search.domain)[0]
         launches = list(self._drawn(self._domain.chooser("plans")))
         (self._planned,) = self._domain.planned([launches])
 
@@ -44,23 +45,23 @@ class DrawnPlans:
     def try_suspects(self) -> None:
         """The smallest launch of each kind goes to the interpreter, which alone can fail the port."""
         suspects: dict[str, Launch] = {}
-        for launch, plan in sorted(
-            self._planned, key=lambda each: Trial(each[0], self._base.report).elements
-        ):
-            if kind := self._suspicion(launch, plan):
+        elements = [Trial(launch, self._base.report).elements for launch, _ in self._planned]
+        for number in sorted(range(len(elements)), key=elements.__getitem__):
+            launch, plan = self._planned[number]
+            # The first call of each sizing has the likeliest grid. A larger one has blocks to spare.
+            if kind := self._suspicion(launch, plan, needs_its_grid=number % _CALLS_OF_A_SIZING == 0):
                 suspects.setdefault(kind, launch)
         for launch in suspects.values():
             self._search.try_suspect(launch, self._base)
 
-    def _suspicion(self, launch: Launch, plan: Plan | Problem) -> str:
+    def _suspicion(self, launch: Launch, plan: Plan | Problem, needs_its_grid: bool) -> str:
         """Only what the given launch's plan does as the original does is expected of the others."""
         base = self._base
         assert base.port
         if isinstance(plan, Problem):
             return "a panic" if plan.verdict == "failed" else ""
-        if math.prod(base.port.grid) == math.prod(base.launch.grid) and math.prod(plan.grid) < math.prod(
-            launch.grid
-        ):
+        follows_grid = math.prod(base.port.grid) == math.prod(base.launch.grid)
+        if needs_its_grid and follows_grid and math.prod(plan.grid) < math.prod(launch.grid):
             return "too few blocks"
         if _passes_on(self._scalars(base.launch), base.port.arguments) and not _passes_on(
             self._scalars(launch), plan.arguments

@@ -185,7 +185,7 @@ class Domain:
         return finding.profile if finding.verdict != "original-fails" and trial.work else None
 
     def is_defined_on(self, trial: Trial) -> bool:
-        """Whether the original runs cleanly, and counts on nothing open that it does not on a given launch."""
+        """Whether the original runs cleanly, with no more undefined parts than on the given launches."""
         now = self.run_original(trial)
         return now is not None and now.tainted <= self._tainted and now.strays <= self._strays
 

@@ -236,9 +236,16 @@ class LauncherRun:
         sign = text_of(part(node, "operator"))
         left, right = self._value(part(node, "left"), names), part(node, "right")
         if sign in ("&&", "||"):
-            if _leaves(right, "?"):
+            if _leaves(right):
                 raise Unread
-            return numbers.binary(sign[0], left, self._value(right, names))
+            # A `?` on the right refuses only where that side is worked out.
+            before, self._ok = self._ok, self._terms.true
+            try:
+                other = self._value(right, names)
+            except _Return:
+                raise Unread from None
+            self._ok = before & (truth(left) if sign == "&&" else ~truth(left)).implies(self._ok)
+            return numbers.binary(sign[0], left, other)
         other = self._value(right, names)
         if sign in ("==", "!=") and not isinstance(left, RustNumber):
             same = self._are_equal(left, other)
