@@ -238,7 +238,8 @@ class Domain:
                 session.compile_original(roomier)
                 if (
                     math.prod(grid) > math.prod(launch.grid)
-                    and session.ask_cpu(roomier, self.budget).verdict == "passed"
+                    and session.ask_cpu(roomier, self.budget, aim=_at_mismatch(launch, finding)).verdict
+                    == "passed"
                 ):
                     return True
         return self._leaves_an_axis(trial)
@@ -275,6 +276,14 @@ def cost_of(trial: Trial) -> int:
 def profile_of(trial: Trial) -> Profile:
     assert trial.profile is not None
     return trial.profile
+
+
+def _at_mismatch(launch: Launch, finding: CpuAnswer) -> Aim | None:
+    """Another sample would miss the few elements that are wrong, and so excuse them."""
+    if (mismatch := finding.mismatch) is None or (spec := named_arrays(launch).get(mismatch.array)) is None:
+        return None
+    offset = sum(index * stride for index, stride in zip(mismatch.worst, spec.strides, strict=False))
+    return Aim(element=(mismatch.array, offset))
 
 
 def _types(launch: Launch) -> Hashable:
