@@ -10,7 +10,7 @@ from workbench.gpu.figures import describe_speedups, describe_timing
 from workbench.model.reports import PRECEDENCE, Report
 from workbench.session.batch import BatchOutcome
 from workbench.tune.report import describe_means
-from workbench.verify.render import describe_witness, evidence_lines, render_mismatch
+from workbench.verify.render import render_mismatch
 from workbench.workspace.status import KernelStatus
 
 _VERDICT_WIDTH = max(map(len, PRECEDENCE))
@@ -28,14 +28,12 @@ class Verdicts:
 
     def show(self, status: KernelStatus) -> None:
         report = self._report(status)
-        details = [report.message] if report.message else []
-        details += evidence_lines(report)
+        details = [report.message] if report.message and report.verdict != "passed" else []
         if report.mismatch:
             sources = status.facts.files if status.facts else None
             mismatch = render_mismatch(report.mismatch, status.snapshot.rust or "", sources)
             headline, _, rest = mismatch.partition("\n")
             details += [rest] if headline in report.message else [headline, rest]
-        details += [describe_witness(report.witness)] if report.witness else []
         errors = [each for each in report.diagnostics if each.severity == "error" and each.channel != "cpu"]
         said = (each.detail.rstrip() for each in errors)
         details += dict.fromkeys(text for text in said if text.removeprefix("error: ") not in report.message)
@@ -67,12 +65,7 @@ class Verdicts:
         if speedups := describe_speedups(reports):
             self._terminal.result(plain(speedups))
         kernels = [
-            {
-                **status.to_json(),
-                "verdict": report.verdict,
-                "message": report.message,
-                "evidence": report.evidence,
-            }
+            {**status.to_json(), "verdict": report.verdict, "message": report.message}
             | (
                 {"tuning": tuned.to_json(report.speedup)}
                 if (tuned := outcome.tuned.get(status.kernel))
@@ -112,7 +105,7 @@ class Verdicts:
 
 
 def _evidence(report: Report) -> str:
-    if report.evidence is None:
+    if report.verdict != "passed":
         return ""
     notes = [check for check in ("cpu", "gpu", "launcher") if report.checks[check] == "passed"]
     notes += ["same data flow"] if report.ir == "same" else []
@@ -120,4 +113,4 @@ def _evidence(report: Report) -> str:
         noise = ", within the noise" if timing.inconclusive else ""
         times = f"Python {timing.python_ms:.4g} ms, Rust {timing.rust_ms:.4g} ms"
         notes.append(f"{times}: {report.speedup:.2f}x{noise}")
-    return f"  ({report.evidence}; {', '.join(notes)})"
+    return f"  ({', '.join(notes)})"

@@ -72,7 +72,6 @@ class RunOutcome:
 
     `undetermined` has the loads that gave undetermined padding, and `work` counts the elements computed.
     `discarded` has the divisions by zero on whose results nothing depends.
-    `strays` has the accesses of a tile that lay wholly outside its view.
     """
 
     writes: Mapping[int, Writes]
@@ -81,7 +80,6 @@ class RunOutcome:
     undetermined: frozenset[Place]
     work: int
     discarded: tuple[Hazard, ...] = ()
-    strays: frozenset[Place | None] = frozenset()
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""Makes launches that nobody recorded out of those that were given."""
