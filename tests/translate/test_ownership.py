@@ -53,6 +53,13 @@ def test_safe_port_matches_its_original(porting, kernel):
     assert port.assert_passes(draft).safe
 
 
+def test_a_loop_whose_end_is_far_below_zero_takes_no_turn(porting):
+    port = porting("owned_pieces:runs_of_rows", *SAFE["runs_of_rows"][1])
+    draft = port.draft()
+    (launch,) = port.judge(draft, [port.launch(4, floats(8, 8), floats(8, 8), 2 - 2**31, 3)]).launches
+    assert launch.verdict == "unchecked" and "wrote nothing" in launch.message
+
+
 def test_unused_arrays_are_optional_and_an_input_may_be_its_output(porting):
     port = porting("owned_pieces:scaled", (3, floats(20), floats(20), floats(20), floats(20), True, True))
     (apart,) = port.launches

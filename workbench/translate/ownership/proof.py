@@ -184,7 +184,7 @@ def _deal_pieces(
         for use in cut.uses:
             (rewriting.own_tile if use.is_tile else rewriting.own_lanes)(use, cut, found)
     for loop in found.loops.values():
-        rewriting.count_turns(loop)
+        rewriting.count_turns(loop, found.scalars)
     ownership = Ownership({name: _output(cut) for name, cut in cuts.items()}, conditions.needs)
     if grids.is_split(grid):
         rewriting.follow_grid(entry, grid)

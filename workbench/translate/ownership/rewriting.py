@@ -1,11 +1,12 @@
 """Changes the tree once a proof stands: accesses count from the block's piece, and loops count turns."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from workbench.translate import symbols
 from workbench.translate.conversions import broadcast, literal, reshape
 from workbench.translate.opcodes import Opcode
+from workbench.translate.ownership import ranges
 from workbench.translate.ownership.grids import Grid
 from workbench.translate.ownership.output_uses import OutputUse
 from workbench.translate.ownership.pieces import Cut, FoldedAxis
@@ -13,7 +14,7 @@ from workbench.translate.ownership.polynomials import ONE, Poly, divide, on_host
 from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.ownership.survey import Loop, Survey
 from workbench.translate.ownership.swizzles import TileWalk
-from workbench.translate.symbols import I32
+from workbench.translate.symbols import I32, Sym
 from workbench.translate.tree import NOTHING, Function, Op, Set, Type, Var, read
 from workbench.translate.tree_walks import (
     assigned_in,
@@ -103,7 +104,7 @@ def _reshape_after(load: Op, shape: tuple[symbols.Sym, ...], function: Function)
             op.become(op.args[0])
 
 
-def count_turns(loop: Loop) -> None:
+def count_turns(loop: Loop, scalars: Collection[Sym]) -> None:
     """`for i in range(a, b, c)` becomes `for turn in range(cdiv(b - a, c))` if the turn is needed.
 
     A counter beside Python's index was measured to cost up to 11%.
@@ -121,12 +122,20 @@ def count_turns(loop: Loop) -> None:
         return read(var)
 
     start, step = steady(statement.start, "start"), statement.step and steady(statement.step, "step")
-    advance, span = read(loop.counter), _arithmetic(Opcode.SUB, statement.stop, start.copy())
+    stop = statement.stop
+    if not any(_is_free_of(low, scalars) for low in ranges.least(loop.stop)):
+        # A run-time value may be so far below zero that the difference would wrap around.
+        stop = _arithmetic(Opcode.MAX, stop, start.copy())
+    advance, span = read(loop.counter), _arithmetic(Opcode.SUB, stop, start.copy())
     if step:
         advance, span = _arithmetic(Opcode.MUL, advance, step.copy()), _arithmetic(Opcode.CDIV, span, step)
     statement.body.insert(0, Set(statement.place, [statement.index], _arithmetic(Opcode.ADD, start, advance)))
     statement.index, statement.start = loop.counter, literal(0, I32)
     statement.stop, statement.step = span, None
+
+
+def _is_free_of(poly: Poly, scalars: Collection[Sym]) -> bool:
+    return poly.on_host and not any(part in scalars for sym in poly.syms for part in sym.walk())
 
 
 def follow_grid(entry: Function, grid: Grid) -> None:

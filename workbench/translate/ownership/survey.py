@@ -42,6 +42,8 @@ class Loop:
 
 @dataclass
 class Survey:
+    # The run-time integer parameters.
+    scalars: frozenset[Sym]
     numbers: dict[Op, Number] = field(default_factory=dict)
     sites: dict[Op, OperationSite] = field(default_factory=dict)
     loops: dict[Atom, Loop] = field(default_factory=dict)
@@ -54,7 +56,7 @@ class Survey:
 
 
 def survey(entry: Function, scalars: Mapping[Var, Sym]) -> Survey:
-    found = Survey()
+    found = Survey(frozenset(scalars.values()))
     known_at_start = {var: Number(Poly.of(sym)) for var, sym in scalars.items()}
     _Walker(found, OperationSite(entry.place, Scope(entry))).block(entry.body, known_at_start)
     return found
