@@ -8,13 +8,16 @@ EXTRAS := dev$(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo -gpu)
 INSTALLED := .venv/installed-$(EXTRAS)
 COMMA := ,
 
-.PHONY: run test lint setup
+.PHONY: run test quick lint setup
 
 run: setup
 	$(BIN)/tileport $(ARGS)
 
 test: lint
 	$(BIN)/python -m pytest $(ARGS)
+
+quick: lint
+	$(BIN)/python -m pytest -m "not slow" $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check

@@ -24,7 +24,11 @@ def toolchain():
     return shared
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    for item in items:
+        if "toolchain" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
     needing_a_gpu = [item for item in items if item.get_closest_marker("gpu")]
     if needing_a_gpu and isinstance(reason := find_gpu(), str):
         for item in needing_a_gpu:
