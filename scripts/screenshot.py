@@ -11,9 +11,8 @@ import tempfile
 from pathlib import Path
 
 from tests.support.pilots import workbench
-from tests.support.workspaces import ON_CPU, quietly
+from tests.support.workspaces import ON_CPU
 from workbench.session import batch
-from workbench.workspace.options import Intake
 from workbench.workspace.workspace import Workspace
 
 SIZE = (180, 44)
@@ -37,7 +36,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder, "ports")
         with Workspace.open(root, ON_CPU, create=True) as workspace:
-            batch.port(workspace, Intake(samples=True), quietly)
+            batch.Batch(workspace).port(samples=True)
         picture = asyncio.run(photograph(root))
     assert folder not in picture and str(Path.cwd()) not in picture, "a path of this machine is on screen"
     without_web_fonts = re.sub(r"@font-face \{.*?\}", "", picture, flags=re.DOTALL)

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.model_server import ModelServer, file_reply
-from tests.support.workspaces import BLEND, KERNEL, ON_CPU, launch_line, port, quietly, replace_in
+from tests.support.workspaces import BLEND, KERNEL, ON_CPU, launch_line, port, replace_in
 from workbench.base.errors import BadInput
 from workbench.base.jobs import Job
 from workbench.pipeline import drafting, steps
@@ -12,7 +12,6 @@ from workbench.pipeline.checks import launches_of
 from workbench.session import batch
 from workbench.source.launch_files import parse_launches
 from workbench.workspace import timeline
-from workbench.workspace.options import Intake
 from workbench.workspace.workspace import Workspace
 
 
@@ -36,7 +35,7 @@ def test_check_judges_the_rust_on_disk_and_port_keeps_it(project):
     edited = project.rust.read_text()
     with Workspace.open(project.root, ON_CPU) as workspace:
         assert "Run `tileport check`" in batch.approve(workspace).left[KERNEL]
-        [status] = batch.check(workspace, (), (), quietly).statuses
+        [status] = batch.Batch(workspace).check().statuses
         assert (status.verdict, status.drafted_by) == ("failed", "person")
         assert batch.approve(workspace).exit_status == 1
     assert port(project.root).exit_status == 1
@@ -45,7 +44,7 @@ def test_check_judges_the_rust_on_disk_and_port_keeps_it(project):
 
 def test_stand_in_launches_that_pass_are_not_kept(project, workspace, tmp_path):
     (tmp_path / "other.jsonl").write_text(launch_line() * 2 + launch_line(kernel="blend:blned"))
-    outcome = batch.check(workspace, (), [tmp_path / "other.jsonl"], quietly)
+    outcome = batch.Batch(workspace, launch_files=[tmp_path / "other.jsonl"]).check()
     assert len(outcome.statuses[0].report.launches) == 2
     assert "blend:blned" in outcome.warnings[0]
     assert project.launches.read_text().count("\n") == len(workspace.status(KERNEL).report.launches) == 1
@@ -143,7 +142,7 @@ def test_a_removed_kernel_leaves_only_its_history(project, workspace):
     workspace.remove(KERNEL)
     assert workspace.kernels() == [] and not (project.root / "kernels").exists()
 
-    batch.port(workspace, Intake((str(project.sources / "blend.py"),)), quietly)
+    batch.Batch(workspace).port([str(project.sources / "blend.py")])
     kept = next(each for each in timeline.commits(workspace, KERNEL) if "as they were left" in each.subject)
     timeline.rewind(workspace, KERNEL, kept)
     assert project.rust.read_text() == edited

@@ -11,12 +11,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support.workspaces import KERNEL, ON_CPU, quietly
+from tests.support.workspaces import KERNEL, ON_CPU
 from workbench.pipeline import review
 from workbench.session import batch
 from workbench.workspace import timeline
 from workbench.workspace.files import digest
-from workbench.workspace.options import Intake
 from workbench.workspace.workspace import Workspace
 
 _EFFECTS = ("open", "os.rename", "os.mkdir", "os.remove", "subprocess.Popen")
@@ -25,7 +24,7 @@ _EFFECTS = ("open", "os.rename", "os.mkdir", "os.remove", "subprocess.Popen")
 def session(source, root, say):
     """Says of each save and approval that it is about to be made, and then that it was."""
     with Workspace.open(root, ON_CPU, create=True) as workspace:
-        assert batch.port(workspace, Intake((source,)), quietly).exit_status == 0
+        assert batch.Batch(workspace).port([source]).exit_status == 0
         review.approve(workspace, workspace.status(KERNEL))
         say("approved", workspace.status(KERNEL).snapshot.rust)
         for number in range(3):

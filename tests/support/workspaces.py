@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.session import batch
-from workbench.workspace.options import Intake, RunOptions
+from workbench.workspace.options import RunOptions
 from workbench.workspace.workspace import Workspace
 
 KERNEL = "blend:blend"
@@ -54,7 +54,7 @@ def quietly(kernel, event):
 
 def port(root, *sources, options=ON_CPU, launch_files=(), listener=quietly):
     with Workspace.open(root, options, create=True) as workspace:
-        return batch.port(workspace, Intake(tuple(map(str, sources)), False, tuple(launch_files)), listener)
+        return batch.Batch(workspace, (), launch_files, listener).port(list(map(str, sources)))
 
 
 def replace_in(path, old, new):

@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from tests.support.tuning import ModelTrack
-from tests.support.workspaces import KERNEL, copy_of_ported, quietly
+from tests.support.workspaces import KERNEL, copy_of_ported
 from workbench.base.content_store import digest
 from workbench.base.errors import BadInput
 from workbench.base.jobs import Job
@@ -58,24 +58,24 @@ def test_a_winner_is_rebuilt_from_its_diff_offered_and_accepted(workspace, tmp_p
     hints = Hints(num_worker_warps=1, latency=4, load_tma=False)
     results, before = results_in_which(hints, workspace, tmp_path, monkeypatch), workspace.status(KERNEL)
     with pytest.raises(BadInput, match="No change of the tuner's"):
-        batch.accept(workspace, (), quietly)
+        batch.Batch(workspace).accept()
 
-    tuned = batch.bench(workspace, (), (), quietly, results=results).tuned[KERNEL]
+    tuned = batch.Batch(workspace).bench(results=results).tuned[KERNEL]
     assert tuned.confirmed and tuned.offered and tuned.speedups(1.0) == (2, 2)
     assert ".allow_tma(false).latency::<4>()" in tuned.diff and ".num_worker_warps(1)" in tuned.diff
     assert workspace.status(KERNEL).snapshot.rust == before.snapshot.rust
 
-    (accepted,) = batch.accept(workspace, (), quietly).statuses
+    (accepted,) = batch.Batch(workspace).accept().statuses
     assert (accepted.verdict, accepted.report.safe, accepted.snapshot.proposal) == (
         "passed",
         before.report.safe,
         None,
     )
     assert 'runs_on("sm_90")' in accepted.snapshot.rust and "latency = 4" in accepted.snapshot.plan
-    assert batch.bench(workspace, (), (), quietly, results=results).statuses[0].report.speedup == 2
+    assert batch.Batch(workspace).bench(results=results).statuses[0].report.speedup == 2
 
 
 @pytest.mark.gpu
 def test_tuning_on_the_gpu_of_this_machine(workspace):
-    tuned = batch.bench(workspace, (), (), quietly, tune_seconds=10).tuned[KERNEL]
+    tuned = batch.Batch(workspace).bench(tune_seconds=10).tuned[KERNEL]
     assert tuned.tried > 0 and (tuned.confirmed or not tuned.winner)

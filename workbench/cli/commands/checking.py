@@ -9,8 +9,8 @@ from workbench.cli import flags
 from workbench.cli.reporting import reporting
 from workbench.cli.terminal import plain
 from workbench.cli.verdicts import Verdicts
-from workbench.session import batch
-from workbench.workspace.options import TUNE_SECONDS, Intake, RunOptions
+from workbench.session.batch import Batch
+from workbench.workspace.options import TUNE_SECONDS, RunOptions
 from workbench.workspace.workspace import Workspace
 
 
@@ -35,11 +35,11 @@ def port(
     widen: flags.Widen = 1.0,
     as_json: flags.Json = False,
 ) -> None:
-    intake = Intake(tuple(sources or ()), samples, tuple(launches or ()), tuple(kernels or ()))
     options = RunOptions(python, drafter, tuple(archs or ()), device, gpu, model, api_base, widen, form)
     with reporting(as_json) as terminal, Workspace.open(out, options, create=True) as workspace:
         verdicts = Verdicts(terminal, out, must_be_safe=form == "safe")
-        raise typer.Exit(verdicts.conclude(batch.port(workspace, intake, terminal.event, verdicts.show)))
+        batch = Batch(workspace, kernels or (), launches or (), terminal.event, verdicts.show)
+        raise typer.Exit(verdicts.conclude(batch.port(sources or (), samples)))
 
 
 def check(
@@ -57,10 +57,8 @@ def check(
     options = RunOptions(python, device=device, gpu=gpu, widen=widen)
     with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
         verdicts = Verdicts(terminal, directory)
-        outcome = batch.check(
-            workspace, kernels or (), launches or (), terminal.event, verdicts.show, results, approved
-        )
-        raise typer.Exit(verdicts.conclude(outcome))
+        batch = Batch(workspace, kernels or (), launches or (), terminal.event, verdicts.show)
+        raise typer.Exit(verdicts.conclude(batch.check(results, approved)))
 
 
 def bench(
@@ -77,13 +75,10 @@ def bench(
     as_json: flags.Json = False,
 ) -> None:
     options = RunOptions(python, device=device, gpu=gpu, widen=widen)
-    budget = _budget(tune, tune_seconds)
     with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
         verdicts = Verdicts(terminal, directory)
-        outcome = batch.bench(
-            workspace, kernels or (), launches or (), terminal.event, verdicts.show, results, budget
-        )
-        raise typer.Exit(verdicts.conclude(outcome))
+        batch = Batch(workspace, kernels or (), launches or (), terminal.event, verdicts.show)
+        raise typer.Exit(verdicts.conclude(batch.bench(results, _budget(tune, tune_seconds))))
 
 
 def bundle(
@@ -100,20 +95,10 @@ def bundle(
     as_json: flags.Json = False,
 ) -> None:
     options = RunOptions(python, archs=tuple(archs or ()), widen=widen)
-    budget = _budget(tune, tune_seconds)
     with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
         verdicts = Verdicts(terminal, directory)
-        outcome = batch.bundle(
-            workspace,
-            kernels or (),
-            launches or (),
-            output,
-            terminal.event,
-            verdicts.show,
-            budget,
-            host_assembles,
-        )
-        status = verdicts.conclude(outcome)
+        batch = Batch(workspace, kernels or (), launches or (), terminal.event, verdicts.show)
+        status = verdicts.conclude(batch.bundle(output, _budget(tune, tune_seconds), host_assembles))
         if status == 0 and output.exists():
             again = [word for path in launches or () for word in ("--launches", str(path))]
             here = shlex.join(["tileport", "bench", str(directory), *again, "--results", "results.json"])
@@ -134,5 +119,5 @@ def accept(
     options = RunOptions(python, device=device, gpu=gpu, widen=widen)
     with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
         verdicts = Verdicts(terminal, directory)
-        outcome = batch.accept(workspace, kernels or (), terminal.event, verdicts.show)
-        raise typer.Exit(verdicts.conclude(outcome))
+        batch = Batch(workspace, kernels or (), (), terminal.event, verdicts.show)
+        raise typer.Exit(verdicts.conclude(batch.accept()))
