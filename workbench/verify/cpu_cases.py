@@ -58,7 +58,7 @@ class Profile:
 
 @dataclass(frozen=True)
 class CpuAnswer:
-    """`repeatable` is False if the clock or a crash decided it: such a finding is not cached."""
+    """What the CPU found on one launch. It is cached unless a clock or a crash made it not `repeatable`."""
 
     verdict: Verdict
     message: str = ""

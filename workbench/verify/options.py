@@ -9,8 +9,9 @@ Device = Literal["auto", "cpu", "gpu"]
 
 @dataclass(frozen=True)
 class Options:
-    """`quick` is for a save: only small launches run. `results` is the file that a bundle wrote.
+    """How a port is to be judged.
 
+    `quick` is for a save: only small launches run. `results` is the file that a bundle wrote.
     `widen` multiplies every floating-point bound. Only a person may set it, and the verdict then says so.
     `reproducers` is the folder for input on which one of NVIDIA's tools broke.
     Without `derive` only the given launches run: that is for the first verdict after a save, and for

@@ -19,7 +19,7 @@ _SENSITIVITY_FACTOR = 4
 
 @dataclass(frozen=True)
 class Disagreement:
-    """`position` is the worst element's place in the buffer `buffer`."""
+    """A wrong result. `position` is the worst element's place in the buffer `buffer`."""
 
     mismatch: Mismatch
     buffer: int

@@ -73,7 +73,7 @@ class Side:
 
 @dataclass(frozen=True)
 class SideRun:
-    """`blocks` is None for a whole launch."""
+    """One side's run in the interpreter. `blocks` is None for a whole launch."""
 
     side: Side
     memory: SeededMemory
@@ -94,7 +94,7 @@ class SideRun:
 
 @dataclass(frozen=True)
 class Pair:
-    """On both sides, every block that writes an element of `region` has run."""
+    """Both sides' runs. On each, every block that writes an element of `region` has run."""
 
     original: SideRun
     port: SideRun

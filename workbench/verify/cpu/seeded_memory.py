@@ -20,7 +20,10 @@ Region = Mapping[int, Positions]
 
 
 class SeededMemory:
-    """With `nudged`, about half the floats are off by one unit in the last place; equal ones stay equal."""
+    """A launch's seeded inputs.
+
+    With `nudged`, about half the floats are off by one unit in the last place; equal ones stay equal.
+    """
 
     def __init__(self, launch: Launch, seed: int, nudged: bool = False) -> None:
         self.launch, self.seed, self._nudged = launch, seed, nudged

@@ -26,7 +26,7 @@ _UNCHECKED = re.compile(r"check_bounds\s*=(?!\s*True)")
 
 @dataclass(frozen=True)
 class Derivation:
-    """`readings` are ways to make the one change, the likeliest first; the first that is sound is used.
+    """One change to a launch. `readings` are ways to make it, the likeliest first.
 
     With `keeps_outputs`, a sound reading still writes all of each array that the recorded launch wrote whole.
     """

@@ -62,7 +62,7 @@ _CONTROL = ("for_expression", "while_expression", "if_expression")
 
 @dataclass(frozen=True)
 class Mutant:
-    """`lines` are those of the statement that was changed; every line keeps its number."""
+    """A port with one planted fault, in the statement on `lines`. Every line keeps its number."""
 
     operator: str
     line: int

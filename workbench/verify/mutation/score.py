@@ -22,7 +22,7 @@ Fate = Literal["caught", "survived", "equivalent", "does not compile"]
 
 @dataclass(frozen=True)
 class MutantResult:
-    """`named_line` is the Rust line that the report blames."""
+    """What the checks made of a mutant. `named_line` is the Rust line that the report blames."""
 
     mutant: Mutant
     fate: Fate
