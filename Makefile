@@ -7,6 +7,7 @@ EXTRAS := dev$(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo -gpu)
 # Named after the extras, so that a checkout first set up without a GPU gets CuPy on a host with one.
 INSTALLED := .venv/installed-$(EXTRAS)
 COMMA := ,
+SIDE_BY_SIDE := -n 2 --dist loadfile
 
 .PHONY: run test quick lint setup
 
@@ -14,10 +15,10 @@ run: setup
 	$(BIN)/tileport $(ARGS)
 
 test: lint
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest $(SIDE_BY_SIDE) $(ARGS)
 
 quick: lint
-	$(BIN)/python -m pytest -m "not slow" $(ARGS)
+	$(BIN)/python -m pytest $(SIDE_BY_SIDE) -m "not slow" $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check

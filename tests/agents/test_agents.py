@@ -24,6 +24,8 @@ from workbench.source.loader import KernelLoader
 from workbench.verify.judge import judge
 from workbench.verify.options import Options
 
+pytestmark = pytest.mark.slow
+
 PORT = built_in_example().rust
 FOLDER = Path(str(files("prompts") / "example"))
 RENAMED = PORT.replace("totals", "sums")

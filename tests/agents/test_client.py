@@ -11,6 +11,8 @@ from workbench.agents.faults import ModelFault, NoModel
 from workbench.base.jobs import Cancelled, Job, Output, ReplyChunk
 from workbench.base.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 SHORT = ModelPrompt("Be brief.", "Say something.")
 LONG = ModelPrompt("Be brief.", "word " * 3000)
 KEY = "sk-test-0123456789abcdefghij"

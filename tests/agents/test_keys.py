@@ -34,6 +34,9 @@ MODELS = [
 # Loaded into the worker. Python calls it after tileport's own hooks, so it sees what they let through.
 WATCH = """
 import sys
+import pytest
+
+pytestmark = pytest.mark.slow
 
 def watch(event, arguments):
     if event in ("socket.getaddrinfo", "socket.connect"):

@@ -14,6 +14,8 @@ from workbench.base.jobs import Job
 from workbench.base.settings import Settings
 from workbench.source.loader import KernelLoader
 
+pytestmark = pytest.mark.slow
+
 FIXTURES = sorted(Path(__file__).with_name("model_written").glob("*.json"))
 
 

@@ -3,7 +3,11 @@ import random
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from workbench.agents.replies import DIVIDER, REPLACE, SEARCH, Setback, changed_text, read_reply
+
+pytestmark = pytest.mark.slow
 
 FIXTURES = [
     json.loads(path.read_text()) for path in sorted(Path(__file__).with_name("model_written").glob("*.json"))

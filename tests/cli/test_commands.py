@@ -15,6 +15,8 @@ import typer
 from workbench.cli.reporting import reporting
 from workbench.source.samples import FOLDER
 
+pytestmark = pytest.mark.slow
+
 KERNEL = "vector_add:vector_add_kernel"
 SOURCE = (FOLDER / "vector_add.py").read_text()
 RECORDS = (FOLDER / "vector_add.launches.jsonl").read_text().splitlines()

@@ -155,8 +155,8 @@ def is_natural(sym: Sym, naturals: Collection[Sym]) -> bool:
     return any(signs) if sym.op == "max" else sym.op in (*_KEEPING_SIGN, "if", "mod") and all(signs)
 
 
-def least(poly: Poly) -> list[Poly]:
-    return [bound * -1 for bound in most(poly * -1)]
+def least(poly: Poly, facts: Sequence[Poly] = ()) -> list[Poly]:
+    return [bound * -1 for bound in most(poly * -1, facts)]
 
 
 def _youngest(poly: Poly) -> Atom:
