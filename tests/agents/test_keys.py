@@ -13,6 +13,8 @@ from workbench.agents.faults import ModelFault
 from workbench.base.jobs import Job
 from workbench.base.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 OURS = "tileport-key-0123456789"
 VARIABLES = """
     OPENAI_API_KEY OPENAI_ORGANIZATION OPENAI_ORG_ID OPENAI_PROJECT_ID ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN
@@ -34,9 +36,6 @@ MODELS = [
 # Loaded into the worker. Python calls it after tileport's own hooks, so it sees what they let through.
 WATCH = """
 import sys
-import pytest
-
-pytestmark = pytest.mark.slow
 
 def watch(event, arguments):
     if event in ("socket.getaddrinfo", "socket.connect"):

@@ -3,6 +3,8 @@
 import re
 from dataclasses import replace
 
+import pytest
+
 from tests.support.model_server import ModelServer, plan_reply
 from workbench.agents.agents import Agents
 from workbench.agents.trial_scores import sample_specimens
@@ -10,6 +12,8 @@ from workbench.base.jobs import Job
 from workbench.base.settings import Settings
 from workbench.source.loader import KernelLoader
 from workbench.translate.translator import translate
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_plan_that_the_rules_refuse_goes_back_and_a_good_one_is_redrafted_and_checked():
