@@ -37,8 +37,9 @@ PICKY = {"ids": IDS, "out": {"dtype": "float32", "shape": [3]}}
 def export(toolchain, tileport, tmp_path_factory):
     folder = tmp_path_factory.mktemp("private_project")
     (folder / "tokens.py").write_text(KERNELS)
+    # A person may put real contents into a guess, and leave its mark.
     launches = [
-        {"kernel": f"tokens:{name}", "grid": [3], "args": args}
+        {"kernel": f"tokens:{name}", "grid": [3], "args": args, "guessed": name == "spread"}
         for name, args in (("spread", SPREAD), ("picky", PICKY))
     ]
     (folder / "tokens.launches.jsonl").write_text(json.dumps(launches))

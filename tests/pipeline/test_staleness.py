@@ -16,6 +16,7 @@ from workbench.base.errors import BadInput
 from workbench.cli.main import _dispatch
 from workbench.model.reports import LaunchReport
 from workbench.pipeline import review
+from workbench.pipeline.checks import is_current
 from workbench.pipeline.failures import keep_failure
 from workbench.source.launch_files import parse_launches
 from workbench.workspace import timeline
@@ -162,6 +163,30 @@ def test_a_failing_launch_stays_with_its_kernel_until_it_is_removed(own_project,
     kept = own_project.launches.read_text()
     assert parse_launches(kept, "kept") == parse_launches(stored + launch_line(64), "expected")
     assert "/a/b.py" not in kept
+
+
+def test_a_guess_that_has_failed_outlives_real_launches(own_project, tmp_path):
+    own_project.launches.write_text("")
+    (guess,) = parse_launches(launch_line(), "guess")
+    replace_in(own_project.rust, "left + right", "left - right")
+    (tmp_path / "same.jsonl").write_text(launch_line())
+    with Workspace.open(own_project.root, ON_CPU) as workspace:
+        workspace.add_launches(KERNEL, [replace(guess, guessed=True)], again=True)
+    assert tileport("check", own_project.root, "--launches", tmp_path / "same.jsonl")[0] == 1
+    with Workspace.open(own_project.root, ON_CPU) as workspace:
+        workspace.add_launches(KERNEL, parse_launches(launch_line(64), "captured"))
+    assert guess in parse_launches(own_project.launches.read_text(), "kept")
+
+
+def test_no_verdict_is_reused_for_a_kernel_that_reads_an_unknown_object(own_project):
+    with Workspace.open(own_project.root, ON_CPU) as workspace:
+        facts, status = workspace.analyse(KERNEL), workspace.status(KERNEL)
+        assert is_current(workspace, status, status.finding)
+        shading = own_project.sources / "shading.py"
+        shading.write_text("MODES = {'a'}\n" + shading.read_text().replace("0.5", "len(MODES)"))
+        assert workspace.analyse(KERNEL).reads_unknown_objects
+        unknown = replace(status, facts=replace(facts, reads_unknown_objects=True))
+        assert not is_current(workspace, unknown, status.finding)
 
 
 @pytest.mark.parametrize("check", ["gpu", "cpu"])
