@@ -150,6 +150,7 @@ def test_an_upstream_change_that_no_launch_shows_must_be_merged(approved):
             review.approve(workspace, status, reason="in a hurry")
         review.reject(workspace, KERNEL, status.snapshot.proposal)
     assert tileport("approve", approved.root)[0] == 0
+    assert export(approved) is None
 
 
 def test_a_failing_launch_stays_with_its_kernel_until_it_is_removed(own_project, tmp_path):

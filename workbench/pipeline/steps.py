@@ -219,7 +219,8 @@ class _Passage:
         self._notes += waiting_draft_note(status.snapshot)
         notes = tuple(dict.fromkeys(self._notes))
         lack = ""
-        if status.steps["plan"].approval and self._run.launches is None:
+        # A waiting merge is not kept with the verdict, which outlives its rejection.
+        if status.steps["plan"].approval and self._run.launches is None and not status.merge_waits:
             with contextlib.suppress(BadInput):  # a faulty plan has changed, which is stale enough
                 lack = lacking_change(status, launches)
         if self._run.reuse and (kept := reusable(self._workspace, status, depth)):
