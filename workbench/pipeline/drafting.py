@@ -110,12 +110,12 @@ def lacking_change(status: KernelStatus, launches: Sequence[Launch]) -> str:
 def _host_changed(status: KernelStatus, launches: Sequence[Launch]) -> bool:
     """Whether the rules now read other formulas from the host code than `launch_auto` was written from."""
     facts, files, draft = status.facts, status.snapshot, status.snapshot.draft
-    if not (
-        facts and draft and draft.host_formulas and "launch_auto" in rust_syntax.code_of(files.rust or "")
-    ):
+    if not (facts and draft and (before := draft.host_formulas)):
         return False
-    before, is_same_code = draft.host_formulas, draft.host_code == host_code_digest(facts)
-    if host_formulas(files.plan) not in ({}, before) or (is_same_code and draft.rules == _rules_digest()):
+    is_same_code = draft.wording == wording_digest(facts) or draft.host_code == host_code_digest(facts)
+    if (is_same_code and draft.rules == _rules_digest()) or host_formulas(files.plan) not in ({}, before):
+        return False
+    if "launch_auto" not in rust_syntax.code_of(files.rust or ""):
         return False
     try:
         now = host_formulas(run_rules(facts, launches, None).plan)
