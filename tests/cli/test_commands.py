@@ -132,11 +132,14 @@ def test_the_form_can_be_changed(project):
     assert (done.returncode, entry["verdict"], entry["safe"], entry["ir"]) == (0, "passed", False, "same")
 
 
+NEEDY = "import cuda.tile as ct\n@ct.kernel\ndef k(x): N\n"
+
+
 def test_each_bad_input_gets_one_message_and_the_good_kernel_goes_on(project):
     sources = {
         "syntax.py": f"def broken(:\n{SOURCE}",
-        "raising.py": f"raise RuntimeError('[bold]\\x1b[2J')\n{SOURCE}",
-        "endless.py": f"while True: pass\n{SOURCE}",
+        "raising.py": f"def fail(): raise RuntimeError('[bold]\\x1b[2J')\n{NEEDY}N = fail()",
+        "endless.py": f"while True: N = 1\n{NEEDY}",
         "nothing.py": "x = 1\n",
     }
     for name, text in sources.items():
@@ -148,7 +151,8 @@ def test_each_bad_input_gets_one_message_and_the_good_kernel_goes_on(project):
     assert done.stderr.count("error: ") == len(json.loads(done.stdout)["problems"]) == 5
     for message in (
         "syntax.py:1: Python cannot read this file",
-        r"raising.py:1: Importing raising raises RuntimeError: [bold]\x1b[2J",
+        "raising.py:5: A kernel depends on `N`, but ",
+        r"raising.py:1 raises RuntimeError: [bold]\x1b[2J",
         "endless.py:1: Loading endless did not finish",
         "nothing.py: No kernel is defined here",
         "bad.jsonl:2: `a` has the unknown key `shap`.\n    Did you mean `shape`?",
@@ -235,7 +239,7 @@ def test_capture_passes_on_output_and_status(tmp_path):
 def test_a_signal_ends_the_command_and_its_worker(tmp_path, number):
     os.mkfifo(tmp_path / "pid")
     (tmp_path / "slow.py").write_text(
-        "import os, time\nprint(os.getpid(), file=open('pid', 'w'))\ntime.sleep(600)"
+        f"{NEEDY}import os, time\nN = print(os.getpid(), file=open('pid', 'w')) or time.sleep(600)"
     )
     command = [*COMMAND[:2], f"import signal; signal.signal(2, signal.default_int_handler); {COMMAND[2]}"]
     with subprocess.Popen(

@@ -1,13 +1,9 @@
 import json
-import sysconfig
-import venv
-from pathlib import Path
 
 import pytest
 
 from workbench.intake.collect import collect, matches
 from workbench.model.facts import KernelRef
-from workbench.source.loader import KernelLoader
 
 
 def record(kernel, **changes):
@@ -61,32 +57,9 @@ def test_a_script_without_a_main_guard_is_not_run(loader, write, tmp_path):
         main()
         """,
     )
-    collection = collect(loader, sources=[str(path)])
-    [found] = collection.kernels
+    [found] = collect(loader, sources=[str(path)]).kernels
     assert loader.facts(found.ref).functions["script:fill"].names["SIZE"] == 16
     assert not (tmp_path / "ran").exists()
-    assert collection.warnings[0].startswith(f"{path}:15: This file launches a kernel at import")
-
-
-def test_a_missing_array_library_stops_only_a_kernel_that_uses_it(write, tmp_path):
-    bare = tmp_path / "bare"
-    venv.create(bare, symlinks=True)
-    [packages] = bare.glob("lib/*/site-packages")
-    for name in ("cuda", "cutile_cache", "typing_extensions.py"):
-        (packages / name).symlink_to(Path(sysconfig.get_path("purelib"), name))
-    host = "import cupy as cp\nPOOL = cp.cuda.MemoryPool()\n{copy}\ndef run(x: cp.ndarray):\n    pass"
-    needy = "import torch\nimport cuda.tile as ct\n@ct.kernel\ndef cast(x):\n    return torch.float16"
-    with KernelLoader(str(bare / "bin/python")) as loader:
-        collection = collect(loader, sources=[str(write("host.py", host)), str(write("needy.py", needy))])
-    assert [found.ref.kernel for found in collection.kernels] == ["host:copy"]
-    assert "host.py: The interpreter has no cupy" in collection.warnings[0]
-    assert ["has no module `torch`" in problem.cause for problem in collection.problems] == [True]
-
-
-def test_other_work_at_import_is_announced(loader, write):
-    path = write("chatty.py", "{copy}\nprint('hello')")
-    [warning] = collect(loader, sources=[str(path)]).warnings
-    assert warning.startswith(f"{path}:6: This file has code outside a main guard")
 
 
 def test_given_launches_go_before_those_beside_the_source(loader, write):

@@ -155,19 +155,21 @@ def test_each_loader_imports_once_and_again_after_a_save_or_a_reload(write, tmp_
         import cuda.tile as ct
         from size import SIZE
         SIZE += int(open({str(data)!r}).read()) + int(os.environ.get("MORE_SIZE", 0))
-        print("x", end="", file=open({str(log)!r}, "a"), flush=True)
+        SIZE += os.write(os.open({str(log)!r}, os.O_WRONLY | os.O_APPEND | os.O_CREAT), b"x") - 1
 
         @ct.kernel
         def copy(x, out, TILE: ct.Constant[int]):
             ct.store(out, (0,), ct.full((TILE,), SIZE, out.dtype))
         """,
     )
-    for _ in range(2):
+    for count in (1, 2):
         with KernelLoader() as loader:
-            loader.compile(loader.facts(ref(path)), copy_launch())
-    assert log.read_text() == "xx"
+            facts = loader.facts(ref(path))
+            runs = log.read_text()
+            loader.compile(facts, copy_launch())
+        assert log.read_text() == runs == "xx" * count
     with KernelLoader() as loader:
-        assert names_of(loader.recall(ref(path)))["SIZE"] == 11 and log.read_text() == "xx"
+        assert names_of(loader.recall(ref(path)))["SIZE"] == 11 and log.read_text() == runs
         before = loader.compile(loader.facts(ref(path)), copy_launch(8))
         stat = size.stat()
         size.write_text("SIZE = 2\n")
@@ -251,9 +253,9 @@ def test_the_users_own_names_and_noise_do_no_harm(loader, write):
         from workbench import C
         from copy import deepcopy
         import cuda.tile as ct
-        print('{"answer": 1}')
-        os.write(1, b"\\xff no newline")
-        assert sys.stdin.read() == ""
+        A = print('{"answer": 1}') or A
+        B = os.write(1, b"\\xff no newline") and B
+        C += len(sys.stdin.read())
 
         @ct.kernel
         def copy(x):
@@ -267,15 +269,15 @@ def test_the_users_own_names_and_noise_do_no_harm(loader, write):
     ("statement", "expected"),
     [
         ("def broken(:", "Python cannot read this file"),
-        ("import not_installed_here", "has no module `not_installed_here`.\nName the interpreter"),
-        ("raise RuntimeError('[red]no GPU')", r"raises RuntimeError: \[red\]no GPU"),
-        ("import sys; sys.exit(3)", r"calls exit\(3\)"),
-        ("import ctypes; ctypes.string_at(0)", "ended with signal SIGSEGV"),
-        ("while True: pass", "did not finish within 3 s"),
+        ("from not_installed_here import N", "has no module `not_installed_here`.\nInstall it"),
+        ("N = int('[red]no GPU')", r"raises ValueError: .*\[red\]no GPU"),
+        ("import sys; N = sys.exit(3)", r"calls exit\(3\)"),
+        ("import ctypes; N = ctypes.string_at(0)", "ended with signal SIGSEGV"),
+        ("while True: N = 1", "did not finish within 3 s"),
     ],
 )
 def test_a_bad_module_gives_its_line_and_the_loader_goes_on(loader, write, monkeypatch, statement, expected):
-    good, bad = write("good.py"), write("bäd.py", f"{{copy}}\n{statement}")
+    good, bad = write("good.py"), write("bäd.py", f"{{copy}}; N\n{statement}")
     assert loader.facts(ref(good)).entry == "good:copy"
     with monkeypatch.context() as patch, pytest.raises(BadInput, match=expected) as caught:
         patch.setenv("TILEPORT_IMPORT_SECONDS", "3" if "while" in statement else "60")
@@ -288,7 +290,7 @@ def test_cancel_ends_a_hanging_import(loader, write):
     job = Job()
     threading.Timer(0.3, job.cancel).start()
     with pytest.raises(Cancelled):
-        loader.facts(ref(write("slow.py", "import time; time.sleep(600)")), job)
+        loader.facts(ref(write("slow.py", "import time; copy = time.sleep(600)")), job)
 
 
 def test_a_worker_leaves_no_temporary_folder(write, tmp_path, monkeypatch):

@@ -7,13 +7,11 @@ from pathlib import Path
 from workbench.base.errors import BadInput, Place
 from workbench.base.jobs import Job
 from workbench.model.facts import KernelRef
-from workbench.runner.user_python.scripts import launch_at_import, work_at_import
 from workbench.source.module_paths import (
     PythonModule,
     files_with_kernels,
     module_by_name,
     module_of_file,
-    parse_source,
 )
 from workbench.source.worker_client import UnfitPython, WorkerClient
 
@@ -66,8 +64,6 @@ class Finder:
             return
         self.modules[module.name] = module
         try:
-            if module.file:
-                self._warn_of_work_at_import(module.file)
             listing = self.worker.ask(
                 {"action": "list", "root": module.root, "module": module.name}, self.job
             )
@@ -77,10 +73,10 @@ class Finder:
             self.failed.add(module.name)
             self.problems.append(error)
             return
-        if listing["left_out"] and listing["kernels"]:
+        if lines := listing["undecorated"]:
             self.warnings.append(
-                f"{listing['file']}: The interpreter has no {' or '.join(listing['left_out'])}, "
-                "so only the statements that this file's kernels need were run."
+                f"{Place(listing['file'], lines[0])}: A decorator cannot be run here, so the kernel is taken "
+                "as `ct.kernel` makes it." + f" The same goes for {len(lines) - 1} more." * (len(lines) > 1)
             )
         self.kernels += [KernelRef(f"{module.name}:{name}", module.root) for name in listing["kernels"]]
         for kernel in listing["unmade"]:
@@ -97,21 +93,6 @@ class Finder:
                 parts = file.relative_to(folder).with_suffix("").parts
                 name = ".".join((module.name, *parts)).removesuffix(".__init__")
                 self._search_module(PythonModule(name, module.root, file if module.root else None))
-
-    def _warn_of_work_at_import(self, file: Path) -> None:
-        try:
-            tree = parse_source(file)
-        except BadInput:
-            # The user's Python has the last word: it may be newer than ours.
-            return
-        if line := launch_at_import(tree):
-            what = "launches a kernel at import, so only the statements that its kernels need are run"
-        elif line := work_at_import(tree):
-            what = "has code outside a main guard, which runs when the file is imported"
-        else:
-            return
-        self.warnings.append(f"{Place(str(file), line)}: This file {what}.")
-        self.job.say("warning", self.warnings[-1])
 
 
 def _named_module(source: str, path: Path) -> PythonModule:

@@ -15,8 +15,9 @@ from .code_names import outside_names
 from .fingerprint import fingerprint, parse_definition
 from .origins import is_standard_library
 from .refusal import Refusal
-from .resolving import Resolver, symbol
+from .resolving import Opaque, Resolver, symbol
 from .structure import Structured
+from .unknowns import Gap, Undetermined, Unknown, gap_of, members_of, note, stop_at
 
 _MISSING = object()
 
@@ -33,7 +34,34 @@ def describe_kernel(structured: Structured) -> dict[str, Any]:
         "hints": tile_internals.hints_by_target(kernel),
         "files": reader.files,
     }
+    _require_values(description, reader.read)
     return description | fingerprint(description, reader.read)
+
+
+def _require_values(description: dict[str, Any], read: dict[str, set[str]]) -> None:
+    """Stops at a value that the kernel reads and that is missing. It may never use a class's members."""
+    waiting, entered = [description["structure"], symbol("function", description["entry"])], set()
+    gaps: list[Gap] = []
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, Opaque):
+            gaps += filter(None, [gap_of(value.value)])
+        elif isinstance(value, list):
+            waiting += value
+        elif isinstance(value, dict) and value.get("kind") == "function":
+            if (key := value["name"]) not in entered:
+                entered.add(key)
+                function = description["functions"][key]
+                waiting += [
+                    *(function["names"][n] for n in sorted(read[key])),
+                    *function["defaults"].values(),
+                ]
+        elif isinstance(value, dict) and value.get("form") != "class":
+            waiting += value.values()
+    for gap in gaps:
+        note(gap)
+    if gaps:
+        stop_at(gaps[0])
 
 
 @functools.cache  # `tileport run` describes a kernel at each launch
@@ -135,11 +163,15 @@ class _FunctionReader:
             if length > 1:
                 try:
                     value = getattr(value, path[length - 1])
+                except Undetermined as stop:
+                    value = Unknown(stop.gap)
                 except Exception:
                     value = _MISSING
+            if gap_of(value) and (length == len(path) or path[length] not in members_of(value)):
+                return {dotted: self.resolve(value)}
             if value is _MISSING:
                 return found or {dotted: symbol("opaque", f"`{dotted}`, which is not defined")}
-            on_the_way = length < len(path) and isinstance(value, ModuleType | enum.EnumMeta)
+            on_the_way = length < len(path) and issubclass(type(value), ModuleType | enum.EnumMeta | Unknown)
             if not on_the_way and not _is_opaque(resolved := self.resolve(value)):
                 found[dotted] = resolved
         return found or {".".join(path): self.resolve(value)}

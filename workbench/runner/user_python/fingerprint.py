@@ -13,6 +13,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from .resolving import Opaque
+from .unknowns import Undetermined, gap_of, note
 
 
 def fingerprint(description: dict[str, Any], read: dict[str, set[str]]) -> dict[str, object]:
@@ -78,15 +79,16 @@ def _contents(value: object) -> str:
     """Of an object that the rules cannot read, but that a hand-written port may have copied."""
     try:
         if isinstance(value, type | ModuleType):
-            plain = {
-                k: v for k, v in vars(value).items() if isinstance(v, int | float | str) and k[:2] != "__"
-            }
+            public = {k: v for k, v in vars(value).items() if k[:2] != "__"}
+            for gap in filter(None, map(gap_of, public.values())):
+                note(gap)
+            plain = {k: v for k, v in public.items() if issubclass(type(v), int | float | str)}
             data = ascii(plain).encode()
         elif isinstance(value, FunctionType):
             data = inspect.getsource(value).encode()
         else:
             # A set's order changes from one process to the next.
             data = pickle.dumps(sorted(map(ascii, value)) if isinstance(value, set | frozenset) else value, 4)
-    except Exception:
+    except (Exception, Undetermined):
         return ""
     return hashlib.sha256(data).hexdigest()

@@ -4,42 +4,57 @@ import importlib
 import importlib.util
 import os
 import sys
-import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import ModuleType
+from typing import Any, TypeVar
 
-from .origins import is_installed, is_library, stamp
+from .effects import HOST_LIBRARIES
+from .excuses import missing_module
+from .execution import Pass
+from .origins import AROUND, is_installed, is_library, stamp
 from .refusal import Refusal
-from .scripts import missing_host_libraries, without_launches
+from .statements import source_file
+from .unknowns import Undetermined, watching
 
 _TILEPORT_PACKAGES = ("workbench", "screens", "prompts", "sample_kernels")
 _PROJECT_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
+_LEVELS_AROUND = 3
+_T = TypeVar("_T")
 
 
 class _Folder:
     """The modules that were loaded with one folder on the search path."""
 
-    def __init__(self, root: str | None) -> None:
+    def __init__(self, root: str | None, is_free: Callable[[str], bool]) -> None:
+        self.root = root
         self.first = [root] if root else []
         self.last = _project_folders(Path(root)) if root else []
         self.set_aside: dict[str, ModuleType] = {}
         self.loaded: dict[str, ModuleType] = {}
+        self.current_pass = Pass(set(), is_free)
+        # The packages that kernels were asked of, which count as the user's wherever they lie.
+        self.packages = {AROUND}
 
     def holds(self, file: str) -> bool:
         path = Path(file)
         inside = [path.relative_to(top) for top in self.first + self.last if path.is_relative_to(top)]
         return any(not is_installed(str(part)) for part in inside) and not _is_interpreter_file(file)
 
+    def owns(self, name: str, file: str) -> bool:
+        package = name.partition(".")[0]
+        if not file or _is_interpreter_file(file) or (package in HOST_LIBRARIES and not self.holds(file)):
+            return False
+        return package in self.packages or not is_library(file) or self.holds(file)
+
 
 class Importer:
     def __init__(self) -> None:
-        self.left_out: dict[str, list[str]] = {}
-        self._base_path = list(sys.path)
+        self._base_path, self._environment, self._directory = list(sys.path), dict(os.environ), Path.cwd()
+        self._before = set(sys.modules)
         self._folders: dict[str | None, _Folder] = {}
-        self._current = _Folder(None)
-        self._target: str | None = None
+        self._current = _Folder(None, self._is_free)
         self._stamps: dict[str, str] = {}
         self._install_hooks()
 
@@ -47,16 +62,39 @@ class Importer:
     def serves_several_folders(self) -> bool:
         return len(self._folders) > 1
 
-    def load(self, root: str | None, name: str) -> ModuleType:
+    def ask(self, root: str | None, name: str, question: Callable[[ModuleType, Any], _T]) -> _T:
+        """The answer about a module and its ModuleRun, once all has run that the question depends on."""
         self._enter(root)
+        self._current.packages.add(name.partition(".")[0])
+        wanted = self._current.current_pass.wanted
+        while True:
+            count, refusal = len(wanted), None
+            with watching() as met:
+                try:
+                    module = self._load(root, name)
+                    if run := self._current.current_pass.runs.get(id(module)):
+                        run.ask_for_kernels()
+                    if len(wanted) == count:
+                        answer = question(module, run)
+                except Undetermined as stop:
+                    refusal = stop.gap.failure or Refusal(f"{name} cannot be loaded.", "Please report this.")
+                except Refusal as error:
+                    refusal = error
+            wanted.update(*(gap.pending for gap in met))
+            if len(wanted) > count:
+                self._start_again()
+            elif refusal:
+                raise refusal
+            else:
+                return answer
+
+    def _load(self, root: str | None, name: str) -> ModuleType:
         if name not in self._current.loaded:
-            self._target, sys.argv = name, [name]
+            sys.argv = [name]
             try:
                 self._current.loaded[name] = self._import(root, name)
-            except BaseException as error:
+            except Exception as error:
                 raise _import_refusal(error, name) from None
-            finally:
-                self._target = None
         return self._current.loaded[name]
 
     def sources(self, more: Sequence[str]) -> dict[str, str]:
@@ -82,6 +120,7 @@ class Importer:
         spec = importlib.util.spec_from_file_location(name, file)
         assert spec and spec.loader
         module = importlib.util.module_from_spec(spec)
+        module.__package__ = _package_around(file.parent)
         name_is_free = name not in sys.modules and name not in sys.stdlib_module_names
         if name_is_free:
             sys.modules[name] = module
@@ -95,42 +134,90 @@ class Importer:
 
     def _enter(self, root: str | None) -> None:
         importlib.invalidate_caches()
-        folder = self._folders.setdefault(root, _Folder(root))
-        if folder is self._current:
-            return
-        for name, module in list(sys.modules.items()):
-            if self._current.holds(_file_of(module)):
-                self._current.set_aside[name] = module
-        for name in self._current.set_aside:
-            del sys.modules[name]
-        sys.modules.update(folder.set_aside)
-        folder.set_aside = {}
+        folder = self._folders.setdefault(root, _Folder(root, self._is_free))
+        if folder is not self._current:
+            self._current.set_aside = self._remove_modules()
+            sys.modules.update(folder.set_aside)
+            self._current = folder
+            self._reset_search_path()
+
+    def _start_again(self) -> None:
+        folder = self._current
+        self._remove_modules()
+        folder.loaded, folder.current_pass = {}, Pass(folder.current_pass.wanted, self._is_free)
+        self._reset_search_path()
+        os.environ.clear()
+        os.environ.update(self._environment)
+        os.chdir(self._directory)
+
+    def _remove_modules(self) -> dict[str, ModuleType]:
+        """Takes the user's modules out of `sys.modules`."""
+        folder = self._current
+        return {
+            name: sys.modules.pop(name)
+            for name, module in list(sys.modules.items())
+            if id(module) in folder.current_pass.runs
+            or (name not in self._before and folder.owns(name, _file_of(module)))
+        }
+
+    def _reset_search_path(self) -> None:
         standard = [
             entry for entry in self._base_path if is_library(entry + os.sep) and not is_installed(entry)
         ]
         others = [entry for entry in self._base_path if entry not in standard]
-        sys.path[:] = standard + folder.first + others + folder.last
-        self._current = folder
+        sys.path[:] = standard + self._current.first + others + self._current.last
+
+    def _is_free(self, name: str) -> bool:
+        package = name.partition(".")[0]
+        if name in sys.modules or package in sys.stdlib_module_names or name.startswith("cuda.tile"):
+            return True
+        if package in sys.modules:
+            return self._current.owns(package, _file_of(sys.modules[package]))
+        spec = importlib.util.find_spec(package)
+        file = spec and (spec.origin or next(iter(spec.submodule_search_locations or ()), ""))
+        return self._current.owns(package, file or "")
 
     def _note(self, file: str) -> None:
         if file not in self._stamps:
             self._stamps[file] = stamp(file)
 
     def _install_hooks(self) -> None:
-        cached_code = SourceFileLoader.get_code
+        run_whole = SourceFileLoader.exec_module
 
-        def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+        def exec_module(loader: SourceFileLoader, module: ModuleType) -> None:
             file = str(loader.path)
-            if is_library(file) and not self._current.holds(file):
-                return cached_code(loader, name)
+            if not self._current.owns(loader.name, file):
+                return run_whole(loader, module)
             # From source: a .pyc misses an edit of the same size within the same second.
             self._note(file)
-            source = loader.get_data(file)
-            missing = self.left_out[file] = missing_host_libraries(source) if name == self._target else []
-            return without_launches(source, file, missing)
+            return self._current.current_pass.run(module, source_file(file, loader.get_data(file)))
 
-        SourceFileLoader.get_code = get_code  # type: ignore[assignment,method-assign]
+        SourceFileLoader.exec_module = exec_module  # type: ignore[assignment,method-assign]
         sys.meta_path.insert(0, self)
+        sys.meta_path.append(_FolderAbove(lambda: self._current.root))
+
+
+class _FolderAbove:
+    """The last finder: a folder that the file lies in is a package, with or without `__init__.py`."""
+
+    def __init__(self, root: Callable[[], str | None]) -> None:
+        self._root = root
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        root = Path(self._root() or "/")
+        above = [str(folder.parent) for folder in (root, *root.parents) if folder.name == name]
+        return PathFinder.find_spec(name, above[:1])
+
+
+def _package_around(folder: Path) -> str:
+    """A package for the relative imports of a file whose folder has no `__init__.py`."""
+    names: list[str] = []
+    while len(names) < _LEVELS_AROUND and folder.name and "." not in folder.name:
+        names, folder = [folder.name, *names], folder.parent
+    spec = ModuleSpec(AROUND, None, is_package=True)
+    spec.submodule_search_locations = [str(folder)]
+    sys.modules.setdefault(AROUND, importlib.util.module_from_spec(spec))
+    return ".".join([AROUND, *names])
 
 
 def _is_interpreter_file(file: str) -> bool:
@@ -156,28 +243,14 @@ def _file_of(module: object) -> str:
     return file if isinstance(file, str) else ""
 
 
-def _import_refusal(error: BaseException, module: str) -> Refusal:
-    if isinstance(error, Refusal):
-        return error
+def _import_refusal(error: Exception, module: str) -> Refusal:
+    """The statements of the user's modules fail one by one, so this is about finding or reading one."""
     if isinstance(error, SyntaxError) and error.filename:
         cause = f"Python cannot read this file: {error.msg}."
         return Refusal(cause, "Correct the syntax error.", error.filename, error.lineno or 0)
-    worker = Path(__file__).parent
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if Path(frame.filename).parent != worker and "importlib" not in frame.filename
-    ]
-    frames = [frame for frame in frames if not is_library(frame.filename)] or frames[:1]
-    file, line = (frames[-1].filename, frames[-1].lineno or 0) if frames else ("", 0)
     if isinstance(error, ModuleNotFoundError):
-        cause = f"Cannot import {module}: {sys.executable} has no module `{error.name}`."
-        advice = "Name the interpreter that has it with --python, or install it."
-        return Refusal(
-            cause, advice if file else f"Check the name, or give its file as a source. {advice}", file, line
-        )
-    guard = 'Put the work that it does at import under `if __name__ == "__main__":`.'
-    if isinstance(error, SystemExit):
-        return Refusal(f"Importing {module} calls exit({error.code!r}).", guard, file, line)
+        reason, advice = missing_module(error.name or module)
+        advice = f"Check the name, or give its file as a source. {advice}"
+        return Refusal(f"Cannot import {module}: {reason}.", advice, root=reason)
     cause = f"Importing {module} raises {type(error).__name__}: {str(error).strip()[:500]}"
-    return Refusal(cause, f"Make the module import cleanly. {guard}", file, line)
+    return Refusal(cause, "Give the .py file that defines the kernel.")

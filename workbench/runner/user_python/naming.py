@@ -9,6 +9,7 @@ Reading a name calls no function of the user's.
 
 import ast
 import builtins
+import contextlib
 import dataclasses
 import difflib
 import enum
@@ -16,7 +17,7 @@ import inspect
 import math
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
@@ -28,6 +29,7 @@ from .describe import closure_values, definition
 from .refusal import Refusal
 from .resolving import is_frozen_dataclass
 from .structure import Structured, instance
+from .unknowns import Undetermined, gap_of, watching
 
 
 class Nameless(Exception):
@@ -86,10 +88,14 @@ def inner_kernels(module: ModuleType) -> Iterator[tuple[str, CodeType]]:
                 yield f"{name}.{code.co_name}", code
 
 
-def listing(module: ModuleType) -> dict[str, Any]:
-    """`kernels` can be loaded by name; `unmade` ones wait for values from their factory."""
+def listing(module: ModuleType, is_lost: Callable[[str, object], bool]) -> dict[str, Any]:
+    """`kernels` can be loaded by name; `unmade` ones wait for values from their factory.
+
+    A kernel that `is_lost` is listed too, so that loading it says why.
+    """
     kernels = kernels_in(module)
-    names, unmade = list(kernels), []
+    lost = [name for name, value in _members(module) if gap_of(value) and is_lost(name, value)]
+    names, unmade = [*kernels, *lost], []
     made = {tile_internals.kernel_function(kernel).__code__ for kernel in kernels.values()}
     for name, code in inner_kernels(module):
         if code not in made and code.co_freevars:
@@ -206,12 +212,11 @@ def _empty_function(nested: _Nested, values: dict[str, object]) -> FunctionType:
 def _kernel_decorator(nested: _Nested) -> ast.expr | None:
     found = definition(_empty_function(nested, {}))
     for decorator in found[1].decorator_list if found else ():
-        try:
-            called = decorator.func if isinstance(decorator, ast.Call) else decorator
+        called = decorator.func if isinstance(decorator, ast.Call) else decorator
+        # Another package's decorator is no reason to import that package.
+        with watching(), contextlib.suppress(NameError, AttributeError, Undetermined):
             if isinstance(called, ast.Name | ast.Attribute) and _evaluate(called, nested.scope) is ct.kernel:
                 return decorator
-        except (NameError, AttributeError):
-            continue
     return None
 
 
@@ -279,7 +284,8 @@ class _Evaluator:
                 self._find(node.func), {str(item.arg): self.value(item.value) for item in node.keywords}
             )
         if isinstance(node, ast.Call) and self._find(node.func) is ct.kernel and not node.keywords:
-            return ct.kernel(*map(self.value, node.args))
+            [body] = map(self.value, node.args)
+            return body if isinstance(body, ct.kernel) else ct.kernel(body)
         return ast.literal_eval(node)
 
     def _call(self, callee: Any, values: dict[str, object]) -> object:

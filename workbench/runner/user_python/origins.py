@@ -5,6 +5,9 @@ import os
 import sysconfig
 from pathlib import Path
 
+# The package that a file's relative imports start from if its folder is none.
+AROUND = "_tileport_around"
+
 _INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 

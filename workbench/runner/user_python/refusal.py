@@ -2,10 +2,14 @@
 
 
 class Refusal(Exception):
-    """Why there is no answer: bad `input`, an unfit `python`, or an `original` that cuda.tile refuses."""
+    """Why there is no answer: bad `input`, an unfit `python`, or an `original` that cuda.tile refuses.
+
+    Refusals with the same `root` have one cause.
+    """
 
     def __init__(
-        self, cause: str, next_step: str, file: str = "", line: int = 0, kind: str = "input"
+        self, cause: str, next_step: str, file: str = "", line: int = 0, kind: str = "input", root: str = ""
     ) -> None:
         super().__init__(cause)
         self.reply = {"kind": kind, "cause": cause, "next_step": next_step, "file": file, "line": line}
+        self.reply["root"] = root

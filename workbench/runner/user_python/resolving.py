@@ -11,6 +11,7 @@ from typing import Any
 import cuda.tile as ct
 
 from . import tile_internals
+from .unknowns import gap_of
 
 _API = {id(getattr(ct, name)): name for name in ct.__all__}
 _MAX_ITEMS = 4096
@@ -49,6 +50,8 @@ class Resolver:
         self._open: list[object] = []
 
     def resolve(self, value: Any) -> Any:
+        if gap_of(value):
+            return Opaque("a value that could not be computed", value)
         if len(self._open) > _MAX_DEPTH or any(value is outer for outer in self._open):
             return Opaque(f"an object of type {type(value).__name__}, nested too deeply", value)
         self._open.append(value)
@@ -130,7 +133,9 @@ class Resolver:
         fields = dataclasses.fields(cls)
         members, properties = {}, {}
         for name, member in {k: v for base in cls.__mro__[-2::-1] for k, v in vars(base).items()}.items():
-            if isinstance(member, property):
+            if gap_of(member):
+                members[name] = self.resolve(member)
+            elif isinstance(member, property):
                 properties[name] = self.resolve(member.fget)
             elif isinstance(member, classmethod):
                 # Its receiver is the class that is being described.

@@ -8,8 +8,10 @@ import importlib.util
 import json
 import os
 import sys
+from types import ModuleType
 from typing import Any
 
+from .execution import ModuleRun
 from .importer import Importer
 from .refusal import Refusal
 
@@ -60,11 +62,15 @@ def _require_cuda_tile() -> None:
 def _answer(request: dict[str, Any], importer: Importer) -> dict[str, Any]:
     from . import compiler, describe, naming  # they need cuda.tile, which may be missing
 
-    module = importer.load(request["root"], request["module"])
-    if request["action"] == "list":
-        listing = naming.listing(module)
-        return {**listing, "left_out": importer.left_out.get(listing["file"], [])}
-    kernel = naming.find_kernel(module, request["name"])
-    if request["action"] == "describe":
-        return describe.describe_kernel(kernel)
-    return compiler.compile_kernel(kernel, request["constraints"], request["hints"], request["arch"])
+    def question(module: ModuleType, run: ModuleRun | None) -> dict[str, Any]:
+        if request["action"] == "list":
+            listing = naming.listing(module, run.is_lost_kernel if run else lambda name, value: False)
+            return {**listing, "undecorated": run.undecorated if run else []}
+        kernel = naming.find_kernel(module, request["name"])
+        # Also before compiling, since it finds all that the kernel depends on.
+        description = describe.describe_kernel(kernel)
+        if request["action"] == "describe":
+            return description
+        return compiler.compile_kernel(kernel, request["constraints"], request["hints"], request["arch"])
+
+    return importer.ask(request["root"], request["module"], question)

@@ -1,0 +1,263 @@
+"""What a statement would do if it ran, found by reading it and the user's functions that it can reach."""
+
+import ast
+import importlib.util
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any
+
+from .statements import FUNCTIONS, INSIDE, CallSite, Dotted, NameUse, Statement, bound_name, use_in_body
+
+HOST_LIBRARIES = {
+    "cuda",
+    "torch",
+    "cupy",
+    "numpy",
+    "triton",
+    "jax",
+    "scipy",
+    "pandas",
+    "matplotlib",
+    "pytest",
+}
+
+_CHANGING_METHOD = re.compile(
+    r"append|extend|insert|remove|pop\w*|clear|sort|reverse|update|setdefault|add|discard|add_\w+|[a-z]\w*_"
+    r"|__set\w+|read\w*"
+)
+_CHANGING_FUNCTION = re.compile(r"(set|del)(attr|item)|next|shuffle|heap\w+|insort\w*|copyto|fill_diagonal")
+_RANDOM = re.compile(
+    r"rand(om|n|int|perm|range)?(_like)?|(manual_)?seed|shuffle|choice|normal|uniform|integers"
+)
+_PREPARING = {"chdir", "addsitedir", "exec", "setrecursionlimit", "set_default_dtype"}
+_LAUNCHING = {"launch", "exhaustive_search"}
+_ENTRANCES = ("__init__", "__post_init__", "__new__", "__call__", "forward", "__enter__", "__exit__")
+
+
+@dataclass(eq=False)
+class Globals:
+    """A module of the user's. `origins` has the statements that gave each name its value, wherever."""
+
+    module: ModuleType
+    origins: dict[str, list[tuple[Statement, "Globals"]]] = field(default_factory=dict)
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return vars(self.module)
+
+    def source_of(self, node: ast.ImportFrom) -> ModuleType | None:
+        name = "." * node.level + (node.module or "")
+        try:
+            return sys.modules.get(importlib.util.resolve_name(name, self.values.get("__package__")))
+        except ImportError:
+            return None
+
+
+@dataclass
+class Effects:
+    """What a statement may do besides binding its own names.
+
+    `reads` and `alters` name state of the process: "environment" or "random". A statement `prepares` if
+    it changes what later imports find, or binds names that cannot be read off its text.
+    """
+
+    changes: list[tuple[Globals, Dotted]] = field(default_factory=list)
+    reads: set[str] = field(default_factory=set)
+    alters: set[str] = field(default_factory=set)
+    prepares: bool = False
+    launches: bool = False
+    makes_kernels: bool = False
+
+
+class UserModules:
+    """The user's modules that are loaded, with their classes' methods by name."""
+
+    def __init__(self) -> None:
+        self.by_id: dict[int, Globals] = {}
+        self.methods: dict[str, list[tuple[Any, Globals]]] = {}
+
+    def follow(self, home: Globals, path: Dotted) -> tuple[Globals, Dotted]:
+        """The same path, from the last of the user's modules that it passes through."""
+        while path[1:] and (inner := self.by_id.get(id(home.values.get(path[0])))):
+            home, path = inner, path[1:]
+        return home, path
+
+    def effects(self, statement: Statement, home: Globals) -> Effects:
+        reader = _EffectReader(self)
+        reader.read(statement.use, home, None)
+        return reader.effects
+
+
+class _EffectReader:
+    def __init__(self, modules: UserModules) -> None:
+        self._modules = modules
+        self.effects = Effects()
+        self._changed_parameters: dict[ast.AST, set[Dotted]] = {}
+
+    def read(self, use: NameUse, home: Globals, parameters: list[str] | None) -> set[Dotted]:
+        """Returns what a function changes through its `parameters`; a statement has none."""
+        local = set() if parameters is None else (use.binds | set(parameters)) - use.declared_global
+        scope = _Scope(use, home, local, self._modules)
+        changed = set(use.stores)
+        self.effects.changes += [(home, (name,)) for name in use.binds & use.declared_global]
+        self.effects.prepares |= "*" in use.binds
+        for call in use.calls:
+            changed.update(self._call(call, scope))
+        for path in filter(None, use.mentions):
+            if not {"environ", "getenv"}.isdisjoint(path):
+                self.effects.reads.add("environment")
+            # A function that is handed to another may be called by it.
+            for where, start in scope.outside(path) if use.calls else ():
+                for function, its_home in self._functions(where, start, set()):
+                    self._enter(function, its_home)
+        paths = {each for path in filter(None, changed) for each in scope.spellings(path)}
+        for path in paths:
+            self._change(scope, path)
+        return {path for path in paths if path[0] in (parameters or ())}
+
+    def _change(self, scope: "_Scope", path: Dotted) -> None:
+        for home, start in scope.outside(path):
+            value = home.values.get(start[0])
+            if "environ" in start:
+                self.effects.alters.add("environment")
+            elif value is sys or value is sys.path or start[0] in ("globals", "locals"):
+                self.effects.prepares |= value is not sys or start[1:2] in [
+                    ("path",),
+                    ("modules",),
+                    ("argv",),
+                ]
+            else:
+                self.effects.changes.append((home, start))
+
+    def _call(self, call: CallSite, scope: "_Scope") -> Iterator[Dotted]:
+        """What the call changes, in the caller's terms."""
+        if not call.callee:
+            return
+        effects, receiver, name = self.effects, call.callee[:-1], call.callee[-1]
+        starts = scope.outside(call.callee)
+        effects.launches |= name in _LAUNCHING
+        effects.prepares |= name in _PREPARING
+        effects.makes_kernels |= name == "replace_hints"
+        if name in ("load_dotenv", "putenv"):
+            effects.alters.add("environment")
+        if is_random := bool(_RANDOM.fullmatch(name)):
+            effects.reads.add("random")
+            effects.alters.add("random")
+        functions = [found for home, start in starts for found in self._functions(home, start, set())]
+        on_object = bool(receiver) and not any(_is_in_module(home, start) for home, start in starts)
+        methods = self._modules.methods.get(name, []) if on_object else []
+        for function, home in dict.fromkeys([*functions, *methods]):
+            names = _parameters(function)
+            is_bound = names[:1] in (["self"], ["cls"])
+            owner = receiver if getattr(function, "name", "") == name else call.callee
+            given = dict(zip(names, (owner,) * is_bound + call.arguments, strict=False)) | dict(call.keywords)
+            if getattr(function, "name", "") in _ENTRANCES[:3]:
+                given.pop(next(iter(names), ""), None)
+            changed = self._enter(function, home)
+            yield from ((*given[path[0]], *path[1:]) for path in changed if given.get(path[0]))
+        if on_object and (is_random or _CHANGING_METHOD.fullmatch(name) or (call.bare and not methods)):
+            yield (*receiver, INSIDE)
+        if _CHANGING_FUNCTION.fullmatch(name):
+            yield from ((*path, INSIDE) for path in call.arguments[:1] if path)
+        elif call.bare and not functions and any(_is_strange(home, start[0]) for home, start in starts):
+            yield from ((*path, INSIDE) for path in call.arguments if path)
+
+    def _enter(self, function: Any, home: Globals) -> set[Dotted]:
+        if function not in self._changed_parameters:
+            self._changed_parameters[function] = set()
+            self._changed_parameters[function] = self.read(use_in_body(function), home, _parameters(function))
+        return self._changed_parameters[function]
+
+    def _functions(self, home: Globals, path: Dotted, seen: set[Statement]) -> Iterator[tuple[Any, Globals]]:
+        """The user's functions that calling the path may enter."""
+        self.effects.makes_kernels |= _is_kernel_class(home, path)
+        for statement, where in home.origins.get(path[0], ()):
+            node = statement.node
+            if statement in seen or isinstance(node, ast.Import | ast.ImportFrom):
+                continue
+            seen.add(statement)
+            if isinstance(node, FUNCTIONS):
+                yield node, where
+                others = [call.callee for call in statement.use.calls if path[0] not in statement.kernels]
+            elif isinstance(node, ast.ClassDef):
+                methods = [each for each in node.body if isinstance(each, FUNCTIONS)]
+                yield from ((each, where) for each in methods if each.name in _ENTRANCES and not path[1:])
+                others = []
+            else:
+                yield from ((each, where) for each in ast.walk(node) if isinstance(each, ast.Lambda))
+                # What a call returned is not the function that was called.
+                called = {call.callee for call in statement.use.calls}
+                others = [each for each in statement.use.mentions - called if INSIDE not in each]
+                self.effects.makes_kernels |= any(
+                    _is_kernel_class(where, each) for each in called if each
+                ) and not _holds_kernel(home, path)
+            for other in filter(None, others):
+                yield from self._functions(*self._modules.follow(where, other), seen)
+
+
+class _Scope:
+    def __init__(self, use: NameUse, home: Globals, local: set[str], modules: UserModules) -> None:
+        self._use, self._home, self._local, self._modules = use, home, local, modules
+
+    def spellings(self, path: Dotted, seen: frozenset[str] = frozenset()) -> Iterator[Dotted]:
+        """The path, and the same through whatever its first name was taken from."""
+        yield path
+        for source in filter(None, () if path[0] in seen else self._use.aliases.get(path[0], ())):
+            yield from self.spellings((*source, *path[1:]), seen | {path[0]})
+
+    def outside(self, path: Dotted) -> list[tuple[Globals, Dotted]]:
+        """Where the path starts, if that is in a module."""
+        if path[0] not in self._local:
+            return [self._modules.follow(self._home, path)]
+        found = []
+        for node in self._use.imports:
+            for alias in (alias for alias in node.names if bound_name(alias) == path[0]):
+                if isinstance(node, ast.ImportFrom):
+                    module, rest = self._home.source_of(node), (alias.name, *path[1:])
+                else:
+                    module, rest = sys.modules.get(alias.name if alias.asname else path[0]), path[1:]
+                if rest and (home := self._modules.by_id.get(id(module))):
+                    found.append(self._modules.follow(home, rest))
+                elif module:
+                    # A library, under the name that the function gives it.
+                    borrowed = Globals(ModuleType(""))
+                    borrowed.values[path[0]] = module
+                    found.append((borrowed, (path[0], *rest)))
+        return found
+
+
+def _parameters(function: Any) -> list[str]:
+    return [each.arg for each in (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs)]
+
+
+def _imported_packages(home: Globals, name: str) -> list[str]:
+    return [
+        (alias.name if isinstance(node, ast.Import) else node.module or "").partition(".")[0]
+        for statement, _ in home.origins.get(name, ())
+        for node in statement.use.imports
+        for alias in node.names
+        if bound_name(alias) == name
+    ]
+
+
+def _is_strange(home: Globals, name: str) -> bool:
+    """Whether it is from a package that may well change what it is given."""
+    return not (HOST_LIBRARIES | sys.stdlib_module_names).issuperset(_imported_packages(home, name))
+
+
+def _is_in_module(home: Globals, path: Dotted) -> bool:
+    return len(path) == 1 or (len(path) == 2 and issubclass(type(home.values.get(path[0])), ModuleType))
+
+
+def _holds_kernel(home: Globals, path: Dotted) -> bool:
+    return type(home.values.get(path[0])) is sys.modules["cuda.tile"].kernel
+
+
+def _is_kernel_class(home: Globals, path: Dotted) -> bool:
+    value = home.values.get(path[0])
+    for name in path[1:]:
+        value = vars(value).get(name) if issubclass(type(value), ModuleType) else None
+    return value is sys.modules["cuda.tile"].kernel or path == ("ct", "kernel")

@@ -1,0 +1,58 @@
+"""What a missing array library still offers: the names of its types."""
+
+import functools
+import importlib
+import sys
+from types import ModuleType
+
+from .unknowns import Gap, unknown_class
+
+ARRAY_LIBRARIES = ("torch", "cupy", "numpy")
+
+_INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+_COMMON = [*_INTEGERS, "float16", "float32", "float64"]
+_NARROW = ["bfloat16", "float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu", "float4_e2m1fn_x2"]
+_DTYPES = {"torch": [*_COMMON, *_NARROW, "bool"], "numpy": [*_COMMON, "bool_"]}
+_ALIASES = {
+    "torch": {"float": "float32", "int": "int32", "long": "int64"},
+    "numpy": {"single": "float32", "intc": "int32", "bool": "bool_"},
+}
+_SHARED_ALIASES = {"half": "float16", "double": "float64", "short": "int16"}
+_CLASSES = ("Tensor", "ndarray", "dtype", "device")
+
+
+class _TypeName:
+    """An element type of a missing library."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+def type_names(library: str, gap: Gap) -> dict[str, object]:
+    if library not in ARRAY_LIBRARIES:
+        return {}
+    # CuPy's element types are NumPy's.
+    dtypes = _dtypes("torch" if library == "torch" else "numpy")
+    return {**dtypes, **dict.fromkeys(_CLASSES, unknown_class(gap))}
+
+
+@functools.cache
+def _dtypes(library: str) -> dict[str, object]:
+    from .tile_internals import dtype_name  # needs cuda.tile, which may be missing
+
+    aliases = {**{name: name for name in _DTYPES[library]}, **_ALIASES[library], **_SHARED_ALIASES}
+    try:
+        real = importlib.import_module(library)
+        return {alias: getattr(real, name) for alias, name in aliases.items() if hasattr(real, name)}
+    except Exception:
+        made = {name: _TypeName(f"{library}.{name}") for name in _DTYPES[library]}
+    dtypes: dict[str, object] = {alias: made[name] for alias, name in aliases.items()}
+    # cuda.tile learns a library's types once, from its module. Other packages must not find that there.
+    sys.modules[library] = module = ModuleType(library)
+    vars(module).update(dtypes)
+    dtype_name(made["int32"])
+    del sys.modules[library]
+    return dtypes
