@@ -6,6 +6,8 @@ BIN := .venv/bin
 EXTRAS := dev$(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo -gpu)
 # Named after the extras, so that a checkout first set up without a GPU gets CuPy on a host with one.
 INSTALLED := .venv/installed-$(EXTRAS)
+# The tests run real torch, from an environment of its own.
+TEST_TORCH := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tileport-test-torch
 COMMA := ,
 SIDE_BY_SIDE := -n 2 --dist loadfile
 
@@ -14,7 +16,7 @@ SIDE_BY_SIDE := -n 2 --dist loadfile
 run: setup
 	$(BIN)/tileport $(ARGS)
 
-test: lint
+test: lint $(TEST_TORCH)/ready
 	$(BIN)/python -m pytest $(SIDE_BY_SIDE) $(ARGS)
 
 quick: lint
@@ -33,6 +35,10 @@ $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt \
 		--editable '.[$(subst -,$(COMMA),$(EXTRAS))]'
 	@touch $@
+
+$(TEST_TORCH)/ready: | $(BIN)/pip
+	@echo "Installing torch for the tests into $(TEST_TORCH)."
+	scripts/install_test_torch.sh $(TEST_TORCH) $(BIN)/python
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "Python 3.11 or later was not found. Name one: make PYTHON=/path/to/python" >&2; exit 3; }

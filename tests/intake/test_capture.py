@@ -4,36 +4,25 @@ import sys
 import pytest
 
 from workbench.base.errors import BadInput
-from workbench.intake.capture import capture
+from workbench.intake.capture.command import capture
 from workbench.intake.collect import collect
 from workbench.model.launches import ArraySpec, Fill
 from workbench.source.launch_files import append_launches, read_launches, scan_launches
 
-# Host memory behind CuPy's interface, and a launch that may fail for want of a GPU: it is recorded first.
-HOST_ARRAYS = """
+HELPERS = """
 import cuda.tile as ct
-import numpy as np
-
-class Array(np.ndarray):
-    __cuda_array_interface__ = property(lambda self: self.__array_interface__)
 
 def array(values, dtype="float32"):
-    values = np.asarray(values, dtype)
-    memory = np.zeros(values.nbytes + 256, "uint8")
-    aligned = memory[-memory.ctypes.data % 256 :][: values.nbytes].view(dtype).reshape(values.shape)
-    aligned[...] = values
-    return aligned.view(Array)
+    import cupy
+    return cupy.asarray(values, dtype)
 
 def launch(grid, kernel, *args):
-    try:
-        ct.launch("no stream", grid, kernel, args)
-    except (OSError, TypeError):
-        pass
+    ct.launch(0, grid, kernel, args)
 """
 
 PROGRAM = """
-import multiprocessing, sys
-from host_arrays import array, launch
+import dataclasses, multiprocessing, sys
+from helpers import array, launch
 {copy}
 
 @ct.kernel(num_ctas=2)
@@ -64,7 +53,14 @@ if __name__ == "__main__":
     launch((1, 2), mixed.replace_hints(occupancy=4), array([[3, -1]], "int64"), views, -float("inf"), True)
     launch((1,), scaler(0.5, ct.float32), array([1] * 4))
     launch((1,), guarded, array([1] * 4))
-    launch((1,), guarded, {"a": "dictionary"})
+
+    def local_options():
+        @dataclasses.dataclass(frozen=True)
+        class Options:
+            size: int
+        return Options(4)
+
+    launch((1,), guarded, local_options())
     child = multiprocessing.get_context("spawn").Process(target=in_child)
     child.start()
     child.join()
@@ -76,7 +72,7 @@ if __name__ == "__main__":
 STRUCTURED = """
 import dataclasses
 import cuda.tile as ct
-from host_arrays import array, launch
+from helpers import array, launch
 
 @dataclasses.dataclass(frozen=True)
 class Options:
@@ -93,7 +89,7 @@ if __name__ == "__main__":
 
 
 def test_structured_arguments_become_part_of_the_name(write, loader, tmp_path):
-    write("host_arrays.py", HOST_ARRAYS)
+    write("helpers.py", HELPERS)
     program, output = str(write("structured.py", STRUCTURED)), tmp_path / "launches.jsonl"
     assert capture([sys.executable, program], output).warnings == []
     [found] = collect(loader, sources=[program], launch_files=[output]).kernels
@@ -108,13 +104,14 @@ def test_structured_arguments_become_part_of_the_name(write, loader, tmp_path):
 
 
 def test_records_a_program_and_its_children(loader, write, tmp_path, capfd):
-    write("code/host_arrays.py", HOST_ARRAYS)
+    write("code/helpers.py", HELPERS)
     (tmp_path / "records").mkdir()
     output = tmp_path / "records/launches.jsonl"
     captured = capture([sys.executable, str(write("code/program.py", PROGRAM))], output)
     assert (captured.status, capfd.readouterr().out) == (7, "the program's own output\n")
     assert captured.warnings == [
-        "A launch of guarded was not recorded: `x` is a dict, which a record cannot hold."
+        "guarded was not recorded: it depends on the class local_options.<locals>.Options, "
+        "which a record cannot name."
     ]
     first, from_child, guarded, mixed, made = read_launches(output)
     assert (first.kernel, first.source, from_child.grid) == ("program:copy", "../code/program.py", (7, 1, 1))
@@ -153,7 +150,7 @@ def test_keeps_the_environments_own_sitecustomize_and_an_earlier_file(write, mon
 
 INTERRUPTED = """
 import os, random, signal
-from host_arrays import array, launch
+from helpers import array, launch
 {copy}
 
 launch((2,), copy, array([random.random() for _ in range(8)]), array([0] * 8), 4)
@@ -166,7 +163,7 @@ not a record
 
 
 def test_adds_to_what_the_file_held_even_if_the_command_is_killed_and_adds_no_repeat(write, tmp_path):
-    write("host_arrays.py", HOST_ARRAYS)
+    write("helpers.py", HELPERS)
     command = [sys.executable, str(write("program.py", INTERRUPTED))]
     file, link = tmp_path / "mine.jsonl", tmp_path / "link.jsonl"
     file.write_text(EARLIER)
@@ -218,13 +215,17 @@ with stream:
     ).best.config
     ids = cupy.arange(9, dtype="int32")
     ct.launch(stream, (1,), copy, (ids[1:5], ids[5:], 4))
+    try:
+        ct.launch(stream, (9,), copy, (x, out, 7))
+    except ct.TileError:
+        pass
     assert ids.tolist() == [0, 1, 2, 3, 4, 1, 2, 3, 4]
     print(best)
 """
 
 
 @pytest.mark.gpu
-def test_keeps_only_the_winner_of_a_search(write, tmp_path, capfd):
+def test_keeps_only_the_winner_of_a_search_and_no_launch_that_raised(write, tmp_path, capfd):
     captured = capture([sys.executable, str(write("tuned.py", ON_A_GPU))], tmp_path / "out.jsonl")
     assert (captured.status, captured.warnings) == (0, [])
     winner, views = captured.launches

@@ -65,6 +65,24 @@ Archs = Annotated[
     list[str] | None,
     typer.Option("--arch", metavar="sm_90", callback=_architectures, help="GPU to assemble for. Repeatable."),
 ]
+PretendedArch = Annotated[
+    str | None,
+    typer.Option(
+        "--arch",
+        metavar="sm_90",
+        callback=lambda value: value and _architectures([value]) and value,
+        help="The GPU that the command is told of. With another or none here, it runs on the CPU.",
+    ),
+]
+Effort = Annotated[
+    float,
+    typer.Option(
+        "--effort",
+        metavar="FACTOR",
+        callback=_factor,
+        help="On the CPU, run launches this many times larger.",
+    ),
+]
 Device = Annotated[
     Literal["auto", "cpu", "gpu"],
     typer.Option("--device", help="cpu leaves the GPU alone; gpu makes a missing one an error."),

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -38,15 +38,17 @@ def check_launch(facts: KernelFacts, launch: Launch) -> Launch:
 
 def specialise(facts: KernelFacts, launch: Launch) -> tuple[list[dict[str, Any]], tuple[Binding, ...]]:
     """Each parameter's constraint, as the worker takes it, and the compiled entry's arguments."""
-    constraints, bindings = [], []
-    for parameter in facts.parameters:
-        value = launch.args[parameter.name]
-        try:
-            constraints.append(_constraint(parameter, value))
-            bindings += _bindings(parameter, value)
-        except OriginalFails as error:
-            raise OriginalFails(error.cause, error.next_step, facts.place) from None
-    return constraints, tuple(bindings)
+    try:
+        return specialise_arguments(facts.parameters, launch.args)
+    except OriginalFails as error:
+        raise OriginalFails(error.cause, error.next_step, facts.place) from None
+
+
+def specialise_arguments(
+    parameters: Sequence[Parameter], args: Mapping[str, Argument]
+) -> tuple[list[dict[str, Any]], tuple[Binding, ...]]:
+    constraints = [_constraint(each, args[each.name]) for each in parameters]
+    return constraints, tuple(binding for each in parameters for binding in _bindings(each, args[each.name]))
 
 
 def _constraint(parameter: Parameter, value: Argument) -> dict[str, Any]:

@@ -30,3 +30,7 @@ class OutOfTime(TileportError):
     """A run that went past its limit on time, work or memory."""
 
     exit_status = 1
+
+
+class OutOfWork(OutOfTime):
+    """A run that went past its limit on work, and that a higher one may let end."""

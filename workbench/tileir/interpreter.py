@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -80,13 +80,23 @@ class Interpreter:
         poison: bool | Collection[Place] = False,
         limits: Limits = _DEFAULT_LIMITS,
         job: Job | None = None,
+        on_batch: Callable[[int, int], None] | None = None,
     ) -> RunOutcome:
-        """Undetermined padding reads as zero, but is poisoned at all loads or the given ones on request."""
+        """Undetermined padding reads as zero, but is poisoned at all loads or the given ones on request.
+
+        Before each batch of blocks, `on_batch` gets the number of its first block and the work so far.
+        """
+
+        def batches(run: RunState) -> Iterator[Indices]:
+            for batch in self._batches(blocks, self._batch):
+                if on_batch:
+                    on_batch(int(batch[0]), run.work)
+                yield batch
 
         def once(limits: Limits, quotients: dict[Place | None, int]) -> RunOutcome:
             run = RunState(self.program.grid, limits, job, poison)
             run.memory, run.quotients = self._memory(inputs), quotients
-            self._execute(self._compiled, run, self._batches(blocks, self._batch))
+            self._execute(self._compiled, run, batches(run))
             reached = frozenset[Place]().union(*run.reached)
             hazards = tuple(each for each in run.hazards.values() if each.kind != "division")
             divisions = tuple(each for each in run.hazards.values() if each.kind == "division")

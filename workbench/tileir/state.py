@@ -15,7 +15,7 @@ from workbench.base.errors import Place
 from workbench.base.jobs import Job
 from workbench.model.launches import Grid
 from workbench.tileir.dtypes import Array, Indices
-from workbench.tileir.errors import OutOfTime
+from workbench.tileir.errors import OutOfTime, OutOfWork
 from workbench.tileir.ir import Operation
 from workbench.tileir.memory import Memory
 from workbench.tileir.outcome import HazardLog
@@ -54,7 +54,7 @@ class RunState(HazardLog):
         self._job.raise_if_cancelled()
         advice = "If the kernel should end, look at this loop's condition, or check a smaller launch."
         if self._limits.work is not None and self.work > self._limits.work:
-            raise OutOfTime(f"The kernel had not ended after {self._limits.work:,} steps.", advice, place)
+            raise OutOfWork(f"The kernel had not ended after {self._limits.work:,} steps.", advice, place)
         if time.monotonic() > self._deadline:
             raise OutOfTime(f"The kernel had not ended after {self._limits.seconds:.3g} s.", advice, place)
 

@@ -6,19 +6,23 @@ from dataclasses import dataclass
 from typing import Any
 
 MAX_WHOLE_ELEMENTS = 1 << 20
+BUFFER_ALIGNMENT = 256
 
 _SAMPLED_ELEMENTS = 1 << 22
-_BUFFER_ALIGNMENT = 256
 
 
 @dataclass(eq=False)
 class DescribedArray:
-    """An array of a captured launch. `record` gets its `buffer` and `offset` from `assign_buffers`."""
+    """An array of a captured launch. `record` gets its `buffer` and `offset` from `assign_buffers`.
+
+    `origin` is an address that counts as aligned. A GPU aligns every allocation, and the host may not.
+    """
 
     value: Any
     address: int
     item_bytes: int
     record: dict[str, Any]
+    origin: int
 
     @property
     def end(self) -> int:
@@ -27,23 +31,29 @@ class DescribedArray:
         return self.address + reach * self.item_bytes * (0 not in self.record["shape"])
 
 
-def _is_torch(value: object) -> bool:
+def is_torch(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
+def _is_in_host_memory(tensor: Any) -> bool:
+    """Asks the storage, since the tensor itself may pretend to be on a GPU."""
+    return bool(tensor.untyped_storage().device.type == "cpu")
+
+
 def as_array(value: Any) -> DescribedArray | None:
-    if _is_torch(value):
+    if is_torch(value):
         dtype, item_bytes = str(value.dtype).removeprefix("torch."), value.element_size()
         address, strides = value.data_ptr(), list(value.stride())
+        origin = value.untyped_storage().data_ptr() if _is_in_host_memory(value) and address else 0
     elif hasattr(type(value), "__cuda_array_interface__") and hasattr(value, "strides"):
         dtype, item_bytes = value.dtype.name, value.dtype.itemsize
         address = value.__cuda_array_interface__["data"][0]
         strides = [stride // item_bytes for stride in value.strides]
+        origin = getattr(value, "_tileport_origin", 0)
     else:
         return None
-    return DescribedArray(
-        value, address, item_bytes, {"dtype": dtype, "shape": list(value.shape), "strides": strides}
-    )
+    record = {"dtype": dtype, "shape": list(value.shape), "strides": strides}
+    return DescribedArray(value, address, item_bytes, record, origin)
 
 
 def assign_buffers(arrays: list[DescribedArray]) -> None:
@@ -56,19 +66,20 @@ def assign_buffers(arrays: list[DescribedArray]) -> None:
             groups.append([array])
     groups.sort(key=lambda group: min(map(arrays.index, group)))
     for number, group in enumerate(groups):
-        start = group[0].address // _BUFFER_ALIGNMENT * _BUFFER_ALIGNMENT
+        start = group[0].address - (group[0].address - group[0].origin) % BUFFER_ALIGNMENT
         for array in group:
             array.record.update(buffer=number, offset=(array.address - start) // array.item_bytes)
 
 
-def fill_of(array: DescribedArray) -> dict[str, Any]:
-    """Integers whole, since they may be indices; floats as statistics."""
+def fill_of(array: DescribedArray, nan_is_unreal: bool) -> dict[str, Any]:
+    """Integers whole, since they may be indices; floats as statistics, if they are real."""
     values, count = array.value, math.prod(array.record["shape"])
     if count == 0:
         return {}
-    values = values.detach() if _is_torch(values) else values
+    values = values.detach() if is_torch(values) else values
     if "float" in array.record["dtype"]:
-        return _statistics(_sample(values))
+        sample = _sample(values)
+        return {} if nan_is_unreal and (sample != sample).any() else _statistics(sample)
     if count > MAX_WHOLE_ELEMENTS:
         low, high = int(values.min()), int(values.max())
         return {"constant": low} if low == high else {"range": [low, high]}
@@ -81,7 +92,7 @@ def _sample(values: Any) -> Any:
     while math.prod(values.shape) > _SAMPLED_ELEMENTS:
         longest = max(range(values.ndim), key=lambda axis: values.shape[axis])
         values = values[(slice(None),) * longest + (slice(None, None, 3),)]
-    return (values.double() if _is_torch(values) else values.astype("float64")).reshape(-1)
+    return (values.double() if is_torch(values) else values.astype("float64")).reshape(-1)
 
 
 def _statistics(values: Any) -> dict[str, Any]:

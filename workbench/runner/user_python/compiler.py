@@ -19,20 +19,9 @@ _BYTECODE_VERSION = "13.5"
 def compile_kernel(
     structured: Structured, constraints: list[dict[str, Any]], hints: dict[str, int], arch: str
 ) -> dict[str, str]:
-    kernel = structured.kernel
-    code = tile_internals.kernel_function(kernel).__code__
-    symbol = re.sub(r"\W", "_", code.co_name, flags=re.ASCII) + "_original"
-    output = io.BytesIO()
+    code = tile_internals.kernel_function(structured.kernel).__code__
     try:
-        signature = _signature(structured, constraints, symbol)
-        ct.compilation.export_kernel(
-            kernel.replace_hints(**hints),
-            [signature],
-            output,
-            gpu_code=arch,
-            output_format="tileir_bytecode",
-            bytecode_version=_BYTECODE_VERSION,
-        )
+        return export_bytecode(structured, constraints, hints, arch)
     except Exception as error:
         message, file, line = tile_internals.error_parts(error)
         raise Refusal(
@@ -42,10 +31,27 @@ def compile_kernel(
             line if file else code.co_firstlineno,
             kind="original",
         ) from None
+
+
+def export_bytecode(
+    structured: Structured, constraints: list[dict[str, Any]], hints: dict[str, int], arch: str
+) -> dict[str, str]:
+    """Raises what cuda.tile raises."""
+    name = tile_internals.kernel_function(structured.kernel).__code__.co_name
+    symbol = re.sub(r"\W", "_", name, flags=re.ASCII) + "_original"
+    output = io.BytesIO()
+    ct.compilation.export_kernel(
+        structured.kernel.replace_hints(**hints),
+        [signature_of(structured, constraints, symbol)],
+        output,
+        gpu_code=arch,
+        output_format="tileir_bytecode",
+        bytecode_version=_BYTECODE_VERSION,
+    )
     return {"symbol": symbol, "bytecode": base64.b64encode(output.getvalue()).decode()}
 
 
-def _signature(structured: Structured, constraints: list[dict[str, Any]], symbol: str) -> Any:
+def signature_of(structured: Structured, constraints: list[dict[str, Any]], symbol: str) -> Any:
     flat, filled = structured.flatten()
     by_name = {each["name"]: constraint(given) for each, given in zip(flat, constraints, strict=True)}
 

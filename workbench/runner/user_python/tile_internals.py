@@ -86,10 +86,13 @@ def error_parts(error: Exception) -> tuple[str, str, int]:
 
 
 def replace_function(name: str, replacement: object) -> None:
-    """Wherever a program may find `launch` or `exhaustive_search`."""
+    """Wherever a program, cuda.tile or this file may find one of these functions."""
     homes = {
         "launch": ("cuda.tile", "cuda.tile._cext"),
         "exhaustive_search": ("cuda.tile.tune", "cuda.tile.tune._tune"),
+        "get_compute_capability": ("cuda.tile._cext", "cuda.tile._compile", "cuda.tile._execution", __name__),
+        "get_driver_version": ("cuda.tile._cext",),
+        "get_parameter_constraints_from_pyargs": ("cuda.tile.compilation._signature",),
     }
     for module in homes[name]:
         setattr(importlib.import_module(module), name, replacement)

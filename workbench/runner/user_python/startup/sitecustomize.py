@@ -1,4 +1,4 @@
-"""Found through PYTHONPATH by every Python of a hooked command. It waits for cuda.tile's import."""
+"""Found through PYTHONPATH by every Python of a hooked command. It waits for the imports to hook."""
 
 import importlib.util
 import os
@@ -7,14 +7,26 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 _HERE = Path(__file__).parent
-_HOOK = os.getenv("TILEPORT_HOOK")
+_HOOK = os.getenv("TILEPORT_HOOK", "")
+_WITHOUT_GPU = _HOOK.startswith("without_gpu.")
+# By the module to wait for, ours whose `install` is then called.
+_HOOKS = {"cuda.tile": _HOOK, **({"torch": "without_gpu.for_torch.hooks"} if _WITHOUT_GPU else {})}
+
+
+def _load(name: str) -> Any:
+    boot = runpy.run_path(str(_HERE.parent / "boot.py"))
+    return boot["load"](name)
 
 
 class _ImportHook:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name != "cuda.tile":
+        if _WITHOUT_GPU and name.partition(".")[0] in ("cupy", "cupyx"):
+            stand_in: ModuleSpec | None = _load("without_gpu.for_cupy.modules").find_spec(name)
+            return stand_in
+        if name not in _HOOKS:
             return None
         sys.meta_path.remove(self)
         try:
@@ -34,10 +46,11 @@ class _ImportHook:
 
 
 def _install_hook(module: ModuleType) -> None:
-    # The import system would set this only after we return.
-    vars(sys.modules["cuda"])["tile"] = module
+    if module.__name__ == "cuda.tile":
+        # The import system would set this only after we return.
+        vars(sys.modules["cuda"])["tile"] = module
     try:
-        runpy.run_path(str(_HERE.parent / "boot.py"))["load"](_HOOK).install()
+        _load(_HOOKS[module.__name__]).install()
     except Exception as error:
         print(f"tileport cannot follow launches under {sys.executable}: {error!r}", file=sys.stderr)
 

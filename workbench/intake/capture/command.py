@@ -3,14 +3,18 @@
 import json
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from workbench.base.errors import BadInput, Place
 from workbench.base.files import locked_folder
+from workbench.intake.capture import without_gpu
+from workbench.intake.capture.progress import read_progress, showing_progress
 from workbench.model.launches import Launch, without_contents
+from workbench.runner.user_python.journal import FOLDER_VARIABLE
 from workbench.runner.user_python.origins import is_installed
 from workbench.source.hooks import run_hooked
 from workbench.source.launch_files import MAX_FILE_BYTES, append_launches, format_launches, scan_launches
@@ -20,29 +24,51 @@ from workbench.source.module_paths import module_of_file
 
 @dataclass
 class Captured:
-    """A capture's outcome: the command's `status` as a shell gives it, and how many launches were `added`."""
+    """A capture's outcome: the command's `status` as a shell gives it, and how many launches were `added`.
+
+    `interpreted` counts the launches that were carried out on the CPU, repeats included.
+    """
 
     status: int
     added: int = 0
+    interpreted: int = 0
     launches: list[Launch] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
-def capture(command: Sequence[str], output: Path) -> Captured:
+def capture(
+    command: Sequence[str],
+    output: Path,
+    device: str = "auto",
+    arch: str | None = None,
+    effort: float = 1,
+    say: Callable[[str], None] = lambda line: None,
+) -> Captured:
     """The command shares our terminal. However it ends, what it launched is added to `output`."""
     _refuse_unfit_output(output)
-    with tempfile.TemporaryDirectory(prefix="tileport-capture-", ignore_cleanup_errors=True) as folder:
-        captured = Captured(run_hooked(command, "recorder", {"TILEPORT_CAPTURE_FOLDER": folder}))
-        seen = set()
-        for entry in _entries(Path(folder)):
-            if warning := entry.get("warning"):
-                captured.warnings.append(warning)
-            elif (kind := (entry["file"], entry["name"], entry["kind"])) not in seen:
-                seen.add(kind)
-                try:
-                    captured.launches.append(_launch(entry, output))
-                except BadInput as error:
-                    captured.warnings.append(f"A launch of {entry['name']} was left out: {error.cause}")
+    on_cpu, why = without_gpu.choose_device(device, arch, effort)
+    with tempfile.TemporaryDirectory(prefix="tileport-capture-", ignore_cleanup_errors=True) as name:
+        folder, hook, variables = Path(name), "recorder", {FOLDER_VARIABLE: name}
+        if on_cpu:
+            say(f"{why}Launches run on the CPU, and the program is told of one {on_cpu.arch} GPU.")
+            hook, variables = "without_gpu.tile", variables | without_gpu.prepare(on_cpu, folder)
+        with showing_progress(folder, say):
+            captured = Captured(run_hooked(command, hook, variables))
+        captured.interpreted, told = read_progress(folder)[0], _read_journals(folder)
+    captured.warnings += [
+        *dict.fromkeys(told["warning"]),
+        *without_gpu.search_warnings(told["search"]),
+        *without_gpu.hazard_warnings(told["hazard"]),
+        *without_gpu.skip_warnings(told["skipped"]),
+    ]
+    seen = set()
+    for entry in told["launch"]:
+        if (kind := (entry["file"], entry["name"], entry["kind"])) not in seen:
+            seen.add(kind)
+            try:
+                captured.launches.append(_launch(entry, output))
+            except BadInput as error:
+                captured.warnings.append(f"A launch of {entry['name']} was left out: {error.cause}")
     if captured.launches:
         try:
             with locked_folder(output.resolve().parent):
@@ -50,11 +76,17 @@ def capture(command: Sequence[str], output: Path) -> Captured:
         except (BadInput, OSError) as error:
             raise _kept_elsewhere(captured.launches, output, error) from error
     else:
-        captured.warnings.append(
-            f"No launch was recorded, so {output} was not written. The command must call ct.launch "
-            "from a Python that heeds PYTHONPATH: one started without -I, -E or -S."
-        )
+        advice = _advice(captured.status, bool(told["hooked"]))
+        captured.warnings.append(f"No launch was recorded, so {output} was not written. {advice}")
     return captured
+
+
+def _advice(status: int, is_hooked: bool) -> str:
+    if status:
+        return f"The command failed with status {status}; see its own messages."
+    if is_hooked:
+        return "The command imported cuda.tile, but made no launch that a record can hold."
+    return "The command must call ct.launch from a Python that heeds PYTHONPATH: without -I, -E or -S."
 
 
 def _add_new_launches(captured: Captured, output: Path) -> None:
@@ -93,11 +125,15 @@ def _refuse_unfit_output(output: Path) -> None:
         raise BadInput("This file exists and holds no launches.", "Give -o another name.", place)
 
 
-def _entries(folder: Path) -> Iterator[dict[str, Any]]:
-    for file in sorted(folder.iterdir(), key=lambda file: int(file.stem)):
+def _read_journals(folder: Path) -> dict[str, list[Any]]:
+    """What the processes have told, by topic."""
+    told = defaultdict(list)
+    for file in sorted(folder.glob("*.jsonl"), key=lambda file: int(file.stem)):
         with file.open() as lines:
             # A process that was killed may have left half a line.
-            yield from (json.loads(line) for line in lines if line.endswith("\n"))
+            for topic, content in (json.loads(line) for line in lines if line.endswith("\n")):
+                told[topic].append(content)
+    return told
 
 
 def _launch(entry: dict[str, Any], output: Path) -> Launch:

@@ -1,0 +1,76 @@
+"""The GPU that the program is told of, and what its streams, events and graphs have in common."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from .. import journal
+
+SETTINGS: dict[str, Any] = json.loads((journal.FOLDER / "settings.json").read_text())
+ARCH: str = SETTINGS["arch"]
+CAPABILITY = divmod(int(ARCH.removeprefix("sm_")), 10)
+CUDA_VERSION = 13, 0
+
+
+@dataclass(frozen=True)
+class GpuModel:
+    """A common GPU of one architecture. Programs choose their grids and tiles by these numbers."""
+
+    name: str
+    multiprocessors: int
+    memory_gib: int
+    l2_mib: int
+    shared_kib: int
+    threads_per_multiprocessor: int
+
+    @property
+    def memory(self) -> int:
+        return self.memory_gib << 30
+
+
+_MODELS = {
+    (8, 0): GpuModel("NVIDIA A100", 108, 80, 40, 164, 2048),
+    (8, 6): GpuModel("NVIDIA A10", 72, 24, 6, 100, 1536),
+    (8, 9): GpuModel("NVIDIA L40S", 142, 48, 96, 100, 1536),
+    (9, 0): GpuModel("NVIDIA H100", 132, 80, 50, 228, 2048),
+    (10, 0): GpuModel("NVIDIA B200", 148, 180, 126, 228, 2048),
+    (12, 0): GpuModel("NVIDIA GeForce RTX 5090", 170, 32, 96, 100, 1536),
+    (12, 1): GpuModel("NVIDIA GB10", 48, 120, 24, 100, 1536),
+}
+MODEL = _MODELS[max((each for each in _MODELS if each <= CAPABILITY), default=(8, 0))]
+
+
+def nothing(*args: object, **keywords: object) -> None:
+    """For waits and markers: on the CPU, work is done when its call returns."""
+
+
+def always(answer: object) -> Callable[..., Any]:
+    return lambda *args, **keywords: answer
+
+
+class Stopwatch:
+    """An event: the time at which it was recorded."""
+
+    _recorded = 0.0
+
+    def record(self, stream: object = None) -> None:
+        self._recorded = time.perf_counter()
+
+    def elapsed_time(self, end: "Stopwatch") -> float:
+        journal.warn("The program timed its work with CUDA events. Those times are the CPU's.")
+        return (end._recorded - self._recorded) * 1000
+
+
+class Tape:
+    """A CUDA graph: the steps that were put off during its capture."""
+
+    capturing: ClassVar["Tape | None"] = None
+
+    def __init__(self) -> None:
+        self.steps: list[Callable[[], object]] = []
+
+    def play(self) -> None:
+        for step in self.steps:
+            step()

@@ -1,0 +1,155 @@
+"""What `cupy.cuda` offers: one device, its streams, events and graphs."""
+
+import contextlib
+import threading
+from types import SimpleNamespace
+from typing import Any, ClassVar
+
+from ... import journal
+from ..device import CAPABILITY, CUDA_VERSION, MODEL, Stopwatch, Tape, always, nothing
+
+# Each number under its name in `Device.attributes`, and in `getDeviceProperties`.
+_NUMBERS = {
+    ("ComputeCapabilityMajor", "major"): CAPABILITY[0],
+    ("ComputeCapabilityMinor", "minor"): CAPABILITY[1],
+    ("MultiProcessorCount", "multiProcessorCount"): MODEL.multiprocessors,
+    ("L2CacheSize", "l2CacheSize"): MODEL.l2_mib << 20,
+    ("MaxSharedMemoryPerBlock", "sharedMemPerBlock"): 48 << 10,
+    ("MaxSharedMemoryPerBlockOptin", "sharedMemPerBlockOptin"): (MODEL.shared_kib - 1) << 10,
+    ("MaxSharedMemoryPerMultiprocessor", "sharedMemPerMultiprocessor"): MODEL.shared_kib << 10,
+    ("MaxThreadsPerBlock", "maxThreadsPerBlock"): 1024,
+    ("MaxThreadsPerMultiProcessor", "maxThreadsPerMultiProcessor"): MODEL.threads_per_multiprocessor,
+    ("MaxRegistersPerMultiprocessor", "regsPerMultiprocessor"): 1 << 16,
+    ("WarpSize", "warpSize"): 32,
+}
+
+
+class Device(contextlib.AbstractContextManager["Device"]):
+    """`cupy.cuda.Device`."""
+
+    id, compute_capability, mem_info = 0, "{}{}".format(*CAPABILITY), (MODEL.memory, MODEL.memory)
+    attributes: ClassVar = {name: number for (name, _), number in _NUMBERS.items()}
+    __init__ = __exit__ = use = synchronize = nothing
+    __int__ = __hash__ = always(0)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Device)
+
+    def __repr__(self) -> str:
+        return "<CUDA Device 0>"
+
+
+class Event(Stopwatch):
+    """`cupy.cuda.Event`."""
+
+    done = True
+    __init__ = synchronize = nothing
+
+
+class _CurrentStreams(threading.local):
+    """The streams that a thread has entered, the current one last."""
+
+    def __init__(self) -> None:
+        self.stack: list[Stream] = []
+
+
+_current = _CurrentStreams()
+
+
+class Stream:
+    """`cupy.cuda.Stream`."""
+
+    null: ClassVar["Stream"]
+    ptds: ClassVar["Stream"]
+    ptr, device_id, done = 0, 0, True
+    synchronize = wait_event = nothing
+
+    def __init__(self, *args: object, **keywords: object) -> None:
+        pass
+
+    def __enter__(self) -> "Stream":
+        _current.stack.append(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _current.stack.pop()
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.ptr
+
+    @classmethod
+    def from_external(cls, stream: object) -> "Stream":
+        return cls()
+
+    def use(self) -> "Stream":
+        _current.stack[-1:] = [self]
+        return self
+
+    def record(self, event: Event | None = None) -> Event:
+        event = event or Event()
+        event.record()
+        return event
+
+    def is_capturing(self) -> bool:
+        return Tape.capturing is not None
+
+    def begin_capture(self, mode: object = None) -> None:
+        journal.warn(
+            "Without a GPU, a CuPy graph repeats only its ct.launch calls. Any other work on arrays in it "
+            "is done once, during the capture, so the results of that are not real."
+        )
+        Tape.capturing = Tape()
+
+    def end_capture(self) -> Any:
+        tape, Tape.capturing = Tape.capturing or Tape(), None
+        return SimpleNamespace(launch=lambda stream=None: tape.play(), upload=nothing)
+
+
+Stream.null, Stream.ptds = Stream(), Stream()
+
+
+class MemoryPool:
+    """`cupy.cuda.MemoryPool`, which holds nothing."""
+
+    __init__ = malloc = free_all_blocks = set_limit = nothing
+    used_bytes = free_bytes = total_bytes = n_free_blocks = get_limit = always(0)
+
+
+class CUDARuntimeError(RuntimeError):
+    """An error that programs catch, and that is never raised here."""
+
+
+class OutOfMemoryError(MemoryError):
+    """An error that programs catch, and that is never raised here."""
+
+
+CUDA: dict[str, Any] = {
+    **{each.__name__: each for each in (Device, Event, Stream, MemoryPool, OutOfMemoryError)},
+    "ExternalStream": Stream,
+    "PinnedMemoryPool": MemoryPool,
+    "is_available": always(True),
+    "get_device_id": always(0),
+    "get_compute_capability": always(Device.compute_capability),
+    "get_current_stream": lambda device_id=-1: (_current.stack or [Stream.null])[-1],
+    "get_elapsed_time": Event.elapsed_time,
+    **dict.fromkeys(("set_allocator", "set_pinned_memory_allocator"), nothing),
+}
+
+RUNTIME: dict[str, Any] = {
+    "CUDARuntimeError": CUDARuntimeError,
+    "is_hip": False,
+    "getDevice": always(0),
+    "getDeviceCount": always(1),
+    "getDeviceProperties": lambda device: {
+        "name": MODEL.name.encode(),
+        "totalGlobalMem": MODEL.memory,
+        **{name: number for (_, name), number in _NUMBERS.items()},
+    },
+    **{f"cudaDevAttr{name}": name for name in Device.attributes},
+    "deviceGetAttribute": lambda attrib, device: Device.attributes[attrib],
+    "memGetInfo": always(Device.mem_info),
+    **dict.fromkeys(("runtimeGetVersion", "driverGetVersion"), always(CUDA_VERSION[0] * 1000)),
+    **dict.fromkeys(("deviceSynchronize", "streamSynchronize", "setDevice"), nothing),
+}
+
+MARKERS = dict.fromkeys(("Mark", "RangePush", "RangePop", "start", "stop"), nothing)

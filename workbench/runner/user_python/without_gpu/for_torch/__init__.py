@@ -1,0 +1,1 @@
+"""Real CPU torch, made to answer as if it had a GPU."""
