@@ -153,7 +153,8 @@ def test_a_launch_that_is_too_large_is_recorded_and_its_results_are_marked(run, 
     work, memory = captured.warnings
     assert work.startswith(
         "2 launches of endless_work did not run: it is too large for the CPU.\n"
-        "So these are not real: `out`, and whatever was computed from there.\n  In script.py:18 > script.py:7\n"
+        "So these are not real: `out`, and whatever was computed from there.\n"
+        "  In script.py:18 > script.py:7\n"
     )
     assert memory.startswith("1 launch of scale did not run") and memory.endswith("try --effort 3.")
     assert run(TOO_LARGE.replace("1 << 23", "1").replace("isnan", "isfinite"), effort=3).warnings == []
