@@ -1,51 +1,88 @@
-"""What a `ct.launch` call in the kernel's own file says about its grid and arguments. Nothing is run."""
+"""What the `ct.launch` calls in a kernel's own file say about its grid and its numbers. Nothing is run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
+from workbench.intake.guess.host_types import TypeTracer
 from workbench.model.facts import KernelFacts
-from workbench.model.launches import Argument, ArraySpec, Grid, Launch, Number
+from workbench.model.launches import Launch, Number
 from workbench.translate.host.bindings import Bindings
 from workbench.translate.host.formulas import value_for
 from workbench.translate.host.launch_sites import grid_of, sites_of
 from workbench.translate.host.sequences import spread, terms_in
-from workbench.translate.host.tracing import HostTracer, LaunchSite
-from workbench.translate.symbols import known
+from workbench.translate.symbols import SM_COUNT_ARGUMENT, Sym
+
+# The fewest that `launch_auto` knows of, so that a small launch can have more tiles than blocks.
+_SM_COUNT = 48
 
 
+@dataclass
 class HostCall:
-    """One launch site, whatever the conditions on the way to it."""
+    """A launch of the host's, in terms of the kernel's parameters.
 
-    def __init__(self, facts: KernelFacts, tracer: HostTracer, site: LaunchSite) -> None:
-        self._kernel, self._tracer, self._site = facts.kernel, tracer, site
-        self._passed = dict(zip((each.name for each in facts.parameters), spread(site.args), strict=True))
+    `requires` is what holds on the way to it. `literals` are the numbers that any call is seen to pass,
+    defaults included, and `kinds` says which are seen to be "int", "float" or "bool".
+    """
 
-    def number(self, parameter: str, args: Mapping[str, Argument]) -> Number | None:
-        """The value that the call would pass, given the arrays among `args`."""
-        sym = self._bindings(args).resolve(self._passed[parameter])
-        return value_for(sym, Launch(self._kernel, (1, 1, 1), args)) if sym and sym.kind != "dtype" else None
-
-    def grid(self, args: Mapping[str, Argument]) -> Grid | None:
-        sizes = grid_of(self._tracer, self._site, self._bindings(args)) or []
-        counts = [value_for(size, Launch(self._kernel, (1, 1, 1), args)) for size in sizes]
-        whole = [count for count in counts if isinstance(count, int) and count > 0]
-        return (whole[0], whole[1], whole[2]) if len(whole) == 3 else None
-
-    def _bindings(self, args: Mapping[str, Argument]) -> Bindings:
-        bindings = Bindings(self._tracer)
-        for name, value in args.items():
-            if isinstance(value, ArraySpec):
-                bindings.bind_array(self._passed[name], name, len(value.shape))
-        # What the call's own code leaves open, such as a tile size, has been chosen already.
-        for name in sorted(args, key=lambda name: terms_in(self._passed[name])):
-            if isinstance(value := args[name], Number) and not bindings.resolve(self._passed[name]):
-                bindings.bind(self._passed[name], known(value))
-        return bindings
+    numbers: dict[str, Sym] = field(default_factory=dict)
+    grid: list[Sym] = field(default_factory=list)
+    requires: list[Sym] = field(default_factory=list)
+    literals: dict[str, Number] = field(default_factory=dict)
+    kinds: dict[str, str] = field(default_factory=dict)
 
 
-def find_host_call(facts: KernelFacts) -> HostCall | None:
-    # The defaults may lead away from the launch.
+def passed_arrays(facts: KernelFacts) -> set[str]:
+    """The parameters for which the host passes what it has made or measured as an array."""
+    tracer, sites = sites_of(facts, TypeTracer)
+    return {
+        parameter.name
+        for site in sites
+        for parameter, value in zip(facts.parameters, spread(site.args), strict=True)
+        if isinstance(value, Sym) and any(each in tracer.bases for each in _arms(value))
+    }
+
+
+def read_host(facts: KernelFacts, ranks: Mapping[str, int]) -> HostCall:
+    call, names = HostCall(), [parameter.name for parameter in facts.parameters]
     for with_defaults in (True, False):
-        tracer, sites = sites_of(facts, with_defaults)
-        if sites:
-            return HostCall(facts, tracer, min(sites, key=lambda site: len(site.route)))
-    return None
+        tracer, sites = sites_of(facts, TypeTracer, with_defaults)
+        for site in (sites := sorted(sites, key=lambda site: len(site.route))):
+            for name, value in zip(names, spread(site.args), strict=True):
+                for arm in _arms(value) if isinstance(value, Sym) and name not in ranks else ():
+                    if arm.known and arm.kind != "dtype":
+                        call.literals.setdefault(name, arm.value)
+                    if arm.kind in ("float", "bool") or arm.op not in ("unknown", "attribute", "item"):
+                        call.kinds.setdefault(name, arm.kind)
+    if not sites:
+        return call
+    # The call that shows most of how its numbers follow from its arrays.
+    options = []
+    for site in sites[:8]:
+        bindings, passed, numbers = Bindings(tracer), dict(zip(names, spread(site.args), strict=True)), {}
+        for name, rank in ranks.items():
+            bindings.bind_array(passed[name], name, rank)
+        for name in sorted(passed.keys() - ranks.keys(), key=lambda name: (terms_in(passed[name]), name)):
+            if (sym := bindings.resolve(passed[name])) and sym.kind != "dtype":
+                numbers[name] = sym
+            else:
+                bindings.bind(passed[name], Sym("param", "int", name=name))
+        requires = [sym for each in site.conditions if (sym := bindings.resolve(each)) and not sym.known]
+        options.append(
+            replace(call, numbers=numbers, grid=grid_of(tracer, site, bindings) or [], requires=requires)
+        )
+    best = max(options, key=lambda each: sum(not sym.known for sym in (*each.numbers.values(), *each.grid)))
+    best.kinds |= {
+        name: sym.kind for name, sym in best.numbers.items() if name not in best.kinds and sym.op != "param"
+    }
+    return best
+
+
+def worked_out(formula: Sym, launch: Launch) -> Number | None:
+    return value_for(formula, replace(launch, args={**launch.args, SM_COUNT_ARGUMENT: _SM_COUNT}))
+
+
+def _arms(value: Sym) -> Iterator[Sym]:
+    if value.op == "if":
+        yield from (each for arm in value.args[1:] for each in _arms(arm))
+    else:
+        yield value

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 from workbench.model.facts import KernelFacts
 from workbench.translate import symbols
@@ -10,7 +11,7 @@ from workbench.translate.entries import Role
 from workbench.translate.host.bindings import Bindings, equal
 from workbench.translate.host.conditions import JUNCTIONS, conjuncts, exclude_each_other
 from workbench.translate.host.sequences import OPAQUE, Traced, spread, terms_in, unknowns_in
-from workbench.translate.host.tracing import HostTracer, LaunchSite, traced
+from workbench.translate.host.tracing import AnyTracer, HostTracer, LaunchSite, traced
 from workbench.translate.symbols import FALSE, ONE, ZERO, Sym
 
 
@@ -23,10 +24,12 @@ class Reading:
     requires: list[Sym]
 
 
-def sites_of(facts: KernelFacts, with_defaults: bool = False) -> tuple[HostTracer, list[LaunchSite]]:
+def sites_of(
+    facts: KernelFacts, kind: type[AnyTracer], with_defaults: bool = False
+) -> tuple[AnyTracer, list[LaunchSite]]:
     """Those in the kernel's own file. The `args` of each are a tuple, with an item for each parameter."""
     function = facts.functions[facts.entry]
-    tracer = traced(facts.files.get(function.file, ""), with_defaults)
+    tracer = cast(AnyTracer, traced(facts.files.get(function.file, ""), with_defaults, kind))
     names = (function.name, facts.kernel.partition(":")[2])
     return tracer, [
         replace(site, args=args, conditions=(*site.conditions, is_kernel))
@@ -48,7 +51,7 @@ def grid_of(tracer: HostTracer, site: LaunchSite, bindings: Bindings) -> list[Sy
 
 def readings(facts: KernelFacts, roles: Sequence[Role], ranks: Mapping[str, int]) -> list[Reading]:
     """Each holds under its own conditions, so a site that cannot be read is left out."""
-    tracer, sites = sites_of(facts)
+    tracer, sites = sites_of(facts, HostTracer)
     readers = [_Reader(tracer, site, roles) for site in sites]
     # A caller that makes all the arrays itself is an example, and its sizes bind nobody.
     readers = [each for each in readers if len(each.site.route) == 2 or each.passes_arrays_on()]

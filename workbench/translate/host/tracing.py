@@ -4,6 +4,7 @@ import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import TypeVar
 
 from workbench.base.python_syntax import parse_module
 from workbench.translate.evaluate.liveness import assigned
@@ -13,6 +14,7 @@ from workbench.translate.host.expressions import NONE, Expressions, Function, Sc
 from workbench.translate.host.sequences import Traced, length_of
 from workbench.translate.symbols import FALSE, Sym, all_of, any_of, known, truth
 
+AnyTracer = TypeVar("AnyTracer", bound="HostTracer")
 _MAX_DEPTH = 5
 # Beside torch's methods that work in place, whose names end in an underscore.
 _NO_CHECKS = ("save_for_backward", "mark_dirty", "fill", "synchronize", "debug", "info", "warning", "warn")
@@ -35,13 +37,13 @@ class LaunchSite:
 
 
 @lru_cache(maxsize=16)
-def traced(text: str, with_defaults: bool) -> "HostTracer":
+def traced(text: str, with_defaults: bool, kind: type[AnyTracer]) -> AnyTracer:
     """`with_defaults` takes each parameter that has a default to be left out."""
-    tracer = HostTracer()
+    tracer = kind()
     try:
         tracer.trace_module(parse_module(text), with_defaults)
     except (SyntaxError, RecursionError):
-        return HostTracer()
+        return kind()
     return tracer
 
 
