@@ -131,3 +131,13 @@ def test_a_pattern_that_matches_nothing_is_a_problem(loader, write):
 )
 def test_patterns(pattern, expected):
     assert matches("ops.relu:K[0]", [pattern]) is expected
+
+
+def test_one_cause_is_one_problem(loader, write, tmp_path):
+    needy = "import absent\nimport cuda.tile as ct\nN = absent.size()\n"
+    kernels = "@ct.kernel\ndef a(x): N\n@ct.kernel\ndef b(x): N\n@ct.kernel\ndef free(x): pass"
+    sources = [str(write(name, needy + kernels)) for name in ("one.py", "two.py")]
+    collection = collect(loader, sources=sources)
+    [problem] = collection.problems
+    assert str(problem.place) == f"{sources[0]}:3" and "stops one:a, one:b, two:a and 1 more" in problem.cause
+    assert list(summary(collection)) == ["one:free", "two:free"]

@@ -25,10 +25,14 @@ class Verdicts:
         self._terminal = terminal
         self._root = root
         self._must_be_safe = must_be_safe
+        self._first_with: dict[str, str] = {}
 
     def show(self, status: KernelStatus) -> None:
         report = self._report(status)
         details = [report.message] if report.message and report.verdict != "passed" else []
+        if details and report.verdict in ("original-fails", "unchecked"):
+            first = self._first_with.setdefault(report.message, status.kernel)
+            details = details if first == status.kernel else [f"For the same reason as {first}."]
         if report.mismatch:
             sources = status.facts.files if status.facts else None
             mismatch = render_mismatch(report.mismatch, status.snapshot.rust or "", sources)

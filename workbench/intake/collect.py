@@ -1,7 +1,7 @@
 """Pairs kernels with their launches: what `port` and the workbench open."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from workbench.model.launches import Launch
 from workbench.source.launch_files import scan_launches
 from workbench.source.loader import KernelLoader
 from workbench.source.module_paths import PythonModule, module_by_name
+from workbench.source.problems import MissingValue, OriginalFails
 from workbench.source.samples import sample_files
 from workbench.source.signature import check_launch
 from workbench.source.worker_client import UnfitPython
@@ -27,9 +28,12 @@ class Found:
 
 @dataclass(frozen=True)
 class Collection:
+    """What was found. `unguessed` has, for each kernel with no guess, the one of `warnings` that says why."""
+
     kernels: tuple[Found, ...]
     problems: tuple[BadInput, ...]
     warnings: tuple[str, ...]
+    unguessed: Mapping[str, str] = field(default_factory=dict)
 
 
 def matches(kernel: str, patterns: Sequence[str]) -> bool:
@@ -69,6 +73,8 @@ class _Collector:
         self._known = {ref.module: ref.root for ref in known}
         self._known_kernels = {ref.kernel for ref in known}
         self._has_bad_records = False
+        self._unguessed: dict[str, str] = {}
+        self._stopped: dict[str, list[tuple[KernelRef, MissingValue]]] = {}
         self._job = job
         self._finder = loader.finder(job)
         self._problems = self._finder.problems
@@ -94,10 +100,11 @@ class _Collector:
             if found := self._load(ref, launches.get(ref.kernel, [])):
                 kernels.append(found)
         self._job.emit(Progress("Loading kernels", len(chosen), len(chosen)))
+        self._report_stopped(launches)
         self._report_unmade(launches)
         # A module that fails does so for each of its kernels.
         problems = {str(problem): problem for problem in self._problems}
-        return Collection(tuple(kernels), tuple(problems.values()), tuple(self._warnings))
+        return Collection(tuple(kernels), tuple(problems.values()), tuple(self._warnings), self._unguessed)
 
     def _read(self, files: Iterable[Path], may_be_empty: bool = False) -> dict[str, list[Launch]]:
         by_kernel: dict[str, list[Launch]] = {}
@@ -159,6 +166,11 @@ class _Collector:
             facts = self._loader.facts(ref, self._job)
         except UnfitPython:
             raise
+        except OriginalFails:
+            return Found(ref, tuple(launches))  # its verdict will say so
+        except MissingValue as error:
+            self._stopped.setdefault(error.root, []).append((ref, error))
+            return None
         except BadInput as error:
             # With no line of source to blame, the record that names the kernel is the place to look.
             named_at = next((launch.origin for launch in launches), None)
@@ -184,7 +196,16 @@ class _Collector:
         except NoGuess as obstacle:
             if facts.kernel not in self._known_kernels:
                 self._warnings.append(f"No launch of {facts.kernel} could be guessed: {obstacle}")
+                self._unguessed[facts.kernel] = self._warnings[-1]
             return ()
+
+    def _report_stopped(self, launches: dict[str, list[Launch]]) -> None:
+        """One problem for each cause, however many kernels it stops."""
+        for (first, error), *others in self._stopped.values():
+            names = [first.kernel, *(ref.kernel for ref, _ in others)]
+            listed = ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+            place = error.place or next((each.origin for each in launches.get(first.kernel, ())), None)
+            self._problems.append(BadInput(f"{error.cause}\nThis stops {listed}.", error.next_step, place))
 
     def _report_unmade(self, launches: dict[str, list[Launch]]) -> None:
         for kernel, error in self._finder.unmade.items():

@@ -85,6 +85,14 @@ def redraft(
             _merge_draft(store, now, new, changes, job, merging)
 
 
+def has_new_inputs(status: KernelStatus) -> bool:
+    """Whether the source, the launches or the plan are not those that the rules last drafted from."""
+    facts, files = status.facts, status.snapshot
+    assert facts is not None
+    inputs = draft_inputs(facts, files.launches, chosen_plan(files, is_rules_plan(files)))
+    return files.draft is None or files.draft.inputs != inputs
+
+
 def lacking_change(status: KernelStatus, launches: Sequence[Launch]) -> str:
     """Says what to do if the Rust lacks a change of the Python or the plan, which no launch need show."""
     facts, files = status.facts, status.snapshot

@@ -14,12 +14,15 @@ from workbench.pipeline.checks import Depth, judge_rust, launches_of, renew_crat
 from workbench.pipeline.drafting import (
     chosen_plan,
     form_of,
+    has_new_inputs,
     lacking_change,
     redraft,
     run_rules,
     waiting_draft_note,
 )
 from workbench.pipeline.failures import keep_failure
+from workbench.pipeline.originals import rejection
+from workbench.source.problems import MissingValue, OriginalFails
 from workbench.workspace.files import StorageError, write_text
 from workbench.workspace.records import Finding, Step, wording_digest
 from workbench.workspace.status import KernelStatus
@@ -79,13 +82,18 @@ class _Passage:
         self._status = KernelStatus(kernel, None, self._store.blank(), None)
 
     def complete(self) -> Ran:
-        problem = None
+        problem: TileportError | None = None
         try:
             finding = self._take_steps()
         except Cancelled:
             raise
         except Unsupported as error:
-            finding = self._stop("unsupported", str(error))
+            hint = "" if self._workspace.settings.model_for("translator") else " Or set a model to draft it."
+            finding = self._stop("unsupported", f"{error}{hint if error.next_step else ''}")
+        except OriginalFails as error:
+            finding = self._stop("original-fails", str(error))
+        except MissingValue as error:
+            problem, finding = error, self._stop("unchecked", str(error))
         except TileportError as error:
             problem = error
             broken_source = (
@@ -113,6 +121,9 @@ class _Passage:
     def _take_steps(self) -> Finding:
         self._begin("analyse")
         launches = self._analyse()
+        assert self._status.facts is not None
+        if rejected := rejection(self._workspace, self._status.facts, launches, self._job):
+            return Finding(self._status.basis, rejected, self._step)
         if not launches:
             path = self._store.layout.path("launches")
             return self._stop(
@@ -227,6 +238,8 @@ class _Passage:
             return replace(kept, notes=notes, lacking_change=lack)
         report = judge_rust(self._workspace, status, launches, depth, self._job)
         self._check_source_unchanged()
+        if report.verdict == "unsupported":
+            report = replace(report, message=f"{report.message}\n{self._way_into_domain()}")
         if kept_failure := keep_failure(self._store, status, self._run.launches, report):
             notes += (kept_failure,)
         elif status.known_failure:
@@ -242,6 +255,15 @@ class _Passage:
         assert status.facts is not None
         setup, wording = setup_digest(self._workspace, status), wording_digest(status.facts)
         return Finding(status.basis, report, stopped_at, setup, wording, notes, lack)
+
+    def _way_into_domain(self) -> str:
+        """The next step for a launch that the launcher refuses."""
+        if self._run.launches is not None:
+            return "Have the port drafted for it with `tileport port --launches FILE`, or widen the launcher."
+        if not self._run.draft and has_new_inputs(self._status):
+            return "Have the port drafted for it with `tileport port`, or widen the launcher."
+        path = self._store.layout.relative("launches")
+        return f"Take the launch out of {path}, or widen the launcher by hand."
 
     def _check_source_unchanged(self) -> None:
         """The original is compiled from the disk, so a save during the check bears on its verdict."""

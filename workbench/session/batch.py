@@ -75,7 +75,11 @@ class Batch:
             if intake.empty
             else [k for k in workspace.kernels() if k in named]
         )
-        return self._run(dict.fromkeys(kernels, Run(draft=True, reuse=True)))
+        outcome = self._run(dict.fromkeys(kernels, Run(draft=True, reuse=True)))
+        # Their verdict says the same.
+        said = {collection.unguessed.get(s.kernel) for s in outcome.statuses if s.verdict == "original-fails"}
+        outcome.warnings = [warning for warning in outcome.warnings if warning not in said]
+        return outcome
 
     def check(self, results: Path | None = None, approved: bool = False) -> BatchOutcome:
         """With `approved`, a port must also have a current approval."""
@@ -92,7 +96,8 @@ class Batch:
         outcome = self._run(runs)
         if not any(status.report.timing for status in outcome.statuses):
             advice = "run there, set gpu_prefix, or use `tileport bundle` and then --results."
-            outcome.warnings += [f"Nothing was timed. Timing needs a GPU: {advice}"] * bool(outcome.statuses)
+            why = f"{results} holds no times for these ports." if results else f"Timing needs a GPU: {advice}"
+            outcome.warnings += [f"Nothing was timed. {why}"] * bool(outcome.statuses)
         elif read_results(results).searched if results else tune_seconds:
             seconds = tune_seconds or TUNE_SECONDS
             outcome.tuned.update(
@@ -129,7 +134,10 @@ class Batch:
         """Makes the tuner's waiting proposals the Rust, and checks that on the stored launches."""
         accepted, self._outcome.problems = accept_offers(self.workspace, self.patterns)
         if not accepted and not self._outcome.problems:
-            raise BadInput("No change of the tuner's is waiting.", "Run `tileport bench --tune` first.")
+            raise BadInput(
+                "No change of the tuner's is waiting.",
+                "One waits only after `tileport bench --tune` has found a faster port.",
+            )
         return self._run(dict.fromkeys(accepted, Run()))
 
     @property

@@ -78,7 +78,9 @@ def _scalar(parameter: Parameter, value: Number) -> Scalar:
     if not least <= value <= most:
         raise OriginalFails(
             f"{value}, given for `{parameter.name}`, does not fit {dtype}.",
-            "Annotate the parameter with ct.ScalarInt64 or ct.IndexedWithInt64, or correct the launch.",
+            "Correct the launch."
+            if parameter.int64
+            else "Annotate the parameter with ct.ScalarInt64 or ct.IndexedWithInt64, or correct the launch.",
         )
     return Scalar(dtype, value)
 

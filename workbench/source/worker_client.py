@@ -16,7 +16,7 @@ from workbench.base.processes import CannotStart, Finished
 from workbench.base.workers import Worker, WorkerEnded
 from workbench.runner import user_python
 from workbench.runner.user_python.origins import is_library, stamp
-from workbench.source.problems import OriginalFails
+from workbench.source.problems import MissingValue, OriginalFails
 from workbench.source.reply_cache import Reply, ReplyCache
 
 _BOOT = Path(user_python.__file__).with_name("boot.py")
@@ -35,6 +35,7 @@ class UnfitPython(BadInput):
 
 _ERRORS: dict[str, type[TileportError]] = {
     "input": BadInput,
+    "missing": MissingValue,
     "python": UnfitPython,
     "original": OriginalFails,
 }
@@ -59,7 +60,9 @@ class WorkerClient:
             reply = self._ask_in_turn(request, job)
         if refusal := reply.get("refusal"):
             place = Place(refusal["file"], refusal["line"]) if refusal["file"] else None
-            raise _ERRORS[refusal["kind"]](refusal["cause"], refusal["next_step"], place)
+            error = _ERRORS[refusal["kind"]](refusal["cause"], refusal["next_step"], place)
+            vars(error).update(refusal["details"])
+            raise error
         answer: dict[str, Any] = reply["answer"]
         return answer
 
@@ -81,7 +84,7 @@ class WorkerClient:
             if not self._cache.are_unchanged(self._sources):
                 self._stop()
             reply = self._exchange(request, job)
-            if reply.get("shared") and reply["refusal"]["kind"] == "input":
+            if reply.get("shared") and reply["refusal"]["kind"] in ("input", "missing"):
                 # Modules from another folder may be to blame, for one by registering the same operator.
                 self._stop()
                 reply = self._exchange(request, job)
@@ -144,13 +147,15 @@ class WorkerClient:
         loose = Path(request["root"] or "", *module.split(".")).with_suffix(".py")
         fallback = Place(str(loose)) if request["root"] and loose.is_file() else None
         place = next((frame for frame in frames if not is_library(frame.file)), fallback)
-        guard = 'Put the work that it does at import under `if __name__ == "__main__":`.'
+        advice = "A kernel depends on this line: give it the value in another way."
         if not ended.timed_out and not any(line.startswith(_TIMED_OUT) for line in said):
             last_words = "" if frames or not said else f" Its last words: {said[-1].strip()}"
             cause = f"{self._python} ended with {ended.ending} while it loaded {module}.{last_words}"
-            return BadInput(cause, f"Check that this interpreter can import the module. {guard}", place)
+            return BadInput(
+                cause, advice if frames else "Check that this interpreter can import cuda.tile.", place
+            )
         cause = f"Loading {module} did not finish within {limit:g} s."
-        error = BadInput(cause, f"{guard} If it is only slow, raise {_LIMIT_VARIABLE}.", place)
+        error = BadInput(cause, f"{advice} If it is only slow, raise {_LIMIT_VARIABLE}.", place)
         if place and request["action"] != "compile":
             self._stuck[request["root"], module] = error, stamp(place.file), time.monotonic() + limit
         return error

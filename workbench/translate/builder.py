@@ -15,7 +15,7 @@ from workbench.translate.values import Const, Value, parts_of
 from workbench.translate.variants import Split, Variant
 
 MAX_RANK = 6
-REWRITE = "Rewrite this line, write the Rust by hand, or set a model to draft it."
+REWRITE = "Rewrite this line, or write the Rust by hand."
 
 
 class Rejected(Unsupported):

@@ -17,7 +17,7 @@ from workbench.runner.numbers.seeded_data import named_arrays
 from workbench.source.loader import KernelLoader
 from workbench.source.problems import OriginalFails
 from workbench.toolchain.results import Problem
-from workbench.toolchain.toolchain import Toolchain
+from workbench.toolchain.toolchain import DEFAULT_ARCH, Toolchain
 from workbench.verify.blame.against_draft import ReferenceDraft, retold
 from workbench.verify.blame.lines import entry_line, place_blame, rust_line_of, statement_start
 from workbench.verify.cpu.worker_pool import run_case, run_flow
@@ -127,7 +127,18 @@ class Examination:
             if isinstance(error, BadInput) and not trial.report.derivation:
                 raise
             where = f"{short_place(error.place)}: " if error.place else ""
-            trial.conclude("original-fails", f"the original does not compile: {where}{error.cause}")
+            advice = self._way_to(error.needed_arch) if isinstance(error, OriginalFails) else ""
+            trial.conclude("original-fails", f"{where}{error.cause}{advice}")
+
+    def _way_to(self, arch: str) -> str:
+        """How to have the original compiled for an architecture. The first one counts, a GPU's before all."""
+        if not arch:
+            return ""
+        if self.options.device != "cpu" and self.archs[0] not in (self.options.archs[:1] or [DEFAULT_ARCH]):
+            return f". It needs a newer GPU than this one: port it with `--device cpu --arch {arch}`."
+        return (
+            f". It needs a newer GPU: port it with `--arch {arch}`{' first' * (arch in self.options.archs)}."
+        )
 
     def take_problem(self, trial: Trial, check: str, problem: Problem) -> None:
         """Records why the toolchain got no further with the port of a launch."""
@@ -136,8 +147,7 @@ class Examination:
         if problem.verdict == "unsupported":
             entry = self.facts.functions[self.facts.entry]
             where = short_place(place or Place(entry.file, entry.first_line))
-            way_on = "Add the launch with `tileport port`, or widen the launcher"
-            trial.conclude("unsupported", f"{where}: outside the port's domain: {message}. {way_on}.")
+            trial.conclude("unsupported", f"{where}: outside the port's domain: {message}.")
             return
         trial.conclude(problem.verdict, _at_rust_line(problem.rust_line, message))
         self.diagnose(Diagnostic(check, "error", message, problem.rust_line, place, problem.detail))

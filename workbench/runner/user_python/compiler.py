@@ -1,6 +1,7 @@
 """The original kernel as Tile IR bytecode."""
 
 import base64
+import contextlib
 import io
 import re
 from typing import Any
@@ -14,6 +15,7 @@ from .structure import Structured, map_leaves
 
 # Named, since the user's environment may have no assembler to ask.
 _BYTECODE_VERSION = "13.5"
+_ARCHS_WITH_NEW_FEATURES = ("sm_90", "sm_100", "sm_107")
 
 
 def compile_kernel(
@@ -30,7 +32,20 @@ def compile_kernel(
             file or code.co_filename,
             line if file else code.co_firstlineno,
             kind="original",
+            needed_arch=_first_that_compiles(structured, constraints, hints) if arch in message else "",
+            trail=tile_internals.error_trail(error),
+            category=tile_internals.error_category(error),
         ) from None
+
+
+def _first_that_compiles(
+    structured: Structured, constraints: list[dict[str, Any]], hints: dict[str, int]
+) -> str:
+    for arch in _ARCHS_WITH_NEW_FEATURES:
+        with contextlib.suppress(Exception):
+            export_bytecode(structured, constraints, hints, arch)
+            return arch
+    return ""
 
 
 def export_bytecode(

@@ -17,7 +17,7 @@ from .origins import is_standard_library
 from .refusal import Refusal
 from .resolving import Opaque, Resolver, symbol
 from .structure import Structured
-from .unknowns import Gap, Undetermined, Unknown, gap_of, members_of, note, stop_at
+from .unknowns import Gap, Undetermined, Unknown, gap_of, note, stop_at
 
 _MISSING = object()
 
@@ -167,11 +167,11 @@ class _FunctionReader:
                     value = Unknown(stop.gap)
                 except Exception:
                     value = _MISSING
-            if gap_of(value) and (length == len(path) or path[length] not in members_of(value)):
+            if gap_of(value):
                 return {dotted: self.resolve(value)}
             if value is _MISSING:
                 return found or {dotted: symbol("opaque", f"`{dotted}`, which is not defined")}
-            on_the_way = length < len(path) and issubclass(type(value), ModuleType | enum.EnumMeta | Unknown)
+            on_the_way = length < len(path) and isinstance(value, ModuleType | enum.EnumMeta)
             if not on_the_way and not _is_opaque(resolved := self.resolve(value)):
                 found[dotted] = resolved
         return found or {".".join(path): self.resolve(value)}

@@ -9,20 +9,21 @@ from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 
-from .statements import FUNCTIONS, INSIDE, CallSite, Dotted, NameUse, Statement, bound_name, use_in_body
+from .statements import (
+    FUNCTIONS,
+    INSIDE,
+    CallSite,
+    Dotted,
+    NameUse,
+    Statement,
+    bound_name,
+    dotted,
+    use_in_body,
+)
 
-HOST_LIBRARIES = {
-    "cuda",
-    "torch",
-    "cupy",
-    "numpy",
-    "triton",
-    "jax",
-    "scipy",
-    "pandas",
-    "matplotlib",
-    "pytest",
-}
+_ARRAYS_AND_GPUS = {"cuda", "torch", "cupy", "numpy", "triton", "jax"}
+# They are never run statement by statement, and do not change the containers that they are given.
+HOST_LIBRARIES = _ARRAYS_AND_GPUS | {"scipy", "pandas", "matplotlib", "pytest"}
 
 _CHANGING_METHOD = re.compile(
     r"append|extend|insert|remove|pop\w*|clear|sort|reverse|update|setdefault|add|discard|add_\w+|[a-z]\w*_"
@@ -32,9 +33,11 @@ _CHANGING_FUNCTION = re.compile(r"(set|del)(attr|item)|next|shuffle|heap\w+|inso
 _RANDOM = re.compile(
     r"rand(om|n|int|perm|range)?(_like)?|(manual_)?seed|shuffle|choice|normal|uniform|integers"
 )
-_PREPARING = {"chdir", "addsitedir", "exec", "setrecursionlimit", "set_default_dtype"}
+_PREPARING = {"chdir", "addsitedir", "exec", "setrecursionlimit"}
+_IMPORT_STATE = {"path", "modules", "meta_path", "argv"}
 _LAUNCHING = {"launch", "exhaustive_search"}
-_ENTRANCES = ("__init__", "__post_init__", "__new__", "__call__", "forward", "__enter__", "__exit__")
+_CONSTRUCTORS = ("__init__", "__post_init__", "__new__")
+_ENTRANCES = (*_CONSTRUCTORS, "__call__", "forward", "__enter__", "__exit__")
 
 
 @dataclass(eq=False)
@@ -60,7 +63,8 @@ class Globals:
 class Effects:
     """What a statement may do besides binding its own names.
 
-    `reads` and `alters` name state of the process: "environment" or "random". A statement `prepares` if
+    `reads` and `alters` name state of the process: "environment", or a package for its random numbers.
+    A statement `prepares` if
     it changes what later imports find, or binds names that cannot be read off its text.
     """
 
@@ -70,6 +74,8 @@ class Effects:
     prepares: bool = False
     launches: bool = False
     makes_kernels: bool = False
+    # An installed package's code is not read, so there only a function's name can tell.
+    may_make_kernels: bool = False
 
 
 class UserModules:
@@ -124,11 +130,7 @@ class _EffectReader:
             if "environ" in start:
                 self.effects.alters.add("environment")
             elif value is sys or value is sys.path or start[0] in ("globals", "locals"):
-                self.effects.prepares |= value is not sys or start[1:2] in [
-                    ("path",),
-                    ("modules",),
-                    ("argv",),
-                ]
+                self.effects.prepares |= value is not sys or not _IMPORT_STATE.isdisjoint(start)
             else:
                 self.effects.changes.append((home, start))
 
@@ -143,26 +145,27 @@ class _EffectReader:
         effects.makes_kernels |= name == "replace_hints"
         if name in ("load_dotenv", "putenv"):
             effects.alters.add("environment")
-        if is_random := bool(_RANDOM.fullmatch(name)):
-            effects.reads.add("random")
-            effects.alters.add("random")
         functions = [found for home, start in starts for found in self._functions(home, start, set())]
         on_object = bool(receiver) and not any(_is_in_module(home, start) for home, start in starts)
         methods = self._modules.methods.get(name, []) if on_object else []
         for function, home in dict.fromkeys([*functions, *methods]):
-            names = _parameters(function)
-            is_bound = names[:1] in (["self"], ["cls"])
-            owner = receiver if getattr(function, "name", "") == name else call.callee
-            given = dict(zip(names, (owner,) * is_bound + call.arguments, strict=False)) | dict(call.keywords)
-            if getattr(function, "name", "") in _ENTRANCES[:3]:
-                given.pop(next(iter(names), ""), None)
+            given = _arguments(call, function)
             changed = self._enter(function, home)
             yield from ((*given[path[0]], *path[1:]) for path in changed if given.get(path[0]))
+        packages = {
+            each for home, start in starts if not functions for each in _imported_packages(home, start[0])
+        }
+        if is_random := bool(_RANDOM.fullmatch(name)):
+            effects.reads |= packages
+            effects.alters |= packages
         if on_object and (is_random or _CHANGING_METHOD.fullmatch(name) or (call.bare and not methods)):
             yield (*receiver, INSIDE)
+        is_strange = bool(packages - HOST_LIBRARIES - sys.stdlib_module_names)
+        effects.may_make_kernels |= is_strange and "kernel" in name and name != "kernel" and not call.bare
         if _CHANGING_FUNCTION.fullmatch(name):
             yield from ((*path, INSIDE) for path in call.arguments[:1] if path)
-        elif call.bare and not functions and any(_is_strange(home, start[0]) for home, start in starts):
+        elif call.bare and is_strange:
+            # Why else would it be called, if its result is thrown away?
             yield from ((*path, INSIDE) for path in call.arguments if path)
 
     def _enter(self, function: Any, home: Globals) -> set[Dotted]:
@@ -185,15 +188,16 @@ class _EffectReader:
             elif isinstance(node, ast.ClassDef):
                 methods = [each for each in node.body if isinstance(each, FUNCTIONS)]
                 yield from ((each, where) for each in methods if each.name in _ENTRANCES and not path[1:])
-                others = []
+                others = list(map(dotted, node.bases)) if not path[1:] else []
             else:
                 yield from ((each, where) for each in ast.walk(node) if isinstance(each, ast.Lambda))
                 # What a call returned is not the function that was called.
                 called = {call.callee for call in statement.use.calls}
                 others = [each for each in statement.use.mentions - called if INSIDE not in each]
-                self.effects.makes_kernels |= any(
-                    _is_kernel_class(where, each) for each in called if each
-                ) and not _holds_kernel(home, path)
+                if not _holds_kernel(home, path):  # `tuned = ct.kernel(occupancy=2)` is a decorator
+                    self.effects.makes_kernels |= any(
+                        _is_kernel_class(where, each) for each in called if each
+                    )
             for other in filter(None, others):
                 yield from self._functions(*self._modules.follow(where, other), seen)
 
@@ -233,6 +237,14 @@ def _parameters(function: Any) -> list[str]:
     return [each.arg for each in (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs)]
 
 
+def _arguments(call: CallSite, function: Any) -> dict[str | None, Dotted]:
+    """What each of the function's parameters is given. A constructor's `self` is a new object."""
+    names, name = _parameters(function), getattr(function, "name", "")
+    owner = () if name in _CONSTRUCTORS else call.callee[:-1] if name == call.callee[-1] else call.callee
+    positional = (owner,) * (names[:1] in (["self"], ["cls"])) + call.arguments
+    return dict([*zip(names, positional, strict=False), *call.keywords])
+
+
 def _imported_packages(home: Globals, name: str) -> list[str]:
     return [
         (alias.name if isinstance(node, ast.Import) else node.module or "").partition(".")[0]
@@ -241,11 +253,6 @@ def _imported_packages(home: Globals, name: str) -> list[str]:
         for alias in node.names
         if bound_name(alias) == name
     ]
-
-
-def _is_strange(home: Globals, name: str) -> bool:
-    """Whether it is from a package that may well change what it is given."""
-    return not (HOST_LIBRARIES | sys.stdlib_module_names).issuperset(_imported_packages(home, name))
 
 
 def _is_in_module(home: Globals, path: Dotted) -> bool:

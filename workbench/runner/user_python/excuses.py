@@ -19,6 +19,9 @@ def failed(statement: Statement, error: BaseException) -> Gap:
     place = own[-1] if own else f"{file}:{line}"
     culprit = "this line" if place == f"{file}:{line}" else place
     text = str(error).strip()[:500]
+    if statement.kernels and _raised_by_kernel_decorator(frames):
+        cause = f"cuda.tile rejects this kernel's definition: {text}"
+        return Gap(failure=Refusal(cause, "Correct the Python kernel.", file, line, "original"))
     if isinstance(error, ModuleNotFoundError) and error.name:
         reason, advice = missing_module(error.name)
         root = reason
@@ -51,7 +54,7 @@ def blocked(statement: Statement, gap: Gap) -> Gap:
     earlier = gap.failure.reply
     reason = str(earlier["cause"]).partition(", but ")[2].removesuffix(".").replace("this line", "it")
     reason = f"the import at {gap.imported_at} fails: {reason}"
-    return Gap(failure=_refusal(statement, reason, str(earlier["next_step"]), str(earlier["root"])))
+    return Gap(failure=_refusal(statement, reason, str(earlier["next_step"]), earlier["details"]["root"]))
 
 
 def missing_module(name: str) -> tuple[str, str]:
@@ -63,8 +66,14 @@ def missing_module(name: str) -> tuple[str, str]:
     return f"{sys.executable} has no module `{name}`", advice
 
 
+def _raised_by_kernel_decorator(frames: traceback.StackSummary) -> bool:
+    """As for a hint that is out of range. A query of the device is cuda.tile's too, but no decorator."""
+    folder = sys.modules["cuda.tile"].__path__[0]
+    return any(each.filename.startswith(folder) and each.name.endswith("init__") for each in frames)
+
+
 def _refusal(statement: Statement, reason: str, advice: str, root: str) -> Refusal:
     binds = statement.use.binds
     what = f"`{min(binds)}`" if len(binds) == 1 and binds.isdisjoint((TEST, "*")) else "this statement"
     cause = f"A kernel depends on {what}, but {reason.removesuffix('.')}."
-    return Refusal(cause, advice, statement.file.path, statement.node.lineno, root=root)
+    return Refusal(cause, advice, statement.file.path, statement.node.lineno, "missing", root=root)

@@ -32,14 +32,17 @@ class Forgetter:
         value, rest = home.values.get(path[0]), path[1:]
         while rest[1:] and rest[0] in _attributes(value):
             value, rest = _attributes(value)[rest[0]], rest[1:]
+        is_cached = hasattr(type(value), "cache_info")
         if (earlier := gap_of(value)) in self._of_changed_objects:
             # One more pass then settles a whole run of changes.
             earlier.pending |= gap.pending if earlier.pending else set()
-        elif earlier or (callable(value) and rest[0] == INSIDE):
+        elif earlier or (rest[0] == INSIDE and (is_cached or issubclass(type(value), FunctionType | type))):
             for where, source in self._sources(home, path) if depth < _DEPTH else ():
                 self.forget(where, source, gap, depth + 1)
-            if hasattr(type(value), "cache_info"):
+            if is_cached:
                 self._forget_object(value, gap)
+        elif len(rest) > 1 and type(value) in (dict, list, tuple, set):
+            self._forget_object(value, gap, only_items=True)  # or a copy of it is changed
         elif len(rest) > 1 or not self._forget_attribute(value, rest[0], gap):
             self._forget_object(value, gap)
 
@@ -67,20 +70,16 @@ class Forgetter:
             return True
         return False
 
-    def _forget_object(self, value: object, gap: Gap) -> None:
+    def _forget_object(self, value: object, gap: Gap, only_items: bool = False) -> None:
         """Under each name, with all that holds it or is a part of it."""
-        if not (parts := set(self._parts(value, _DEPTH))):
+        if not (parts := set(self._parts(value, _DEPTH)) - ({id(value)} if only_items else set())):
             return
         own = Gap(set(gap.pending), gap.failure)
         self._of_changed_objects.add(own)
         for home in self._modules.by_id.values():
             for name, other in list(home.values.items()):
-                if not name.startswith("__") and not parts.isdisjoint(self._parts(other, _DEPTH)):
+                if name != "__builtins__" and not parts.isdisjoint(self._parts(other, _DEPTH)):
                     home.values[name] = Unknown(own)
-        if isinstance(value, list) and any(
-            value is home.values.get("__all__") for home in self._modules.by_id.values()
-        ):
-            value.append(Unknown(own))
 
     def _parts(self, value: Any, depth: int) -> Iterator[int]:
         """The ids of the changeable objects in it."""

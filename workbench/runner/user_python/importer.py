@@ -56,6 +56,7 @@ class Importer:
         self._folders: dict[str | None, _Folder] = {}
         self._current = _Folder(None, self._is_free)
         self._stamps: dict[str, str] = {}
+        self._is_user_importing = False
         self._install_hooks()
 
     @property
@@ -81,20 +82,32 @@ class Importer:
                 except Refusal as error:
                     refusal = error
             wanted.update(*(gap.pending for gap in met))
-            if len(wanted) > count:
+            if len(wanted) > count or (refusal and self._adopt_failing_packages()):
                 self._start_again()
             elif refusal:
                 raise refusal
             else:
                 return answer
 
+    def _adopt_failing_packages(self) -> bool:
+        """An installed package that does not import whole may still have what the kernel needs of it."""
+        folder = self._current
+        packages = {name.partition(".")[0] for name in folder.current_pass.failed_imports}
+        new = set(
+            filter(importlib.util.find_spec, packages - folder.packages - HOST_LIBRARIES - sys.modules.keys())
+        )
+        folder.packages |= new
+        return bool(new)
+
     def _load(self, root: str | None, name: str) -> ModuleType:
         if name not in self._current.loaded:
-            sys.argv = [name]
+            sys.argv, self._is_user_importing = [name], True
             try:
                 self._current.loaded[name] = self._import(root, name)
             except Exception as error:
                 raise _import_refusal(error, name) from None
+            finally:
+                self._is_user_importing = False
         return self._current.loaded[name]
 
     def sources(self, more: Sequence[str]) -> dict[str, str]:
@@ -186,8 +199,16 @@ class Importer:
 
         def exec_module(loader: SourceFileLoader, module: ModuleType) -> None:
             file = str(loader.path)
-            if not self._current.owns(loader.name, file):
-                return run_whole(loader, module)
+            was_user_importing = self._is_user_importing
+            if not is_library(file):
+                self._note(file)
+            if not (was_user_importing and self._current.owns(loader.name, file)):
+                # What a library imports must be whole, wherever it lies.
+                self._is_user_importing = False
+                try:
+                    return run_whole(loader, module)
+                finally:
+                    self._is_user_importing = was_user_importing
             # From source: a .pyc misses an edit of the same size within the same second.
             self._note(file)
             return self._current.current_pass.run(module, source_file(file, loader.get_data(file)))
@@ -251,6 +272,6 @@ def _import_refusal(error: Exception, module: str) -> Refusal:
     if isinstance(error, ModuleNotFoundError):
         reason, advice = missing_module(error.name or module)
         advice = f"Check the name, or give its file as a source. {advice}"
-        return Refusal(f"Cannot import {module}: {reason}.", advice, root=reason)
+        return Refusal(f"Cannot import {module}: {reason}.", advice, kind="missing", root=reason)
     cause = f"Importing {module} raises {type(error).__name__}: {str(error).strip()[:500]}"
     return Refusal(cause, "Give the .py file that defines the kernel.")

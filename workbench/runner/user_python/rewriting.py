@@ -4,22 +4,24 @@ import ast
 import builtins
 import copy
 import functools
+import sys
 from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
-from .statements import FUNCTIONS, Statement, is_kernel_decorator, located
+from .statements import FUNCTIONS, KNOWN, Statement, dotted, located
 from .unknowns import known
 
-_KNOWN, _PART = "__tileport_known__", "__tileport_part__"
+_PART = "__tileport_part__"
 
-Compiled = tuple[CodeType, list[CodeType]]
+Part = tuple[CodeType, Statement]
+Compiled = tuple[CodeType, list[Part]]
 
 
 def install(run_part: Callable[[int, tuple[str, ...]], object] | None) -> Any:
     """Returns the former. `run_part` gets a part's number, or -1 and the names of a failed member."""
     before = vars(builtins).get(_PART)
-    vars(builtins).update({_KNOWN: known, _PART: run_part})
+    vars(builtins).update({KNOWN: known, _PART: run_part})
     return before
 
 
@@ -48,10 +50,12 @@ def undecorated(statement: Statement) -> Statement | None:
     if not (isinstance(node, ast.FunctionDef) and node.decorator_list and statement.kernels):
         return None
     decorators = node.decorator_list
-    outer = next((n for n, each in enumerate(decorators) if is_kernel_decorator(each)), len(decorators))
+    outer = next(
+        (n for n, each in enumerate(decorators) if statement.file.is_kernel_decorator(each)), len(decorators)
+    )
     bare = copy.copy(node)
     # One that does nothing keeps the function's first line, and so its source and fingerprint.
-    idle = ast.Name(_KNOWN, ast.Load())
+    idle = ast.Name(KNOWN, ast.Load())
     bare.decorator_list = [located(idle, decorators[0]), *decorators[outer:]]
     return Statement(bare, statement.file) if outer else None
 
@@ -68,15 +72,19 @@ def _call(name: str, arguments: list[ast.expr], like: ast.AST) -> Any:
 
 @functools.cache
 def _guard_identity_tests(statement: Statement) -> None:
-    for node in ast.walk(statement.node) if statement.has_text(b" is ", b" is(", b")is ") else ():
+    for node in ast.walk(statement.node) if statement.has_text(rb"\b(is|type|callable|match)\b") else ():
         if isinstance(node, ast.Compare) and any(isinstance(op, ast.Is | ast.IsNot) for op in node.ops):
-            node.left, *node.comparators = (_call(_KNOWN, [e], e) for e in (node.left, *node.comparators))
+            node.left, *node.comparators = (_call(KNOWN, [e], e) for e in (node.left, *node.comparators))
+        elif isinstance(node, ast.Match):
+            node.subject = _call(KNOWN, [node.subject], node.subject)
+        elif isinstance(node, ast.Call) and dotted(node.func) in [("type",), ("callable",)]:
+            node.args = [_call(KNOWN, node.args, node)] if len(node.args) == 1 else node.args
 
 
 class _Splitter:
     def __init__(self, statement: Statement) -> None:
         self._statement = statement
-        self.parts: list[CodeType] = []
+        self.parts: list[Part] = []
 
     def split(self, node: ast.stmt) -> ast.stmt:
         if isinstance(node, FUNCTIONS):
@@ -90,6 +98,8 @@ class _Splitter:
         elif isinstance(node, ast.ClassDef):
             node.bases = list(map(self._value, node.bases))
             node.body = list(map(self._member, node.body))
+        elif isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript):
+            node.value = self._value(node.value)
         elif isinstance(node, ast.Assign):
             self._items(node.value)
         elif isinstance(node, ast.AnnAssign) and node.value:
@@ -112,7 +122,8 @@ class _Splitter:
         return guarded
 
     def _annotation(self, node: Any) -> Any:
-        return node if node is None or self._statement.file.flags else self._value(node)
+        is_postponed = self._statement.file.flags or sys.version_info >= (3, 14)
+        return node if node is None or is_postponed else self._value(node)
 
     def _items(self, node: ast.expr) -> None:
         if isinstance(node, ast.Dict):
@@ -127,7 +138,8 @@ class _Splitter:
     def _value(self, node: ast.expr) -> ast.expr:
         if isinstance(node, ast.Constant | ast.Name | ast.Starred | ast.Lambda):
             return node
+        alone = Statement(located(ast.Assign([], copy.deepcopy(node)), node), self._statement.file)
         self._items(node)
-        self.parts.append(_compile(ast.Expression(node), self._statement))
+        self.parts.append((_compile(ast.Expression(node), self._statement), alone))
         call: ast.expr = _call(_PART, [ast.Constant(len(self.parts) - 1), ast.Constant(())], node)  # type: ignore[arg-type]
         return call

@@ -50,7 +50,7 @@ def _reply(request: dict[str, Any], importer: Importer) -> dict[str, Any]:
 
 
 def _require_cuda_tile() -> None:
-    advice = "Name your kernels' interpreter with --python, or install `cuda-tile==1.9.0` in this one."
+    advice = "Install `cuda-tile==1.9.0` there, or name another interpreter with --python."
     try:
         version = importlib.import_module("cuda.tile").__version__
     except Exception as error:
@@ -66,7 +66,12 @@ def _answer(request: dict[str, Any], importer: Importer) -> dict[str, Any]:
         if request["action"] == "list":
             listing = naming.listing(module, run.is_lost_kernel if run else lambda name, value: False)
             return {**listing, "undecorated": run.undecorated if run else []}
-        kernel = naming.find_kernel(module, request["name"])
+        try:
+            kernel = naming.find_kernel(module, request["name"])
+        except Refusal:
+            if run and "(" in request["name"]:
+                run.ask_for_imports()  # the values in a name may be those of an installed package
+            raise
         # Also before compiling, since it finds all that the kernel depends on.
         description = describe.describe_kernel(kernel)
         if request["action"] == "describe":

@@ -4,6 +4,7 @@ import __future__
 
 import ast
 import functools
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 # `a.b[i].c` is ("a", "b", INSIDE, "c"), and so is `a.b(i).c`.
 Dotted = tuple[str, ...]
 INSIDE = "[]"
-TEST = "__tileport_test__"
+TEST, KNOWN = "__tileport_test__", "__tileport_known__"
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 _IMPORTS = (ast.Import, ast.ImportFrom)
@@ -72,6 +73,8 @@ class _UseReader:
 
     def _note(self, node: ast.AST, binds: bool, bare: bool) -> None:
         use = self.use
+        if dotted(getattr(node, "func", node)) == (KNOWN,):
+            return
         if isinstance(node, ast.Name | ast.Attribute | ast.Subscript):
             if isinstance(node.ctx, ast.Load):
                 use.mentions.add(dotted(node))
@@ -124,10 +127,6 @@ def bound_name(alias: ast.alias) -> str:
     return alias.asname or alias.name.partition(".")[0]
 
 
-def is_kernel_decorator(node: ast.expr) -> bool:
-    return dotted(node.func if isinstance(node, ast.Call) else node)[-1:] == ("kernel",)
-
-
 @dataclass(frozen=True, eq=False)
 class SourceFile:
     """A file that is run statement by statement. `flags` are those of its `__future__` imports."""
@@ -146,6 +145,16 @@ class SourceFile:
         """What the file reads and no top-level statement of it binds."""
         read = {node.id for node in ast.walk(self.tree) if isinstance(node, ast.Name)}
         return read.difference(*(statement.use.binds for statement in self.statements))
+
+    @functools.cached_property
+    def _tile_names(self) -> set[str]:
+        aliases = re.findall(rb"\btile as (\w+)", b" ".join(self.lines))
+        return {"ct", "tile", *(alias.decode() for alias in aliases)}
+
+    def is_kernel_decorator(self, node: ast.expr) -> bool:
+        """Other packages have a `kernel` too."""
+        path = dotted(node.func if isinstance(node, ast.Call) else node)
+        return path[-1:] == ("kernel",) and self._tile_names.issuperset(path[-2:-1])
 
     def block(self, nodes: Iterable[ast.stmt]) -> list["Statement"]:
         return [Statement(part, self) for node in nodes for part in _single_imports(node)]
@@ -219,25 +228,25 @@ class Statement:
     @functools.cached_property
     def kernels(self) -> list[str]:
         """The dotted names of the functions in it that are decorated as kernels."""
-        return list(_kernel_names(self.node, "")) if self.has_text(b"kernel") else []
+        return list(_kernel_names(self.node, "", self.file)) if self.has_text(b"kernel") else []
 
     @property
     def is_main_guard(self) -> bool:
         parts = ast.walk(self.node.test) if isinstance(self.node, ast.If) else ()
         return any(isinstance(part, ast.Constant) and part.value == "__main__" for part in parts)
 
-    def has_text(self, *words: bytes) -> bool:
+    def has_text(self, pattern: bytes) -> bool:
         """A quick test that spares most statements a walk."""
         first = min(part.lineno for part in (self.node, *getattr(self.node, "decorator_list", ())))
         text = b" ".join(self.file.lines[first - 1 : self.node.end_lineno])
-        return any(word in text for word in words)
+        return bool(re.search(pattern, text))
 
 
-def _kernel_names(node: ast.AST, prefix: str) -> Iterator[str]:
+def _kernel_names(node: ast.AST, prefix: str, file: SourceFile) -> Iterator[str]:
     if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
-        if any(map(is_kernel_decorator, node.decorator_list)):
+        if any(map(file.is_kernel_decorator, node.decorator_list)):
             yield prefix + node.name
         prefix += f"{node.name}."
     for child in ast.iter_child_nodes(node):
         if not isinstance(child, ast.expr):
-            yield from _kernel_names(child, prefix)
+            yield from _kernel_names(child, prefix, file)

@@ -85,6 +85,23 @@ def error_parts(error: Exception) -> tuple[str, str, int]:
     return error.message, place.filename or "", place.line
 
 
+def error_trail(error: Exception) -> list[tuple[int, int]]:
+    """The line and column of each call that leads to the error, from the kernel inwards."""
+    trail, place = [], error.loc if isinstance(error, ct.TileError) else None
+    while place:
+        trail.append((place.line, place.col or 0))
+        place = place.call_site
+    return trail[::-1]
+
+
+def error_category(error: Exception) -> str:
+    if isinstance(error, ct.TileStaticAssertionError | ct.TileStaticEvalError):
+        return "assertion"
+    if isinstance(error, ct.TileSyntaxError | ct.TileRecursionError) or "item assignment" in str(error):
+        return "syntax"
+    return "attribute" if "No such attribute" in str(error) else ""
+
+
 def replace_function(name: str, replacement: object) -> None:
     """Wherever a program, cuda.tile or this file may find one of these functions."""
     homes = {

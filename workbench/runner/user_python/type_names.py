@@ -4,8 +4,9 @@ import functools
 import importlib
 import sys
 from types import ModuleType
+from typing import NoReturn
 
-from .unknowns import Gap, unknown_class
+from .unknowns import Gap, Unknown, stop_at, unknown_class
 
 ARRAY_LIBRARIES = ("torch", "cupy", "numpy")
 
@@ -31,12 +32,24 @@ class _TypeName:
         return self._text
 
 
-def type_names(library: str, gap: Gap) -> dict[str, object]:
+class _MissingLibrary(ModuleType):
+    """A module with only the names of types. It is a module, since cuda.tile reads attributes of no other."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("__") and name != "__version__":
+            raise AttributeError(name)
+        stop_at(vars(self)["__gap__"])
+
+
+def stand_in(library: str, gap: Gap) -> object:
+    """What an import of the library binds if it fails."""
     if library not in ARRAY_LIBRARIES:
-        return {}
+        return Unknown(gap)
+    module = _MissingLibrary(library)
     # CuPy's element types are NumPy's.
-    dtypes = _dtypes("torch" if library == "torch" else "numpy")
-    return {**dtypes, **dict.fromkeys(_CLASSES, unknown_class(gap))}
+    vars(module).update(_dtypes("torch" if library == "torch" else "numpy"), __gap__=gap)
+    vars(module).update(dict.fromkeys(_CLASSES, unknown_class(gap)))
+    return module
 
 
 @functools.cache

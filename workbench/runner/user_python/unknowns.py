@@ -61,19 +61,17 @@ def stop_at(gap: Gap) -> NoReturn:
 
 
 class Unknown:
-    """A value that can be stored and passed on. Any other use raises, except reading one of `members`."""
+    """A value that can be stored and passed on. Any other use raises."""
 
-    def __init__(self, gap: Gap, members: dict[str, object] | None = None) -> None:
-        object.__setattr__(self, "parts", (gap, members or {}))
+    def __init__(self, gap: Gap) -> None:
+        object.__setattr__(self, "gap", gap)
 
     def __getattribute__(self, name: str) -> Any:
-        gap, members = object.__getattribute__(self, "parts")
-        if name in members:
-            return members[name]
+        gap = object.__getattribute__(self, "gap")
         if name == "__mro_entries__":
             return lambda _: (unknown_class(gap),)
-        if name == "__class__" and _is_declaring():
-            return Unknown
+        if _is_declaring():
+            return object.__getattribute__(self, name)
         stop_at(gap)
 
     def __repr__(self) -> str:
@@ -85,7 +83,7 @@ def _is_declaring() -> bool:
 
 
 def _refuse(unknown: Unknown, *_: object, **__: object) -> NoReturn:
-    stop_at(object.__getattribute__(unknown, "parts")[0])
+    stop_at(object.__getattribute__(unknown, "gap"))
 
 
 for _name in (*_PROTOCOLS.split(), *(side + name for name in _OPERATORS.split() for side in ("", "r"))):
@@ -93,16 +91,11 @@ for _name in (*_PROTOCOLS.split(), *(side + name for name in _OPERATORS.split() 
 
 
 def gap_of(value: object) -> Gap | None:
-    return object.__getattribute__(value, "parts")[0] if type(value) is Unknown else None
-
-
-def members_of(unknown: object) -> dict[str, object]:
-    members: dict[str, object] = object.__getattribute__(unknown, "parts")[1]
-    return members
+    return object.__getattribute__(value, "gap") if type(value) is Unknown else None
 
 
 def known(value: object) -> object:
-    """Wraps the operands of `is`, which no method can intercept."""
+    """Wraps what `is`, `type`, `callable` and `match` look at, since no method can intercept them."""
     if gap := gap_of(value):
         stop_at(gap)
     return value
