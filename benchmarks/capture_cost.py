@@ -23,8 +23,26 @@ def few(a, b, out, TILE: ct.Constant[int]):
 
 
 @ct.kernel
-def many(a, b, c, d, e, f, g, out, scale, eps, m, n, k, TILE: ct.Constant[int], CAUSAL: ct.Constant[bool]):
+def some(a, b, c, d, e, f, g, out, scale, eps, m, n, k, TILE: ct.Constant[int], CAUSAL: ct.Constant[bool]):
     ct.store(out, (0, 0, 0, 0), ct.load(a, (0, 0, 0, 0), (1, 1, 1, TILE)) * scale)
+
+
+# As many arrays and numbers as any kernel of the corpus has.
+# fmt: off
+@ct.kernel
+def many(
+    a, b, c, d, e, f, g, h, i, j, k, out, scale, eps, n0, n1, n2, n3, n4, n5, n6, n7, n8, n9, n10, n11, n12,
+    TILE: ct.Constant[int], CAUSAL: ct.Constant[bool],
+):
+    ct.store(out, (0, 0, 0, 0), ct.load(a, (0, 0, 0, 0), (1, 1, 1, TILE)) * scale)
+# fmt: on
+
+
+CASES = [
+    (few, 3, (64,), (64,)),
+    (some, 8, (2, 2, 4, 64), (0.5, 1e-5, 2, 4, 64, 64, True)),
+    (many, 12, (2, 2, 4, 64), (0.5, 1e-5, *range(13), 64, True)),
+]
 
 
 def microseconds(launch, stream, kernel, arguments):
@@ -46,11 +64,10 @@ def measure():
     }
     print("| Launch | Plain, µs | Captured, µs | Cost, µs |\n|---|--:|--:|--:|")
     for library, (ones, stream) in libraries.items():
-        # The arrays change from launch to launch, as fresh allocations do.
-        small = [(ones(64), ones(64), ones(64), 64) for _ in range(50)]
-        large = [(*(ones(2, 2, 4, 64) for _ in range(8)), 0.5, 1e-5, 2, 4, 64, 64, True) for _ in range(50)]
-        cases = {"3 arrays and 1 number": (few, small), "8 arrays of rank 4 and 7 numbers": (many, large)}
-        for name, (kernel, arguments) in cases.items():
+        for kernel, count, shape, numbers in CASES:
+            # Fifty sets of arrays take turns, as a model's layers do.
+            arguments = [(*(ones(*shape) for _ in range(count)), *numbers) for _ in range(50)]
+            name = f"{count} arrays of rank {len(shape)}, {count + len(numbers)} arguments"
             launches = ct.launch.__wrapped__, ct.launch
             rounds = [
                 [microseconds(each, stream, kernel, arguments) for each in launches] for _ in range(ROUNDS)

@@ -80,7 +80,7 @@ class Options:
     factor: float
 
 @ct.kernel
-def scale(pair, bias, options, shape: ct.Constant[tuple[int]], dtype: ct.Constant):
+def scale(pair, bias: ct.Constant, options: ct.Constant, shape: ct.Constant[tuple[int]], dtype: ct.Constant):
     ct.store(pair[1], 0, ct.load(pair[0], 0, shape).astype(dtype) * options.factor)
 
 if __name__ == "__main__":
@@ -99,7 +99,7 @@ def test_structured_arguments_become_part_of_the_name(write, loader, tmp_path):
     )
     facts, [launch] = loader.facts(found.ref), found.launches
     assert list(launch.args) == ["pair_0", "pair_1", "options_factor", "shape_0"]
-    assert [parameter.constant for parameter in facts.parameters] == [False, False, False, True]
+    assert [parameter.constant for parameter in facts.parameters] == [False, False, True, True]
     assert loader.compile(facts, launch).bytecode
 
 

@@ -174,9 +174,12 @@ def race(out):
 x = cp.zeros(4, "int32")
 with pytest.raises(RuntimeError, match="must be positive"):
     launch((1,), insist, x)
-for grid, *arguments in [([1], x), ((1, 1 << 16), x), ((1,), x.get()), ((1,), x[::-1]), ((1,),)]:
+wrong = [([1], x), ((1, 1 << 16), x), ((1,), x.get()), ((1,), x[::-1]), ((1,),), ((1,), None)]
+for grid, *arguments in wrong:
     with pytest.raises((TypeError, ValueError)):
         launch(grid, race, *arguments)
+with pytest.raises(RuntimeError, match="empty"):
+    launch((0,), race, x)
 with pytest.raises(ValueError, match="does not fit int32"):
     launch((1,), kernels.scale, x, x, 1 << 40, 4)
 with pytest.raises(NotImplementedError, match="CUDA C"):

@@ -102,7 +102,7 @@ class Recorder:
         home, hints = home_of(arguments.structured), hints_in_force(arguments.structured.kernel)
         record = {"grid": [*map(int, grid), 1, 1][:3], "hints": hints, "args": arguments.records}
         kind, known = json.dumps(record), self._kinds[home["file"], home["name"]]
-        if kind in known or 0 in record["grid"]:
+        if kind in known:
             return None
         if len(known) >= MAX_LAUNCHES:
             return f"a process records at most {MAX_LAUNCHES} different launches of a kernel"

@@ -4,8 +4,7 @@ import contextlib
 import dataclasses
 import enum
 import weakref
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from . import tile_internals
@@ -14,10 +13,10 @@ from .resolving import is_frozen_dataclass
 
 # A counter among the arguments would otherwise fill the memory.
 _MOST_LAYOUTS = 1 << 14
+_MOST_PLACEMENTS = 256
 
-# Each array that has been met, with its address.
-_Met = list[tuple[int, Any]]
-_Reader = Callable[[Any, _Met], object]
+# By the sequence of types that it reads.
+_READERS: dict[tuple[type, ...], Callable[..., Hashable]] = {}
 
 
 class SeenLaunches:
@@ -29,83 +28,85 @@ class SeenLaunches:
         self._seen = weakref.WeakKeyDictionary()
 
     def has(self, grid: Any, kernel: Any, args: Any) -> bool:
-        met: _Met = []
+        addresses: list[int] = []
         try:
-            lengths, placements = self._seen[kernel][grid, layout_of(args, met)]
+            lengths, placements = self._seen[kernel][grid, layout_of(args, [], addresses)]
         except Exception:
             return False
-        return _placement(met, lengths) in placements
+        # An allocator hands out the same addresses again and again, so those are remembered too.
+        if (exact := tuple(addresses)) in placements:
+            return True
+        is_seen = _placement(addresses, lengths) in placements
+        if is_seen and len(placements) < _MOST_PLACEMENTS:
+            placements.add(exact)
+        return is_seen
 
     def add(self, grid: Any, kernel: Any, args: Any) -> None:
-        met: _Met = []
+        arrays: list[Any] = []
+        addresses: list[int] = []
         # Arguments that cannot be read take the slow way each time.
         with contextlib.suppress(Exception):
-            key, layouts = (grid, layout_of(args, met)), self._seen.setdefault(kernel, {})
+            key, layouts = (grid, layout_of(args, arrays, addresses)), self._seen.setdefault(kernel, {})
             if len(layouts) >= _MOST_LAYOUTS:
                 layouts.clear()
-            lengths = [array.end - address for address, value in met if (array := as_array(value))]
-            layouts.setdefault(key, (lengths, set()))[1].add(_placement(met, lengths))
+            lengths = [array.end - array.address for array in map(as_array, arrays) if array]
+            layouts.setdefault(key, (lengths, set()))[1].add(_placement(addresses, lengths))
 
 
-def _placement(met: _Met, lengths: list[int]) -> Hashable:
-    """Each array's buffer, by the first array in it, and its offset there."""
-    addresses = [address for address, _ in met]
-    placement: list[object] = [None] * len(met)
+def _placement(addresses: list[int], lengths: list[int]) -> Hashable:
+    """Of each array that does not start a buffer: the array that does, and the offset."""
+    placement = []
     first = start = end = 0
-    for index in sorted(range(len(met)), key=addresses.__getitem__):
-        address, length = addresses[index], lengths[index]
-        if address >= end or not length:
-            first, start = index, address - address % BUFFER_ALIGNMENT
-        if address + length > end:
-            end = address + length
-        placement[index] = first, address - start
-    return tuple(placement)
+    for index in sorted(range(len(addresses)), key=addresses.__getitem__):
+        address = addresses[index]
+        if address >= end:
+            first, start, end = index, address - address % BUFFER_ALIGNMENT, address + lengths[index]
+            if start == address:
+                continue
+        else:
+            end = max(end, address + lengths[index])
+        placement.append((index, first, address - start))
+    return frozenset(placement)
 
 
-def layout_of(values: Iterable[Any], met: _Met) -> Hashable:
-    """All that a record says of these arguments, but for where their arrays lie and what they hold."""
-    return tuple([each if type(each) is int else _READERS[type(each)](each, met) for each in values])
+def layout_of(values: Sequence[Any], arrays: list[Any], addresses: list[int]) -> Hashable:
+    """All that a record says of these arguments, but for where their arrays lie. The lists get those."""
+    types = tuple(map(type, values))
+    if (read := _READERS.get(types)) is None:
+        read = _READERS[types] = _reader(values)
+    return read(arrays, addresses, *values)
 
 
-def _torch_array(value: Any, met: _Met) -> object:
-    met.append((value.data_ptr(), value))
-    return value.dtype, value.shape, value.stride()
+def _reader(values: Sequence[Any]) -> Callable[..., Hashable]:
+    """Straight code for values of these types, which takes half the time of a loop."""
+    names = [f"v{index}" for index in range(len(values))]
+    parts = [(name, *_expressions(name, value)) for name, value in zip(names, values, strict=True)]
+    source = f"""def read(arrays, addresses, {", ".join(names)}):
+        arrays += [{", ".join(name for name, _, address in parts if address)}]
+        addresses += [{", ".join(address for _, _, address in parts if address)}]
+        return read, {", ".join(layout for _, layout, _ in parts)}"""
+    scope: dict[str, Any] = {"layout_of": layout_of, "dtype_name": tile_internals.dtype_name}
+    exec(source, scope)
+    read: Callable[..., Hashable] = scope["read"]
+    return read
 
 
-def _cupy_array(value: Any, met: _Met) -> object:
-    met.append((value.data.ptr, value))
-    return value.dtype, value.shape, value.strides
-
-
-def _other_array(value: Any, met: _Met) -> object:
-    met.append((value.__cuda_array_interface__["data"][0], value))
-    return value.dtype, value.shape, value.strides
-
-
-def _dataclass(value: Any, met: _Met) -> object:
-    return type(value), layout_of([getattr(value, each.name) for each in dataclasses.fields(value)], met)
-
-
-def _reader_for(value: Any) -> _Reader:
+def _expressions(name: str, value: Any) -> tuple[str, str]:
+    """For the layout of the variable `name`, and for its address if it is an array."""
     if isinstance(value, float):
         # As text, NaN equals itself and the zeros differ.
-        return lambda value, _: float.hex(value)
+        return f"{name}.hex()", ""
     if value is None or isinstance(value, int | str | enum.Enum):
-        return lambda value, _: (type(value), value)
+        return name, ""
     if isinstance(value, tuple | list):
-        return lambda value, met: (type(value), layout_of(value, met))
+        return f"layout_of({name}, arrays, addresses)", ""
     if is_frozen_dataclass(type(value)):
-        return _dataclass
+        fields = ", ".join(f"{name}.{each.name}" for each in dataclasses.fields(value))
+        return f"layout_of([{fields}], arrays, addresses)", ""
     if is_torch(value):
-        return _torch_array
+        return f"{name}.dtype, {name}.shape, {name}.stride()", f"{name}.data_ptr()"
     if as_array(value):
-        return _cupy_array if hasattr(getattr(value, "data", None), "ptr") else _other_array
-    return lambda value, _: (type(value), tile_internals.dtype_name(value))
-
-
-def _first_of_its_type(value: Any, met: _Met) -> object:
-    _READERS[type(value)] = reader = _reader_for(value)
-    return reader(value, met)
-
-
-_READERS: dict[type, _Reader] = defaultdict(lambda: _first_of_its_type)
+        is_cupy = hasattr(getattr(value, "data", None), "ptr")
+        address = f"{name}.data.ptr" if is_cupy else f"{name}.__cuda_array_interface__['data'][0]"
+        return f"{name}.dtype, {name}.shape, {name}.strides", address
+    return f"dtype_name({name})", ""

@@ -6,7 +6,11 @@ from types import FunctionType
 from typing import Any
 
 import cuda.tile as ct
-from cuda.tile._cext import foreign_dtype_object_to_native, get_compute_capability
+from cuda.tile._cext import (
+    foreign_dtype_object_to_native,
+    get_compute_capability,
+    get_parameter_constraints_from_pyargs,
+)
 
 _HINTS = ("num_ctas", "occupancy", "num_worker_warps")
 
@@ -73,6 +77,17 @@ def dtype_name(value: object) -> str | None:
     except TypeError:
         return None
     return None if dtype is None else str(dtype.name)
+
+
+def check_argument_types(kernel: Any, args: tuple[object, ...]) -> None:
+    """Raises what `ct.launch` raises for a value of the wrong kind, which it finds before it needs a GPU."""
+    try:
+        get_parameter_constraints_from_pyargs(
+            kernel, args, ct.compilation.CallingConvention.cutile_python_v3()
+        )
+    except Exception as error:
+        if isinstance(error, TypeError) and str(error).startswith("Invalid kernel argument"):
+            raise
 
 
 def error_parts(error: Exception) -> tuple[str, str, int]:

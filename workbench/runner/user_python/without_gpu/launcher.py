@@ -1,7 +1,6 @@
 """Does what `ct.launch` does, with the interpreter in place of a GPU."""
 
 import math
-import operator
 import os
 import traceback
 import weakref
@@ -65,7 +64,7 @@ class CpuLauncher:
 
     def _compile(self, arguments: Arguments) -> dict[str, str]:
         structured, constraints = arguments.structured, self.constraints(arguments)
-        key = repr(constraints), layout_of(structured.templates.items(), [])
+        key = repr(constraints), layout_of([*structured.templates.items()], [], [])
         compiled = self._compiled.setdefault(structured.kernel, {})
         if key not in compiled:
             compiled[key] = export_bytecode(structured, constraints, {}, ARCH)
@@ -95,16 +94,23 @@ def checked_grid(grid: Any) -> list[int]:
         raise TypeError("Grid must be a tuple")
     if len(grid) > 3:
         raise ValueError(f"Grid dimensions must be at most 3, got length {len(grid)}")
-    counts = [*map(operator.index, grid), 1, 1, 1][:3]
+    if not all(isinstance(count, int) for count in grid):
+        raise TypeError(f"Grid dimensions must be integers, got {grid}")
+    counts = [*grid, 1, 1, 1][:3]
     for axis, (count, most) in enumerate(zip(counts, _LARGEST_GRID, strict=True)):
         if not 0 <= count <= most:
             raise ValueError(f"Grid[{axis}] must be from 0 to {most}, got {count}")
+    if 0 in counts:
+        raise RuntimeError(f"Failed to launch cuTile kernel: invalid argument: the grid {grid} is empty")
     return counts
 
 
 def checked_arguments(kernel: Any, args: Any) -> Arguments:
     if not isinstance(kernel, ct.kernel):
         raise TypeError(f"Expected a tile kernel, got {type(kernel).__name__}")
+    if not isinstance(args, tuple):
+        raise TypeError(f"launch expects a tuple of kernel arguments, got {type(args).__name__}")
+    tile_internals.check_argument_types(kernel, args)
     try:
         arguments = Arguments(kernel, args)
     except UnfitArguments as error:

@@ -26,7 +26,7 @@ def install() -> None:
         counts, arguments = checked_grid(grid), checked_arguments(kernel, args)
         if Tape.capturing:
             Tape.capturing.steps.append(functools.partial(launch, stream, grid, kernel, args))
-        elif 0 not in counts:
+        else:
             note = recorder.note(counts, kernel, args)
             recorder.nan_is_unreal |= not launcher.launch(counts, arguments)
             recorder.keep(note)
@@ -55,7 +55,7 @@ def install() -> None:
         )
 
     def parameter_constraints(kernel: Any, args: Any, convention: object) -> list[Any]:
-        arguments = checked_arguments(kernel, args)
+        arguments = checked_arguments(kernel, tuple(args))
         return list(signature_of(arguments.structured, launcher.constraints(arguments), "any").parameters)
 
     tile_internals.replace_function("launch", launch)
