@@ -1,6 +1,6 @@
 """Pairs kernels with their launches: what `port` and the workbench open."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -54,24 +54,32 @@ def collect(
     samples: bool = False,
     patterns: Sequence[str] = (),
     known: Sequence[KernelRef] = (),
+    has_launches: Callable[[str], bool] = lambda _: False,
     job: Job | None = None,
 ) -> Collection:
     """`known` are the kernels of an existing workspace, which launches may name without a source.
+    Nothing is guessed for one of them that `has_launches`.
 
     Raises BadInput only if the interpreter can load nothing; all else is among the problems.
     """
     sources = [*sources, *map(str, sample_files() if samples else ())]
-    return _Collector(loader, patterns, known, job or Job()).collect(sources, launch_files)
+    return _Collector(loader, patterns, known, has_launches, job or Job()).collect(sources, launch_files)
 
 
 class _Collector:
     def __init__(
-        self, loader: KernelLoader, patterns: Sequence[str], known: Sequence[KernelRef], job: Job
+        self,
+        loader: KernelLoader,
+        patterns: Sequence[str],
+        known: Sequence[KernelRef],
+        has_launches: Callable[[str], bool],
+        job: Job,
     ) -> None:
         self._loader = loader
         self._patterns = patterns
         self._known = {ref.module: ref.root for ref in known}
         self._known_kernels = {ref.kernel for ref in known}
+        self._has_launches = has_launches
         self._has_bad_records = False
         self._unguessed: dict[str, str] = {}
         self._stopped: dict[str, list[tuple[KernelRef, MissingValue]]] = {}
@@ -179,7 +187,8 @@ class _Collector:
             return None
         # A guess must not stand in for records that the user gave and we could not read.
         if not launches and not self._has_bad_records:
-            return Found(ref, self._guess(facts))
+            is_served = ref.kernel in self._known_kernels and self._has_launches(ref.kernel)
+            return Found(ref, () if is_served else self._guess(facts))
         checked = []
         for launch in launches:
             try:

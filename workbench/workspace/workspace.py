@@ -165,6 +165,7 @@ class Workspace:
             samples=intake.samples,
             patterns=intake.patterns,
             known=[self.reference(kernel) for kernel in self.kernels()],
+            has_launches=lambda kernel: bool(self.store(kernel).read().launches.strip()),
             job=job,
         )
         moved = self._enter([found.ref for found in collection.kernels])
