@@ -185,3 +185,25 @@ def product(a, b, c, M: int, N: int, K: int, TM: ConstInt, TN: ConstInt, TK: Con
 def double_each(xs, TILE: ConstInt):
     for at in range(len(xs)):
         ct.store(xs[at], ct.bid(0), ct.load(xs[at], ct.bid(0), TILE) * 2)
+
+
+@ct.kernel
+def rescale(x, q, TILE: ConstInt):
+    values = ct.load(x, (ct.bid(0), 0), (1, TILE)).astype(ct.float32)
+    ct.store(q, (ct.bid(0), 0), (values / (ct.max(abs(values)) / 127)).astype(q.dtype))
+
+
+@ct.kernel
+def truncate(x, out):
+    ct.store(out, ct.bid(0), ct.load(x, ct.bid(0), 8).astype(ct.int32))
+
+
+@ct.kernel
+def increment(x):
+    ct.store(x, (), ct.load(x, (), ()) + 1)
+
+
+@ct.kernel
+def copy_whole_tiles(x, out, N: ConstInt):
+    for k in range(N // 16):
+        ct.store(out, (ct.bid(0), k), ct.load(x, (ct.bid(0), k), (4, 16)))

@@ -39,6 +39,9 @@ def types_of(launch):
         ("paged", "bfloat16 int32 int32 bfloat16"),
         ("fp4_expand", "uint8 float16"),
         ("compact", "float32 float32 int32"),
+        ("rescale", "bfloat16 int8"),
+        ("truncate", "float32 int32"),
+        ("increment", "float32"),
         ("reinterpret", "uint16 int8"),
     ],
 )
@@ -56,6 +59,8 @@ def test_sizes_agree_with_extents_and_loops_turn(kinds):
         assert [size % tile == 0 for size, tile in ((m, tm), (n, tn), (k, tk))] == [launch is even] * 3
     args = kinds["reinterpret"][0].args
     assert args["ROUNDS"] > 1 and args["words"].shape[1] == 16 * args["ROUNDS"]
+    even, ragged = (launch.args for launch in kinds["copy_whole_tiles"])
+    assert ragged["x"].shape[0] % 4 and ragged["x"].shape[1] == ragged["N"] == even["N"] > 16
     args = kinds["transform"][0].args
     assert args["A"] * args["B"] * args["C"] == args["N"] == args["x"].shape[1]
 
@@ -185,3 +190,10 @@ def test_names_the_obstacle_that_the_right_types_meet(loader, write, last_line, 
 def test_does_not_cover_for_a_broken_record(loader, write):
     write("plain.launches.jsonl", '{"kernel": "plain:copy"')
     assert guessed(loader, write("plain.py")) == ()
+
+
+def test_spends_no_time_on_a_kernel_that_has_launches(loader, write):
+    sources = [str(write("served.py"))]
+    [first] = collect(loader, sources=sources).kernels
+    [again] = collect(loader, sources=sources, known=[first.ref], has_launches=lambda _: True).kernels
+    assert first.launches and not again.launches

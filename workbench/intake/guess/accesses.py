@@ -266,6 +266,7 @@ class ArrayRehearsal:
         """An array may be wider than what is stored in it, but seldom is."""
         name, notes = [array.name], self.notes
         dtype = "float32" if value.dtype == "tfloat32" else value.dtype
+        notes.use([value.raw] if value.shape else (), "copied")
         if dtype and ("float" in dtype or not value.like):
             wider = _HELD_BY.get(dtype, ()) if "float" in dtype else (*WHOLE, "float32", *_HELD_BY["float16"])
             notes.clue(Certainty.NEEDED, name, dtype, *wider)

@@ -131,6 +131,11 @@ def _note_types(notes: Notebook, op: str, operands: tuple[Sketch, ...], result: 
     if op in ("minimum", "maximum") and len(operands) == 2:
         limits = [each.number for each in operands if op == "minimum" and each.number and not each.knobs]
         result.ceiling = next(iter(limits), first.ceiling or last.ceiling)
+    elif op == "truediv" and last.number in _CLAMPED and not last.knobs:
+        # A step that takes the largest value to this limit, and so what is divided by it.
+        result.ceiling = 1 / last.number
+    elif op == "truediv" and last.ceiling and last.ceiling < 1:
+        result.ceiling = round(1 / last.ceiling)
     elif op in ("floor", "ceil"):
         result.ceiling = first.ceiling
     elif op == "add" and last.shape == () and not last.like and not first.knob:
@@ -156,7 +161,7 @@ def _note_sizes(notes: Notebook, active: Lanes, op: str, left: Sketch, right: Sk
     ):
         notes.flaw("It divides by zero.", Weight.UNDEFINED, right.knobs)
     if op in ("floordiv", "cdiv") or (op == "mod" and not left.varies):
-        note_unit(notes, left, right)
+        note_unit(notes, left, right, leaves_rest=op == "floordiv" and bool(left.knob))
     for one, other, is_mirrored in ((left, right, False), (right, left, True)):
         if one.knob and one.knob not in notes.tile_sizes and other.lanes is not None:
             _note_knob(notes, active, op, one.knob, other, is_mirrored, result)
@@ -166,12 +171,13 @@ def _note_sizes(notes: Notebook, active: Lanes, op: str, left: Sketch, right: Sk
         )
 
 
-def note_unit(notes: Notebook, total: Sketch, unit: Sketch) -> None:
+def note_unit(notes: Notebook, total: Sketch, unit: Sketch, leaves_rest: bool = False) -> None:
     if isinstance(unit.number, int) and unit.number > 1 and not unit.moves:
         for knob in total.knobs - unit.knobs:
             is_length = knob.kind == "contents" and not total.shape if total.varies else knob.kind != "blocks"
             if is_length and (knob == total.knob or knob not in notes.tile_sizes):
                 notes.units[knob] = max(notes.units.get(knob, 1), unit.number)
+                notes.rounded_up |= set() if leaves_rest else {knob}
 
 
 def _note_knob(

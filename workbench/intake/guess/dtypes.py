@@ -11,7 +11,7 @@ Clue = tuple[Certainty, str, tuple[str, ...]]
 def clues_from_usages(name: str, usages: Collection[Usage]) -> Iterator[Clue]:
     if "whole" in usages:
         yield Certainty.SHOWN, name, WHOLE
-    if "narrowed" in usages:
+    if "narrowed" in usages and ("whole" in usages or "copied" not in usages):
         # torch's indices have 64 bits. Other integers are cast because they are too narrow to add up.
         is_index = "whole" in usages and "bits" not in usages
         yield Certainty.NARROW, name, ("int64",) if is_index else ("int8", "uint8")

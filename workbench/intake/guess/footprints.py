@@ -50,9 +50,20 @@ def measure(notes: Notebook) -> Spans:
         extents = [span.extent for span in spans[name].values() if span.extent > 1]
         if len(set(extents)) < len(extents):
             notes.add(Flaw(f"`{name}` has equal extents.", None, Weight.COINCIDES, knobs))
+    _check_idle_blocks(notes)
     if all(touch.effect == "read" for touches in by_array.values() for touch in touches):
         notes.flaw("It writes nothing.", 2 * Weight.INVALID, frozenset([*notes.gates, *notes.fits]))
     return spans
+
+
+def _check_idle_blocks(notes: Notebook) -> None:
+    writers = np.zeros(1, bool)
+    for touch in notes.touches:
+        if touch.effect != "read":
+            writers = writers | touch.valid.reshape(len(touch.valid), -1).any(axis=1)
+    if 0 < writers.mean() < 0.5:
+        knobs = frozenset(knob for knob in notes.gates if knob.kind != "blocks")
+        notes.flaw("Most blocks write nothing.", Weight.DISAGREES, knobs)
 
 
 def _span(notes: Notebook, touches: list[Touch], axis: int) -> AxisReach:

@@ -31,6 +31,7 @@ Usage = Literal[
     "lock",
     "multiplied",
     "narrowed",
+    "copied",
     "given integers",
     "given floats",
 ]
@@ -134,6 +135,8 @@ class Notebook:
     gates: set[Knob] = field(default_factory=set)
     # For a size, the tile size that it is cut into.
     units: dict[Knob, int] = field(default_factory=dict)
+    # The sizes whose last, partial tile is seen to count.
+    rounded_up: set[Knob] = field(default_factory=set)
     # For a limit or a stride, the value that fits the indices.
     fits: dict[Knob, int] = field(default_factory=dict)
     # For a limit, the size of the tile of indices that is held below it.

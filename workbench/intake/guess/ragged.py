@@ -26,6 +26,12 @@ def ragged_versions(outline: KernelOutline, search: SettingSearch, even: Tryout)
     lengths += [
         (int(even.setting[knob]), unit) for knob, unit in notes.units.items() if knob.kind == "contents"
     ]
+    # A kernel that only rounds a size down is meant for sizes that its tiles divide.
+    exact = {
+        even.setting[knob]
+        for knob in notes.units.keys() - notes.rounded_up - notes.limits.keys() - notes.tile_sizes
+    }
+    lengths = [each for each in lengths if each[0] not in exact]
     # Lengths that are equal stay equal.
     grains = {
         length: min(length, grain)

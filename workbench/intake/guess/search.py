@@ -147,7 +147,9 @@ class SettingSearch:
     def _disagreements(self, tryout: Tryout) -> Iterator[Flaw]:
         notes, setting, outline = tryout.notes, tryout.setting, self._outline
         wanted = dict(notes.fits)
-        rows = [axes[max(axes)].extent for axes in sorted(tryout.spans.values(), key=len, reverse=True)]
+        rows = [
+            axes[max(axes)].extent for axes in sorted(tryout.spans.values(), key=len, reverse=True) if axes
+        ]
         for name in outline.kinds:
             if outline.notes.usages[name] == {"divisor"} and rows:
                 # A sum is divided by the length of a row.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from workbench.intake.guess.notes import HALVES, WHOLE, Certainty, Notebook
 from workbench.intake.guess.rehearsal import definition_of
-from workbench.model.element_types import RECORD_TYPES
+from workbench.model.element_types import RECORD_TYPES, item_size
 from workbench.model.facts import KernelFacts
 
 _TYPE_WORDS = {
@@ -67,6 +67,10 @@ def note_described_types(facts: KernelFacts, outline: Notebook, notes: Notebook)
             notes.clue(Certainty.DESCRIBED, [name], *types)
         elif any(map(_INTEGERS.fullmatch, words[-1:])):
             notes.clue(Certainty.NAMED, [name], *WHOLE)
+        elif "mask" in words:
+            notes.clue(Certainty.USUAL, [name], "bool")
+        elif {"img", "image", "pixels"} & set(words) and "255" in facts.functions[facts.entry].source:
+            notes.clue(Certainty.NAMED, [name], "uint8")
         else:
             plain.append(name)
     # A narrow type in the kernel's name is that of what it multiplies, expands or compresses.
@@ -77,7 +81,11 @@ def note_described_types(facts: KernelFacts, outline: Notebook, notes: Notebook)
         arrays
         or [each.array for each in outline.touches if each.effect == effect and each.array in plain][:1]
     )
-    notes.clue(Certainty.NAMED, arrays, *_types_in(title) or (["int8"] if effect else []))
+    texts = (facts.functions[facts.entry].source, facts.files.get(facts.place.file, ""), "int8")
+    mentioned = [
+        each for text in texts for each in _types_in(text) if item_size(each) == 1 and each != "bool"
+    ]
+    notes.clue(Certainty.NAMED, arrays, *_types_in(title) or (mentioned[:1] if effect else []))
 
 
 def _definition(facts: KernelFacts) -> ast.FunctionDef:
