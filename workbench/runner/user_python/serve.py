@@ -16,6 +16,7 @@ from .importer import Importer
 from .refusal import Refusal
 
 _OLDEST_CUDA_TILE = (1, 9)
+_described: set[tuple[ModuleType, str]] = set()
 
 
 def main() -> None:
@@ -72,8 +73,10 @@ def _answer(request: dict[str, Any], importer: Importer) -> dict[str, Any]:
             if run and "(" in request["name"]:
                 run.ask_for_imports()  # the values in a name may be those of an installed package
             raise
-        # Also before compiling, since it finds all that the kernel depends on.
-        description = describe.describe_kernel(kernel)
+        # Also before the first compilation, since it finds all that the kernel depends on.
+        if request["action"] == "describe" or (module, request["name"]) not in _described:
+            description = describe.describe_kernel(kernel)
+            _described.add((module, request["name"]))
         if request["action"] == "describe":
             return description
         return compiler.compile_kernel(kernel, request["constraints"], request["hints"], request["arch"])
