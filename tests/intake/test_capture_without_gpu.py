@@ -213,8 +213,13 @@ def test_each_worker_of_pytest_xdist_is_followed(programs, monkeypatch):
 
 
 REPEATS_AND_FORKS = """
-import os, signal
+import os, signal, sys
 
+def forbid_the_driver(event, arguments):
+    if event == "ctypes.dlopen" and "cuda" in str(arguments):
+        os._exit(9)
+
+sys.addaudithook(forbid_the_driver)
 x, out = cp.ones(8, "float32"), cp.zeros(8, "float32")
 
 def doubles(value):
@@ -245,7 +250,7 @@ if child:
 """
 
 
-def test_results_stay_right_through_repeats_forks_and_interruptions(run):
+def test_results_stay_right_through_repeats_forks_and_interruptions_with_no_driver_loaded(run):
     captured = run(REPEATS_AND_FORKS)
     assert (captured.status, captured.interpreted, len(captured.launches)) == (0, 24, 1)
 

@@ -1,6 +1,7 @@
 """Every use of cuda.tile's private names. A new cuda-tile release is taken up here."""
 
 import importlib
+import sys
 from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
@@ -77,6 +78,11 @@ def dtype_name(value: object) -> str | None:
     except TypeError:
         return None
     return None if dtype is None else str(dtype.name)
+
+
+def hide_driver() -> None:
+    """cuda.tile then fails where it would load the driver, which a process that forks may not survive."""
+    sys.modules["cuda.tile._load_libcuda"] = None  # type: ignore[assignment]
 
 
 def check_argument_types(kernel: Any, args: tuple[object, ...]) -> None:

@@ -58,6 +58,7 @@ def install() -> None:
         arguments = checked_arguments(kernel, tuple(args))
         return list(signature_of(arguments.structured, launcher.constraints(arguments), "any").parameters)
 
+    tile_internals.hide_driver()
     tile_internals.replace_function("launch", launch)
     tile_internals.replace_function("exhaustive_search", exhaustive_search)
     tile_internals.replace_function("get_parameter_constraints_from_pyargs", parameter_constraints)
