@@ -1,6 +1,7 @@
 """The GPU that the program is told of, and what its streams, events and graphs have in common."""
 
 import json
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -61,6 +62,13 @@ class Stopwatch:
     def elapsed_time(self, end: "Stopwatch") -> float:
         journal.warn("The program timed its work with CUDA events. Those times are the CPU's.")
         return (end._recorded - self._recorded) * 1000
+
+
+class CurrentStreams(threading.local):
+    """The streams that a thread has entered, the current one last."""
+
+    def __init__(self) -> None:
+        self.stack: list[Any] = []
 
 
 class Tape:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .runtime import Device
+from .runtime import CupyDevice
 
 _PRODUCTS = {"matmul", "dot", "einsum", "tensordot"}
 
@@ -57,7 +57,7 @@ def from_numpy(function: Callable[..., Any]) -> Callable[..., Any]:
 class ndarray(np.ndarray[Any, Any]):
     """An array that counts as on the GPU."""
 
-    device = Device()
+    device = CupyDevice()
 
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **keywords: Any) -> Any:
         accumulates = ufunc is np.matmul or (ufunc is np.add and method in ("reduce", "accumulate"))

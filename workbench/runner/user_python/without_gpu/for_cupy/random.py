@@ -39,7 +39,7 @@ class RandomState(_Draws):
         self._source = np.random.RandomState(seed)
 
 
-class Generator(_Draws):
+class CupyGenerator(_Draws):
     """`cupy.random.Generator`."""
 
     def __init__(self, seed: Any = None) -> None:
@@ -51,7 +51,7 @@ _STATE = RandomState()
 RANDOM: dict[str, Any] = {
     **{name: getattr(_STATE, name) for name in dir(np.random.RandomState) if not name.startswith("_")},
     "RandomState": RandomState,
-    "Generator": Generator,
-    "default_rng": Generator,
+    "Generator": CupyGenerator,
+    "default_rng": CupyGenerator,
     "get_random_state": lambda: _STATE,
 }

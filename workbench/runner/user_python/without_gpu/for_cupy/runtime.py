@@ -1,14 +1,13 @@
 """What `cupy.cuda` offers: one device, its streams, events and graphs."""
 
 import contextlib
-import threading
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
 from ... import journal
-from ..device import CAPABILITY, CUDA_VERSION, MODEL, Stopwatch, Tape, always, nothing
+from ..device import CAPABILITY, CUDA_VERSION, MODEL, CurrentStreams, Stopwatch, Tape, always, nothing
 
-# Each number under its name in `Device.attributes`, and in `getDeviceProperties`.
+# Each number under its name in `CupyDevice.attributes`, and in `getDeviceProperties`.
 _NUMBERS = {
     ("ComputeCapabilityMajor", "major"): CAPABILITY[0],
     ("ComputeCapabilityMinor", "minor"): CAPABILITY[1],
@@ -24,7 +23,7 @@ _NUMBERS = {
 }
 
 
-class Device(contextlib.AbstractContextManager["Device"]):
+class CupyDevice(contextlib.AbstractContextManager["CupyDevice"]):
     """`cupy.cuda.Device`."""
 
     id, compute_capability, mem_info = 0, "{}{}".format(*CAPABILITY), (MODEL.memory, MODEL.memory)
@@ -33,41 +32,34 @@ class Device(contextlib.AbstractContextManager["Device"]):
     __int__ = __hash__ = always(0)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Device)
+        return isinstance(other, CupyDevice)
 
     def __repr__(self) -> str:
         return "<CUDA Device 0>"
 
 
-class Event(Stopwatch):
+class CupyEvent(Stopwatch):
     """`cupy.cuda.Event`."""
 
     done = True
     __init__ = synchronize = nothing
 
 
-class _CurrentStreams(threading.local):
-    """The streams that a thread has entered, the current one last."""
-
-    def __init__(self) -> None:
-        self.stack: list[Stream] = []
+_current = CurrentStreams()
 
 
-_current = _CurrentStreams()
-
-
-class Stream:
+class CupyStream:
     """`cupy.cuda.Stream`."""
 
-    null: ClassVar["Stream"]
-    ptds: ClassVar["Stream"]
+    null: ClassVar["CupyStream"]
+    ptds: ClassVar["CupyStream"]
     ptr, device_id, done = 0, 0, True
     synchronize = wait_event = nothing
 
     def __init__(self, *args: object, **keywords: object) -> None:
         pass
 
-    def __enter__(self) -> "Stream":
+    def __enter__(self) -> "CupyStream":
         _current.stack.append(self)
         return self
 
@@ -78,15 +70,15 @@ class Stream:
         return 0, self.ptr
 
     @classmethod
-    def from_external(cls, stream: object) -> "Stream":
+    def from_external(cls, stream: object) -> "CupyStream":
         return cls()
 
-    def use(self) -> "Stream":
+    def use(self) -> "CupyStream":
         _current.stack[-1:] = [self]
         return self
 
-    def record(self, event: Event | None = None) -> Event:
-        event = event or Event()
+    def record(self, event: CupyEvent | None = None) -> CupyEvent:
+        event = event or CupyEvent()
         event.record()
         return event
 
@@ -105,7 +97,7 @@ class Stream:
         return SimpleNamespace(launch=lambda stream=None: tape.play(), upload=nothing)
 
 
-Stream.null, Stream.ptds = Stream(), Stream()
+CupyStream.null, CupyStream.ptds = CupyStream(), CupyStream()
 
 
 class MemoryPool:
@@ -124,14 +116,18 @@ class OutOfMemoryError(MemoryError):
 
 
 CUDA: dict[str, Any] = {
-    **{each.__name__: each for each in (Device, Event, Stream, MemoryPool, OutOfMemoryError)},
-    "ExternalStream": Stream,
+    "Device": CupyDevice,
+    "Event": CupyEvent,
+    "Stream": CupyStream,
+    "MemoryPool": MemoryPool,
+    "OutOfMemoryError": OutOfMemoryError,
+    "ExternalStream": CupyStream,
     "PinnedMemoryPool": MemoryPool,
     "is_available": always(True),
     "get_device_id": always(0),
-    "get_compute_capability": always(Device.compute_capability),
-    "get_current_stream": lambda device_id=-1: (_current.stack or [Stream.null])[-1],
-    "get_elapsed_time": Event.elapsed_time,
+    "get_compute_capability": always(CupyDevice.compute_capability),
+    "get_current_stream": lambda device_id=-1: (_current.stack or [CupyStream.null])[-1],
+    "get_elapsed_time": CupyEvent.elapsed_time,
     **dict.fromkeys(("set_allocator", "set_pinned_memory_allocator"), nothing),
 }
 
@@ -145,9 +141,9 @@ RUNTIME: dict[str, Any] = {
         "totalGlobalMem": MODEL.memory,
         **{name: number for (_, name), number in _NUMBERS.items()},
     },
-    **{f"cudaDevAttr{name}": name for name in Device.attributes},
-    "deviceGetAttribute": lambda attrib, device: Device.attributes[attrib],
-    "memGetInfo": always(Device.mem_info),
+    **{f"cudaDevAttr{name}": name for name in CupyDevice.attributes},
+    "deviceGetAttribute": lambda attrib, device: CupyDevice.attributes[attrib],
+    "memGetInfo": always(CupyDevice.mem_info),
     **dict.fromkeys(("runtimeGetVersion", "driverGetVersion"), always(CUDA_VERSION[0] * 1000)),
     **dict.fromkeys(("deviceSynchronize", "streamSynchronize", "setDevice"), nothing),
 }

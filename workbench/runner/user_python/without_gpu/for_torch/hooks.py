@@ -11,7 +11,7 @@ import torch
 from ..device import CUDA_VERSION, always
 from .mode import PretendGpu, pretending
 from .placement import is_on_gpu, mark_as_host, tensors_in
-from .runtime import REPLACEMENTS, Event, Generator, Stream
+from .runtime import REPLACEMENTS, TorchEvent, TorchGenerator, TorchStream
 
 _PARTS = (
     *("cuda", "cuda.graphs", "cuda.memory", "cuda.nvtx", "cuda.profiler", "cuda.random", "cuda.streams"),
@@ -23,7 +23,7 @@ def install() -> None:
     for part in filter(None, (sys.modules.get(f"torch.{name}") for name in _PARTS)):
         for name in REPLACEMENTS.keys() & vars(part).keys():
             setattr(part, name, _in_place_of(getattr(part, name), REPLACEMENTS[name]))
-    torch.Event, torch.Generator, torch.Stream = Event, Generator, Stream
+    torch.Event, torch.Generator, torch.Stream = TorchEvent, TorchGenerator, TorchStream
     torch._C._get_accelerator, torch._C._cuda_getCurrentRawStream = always(torch.device("cuda")), always(0)
     torch.version.cuda = torch.version.cuda or "{}.{}".format(*CUDA_VERSION)
     torch.serialization.register_package(0, always(None), _restore_storage)

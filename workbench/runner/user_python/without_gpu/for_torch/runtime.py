@@ -2,20 +2,19 @@
 
 import collections
 import contextlib
-import threading
 from types import SimpleNamespace
 from typing import Any
 
 import torch
 
-from ..device import ARCH, CAPABILITY, MODEL, Stopwatch, Tape, always, nothing
+from ..device import ARCH, CAPABILITY, MODEL, CurrentStreams, Stopwatch, Tape, always, nothing
 from . import graphs
 from .placement import CUDA, means_gpu
 
 _RealGenerator = torch.Generator
 
 
-class Event(Stopwatch, torch.Event):  # type: ignore[misc]
+class TorchEvent(Stopwatch, torch.Event):  # type: ignore[misc]
     """`torch.cuda.Event`."""
 
     device, query = CUDA, always(True)
@@ -25,17 +24,10 @@ class Event(Stopwatch, torch.Event):  # type: ignore[misc]
         return super().__new__(cls, "cpu")
 
 
-class _CurrentStreams(threading.local):
-    """The streams that a thread has entered, the current one last."""
-
-    def __init__(self) -> None:
-        self.stack: list[Stream] = []
+_current = CurrentStreams()
 
 
-_current = _CurrentStreams()
-
-
-class Stream(torch.Stream):  # type: ignore[misc]
+class TorchStream(torch.Stream):  # type: ignore[misc]
     """`torch.cuda.Stream`."""
 
     device, device_index, cuda_stream, priority, query = CUDA, 0, 0, 0, always(True)
@@ -45,7 +37,7 @@ class Stream(torch.Stream):  # type: ignore[misc]
     def __new__(cls, *args: object, **keywords: object) -> Any:
         return super().__new__(cls, "cpu")
 
-    def __enter__(self) -> "Stream":
+    def __enter__(self) -> "TorchStream":
         _current.stack.append(self)
         return self
 
@@ -58,8 +50,8 @@ class Stream(torch.Stream):  # type: ignore[misc]
     def is_capturing(self) -> bool:
         return Tape.capturing is not None
 
-    def record_event(self, event: Event | None = None) -> Event:
-        event = event or Event()
+    def record_event(self, event: TorchEvent | None = None) -> TorchEvent:
+        event = event or TorchEvent()
         event.record()
         return event
 
@@ -71,7 +63,7 @@ class _AnyGenerator(type(_RealGenerator)):  # type: ignore[misc]
         return isinstance(instance, _RealGenerator)
 
 
-class Generator(_RealGenerator, metaclass=_AnyGenerator):  # type: ignore[misc,valid-type]
+class TorchGenerator(_RealGenerator, metaclass=_AnyGenerator):  # type: ignore[misc,valid-type]
     """`torch.Generator`. One for the GPU draws the CPU's numbers."""
 
     device = torch.device("cpu")
@@ -90,7 +82,7 @@ class OnlyDevice(contextlib.nullcontext[None]):
         super().__init__()
 
 
-_DEFAULT_STREAM = Stream()
+_DEFAULT_STREAM = TorchStream()
 _PROPERTIES = SimpleNamespace(
     name=MODEL.name,
     major=CAPABILITY[0],
@@ -112,7 +104,7 @@ _PROPERTIES = SimpleNamespace(
 )
 
 
-def _set_stream(stream: Stream) -> None:
+def _set_stream(stream: TorchStream) -> None:
     _current.stack[-1:] = [stream]
 
 
@@ -147,8 +139,8 @@ REPLACEMENTS: dict[str, Any] = {
     "memory_stats": lambda *args, **keywords: collections.defaultdict(int),
     "cudart": always(SimpleNamespace(cudaProfilerStart=always(0), cudaProfilerStop=always(0))),
     "memory_summary": always(""),
-    "Event": Event,
-    **dict.fromkeys(("Stream", "ExternalStream"), Stream),
+    "Event": TorchEvent,
+    **dict.fromkeys(("Stream", "ExternalStream"), TorchStream),
     **dict.fromkeys(("stream", "StreamContext"), lambda stream: stream or contextlib.nullcontext()),
     "current_stream": lambda device=None: (_current.stack or [_DEFAULT_STREAM])[-1],
     "default_stream": always(_DEFAULT_STREAM),
