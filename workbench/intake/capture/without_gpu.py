@@ -14,7 +14,7 @@ from workbench.runner.device.driver import find_device
 from workbench.toolchain.toolchain import DEFAULT_ARCH
 
 # For one launch, at an effort of 1. Work is in the interpreter's steps, so every machine skips the same ones.
-_MOST_WORK = 20_000_000_000
+_MOST_WORK = 30_000_000_000
 _MOST_BYTES = 1 << 30
 _PLACES_NAMED = 10
 
