@@ -149,8 +149,9 @@ def test_a_launch_that_is_too_large_is_recorded_and_its_results_are_marked(run, 
     assert (captured.status, captured.interpreted) == (0, 1)
     large, after, _ = captured.launches
     assert (large.grid[0], large.args["x"].fill) == (1 << 23, Fill(constant=1))
-    assert (after.args["x"].fill, after.args["out"].fill) == (Fill(), Fill(constant=0))
-    work, memory = captured.warnings
+    assert after == without_contents(after)
+    work, memory, later = captured.warnings
+    assert "follow a launch that did not run: 2 of scale." in later
     assert work.startswith(
         "2 launches of endless_work did not run: it is too large for the CPU.\n"
         "So these are not real: `out`, and whatever was computed from there.\n"
@@ -158,6 +159,35 @@ def test_a_launch_that_is_too_large_is_recorded_and_its_results_are_marked(run, 
     )
     assert memory.startswith("1 launch of scale did not run") and memory.endswith("try --effort 3.")
     assert run(TOO_LARGE.replace("1 << 23", "1").replace("isnan", "isfinite"), effort=3).warnings == []
+
+
+AFTER_A_SKIP = """
+KEPT = cp.ones(1 << 19, "int32")
+
+@ct.kernel
+def insist(indices, TAG: ct.Constant[int]):
+    ct.assert_(ct.load(indices, 0, 4) > 0, "must be positive")
+
+def test_large():
+    launch((1,), kernels.scale, KEPT + 0, KEPT, 2, 4)
+    for tag in (0, 1):
+        launch((1,), insist, KEPT[:4].copy(), tag)
+
+def test_unrelated():
+    launch((1,), insist, cp.full(4, 5, "int32"), 1)
+
+def test_same_memory():
+    launch((1,), insist, KEPT[:4], 2)
+"""
+
+
+def test_nothing_is_concluded_from_what_a_skipped_launch_left(programs, monkeypatch):
+    monkeypatch.setattr("workbench.intake.capture.without_gpu._MOST_BYTES", 1 << 21)
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    (programs / "test_it.py").write_text(PRELUDE + AFTER_A_SKIP)
+    captured = capture([sys.executable, "-m", "pytest"], programs / "out.jsonl", "cpu")
+    fills = [(each.args["TAG"], each.args["indices"].fill) for each in captured.launches[1:]]
+    assert (captured.status, fills) == (0, [(0, Fill()), (1, Fill(constant=5)), (2, Fill())])
 
 
 FAULTS = """

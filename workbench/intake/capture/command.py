@@ -61,14 +61,13 @@ def capture(
         *without_gpu.hazard_warnings(told["hazard"]),
         *without_gpu.skip_warnings(told["skipped"]),
     ]
-    seen = set()
-    for entry in told["launch"]:
-        if (kind := (entry["file"], entry["name"], entry["kind"])) not in seen:
-            seen.add(kind)
-            try:
-                captured.launches.append(_launch(entry, output))
-            except BadInput as error:
-                captured.warnings.append(f"A launch of {entry['name']} was left out: {error.cause}")
+    entries = _one_of_each_kind(told["launch"])
+    captured.warnings += without_gpu.unreal_warnings(each["name"] for each in entries if not each["is_real"])
+    for entry in entries:
+        try:
+            captured.launches.append(_launch(entry, output))
+        except BadInput as error:
+            captured.warnings.append(f"A launch of {entry['name']} was left out: {error.cause}")
     if captured.launches:
         try:
             with locked_folder(output.resolve().parent):
@@ -79,6 +78,16 @@ def capture(
         advice = _advice(captured.status, bool(told["hooked"]))
         captured.warnings.append(f"No launch was recorded, so {output} was not written. {advice}")
     return captured
+
+
+def _one_of_each_kind(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The first with real contents, or else the first."""
+    best: dict[tuple[str, str, str], dict[str, Any]] = {}
+    for entry in entries:
+        kind = entry["file"], entry["name"], entry["kind"]
+        if kind not in best or entry["is_real"] > best[kind]["is_real"]:
+            best[kind] = entry
+    return list(best.values())
 
 
 def _advice(status: int, is_hooked: bool) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,6 +73,14 @@ def hazard_warnings(hazards: Iterable[list[str]]) -> Iterator[str]:
         first.setdefault(place, message)
     for place, message in first.items():
         yield f"{place}: {message} That is undefined, so a GPU may give other results."
+
+
+def unreal_warnings(kernels: Iterable[str]) -> Iterator[str]:
+    if listed := ", ".join(f"{count} of {kernel}" for kernel, count in Counter(kernels).items()):
+        yield (
+            f"These records hold no contents, since they follow a launch that did not run: {listed}.\n"
+            "A size or number in them is not real either, if the program computed it from that launch."
+        )
 
 
 def skip_warnings(skips: Iterable[dict[str, Any]]) -> Iterator[str]:

@@ -38,5 +38,6 @@ class Arguments:
         items = value if isinstance(value, list) else [value]
         self.arrays_of[name] = arrays = [array for item in items if (array := as_array(item))]
         if len(arrays) != len(items):
-            raise UnfitArguments(f"`{name}` is a {type(value).__name__}, which a record cannot hold")
+            kind = f"{type(value).__module__}.{type(value).__name__}".removeprefix("builtins.")
+            raise UnfitArguments(f"`{name}` is a {kind}, and no torch or CuPy array on the GPU")
         return [array.record for array in arrays] if isinstance(value, list) else arrays[0].record

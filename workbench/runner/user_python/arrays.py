@@ -71,15 +71,14 @@ def assign_buffers(arrays: list[DescribedArray]) -> None:
             array.record.update(buffer=number, offset=(array.address - start) // array.item_bytes)
 
 
-def fill_of(array: DescribedArray, nan_is_unreal: bool) -> dict[str, Any]:
-    """Integers whole, since they may be indices; floats as statistics, if they are real."""
+def fill_of(array: DescribedArray) -> dict[str, Any]:
+    """Integers whole, since they may be indices; floats as statistics."""
     values, count = array.value, math.prod(array.record["shape"])
     if count == 0:
         return {}
     values = values.detach() if is_torch(values) else values
     if "float" in array.record["dtype"]:
-        sample = _sample(values)
-        return {} if nan_is_unreal and (sample != sample).any() else _statistics(sample)
+        return _statistics(_sample(values))
     if count > MAX_WHOLE_ELEMENTS:
         low, high = int(values.min()), int(values.max())
         return {"constant": low} if low == high else {"range": [low, high]}

@@ -62,29 +62,31 @@ def trial_of(search: dict[str, Any], config: object) -> tuple[Any, Any, Any]:
 
 @dataclass(frozen=True)
 class NewLaunch:
-    """A launch of a kind that has no record yet, with its arrays' contents before it."""
+    """A launch of a kind that has no record yet, with its arrays' contents before it if they are real."""
 
     home: dict[str, str]
     kind: str
     record: dict[str, Any]
+    is_real: bool
 
 
 class Recorder:
     """A process's records. Each is noted before its launch, and kept if that does not raise."""
 
     def __init__(self) -> None:
-        # Once a launch has been skipped, NaN marks what it would have written.
-        self.nan_is_unreal = False
-        self._kinds: dict[tuple[str, str], set[str]] = defaultdict(set)
+        # By kernel and kind, whether the record's contents are real.
+        self._kinds: dict[tuple[str, str], dict[str, bool]] = defaultdict(dict)
         journal.write("hooked", True)
 
-    def note(self, grid: Any, kernel: Any, args: Any, is_readable: bool = True) -> NewLaunch | str | None:
+    def note(
+        self, grid: Any, kernel: Any, args: Any, is_readable: bool = True, is_real: bool = True
+    ) -> NewLaunch | str | None:
         """The record, or why there is none, or None for a repeat. Never raises: the launch must go ahead."""
         if not isinstance(kernel, ct.kernel):
             return None
         name = tile_internals.kernel_function(kernel).__name__
         try:
-            note = self._note(grid, Arguments(kernel, args), is_readable)
+            note = self._note(grid, Arguments(kernel, args), is_readable, is_real)
         except Nameless as error:
             return f"{name} was not recorded: it depends on {error}, which a record cannot name."
         except Exception as error:
@@ -95,25 +97,27 @@ class Recorder:
         if isinstance(note, str):
             journal.warn(note)
         elif note:
-            self._kinds[note.home["file"], note.home["name"]].add(note.kind)
-            journal.write("launch", {**note.home, "kind": note.kind, "record": note.record})
+            self._kinds[note.home["file"], note.home["name"]][note.kind] = note.is_real
+            journal.write("launch", note.home | vars(note))
 
-    def _note(self, grid: Any, arguments: Arguments, is_readable: bool) -> NewLaunch | str | None:
+    def _note(
+        self, grid: Any, arguments: Arguments, is_readable: bool, is_real: bool
+    ) -> NewLaunch | str | None:
         home, hints = home_of(arguments.structured), hints_in_force(arguments.structured.kernel)
         record = {"grid": [*map(int, grid), 1, 1][:3], "hints": hints, "args": arguments.records}
         kind, known = json.dumps(record), self._kinds[home["file"], home["name"]]
-        if kind in known:
+        if kind in known and known[kind] >= is_real:
             return None
-        if len(known) >= MAX_LAUNCHES:
+        if kind not in known and len(known) >= MAX_LAUNCHES:
             return f"a process records at most {MAX_LAUNCHES} different launches of a kernel"
         if arguments.arrays and not is_readable:
             return "its data cannot be read while a CUDA graph is captured"
-        for array in arguments.arrays:
+        for array in arguments.arrays if is_real else ():
             self._add_fill(array, home["name"])
-        return NewLaunch(home, kind, record)
+        return NewLaunch(home, kind, record, is_real)
 
     def _add_fill(self, array: DescribedArray, kernel: str) -> None:
-        array.record["fill"] = fill = fill_of(array, self.nan_is_unreal)
+        array.record["fill"] = fill = fill_of(array)
         if "range" in fill and "mean" not in fill:
             limit = f"over {MAX_WHOLE_ELEMENTS} elements"
             journal.warn(f"Of an integer array of {kernel} with {limit}, only the range is kept.")

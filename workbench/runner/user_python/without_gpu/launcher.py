@@ -1,6 +1,5 @@
 """Does what `ct.launch` does, with the interpreter in place of a GPU."""
 
-import math
 import os
 import traceback
 import weakref
@@ -16,8 +15,9 @@ from ..arrays import BUFFER_ALIGNMENT, DescribedArray, is_torch
 from ..compiler import export_bytecode
 from ..origins import is_library
 from ..repeats import layout_of
-from .device import ARCH, SETTINGS
+from .device import ARCH
 from .link import InterpreterEnded, InterpreterLink
+from .unreal import UnrealResults
 
 _LARGEST_GRID = 2**31 - 1, 2**16 - 1, 2**16 - 1
 _OUR_FOLDER = str(Path(__file__).parents[1])
@@ -27,6 +27,7 @@ class CpuLauncher:
     """A process's launches: it compiles them here, and lends their memory to the interpreter."""
 
     def __init__(self) -> None:
+        self.unreal = UnrealResults()
         self._link = InterpreterLink()
         self._compiled: weakref.WeakKeyDictionary[object, dict[Hashable, dict[str, str]]]
         self._compiled = weakref.WeakKeyDictionary()
@@ -40,8 +41,8 @@ class CpuLauncher:
         constraints: list[dict[str, Any]] = answer["constraints"]
         return constraints
 
-    def launch(self, grid: list[int], arguments: Arguments) -> bool:
-        """False if it had to be skipped. Raises where a GPU would."""
+    def launch(self, grid: list[int], arguments: Arguments) -> None:
+        """Raises where a GPU would."""
         name = tile_internals.kernel_function(arguments.structured.kernel).__name__
         request = {"kernel": name, "grid": grid, **_described(arguments), **self._compile(arguments)}
         with self._link.lock:
@@ -51,16 +52,19 @@ class CpuLauncher:
                     answer = self._run(arguments, answer["written"]) | answer
             except InterpreterEnded as ended:
                 answer = {"skipped": str(ended)}
-        if "error" in answer:
+        # A fault on made-up inputs is none of the kernel's.
+        is_real = not self.unreal.may_reach(arguments.arrays)
+        if "error" in answer and is_real:
             raise RuntimeError(f"{name}: {answer['error']}")
-        for hazard in answer.get("hazards", ()):
+        if "error" in answer:
+            answer["skipped"] = "it fails an assertion on inputs that may not be real"
+        for hazard in answer.get("hazards", ()) if is_real else ():
             journal.write("hazard", hazard)
         if "skipped" in answer:
             written = answer.get("written", [])
-            _mark_unreal([array for each in written for array in arguments.arrays_of[each]])
+            self.unreal.add([array for each in written for array in arguments.arrays_of[each]])
             skip = {"kernel": name, "reason": answer["skipped"], "arrays": written}
             journal.write("skipped", {**skip, "effort": answer.get("effort"), "place": _callers_place()})
-        return "skipped" not in answer
 
     def _compile(self, arguments: Arguments) -> dict[str, str]:
         structured, constraints = arguments.structured, self.constraints(arguments)
@@ -136,15 +140,6 @@ def _described(arguments: Arguments) -> dict[str, Any]:
 def _offset(array: DescribedArray) -> int:
     offset: int = array.record["offset"] * array.item_bytes
     return offset
-
-
-def _mark_unreal(arrays: list[DescribedArray]) -> None:
-    """NaN follows these results wherever they go, and fails a comparison. Zero is the safest index."""
-    for array in arrays:
-        # Filling a huge allocation that nothing has touched would use up the machine's memory.
-        if array.end - array.address <= SETTINGS["most_bytes"] and "float4" not in array.record["dtype"]:
-            mark = math.nan if "float" in array.record["dtype"] else 0
-            (array.value.data.fill_ if is_torch(array.value) else array.value.fill)(mark)
 
 
 def _callers_place() -> str:

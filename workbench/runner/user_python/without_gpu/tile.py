@@ -27,8 +27,9 @@ def install() -> None:
         if Tape.capturing:
             Tape.capturing.steps.append(functools.partial(launch, stream, grid, kernel, args))
         else:
-            note = recorder.note(counts, kernel, args)
-            recorder.nan_is_unreal |= not launcher.launch(counts, arguments)
+            is_real = not launcher.unreal.may_reach(arguments.arrays)
+            note = recorder.note(counts, kernel, args, is_real=is_real)
+            launcher.launch(counts, arguments)
             recorder.keep(note)
 
     @functools.wraps(real_search)

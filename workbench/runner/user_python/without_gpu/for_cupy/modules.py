@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from importlib.machinery import ModuleSpec
-from types import ModuleType, SimpleNamespace
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -45,12 +45,23 @@ def _fuse(function: Any = None, **keywords: object) -> Any:
     return function or _fuse
 
 
+class _Timing:
+    """What `cupyx.profiler.benchmark` returns."""
+
+    def __init__(self, seconds: float) -> None:
+        self.cpu_times, self.gpu_times = np.array([seconds]), np.array([[seconds]])
+
+    def to_str(self, show_gpu: bool = False) -> str:
+        return f"CPU: {self.cpu_times[0]:.6f} s"
+
+    __str__ = __repr__ = to_str
+
+
 def _benchmark(func: Callable[..., Any], args: Any = (), kwargs: Any = None, *_: object, **__: object) -> Any:
     journal.warn("cupyx.profiler.benchmark ran its function once. The time is the CPU's.")
     began = time.perf_counter()
     func(*args, **kwargs or {})
-    times = np.array([time.perf_counter() - began])
-    return SimpleNamespace(cpu_times=times, gpu_times=times[None], to_str=always(f"{times[0]:.6f} s"))
+    return _Timing(time.perf_counter() - began)
 
 
 @contextlib.contextmanager
