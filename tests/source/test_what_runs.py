@@ -10,6 +10,7 @@ import cuda.tile
 import pytest
 
 from workbench.base.errors import Place
+from workbench.intake.collect import collect
 from workbench.model.facts import KernelRef, Symbol
 from workbench.model.launches import ArraySpec, Launch
 from workbench.source.loader import KernelLoader
@@ -23,6 +24,7 @@ def query(*args):
     raise RuntimeError("no CUDA device")
 def work(*args):
     os._exit(9)
+    import torch
 """
 
 
@@ -104,6 +106,29 @@ NEEDLESS = {
     "an item": "C = {'n': 8, 'sms': query()}\nN, SMS = C['n'], query()",
     "a stored item": "C = {'n': 8}\nC['sms'] = query()\nN = C['n']",
     "a copy": "T = [8]\ndef bench():\n    sorted(T).append(work())\nbench()\nN = T[0]",
+    "a benchmark of the settings": """
+        import dataclasses, torch
+        @dataclasses.dataclass
+        class C:
+            n: int = 8
+            runs: int = 0
+        c, times = C(), []
+        N = c.n
+        def bench(c):
+            c.runs += 1
+            times.append(work(torch.ones(c.n)))
+        bench(c)
+        """,
+    "a later file": "import os\nN = 8 * os.path.exists(__file__)\nopen('out', 'w').write(work())",
+    "a log": """
+        import logging
+        log = logging.getLogger()
+        def size(): return log.info('') or 8
+        log.info(query())
+        N = size()
+        """,
+    "another variable": "import os\nos.environ['ARCH'] = query()\nN = int(os.getenv('TILEPORT_UNSET', 8))",
+    "an exit with a result": "STATUS = query()\nN = 8\nraise SystemExit(STATUS)",
     "other random numbers": "import random, torch\nX = torch.randn(4)\nN = random.choice([8])",
     "a with": "import warnings\nwith warnings.catch_warnings():\n    import absent, math\nN = math.isqrt(64)",
     "another package's kernel": "import warp\n@warp.kernel\ndef other(x): ...\nN = 8",
@@ -178,7 +203,27 @@ def test_what_a_kernel_does_not_need_neither_runs_nor_matters(load, case):
 
 
 SETTER = "N = 1\ndef set_n(n):\n    global N\n    N = n\n"
+CLOSURE = """
+def make(n):
+    def set_n(value):
+        nonlocal n
+        n = value
+    return set_n, lambda: n
+set_n, get_n = make(1)
+"""
+FILE = "import pathlib\nP = pathlib.Path(__file__).with_name('n.txt')\n"
 NEEDED = {
+    "a closure": CLOSURE + "set_n(8)\nN = get_n()",
+    "a closure, through a table": CLOSURE + "set_n(8)\nT = {}\nT['n'] = get_n()\nN = T['n']",
+    "a default value": "def add(n, kept=[]):\n    kept += [n]\n    return kept\nadd(3)\nN = sum(add(5))",
+    "a function's attribute": "def f(): f.n += 7\nf.n = 1\nf()\nN = f.n",
+    "a bound method": "T = []\nadd = T.append\nadd(8)\ndel add\nN = sum(T)",
+    "a list of hooks": SETTER + "HOOKS = []\nHOOKS.append(set_n)\nfor hook in HOOKS: hook(8)",
+    "a count of instances": "class C:\n    n = 7\n    def __init__(s): type(s).n += 1\nc = C()\nN = C.n",
+    "a package's object": "import decimal as d\nc = d.getcontext()\nc.prec = 8\nN = d.getcontext().prec",
+    "vars": "N = 1\nvars().update(N=8)",
+    "a file": FILE + "P.write_text('8')\nN = int(P.read_text()) if P.exists() else 1",
+    "a package's state": "import decimal as d\nd.getcontext().prec = 1\nN = float(d.Decimal(83) / 10)",
     "a call": "def size(): return 4\nN = size()\nN *= 2",
     "a loop": "N = 0\nfor i in range(8):\n    N += 1",
     "a global": SETTER + "set_n(8)",
@@ -249,6 +294,14 @@ PACKAGES = {
             "src/pkg/a.py": "N = 8",
         },
     ),
+    "a plug-in": (
+        "from . import config\ndef load():\n    from . import plugin\nload()\nN = config.N",
+        {
+            "src/pkg/__init__.py": "",
+            "src/pkg/config.py": "N = 1",
+            "src/pkg/plugin.py": "from . import config\nsetattr(config, 'N', 8)",
+        },
+    ),
     "no __init__": (
         "from .a import M\nfrom ..b import L\nN = M * L",
         {"src/pkg/a.py": "M = 2", "src/b.py": "L = 4"},
@@ -290,7 +343,11 @@ MISSING = {
     "a test of the type": ("M = query()\nN = 4 if isinstance(M, int) else 8", 2, NO_DEVICE),
     "a comparison of the type": ("M = query()\nN = 4 if type(M) == int else 8", 2, NO_DEVICE),
     "a bare except": ("M = query()\ntry:\n    N = M + 1\nexcept:\n    N = 8", 2, NO_DEVICE),
-    "a hint": ("N = 8\n@ct.kernel(occupancy=query())\ndef k(x): return N", 4, NO_DEVICE),
+    "a closure": ("N = 0" + CLOSURE + "set_n(query())\nN = get_n()", 9, NO_DEVICE),
+    "a file": (FILE + "P.write_text(query())\nN = P.exists()", 4, NO_DEVICE),
+    "a variable that is set": ("import os\nos.environ['A'] = query()\nN = os.getenv('A')", 3, NO_DEVICE),
+    "any variable": ("import os\nos.environ.update(query())\nN = os.getenv('A')", 3, NO_DEVICE),
+    "an error with a result": ("M = query()\ndef f(): raise ValueError(M)\nN = f()", 2, NO_DEVICE),
     "a factory": ("def make(N):\n    N += 1\n    {k}\n    return k\nmade = make(query())", 8, NO_DEVICE),
     "a variable": (
         "import os\nN = int(os.environ['TILEPORT_UNSET'])",
@@ -371,6 +428,33 @@ def test_an_installed_package_is_spared_its_work_too(bare):
         (bare.packages / name).parent.mkdir(exist_ok=True)
         (bare.packages / name).write_text(text)
     assert value_of_n(bare.facts(KernelRef("gpu_ops.add:k"))) == 8
+
+
+def test_an_installed_factory_is_known_by_what_it_does(bare, load):
+    (bare.packages / "makers.py").write_text(
+        f"import cuda.tile as ct, os\ndef _build(N):\n{textwrap.indent(KERNEL, ' ')}\n return k\n"
+        "def adder(n): return _build(n)\ndef timed(): ct.launch(os._exit(9), adder(1))"
+    )
+    assert value_of_n(load("import makers\nmade = makers.adder(8)  # def k(\nT = makers.timed()")) == 8
+
+
+@pytest.mark.parametrize("hint", ["SMS", "2 if SMS > 100 else 1", "ct.ByTarget(sm_90=SMS)"])
+def test_a_hint_that_is_missing_may_come_from_the_launches(bare, write, hint):
+    write("device.py", DEVICE)
+    source = str(
+        write("ops.py", f"{HEAD}SMS = query()\n@ct.kernel(occupancy={hint}, num_ctas=2)\ndef k(): pass")
+    )
+    [problem] = collect(bare, sources=[source]).problems
+    assert NO_DEVICE in problem.cause and "carry the hint `occupancy`" in problem.next_step
+
+    write("ops.launches.jsonl", '{"kernel": "ops:k", "grid": [1], "args": {}, "hints": {"occupancy": 2}}')
+    collection = collect(bare, sources=[source])
+    [found], [warning] = collection.kernels, collection.warnings
+    facts = bare.facts(found.ref)
+    assert facts.hints == {"default": {"num_ctas": 2}} and "takes `occupancy` from its launches" in warning
+    assert bare.compile(facts, found.launches[0]).bytecode
+    with pytest.raises(MissingValue):
+        bare.compile(facts, Launch("ops:k", (1, 1, 1), {}))
 
 
 def test_a_name_may_hold_a_value_of_an_installed_package(bare, write):

@@ -172,6 +172,9 @@ class _Collector:
     def _load(self, ref: KernelRef, launches: list[Launch]) -> Found | None:
         try:
             facts = self._loader.facts(ref, self._job)
+            is_served = not launches and ref.kernel in self._known_kernels and self._has_launches(ref.kernel)
+            for hints in [launch.hints for launch in launches] or [{}] * (not is_served):
+                self._loader.require_hints(facts, hints, self._job)
         except UnfitPython:
             raise
         except OriginalFails:
@@ -185,9 +188,13 @@ class _Collector:
             place = error.place if error.place and error.place.line else named_at or error.place
             self._problems.append(BadInput(error.cause, error.next_step, place))
             return None
+        if facts.missing_hints and launches:
+            self._warnings.append(
+                f"{facts.place}: {ref.kernel} takes `{'`, `'.join(facts.missing_hints)}` from its launches, "
+                "since that cannot be computed here. The Rust has no default for it."
+            )
         # A guess must not stand in for records that the user gave and we could not read.
         if not launches and not self._has_bad_records:
-            is_served = ref.kernel in self._known_kernels and self._has_launches(ref.kernel)
             return Found(ref, () if is_served else self._guess(facts))
         checked = []
         for launch in launches:

@@ -125,6 +125,7 @@ class KernelFacts:
     """All that is known of a Python kernel. `kernel` is `module:name`, and `entry` its key in `functions`.
 
     `hints` maps a target ("default", "sm_90") to the decorator's hints that are set for it.
+    `missing_hints` could not be computed here, so each launch must carry them.
     `files` maps each file that defines one of the functions to its whole text.
     `structure` has the Python parameters that `kernel` gives a template for; `parameters` has their parts.
     `fingerprint` is a hash of the code and the values that the kernel uses. It may miss a change inside
@@ -141,6 +142,7 @@ class KernelFacts:
     structure: Mapping[str, Resolved] = field(default_factory=dict)
     fingerprint: str = ""
     reads_unknown_objects: bool = False
+    missing_hints: tuple[str, ...] = ()
 
     @property
     def place(self) -> Place:

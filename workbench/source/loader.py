@@ -4,7 +4,7 @@ import base64
 import os
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -85,6 +85,12 @@ class KernelLoader:
         answer = self._worker.recall(_request("describe", kernel))
         return _facts(kernel, answer) if answer else None
 
+    def require_hints(self, facts: KernelFacts, hints: Mapping[str, int], job: Job) -> None:
+        """Raises MissingValue unless a launch with these hints has all that could not be computed."""
+        if not hints.keys() >= set(facts.missing_hints):
+            request = _request("hints", KernelRef(facts.kernel, facts.root))
+            self._worker.ask(request | {"hints": dict(hints)}, job)
+
     def compile(
         self, facts: KernelFacts, launch: Launch, arch: str = "sm_90", job: Job | None = None
     ) -> Program:
@@ -114,6 +120,7 @@ def _facts(kernel: KernelRef, answer: dict[str, Any]) -> KernelFacts:
         structure=_resolve_all(answer["structure"]),
         fingerprint=answer["fingerprint"],
         reads_unknown_objects=answer["reads_unknown_objects"],
+        missing_hints=tuple(answer["missing_hints"]),
     )
 
 

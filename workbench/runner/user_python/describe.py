@@ -17,7 +17,7 @@ from .origins import is_standard_library
 from .refusal import Refusal
 from .resolving import Opaque, Resolver, symbol
 from .structure import Structured
-from .unknowns import Gap, Undetermined, Unknown, gap_of, note, stop_at
+from .unknowns import Gap, Undetermined, Unknown, gap_of, stop_at_all
 
 _MISSING = object()
 
@@ -58,10 +58,7 @@ def _require_values(description: dict[str, Any], read: dict[str, set[str]]) -> N
                 ]
         elif isinstance(value, dict) and value.get("form") != "class":
             waiting += value.values()
-    for gap in gaps:
-        note(gap)
-    if gaps:
-        stop_at(gaps[0])
+    stop_at_all(gaps)
 
 
 @functools.cache  # `tileport run` describes a kernel at each launch

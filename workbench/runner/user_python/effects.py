@@ -4,17 +4,19 @@ import ast
 import importlib.util
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 
+from .factories import LAUNCHING, factories_in
 from .statements import (
     FUNCTIONS,
     INSIDE,
     CallSite,
     Dotted,
     NameUse,
+    SourceFile,
     Statement,
     bound_name,
     dotted,
@@ -25,7 +27,7 @@ _ARRAYS_AND_GPUS = {"cuda", "torch", "cupy", "numpy", "triton", "jax"}
 # They are never run statement by statement, and do not change the containers that they are given.
 HOST_LIBRARIES = _ARRAYS_AND_GPUS | {"scipy", "pandas", "matplotlib", "pytest"}
 
-_CHANGING_METHOD = re.compile(
+CHANGING_METHOD = re.compile(
     r"append|extend|insert|remove|pop\w*|clear|sort|reverse|update|setdefault|add|discard|add_\w+|[a-z]\w*_"
     r"|__set\w+|read\w*"
 )
@@ -35,7 +37,6 @@ _RANDOM = re.compile(
 )
 _PREPARING = {"chdir", "addsitedir", "exec", "setrecursionlimit"}
 _IMPORT_STATE = {"path", "modules", "meta_path", "argv"}
-_LAUNCHING = {"launch", "exhaustive_search"}
 _CONSTRUCTORS = ("__init__", "__post_init__", "__new__")
 _ENTRANCES = (*_CONSTRUCTORS, "__call__", "forward", "__enter__", "__exit__")
 
@@ -45,6 +46,7 @@ class Globals:
     """A module of the user's. `origins` has the statements that gave each name its value, wherever."""
 
     module: ModuleType
+    file: SourceFile
     origins: dict[str, list[tuple[Statement, "Globals"]]] = field(default_factory=dict)
 
     @property
@@ -58,14 +60,23 @@ class Globals:
         except ImportError:
             return None
 
+    def imported_packages(self, name: str) -> list[str]:
+        return [
+            (alias.name if isinstance(node, ast.Import) else node.module or "").partition(".")[0]
+            for statement, _ in self.origins.get(name, ())
+            for node in statement.use.imports
+            for alias in node.names
+            if bound_name(alias) == name
+        ]
+
 
 @dataclass
 class Effects:
     """What a statement may do besides binding its own names.
 
-    `reads` and `alters` name state of the process: "environment", or a package for its random numbers.
-    A statement `prepares` if
-    it changes what later imports find, or binds names that cannot be read off its text.
+    `reads` and `alters` name state of the process: "$NAME" for an environment variable, "$*" for any,
+    or a package for its random numbers. A statement `prepares` if it changes what later imports find,
+    or binds names that cannot be read off its text.
     """
 
     changes: list[tuple[Globals, Dotted]] = field(default_factory=list)
@@ -74,16 +85,30 @@ class Effects:
     prepares: bool = False
     launches: bool = False
     makes_kernels: bool = False
-    # An installed package's code is not read, so there only a function's name can tell.
-    may_make_kernels: bool = False
+    installed_calls: set[tuple[str, str]] = field(default_factory=set)
+
+    @property
+    def may_make_kernels(self) -> bool:
+        return self.makes_kernels or any(name in factories_in(each) for each, name in self.installed_calls)
 
 
 class UserModules:
-    """The user's modules that are loaded, with their classes' methods by name."""
+    """The user's modules that are loaded, with their classes' methods by name.
 
-    def __init__(self) -> None:
+    `is_free` tells whether importing a package costs nothing.
+    """
+
+    def __init__(self, is_free: Callable[[str], bool]) -> None:
+        self.is_free = is_free
         self.by_id: dict[int, Globals] = {}
+        self.by_globals: dict[int, Globals] = {}
         self.methods: dict[str, list[tuple[Any, Globals]]] = {}
+
+    def add(self, home: Globals) -> None:
+        self.by_id[id(home.module)] = self.by_globals[id(home.values)] = home
+
+    def defines(self, cls: type) -> bool:
+        return any(home.module.__name__ == cls.__module__ for home in self.by_id.values())
 
     def follow(self, home: Globals, path: Dotted) -> tuple[Globals, Dotted]:
         """The same path, from the last of the user's modules that it passes through."""
@@ -110,11 +135,10 @@ class _EffectReader:
         changed = set(use.stores)
         self.effects.changes += [(home, (name,)) for name in use.binds & use.declared_global]
         self.effects.prepares |= "*" in use.binds
+        self.effects.reads |= {f"${name}" for name in use.variables}
         for call in use.calls:
             changed.update(self._call(call, scope))
         for path in filter(None, use.mentions):
-            if not {"environ", "getenv"}.isdisjoint(path):
-                self.effects.reads.add("environment")
             # A function that is handed to another may be called by it.
             for where, start in scope.outside(path) if use.calls else ():
                 for function, its_home in self._functions(where, start, set()):
@@ -128,7 +152,7 @@ class _EffectReader:
         for home, start in scope.outside(path):
             value = home.values.get(start[0])
             if "environ" in start:
-                self.effects.alters.add("environment")
+                self.effects.alters |= {f"${name}" for name in scope.use.variables or "*"}
             elif value is sys or value is sys.path or start[0] in ("globals", "locals"):
                 self.effects.prepares |= value is not sys or not _IMPORT_STATE.isdisjoint(start)
             else:
@@ -140,31 +164,32 @@ class _EffectReader:
             return
         effects, receiver, name = self.effects, call.callee[:-1], call.callee[-1]
         starts = scope.outside(call.callee)
-        effects.launches |= name in _LAUNCHING
+        effects.launches |= name in LAUNCHING
         effects.prepares |= name in _PREPARING
         effects.makes_kernels |= name == "replace_hints"
         if name in ("load_dotenv", "putenv"):
-            effects.alters.add("environment")
+            effects.alters.add("$*")
         functions = [found for home, start in starts for found in self._functions(home, start, set())]
         on_object = bool(receiver) and not any(_is_in_module(home, start) for home, start in starts)
         methods = self._modules.methods.get(name, []) if on_object else []
         for function, home in dict.fromkeys([*functions, *methods]):
-            given = _arguments(call, function)
+            given = _arguments(call, function, (function, home) in methods)
             changed = self._enter(function, home)
             yield from ((*given[path[0]], *path[1:]) for path in changed if given.get(path[0]))
         packages = {
-            each for home, start in starts if not functions for each in _imported_packages(home, start[0])
+            each for home, start in starts if not functions for each in home.imported_packages(start[0])
         }
         if is_random := bool(_RANDOM.fullmatch(name)):
             effects.reads |= packages
             effects.alters |= packages
-        if on_object and (is_random or _CHANGING_METHOD.fullmatch(name) or (call.bare and not methods)):
+        if on_object and (is_random or CHANGING_METHOD.fullmatch(name) or (call.bare and not methods)):
             yield (*receiver, INSIDE)
-        is_strange = bool(packages - HOST_LIBRARIES - sys.stdlib_module_names)
-        effects.may_make_kernels |= is_strange and "kernel" in name and name != "kernel" and not call.bare
+        strangers = packages - HOST_LIBRARIES - sys.stdlib_module_names
+        if not call.bare:
+            effects.installed_calls |= {(package, name) for package in strangers}
         if _CHANGING_FUNCTION.fullmatch(name):
             yield from ((*path, INSIDE) for path in call.arguments[:1] if path)
-        elif call.bare and is_strange:
+        elif call.bare and strangers:
             # Why else would it be called, if its result is thrown away?
             yield from ((*path, INSIDE) for path in call.arguments if path)
 
@@ -204,12 +229,12 @@ class _EffectReader:
 
 class _Scope:
     def __init__(self, use: NameUse, home: Globals, local: set[str], modules: UserModules) -> None:
-        self._use, self._home, self._local, self._modules = use, home, local, modules
+        self.use, self._home, self._local, self._modules = use, home, local, modules
 
     def spellings(self, path: Dotted, seen: frozenset[str] = frozenset()) -> Iterator[Dotted]:
         """The path, and the same through whatever its first name was taken from."""
         yield path
-        for source in filter(None, () if path[0] in seen else self._use.aliases.get(path[0], ())):
+        for source in filter(None, () if path[0] in seen else self.use.aliases.get(path[0], ())):
             yield from self.spellings((*source, *path[1:]), seen | {path[0]})
 
     def outside(self, path: Dotted) -> list[tuple[Globals, Dotted]]:
@@ -217,7 +242,7 @@ class _Scope:
         if path[0] not in self._local:
             return [self._modules.follow(self._home, path)]
         found = []
-        for node in self._use.imports:
+        for node in self.use.imports:
             for alias in (alias for alias in node.names if bound_name(alias) == path[0]):
                 if isinstance(node, ast.ImportFrom):
                     module, rest = self._home.source_of(node), (alias.name, *path[1:])
@@ -227,7 +252,7 @@ class _Scope:
                     found.append(self._modules.follow(home, rest))
                 elif module:
                     # A library, under the name that the function gives it.
-                    borrowed = Globals(ModuleType(""))
+                    borrowed = Globals(ModuleType(""), self._home.file)
                     borrowed.values[path[0]] = module
                     found.append((borrowed, (path[0], *rest)))
         return found
@@ -237,22 +262,13 @@ def _parameters(function: Any) -> list[str]:
     return [each.arg for each in (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs)]
 
 
-def _arguments(call: CallSite, function: Any) -> dict[str | None, Dotted]:
+def _arguments(call: CallSite, function: Any, is_method: bool) -> dict[str | None, Dotted]:
     """What each of the function's parameters is given. A constructor's `self` is a new object."""
     names, name = _parameters(function), getattr(function, "name", "")
     owner = () if name in _CONSTRUCTORS else call.callee[:-1] if name == call.callee[-1] else call.callee
-    positional = (owner,) * (names[:1] in (["self"], ["cls"])) + call.arguments
+    is_bound = names[:1] in (["self"], ["cls"]) or (is_method and not function.decorator_list)
+    positional = (owner,) * is_bound + call.arguments
     return dict([*zip(names, positional, strict=False), *call.keywords])
-
-
-def _imported_packages(home: Globals, name: str) -> list[str]:
-    return [
-        (alias.name if isinstance(node, ast.Import) else node.module or "").partition(".")[0]
-        for statement, _ in home.origins.get(name, ())
-        for node in statement.use.imports
-        for alias in node.names
-        if bound_name(alias) == name
-    ]
 
 
 def _is_in_module(home: Globals, path: Dotted) -> bool:

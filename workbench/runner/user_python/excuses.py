@@ -7,7 +7,7 @@ from pathlib import Path
 from .origins import AROUND, is_library
 from .refusal import Refusal
 from .statements import TEST, Statement
-from .unknowns import Gap
+from .unknowns import Gap, Undetermined
 
 _AVOID = "or make the value a `ct.Constant` parameter of the kernel."
 
@@ -18,7 +18,10 @@ def failed(statement: Statement, error: BaseException) -> Gap:
     own = [f"{f.filename}:{f.lineno}" for f in frames if f.filename == file or not is_library(f.filename)]
     place = own[-1] if own else f"{file}:{line}"
     culprit = "this line" if place == f"{file}:{line}" else place
-    text = str(error).strip()[:500]
+    try:
+        text = str(error).strip()[:500]
+    except Undetermined as stop:  # as in `raise SystemExit(status)`
+        return blocked(statement, stop.gap)
     if statement.kernels and _raised_by_kernel_decorator(frames):
         cause = f"cuda.tile rejects this kernel's definition: {text}"
         return Gap(failure=Refusal(cause, "Correct the Python kernel.", file, line, "original"))
@@ -55,6 +58,13 @@ def blocked(statement: Statement, gap: Gap) -> Gap:
     reason = str(earlier["cause"]).partition(", but ")[2].removesuffix(".").replace("this line", "it")
     reason = f"the import at {gap.imported_at} fails: {reason}"
     return Gap(failure=_refusal(statement, reason, str(earlier["next_step"]), earlier["details"]["root"]))
+
+
+def left_over(gap: Gap) -> Refusal:
+    """For an Unknown that is met even after its statements have run, since it outlived its modules."""
+    file, line = min((each.file.path, each.node.lineno) for each in gap.pending)
+    cause = "A kernel depends on this statement, but a package keeps its value from before it ran."
+    return Refusal(cause, f"Keep the value in your own module, {_AVOID}", file, line)
 
 
 def missing_module(name: str) -> tuple[str, str]:

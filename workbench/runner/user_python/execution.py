@@ -2,19 +2,24 @@
 
 Definitions and plain values cost nothing, so they run. Any other statement is left out until it is wanted,
 and what it would bind or change is an Unknown meanwhile. A kernel that meets an Unknown makes the statements
-behind it wanted, and the modules are loaded again. So each value is the real one or is known to be missing.
+behind it wanted, and the modules are loaded again. `history.py` adds those that share state with them.
+So each value is the real one or is known to be missing.
 """
 
 import ast
 import builtins
+import dataclasses
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from fnmatch import fnmatchcase
 from types import ModuleType
 from typing import Any
 
 from . import branching, excuses, rewriting
 from .effects import Effects, Globals, UserModules
 from .forgetting import Forgetter
+from .history import History
+from .reach import Step
 from .statements import FUNCTIONS, INSIDE, Dotted, SourceFile, Statement, bound_name, dotted
 from .type_names import ARRAY_LIBRARIES, stand_in
 from .unknowns import Gap, Undetermined, Unknown, gap_of, watching
@@ -27,27 +32,28 @@ _ABSENT = object()
 
 
 class Pass:
-    """One loading of the user's modules. `is_free` tells whether importing a package costs nothing."""
+    """One loading of the user's modules."""
 
     def __init__(self, wanted: set[Statement], is_free: Callable[[str], bool]) -> None:
-        self.wanted, self.is_free = wanted, is_free
-        self.modules = UserModules()
+        self.wanted = wanted
+        self.modules = UserModules(is_free)
         self.forgetter = Forgetter(self.modules)
+        self.history = History(self.modules)
         self.altered: dict[str, Gap] = {}
         self.failed_imports: set[str] = set()
         self.runs: dict[int, ModuleRun] = {}
 
     def run(self, module: ModuleType, file: SourceFile) -> None:
-        run = self.runs[id(module)] = ModuleRun(self, Globals(module), file)
-        self.modules.by_id[id(module)] = run.home
+        run = self.runs[id(module)] = ModuleRun(self, Globals(module, file))
+        self.modules.add(run.home)
         run.run_block(file.statements)
 
 
 class ModuleRun:
     """The running of one module. `undecorated` has the lines of kernels that lost a decorator."""
 
-    def __init__(self, whole: Pass, home: Globals, file: SourceFile) -> None:
-        self._pass, self.home, self._file, self.values = whole, home, file, home.values
+    def __init__(self, whole: Pass, home: Globals) -> None:
+        self._pass, self.home, self._file, self.values = whole, home, home.file, home.values
         self.undecorated: list[int] = []
         self._unfinished: list[tuple[Statement, Gap, Effects]] = []
         self._wrapped: list[Statement] = []
@@ -55,9 +61,7 @@ class ModuleRun:
     def ask_for_kernels(self) -> None:
         """Wants each statement that may make a kernel, and frees those that a decorator has wrapped."""
         for statement, gap, effects in self._unfinished:
-            if statement.kernels or (
-                (effects.makes_kernels or effects.may_make_kernels) and not effects.launches
-            ):
+            if statement.kernels or (not effects.launches and effects.may_make_kernels):
                 self._pass.wanted |= gap.pending
         while self._wrapped:
             self._try(self._wrapped.pop(), in_parts=True)
@@ -65,6 +69,9 @@ class ModuleRun:
     def ask_for_imports(self) -> None:
         for run in self._pass.runs.values():
             self._pass.wanted.update(*(gap.pending for each, gap, _ in run._unfinished if each.use.imports))
+
+    def require_all_behind(self, function: object, names: Iterable[str]) -> None:
+        self._pass.history.require_all_behind(function, self.home, names)
 
     def is_wanted(self, statement: Statement) -> bool:
         return statement in self._pass.wanted
@@ -95,6 +102,7 @@ class ModuleRun:
     def run(self, statement: Statement) -> Gap | None:
         """Runs the statement if it is wanted or cheap. Returns why it has no result, if so."""
         before = {name: self.values.get(name, _ABSENT) for name in statement.use.binds}
+        seen = self._values_in(statement)
         if statement in self._pass.wanted:
             gap = self._run_wanted(statement)
         else:
@@ -102,11 +110,24 @@ class ModuleRun:
         if gap:
             self.give_up(statement, gap)
             self._rescue_import(statement, gap, before)
-        self.note_origins(statement)
+        self._note_origins(statement)
+        self._record(statement, seen, gap)
         if "*" in statement.use.binds and (starred := gap_of(self.values.get("*"))):
             unbound = self._file.undefined_names - self.values.keys() - vars(builtins).keys()
             self.values.update(dict.fromkeys(unbound, Unknown(starred)))
         return gap
+
+    def leave_out(self, statement: Statement, gap: Gap) -> None:
+        self._record(statement, self._values_in(statement), gap)
+        self.give_up(statement, gap)
+        self._note_origins(statement)
+
+    def _record(self, statement: Statement, seen: dict[str, Any], gap: Gap | None) -> None:
+        self._pass.history.add(Step(statement, self.home, seen, gap))
+
+    def _values_in(self, statement: Statement) -> dict[str, Any]:
+        names = {path[0] for path in statement.use.mentions | statement.use.stores if path}
+        return {name: self.values[name] for name in names & self.values.keys()}
 
     def _run_wanted(self, statement: Statement) -> Gap | None:
         gap, bare = self._try(statement, in_parts=True), rewriting.undecorated(statement)
@@ -124,8 +145,10 @@ class ModuleRun:
     def _try(self, statement: Statement, in_parts: bool = False) -> Gap | None:
         """Runs the statement. A part that fails becomes an Unknown, and is no failure of the whole."""
         if self._pass.altered and (statement.use.calls or not isinstance(statement.node, FUNCTIONS)):
-            for state in self._effects(statement).reads & self._pass.altered.keys():
-                return self._pass.altered[state]
+            reads = self._effects(statement).reads
+            for state, gap in self._pass.altered.items():
+                if any(fnmatchcase(state, each) or fnmatchcase(each, state) for each in reads):
+                    return gap
         parts: list[rewriting.Part] = []
 
         def run_part(number: int, names: tuple[str, ...]) -> object:
@@ -139,6 +162,7 @@ class ModuleRun:
             if not gap:
                 return results[0]
             scope.update(dict.fromkeys(names, Unknown(gap)))
+            self._record(dataclasses.replace(part), self._values_in(part), gap)
             self._unfinished.append((statement, gap, self._forget_changes(part, gap)))
             return Unknown(gap)
 
@@ -191,7 +215,7 @@ class ModuleRun:
         elif not alias.asname and (earlier := gap_of(before[name])):
             gap.pending |= earlier.pending
 
-    def note_origins(self, statement: Statement) -> None:
+    def _note_origins(self, statement: Statement) -> None:
         home, use = self.home, statement.use
         for name in use.binds:
             earlier = home.origins.get(name, []) if (name,) in use.mentions else []
@@ -212,7 +236,7 @@ class ModuleRun:
 
     def _is_cheap(self, statement: Statement) -> bool:
         use = statement.use
-        if not all(map(self._pass.is_free, _imported_modules(statement))):
+        if not all(map(self._pass.modules.is_free, _imported_modules(statement))):
             return False
         if use.loops or not use.calls:
             return not use.loops

@@ -14,6 +14,7 @@ from .unknowns import Gap, Unknown, gap_of
 
 _FIXED = (int, float, complex, str, bytes, range, type(None), enum.Enum, Unknown)
 _CODE = (ModuleType, FunctionType, BuiltinFunctionType)
+_INERT_MODULES = ("cuda.", "logging", __package__ or "")
 _DEPTH, _ITEMS = 3, 256
 
 
@@ -97,10 +98,10 @@ class Forgetter:
 
     def _is_changeable(self, value: Any) -> bool:
         kind = type(value)
-        if issubclass(kind, _FIXED + _CODE) or str(kind.__module__).startswith(("cuda.", __package__ or "")):
+        if issubclass(kind, _FIXED + _CODE) or str(kind.__module__).startswith(_INERT_MODULES):
             return False
         if issubclass(kind, type):
-            return any(home.module.__name__ == value.__module__ for home in self._modules.by_id.values())
+            return self._modules.defines(value)
         return kind.__name__ != "dtype" and kind.__module__ != "typing"
 
 

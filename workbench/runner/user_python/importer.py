@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 from .effects import HOST_LIBRARIES
-from .excuses import missing_module
+from .excuses import left_over, missing_module
 from .execution import Pass
 from .origins import AROUND, is_installed, is_library, stamp
 from .refusal import Refusal
@@ -78,7 +78,8 @@ class Importer:
                     if len(wanted) == count:
                         answer = question(module, run)
                 except Undetermined as stop:
-                    refusal = stop.gap.failure or Refusal(f"{name} cannot be loaded.", "Please report this.")
+                    met.append(stop.gap)
+                    refusal = stop.gap.failure or left_over(stop.gap)
                 except Refusal as error:
                     refusal = error
             wanted.update(*(gap.pending for gap in met))

@@ -29,7 +29,7 @@ from .describe import closure_values, definition
 from .refusal import Refusal
 from .resolving import is_frozen_dataclass
 from .structure import Structured, instance
-from .unknowns import Undetermined, gap_of, watching
+from .unknowns import Undetermined, Unknown, gap_of, watching
 
 
 class Nameless(Exception):
@@ -254,6 +254,11 @@ def _close(nested: _Nested, values: dict[str, object]) -> object:
     except NameError:
         # Hints that came from the factory's arguments are in the launch record.
         return ct.kernel(function)
+    except Undetermined as stop:
+        hints = [each.arg for each in getattr(decorator, "keywords", ())]
+        if not all(hints):
+            raise
+        return ct.kernel(function, **dict.fromkeys(hints, Unknown(stop.gap)))
 
 
 class _Evaluator:

@@ -35,7 +35,7 @@ def whole(statement: Statement) -> Compiled:
 def in_parts(statement: Statement) -> Compiled:
     """The statement with each part that may fail alone compiled apart.
 
-    Those are annotations, defaults, bases, a class's members, and the items and arguments of a value.
+    Those are annotations, defaults, hints, bases, a class's members, and the items and arguments of a value.
     """
     _guard_identity_tests(statement)
     splitter = _Splitter(statement)
@@ -88,6 +88,9 @@ class _Splitter:
 
     def split(self, node: ast.stmt) -> ast.stmt:
         if isinstance(node, FUNCTIONS):
+            for decorator in filter(self._statement.file.is_kernel_decorator, node.decorator_list):
+                for hint in (each for each in getattr(decorator, "keywords", ()) if each.arg):
+                    hint.value = self._value(hint.value, is_whole=True)
             given = node.args
             for argument in (*given.posonlyargs, *given.args, *given.kwonlyargs):
                 argument.annotation = self._annotation(argument.annotation)
@@ -135,11 +138,12 @@ class _Splitter:
             for keyword in node.keywords:
                 keyword.value = self._value(keyword.value)
 
-    def _value(self, node: ast.expr) -> ast.expr:
+    def _value(self, node: ast.expr, is_whole: bool = False) -> ast.expr:
         if isinstance(node, ast.Constant | ast.Name | ast.Starred | ast.Lambda):
             return node
         alone = Statement(located(ast.Assign([], copy.deepcopy(node)), node), self._statement.file)
-        self._items(node)
+        if not is_whole:
+            self._items(node)
         self.parts.append((_compile(ast.Expression(node), self._statement), alone))
         call: ast.expr = _call(_PART, [ast.Constant(len(self.parts) - 1), ast.Constant(())], node)  # type: ignore[arg-type]
         return call

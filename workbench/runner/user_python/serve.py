@@ -7,6 +7,7 @@ import faulthandler
 import importlib.util
 import json
 import os
+import re
 import sys
 from types import ModuleType
 from typing import Any
@@ -61,7 +62,9 @@ def _require_cuda_tile() -> None:
 
 
 def _answer(request: dict[str, Any], importer: Importer) -> dict[str, Any]:
-    from . import compiler, describe, naming  # they need cuda.tile, which may be missing
+    from . import compiler, describe, missing_hints, naming, tile_internals  # they need cuda.tile
+
+    missing_hints.install()
 
     def question(module: ModuleType, run: ModuleRun | None) -> dict[str, Any]:
         if request["action"] == "list":
@@ -76,9 +79,16 @@ def _answer(request: dict[str, Any], importer: Importer) -> dict[str, Any]:
         # Also before the first compilation, since it finds all that the kernel depends on.
         if request["action"] == "describe" or (module, request["name"]) not in _described:
             description = describe.describe_kernel(kernel)
+            if run:
+                function = tile_internals.kernel_function(kernel.kernel)
+                run.require_all_behind(function, re.findall(r"(?<![\w.])\w+", request["name"]))
             _described.add((module, request["name"]))
+        missing = missing_hints.missing_hints(kernel.kernel)
         if request["action"] == "describe":
-            return description
+            return description | {"missing_hints": sorted(missing)}
+        missing_hints.require(missing, request["hints"])
+        if request["action"] == "hints":
+            return {}
         return compiler.compile_kernel(kernel, request["constraints"], request["hints"], request["arch"])
 
     return importer.ask(request["root"], request["module"], question)

@@ -45,7 +45,10 @@ class CallSite:
 
 @dataclass
 class NameUse:
-    """What some code does with names. `aliases` has what a name may be a part of, or `return` may give."""
+    """What some code does with names. `aliases` has what a name may be a part of, or `return` may give.
+
+    `variables` are those of the environment, with "*" for any that is not spelt out.
+    """
 
     mentions: set[Dotted] = field(default_factory=set)
     calls: list[CallSite] = field(default_factory=list)
@@ -54,6 +57,7 @@ class NameUse:
     declared_global: set[str] = field(default_factory=set)
     aliases: dict[str, set[Dotted]] = field(default_factory=dict)
     imports: list[ast.Import | ast.ImportFrom] = field(default_factory=list)
+    variables: set[str] = field(default_factory=set)
     loops: bool = False
 
 
@@ -61,10 +65,12 @@ class _UseReader:
     def __init__(self, into_functions: bool) -> None:
         self.use = NameUse()
         self._into_functions = into_functions
+        self._keyed: set[ast.AST] = set()
 
     def read(self, nodes: Iterable[ast.AST | None], binds: bool = True, bare: bool = False) -> None:
         for node in filter(None, nodes):
             self._note(node, binds, bare)
+            self._note_variable(node)
             if isinstance(node, (*FUNCTIONS, ast.Lambda)) and not self._into_functions:
                 self.read([node.args, *getattr(node, "decorator_list", ())])
             elif not (isinstance(node, ast.Attribute) and (path := dotted(node)) and INSIDE not in path):
@@ -109,11 +115,29 @@ class _UseReader:
             use.binds.add(node.name)
         use.loops |= isinstance(node, ast.For | ast.While | ast.With)
 
+    def _note_variable(self, node: ast.AST) -> None:
+        owner = key = None
+        if isinstance(node, ast.Subscript):
+            owner, key = node.value, node.slice
+        elif isinstance(node, ast.Call) and node.args:
+            owner, key = node.func, node.args[0]
+        elif isinstance(node, ast.Compare):
+            owner, key = node.comparators[0], node.left
+        elif isinstance(node, ast.Name | ast.Attribute) and node not in self._keyed and _is_environment(node):
+            self.use.variables.add("*")
+        if owner and isinstance(key, ast.Constant) and _is_environment(owner):
+            self._keyed.add(owner)
+            self.use.variables.add(str(key.value))
+
     def _alias(self, targets: Iterable[ast.expr], path: Dotted) -> None:
         for target in targets:
             if isinstance(target, ast.Name):
                 self.use.aliases.setdefault(target.id, set()).add(path)
             self._alias(getattr(target, "elts", ()), path and (*path, INSIDE))
+
+
+def _is_environment(node: ast.AST) -> bool:
+    return INSIDE not in (path := dotted(node)) and not {"environ", "getenv"}.isdisjoint(path)
 
 
 @functools.cache
@@ -145,6 +169,13 @@ class SourceFile:
         """What the file reads and no top-level statement of it binds."""
         read = {node.id for node in ast.walk(self.tree) if isinstance(node, ast.Name)}
         return read.difference(*(statement.use.binds for statement in self.statements))
+
+    @functools.cached_property
+    def functions_by_line(self) -> dict[int, list[ast.AST]]:
+        found: dict[int, list[ast.AST]] = {}
+        for node in _functions_in(self.tree):
+            found.setdefault(_first_line(node), []).append(node)
+        return found
 
     @functools.cached_property
     def _tile_names(self) -> set[str]:
@@ -222,6 +253,10 @@ class Statement:
         return {name: self.file.block(nodes) for name, nodes in parts.items()}
 
     @functools.cached_property
+    def functions(self) -> list[ast.AST]:
+        return _functions_in(self.node)
+
+    @functools.cached_property
     def inner_imports(self) -> list["Statement"]:
         return self.file.block(self.use.imports)
 
@@ -237,9 +272,16 @@ class Statement:
 
     def has_text(self, pattern: bytes) -> bool:
         """A quick test that spares most statements a walk."""
-        first = min(part.lineno for part in (self.node, *getattr(self.node, "decorator_list", ())))
-        text = b" ".join(self.file.lines[first - 1 : self.node.end_lineno])
+        text = b" ".join(self.file.lines[_first_line(self.node) - 1 : self.node.end_lineno])
         return bool(re.search(pattern, text))
+
+
+def _first_line(node: Any) -> int:
+    return min(int(part.lineno) for part in (node, *getattr(node, "decorator_list", ())))
+
+
+def _functions_in(node: ast.AST) -> list[ast.AST]:
+    return [each for each in ast.walk(node) if isinstance(each, (*FUNCTIONS, ast.Lambda))]
 
 
 def _kernel_names(node: ast.AST, prefix: str, file: SourceFile) -> Iterator[str]:

@@ -41,6 +41,10 @@ class _MissingLibrary(ModuleType):
         stop_at(vars(self)["__gap__"])
 
 
+def is_type_name(name: str) -> bool:
+    return any(name in names for names in (*_DTYPES.values(), *_ALIASES.values(), _SHARED_ALIASES, _CLASSES))
+
+
 def stand_in(library: str, gap: Gap) -> object:
     """What an import of the library binds if it fails."""
     if library not in ARRAY_LIBRARIES:

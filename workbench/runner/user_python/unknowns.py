@@ -60,6 +60,13 @@ def stop_at(gap: Gap) -> NoReturn:
     raise Undetermined(gap)
 
 
+def stop_at_all(gaps: list[Gap]) -> None:
+    """If there are any. One more pass then serves them all."""
+    _met.extend(gaps)
+    if gaps:
+        stop_at(gaps[0])
+
+
 class Unknown:
     """A value that can be stored and passed on. Any other use raises."""
 
