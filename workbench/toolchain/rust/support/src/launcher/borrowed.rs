@@ -1,7 +1,11 @@
 //! Arrays in memory that someone else owns.
 
-use super::array::{Memory, MemoryMut, Place};
-use super::{Array, ArrayMut, DType, Described};
+use cutile::cuda_async::error::DeviceError;
+use cutile::tile_kernel::ExecutionContext;
+use cutile::DType;
+
+use super::array::{Memory, MemoryMut};
+use super::{Array, ArrayMut, Described};
 
 /// An array at a device address of the caller's, such as an inference engine's. It is never freed.
 #[derive(Debug)]
@@ -19,8 +23,7 @@ impl<T: DType> Borrowed<T> {
     /// other argument shares it.
     ///
     /// # Panics
-    /// If `shape` and `strides` differ in length or have more than 12 axes, or `address` is not a multiple of the
-    /// element's size.
+    /// If `shape` and `strides` differ in length, or `address` is not a multiple of the element's size.
     pub unsafe fn new(address: u64, shape: &[i32], strides: &[i32]) -> Self {
         let size = size_of::<T>() as u64;
         assert!(address.is_multiple_of(size), "the address is not aligned to its element type");
@@ -45,9 +48,17 @@ impl<T: DType> Array<T> for Borrowed<T> {
 impl<T: DType> ArrayMut<T> for Borrowed<T> {}
 
 impl<T: DType> Memory for Borrowed<T> {
-    fn place(&self) -> Option<Place<'_>> {
-        Some(Place { address: self.address, owner: None })
+    fn borrow_address(&self, _: &ExecutionContext) -> Result<u64, DeviceError> {
+        Ok(self.address)
     }
 }
 
-impl<T: DType> MemoryMut for Borrowed<T> {}
+impl<T: DType> MemoryMut for Borrowed<T> {
+    fn is_exclusive(&mut self) -> bool {
+        true
+    }
+
+    fn borrow_address_mut(&mut self, _: &ExecutionContext) -> Result<u64, DeviceError> {
+        Ok(self.address)
+    }
+}
