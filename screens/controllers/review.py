@@ -44,11 +44,13 @@ class ReviewController(Controller):
         rows = [row(f"{len(passed)} passed{rest}"), Row()]
         for status in passed:
             device = "GPU" if status.checks["gpu"] == "passed" else "CPU only"
-            notes = f" by {status.drafted_by}, {safety(status)}, {device}"
-            rows.append(row(("✓ ", "good"), fitted(short_name(status.kernel), 40), (notes, "dim")))
+            evidence = "" if status.report.is_first_look else f" {status.report.evidence},"
+            notes = f"{evidence} by {status.drafted_by}, {safety(status)}, {device}"
+            rows.append(row(("✓ ", "good"), fitted(short_name(status.kernel), 32), (notes, "dim")))
             caveats = ["only its small launches were checked"] * status.report.quick + [
                 *status.report.warnings
             ]
+            caveats += [f"not proved: {each.message}" for each in [status.report.proof.obstacle] if each]
             rows += [row((f"    ! {fitted(caveat, 64).rstrip()}", "warn")) for caveat in caveats]
 
         def approve(key: str) -> None:

@@ -43,8 +43,15 @@ def steps_row(state: ScreenState, width: int) -> Row:
             left += [(f" {label.sign}", label.style), f" {step} "]
     verdict = verdict_state(card)
     badge = f"{verdict.style}-badge" if verdict.style in ("good", "bad", "warn") else verdict.style
-    so_far = " so far" if card.status and card.status.report.is_first_look else ""
-    right: list[Piece] = [(f" {verdict}{so_far} ", badge)]
+    report = card.status.report if card.status else None
+    reach = (
+        ""
+        if not (report and report.evidence)
+        else "so far "
+        if report.is_first_look
+        else f"{report.evidence} "
+    )
+    right: list[Piece] = [(f" {verdict} {reach}", badge)]
     details = [labels.safety(card.status), labels.speed(card.status)]
     if card.exchange:
         details = ["model…"]

@@ -88,6 +88,9 @@ def _report(status: "KernelStatus") -> list[Row]:
     rows = [row((f"{state}", state.style), (extent, "dim"))]
     if ran:
         rows.append(row(*_checks(ran), (f"skipped: {', '.join(skipped)}" if skipped else "", "dim")))
+    rows += paragraph(report.claim) if report.claim else []
+    if report.claim and (obstacle := report.proof.obstacle):
+        rows += paragraph(f"not proved: {obstacle.message}", "warn", target=_jump(obstacle))
     errors = [found for found in report.diagnostics if found.severity == "error"]
     if report.message and not any(found.message.rpartition(": ")[2] in report.message for found in errors):
         rows += paragraph(report.message, target=_place_named(status))
@@ -111,8 +114,8 @@ def _report(status: "KernelStatus") -> list[Row]:
         rows.append(row(times, ("  t shows more", "dim")))
     if not report.launches:
         return rows
-    # Those of a safe port that has passed are many, and about indices; a hint bears on speed.
-    is_brief = report.safe and report.verdict == "passed"
+    # Those of a safe port are many, and about indices; a proof makes any moot. A hint bears on speed.
+    is_brief = report.evidence == "proved" or (report.safe and report.verdict == "passed")
     shown = [each for each in report.ir_differences if each.kind == "hint" or not is_brief]
     rows += [data_flow_row(report), *difference_rows(shown)]
     if len(shown) < len(report.ir_differences):

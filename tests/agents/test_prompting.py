@@ -13,7 +13,6 @@ from workbench.base.jobs import Diagnostic
 from workbench.model.facts import KernelFacts, PythonFunction, Symbol
 from workbench.model.launches import ArraySpec, Fill, Launch
 from workbench.model.reports import LaunchReport, Mismatch, Report
-from workbench.verify.derived.arguments import AT_A_LISTED_VALUE
 
 pytestmark = pytest.mark.usefixtures("toolchain")  # It fetches the crate whose source prompts quote.
 
@@ -41,8 +40,8 @@ def test_no_prompt_shows_the_contents_of_a_launch(template):
     ids = ArraySpec("int32", (2,), (1,), 0, fill=Fill(data=(48611, 48612)))
     weights = ArraySpec("float32", (2,), (1,), 1, fill=Fill(mean=0.48613, std=1))
     hazard = "in the port: Block (0, 0, 0) reads table[48611, 3], which is outside that array"
-    mismatch = Mismatch("skip=48611", "CPU", "out", (2,), 1, 2, (48612,), "48611", "48612", "0", ("X.",))
-    derived = LaunchReport(0, "failed", hazard, derivation=f"skip {AT_A_LISTED_VALUE}", mismatch=mismatch)
+    mismatch = Mismatch("", "CPU", "out", (2,), 1, 2, (48612,), "48611", "48612", "0", ("X.",))
+    derived = LaunchReport(0, "failed", hazard, derivation="other integers", mismatch=mismatch)
     subject = replace(
         subject_of("pass"),
         launches=(Launch("m:k", (1, 1, 1), {"ids": ids, "weights": weights}),),

@@ -64,6 +64,8 @@ def test_port_writes_the_contracts_object(first_port):
         | dict.fromkeys(["gpu", "launcher"], "skipped"),
         "not_ported": [],
         "not_run": [],
+        "evidence": "proved",
+        "witness": None,
         "safe": True,
         "speedup": None,
         "tokens": 0,

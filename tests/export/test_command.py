@@ -34,7 +34,10 @@ def test_only_what_is_approved_is_exported(tileport, workspace, tmp_path):
 
     shutil.rmtree(ports / ".tileport/cache")
     assert export()[1] == ["ops:scale"]
-    assert "Verdict: **passed**, approved" in (crate / "kernels/ops_scale/REPORT.md").read_text()
+    assert (
+        "Verdict: **passed**, approved. It is **proved**.\n"
+        in (crate / "kernels/ops_scale/REPORT.md").read_text()
+    )
 
     with (ports / "kernels/ops_scale/src/lib.rs").open("a") as rust:
         rust.write("// changed after the approval\n")

@@ -166,6 +166,49 @@ def test_a_failing_launch_stays_with_its_kernel_until_it_is_removed(own_project,
     assert "/a/b.py" not in kept
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r\n", ""])
+def test_a_witness_is_kept_and_disturbs_neither_the_draft_nor_the_approval(own_project, ending):
+    given = launch_line().strip() + ending
+    own_project.launches.write_bytes(given.encode())
+    assert tileport("port", "--out", own_project.root)[0] == tileport("approve", own_project.root)[0] == 0
+    right = own_project.rust.read_text()
+    replace_in(
+        own_project.rust, "left + right", "left + max_tile(right, splat(literal::<T>(-20.0), shape![16]))"
+    )
+    (first,), (second,) = (tileport("check", own_project.root)[1]["kernels"] for _ in range(2))
+    assert [each["verdict"] for each in first["launches"]] == ["passed"] and first["verdict"] == "failed"
+    assert [each["verdict"] for each in second["launches"]] == ["passed", "failed"]
+    kept = own_project.launches.read_bytes().decode()
+    assert (
+        kept.startswith(given)
+        and json.loads(kept.removeprefix(given)) == first["witness"] == second["witness"]
+    )
+
+    own_project.rust.write_text(right)
+    status, answer = tileport("check", own_project.root, "--approved")
+    assert (status, answer["kernels"][0]["witness"]) == (0, None)
+    assert tileport("port", "--out", own_project.root)[0] == 0 and own_project.rust.read_text() == right
+    assert own_project.launches.read_bytes().decode() == kept
+
+
+def test_a_port_may_decline_a_kept_witness(own_project):
+    right = own_project.rust.read_text()
+    replace_in(own_project.rust, "left + right", "if program_id(0) > 100 { left } else { left + right }")
+    assert tileport("check", own_project.root)[1]["kernels"][0]["witness"]["grid"][0] > 100
+    own_project.rust.write_text(right)
+    replace_in(
+        own_project.rust,
+        "    let launch = ",
+        '    require(grid.0 < 100, "too many blocks")?;\n    let launch = ',
+    )
+    (kernel,) = tileport("check", own_project.root)[1]["kernels"]
+    assert (kernel["verdict"], kernel["message"], kernel["launches"][1]["verdict"]) == (
+        "passed",
+        "",
+        "unsupported",
+    )
+
+
 def test_a_guess_that_has_failed_outlives_real_launches(own_project, tmp_path):
     own_project.launches.write_text("")
     (guess,) = parse_launches(launch_line(), "guess")
@@ -197,7 +240,7 @@ def test_a_failure_that_the_stored_launches_do_not_repeat_stands_in_a_clone(
     with Workspace.open(approved.root, ON_CPU) as workspace:
         workspace.analyse(KERNEL)
         status = workspace.status(KERNEL)
-        message, checks = f"{approved.sources}/blend.py:9: out differs", {**status.checks, check: "failed"}
+        message, checks = f"{approved.sources}/blend.py:9: out differs", {**status.checks, "gpu": "failed"}
         failed = replace(status.report, verdict="failed", message=message, checks=checks)
         stand_ins = parse_launches(launch_line(64), "stand-ins")
         keep_failure(

@@ -126,8 +126,18 @@ def test_a_sampled_port_may_not_write_what_the_original_leaves(check):
     assert finding.verdict == "failed" and finding.mismatch.worst[0] >= 1 << 20
 
 
-def test_inputs_of_our_own_making_do_not_fail_a_port_that_only_rounds_differently(check):
-    far = {"size": 128, "outputs": 4, "fill": Fill(mean=-120.0, std=2.0)}
-    assert check("variance", "variance_from_moments", **far).verdict == "failed"
-    assert check("variance", "variance_from_moments", **far, derived=True).verdict == "passed"
-    assert check("variance", "sum_padded", **far, derived=True).verdict == "failed"
+def test_inputs_of_our_own_making_allow_for_the_rounding_of_the_original_alone(check):
+    far = {"size": 4096, "fill": Fill(mean=1000.0, std=1.0)}
+    assert check("centred", "centred_by_shares", **far).verdict == "failed"
+    assert check("centred", "centred_by_shares", **far, derived=True).verdict == "passed"
+    assert check("variance", "variance_from_moments", **far, outputs=128, derived=True).verdict == "failed"
+
+
+def test_an_overflow_on_one_side_is_a_mismatch_unless_it_is_at_the_edge_of_the_type(check):
+    assert (
+        check("double", "double_by_way_of_triple", fill=Fill(constant=1.5e38), derived=True).verdict
+        == "failed"
+    )
+    edge = Fill(constant=3.4028234663852886e38 / 2)
+    assert check("double", "double_and_a_bit", fill=edge).verdict == "failed"
+    assert check("double", "double_and_a_bit", fill=edge, derived=True).verdict == "passed"

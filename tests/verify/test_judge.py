@@ -74,14 +74,14 @@ def run(twin, twin_loader, toolchain):
     return run
 
 
-def test_a_right_port_passes_with_its_evidence(run, twin_line):
+def test_a_right_port_passes_with_its_evidence(run):
     report = run()
     assert (report.verdict, report.warnings, report.safe, report.quick) == ("passed", (), False, False)
     assert list(report.checks.values()) == ["passed"] * 4 + ["skipped"] * 2
     assert report.launches[0].bit_equal
-    tried = {launch.derivation for launch in report.derived if launch.verdict == "passed"}
-    assert {"HALVE=True", "the grid (2, 1, 1)", "the ragged 125 for 128", "wide inputs"} <= tried
-    assert [place.line for place in report.not_run] == [twin_line("ct.exp(result)")]
+    tried = " ".join(launch.derivation for launch in report.derived if launch.verdict == "passed")
+    assert all(part in tried for part in ("HALVE=True", "TILE=64", "a=float32[77]", "wide inputs", "strides"))
+    assert report.not_run == (), "even the arm for the millionth block is reached"
 
 
 def test_a_first_look_leaves_the_assembler_to_the_next_stage_if_there_is_one(run):
@@ -112,14 +112,19 @@ def test_swapped_operands_fail_and_both_lines_are_named(run, twin, twin_line):
     ("old", "new", "inputs", "derivation"),
     [
         ("left - right", "left + right", {"b": Fill(constant=0.0)}, "varied values"),
-        ("left - right", "absf(left) - right", {"a": Fill(range=(0.0, 1.0))}, "signed inputs"),
-        ("count_tiles(out, 0i32, shape![TILE])", "128i32 / TILE", {}, "the larger 384 for 128"),
-        ("count_tiles(out, 0i32, shape![TILE])", "out.shape()[0] / TILE", {}, "the ragged 125 for 128"),
-        ("(program_id(0)..tiles)", "(program_id(0)..min(tiles, num_programs(0)))", {}, "the larger 384"),
-        ("count_tiles(out, 0i32, shape![TILE])", "(out.shape()[0] + TILE - 2) / TILE", {}, "the size 33"),
+        ("left - right", "absf(left) - right", {"a": Fill(range=(0.0, 1.0))}, "inputs"),
+        ("count_tiles(out, 0i32, shape![TILE])", "128i32 / TILE", {}, "a=float32["),
+        ("count_tiles(out, 0i32, shape![TILE])", "out.shape()[0] / TILE", {}, "a=float32["),
+        ("(program_id(0)..tiles)", "(program_id(0)..min(tiles, num_programs(0)))", {}, ""),
+        ("count_tiles(out, 0i32, shape![TILE])", "(out.shape()[0] + TILE - 2) / TILE", {}, "a=float32[33]"),
         ("0.5f32", "0.25f32", {}, "HALVE=True"),
-        ("if HALVE {", "if HALVE && block < 5 {", {}, "HALVE=True and the larger 384"),
-        ("load(b, [block], shape![TILE], PAD_ZERO)", "load(b, [block], shape![TILE], PAD_NAN)", {}, "b[123]"),
+        ("if HALVE {", "if HALVE && block < 4 {", {}, "HALVE=True"),
+        (
+            "load(b, [block], shape![TILE], PAD_ZERO)",
+            "load(b, [block], shape![TILE], PAD_NAN)",
+            {},
+            "b=float32[",
+        ),
     ],
     ids=[
         "constant input",
@@ -142,10 +147,37 @@ def test_a_fault_that_the_recorded_launch_hides_is_caught(run, old, new, inputs,
 def test_a_derived_launch_outside_the_domain_is_listed_and_changes_nothing(run):
     report = run(edited('require_rank("out", out, 1)?;', 'require(!halve, "no halving")?;'))
     assert report.verdict == "passed"
-    declined = {each.derivation for each in report.derived if each.verdict == "unsupported"}
-    assert (
-        declined == {each.derivation for each in report.derived if "HALVE=True" in each.derivation} != set()
-    )
+    (declined,) = [each for each in report.derived if each.verdict == "unsupported"]
+    assert (declined.derivation, declined.message) == ("HALVE=True", "no halving")
+
+
+@pytest.fixture
+def once(twin, twin_loader, toolchain):
+    """Judges a port of the kernel that has one tile for each block, and no loop."""
+
+    def once(rust):
+        rust = rust.replace("(program_id(0)..tiles)", "(program_id(0)..program_id(0) + 1)")
+        rust = rust.replace("block > 1000000i32", "false")
+        launch = replace(launch_of(), kernel="twins:difference_once")
+        return judge(
+            twin("difference_once"), [launch], rust, loader=twin_loader, toolchain=toolchain, options=QUICK
+        )
+
+    return once
+
+
+@pytest.mark.parametrize(
+    ("grid", "tile", "cause"),
+    [
+        ("grid", "32", "TILE=64"),
+        ("(grid.0.min(65_535), 1, 1)", "tile", "the grid (70"),
+        ("((out.shape()[0] as u32).div_ceil(16), 1, 1)", "16", None),
+    ],
+    ids=["a fixed tile under the caller's grid", "a capped grid", "a tile and a grid of its own"],
+)
+def test_a_launcher_may_choose_its_own_grid_and_tile_if_it_does_all_the_work(once, grid, tile, cause):
+    report = once(edited('"difference", grid)', f'"difference", {grid})').replace("(tile)", f"({tile})"))
+    assert report.verdict == ("failed" if cause else "passed") and (cause or "") in report.message
 
 
 def test_a_given_launch_outside_the_domain_is_unsupported(run):
@@ -158,6 +190,7 @@ def test_a_launch_on_which_the_original_fails_is_set_aside(run):
     broken = launch_of(tile=24)
     report = run(launches=[broken, launch_of()])
     assert report.verdict == "passed" and "launch 0 is set aside" in report.warnings[0]
+    assert report.message == "nothing could compare launch 0 of the 2 given"
     assert run(launches=[broken]).verdict == "original-fails"
 
 
@@ -205,21 +238,18 @@ def test_launch_auto_must_pass_on_what_it_is_given(run):
 
 def test_launch_auto_is_judged_on_other_sizes_too(run):
     auto = AUTO.replace("(2, 1, 1)", "(4, 1, 1)").replace(
-        "TILE_SIZE", "if a.shape()[0] == 128 { 32 } else { 16 }"
+        "TILE_SIZE", "if a.shape()[0] == 128 { 32 } else { 4 }"
     )
-    report = run(edited("left - right", "if TILE == 16 { left } else { left - right }") + auto)
-    assert (
-        report.verdict == "failed" and "the ragged 125 for 128 and the plan of launch_auto" in report.message
-    )
+    report = run(edited("left - right", "if TILE == 4 { left } else { left - right }") + auto)
+    assert report.verdict == "failed" and "a=float32[125]" in report.message
+    assert "and the plan of launch_auto" in report.message
 
 
-def test_a_size_on_which_launch_auto_leaves_work_undone_fails_the_port(twin, twin_loader, toolchain):
-    rust = edited("(program_id(0)..tiles)", "(program_id(0)..program_id(0) + 1)")
-    rust += AUTO.replace("(2, 1, 1)", "(out.shape()[0] as u32 / 32, 1, 1)").replace("TILE_SIZE", "32")
-    launch = replace(launch_of(), kernel="twins:difference_once")
-    tools = {"loader": twin_loader, "toolchain": toolchain}
-    report = judge(twin("difference_once"), [launch], rust, **tools, options=QUICK)
-    assert report.verdict == "failed" and "ragged 125 for 128" in report.message
+def test_a_size_on_which_launch_auto_leaves_work_undone_fails_the_port(once):
+    report = once(
+        RUST + AUTO.replace("(2, 1, 1)", "(out.shape()[0] as u32 / 32, 1, 1)").replace("TILE_SIZE", "32")
+    )
+    assert report.verdict == "failed" and report.witness["args"]["out"]["shape"] == [125]
     assert "launch_auto plans the grid (3, 1, 1), which leaves part of out unwritten" in report.message
 
 

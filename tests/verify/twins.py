@@ -112,6 +112,28 @@ def total_backwards(x, out, TILE: Int):
 
 
 @ct.kernel
+def double_by_way_of_triple(x, out, TILE: Int):
+    ct.store(out, (ct.bid(0),), ct.load(x, (ct.bid(0),), (TILE,)) * 3 / 1.5)
+
+
+@ct.kernel
+def double_and_a_bit(x, out, TILE: Int):
+    ct.store(out, (ct.bid(0),), ct.load(x, (ct.bid(0),), (TILE,)) * 2.0000002)
+
+
+@ct.kernel
+def centred(x, out, TILE: Int):
+    tile = ct.load(x, (ct.bid(0),), (TILE,), padding_mode=ZERO)
+    ct.store(out, (ct.bid(0),), tile - ct.sum(tile) / (TILE + 0.001))
+
+
+@ct.kernel
+def centred_by_shares(x, out, TILE: Int):
+    tile = ct.load(x, (ct.bid(0),), (TILE,), padding_mode=ZERO)
+    ct.store(out, (ct.bid(0),), tile - ct.sum(tile / (TILE + 0.001)))
+
+
+@ct.kernel
 def variance(x, out, TILE: Int):
     tile = ct.load(x, (ct.bid(0),), (TILE,), padding_mode=ZERO)
     centred = tile - ct.sum(tile) / TILE
@@ -122,7 +144,7 @@ def variance(x, out, TILE: Int):
 def variance_from_moments(x, out, TILE: Int):
     tile = ct.load(x, (ct.bid(0),), (TILE,), padding_mode=ZERO)
     mean = ct.sum(tile) / TILE
-    ct.store(out, (ct.bid(0),), ct.sum(tile * (tile - mean), keepdims=True) / TILE)
+    ct.store(out, (ct.bid(0),), ct.sum(tile * tile, keepdims=True) / TILE - mean * mean)
 
 
 @ct.kernel

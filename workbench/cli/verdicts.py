@@ -10,7 +10,7 @@ from workbench.gpu.figures import describe_speedups, describe_timing
 from workbench.model.reports import PRECEDENCE, Report
 from workbench.session.batch import BatchOutcome
 from workbench.tune.report import describe_means
-from workbench.verify.render import render_mismatch
+from workbench.verify.render import describe_witness, evidence_lines, render_mismatch
 from workbench.workspace.status import KernelStatus
 
 _VERDICT_WIDTH = max(map(len, PRECEDENCE))
@@ -29,15 +29,17 @@ class Verdicts:
 
     def show(self, status: KernelStatus) -> None:
         report = self._report(status)
-        details = [report.message] if report.message and report.verdict != "passed" else []
+        details = [report.message] if report.message else []
         if details and report.verdict in ("original-fails", "unchecked"):
             first = self._first_with.setdefault(report.message, status.kernel)
             details = details if first == status.kernel else [f"For the same reason as {first}."]
+        details += evidence_lines(report)
         if report.mismatch:
             sources = status.facts.files if status.facts else None
             mismatch = render_mismatch(report.mismatch, status.snapshot.rust or "", sources)
             headline, _, rest = mismatch.partition("\n")
             details += [rest] if headline in report.message else [headline, rest]
+        details += [describe_witness(report.witness)] if report.witness else []
         errors = [each for each in report.diagnostics if each.severity == "error" and each.channel != "cpu"]
         said = (each.detail.rstrip() for each in errors)
         details += dict.fromkeys(text for text in said if text.removeprefix("error: ") not in report.message)
@@ -69,7 +71,12 @@ class Verdicts:
         if speedups := describe_speedups(reports):
             self._terminal.result(plain(speedups))
         kernels = [
-            {**status.to_json(), "verdict": report.verdict, "message": report.message}
+            {
+                **status.to_json(),
+                "verdict": report.verdict,
+                "message": report.message,
+                "evidence": report.evidence,
+            }
             | (
                 {"tuning": tuned.to_json(report.speedup)}
                 if (tuned := outcome.tuned.get(status.kernel))
@@ -109,7 +116,7 @@ class Verdicts:
 
 
 def _evidence(report: Report) -> str:
-    if report.verdict != "passed":
+    if report.evidence is None:
         return ""
     notes = [check for check in ("cpu", "gpu", "launcher") if report.checks[check] == "passed"]
     notes += ["same data flow"] if report.ir == "same" else []
@@ -117,4 +124,4 @@ def _evidence(report: Report) -> str:
         noise = ", within the noise" if timing.inconclusive else ""
         times = f"Python {timing.python_ms:.4g} ms, Rust {timing.rust_ms:.4g} ms"
         notes.append(f"{times}: {report.speedup:.2f}x{noise}")
-    return f"  ({', '.join(notes)})"
+    return f"  ({report.evidence}; {', '.join(notes)})"

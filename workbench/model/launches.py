@@ -50,6 +50,7 @@ class Launch:
     `args` goes by parameter name. A hint that `hints` lacks keeps the decorator's value.
     `guessed` marks a launch that was inferred from the kernel's source. `source` is the kernel's file,
     as the record gives it, for a module that cannot be found by its name alone.
+    A `witness` was found by the checks and not given by anybody, so the port need not serve it.
     """
 
     kernel: str
@@ -59,6 +60,7 @@ class Launch:
     origin: Place | None = field(default=None, compare=False)
     guessed: bool = False
     source: str | None = field(default=None, compare=False)
+    witness: bool = field(default=False, compare=False)
 
 
 def map_arrays(launch: Launch, change: Callable[[ArraySpec], ArraySpec]) -> Launch:

@@ -9,6 +9,7 @@ from workbench.base.jobs import Diagnostic
 
 Verdict = Literal["failed", "compiler-fault", "unsupported", "passed", "original-fails", "unchecked"]
 CheckState = Literal["passed", "failed", "skipped"]
+Evidence = Literal["proved", "tested"]
 IrVerdict = Literal["same", "differs", "unknown"]
 
 PRECEDENCE: tuple[Verdict, ...] = (
@@ -87,6 +88,18 @@ class IrDifference:
 
 
 @dataclass(frozen=True)
+class ProofReport:
+    """How far a pass reaches. `scope` has the types, constants and strides that were proved, or else tested.
+
+    `obstacle` is what ended the proof, such as the first operations that differ.
+    """
+
+    is_proved: bool = False
+    scope: str = ""
+    obstacle: IrDifference | None = None
+
+
+@dataclass(frozen=True)
 class Timing:
     """Median device times of launch `index`, in milliseconds, with their 95% intervals.
 
@@ -125,7 +138,10 @@ class Conditions:
 
 @dataclass(frozen=True)
 class Report:
-    """The verdict on a port, with its evidence. A `quick` one left out the large or derived launches."""
+    """The verdict on a port, with its evidence. A `quick` one left out the large or derived launches.
+
+    `witness` is the record of a launch on which the port gives other results or has a hazard.
+    """
 
     kernel: str
     verdict: Verdict
@@ -145,6 +161,20 @@ class Report:
     cpu_seconds: float = 0.0
     quick: bool = False
     conditions: Conditions | None = None
+    witness: Mapping[str, object] | None = None
+    proof: ProofReport = ProofReport()
+
+    @property
+    def evidence(self) -> Evidence | None:
+        return None if self.verdict != "passed" else "proved" if self.proof.is_proved else "tested"
+
+    @property
+    def claim(self) -> str:
+        """What a pass stands for, in words. Empty for any other verdict, and until the search has run."""
+        if not (self.evidence and self.proof.scope):
+            return ""
+        how = "equal for all extents, scalars and data" if self.proof.is_proved else "on drawn launches"
+        return f"{self.evidence} {how}, with {self.proof.scope}"
 
     @property
     def speedup(self) -> float | None:
@@ -175,6 +205,10 @@ class Report:
             "checks": {check: self.checks[check] for check in CHECKS},
             "launches": [_launch_json(launch) for launch in self.launches],
             "derived": [{**_launch_json(each), "derivation": each.derivation} for each in self.derived],
+            "evidence": self.evidence,
+            "scope": self.proof.scope if self.evidence else "",
+            "not_proved": self.proof.obstacle.message if self.evidence and self.proof.obstacle else "",
+            "witness": self.witness,
             "not_ported": sorted({place.line for place in self.not_ported}),
             "not_run": sorted({place.line for place in self.not_run}),
             "ir": self.ir,

@@ -43,6 +43,9 @@ def launches_of(status: KernelStatus, stand_ins: Sequence[Launch] | None = None)
         stand_ins = parse_launches(
             _as_utf8(files.launches, files.layout.path("launches")), str(files.layout.path("launches"))
         )
+        found = [bool(each.origin and each.origin.line in files.witness_lines) for each in stand_ins]
+        if not all(found):
+            stand_ins = [replace(each, witness=kept) for each, kept in zip(stand_ins, found, strict=True)]
     return [check_launch(status.facts, launch) for launch in stand_ins]
 
 

@@ -39,7 +39,9 @@ def stored_draft(
     draft: Draft, facts: KernelFacts, files: Snapshot, plan: str | None, plan_file: str
 ) -> RulesDraft:
     """`plan` is what it was drafted from, and `plan_file` the text that the plan will have beside it."""
-    made = RulesDraft.of(draft, facts, draft_inputs(facts, files.launches, plan), _rules_digest(), plan_file)
+    made = RulesDraft.of(
+        draft, facts, draft_inputs(facts, files.given_launches, plan), _rules_digest(), plan_file
+    )
     earlier = files.draft.host_formulas if files.draft else {}
     return replace(made, host_formulas=earlier if host_formulas(plan) else host_formulas(draft.plan))
 
@@ -63,7 +65,7 @@ def redraft(
     assert facts is not None
     is_own_plan = is_rules_plan(seen)
     plan = chosen_plan(seen, is_own_plan, form if is_own_plan or not merging else None)
-    is_due = _needs_draft(status, draft_inputs(facts, seen.launches, plan))
+    is_due = _needs_draft(status, draft_inputs(facts, seen.given_launches, plan))
     if not (is_due or (not host_formulas(plan) and _host_changed(status, launches))):
         return
     draft = run_rules(facts, launches, plan)

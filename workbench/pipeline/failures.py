@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from workbench.model.launches import Launch
 from workbench.model.reports import Report
+from workbench.source.launch_records import launch_from_json
 from workbench.workspace.history import RULES
-from workbench.workspace.launch_lists import appended, launch_key, stored_launches
-from workbench.workspace.layout import Part
+from workbench.workspace.launch_lists import appended, launch_key, stored_launches, with_witness
 from workbench.workspace.records import KnownFailure
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.store import KernelStore
@@ -18,38 +18,47 @@ _CHECKS_OF_NUMBERS = ("cpu", "gpu", "launcher")
 def keep_failure(
     store: KernelStore, status: KernelStatus, stand_ins: Sequence[Launch] | None, report: Report
 ) -> str:
-    """Adds failing stand-ins to the kernel's launches, and returns what to say about that."""
+    """Adds failing stand-ins and a new witness to the kernel's launches, and returns what to say."""
     own = stored_launches(status.snapshot.launches)
     launches = own if stand_ins is None else stand_ins
+    check = next((check for check in _CHECKS_OF_NUMBERS if report.checks[check] == "failed"), None)
+    is_only_derived = all(each.verdict != "failed" for each in report.launches)
+    witness = (
+        launch_from_json(report.witness) if report.witness and is_only_derived and check == "cpu" else None
+    )
     failing = [each.index for each in (*report.launches, *report.derived) if each.verdict == "failed"]
     kept = [launches[index] for index in dict.fromkeys(failing)] if report.checks["cargo"] == "passed" else []
     known = status.known_failure
     if known and _overturns(report, launches, known):
         known = None
-    check = next((check for check in _CHECKS_OF_NUMBERS if report.checks[check] == "failed"), None)
-    # The CPU meets a stored launch again, but what it derives depends on the launches beside that one.
-    is_only_derived = stand_ins is not None and all(each.verdict != "failed" for each in report.launches)
-    if kept and check and (check != "cpu" or is_only_derived):
+    # The CPU meets a stored launch again, but a later check may have no GPU.
+    if kept and check and check != "cpu":
         message = status.without_paths(report.message)
         keys = tuple(sorted({*_keys(kept), *(known.launches if known else ())}))
         known = KnownFailure(status.code_basis, check, message, keys, _keys(launches))
     # Real launches replace a guess, so one that fails is kept as a launch in its own right.
     lasting = _keys([each for each in own if not each.guessed or stand_ins is None])
     new = {launch_key(each): replace(each, guessed=False) for each in kept if launch_key(each) not in lasting}
-    if new or known != status.known_failure:
+    witness = None if witness is None or launch_key(witness) in (*_keys(own), *new) else witness
+    if new or witness or known != status.known_failure:
         with store.changing() as now:
-            changes: dict[Part, str | None] = (
-                {"launches": appended(now.launches, new.values())} if new else {}
-            )
+            text = appended(now.launches, new.values()) if new else now.launches
+            record = replace(now.record, failure=known)
+            if witness:
+                text, line = with_witness(text, witness)
+                record = replace(record, witnesses=(*record.witnesses, line))
             subject = (
-                "Keep a failing launch" if new or known else "Drop a failure that a repeat has overturned"
+                "Keep a failing launch"
+                if new or witness or known
+                else "Drop a failure that a repeat has overturned"
             )
-            store.save(now, changes, subject, RULES, record=replace(now.record, failure=known))
+            store.save(now, {"launches": text} if new or witness else {}, subject, RULES, record=record)
     if kept and stand_ins is not None:
         store.forget_finding()
-        path = store.layout.relative("launches")
-        return f"What failed is kept in {path}, and counts in every check until you remove it."
-    return ""
+    elif not witness:
+        return ""
+    path = store.layout.relative("launches")
+    return f"What failed is kept in {path}, and counts in every check until you remove it."
 
 
 def _overturns(report: Report, launches: Sequence[Launch], known: KnownFailure) -> bool:

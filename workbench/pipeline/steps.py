@@ -26,7 +26,7 @@ from workbench.source.problems import MissingValue, OriginalFails
 from workbench.workspace.files import StorageError, write_text
 from workbench.workspace.records import Finding, Step, wording_digest
 from workbench.workspace.status import KernelStatus
-from workbench.workspace.store import Outdated
+from workbench.workspace.store import Outdated, Snapshot
 from workbench.workspace.workspace import Workspace
 
 OnStatus = Callable[[KernelStatus], object]
@@ -70,6 +70,13 @@ def advance(
         if not isinstance(ran.problem, Outdated):
             break
     return ran
+
+
+def _as_kept(judged: Snapshot, now: Snapshot) -> Snapshot:
+    """What was judged, with the failure that was kept and with nothing that was saved meanwhile."""
+    changed = judged.changed({"record": now.texts["record"]})
+    is_same = now.given_launches == judged.given_launches
+    return changed.changed({"launches": now.texts["launches"]}) if is_same else changed
 
 
 class _Passage:
@@ -242,10 +249,8 @@ class _Passage:
             report = replace(report, message=f"{report.message}\n{self._way_into_domain()}")
         if kept_failure := keep_failure(self._store, status, self._run.launches, report):
             notes += (kept_failure,)
-        elif status.known_failure:
-            self._status = status = replace(
-                status, snapshot=status.snapshot.changed({"record": self._store.read().texts["record"]})
-            )
+        if self._run.launches is None and (kept_failure or status.known_failure):
+            self._status = status = replace(status, snapshot=_as_kept(status.snapshot, self._store.read()))
         stopped_at: Step | None = None
         if report.verdict != "passed":
             built = all(report.checks[check] == "passed" for check in _BUILD_CHECKS)

@@ -40,7 +40,7 @@ def _effects(outcome: RunOutcome) -> object:
 class Interpreter:
     """One program, ready to run on the CPU. Blocks are numbered x + width * (y + height * z)."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, compiler: Callable[..., Compiler] = Compiler) -> None:
         self.program = program
         self.block_count = math.prod(program.grid)
         self._entry = entry = read_entry(program.bytecode, program.symbol)
@@ -52,7 +52,7 @@ class Interpreter:
         }
         self._flow = flow = ValueOrigins(entry)
         self._used = flow.slice([*flow.effects(), *flow.named(["assume", "loop"])])
-        self._compiled = Compiler(entry, self._scalars, self._used)
+        self._compiled = compiler(entry, self._scalars, self._used)
         live = [operation for operation in flow.operations if operation in self._used]
         self._batch = max(_BATCH_ELEMENTS // max(map(tile_size, live), default=1), 1)
         observed = [op for op in live if op.name in ATOMICS and op.results[:-1] and op.result in self._used]
@@ -100,8 +100,10 @@ class Interpreter:
             reached = frozenset[Place]().union(*run.reached)
             hazards = tuple(each for each in run.hazards.values() if each.kind != "division")
             divisions = tuple(each for each in run.hazards.values() if each.kind == "division")
-            undetermined = frozenset(run.undetermined)
-            return RunOutcome(run.memory.writes(), hazards, reached, undetermined, run.work, divisions)
+            undetermined, strays = frozenset(run.undetermined), frozenset(run.strays)
+            return RunOutcome(
+                run.memory.writes(), hazards, reached, undetermined, run.work, divisions, strays
+            )
 
         def matters(division: Hazard) -> bool:
             """On a GPU it gives some value. The padding of a ragged tile is divided so, and then dropped."""

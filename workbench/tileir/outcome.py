@@ -72,6 +72,7 @@ class RunOutcome:
 
     `undetermined` has the loads that gave undetermined padding, and `work` counts the elements computed.
     `discarded` has the divisions by zero on whose results nothing depends.
+    `strays` has the accesses of a tile that lay wholly outside its view.
     """
 
     writes: Mapping[int, Writes]
@@ -80,6 +81,7 @@ class RunOutcome:
     undetermined: frozenset[Place]
     work: int
     discarded: tuple[Hazard, ...] = ()
+    strays: frozenset[Place | None] = frozenset()
 
 
 @dataclass(frozen=True, eq=False)

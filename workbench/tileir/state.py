@@ -43,6 +43,7 @@ class RunState(HazardLog):
         self.work = 0
         self.reached: set[frozenset[Place]] = set()
         self.undetermined: set[Place] = set()
+        self.strays: set[Place | None] = set()
         # By line, what a division by zero gives in place of zero.
         self.quotients: dict[Place | None, int] = {}
         self._poison = poison

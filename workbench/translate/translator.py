@@ -34,6 +34,7 @@ from workbench.translate.variants import Split, Variant
 
 def translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None = None) -> Draft:
     """`plan` is an earlier draft's, perhaps edited. Raises Unsupported, or BadInput for a faulty plan."""
+    launches = [launch for launch in launches if not launch.witness]
     if not launches:
         cause = "there is no launch to take the parameters' types from"
         raise Unsupported(cause, "Give one with --launches.", facts.place)

@@ -1,11 +1,14 @@
-"""What is asked of the process that runs the interpreter, and what it answers."""
+"""What is asked of the process that runs the interpreter and the prover, and what it answers."""
 
 from dataclasses import dataclass, field
 
 from workbench.base.errors import Place
-from workbench.model.launches import Launch
+from workbench.model.facts import Parameter
+from workbench.model.launches import Grid, Launch
 from workbench.model.programs import Program
 from workbench.model.reports import IrDifference, IrVerdict, Mismatch, Verdict
+from workbench.toolchain.results import Plan
+from workbench.verify.proof.results import NotProved
 
 
 @dataclass(frozen=True)
@@ -21,10 +24,18 @@ class Budget:
 
 
 @dataclass(frozen=True)
+class Aim:
+    """What a sample must include: these blocks, and those that write an array's element at an offset."""
+
+    blocks: tuple[Grid, ...] = ()
+    element: tuple[str, int] | None = None
+
+
+@dataclass(frozen=True)
 class Case:
     """One launch to run on both sides; with no `port`, on the original alone.
 
-    A `derived` case has inputs that nobody vouched for, so it counts only where the original is well-behaved.
+    A `derived` case has inputs that nobody vouched for, so the original's own rounding noise is allowed.
     """
 
     launch: Launch
@@ -34,22 +45,27 @@ class Case:
     widen: float = 1.0
     derived: bool = False
     budget: Budget = Budget()
+    aim: Aim = Aim()
 
 
 @dataclass(frozen=True)
 class Profile:
     """What the original does on a launch. The sets hold names of arrays.
 
-    `complete` arrays are written in every element, and `tainted` ones take in undetermined padding, from the
-    loads in `padding`. `lively` is set if some result is a finite number other than zero.
+    `complete` arrays are written in every element (of a sample: the first and the last), and `partial` ones
+    only in some. `tainted` ones take in undetermined padding, from the loads in `padding`.
+    `strays` has the accesses of a tile wholly outside its array.
+    `lively` is set if some result is a finite number other than zero.
     """
 
     read: frozenset[str] = frozenset()
     written: frozenset[str] = frozenset()
     order_dependent: frozenset[str] = frozenset()
     complete: frozenset[str] = frozenset()
+    partial: frozenset[str] = frozenset()
     tainted: frozenset[str] = frozenset()
     padding: tuple[Place, ...] = ()
+    strays: frozenset[Place | None] = frozenset()
     lines: frozenset[Place] = frozenset()
     reached: frozenset[Place] = frozenset()
     work: int = 0
@@ -87,4 +103,49 @@ class FlowCase:
 class FlowAnswer:
     result: IrVerdict
     differences: tuple[IrDifference, ...] = ()
+    repeatable: bool = True
+
+
+@dataclass(frozen=True)
+class InstanceCase:
+    """The two programs of a launch, which are to be proved equal."""
+
+    rust: str
+    parameters: tuple[Parameter, ...]
+    launch: Launch
+    arch: str
+    original: Program
+    port: Program
+
+
+@dataclass(frozen=True)
+class GapCase:
+    """Launches with their architectures. Up to `most` more are wanted, for what these leave uncovered."""
+
+    rust: str
+    parameters: tuple[Parameter, ...]
+    proved: tuple[tuple[Launch, str], ...]
+    excused: tuple[tuple[Launch, str], ...]
+    most: int
+    packs: bool = False
+
+
+@dataclass(frozen=True)
+class PlanCase:
+    """Plans of the real launcher, which the proof's model of it must make too."""
+
+    rust: str
+    arch: str
+    plans: tuple[tuple[Launch, Plan], ...]
+
+
+ProofCase = InstanceCase | GapCase | PlanCase
+
+
+@dataclass(frozen=True)
+class ProofAnswer:
+    """What stands in the way of a proof: an `obstacle`, or `gaps` that more instances can close."""
+
+    obstacle: NotProved | None = None
+    gaps: tuple[tuple[Launch, str], ...] = ()
     repeatable: bool = True

@@ -12,23 +12,31 @@ from workbench.base.jobs import CheckChanged, Diagnostic, Job
 from workbench.model.facts import KernelFacts
 from workbench.model.launches import Launch
 from workbench.model.programs import Program
-from workbench.model.reports import CHECKS, CheckState, LaunchReport, Timing, Verdict, leading_verdict
+from workbench.model.reports import (
+    CHECKS,
+    CheckState,
+    LaunchReport,
+    ProofReport,
+    Timing,
+    Verdict,
+    leading_verdict,
+)
 from workbench.runner.numbers.seeded_data import named_arrays
 from workbench.source.loader import KernelLoader
 from workbench.source.problems import OriginalFails
-from workbench.toolchain.results import Problem
+from workbench.toolchain.results import Plan, Problem
 from workbench.toolchain.toolchain import DEFAULT_ARCH, Toolchain
-from workbench.verify.blame.against_draft import ReferenceDraft, retold
+from workbench.verify.blame.against_draft import ReferenceDraft, at_an_edit, retold
 from workbench.verify.blame.lines import entry_line, place_blame, rust_line_of, statement_start
 from workbench.verify.cpu.worker_pool import run_case, run_flow
-from workbench.verify.cpu_cases import Budget, Case, CpuAnswer, FlowCase, Profile
+from workbench.verify.cpu_cases import Aim, Budget, Case, CpuAnswer, FlowCase, Profile
 from workbench.verify.options import Options
 from workbench.verify.render import launch_line, launch_name, render_mismatch, short_place
 
 LEFT_OUT = "left out of a quick check"
 
 
-@dataclass
+@dataclass(eq=False)
 class Trial:
     """One launch, given or derived. `report` is its standing so far; `profile` is set once the CPU ran it."""
 
@@ -37,10 +45,15 @@ class Trial:
     original: Program | None = None
     port: Program | None = None
     profile: Profile | None = None
+    plan: Plan | Problem | None = None
     # A derived launch that leaves part of an output unwritten which the recorded one wrote whole.
     partial: bool = False
-    # A derived launch that is a whole problem of other sizes, as the host code might have launched it.
-    resized: bool = False
+    # The kind of data that was drawn, in words.
+    contents: str = ""
+
+    @property
+    def is_drawn(self) -> bool:
+        return bool(self.report.derivation) or self.launch.witness
 
     @property
     def work(self) -> int:
@@ -83,6 +96,8 @@ class Examination:
     timing: Timing | None = None
     cpu_seconds: float = 0.0
     left_out: bool = False
+    witness: Launch | None = None
+    proof: ProofReport = field(default_factory=ProofReport)
 
     @property
     def has_failed(self) -> bool:
@@ -124,7 +139,7 @@ class Examination:
         try:
             trial.original = self.loader.compile(self.facts, trial.launch, self.archs[0], self.job)
         except (OriginalFails, BadInput) as error:
-            if isinstance(error, BadInput) and not trial.report.derivation:
+            if isinstance(error, BadInput) and not trial.is_drawn:
                 raise
             where = f"{short_place(error.place)}: " if error.place else ""
             advice = self._way_to(error.needed_arch) if isinstance(error, OriginalFails) else ""
@@ -178,13 +193,13 @@ class Examination:
     def compare(self, trial: Trial) -> None:
         self.take_finding(trial, self.ask_cpu(trial, Budget()), Budget())
 
-    def ask_cpu(self, trial: Trial, budget: Budget, with_port: bool = True) -> CpuAnswer:
+    def ask_cpu(
+        self, trial: Trial, budget: Budget, with_port: bool = True, aim: Aim | None = None
+    ) -> CpuAnswer:
         assert trial.original is not None
         port, options = trial.port if with_port else None, self.options
-        derived = bool(trial.report.derivation)
-        return run_case(
-            Case(trial.launch, trial.original, port, options.seed, options.widen, derived, budget), self.job
-        )
+        case = Case(trial.launch, trial.original, port, options.seed, options.widen, trial.is_drawn, budget)
+        return run_case(replace(case, aim=aim or Aim()), self.job)
 
     def take_finding(self, trial: Trial, finding: CpuAnswer, budget: Budget) -> None:
         """Records what the CPU found, and shows a failure at once."""
@@ -196,6 +211,8 @@ class Examination:
             else:
                 flow = run_flow(FlowCase(trial.launch, trial.original, trial.port), self.job)
             finding = place_blame(finding, flow, self.rust, entry, self.line_map)
+            if drafted and self.draft:
+                finding = at_an_edit(finding, self.draft, self.rust, self.line_map)
         trial.profile = finding.profile
         if trial.report.verdict == "unchecked":
             trial.report = replace(trial.report, message=finding.message)

@@ -17,8 +17,9 @@ from workbench.toolchain.results import Build, Plan, Problem
 from workbench.toolchain.toolchain import DEFAULT_ARCH, Toolchain
 from workbench.verify.blame.against_draft import ReferenceDraft
 from workbench.verify.checks import compiling, on_gpu
-from workbench.verify.checks.auto_launcher import judge_auto
-from workbench.verify.checks.derived_launches import probe
+from workbench.verify.checks.auto_launcher import judge_auto, judge_auto_on_other_sizes
+from workbench.verify.checks.proving import Proving
+from workbench.verify.checks.searching import Search, shrunk
 from workbench.verify.conditions import CPU, conditions_of
 from workbench.verify.cpu import worker_pool
 from workbench.verify.examination import Examination, Trial
@@ -134,7 +135,7 @@ def _check_launches(session: Examination, given: Sequence[Trial], build: Build, 
     """Lowers, assembles and runs the given launches, smallest first. Gives the derived ones."""
     planned = _within_reach(session, given, build)
     with compiling.Assembly(session) as assembly:
-        _run_given(session, planned, assembly)
+        _run_given(session, [each for each in planned if not each[0].launch.witness], assembly)
         # After a pass the next stage assembles. Any other verdict is the last.
         if (
             session.options.is_first_look
@@ -144,8 +145,7 @@ def _check_launches(session: Examination, given: Sequence[Trial], build: Build, 
                 if trial.port:
                     assembly.add(trial, plan)
         started = time.monotonic()
-        derived = list(judge_auto(session, given, build)) if derive and not session.has_failed else []
-        derived += probe(session, given) if derive and not session.has_failed else []
+        derived = _go_beyond(session, given, build, derive)
         session.cpu_seconds += time.monotonic() - started
         assembly.finish()
     session.left_out |= session.options.is_first_look
@@ -153,12 +153,36 @@ def _check_launches(session: Examination, given: Sequence[Trial], build: Build, 
     return derived
 
 
+def _go_beyond(session: Examination, given: Sequence[Trial], build: Build, derive: bool) -> list[Trial]:
+    """The witnesses that were kept, `launch_auto`, the search and the proof, until the port fails."""
+    if session.has_failed:
+        failed = [trial for trial in given if trial.report.verdict == "failed" and trial.profile]
+        if failed and derive and not session.options.quick:
+            session.witness = shrunk(session, min(failed, key=lambda trial: trial.elements))
+        return []
+    if not (passed := [trial for trial in given if trial.report.verdict == "passed"]):
+        return []
+    search, kept = Search(session, passed), [trial for trial in given if trial.launch.witness]
+    for trial in kept:
+        search.repeat(trial)
+    derived = list(judge_auto(session, given, build)) if derive and not session.has_failed else []
+    if derive and not session.has_failed:
+        with Proving(session, search, given) as proving:
+            session.proof = proving.run()
+    if derive and not session.has_failed and build.auto_plans:
+        search.domain.tried += judge_auto_on_other_sizes(search.domain)
+    return [*derived, *search.domain.tried]
+
+
 def _within_reach(session: Examination, given: Sequence[Trial], build: Build) -> _Planned:
     """The launches that this check takes and whose original compiles, smallest first."""
     taken: _Planned = []
-    by_size = sorted(zip(given, build.plans, strict=True), key=lambda pair: pair[0].elements)
+    by_size = sorted(
+        zip(given, build.plans, strict=True), key=lambda pair: (pair[0].launch.witness, pair[0].elements)
+    )
     for rank, (trial, plan) in enumerate(by_size):
-        if session.options.quick and isinstance(plan, Plan) and rank and trial.elements > QUICK_ELEMENTS:
+        trial.plan, is_large = plan, rank and trial.elements > QUICK_ELEMENTS and not trial.launch.witness
+        if session.options.quick and isinstance(plan, Plan) and is_large:
             session.leave_out(trial)
             continue
         session.compile_original(trial)

@@ -1,19 +1,75 @@
 """A report in plain words: the same text for the screen, the command line and the repair agent."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
 from workbench.base.errors import Place
-from workbench.model.launches import Argument, ArraySpec, Launch
+from workbench.model.facts import KernelFacts
+from workbench.model.launches import Argument, ArraySpec, Launch, contiguous_strides
 from workbench.model.reports import LaunchReport, Mismatch, Report
 from workbench.runner.numbers.bounds import LEGEND
+from workbench.runner.numbers.seeded_data import named_arrays
+from workbench.source.launch_records import launch_from_json
 
 _LISTED_DIFFERENCES = 8
+_NAMED_ARRAYS = 3
 
 
 def describe_launch(launch: Launch) -> str:
     arguments = ", ".join(f"{name}={_argument(value)}" for name, value in launch.args.items())
     return f"grid {launch.grid}, {arguments}"
+
+
+def describe_change(base: Launch, launch: Launch, contents: str) -> str:
+    """How a drawn launch differs from the given one that it came from. `contents` tells of its data."""
+    old, new = named_arrays(base), named_arrays(launch)
+    pairs = [(name, old.get(name, spec), spec) for name, spec in new.items()]
+    unlike = [(name, now) for name, was, now in pairs if (was.dtype, was.shape) != (now.dtype, now.shape)]
+    parts = [f"{name}={_argument(spec)}" for name, spec in unlike]
+    numbers = ((name, value) for name, value in launch.args.items() if isinstance(value, int | float))
+    parts[_NAMED_ARRAYS:] = [f"{len(parts) - _NAMED_ARRAYS} more such arrays"] * (len(parts) > _NAMED_ARRAYS)
+    parts += [
+        f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in numbers
+        if repr(value) != repr(base.args[name])
+    ]
+    if laid := [name for name, was, now in pairs if _layout(now) and _layout(was) != _layout(now)]:
+        parts.append(f"other strides or offsets for {', '.join(laid)}")
+    if launch.grid != base.grid:
+        parts.append(f"the grid {launch.grid}")
+    return ", ".join([*parts, *filter(None, [contents])]) or "other contents or memory"
+
+
+def describe_scope(facts: KernelFacts, launches: Sequence[Launch]) -> str:
+    """The element types, constants and strides that these launches have between them."""
+    specs = [(name.partition("[")[0], spec) for each in launches for name, spec in named_arrays(each).items()]
+    alike: dict[str, list[str]] = {}
+    for name in dict(specs):
+        alike.setdefault(", ".join(sorted({spec.dtype for n, spec in specs if n == name})), []).append(name)
+    parts = [f"{', '.join(names)} of {types}" for types, names in alike.items()]
+    for name in (each.name for each in facts.parameters if each.constant):
+        values = sorted({value for each in launches if isinstance(value := each.args[name], int | float)})
+        parts.append(f"{name} = {', '.join(f'{n:.4g}' if isinstance(n, float) else str(n) for n in values)}")
+    strided = {name for name, spec in specs if spec.strides != contiguous_strides(spec.shape)}
+    names = [name for name in dict(specs) if name in strided]
+    which = "every array" if len(names) == len(dict(specs)) else ", ".join(names)
+    return "; ".join([*parts, f"contiguous and other strides for {which}" if names else "contiguous arrays"])
+
+
+def evidence_lines(report: Report) -> list[str]:
+    obstacle = report.proof.obstacle
+    return [report.claim, *([f"not proved: {obstacle.message}"] if obstacle else [])] if report.claim else []
+
+
+def describe_witness(record: Mapping[str, object]) -> str:
+    launch = launch_from_json(record)
+    layouts = [f"{name} has{_layout(spec)}" for name, spec in named_arrays(launch).items() if _layout(spec)]
+    return "; ".join([f"witness: {describe_launch(launch)}", *layouts])
+
+
+def _layout(spec: ArraySpec) -> str:
+    strides = f" strides {list(spec.strides)}" * (spec.strides != contiguous_strides(spec.shape))
+    return strides + f" offset {spec.offset}" * bool(spec.offset)
 
 
 def _argument(value: Argument) -> str:
@@ -54,6 +110,7 @@ def render_mismatch(mismatch: Mismatch, rust: str = "", sources: Mapping[str, st
 def render_report(report: Report, rust: str = "", sources: Mapping[str, str] | None = None) -> str:
     lines = [f"{report.kernel}: {report.verdict}"]
     lines += [report.message] if report.message else []
+    lines += evidence_lines(report)
     lines.append("checks: " + ", ".join(f"{check} {state}" for check, state in report.checks.items()))
     lines += [launch_line(launch) for launch in report.launches]
     lines += [launch_line(launch) for launch in report.derived if launch.verdict != "passed"]
@@ -61,6 +118,7 @@ def render_report(report: Report, rust: str = "", sources: Mapping[str, str] | N
         lines.append(f"derived launches and inputs: {agreeing} passed")
     if report.mismatch:
         lines.append(render_mismatch(report.mismatch, rust, sources))
+    lines += [describe_witness(report.witness)] if report.witness else []
     lines += [
         found.detail for found in report.diagnostics if found.severity == "error" and found.channel != "cpu"
     ]

@@ -1,20 +1,24 @@
 """From what each launch showed to the kernel's verdict, its warnings and its evidence."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from workbench.base.errors import Place
 from workbench.model.reports import IrDifference, IrVerdict, Report, Verdict, leading_verdict
+from workbench.source.launch_records import launch_to_json
 from workbench.toolchain.results import Build
+from workbench.verify.branches import lines_not_run
 from workbench.verify.checks.compiling import cargo_message
 from workbench.verify.cpu.worker_pool import run_flow
 from workbench.verify.cpu_cases import FlowCase
-from workbench.verify.derived.branches import lines_not_run
 from workbench.verify.examination import LEFT_OUT, Examination, Trial
 from workbench.verify.render import launch_name, short_place
 
 
 def summarise(session: Examination, build: Build, given: Sequence[Trial], derived: Sequence[Trial]) -> Report:
-    counted = [*given, *(trial for trial in derived if trial.report.verdict == "failed")]
+    counted = [
+        trial for trial in (*given, *derived) if not trial.is_drawn or trial.report.verdict == "failed"
+    ]
     verdict, message = _verdict(session, build, counted)
     _warn(session, verdict, given, derived)
     ir, differences = _data_flow(session, counted)
@@ -34,6 +38,8 @@ def summarise(session: Examination, build: Build, given: Sequence[Trial], derive
         timing=session.timing,
         cpu_seconds=session.cpu_seconds,
         quick=session.left_out,
+        witness=_witness(session, counted),
+        proof=session.proof,
     )
 
 
@@ -45,16 +51,35 @@ def _verdict(session: Examination, build: Build, trials: Sequence[Trial]) -> tup
         return "unchecked", f"The kernel has no launch, so no numbers were compared. {advice}"
     verdict = leading_verdict(trial.report.verdict for trial in trials)
     if verdict == "passed":
-        widen = session.options.widen
-        return verdict, "" if widen <= 1 else f"passed with bounds that a person widened {widen:g} times"
+        widen, reserves = session.options.widen, []
+        if widen > 1:
+            reserves.append(f"passed with bounds that a person widened {widen:g} times")
+        if aside := [
+            str(each.report.index)
+            for each in trials
+            if each.report.verdict != verdict and each.report.message != LEFT_OUT
+        ]:
+            reserves.append(f"nothing could compare launch {', '.join(aside)} of the {len(trials)} given")
+        return verdict, "; ".join(reserves)
     deciding = min(
         (trial for trial in trials if trial.report.verdict == verdict), key=lambda each: each.elements
     )
     return verdict, f"{launch_name(deciding.report)}: {deciding.report.message}"
 
 
+def _witness(session: Examination, trials: Sequence[Trial]) -> dict[str, object] | None:
+    """A launch on which the port was run and failed; one for which it does not compile is none."""
+    failed = [
+        each for each in trials if each.report.verdict == "failed" and (each.profile or each.report.mismatch)
+    ]
+    launch = session.witness or next(
+        (each.launch for each in sorted(failed, key=lambda each: each.elements)), None
+    )
+    return launch_to_json(replace(launch, source=None)) if launch else None
+
+
 def _warn(session: Examination, verdict: Verdict, given: Sequence[Trial], derived: Sequence[Trial]) -> None:
-    for trial in given:
+    for trial in (trial for trial in given if not trial.is_drawn):
         report = trial.report
         set_aside = report.verdict in ("original-fails", "unchecked") and report.verdict != verdict
         if set_aside and report.message != LEFT_OUT:

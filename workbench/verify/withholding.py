@@ -6,7 +6,6 @@ from collections.abc import Iterable
 
 from workbench.model.launches import Launch
 from workbench.runner.numbers.seeded_data import named_arrays
-from workbench.verify.derived.arguments import AT_A_LISTED_VALUE
 
 _WITHHELD = "?"
 # An output may be a copy of an input, and a place in an array may be an index that was loaded.
@@ -17,7 +16,8 @@ _NUMBER = re.compile(r"(?<!line )(?<![\w.])-?\d+\b")
 
 def lists_contents(launches: Iterable[Launch]) -> bool:
     """Whether some array is given element by element, or by a constant that is not 0, 1, infinite or NaN."""
-    fills = (spec.fill for launch in launches for spec in named_arrays(launch).values())
+    given = (launch for launch in launches if not launch.witness)
+    fills = (spec.fill for launch in given for spec in named_arrays(launch).values())
     return any(
         fill.data is not None or (fill.constant and fill.constant != 1 and math.isfinite(fill.constant))
         for fill in fills
@@ -25,6 +25,4 @@ def lists_contents(launches: Iterable[Launch]) -> bool:
 
 
 def withhold_contents(text: str) -> str:
-    for name in re.findall(rf"(\w+) {AT_A_LISTED_VALUE}", text):
-        text = re.sub(rf"\b{name}=-?\d+", f"{name}={_WITHHELD}", text)
     return _HAZARD.sub(lambda hazard: _NUMBER.sub(_WITHHELD, hazard[0]), _WORST_ELEMENT.sub("", text))

@@ -29,6 +29,14 @@ def appended(text: str, launches: Iterable[Launch]) -> str:
     return saved_like(text, (f"{text.rstrip()}\n" if text.strip() else "") + lines)
 
 
+def with_witness(text: str, launch: Launch) -> tuple[str, str]:
+    """The text with one more line, and that line's digest. Taking the line out again gives `text` exactly."""
+    line = format_launches([launch]).strip()
+    if not text.endswith("\n"):
+        return f"{text}\n{line}", digest(line)
+    return text + line + ("\r\n" if text.endswith("\r\n") else "\n"), digest(line)
+
+
 def add_launches(store: KernelStore, launches: Sequence[Launch], again: bool, author: Author) -> None:
     """Appends those that it lacks. One that was deleted from the file comes back only with `again`."""
     with store.changing() as before:

@@ -83,6 +83,7 @@ class Record:
     `authors` goes by digest, and a text that it lacks is a person's.
     `received` has the digests of all launches ever added, so that one that was deleted stays deleted.
     `model_tried` names the last failure that a model was asked to mend unprompted; it is asked only once.
+    `witnesses` has the digests of the lines that the checks added to the launch file.
     """
 
     authors: Mapping[str, AuthorKind] = field(default_factory=dict)
@@ -91,6 +92,7 @@ class Record:
     usage: Usage = field(default_factory=Usage)
     model_tried: str = ""
     failure: KnownFailure | None = None
+    witnesses: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ class KernelStatus:
     def basis(self) -> Basis:
         source = source_digest(self.facts) if self.facts else ""
         files = self.snapshot
-        return Basis(source, digest(files.launches), digest(files.plan), digest(files.rust))
+        return Basis(source, digest(files.given_launches), digest(files.plan), digest(files.rust))
 
     @cached_property
     def finding(self) -> Finding | None:

@@ -49,6 +49,19 @@ class Snapshot:
         return self.texts["launches"] or ""
 
     @cached_property
+    def witness_lines(self) -> frozenset[int]:
+        """The lines of the launch file that the checks added, and that nobody has edited since."""
+        kept = self.record.witnesses
+        lines = enumerate(self.launches.split("\n") if kept else (), 1)
+        return frozenset(number for number, line in lines if digest(line.strip()) in kept)
+
+    @cached_property
+    def given_launches(self) -> str:
+        """The launch file as it would be with no witness kept. Drafts and approvals are about this."""
+        lines = enumerate(self.launches.split("\n"), 1)
+        return "\n".join(line for number, line in lines if number not in self.witness_lines)
+
+    @cached_property
     def record(self) -> Record:
         return self._load(Record, "record") or Record()
 

@@ -105,11 +105,15 @@ class SeededBuffer:
 
     def elements(self, xp: Any, seed: int, dtype: str, positions: Array) -> Array:
         """The bits of `contents` at these positions, with the buffer read as elements of `dtype`."""
-        size, top = item_size(dtype), list(self.arrays.values())[-1]
+        size, specs = item_size(dtype), self.arrays.values()
         if not positions.size:
             return xp.zeros(0, dtype=bits_type(dtype))
-        if top.dtype == dtype and top.fill.data is None and bool(covers(xp, top, positions).all()):
-            return xp.ascontiguousarray(bits_at(xp, top, seed, positions))
+        if all(spec.dtype == dtype and spec.fill.data is None for spec in specs):
+            # Position by position, since they may lie gigabytes apart.
+            bits = xp.full(positions.size * size, GAP_BYTE, dtype="uint8").view(bits_type(dtype))
+            for spec in specs:
+                bits = xp.where(covers(xp, spec, positions), bits_at(xp, spec, seed, positions), bits)
+            return bits
         start, stop = int(positions.min()) * size // 8 * 8, (int(positions.max()) * size // 8 + 1) * 8
         return self.contents(xp, seed, start, stop).view(bits_type(dtype))[positions - start // size]
 

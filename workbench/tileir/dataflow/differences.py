@@ -91,7 +91,10 @@ class _DifferenceWalk:
                 yield Difference(_kind(left, right), message, python or left.place, rust or right.place)
                 continue
             message, below = self._examine(left, right)
-            python, rust = left.place or python, right.place or rust
+            # A side that lacks an operation goes wrong where it uses the value, not where it made it.
+            staying = below[0] if message and below and left.element != "memory" else (None, None)
+            python = python if python and staying[0] is left else left.place or python
+            rust = rust if rust and staying[1] is right else right.place or rust
             if message:
                 yield Difference(_kind(left, right), message, python, rust)
             # A term was made at its first use, and so were its operands.

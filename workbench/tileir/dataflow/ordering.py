@@ -15,7 +15,7 @@ _Ends = dict[str, tuple[_State, list[int]]]
 
 def unordered_pairs(entry: Entry, accesses: Collection[Operation]) -> set[tuple[Operation, Operation]]:
     """(earlier, later), among the given accesses. An access in a loop may be paired with itself."""
-    analysis = _OrderingAnalysis(list(accesses))
+    analysis = OrderingAnalysis(list(accesses))
     analysis.region(entry.body, {None: 0})
     return {
         (earlier, later)
@@ -37,7 +37,9 @@ def _add(ends: _Ends, kind: str, state: _State, passed: list[int]) -> None:
     ends[kind] = dict(state), passed
 
 
-class _OrderingAnalysis:
+class OrderingAnalysis:
+    """A walk that finds, for each access, the bits of those that it may not come after."""
+
     def __init__(self, accesses: list[Operation]) -> None:
         self.bits = {operation: 1 << 2 * position for position, operation in enumerate(accesses)}
         self.missed = dict.fromkeys(accesses, 0)

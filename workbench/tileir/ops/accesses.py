@@ -49,6 +49,8 @@ def _through_view(operation: Operation) -> _Locate:
         if not partial:
             return addresses, None
         mask = reduce(np.logical_and, partial)
+        if not all(each.reshape(len(each), -1).any(axis=1).all() for each in partial):
+            frame.run.strays.add(operation.place)
         if unchecked:
             verb = "reads" if operation.name in LOADS else "writes"
             deed = f"{verb} a tile of one element outside its array, which the GPU neither pads nor drops"

@@ -4,6 +4,7 @@ A safe port differs from its original in every index, so only the draft shows wh
 This chooses the line that is shown, and never a verdict.
 """
 
+import difflib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -11,13 +12,35 @@ from dataclasses import dataclass, replace
 from workbench.base.errors import Place
 from workbench.model.reports import IrDifference
 from workbench.verify.blame.lines import rust_line_of
-from workbench.verify.cpu_cases import FlowAnswer
+from workbench.verify.cpu_cases import CpuAnswer, FlowAnswer
 
 
 @dataclass(frozen=True)
 class ReferenceDraft:
     rust: str
     line_map: Mapping[int, Place]
+
+
+def at_an_edit(
+    finding: CpuAnswer, draft: ReferenceDraft, rust: str, line_map: Mapping[int, Place]
+) -> CpuAnswer:
+    """Where the draft passes, only an edited line can be at fault, so the nearest of those is named."""
+    old, new = ([line.partition("//")[0].strip() for line in text.split("\n")] for text in (draft.rust, rust))
+    edits = [
+        each
+        for each in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+        if each[0] != "equal"
+    ]
+    edited = [number + 1 for *_, start, end in edits for number in range(start, end) if new[number]]
+    is_cut = any(any(old[first:last]) and not any(new[start:end]) for _, first, last, start, end in edits)
+    if is_cut or not edited or not (blamed := finding.rust_line):
+        return finding
+    line = min(edited, key=lambda number: abs(number - blamed))
+    place = finding.python_place if line == blamed else line_map.get(line, finding.python_place)
+    mismatch = finding.mismatch
+    if mismatch and mismatch.parting:
+        mismatch = replace(mismatch, parting=replace(mismatch.parting, python_place=place, rust_line=line))
+    return replace(finding, mismatch=mismatch, python_place=place, rust_line=line)
 
 
 def retold(flow: FlowAnswer, draft: ReferenceDraft, line_map: Mapping[int, Place], start: int) -> FlowAnswer:

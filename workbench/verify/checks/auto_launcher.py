@@ -1,9 +1,10 @@
 """Judges `launch_auto`, which works out the grid and the constants by itself."""
 
 import contextlib
+import itertools
 import json
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from workbench.model.launches import Argument, Launch
@@ -12,8 +13,10 @@ from workbench.toolchain.results import Build, Plan, Problem
 from workbench.verify.blame.lines import line_with
 from workbench.verify.checks.compiling import lower_plans, take_port
 from workbench.verify.cpu_cases import Budget, CpuAnswer
-from workbench.verify.derived.selection import BUDGET
 from workbench.verify.examination import Examination, Trial
+from workbench.verify.search.domain import BUDGET, Domain
+from workbench.verify.search.instances import starts_of
+from workbench.verify.search.sizes import dimensions, tile_sizes
 
 _DERIVATION = "the plan of launch_auto"
 _ADVICE = "Let it return an Err for such sizes, as a condition in `requires` under the plan's [host] does"
@@ -22,7 +25,7 @@ _ADVICE = "Let it return an Err for such sizes, as a condition in `requires` und
 def judge_auto(session: Examination, given: Sequence[Trial], build: Build) -> Iterator[Trial]:
     """A plan that equals the one of `launch` has been judged with it."""
     for base, plan, auto in zip(given, build.plans, build.auto_plans or (), strict=False):
-        if base.report.verdict != "passed" or not isinstance(plan, Plan) or auto == plan:
+        if base.report.verdict != "passed" or base.is_drawn or not isinstance(plan, Plan) or auto == plan:
             continue
         trial = Trial(base.launch, LaunchReport(base.report.index, "unchecked", derivation=_DERIVATION))
         if isinstance(auto, Problem) and auto.verdict == "unsupported":
@@ -38,19 +41,16 @@ def judge_auto(session: Examination, given: Sequence[Trial], build: Build) -> It
                 # Against the launch as it was given: the original is as wrong as the port on a wrong plan.
                 trial.launch, trial.original = base.launch, base.original
                 session.compare(trial)
+        if trial.report.verdict == "failed":
+            session.witness = base.launch
         yield trial
 
 
-def judge_auto_on_other_sizes(
-    session: Examination, derived: Sequence[Trial], build_for: Callable[[Sequence[Launch]], Build]
-) -> Iterator[Trial]:
+def judge_auto_on_other_sizes(domain: Domain) -> Iterator[Trial]:
     """No host launched these sizes, so the original is launched as `launch_auto` plans."""
-    bases = [trial for trial in derived if trial.resized and trial.report.verdict == "passed"]
-    build = build_for([base.launch for base in bases])
+    session = domain.session
     sound: list[tuple[Trial, Trial, Plan, bool]] = []
-    for base, plan, auto in zip(bases, build.plans, build.auto_plans or (), strict=False):
-        if not isinstance(plan, Plan) or auto == plan:
-            continue
+    for base, plan, auto in _other_sizes(domain):
         derivation = f"{base.report.derivation} and {_DERIVATION}"
         trial = Trial(base.launch, LaunchReport(base.report.index, "unchecked", derivation=derivation))
         if isinstance(auto, Problem):
@@ -59,19 +59,48 @@ def judge_auto_on_other_sizes(
             continue
         planned = _as_planned(session, base.launch, plan, auto)
         # Only if `launch` makes the same plan of it is this the launch that `launch_auto` means.
-        if is_known := build_for([planned]).plans == (auto,):
+        if is_known := domain.build([planned]).plans == (auto,):
             trial.launch = planned
         finding = _as_original(session, trial, BUDGET)
         if fault := _breakdown(trial, finding):
             if math.prod(trial.launch.grid) < math.prod(base.launch.grid):
                 _warn(session, f"with {base.report.derivation}, {fault}. {_ADVICE}")
         elif fault := _unwritten(base, auto, finding):
+            session.witness = base.launch
             yield _fail(session, trial, f"{fault}. {_ADVICE}")
+            return
         else:
             sound.append((base, trial, auto, is_known))
     # Each may need a compilation of its own. The first is ragged, and the last has grown or shrunk.
     for base, trial, auto, is_known in sound[:1] + sound[1:][-1:]:
         yield from _compare_on_other_size(session, base, trial, auto, is_known)
+        if session.has_failed:
+            session.witness = base.launch
+            return
+
+
+def _other_sizes(domain: Domain) -> Iterator[tuple[Trial, Plan, Plan | Problem]]:
+    """Launches with one size changed wherever it occurs, for which `launch_auto` has a plan of its own."""
+    start = starts_of(domain)[0]
+    tile = max(tile_sizes(start.launch).values(), default=0)
+    found = dimensions(start.launch, domain.recorded, domain.chooser("auto"), apart=False)[:3]
+    changes = [each.at(each.size - 3) for each in found if each.size > 4]
+    changes += [each.at(tile + 1) for each in found[:1] if tile > 1]
+    changes += [each.at(each.size + max(2 * each.size, tile)) for each in found]
+    groups = [domain.readings(start, [change]) for change in changes]
+    build = domain.build([launch for group in groups for launch in group])
+    answers = zip(build.plans, build.auto_plans or (), strict=False)
+    for group in groups:
+        planned = [
+            (launch, plan, auto)
+            for launch, (plan, auto) in zip(group, answers, strict=False)
+            if isinstance(plan, Plan)
+        ]
+        if planned and planned[0][1] != planned[0][2]:
+            for base in itertools.islice(domain.sound(start, [each[:2] for each in planned]), 1):
+                _, plan, auto = next(each for each in planned if each[0] is base.launch)
+                if auto != plan and base.work <= BUDGET.whole:
+                    yield base, plan, auto
 
 
 def _compare_on_other_size(
@@ -115,7 +144,7 @@ def _breakdown(trial: Trial, finding: CpuAnswer | None) -> str | None:
 
 
 def _unwritten(base: Trial, auto: Plan, finding: CpuAnswer | None) -> str | None:
-    if not (finding and base.profile and finding.profile.work) or finding.sampled:
+    if not (finding and base.profile and finding.profile.work) or finding.sampled or base.report.sampled:
         return None
     left = base.profile.complete - finding.profile.complete
     return (

@@ -44,7 +44,7 @@ def prepare(
 ) -> Work:
     """The given launches, and the first that varies their constant inputs, with poison in the outputs."""
     chosen = sorted((trial for trial in given if trial.comparable), key=lambda trial: trial.elements)
-    chosen = [trial for trial in chosen if trial.report.message != LEFT_OUT]
+    chosen = [trial for trial in chosen if trial.report.message != LEFT_OUT and not trial.is_drawn]
     varied = [trial for trial in derived if trial.report.derivation == VARIED and trial.report.bit_equal]
     options, arch = session.options, session.archs[0]
     work: Work = []

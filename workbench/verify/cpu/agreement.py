@@ -10,11 +10,14 @@ from workbench.runner.numbers.bit_formats import Array, decode
 from workbench.runner.numbers.bounds import Bound, bound_for, compare_array
 from workbench.runner.numbers.seeded_data import covers
 from workbench.tileir.errors import OutOfTime
+from workbench.verify.cpu.rounding_noise import nudged_runs
 from workbench.verify.cpu.sampling import Pair
-from workbench.verify.cpu.seeded_memory import Positions, SeededMemory, among, element_numbers, written_region
+from workbench.verify.cpu.seeded_memory import Positions, among, element_numbers, written_region
 from workbench.verify.cpu_cases import Case
 
-_SENSITIVITY_FACTOR = 4
+_NOISE_FACTOR = 3
+# Few runs leave some elements nearly still by chance, so each is allowed at least this quantile of the noise.
+_NOISE_FLOOR = 0.9
 
 
 @dataclass(frozen=True)
@@ -69,21 +72,30 @@ def _compare_output(
     found = _compare(pair, number, positions, expected, actual, bound)
     if not found or not case.derived:
         return found
-    # On inputs of our own making, a right port that rounds differently may be far off. So an element counts
-    # only where the original is finite, and beyond what a nudge of the inputs does to either side.
-    nudged = SeededMemory(pair.original.memory.launch, case.seed, nudged=True)
+    # On inputs of our own making, a right port that rounds differently may be far off. The port's own
+    # unsteadiness excuses nothing: that is what is wrong with a formula that cancels.
     try:
-        again = [nudged.after(run.again(nudged), number, positions) for run in (pair.original, pair.port)]
+        again = [pair.original.memory.after(run, number, positions) for run in nudged_runs(pair.original)]
     except OutOfTime:
         return None
-    before, after = (decode(np, dtype, np.stack(sides)) for sides in ([expected, actual], again))
+    wanted, got, moved = (decode(np, dtype, bits) for bits in (expected, actual, np.stack(again)))
     if dtype in FLOATS:
-        finite = np.isfinite(before) & np.isfinite(after)
-        noise = float(np.abs(after - before)[finite & finite[0]].max(initial=0.0))
-        steady, bound = finite[0], Bound(bound.relative, bound.absolute + _SENSITIVITY_FACTOR * noise)
+        steady = np.isfinite(moved) & np.isfinite(wanted)
+        noise = np.where(steady, np.abs(moved - wanted), 0.0).max(axis=0)
+        floor = (
+            float(np.quantile(noise[finite], _NOISE_FLOOR)) if (finite := steady.all(axis=0)).any() else 0.0
+        )
+        bound = Bound(bound.relative, bound.absolute + _NOISE_FACTOR * floor)
+        excused = np.abs(got - wanted) <= bound.relative * np.abs(wanted) + _NOISE_FACTOR * noise
+        excused &= finite
+        # Rounding alone decides whether these are finite.
+        excused |= (np.isfinite(moved) != np.isfinite(wanted)).any(axis=0)
+        edge = FLOATS[dtype].largest * (1 - bound.relative)
+        excused |= ((wanted >= edge) & (got >= edge)) | ((wanted <= -edge) & (got <= -edge))
     else:
-        steady = (before == after).all(axis=0)
-    return _compare(pair, number, positions[steady], expected[steady], actual[steady], bound)
+        excused = (moved != wanted).any(axis=0)
+    excused &= among(positions, written_region(pair.port.outcome).get(number))
+    return _compare(pair, number, positions, expected, np.where(excused, expected, actual), bound)
 
 
 def _compare(

@@ -8,19 +8,22 @@ import numpy as np
 from workbench.base.errors import Place, TileportError
 from workbench.model.element_types import FLOATS
 from workbench.runner.numbers.bit_formats import bits_type, decode
-from workbench.runner.numbers.seeded_data import covers, named_arrays
+from workbench.runner.numbers.seeded_data import covers, named_arrays, span
 from workbench.tileir.errors import MalformedBytecode, OutOfTime, UnknownOperation
 from workbench.verify.array_contents import buffers_of, poisoned
 from workbench.verify.cpu.agreement import compare_runs
 from workbench.verify.cpu.first_difference import find_parting, rust_line, store_place
 from workbench.verify.cpu.padding import Taint, find_taint
 from workbench.verify.cpu.sampling import SECONDS, CannotSample, Side, SideRun, run_original, run_port
-from workbench.verify.cpu.seeded_memory import Region, SeededMemory, distinct_elements, written_region
-from workbench.verify.cpu_cases import Case, CpuAnswer, Profile
+from workbench.verify.cpu.seeded_memory import Region, SeededMemory, among, distinct_elements, written_region
+from workbench.verify.cpu_cases import Aim, Case, CpuAnswer, Profile
 from workbench.verify.render import describe_launch, mismatch_headline, short_place
+from workbench.verify.thresholds import thresholds
 
 _KEPT_ELEMENTS = 4_000_000
 _KEPT_BASELINES = 64
+_FEW_BLOCKS = 24
+_SEARCH_FOR_A_WRITER = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -125,11 +128,12 @@ def _check_port(case: Case, baseline: _Baseline) -> CpuAnswer:
 
 
 def _baseline(case: Case, side: Side, static: Profile) -> _Baseline:
-    key = repr((case.launch, case.original, case.seed, case.budget))
+    aim = _aim(case)
+    key = repr((case.launch, case.original, case.seed, case.budget, aim))
     baseline = _baselines.pop(key, None)
     if baseline is None:
         memory = SeededMemory(poisoned(case.launch, static.read, static.written), case.seed)
-        run = run_original(side, memory, case.budget)
+        run = run_original(side, memory, case.budget, aim)
         taint = Taint({}) if run.outcome.hazards else find_taint(run)
         elements = sum(map(distinct_elements, named_arrays(case.launch).values()))
         baseline = _Baseline(run, taint, _profile(run, taint, static), elements)
@@ -141,6 +145,18 @@ def _baseline(case: Case, side: Side, static: Profile) -> _Baseline:
     ):
         del _baselines[next(iter(_baselines))]
     return baseline
+
+
+def _aim(case: Case) -> Aim:
+    """Adds the blocks around the numbers that either program holds, which a random sample would miss."""
+    grid = case.original.grid
+    if max(grid) <= _FEW_BLOCKS:
+        return case.aim
+    numbers = [each for each in thresholds(case.original, case.port) if isinstance(each, int)]
+    places = [at for each in numbers if _FEW_BLOCKS <= each < max(grid) for at in (each, each + 1, each - 1)]
+    axis = grid.index(max(grid))
+    blocks = [(at * (axis == 0), at * (axis == 1), at * (axis == 2)) for at in places[:_FEW_BLOCKS]]
+    return replace(case.aim, blocks=(*case.aim.blocks, *blocks))
 
 
 def _profile(run: SideRun, taint: Taint, static: Profile) -> Profile:
@@ -155,19 +171,26 @@ def _profile(run: SideRun, taint: Taint, static: Profile) -> Profile:
 
     def is_complete(name: str) -> bool:
         spec = arrays[name]
+        if run.blocks is not None:
+            ends = (np.array([end], dtype=np.int64) for end in (span(spec)[0], span(spec)[1] - 1))
+            unseen = (end for end in ends if not among(end, writes[spec.buffer].elements).all())
+            return all(run.side.writers(memory, {spec.buffer: end}, _SEARCH_FOR_A_WRITER) for end in unseen)
         return int(covers(np, spec, writes[spec.buffer].elements).sum()) >= distinct_elements(spec)
 
     names = [name for name, spec in arrays.items() if spec.buffer in outputs]
     atomic = [
         name for name in names if arrays[name].dtype in FLOATS and writes[arrays[name].buffer].atomic.any()
     ]
+    complete = frozenset(filter(is_complete, names))
     reached: frozenset[Place] = run.outcome.reached
     return replace(
         static,
         order_dependent=frozenset(atomic),
-        complete=frozenset(filter(is_complete, names) if run.blocks is None else ()),
+        complete=complete,
+        partial=frozenset(name for name in names if writes[arrays[name].buffer].elements.size) - complete,
         tainted=frozenset(name for name in names if arrays[name].buffer in taint.region),
         padding=taint.loads,
+        strays=run.outcome.strays,
         reached=reached,
         work=run.work_per_block * run.side.block_count,
         lively=any(map(is_lively, written_region(run.outcome))),

@@ -30,7 +30,7 @@ from workbench.verify.cpu.seeded_memory import (
     union,
     written_region,
 )
-from workbench.verify.cpu_cases import Budget
+from workbench.verify.cpu_cases import Aim, Budget
 
 # The clock is a last resort; limits of work decide.
 SECONDS = 90.0
@@ -85,11 +85,11 @@ class SideRun:
         return self.outcome.work // max(self.side.block_count if self.blocks is None else len(self.blocks), 1)
 
     def again(
-        self, memory: SeededMemory | None = None, poison: bool | Collection[Place] = False
+        self, poison: bool | Collection[Place] = False, interpreter: Interpreter | None = None
     ) -> RunOutcome:
         limits = Limits(SECONDS, 4 * self.outcome.work + _PORT_ALLOWANCE)
-        inputs = (memory or self.memory).inputs
-        return self.side.interpreter.run(inputs, self.blocks, poison=poison, limits=limits)
+        interpreter = interpreter or self.side.interpreter
+        return interpreter.run(self.memory.inputs, self.blocks, poison=poison, limits=limits)
 
 
 @dataclass(frozen=True)
@@ -101,8 +101,8 @@ class Pair:
     region: Region
 
 
-def run_original(side: Side, memory: SeededMemory, budget: Budget) -> SideRun:
-    """The whole launch if it fits the budget, else its first, last, edge and some random blocks."""
+def run_original(side: Side, memory: SeededMemory, budget: Budget, aim: Aim) -> SideRun:
+    """The whole launch if it fits the budget, else its first, last, edge, aimed-at and some random blocks."""
     count = side.block_count
     if count <= 1:
         return side.run(memory, None, budget.block)
@@ -111,9 +111,10 @@ def run_original(side: Side, memory: SeededMemory, budget: Budget) -> SideRun:
     if whole := _whole_if_it_fits(probe, budget):
         return whole
     each = max(probe.outcome.work, 1)
-    if probe.outcome.hazards or each > 5 * budget.sample:
+    if probe.outcome.hazards or (each > 5 * budget.sample and aim == Aim()):
         return probe
     picks = _pick_blocks(side, memory, min(max(budget.sample // each, 2), _MOST_SAMPLED_BLOCKS), budget)
+    picks = sorted({*picks, *_aimed_blocks(side, memory, aim, budget)[: max(budget.whole // each, 2)]})
     run = side.run(memory, picks, budget.block)
     # Blocks that run together share the interpreter's overhead, so this estimate is the better one.
     if each * count > budget.whole and (whole := _whole_if_it_fits(run, budget)):
@@ -139,6 +140,19 @@ def _pick_blocks(side: Side, memory: SeededMemory, wanted: int, budget: Budget) 
     # Edges and random blocks take turns, so that a small sample has both.
     mixed = itertools.chain.from_iterable(itertools.zip_longest(scattered, edges[2:], fillvalue=0))
     return sorted(list(dict.fromkeys([*edges[:2], *mixed]))[:wanted])
+
+
+def _aimed_blocks(side: Side, memory: SeededMemory, aim: Aim, budget: Budget) -> list[int]:
+    width, height, _ = side.grid
+    inside = (
+        block for block in aim.blocks if all(0 <= at < end for at, end in zip(block, side.grid, strict=True))
+    )
+    blocks = [x + width * (y + height * z) for x, y, z in inside]
+    if aim.element:
+        spec = named_arrays(memory.launch)[aim.element[0]]
+        region = {spec.buffer: np.array([spec.offset + aim.element[1]], dtype=np.int64)}
+        blocks = (side.writers(memory, region, budget.block) or []) + blocks
+    return blocks
 
 
 def run_port(side: Side, original: SideRun, budget: Budget) -> Pair:

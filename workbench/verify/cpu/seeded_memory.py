@@ -6,9 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.model.element_types import FLOATS, item_size
 from workbench.model.launches import ArraySpec, Launch
-from workbench.runner.numbers.bit_formats import Array, bits_type, decode
+from workbench.runner.numbers.bit_formats import Array, bits_type
 from workbench.runner.numbers.seeded_data import SeededBuffer, buffers, span
 from workbench.tileir.dtypes import numpy_dtype
 from workbench.tileir.inputs import Inputs
@@ -20,25 +19,17 @@ Region = Mapping[int, Positions]
 
 
 class SeededMemory:
-    """A launch's seeded inputs.
+    """A launch's seeded inputs."""
 
-    With `nudged`, about half the floats are off by one unit in the last place; equal ones stay equal.
-    """
-
-    def __init__(self, launch: Launch, seed: int, nudged: bool = False) -> None:
-        self.launch, self.seed, self._nudged = launch, seed, nudged
+    def __init__(self, launch: Launch, seed: int) -> None:
+        self.launch, self.seed = launch, seed
         self.buffers: dict[int, SeededBuffer] = buffers(launch)
         self.inputs = Inputs(launch.args, self._values)
         self.dtypes = self.inputs.dtypes
 
     def before(self, number: int, positions: Positions) -> Array:
         """The bits at these positions of a buffer before the launch."""
-        dtype = self.dtypes[number]
-        bits = self.buffers[number].elements(np, self.seed, dtype, positions)
-        if self._nudged and dtype in FLOATS and item_size(dtype) > 1:
-            values = decode(np, dtype, bits)
-            bits = bits ^ ((bits >> 1 ^ bits >> 3) & 1) * (np.isfinite(values) & (values != 0))
-        return bits
+        return self.buffers[number].elements(np, self.seed, self.dtypes[number], positions)
 
     def after(self, outcome: RunOutcome, number: int, positions: Positions) -> Array:
         """The bits at these sorted positions of a buffer after a run."""

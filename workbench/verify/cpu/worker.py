@@ -1,4 +1,4 @@
-"""The process that runs the interpreter: it answers each case that it is sent."""
+"""The process that runs the interpreter and the prover: it answers each case that it is sent."""
 
 import gc
 import time
@@ -9,7 +9,8 @@ from workbench.base.workers import Parent
 from workbench.model.reports import IrDifference
 from workbench.verify.cpu.comparison import check_case
 from workbench.verify.cpu.first_difference import rust_line
-from workbench.verify.cpu_cases import Case, CpuAnswer, FlowAnswer, FlowCase
+from workbench.verify.cpu_cases import Case, CpuAnswer, FlowAnswer, FlowCase, ProofAnswer, ProofCase
+from workbench.verify.proof.results import NotProved
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _SECONDS_BETWEEN_COLLECTIONS = 1.5
@@ -29,16 +30,26 @@ def main() -> None:
             collected = time.process_time()
 
 
-def _answer(case: Case | FlowCase) -> CpuAnswer | FlowAnswer:
+def _answer(case: Case | FlowCase | ProofCase) -> CpuAnswer | FlowAnswer | ProofAnswer:
     """A fault of our own, or a lack of memory, says nothing about the port."""
     try:
-        return check_case(case) if isinstance(case, Case) else _compare_flow(case)
+        if isinstance(case, Case):
+            return check_case(case)
+        return _compare_flow(case) if isinstance(case, FlowCase) else _prove(case)
     except Exception as error:
         if isinstance(case, FlowCase):
             return FlowAnswer("unknown", repeatable=False)
         where = traceback.extract_tb(error.__traceback__)[-1]
         cause = f"{type(error).__name__}: {error} ({PurePath(where.filename).name}:{where.lineno})"
+        if not isinstance(case, Case):
+            return ProofAnswer(NotProved(f"the prover failed with {cause}"), repeatable=False)
         return CpuAnswer("unchecked", f"the interpreter failed with {cause}", repeatable=False)
+
+
+def _prove(case: ProofCase) -> ProofAnswer:
+    from workbench.verify.proof.answering import answer  # not needed for the first verdict after a save
+
+    return answer(case)
 
 
 def _compare_flow(case: FlowCase) -> FlowAnswer:

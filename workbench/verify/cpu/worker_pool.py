@@ -17,12 +17,15 @@ from platformdirs import user_cache_path
 from workbench.base.content_store import Store, digest
 from workbench.base.jobs import Job
 from workbench.base.workers import Worker, WorkerEnded, module_command
-from workbench.verify.cpu_cases import Case, CpuAnswer, FlowAnswer, FlowCase
+from workbench.verify.cpu_cases import Case, CpuAnswer, FlowAnswer, FlowCase, ProofAnswer, ProofCase
+from workbench.verify.proof.results import NotProved
 
-_Answer = TypeVar("_Answer", CpuAnswer, FlowAnswer)
+_Answer = TypeVar("_Answer", CpuAnswer, FlowAnswer, ProofAnswer)
 
 _PACKAGE = Path(__file__).parents[2]
 _SECONDS = 600.0
+# The solver counts steps. This is only for one that hangs.
+_SECONDS_FOR_A_PROOF = 180.0
 _KEPT_BYTES = 200 << 20
 _IDLE_WORKERS = 4
 
@@ -45,6 +48,13 @@ def run_flow(case: FlowCase, job: Job) -> FlowAnswer:
         return FlowAnswer("unknown", repeatable=False)
 
 
+def run_proof(case: ProofCase, job: Job) -> ProofAnswer:
+    try:
+        return _answer(case, ProofAnswer, job)
+    except WorkerEnded as error:
+        return ProofAnswer(NotProved(f"the prover {error}"), repeatable=False)
+
+
 def warm_up() -> None:
     """Lets a worker import its libraries while cargo runs."""
     with _lock:
@@ -57,10 +67,13 @@ def engine_hash() -> str:
     """Changes with the code that decides a finding."""
     parts = ("model", "runner/numbers", "tileir", "verify")
     files = sorted(file for part in parts for file in (_PACKAGE / part).rglob("*.py"))
+    files += [
+        _PACKAGE / name for name in ("base/rust_syntax.py", "source/signature.py", "toolchain/calls.py")
+    ]
     return digest(*(file.read_bytes() for file in files))
 
 
-def _answer(case: Case | FlowCase, kind: type[_Answer], job: Job) -> _Answer:
+def _answer(case: Case | FlowCase | ProofCase, kind: type[_Answer], job: Job) -> _Answer:
     job.raise_if_cancelled()
     store = Store(user_cache_path("tileport") / "findings", _KEPT_BYTES)
     key = digest(engine_hash(), repr(case))
@@ -75,7 +88,7 @@ def _answer(case: Case | FlowCase, kind: type[_Answer], job: Job) -> _Answer:
     return answer
 
 
-def _ask(case: Case | FlowCase, job: Job) -> Any:
+def _ask(case: Case | FlowCase | ProofCase, job: Job) -> Any:
     with _lock:
         worker = _idle.pop() if _idle else _start()
     if not worker.running:
@@ -84,7 +97,9 @@ def _ask(case: Case | FlowCase, job: Job) -> Any:
     with contextlib.ExitStack() as on_failure:
         on_failure.callback(worker.stop)
         worker.tell(case)
-        answer = worker.hear(job=job, timeout=_SECONDS)
+        answer = worker.hear(
+            job=job, timeout=_SECONDS_FOR_A_PROOF if isinstance(case, ProofCase) else _SECONDS
+        )
         with _lock:
             if len(_idle) < _IDLE_WORKERS:
                 _idle.append(worker)

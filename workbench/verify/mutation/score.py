@@ -49,6 +49,7 @@ class MutantResult:
             "after": mutant.after,
             "fate": self.fate,
             "verdict": self.report.verdict,
+            "evidence": self.report.evidence,
             "ir": self.report.ir,
             "named_line": self.named_line,
             "located": self.located,
@@ -170,19 +171,15 @@ def _result(session: Examination, mutant: Mutant, sound: Judgement, judged: Judg
 
 
 def _paired(sound: Judgement, judged: Judgement) -> list[FlowCase]:
-    """The port beside the mutant for every launch, or nothing if the mutant lacks a program for one."""
-    ports = {
-        (trial.report.index, trial.report.derivation): trial.port
-        for trial in (*judged.given, *judged.derived)
-    }
+    """The port beside the mutant for every launch that both met, or nothing if the mutant met fewer kinds."""
+    ports = {repr(trial.launch): trial.port for trial in (*judged.given, *judged.derived)}
+    trials = [trial for trial in (*sound.given, *sound.derived) if trial.port]
     cases: dict[tuple[Program, Program], FlowCase] = {}
-    for trial in (*sound.given, *sound.derived):
-        if trial.port is None:
-            continue
-        other = ports.get((trial.report.index, trial.report.derivation))
-        if other is None:
-            return []
-        cases[trial.port, other] = FlowCase(trial.launch, trial.port, other)
+    for trial in trials:
+        if trial.port and (other := ports.get(repr(trial.launch))):
+            cases[trial.port, other] = FlowCase(trial.launch, trial.port, other)
+    if {port.bytecode for port, _ in cases} != {trial.port.bytecode for trial in trials if trial.port}:
+        return []
     return list(cases.values())
 
 

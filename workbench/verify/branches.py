@@ -47,15 +47,6 @@ def flag_values(facts: KernelFacts) -> dict[str, set[int]]:
     return values
 
 
-def tested_together(facts: KernelFacts) -> list[tuple[str, str]]:
-    """The pairs of names that meet in one condition."""
-    pairs: set[tuple[str, str]] = set()
-    for test, _ in _conditions(facts):
-        names = {node.id for node in ast.walk(test) if isinstance(node, ast.Name)}
-        pairs.update(itertools.combinations(sorted(names), 2))
-    return sorted(pairs)
-
-
 def settings_for_shut_arms(
     facts: KernelFacts, base: Launch, tried: Sequence[Launch]
 ) -> Iterator[dict[str, int | float]]:
@@ -112,18 +103,6 @@ def _conditions(facts: KernelFacts) -> Iterator[tuple[ast.expr, PythonFunction]]
         for node in (node for statement in _body(function) for node in ast.walk(statement)):
             if isinstance(node, ast.If | ast.IfExp):
                 yield node.test, function
-
-
-def compared_for_equality(facts: KernelFacts) -> set[str]:
-    """The names that the kernel holds against something other than a known number, with `==` or `!=`."""
-    names: set[str] = set()
-    for function in facts.functions.values():
-        for node in (node for statement in _body(function) for node in ast.walk(statement)):
-            if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq | ast.NotEq):
-                sides = (node.left, node.comparators[0])
-                if all(_value(side, function.names) is None for side in sides):
-                    names.update(side.id for side in sides if isinstance(side, ast.Name))
-    return names
 
 
 def lines_not_run(

@@ -1,1 +1,0 @@
-"""Makes launches that nobody recorded out of those that were given."""

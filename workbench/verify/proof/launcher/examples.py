@@ -1,0 +1,86 @@
+"""Finds a small launch for which a condition holds."""
+
+import contextlib
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from workbench.verify.proof.launcher.arguments import Arguments
+from workbench.verify.proof.launcher.builder import Tensor
+from workbench.verify.proof.launcher.plans import SymbolicPlan
+from workbench.verify.proof.results import NoProof
+from workbench.verify.proof.symbolic.evaluating import Values
+from workbench.verify.proof.symbolic.solver import Solver
+from workbench.verify.proof.symbolic.terms import Formula
+
+_LIMITS = (4, 32, 256, 4096, 1 << 17, 1 << 24)
+
+
+class Example:
+    """Values for which a condition holds, or None. Each wish narrows them if it can."""
+
+    def __init__(self, solver: Solver, condition: Formula, wanted: Sequence[Formula]) -> None:
+        self._solver, self._condition, self._wanted = solver, solver.terms.true, wanted
+        self.found: dict[Formula, int] | None = None
+        self.wish([condition])
+
+    def wish(self, alternatives: Iterable[Formula]) -> bool:
+        """Takes the first that can be had."""
+        for wish in alternatives:
+            if wish is self._solver.terms.false:
+                continue
+            with contextlib.suppress(NoProof):
+                if (values := self._solver.example(self._condition & wish, self._wanted)) is not None:
+                    self._condition &= wish
+                    self.found = dict(zip(self._wanted, values, strict=True))
+                    return True
+        return False
+
+    def keep(self, terms: Iterable[Formula]) -> None:
+        self._condition &= self._solver.terms.all(term.equals((self.found or {})[term]) for term in terms)
+
+    def keep_most(self, variables: Sequence[Formula], given: Values) -> list[Formula]:
+        """Gives variables their given values where it can, the earlier ones first. Returns the others."""
+        if self.wish([self._solver.terms.all(term.equals(given[term.data]) for term in variables)]):
+            return []
+        half = len(variables) // 2
+        return (
+            self.keep_most(variables[:half], given) + self.keep_most(variables[half:], given)
+            if half
+            else [*variables]
+        )
+
+    def values(self, given: Values) -> dict[str, Any]:
+        return {**given, **{t.data: value for t, value in (self.found or {}).items() if t.op == "variable"}}
+
+
+def integers_of(arguments: Arguments) -> list[Formula]:
+    return [term for term in arguments.variables.values() if term.sort == "Int"]
+
+
+def shrink(example: Example, plan: SymbolicPlan, least: int = 1, given: Values | None = None) -> None:
+    """Small extents first, and then strides that keep the elements apart: the `given` ones, or close ones."""
+    arguments, terms = plan.arguments, plan.arguments.terms
+    tensors = [
+        Tensor(array, array.shape[: plan.ranks[name]], array.strides[: plan.ranks[name]])
+        for name, array in arguments.arrays.items()
+    ]
+    extents = [extent for tensor in tensors for extent in tensor.shape if not extent.is_constant]
+    scalars = [n for n in arguments.numbers.values() if n.sort == "Int" and not n.is_constant]
+    sizes = [*extents, *(n for n in arguments.grid if not n.is_constant), *scalars]
+    for numbers, floor in ((extents, least), (scalars, least.bit_length())):
+        example.wish(terms.all(n >= each for n in numbers) for each in dict.fromkeys((floor, 1)))
+    example.wish(terms.all(n.within(-limit, limit) for n in sizes) for limit in _LIMITS)
+    for size in sizes:
+        value = abs((example.found or {})[size])
+        example.wish(size.within(-limit, limit) for limit in _LIMITS if limit * 8 < value)
+        example.keep([size])
+    example.wish([plan.fine_print])
+    for tensor in tensors:
+        assert tensor.array
+        apart, count = tensor.has_distinct_elements(terms), terms.product(n.at_least(1) for n in tensor.shape)
+        near = [terms.all(s <= count * times for s in tensor.strides) for times in (1, 16, 1024)]
+        kept = [apart & terms.all(s.equals(given[s.data]) for s in tensor.strides)] if given else []
+        example.wish(
+            (tensor.array.offset < 16) & each
+            for each in (*kept, *(apart & close for close in near), *near, apart)
+        )

@@ -1,0 +1,366 @@
+"""The few launches for which both sides are compiled afresh. That is dear, so each packs several changes."""
+
+import functools
+import itertools
+import math
+import random
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from workbench.base.errors import Place
+from workbench.model.element_types import FLOATS, RECORD_TYPES, RUST_NAMES, integer_limits
+from workbench.model.launches import Argument, ArraySpec, Fill, Launch, Number
+from workbench.model.sharing import arrays_in
+from workbench.runner.numbers.seeded_data import named_arrays
+from workbench.toolchain.calls import LauncherSignature
+from workbench.toolchain.results import Plan
+from workbench.verify.array_contents import varied
+from workbench.verify.branches import flag_values, lines_not_run, settings_for_shut_arms
+from workbench.verify.examination import Trial
+from workbench.verify.search import layouts
+from workbench.verify.search.changes import Change, one_of, setting, with_arguments, with_arrays
+from workbench.verify.search.domain import BUDGET, Domain, profile_of
+from workbench.verify.search.sizes import dimensions, single_axes, sizes_of, tile_sizes
+
+# In this order a narrow input meets a wide output, which shows a sum that is kept in the input's type.
+_COMMON_FLOATS = ("float16", "bfloat16", "float32")
+_TILE_FACTORS = (2, 0.5, 1)
+_MOST_FOR_FLAGS, _MOST_FOR_TYPES = 6, 3
+_MOST_MIXTURES = 16
+_USUAL_TILE = 1024
+
+
+class InstanceChoice:
+    """Together the instances have each type, other strides, ragged sizes, and other constants and flags."""
+
+    def __init__(self, domain: Domain, starts: Sequence[Trial]) -> None:
+        self._domain, self._starts = domain, starts
+        session = domain.session
+        self._facts, self._chooser = session.facts, domain.chooser("instances")
+        self._constants = {each.name for each in self._facts.parameters if each.constant}
+        arguments, steering = starts[0].launch.args, flag_values(session.facts)
+        flags = {
+            name: {0, 1} if type(value) is bool else steering.get(name) for name, value in arguments.items()
+        }
+        self._flags = {
+            name: sorted(values)
+            for name, values in flags.items()
+            if values and not arrays_in(arguments[name])
+        }
+        launcher = LauncherSignature.from_outline(
+            session.toolchain.tools(session.job).outline(session.rust), "launch"
+        )
+        assert launcher is not None
+        self._generics: dict[str, list[str]] = {}
+        for parameter, (name, value) in zip(launcher.parameters[1:], arguments.items(), strict=True):
+            if parameter.element in launcher.generics and arrays_in(value):
+                self._generics.setdefault(parameter.element, []).append(name)
+        self._chosen: dict[Trial, tuple[Trial, Sequence[Change]]] = {}
+        # Ragged, and otherwise as it was given.
+        self.lead: Trial | None = None
+
+    def choose(self) -> list[Trial]:
+        first, typings = self._starts[0], [self._typing(turn) for turn in range(3)]
+        rare = list(self._rare_typings(first.launch))
+        typed = (
+            each for start in self._starts for typing in typings for each in typing.readings(start.launch)
+        )
+        self._domain.expect_types([*typed, *(_typed(first.launch, each) for each in rare)])
+
+        lead = self._add(first, [*self._ragged(first), *self._integers(first, self._is_runtime)])
+        self.lead = lead if lead in self._chosen else None
+        flipped = self._add(
+            first, [*self._flipped(first), *self._floats(first, plain=True), _APART], keep=False
+        )
+        self._add(flipped, [*self._ragged(flipped)])
+        # Code that the lead does not have, with arrays that it may not use.
+        second, third = (*self._starts[1:3], flipped, first)[:2]
+        used = profile_of(third).read | profile_of(third).written
+        singles = single_axes(third.launch, used, {*self._flags, *tile_sizes(third.launch)}, self._chooser)
+        grown = [each.at(2 + number) for number, each in enumerate(singles)]
+        for turn, (parent, layout, more) in enumerate(
+            ((second, layouts.transposed, []), (lead, layouts.strided, []), (third, layouts.padded, grown))
+        ):
+            sizes = [*self._modest(parent), *self._tiles(parent, turn), *more]
+            self._add(parent, [typings[turn], *sizes, *self._layout(parent, layout)])
+        self._add(
+            lead, [*self._integers(lead, self._constants.__contains__), *self._floats(lead, plain=False)]
+        )
+        self._add_flags(first)
+        self._add_mixtures(first)
+        self._add_types(first, rare)
+        return list(self._chosen)
+
+    def unpacked(self, trial: Trial) -> Trial:
+        """An instance for which the port does not compile, with only the changes for which it does."""
+        return self._domain.changed(*self._chosen[trial], must_lower=True)
+
+    def _add(self, parent: Trial, changes: Sequence[Change], keep: bool = True) -> Trial:
+        trial = self._domain.changed(parent, changes)
+        known = (self._domain.key(each) for each in self._launches)
+        if keep and (self._domain.key(trial.launch) not in known or self._has_new_flags(trial.launch)):
+            self._chosen[trial] = parent, changes
+        return trial
+
+    @property
+    def _launches(self) -> list[Launch]:
+        return [*self._domain.recorded, *(trial.launch for trial in self._chosen)]
+
+    def _has_new_flags(self, launch: Launch) -> bool:
+        """Those that are no constants, and arrays that are apart for the first time, are not in the key."""
+
+        def steering(each: Launch) -> object:
+            return [each.args[name] for name in self._flags], len(
+                {spec.buffer for spec in named_arrays(each).values()}
+            )
+
+        return steering(launch) not in map(steering, self._launches)
+
+    def _is_runtime(self, name: str) -> bool:
+        sizes = sizes_of(self._starts[0].launch)
+        extents = [size for (_, axis), size in sizes.items() if axis is not None and size > 1]
+        return name not in self._constants and sizes[name, None] not in extents
+
+    def _ragged(self, trial: Trial) -> Iterator[Change]:
+        """Odd, unlike one another, and no larger than a few tiles."""
+        launch, taken = trial.launch, set()
+        tile = max(tile_sizes(launch).values(), default=_USUAL_TILE)
+        for each in dimensions(launch, self._domain.recorded, self._chooser):
+            is_rows = each.size in launch.grid and each.site != next(iter(sizes_of(launch)))
+            wanted = min(each.size, 8 if is_rows else max(5 * tile // 2, 40)) - 3 | 1
+            sizes = itertools.chain(range(wanted, 2, -2), itertools.count(3, 2))
+            taken.add(size := next(size for size in sizes if size not in taken and size != each.size))
+            yield each.at(size)
+
+    def _modest(self, trial: Trial) -> Iterator[Change]:
+        """As evenly divided as before, but cheap enough for many draws."""
+        most = 2 * max(tile_sizes(trial.launch).values(), default=_USUAL_TILE)
+        for each in (
+            dimensions(trial.launch, self._domain.recorded, self._chooser)
+            if trial.work > BUDGET.sample
+            else ()
+        ):
+            if each.size > 2 * (size := 8 if each.size in trial.launch.grid[1:] else most):
+                yield each.near(size)
+
+    def _layout(self, trial: Trial, layout: layouts.Layout) -> list[Change]:
+        profile = profile_of(trial)
+        return [
+            layouts.laid_out(layout, sorted(names))
+            for names in (profile.read - profile.written, profile.written)
+        ]
+
+    def _tiles(self, trial: Trial, turn: int) -> Iterator[Change]:
+        for number, (name, size) in enumerate(tile_sizes(trial.launch).items()):
+            if (factor := _TILE_FACTORS[(turn + number) % 3]) != 1:
+                yield setting({name: int(size * factor) or 4}, {name: int(size / factor) or 4})
+
+    def _integers(self, trial: Trial, is_wanted: Callable[[str], bool]) -> Iterator[Change]:
+        """Each moves by itself, and by another step."""
+        launch = trial.launch
+        names = [
+            name
+            for name, axis in sizes_of(launch)
+            if axis is None and name not in (*self._flags, *tile_sizes(launch))
+        ]
+        for number, name in enumerate(filter(is_wanted, names)):
+            value, step = sizes_of(launch)[name, None], 2 * number + 2
+            values = [(value - step if value > 2 * step else value + step) | 1, 2 * value, value // 2]
+            values = values[1:] + values[:1] if name in self._constants and value.bit_count() == 1 else values
+            yield setting(
+                *({name: each} for each in values if each != value), may_leave=name in self._constants
+            )
+
+    def _floats(self, trial: Trial, plain: bool) -> Iterator[Change]:
+        for name, value in trial.launch.args.items():
+            if name in self._constants and isinstance(value, float) and (plain or value):
+                yield setting({name: round(self._chooser.uniform(0.3, 0.9), 3) * (1 if plain else value)})
+
+    def _flipped(self, trial: Trial) -> Iterator[Change]:
+        """Each flag takes a value that no launch has had, or else another than here."""
+        for name, values in self._flags.items():
+            now = trial.launch.args[name]
+            others = [value for value in values if value != now]
+            others.sort(key=lambda value: any(each.args[name] == value for each in self._launches))
+            if others and isinstance(now, int):
+                yield self._with_flags(trial, {name: type(now)(others[0])})
+
+    def _add_flags(self, start: Trial) -> None:
+        """Opens the arms that are still shut, and gives each flag the values that are left."""
+
+        def left(name: str) -> Iterator[dict[str, Number]]:
+            kind = type(start.launch.args[name])
+            unseen = (
+                value
+                for value in self._flags[name]
+                if all(each.args[name] != value for each in self._launches)
+            )
+            return ({name: kind(value)} for value in unseen if issubclass(kind, int))
+
+        tried: list[Mapping[str, Number]] = []
+        goal = len(self._chosen) + _MOST_FOR_FLAGS
+        while len(self._chosen) < goal and len(tried) < 4 * _MOST_FOR_FLAGS:
+            shut = settings_for_shut_arms(self._facts, start.launch, self._launches)
+            values = next(
+                (each for each in itertools.chain(shut, *map(left, self._flags)) if each not in tried), None
+            )
+            if values is None:
+                return
+            tried.append(values)
+            # Some flags promise even sizes.
+            if not self.lead or self._add(self.lead, [self._with_flags(self.lead, values)]) is self.lead:
+                self._add(start, [self._with_flags(start, values)])
+
+    def _add_mixtures(self, start: Trial) -> None:
+        """Flags may meet in a helper. A mixture of their values is kept if the original reaches new lines."""
+        values = {
+            name: list(dict.fromkeys(each.args[name] for each in self._launches)) for name in self._flags
+        }
+        mixtures = [
+            {name: self._chooser.choice(seen) for name, seen in values.items()} for _ in range(_MOST_MIXTURES)
+        ]
+        for mixture in mixtures if sum(len(seen) > 1 for seen in values.values()) > 1 else ():
+            profiles = [profile_of(trial) for trial in (*self._domain.given, *self._chosen)]
+            reached = frozenset[Place]().union(*(each.reached for each in profiles))
+            # With no line counted as compiled, only arms that no launch has opened are missed.
+            if not (missed := lines_not_run(self._facts, self._launches, (), reached)):
+                return
+            changes = [self._with_flags(start, mixture)]
+            if profile_of(self._add(start, changes, keep=False)).reached.intersection(missed):
+                self._add(start, changes)
+
+    def _with_flags(self, trial: Trial, values: Mapping[str, Argument]) -> Change:
+        """Host code passes a placeholder for an array that a flag leaves unused, so those get real sizes."""
+        used = profile_of(trial).read | profile_of(trial).written
+
+        def readings(launch: Launch) -> Iterator[Launch]:
+            launch, arrays = with_arguments(launch, values), named_arrays(launch)
+            spare = [name for name, spec in arrays.items() if name not in used and math.prod(spec.shape) <= 1]
+            real = [spec.shape for name, spec in arrays.items() if name in used]
+            chooser = random.Random(0)
+
+            def filled(number: int, name: str, spec: ArraySpec) -> ArraySpec:
+                if name not in spare or not spec.shape:
+                    return spec
+                extents = sorted({extent for shape in real for extent in shape}, reverse=True) or [1]
+                shapes = [shape for shape in real if len(shape) == len(spec.shape) > 1]
+                shapes = list(dict.fromkeys([*shapes, *((extent,) * len(spec.shape) for extent in extents)]))
+                shape = shapes[number] if number < len(shapes) else chooser.choice(shapes)
+                fill = Fill(range=(0.5, 1.5) if spec.dtype in FLOATS else (0, 1))
+                return layouts.dense(replace(spec, shape=shape, fill=fill), 0)
+
+            yield from (
+                with_arrays(launch, functools.partial(filled, number)) for number in range(5 * bool(spare))
+            )
+            yield launch
+
+        return Change(readings, may_leave=True)
+
+    def _typing(self, turn: int) -> Change:
+        """Each generic gets another type than its neighbours; or else the inputs get one; or else all do."""
+
+        def readings(launch: Launch) -> Iterator[Launch]:
+            written = profile_of(self._starts[0]).written
+            groups = [names for names in self._generics.values() if _dtype(launch, names) in _COMMON_FLOATS]
+            groups.sort(key=written.issuperset)
+            ranks = [len(arrays_in(launch.args[names[0]])[0].shape) for names in groups]
+            # An output of statistics, one for each row, often must stay as wide as it is.
+            main = [
+                0 if rank == max(ranks) or not written.issuperset(names) else None
+                for names, rank in zip(groups, ranks, strict=True)
+            ]
+            inputs_alike = [written.issuperset(names) for names in groups]
+            for steps in (range(len(groups)), inputs_alike, main, [0] * len(groups)):
+                pairs = ((names, step) for names, step in zip(groups, steps, strict=True) if step is not None)
+                yield _typed(
+                    launch,
+                    {name: _COMMON_FLOATS[(turn + step) % 3] for names, step in pairs for name in names},
+                )
+
+        return Change(readings)
+
+    def _rare_typings(self, launch: Launch) -> Iterator[dict[str, str]]:
+        """The wide types for all like generics at once, and for each by itself those that the Rust names."""
+        named = re.findall(r'"(\w+)"', self._domain.session.rust)
+        for dtype in RECORD_TYPES:
+            akin = [
+                names
+                for names in self._generics.values()
+                if (_dtype(launch, names) in FLOATS) == (dtype in FLOATS)
+            ]
+            if akin and (dtype in ("float64", "int32", "int64") or RUST_NAMES[dtype] in named):
+                yield {name: dtype for names in akin for name in names}
+            if len(akin) > 1 and RUST_NAMES[dtype] in named and dtype not in _COMMON_FLOATS:
+                yield from (dict.fromkeys(names, dtype) for names in akin)
+
+    def _add_types(self, start: Trial, rare: Sequence[Mapping[str, str]]) -> None:
+        """The types that a generic has yet to have, since they are rare or were refused beside others."""
+
+        used = profile_of(start).read | profile_of(start).written
+
+        def is_new(types: Mapping[str, str]) -> bool:
+            wanted = ((name, dtype) for name, dtype in types.items() if name in used)
+            return any(
+                all(_dtype(each, [name]) != dtype for each in self._launches) for name, dtype in wanted
+            )
+
+        groups = [names for names in self._generics.values() if _dtype(start.launch, names) in _COMMON_FLOATS]
+        wanted = [*(dict.fromkeys(names, dtype) for dtype in _COMMON_FLOATS for names in groups), *rare]
+        wanted = list(filter(is_new, wanted))
+        (planned,) = self._domain.planned([[_typed(start.launch, types) for types in wanted]])
+        accepted = [types for types, (_, plan) in zip(wanted, planned, strict=True) if isinstance(plan, Plan)]
+        goal = len(self._chosen) + _MOST_FOR_TYPES
+        for types in accepted:
+            if is_new(types) and len(self._chosen) < goal:
+                self._add(start, [one_of(_typed(start.launch, types))])
+
+
+def starts_of(domain: Domain) -> list[Trial]:
+    """A cheap given launch for each entry and setting of the flags, with its constant inputs varied."""
+    steering = flag_values(domain.session.facts)
+
+    def dullness(trial: Trial) -> tuple[int, bool, int]:
+        ones = sum(size == 1 for (_, axis), size in sizes_of(trial.launch).items() if axis is not None)
+        return trial.work // (BUDGET.whole // 4), trial.launch.grid == (1, 1, 1), ones
+
+    starts: dict[str, Trial] = {}
+    for trial in sorted(sorted(domain.given, key=lambda trial: trial.work), key=dullness):
+        flags = [
+            value for name, value in trial.launch.args.items() if name in steering and isinstance(value, int)
+        ]
+        if trial.work <= BUDGET.whole or not starts:
+            launch = replace(varied(trial.launch, profile_of(trial).read), origin=None)
+            starts.setdefault(repr((trial.port and trial.port.symbol, flags)), replace(trial, launch=launch))
+    return list(starts.values())
+
+
+def _dtype(launch: Launch, names: Sequence[str]) -> str:
+    return arrays_in(launch.args[names[0]])[0].dtype
+
+
+def _typed(launch: Launch, types: Mapping[str, str]) -> Launch:
+    def typed(name: str, spec: ArraySpec) -> ArraySpec:
+        dtype, fill = types.get(name.partition("[")[0], spec.dtype), spec.fill
+        if dtype not in FLOATS and dtype != spec.dtype:
+            least, most = integer_limits(dtype)
+            numbers = [*(fill.data or fill.range or ()), fill.constant or 0]
+            fill = fill if least <= min(numbers) and max(numbers) <= most else Fill()
+        return replace(spec, dtype=dtype, fill=fill)
+
+    return with_arrays(launch, typed)
+
+
+def _in_own_memory(launch: Launch) -> list[Launch]:
+    arrays = named_arrays(launch)
+    first = {spec.buffer: name for name, spec in reversed(arrays.items())}
+    unused = itertools.count(1 + max(first, default=0))
+    return [
+        with_arrays(
+            launch,
+            lambda name, spec: spec if first[spec.buffer] == name else replace(spec, buffer=next(unused)),
+        )
+    ]
+
+
+_APART = Change(_in_own_memory)
