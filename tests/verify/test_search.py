@@ -111,9 +111,9 @@ def search(facts_of, ports, twin_loader, toolchain):
 
 def test_the_instances_have_each_type_other_strides_and_another_tile(search):
     found = search(25)
-    found.run(lambda _: Effort(share=0))
+    found.run(lambda _: Effort(is_proved=True))
     launches = [each.launch for each in found.instances]
-    assert len(launches) <= 8 and len(found.domain.tried) < 2 * len(launches)
+    assert len(launches) <= 8 and len(found.domain.tried) < 5 * len(launches)
     for name in ("x", "normed"):
         assert {each.args[name].dtype for each in launches} == {"float16", "bfloat16", "float32"}
     assert {each.args["TILE"] for each in launches} == {8, 16, 32}

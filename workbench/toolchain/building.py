@@ -51,14 +51,23 @@ class PortBuilder:
                 self.store.put_json(key, outline)
         return outline
 
-    def build(self, rust: str, launches: Sequence[Launch], sm_count: int = DEFAULT_SM_COUNT) -> Build:
+    def build(
+        self,
+        rust: str,
+        launches: Sequence[Launch],
+        sm_count: int = DEFAULT_SM_COUNT,
+        *,
+        calls: Calls | None = None,
+        with_auto: bool = True,
+    ) -> Build:
+        """Cargo builds again for each other set of `calls`, so a series of questions shares one."""
         outline = self.outline(rust)
         launcher = LauncherSignature.from_outline(outline, "launch")
-        auto = LauncherSignature.from_outline(outline, "launch_auto")
+        auto = LauncherSignature.from_outline(outline, "launch_auto") if with_auto else None
         cases: list[Case | Problem] = []
         probe = "fn main() {}\n"
         if launcher:
-            calls = Calls(launcher)
+            calls = calls or Calls(launcher)
             cases += [calls.case(launch) for launch in launches]
             cases += [calls.auto_case(auto, launch, sm_count) for launch in launches] if auto else []
             probe = calls.rust() + "fn main() {\n    tileport_harness::probe::main(call)\n}\n"

@@ -88,7 +88,7 @@ def _other_sizes(domain: Domain) -> Iterator[tuple[Trial, Plan, Plan | Problem]]
     changes += [each.at(tile + 1) for each in found[:1] if tile > 1]
     changes += [each.at(each.size + max(2 * each.size, tile)) for each in found]
     groups = [domain.readings(start, [change]) for change in changes]
-    build = domain.build([launch for group in groups for launch in group])
+    build = domain.build([launch for group in groups for launch in group], with_auto=True)
     answers = zip(build.plans, build.auto_plans or (), strict=False)
     for group in groups:
         planned = [

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Self
 
-from workbench.base.errors import BadInput
+from workbench.base.errors import BadInput, Place
 from workbench.model.launches import Launch
 from workbench.model.programs import Program
 from workbench.model.reports import IrDifference, ProofReport
@@ -23,7 +23,6 @@ from workbench.verify.examination import LEFT_OUT, Examination, Trial
 from workbench.verify.proof.results import UNDEFINED, NotProved
 from workbench.verify.render import describe_scope, launch_name
 
-_WHEN_PROVED = Effort(share=0.25)
 _MOST_ROUNDS, _MOST_GAPS = 5, 24
 
 
@@ -80,11 +79,10 @@ class Proving:
         if not self._obstacle and trial.is_drawn:
             self._take(trial, self._arch, prove_trial(self._session, trial, self._arch))
         if not self._obstacle:
-            return _WHEN_PROVED
+            return Effort(is_proved=True)
         for waiting in self._ahead.values():
             waiting.cancel()
-        sites = (self._obstacle.original, self._obstacle.port)
-        return Effort(places=[site.place for site in sites if site and site.place])
+        return Effort(places=_places(self._obstacle))
 
     def _take(self, trial: Trial, arch: str, answer: ProofAnswer) -> None:
         if answer.obstacle is None:
@@ -94,9 +92,16 @@ class Proving:
         else:
             reason = f"{launch_name(trial.report)}: {answer.obstacle.reason}"
             self._obstacle = replace(answer.obstacle, reason=reason)
-            for each in answer.obstacle.candidates if arch == self._arch else ():
-                aim = Aim((each.original_block, each.port_block), each.element)
-                self._search.try_suspect(each.launch, trial, aim)
+            if arch == self._arch:
+                self._pursue(trial, answer.obstacle)
+
+    def _pursue(self, trial: Trial, obstacle: NotProved) -> None:
+        if trial.profile is None:
+            self._search.try_suspect(trial.launch, trial)
+        for each in obstacle.candidates:
+            aim = Aim((each.original_block, each.port_block), each.element)
+            self._search.try_suspect(each.launch, trial, aim)
+        self._search.look_closely(trial, _places(obstacle))
 
     def _close_gaps(self) -> None:
         session, domain, spare = self._session, self._search.domain, _MOST_GAPS
@@ -130,8 +135,6 @@ class Proving:
         if isinstance(port, Program):
             trial.port = port
             self._take(trial, arch, prove_trial(self._session, trial, arch))
-            if self._obstacle and arch == self._arch:
-                self._search.try_suspect(trial.launch, trial)
         elif _is_refusal(trial.plan, port):
             self._excused.append((trial.launch, arch))
         else:
@@ -145,6 +148,10 @@ def prove_trial(session: Examination, trial: Trial, arch: str) -> ProofAnswer:
     launch = replace(trial.launch, origin=None)
     case = InstanceCase(session.rust, session.facts.parameters, launch, arch, trial.original, trial.port)
     return run_proof(case, session.job)
+
+
+def _places(obstacle: NotProved) -> list[Place]:
+    return [site.place for site in (obstacle.original, obstacle.port) if site and site.place]
 
 
 def _is_refusal(plan: Plan | Problem, problem: Problem) -> bool:

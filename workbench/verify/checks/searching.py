@@ -5,15 +5,14 @@ and what the port declines is listed.
 """
 
 import itertools
-import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from workbench.base.errors import Place
 from workbench.model.launches import Launch
 from workbench.toolchain.results import Problem
-from workbench.verify.array_contents import VARIED
+from workbench.verify.array_contents import VARIED, varied
 from workbench.verify.checks.compiling import lowering_ahead
 from workbench.verify.cpu_cases import Aim, Budget, CpuAnswer
 from workbench.verify.examination import Examination, Trial
@@ -30,17 +29,20 @@ from workbench.verify.thresholds import integers_in, one_sided, thresholds
 _ALLOWANCE, _DRAW, _BINDING = 30_000_000, 600_000, 3_000_000
 _LEAD_SHARE = 5
 _LEAST_DRAWS = 4
+_DRAWS_WHEN_PROVED, _SHARE_WHEN_PROVED = 2, 0.25
 _SPARE_LOWERINGS = 3
 _MOST_THRESHOLDS = 3
-_PLANNED_AT_ONCE = 8
+_PLANNED_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
 class Effort:
-    """How hard an instance is searched: `share` times the usual, aimed at `numbers` and those at `places`."""
+    """How hard an instance is searched. The numbers at `places` are aimed at first.
 
-    share: float = 1.0
-    numbers: Sequence[int | float] = ()
+    Draws add nothing to a proof that is sound, so an instance that `is_proved` gets only a few.
+    """
+
+    is_proved: bool = False
     places: Collection[Place] = ()
 
 
@@ -53,7 +55,7 @@ class Search:
         self.instances = list(passed)
         self._session, self._spare_lowerings = session, _SPARE_LOWERINGS
         self._crossed: set[int] = set()
-        self._has_led = False
+        self._led: set[Hashable] = set()
         for trial in passed:
             self.domain.take_port(trial, trial.port)
 
@@ -90,6 +92,12 @@ class Search:
         if not self._session.has_failed and self.domain.is_defined_on(self.domain.trial(near, launch, None)):
             self.try_launch(launch, near, aim)
 
+    def look_closely(self, trial: Trial, places: Collection[Place]) -> None:
+        """Gives the instance at which a proof ended as much effort as the lead."""
+        if not self._session.has_failed and (trial.profile or self.domain.is_defined_on(trial)):
+            launch = replace(varied(trial.launch, profile_of(trial).read), origin=None)
+            self._explore(replace(trial, launch=launch), Effort(places=places), is_lead=True)
+
     def repeat(self, kept: Trial) -> None:
         """A witness that was kept is judged as it was found, as a draw."""
         if isinstance(kept.plan, Problem):
@@ -111,52 +119,54 @@ class Search:
 
     def _explore(self, instance: Trial, effort: Effort, is_lead: bool) -> None:
         """The lead is ragged and has the given types, so most of the effort goes there."""
-        if self._session.has_failed:
+        if self._session.has_failed or self._key_of(instance) in self._led:
             return
-        share, spent = effort.share * (_LEAD_SHARE if is_lead else 1), 0
+        if is_lead and not effort.is_proved:
+            self._led.add(self._key_of(instance))
+            self._crossed.clear()
+        share: float
+        share, spent = _LEAD_SHARE if is_lead else 1, 0
         least = share * (_LEAST_DRAWS if cost_of(instance) <= BUDGET.whole else 2)
-        for done, trial in enumerate(self._draws(instance, effort, is_lead), 1):
+        draws = self._draws(instance, effort, is_lead)
+        if effort.is_proved:
+            draws, least = itertools.islice(draws, share * _DRAWS_WHEN_PROVED), 1
+            share *= _SHARE_WHEN_PROVED
+        for done, trial in enumerate(draws, 1):
             self._judge(trial)
             spent += cost_of(trial) + (_DRAW if trial.original is instance.original else _BINDING)
             if self._session.has_failed or (spent > share * _ALLOWANCE and done >= least):
                 return
 
     def _draws(self, instance: Trial, effort: Effort, is_lead: bool) -> Iterator[Trial]:
-        """Other contents take turns with other arguments. A greater effort goes round several times."""
+        """Other contents take turns with other arguments."""
         assert instance.original and instance.port
-        numbers = [*effort.numbers, *thresholds(instance.original, instance.port, effort.places)]
-        own = {*effort.numbers, *one_sided(instance.original, instance.port)}
-        aims = [each for each in numbers if each in own or effort.places]
-        aims += integers_in(self._session.rust) if is_lead else []
-        for turn in range(math.ceil(effort.share)):
-            chooser = self.domain.chooser((self.domain.key(instance.launch), turn))
+        chooser = self.domain.chooser(self.domain.key(instance.launch))
+        draws = Draws(self.domain, instance, chooser)
+        changes = draws.usual()
+        changes[2:] = changes[2:] if is_lead else chooser.sample(changes[2:], len(changes[2:]))
+        if effort.is_proved:
+            contents, on_arguments = Contents((), chooser), self._sound(instance, changes)
+        else:
+            numbers = thresholds(instance.original, instance.port, effort.places)
             contents = Contents([each for each in numbers if isinstance(each, float)], chooser)
-            draws, is_first = Draws(self.domain, instance, chooser), is_lead and not turn
-            usual = draws.usual()
-            usual[2:] = usual[2:] if is_first else chooser.sample(usual[2:], len(usual[2:]))
-            # The first instance that is met is a given one, and the lead is a better place to aim.
-            crossed = (
-                self._not_yet_crossed(instance, aims)
-                if is_lead or self._has_led or effort != Effort()
-                else []
-            )
-            self._has_led |= is_lead
-            aimed = [change for each in crossed for change in draws.across(each)]
-            changes = [
-                *usual[:2],
-                *(draws.far() if is_first else ()),
-                *aimed[:2],
-                *usual[2:5],
-                *aimed[2:],
-                *usual[5:],
-            ]
+            own = one_sided(instance.original, instance.port)
+            aims = [each for each in numbers if each in own or effort.places]
+            aims += integers_in(self._session.rust) if is_lead else []
+            aimed = [change for each in self._not_yet_crossed(instance, aims) for change in draws.across(each)]
+            far = draws.far() if is_lead else ()
+            changes = [*changes[:2], *far, *aimed[:2], *changes[2:5], *aimed[2:], *changes[5:]]
             long_rows = itertools.islice(self._sound(instance, list(draws.long_rows())), 1)
             on_arguments = itertools.chain(
                 (self._on(each, contents, POSITIVE, in_all=True) for each in long_rows),
                 self._sound(instance, changes),
             )
-            for pair in itertools.zip_longest(self._on_data(instance, contents, is_first), on_arguments):
-                yield from filter(None, pair)
+        for pair in itertools.zip_longest(self._on_data(instance, contents, is_lead), on_arguments):
+            yield from filter(None, pair)
+
+    def _key_of(self, instance: Trial) -> Hashable:
+        """Flags that are no constants are not in the instance's own key."""
+        flags = [value for value in instance.launch.args.values() if isinstance(value, int)]
+        return self.domain.key(instance.launch), *flags
 
     def _not_yet_crossed(self, instance: Trial, numbers: Sequence[int | float]) -> list[int]:
         known = {*self._crossed, *sizes_of(instance.launch).values()}

@@ -3,14 +3,15 @@
 import itertools
 import math
 import random
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from workbench.base.errors import Place
-from workbench.model.launches import Launch, without_contents
+from workbench.model.launches import Launch
 from workbench.model.programs import Program, Scalar
 from workbench.model.reports import LaunchReport
 from workbench.runner.numbers.seeded_data import named_arrays, span
+from workbench.toolchain.calls import Calls, LauncherSignature
 from workbench.toolchain.results import Build, Plan, Problem
 from workbench.verify.checks.compiling import lower_plans
 from workbench.verify.cpu_cases import Aim, Budget, CpuAnswer, Profile
@@ -40,6 +41,9 @@ class Domain:
         self.recorded = [trial.launch for trial in given]
         self.tried: list[Trial] = []
         self._tools, self._work = session.toolchain.tools(session.silent_job), 0
+        launcher = LauncherSignature.from_outline(self._tools.outline(session.rust), "launch")
+        assert launcher is not None
+        self.launcher = launcher
         cheap = [each for each in given if each.work <= max(BUDGET.whole, min(each.work for each in given))]
         longest = _LONGER_BLOCK * max(each.work // math.prod(each.launch.grid) for each in cheap)
         self.budget = replace(BUDGET, block=min(max(longest, 2 * BUDGET.whole), BUDGET.block))
@@ -49,9 +53,7 @@ class Domain:
         self._grids: dict[int, GridGuesses] = {}
         self._compiled = {self.key(launch) for launch in self.recorded}
         self._ports: dict[Hashable, Program] = {}
-        # Cargo builds again for each other list of element types, so every question has all of them so far.
-        self._typed: dict[Hashable, Launch] = {}
-        self.expect_types(session.given)
+        self._calls = self._given_calls()
 
     def key(self, launch: Launch) -> Hashable:
         return instance_key(self.session.facts, launch)
@@ -59,21 +61,23 @@ class Domain:
     def chooser(self, purpose: object) -> random.Random:
         return random.Random(f"{self.session.options.seed} {purpose}")
 
-    def expect_types(self, launches: Sequence[Launch]) -> None:
+    def expect_types(self, launches: Iterable[Launch]) -> None:
+        """Each new list of element types costs a build, unless it is announced with others."""
         for launch in launches:
-            self._typed.setdefault(_types(launch), without_contents(launch))
+            self._calls.case(launch)
 
-    def build(self, launches: Sequence[Launch]) -> Build:
-        self.expect_types(launches)
-        session, count = self.session, len(self._typed)
-        build = self._tools.build(session.rust, [*self._typed.values(), *launches])
-        if not build.ok:
-            refusal = Problem("unsupported", "the launcher cannot be called with these element types")
-            self._typed = {_types(launch): launch for launch in session.given}
-            return replace(build, plans=(refusal,) * len(launches))
-        return replace(
-            build, plans=build.plans[count:], auto_plans=build.auto_plans and build.auto_plans[count:]
-        )
+    def build(self, launches: Sequence[Launch], with_auto: bool = False) -> Build:
+        build = self._tools.build(self.session.rust, launches, calls=self._calls, with_auto=with_auto)
+        if build.ok:
+            return build
+        self._calls = self._given_calls()
+        refusal = Problem("unsupported", "the launcher cannot be called with these element types")
+        return replace(build, plans=(refusal,) * len(launches))
+
+    def _given_calls(self) -> Calls:
+        calls = Calls(self.launcher)
+        self._tools.build(self.session.rust, self.session.given, calls=calls)
+        return calls
 
     def readings(self, parent: Trial, changes: Sequence[Change]) -> list[Launch]:
         """Of several changes at once, the likeliest reading and some mixtures of others."""
@@ -284,13 +288,6 @@ def _at_mismatch(launch: Launch, finding: CpuAnswer) -> Aim | None:
         return None
     offset = sum(index * stride for index, stride in zip(mismatch.worst, spec.strides, strict=False))
     return Aim(element=(mismatch.array, offset))
-
-
-def _types(launch: Launch) -> Hashable:
-    kinds = tuple(map(type, launch.args.values()))
-    return kinds, tuple(
-        {name.partition("[")[0]: spec.dtype for name, spec in named_arrays(launch).items()}.values()
-    )
 
 
 def _is_expressible(launch: Launch) -> bool:

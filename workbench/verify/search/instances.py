@@ -13,7 +13,6 @@ from workbench.model.element_types import FLOATS, RECORD_TYPES, RUST_NAMES, inte
 from workbench.model.launches import Argument, ArraySpec, Fill, Launch, Number
 from workbench.model.sharing import arrays_in
 from workbench.runner.numbers.seeded_data import named_arrays
-from workbench.toolchain.calls import LauncherSignature
 from workbench.toolchain.results import Plan
 from workbench.verify.array_contents import varied
 from workbench.verify.branches import flag_values, lines_not_run, settings_for_shut_arms
@@ -48,10 +47,7 @@ class InstanceChoice:
             for name, values in flags.items()
             if values and not arrays_in(arguments[name])
         }
-        launcher = LauncherSignature.from_outline(
-            session.toolchain.tools(session.job).outline(session.rust), "launch"
-        )
-        assert launcher is not None
+        launcher = domain.launcher
         self._generics: dict[str, list[str]] = {}
         for parameter, (name, value) in zip(launcher.parameters[1:], arguments.items(), strict=True):
             if parameter.element in launcher.generics and arrays_in(value):
