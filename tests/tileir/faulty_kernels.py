@@ -198,3 +198,22 @@ def quotients(x, y, out, n, WAY: Int):
 def swap_past_the_end(x, seen):
     lanes = ct.arange(8, dtype=ct.int32)
     ct.store(seen, (0,), ct.atomic_cas(x, lanes, lanes + 10, 1))
+
+
+@ct.kernel
+def move_out(x, alias, out, SAME: ct.Constant[bool]):
+    moved = ct.load(x, (0,), (8,))  # what is cleared
+    ct.store(x if SAME else alias, (0,), ct.zeros((8,), ct.int32))  # clears
+    ct.store(out, (0,), moved)
+
+
+@ct.kernel
+def under_a_lock(lock, out, RELEASES: ct.Constant[bool], EARLY: ct.Constant[bool]):
+    if EARLY:
+        total = ct.load(out, (0,), (4,))  # before the lock
+    while ct.atomic_cas(lock, 0, 0, 1, memory_order=ct.MemoryOrder.ACQUIRE) == 1:
+        pass
+    if not EARLY:
+        total = ct.load(out, (0,), (4,))  # within the lock
+    ct.store(out, (0,), total + 1)
+    ct.atomic_xchg(lock, 0, 0, memory_order=ct.MemoryOrder.RELEASE if RELEASES else ct.MemoryOrder.RELAXED)

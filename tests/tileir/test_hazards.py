@@ -96,6 +96,21 @@ def test_no_token_orders_a_read_through_an_alias(prepare):
     )
 
 
+def test_a_write_must_wait_for_the_block_s_own_read(prepare):
+    arrays = {"x": i32(8, buffer=7), "alias": i32(8, buffer=7), "out": i32(8)}
+    assert prepare("move_out", 1, **arrays, SAME=True).hazards() == []
+    (hazard,) = prepare("move_out", 1, **arrays, SAME=False).run().hazards
+    assert (hazard.kind, hazard.place, hazard.other) == ("unordered", line("clears"), line("what is cleared"))
+
+
+@pytest.mark.parametrize(
+    ("releases", "early", "racing"), [(True, False, ""), (False, False, "within"), (True, True, "before")]
+)
+def test_a_lock_hands_memory_over_only_from_a_release_to_an_acquire(prepare, releases, early, racing):
+    found = prepare("under_a_lock", 3, lock=i32(1, constant=0), out=i32(4), RELEASES=releases, EARLY=early)
+    assert found.hazards()[:1] == ([("read-race", line(f"{racing} the lock"))] if racing else [])
+
+
 @pytest.mark.parametrize("chained", [True, False])
 def test_each_round_of_a_loop_must_be_ordered_after_the_write_of_the_last(chained):
     def emit(builder, out):

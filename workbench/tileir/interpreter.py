@@ -10,15 +10,15 @@ import numpy as np
 from workbench.base.errors import Place
 from workbench.base.jobs import Job
 from workbench.model.programs import Program, Scalar
-from workbench.tileir.analysis import ValueOrigins
+from workbench.tileir.analysis import Node, ValueOrigins
 from workbench.tileir.bindings import arrays_behind, bind, scalar_value
 from workbench.tileir.compiler import Compiler, tile_size
 from workbench.tileir.dtypes import Indices
 from workbench.tileir.errors import OutOfTime
 from workbench.tileir.footprint import FootprintSearch
 from workbench.tileir.inputs import Inputs
-from workbench.tileir.ir import ACCESSES, ATOMICS, LOADS, STORES, WRITES, Operation
-from workbench.tileir.ledger import MOST_BLOCKS
+from workbench.tileir.ir import ACCESSES, ACQUIRING, ATOMICS, LOADS, STORES, WRITES, Operation
+from workbench.tileir.ledger import MOST_BLOCKS, AccessHistory
 from workbench.tileir.memory import Memory
 from workbench.tileir.outcome import Hazard, RunOutcome, Traced
 from workbench.tileir.reader import read_entry
@@ -52,13 +52,14 @@ class Interpreter:
         }
         self._flow = flow = ValueOrigins(entry)
         self._used = flow.slice([*flow.effects(), *flow.named(["assume", "loop"])])
+        self._needs: dict[Operation, set[Node]] = {}
         self._compiled = compiler(entry, self._scalars, self._used)
         live = [operation for operation in flow.operations if operation in self._used]
         self._batch = max(_BATCH_ELEMENTS // max(map(tile_size, live), default=1), 1)
         observed = [op for op in live if op.name in ATOMICS and op.results[:-1] and op.result in self._used]
         # Blocks that acquire what others release may wait for each other, and may then share plain memory.
         self._synchronises = any(
-            operation.attributes["order"] in ("acquire", "acq_rel")
+            operation.attributes["order"] in ACQUIRING
             for operation in [*observed, *(op for op in live if op.name in LOADS)]
         )
         self.order_dependent = bool(observed) or any(
@@ -137,7 +138,7 @@ class Interpreter:
         if search.uses_atomics or own_memory or consulted & self._buffers(inputs, self.written_arrays):
             return None
         run = RunState(self.program.grid, limits, job)
-        run.memory = Memory(inputs, ())
+        run.memory = Memory(inputs, (), AccessHistory(self._waits_for, self._synchronises))
         candidates = None
         if bounding := search.bounding():
             self._execute(bounding, run, self._batches(None, _BOUNDED_BATCH))
@@ -170,7 +171,13 @@ class Interpreter:
         return {number for name in names for number in inputs.buffers_of(name)}
 
     def _memory(self, inputs: Inputs) -> Memory:
-        return Memory(inputs, self._buffers(inputs, self.written_arrays), self._synchronises)
+        history = AccessHistory(self._waits_for, self._synchronises)
+        return Memory(inputs, self._buffers(inputs, self.written_arrays), history)
+
+    def _waits_for(self, later: Operation, earlier: Operation) -> bool:
+        if later not in self._needs:
+            self._needs[later] = self._flow.slice([later])
+        return earlier in self._needs[later]
 
     def _batches(self, blocks: Sequence[int] | Indices | None, size: int) -> Iterator[Indices]:
         if self.block_count > MOST_BLOCKS:

@@ -180,3 +180,4 @@ STORES = frozenset({"store_ptr_tko", "store_view_tko"})
 ATOMICS = frozenset({"atomic_rmw_tko", "atomic_cas_tko", "atomic_red_view_tko"})
 WRITES = STORES | ATOMICS
 ACCESSES = LOADS | WRITES
+ACQUIRING, RELEASING = ("acquire", "acq_rel"), ("release", "acq_rel")

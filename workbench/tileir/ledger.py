@@ -3,12 +3,14 @@
 A stamp is zero, or holds the block plus one, the number of the access, and two flags.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
-from workbench.base.errors import Place
 from workbench.tileir.buffers import PAGE_BITS, Buffer, page_elements, sparse_zeros
 from workbench.tileir.dtypes import Array, Indices, held, numpy_dtype, stored, unsigned
-from workbench.tileir.lanes import ArrayLanes
+from workbench.tileir.ir import ACQUIRING, RELEASING, Operation
+from workbench.tileir.lanes import ArrayLanes, MemoryAccess
 from workbench.tileir.outcome import HazardKind, Writes
 
 _BLOCK_SHIFT, _EVENT_SHIFT = 32, 2
@@ -17,16 +19,37 @@ MOST_BLOCKS = (1 << 31) - 1
 
 
 class AccessHistory:
-    """The accesses of a run in order. Tokens count those of the present batch of blocks."""
+    """The accesses of a run in order. Tokens count those of the present batch of blocks.
 
-    def __init__(self, races_expected: bool) -> None:
-        self.places: list[Place | None] = []
+    `waits_for` says whether an access needs a token or a value of another. In a kernel that `synchronises`,
+    blocks may hand plain memory to each other.
+    """
+
+    def __init__(self, waits_for: Callable[[Operation, Operation], bool], synchronises: bool) -> None:
+        self.operations: list[Operation] = []
         self.batch_start = 0
-        self.races_expected = races_expected
+        self.waits_for, self.synchronises = waits_for, synchronises
+        # A bit for each access of the run: writes that a release has followed, and acquiring accesses.
+        self._released = self._acquiring = 0
 
-    def add(self, place: Place | None) -> int:
-        self.places.append(place)
-        return len(self.places) - 1
+    def add(self, access: MemoryAccess) -> int:
+        event, order = len(self.operations), access.operation.attributes["order"]
+        self.operations.append(access.operation)
+        if self.synchronises and order in RELEASING:
+            self._released |= int(np.bitwise_or.reduce(access.token)) << self.batch_start | 1 << event
+        if self.synchronises and order in ACQUIRING:
+            self._acquiring |= 1 << event
+        return event
+
+    def not_handed_over(self, lanes: ArrayLanes, foreign: Array, writers: Indices) -> Array:
+        """Of lanes that meet another block's write, those with no release after it or no acquire before them."""
+        if not self.synchronises or not foreign.any():
+            return foreign
+        events = _events(writers)
+        released = [each for each in np.unique(events[foreign]).tolist() if self._released >> each & 1]
+        acquired = np.array([bool(token & self._acquiring >> self.batch_start) for token in lanes.access.token])
+        racing: Array = foreign & ~(np.isin(events, released) & lanes.of_blocks(acquired))
+        return racing
 
     def after(self, token: Array, event: int) -> Array:
         later: Array = token | np.array([1 << (event - self.batch_start)], object)
@@ -71,7 +94,7 @@ class Ledger:
     def read(self, lanes: ArrayLanes, event: int, atomic: bool) -> Array:
         elements = lanes.elements
         own = self._stamps(lanes, event, atomic)
-        if not atomic and not self._history.races_expected:
+        if not atomic:
             self._note_readers(elements, own)
         if not self._written:
             return self._buffer.read(elements)
@@ -82,8 +105,8 @@ class Ledger:
             exposed = written & (writers & (_SEVERAL | atomic) == 0)
             others = _other_block(writers, own)
             self._check_order(lanes, exposed & ~others, writers, "reads")
-            foreign = exposed & others
-            if foreign.any() and not self._history.races_expected:
+            foreign = self._history.not_handed_over(lanes, exposed & others, writers)
+            if foreign.any():
                 foreign &= _differ(values, self._buffer.read(elements))
                 self._report("read-race", lanes, foreign, writers, "reads {element}, which {block} writes")
         return values
@@ -96,7 +119,8 @@ class Ledger:
         readers = None if self._readers is None else self._readers.take(elements)
         if readers is not None:
             foreign = (readers != 0) & (_other_block(readers, own) | (readers & _SEVERAL != 0))
-            if foreign.any():
+            self._check_own_reads(lanes, values, (readers != 0) & ~foreign, readers)
+            if foreign.any() and not self._history.synchronises:
                 foreign &= _differ(values, self.current(elements))
                 self._report("read-race", lanes, foreign, readers, "writes {element}, which {block} reads")
         if writers is not None and writers.any():
@@ -124,7 +148,7 @@ class Ledger:
             (stamps >> _BLOCK_SHIFT) - 1,
             stamps & _ATOMIC != 0,
             _events(stamps),
-            self._history.places,
+            [operation.place for operation in self._history.operations],
         )
 
     def _stamps(self, lanes: ArrayLanes, event: int, atomic: bool) -> Indices:
@@ -158,11 +182,19 @@ class Ledger:
         shared = exposed & (others | (writers & _SEVERAL != 0))
         changed = exposed & _differ(values, self._values.take(lanes.elements))
         self._check_order(lanes, changed & ~others, writers, "overwrites")
-        if self._history.races_expected:
-            return own
+        shared = self._history.not_handed_over(lanes, shared, writers)
         deed = "writes {element}, where {block} writes another value"
         self._report("write-race", lanes, changed & shared, writers, deed)
         return np.where(shared, own | _SEVERAL, own)
+
+    def _check_own_reads(self, lanes: ArrayLanes, values: Array, own_reads: Array, readers: Indices) -> None:
+        """A write may overtake the block's own read unless it needs that read's token or value."""
+        history, events = self._history, _events(readers)[own_reads]
+        for event in np.flatnonzero(np.bincount(events - history.batch_start)) + history.batch_start:
+            if not history.waits_for(lanes.access.operation, history.operations[event]):
+                early = own_reads & (_events(readers) == event) & _differ(values, self.current(lanes.elements))
+                deed = "overwrites {element}, but no token orders that after its own read"
+                self._report("unordered", lanes, early, readers, deed)
 
     def _check_repeats(self, lanes: ArrayLanes, values: Array, own: Indices) -> None:
         """Looks at the lanes of one store that hit the same element."""
@@ -194,7 +226,7 @@ class Ledger:
         log = lanes.access.log
         lane = int(guilty.argmax())
         block, other = lanes.block(lane), int(stamps[lane] >> _BLOCK_SHIFT) - 1
-        place = self._history.places[int(_events(stamps[lane]))]
+        place = self._history.operations[int(_events(stamps[lane]))].place
         who = "another block" if other == block else f"block {log.name(other)}"
         deed = deed.format(element=lanes.describe(lane), block=who)
         if place and place != lanes.access.operation.place:

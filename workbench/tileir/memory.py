@@ -10,6 +10,7 @@ from workbench.tileir.buffers import Buffer
 from workbench.tileir.dtypes import Array, Indices, byte_size, from_bits, held, to_bits
 from workbench.tileir.errors import OutOfTime, UnknownOperation
 from workbench.tileir.inputs import RANGE_BITS, Inputs, Placed, origin_of
+from workbench.tileir.ir import ACQUIRING
 from workbench.tileir.lanes import ArrayLanes, Boxes, MemoryAccess, resolve
 from workbench.tileir.ledger import AccessHistory, Ledger
 from workbench.tileir.outcome import Writes
@@ -23,17 +24,17 @@ _EVENTS_BETWEEN_CHECKS = 64
 
 
 class Memory:
-    def __init__(self, inputs: Inputs, written: Collection[int], races_expected: bool = False) -> None:
+    def __init__(self, inputs: Inputs, written: Collection[int], history: AccessHistory) -> None:
         """Reads are remembered only for the `written` buffers, since no others can be raced for."""
         self.inputs = inputs
         self.arrays = list(inputs.arrays)
-        self.history = AccessHistory(races_expected)
+        self.history = history
         self._written = written
         self._own: dict[Hashable, int] = {}
         self._ledgers: dict[int, Ledger] = {}
 
     def start_batch(self) -> None:
-        self.history.batch_start = len(self.history.places)
+        self.history.batch_start = len(self.history.operations)
 
     def own(self, key: Hashable, label: str, spec: ArraySpec, make: Callable[[Indices], Array]) -> int:
         """The address of an array of the kernel's own, which is made at its first use."""
@@ -52,6 +53,11 @@ class Memory:
         """Masked lanes and those outside their array read as zero."""
         parts = self._resolve(access)
         return _assemble(access, [(lanes, self._read(lanes, access.element)) for lanes in parts])
+
+    def token_after_load(self, access: MemoryAccess) -> Array:
+        if access.operation.attributes["order"] not in ACQUIRING:
+            return access.token
+        return self.history.after(access.token, self._event(access))
 
     def load_boxes(self, boxes: Boxes) -> Array | None:
         """A short cut for whole tiles of an array that nothing writes, where no hazard can be; else None."""
@@ -90,7 +96,7 @@ class Memory:
         return resolve(access, self.arrays, byte_size(access.element))
 
     def _event(self, access: MemoryAccess) -> int:
-        event = self.history.add(access.operation.place)
+        event = self.history.add(access)
         due = event % _EVENTS_BETWEEN_CHECKS == _EVENTS_BETWEEN_CHECKS - 1
         if due and sum(ledger.touched for ledger in self._ledgers.values()) > _MOST_WRITTEN:
             raise OutOfTime(

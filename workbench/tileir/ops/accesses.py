@@ -106,9 +106,9 @@ def load(operation: Operation, builder: OperationBuilder) -> Step:
             fill = frame.values[padding.slot] if padding else fixed
             tile = undetermined(frame, access, tile) if fill is None else np.where(access.mask, tile, fill)
         frame.values[result.slot] = tile
-        frame.values[after.slot] = access.token
+        frame.values[after.slot] = frame.run.memory.token_after_load(access)
 
-    return _with_short_cut(operation, run) if view else run
+    return _with_short_cut(operation, run) if view and operation.attributes["order"] == "weak" else run
 
 
 def _with_short_cut(operation: Operation, otherwise: Step) -> Step:
