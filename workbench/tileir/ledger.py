@@ -42,12 +42,14 @@ class AccessHistory:
         return event
 
     def not_handed_over(self, lanes: ArrayLanes, foreign: Array, writers: Indices) -> Array:
-        """Of lanes that meet another block's write, those with no release after it or no acquire before them."""
+        """The lanes that meet another block's write with no release after it or no acquire before them."""
         if not self.synchronises or not foreign.any():
             return foreign
         events = _events(writers)
         released = [each for each in np.unique(events[foreign]).tolist() if self._released >> each & 1]
-        acquired = np.array([bool(token & self._acquiring >> self.batch_start) for token in lanes.access.token])
+        acquired = np.array(
+            [bool(token & self._acquiring >> self.batch_start) for token in lanes.access.token]
+        )
         racing: Array = foreign & ~(np.isin(events, released) & lanes.of_blocks(acquired))
         return racing
 
@@ -192,7 +194,9 @@ class Ledger:
         history, events = self._history, _events(readers)[own_reads]
         for event in np.flatnonzero(np.bincount(events - history.batch_start)) + history.batch_start:
             if not history.waits_for(lanes.access.operation, history.operations[event]):
-                early = own_reads & (_events(readers) == event) & _differ(values, self.current(lanes.elements))
+                early = (
+                    own_reads & (_events(readers) == event) & _differ(values, self.current(lanes.elements))
+                )
                 deed = "overwrites {element}, but no token orders that after its own read"
                 self._report("unordered", lanes, early, readers, deed)
 

@@ -20,6 +20,8 @@ _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
     ast.GtE: operator.ge,
 }
 _MOST_SETTINGS = 1024
+# A window or a band of 1 would leave little to compute.
+_ABOVE_ZERO = 16
 
 # The conditions around an arm, each with the outcome that leads to it.
 _Way = tuple[tuple[ast.expr, bool], ...]
@@ -38,9 +40,13 @@ def flag_values(facts: KernelFacts) -> dict[str, set[int]]:
             case ast.BoolOp(_, operands):
                 for operand in operands:
                     visit(operand, function)
-            case ast.Compare(ast.Name(name), [ast.Eq() | ast.NotEq() | ast.Gt() | ast.GtE()], [other]):
+            case ast.Compare(
+                ast.Name(name), [ast.Eq() | ast.NotEq() | ast.Gt() | ast.GtE() as kind], [other]
+            ):
                 if (number := _value(other, function.names)) is not None and float(number).is_integer():
-                    values.setdefault(name, set()).update((int(number), 0 if number else 1))
+                    beyond = {ast.Gt: 2 * number or _ABOVE_ZERO, ast.GtE: number - 1}
+                    other_side = beyond.get(type(kind), 0 if number else 1)
+                    values.setdefault(name, set()).update((int(number), int(other_side)))
 
     for test, function in _conditions(facts):
         visit(test, function)

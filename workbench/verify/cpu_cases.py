@@ -1,5 +1,6 @@
 """What is asked of the process that runs the interpreter and the prover, and what it answers."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from workbench.base.errors import Place
@@ -139,13 +140,41 @@ class PlanCase:
     plans: tuple[tuple[Launch, Plan], ...]
 
 
-ProofCase = InstanceCase | GapCase | PlanCase
+@dataclass(frozen=True)
+class ConstantsCase:
+    """A launch like this one is wanted, with the first of each integer's wishes that the launcher admits."""
+
+    rust: str
+    parameters: tuple[Parameter, ...]
+    launch: Launch
+    arch: str
+    wishes: Mapping[str, Sequence[int]]
+
+
+@dataclass(frozen=True)
+class SizesCase:
+    """Sizes are wanted that make the original of this launch do much. Those in each of `ties` stay equal."""
+
+    rust: str
+    parameters: tuple[Parameter, ...]
+    launch: Launch
+    arch: str
+    original: Program
+    ties: tuple[tuple[str, ...], ...]
+    seed: int
+
+
+ProofCase = InstanceCase | GapCase | PlanCase | ConstantsCase | SizesCase
 
 
 @dataclass(frozen=True)
 class ProofAnswer:
-    """What stands in the way of a proof: an `obstacle`, or `gaps` that more instances can close."""
+    """What stands in the way of a proof: an `obstacle`, or `gaps` that more instances can close.
+
+    `fitted` is the launch that was wanted, if one was found.
+    """
 
     obstacle: NotProved | None = None
     gaps: tuple[tuple[Launch, str], ...] = ()
+    fitted: Launch | None = None
     repeatable: bool = True

@@ -60,6 +60,11 @@ class Trial:
         return self.profile.work if self.profile else 0
 
     @property
+    def used(self) -> frozenset[str]:
+        """The arrays that the original reads or writes."""
+        return self.profile.read | self.profile.written if self.profile else frozenset()
+
+    @property
     def elements(self) -> int:
         return sum(math.prod(spec.shape) for spec in named_arrays(self.launch).values())
 

@@ -1,9 +1,10 @@
 """Proves the instances that the search compiles, and those that the launcher admits besides.
 
-A proof decides how hard an instance is searched, and what a pass is worth. It never fails a port by itself.
+A proof decides how hard the port is searched, and what a pass is worth. It never fails a port by itself.
 """
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Self
@@ -16,14 +17,16 @@ from workbench.source.problems import OriginalFails
 from workbench.toolchain.results import Plan, Problem
 from workbench.verify.checks.compiling import lower_plans
 from workbench.verify.checks.plans import DrawnPlans
-from workbench.verify.checks.searching import Effort, Search
+from workbench.verify.checks.searching import Search
 from workbench.verify.cpu.worker_pool import run_proof
 from workbench.verify.cpu_cases import Aim, GapCase, InstanceCase, ProofAnswer
 from workbench.verify.examination import LEFT_OUT, Examination, Trial
 from workbench.verify.proof.results import UNDEFINED, NotProved
 from workbench.verify.render import describe_scope, launch_name
+from workbench.verify.search import fitted
+from workbench.verify.search.accidents import Accidents
 
-_MOST_ROUNDS, _MOST_GAPS = 5, 24
+_MOST_ROUNDS, _MOST_GAPS, _MOST_GENERAL = 5, 24, 3
 
 
 class Proving:
@@ -36,6 +39,7 @@ class Proving:
         self._proved: list[tuple[Launch, str]] = []
         self._excused: list[tuple[Launch, str]] = []
         self._obstacle: NotProved | None = None
+        self._suspect: Trial | None = None
         self._beside = ThreadPoolExecutor(1)
         self._ahead: dict[Trial, Future[ProofAnswer]] = {}
         for trial in (each for each in self._given if each.comparable):
@@ -50,39 +54,63 @@ class Proving:
     def run(self) -> ProofReport:
         """Runs the search too. The report means nothing once the port has failed."""
         session, search = self._session, self._search
-        search.run(self._effort_for)
+        with contextlib.closing(search.compile_instances()) as instances:
+            for trial in instances:
+                self._prove(trial)
+        if not session.has_failed:
+            self._finish()
         if session.has_failed:
             return ProofReport()
-        plans = DrawnPlans(search)
+        if self._obstacle is None:
+            search.glance()
+            scope = describe_scope(session.facts, [launch for launch, _ in self._proved])
+            if unfinished := _unfinished(self._given):
+                return ProofReport(False, scope, _as_difference(NotProved(unfinished)))
+            return ProofReport(True, scope)
+        search.dig(self._suspect, _places(self._obstacle))
+        drawn = [each.launch for each in search.domain.tried if each.report.verdict == "passed"]
+        scope = describe_scope(session.facts, [*search.domain.recorded, *drawn])
+        return ProofReport(False, scope, _as_difference(self._obstacle))
+
+    def _prove(self, trial: Trial | None) -> None:
+        """The given launches first, which are proved beside the search."""
+        while self._ahead:
+            waiting = self._ahead.pop(given := next(iter(self._ahead)))
+            if self._obstacle:
+                waiting.cancel()
+            else:
+                self._take(given, self._arch, waiting.result())
+        if trial and not self._obstacle:
+            self._take(trial, self._arch, prove_trial(self._session, trial, self._arch))
+
+    def _finish(self) -> None:
+        session = self._session
+        self._prove(None)
+        plans = DrawnPlans(self._search)
         disagreement = None if self._obstacle else self._beside.submit(run_proof, plans.case(), session.job)
         plans.try_suspects()
-        if any(each.report.message == LEFT_OUT for each in self._given):
-            self._obstacle = self._obstacle or NotProved("the large launches are still to be checked")
-        elif any(
-            each.original and not each.port and each.report.verdict == "unchecked" for each in self._given
-        ):
-            self._obstacle = self._obstacle or NotProved("a given launch has no port to prove")
-        if not (self._obstacle or session.has_failed):
-            self._close_gaps()
+        for step in (self._generalise, self._close_gaps):
+            if not (self._obstacle or session.has_failed):
+                step()
         if disagreement and not self._obstacle:
             self._obstacle = disagreement.result().obstacle
-        if self._obstacle:
-            drawn = [each.launch for each in search.domain.tried if each.report.verdict == "passed"]
-            scope = describe_scope(session.facts, [*search.domain.recorded, *drawn])
-            return ProofReport(False, scope, _as_difference(self._obstacle))
-        return ProofReport(True, describe_scope(session.facts, [launch for launch, _ in self._proved]))
 
-    def _effort_for(self, trial: Trial) -> Effort:
-        while self._ahead and not self._obstacle:
-            given = next(iter(self._ahead))
-            self._take(given, self._arch, self._ahead.pop(given).result())
-        if not self._obstacle and trial.is_drawn:
-            self._take(trial, self._arch, prove_trial(self._session, trial, self._arch))
-        if not self._obstacle:
-            return Effort(is_proved=True)
-        for waiting in self._ahead.values():
-            waiting.cancel()
-        return Effort(places=_places(self._obstacle))
+    def _generalise(self) -> None:
+        """Constants and extents of 1 are compiled in. So each flag's values are proved without accidents."""
+        domain, instances = self._search.domain, self._search.instances
+        accidents = Accidents(domain, domain.chooser("general"))
+        used = frozenset[str]().union(*(each.used for each in instances))
+        covered = set[Hashable]().union(*(accidents.ruled_out(launch, used) for launch, _ in self._proved))
+        by_flags = {repr(accidents.steering(each.launch)): each for each in instances}
+        spare = _MOST_GENERAL
+        for trial in by_flags.values():
+            if not spare or self._obstacle or accidents.could_rule_out(trial.launch, used) <= covered:
+                continue
+            general = fitted.with_constants(domain, trial, accidents.integers_apart(trial.launch))
+            if general and not (lacking := accidents.ruled_out(general.launch, used)) <= covered:
+                covered |= lacking
+                spare -= 1
+                self._close(general, self._arch)
 
     def _take(self, trial: Trial, arch: str, answer: ProofAnswer) -> None:
         if answer.obstacle is None:
@@ -93,15 +121,12 @@ class Proving:
             reason = f"{launch_name(trial.report)}: {answer.obstacle.reason}"
             self._obstacle = replace(answer.obstacle, reason=reason)
             if arch == self._arch:
-                self._pursue(trial, answer.obstacle)
-
-    def _pursue(self, trial: Trial, obstacle: NotProved) -> None:
-        if trial.profile is None:
-            self._search.try_suspect(trial.launch, trial)
-        for each in obstacle.candidates:
-            aim = Aim((each.original_block, each.port_block), each.element)
-            self._search.try_suspect(each.launch, trial, aim)
-        self._search.look_closely(trial, _places(obstacle))
+                self._suspect = trial
+                if trial.profile is None:
+                    self._search.try_suspect(trial.launch, trial)
+                for each in answer.obstacle.candidates:
+                    aim = Aim((each.original_block, each.port_block), each.element)
+                    self._search.try_suspect(each.launch, trial, aim)
 
     def _close_gaps(self) -> None:
         session, domain, spare = self._session, self._search.domain, _MOST_GAPS
@@ -148,6 +173,13 @@ def prove_trial(session: Examination, trial: Trial, arch: str) -> ProofAnswer:
     launch = replace(trial.launch, origin=None)
     case = InstanceCase(session.rust, session.facts.parameters, launch, arch, trial.original, trial.port)
     return run_proof(case, session.job)
+
+
+def _unfinished(given: Sequence[Trial]) -> str:
+    if any(each.report.message == LEFT_OUT for each in given):
+        return "the large launches are still to be checked"
+    is_left = any(each.original and not each.port and each.report.verdict == "unchecked" for each in given)
+    return "a given launch has no port to prove" if is_left else ""
 
 
 def _places(obstacle: NotProved) -> list[Place]:

@@ -1,8 +1,11 @@
 """Answers the questions that the checks send to a worker process."""
 
+import random
+
 from workbench.base.errors import Place
 from workbench.toolchain.results import RUST_FILE
-from workbench.verify.cpu_cases import GapCase, InstanceCase, PlanCase, ProofAnswer, ProofCase
+from workbench.verify.cpu_cases import ConstantsCase, GapCase, InstanceCase, PlanCase, ProofAnswer, ProofCase
+from workbench.verify.proof.fitting import with_constants, with_sizes
 from workbench.verify.proof.launcher.coverage import gaps
 from workbench.verify.proof.launcher.plans import SymbolicPlan, symbolic_plan
 from workbench.verify.proof.prover import prove
@@ -14,7 +17,12 @@ def answer(case: ProofCase) -> ProofAnswer:
         result = prove(case.original, case.port, case.rust, case.launch, case.parameters, case.arch)
         return ProofAnswer(result if isinstance(result, NotProved) else None)
     try:
-        return _gaps(case) if isinstance(case, GapCase) else _plans(case)
+        if isinstance(case, GapCase | PlanCase):
+            return _gaps(case) if isinstance(case, GapCase) else _plans(case)
+        asked = case.rust, case.parameters, case.launch, case.arch
+        if isinstance(case, ConstantsCase):
+            return ProofAnswer(fitted=with_constants(*asked, case.wishes))
+        return ProofAnswer(fitted=with_sizes(*asked, case.original, case.ties, random.Random(case.seed)))
     except NoProof as failure:
         return ProofAnswer(NotProved(failure.reason, failure.original, failure.port))
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from workbench.model.element_types import item_size
+from workbench.model.element_types import FLOATS, integer_limits, item_size
 from workbench.model.facts import KernelFacts
 from workbench.model.launches import Argument, ArraySpec, Fill, Launch
 from workbench.model.sharing import arrays_in
@@ -20,8 +20,8 @@ class Change:
     """`readings` are the ways to make one change, the likeliest first. The grid follows by itself.
 
     The first reading counts that the launcher accepts and the original runs cleanly. It must still write the
-    outputs whole, unless the change `may_leave` some of them. As a draw, it keeps to its instance unless it
-    `may_compile`.
+    outputs whole, unless the change `may_leave` some of them. As a draw, it keeps the port's bytecode
+    unless it `may_compile`.
     """
 
     readings: Callable[[Launch], Iterable[Launch]]
@@ -63,6 +63,18 @@ def with_arrays(launch: Launch, change: Callable[[str, ArraySpec], ArraySpec]) -
     return replace(launch, args={name: argument(name, value) for name, value in launch.args.items()})
 
 
+def retyped(launch: Launch, types: Mapping[str, str]) -> Launch:
+    def typed(name: str, spec: ArraySpec) -> ArraySpec:
+        dtype, fill = types.get(name.partition("[")[0], spec.dtype), spec.fill
+        if dtype not in FLOATS and dtype != spec.dtype:
+            least, most = integer_limits(dtype)
+            numbers = [*(fill.data or fill.range or ()), fill.constant or 0]
+            fill = fill if least <= min(numbers) and max(numbers) <= most else Fill()
+        return replace(spec, dtype=dtype, fill=fill)
+
+    return with_arrays(launch, typed)
+
+
 def class_of(number: int) -> int:
     return 0 if number == 1 else math.gcd(number, _DIVISOR)
 
@@ -72,16 +84,17 @@ def like(model: int, least: int) -> int:
     return next(number for number in itertools.count(least) if class_of(number) == (class_of(model) or 1))
 
 
+def array_key(spec: ArraySpec) -> Hashable:
+    start = math.gcd(spec.offset * item_size(spec.dtype), _DIVISOR)
+    return spec.dtype, start, *map(class_of, spec.shape + spec.strides)
+
+
 def instance_key(facts: KernelFacts, launch: Launch) -> Hashable:
     """Equal for launches that each side compiles alike, unless the launcher tells them apart."""
-
-    def of_array(spec: ArraySpec) -> Hashable:
-        start = math.gcd(spec.offset * item_size(spec.dtype), _DIVISOR)
-        return spec.dtype, start, *map(class_of, spec.shape + spec.strides)
 
     def of_argument(value: Argument, is_constant: bool) -> Hashable:
         if is_constant:
             return repr(value)
-        return math.gcd(value, _DIVISOR) if type(value) is int else tuple(map(of_array, arrays_in(value)))
+        return math.gcd(value, _DIVISOR) if type(value) is int else tuple(map(array_key, arrays_in(value)))
 
     return tuple(of_argument(launch.args[each.name], each.constant) for each in facts.parameters)

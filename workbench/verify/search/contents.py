@@ -59,6 +59,9 @@ class Contents:
                 "other integers": lambda spec: _some_of(
                     spec, chooser, [0, 1, 2, *(spec.fill.data or ())[:8]]
                 ),
+                "integers up to the extents": lambda spec: _some_of(
+                    spec, chooser, [chooser.randrange(max(size, 1)) for size in sorted(sizes)]
+                ),
                 "signed integers": lambda spec: (
                     _some_of(spec, chooser, [-1, -3]) if spec.fill.data else Fill()
                 ),
@@ -79,6 +82,8 @@ class Contents:
                 spec, min(1000.0, 1 / FLOATS[spec.dtype].epsilon), 1.0
             ),
             "very wide inputs": lambda spec: _normal(spec, 0.0, 150.0),
+            "outliers among the inputs": rare(200.0),
+            "huge inputs": lambda spec: _normal(spec, 0.0, min(1e6, FLOATS[spec.dtype].largest / 16)),
             "signed inputs": lambda spec: _normal(spec, 0.0, _size(spec.fill)),
             "zeros and ties among the inputs": lambda spec: _listed(
                 spec, chooser, (0.0, -0.0, 1.0, -1.0), 0.5
@@ -95,6 +100,9 @@ class Contents:
             "tiny inputs": lambda spec: _normal(
                 spec, 0.0, max(2.0**-24, 2**12 * FLOATS[spec.dtype].smallest)
             ),
+            "masked inputs": lambda spec: _normal(spec, max(-1e9, -FLOATS[spec.dtype].largest / 2), 1.0),
+            "inputs of all sizes": lambda spec: _listed(spec, chooser, _all_sizes(chooser), 1.0),
+            "inputs that are nearly all zero": lambda spec: _listed(spec, chooser, (0.0,), 0.97),
             POSITIVE: lambda spec: Fill(range=(0.5, 1.5)),
         }
 
@@ -110,6 +118,10 @@ def _size(fill: Fill) -> float:
     else:
         values = [*(fill.data or fill.range or ()), fill.constant or 0.0]
     return max((abs(value) for value in values if math.isfinite(value)), default=0.0) or 1.0
+
+
+def _all_sizes(chooser: random.Random) -> list[float]:
+    return [float(f"{chooser.choice((-1, 1)) * 10 ** chooser.uniform(-4, 2.3):.3g}") for _ in range(256)]
 
 
 def _normal(spec: ArraySpec, mean: float, deviation: float) -> Fill:

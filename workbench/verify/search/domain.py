@@ -17,7 +17,8 @@ from workbench.verify.checks.compiling import lower_plans
 from workbench.verify.cpu_cases import Aim, Budget, CpuAnswer, Profile
 from workbench.verify.examination import Examination, Trial
 from workbench.verify.render import describe_change
-from workbench.verify.search.changes import Change, class_of, instance_key, with_arrays
+from workbench.verify.search.changes import Change, array_key, class_of, instance_key, with_arrays
+from workbench.verify.search.flags import flags_of
 from workbench.verify.search.layouts import spread
 from workbench.verify.search.sizes import GridGuesses
 
@@ -40,6 +41,8 @@ class Domain:
         self.session, self.given = session, given
         self.recorded = [trial.launch for trial in given]
         self.tried: list[Trial] = []
+        self.flags = flags_of(session.facts, self.recorded[0])
+        self.constants = [each.name for each in session.facts.parameters if each.constant]
         self._tools, self._work = session.toolchain.tools(session.silent_job), 0
         launcher = LauncherSignature.from_outline(self._tools.outline(session.rust), "launch")
         assert launcher is not None
@@ -113,7 +116,13 @@ class Domain:
         plans = iter(self.build(launches).plans if launches else ())
         return [[(launch, next(plans)) for launch in group] for group in groups]
 
-    def changed(self, parent: Trial, changes: Sequence[Change], must_lower: bool = False) -> Trial:
+    def changed(
+        self,
+        parent: Trial,
+        changes: Sequence[Change],
+        must_lower: bool = False,
+        reaching: frozenset[Place] = frozenset(),
+    ) -> Trial:
         """Makes as many of the changes as an effort allows. Those that fail together are tried apart."""
         compilations, work = len(self._compiled) + _COMPILATIONS_FOR_A_PACK, self._work + _WORK_FOR_A_PACK
         start, packs = parent, [changes] if changes else []
@@ -128,6 +137,7 @@ class Domain:
                 each
                 for each in sound
                 if len(changes) == 1 or profile_of(each).lively >= profile_of(start).lively
+                if reaching <= profile_of(each).reached
             )
             trial = next(itertools.filterfalse(self._leaves_an_axis, lively), None)
             if trial and (not must_lower or self.take_port(trial)):
@@ -267,7 +277,8 @@ class Domain:
         plan = other if isinstance(other := plan.by_arch.get(self.session.archs[0]), Plan) else plan
         numbers = (each.value for each in plan.arguments if isinstance(each, Scalar))
         classes = tuple(class_of(number) for number in numbers if type(number) is int)
-        return self.key(launch), plan.entry, plan.generics, repr(plan.hints), classes
+        arrays = [array_key(spec) for spec in named_arrays(launch).values()]
+        return *arrays, plan.entry, plan.generics, repr(plan.hints), classes
 
 
 def cost_of(trial: Trial) -> int:

@@ -25,17 +25,24 @@ class Draws:
     def __init__(self, domain: Domain, instance: Trial, chooser: random.Random) -> None:
         self._domain, self._trial, self._chooser = domain, instance, chooser
         self._launch, profile = instance.launch, profile_of(instance)
-        self._inputs, self._used = sorted(profile.read - profile.written), profile.read | profile.written
+        self._inputs, self._used = sorted(profile.read - profile.written), instance.used
         found = dimensions(self._launch, domain.recorded, chooser)
         self._dimensions = [
             each for each in found if any(name.partition("[")[0] in self._used for name, _ in each.guesses[0])
         ]
         self._tile = max(tile_sizes(self._launch).values(), default=0)
-        constants = {each.name for each in domain.session.facts.parameters if each.constant}
-        # A size that always equals a constant is that of a tile, and there is little to see beyond it.
-        known = [(sizes_of(each), [each.args[name] for name in constants]) for each in domain.recorded]
+        # There is little to see beyond a size that always equals a tile's.
+        known = [(sizes_of(each), tile_sizes(each).values()) for each in domain.recorded]
         self._dimensions.sort(key=lambda each: all(sizes.get(each.site) in fixed for sizes, fixed in known))
-        self._scalars = {name: value for name, value in self._launch.args.items() if name not in constants}
+        fixed = {
+            *tile_sizes(self._launch),
+            *(name for name, values in domain.flags.items() if max(values) <= 2),
+        }
+        self._scalars = {
+            name: value
+            for name, value in self._launch.args.items()
+            if name not in fixed or isinstance(value, float)
+        }
 
     def usual(self) -> list[Change]:
         """The kinds take turns, so that a small effort has some of each."""
@@ -45,9 +52,24 @@ class Draws:
             self._uneven(),
             self._grids(),
             self._integers(),
+            self.negative_constants(),
+            self._odd_tiles(),
             self._singles(),
         )
         return [each for turn in itertools.zip_longest(*kinds, self._smaller()) for each in turn if each]
+
+    def negative_constants(self) -> Iterator[Change]:
+        """No instance has one. A seed or an offset may well be negative, and a size is not."""
+        sizes = {size for (_, axis), size in sizes_of(self._launch).items() if axis is not None}
+        for name in self._domain.constants:
+            value = self._scalars.get(name)
+            if type(value) is int and value not in sizes and name not in self._domain.flags:
+                yield replace(setting({name: -value}), may_compile=True)
+
+    def _odd_tiles(self) -> Iterator[Change]:
+        """What is named like a tile's size need not be one, and then need not be a power of two."""
+        for name, size in tile_sizes(self._launch).items():
+            yield replace(setting({name: 3 * size}, may_leave=True), may_compile=True)
 
     def long_rows(self) -> Iterator[Change]:
         """So many rounds of a loop that a narrow sum stops growing."""
@@ -157,8 +179,9 @@ class Draws:
 
     def _integers(self) -> Iterator[Change]:
         given = {name: value for name, value in self._scalars.items() if type(value) is int}
-        values = {name: (n // 2 - 1, n + abs(n) // 2 + 1, -abs(n) - 20) for name, n in given.items()}
-        for turn, name in itertools.product(range(3), given):
+        far = 2 * max(self._tile, 8)
+        values = {name: (n // 2, n + 1, n + abs(n) // 2 + far, -abs(n) - 20) for name, n in given.items()}
+        for turn, name in itertools.product(range(4), self._chooser.sample(list(given), len(given))):
             yield setting({name: like(given[name], values[name][turn])}, may_leave=True)
 
     def _beyond(

@@ -1,16 +1,13 @@
 """The few launches for which both sides are compiled afresh. That is dear, so each packs several changes."""
 
-import functools
 import itertools
-import math
-import random
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from workbench.base.errors import Place
-from workbench.model.element_types import FLOATS, RECORD_TYPES, RUST_NAMES, integer_limits
-from workbench.model.launches import Argument, ArraySpec, Fill, Launch, Number
+from workbench.model.element_types import FLOATS, RECORD_TYPES, RUST_NAMES
+from workbench.model.launches import Launch, Number
 from workbench.model.sharing import arrays_in
 from workbench.runner.numbers.seeded_data import named_arrays
 from workbench.toolchain.results import Plan
@@ -18,9 +15,11 @@ from workbench.verify.array_contents import varied
 from workbench.verify.branches import flag_values, lines_not_run, settings_for_shut_arms
 from workbench.verify.examination import Trial
 from workbench.verify.search import layouts
-from workbench.verify.search.changes import Change, one_of, setting, with_arguments, with_arrays
+from workbench.verify.search.accidents import Accidents
+from workbench.verify.search.changes import Change, one_of, retyped, setting, with_arrays
 from workbench.verify.search.domain import BUDGET, Domain, profile_of
-from workbench.verify.search.sizes import dimensions, single_axes, sizes_of, tile_sizes
+from workbench.verify.search.flags import with_flags
+from workbench.verify.search.sizes import dimensions, sizes_of, tile_sizes
 
 # In this order a narrow input meets a wide output, which shows a sum that is kept in the input's type.
 _COMMON_FLOATS = ("float16", "bfloat16", "float32")
@@ -37,23 +36,16 @@ class InstanceChoice:
         self._domain, self._starts = domain, starts
         session = domain.session
         self._facts, self._chooser = session.facts, domain.chooser("instances")
-        self._constants = {each.name for each in self._facts.parameters if each.constant}
-        arguments, steering = starts[0].launch.args, flag_values(session.facts)
-        flags = {
-            name: {0, 1} if type(value) is bool else steering.get(name) for name, value in arguments.items()
-        }
-        self._flags = {
-            name: sorted(values)
-            for name, values in flags.items()
-            if values and not arrays_in(arguments[name])
-        }
+        self._flags, self._accidents = domain.flags, Accidents(domain, self._chooser)
+        arguments = starts[0].launch.args
         launcher = domain.launcher
         self._generics: dict[str, list[str]] = {}
         for parameter, (name, value) in zip(launcher.parameters[1:], arguments.items(), strict=True):
             if parameter.element in launcher.generics and arrays_in(value):
                 self._generics.setdefault(parameter.element, []).append(name)
-        self._chosen: dict[Trial, tuple[Trial, Sequence[Change]]] = {}
-        # Ragged, and otherwise as it was given.
+        self._chosen: list[Trial] = []
+        self._origins: dict[Trial, tuple[Trial, Sequence[Change]]] = {}
+        # With the given types and flags, and as few accidents as can be.
         self.lead: Trial | None = None
 
     def choose(self) -> list[Trial]:
@@ -62,41 +54,34 @@ class InstanceChoice:
         typed = (
             each for start in self._starts for typing in typings for each in typing.readings(start.launch)
         )
-        self._domain.expect_types([*typed, *(_typed(first.launch, each) for each in rare)])
+        self._domain.expect_types([*typed, *(retyped(first.launch, each) for each in rare)])
 
-        lead = self._add(first, [*self._ragged(first), *self._integers(first, self._is_runtime)])
+        lead = self._general(first)
         self.lead = lead if lead in self._chosen else None
-        flipped = self._add(
-            first, [*self._flipped(first), *self._floats(first, plain=True), _APART], keep=False
-        )
-        self._add(flipped, [*self._ragged(flipped)])
+        flipped = self._add(first, [*self._flipped(first), _APART], keep=False)
+        self._general(flipped)
         # Code that the lead does not have, with arrays that it may not use.
         second, third = (*self._starts[1:3], flipped, first)[:2]
-        used = profile_of(third).read | profile_of(third).written
-        singles = single_axes(third.launch, used, {*self._flags, *tile_sizes(third.launch)}, self._chooser)
-        grown = [each.at(2 + number) for number, each in enumerate(singles)]
-        for turn, (parent, layout, more) in enumerate(
-            ((second, layouts.transposed, []), (lead, layouts.strided, []), (third, layouts.padded, grown))
+        for turn, (parent, layout) in enumerate(
+            ((second, layouts.transposed), (lead, layouts.strided), (third, layouts.padded))
         ):
-            sizes = [*self._modest(parent), *self._tiles(parent, turn), *more]
+            sizes = [*self._modest(parent), *self._tiles(parent, turn)]
             self._add(parent, [typings[turn], *sizes, *self._layout(parent, layout)])
-        self._add(
-            lead, [*self._integers(lead, self._constants.__contains__), *self._floats(lead, plain=False)]
-        )
         self._add_flags(first)
         self._add_mixtures(first)
         self._add_types(first, rare)
-        return list(self._chosen)
+        return self._chosen
 
     def unpacked(self, trial: Trial) -> Trial:
         """An instance for which the port does not compile, with only the changes for which it does."""
-        return self._domain.changed(*self._chosen[trial], must_lower=True)
+        return self._domain.changed(*self._origins[trial], must_lower=True)
 
     def _add(self, parent: Trial, changes: Sequence[Change], keep: bool = True) -> Trial:
         trial = self._domain.changed(parent, changes)
+        self._origins.setdefault(trial, (parent, changes))
         known = (self._domain.key(each) for each in self._launches)
         if keep and (self._domain.key(trial.launch) not in known or self._has_new_flags(trial.launch)):
-            self._chosen[trial] = parent, changes
+            self._chosen.append(trial)
         return trial
 
     @property
@@ -113,21 +98,10 @@ class InstanceChoice:
 
         return steering(launch) not in map(steering, self._launches)
 
-    def _is_runtime(self, name: str) -> bool:
-        sizes = sizes_of(self._starts[0].launch)
-        extents = [size for (_, axis), size in sizes.items() if axis is not None and size > 1]
-        return name not in self._constants and sizes[name, None] not in extents
-
-    def _ragged(self, trial: Trial) -> Iterator[Change]:
-        """Odd, unlike one another, and no larger than a few tiles."""
-        launch, taken = trial.launch, set()
-        tile = max(tile_sizes(launch).values(), default=_USUAL_TILE)
-        for each in dimensions(launch, self._domain.recorded, self._chooser):
-            is_rows = each.size in launch.grid and each.site != next(iter(sizes_of(launch)))
-            wanted = min(each.size, 8 if is_rows else max(5 * tile // 2, 40)) - 3 | 1
-            sizes = itertools.chain(range(wanted, 2, -2), itertools.count(3, 2))
-            taken.add(size := next(size for size in sizes if size not in taken and size != each.size))
-            yield each.at(size)
+    def _general(self, trial: Trial) -> Trial:
+        accidents = self._accidents
+        sized = self._add(trial, [*accidents.ragged(trial), *accidents.several(trial)], keep=False)
+        return self._add(sized, [*accidents.numbers_apart(sized)])
 
     def _modest(self, trial: Trial) -> Iterator[Change]:
         """As evenly divided as before, but cheap enough for many draws."""
@@ -152,27 +126,6 @@ class InstanceChoice:
             if (factor := _TILE_FACTORS[(turn + number) % 3]) != 1:
                 yield setting({name: int(size * factor) or 4}, {name: int(size / factor) or 4})
 
-    def _integers(self, trial: Trial, is_wanted: Callable[[str], bool]) -> Iterator[Change]:
-        """Each moves by itself, and by another step."""
-        launch = trial.launch
-        names = [
-            name
-            for name, axis in sizes_of(launch)
-            if axis is None and name not in (*self._flags, *tile_sizes(launch))
-        ]
-        for number, name in enumerate(filter(is_wanted, names)):
-            value, step = sizes_of(launch)[name, None], 2 * number + 2
-            values = [(value - step if value > 2 * step else value + step) | 1, 2 * value, value // 2]
-            values = values[1:] + values[:1] if name in self._constants and value.bit_count() == 1 else values
-            yield setting(
-                *({name: each} for each in values if each != value), may_leave=name in self._constants
-            )
-
-    def _floats(self, trial: Trial, plain: bool) -> Iterator[Change]:
-        for name, value in trial.launch.args.items():
-            if name in self._constants and isinstance(value, float) and (plain or value):
-                yield setting({name: round(self._chooser.uniform(0.3, 0.9), 3) * (1 if plain else value)})
-
     def _flipped(self, trial: Trial) -> Iterator[Change]:
         """Each flag takes a value that no launch has had, or else another than here."""
         for name, values in self._flags.items():
@@ -180,7 +133,7 @@ class InstanceChoice:
             others = [value for value in values if value != now]
             others.sort(key=lambda value: any(each.args[name] == value for each in self._launches))
             if others and isinstance(now, int):
-                yield self._with_flags(trial, {name: type(now)(others[0])})
+                yield with_flags(trial, {name: type(now)(others[0])})
 
     def _add_flags(self, start: Trial) -> None:
         """Opens the arms that are still shut, and gives each flag the values that are left."""
@@ -205,8 +158,8 @@ class InstanceChoice:
                 return
             tried.append(values)
             # Some flags promise even sizes.
-            if not self.lead or self._add(self.lead, [self._with_flags(self.lead, values)]) is self.lead:
-                self._add(start, [self._with_flags(start, values)])
+            if not self.lead or self._add(self.lead, [with_flags(self.lead, values)]) is self.lead:
+                self._add(start, [with_flags(start, values)])
 
     def _add_mixtures(self, start: Trial) -> None:
         """Flags may meet in a helper. A mixture of their values is kept if the original reaches new lines."""
@@ -222,36 +175,9 @@ class InstanceChoice:
             # With no line counted as compiled, only arms that no launch has opened are missed.
             if not (missed := lines_not_run(self._facts, self._launches, (), reached)):
                 return
-            changes = [self._with_flags(start, mixture)]
+            changes = [with_flags(start, mixture)]
             if profile_of(self._add(start, changes, keep=False)).reached.intersection(missed):
                 self._add(start, changes)
-
-    def _with_flags(self, trial: Trial, values: Mapping[str, Argument]) -> Change:
-        """Host code passes a placeholder for an array that a flag leaves unused, so those get real sizes."""
-        used = profile_of(trial).read | profile_of(trial).written
-
-        def readings(launch: Launch) -> Iterator[Launch]:
-            launch, arrays = with_arguments(launch, values), named_arrays(launch)
-            spare = [name for name, spec in arrays.items() if name not in used and math.prod(spec.shape) <= 1]
-            real = [spec.shape for name, spec in arrays.items() if name in used]
-            chooser = random.Random(0)
-
-            def filled(number: int, name: str, spec: ArraySpec) -> ArraySpec:
-                if name not in spare or not spec.shape:
-                    return spec
-                extents = sorted({extent for shape in real for extent in shape}, reverse=True) or [1]
-                shapes = [shape for shape in real if len(shape) == len(spec.shape) > 1]
-                shapes = list(dict.fromkeys([*shapes, *((extent,) * len(spec.shape) for extent in extents)]))
-                shape = shapes[number] if number < len(shapes) else chooser.choice(shapes)
-                fill = Fill(range=(0.5, 1.5) if spec.dtype in FLOATS else (0, 1))
-                return layouts.dense(replace(spec, shape=shape, fill=fill), 0)
-
-            yield from (
-                with_arrays(launch, functools.partial(filled, number)) for number in range(5 * bool(spare))
-            )
-            yield launch
-
-        return Change(readings, may_leave=True)
 
     def _typing(self, turn: int) -> Change:
         """Each generic gets another type than its neighbours; or else the inputs get one; or else all do."""
@@ -269,7 +195,7 @@ class InstanceChoice:
             inputs_alike = [written.issuperset(names) for names in groups]
             for steps in (range(len(groups)), inputs_alike, main, [0] * len(groups)):
                 pairs = ((names, step) for names, step in zip(groups, steps, strict=True) if step is not None)
-                yield _typed(
+                yield retyped(
                     launch,
                     {name: _COMMON_FLOATS[(turn + step) % 3] for names, step in pairs for name in names},
                 )
@@ -293,10 +219,8 @@ class InstanceChoice:
     def _add_types(self, start: Trial, rare: Sequence[Mapping[str, str]]) -> None:
         """The types that a generic has yet to have, since they are rare or were refused beside others."""
 
-        used = profile_of(start).read | profile_of(start).written
-
         def is_new(types: Mapping[str, str]) -> bool:
-            wanted = ((name, dtype) for name, dtype in types.items() if name in used)
+            wanted = ((name, dtype) for name, dtype in types.items() if name in start.used)
             return any(
                 all(_dtype(each, [name]) != dtype for each in self._launches) for name, dtype in wanted
             )
@@ -304,12 +228,12 @@ class InstanceChoice:
         groups = [names for names in self._generics.values() if _dtype(start.launch, names) in _COMMON_FLOATS]
         wanted = [*(dict.fromkeys(names, dtype) for dtype in _COMMON_FLOATS for names in groups), *rare]
         wanted = list(filter(is_new, wanted))
-        (planned,) = self._domain.planned([[_typed(start.launch, types) for types in wanted]])
+        (planned,) = self._domain.planned([[retyped(start.launch, types) for types in wanted]])
         accepted = [types for types, (_, plan) in zip(wanted, planned, strict=True) if isinstance(plan, Plan)]
         goal = len(self._chosen) + _MOST_FOR_TYPES
         for types in accepted:
             if is_new(types) and len(self._chosen) < goal:
-                self._add(start, [one_of(_typed(start.launch, types))])
+                self._add(start, [one_of(retyped(start.launch, types))])
 
 
 def starts_of(domain: Domain) -> list[Trial]:
@@ -333,18 +257,6 @@ def starts_of(domain: Domain) -> list[Trial]:
 
 def _dtype(launch: Launch, names: Sequence[str]) -> str:
     return arrays_in(launch.args[names[0]])[0].dtype
-
-
-def _typed(launch: Launch, types: Mapping[str, str]) -> Launch:
-    def typed(name: str, spec: ArraySpec) -> ArraySpec:
-        dtype, fill = types.get(name.partition("[")[0], spec.dtype), spec.fill
-        if dtype not in FLOATS and dtype != spec.dtype:
-            least, most = integer_limits(dtype)
-            numbers = [*(fill.data or fill.range or ()), fill.constant or 0]
-            fill = fill if least <= min(numbers) and max(numbers) <= most else Fill()
-        return replace(spec, dtype=dtype, fill=fill)
-
-    return with_arrays(launch, typed)
 
 
 def _in_own_memory(launch: Launch) -> list[Launch]:

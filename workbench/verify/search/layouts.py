@@ -17,8 +17,8 @@ _MOST_FAR_ROWS = 2048
 Layout = Callable[[ArraySpec, int], ArraySpec]
 
 
-def laid_out(layout: Layout, names: Collection[str]) -> Change:
-    """All of these arrays or, if that is not sound, one of them."""
+def laid_out(layout: Layout, names: Collection[str], following: bool = True) -> Change:
+    """All of these arrays or, if that is not sound, one of them. Scalars may be `following` them."""
 
     def readings(launch: Launch) -> Iterator[Launch]:
         first = {spec.buffer: number for number, spec in enumerate(named_arrays(launch).values())}
@@ -26,7 +26,7 @@ def laid_out(layout: Layout, names: Collection[str]) -> Change:
             new = {name: layout(spec, first[spec.buffer]) for name, spec in _among(launch, chosen).items()}
             changed = with_arrays(launch, new.get)
             yield changed
-            if (followed := with_following_scalars(launch, changed)) != changed:
+            if following and (followed := with_following_scalars(launch, changed)) != changed:
                 yield followed
 
     return Change(readings)
@@ -83,6 +83,11 @@ def strided(spec: ArraySpec, number: int) -> ArraySpec:
 
 def padded(spec: ArraySpec, number: int) -> ArraySpec:
     return _packed(replace(spec, offset=16 * (number + 1)), _inner_first(spec), gap=16 * (number + 1))
+
+
+def longer(spec: ArraySpec, _: int) -> ArraySpec:
+    """It goes on beyond what is read, so that each number can change by itself."""
+    return reshaped(spec, tuple(like(extent, 2 * extent + 1) if extent > 1 else 1 for extent in spec.shape))
 
 
 def spread(spec: ArraySpec, _: int) -> ArraySpec:

@@ -52,16 +52,17 @@ def resized(launch: Launch, new: Mapping[Site, int]) -> Launch:
 
     def resize(name: str, spec: ArraySpec) -> ArraySpec:
         spec = reshaped(spec, tuple(new.get((name, axis), n) for axis, n in enumerate(spec.shape)))
-        if spec.dtype in FLOATS or not spec.fill.data:
+        if spec.dtype in FLOATS or not (spec.fill.data or spec.fill.range):
             return spec
-        # Listed integers may be indices into the shortest axis that held them all.
-        most = max(spec.fill.data)
-        extent = next((now for was, now in shrinking if now <= most < was), 0)
-        return (
-            replace(spec, fill=Fill(data=tuple(min(each, each % extent) for each in spec.fill.data)))
-            if extent
-            else spec
+        # Integers may be indices into the shortest axis that held them all.
+        least, most = (
+            min(spec.fill.data or spec.fill.range or ()),
+            max(spec.fill.data or spec.fill.range or ()),
         )
+        if not (extent := next((now for was, now in shrinking if now <= most < was), 0)):
+            return spec
+        data = tuple(min(each, each % extent) for each in spec.fill.data or ())
+        return replace(spec, fill=Fill(data=data) if data else Fill(range=(min(least, 0), extent - 1)))
 
     changed = with_arrays(launch, resize)
     changed = with_arguments(changed, {name: value for (name, axis), value in new.items() if axis is None})

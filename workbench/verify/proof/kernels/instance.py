@@ -44,8 +44,14 @@ class ProofInstance:
 
 
 def instance_of(
-    original: Program, port: Program, rust: str, launch: Launch, parameters: Sequence[Parameter], arch: str
+    original: Program,
+    port: Program | None,
+    rust: str,
+    launch: Launch,
+    parameters: Sequence[Parameter],
+    arch: str,
 ) -> ProofInstance:
+    """With no `port`, the domain is that of the original's bytecode alone."""
     file = read_file(rust, RESERVED)
     constraints, bindings = specialise(KernelFacts("", "", tuple(parameters), {}, {}, {}), launch)
     if (bindings, launch.grid, list(launch.args)) != (
@@ -61,14 +67,15 @@ def instance_of(
     wide = [each.name for each in parameters if each.int64]
     while True:
         arguments = Arguments(Terms(), launch, {name: values[name] for name in fixed}, wide)
-        instance = _instance(plan_along(file, arguments, values), values, parameters, constraints)
+        instance = _instance(plan_along(file, arguments, values), values, parameters, constraints, bool(port))
         if not Valuation(values)(instance.domain):
             raise NoProof("the proof reads the launcher as refusing this launch")
         # A variable with one value becomes a constant, which keeps the products with it linear.
         if not (pinned := set(_pinned(instance.domain))):
             break
         fixed |= pinned
-    _check_plan(instance.plan, port, launch, arch)
+    if port:
+        _check_plan(instance.plan, port, launch, arch)
     return instance
 
 
@@ -77,13 +84,14 @@ def _instance(
     values: Values,
     parameters: Sequence[Parameter],
     constraints: Sequence[Mapping[str, Any]],
+    for_port: bool,
 ) -> ProofInstance:
     arguments, terms, value = plan.arguments, plan.arguments.terms, Valuation(values)
     if plan.builder is None:
         raise NoProof("the proof reads the launcher as refusing this launch")
     conditions = [plan.admits, plan.builder.entry.equals(value(plan.builder.entry))]
-    conditions += [each.term.equals(value(each.term)) for each in plan.builder.generics]
-    for argument in plan.builder.arguments:
+    conditions += [each.term.equals(value(each.term)) for each in plan.builder.generics if for_port]
+    for argument in plan.builder.arguments if for_port else ():
         conditions += _as_cutile_specialises(argument, value)
     shared = in_place(plan.signature, arguments.names)
     original: list[Passed] = []

@@ -268,7 +268,8 @@ class _Coverage:
             (t for t in integers if t not in strides),
             key=lambda t: (bool(t.symbols & self._at_run_time), t.data in self._constants),
         )
-        for term in example.keep_most(kinds, given):
+        as_given = {term.equals(given[term.data]): term for term in kinds}
+        for term in map(as_given.__getitem__, example.wish_for_most(list(as_given))):
             near = [given[term.data] * 2, given[term.data] // 2, given[term.data] + 1]
             near = [code_of(arch) for arch in ("sm_90", "sm_100")] if term is self._arguments.arch else near
             example.wish(term.equals(number) for number in near)

@@ -38,16 +38,13 @@ class Example:
     def keep(self, terms: Iterable[Formula]) -> None:
         self._condition &= self._solver.terms.all(term.equals((self.found or {})[term]) for term in terms)
 
-    def keep_most(self, variables: Sequence[Formula], given: Values) -> list[Formula]:
-        """Gives variables their given values where it can, the earlier ones first. Returns the others."""
-        if self.wish([self._solver.terms.all(term.equals(given[term.data]) for term in variables)]):
+    def wish_for_most(self, wishes: Sequence[Formula]) -> list[Formula]:
+        """Takes as many as it can, the earlier ones first. Returns the others."""
+        wishes = [each for each in dict.fromkeys(wishes) if each is not self._solver.terms.true]
+        if not wishes or self.wish([self._solver.terms.all(wishes)]):
             return []
-        half = len(variables) // 2
-        return (
-            self.keep_most(variables[:half], given) + self.keep_most(variables[half:], given)
-            if half
-            else [*variables]
-        )
+        half = len(wishes) // 2
+        return self.wish_for_most(wishes[:half]) + self.wish_for_most(wishes[half:]) if half else [*wishes]
 
     def values(self, given: Values) -> dict[str, Any]:
         return {**given, **{t.data: value for t, value in (self.found or {}).items() if t.op == "variable"}}

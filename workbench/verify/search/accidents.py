@@ -1,0 +1,146 @@
+"""What holds in a launch by accident and so hides mistakes: extents of 1, equal numbers, single tiles."""
+
+import itertools
+import random
+from collections.abc import Collection, Hashable, Iterator, Sequence
+
+from workbench.model.launches import Launch
+from workbench.verify.examination import Trial
+from workbench.verify.search.changes import Change, setting
+from workbench.verify.search.domain import Domain
+from workbench.verify.search.sizes import dimensions, resized, single_axes, sizes_of, tile_sizes
+
+_USUAL_TILE = 1024
+_SMALL_TILES = (8, 16, 32, 4, 64)
+
+
+class Accidents:
+    """The changes that take them out of a launch."""
+
+    def __init__(self, domain: Domain, chooser: random.Random) -> None:
+        self._domain, self._chooser = domain, chooser
+
+    def ragged(self, trial: Trial) -> Iterator[Change]:
+        """Sizes that are odd, unlike one another, and no larger than a few tiles."""
+        launch, taken = trial.launch, set()
+        tile = max(tile_sizes(launch).values(), default=_USUAL_TILE)
+        for each in dimensions(launch, self._domain.recorded, self._chooser):
+            is_rows = each.size in launch.grid and each.site != next(iter(sizes_of(launch)))
+            wanted = min(each.size, 8 if is_rows else max(5 * tile // 2, 40)) - 3 | 1
+            sizes = itertools.chain(range(wanted, 2, -2), itertools.count(3, 2))
+            taken.add(size := next(size for size in sizes if size not in taken and size != each.size))
+            yield each.at(size)
+
+    def several(self, trial: Trial) -> Iterator[Change]:
+        """Batches or heads, where there is one."""
+        fixed = {*self._domain.flags, *tile_sizes(trial.launch)}
+        singles = single_axes(trial.launch, trial.used, fixed, self._chooser)
+        return (each.at(3 + 2 * number) for number, each in enumerate(singles))
+
+    def floats_apart(self, trial: Trial) -> Iterator[Change]:
+        for name, value in trial.launch.args.items():
+            if name not in self._domain.flags and isinstance(value, float):
+                yield setting({name: round(self._chooser.uniform(0.3, 0.9), 3)}, may_leave=True)
+
+    def numbers_apart(self, trial: Trial) -> Iterator[Change]:
+        """Each number that is no size gets a value of its own, and none is 0 or 1."""
+        yield from self.floats_apart(trial)
+        launch, sizes = trial.launch, sizes_of(trial.launch)
+        extents = {size for (_, axis), size in sizes.items() if axis is not None and size > 1}
+        fixed = {*self._domain.flags, *tile_sizes(launch)}
+        taken = {0, 1, *(size for (_, axis), size in sizes.items() if axis is None)}
+        for name, value in launch.args.items():
+            if name not in fixed and type(value) is int and value not in extents:
+                others = _others(value, taken)
+                taken.add(others[0])
+                yield setting(*({name: each} for each in others), may_leave=True)
+
+    def small_tiles(self, trial: Trial, turn: int) -> Iterator[Change]:
+        """All different, and in the opposite order in the next turn. Else with the extents that equal one."""
+        tiles = tile_sizes(trial.launch)
+        sizes = self._in_order(list(itertools.islice(itertools.cycle(_SMALL_TILES), len(tiles))), turn)
+        for (name, old), new in zip(tiles.items(), sizes, strict=True):
+
+            def readings(launch: Launch, name: str = name, old: int = old, new: int = new) -> list[Launch]:
+                now = sizes_of(launch)
+                equal = {site: new for site in now if now[site] == old and site[0] not in tiles}
+                smaller = {
+                    site: new - 1 for site in now if old // 2 < now[site] <= old and site[0] not in tiles
+                }
+                return [resized(launch, {**more, (name, None): new}) for more in ({}, equal, smaller)]
+
+            yield Change(readings)
+
+    def across_tiles(self, trial: Trial, turn: int) -> Iterator[Change]:
+        """Sizes that are all different. At first what was large spans several tiles; later any size may."""
+        found = dimensions(trial.launch, self._domain.recorded, self._chooser)
+        tile = min(max(tile_sizes(trial.launch).values(), default=32), 128)
+        large = self._chooser.sample(range(tile + 1, 3 * tile + 2 * len(found), 2), len(found))
+        small = self._chooser.sample(range(2, 4 + len(found)), len(found))
+        chosen = found[:2] if turn < 2 else self._chooser.sample(found, (len(found) + 1) // 2)
+        for each, many, few in zip(found, large, small, strict=True):
+            if each.size not in tile_sizes(trial.launch).values():
+                yield each.at(many if each in chosen or (turn < 2 and each.size > 16) else few)
+
+    def ruled_out(self, launch: Launch, used: Collection[str]) -> set[Hashable]:
+        """Those of the compiled accidents that the launch lacks, each beside the value of each flag."""
+        return {accident for accident, holds in self._compiled(launch, used) if not holds}
+
+    def could_rule_out(self, launch: Launch, used: Collection[str]) -> set[Hashable]:
+        return {accident for accident, _ in self._compiled(launch, used)}
+
+    def steering(self, launch: Launch) -> list[Hashable]:
+        """Each flag with its value, where that is one of those that steer it."""
+        values = {name: launch.args[name] for name in self._domain.flags}
+        return [(name, n if n in self._domain.flags[name] else None) for name, n in values.items()]
+
+    def _compiled(self, launch: Launch, used: Collection[str]) -> Iterator[tuple[Hashable, bool]]:
+        flags, sizes = self._domain.flags, sizes_of(launch)
+        numbers = {name: launch.args[name] for name in self._domain.constants if name not in flags}
+        accidents: dict[Hashable, bool] = {site: size == 1 for site, size in sizes.items() if site[0] in used}
+        accidents |= {name: value in (0, 1) for name, value in numbers.items()}
+        accidents |= {(a, b): numbers[a] == numbers[b] for a, b in itertools.combinations(numbers, 2)}
+        for flag in [None, *self.steering(launch)]:
+            yield from (((flag, accident), holds) for accident, holds in accidents.items())
+
+    def integers_apart(self, launch: Launch) -> dict[str, Sequence[int]]:
+        """Wishes for the integers that are no flags: each keeps its value, unless that is 0, 1 or taken."""
+        taken, wishes = {0, 1}, dict[str, Sequence[int]]()
+        for name, value in self._integers(launch).items():
+            wishes[name] = [*([] if value in taken else [value]), *_others(value, taken)]
+            taken.add(wishes[name][0])
+        return wishes
+
+    def small_integers(self, launch: Launch, turn: int) -> dict[str, Sequence[int]]:
+        """Wishes for small tiles, and for other integers of up to a few tiles.
+
+        In turn 0 those keep their order, and sizes stay above a tile. Turn 1 has both orders reversed.
+        """
+        tiles, integers = tile_sizes(launch), self._integers(launch)
+        sizes = self._in_order(list(itertools.islice(itertools.cycle(_SMALL_TILES), len(tiles))), turn)
+        tile = max(sizes, default=16)
+        others = sorted(
+            (name for name in integers if name not in tiles and integers[name] >= 0), key=integers.__getitem__
+        )
+        few = [2 + number for number, name in enumerate(others) if integers[name] <= 8]
+        count = len(others) - len(few)
+        many = [tile + 5 + 2 * (tile // count + 1) * number for number in range(count)]
+        pairs = zip((*tiles, *others), (*sizes, *self._in_order([*few, *many], turn)), strict=True)
+        return {name: [size, 1 << size.bit_length()] for name, size in pairs}
+
+    def _in_order(self, numbers: list[int], turn: int) -> list[int]:
+        return sorted(numbers, reverse=turn == 1) if turn < 2 else self._chooser.sample(numbers, len(numbers))
+
+    def _integers(self, launch: Launch) -> dict[str, int]:
+        """A flag counts too, if its value is none of those that steer it."""
+        flags = self._domain.flags
+        integers = {name: size for (name, axis), size in sizes_of(launch).items() if axis is None}
+        return {name: n for name, n in integers.items() if name not in flags or n not in (0, 1, *flags[name])}
+
+
+def _others(value: int, taken: Collection[int]) -> Sequence[int]:
+    """A power of two may be a tile's size, and must then stay one."""
+    odd = itertools.chain(range(value - 1 | 1, value // 2, -2), itertools.count(value + 1 | 1, 2))
+    powers = (each for each in (value // 2, *(value << n for n in range(1, 9))) if each not in taken)
+    first = next(each for each in odd if each not in taken)
+    return [*itertools.islice(powers, 2 * (value > 0 and value.bit_count() == 1)), first]
