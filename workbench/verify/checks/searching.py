@@ -23,7 +23,7 @@ from workbench.verify.search.witness import Shrinking
 # In the interpreter's units of work: one share, what a draw costs besides its run, and a byte of a program
 # that is compiled for it.
 _SHARE, _DRAW, _BYTE = 40_000_000, 2_000_000, 300
-_LEAST_DRAWS_OF_A_SHARE = 3
+_LEAST_DRAWS = 3
 
 
 class Search:
@@ -111,7 +111,7 @@ class Search:
             self._judge(trial)
             is_compiled = trial.original and trial.original.bytecode != instance.original.bytecode
             spent += cost_of(trial) + _DRAW + _BYTE * len(instance.original.bytecode) * bool(is_compiled)
-            is_enough = spent > shares * _SHARE and done >= shares * _LEAST_DRAWS_OF_A_SHARE
+            is_enough = spent > shares * _SHARE and done >= _LEAST_DRAWS + shares
             if self._session.has_failed or is_enough:
                 return
 

@@ -74,13 +74,12 @@ class Accidents:
     def across_tiles(self, trial: Trial, turn: int) -> Iterator[Change]:
         """Sizes that are all different. At first what was large spans several tiles; later any size may."""
         found = dimensions(trial.launch, self._domain.recorded, self._chooser)
-        tile = min(max(tile_sizes(trial.launch).values(), default=32), 128)
-        large = self._chooser.sample(range(tile + 1, 3 * tile + 2 * len(found), 2), len(found))
+        tile = _SMALL_TILES[2]
+        large = self._chooser.sample(range(tile + 1, 2 * tile + 2 * len(found), 2), len(found))
         small = self._chooser.sample(range(2, 4 + len(found)), len(found))
         chosen = found[:2] if turn < 2 else self._chooser.sample(found, (len(found) + 1) // 2)
         for each, many, few in zip(found, large, small, strict=True):
-            if each.size not in tile_sizes(trial.launch).values():
-                yield each.at(many if each in chosen or (turn < 2 and each.size > 16) else few)
+            yield each.at(many if each in chosen or (turn < 2 and each.size > 16) else few)
 
     def ruled_out(self, launch: Launch, used: Collection[str]) -> set[Hashable]:
         """Those of the compiled accidents that the launch lacks, each beside the value of each flag."""

@@ -82,8 +82,8 @@ class Contents:
                 spec, min(1000.0, 1 / FLOATS[spec.dtype].epsilon), 1.0
             ),
             "very wide inputs": lambda spec: _normal(spec, 0.0, 150.0),
-            "outliers among the inputs": rare(200.0),
             "huge inputs": lambda spec: _normal(spec, 0.0, min(1e6, FLOATS[spec.dtype].largest / 16)),
+            "outliers among the inputs": rare(200.0),
             "signed inputs": lambda spec: _normal(spec, 0.0, _size(spec.fill)),
             "zeros and ties among the inputs": lambda spec: _listed(
                 spec, chooser, (0.0, -0.0, 1.0, -1.0), 0.5

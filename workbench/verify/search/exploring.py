@@ -21,6 +21,7 @@ _Item = TypeVar("_Item")
 _SPARE_LOWERINGS = 4
 _MOST_THRESHOLDS = 3
 _PLANNED_AT_ONCE = 4
+_ALWAYS = 3
 
 
 class Exploring:
@@ -58,7 +59,8 @@ class Exploring:
             (self._on(each, contents, POSITIVE, in_all=True) for each in long_rows),
             self._sound(instance, changes),
         )
-        return _in_turn(self._on_data(instance, contents), on_arguments)
+        on_data = self._on_data(instance, contents)
+        return itertools.chain(itertools.islice(on_data, _ALWAYS), _in_turn(on_arguments, on_data))
 
     def _chooser(self, instance: Trial) -> random.Random:
         return self._domain.chooser((self._domain.key(instance.launch), len(self._domain.tried)))
@@ -67,8 +69,8 @@ class Exploring:
         """The first kinds depend most on the types and flags. Of the others, the least tried go first."""
         kinds = contents.kinds(instance.launch, profile_of(instance).read)
         met = Counter(each.contents for each in self._domain.tried)
-        for rank, kind in enumerate([*kinds[:2], *sorted(kinds[2:], key=met.__getitem__)]):
-            trial = self._on(instance, contents, kind, in_all=rank < 2 or met[kind] % 2 == 0)
+        for rank, kind in enumerate([*kinds[:_ALWAYS], *sorted(kinds[_ALWAYS:], key=met.__getitem__)]):
+            trial = self._on(instance, contents, kind, in_all=rank < _ALWAYS or met[kind] % 2 == 0)
             if trial.launch != instance.launch:
                 yield trial
 

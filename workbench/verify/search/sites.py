@@ -60,8 +60,8 @@ def _plain(domain: Domain, trial: Trial, turn: int, chooser: random.Random) -> T
             if sized := fitted.with_sizes(domain, trial, fixed, keeps_ties, chooser):
                 return domain.changed(sized, [*accidents.floats_apart(sized)])
     # The solver does not follow this kernel or its launcher, so the sizes are guessed.
-    trial = domain.changed(trial, [*accidents.small_tiles(trial, turn)])
     trial = domain.changed(trial, [*accidents.across_tiles(trial, turn), *accidents.several(trial)])
+    trial = domain.changed(trial, [*accidents.small_tiles(trial, turn)])
     trial = domain.changed(trial, [*accidents.numbers_apart(trial)])
     inputs = sorted(trial.used - profile_of(trial).written)
     return domain.changed(trial, [laid_out(longer, inputs, following=False)] if turn % 2 else [])
