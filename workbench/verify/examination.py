@@ -24,7 +24,7 @@ from workbench.model.reports import (
 from workbench.runner.numbers.seeded_data import named_arrays
 from workbench.source.loader import KernelLoader
 from workbench.source.problems import OriginalFails
-from workbench.toolchain.results import Plan, Problem
+from workbench.toolchain.results import Build, Plan, Problem
 from workbench.toolchain.toolchain import DEFAULT_ARCH, Toolchain
 from workbench.verify.blame.against_draft import ReferenceDraft, at_an_edit, retold
 from workbench.verify.blame.lines import entry_line, place_blame, rust_line_of, statement_start
@@ -159,6 +159,10 @@ class Examination:
         return (
             f". It needs a newer GPU: port it with `--arch {arch}`{' first' * (arch in self.options.archs)}."
         )
+
+    def lower(self, plans: Sequence[Plan | Problem], arch: str) -> tuple[Program | Problem, ...]:
+        build = Build(self.rust, ok=True, diagnostics=(), safe=False, plans=tuple(plans))
+        return self.toolchain.lower(build, arch, self.job)
 
     def take_problem(self, trial: Trial, check: str, problem: Problem) -> None:
         """Records why the toolchain got no further with the port of a launch."""

@@ -19,11 +19,11 @@ from workbench.translate.tuned_settings import TunedBranch
 from workbench.verify.checks.plans import DrawnPlans
 from workbench.verify.checks.searching import Search
 from workbench.verify.cpu import worker_pool
-from workbench.verify.cpu_cases import GapCase, PlanCase
 from workbench.verify.examination import Examination
 from workbench.verify.judge import examine, judge
 from workbench.verify.options import Options
 from workbench.verify.proof.answering import answer
+from workbench.verify.proof.questions import GapCase, PlanCase
 from workbench.verify.render import render_report
 
 ON_CPU = Options(device="cpu")

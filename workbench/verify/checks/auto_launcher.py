@@ -11,7 +11,7 @@ from workbench.model.launches import Argument, Launch
 from workbench.model.reports import LaunchReport
 from workbench.toolchain.results import Build, Plan, Problem
 from workbench.verify.blame.lines import line_with
-from workbench.verify.checks.compiling import lower_plans, take_port
+from workbench.verify.checks.compiling import take_port
 from workbench.verify.cpu_cases import Budget, CpuAnswer
 from workbench.verify.examination import Examination, Trial
 from workbench.verify.search.domain import BUDGET, Domain
@@ -31,7 +31,7 @@ def judge_auto(session: Examination, given: Sequence[Trial], build: Build) -> It
         if isinstance(auto, Problem) and auto.verdict == "unsupported":
             trial.conclude("unsupported", auto.message)
         else:
-            take_port(session, trial, lower_plans(session, [auto], session.archs[0])[0])
+            take_port(session, trial, session.lower([auto], session.archs[0])[0])
         if isinstance(auto, Plan) and trial.port:
             trial.launch = _as_planned(session, base.launch, plan, auto)
             finding = _as_original(session, trial, Budget())
@@ -106,7 +106,7 @@ def _other_sizes(domain: Domain) -> Iterator[tuple[Trial, Plan, Plan | Problem]]
 def _compare_on_other_size(
     session: Examination, base: Trial, trial: Trial, auto: Plan, is_known: bool
 ) -> Iterator[Trial]:
-    (port,) = lower_plans(session, [auto], session.archs[0])
+    (port,) = session.lower([auto], session.archs[0])
     if isinstance(port, Problem):
         session.decline(trial, port)
         yield trial

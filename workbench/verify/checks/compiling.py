@@ -37,13 +37,6 @@ def cargo_message(build: Build) -> str:
     )
 
 
-def lower_plans(
-    session: Examination, plans: Sequence[Plan | Problem], arch: str
-) -> tuple[Program | Problem, ...]:
-    build = Build(session.rust, ok=True, diagnostics=(), safe=False, plans=tuple(plans))
-    return session.toolchain.lower(build, arch, session.job)
-
-
 @contextlib.contextmanager
 def lowering_ahead(
     session: Examination, plans: Sequence[Plan | Problem]
@@ -56,7 +49,7 @@ def lowering_ahead(
         arch, tools = session.archs[0], session.toolchain.tools(session.job)
         coming: dict[int, tuple[Future[tuple[Program | Problem, ...]], int]] = {}
         for group in lowering.sharing_a_compilation(tools, session.rust, plans, arch):
-            ports = beside.submit(lower_plans, session, [plans[position] for position in group], arch)
+            ports = beside.submit(session.lower, [plans[position] for position in group], arch)
             coming |= {position: (ports, rank) for rank, position in enumerate(group)}
         yield (ports.result()[rank] for ports, rank in map(coming.__getitem__, range(len(plans))))
 
@@ -108,7 +101,7 @@ class Assembly:
     def _refusals_of(self, plan: Plan | Problem) -> dict[str, Problem]:
         refusals = {}
         for arch in self._session.archs:
-            (port,) = lower_plans(self._session, [plan], arch)
+            (port,) = self._session.lower([plan], arch)
             if isinstance(port, Program) and (arch, port.bytecode) not in self._known:
                 self._known[arch, port.bytecode] = _refusal(self._session, port, arch)
             if problem := self._known[arch, port.bytecode] if isinstance(port, Program) else port:

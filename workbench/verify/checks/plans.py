@@ -9,8 +9,8 @@ from workbench.model.launches import ArraySpec, Fill, Launch
 from workbench.model.programs import Binding, Scalar
 from workbench.toolchain.results import Plan, Problem
 from workbench.verify.checks.searching import Search
-from workbench.verify.cpu_cases import PlanCase
 from workbench.verify.examination import Trial
+from workbench.verify.proof.questions import PlanCase
 from workbench.verify.search import layouts
 from workbench.verify.search.changes import with_arguments, with_arrays
 from workbench.verify.search.instances import starts_of

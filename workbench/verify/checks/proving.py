@@ -15,12 +15,12 @@ from workbench.model.programs import Program
 from workbench.model.reports import IrDifference, ProofReport
 from workbench.source.problems import OriginalFails
 from workbench.toolchain.results import Plan, Problem
-from workbench.verify.checks.compiling import lower_plans
 from workbench.verify.checks.plans import DrawnPlans
 from workbench.verify.checks.searching import Search
 from workbench.verify.cpu.worker_pool import run_proof
-from workbench.verify.cpu_cases import Aim, GapCase, InstanceCase, ProofAnswer
+from workbench.verify.cpu_cases import Aim
 from workbench.verify.examination import LEFT_OUT, Examination, Trial
+from workbench.verify.proof.questions import GapCase, InstanceCase, ProofAnswer
 from workbench.verify.proof.results import UNDEFINED, NotProved
 from workbench.verify.render import describe_scope, launch_name
 from workbench.verify.search import fitted
@@ -156,7 +156,7 @@ class Proving:
         except (OriginalFails, BadInput):
             self._excused.append((trial.launch, arch))
             return
-        (port,) = lower_plans(session, [trial.plan], arch)
+        (port,) = session.lower([trial.plan], arch)
         if isinstance(port, Program):
             trial.port = port
             self._take(trial, arch, prove_trial(self._session, trial, arch))

@@ -9,7 +9,8 @@ from workbench.base.workers import Parent
 from workbench.model.reports import IrDifference
 from workbench.verify.cpu.comparison import check_case
 from workbench.verify.cpu.first_difference import rust_line
-from workbench.verify.cpu_cases import Case, CpuAnswer, FlowAnswer, FlowCase, ProofAnswer, ProofCase
+from workbench.verify.cpu_cases import Case, CpuAnswer, FlowAnswer, FlowCase
+from workbench.verify.proof.questions import ProofAnswer, ProofCase
 from workbench.verify.proof.results import NotProved
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000

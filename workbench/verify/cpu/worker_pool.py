@@ -17,7 +17,8 @@ from platformdirs import user_cache_path
 from workbench.base.content_store import Store, digest
 from workbench.base.jobs import Job
 from workbench.base.workers import Worker, WorkerEnded, module_command
-from workbench.verify.cpu_cases import Case, CpuAnswer, FlowAnswer, FlowCase, ProofAnswer, ProofCase
+from workbench.verify.cpu_cases import Case, CpuAnswer, FlowAnswer, FlowCase
+from workbench.verify.proof.questions import ProofAnswer, ProofCase
 from workbench.verify.proof.results import NotProved
 
 _Answer = TypeVar("_Answer", CpuAnswer, FlowAnswer, ProofAnswer)

@@ -4,11 +4,18 @@ import random
 
 from workbench.base.errors import Place
 from workbench.toolchain.results import RUST_FILE
-from workbench.verify.cpu_cases import ConstantsCase, GapCase, InstanceCase, PlanCase, ProofAnswer, ProofCase
 from workbench.verify.proof.fitting import with_constants, with_sizes
 from workbench.verify.proof.launcher.coverage import gaps
 from workbench.verify.proof.launcher.plans import SymbolicPlan, symbolic_plan
 from workbench.verify.proof.prover import prove
+from workbench.verify.proof.questions import (
+    ConstantsCase,
+    GapCase,
+    InstanceCase,
+    PlanCase,
+    ProofAnswer,
+    ProofCase,
+)
 from workbench.verify.proof.results import NoProof, NotProved, Site
 
 

@@ -13,7 +13,6 @@ from workbench.model.reports import LaunchReport
 from workbench.runner.numbers.seeded_data import named_arrays, span
 from workbench.toolchain.calls import Calls, LauncherSignature
 from workbench.toolchain.results import Build, Plan, Problem
-from workbench.verify.checks.compiling import lower_plans
 from workbench.verify.cpu_cases import Aim, Budget, CpuAnswer, Profile
 from workbench.verify.examination import Examination, Trial
 from workbench.verify.render import describe_change
@@ -217,7 +216,7 @@ class Domain:
             and (known := self._ports.get(self._port_key(trial.launch, plan)))
         ):
             port = replace(known, grid=plan.grid, arguments=plan.arguments)
-        port = port or lower_plans(self.session, [plan], arch)[0]
+        port = port or self.session.lower([plan], arch)[0]
         if isinstance(port, Problem):
             self._list_refusal(replace(trial, plan=port))
             return False
@@ -238,7 +237,7 @@ class Domain:
         session, launch, base = self.session, trial.launch, self.base_of(trial)
         assert trial.port and trial.plan
         # Some of the compiler's conditions depend on the very sizes, which the shared bytecode does not show.
-        if isinstance(lower_plans(session, [trial.plan], session.archs[0])[0], Problem):
+        if isinstance(session.lower([trial.plan], session.archs[0])[0], Problem):
             return True
         if not finding.profile.tainted <= self._tainted:
             return True

@@ -7,10 +7,11 @@ from dataclasses import replace
 from workbench.model.launches import Launch
 from workbench.toolchain.results import Plan
 from workbench.verify.cpu.worker_pool import run_proof
-from workbench.verify.cpu_cases import ConstantsCase, SizesCase
 from workbench.verify.examination import Trial
+from workbench.verify.proof.questions import ConstantsCase, SizesCase
+from workbench.verify.search.changes import with_arrays
 from workbench.verify.search.domain import Domain, profile_of
-from workbench.verify.search.layouts import laid_out, longer
+from workbench.verify.search.layouts import dense, laid_out, longer
 from workbench.verify.search.sizes import Site, resized, sizes_of
 
 
@@ -53,10 +54,12 @@ def with_sizes(
 
 
 def _trial(domain: Domain, like: Trial, fitted: Launch | None) -> Trial | None:
-    """The arrays keep their layouts and their contents."""
+    """The arrays keep their contents, and their layouts if the launcher takes those."""
     if fitted is None:
         return None
-    return _planned(domain, like, replace(resized(like.launch, sizes_of(fitted)), grid=fitted.grid))
+    launch = replace(resized(like.launch, sizes_of(fitted)), grid=fitted.grid)
+    packed = with_arrays(launch, lambda _, spec: dense(spec, 0))
+    return _planned(domain, like, launch) or _planned(domain, like, packed)
 
 
 def _planned(domain: Domain, like: Trial, launch: Launch) -> Trial | None:
