@@ -4,14 +4,15 @@ import random
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from workbench.model.launches import Launch
+from workbench.model.launches import ArraySpec, Fill, Launch
+from workbench.runner.numbers.seeded_data import named_arrays
 from workbench.toolchain.results import Plan
 from workbench.verify.cpu.worker_pool import run_proof
 from workbench.verify.examination import Trial
 from workbench.verify.proof.questions import ConstantsCase, SizesCase
 from workbench.verify.search.changes import with_arrays
 from workbench.verify.search.domain import Domain, profile_of
-from workbench.verify.search.layouts import dense, laid_out, longer
+from workbench.verify.search.layouts import laid_out, longer, reshaped
 from workbench.verify.search.sizes import Site, resized, sizes_of
 
 
@@ -54,17 +55,29 @@ def with_sizes(
 
 
 def _trial(domain: Domain, like: Trial, fitted: Launch | None) -> Trial | None:
-    """The arrays keep their contents, and their layouts if the launcher takes those."""
+    """The arrays keep their contents, and their layouts or else those of a given launch."""
     if fitted is None:
         return None
     launch = replace(resized(like.launch, sizes_of(fitted)), grid=fitted.grid)
-    packed = with_arrays(launch, lambda _, spec: dense(spec, 0))
-    return _planned(domain, like, launch) or _planned(domain, like, packed)
+    return _planned(domain, like, launch, *(_laid_out_as(each, launch) for each in domain.recorded))
 
 
-def _planned(domain: Domain, like: Trial, launch: Launch) -> Trial | None:
-    (plan,) = domain.build([launch]).plans
-    return domain.trial(like, launch, plan) if isinstance(plan, Plan) else None
+def _laid_out_as(model: Launch, launch: Launch) -> Launch:
+    models = named_arrays(model)
+
+    def laid_out_as(name: str, spec: ArraySpec) -> ArraySpec:
+        other = models.get(name, spec)
+        other = (
+            reshaped(replace(other, fill=Fill()), spec.shape) if len(other.shape) == len(spec.shape) else spec
+        )
+        return replace(spec, strides=other.strides)
+
+    return with_arrays(launch, laid_out_as)
+
+
+def _planned(domain: Domain, like: Trial, *launches: Launch) -> Trial | None:
+    (planned,) = domain.planned([launches])
+    return next((domain.trial(like, *each) for each in planned if isinstance(each[1], Plan)), None)
 
 
 def _ties(launches: Sequence[Launch]) -> tuple[tuple[str, ...], ...]:
