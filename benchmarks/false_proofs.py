@@ -2,61 +2,85 @@
 
 python benchmarks/false_proofs.py DIR [--count 12] [--seed 0] [--kernel GLOB]...
 
-DIR is a workspace of ports that pass. Each mutant's small given launches are run and, whatever they show,
-proved. Only a mutant that passes and is proved there gets the whole check. If that says `proved`, it is
-searched again as hard as a port that has no proof.
+DIR is a workspace of ports that pass. A mutant's small given launches are proved and run, one by one, until
+one is not proved. Only a mutant that passes them all gets the whole check. If that says `proved`, it is
+searched as hard as a port that has no proof.
 """
 
 import argparse
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from workbench.base.jobs import Job
 from workbench.model.launches import Launch
 from workbench.pipeline.checks import launches_of
+from workbench.toolchain.results import Plan, Problem
+from workbench.toolchain.toolchain import DEFAULT_ARCH
 from workbench.verify.checks.proving import prove_trial
 from workbench.verify.checks.searching import Search
+from workbench.verify.cpu_cases import Budget
 from workbench.verify.examination import Examination, Trial
 from workbench.verify.judge import examine
 from workbench.verify.mutation.mutants import mutants
 from workbench.verify.options import Options
 from workbench.workspace.workspace import Workspace
 
-FALSE, UNBUILT = "PROVED AND CAUGHT", "does not compile"
+FALSE, CAUGHT, UNBUILT = "PROVED AND CAUGHT", "caught, not proved", "does not compile"
 
 
-def fate(start: Callable[[Options], Examination], launches: Sequence[Launch]) -> str:
-    def is_proved(trial: Trial) -> bool:
-        return (
-            bool(trial.original and trial.port) and not prove_trial(session, trial, session.archs[0]).obstacle
-        )
+def first_fate(session: Examination, given: Sequence[Trial], plans: Sequence[Plan | Problem]) -> str | None:
+    for number, (base, plan) in enumerate(zip(given, plans, strict=True)):
+        (port,) = session.lower([plan], DEFAULT_ARCH)
+        if isinstance(port, Problem):
+            return None if number else UNBUILT
+        trial = replace(base, port=port)
+        is_caught = session.ask_cpu(trial, Budget()).verdict == "failed"
+        if prove_trial(session, trial, DEFAULT_ARCH).obstacle:
+            return CAUGHT if is_caught else "not proved"
+        if is_caught:
+            return FALSE
+    return None
 
-    session = start(Options(device="cpu", quick=True, derive=False))
+
+def whole_fate(session: Examination, launches: Sequence[Launch]) -> str:
     judged = examine(session, launches)
-    if not (compiled := [each for each in judged.given if each.original and each.port]):
+    if judged.report.checks["cargo"] == "failed":
         return UNBUILT
-    if judged.report.verdict == "passed" and all(map(is_proved, compiled)):
-        judged = examine(start(Options(device="cpu")), launches)
-    if failed := [each for each in (*judged.given, *judged.derived) if each.report.verdict == "failed"]:
-        # The assembler's refusal says nothing of the results.
-        return FALSE if any(is_proved(each) for each in failed if each.profile) else "caught, not proved"
+    if judged.report.verdict == "failed":
+        ran = [
+            each for each in (*judged.given, *judged.derived) if each.report.verdict == "failed" and each.port
+        ]
+        proofs = (prove_trial(session, each, DEFAULT_ARCH) for each in ran if each.original and each.profile)
+        return CAUGHT if all(each.obstacle for each in proofs) else FALSE
     if judged.report.evidence != "proved":
         return "not proved"
-    Search(session, [each for each in judged.given if each.report.verdict == "passed"]).run()
+    Search(session, [each for each in judged.given if each.report.verdict == "passed"]).dig()
     return FALSE if session.has_failed else "proved, not caught"
 
 
 def fates(workspace: Workspace, kernel: str, count: int, seed: int) -> Iterator[str]:
-    facts = workspace.analyse(kernel)
-    status = workspace.status(kernel)
-    for mutant in mutants(status.snapshot.rust, seed=seed) if status.snapshot.rust else ():
+    facts, status = workspace.analyse(kernel), workspace.status(kernel)
+    rust, launches, toolchain = status.snapshot.rust or "", launches_of(status), workspace.toolchain
 
-        def start(options: Options, rust: str = mutant.rust) -> Examination:
-            return Examination(facts, rust, workspace.loader, workspace.toolchain, {}, options, Job())
+    def start(rust: str, **options: bool) -> Examination:
+        asked = Options(device="cpu", **options)
+        return Examination(facts, rust, workspace.loader, toolchain, {}, asked, Job(), (DEFAULT_ARCH,))
 
-        if (found := fate(start, launches_of(status))) != UNBUILT:
+    given = [
+        each for each in examine(start(rust, quick=True, derive=False), launches).given if each.comparable
+    ]
+    given.sort(key=lambda each: each.work)
+    modules = [range(first, last + 1) for _, first, last in toolchain.tools().outline(rust)["modules"]]
+    for mutant in mutants(rust, seed=seed):
+        # A change within the kernel leaves the plans as they are, which spares cargo.
+        plans = [each.plan for each in given if each.plan]
+        if not any(mutant.line in lines for lines in modules):
+            plans = list(toolchain.build(mutant.rust, [each.launch for each in given]).plans)
+        found = first_fate(start(mutant.rust), given, plans) if plans else UNBUILT
+        if (found := found or whole_fate(start(mutant.rust), launches)) != UNBUILT:
             print(f"{found}: {kernel} line {mutant.line}, `{mutant.before}` to `{mutant.after}`", flush=True)
             yield found
             if (count := count - 1) <= 0:

@@ -15,7 +15,7 @@ from workbench.translate.translator import translate
 from workbench.verify.array_contents import poisoned
 from workbench.verify.blame.against_draft import ReferenceDraft
 from workbench.verify.branches import lines_not_run
-from workbench.verify.checks.searching import Effort, Search
+from workbench.verify.checks.searching import Search
 from workbench.verify.cpu_cases import Aim
 from workbench.verify.examination import Examination
 from workbench.verify.judge import examine, judge
@@ -111,9 +111,9 @@ def search(facts_of, ports, twin_loader, toolchain):
 
 def test_the_instances_have_each_type_other_strides_and_another_tile(search):
     found = search(25)
-    found.run(lambda _: Effort(is_proved=True))
+    assert list(found.compile_instances())
     launches = [each.launch for each in found.instances]
-    assert len(launches) <= 8 and len(found.domain.tried) < 5 * len(launches)
+    assert len(launches) <= 8 and len(found.domain.tried) < 2 * len(launches)
     for name in ("x", "normed"):
         assert {each.args[name].dtype for each in launches} == {"float16", "bfloat16", "float32"}
     assert {each.args["TILE"] for each in launches} == {8, 16, 32}

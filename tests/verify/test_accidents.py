@@ -1,0 +1,66 @@
+"""Mistakes that a record hides by accident: one head, one tile, equal constants."""
+
+import pytest
+
+from tests.support.tile_kernels import array, launch
+from workbench.model.facts import KernelRef
+from workbench.translate.translator import translate
+from workbench.verify.judge import judge
+from workbench.verify.options import Options
+from workbench.verify.render import render_report
+
+SOURCE = """
+import cuda.tile as ct
+
+Int = ct.Constant[int]
+
+
+@ct.kernel
+def grouped(x, scale, out, SHARED: ct.Constant[bool], GROUP: Int, SEED: Int, TILE_M: Int, TILE_K: Int):
+    rows, head = ct.bid(0), ct.bid(1)
+    total = ct.zeros((1, TILE_M), ct.float32)
+    for step in range(ct.cdiv(x.shape[2], TILE_K)):
+        piece = ct.load(x, (head, rows, step), (1, TILE_M, TILE_K), padding_mode=ct.PaddingMode.ZERO)
+        total = total + ct.sum(piece.astype(ct.float32), axis=2)
+    factor = ct.gather(scale, 0 if SHARED else head // GROUP).astype(ct.float32)
+    ct.store(out, (head, rows), (total * factor + SEED % 7).astype(out.dtype))
+"""
+ARRAYS = {"x": array("float32", 1, 16, 16), "scale": array("float32", 1), "out": array("float32", 1, 16)}
+RECORD = launch("heads:grouped", 1, **ARRAYS, SHARED=False, GROUP=1, SEED=3, TILE_M=16, TILE_K=16)
+
+
+@pytest.fixture
+def judged(tmp_path, twin_loader, toolchain):
+    def facts(folder, source):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "heads.py").write_text(source)
+        return twin_loader.facts(KernelRef("heads:grouped", str(tmp_path / folder)))
+
+    def judged(old, new):
+        assert old in SOURCE
+        rust = translate(facts("twin", SOURCE.replace(old, new)), [RECORD]).rust
+        tools = {"loader": twin_loader, "toolchain": toolchain, "options": Options(device="cpu")}
+        return judge(facts("original", SOURCE), [RECORD], rust, **tools)
+
+    return judged
+
+
+def test_the_true_port_is_proved(judged):
+    report = judged("", "")
+    assert report.evidence == "proved", render_report(report)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("x.shape[2], TILE_K", "x.shape[2], TILE_M"),
+        ("total + ct.sum", "ct.sum"),
+        ("head // GROUP", "head % GROUP"),
+        ("0 if SHARED", "head if SHARED"),
+        ("SEED % 7", "max(SEED, -SEED) % 7"),
+    ],
+)
+def test_the_mistake_is_found(judged, old, new):
+    report = judged(old, new)
+    assert (report.launches[0].verdict, report.verdict) == ("passed", "failed"), render_report(report)
+    assert report.witness
