@@ -1,13 +1,17 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from workbench.base.jobs import Job
 from workbench.model.facts import KernelRef
 from workbench.model.launches import Launch
 from workbench.source.loader import KernelLoader
 from workbench.source.signature import check_launch
 from workbench.translate.translator import translate
-from workbench.verify.judge import judge
+from workbench.verify.checks.proving import prove_trial
+from workbench.verify.examination import Examination
+from workbench.verify.judge import examine, judge
 from workbench.verify.options import Options
 from workbench.verify.render import render_report
 
@@ -39,16 +43,14 @@ class Porting:
         return translate(self.facts, self.launches, plan)
 
     def judge(self, draft, launches=None, arch="sm_90"):
-        return judge(
-            self.facts,
-            launches or self.launches,
-            draft.rust,
-            loader=self.loader,
-            toolchain=self.toolchain,
-            line_map=draft.line_map,
-            not_ported=draft.not_ported,
-            options=Options(device="cpu", archs=(arch,)),
-        )
+        """The search is dear, so it is left out where the given launches pass and are proved."""
+        launches, options = launches or self.launches, Options(device="cpu", archs=(arch,))
+        tools = {"loader": self.loader, "toolchain": self.toolchain, "line_map": draft.line_map}
+        session = Examination(self.facts, draft.rust, **tools, options=options, job=Job())
+        given = examine(session, launches, derive=False).given
+        is_proved = all(each.comparable and not prove_trial(session, each, arch).obstacle for each in given)
+        options = replace(options, derive=not is_proved)
+        return judge(self.facts, launches, draft.rust, **tools, not_ported=draft.not_ported, options=options)
 
     def assert_passes(self, draft=None, launches=None, arch="sm_90"):
         draft = draft or self.draft()

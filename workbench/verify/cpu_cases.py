@@ -22,10 +22,14 @@ class Budget:
 
 @dataclass(frozen=True)
 class Aim:
-    """What a sample must include: these blocks, and those that write an array's element at an offset."""
+    """What a sample must include: these blocks, and those that write an array's element at an offset.
+
+    The `likely` blocks are left out where a block takes long.
+    """
 
     blocks: tuple[Grid, ...] = ()
     element: tuple[str, int] | None = None
+    likely: tuple[Grid, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ def accesses(emit):
 
 def check(original, port):
     (first, theirs), (second, mine) = accesses(original), accesses(port)
-    check_order(first, second, dict(zip(mine, theirs, strict=True)))
+    check_order(first, second, dict(zip(mine, theirs, strict=True)), lambda *_: False)
 
 
 def store_then_load(waits):

@@ -21,12 +21,13 @@ from workbench.verify.cpu.worker_pool import run_proof
 from workbench.verify.cpu_cases import Aim
 from workbench.verify.examination import LEFT_OUT, Examination, Trial
 from workbench.verify.proof.questions import GapCase, InstanceCase, ProofAnswer
-from workbench.verify.proof.results import UNDEFINED, NotProved
+from workbench.verify.proof.results import UNDEFINED, NotProved, Packing
 from workbench.verify.render import describe_scope, launch_name
 from workbench.verify.search import fitted
 from workbench.verify.search.accidents import Accidents
 
-_MOST_ROUNDS, _MOST_GAPS, _MOST_GENERAL = 5, 24, 3
+_ROUNDS: tuple[Packing, ...] = ("all", "arrays", "", "", "", "", "")
+_MOST_GAPS, _MOST_GENERAL = 24, 3
 
 
 class Proving:
@@ -132,9 +133,9 @@ class Proving:
         session, domain, spare = self._session, self._search.domain, _MOST_GAPS
         # The search packs its changes, as the first round does.
         self._excused = []
-        for turn in range(_MOST_ROUNDS + 1):
-            known, most = (tuple(self._proved), tuple(self._excused)), spare * (turn < _MOST_ROUNDS)
-            case = GapCase(session.rust, session.facts.parameters, *known, most, packs=turn == 0)
+        for turn, packs in enumerate(_ROUNDS, 1):
+            known, most = (tuple(self._proved), tuple(self._excused)), spare * (turn < len(_ROUNDS))
+            case = GapCase(session.rust, session.facts.parameters, *known, most, packs)
             answer = run_proof(case, session.job)
             self._obstacle = answer.obstacle
             if self._obstacle or not answer.gaps:

@@ -156,7 +156,7 @@ def _aim(case: Case) -> Aim:
     places = [at for each in numbers if _FEW_BLOCKS <= each < max(grid) for at in (each, each + 1, each - 1)]
     axis = grid.index(max(grid))
     blocks = [(at * (axis == 0), at * (axis == 1), at * (axis == 2)) for at in places[:_FEW_BLOCKS]]
-    return replace(case.aim, blocks=(*case.aim.blocks, *blocks))
+    return replace(case.aim, likely=tuple(blocks))
 
 
 def _profile(run: SideRun, taint: Taint, static: Profile) -> Profile:

@@ -111,7 +111,7 @@ def run_original(side: Side, memory: SeededMemory, budget: Budget, aim: Aim) -> 
     if whole := _whole_if_it_fits(probe, budget):
         return whole
     each = max(probe.outcome.work, 1)
-    if probe.outcome.hazards or (each > 5 * budget.sample and aim == Aim()):
+    if probe.outcome.hazards or (each > 5 * budget.sample and not (aim.blocks or aim.element)):
         return probe
     picks = _pick_blocks(side, memory, min(max(budget.sample // each, 2), _MOST_SAMPLED_BLOCKS), budget)
     picks = sorted({*picks, *_aimed_blocks(side, memory, aim, budget)[: max(budget.whole // each, 2)]})
@@ -145,7 +145,9 @@ def _pick_blocks(side: Side, memory: SeededMemory, wanted: int, budget: Budget) 
 def _aimed_blocks(side: Side, memory: SeededMemory, aim: Aim, budget: Budget) -> list[int]:
     width, height, _ = side.grid
     inside = (
-        block for block in aim.blocks if all(0 <= at < end for at, end in zip(block, side.grid, strict=True))
+        block
+        for block in (*aim.blocks, *aim.likely)
+        if all(0 <= at < end for at, end in zip(block, side.grid, strict=True))
     )
     blocks = [x + width * (y + height * z) for x, y, z in inside]
     if aim.element:

@@ -84,7 +84,7 @@ class _Case:
         launch = sum(term.symbols for term in self._given) if self.domain is instance.domain else 0
         second = Port(SymbolicBlock(port, instance.port, self._port_ids, instance.port_grid), first, launch)
         second.run()
-        check_order(original, port, second.racing())
+        check_order(original, port, second.racing(), second.exclude_each_other)
         given = terms.all(term.equals(value) for term, value in self._given.items())
         if self._value(self.domain) and solver.is_impossible(given):
             raise NoProof(UNDEFINED)

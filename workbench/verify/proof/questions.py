@@ -7,7 +7,7 @@ from workbench.model.facts import Parameter
 from workbench.model.launches import Launch
 from workbench.model.programs import Program
 from workbench.toolchain.results import Plan
-from workbench.verify.proof.results import NotProved
+from workbench.verify.proof.results import NotProved, Packing
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class GapCase:
     proved: tuple[tuple[Launch, str], ...]
     excused: tuple[tuple[Launch, str], ...]
     most: int
-    packs: bool = False
+    packs: Packing = ""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,13 @@
 """What the prover answers."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from workbench.base.errors import Place
 from workbench.model.launches import Grid, Launch
+
+# What the launch of a gap changes besides: types, strides and constants; types and strides; or nothing.
+Packing = Literal["all", "arrays", ""]
 
 UNDEFINED = "the original is not defined on this launch, so a proof would say nothing"
 

@@ -59,9 +59,9 @@ class InstanceChoice:
         lead = self._general(first)
         self.lead = lead if lead in self._chosen else None
         flipped = self._add(first, [*self._flipped(first), _APART], keep=False)
-        self._general(flipped)
+        flipped = self._general(flipped, keep=False)
         # Code that the lead does not have, with arrays that it may not use.
-        second, third = (*self._starts[1:3], flipped, first)[:2]
+        second, third = flipped, (*self._starts[1:2], first)[0]
         for turn, (parent, layout) in enumerate(
             ((second, layouts.transposed), (lead, layouts.strided), (third, layouts.padded))
         ):
@@ -98,10 +98,10 @@ class InstanceChoice:
 
         return steering(launch) not in map(steering, self._launches)
 
-    def _general(self, trial: Trial) -> Trial:
+    def _general(self, trial: Trial, keep: bool = True) -> Trial:
         accidents = self._accidents
         sized = self._add(trial, [*accidents.ragged(trial), *accidents.several(trial)], keep=False)
-        return self._add(sized, [*accidents.numbers_apart(sized)])
+        return self._add(sized, [*accidents.numbers_apart(sized)], keep)
 
     def _modest(self, trial: Trial) -> Iterator[Change]:
         """As evenly divided as before, but cheap enough for many draws."""

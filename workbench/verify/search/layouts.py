@@ -74,7 +74,8 @@ def dense(spec: ArraySpec, _: int) -> ArraySpec:
 
 
 def transposed(spec: ArraySpec, _: int) -> ArraySpec:
-    return _packed(spec, _inner_first(spec)[::-1])
+    outer_first = reversed(_inner_first(spec))
+    return _packed(spec, sorted(outer_first, key=lambda axis: spec.shape[axis] == 1))
 
 
 def strided(spec: ArraySpec, number: int) -> ArraySpec:

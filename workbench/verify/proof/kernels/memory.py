@@ -10,7 +10,7 @@ from workbench.verify.proof.launcher.arguments import SymbolicArray
 from workbench.verify.proof.symbolic.solver import Solver
 from workbench.verify.proof.symbolic.terms import Formula, by_age
 
-_MOST_CASES = 6
+_MOST_CASES = 10
 
 
 @dataclass(frozen=True, eq=False)

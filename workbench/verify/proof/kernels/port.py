@@ -30,7 +30,8 @@ class Port(Execution):
         super().__init__(original.solver, block, block.flow.slice(roots))
         self._original, self._scope, self.written = original, original.scope, original.written
         self._done, self._splits_on = 0, splits_on
-        self._changing: set[ir.Operation] = set()
+        # The accesses to memory that may change, each with its guard.
+        self._changing: dict[ir.Operation, Formula] = {}
         self.matches: dict[ir.Operation, ir.Operation] = {}
 
     def run(self) -> None:
@@ -40,6 +41,13 @@ class Port(Execution):
     def racing(self) -> dict[ir.Operation, ir.Operation]:
         """The matches of the accesses to memory that may change."""
         return {mine: theirs for mine, theirs in self.matches.items() if mine in self._changing}
+
+    def exclude_each_other(self, first: ir.Operation, second: ir.Operation) -> bool:
+        """Whether no block makes both accesses. In a loop around both, one round may make each."""
+        loops = (set(loop.regions[0].walk()) for loop in self.block.flow.named(["for", "loop"]))
+        if any({first, second} <= inside for inside in loops):
+            return False
+        return self.solver.proves(~self._changing[first], self._changing[second])
 
     def step(self, operation: ir.Operation) -> None:
         if operation.name in ("divi", "remi"):
@@ -98,7 +106,7 @@ class Port(Execution):
     def access(self, access: SymbolicAccess) -> SymbolicTile | None:
         shape = access.offsets.shape
         if access.array.name in self.written:
-            self._changing.add(access.operation)
+            self._changing[access.operation] = self.guard
         match = self._effect(access) if access.is_effect else self._load(access)
         padding = access.padding or unknown(
             self.terms, self.terms.new_name("undetermined"), access.element, shape

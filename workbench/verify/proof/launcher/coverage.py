@@ -21,7 +21,7 @@ from workbench.verify.proof.launcher.plans import SymbolicPlan, plan_along, rank
 from workbench.verify.proof.launcher.running import LauncherRun, PathChoice
 from workbench.verify.proof.launcher.rust_file import read_file
 from workbench.verify.proof.launcher.support import RESERVED
-from workbench.verify.proof.results import Gap, NoProof
+from workbench.verify.proof.results import Gap, NoProof, Packing
 from workbench.verify.proof.symbolic.evaluating import Valuation, Values
 from workbench.verify.proof.symbolic.solver import Solver
 from workbench.verify.proof.symbolic.terms import Formula, Terms
@@ -56,7 +56,7 @@ def gaps(
     instances: _Instances,
     excused: _Instances = (),
     most: float = math.inf,
-    packs: bool = False,
+    packs: Packing = "",
 ) -> list[Gap]:
     """Each instance is a launch and an architecture; the launches of gaps are kept close to the first.
 
@@ -121,7 +121,7 @@ class _Coverage:
                 return
         raise NoProof("the launcher has too many paths")
 
-    def gaps(self, most: float, packs: bool) -> Iterator[Gap]:
+    def gaps(self, most: float, packs: Packing) -> Iterator[Gap]:
         for goal in self._goals():
             self._solver.allow(_STEPS_FOR_A_GOAL)
             is_met = any(value(goal.launches) for value in (*self._seen, *self._excused))
@@ -132,7 +132,7 @@ class _Coverage:
             if most <= 0 or (value := next(filter(None, fitting), None)) is None:
                 yield gap
                 return
-            self._seen.append(self._packed(goal, value) if packs and goal.route is not None else value)
+            self._seen.append(self._packed(goal, value, packs) if packs and goal.route is not None else value)
             launch, arch = self._launch(self._seen[-1].values)
             yield replace(gap, launch=launch, arch=arch)
             most -= 1
@@ -156,7 +156,7 @@ class _Coverage:
     def _on_route(self, goal: _Goal) -> list[Values]:
         return [each.values for each in self._seen if goal.route is None or each(goal.route)]
 
-    def _packed(self, goal: _Goal, value: Valuation) -> Valuation:
+    def _packed(self, goal: _Goal, value: Valuation, packs: Packing) -> Valuation:
         """Compiling is dear, so the launch also gets other strides, and types and values that are missing."""
 
         def first_of(others: Iterable[Values]) -> Valuation:
@@ -166,7 +166,8 @@ class _Coverage:
             for axis in range(value.values[f"{array}.ndim"]):
                 value = first_of(grown(value.values, array, axis))
         value = first_of([with_gaps(value.values)])
-        for name in (*(f"{array}.dtype" for array in self._arguments.arrays), *self._constants):
+        constants = self._constants if packs == "all" else []
+        for name in (*(f"{array}.dtype" for array in self._arguments.arrays), *constants):
             known = {each[name] for each in self._on_route(goal)}
             if value.values[name] in known and (len(known) == 1 or name not in self._constants):
                 value = first_of(each for each in neighbours(value.values, name) if each[name] not in known)
