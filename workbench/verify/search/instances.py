@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from workbench.base.errors import Place
 from workbench.model.element_types import FLOATS, RECORD_TYPES, RUST_NAMES
-from workbench.model.launches import Launch, Number
+from workbench.model.launches import Argument, Launch, Number
 from workbench.model.sharing import arrays_in
 from workbench.runner.numbers.seeded_data import named_arrays
 from workbench.toolchain.results import Plan
@@ -24,7 +24,7 @@ from workbench.verify.search.sizes import dimensions, sizes_of, tile_sizes
 # In this order a narrow input meets a wide output, which shows a sum that is kept in the input's type.
 _COMMON_FLOATS = ("float16", "bfloat16", "float32")
 _TILE_FACTORS = (2, 0.5, 1)
-_MOST_FOR_FLAGS, _MOST_FOR_TYPES = 6, 3
+_MOST_FOR_FLAGS, _MOST_FOR_PAIRS, _MOST_FOR_TYPES = 6, 2, 3
 _MOST_MIXTURES = 16
 _USUAL_TILE = 1024
 
@@ -69,6 +69,7 @@ class InstanceChoice:
             self._add(parent, [typings[turn], *sizes, *self._layout(parent, layout)])
         self._add_flags(first)
         self._add_mixtures(first)
+        self._add_pairs(first)
         self._add_types(first, rare)
         return self._chosen
 
@@ -179,6 +180,35 @@ class InstanceChoice:
             if profile_of(self._add(start, changes, keep=False)).reached.intersection(missed):
                 self._add(start, changes)
 
+    def _add_pairs(self, start: Trial) -> None:
+        """Where the Rust has copies of a flag's arm, each copy may lie behind another flag's value."""
+        python = "\n".join(function.source for function in self._facts.functions.values())
+        rust = self._domain.session.rust.partition("\n}\n")[0]
+        copied = {name for name in self._flags if _tests_of(name, rust) > max(_tests_of(name, python), 1)}
+
+        def pairs(values: Mapping[str, Argument]) -> set[object]:
+            arms = {
+                name: values[name] if values[name] in self._flags[name] else self._flags[name][-1]
+                for name in self._flags
+            }
+            return {(a, arms[a], b, arms[b]) for a in copied for b in arms if a != b}
+
+        given = {name: value for name, value in start.launch.args.items() if name in self._flags}
+        mixtures = [
+            {
+                name: type(now)(self._chooser.choice(self._flags[name]))
+                if isinstance(now, int | float)
+                else now
+                for name, now in given.items()
+            }
+            for _ in range(_MOST_MIXTURES)
+        ]
+        seen = set[object]().union(*(pairs(each.args) for each in self._launches))
+        for _ in range(_MOST_FOR_PAIRS):
+            if not pairs(best := max(mixtures, key=lambda each: len(pairs(each) - seen))) <= seen:
+                seen |= pairs(best)
+                self._add(start, [with_flags(start, best)])
+
     def _typing(self, turn: int) -> Change:
         """Each generic gets another type than its neighbours; or else the inputs get one; or else all do."""
 
@@ -253,6 +283,10 @@ def starts_of(domain: Domain) -> list[Trial]:
             launch = replace(varied(trial.launch, profile_of(trial).read), origin=None)
             starts.setdefault(repr((trial.port and trial.port.symbol, flags)), replace(trial, launch=launch))
     return list(starts.values())
+
+
+def _tests_of(name: str, code: str) -> int:
+    return len(re.findall(rf"\bif\b[^{{:\n]*\b{re.escape(name)}\b", code, re.IGNORECASE))
 
 
 def _dtype(launch: Launch, names: Sequence[str]) -> str:
