@@ -49,7 +49,7 @@ class Porting:
         session = Examination(self.facts, draft.rust, **tools, options=options, job=Job())
         given = examine(session, launches, derive=False).given
         is_proved = all(each.comparable and not prove_trial(session, each, arch).obstacle for each in given)
-        options = replace(options, derive=not is_proved)
+        options = replace(options, derive=not is_proved or "fn launch_auto" in draft.rust)
         return judge(self.facts, launches, draft.rust, **tools, not_ported=draft.not_ported, options=options)
 
     def assert_passes(self, draft=None, launches=None, arch="sm_90"):

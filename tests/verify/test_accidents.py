@@ -12,21 +12,23 @@ from workbench.verify.render import render_report
 SOURCE = """
 import cuda.tile as ct
 
-Int = ct.Constant[int]
+Flag, Int, Real = ct.Constant[bool], ct.Constant[int], ct.Constant[float]
 
 
 @ct.kernel
-def grouped(x, scale, out, SHARED: ct.Constant[bool], GROUP: Int, SEED: Int, TILE_M: Int, TILE_K: Int):
+def grouped(x, scale, out, SHARED: Flag, GROUP: Int, SEED: Int, MIX: Real, TILE_M: Int, TILE_K: Int):
     rows, head = ct.bid(0), ct.bid(1)
     total = ct.zeros((1, TILE_M), ct.float32)
     for step in range(ct.cdiv(x.shape[2], TILE_K)):
         piece = ct.load(x, (head, rows, step), (1, TILE_M, TILE_K), padding_mode=ct.PaddingMode.ZERO)
         total = total + ct.sum(piece.astype(ct.float32), axis=2)
     factor = ct.gather(scale, 0 if SHARED else head // GROUP).astype(ct.float32)
+    if MIX != 0.0:
+        factor = factor * (1.0 - MIX)
     ct.store(out, (head, rows), (total * factor + SEED % 7).astype(out.dtype))
 """
 ARRAYS = {"x": array("float32", 1, 16, 16), "scale": array("float32", 1), "out": array("float32", 1, 16)}
-RECORD = launch("heads:grouped", 1, **ARRAYS, SHARED=False, GROUP=1, SEED=3, TILE_M=16, TILE_K=16)
+RECORD = launch("heads:grouped", 1, **ARRAYS, SHARED=False, GROUP=1, SEED=3, MIX=0.5, TILE_M=16, TILE_K=16)
 
 
 @pytest.fixture
@@ -57,6 +59,7 @@ def test_the_true_port_is_proved(judged):
         ("total + ct.sum", "ct.sum"),
         ("head // GROUP", "head % GROUP"),
         ("0 if SHARED", "head if SHARED"),
+        ("1.0 - MIX", "MIX"),
         ("SEED % 7", "max(SEED, -SEED) % 7"),
     ],
 )

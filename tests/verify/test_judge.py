@@ -81,7 +81,7 @@ def test_a_right_port_passes_with_its_evidence(run):
     assert report.launches[0].bit_equal
     tried = " ".join(launch.derivation for launch in report.derived if launch.verdict == "passed")
     assert all(part in tried for part in ("HALVE=True", "TILE=64", "a=float32[77]", "wide inputs", "strides"))
-    assert report.not_run == (), "even the arm for the millionth block is reached"
+    assert report.not_run == (), "the proof covers the arm for the millionth block"
 
 
 def test_a_first_look_leaves_the_assembler_to_the_next_stage_if_there_is_one(run):
@@ -116,7 +116,7 @@ def test_swapped_operands_fail_and_both_lines_are_named(run, twin, twin_line):
         ("count_tiles(out, 0i32, shape![TILE])", "128i32 / TILE", {}, "a=float32["),
         ("count_tiles(out, 0i32, shape![TILE])", "out.shape()[0] / TILE", {}, "a=float32["),
         ("(program_id(0)..tiles)", "(program_id(0)..min(tiles, num_programs(0)))", {}, ""),
-        ("count_tiles(out, 0i32, shape![TILE])", "(out.shape()[0] + TILE - 2) / TILE", {}, "a=float32[33]"),
+        ("count_tiles(out, 0i32, shape![TILE])", "(out.shape()[0] + TILE - 2) / TILE", {}, "a=float32["),
         ("0.5f32", "0.25f32", {}, "HALVE=True"),
         ("if HALVE {", "if HALVE && block < 4 {", {}, "HALVE=True"),
         (

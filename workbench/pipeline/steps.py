@@ -130,6 +130,7 @@ class _Passage:
         launches = self._analyse()
         assert self._status.facts is not None
         if rejected := rejection(self._workspace, self._status.facts, launches, self._job):
+            self._check_source_unchanged()
             return Finding(self._status.basis, rejected, self._step)
         if not launches:
             path = self._store.layout.path("launches")

@@ -120,4 +120,5 @@ def _not_run(session: Examination, trials: Sequence[Trial]) -> tuple[Place, ...]
         return ()
     compiled = frozenset().union(*(profile.lines for profile in profiles))
     reached = frozenset().union(*(profile.reached for profile in profiles))
+    reached |= compiled if session.proof.is_proved else frozenset()
     return lines_not_run(session.facts, [trial.launch for trial in compared], compiled, reached)

@@ -161,6 +161,10 @@ class Proving:
         if isinstance(port, Program):
             trial.port = port
             self._take(trial, arch, prove_trial(self._session, trial, arch))
+        elif port.misfit:
+            session.decline(trial, port)
+            self._search.domain.tried.append(trial)
+            self._obstacle = NotProved(port.message)
         elif _is_refusal(trial.plan, port):
             self._excused.append((trial.launch, arch))
         else:

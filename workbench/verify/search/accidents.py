@@ -38,8 +38,9 @@ class Accidents:
         return (each.at(3 + 2 * number) for number, each in enumerate(singles))
 
     def floats_apart(self, trial: Trial) -> Iterator[Change]:
+        """A weight of one half equals its complement. A value that steers a branch stays."""
         for name, value in trial.launch.args.items():
-            if name not in self._domain.flags and isinstance(value, float):
+            if isinstance(value, float) and value not in self._domain.flags.get(name, ()):
                 yield setting({name: round(self._chooser.uniform(0.3, 0.9), 3)}, may_leave=True)
 
     def numbers_apart(self, trial: Trial) -> Iterator[Change]:

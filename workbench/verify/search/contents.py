@@ -83,11 +83,11 @@ class Contents:
             ),
             "very wide inputs": lambda spec: _normal(spec, 0.0, 150.0),
             "huge inputs": lambda spec: _normal(spec, 0.0, min(1e6, FLOATS[spec.dtype].largest / 16)),
-            "outliers among the inputs": rare(200.0),
-            "signed inputs": lambda spec: _normal(spec, 0.0, _size(spec.fill)),
             "zeros and ties among the inputs": lambda spec: _listed(
                 spec, chooser, (0.0, -0.0, 1.0, -1.0), 0.5
             ),
+            "outliers among the inputs": rare(200.0),
+            "signed inputs": lambda spec: _normal(spec, 0.0, _size(spec.fill)),
             "NaN among the inputs": rare(math.nan),
             "small inputs": lambda spec: _normal(spec, 0.0, 2.0**-9 * _size(spec.fill)),
             "inputs far below zero": lambda spec: _normal(spec, _FAR_BELOW_ZERO, 2.0),

@@ -241,7 +241,7 @@ class Domain:
             return True
         if not finding.profile.tainted <= self._tainted:
             return True
-        if trial.port.grid != launch.grid:
+        if trial.port.grid != launch.grid and self._has_its_own_grid(trial):
             # A launcher may work out its own grid. It then does the work that too few blocks leave undone.
             if trial.partial or profile_of(base).complete & finding.profile.partial:
                 return True
@@ -256,6 +256,15 @@ class Domain:
                 ):
                     return True
         return self._leaves_an_axis(trial)
+
+    def _has_its_own_grid(self, trial: Trial) -> bool:
+        """Whether the launcher plans the same blocks when it is asked for others."""
+        assert trial.port
+        x, y, z = trial.launch.grid
+        plans = self.build(
+            [replace(trial.launch, grid=(2 * x, 2 * y, 2 * z)), replace(trial.launch, grid=(2 * x, y, z))]
+        ).plans
+        return any(isinstance(plan, Plan) and plan.grid == trial.port.grid for plan in plans)
 
     def _leaves_an_axis(self, trial: Trial) -> bool:
         """Unchecked, an index beyond its axis is undefined, but is a hazard only if it meets no next row."""

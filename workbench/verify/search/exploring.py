@@ -21,7 +21,7 @@ _Item = TypeVar("_Item")
 _SPARE_LOWERINGS = 4
 _MOST_THRESHOLDS = 3
 _PLANNED_AT_ONCE = 4
-_ALWAYS = 3
+_ALWAYS = 4
 
 
 class Exploring:

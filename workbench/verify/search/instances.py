@@ -135,6 +135,8 @@ class InstanceChoice:
             others.sort(key=lambda value: any(each.args[name] == value for each in self._launches))
             if others and isinstance(now, int):
                 yield with_flags(trial, {name: type(now)(others[0])})
+            elif now in values:
+                yield with_flags(trial, {name: round(self._chooser.uniform(0.6, 0.9), 3)})
 
     def _add_flags(self, start: Trial) -> None:
         """Opens the arms that are still shut, and gives each flag the values that are left."""

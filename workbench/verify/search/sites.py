@@ -1,5 +1,6 @@
 """Where a port with no proof is searched: launches with small tiles and no accidents, and the instances."""
 
+import itertools
 import random
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from workbench.verify.search.domain import Domain, profile_of
 from workbench.verify.search.flags import with_flags
 from workbench.verify.search.layouts import laid_out, longer
 
-_MIXTURES = 2
+_MIXTURES, _MOST_FOR_LINES = 2, 3
 
 
 @dataclass(frozen=True)
@@ -32,15 +33,23 @@ def search_sites(
     domain: Domain, instances: Sequence[Trial], suspect: Trial, places: Collection[Place]
 ) -> Iterator[SearchSite]:
     """Those like the `suspect` come first. Each is made only when it is wanted."""
-    chooser = domain.chooser("sites")
+    chooser, reached = domain.chooser("sites"), set[Place]()
+
+    def plain(trial: Trial, turn: int) -> Trial:
+        trial = _plain(domain, trial, turn, chooser)
+        reached.update(profile_of(trial).reached)
+        return trial
+
     origin = _like(domain, instances[0], suspect)
     yield SearchSite(origin, 3, goes_far=True)
-    yield SearchSite(_plain(domain, origin, 0, chooser), 5, goes_far=True)
-    yield SearchSite(_plain(domain, origin, 1, chooser), 4)
+    yield SearchSite(plain(origin, 0), 5, goes_far=True)
+    yield SearchSite(plain(origin, 1), 4)
     yield from (SearchSite(each, 1) for each in instances if each.launch != origin.launch)
     for turn in range(_MIXTURES if domain.flags else 1):
         mixed = _with_other_flags(domain, origin, instances, places, turn, chooser)
-        yield SearchSite(_plain(domain, mixed, turn if domain.flags else 2, chooser), 3)
+        yield SearchSite(plain(mixed, turn if domain.flags else 2), 3)
+    with_other_lines = (each for each in instances if not profile_of(each).reached <= reached)
+    yield from (SearchSite(plain(each, 0), 1) for each in itertools.islice(with_other_lines, _MOST_FOR_LINES))
 
 
 def _like(domain: Domain, start: Trial, suspect: Trial) -> Trial:
