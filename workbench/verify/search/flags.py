@@ -30,6 +30,13 @@ def flags_of(facts: KernelFacts, launch: Launch) -> Flags:
     }
 
 
+def other_values(flags: Flags, name: str, now: Argument) -> list[int]:
+    """Those that steer the flag another way. A value beyond them all steers it as the nearest does."""
+    values = flags[name]
+    same = min(max(now, values[0]), values[-1]) if isinstance(now, int) and now not in (0, 1) else now
+    return [value for value in values if value != same]
+
+
 def with_flags(trial: Trial, values: Mapping[str, Argument]) -> Change:
     """Host code passes a placeholder for an array that a flag leaves unused, so those get real sizes."""
     used = trial.used

@@ -18,7 +18,7 @@ from workbench.verify.search import layouts
 from workbench.verify.search.accidents import Accidents
 from workbench.verify.search.changes import Change, one_of, retyped, setting, with_arrays
 from workbench.verify.search.domain import BUDGET, Domain, profile_of
-from workbench.verify.search.flags import with_flags
+from workbench.verify.search.flags import other_values, with_flags
 from workbench.verify.search.sizes import dimensions, sizes_of, tile_sizes
 
 # In this order a narrow input meets a wide output, which shows a sum that is kept in the input's type.
@@ -131,7 +131,7 @@ class InstanceChoice:
         """Each flag takes a value that no launch has had, or else another than here."""
         for name, values in self._flags.items():
             now = trial.launch.args[name]
-            others = [value for value in values if value != now]
+            others = other_values(self._flags, name, now)
             others.sort(key=lambda value: any(each.args[name] == value for each in self._launches))
             if others and isinstance(now, int):
                 yield with_flags(trial, {name: type(now)(others[0])})
@@ -189,11 +189,7 @@ class InstanceChoice:
         copied = {name for name in self._flags if _tests_of(name, rust) > max(_tests_of(name, python), 1)}
 
         def pairs(values: Mapping[str, Argument]) -> set[object]:
-            arms = {
-                name: values[name] if values[name] in self._flags[name] else self._flags[name][-1]
-                for name in self._flags
-            }
-            return {(a, arms[a], b, arms[b]) for a in copied for b in arms if a != b}
+            return {(a, values[a], b, values[b]) for a in copied for b in self._flags if a != b}
 
         given = {name: value for name, value in start.launch.args.items() if name in self._flags}
         mixtures = [

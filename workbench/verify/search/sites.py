@@ -14,7 +14,7 @@ from workbench.verify.search import fitted
 from workbench.verify.search.accidents import Accidents
 from workbench.verify.search.changes import Change, retyped
 from workbench.verify.search.domain import Domain, profile_of
-from workbench.verify.search.flags import with_flags
+from workbench.verify.search.flags import other_values, with_flags
 from workbench.verify.search.layouts import laid_out, longer
 
 _MIXTURES, _MOST_FOR_LINES = 2, 3
@@ -46,7 +46,7 @@ def search_sites(
     yield SearchSite(plain(origin, 1), 4)
     yield from (SearchSite(each, 1) for each in instances if each.launch != origin.launch)
     for turn in range(_MIXTURES if domain.flags else 1):
-        mixed = _with_other_flags(domain, origin, instances, places, turn, chooser)
+        mixed = _with_other_flags(domain, origin, places, turn, chooser)
         yield SearchSite(plain(mixed, turn if domain.flags else 2), 3)
     with_other_lines = (each for each in instances if not profile_of(each).reached <= reached)
     yield from (SearchSite(plain(each, 0), 1) for each in itertools.islice(with_other_lines, _MOST_FOR_LINES))
@@ -54,11 +54,15 @@ def search_sites(
 
 def _like(domain: Domain, start: Trial, suspect: Trial) -> Trial:
     """The launch of a gap has the flags and types that matter, but sizes that no program would pass."""
-    if suspect.report.verdict == "passed":
-        return replace(suspect, launch=replace(varied(suspect.launch, profile_of(suspect).read), origin=None))
-    types = {name: spec.dtype for name, spec in named_arrays(suspect.launch).items()}
-    flags = with_flags(start, {name: suspect.launch.args[name] for name in domain.flags})
-    return domain.changed(start, [flags, Change(lambda launch: [retyped(launch, types)])])
+    if suspect.report.verdict != "passed":
+        types = {name: spec.dtype for name, spec in named_arrays(suspect.launch).items()}
+        flags = {name: suspect.launch.args[name] for name in domain.flags}
+        like = domain.changed(
+            start, [with_flags(start, flags), Change(lambda launch: [retyped(launch, types)])]
+        )
+        if flags.items() <= like.launch.args.items() or not domain.is_defined_on(suspect):
+            return like
+    return replace(suspect, launch=replace(varied(suspect.launch, profile_of(suspect).read), origin=None))
 
 
 def _plain(domain: Domain, trial: Trial, turn: int, chooser: random.Random) -> Trial:
@@ -79,7 +83,6 @@ def _plain(domain: Domain, trial: Trial, turn: int, chooser: random.Random) -> T
 def _with_other_flags(
     domain: Domain,
     origin: Trial,
-    instances: Sequence[Trial],
     places: Collection[Place],
     turn: int,
     chooser: random.Random,
@@ -88,8 +91,8 @@ def _with_other_flags(
 
     def other(launch: Launch, name: str) -> Change:
         now = launch.args[name]
-        seen = (each.launch.args[name] for each in instances)
-        values = [value for value in (*seen, *domain.flags[name]) if value != now and isinstance(value, int)]
+        values = other_values(domain.flags, name, now)
+        values = values[turn % len(values) :] if values else []
         return with_flags(origin, {name: type(now)(values[0]) if values and isinstance(now, int) else now})
 
     names = [name for name in domain.flags if not turn or len(domain.flags) < 3 or chooser.random() < 0.5]
