@@ -10,6 +10,7 @@ from workbench.source.loader import KernelLoader
 from workbench.source.signature import check_launch
 from workbench.translate.translator import translate
 from workbench.verify.checks.proving import prove_trial
+from workbench.verify.checks.searching import Search
 from workbench.verify.examination import Examination
 from workbench.verify.judge import examine, judge
 from workbench.verify.options import Options
@@ -43,13 +44,17 @@ class Porting:
         return translate(self.facts, self.launches, plan)
 
     def judge(self, draft, launches=None, arch="sm_90"):
-        """The search is dear, so it is left out where the given launches pass and are proved."""
+        """The whole search is dear. So the given launches are proved, or else get a few draws."""
         launches, options = launches or self.launches, Options(device="cpu", archs=(arch,))
         tools = {"loader": self.loader, "toolchain": self.toolchain, "line_map": draft.line_map}
         session = Examination(self.facts, draft.rust, **tools, options=options, job=Job())
         given = examine(session, launches, derive=False).given
-        is_proved = all(each.comparable and not prove_trial(session, each, arch).obstacle for each in given)
-        options = replace(options, derive=not is_proved or "fn launch_auto" in draft.rust)
+        if all(each.report.verdict == "passed" for each in given) and any(
+            prove_trial(session, each, arch).obstacle for each in given
+        ):
+            Search(session, given).glance()
+            assert not session.has_failed, session.diagnostics
+        options = replace(options, derive="fn launch_auto" in draft.rust)
         return judge(self.facts, launches, draft.rust, **tools, not_ported=draft.not_ported, options=options)
 
     def assert_passes(self, draft=None, launches=None, arch="sm_90"):

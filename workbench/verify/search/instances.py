@@ -164,15 +164,16 @@ class InstanceChoice:
             if not self.lead or self._add(self.lead, [with_flags(self.lead, values)]) is self.lead:
                 self._add(start, [with_flags(start, values)])
 
+    def _mixtures(self, start: Trial) -> list[dict[str, Argument]]:
+        def drawn(name: str, now: Argument) -> Argument:
+            return type(now)(self._chooser.choice(self._flags[name])) if isinstance(now, int) else now
+
+        given = start.launch.args
+        return [{name: drawn(name, given[name]) for name in self._flags} for _ in range(_MOST_MIXTURES)]
+
     def _add_mixtures(self, start: Trial) -> None:
         """Flags may meet in a helper. A mixture of their values is kept if the original reaches new lines."""
-        values = {
-            name: list(dict.fromkeys(each.args[name] for each in self._launches)) for name in self._flags
-        }
-        mixtures = [
-            {name: self._chooser.choice(seen) for name, seen in values.items()} for _ in range(_MOST_MIXTURES)
-        ]
-        for mixture in mixtures if sum(len(seen) > 1 for seen in values.values()) > 1 else ():
+        for mixture in self._mixtures(start) if len(self._flags) > 1 else ():
             profiles = [profile_of(trial) for trial in (*self._domain.given, *self._chosen)]
             reached = frozenset[Place]().union(*(each.reached for each in profiles))
             # With no line counted as compiled, only arms that no launch has opened are missed.
@@ -191,16 +192,7 @@ class InstanceChoice:
         def pairs(values: Mapping[str, Argument]) -> set[object]:
             return {(a, values[a], b, values[b]) for a in copied for b in self._flags if a != b}
 
-        given = {name: value for name, value in start.launch.args.items() if name in self._flags}
-        mixtures = [
-            {
-                name: type(now)(self._chooser.choice(self._flags[name]))
-                if isinstance(now, int | float)
-                else now
-                for name, now in given.items()
-            }
-            for _ in range(_MOST_MIXTURES)
-        ]
+        mixtures = self._mixtures(start)
         seen = set[object]().union(*(pairs(each.args) for each in self._launches))
         for _ in range(_MOST_FOR_PAIRS):
             if not pairs(best := max(mixtures, key=lambda each: len(pairs(each) - seen))) <= seen:
