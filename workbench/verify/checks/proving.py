@@ -57,7 +57,9 @@ class Proving:
         session, search = self._session, self._search
         with contextlib.closing(search.compile_instances()) as instances:
             for trial in instances:
-                self._prove(trial)
+                self._take_given()
+                if not self._obstacle:
+                    self._take(trial, self._arch, prove_trial(session, trial, self._arch))
         if not session.has_failed:
             self._finish()
         if session.has_failed:
@@ -73,20 +75,18 @@ class Proving:
         scope = describe_scope(session.facts, [*search.domain.recorded, *drawn])
         return ProofReport(False, scope, _as_difference(self._obstacle))
 
-    def _prove(self, trial: Trial | None) -> None:
-        """The given launches first, which are proved beside the search."""
+    def _take_given(self) -> None:
+        """The given launches are proved beside the search."""
         while self._ahead:
             waiting = self._ahead.pop(given := next(iter(self._ahead)))
             if self._obstacle:
                 waiting.cancel()
             else:
                 self._take(given, self._arch, waiting.result())
-        if trial and not self._obstacle:
-            self._take(trial, self._arch, prove_trial(self._session, trial, self._arch))
 
     def _finish(self) -> None:
         session = self._session
-        self._prove(None)
+        self._take_given()
         plans = DrawnPlans(self._search)
         disagreement = None if self._obstacle else self._beside.submit(run_proof, plans.case(), session.job)
         plans.try_suspects()

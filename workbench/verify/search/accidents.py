@@ -8,9 +8,8 @@ from workbench.model.launches import Launch
 from workbench.verify.examination import Trial
 from workbench.verify.search.changes import Change, setting
 from workbench.verify.search.domain import Domain
-from workbench.verify.search.sizes import dimensions, resized, single_axes, sizes_of, tile_sizes
+from workbench.verify.search.sizes import dimensions, largest_tile, resized, single_axes, sizes_of, tile_sizes
 
-_USUAL_TILE = 1024
 _SMALL_TILES = (8, 16, 32, 4, 64)
 
 
@@ -23,7 +22,7 @@ class Accidents:
     def ragged(self, trial: Trial) -> Iterator[Change]:
         """Sizes that are odd, unlike one another, and no larger than a few tiles."""
         launch, taken = trial.launch, set()
-        tile = max(tile_sizes(launch).values(), default=_USUAL_TILE)
+        tile = largest_tile(launch)
         for each in dimensions(launch, self._domain.recorded, self._chooser):
             is_rows = each.size in launch.grid and each.site != next(iter(sizes_of(launch)))
             wanted = min(each.size, 8 if is_rows else max(5 * tile // 2, 40)) - 3 | 1
@@ -59,7 +58,7 @@ class Accidents:
     def small_tiles(self, trial: Trial, turn: int) -> Iterator[Change]:
         """All different, and in the opposite order in the next turn. Else with the extents that equal one."""
         tiles = tile_sizes(trial.launch)
-        sizes = self._in_order(list(itertools.islice(itertools.cycle(_SMALL_TILES), len(tiles))), turn)
+        sizes = self._small_sizes(len(tiles), turn)
         for (name, old), new in zip(tiles.items(), sizes, strict=True):
 
             def readings(launch: Launch, name: str = name, old: int = old, new: int = new) -> list[Launch]:
@@ -117,7 +116,7 @@ class Accidents:
         In turn 0 those keep their order, and sizes stay above a tile. Turn 1 has both orders reversed.
         """
         tiles, integers = tile_sizes(launch), self._integers(launch)
-        sizes = self._in_order(list(itertools.islice(itertools.cycle(_SMALL_TILES), len(tiles))), turn)
+        sizes = self._small_sizes(len(tiles), turn)
         tile = max(sizes, default=16)
         others = sorted(
             (name for name in integers if name not in tiles and integers[name] >= 0), key=integers.__getitem__
@@ -127,6 +126,9 @@ class Accidents:
         many = [tile + 5 + 2 * (tile // count + 1) * number for number in range(count)]
         pairs = zip((*tiles, *others), (*sizes, *self._in_order([*few, *many], turn)), strict=True)
         return {name: [size, 1 << size.bit_length()] for name, size in pairs}
+
+    def _small_sizes(self, count: int, turn: int) -> list[int]:
+        return self._in_order(list(itertools.islice(itertools.cycle(_SMALL_TILES), count)), turn)
 
     def _in_order(self, numbers: list[int], turn: int) -> list[int]:
         return sorted(numbers, reverse=turn == 1) if turn < 2 else self._chooser.sample(numbers, len(numbers))

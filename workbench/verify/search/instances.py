@@ -19,14 +19,13 @@ from workbench.verify.search.accidents import Accidents
 from workbench.verify.search.changes import Change, one_of, retyped, setting, with_arrays
 from workbench.verify.search.domain import BUDGET, Domain, profile_of
 from workbench.verify.search.flags import other_values, with_flags
-from workbench.verify.search.sizes import dimensions, sizes_of, tile_sizes
+from workbench.verify.search.sizes import dimensions, largest_tile, sizes_of, tile_sizes
 
 # In this order a narrow input meets a wide output, which shows a sum that is kept in the input's type.
 _COMMON_FLOATS = ("float16", "bfloat16", "float32")
 _TILE_FACTORS = (2, 0.5, 1)
 _MOST_FOR_FLAGS, _MOST_FOR_PAIRS, _MOST_FOR_TYPES = 6, 2, 3
 _MOST_MIXTURES = 16
-_USUAL_TILE = 1024
 
 
 class InstanceChoice:
@@ -106,7 +105,7 @@ class InstanceChoice:
 
     def _modest(self, trial: Trial) -> Iterator[Change]:
         """As evenly divided as before, but cheap enough for many draws."""
-        most = 2 * max(tile_sizes(trial.launch).values(), default=_USUAL_TILE)
+        most = 2 * largest_tile(trial.launch)
         for each in (
             dimensions(trial.launch, self._domain.recorded, self._chooser)
             if trial.work > BUDGET.sample

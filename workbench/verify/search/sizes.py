@@ -22,6 +22,7 @@ _Count = tuple[Site, Site | int]
 # Products of counts, each with how many of the given grids it misses.
 _Formulas = list[tuple[int, tuple[_Count, ...]]]
 
+_USUAL_TILE = 1024
 _MOST_GUESSES = 4
 _MOST_COUNTS = 36
 _MOST_FORMULAS = 40
@@ -43,6 +44,10 @@ def sizes_of(launch: Launch) -> dict[Site, int]:
 
 def tile_sizes(launch: Launch) -> dict[str, int]:
     return {name: n for name, n in launch.args.items() if type(n) is int and is_tile_size(name, n)}
+
+
+def largest_tile(launch: Launch) -> int:
+    return max(tile_sizes(launch).values(), default=_USUAL_TILE)
 
 
 def resized(launch: Launch, new: Mapping[Site, int]) -> Launch:
