@@ -2,6 +2,7 @@ import errno
 import itertools
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -43,7 +44,7 @@ def test_only_what_is_approved_is_exported(tileport, workspace, tmp_path):
         rust.write("// changed after the approval\n")
     assert "changed after the last check" in export()[2]["ops:scale"]
     assert (crate / "kernels/ops_scale/REPORT.md").exists()
-    assert "changed after" not in (crate / "kernels/ops_scale/src/lib.rs").read_text()
+    assert "changed after" not in (crate / "src/ops/scale.rs").read_text()
 
 
 def test_exporting_again_keeps_whatever_was_changed(tmp_path):
@@ -80,12 +81,61 @@ def test_a_folder_that_is_not_ours_is_left_alone(tmp_path, name, content, words)
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
-def test_rust_that_is_kept_keeps_its_report(tmp_path):
-    names = ["kernels/a/src/lib.rs", "kernels/a/REPORT.md"]
-    write_files(tmp_path, dict.fromkeys(names, b"old"))
-    (tmp_path / names[0]).write_bytes(b"mine")
-    write_files(tmp_path, dict.fromkeys(names, b"new"))
-    assert [(tmp_path / name).read_bytes() for name in names] == [b"mine", b"old"]
+def port_files(version):
+    table = f"// Generated from src/a.rs with the fingerprint {version}"
+    texts = {"src/a.rs": version, "kernels/a/cubins.rs": table, "kernels/a/REPORT.md": version}
+    texts |= {f"kernels/a/sm_90-{version}.cubin": version, "kernels/b/REPORT.md": version}
+    return {name: text.encode() for name, text in texts.items()}
+
+
+@pytest.mark.parametrize("changed", ["src/a.rs", "kernels/a/cubins.rs"])
+def test_a_port_that_was_edited_or_renewed_keeps_its_rust_cubins_and_report_together(tmp_path, changed):
+    write_files(tmp_path, port_files("old"))
+    mine = port_files("old") | {changed: port_files("mine")[changed]}
+    (tmp_path / changed).write_bytes(mine[changed])
+    assert write_files(tmp_path, port_files("new")).kept == [changed]
+    found = {str(path.relative_to(tmp_path)): path for path in tmp_path.rglob("*.*") if path.name != RECORD}
+    assert {name: path.read_bytes() for name, path in found.items()} == mine | {"kernels/b/REPORT.md": b"new"}
+    (tmp_path / changed).unlink()
+    assert write_files(tmp_path, port_files("new")).removed == ["kernels/a/sm_90-old.cubin"]
+
+
+def test_a_crate_of_crates_becomes_one_and_loses_no_edit(tileport, workspace, tmp_path):
+    old = ["Cargo.toml", "c/Cargo.toml", "tileport/support/src/lib.rs", "python/crate.py"]
+    old += [f"kernels/ops_scale/{name}" for name in ("Cargo.toml", "REPORT.md", "src/lib.rs")]
+    write_files(tmp_path, dict.fromkeys(old, b"old"))
+    (tmp_path / old[-1]).write_text("mine")
+    done = tileport("export", workspace, "-o", tmp_path, "--unapproved", "--kernel", "ops:scale", "--json")
+    assert (done.returncode, json.loads(done.stdout)["kept"]) == (1, [old[-1]])
+    assert (tmp_path / old[-1]).read_text() == "mine" and (tmp_path / "src/ops/scale.rs").exists()
+    assert list(tmp_path.rglob("Cargo.toml")) == [tmp_path / "Cargo.toml"]
+
+
+def test_each_architecture_gets_its_branch_and_the_plain_plan_and_only_if_they_are_right(
+    tileport, workspace, tmp_path
+):
+    ports, crate = shutil.copytree(workspace.parent, tmp_path / "project") / "ports", tmp_path / "crate"
+    rust = ports / "kernels/ops_scale/src/lib.rs"
+    branches = """let is_tuned = runs_on("sm_90") && out.shape() == [100] && grid.0 == 2 && tile == 64;
+    let tile = if is_tuned { 128 } else { tile };
+    let factor = if runs_on("sm_120") { -factor } else { factor };
+    let launch = """
+    rust.write_text(rust.read_text().replace("let launch = ", branches))
+    assert tileport("check", ports, "--kernel", "ops:scale", "--device", "cpu").returncode == 0
+    export = ("export", ports, "-o", crate, "--unapproved", "--kernel", "ops:scale", "--json")
+    [left] = json.loads(tileport(*export, "--arch", "sm_120").stdout)["left"]
+    assert "For sm_120 it fails on launch 0" in left["message"] and not crate.exists()
+    assert tileport(*export).returncode == 0
+    assert set(re.findall(r'"f32", "(\d+)"', (crate / "kernels/ops_scale/cubins.rs").read_text())) == {
+        "64",
+        "128",
+    }
+
+
+def test_an_unknown_architecture_is_refused_before_anything_is_written(tileport, workspace, tmp_path):
+    done = tileport("export", workspace, "-o", tmp_path / "crate", "--unapproved", "--arch", "sm_75")
+    assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
+    assert "does not know sm_75" in done.stderr
 
 
 def test_a_kernel_that_the_crate_loses_is_named(tmp_path):

@@ -1,9 +1,14 @@
-"""An export holds nothing of the launches' contents, and no path of this machine."""
+"""An export holds nothing of the launches' contents or this machine's paths, and no chance padding."""
 
 import json
+from pathlib import Path
 
 import pytest
 
+import sample_kernels
+from workbench.base.jobs import Job
+from workbench.export.cubins import wanted_for
+from workbench.source.launch_files import parse_launches
 from workbench.tileir.bytecode.module import BytecodeModule
 
 KERNELS = """\
@@ -56,7 +61,7 @@ def export(toolchain, tileport, tmp_path_factory):
 
 
 def cases_of(crate, kernel):
-    return json.loads((crate / f"kernels/tokens_{kernel}/tests/cases.json").read_text())
+    return json.loads((crate / f"kernels/tokens_{kernel}/cases.json").read_text())
 
 
 def fills_of(crate, kernel):
@@ -68,14 +73,14 @@ def test_contents_are_made_up_or_the_test_is_left_out(export, toolchain):
     crate, said = export()
     for path in crate.rglob("*"):
         if path.is_file():
-            text = path.read_text()
+            text = path.read_text(errors="replace")
             assert not any(
                 word in text for word in ("48611", "48612", "48613", "48614", "private_project")
             ), path
     # Three blocks that pick among two places would race.
     assert fills_of(crate, "spread")["places"] == {"data": [0, 1, 2]}
 
-    assert not (crate / "kernels/tokens_picky/tests").exists()
+    assert not (crate / "kernels/tokens_picky/cases.json").exists()
     assert "tokens:picky has no test of launch 0" in " ".join(said.split())
     assert "Launches without a test" in (crate / "kernels/tokens_picky/REPORT.md").read_text()
 
@@ -87,3 +92,22 @@ def test_contents_are_made_up_or_the_test_is_left_out(export, toolchain):
 def test_contents_are_exported_on_request(export):
     crate, _ = export("--with-data")
     assert fills_of(crate, "spread")["ids"] == fills_of(crate, "picky")["ids"] == IDS["fill"]
+
+
+def test_only_the_cubin_that_python_would_make_leaves_padding_undetermined(toolchain):
+    vector = {"dtype": "float32", "shape": [100]}
+    record = {"kernel": "add:add", "grid": [2], "args": {"a": vector, "b": vector, "out": vector, "TILE": 64}}
+    rust = (Path(sample_kernels.__path__[0]) / "rust/vector_add.rs").read_text()
+    build = toolchain.build(rust, parse_launches(json.dumps(record), "launches"))
+    found = {}
+    for wanted in wanted_for(build, [0], "sm_90", toolchain, Job()):
+        loads = [
+            line
+            for line in toolchain.disassemble(wanted.program.bytecode).splitlines()
+            if "load_view" in line
+        ]
+        is_padded = ["padding_value = zero" in line for line in loads]
+        found[wanted.promises] = (is_padded, "has_open_padding: true" in wanted.instance)
+    assert found == {"all": ([False] * 2, True)} | dict.fromkeys(
+        ["aligned_rows", "nothing"], ([True] * 2, False)
+    )

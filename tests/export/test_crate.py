@@ -1,3 +1,5 @@
+"""The exported crate, as other programs build it. Without a GPU they run on a driver that takes notes."""
+
 import importlib.util
 import json
 import os
@@ -5,93 +7,137 @@ import re
 import shutil
 import subprocess
 import sys
+import zlib
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from workbench.base.rust_syntax import unsafe_lines
-from workbench.export.crate import crate_name, domain_checks
-from workbench.export.ports import licence_header
+from workbench.model.programs import Pointer
 from workbench.runner import wheels
+from workbench.source.launch_files import parse_launches
 from workbench.toolchain.shipped import Sources
 
+HERE = Path(__file__).parent
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+RENEW = "cargo run -p my_kernels --features jit --example renew"
 
 
 @pytest.fixture(scope="module")
 def crate(tileport, workspace, tmp_path_factory):
     folder = tmp_path_factory.mktemp("exports") / "my_kernels"
-    done = tileport("export", workspace, "-o", folder, "--unapproved", "--kernel", "ops:scale")
+    flags = ["--unapproved", "--kernel", "ops:scale", "--arch", "sm_90", "--arch", "sm_120"]
+    done = tileport("export", workspace, "-o", folder, *flags)
     assert done.returncode == 0, done.stderr
     return folder
 
 
-def cargo(toolchain, folder, *arguments):
-    """With the cache's dependencies and no optimising, which saves minutes."""
-    shutil.copy(toolchain.stage.workspace / "Cargo.lock", folder)
-    settings = [
-        f"--config=profile.dev.package.tileport_{name}.opt-level=0" for name in ("support", "harness")
-    ]
-    command = ["cargo", *arguments, "--offline", *settings]
+def build(toolchain, crate, programs, features=(), more=""):
+    """A separate project, on the README's own text. It has the cache's dependencies, which saves minutes."""
+    project = crate.with_name("engine")
+    project.mkdir(exist_ok=True)
+    [dependency] = re.findall(r"```toml\n(.*?) }\n```", (crate / "README.md").read_text(), re.DOTALL)
+    manifest = '[package]\nname = "engine"\nversion = "0.1.0"\nedition = "2021"\n'
+    manifest += f"{dependency}, features = {json.dumps(features)} }}\n{more}"
+    manifest += "".join(f'[[bin]]\nname = "{name}"\npath = "{path}"\n' for name, path in programs.items())
+    (project / "Cargo.toml").write_text(manifest + Sources.read().workspace_manifest([]))
+    shutil.copy(toolchain.stage.workspace / "Cargo.lock", project)
+    environment = toolchain.stage.environment()
+    if "jit" not in features:
+        environment = {
+            name: value for name, value in environment.items() if not re.match("CUDA|LIBCLANG", name)
+        }
     done = subprocess.run(
-        command, cwd=folder, env=toolchain.stage.environment(), capture_output=True, text=True
+        ["cargo", "build", "--offline"], cwd=project, env=environment, capture_output=True, text=True
     )
-    assert done.returncode == 0, done.stderr
-    assert "warning: unused" not in done.stderr
-    return toolchain.stage.target / "debug"
+    if done.returncode:
+        return done.stderr
+    assert not re.search(r"generated \d+ warning", done.stderr), done.stderr
+    for built in [*programs, "libmy_kernels.so"]:
+        if (path := toolchain.stage.target / "debug" / built).exists():
+            shutil.move(path, project / built)
+    return project
 
 
 def run(*command, **settings):
-    environment = wheels.assembler_environment() | settings
+    """No assembler is in reach unless `settings` name one."""
+    environment = wheels.plain_environment() | settings
     return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
 @pytest.fixture(scope="module")
-def rust_program(toolchain, crate):
-    """A separate project, made of the README's own text."""
-    blocks = dict(re.findall(r"```(toml|rust)\n(.*?)```", (crate / "README.md").read_text(), re.DOTALL))
-    project = crate.with_name("engine")
-    (project / "src").mkdir(parents=True)
-    (project / "src/main.rs").write_text(blocks["rust"])
-    package = '[package]\nname = "engine"\nversion = "0.1.0"\nedition = "2021"\n'
-    (project / "Cargo.toml").write_text(package + blocks["toml"] + Sources.read().workspace_manifest([]))
-    return shutil.move(cargo(toolchain, project, "build") / "engine", project)
+def engine(toolchain, crate):
+    """The folder of the programs, and of the C library."""
+    programs = {"example": crate / "examples/launch.rs", "launches": crate / "tests/launches/main.rs"}
+    programs |= {name: HERE / f"programs/{name}.rs" for name in ("noted", "on_a_gpu")}
+    (library := crate.with_name("library.rs")).write_text("extern crate my_kernels as _;\n")
+    more = 'serde = { version = "1", features = ["derive"] }\nserde_json = "1"\n'
+    more += f'[lib]\nname = "my_kernels"\npath = "{library}"\ncrate-type = ["cdylib"]\n'
+    built = build(toolchain, crate, programs, ["c", "cudarc"], more)
+    assert isinstance(built, Path), built
+    return built
 
 
 @pytest.fixture(scope="module")
-def library(toolchain, crate):
-    built = cargo(toolchain, crate, "build", "-p", "my_kernels_c") / "libmy_kernels_c.so"
-    return Path(shutil.move(built, crate.parent))
+def noting(tmp_path_factory):
+    """The environment in which programs find the driver that takes notes."""
+    folder = tmp_path_factory.mktemp("driver")
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", HERE / "programs/driver.c", "-o", folder / "libcuda.so.1"], check=True
+    )
+    (folder / "libcuda.so").symlink_to("libcuda.so.1")
+    return {"LD_LIBRARY_PATH": str(folder)}
+
+
+def notes_of(program, noting):
+    """The lines under each of the program's headings."""
+    done = run(program, **noting)
+    assert done.returncode == 0, done.stdout + done.stderr
+    parts = (part.splitlines() for part in done.stdout.split("# ")[1:])
+    return {heading: lines for heading, *lines in parts}
 
 
 @pytest.fixture(scope="module")
-def c_program(crate, library):
-    program = library.with_name("program")
-    flags = ["-Wall", "-Werror", f"-I{crate}/c", f"-L{library.parent}", f"-Wl,-rpath,{library.parent}"]
-    source = Path(__file__).with_name("program.c")
-    subprocess.run(["cc", source, *flags, "-lmy_kernels_c", "-ldl", "-o", program], check=True)
-    return program
+def notes(engine, noting):
+    return notes_of(engine / "noted", noting)
+
+
+@pytest.fixture(scope="module")
+def c_program(crate, engine):
+    flags = [
+        "-Wall",
+        "-Werror",
+        f"-I{crate}/c",
+        f"-L{engine}",
+        f"-Wl,-rpath,{engine}",
+        "-lmy_kernels",
+        "-ldl",
+    ]
+    subprocess.run(["cc", HERE / "programs/program.c", *flags, "-o", engine / "program"], check=True)
+    return engine / "program"
 
 
 @pytest.fixture
-def module(crate, library, monkeypatch):
-    for name, value in (wheels.assembler_environment() | {"MY_KERNELS_LIBRARY": str(library)}).items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.delenv("CUDA_HOME", raising=False)
-    monkeypatch.delenv("CUDA_PATH", raising=False)
-    spec = importlib.util.spec_from_file_location("my_kernels", crate / "python/my_kernels.py")
+def module(crate, engine, monkeypatch):
+    monkeypatch.setenv("MY_KERNELS_LIBRARY", str(engine / "libmy_kernels.so"))
+    spec = importlib.util.spec_from_file_location("my_kernels", crate / "python/my_kernels/__init__.py")
     loaded = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(loaded)
     return loaded
 
 
+def mark(cubin):
+    """As the driver that takes notes names it."""
+    return f"{zlib.adler32(cubin):08x}"
+
+
 def test_the_crate_has_the_licence_the_report_the_tests_and_no_path_of_ours(crate, workspace, toolchain):
-    kernel = crate / "kernels/ops_scale"
     header = "// Copyright (c) Some Company\n// SPDX-License-Identifier: MIT\n\n"
+    added = 'crate::runtime::embedded!(kernel, OPS_SCALE);\n#[cfg(feature = "jit")]\n'
     checked = (workspace / "kernels/ops_scale/src/lib.rs").read_text()
-    assert (kernel / "src/lib.rs").read_text() in (header + checked, checked)
-    assert (kernel / "src/lib.rs").read_text().count("SPDX-License-Identifier: MIT") == 1
-    report = (kernel / "REPORT.md").read_text()
+    exported = (crate / "src/ops/scale.rs").read_text().replace(added, "")
+    assert exported in (header + checked, checked) and exported.count("SPDX-License-Identifier: MIT") == 1
+    report = (crate / "kernels/ops_scale/REPORT.md").read_text()
     for words in (
         "**passed**, not approved",
         "| gpu | skipped |",
@@ -100,10 +146,11 @@ def test_the_crate_has_the_licence_the_report_the_tests_and_no_path_of_ours(crat
         "Not timed",
     ):
         assert words in report
-    assert json.loads((kernel / "tests/cases.json").read_text())["tests"]
+    assert list(crate.rglob("Cargo.toml")) == [crate / "Cargo.toml"]
+    assert "[workspace]" not in (crate / "Cargo.toml").read_text()
     for path in crate.rglob("*"):
         if path.is_file() and path.suffix != ".pyc":
-            assert not any(str(ours) in path.read_text() for ours in (workspace, toolchain.cache)), path
+            assert not any(bytes(ours) in path.read_bytes() for ours in (workspace, toolchain.cache)), path
 
 
 def test_its_set_up_script_finds_the_wheels(crate):
@@ -122,10 +169,103 @@ def test_it_asks_for_the_pinned_assembler_and_its_script_takes_no_other(crate, t
     assert done.returncode == 1 and "nvidia-nvvm is 13.5.79" in done.stderr
 
 
-def test_a_rust_program_builds_by_the_readme_and_without_a_gpu_gets_an_error(rust_program):
-    done = run(rust_program, **NO_GPU)
-    assert (done.returncode, "panicked" in done.stderr) == (1, False)
-    assert done.stderr.startswith("Error: ")
+def test_the_driver_gets_the_cubin_and_the_arguments_that_were_checked(notes, workspace, toolchain):
+    launches = parse_launches((workspace / "launches/ops_scale.jsonl").read_text(), "launches")
+    [checked] = toolchain.lower(
+        toolchain.build((workspace / "kernels/ops_scale/src/lib.rs").read_text(), launches)
+    )
+    addresses = {"x": 4096, "out": 8192}
+    numbers = [
+        addresses[each.array]
+        if isinstance(each, Pointer)
+        else 0x40200000
+        if each.value == 2.5
+        else each.value
+        for each in checked.arguments
+    ]
+    cubin = mark(toolchain.assemble(checked.bytecode, "sm_90"))
+    assert notes["recorded"] == [f"{cubin} on 0, grid 2 1 1: {' '.join(map(str, numbers))}"]
+
+
+def test_each_call_gets_the_cubin_that_promises_most_of_what_it_keeps(notes, crate):
+    def promises(heading):
+        table = (crate / "kernels/ops_scale/cubins.rs").read_text()
+        for name, promised in re.findall(r'include_bytes!\("(.*?)"\).*promises: &\[&\[(.*?)\]', table):
+            if notes[heading][0].startswith(mark((crate / "kernels/ops_scale" / name).read_bytes())):
+                return name.partition("-")[0], promised
+        raise AssertionError(notes[heading])
+
+    assert promises("recorded") == promises("more aligned") == ("sm_90", "16, 4, 0")
+    assert {promises(each) for each in ("odd", "one", "strided", "shifted")} == {("sm_90", "1, 1, 1")}
+    assert promises("sm_120") == ("sm_120", "16, 4, 0") and " on 1, " in notes["sm_120"][0]
+    assert notes["shifted"][0].split(": ")[1].startswith("4100 96 1 ")
+
+
+def test_what_has_no_cubin_gets_an_error_that_says_what_to_add(notes):
+    [constant], [hint], [gpu] = notes["other constant"], notes["other hint"], notes["sm_121"]
+    assert (
+        "no cubin for <f32, f32, 128> with these arrays on sm_90; it has <f32, f32, 64>" in constant
+        and RENEW in constant
+    )
+    assert "no cubin for <f32, f32, 64>.occupancy(3)" in hint
+    assert "has cubins for [sm_120, sm_90], and this GPU is sm_121. Export with `--arch sm_121`" in gpu
+
+
+def test_a_warm_launch_allocates_nothing_from_rust_or_from_c(notes):
+    assert notes["warm"] == ["0 allocations"]
+
+
+def test_an_array_is_used_and_released_only_on_its_own_stream(notes):
+    assert "belongs to another stream" in notes["other stream"][0]
+    assert "on another GPU" in notes["other GPU"][0]
+    waits, launch, freed = notes["moved"]
+    assert (waits, freed) == ("wait for stream 1", "free 8192 on stream 4") and " on 0, " in launch
+    assert notes["full"] == ["the GPU is out of memory"]
+
+
+def test_without_a_gpu_the_example_gets_an_error_and_the_tests_skip(engine, crate):
+    assert (crate / "examples/launch.rs").read_text() in (crate / "README.md").read_text()
+    done = run(engine / "example", **NO_GPU)
+    assert (done.returncode, done.stderr.startswith("Error: "), "panicked" in done.stderr) == (1, True, False)
+    done = run(engine / "launches", **NO_GPU)
+    assert done.returncode == 0 and "launch_0 ... skipped: there is no GPU" in done.stdout
+
+
+def test_an_edited_kernel_stops_the_build_until_its_cubins_are_renewed(
+    toolchain, crate, notes, noting, tmp_path
+):
+    crate = shutil.copytree(crate, tmp_path / "my_kernels")
+    source, calls = crate / "src/ops/scale.rs", crate / "examples/renew.rs"
+    program, assembler = {"noted": HERE / "programs/noted.rs"}, wheels.assembler_environment()
+    # As an editor or a checkout may leave it, which is no edit.
+    text = "\ufeff// A note.\n" + source.read_text()
+    source.write_text(text, newline="\r\n")
+    assert isinstance(build(toolchain, crate, program, ["c"]), Path)
+
+    source.write_text(text.replace(" * splat(", " + splat("))
+    refusal = build(toolchain, crate, program, ["c"])
+    assert "older than an edit of src/ops/scale.rs" in refusal and RENEW in refusal
+
+    calls.write_text(calls.read_text().replace('"sm_120"', '"sm_121"'))
+    built = build(toolchain, crate, program | {"renew": calls}, ["c", "jit"])
+    assert isinstance(built, Path), built
+    # With `jit`, a stale cubin is not used, and what is missing is compiled.
+    compiled = notes_of(built / "noted", assembler | noting | {"ONLY_THE_FIRST": "1"})
+    assert (
+        compiled["recorded"][0][:8] != notes["recorded"][0][:8] and " on 0, " in compiled["other constant"][0]
+    )
+    (other := tmp_path / "tileiras").write_text("#!/bin/sh\necho V13.5.79\n")
+    other.chmod(0o755)
+    assert (
+        f"needs the assembler {wheels.ASSEMBLER_VERSION}"
+        in run(built / "renew", CUTILE_TILEIRAS_PATH=str(other)).stderr
+    )
+
+    done = run(built / "renew", **assembler)
+    assert done.returncode == 0, done.stderr
+    renewed = notes_of(build(toolchain, crate, program, ["c"]) / "noted", noting)
+    assert renewed["recorded"] == compiled["recorded"] and " on 2, " in renewed["sm_121"][0]
+    assert {path.name[:6] for path in crate.glob("kernels/*/*.cubin")} == {"sm_90-", "sm_121"}
 
 
 def test_a_c_program_gets_errors_as_codes(c_program):
@@ -146,10 +286,29 @@ def test_the_python_module_refuses_what_is_no_gpu_array(module):
     assert module.ops_scale.original == "ops:scale"
 
 
+def test_the_python_module_takes_the_current_stream_of_the_arrays_gpu(module, monkeypatch):
+    cuda = SimpleNamespace(current_stream=lambda device: SimpleNamespace(cuda_stream=70 + device))
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda))
+    assert module._stream(module._current_stream({(1, "torch")})) == 71
+    with pytest.raises(module.Unsupported, match="name the stream"):
+        module._current_stream({(1, "torch"), (1, "cupy")})
+
+
 @pytest.mark.gpu
-def test_the_rust_program_runs_on_a_stream_and_in_a_graph(rust_program):
-    done = run(rust_program)
+def test_the_example_runs_on_a_stream_and_in_a_graph(engine):
+    done = run(engine / "example")
     assert "out_array begins with 2.5\n" in done.stdout, done.stderr
+
+
+@pytest.mark.gpu
+def test_threads_graphs_views_and_cudarc_s_slices_give_right_results(engine):
+    done = run(engine / "on_a_gpu")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.gpu
+def test_the_crate_s_own_tests_pass(engine):
+    assert "launch_0 ... passed" in run(engine / "launches", **wheels.assembler_environment()).stdout
 
 
 @pytest.mark.gpu
@@ -158,21 +317,12 @@ def test_the_c_program_runs(c_program):
 
 
 @pytest.mark.gpu
-def test_a_safe_launcher_refuses_another_assembler(c_program, tmp_path):
-    other = tmp_path / "tileiras"
-    other.write_text(f'#!/bin/sh\n{wheels.assembler()} "$@" | sed s/V{wheels.ASSEMBLER_VERSION}/V13.5.79/\n')
-    other.chmod(0o755)
-    last = run(c_program, CUTILE_TILEIRAS_PATH=str(other)).stdout.splitlines()[-1]
-    assert last.startswith("3 ") and f"needs the assembler {wheels.ASSEMBLER_VERSION}" in last
-
-
-@pytest.mark.gpu
-def test_the_python_module_takes_cupy_views_on_the_caller_s_stream(module):
+def test_the_python_module_takes_cupy_views_on_the_current_stream(module):
     import cupy
 
     with cupy.cuda.Stream(non_blocking=True) as stream:
-        x, out = cupy.arange(201, dtype="float16")[1::2], cupy.zeros(100, "float16")
-        module.ops_scale(stream, (2,), (x, out, 2, 64), occupancy=2)
+        x, out = cupy.arange(201, dtype="float32")[1::2], cupy.zeros(100, "float32")
+        module.ops_scale(None, (2,), (x, out, 2, 64))
         assert out.tolist() == (2 * x).tolist()
         with pytest.raises(module.Unsupported, match="does not fit a i32"):
             module.ops_scale(stream, (2,), (x, out, 2, 2**40))
@@ -181,46 +331,11 @@ def test_the_python_module_takes_cupy_views_on_the_caller_s_stream(module):
 @pytest.mark.gpu
 def test_the_python_module_takes_torch_tensors_inside_a_graph(module):
     torch = pytest.importorskip("torch")
-    x, out = torch.ones(100, device="cuda").bfloat16(), torch.zeros(100, device="cuda").bfloat16()
+    x, out = torch.ones(100, device="cuda"), torch.zeros(100, device="cuda")
     module.ops_scale(torch.cuda.current_stream(), (2,), (x, out, 3, 64), warm_up=True)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        module.ops_scale(torch.cuda.current_stream(), (2,), (x, out, 3, 64))
+        module.ops_scale(None, (2,), (x, out, 3, 64))
     assert out.sum().item() == 0
     graph.replay()
     assert out.tolist() == [3] * 100
-
-
-@pytest.mark.parametrize(
-    ("folder", "name"),
-    [
-        ("My Kernels.v2", "my_kernels_v2"),
-        ("crate", "ported_crate"),
-        ("3d", "ported_3d"),
-        ("cutile", "ported_cutile"),
-        ("é", "ported"),
-    ],
-)
-def test_any_folder_gives_a_name_that_cargo_takes(tmp_path, folder, name):
-    assert crate_name(tmp_path / folder) == name
-
-
-def test_only_a_legal_notice_is_carried_over():
-    assert (
-        licence_header("\ufeff# -*- coding: utf-8 -*-\r\n# Licensed so.\r\n#\r\n#! x\r\nimport a # b")
-        == "// Licensed so.\n"
-    )
-    assert licence_header("# Fast kernels.\nimport a\n# Copyright\n") == ""
-
-
-def test_the_report_reads_code_and_not_comments_or_strings():
-    rust = """fn launch() {
-        /* unsafe: require(old, "gone")?; */
-        require(
-            n < 4, // small
-            "n // 2 is unsafe (see f()?;)",
-        )?;
-        let note = "//"; unsafe { go() }
-    }"""
-    assert domain_checks(rust) == ['require(n < 4, "n // 2 is unsafe (see f()?;)")?;']
-    assert unsafe_lines(rust) == [7]

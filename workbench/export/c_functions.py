@@ -47,7 +47,6 @@ class CFunction:
 
     parameters: tuple[CParameter, ...]
     types: tuple[tuple[tuple[str, int], ...], ...]
-    calls: str
 
 
 def c_function(signature: LauncherSignature, launches: Sequence[Launch]) -> CFunction | str:
@@ -62,9 +61,9 @@ def c_function(signature: LauncherSignature, launches: Sequence[Launch]) -> CFun
     if odd := [each for each in parameters if each.kind == "scalar" and each.element not in C_SCALARS]:
         return f"C has no type for its parameter {odd[0].name}, a `{odd[0].element}`"
     calls = Calls(signature)
-    for launch in launches:
-        for variant in (launch, *_in_other_floats(launch)):
-            calls.case(variant)
+    # The recorded ones come first: they have cubins, and the first that fits is taken where an array is NULL.
+    for launch in (*launches, *(variant for each in launches for variant in _in_other_floats(each))):
+        calls.case(launch)
     if not calls.types:
         return "no launch says which element types it takes"
     types = tuple(
@@ -74,7 +73,7 @@ def c_function(signature: LauncherSignature, launches: Sequence[Launch]) -> CFun
         )
         for elements in calls.types
     )
-    return CFunction(parameters, types, calls.rust())
+    return CFunction(parameters, types)
 
 
 def _in_other_floats(launch: Launch) -> Iterator[Launch]:

@@ -2,24 +2,23 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import jinja2
 
-from workbench.base.errors import BadInput
 from workbench.base.jobs import Job
 from workbench.base.rust_syntax import descendants, one_line, parse, text_of, tokens, unsafe_lines
 from workbench.base.rustfmt import format_rust
+from workbench.export import cubins, modules
 from workbench.export.c_functions import CFunction, c_function
-from workbench.export.example import ExampleProgram, choose_example
+from workbench.export.example import ExampleProgram, choose_example, described_call
 from workbench.export.ports import ExportedPort
 from workbench.gpu import launcher_tests
 from workbench.model.element_types import RUST_NAMES
 from workbench.runner import wheels
 from workbench.runner.device.cases import GpuWork
-from workbench.toolchain import project
 from workbench.toolchain.calls import LauncherSignature
 from workbench.toolchain.shipped import Sources
 from workbench.toolchain.toolchain import Toolchain
@@ -27,16 +26,21 @@ from workbench.verify.render import describe_launch
 from workbench.verify.withholding import withhold_contents
 
 TEMPLATES = Path(__file__).with_name("templates")
+# The files that only an exported crate has, by their paths there.
+RUST = Path(__file__).with_name("rust")
 
 _WHEELS = ("nvidia-cuda-runtime", "nvidia-cuda-crt", "nvidia-curand", "libclang", *wheels.ASSEMBLER_WHEELS)
 _FOLDERS = re.compile(r"(?<![\w.:/)\]])/(?:[^\s/]+/)+")
-# Words that Rust or Cargo keep for themselves.
-_RESERVED = re.compile(
-    r"abstract|alloc|as|async|await|become|box|break|build|const|continue|core|crate|deps|do|dyn|else|enum"
-    r"|examples|extern|false|final|fn|for|gen|if|impl|in|incremental|let|loop|macro|match|mod|move|mut"
-    r"|override|priv|proc_macro|pub|ref|return|self|static|std|struct|super|test|trait|true|try|type|typeof"
-    r"|unsafe|unsized|use|virtual|where|while|yield|\d.*|"
-)
+_DEVICE_CODE = "src/runtime/device/"
+# Where the files go that the checks build too.
+_SHARED = {
+    "support/src/launcher": "src/runtime/launcher",
+    "support/src/device": "src/runtime/device",
+    "harness/src/case": "tests/launches/case",
+    "harness/src/gpu": "tests/launches/gpu",
+}
+# The crate's own programs, and the crates that they or its features name.
+_OTHER_NAMES = ("candle_core", "candle_kernels", "launch", "launches", "renew")
 
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(TEMPLATES),
@@ -66,88 +70,155 @@ class Crate:
         self.files[path] = text.encode(errors="replace")
 
     def render(self, path: str, template: str, **values: object) -> None:
-        self.add(path, _templates.get_template(template).render(name=self.name, **values))
+        text = _templates.get_template(f"{template}.jinja").render(name=self.name, **values)
+        self.add(path, format_rust(text) if path.endswith(".rs") else text)
+
+
+@dataclass(frozen=True)
+class PlacedPort:
+    """A port with what the templates say of it. `home` is the module that its file is.
+
+    `renewals` are the calls that its cubins are for, each with its launch's hints and its architectures.
+    """
+
+    port: ExportedPort
+    home: modules.ModulePath
+    needs_jit: bool
+    function: CFunction | None
+    example: ExampleProgram | None
+    renewals: tuple[tuple[str, dict[str, int], list[str]], ...]
+    tests: launcher_tests.Tests
+
+    @property
+    def path(self) -> str:
+        return "::".join(self.port.module)
+
+    @property
+    def source(self) -> str:
+        return f"src/{'/'.join(self.home)}.rs"
 
 
 def crate_name(folder: Path) -> str:
     name = re.sub(r"[^a-z0-9]+", "_", folder.resolve().name.lower()).strip("_")
-    is_taken = _RESERVED.fullmatch(name) or f'name = "{name}"' in Sources.read().text("crates.lock").replace(
-        "-", "_"
-    )
-    return f"ported_{name}".rstrip("_") if is_taken else name
+    is_a_dependency = f'name = "{name}"' in Sources.read().text("crates.lock").replace("-", "_")
+    is_taken = modules.RESERVED.fullmatch(name) or name[0].isdigit() or name in _OTHER_NAMES
+    return f"ported_{name}".rstrip("_") if is_taken or is_a_dependency else name
 
 
 def make_crate(name: str, ports: Sequence[ExportedPort], toolchain: Toolchain, job: Job) -> Crate:
-    """Each port keeps a crate of its own, byte for byte as it was checked but for the licence header."""
-    if any(port.name in (name, f"{name}_c") for port in ports):
-        raise BadInput(f"A kernel's crate is called {name} already.", "Give -o a folder with another name.")
-    tools, crate = toolchain.tools(job), Crate(name)
-    functions: dict[str, CFunction] = {}
-    example: ExampleProgram | None = None
+    """A port's file is the one that was checked, but for a licence header and what `in_the_crate` adds."""
+    crate, tree = Crate(name), modules.ModuleTree.of({port.name: port.module for port in ports})
+    _add_runtime(crate)
+    homes, placed = dict(tree.homes()), {}
     for port in ports:
         job.raise_if_cancelled()
-        signature = LauncherSignature.from_outline(tools.outline(port.rust), "launch")
-        assert signature is not None, "only ports that build are exported"
-        function = c_function(signature, port.launches)
-        if isinstance(function, str):
-            crate.warnings.append(f"{port.facts.kernel} is not in the C library: {function}.")
-        else:
-            functions[port.name] = function
-            crate.in_c.add(port.name)
-        if port.untested:
-            crate.warnings.append(
-                f"{port.facts.kernel} has no test of launch {', '.join(map(str, port.untested))}: no made-up "
-                "contents are known to run cleanly. --with-data would export the recorded ones."
-            )
-        example = example or choose_example(port.name, signature, port.launches, port.report.safe)
-        _add_port(crate, port, launcher_tests.generate(GpuWork("", port.rust, port.cases), toolchain, job))
+        placed[port.name] = _place(crate, port, homes[port.name], toolchain, job)
+        _add_port(crate, placed[port.name])
 
-    for shipped in ("support", "harness"):
-        crate.files |= {
-            f"{project.SHIPPED_FOLDER}/{path}": data for path, data in tools.sources.crate(shipped).items()
-        }
-    crate.add(".gitignore", "/target/\n__pycache__/\n")
-    crate.files["rustfmt.toml"] = tools.sources.files["rustfmt.toml"]
+    functions = {name: each.function for name, each in placed.items() if each.function}
+    crate.in_c.update(functions)
+    shown = sorted(
+        (each for each in placed.values() if each.example), key=lambda each: not each.port.report.safe
+    )
     values: dict[str, object] = {
-        "ports": ports,
+        "ports": placed,
+        "tree": tree,
+        "archs": _archs(cubin for port in ports for cubin in port.cubins),
         "functions": functions,
-        "example": example,
+        "shown": next(iter(shown), None),
         "cutile": wheels.CUTILE_VERSION,
         "wheels": {wheel: wheels.version(wheel) for wheel in _WHEELS},
-        "workspace": tools.sources.workspace_manifest(["c", "kernels/*", f"{project.SHIPPED_FOLDER}/*"]),
         "table": json.dumps(_python_table(ports, functions), indent=1),
         "rust_names": RUST_NAMES,
     }
     paths = {
         "Cargo.toml": "Cargo.toml",
-        "src/lib.rs": "lib.rs",
+        "pyproject.toml": "pyproject.toml",
         "env.sh": "env.sh",
-        "c/Cargo.toml": "c_Cargo.toml",
-        "c/src/lib.rs": "c_lib.rs",
+        "src/runtime/ports.rs": "ports.rs",
+        "src/runtime/c.rs": "c.rs",
+        "examples/renew.rs": "renew.rs",
+        "tests/launches/main.rs": "tests.rs",
         f"c/{name}.h": "header.h",
-        f"python/{name}.py": "module.py",
+        f"python/{name}/__init__.py": "module.py",
     }
-    for path, template in (paths | ({"examples/launch.rs": "example.rs"} if example else {})).items():
-        crate.render(path, f"{template}.jinja", **values)
-    if example:
-        crate.add("examples/launch.rs", format_rust(crate.files["examples/launch.rs"].decode()))
-    crate.render(
-        "README.md", "README.md.jinja", program=crate.files.get("examples/launch.rs", b"").decode(), **values
-    )
+    for path, template in (paths | ({"examples/launch.rs": "example.rs"} if shown else {})).items():
+        crate.render(path, template, **values)
+    values["program"] = crate.files.get("examples/launch.rs", b"").decode()
+    crate.render("src/lib.rs", "lib.rs", **values)
+    crate.render("README.md", "README.md", **values)
     return crate
 
 
-def _add_port(crate: Crate, port: ExportedPort, tests: launcher_tests.Tests) -> None:
-    folder, rust = f"kernels/{port.name}", port.licensed_rust
-    crate.add(f"{folder}/src/lib.rs", rust)
-    manifest = project.kernel_manifest(port.name, f"../../{project.SHIPPED_FOLDER}", tested=tests.count > 0)
-    crate.add(f"{folder}/Cargo.toml", manifest)
-    for path, text in tests.files(port.name).items() if tests.count else ():
-        crate.add(f"{folder}/{path}", text)
+def _archs(compiled: Iterable[cubins.Cubin]) -> list[str]:
+    return sorted({cubin.arch for cubin in compiled}, key=lambda arch: int(arch.removeprefix("sm_")))
+
+
+def _add_runtime(crate: Crate) -> None:
+    sources = Sources.read()
+    for path, data in sources.files.items():
+        for old, new in _SHARED.items():
+            if path.startswith(old):
+                crate.files[new + path.removeprefix(old)] = data
+    for path in [path for path in crate.files if path.startswith(_SHARED["support/src/device"])]:
+        crate.add(path, modules.moved(crate.files[path].decode(), ("runtime", "device")))
+    crate.files |= {path.relative_to(RUST).as_posix(): path.read_bytes() for path in RUST.rglob("*.rs")}
+    crate.files["rustfmt.toml"] = sources.files["rustfmt.toml"]
+    crate.add(".gitignore", "/target/\n/build/\n__pycache__/\n*.egg-info/\n")
+
+
+def _place(
+    crate: Crate, port: ExportedPort, home: modules.ModulePath, toolchain: Toolchain, job: Job
+) -> PlacedPort:
+    kernel, outline = port.facts.kernel, toolchain.tools(job).outline(port.rust)
+    signature = LauncherSignature.from_outline(outline, "launch")
+    assert signature is not None, "only ports that build are exported"
+    auto, path = LauncherSignature.from_outline(outline, "launch_auto"), "::".join(port.module)
+    crate.warnings += port.warnings
+    function = c_function(signature, port.launches)
+    if isinstance(function, str):
+        crate.warnings.append(f"{kernel} is not in the C library: {function}.")
+    if port.untested:
+        crate.warnings.append(
+            f"{kernel} has no test of launch {', '.join(map(str, port.untested))}: no made-up "
+            "contents are known to run cleanly. --with-data would export the recorded ones."
+        )
+    calls = sorted({each.call for each in port.cubins})
+    renewals = tuple(
+        (
+            described_call(path, signature, auto if is_auto else None, port.launches[index]),
+            dict(port.launches[index].hints),
+            _archs(each for each in port.cubins if each.call == (index, is_auto)),
+        )
+        for index, is_auto in calls
+    )
+    compiled = [port.launches[index] for index, is_auto in calls if not is_auto]
+    return PlacedPort(
+        port,
+        home,
+        modules.needs_cutile(port.rust) is not None,
+        None if isinstance(function, str) else function,
+        choose_example(path, signature, compiled, port.report.safe),
+        renewals,
+        launcher_tests.generate(GpuWork("", port.rust, port.cases), toolchain, job),
+    )
+
+
+def _add_port(crate: Crate, placed: PlacedPort) -> None:
+    port = placed.port
+    folder, rust = f"kernels/{port.name}", modules.in_the_crate(port.licensed_rust, placed.home, port.name)
+    crate.add(placed.source, rust)
+    code = [data for path, data in sorted(crate.files.items()) if path.startswith(_DEVICE_CODE)]
+    table = cubins.table(placed.source, [*code, crate.files[placed.source]], port.cubins)
+    crate.add(f"{folder}/{cubins.TABLE}", table)
+    crate.files |= {f"{folder}/{cubin.file}": cubin.image for cubin in port.cubins}
+    if placed.tests.count:
+        crate.add(f"{folder}/cases.json", placed.tests.cases)
     crate.render(
         f"{folder}/REPORT.md",
-        "REPORT.md.jinja",
+        "REPORT.md",
         port=port,
+        placed=placed,
         report=port.report,
         domain=domain_checks(rust),
         unsafe_lines=unsafe_lines(rust),

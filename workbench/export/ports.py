@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass
 
 from workbench.base.text import without_bom
+from workbench.export.cubins import Cubin
+from workbench.export.modules import ModulePath
 from workbench.model.facts import KernelFacts
 from workbench.model.launches import Launch
 from workbench.model.reports import Report
@@ -16,13 +18,14 @@ _NO_PROSE = re.compile(r"#!|#.*coding[:=]")
 
 @dataclass(frozen=True)
 class ExportedPort:
-    """A port with its evidence. `name` is that of its crate, and of its module in the exported one.
+    """A port with its evidence. `name` is that of its folder and its C function, and `module` its Rust path.
 
     `cases` are for its tests, and hold the launches' own contents only `with_data`.
     `untested` has the launches that got no stand-in.
     """
 
     name: str
+    module: ModulePath
     facts: KernelFacts
     rust: str
     launches: tuple[Launch, ...]
@@ -32,6 +35,8 @@ class ExportedPort:
     cases: tuple[GpuCase, ...] = ()
     untested: tuple[int, ...] = ()
     with_data: bool = False
+    cubins: tuple[Cubin, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     @property
     def licensed_rust(self) -> str:

@@ -21,7 +21,7 @@ _NAME = "tileport_ports"
 
 @dataclass(frozen=True)
 class Library:
-    """The ports as `export` would write them, built."""
+    """The ports as `export` would write them, built with `jit`: a program may launch anything."""
 
     ports: Sequence[ExportedPort]
     binary: bytes
@@ -39,12 +39,15 @@ class Tally:
 
 
 def build_library(ports: Sequence[ExportedPort], toolchain: Toolchain, job: Job) -> Library:
-    crate = make_crate(_NAME, ports, toolchain, job)
+    crate, sources = make_crate(_NAME, ports, toolchain, job), Sources.read()
+    crate.render(
+        "Cargo.toml", "Cargo.toml", cutile=wheels.CUTILE_VERSION, workspace=sources.workspace_manifest([])
+    )
     # Without the reports, which change with every check.
-    files = {path: data for path, data in crate.files.items() if path.endswith((".rs", ".toml"))}
-    built = toolchain.stage.build_apart(Sources.read(), files, f"{_NAME}_c", "Building the ports", job)
+    files = {path: data for path, data in crate.files.items() if path.endswith((".rs", "Cargo.toml"))}
+    built = toolchain.stage.build_apart(sources, files, _NAME, "Building the ports", job)
     in_c = [port for port in ports if port.name in crate.in_c]
-    return Library(in_c, built.read_bytes(), crate.files[f"python/{_NAME}.py"], crate.warnings)
+    return Library(in_c, built.read_bytes(), crate.files[f"python/{_NAME}/__init__.py"], crate.warnings)
 
 
 def run_with_ports(command: Sequence[str], library: Library, toolchain: Toolchain, *, strict: bool) -> Tally:

@@ -4,18 +4,21 @@ The record names each new version before it is written, so an export that is cut
 """
 
 import json
+import re
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from workbench.base.content_store import digest
 from workbench.base.errors import BadInput, Place
 from workbench.base.files import locked_folder, write_atomically
+from workbench.export.cubins import TABLE
 
 RECORD = ".tileport-export.json"
 VERSION = 1
 
 # Every file passes through this one, so a kill leaves nothing that the next export does not clear.
 _PART = ".tileport-export.part"
+_SOURCE = re.compile(r"// Generated from (src/[\w/]+\.rs) ")
 
 
 @dataclass
@@ -63,6 +66,11 @@ def exported_kernels(folder: Path) -> set[str]:
     return {report.parent.name for report in reports if (folder / report.parent).is_dir()}
 
 
+def exported_archs(folder: Path) -> set[str]:
+    """Those that the last export had cubins for."""
+    return {found[1] for name in read_record(folder) if (found := re.search(r"/(sm_\d+)-\w+\.cubin$", name))}
+
+
 def write_files(folder: Path, files: dict[str, bytes]) -> Written:
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -90,10 +98,17 @@ def _write_files(folder: Path, files: dict[str, bytes]) -> Written:
         else:
             result.written.append(name)
 
-    # A report must not vouch for Rust that it is not about.
-    for name in result.kept:
-        if (report := name.removesuffix("src/lib.rs") + "REPORT.md") in result.written:
-            result.written.remove(report)
+    # A port's Rust, its cubins and its report belong together, so a change to one holds back the others.
+    for table in (name for name in hashes if name.endswith(f"/{TABLE}") and (folder / name).exists()):
+        source = _SOURCE.match((folder / table).read_text(errors="replace"))
+        together = (table, source[1] if source else table)
+        if any(
+            _hash_of(folder / name) not in (None, hashes.get(name), wanted.get(name)) for name in together
+        ):
+            for names in (result.written, result.removed):
+                names[:] = [
+                    name for name in names if not name.startswith((table.removesuffix(TABLE), *together))
+                ]
     pending = {name: wanted[name] for name in result.written}
     _write_record(folder, files=hashes, pending=pending)
     for name in result.removed:

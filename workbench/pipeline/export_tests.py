@@ -5,27 +5,21 @@ A stand-in is made from the launch's shapes alone, and counts only where the ori
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from workbench.base.errors import TileportError
-from workbench.base.jobs import Job
 from workbench.export.ports import ExportedPort
 from workbench.gpu.launcher_tests import MOST_BYTES
 from workbench.model.element_types import FLOATS, integer_limits, item_size
 from workbench.model.launches import ArraySpec, Fill, Launch, map_arrays, without_contents
 from workbench.model.reports import LaunchReport
-from workbench.pipeline.checks import Depth, check_options
 from workbench.runner.numbers.seeded_data import buffers, named_arrays
-from workbench.toolchain.toolchain import DEFAULT_ARCH
 from workbench.verify.array_contents import buffers_of
 from workbench.verify.checks import on_gpu
 from workbench.verify.cpu_cases import Budget, Profile
 from workbench.verify.examination import Examination, Trial
-from workbench.verify.judge import examine
 from workbench.verify.render import launch_name
-from workbench.workspace.status import KernelStatus
-from workbench.workspace.workspace import Workspace
 
 _MOST_TRIES = 12
 _MOST_LISTED = 1 << 16
@@ -38,13 +32,9 @@ class WrongOnStandIn(TileportError):
 
 
 def with_tests(
-    port: ExportedPort, workspace: Workspace, status: KernelStatus, job: Job, with_data: bool
+    port: ExportedPort, session: Examination, given: Sequence[Trial], with_data: bool
 ) -> ExportedPort:
     """A port that fails on its own launches, and was approved all the same, gets no tests."""
-    options = replace(check_options(workspace, status, Depth()), device="cpu")
-    options = replace(options, archs=options.archs[:1] or (DEFAULT_ARCH,))
-    session = Examination(port.facts, port.rust, workspace.loader, workspace.toolchain, {}, options, job)
-    given = examine(session, port.launches, derive=False).given
     if session.has_failed:
         return port
     found = {

@@ -7,12 +7,18 @@ from pathlib import Path
 from workbench.base.errors import TileportError, ToolchainError
 from workbench.base.jobs import Job, Progress
 from workbench.export.crate import crate_name, make_crate
+from workbench.export.modules import ModulePath, module_paths, needs_cutile
 from workbench.export.ports import ExportedPort
-from workbench.export.writing import Written, exported_kernels, write_files
-from workbench.pipeline.checks import is_current, launches_of
+from workbench.export.writing import Written, exported_archs, exported_kernels, write_files
+from workbench.gpu.local import find_gpu
+from workbench.pipeline.checks import Depth, check_options, is_current, launches_of
 from workbench.pipeline.drafting import lacking_change
+from workbench.pipeline.export_cubins import with_cubins
 from workbench.pipeline.export_tests import with_tests
 from workbench.pipeline.steps import Run, advance
+from workbench.toolchain.toolchain import DEFAULT_ARCH
+from workbench.verify.examination import Examination
+from workbench.verify.judge import examine
 from workbench.workspace.workspace import Workspace
 
 
@@ -30,12 +36,16 @@ def export_crate(
     folder: Path,
     job: Job,
     *,
+    archs: Sequence[str],
     unapproved: bool,
     with_data: bool,
 ) -> tuple[Selection, Written, list[str]]:
     """Returns warnings too. Nothing is written if the crate would lack a kernel that was ready before."""
     held = exported_kernels(folder)
-    selection = select(workspace, patterns, job, unapproved=unapproved, tests=True, with_data=with_data)
+    archs = list(dict.fromkeys(archs)) or _usual_archs(workspace, folder)
+    for arch in archs:
+        workspace.toolchain.require_arch(arch, job)
+    selection = select(workspace, patterns, job, unapproved=unapproved, archs=archs, with_data=with_data)
     dropped = [
         kernel
         for kernel in selection.left
@@ -53,21 +63,38 @@ def export_crate(
     return selection, write_files(folder, crate.files), crate.warnings
 
 
+def _usual_archs(workspace: Workspace, folder: Path) -> list[str]:
+    """The workspace's, the last export's, and that of the GPU that the checks would use."""
+    gpu = find_gpu()
+    here = [] if isinstance(gpu, str) else [gpu.device.arch]
+    return [*dict.fromkeys([*workspace.options.archs, *here, *sorted(exported_archs(folder))])] or [
+        DEFAULT_ARCH
+    ]
+
+
 def select(
     workspace: Workspace,
     patterns: Sequence[str],
     job: Job,
     *,
     unapproved: bool,
-    tests: bool,
+    archs: Sequence[str] = (),
     with_data: bool = False,
 ) -> Selection:
-    """Those with a current approval; with `unapproved`, also those that have passed as they are now."""
+    """Those with a current approval; with `unapproved`, also those that have passed as they are now.
+
+    They get cubins and tests only if there are `archs`.
+    """
     selection, kernels = Selection(), workspace.kernels(patterns)
+    # Of all kernels, so that a pattern changes no path.
+    modules = module_paths(workspace.kernels())
     for done, kernel in enumerate(kernels):
         job.emit(Progress("Collecting the ports", done, len(kernels)))
         try:
-            found = _port(workspace, kernel, Job(stop=job.stop), unapproved, tests, with_data)
+            quiet = Job(stop=job.stop)
+            found = _port(workspace, kernel, modules[kernel], quiet, unapproved)
+            if archs and not isinstance(found, str):
+                found = _compiled(found, workspace, archs, quiet, with_data)
         except ToolchainError:
             raise
         except TileportError as error:
@@ -81,7 +108,7 @@ def select(
 
 
 def _port(
-    workspace: Workspace, kernel: str, job: Job, unapproved: bool, tests: bool, with_data: bool
+    workspace: Workspace, kernel: str, module: ModulePath, job: Job, unapproved: bool
 ) -> ExportedPort | str:
     facts = workspace.analyse(kernel, job)
     status = workspace.status(kernel)
@@ -108,8 +135,29 @@ def _port(
     report = replace(status.report, timing=status.speed.timing) if status.speed else status.report
     approval = status.steps["verify"].approval
     reason = approval.reason if approval and status.approved else ""
-    port = ExportedPort(status.snapshot.layout.name, facts, rust, launches, report, status.approved, reason)
-    return with_tests(port, workspace, status, job, with_data) if tests else port
+    name = status.snapshot.layout.name
+    return ExportedPort(name, module, facts, rust, launches, report, status.approved, reason)
+
+
+def _compiled(
+    port: ExportedPort, workspace: Workspace, archs: Sequence[str], job: Job, with_data: bool
+) -> ExportedPort:
+    if line := needs_cutile(port.rust):
+        warning = (
+            f"{port.facts.kernel} needs the crate's `jit` feature, and has no cubins and no tests: on line "
+            f"{line} its host code uses cutile or an item of a kernel's module. "
+            "Keep those inside `#[cutile::module]`."
+        )
+        return replace(port, warnings=(warning,))
+    options = replace(check_options(workspace, workspace.status(port.facts.kernel), Depth()), device="cpu")
+    for arch in archs:
+        for_arch = replace(options, archs=(arch,))
+        session = Examination(port.facts, port.rust, workspace.loader, workspace.toolchain, {}, for_arch, job)
+        given = examine(session, port.launches, derive=False).given
+        port = with_cubins(port, session, given)
+        if arch == archs[0]:
+            port = with_tests(port, session, given, with_data)
+    return port
 
 
 def _was_approved(workspace: Workspace, kernel: str) -> bool:

@@ -105,7 +105,7 @@ class Stage:
         if known := self.program(name):
             return known
         folder = self.folder / "apart"
-        crates = {path.split("/")[1] for path in files if path.startswith("kernels/")}
+        crates = {path.split("/")[1] for path in files if re.fullmatch(r"kernels/.*/Cargo\.toml", path)}
         built: set[str] = set()
 
         def advance(identity: str) -> None:

@@ -72,6 +72,10 @@ class Toolchain:
         """Raises AssemblerError if this bytecode is the cause, and ToolchainError if the set-up is."""
         return self._assembler.assemble(bytecode, arch, job or Job(), opt_level)
 
+    def require_arch(self, arch: str, job: Job) -> None:
+        """Raises BadInput if the assembler does not know it."""
+        self.assemble(self._known_good(DEFAULT_ARCH, job), arch, job)
+
     def disassemble(self, bytecode: bytes, job: Job | None = None, *, locations: bool = True) -> str:
         return assembler.disassemble(bytecode, job or Job(), locations)
 

@@ -28,6 +28,7 @@ _KEPT = "It was changed after the last export, so it stays as it is. Delete it t
 def export(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="CRATE_DIR", help="The folder to write.")],
     directory: flags.Directory = flags.DEFAULT_DIRECTORY,
+    archs: flags.Archs = None,
     unapproved: Annotated[bool, typer.Option("--unapproved", help="Also take what has only passed.")] = False,
     with_data: Annotated[
         bool, typer.Option("--with-data", help="Put the launches' recorded contents into the tests.")
@@ -42,7 +43,13 @@ def export(
     ):
         job = Job(lambda event: terminal.event("", event))
         selection, written, warnings = export_crate(
-            workspace, kernels or (), output, job, unapproved=unapproved, with_data=with_data
+            workspace,
+            kernels or (),
+            output,
+            job,
+            archs=archs or (),
+            unapproved=unapproved,
+            with_data=with_data,
         )
         exported, width = [port.facts.kernel for port in selection.ports], len("exported")
         for kernel in exported:
@@ -74,7 +81,7 @@ def run(
         job = Job(lambda event: terminal.event("", event))
         # Closed before the command starts, which may run for days.
         with Workspace.open(directory, RunOptions(python, device="cpu")) as workspace:
-            selection = select(workspace, kernels or (), job, unapproved=True, tests=False)
+            selection = select(workspace, kernels or (), job, unapproved=True)
         if not selection.ports:
             advice = "`tileport check` says what stands in the way."
             raise BadInput(

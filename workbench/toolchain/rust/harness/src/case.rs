@@ -9,8 +9,19 @@ pub struct Case {
     /// Which of the generated calls takes these arguments.
     pub call: usize,
     pub grid: Grid,
+    #[serde(with = "HintsInJson")]
     pub hints: Hints,
     pub arguments: Vec<Value>,
+}
+
+/// An exported crate's launcher has no serde.
+#[derive(Deserialize)]
+#[serde(remote = "Hints")]
+struct HintsInJson {
+    occupancy: Option<i32>,
+    num_ctas: Option<i32>,
+    num_worker_warps: Option<i32>,
+    opt_level: Option<u8>,
 }
 
 #[derive(Debug, Deserialize)]

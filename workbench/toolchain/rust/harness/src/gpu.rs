@@ -4,6 +4,7 @@
 
 mod compare;
 mod data;
+mod driver;
 mod formats;
 mod memory;
 mod sides;
@@ -16,15 +17,12 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cutile::cuda_async::error::DeviceError;
-use cutile::cuda_core::{Context, Stream};
-use cutile::cutile_compiler::cuda_tile_runtime_utils::{get_gpu_name, run_tileiras, TileirasOptions};
-use cutile::tile_kernel::{with_default_device_policy, CodegenMode, CompileOptions};
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::{answer, Case, LaunchError};
 use data::Buffer;
+use driver::{open_stream, DeviceError, Stream};
 use memory::{Contents, Memory};
 pub use sides::OnDevice;
 
@@ -111,14 +109,6 @@ pub fn main(call: impl Fn(&OnDevice) -> Result<Result<Duration, DeviceError>, La
     exit
 }
 
-fn open_stream() -> Result<Arc<Stream>, Stop> {
-    if !Context::device_count().is_ok_and(|count| count > 0) {
-        return Err(("skipped", "there is no GPU".to_string()));
-    }
-    let stream = with_default_device_policy(|policy| policy.next_stream());
-    stream.and_then(|stream| stream).map_err(blame("skipped", "the GPU cannot be used"))
-}
-
 /// For comparing this crate's data and bounds with tileport's.
 fn print_inputs(test: &Test) {
     for buffer in &test.buffers {
@@ -160,7 +150,7 @@ impl Runner<'_> {
         self.announce("set-up");
         let (program, opt_level) = (test.original.program, test.original.opt_level);
         if let Entry::Vacant(unknown) = self.cubins.entry((program, opt_level)) {
-            let cubin = assemble(&self.programs[program], opt_level);
+            let cubin = driver::assemble(&bytes_of(&self.programs[program]), opt_level, &self.stream);
             unknown.insert(cubin.map_err(blame("skipped", "the original cannot be assembled here"))?);
         }
         self.announce("original");
@@ -185,10 +175,7 @@ impl Runner<'_> {
     }
 }
 
-fn assemble(hexadecimal: &str, opt_level: u8) -> Result<Vec<u8>, impl Display> {
+fn bytes_of(hexadecimal: &str) -> Vec<u8> {
     let byte = |at: usize| u8::from_str_radix(&hexadecimal[at..at + 2], 16).expect("hexadecimal digits");
-    let bytecode: Vec<u8> = (0..hexadecimal.len()).step_by(2).map(byte).collect();
-    let mut options = CompileOptions::new();
-    options.codegen = CodegenMode::RELEASE;
-    run_tileiras(&bytecode, &get_gpu_name(0), &TileirasOptions::from_compile_options(&options.opt_level(opt_level)))
+    (0..hexadecimal.len()).step_by(2).map(byte).collect()
 }

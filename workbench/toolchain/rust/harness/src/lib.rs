@@ -2,8 +2,6 @@
 //! against [`Harness`], so the plan that the CPU judges comes from the same call as the GPU's run.
 
 mod case;
-#[cfg(feature = "ffi")]
-pub mod ffi;
 #[cfg(feature = "gpu")]
 pub mod gpu;
 pub mod probe;

@@ -5,30 +5,25 @@ use std::fmt::Write;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
 
-use cutile::cutile_compiler::compiler::{CUDATileFunctionCompiler, CUDATileModules};
-use cutile::cutile_compiler::cuda_tile_runtime_utils::serialize_tile_ir_bytecode_for_version;
+use cutile::cutile_compiler::compiler::CUDATileModules;
 use cutile::cutile_compiler::error::JITError;
-use cutile::tile_kernel::Validator;
-use cutile_ir::bytecode::BytecodeVersion;
-use cutile_ir::capabilities::TargetCapabilities;
 use serde::Deserialize;
 use serde_json::{json, Value};
-use tileport_support::launcher::internals::{Entry, Plan, Specialization};
+use tileport_support::launcher::internals::{Entry, Instance, Plan, Promises, Signature, Specialization};
 use tileport_support::launcher::LaunchError;
 
 use crate::modules::FileModules;
-
-/// That of the pinned assembler, which a real launch would negotiate.
-const VERSION: BytecodeVersion = BytecodeVersion::V13_5;
 
 #[derive(Deserialize)]
 pub struct Item {
     module: String,
     plan: Plan,
+    #[serde(default)]
+    promises: Promises,
 }
 
 /// The bytecode in hexadecimal and the entry's types, or the answer that tells why there are none.
-type Compiled = Result<(String, Validator), Value>;
+type Compiled = Result<(String, Signature), Value>;
 
 static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
 
@@ -49,13 +44,13 @@ impl Lowerer {
         Ok(Self { arch, file: FileModules::of(&file), linked: HashMap::new(), compiled: HashMap::new() })
     }
 
-    pub fn identify(&self, Item { module, plan }: &Item) -> Option<String> {
+    pub fn identify(&self, Item { module, plan, promises }: &Item) -> Option<String> {
         let entry = Entry::read(self.file.get(module)?, &plan.entry).ok()?;
         entry.check(plan).ok()?;
-        Some(format!("{module} {} {:?}", plan.entry, Specialization::of(&entry, plan)))
+        Some(format!("{module} {} {:?}", plan.entry, Specialization::promising(*promises, &entry, plan)))
     }
 
-    pub fn lower(&mut self, Item { module, plan }: &Item) -> Result<Value, Value> {
+    pub fn lower(&mut self, Item { module, plan, promises }: &Item) -> Result<Value, Value> {
         let Some(kernel) = self.file.get(module) else {
             let reason = format!("`{module}` is not a `#[cutile::module]` written out in this file");
             return Err(json!({"failed": reason}));
@@ -66,51 +61,24 @@ impl Lowerer {
             let modules = guarded(|| self.file.link(kernel))?;
             self.linked.insert(module.clone(), modules);
         }
-        let specialization = Specialization::of(&entry, plan);
-        let key = (module.clone(), plan.entry.to_string(), specialization);
-        let compiled = self
-            .compiled
-            .entry(key)
-            .or_insert_with_key(|(_, name, s)| guarded(|| compile(&self.linked[module], &entry, name, s, &self.arch)));
-        let (bytecode, validator) = compiled.as_ref().map_err(Value::clone)?;
-        entry.validate(plan, validator).map_err(refusal)?;
-        Ok(json!({"bytecode": bytecode}))
+        let promised = promises.applied_to(plan);
+        let key = (module.clone(), plan.entry.to_string(), Specialization::promising(*promises, &entry, plan));
+        let compiled = self.compiled.entry(key).or_insert_with_key(|(_, _, specialization)| {
+            let (bytes, signature) = guarded(|| specialization.compile(&self.linked[module], &entry, &self.arch))?;
+            Ok((hexadecimal(&bytes), signature))
+        });
+        let (bytecode, signature) = compiled.as_ref().map_err(Value::clone)?;
+        signature.validate(&entry, plan).map_err(refusal)?;
+        Ok(json!({"bytecode": bytecode, "instance": Instance::of(entry, &promised, *signature).to_rust()}))
     }
 }
 
-fn compile(
-    modules: &CUDATileModules,
-    entry: &Entry,
-    name: &str,
-    specialization: &Specialization,
-    arch: &str,
-) -> Result<(String, Validator), JITError> {
-    fn borrowed<V>(pairs: &[(String, V)]) -> Vec<(&str, &V)> {
-        pairs.iter().map(|(name, v)| (name.as_str(), v)).collect()
-    }
-    let strides = specialization.strides(entry);
-    let strides: Vec<(&str, &[i32])> = strides.iter().map(|(n, s)| (&n[..], &s[..])).collect();
-    let compiler = CUDATileFunctionCompiler::new(
-        modules,
-        &entry.module,
-        name,
-        &specialization.generics(),
-        &strides,
-        &borrowed(&specialization.tensors(entry)),
-        &borrowed(&specialization.integers(entry)),
-        None,
-        arch.to_string(),
-        &specialization.options(),
-    )?
-    .with_target_capabilities(TargetCapabilities::new(VERSION, arch))?;
-    let module = compiler.compile()?;
-    let (bytes, _) = serialize_tile_ir_bytecode_for_version(&module, VERSION)?;
-    let mut hexadecimal = String::with_capacity(2 * bytes.len());
+fn hexadecimal(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(2 * bytes.len());
     for byte in bytes {
-        write!(hexadecimal, "{byte:02x}").unwrap();
+        write!(text, "{byte:02x}").unwrap();
     }
-    // Only now does the validator hold the launch checks.
-    Ok((hexadecimal, compiler.get_validator()))
+    text
 }
 
 /// The tile compiler refuses some code by panicking.

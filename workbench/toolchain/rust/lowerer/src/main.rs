@@ -25,7 +25,7 @@ enum Request {
     Outline { source: String },
     /// Names the file that later items are of. It has no answer.
     Open { source: String, arch: String },
-    /// Answered with bytecode, or the reason for none.
+    /// Answered with bytecode and its row for a table of cubins, or with the reason for none.
     Lower(lower::Item),
     /// Answered at once, with a text that is equal for the items that share one compilation.
     Identify(lower::Item),

@@ -1,31 +1,48 @@
 //! What a port's `launch` function is made of.
 //!
 //! `launch` is pure: it checks its arguments and returns a [`Launch`], which holds the plan as a value.
-//! Nothing touches the GPU until that is run as a [`DeviceOp`].
+//! Nothing touches the GPU until that is run.
 
-mod array;
-mod assembler;
+// The checks and exported crates build these same files. Only the modules marked `jit` may name cutile, and all
+// that differs between the two is in `crate::backend`.
+
+pub(crate) mod array;
 mod borrowed;
 mod builder;
+mod dims;
 mod entry;
-mod execute;
-mod layout;
+mod instance;
+pub(crate) mod launch;
+pub(crate) mod layout;
+pub(crate) mod memo;
 mod pieces;
 mod plan;
 mod python;
-mod require;
-mod specialization;
-mod table;
+pub(crate) mod require;
 mod target;
 
+#[cfg(feature = "jit")]
+pub(crate) mod assembler;
+#[cfg(feature = "jit")]
+mod execute;
+#[cfg(feature = "jit")]
+mod padding;
+#[cfg(feature = "jit")]
+mod reading;
+#[cfg(feature = "jit")]
+mod specialization;
+#[cfg(feature = "jit")]
+mod table;
+#[cfg(feature = "jit")]
+mod tensors;
+
+pub use crate::backend::{bf16, f16, f4e2m1fnx2, f8e4m3fn, f8e5m2, f8e8m0fnu, DType};
 pub use array::{Array, ArrayMut, Described};
 pub use borrowed::Borrowed;
 pub use builder::{Constant, LaunchBuilder};
+#[cfg(feature = "jit")]
 pub use cutile::cuda_async::device_operation::DeviceOp;
-pub use cutile::cuda_core::{f4e2m1fnx2, f8e4m3fn, f8e5m2, f8e8m0fnu};
-pub use cutile::half::{bf16, f16};
-pub use cutile::DType;
-pub use execute::Launch;
+pub use launch::Launch;
 pub use pieces::{blocks_of, regrid, require_given, shape_of, strides_of, WHOLE};
 pub use python::{
     bit_length, can_divide, ceil_div, element_count, float_bits, float_floor_div, float_max, float_min, float_mod,
@@ -48,8 +65,11 @@ pub const OWNED: i32 = 0;
 /// Ports have no use for it, and it may change.
 #[doc(hidden)]
 pub mod internals {
-    pub use super::entry::Entry;
-    pub use super::plan::{Argument, Hints, Plan};
-    pub use super::specialization::Specialization;
+    pub use super::dims::{Dims, MOST_AXES};
+    pub use super::entry::{Entry, Extent, Kind, Parameter, Precondition};
+    pub use super::instance::{Atom, Check, Declared, Instance, Rule, Signature};
+    pub use super::plan::{Argument, Generic, Hints, Layout, Plan};
+    #[cfg(feature = "jit")]
+    pub use super::specialization::{Promises, Specialization, BYTECODE_VERSION};
     pub use super::target::assuming;
 }

@@ -1,7 +1,7 @@
 //! Element types as bits, by their names in launch records. The twin of tileport's `verify/formats.py`.
 
-use cutile::half::{bf16, f16};
 use serde::Deserialize;
+use tileport_support::launcher::{bf16, f16};
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use cutile::cuda_core::{self as cuda, DriverError, Stream};
-
 use super::data::GAP_BYTE;
+use super::driver::{self as cuda, DriverError, Stream};
 
 const GUARD_BYTES: usize = 4096;
 

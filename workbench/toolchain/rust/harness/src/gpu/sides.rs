@@ -5,12 +5,10 @@ use std::error::Error;
 use std::ffi::c_void;
 use std::time::{Duration, Instant};
 
-use cutile::cuda_async::error::DeviceError;
-use cutile::cuda_core::launch_kernel;
-use cutile::tensor::Tensor;
 use serde::Deserialize;
-use tileport_support::launcher::{DType, DeviceOp, Grid, Launch};
+use tileport_support::launcher::{DType, Grid, Launch};
 
+use super::driver::{self, DeviceError, Tensor};
 use super::memory::{Contents, Memory};
 use crate::case::{ArraySpec, Case, Harness};
 
@@ -58,11 +56,7 @@ impl Original {
             return Ok(());
         }
         // SAFETY: the assembler has just made the cubin, and the arguments are those recorded for it.
-        unsafe {
-            let function = stream.context().load_module_from_bytes(cubin)?.load_function(&self.symbol)?;
-            launch_kernel(function.cu_function(), self.grid, (1, 1, 1), 0, stream.cu_stream(), &mut parameters)?;
-            Ok(stream.synchronize()?)
-        }
+        unsafe { driver::run_cubin(stream, cubin, &self.symbol, self.grid, &mut parameters) }
     }
 }
 
@@ -90,16 +84,13 @@ impl Harness for OnDevice<'_> {
 
     fn make<T: DType>(&self, spec: &ArraySpec) -> Tensor<T> {
         let address = self.memory.address(spec.buffer) + spec.offset * size_of::<T>() as u64;
-        let context = self.memory.stream.context().clone();
         // SAFETY: the buffer spans the array and outlives the launch, and nothing shares a `&mut` array's part.
-        let tensor = unsafe { Tensor::borrow_raw_parts(address, context, spec.shape.clone(), spec.strides.clone()) };
+        let tensor = unsafe { driver::tensor(&self.memory.stream, address, &spec.shape, &spec.strides) };
         self.arrays_made.set(Instant::now());
         tensor
     }
 
     fn run(&self, launch: Launch) -> Self::Outcome {
-        let stream = &self.memory.stream;
-        let start = self.arrays_made.get();
-        launch.map(move |()| start.elapsed()).sync_on(stream)
+        driver::run_launch(&self.memory.stream, launch, self.arrays_made.get())
     }
 }

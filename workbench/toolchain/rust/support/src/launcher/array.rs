@@ -1,16 +1,17 @@
-//! The arrays that a launcher takes: cutile's tensors and views, and descriptions without memory.
+//! The arrays that a launcher takes, and descriptions without memory.
 
+use std::any::Any;
 use std::marker::PhantomData;
-use std::panic::{catch_unwind, AssertUnwindSafe};
 
+#[cfg(feature = "jit")]
 use cutile::cuda_async::error::DeviceError;
-use cutile::cutile_compiler::specialization::DivHint;
-use cutile::tensor::{KernelInputStored, KernelOutputStored, PartitionMut, Tensor, TensorView};
+#[cfg(feature = "jit")]
 use cutile::tile_kernel::{AsyncKernelLaunchBuilder, ExecutionContext};
-use cutile::DType;
 
+use super::dims::Dims;
+use super::instance::divisor;
 use super::layout::contiguous_strides;
-use super::plan::Layout;
+use super::DType;
 
 /// An array of `T` that a kernel can be given. Strides count elements.
 pub trait Array<T: DType>: Memory {
@@ -30,6 +31,14 @@ pub trait Array<T: DType>: Memory {
 /// An array for which `&mut` means that nothing else reaches its memory. A view is not one.
 pub trait ArrayMut<T: DType>: Array<T> + MemoryMut {}
 
+/// Where an array's first element is.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    pub address: u64,
+    /// What keeps the memory and orders its uses. Without one, the caller has vouched for both.
+    pub owner: Option<&'a dyn Any>,
+}
+
 /// How an array reaches the driver. It cannot be named outside this crate, which seals [`Array`].
 pub trait Memory: Sync {
     fn label(&self) -> Option<&str> {
@@ -40,117 +49,47 @@ pub trait Memory: Sync {
         false
     }
 
-    /// The device address, kept alive for reading until the work in `context` ends.
-    fn borrow_address(&self, context: &ExecutionContext) -> Result<u64, DeviceError>;
+    /// `None` if it has no memory, or if only cutile can lend that.
+    fn place(&self) -> Option<Place<'_>> {
+        None
+    }
 
+    /// The device address, kept alive for reading until the work in `context` ends.
+    #[cfg(feature = "jit")]
+    fn borrow_address(&self, _context: &ExecutionContext) -> Result<u64, DeviceError> {
+        match self.place() {
+            Some(Place { address, owner: None }) => Ok(address),
+            Some(_) => Err(super::tensors::refusal("this array belongs to a `Gpu`, so run it with `Gpu::launch`")),
+            None => Err(super::tensors::refusal("a described array has no memory to run on")),
+        }
+    }
+
+    #[cfg(feature = "jit")]
     fn push(
         &self,
-        layout: &Layout,
+        layout: &super::plan::Layout,
         context: &ExecutionContext,
         launch: &mut AsyncKernelLaunchBuilder,
     ) -> Result<(), DeviceError> {
-        push_array(launch, self.borrow_address(context)?, layout);
+        super::tensors::push_array(launch, self.borrow_address(context)?, layout);
         Ok(())
     }
 }
 
 /// The writing half of [`Memory`].
-pub trait MemoryMut: Send {
-    fn is_exclusive(&mut self) -> bool;
+pub trait MemoryMut: Memory + Send {
+    fn is_exclusive(&mut self) -> bool {
+        true
+    }
 
     fn is_nothing(&self) -> bool {
         false
     }
 
     /// The device address, kept alive for writing until the work in `context` ends.
-    fn borrow_address_mut(&mut self, context: &ExecutionContext) -> Result<u64, DeviceError>;
-}
-
-pub(super) fn push_array(launch: &mut AsyncKernelLaunchBuilder, address: u64, layout: &Layout) {
-    launch.push_scalar_arg(address);
-    for &number in layout.shape.iter().chain(&layout.strides) {
-        launch.push_scalar_arg(number);
-    }
-}
-
-impl<T: DType> Array<T> for Tensor<T> {
-    fn shape(&self) -> &[i32] {
-        Tensor::shape(self)
-    }
-
-    fn strides(&self) -> &[i32] {
-        Tensor::strides(self)
-    }
-
-    fn alignment(&self) -> i32 {
-        self.spec().base_ptr_div.divisor
-    }
-}
-
-impl<T: DType> ArrayMut<T> for Tensor<T> {}
-
-impl<T: DType> Memory for Tensor<T> {
-    fn borrow_address(&self, context: &ExecutionContext) -> Result<u64, DeviceError> {
-        KernelInputStored::retain(&self, context)?;
-        Ok(self.device_pointer().cu_deviceptr())
-    }
-}
-
-impl<T: DType> MemoryMut for Tensor<T> {
-    fn is_exclusive(&mut self) -> bool {
-        // cutile tells of shared storage only by panicking.
-        catch_unwind(AssertUnwindSafe(|| drop(self.partition([1])))).is_ok()
-    }
-
+    #[cfg(feature = "jit")]
     fn borrow_address_mut(&mut self, context: &ExecutionContext) -> Result<u64, DeviceError> {
-        KernelOutputStored::retain(&(&mut *self).partition([1]), context)?;
-        Ok(self.device_pointer().cu_deviceptr())
-    }
-}
-
-impl<T: DType> Array<T> for TensorView<'_, T> {
-    fn shape(&self) -> &[i32] {
-        TensorView::shape(self)
-    }
-
-    fn strides(&self) -> &[i32] {
-        TensorView::strides(self)
-    }
-
-    fn alignment(&self) -> i32 {
-        self.spec().base_ptr_div.divisor
-    }
-}
-
-// cutile gives a view's address to a launch and to nobody else.
-impl<T: DType> Memory for TensorView<'_, T> {
-    fn pushes_own_strides(&self) -> bool {
-        true
-    }
-
-    fn borrow_address(&self, _: &ExecutionContext) -> Result<u64, DeviceError> {
-        Err(refusal("the items of a list must be tensors, not views"))
-    }
-
-    fn push(
-        &self,
-        layout: &Layout,
-        context: &ExecutionContext,
-        launch: &mut AsyncKernelLaunchBuilder,
-    ) -> Result<(), DeviceError> {
-        KernelInputStored::retain(&self, context)?;
-        if layout.shape == TensorView::shape(self) && layout.strides == TensorView::strides(self) {
-            KernelInputStored::push_kernel_args(&self, launch);
-            return Ok(());
-        }
-        let shape: Vec<usize> = layout.shape.iter().map(|&extent| extent as usize).collect();
-        match self.view(&shape) {
-            Ok(view) if TensorView::strides(&view) == layout.strides => {
-                KernelInputStored::push_kernel_args(&&view, launch);
-                Ok(())
-            }
-            _ => Err(refusal("only a contiguous view can be reshaped")),
-        }
+        self.borrow_address(context)
     }
 }
 
@@ -160,8 +99,8 @@ impl<T: DType> Memory for TensorView<'_, T> {
 #[derive(Debug, Clone)]
 pub struct Described<T> {
     label: Option<String>,
-    shape: Vec<i32>,
-    strides: Vec<i32>,
+    shape: Dims,
+    strides: Dims,
     alignment: i32,
     element: PhantomData<T>,
 }
@@ -175,14 +114,14 @@ impl<T: DType> Described<T> {
     /// An array that starts `offset` elements into an allocation.
     ///
     /// # Panics
-    /// If `shape` and `strides` differ in length.
+    /// If `shape` and `strides` differ in length, or have more than 12 axes.
     pub fn strided(shape: &[i32], strides: &[i32], offset: u64) -> Self {
         assert_eq!(shape.len(), strides.len(), "one stride for each axis");
         Self {
             label: None,
-            shape: shape.to_vec(),
-            strides: strides.to_vec(),
-            alignment: DivHint::from_ptr(offset.wrapping_mul(size_of::<T>() as u64)).divisor,
+            shape: Dims::of(shape),
+            strides: Dims::of(strides),
+            alignment: divisor(offset.wrapping_mul(size_of::<T>() as u64) as i32).into(),
             element: PhantomData,
         }
     }
@@ -215,45 +154,21 @@ impl<T: DType> Memory for Described<T> {
     fn label(&self) -> Option<&str> {
         self.label.as_deref()
     }
-
-    fn borrow_address(&self, _: &ExecutionContext) -> Result<u64, DeviceError> {
-        Err(refusal("a described array has no memory to run on"))
-    }
 }
 
-impl<T: DType> MemoryMut for Described<T> {
-    fn is_exclusive(&mut self) -> bool {
-        true
-    }
-
-    fn borrow_address_mut(&mut self, context: &ExecutionContext) -> Result<u64, DeviceError> {
-        self.borrow_address(context)
-    }
-}
+impl<T: DType> MemoryMut for Described<T> {}
 
 /// What is behind an empty tensor.
 pub(super) struct NoMemory;
 
 impl Memory for NoMemory {
-    fn borrow_address(&self, _: &ExecutionContext) -> Result<u64, DeviceError> {
-        Ok(0)
+    fn place(&self) -> Option<Place<'_>> {
+        Some(Place { address: 0, owner: None })
     }
 }
 
 impl MemoryMut for NoMemory {
-    fn is_exclusive(&mut self) -> bool {
-        true
-    }
-
     fn is_nothing(&self) -> bool {
         true
     }
-
-    fn borrow_address_mut(&mut self, _: &ExecutionContext) -> Result<u64, DeviceError> {
-        Ok(0)
-    }
-}
-
-pub(super) fn refusal(reason: &str) -> DeviceError {
-    DeviceError::Launch(reason.to_string())
 }

@@ -7,7 +7,7 @@ use super::LaunchError;
 
 const VERSION: &str = "13.5.37";
 
-pub(super) fn require_known_assembler() -> Result<(), LaunchError> {
+pub(crate) fn require_known_assembler() -> Result<(), LaunchError> {
     ensure(is_known(tileiras_fingerprint()), || {
         format!(
             "a safe kernel needs the assembler {VERSION}, and {} is missing or another. Run `pip install \

@@ -1,11 +1,7 @@
 //! Arrays in memory that someone else owns.
 
-use cutile::cuda_async::error::DeviceError;
-use cutile::tile_kernel::ExecutionContext;
-use cutile::DType;
-
-use super::array::{Memory, MemoryMut};
-use super::{Array, ArrayMut, Described};
+use super::array::{Memory, MemoryMut, Place};
+use super::{Array, ArrayMut, DType, Described};
 
 /// An array at a device address of the caller's, such as an inference engine's. It is never freed.
 #[derive(Debug)]
@@ -23,7 +19,8 @@ impl<T: DType> Borrowed<T> {
     /// other argument shares it.
     ///
     /// # Panics
-    /// If `shape` and `strides` differ in length, or `address` is not a multiple of the element's size.
+    /// If `shape` and `strides` differ in length or have more than 12 axes, or `address` is not a multiple of the
+    /// element's size.
     pub unsafe fn new(address: u64, shape: &[i32], strides: &[i32]) -> Self {
         let size = size_of::<T>() as u64;
         assert!(address.is_multiple_of(size), "the address is not aligned to its element type");
@@ -48,17 +45,9 @@ impl<T: DType> Array<T> for Borrowed<T> {
 impl<T: DType> ArrayMut<T> for Borrowed<T> {}
 
 impl<T: DType> Memory for Borrowed<T> {
-    fn borrow_address(&self, _: &ExecutionContext) -> Result<u64, DeviceError> {
-        Ok(self.address)
+    fn place(&self) -> Option<Place<'_>> {
+        Some(Place { address: self.address, owner: None })
     }
 }
 
-impl<T: DType> MemoryMut for Borrowed<T> {
-    fn is_exclusive(&mut self) -> bool {
-        true
-    }
-
-    fn borrow_address_mut(&mut self, _: &ExecutionContext) -> Result<u64, DeviceError> {
-        Ok(self.address)
-    }
-}
+impl<T: DType> MemoryMut for Borrowed<T> {}

@@ -2,17 +2,16 @@
 
 use std::borrow::Cow;
 
-use cutile::tile_kernel::ModuleAstFn;
-use cutile::DType;
-
 use super::array::{Memory, NoMemory};
-use super::execute::{Launch, Source};
+use super::dims::Dims;
+use super::launch::{Launch, Parts, Source};
 use super::layout::reshaped_strides;
-use super::plan::{Argument, Hints, Layout, Partition, Plan};
-use super::{Array, ArrayMut, Grid, LaunchError};
+use super::plan::{Argument, Generic, Layout, Partition};
+use super::{Array, ArrayMut, DType, Grid, LaunchError};
+use crate::backend::ModuleFn;
 
 /// A value for a const generic: an `i32` or a `bool`.
-pub trait Constant: ToString {}
+pub trait Constant: Into<Generic> {}
 
 impl Constant for i32 {}
 impl Constant for bool {}
@@ -26,10 +25,8 @@ pub struct LaunchBuilder<'a>(Launch<'a>);
 impl<'a> Launch<'a> {
     /// Starts a launch of the function `entry` of a module, which is given as `MODULE::__module_ast_self`.
     #[allow(clippy::new_ret_no_self)]
-    pub fn new(module: ModuleAstFn, entry: &'static str, grid: Grid) -> LaunchBuilder<'a> {
-        let plan =
-            Plan { entry: entry.into(), grid, generics: Vec::new(), arguments: Vec::new(), hints: Hints::default() };
-        LaunchBuilder(Launch::empty(module, plan))
+    pub fn new(module: ModuleFn, entry: &'static str, grid: Grid) -> LaunchBuilder<'a> {
+        LaunchBuilder(Launch::empty(module, entry, grid))
     }
 }
 
@@ -45,20 +42,26 @@ impl<'a> LaunchBuilder<'a> {
     }
 
     /// The next generic is the element type with this Rust name, such as `"tf32"`.
+    #[inline]
     pub fn dtype_named(mut self, name: &'static str) -> Self {
-        self.0.plan.generics.push(name.into());
+        self.0.parts.plan.generics.push(Generic::Type(name.into()));
         self
     }
 
     /// The next generic is this value.
     pub fn constant(mut self, value: impl Constant) -> Self {
-        self.0.plan.generics.push(value.to_string().into());
+        self.0.parts.plan.generics.push(value.into());
         self
     }
 
     /// The next parameter, a `&Tensor`, is this array.
-    pub fn array<T: DType>(self, array: &'a impl Array<T>) -> Self {
-        self.argument(Argument::Array(Layout::of(array)), Source::Array(array))
+    #[inline(never)]
+    pub fn array<T: DType>(mut self, array: &'a impl Array<T>) -> Self {
+        if let Argument::Array(layout) = self.0.add_argument(|| Argument::Array(Layout::default())) {
+            layout.describe(array);
+        }
+        self.0.add_source(Source::Array(array));
+        self
     }
 
     /// As [`array`](Self::array) if `used`. Otherwise the array is a placeholder of any rank and element
@@ -75,13 +78,18 @@ impl<'a> LaunchBuilder<'a> {
     }
 
     /// The next parameter, a `&mut Tensor`, is this array cut into tiles, one for each block.
+    #[inline(never)]
     pub fn output<T: DType, const RANK: usize>(mut self, array: &'a mut impl ArrayMut<T>, tile: [i32; RANK]) -> Self {
         if !array.is_exclusive() {
             self = self.refuse("an output must not share its storage with another tensor".into());
         }
-        let partition = Partition { tile: tile.to_vec(), map: None, prefix: false, dealt: false };
-        let argument = Argument::Output(Layout::of(array), partition);
-        self.argument(argument, Source::Output(array))
+        let blank = || Argument::Output(Layout::default(), Partition::default());
+        if let Argument::Output(layout, partition) = self.0.add_argument(blank) {
+            layout.describe(array);
+            partition.tile.fill_from(&tile);
+        }
+        self.0.add_source(Source::Output(array));
+        self
     }
 
     /// The next parameter, a `&Tensor<i64, {[-1, -1]}>`, has a row for each item: address, shape, strides.
@@ -94,8 +102,8 @@ impl<'a> LaunchBuilder<'a> {
         let table = Layout {
             label: None,
             dtype: "i64".into(),
-            shape: vec![items.len() as i32, width],
-            strides: vec![width, 1],
+            shape: Dims::of(&[items.len() as i32, width]),
+            strides: Dims::of(&[width, 1]),
             alignment: 16,
         };
         let layouts = items.iter().map(|&item| Layout::of(item)).collect();
@@ -116,7 +124,7 @@ impl<'a> LaunchBuilder<'a> {
 
     /// The entry sees the last array or output with this shape. Its strides must allow that without a copy.
     pub fn reshaped<const RANK: usize>(mut self, shape: [i32; RANK]) -> Self {
-        let Some(Argument::Array(layout) | Argument::Output(layout, _)) = self.0.plan.arguments.last_mut() else {
+        let Some(Argument::Array(layout) | Argument::Output(layout, _)) = self.0.parts.plan.arguments.last_mut() else {
             return self.misuse("`.reshaped(..)` must follow `.array(..)` or `.output(..)`");
         };
         let Some(strides) = reshaped_strides(&layout.shape, &layout.strides, &shape) else {
@@ -126,7 +134,7 @@ impl<'a> LaunchBuilder<'a> {
             );
             return self.refuse(reason);
         };
-        (layout.shape, layout.strides) = (shape.to_vec(), strides);
+        (layout.shape, layout.strides) = (Dims::of(&shape), strides);
         self
     }
 
@@ -137,19 +145,20 @@ impl<'a> LaunchBuilder<'a> {
 
     /// The last output is a `MappedPartitionMut` with this map shape, and the grid is `(blocks, 1, 1)`.
     pub fn mapped<const RANK: usize>(self, map: [i32; RANK]) -> Self {
-        self.partition(|partition| (partition.map, partition.dealt) = (Some(map.to_vec()), false))
+        self.partition(|partition| (partition.map, partition.dealt) = (Some(Dims::of(&map)), false))
     }
 
     /// Gives each axis of extent 1 an aligned stride, as Python does, so that it hinders neither vectors nor TMA.
     /// No address changes, but `stride` in the entry does.
     pub fn align_unit_axes(mut self) -> Self {
-        for (argument, source) in self.0.plan.arguments.iter_mut().zip(&self.0.sources) {
+        let Parts { plan, sources, .. } = &mut *self.0.parts;
+        for (argument, source) in plan.arguments.iter_mut().zip(sources) {
             let layout = match (argument, source) {
                 (Argument::Array(layout), Source::Array(memory)) if !memory.pushes_own_strides() => layout,
                 (Argument::Output(layout, _), _) => layout,
                 _ => continue,
             };
-            for (stride, _) in layout.strides.iter_mut().zip(&layout.shape).filter(|(_, &extent)| extent == 1) {
+            for (stride, _) in layout.strides.iter_mut().zip(&*layout.shape).filter(|(_, &extent)| extent == 1) {
                 *stride = 16;
             }
         }
@@ -179,14 +188,16 @@ impl<'a> LaunchBuilder<'a> {
     /// Completes the launch of a safe entry.
     ///
     /// Checks that need the compiled kernel, such as its element types, are made before it runs.
-    pub fn finish(self) -> Result<Launch<'a>, LaunchError> {
-        if self.0.checked_entry()?.is_unsafe {
+    pub fn finish(mut self) -> Result<Launch<'a>, LaunchError> {
+        let entry = self.0.checked_entry()?;
+        if entry.is_unsafe {
             return Err(LaunchError::Mismatch(format!(
                 "entry `{}` is an `unsafe fn`, so its launch needs `assume_safe()`",
-                self.0.plan.entry
+                self.0.parts.plan.entry
             )));
         }
-        self.0.plan.arguments.iter().try_for_each(Argument::check_headroom)?;
+        self.0.parts.plan.arguments.iter().try_for_each(Argument::check_headroom)?;
+        self.0.parts.checked = Some(entry);
         Ok(self.0)
     }
 
@@ -199,18 +210,20 @@ impl<'a> LaunchBuilder<'a> {
         self.0
     }
 
+    #[inline]
     pub(super) fn argument(mut self, argument: Argument, source: Source<'a>) -> Self {
-        self.0.plan.arguments.push(argument);
-        self.0.sources.push(source);
+        self.0.add_argument(|| argument);
+        self.0.add_source(source);
         self
     }
 
-    pub(super) fn last_argument(&mut self) -> Option<(&mut Argument, &Source<'a>)> {
-        self.0.plan.arguments.last_mut().zip(self.0.sources.last())
+    pub(super) fn last_argument(&mut self) -> Option<(&mut Argument, &Source<'static>)> {
+        let Parts { plan, sources, .. } = &mut *self.0.parts;
+        plan.arguments.last_mut().zip(sources.last())
     }
 
     pub(super) fn partition(mut self, change: impl FnOnce(&mut Partition)) -> Self {
-        let Some(Argument::Output(_, partition)) = self.0.plan.arguments.last_mut() else {
+        let Some(Argument::Output(_, partition)) = self.0.parts.plan.arguments.last_mut() else {
             return self.misuse("`.prefix()` and `.mapped(..)` must follow `.output(..)`");
         };
         change(partition);
@@ -218,13 +231,13 @@ impl<'a> LaunchBuilder<'a> {
     }
 
     pub(super) fn refuse(mut self, reason: String) -> Self {
-        self.0.error.get_or_insert(LaunchError::Unsupported(reason));
+        self.0.parts.error.get_or_insert(LaunchError::Unsupported(reason));
         self
     }
 
     pub(super) fn misuse(mut self, reason: &str) -> Self {
         let error = LaunchError::Mismatch(reason.to_string());
-        self.0.error.get_or_insert(error);
+        self.0.parts.error.get_or_insert(error);
         self
     }
 }

@@ -1,8 +1,10 @@
 //! Arithmetic on shapes and strides.
 
+use super::dims::{Dims, MOST_AXES};
+
 /// Row-major strides; those beyond `i32` saturate.
-pub(super) fn contiguous_strides(shape: &[i32]) -> Vec<i32> {
-    let mut strides = vec![1i32; shape.len()];
+pub(crate) fn contiguous_strides(shape: &[i32]) -> Dims {
+    let mut strides: Dims = shape.iter().map(|_| 1).collect();
     for axis in (1..shape.len()).rev() {
         strides[axis - 1] = strides[axis].saturating_mul(shape[axis].max(1));
     }
@@ -10,25 +12,29 @@ pub(super) fn contiguous_strides(shape: &[i32]) -> Vec<i32> {
 }
 
 /// The strides under which the same elements, in row-major order, have the shape `target`.
-pub(super) fn reshaped_strides(shape: &[i32], strides: &[i32], target: &[i32]) -> Option<Vec<i32>> {
+pub(crate) fn reshaped_strides(shape: &[i32], strides: &[i32], target: &[i32]) -> Option<Dims> {
     if shape.iter().chain(target).any(|&extent| extent < 1) {
         return None;
     }
     // Runs of axes that are evenly spaced among themselves, innermost last, as (length, step).
-    let mut runs: Vec<(i64, i64)> = Vec::new();
+    let (mut runs, mut count) = ([(1i64, 1i64); MOST_AXES], 0);
     for (&extent, &stride) in shape.iter().zip(strides).filter(|(&extent, _)| extent > 1) {
         let (extent, stride) = (i64::from(extent), i64::from(stride));
-        match runs.last_mut() {
+        match runs[..count].last_mut() {
             Some(run) if run.1 == extent * stride => *run = (run.0.checked_mul(extent)?, stride),
-            _ => runs.push((extent, stride)),
+            _ => {
+                runs[count] = (extent, stride);
+                count += 1;
+            }
         }
     }
-    let (mut left, mut step) = runs.pop().unwrap_or((1, 1));
-    let mut result = vec![0; target.len()];
+    let mut runs = runs[..count].iter().copied();
+    let (mut left, mut step) = runs.next_back().unwrap_or((1, 1));
+    let mut result = Dims::of(target);
     for (axis, &extent) in target.iter().enumerate().rev() {
         let extent = i64::from(extent);
         if left == 1 && extent > 1 {
-            (left, step) = runs.pop()?;
+            (left, step) = runs.next_back()?;
         }
         if left % extent != 0 {
             return None;
@@ -37,23 +43,33 @@ pub(super) fn reshaped_strides(shape: &[i32], strides: &[i32], target: &[i32]) -
         left /= extent;
         step *= extent;
     }
-    (left == 1 && runs.is_empty()).then_some(result)
+    (left == 1 && runs.len() == 0).then_some(result)
 }
 
 /// True if no two indices can name one element.
-pub(super) fn elements_are_distinct(shape: &[i32], strides: &[i32]) -> bool {
+pub(crate) fn elements_are_distinct(shape: &[i32], strides: &[i32]) -> bool {
     if shape.contains(&0) {
         return true;
     }
-    let mut axes: Vec<(i64, i64)> = strides
-        .iter()
-        .zip(shape)
-        .filter(|(_, &extent)| extent > 1)
-        .map(|(&stride, &extent)| (stride.into(), extent.into()))
-        .collect();
-    axes.sort_unstable();
+    // Most arrays have their longest stride first, which needs no sorting.
+    let axes = || strides.iter().copied().zip(shape.iter().copied()).rev().filter(|&(_, extent)| extent > 1);
+    if each_clears_those_before(axes()) {
+        return true;
+    }
+    let (mut sorted, mut count) = ([(0, 0); MOST_AXES], 0);
+    for axis in axes() {
+        sorted[count] = axis;
+        count += 1;
+    }
+    sorted[..count].sort_unstable();
+    each_clears_those_before(sorted[..count].iter().copied())
+}
+
+/// Of axes as (stride, extent).
+fn each_clears_those_before(mut axes: impl Iterator<Item = (i32, i32)>) -> bool {
     let mut reach = 0i64;
-    axes.into_iter().all(|(stride, extent)| {
+    axes.all(|(stride, extent)| {
+        let (stride, extent) = (i64::from(stride), i64::from(extent));
         let clears = stride > reach;
         reach = reach.saturating_add(stride * (extent - 1));
         clears
@@ -66,7 +82,7 @@ mod tests {
 
     #[test]
     fn reshapes_within_evenly_spaced_axes() {
-        let padded = |target| reshaped_strides(&[2, 3, 8], &[30, 10, 1], target);
+        let padded = |target| reshaped_strides(&[2, 3, 8], &[30, 10, 1], target).map(Vec::from);
         assert_eq!(padded(&[6, 8]), Some(vec![10, 1]));
         assert_eq!(padded(&[6, 2, 4]), Some(vec![10, 4, 1]));
         assert_eq!(padded(&[1, 6, 8]), Some(vec![60, 10, 1]));

@@ -1,14 +1,13 @@
 //! The outputs of safe ports: how they are cut into pieces, and the axes under which the entry sees them.
 
-use cutile::DType;
-
 use super::array::NoMemory;
 use super::builder::LaunchBuilder;
-use super::execute::Source;
+use super::dims::Dims;
+use super::launch::Source;
 use super::layout::reshaped_strides;
 use super::plan::{check_grid, Argument, Layout, Partition};
 use super::require::ensure;
-use super::{grid_of, require_array, Array, ArrayMut, Grid, LaunchError};
+use super::{grid_of, require_array, Array, ArrayMut, DType, Grid, LaunchError};
 
 /// In a piece's shape: the axis is not cut.
 pub const WHOLE: i32 = -1;
@@ -34,7 +33,7 @@ impl<'a> LaunchBuilder<'a> {
             Some(array) => self.pieces(array, piece),
             None if used => self.refuse("an output that the kernel writes is missing".into()),
             None => {
-                let partition = Partition { tile: piece.to_vec(), map: None, prefix: false, dealt: true };
+                let partition = Partition { tile: Dims::of(&piece), map: None, prefix: false, dealt: true };
                 let nothing = Source::Output(Box::leak(Box::new(NoMemory)));
                 self.argument(Argument::Output(Layout::empty(RANK, dtype), partition), nothing)
             }
@@ -64,8 +63,8 @@ impl<'a> LaunchBuilder<'a> {
             if run < 1 || extent % run != 0 {
                 return None;
             }
-            shape.splice(axis..=axis, [extent / run, run]);
-            strides.splice(axis..=axis, [if run == extent { 0 } else { stride.checked_mul(run)? }, stride]);
+            *shape = shape.spliced(axis, &[extent / run, run])?;
+            *strides = strides.spliced(axis, &[if run == extent { 0 } else { stride.checked_mul(run)? }, stride])?;
             Some(())
         })
     }
@@ -74,13 +73,19 @@ impl<'a> LaunchBuilder<'a> {
     /// The strides must allow that without a copy. An empty group is an axis of extent 1.
     pub fn axes(self, groups: &[&[usize]]) -> Self {
         self.rearranged(|layout| {
-            let mut named = groups.concat();
-            named.sort_unstable();
-            if !named.into_iter().eq(0..layout.shape.len()) {
+            let rank = layout.shape.len();
+            let mut named = groups.iter().flat_map(|group| group.iter());
+            let is_new = |seen: u32, &axis: &usize| (axis < rank && seen >> axis & 1 == 0).then(|| seen | 1 << axis);
+            if named.try_fold(0, is_new)? != (1 << rank) - 1 {
                 return None;
             }
-            let folded: Option<Vec<_>> = groups.iter().map(|group| fold(layout, group)).collect();
-            (layout.shape, layout.strides) = folded?.into_iter().unzip();
+            let (mut shape, mut strides) = (Dims::default(), Dims::default());
+            for group in groups {
+                let (extent, stride) = fold(layout, group)?;
+                shape.push(extent);
+                strides.push(stride);
+            }
+            (layout.shape, layout.strides) = (shape, strides);
             Some(())
         })
     }
@@ -101,8 +106,8 @@ impl<'a> LaunchBuilder<'a> {
 
 /// The extent and the stride of these axes as one.
 fn fold(layout: &Layout, group: &[usize]) -> Option<(i32, i32)> {
-    let (shape, strides): (Vec<i32>, Vec<i32>) =
-        group.iter().map(|&axis| (layout.shape[axis], layout.strides[axis])).unzip();
+    let pick = |numbers: &Dims| group.iter().map(|&axis| numbers[axis]).collect::<Dims>();
+    let (shape, strides) = (pick(&layout.shape), pick(&layout.strides));
     match shape.iter().try_fold(1i32, |count, &extent| count.checked_mul(extent))? {
         count @ ..=1 => Some((count, 0)),
         count => Some((count, reshaped_strides(&shape, &strides, &[count])?[0])),

@@ -1,13 +1,12 @@
 //! A launch as plain data.
 
 use std::borrow::Cow;
+use std::fmt;
 
-use cutile::DType;
-use serde::{Deserialize, Serialize};
-
+use super::dims::Dims;
 use super::layout::elements_are_distinct;
 use super::require::ensure;
-use super::{Array, Grid, LaunchError, OWNED, WHOLE};
+use super::{Array, DType, Grid, LaunchError, OWNED, WHOLE};
 
 /// Tile IR's limit on the elements of a tile.
 const LARGEST_TILE: i64 = 1 << 24;
@@ -21,16 +20,63 @@ pub(super) fn check_grid(grid: Grid) -> Result<Grid, LaunchError> {
     Ok(grid)
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
+#[cfg_attr(feature = "jit", derive(serde::Serialize, serde::Deserialize))]
 pub struct Plan {
     pub entry: Cow<'static, str>,
     pub grid: Grid,
-    pub generics: Vec<Cow<'static, str>>,
+    pub generics: Vec<Generic>,
     pub arguments: Vec<Argument>,
     pub hints: Hints,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// The value of one of the entry's generics. In JSON it is its text.
+#[derive(Debug, Clone)]
+#[cfg_attr(feature = "jit", derive(serde::Serialize, serde::Deserialize), serde(from = "String", into = "String"))]
+pub enum Generic {
+    Type(Cow<'static, str>),
+    Integer(i32),
+    Flag(bool),
+}
+
+impl From<i32> for Generic {
+    #[inline]
+    fn from(value: i32) -> Self {
+        Self::Integer(value)
+    }
+}
+
+impl From<bool> for Generic {
+    #[inline]
+    fn from(value: bool) -> Self {
+        Self::Flag(value)
+    }
+}
+
+impl From<String> for Generic {
+    fn from(text: String) -> Self {
+        text.parse().map(Self::Integer).or(text.parse().map(Self::Flag)).unwrap_or(Self::Type(text.into()))
+    }
+}
+
+impl From<Generic> for String {
+    fn from(generic: Generic) -> Self {
+        generic.to_string()
+    }
+}
+
+impl fmt::Display for Generic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Type(name) => name.fmt(f),
+            Self::Integer(value) => value.fmt(f),
+            Self::Flag(value) => value.fmt(f),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "jit", derive(serde::Serialize, serde::Deserialize))]
 pub struct Hints {
     pub occupancy: Option<i32>,
     pub num_ctas: Option<i32>,
@@ -38,8 +84,9 @@ pub struct Hints {
     pub opt_level: Option<u8>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone)]
+#[cfg_attr(feature = "jit", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "jit", serde(rename_all = "snake_case"))]
 pub enum Argument {
     Array(Layout),
     Output(Layout, Partition),
@@ -49,28 +96,31 @@ pub enum Argument {
     Scalar(Cow<'static, str>, u64),
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
+#[cfg_attr(feature = "jit", derive(serde::Serialize, serde::Deserialize))]
 pub struct Layout {
     pub label: Option<String>,
     pub dtype: Cow<'static, str>,
-    pub shape: Vec<i32>,
-    pub strides: Vec<i32>,
+    pub shape: Dims,
+    pub strides: Dims,
     pub alignment: i32,
 }
 
 /// How an output is cut into the pieces that blocks own.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
+#[cfg_attr(feature = "jit", derive(serde::Serialize, serde::Deserialize))]
 pub struct Partition {
-    pub tile: Vec<i32>,
-    pub map: Option<Vec<i32>>,
+    pub tile: Dims,
+    pub map: Option<Dims>,
     pub prefix: bool,
     /// The pieces are dealt out in turns, to a grid of any size.
-    #[serde(default)]
+    #[cfg_attr(feature = "jit", serde(default))]
     pub dealt: bool,
 }
 
 impl Argument {
-    pub(super) fn layout(&self) -> Option<&Layout> {
+    #[inline]
+    pub(crate) fn layout(&self) -> Option<&Layout> {
         match self {
             Self::Array(layout) | Self::Output(layout, _) | Self::List(layout, _) => Some(layout),
             Self::Scalar(..) => None,
@@ -78,8 +128,14 @@ impl Argument {
     }
 
     /// Safe accesses go as far as a tile or a piece past the end, whose coordinates must still fit an `i32`.
+    #[inline]
     pub(super) fn check_headroom(&self) -> Result<(), LaunchError> {
         let Some(Layout { shape, .. }) = self.layout() else { return Ok(()) };
+        // Nearly always the numbers are far from the limit.
+        let tile = if let Self::Output(_, partition) = self { &partition.tile[..] } else { &[] };
+        if (0..1 << 30).contains(&shape.bits()) && tile.iter().all(|&extent| extent < 1 << 28) {
+            return Ok(());
+        }
         let piece = |axis: usize| match self {
             Self::Output(_, partition) => i64::from(partition.tile[axis]),
             _ => 0,
@@ -93,24 +149,31 @@ impl Layout {
     /// Of a placeholder, which has no memory. `rank` is at least 1.
     pub(super) fn empty(rank: usize, dtype: &'static str) -> Self {
         let strides = (1..=rank).map(|axes| i32::from(axes == rank)).collect();
-        Self { label: None, dtype: dtype.into(), shape: vec![0; rank], strides, alignment: 1 }
+        Self { label: None, dtype: dtype.into(), shape: (0..rank).map(|_| 0).collect(), strides, alignment: 1 }
     }
 
     pub(super) fn of<T: DType>(array: &impl Array<T>) -> Self {
-        Self {
-            label: array.label().map(str::to_string),
-            dtype: array.dtype().into(),
-            shape: array.shape().to_vec(),
-            strides: array.strides().to_vec(),
-            alignment: array.alignment(),
+        let mut layout = Self::default();
+        layout.describe(array);
+        layout
+    }
+
+    /// For one that is blank.
+    #[inline]
+    pub(super) fn describe<T: DType>(&mut self, array: &impl Array<T>) {
+        if let Some(label) = array.label() {
+            self.label = Some(label.to_string());
         }
+        (self.dtype, self.alignment) = (array.dtype().into(), array.alignment());
+        self.shape.fill_from(array.shape());
+        self.strides.fill_from(array.strides());
     }
 }
 
 impl Partition {
     /// Checks that under `grid` no two blocks own one element, and none owns a tile outside `output`.
     pub(super) fn check(&self, name: &str, output: &Layout, grid: Grid) -> Result<(), LaunchError> {
-        let (shape, tile) = (&output.shape, &self.tile);
+        let (shape, tile) = (&output.shape[..], &self.tile[..]);
         ensure((1..=3).contains(&shape.len()) && tile.len() == shape.len(), || {
             format!("{name} needs a rank of 1 to 3 like its tile {tile:?}, but is {shape:?}")
         })?;

@@ -2,10 +2,8 @@
 //!
 //! None of it panics: a launcher refuses what Python cannot compute, unless that is in a branch that is not taken.
 
-use cutile::DType;
-
 use super::require::ensure;
-use super::{require_dtype, require_rank, Array, Grid, LaunchError};
+use super::{require_dtype, require_rank, Array, DType, Grid, LaunchError};
 
 /// The element types that a generic port serves.
 pub const COMMON_FLOATS: &[&str] = &["f16", "bf16", "f32"];

@@ -2,11 +2,8 @@
 
 use std::fmt;
 
-use cutile::cuda_async::error::DeviceError;
-use cutile::DType;
-
 use super::layout::contiguous_strides;
-use super::{Array, Grid};
+use super::{Array, DType, Grid};
 
 /// Why a launch was refused. Nothing has run.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -18,30 +15,21 @@ pub enum LaunchError {
     Mismatch(String),
     /// This grid does not fit the partition of an output.
     Grid(Grid, String),
+    /// An exported crate has no cubin for this call or this GPU. The text says what to add.
+    NoCubin(String),
 }
 
 impl fmt::Display for LaunchError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Unsupported(reason) | Self::Mismatch(reason) | Self::Grid(_, reason)) = self;
+        let (Self::Unsupported(reason) | Self::Mismatch(reason) | Self::Grid(_, reason) | Self::NoCubin(reason)) = self;
         f.write_str(reason)
     }
 }
 
 impl std::error::Error for LaunchError {}
 
-impl From<LaunchError> for DeviceError {
-    fn from(error: LaunchError) -> Self {
-        DeviceError::Launch(error.to_string())
-    }
-}
-
-impl From<LaunchError> for cutile::error::Error {
-    fn from(error: LaunchError) -> Self {
-        DeviceError::from(error).into()
-    }
-}
-
-pub(super) fn ensure(holds: bool, reason: impl FnOnce() -> String) -> Result<(), LaunchError> {
+#[inline]
+pub(crate) fn ensure(holds: bool, reason: impl FnOnce() -> String) -> Result<(), LaunchError> {
     if holds {
         Ok(())
     } else {
@@ -50,6 +38,7 @@ pub(super) fn ensure(holds: bool, reason: impl FnOnce() -> String) -> Result<(),
 }
 
 /// Refuses the launch with `reason` unless `holds`.
+#[inline]
 pub fn require(holds: bool, reason: &str) -> Result<(), LaunchError> {
     ensure(holds, || reason.to_string())
 }

@@ -4,8 +4,9 @@ use cutile::cuda_async::error::DeviceError;
 use cutile::cuda_core::{free_async, memcpy_htod_async, sys, IntoResult};
 use cutile::tile_kernel::ExecutionContext;
 
-use super::array::{refusal, Memory};
+use super::array::Memory;
 use super::plan::Layout;
+use super::tensors::refusal;
 
 /// A row of address, shape and strides for each item. Drop it once the kernel is enqueued.
 ///
@@ -34,7 +35,7 @@ impl<'a> Table<'a> {
         let mut rows = Vec::new();
         for (layout, item) in layouts.iter().zip(items) {
             rows.push(item.borrow_address(context)? as i64);
-            rows.extend(layout.shape.iter().chain(&layout.strides).map(|&number| i64::from(number)));
+            rows.extend(layout.shape.iter().chain(&*layout.strides).map(|&number| i64::from(number)));
         }
         if rows.is_empty() {
             rows.push(0);

@@ -2,8 +2,7 @@
 
 use std::cell::RefCell;
 
-use cutile::cuda_async::device_context::get_default_device;
-use cutile::cuda_core::{get_device_sm_name, sys, Context};
+use crate::backend::is_current_arch;
 
 /// What a check wants [`runs_on`] to assume, and the architectures that it was asked about.
 struct Assumption {
@@ -17,7 +16,7 @@ thread_local! {
 
 /// Whether this thread's GPU has the architecture `arch`, such as `"sm_90"`. Without a GPU it is false.
 ///
-/// That GPU is the one of the current CUDA context, or else cutile's default device. A launch may still go
+/// That GPU is the one of the current CUDA context, or else the default device. A launch may still go
 /// to another, so let this decide only between launches that give the same results.
 pub fn runs_on(arch: &'static str) -> bool {
     let assumed = ASSUMPTION.with_borrow_mut(|assumption| {
@@ -27,7 +26,7 @@ pub fn runs_on(arch: &'static str) -> bool {
         }
         Some(assumption.arch == Some(arch))
     });
-    assumed.unwrap_or_else(|| current_arch().is_some_and(|current| current == arch))
+    assumed.unwrap_or_else(|| is_current_arch(arch))
 }
 
 /// Plans as if on a GPU of `arch`, or on one that no launcher names. Also gives the names that were asked.
@@ -35,14 +34,4 @@ pub fn assuming<R>(arch: Option<&'static str>, plan: impl FnOnce() -> R) -> (R, 
     ASSUMPTION.set(Some(Assumption { arch, asked: Vec::new() }));
     let planned = plan();
     (planned, ASSUMPTION.take().map_or(Vec::new(), |assumption| assumption.asked))
-}
-
-fn current_arch() -> Option<String> {
-    let mut device = 0;
-    // SAFETY: it writes one integer, and fails if there is no driver or no context.
-    if unsafe { sys::cuCtxGetDevice(&mut device) } != 0 {
-        device = Context::raw_device(get_default_device()).ok()?;
-    }
-    // SAFETY: the driver gave this handle.
-    unsafe { get_device_sm_name(device) }.ok()
 }

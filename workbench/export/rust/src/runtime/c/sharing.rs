@@ -1,22 +1,20 @@
 //! Keeps a C caller from lending an output's memory twice.
 
-use super::Raw;
-use crate::case::ArraySpec;
+use super::ffi::Raw;
 
 /// An array whose elements have `size` bytes.
-pub struct Placed {
-    pub spec: ArraySpec,
+#[derive(Clone, Copy, PartialEq)]
+pub struct Placed<'a> {
+    pub address: u64,
+    pub shape: &'a [i64],
+    pub strides: &'a [i64],
     pub size: u64,
 }
 
-impl Placed {
-    fn start(&self) -> u128 {
-        u128::from(self.spec.offset) * u128::from(self.size)
-    }
-
+impl Placed<'_> {
     /// The stride in bytes and the extent of each axis that has several elements.
     fn axes(&self) -> impl Iterator<Item = (u128, u128)> + '_ {
-        let axes = self.spec.strides.iter().zip(&self.spec.shape).filter(|(_, &extent)| extent > 1);
+        let axes = self.strides.iter().zip(self.shape).filter(|(_, &extent)| extent > 1);
         axes.map(|(&stride, &extent)| (stride as u128 * u128::from(self.size), extent as u128))
     }
 
@@ -26,16 +24,11 @@ impl Placed {
         counted.map(|(stride, extent)| stride * (extent - 1)).sum::<u128>() + u128::from(self.size)
     }
 
-    fn is_same(&self, other: &Self) -> bool {
-        let (a, b) = (&self.spec, &other.spec);
-        (self.size, a.offset, &a.shape, &a.strides) == (other.size, b.offset, &b.shape, &b.strides)
-    }
-
     /// False for arrays that only interleave, such as the halves of each row. In doubt it is true.
     fn meets(&self, other: &Self) -> bool {
-        let (first, second) = if self.start() <= other.start() { (self, other) } else { (other, self) };
-        let gap = second.start() - first.start();
-        let is_empty = self.spec.shape.contains(&0) || other.spec.shape.contains(&0);
+        let (first, second) = if self.address <= other.address { (self, other) } else { (other, self) };
+        let gap = u128::from(second.address - first.address);
+        let is_empty = self.shape.contains(&0) || other.shape.contains(&0);
         let interleave = |period: u128| {
             first.span(Some(period)) <= gap % period && gap % period + second.span(Some(period)) <= period
         };
@@ -44,26 +37,35 @@ impl Placed {
 }
 
 /// Empties the optional arguments that share memory with an output, by the rules that the checks follow.
-pub fn leave_out_shared(arguments: &[(&str, Raw)], arrays: &mut [Vec<Placed>]) -> Result<(), String> {
+/// `place` is given a parameter's position and one of its arrays.
+pub fn leave_out_shared<'a, A>(
+    arguments: &[(&str, Raw)],
+    arrays: &mut [&'a [A]],
+    place: impl Fn(usize, &'a A) -> Placed<'a>,
+) -> Result<(), String> {
     let is_output = |at: usize| matches!(arguments[at].1, Raw::Output(_) | Raw::OptionalOutput(_));
-    let turn = |at: &usize| match arguments[*at].1 {
+    let turn = |at: usize| match arguments[at].1 {
         Raw::OptionalOutput(_) => 1,
         Raw::Optional(_) => 2,
         _ => 0,
     };
-    let mut order: Vec<usize> = (0..arguments.len()).collect();
-    order.sort_by_key(turn);
+    let count = arguments.len();
+    let order = || (0..3).flat_map(|now| (0..count).filter(move |&at| turn(at) == now));
     for (at, (_, raw)) in arguments.iter().enumerate() {
-        if matches!(raw, &Raw::InPlace(_, output) if arrays[at].iter().zip(&arrays[output]).any(|(a, b)| a.is_same(b)))
-        {
-            arrays[at].clear();
+        if let &Raw::InPlace(_, output) = raw {
+            if arrays[at].iter().zip(arrays[output]).any(|(a, b)| place(at, a) == place(output, b)) {
+                arrays[at] = &[];
+            }
         }
     }
-    for (done, &at) in order.iter().enumerate() {
-        let meets = |other: usize| arrays[at].iter().any(|a| arrays[other].iter().any(|b| a.meets(b)));
-        match order[..done].iter().find(|&&other| (is_output(at) || is_output(other)) && meets(other)) {
-            Some(_) if turn(&at) > 0 => arrays[at].clear(),
-            Some(&other) => {
+    for at in order() {
+        let meets = |other: usize| {
+            arrays[at].iter().any(|a| arrays[other].iter().any(|b| place(at, a).meets(&place(other, b))))
+        };
+        let mut earlier = order().take_while(|&other| other != at);
+        match earlier.find(|&other| (is_output(at) || is_output(other)) && meets(other)) {
+            Some(_) if turn(at) > 0 => arrays[at] = &[],
+            Some(other) => {
                 let (input, output) = if is_output(other) { (at, other) } else { (other, at) };
                 return Err(format!("{} shares memory with the output {}", arguments[input].0, arguments[output].0));
             }
@@ -77,9 +79,8 @@ pub fn leave_out_shared(arguments: &[(&str, Raw)], arrays: &mut [Vec<Placed>]) -
 mod tests {
     use super::*;
 
-    fn rows(offset: u64, columns: i32) -> Placed {
-        let (shape, strides) = (vec![4, columns], vec![10, 1]);
-        Placed { spec: ArraySpec { name: String::new(), shape, strides, buffer: 0, offset }, size: 2 }
+    fn rows(offset: u64, columns: i64) -> Placed<'static> {
+        Placed { address: 2 * offset, shape: vec![4, columns].leak(), strides: &[10, 1], size: 2 }
     }
 
     #[test]
@@ -92,9 +93,10 @@ mod tests {
     fn an_input_is_left_out_only_for_its_own_output() {
         let null = std::ptr::null();
         let arguments = [("x", Raw::InPlace(null, 2)), ("loss", Raw::Output(null)), ("dx", Raw::Output(null))];
-        let mut in_place = [vec![rows(100, 4)], vec![rows(0, 4)], vec![rows(100, 4)]];
-        assert!(leave_out_shared(&arguments, &mut in_place).is_ok() && in_place[0].is_empty());
-        let mut crossed = [vec![rows(0, 4)], vec![rows(0, 4)], vec![rows(100, 4)]];
-        assert_eq!(leave_out_shared(&arguments, &mut crossed).unwrap_err(), "x shares memory with the output loss");
+        let (far, near) = (&[rows(100, 4)][..], &[rows(0, 4)][..]);
+        let mut in_place = [far, near, far];
+        assert!(leave_out_shared(&arguments, &mut in_place, |_, placed| *placed).is_ok() && in_place[0].is_empty());
+        let crossed = leave_out_shared(&arguments, &mut [near, near, far], |_, placed| *placed);
+        assert_eq!(crossed.unwrap_err(), "x shares memory with the output loss");
     }
 }

@@ -1,0 +1,36 @@
+//! What the kernels' modules stand on. tileport wrote it, and renews it with each export.
+
+pub(crate) mod backend;
+#[cfg(feature = "c")]
+mod c;
+pub(crate) mod cubins;
+#[cfg(not(feature = "jit"))]
+mod dtypes;
+pub(crate) mod gpu;
+#[cfg(feature = "jit")]
+pub(crate) mod jit;
+pub mod launcher;
+pub(crate) mod ports;
+#[cfg(feature = "jit")]
+pub(crate) mod renew;
+
+/// The functions that kernels call.
+#[cfg(feature = "jit")]
+#[allow(unused_imports, clippy::module_inception)]
+pub(crate) mod device {
+    include!("runtime/device.rs");
+}
+
+/// Without `jit`, takes the place of a `#[cutile::module]`, and leads its launcher to the port's cubins.
+macro_rules! embedded {
+    ($module:ident, $port:ident) => {
+        #[cfg(not(feature = "jit"))]
+        #[allow(dead_code)]
+        pub(crate) mod $module {
+            pub(crate) fn __module_ast_self() -> $crate::backend::Module {
+                $crate::backend::Module { port: &$crate::runtime::ports::$port, path: module_path!() }
+            }
+        }
+    };
+}
+pub(crate) use embedded;

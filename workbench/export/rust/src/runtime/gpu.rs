@@ -1,0 +1,183 @@
+//! A stream of a GPU, and the memory that belongs to it.
+//!
+//! Safe code cannot race because each array belongs to one stream. All its uses, and its release, are enqueued
+//! there, in the order that Rust's borrows allow. So a launch needs no event, lock or count of references.
+
+#[cfg(feature = "candle")]
+pub(crate) mod candle;
+pub(crate) mod context;
+pub(crate) mod error;
+pub(crate) mod graph;
+pub(crate) mod queue;
+#[cfg(feature = "cudarc")]
+pub(crate) mod slices;
+pub(crate) mod tensor;
+pub(crate) mod view;
+
+use std::ffi::c_void;
+use std::sync::Arc;
+use std::thread::{self, ThreadId};
+
+use cudarc::driver::{result, sys, CudaStream};
+
+use crate::launcher::array::Memory;
+use crate::launcher::Launch;
+use context::Context;
+use error::{refusal, Error};
+use graph::Capture;
+use queue::Queue;
+use tensor::Allocation;
+
+/// `CU_STREAM_PER_THREAD`
+const PER_THREAD: usize = 2;
+
+thread_local! {
+    static THREAD: ThreadId = thread::current().id();
+}
+
+/// A stream of one GPU, on which launches run in order. Threads may share one, or have one each.
+///
+/// No method changes the thread's current CUDA context.
+pub struct Gpu {
+    home: Arc<Home>,
+    capture: Option<Capture>,
+}
+
+/// A stream that lasts as long as any array of it.
+pub(crate) struct Home {
+    queue: Queue,
+    /// The handle of a per-thread stream means this stream on one thread only.
+    thread: Option<ThreadId>,
+    holder: Holder,
+}
+
+#[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
+enum Holder {
+    Own,
+    Caller,
+    Cudarc(Arc<CudaStream>),
+}
+
+/// Who keeps an array's memory and orders its uses.
+pub(crate) enum Owner {
+    Allocation(Arc<Allocation>),
+    /// Another library has ordered it for use on this stream.
+    #[cfg(feature = "cudarc")]
+    Lender(Queue),
+}
+
+impl Gpu {
+    /// A new stream in the primary context of GPU `ordinal`, which the CUDA runtime uses too.
+    pub fn new(ordinal: usize) -> Result<Self, Error> {
+        Ok(Self::on(Queue::create(Context::primary(ordinal)?)?, Holder::Own))
+    }
+
+    /// A stream of the caller's: a `CUstream` or a `cudaStream_t`, with its `CUcontext`.
+    ///
+    /// # Safety
+    /// The stream must be of that context, and both must outlive this and every array and graph made from it.
+    /// If the caller captures the stream in a graph, the arrays that are used must outlive that graph.
+    pub unsafe fn from_raw(context: *mut c_void, stream: *mut c_void) -> Result<Self, Error> {
+        Ok(Self::on(Queue { context: Context::of(context.cast())?, stream: stream.cast() }, Holder::Caller))
+    }
+
+    fn on(queue: Queue, holder: Holder) -> Self {
+        let thread = (queue.stream as usize == PER_THREAD).then(|| thread::current().id());
+        Self { home: Arc::new(Home { queue, thread, holder }), capture: None }
+    }
+
+    /// Such as `"sm_90"`.
+    pub fn arch(&self) -> &'static str {
+        &self.home.queue.context.arch
+    }
+
+    /// Its multiprocessors, which some `launch_auto` functions take.
+    pub fn sm_count(&self) -> i32 {
+        self.home.queue.context.sm_count
+    }
+
+    /// The `CUcontext`.
+    pub fn raw_context(&self) -> *mut c_void {
+        self.home.queue.context.handle.cast()
+    }
+
+    /// The `CUstream`, for other libraries' work. Inside [`capture`](Self::capture) it is the one that records.
+    pub fn raw_stream(&self) -> *mut c_void {
+        self.capture.as_ref().map_or(self.home.queue, |capture| capture.queue).stream.cast()
+    }
+
+    /// Enqueues the launch and returns. The first launch of each kind loads its cubin.
+    pub fn launch(&self, launch: Launch<'_>) -> Result<(), Error> {
+        self.queue()?.enqueue(&launch, &|array| self.address_of(array))
+    }
+
+    /// Waits for all that was enqueued. A kernel's fault comes out here at the latest.
+    pub fn synchronize(&self) -> Result<(), Error> {
+        self.at_once("waiting")?.synchronize()
+    }
+
+    /// Where work goes.
+    fn queue(&self) -> Result<Queue, Error> {
+        let own = self.home.queue()?;
+        Ok(self.capture.as_ref().map_or(own, |capture| capture.queue))
+    }
+
+    /// For work that a graph cannot hold.
+    fn at_once(&self, what: &str) -> Result<Queue, Error> {
+        let queue = self.queue()?;
+        queue.require_no_capture(what)?;
+        Ok(queue)
+    }
+
+    /// The array's address, if work on this stream may use it.
+    fn address_of(&self, array: &dyn Memory) -> Result<u64, Error> {
+        let Some(place) = array.place() else {
+            return Err(refusal("the array is only described, or is cutile's; `launcher::Borrowed` lends an address"));
+        };
+        match place.owner.map(|owner| owner.downcast_ref().expect("owners are of one type")) {
+            None => {}
+            Some(Owner::Allocation(allocation)) => {
+                allocation.require_use_on(&self.home)?;
+                if let Some(capture) = &self.capture {
+                    capture.keep(allocation);
+                }
+            }
+            #[cfg(feature = "cudarc")]
+            Some(Owner::Lender(_)) if self.capture.is_some() => {
+                return Err(refusal("a graph cannot keep another library's array alive; use `launcher::Borrowed`"));
+            }
+            #[cfg(feature = "cudarc")]
+            Some(Owner::Lender(queue)) if *queue != self.home.queue => {
+                return Err(refusal("the array was lent to another `Gpu`"));
+            }
+            #[cfg(feature = "cudarc")]
+            Some(Owner::Lender(_)) => {}
+        }
+        Ok(place.address)
+    }
+}
+
+impl Home {
+    fn queue(&self) -> Result<Queue, Error> {
+        if self.thread.is_some_and(|thread| THREAD.try_with(|this| *this) != Ok(thread)) {
+            return Err(refusal("this `Gpu` is the per-thread stream of another thread; make one on each thread"));
+        }
+        Ok(self.queue)
+    }
+}
+
+impl Drop for Home {
+    fn drop(&mut self) {
+        if let (Holder::Own, Ok(_entered)) = (&self.holder, self.queue.context.enter()) {
+            // SAFETY: nothing else has the stream. The driver lets its work end first.
+            let _ = unsafe { result::stream::destroy(self.queue.stream) };
+        }
+    }
+}
+
+impl std::fmt::Debug for Gpu {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let stream: sys::CUstream = self.home.queue.stream;
+        f.debug_struct("Gpu").field("arch", &self.arch()).field("stream", &stream).finish()
+    }
+}

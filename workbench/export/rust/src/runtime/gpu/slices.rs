@@ -1,0 +1,114 @@
+//! cudarc's streams and slices.
+
+use std::fmt;
+use std::sync::Arc;
+
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, SyncOnDrop};
+
+use super::context::Context;
+use super::error::{refusal, Error};
+use super::queue::Queue;
+use super::tensor::{array_of, count_of, Stored};
+use super::{Gpu, Holder, Owner};
+use crate::launcher::array::{Memory, MemoryMut, Place};
+use crate::launcher::{Array, ArrayMut, DType, Described};
+
+/// A cudarc slice as an input. cudarc orders later uses on other streams behind the point where this is dropped.
+pub struct Lent<'a, T> {
+    pub(super) stored: Stored<T>,
+    _use: SyncOnDrop<'a>,
+}
+
+/// As [`Lent`], for an output.
+pub struct LentMut<'a, T>(Lent<'a, T>);
+
+array_of!(Lent<'_, T>, stored);
+array_of!(LentMut<'_, T>, 0.stored);
+impl<T: DType> ArrayMut<T> for LentMut<'_, T> {}
+impl<T: DType> MemoryMut for LentMut<'_, T> {}
+
+/// Where an array lies in a slice, in elements.
+pub(super) struct Window<T> {
+    pub offset: usize,
+    pub layout: Described<T>,
+}
+
+impl<T: DType> Window<T> {
+    fn dense(shape: &[i32]) -> Result<Self, Error> {
+        count_of(shape)?;
+        Ok(Self { offset: 0, layout: Described::new(shape) })
+    }
+
+    fn require_within(&self, length: usize) -> Result<(), Error> {
+        let (shape, strides) = (self.layout.shape(), self.layout.strides());
+        let reach = shape.iter().zip(strides).map(|(&extent, &stride)| (extent - 1) as u128 * stride as u128);
+        if shape.contains(&0) || self.offset as u128 + reach.sum::<u128>() < length as u128 {
+            return Ok(());
+        }
+        Err(refusal(format!("the shape {shape:?} with strides {strides:?} does not fit {length} elements")))
+    }
+}
+
+impl Gpu {
+    /// That stream of cudarc's, in its context.
+    pub fn from_cudarc(stream: Arc<CudaStream>) -> Result<Self, Error> {
+        // SAFETY: the stream keeps its context, and is kept.
+        let context = unsafe { Context::of(stream.context().cu_ctx()) }?;
+        Ok(Self::on(Queue { context, stream: stream.cu_stream() }, Holder::Cudarc(stream)))
+    }
+
+    /// The start of `slice` as a contiguous array. A [`View`](crate::View) of that gives other layouts.
+    pub fn lend<'a, T: DType>(&'a self, slice: &'a impl DevicePtr<T>, shape: &[i32]) -> Result<Lent<'a, T>, Error> {
+        self.lend_window(slice, Window::dense(shape)?)
+    }
+
+    /// As [`lend`](Self::lend), for an output.
+    pub fn lend_mut<'a, T: DType>(
+        &'a self,
+        slice: &'a mut impl DevicePtrMut<T>,
+        shape: &[i32],
+    ) -> Result<LentMut<'a, T>, Error> {
+        self.lend_window_mut(slice, Window::dense(shape)?)
+    }
+
+    pub(super) fn lend_window<'a, T: DType>(
+        &'a self,
+        slice: &'a impl DevicePtr<T>,
+        window: Window<T>,
+    ) -> Result<Lent<'a, T>, Error> {
+        window.require_within(slice.len())?;
+        self.lent(slice.device_ptr(self.stream_for(slice.stream())?), window)
+    }
+
+    pub(super) fn lend_window_mut<'a, T: DType>(
+        &'a self,
+        slice: &'a mut impl DevicePtrMut<T>,
+        window: Window<T>,
+    ) -> Result<LentMut<'a, T>, Error> {
+        window.require_within(slice.len())?;
+        let stream = self.stream_for(slice.stream())?;
+        self.lent(slice.device_ptr_mut(stream), window).map(LentMut)
+    }
+
+    /// cudarc orders the uses of a slice only among the streams of one `CudaContext`.
+    pub(super) fn stream_for(&self, home: &CudaStream) -> Result<&Arc<CudaStream>, Error> {
+        match &self.home.holder {
+            Holder::Cudarc(own) if **own == *home || Arc::ptr_eq(own.context(), home.context()) => Ok(own),
+            _ => Err(refusal("the `Gpu` must be made with `from_cudarc`, from a stream of the slice's `CudaContext`")),
+        }
+    }
+
+    fn lent<'a, T: DType>(&self, start: (u64, SyncOnDrop<'a>), window: Window<T>) -> Result<Lent<'a, T>, Error> {
+        Ok(Lent { stored: self.stored(start.0, window)?, _use: start.1 })
+    }
+
+    pub(super) fn stored<T: DType>(&self, start: u64, window: Window<T>) -> Result<Stored<T>, Error> {
+        let size = size_of::<T>() as u64;
+        if !start.is_multiple_of(size) {
+            return Err(refusal("the slice is not aligned to its element type"));
+        }
+        let address = start.wrapping_add((window.offset as u64).wrapping_mul(size));
+        let layout = Described::strided(window.layout.shape(), window.layout.strides(), address / size);
+        Ok(Stored { address, layout, owner: Owner::Lender(self.home.queue) })
+    }
+}

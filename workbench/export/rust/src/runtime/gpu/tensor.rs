@@ -1,0 +1,223 @@
+//! Arrays that own their memory.
+
+use std::sync::Arc;
+use std::{fmt, ptr};
+
+use cudarc::driver::result;
+
+use super::error::{refusal, Error};
+use super::view::View;
+use super::{Gpu, Home, Owner};
+use crate::launcher::array::{Memory, MemoryMut, Place};
+use crate::launcher::internals::MOST_AXES;
+use crate::launcher::{Array, ArrayMut, DType, Described};
+
+/// A contiguous array on the stream of the [`Gpu`] that made it.
+///
+/// It may be dropped while work on it is still enqueued: its memory is released behind that work.
+pub struct Tensor<T>(Stored<T>);
+
+/// An array that nothing writes any more, so every stream of its context may read it. Weights are one.
+///
+/// Dropping the last clone waits for all the context's work.
+#[derive(Clone)]
+pub struct Shared<T>(Arc<Stored<T>>);
+
+pub(crate) struct Allocation {
+    address: u64,
+    home: Arc<Home>,
+    is_shared: bool,
+}
+
+/// An array with its owner. The public arrays wrap it.
+pub(super) struct Stored<T> {
+    pub address: u64,
+    pub layout: Described<T>,
+    pub owner: Owner,
+}
+
+/// Makes a wrapper of a [`Stored`] an [`Array`].
+macro_rules! array_of {
+    ($wrapper:ty, $($field:tt).+) => {
+        impl<T: DType> Array<T> for $wrapper {
+            fn shape(&self) -> &[i32] {
+                self.$($field).+.layout.shape()
+            }
+
+            fn strides(&self) -> &[i32] {
+                self.$($field).+.layout.strides()
+            }
+
+            fn alignment(&self) -> i32 {
+                self.$($field).+.layout.alignment()
+            }
+        }
+
+        impl<T: DType> Memory for $wrapper {
+            fn place(&self) -> Option<Place<'_>> {
+                Some(Place { address: self.$($field).+.address, owner: Some(&self.$($field).+.owner) })
+            }
+        }
+
+        impl<T: DType> fmt::Debug for $wrapper {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{}{:?}", self.dtype(), self.shape())
+            }
+        }
+    };
+}
+#[cfg(feature = "cudarc")]
+pub(super) use array_of;
+
+array_of!(Tensor<T>, 0);
+array_of!(Shared<T>, 0);
+impl<T: DType> ArrayMut<T> for Tensor<T> {}
+impl<T: DType> MemoryMut for Tensor<T> {}
+
+/// The elements of a contiguous array of this shape, if kernels can take one.
+pub(super) fn count_of(shape: &[i32]) -> Result<usize, Error> {
+    let inner = shape.iter().skip(1).try_fold(1i32, |count, &extent| count.checked_mul(extent.max(1)));
+    if shape.len() > MOST_AXES || shape.iter().any(|&extent| extent < 0) || inner.is_none() {
+        return Err(refusal(format!(
+            "the shape {shape:?} has too many axes, a negative one, or strides beyond 32 bits"
+        )));
+    }
+    Ok(shape.iter().map(|&extent| extent as usize).product())
+}
+
+impl Gpu {
+    /// A new array whose contents are arbitrary.
+    pub fn empty<T: DType>(&self, shape: &[i32]) -> Result<Tensor<T>, Error> {
+        let bytes = count_of(shape)?.checked_mul(size_of::<T>()).ok_or(Error::OutOfMemory)?;
+        // Not in a graph that is being captured: that keeps the array, and uses the same memory in every replay.
+        let queue = self.home.queue()?;
+        let _entered = queue.context.enter()?;
+        // SAFETY: `home` keeps the stream.
+        let address = unsafe { result::malloc_async(queue.stream, bytes.max(1)) }?;
+        let owner = Owner::Allocation(Arc::new(Allocation { address, home: self.home.clone(), is_shared: false }));
+        Ok(Tensor(Stored { address, layout: Described::new(shape), owner }))
+    }
+
+    /// A new array in which every bit is 0.
+    pub fn zeros<T: DType>(&self, shape: &[i32]) -> Result<Tensor<T>, Error> {
+        let (tensor, queue) = (self.empty::<T>(shape)?, self.queue()?);
+        let (address, _entered) = (self.address_of(&tensor)?, queue.context.enter()?);
+        // SAFETY: the array has these bytes, and belongs to this stream.
+        unsafe { result::memset_d8_async(address, 0, (count_of(shape)? * size_of::<T>()).max(1), queue.stream) }?;
+        Ok(tensor)
+    }
+
+    /// A new array with these elements, in row-major order. It waits for the stream.
+    pub fn upload<T: DType>(&self, shape: &[i32], elements: &[T]) -> Result<Tensor<T>, Error> {
+        let mut tensor = self.empty(shape)?;
+        self.write(&mut tensor, elements)?;
+        Ok(tensor)
+    }
+
+    /// Replaces the array's elements, for instance before a graph is replayed. It waits for the stream.
+    pub fn write<T: DType>(&self, tensor: &mut Tensor<T>, elements: &[T]) -> Result<(), Error> {
+        if elements.len() != count_of(tensor.shape())? {
+            return Err(refusal(format!("{} elements do not fill the shape {:?}", elements.len(), tensor.shape())));
+        }
+        let queue = self.at_once("a copy from the host")?;
+        let (address, _entered) = (self.address_of(tensor)?, queue.context.enter()?);
+        // SAFETY: the lengths are equal, and `elements` stays borrowed until the copy has ended.
+        unsafe { result::memcpy_htod_async(address, elements, queue.stream) }?;
+        queue.synchronize()
+    }
+
+    /// The elements, in row-major order, once all that was enqueued has ended.
+    pub fn download<T: DType>(&self, tensor: &Tensor<T>) -> Result<Vec<T>, Error> {
+        let (queue, count) = (self.at_once("a copy to the host")?, count_of(tensor.shape())?);
+        let (address, _entered) = (self.address_of(tensor)?, queue.context.enter()?);
+        let mut elements = Vec::<T>::with_capacity(count);
+        // SAFETY: there is room, and the copy has ended before the elements count. Any bytes are a valid `DType`
+        // but for `bool`, which is put right.
+        unsafe {
+            result::memcpy_dtoh_async(&mut elements.spare_capacity_mut()[..count], address, queue.stream)?;
+            queue.synchronize()?;
+            if T::DTYPE.as_str() == "bool" {
+                let bytes = std::slice::from_raw_parts_mut(elements.as_mut_ptr().cast::<u8>(), count);
+                bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+            }
+            elements.set_len(count);
+        }
+        Ok(elements)
+    }
+}
+
+impl<T: DType> Tensor<T> {
+    /// The first element's device address, for other libraries' work on the same stream.
+    pub fn address(&self) -> u64 {
+        self.0.address
+    }
+
+    /// The whole array, to be narrowed, permuted or reshaped.
+    pub fn view(&self) -> View<&Self, T> {
+        View::of(self)
+    }
+
+    /// As [`view`](Self::view), for an output.
+    pub fn view_mut(&mut self) -> View<&mut Self, T> {
+        View::of(self)
+    }
+
+    /// Hands the array to another stream of its context. It waits for the old stream.
+    pub fn move_to(&mut self, gpu: &Gpu) -> Result<(), Error> {
+        let allocation = self.settled()?;
+        if !ptr::eq(allocation.home.queue.context, gpu.home.queue.context) {
+            return Err(refusal("the array is on another GPU, or in another context"));
+        }
+        allocation.home = gpu.home.clone();
+        Ok(())
+    }
+
+    /// Lets every stream of its context read the array. It waits for the array's stream.
+    pub fn share(mut self) -> Result<Shared<T>, Error> {
+        self.settled()?.is_shared = true;
+        Ok(Shared(Arc::new(self.0)))
+    }
+
+    /// The allocation, once nothing uses it or can come to.
+    fn settled(&mut self) -> Result<&mut Allocation, Error> {
+        let allocation = match &mut self.0.owner {
+            Owner::Allocation(allocation) => Arc::get_mut(allocation),
+            #[cfg(feature = "cudarc")]
+            Owner::Lender(_) => None,
+        };
+        let allocation = allocation.ok_or_else(|| refusal("a graph uses the array, so it must stay on its stream"))?;
+        allocation.home.queue()?.synchronize()?;
+        Ok(allocation)
+    }
+}
+
+impl Allocation {
+    pub(super) fn require_use_on(&self, home: &Home) -> Result<(), Error> {
+        let own = &*self.home;
+        if !ptr::eq(own.queue.context, home.queue.context) {
+            return Err(refusal("an array is on another GPU, or in another context"));
+        }
+        if !self.is_shared && (own.queue.stream, own.thread) != (home.queue.stream, home.thread) {
+            return Err(refusal("an array belongs to another stream; `move_to` hands it over, and `share` to all"));
+        }
+        Ok(())
+    }
+
+    fn release(&self) -> Result<(), Error> {
+        let _entered = self.home.queue.context.enter()?;
+        // SAFETY: all work on the memory is ahead of this on its stream, or has ended.
+        unsafe {
+            match self.home.queue() {
+                Ok(queue) if !self.is_shared => Ok(result::free_async(self.address, queue.stream)?),
+                _ => Ok(result::ctx::synchronize().and_then(|()| result::free_sync(self.address))?),
+            }
+        }
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // If that fails, the memory stays allocated.
+        let _ = self.release();
+    }
+}
