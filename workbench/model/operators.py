@@ -1,0 +1,39 @@
+"""What is known of an operator: a Python function that takes arrays and numbers, and launches kernels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from workbench.model.facts import KernelFacts
+
+# What the caller of a port supplies, by the name that torch and CuPy give it. Each returns one array.
+SUPPLIED = (
+    *("matmul", "linear", "conv1d", "conv2d", "conv3d", "sort", "argsort", "cumsum", "gather", "index_select"),
+    *("masked_select", "softmax", "log_softmax", "logsumexp", "argmax", "argmin"),
+)
+
+
+@dataclass(frozen=True)
+class OperatorFacts(KernelFacts):
+    """`kernel` is the operator's `module:name`, and `parameters` are those that its callers see.
+
+    For an autograd pass they are the forward's, without its context, and `gradients` has the backward's.
+    `kernels` maps each kernel that its code names to the folder of its module, as a KernelRef does.
+    `scopes` has, for each of `functions`, its outside names as `runner/user_python/operators/` describes them.
+    """
+
+    gradients: tuple[str, ...] = ()
+    kernels: Mapping[str, str | None] = field(default_factory=dict)
+    scopes: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_backward(self) -> bool:
+        return self.kernel.endswith(".backward")
+
+
+@dataclass(frozen=True)
+class KernelUse:
+    """A kernel's port, as an operator's Rust reaches it: `tileport_support::kernels::CONSTANT`."""
+
+    constant: str
+    is_safe: bool

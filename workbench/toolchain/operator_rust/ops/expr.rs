@@ -1,0 +1,214 @@
+//! Element-wise arithmetic. An [`Expr`] only describes it, so that a whole chain can be one kernel.
+
+use std::ops;
+
+use super::dtype::{Dtype, Number};
+use super::error::{invalid, Result};
+use super::layout;
+use super::shape::Shape;
+use super::tensor::DynTensor;
+
+/// An element-wise operation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Op {
+    Cast,
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Pow,
+    Minimum,
+    Maximum,
+    Neg,
+    Abs,
+    Exp,
+    Log,
+    Sqrt,
+    Rsqrt,
+    Tanh,
+    Sigmoid,
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+    And,
+    Or,
+    Not,
+    /// A condition, and the values for true and for false.
+    Where,
+}
+
+/// Arrays and numbers joined by operators, as in `&x * 2.0 + &y`. Operands broadcast and promote as in torch,
+/// and each step rounds to its own type. Arrays are read when it is computed, not when it is made.
+#[derive(Debug, Clone)]
+pub struct Expr {
+    node: Node,
+    dtype: Dtype,
+}
+
+#[derive(Debug, Clone)]
+pub enum Node {
+    Tensor(DynTensor),
+    Number(Number),
+    Apply(Op, Vec<Expr>),
+}
+
+impl Expr {
+    pub fn node(&self) -> &Node {
+        &self.node
+    }
+
+    pub fn dtype(&self) -> Dtype {
+        self.dtype
+    }
+
+    /// Within a category of types, arrays with axes outweigh those without, and those outweigh numbers.
+    fn weight(&self) -> u8 {
+        match &self.node {
+            Node::Number(_) => 0,
+            Node::Tensor(tensor) => 1 + u8::from(tensor.ndim() > 0),
+            Node::Apply(_, operands) => operands.iter().map(Self::weight).fold(1, u8::max),
+        }
+    }
+
+    /// The type in which these meet.
+    pub fn common_dtype(operands: &[Self]) -> Dtype {
+        let merit = |each: &Self| (each.dtype.category(), each.weight());
+        let best = operands.iter().map(merit).max();
+        let deciding = operands.iter().filter(|each| Some(merit(each)) == best);
+        deciding.map(Self::dtype).reduce(Dtype::promoted).unwrap_or(Dtype::F32)
+    }
+
+    fn apply(op: Op, operands: Vec<Self>) -> Self {
+        let common = Self::common_dtype(&operands[usize::from(op == Op::Where)..]);
+        let dtype = match op {
+            Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge => Dtype::Bool,
+            Op::Div | Op::Exp | Op::Log | Op::Sqrt | Op::Rsqrt | Op::Tanh | Op::Sigmoid if !common.is_float() => {
+                Dtype::F32
+            }
+            _ => common,
+        };
+        Self { node: Node::Apply(op, operands), dtype }
+    }
+
+    pub fn cast(self, dtype: Dtype) -> Self {
+        if self.dtype == dtype && self.weight() > 0 {
+            return self;
+        }
+        Self { node: Node::Apply(Op::Cast, vec![self]), dtype }
+    }
+
+    /// `torch.where(self, yes, no)`
+    pub fn choose(self, yes: impl Into<Self>, no: impl Into<Self>) -> Self {
+        Self::apply(Op::Where, vec![self, yes.into(), no.into()])
+    }
+
+    /// The shape and the strides of its result.
+    pub(super) fn layout(&self) -> Result<(Shape, Shape)> {
+        let (op, operands) = match &self.node {
+            Node::Tensor(tensor) => return Ok((tensor.shape, tensor.strides)),
+            Node::Number(_) => return Ok(Default::default()),
+            Node::Apply(op, operands) => (*op, operands),
+        };
+        let is_refused = match op {
+            Op::And | Op::Or | Op::Not => self.dtype.is_float(),
+            Op::Sub | Op::Neg => operands.iter().any(|each| each.dtype == Dtype::Bool),
+            Op::Where => operands[0].dtype != Dtype::Bool,
+            _ => false,
+        };
+        if is_refused {
+            return Err(invalid(format!("{op:?} is not defined for these element types")));
+        }
+        let layouts = operands.iter().map(Self::layout).collect::<Result<Vec<_>>>()?;
+        let shape = layouts.iter().try_fold(Shape::default(), |all, (shape, _)| all.broadcast(shape))?;
+        if layouts.iter().all(|(shape, strides)| layout::is_row_major(shape, strides)) {
+            return Ok((shape, layout::row_major(&shape)));
+        }
+        let spread = |(own, strides): &(Shape, Shape)| {
+            let mut spread = shape;
+            for (axis, stride) in spread.iter_mut().enumerate() {
+                let from = (axis + own.len()).checked_sub(shape.len()).filter(|&from| own[from] == shape[axis]);
+                *stride = from.map_or(0, |from| strides[from]);
+            }
+            spread
+        };
+        Ok((shape, layout::ordered_like(&shape, &layouts.iter().map(spread).collect::<Vec<_>>())))
+    }
+}
+
+impl DynTensor {
+    /// The start of a chain such as `x.expr().exp()`.
+    pub fn expr(&self) -> Expr {
+        self.into()
+    }
+}
+
+impl From<DynTensor> for Expr {
+    fn from(tensor: DynTensor) -> Self {
+        Self { dtype: tensor.dtype, node: Node::Tensor(tensor) }
+    }
+}
+
+impl From<&DynTensor> for Expr {
+    fn from(tensor: &DynTensor) -> Self {
+        tensor.clone().into()
+    }
+}
+
+macro_rules! numbers {
+    ($($type:ty => $kind:ident),*) => {$(
+        impl From<$type> for Expr {
+            fn from(value: $type) -> Self {
+                let number = Number::$kind(value);
+                Self { dtype: number.dtype(), node: Node::Number(number) }
+            }
+        }
+    )*};
+}
+
+macro_rules! methods {
+    ($($name:ident => $op:ident $(($other:ident))?),*) => {
+        #[allow(clippy::should_implement_trait)]
+        impl Expr {$(
+            pub fn $name(self $(, $other: impl Into<Self>)?) -> Self {
+                Self::apply(Op::$op, vec![self $(, $other.into())?])
+            }
+        )*}
+    };
+}
+
+macro_rules! operators {
+    ($($trait:ident $method:ident => $op:ident),*) => {$(
+        operators!($trait $method $op: <R> Expr, R);
+        operators!($trait $method $op: <R> &DynTensor, R);
+        operators!($trait $method $op: i64, Expr);
+        operators!($trait $method $op: i64, &DynTensor);
+        operators!($trait $method $op: f64, Expr);
+        operators!($trait $method $op: f64, &DynTensor);
+    )*};
+    ($trait:ident $method:ident $op:ident: <$any:ident> $left:ty, $right:ty) => {
+        operators!([$any: Into<Expr>] $trait $method $op $left, $right);
+    };
+    ($trait:ident $method:ident $op:ident: $left:ty, $right:ty) => {
+        operators!([] $trait $method $op $left, $right);
+    };
+    ([$($generics:tt)*] $trait:ident $method:ident $op:ident $left:ty, $right:ty) => {
+        impl<$($generics)*> ops::$trait<$right> for $left {
+            type Output = Expr;
+
+            fn $method(self, other: $right) -> Expr {
+                Expr::apply(Op::$op, vec![self.into(), other.into()])
+            }
+        }
+    };
+}
+
+numbers!(bool => Bool, i64 => Int, f64 => Float);
+methods!(
+    neg => Neg, not => Not, abs => Abs, exp => Exp, log => Log, sqrt => Sqrt, rsqrt => Rsqrt, tanh => Tanh,
+    sigmoid => Sigmoid, pow => Pow(other), minimum => Minimum(other), maximum => Maximum(other), eq => Eq(other),
+    ne => Ne(other), lt => Lt(other), le => Le(other), gt => Gt(other), ge => Ge(other)
+);
+operators!(Add add => Add, Sub sub => Sub, Mul mul => Mul, Div div => Div, BitAnd bitand => And, BitOr bitor => Or);
