@@ -8,7 +8,18 @@ from workbench.model.facts import KernelFacts
 
 # What the caller of a port supplies, by the name that torch and CuPy give it. Each returns one array.
 SUPPLIED = (
-    *("matmul", "linear", "conv1d", "conv2d", "conv3d", "sort", "argsort", "cumsum", "gather", "index_select"),
+    *(
+        "matmul",
+        "linear",
+        "conv1d",
+        "conv2d",
+        "conv3d",
+        "sort",
+        "argsort",
+        "cumsum",
+        "gather",
+        "index_select",
+    ),
     *("masked_select", "softmax", "log_softmax", "logsumexp", "argmax", "argmin"),
 )
 
