@@ -132,6 +132,32 @@ def test_each_architecture_gets_its_branch_and_the_plain_plan_and_only_if_they_a
     }
 
 
+def test_a_witness_gets_no_cubin_and_an_edit_keeps_the_device_functions_that_it_calls(
+    tileport, workspace, tmp_path
+):
+    ports, crate = shutil.copytree(workspace.parent, tmp_path / "project") / "ports", tmp_path / "crate"
+    rust, check = ports / "kernels/ops_scale/src/lib.rs", ("check", ports, "--kernel", "ops:scale")
+    right = rust.read_text()
+    rust.write_text(
+        right.replace("let launch = ", "let factor = factor * (tile / 64) as f32;\nlet launch = ")
+    )
+    assert tileport(*check, "--device", "cpu").returncode == 1
+    assert len((ports / "launches/ops_scale.jsonl").read_text().splitlines()) == 2
+    rust.write_text(right)
+    assert tileport(*check, "--device", "cpu").returncode == 0
+
+    def device_code():
+        assert tileport("export", ports, "-o", crate, "--unapproved", "--kernel", "ops:scale").returncode == 0
+        return "".join(path.read_text() for path in crate.glob("src/runtime/device/*.rs"))
+
+    assert "fn sum_along" not in device_code() and not (crate / "src/runtime/device/lists.rs").exists()
+    assert (crate / "examples/renew.rs").read_text().count("cubins.add(") == 1
+    assert len(json.loads((crate / "kernels/ops_scale/cases.json").read_text())["tests"]) == 1
+    source = crate / "src/ops/scale.rs"
+    source.write_text(source.read_text().replace("splat(", "sum_along("))
+    assert "fn sum_along" in device_code()
+
+
 def test_an_unknown_architecture_is_refused_before_anything_is_written(tileport, workspace, tmp_path):
     done = tileport("export", workspace, "-o", tmp_path / "crate", "--unapproved", "--arch", "sm_75")
     assert (done.returncode, list(tmp_path.iterdir())) == (2, [])

@@ -9,7 +9,6 @@ import subprocess
 import sys
 import zlib
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -144,8 +143,10 @@ def test_the_crate_has_the_licence_the_report_the_tests_and_no_path_of_ours(crat
         "x=float32[100]",
         'require_array("x"',
         "Not timed",
+        "It is **proved**",
     ):
         assert words in report
+    assert "| safe | passed, proved |" in (crate / "README.md").read_text()
     assert list(crate.rglob("Cargo.toml")) == [crate / "Cargo.toml"]
     assert "[workspace]" not in (crate / "Cargo.toml").read_text()
     for path in crate.rglob("*"):
@@ -220,7 +221,27 @@ def test_an_array_is_used_and_released_only_on_its_own_stream(notes):
     assert "on another GPU" in notes["other GPU"][0]
     waits, launch, freed = notes["moved"]
     assert (waits, freed) == ("wait for stream 1", "free 8192 on stream 4") and " on 0, " in launch
-    assert notes["full"] == ["the GPU is out of memory"]
+
+
+def test_a_stream_keeps_dropped_blocks_within_a_bound_until_the_gpu_is_full(notes):
+    def plain(heading):
+        return [re.sub(r"free \d+", "free", line) for line in notes[heading]]
+
+    assert notes["again"] == ["[false, false, true]"]
+    assert plain("many") == ["free on stream 1"] * 5
+    first, second = ["free on stream 1"] * 2, ["free on stream 4"]
+    assert plain("full") == [
+        *first,
+        "wait for stream 1",
+        *second,
+        "wait for stream 4",
+        "the GPU is out of memory",
+    ]
+
+
+def test_a_caller_s_capture_gets_no_kept_block_and_frees_none(notes):
+    [freed] = notes["the caller's capture"]
+    assert freed.startswith("free ") and freed not in notes["full"]
 
 
 def test_without_a_gpu_the_example_gets_an_error_and_the_tests_skip(engine, crate):
@@ -242,6 +263,10 @@ def test_an_edited_kernel_stops_the_build_until_its_cubins_are_renewed(
     source.write_text(text, newline="\r\n")
     assert isinstance(build(toolchain, crate, program, ["c"]), Path)
 
+    # An export that moves an edited port leaves its old file, for which the table may have been renewed.
+    table = crate / "kernels/ops_scale/cubins.rs"
+    (crate / "src/old.rs").write_text(text)
+    table.write_text(table.read_text().replace("src/ops/scale.rs", "src/old.rs"))
     source.write_text(text.replace(" * splat(", " + splat("))
     refusal = build(toolchain, crate, program, ["c"])
     assert "older than an edit of src/ops/scale.rs" in refusal and RENEW in refusal
@@ -286,12 +311,55 @@ def test_the_python_module_refuses_what_is_no_gpu_array(module):
     assert module.ops_scale.original == "ops:scale"
 
 
-def test_the_python_module_takes_the_current_stream_of_the_arrays_gpu(module, monkeypatch):
-    cuda = SimpleNamespace(current_stream=lambda device: SimpleNamespace(cuda_stream=70 + device))
-    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda))
-    assert module._stream(module._current_stream({(1, "torch")})) == 71
-    with pytest.raises(module.Unsupported, match="name the stream"):
-        module._current_stream({(1, "torch"), (1, "cupy")})
+# Arrays with as much of torch's and CuPy's as the module reads, for the driver that takes notes.
+CALLS_FROM_PYTHON = """
+import sys, types
+import my_kernels
+
+class Tensor:
+    is_cuda, dtype, shape = True, "torch.float32", (100,)
+    def __init__(self, address, gpu=0):
+        self.data_ptr, self.get_device, self.stride = lambda: address, lambda: gpu, lambda: (1,)
+
+class CupyArray:
+    __module__, dtype, shape, strides, itemsize = "cupy", "float32", (100,), (4,), 4
+    def __init__(self, address):
+        self.data = types.SimpleNamespace(ptr=address, device_id=0)
+
+inside = types.SimpleNamespace(_cuda_getCurrentRawStream=lambda gpu: 7000 + gpu)
+sys.modules["torch"] = types.SimpleNamespace(_C=inside)
+for stream, grid, *args in [
+    (0, (2,), Tensor(4096), Tensor(8192), 2.5, 64),
+    (0, [2, 1], CupyArray(4096), Tensor(8192), 2.5, 64),
+    (None, (2,), Tensor(4096, 1), Tensor(8192, 1), 2.5, 64),
+    (None, (2,), CupyArray(4096), Tensor(8192), 2.5, 64),
+    (0, (2,), Tensor(4096), Tensor(8192, 1), 2.5, 64),
+    (0, (2,), Tensor(4096), None, 2.5, 64),
+    (0, (2,), Tensor(4096), Tensor(8192), 2.5, 2**40),
+    (0, (2, 1, 1, 1), Tensor(4096), Tensor(8192), 2.5, 64),
+    (0, (2,), Tensor(4096), Tensor(4096), 2.5, 64),
+]:
+    try:
+        my_kernels.ops_scale(stream, grid, args)
+    except my_kernels.Unsupported as error:
+        print(error, flush=True)
+"""
+
+
+def test_the_python_module_launches_as_rust_does_and_names_what_does_not_fit(crate, engine, notes, noting):
+    settings = {"PYTHONPATH": str(crate / "python"), "MY_KERNELS_LIBRARY": str(engine / "libmy_kernels.so")}
+    done = run(sys.executable, "-c", CALLS_FROM_PYTHON, **noting, **settings)
+    torch, cupy, current, *refusals = done.stdout.splitlines() or [done.stderr]
+    assert [torch] == [cupy] == notes["recorded"]
+    assert " on 1, " in current and current.endswith(" on stream 7001")
+    assert refusals == [
+        "with both torch and CuPy arrays, name the stream",
+        "the arrays must be on one GPU",
+        "out must be a torch or CuPy array on a GPU",
+        "tile is 1099511627776, which does not fit a i32",
+        "(2, 1, 1, 1) is not a grid",
+        "x shares memory with the output out",
+    ]
 
 
 @pytest.mark.gpu

@@ -11,7 +11,7 @@ import jinja2
 from workbench.base.jobs import Job
 from workbench.base.rust_syntax import descendants, one_line, parse, text_of, tokens, unsafe_lines
 from workbench.base.rustfmt import format_rust
-from workbench.export import cubins, modules
+from workbench.export import cubins, device_code, modules
 from workbench.export.c_functions import CFunction, c_function
 from workbench.export.example import ExampleProgram, choose_example, described_call
 from workbench.export.ports import ExportedPort
@@ -35,7 +35,6 @@ _DEVICE_CODE = "src/runtime/device/"
 # Where the files go that the checks build too.
 _SHARED = {
     "support/src/launcher": "src/runtime/launcher",
-    "support/src/device": "src/runtime/device",
     "harness/src/case": "tests/launches/case",
     "harness/src/gpu": "tests/launches/gpu",
 }
@@ -105,10 +104,16 @@ def crate_name(folder: Path) -> str:
     return f"ported_{name}".rstrip("_") if is_taken or is_a_dependency else name
 
 
-def make_crate(name: str, ports: Sequence[ExportedPort], toolchain: Toolchain, job: Job) -> Crate:
-    """A port's file is the one that was checked, but for a licence header and what `in_the_crate` adds."""
+def make_crate(
+    name: str, ports: Sequence[ExportedPort], toolchain: Toolchain, job: Job, edited: Sequence[str] = ()
+) -> Crate:
+    """A port's file is the one that was checked, but for a licence header and what `in_the_crate` adds.
+
+    `edited` is Rust that stays in the crate's folder, and keeps the device functions that it calls.
+    """
     crate, tree = Crate(name), modules.ModuleTree.of({port.name: port.module for port in ports})
     _add_runtime(crate)
+    _add_device_code(crate, [*(port.rust for port in ports), *edited])
     homes, placed = dict(tree.homes()), {}
     for port in ports:
         job.raise_if_cancelled()
@@ -160,11 +165,18 @@ def _add_runtime(crate: Crate) -> None:
         for old, new in _SHARED.items():
             if path.startswith(old):
                 crate.files[new + path.removeprefix(old)] = data
-    for path in [path for path in crate.files if path.startswith(_SHARED["support/src/device"])]:
-        crate.add(path, modules.moved(crate.files[path].decode(), ("runtime", "device")))
     crate.files |= {path.relative_to(RUST).as_posix(): path.read_bytes() for path in RUST.rglob("*.rs")}
     crate.files["rustfmt.toml"] = sources.files["rustfmt.toml"]
     crate.add(".gitignore", "/target/\n/build/\n__pycache__/\n*.egg-info/\n")
+
+
+def _add_device_code(crate: Crate, kernels: Sequence[str]) -> None:
+    sources = Sources.read()
+    every = {Path(path).stem: sources.text(path) for path in sources.files if "/src/device/" in path}
+    root, used = device_code.used_part(sources.text("support/src/device.rs"), every, kernels)
+    files = {"src/runtime/device.rs": root} | {f"{_DEVICE_CODE}{name}.rs": used[name] for name in used}
+    for path, rust in files.items():
+        crate.add(path, modules.moved(rust, ("runtime", "device")))
 
 
 def _place(
@@ -175,7 +187,7 @@ def _place(
     assert signature is not None, "only ports that build are exported"
     auto, path = LauncherSignature.from_outline(outline, "launch_auto"), "::".join(port.module)
     crate.warnings += port.warnings
-    function = c_function(signature, port.launches)
+    function = c_function(signature, [launch for launch in port.launches if not launch.witness])
     if isinstance(function, str):
         crate.warnings.append(f"{kernel} is not in the C library: {function}.")
     if port.untested:

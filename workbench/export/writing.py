@@ -71,6 +71,19 @@ def exported_archs(folder: Path) -> set[str]:
     return {found[1] for name in read_record(folder) if (found := re.search(r"/(sm_\d+)-\w+\.cubin$", name))}
 
 
+def edited_rust(folder: Path) -> list[str]:
+    """What someone has changed or added beside the runtime."""
+    hashes = read_record(folder)
+    paths = {
+        path.relative_to(folder).as_posix(): path for path in folder.glob("src/**/*.rs") if path.is_file()
+    }
+    return [
+        path.read_text(errors="replace")
+        for name, path in paths.items()
+        if not name.startswith("src/runtime") and _hash_of(path) != hashes.get(name)
+    ]
+
+
 def write_files(folder: Path, files: dict[str, bytes]) -> Written:
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -42,10 +42,8 @@ def with_cubins(port: ExportedPort, session: Examination, given: Sequence[Trial]
         except AssemblerError as error:
             return error.problem
 
-    cubins, needs = (
-        [],
-        wanted_for(toolchain.build(port.rust, port.launches, job), taken, arch, toolchain, job),
-    )
+    needs = wanted_for(toolchain.build(port.rust, port.launches, job), taken, arch, toolchain, job)
+    cubins, trials = [], {trial.report.index: trial for trial in given}
     with ThreadPoolExecutor(at_once()) as beside:
         for wanted, image in zip(needs, beside.map(assemble, needs), strict=True):
             if isinstance(image, Problem):
@@ -55,7 +53,7 @@ def with_cubins(port: ExportedPort, session: Examination, given: Sequence[Trial]
                 )
                 continue
             if has_passed:
-                _compare(session, given[wanted.index], wanted)
+                _compare(session, trials[wanted.index], wanted)
             cubins.append(Cubin(arch, wanted.instance, image, (wanted.index, wanted.is_auto)))
     return replace(port, cubins=(*port.cubins, *cubins), warnings=(*port.warnings, *warnings))
 

@@ -9,7 +9,7 @@ from workbench.base.jobs import Job, Progress
 from workbench.export.crate import crate_name, make_crate
 from workbench.export.modules import ModulePath, module_paths, needs_cutile
 from workbench.export.ports import ExportedPort
-from workbench.export.writing import Written, exported_archs, exported_kernels, write_files
+from workbench.export.writing import Written, edited_rust, exported_archs, exported_kernels, write_files
 from workbench.gpu.local import find_gpu
 from workbench.pipeline.checks import Depth, check_options, is_current, launches_of
 from workbench.pipeline.drafting import lacking_change
@@ -59,7 +59,7 @@ def export_crate(
         return replace(selection, ports=[]), Written(), [warning]
     if not selection.ports:
         return selection, Written(), [f"No port is ready, so {folder} was not written."]
-    crate = make_crate(crate_name(folder), selection.ports, workspace.toolchain, job)
+    crate = make_crate(crate_name(folder), selection.ports, workspace.toolchain, job, edited_rust(folder))
     return selection, write_files(folder, crate.files), crate.warnings
 
 
@@ -153,7 +153,10 @@ def _compiled(
     for arch in archs:
         for_arch = replace(options, archs=(arch,))
         session = Examination(port.facts, port.rust, workspace.loader, workspace.toolchain, {}, for_arch, job)
-        given = examine(session, port.launches, derive=False).given
+        # A witness is no call of anybody's, so it gets neither cubins nor a test.
+        given = [
+            each for each in examine(session, port.launches, derive=False).given if not each.launch.witness
+        ]
         port = with_cubins(port, session, given)
         if arch == archs[0]:
             port = with_tests(port, session, given, with_data)

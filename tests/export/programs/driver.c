@@ -3,12 +3,12 @@
 #include <stdint.h>
 #include <stdio.h>
 
-enum { INVALID_DEVICE = 101, OUT_OF_MEMORY = 2, MAJOR = 75, MINOR = 76, PARAMETERS = 9 };
+enum { INVALID_DEVICE = 101, OUT_OF_MEMORY = 2, MAJOR = 75, MINOR = 76, PARAMETERS = 9, FOREIGN = 7000 };
 
 /* A context is its GPU's number plus one. */
 static __thread uintptr_t current, below;
 static uintptr_t streams, blocks;
-int quiet;
+int quiet, capturing;
 
 #define NOTE(...) (quiet || printf(__VA_ARGS__) < 0 || fflush(stdout), 0)
 
@@ -24,6 +24,7 @@ int cuCtxPushCurrent_v2(uintptr_t context) { return below = current, current = c
 int cuCtxPopCurrent_v2(uintptr_t *context) { return *context = current, current = below, 0; }
 int cuStreamCreate(uintptr_t *stream, unsigned flags) { return *stream = ++streams << 4, 0; }
 int cuStreamDestroy_v2(uintptr_t stream) { return 0; }
+int cuStreamIsCapturing(uintptr_t stream, int *status) { return *status = capturing, 0; }
 int cuStreamSynchronize(uintptr_t stream) { return NOTE("wait for stream %zu\n", stream >> 4); }
 int cuMemFreeAsync(uint64_t address, uintptr_t stream) { return NOTE("free %lu on stream %zu\n", address, stream >> 4); }
 int cuModuleGetFunction(uintptr_t *function, uintptr_t module, const char *name) { return *function = module, 0; }
@@ -49,7 +50,8 @@ int cuLaunchKernel(uintptr_t function, unsigned x, unsigned y, unsigned z, unsig
                    unsigned block_z, unsigned shared, uintptr_t stream, int32_t **parameters, void **extra) {
     NOTE("%08zx on %zu, grid %u %u %u:", function, current - 1, x, y, z);
     for (int at = 0; at < PARAMETERS; at++) NOTE(" %d", *parameters[at]);
-    return NOTE("\n");
+    return NOTE(stream >= FOREIGN ? " on stream %zu\n" : "\n", stream);
 }
 
 void take_notes(int on) { quiet = !on; }
+void capture(int on) { capturing = on; }

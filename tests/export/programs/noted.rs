@@ -1,7 +1,7 @@
 //! Calls the exported `scale` on the driver in driver.c. Under each heading comes that driver's note, or the error.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::ffi::{c_char, c_void};
+use std::ffi::{c_char, c_void, CStr};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use my_kernels::launcher::Array;
@@ -37,15 +37,15 @@ extern "C" {
     fn dlsym(library: *mut c_void, name: *const c_char) -> extern "C" fn(i32);
 }
 
-fn take_notes(on: bool) {
-    unsafe { dlsym(dlopen(c"libcuda.so.1".as_ptr(), 1), c"take_notes".as_ptr())(on.into()) }
+fn switch(name: &CStr, on: bool) {
+    unsafe { dlsym(dlopen(c"libcuda.so.1".as_ptr(), 1), name.as_ptr())(on.into()) }
 }
 
 fn under(heading: &str, work: impl FnOnce() -> Result<(), Error>) {
     println!("# {heading}");
-    take_notes(true);
+    switch(c"take_notes", true);
     work().unwrap_or_else(|error| println!("{error}"));
-    take_notes(false);
+    switch(c"take_notes", false);
 }
 
 fn scaled(gpu: &Gpu, x: &impl Array<f32>, out: &mut Tensor<f32>, tile: i32) -> Result<(), Error> {
@@ -84,7 +84,24 @@ fn main() -> Result<(), Error> {
 
     under("other stream", || scaled(&second, &x, &mut out, 64));
     under("other GPU", || scaled(&sm_120, &x, &mut out, 64));
+    under("again", || {
+        let first = gpu.empty::<u8>(&[1000])?.address();
+        let (other_stream, larger, alike) =
+            (second.empty::<u8>(&[1000])?, gpu.empty::<u8>(&[1025])?, gpu.empty::<u8>(&[1024])?);
+        println!("{:?}", [other_stream, larger, alike].map(|array| array.address() == first));
+        Ok(())
+    });
+    under("the caller's capture", || {
+        let earlier = gpu.empty::<u8>(&[1000])?;
+        switch(c"capture", true);
+        drop(earlier);
+        drop(gpu.empty::<u8>(&[1000])?);
+        gpu.trim();
+        switch(c"capture", false);
+        Ok(())
+    });
     under("full", || gpu.empty::<f32>(&[1 << 30, 16]).map(drop));
+    under("many", || (0..5).map(|_| gpu.empty::<u8>(&[60 << 20])).collect::<Result<Vec<_>, _>>().map(drop));
     let x = std::mem::ManuallyDrop::new(x.share()?);
     under("moved", move || {
         out.move_to(&second)?;

@@ -3,6 +3,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
+use my_kernels::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use my_kernels::cudarc::driver::CudaContext;
 use my_kernels::launcher::Array;
 use my_kernels::ops::scale;
@@ -67,6 +68,32 @@ fn a_graph_keeps_its_arrays(gpu: &Gpu) -> Result<(), Error> {
     Ok(())
 }
 
+/// An engine captures a whole operator with its own calls. Later arrays must not get the graph's memory.
+fn a_caller_s_graph_has_memory_of_its_own() -> Result<(), Error> {
+    let stream = CudaContext::new(0)?.new_stream()?;
+    let gpu = Gpu::from_cudarc(stream.clone())?;
+    let (x, mut out) = (gpu.upload(&[101], &ramp(101, 1.0))?, gpu.empty::<f32>(&[101])?);
+    drop(scaled(&gpu, &x, 1.0)?);
+    stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL)?;
+    gpu.launch(scale::launch((2, 1, 1), &scaled(&gpu, &x, 2.0)?, &mut out, 3.0, 64)?)?;
+    let graph = stream.end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)?;
+    let others: Vec<_> = (0..8).map(|_| gpu.zeros::<f32>(&[101])).collect::<Result<_, _>>()?;
+    (0..2).try_for_each(|_| graph.as_ref().unwrap().launch())?;
+    assert_eq!(gpu.download(&out)?, ramp(101, 6.0));
+    assert!(others.iter().all(|other| gpu.download(other) == Ok(vec![0.0; 101])));
+    Ok(())
+}
+
+fn a_full_gpu_takes_back_what_other_streams_keep(gpu: &Gpu) -> Result<(), Error> {
+    let other = Gpu::new(0)?;
+    let kept = [(); 4].map(|()| other.empty::<u8>(&[60 << 20]).unwrap());
+    let filling: Vec<_> = std::iter::from_fn(|| gpu.empty::<u8>(&[100 << 20]).ok()).collect();
+    drop(kept);
+    gpu.empty::<u8>(&[100 << 20])?;
+    drop(filling);
+    gpu.synchronize()
+}
+
 fn cudarc_s_slices() -> Result<(), Error> {
     let context = CudaContext::new(0)?;
     let (first, second) = (context.new_stream()?, context.new_stream()?);
@@ -78,7 +105,12 @@ fn cudarc_s_slices() -> Result<(), Error> {
 
     let per_thread = Gpu::from_cudarc(context.per_thread_stream())?;
     let array = per_thread.zeros::<f32>(&[100])?;
-    assert!(thread::spawn(move || scaled(&per_thread, &array, 1.0).is_err()).join().unwrap());
+    let lent = per_thread.lend(&x, &[100])?;
+    let elsewhere = || {
+        let own = Gpu::from_cudarc(context.per_thread_stream()).unwrap();
+        scaled(&per_thread, &array, 1.0).is_err() && scaled(&own, &lent, 1.0).is_err()
+    };
+    assert!(thread::scope(|scope| scope.spawn(elsewhere).join().unwrap()));
     Ok(())
 }
 
@@ -88,6 +120,8 @@ fn main() -> Result<(), Error> {
     assert_eq!(gpu.download(&scaled(&gpu, &gpu.upload(&[100], &ramp(100, 1.0))?, 2.0)?)?, ramp(100, 2.0));
     println!("the first result took {:?}", start.elapsed());
     a_graph_keeps_its_arrays(&gpu)?;
+    a_caller_s_graph_has_memory_of_its_own()?;
+    a_full_gpu_takes_back_what_other_streams_keep(&gpu)?;
     cudarc_s_slices()?;
     threads_on_their_own_streams(&gpu, std::env::args().nth(1).map_or(1, |seconds| seconds.parse().unwrap()))
 }

@@ -1,28 +1,26 @@
 //! Stops the build if a kernel was edited after its cubins were made.
 //!
-//! The first line of each table of cubins names its source, and the fingerprint that this had.
+//! The first line of each table of cubins ends with the fingerprint that its source had.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 const DEVICE_CODE: &str = "src/runtime/device";
+const PORTS: &str = "src/runtime/ports.rs";
 
 fn main() {
     let device: Vec<u8> = listed(DEVICE_CODE).iter().flat_map(|path| code_of(path)).collect();
     let (mut now, mut stale) = (Vec::new(), Vec::new());
-    for folder in listed("kernels") {
-        let Ok(table) = fs::read_to_string(folder.join("cubins.rs")) else { continue };
-        let mut words = table.lines().next().unwrap_or_default().split_whitespace();
-        let (Some(then), Some(source)) = (words.next_back(), words.find(|word| word.ends_with(".rs"))) else {
-            panic!("{}/cubins.rs has lost its first line", folder.display());
-        };
-        if Path::new(source).exists() {
-            let fingerprint = format!("{:08x}", crc32(device.iter().chain(&code_of(Path::new(source)))));
-            if fingerprint != then {
-                stale.push(source.to_string());
-            }
-            now.push(format!("{source}={fingerprint}"));
+    // The list of ports says which file goes with a table, since an export may have moved it.
+    let ports = fs::read_to_string(PORTS).unwrap_or_else(|error| panic!("{PORTS}: {error}"));
+    let values = |key: &'static str| ports.split(key).skip(1).filter_map(|rest| rest.split('"').next());
+    for (folder, source) in values("folder: \"").zip(values("source: \"")) {
+        let table = fs::read_to_string(format!("kernels/{folder}/cubins.rs")).unwrap_or_default();
+        let fingerprint = format!("{:08x}", crc32(device.iter().chain(&code_of(Path::new(source)))));
+        if !table.lines().next().is_some_and(|line| line.trim_end().ends_with(&fingerprint)) {
+            stale.push(source);
         }
+        now.push(format!("{source}={fingerprint}"));
     }
     println!("cargo::rerun-if-changed=src\ncargo::rerun-if-changed=kernels");
     println!("cargo::rustc-env=KERNEL_FINGERPRINTS={}", now.join(" "));
@@ -41,8 +39,7 @@ fn main() {
 fn listed(folder: &str) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    let mut paths: Vec<_> =
-        paths.filter(|path| path.is_dir() || path.extension() == Some("rs".as_ref()) && !is_hidden(path)).collect();
+    let mut paths: Vec<_> = paths.filter(|path| path.extension() == Some("rs".as_ref()) && !is_hidden(path)).collect();
     paths.sort();
     paths
 }

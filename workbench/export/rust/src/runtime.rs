@@ -14,9 +14,9 @@ pub(crate) mod ports;
 #[cfg(feature = "jit")]
 pub(crate) mod renew;
 
-/// The functions that kernels call.
+/// The functions that this crate's kernels call.
 #[cfg(feature = "jit")]
-#[allow(unused_imports, clippy::module_inception)]
+#[allow(dead_code, unused_imports, clippy::module_inception)]
 pub(crate) mod device {
     include!("runtime/device.rs");
 }

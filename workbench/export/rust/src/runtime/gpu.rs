@@ -8,6 +8,7 @@ pub(crate) mod candle;
 pub(crate) mod context;
 pub(crate) mod error;
 pub(crate) mod graph;
+pub(crate) mod memory;
 pub(crate) mod queue;
 #[cfg(feature = "cudarc")]
 pub(crate) mod slices;
@@ -15,7 +16,7 @@ pub(crate) mod tensor;
 pub(crate) mod view;
 
 use std::ffi::c_void;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 
 use cudarc::driver::{result, sys, CudaStream};
@@ -25,8 +26,8 @@ use crate::launcher::Launch;
 use context::Context;
 use error::{refusal, Error};
 use graph::Capture;
+use memory::{Allocation, Spare};
 use queue::Queue;
-use tensor::Allocation;
 
 /// `CU_STREAM_PER_THREAD`
 const PER_THREAD: usize = 2;
@@ -49,7 +50,11 @@ pub(crate) struct Home {
     /// The handle of a per-thread stream means this stream on one thread only.
     thread: Option<ThreadId>,
     holder: Holder,
+    spare: Mutex<Spare>,
 }
+
+/// Equal only for one and the same stream.
+type Stream = (Queue, Option<ThreadId>);
 
 #[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
 enum Holder {
@@ -63,7 +68,7 @@ pub(crate) enum Owner {
     Allocation(Arc<Allocation>),
     /// Another library has ordered it for use on this stream.
     #[cfg(feature = "cudarc")]
-    Lender(Queue),
+    Lender(Stream),
 }
 
 impl Gpu {
@@ -76,14 +81,15 @@ impl Gpu {
     ///
     /// # Safety
     /// The stream must be of that context, and both must outlive this and every array and graph made from it.
-    /// If the caller captures the stream in a graph, the arrays that are used must outlive that graph.
+    /// If the caller captures the stream in a graph, the earlier arrays that are used must outlive that graph.
+    /// Arrays that are made during the capture are the graph's own.
     pub unsafe fn from_raw(context: *mut c_void, stream: *mut c_void) -> Result<Self, Error> {
         Ok(Self::on(Queue { context: Context::of(context.cast())?, stream: stream.cast() }, Holder::Caller))
     }
 
     fn on(queue: Queue, holder: Holder) -> Self {
         let thread = (queue.stream as usize == PER_THREAD).then(|| thread::current().id());
-        Self { home: Arc::new(Home { queue, thread, holder }), capture: None }
+        Self { home: Home { queue, thread, holder, spare: Mutex::default() }.registered(), capture: None }
     }
 
     /// Such as `"sm_90"`.
@@ -147,7 +153,7 @@ impl Gpu {
                 return Err(refusal("a graph cannot keep another library's array alive; use `launcher::Borrowed`"));
             }
             #[cfg(feature = "cudarc")]
-            Some(Owner::Lender(queue)) if *queue != self.home.queue => {
+            Some(Owner::Lender(stream)) if *stream != self.home.stream() => {
                 return Err(refusal("the array was lent to another `Gpu`"));
             }
             #[cfg(feature = "cudarc")]
@@ -158,6 +164,10 @@ impl Gpu {
 }
 
 impl Home {
+    fn stream(&self) -> Stream {
+        (self.queue, self.thread)
+    }
+
     fn queue(&self) -> Result<Queue, Error> {
         if self.thread.is_some_and(|thread| THREAD.try_with(|this| *this) != Ok(thread)) {
             return Err(refusal("this `Gpu` is the per-thread stream of another thread; make one on each thread"));
@@ -168,6 +178,8 @@ impl Home {
 
 impl Drop for Home {
     fn drop(&mut self) {
+        // If that fails, the memory stays allocated.
+        let _ = self.free_last_blocks();
         if let (Holder::Own, Ok(_entered)) = (&self.holder, self.queue.context.enter()) {
             // SAFETY: nothing else has the stream. The driver lets its work end first.
             let _ = unsafe { result::stream::destroy(self.queue.stream) };

@@ -93,7 +93,7 @@ impl Renewal {
 fn write_table(port: &Port, rows: &[Row]) -> Result<(), Box<dyn std::error::Error>> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("kernels").join(port.folder);
     let mut now = env!("KERNEL_FINGERPRINTS").split(' ').filter_map(|pair| pair.split_once('='));
-    let (_, fingerprint) = now.find(|&(source, _)| source == port.source).ok_or("a table names another source")?;
+    let (_, fingerprint) = now.find(|&(source, _)| source == port.source).ok_or("build.rs did not find a port")?;
     let replace = |name: &str, contents: &[u8]| {
         fs::write(folder.join(".part"), contents)?;
         fs::rename(folder.join(".part"), folder.join(name))

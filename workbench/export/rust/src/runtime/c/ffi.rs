@@ -25,11 +25,11 @@ type Failure = (c_int, String);
 
 #[repr(C)]
 pub struct RawArray {
-    data: *mut c_void,
-    dtype: *const c_char,
-    rank: i32,
-    shape: *const i64,
-    strides: *const i64,
+    pub data: *mut c_void,
+    pub dtype: *const c_char,
+    pub rank: i32,
+    pub shape: *const i64,
+    pub strides: *const i64,
 }
 
 #[repr(C)]

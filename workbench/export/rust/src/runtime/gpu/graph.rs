@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 use std::ptr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use cudarc::driver::{result, sys};
 
 use super::error::Error;
+use super::memory::{locked, Allocation};
 use super::queue::Queue;
-use super::tensor::Allocation;
 use super::{Gpu, Home};
 
 /// Recorded work, which is replayed on the stream of the [`Gpu`] that captured it.
@@ -52,18 +52,14 @@ impl Gpu {
             sys::cuGraphDestroy(graph);
             instantiated?;
         }
-        let kept = recorder.capture.as_ref().map(|capture| std::mem::take(&mut *capture.kept()));
+        let kept = recorder.capture.as_ref().map(|capture| std::mem::take(&mut *locked(&capture.kept)));
         Ok((Graph { executable, home: self.home.clone(), _kept: kept.unwrap_or_default() }, made))
     }
 }
 
 impl Capture {
     pub fn keep(&self, allocation: &Arc<Allocation>) {
-        self.kept().insert(Arc::as_ptr(allocation) as usize, allocation.clone());
-    }
-
-    fn kept(&self) -> std::sync::MutexGuard<'_, Kept> {
-        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.kept).insert(Arc::as_ptr(allocation) as usize, allocation.clone());
     }
 }
 
@@ -72,7 +68,7 @@ impl Drop for Capture {
         let Ok(_entered) = self.queue.context.enter() else { return };
         // SAFETY: nothing else has the stream. It is still capturing if `work` failed or panicked.
         unsafe {
-            if self.queue.require_no_capture("").is_err() {
+            if self.queue.is_capturing() == Ok(true) {
                 let _ = result::stream::end_capture(self.queue.stream).map(|graph| sys::cuGraphDestroy(graph));
             }
             let _ = result::stream::destroy(self.queue.stream);

@@ -72,13 +72,18 @@ impl Queue {
     }
 
     /// The driver is asked, since the capture may be the caller's own.
-    pub fn require_no_capture(self, what: &str) -> Result<(), Error> {
+    pub fn is_capturing(self) -> Result<bool, Error> {
         let _entered = self.context.enter()?;
         // SAFETY: whoever made `self` keeps the stream.
-        match unsafe { result::stream::is_capturing(self.stream) }? {
-            sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE => Ok(()),
-            _ => Err(refusal(format!("{what} cannot be part of a CUDA graph"))),
+        let status = unsafe { result::stream::is_capturing(self.stream) }?;
+        Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+    }
+
+    pub fn require_no_capture(self, what: &str) -> Result<(), Error> {
+        if self.is_capturing()? {
+            return Err(refusal(format!("{what} cannot be part of a CUDA graph")));
         }
+        Ok(())
     }
 
     pub fn enqueue(self, launch: &Launch, address_of: AddressOf) -> Result<(), Error> {

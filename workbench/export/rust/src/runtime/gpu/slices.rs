@@ -50,7 +50,8 @@ impl<T: DType> Window<T> {
 }
 
 impl Gpu {
-    /// That stream of cudarc's, in its context.
+    /// That stream of cudarc's, in its context. As with cudarc's own slices, a graph that cudarc captures on it
+    /// keeps no array alive; [`capture`](Self::capture) does.
     pub fn from_cudarc(stream: Arc<CudaStream>) -> Result<Self, Error> {
         // SAFETY: the stream keeps its context, and is kept.
         let context = unsafe { Context::of(stream.context().cu_ctx()) }?;
@@ -109,6 +110,6 @@ impl Gpu {
         }
         let address = start.wrapping_add((window.offset as u64).wrapping_mul(size));
         let layout = Described::strided(window.layout.shape(), window.layout.strides(), address / size);
-        Ok(Stored { address, layout, owner: Owner::Lender(self.home.queue) })
+        Ok(Stored { address, layout, owner: Owner::Lender(self.home.stream()) })
     }
 }

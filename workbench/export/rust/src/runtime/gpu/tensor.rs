@@ -6,28 +6,23 @@ use std::{fmt, ptr};
 use cudarc::driver::result;
 
 use super::error::{refusal, Error};
+use super::memory::Allocation;
 use super::view::View;
-use super::{Gpu, Home, Owner};
+use super::{Gpu, Owner};
 use crate::launcher::array::{Memory, MemoryMut, Place};
 use crate::launcher::internals::MOST_AXES;
 use crate::launcher::{Array, ArrayMut, DType, Described};
 
 /// A contiguous array on the stream of the [`Gpu`] that made it.
 ///
-/// It may be dropped while work on it is still enqueued: its memory is released behind that work.
+/// It may be dropped while work on it is still enqueued: only later work of that stream gets its memory.
 pub struct Tensor<T>(Stored<T>);
 
 /// An array that nothing writes any more, so every stream of its context may read it. Weights are one.
 ///
-/// Dropping the last clone waits for all the context's work.
+/// Dropping the last clone waits for all the context's work, which makes any capture that is under way there fail.
 #[derive(Clone)]
 pub struct Shared<T>(Arc<Stored<T>>);
-
-pub(crate) struct Allocation {
-    address: u64,
-    home: Arc<Home>,
-    is_shared: bool,
-}
 
 /// An array with its owner. The public arrays wrap it.
 pub(super) struct Stored<T> {
@@ -90,12 +85,9 @@ impl Gpu {
     pub fn empty<T: DType>(&self, shape: &[i32]) -> Result<Tensor<T>, Error> {
         let bytes = count_of(shape)?.checked_mul(size_of::<T>()).ok_or(Error::OutOfMemory)?;
         // Not in a graph that is being captured: that keeps the array, and uses the same memory in every replay.
-        let queue = self.home.queue()?;
-        let _entered = queue.context.enter()?;
-        // SAFETY: `home` keeps the stream.
-        let address = unsafe { result::malloc_async(queue.stream, bytes.max(1)) }?;
-        let owner = Owner::Allocation(Arc::new(Allocation { address, home: self.home.clone(), is_shared: false }));
-        Ok(Tensor(Stored { address, layout: Described::new(shape), owner }))
+        let allocation = Arc::new(Allocation::new(&self.home, bytes)?);
+        let (address, layout) = (allocation.address, Described::new(shape));
+        Ok(Tensor(Stored { address, layout, owner: Owner::Allocation(allocation) }))
     }
 
     /// A new array in which every bit is 0.
@@ -188,36 +180,5 @@ impl<T: DType> Tensor<T> {
         let allocation = allocation.ok_or_else(|| refusal("a graph uses the array, so it must stay on its stream"))?;
         allocation.home.queue()?.synchronize()?;
         Ok(allocation)
-    }
-}
-
-impl Allocation {
-    pub(super) fn require_use_on(&self, home: &Home) -> Result<(), Error> {
-        let own = &*self.home;
-        if !ptr::eq(own.queue.context, home.queue.context) {
-            return Err(refusal("an array is on another GPU, or in another context"));
-        }
-        if !self.is_shared && (own.queue.stream, own.thread) != (home.queue.stream, home.thread) {
-            return Err(refusal("an array belongs to another stream; `move_to` hands it over, and `share` to all"));
-        }
-        Ok(())
-    }
-
-    fn release(&self) -> Result<(), Error> {
-        let _entered = self.home.queue.context.enter()?;
-        // SAFETY: all work on the memory is ahead of this on its stream, or has ended.
-        unsafe {
-            match self.home.queue() {
-                Ok(queue) if !self.is_shared => Ok(result::free_async(self.address, queue.stream)?),
-                _ => Ok(result::ctx::synchronize().and_then(|()| result::free_sync(self.address))?),
-            }
-        }
-    }
-}
-
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        // If that fails, the memory stays allocated.
-        let _ = self.release();
     }
 }
