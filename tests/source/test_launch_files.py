@@ -89,7 +89,7 @@ def test_writing_keeps_everything_and_is_strict_json(tmp_path):
         ('"std": 1, ', "", "mean, std and range"),
         ('"grid": [8], ', "", "lacks `grid`"),
         ('"TILE": 128', '"TILE": 128, "TILE": 64', '"TILE" is given twice'),
-        ('"version": 1', '"version": 2', "Upgrade tileport"),
+        ('"version": 1', '"version": 3', "Upgrade tileport"),
         ("pkg.größe:scale", "scale", "a module and a name"),
         ('"grid": [8]', '"grid": [0]', r"grid\[0\]` is 0"),
         ('"grid": [8]', '"grid": [true]', r"grid\[0\]` is true"),

@@ -1,4 +1,4 @@
-"""Launch files as people save them: JSON Lines, pretty-printed records, or one JSON array."""
+"""Files of launches and calls as people save them: JSON Lines, pretty-printed records, or one JSON array."""
 
 import json
 import re
@@ -8,7 +8,9 @@ from pathlib import Path
 from workbench.base.errors import BadInput, Place
 from workbench.base.files import write_atomically
 from workbench.base.text import BOM, json_encoding, without_bom
+from workbench.model.calls import Call
 from workbench.model.launches import Launch
+from workbench.source.call_records import call_from_json, call_to_json, is_call
 from workbench.source.launch_records import launch_from_json, launch_to_json
 
 MAX_FILE_BYTES = 256 << 20
@@ -28,44 +30,65 @@ def read_launches(path: Path) -> list[Launch]:
 
 
 def parse_launches(text: str, name: str) -> list[Launch]:
-    launches = []
+    return [record for record in _parse(text, name) if isinstance(record, Launch)]
+
+
+def parse_calls(text: str, name: str) -> list[Call]:
+    return [record for record in _parse(text, name) if isinstance(record, Call)]
+
+
+def _parse(text: str, name: str) -> Iterator[Launch | Call]:
     for item in _Scanner(text, name).items():
         if isinstance(item, BadInput):
             raise item
-        launches.append(item)
-    return launches
+        yield item
 
 
 def scan_launches(path: Path) -> tuple[list[Launch], list[BadInput]]:
+    launches, _, errors = scan_records(path)
+    return launches, errors
+
+
+def scan_records(path: Path) -> tuple[list[Launch], list[Call], list[BadInput]]:
     """The good records of a file, and an error for each bad one."""
     launches: list[Launch] = []
+    calls: list[Call] = []
     errors: list[BadInput] = []
     try:
         text = _read_text(path)
     except BadInput as error:
-        return [], [error]
+        return [], [], [error]
     for item in _Scanner(text, str(path)).items():
         if isinstance(item, Launch):
             launches.append(item)
+        elif isinstance(item, Call):
+            calls.append(item)
         elif len(errors) < MAX_ERRORS:
             errors.append(item)
         else:
             cause = f"The file has more than {MAX_ERRORS} bad records; the rest was not read."
             errors.append(BadInput(cause, "Check that it is a launch file.", item.place))
             break
-    return launches, errors
+    return launches, calls, errors
 
 
 def format_launches(launches: Iterable[Launch]) -> str:
     return "".join(f"{json.dumps(launch_to_json(launch), ensure_ascii=False)}\n" for launch in launches)
 
 
-def append_launches(path: Path, launches: Iterable[Launch]) -> None:
+def format_calls(calls: Iterable[Call]) -> str:
+    # Text among the arguments may hold what no encoding can.
+    return "".join(f"{json.dumps(call_to_json(call))}\n" for call in calls)
+
+
+def append_launches(path: Path, launches: Iterable[Launch], calls: Iterable[Call] = ()) -> None:
     """Every byte that the file holds stays, and the new lines take its encoding and its line ends."""
     old = path.read_bytes() if path.exists() else b""
     encoding = json_encoding(old)
     text = without_bom(old.decode(encoding, errors="replace"))
-    lines = ("\n" if text and not text.endswith("\n") else "") + format_launches(launches)
+    lines = (
+        ("\n" if text and not text.endswith("\n") else "") + format_launches(launches) + format_calls(calls)
+    )
     data = old + lines.replace("\n", "\r\n" if "\r\n" in text else "\n").encode(encoding)
     try:
         write_atomically(path, data, in_place=True)
@@ -112,7 +135,7 @@ class _Scanner:
         self._at = 0
         self._counted_to, self._line = 0, 1
 
-    def items(self) -> Iterator[Launch | BadInput]:
+    def items(self) -> Iterator[Launch | Call | BadInput]:
         while self._peek():
             try:
                 yield from self._array() if self._peek() == "[" else [self._record()]
@@ -121,7 +144,7 @@ class _Scanner:
                 following = _NEXT_RECORD.search(self._text, self._at + 1)
                 self._at = following.start() if following else len(self._text)
 
-    def _array(self) -> Iterator[Launch | BadInput]:
+    def _array(self) -> Iterator[Launch | Call | BadInput]:
         self._at += 1
         while self._peek() != "]":
             yield self._record()
@@ -131,7 +154,7 @@ class _Scanner:
                 raise BadInput("The list of records lacks a `,` or its `]`.", _SYNTAX_ADVICE, self._place())
         self._at += 1
 
-    def _record(self) -> Launch | BadInput:
+    def _record(self) -> Launch | Call | BadInput:
         """Raises if the text is not JSON, since the record's end is then unknown."""
         place = self._place()
         try:
@@ -146,7 +169,7 @@ class _Scanner:
         except BadInput as error:
             raise BadInput(error.cause, error.next_step, place) from None
         try:
-            return launch_from_json(value, place)
+            return call_from_json(value, place) if is_call(value) else launch_from_json(value, place)
         except BadInput as error:
             return error
 
