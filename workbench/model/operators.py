@@ -30,7 +30,7 @@ class OperatorFacts(KernelFacts):
 
     For an autograd pass they are the forward's, without its context, and `gradients` has the backward's.
     `kernels` maps each kernel that its code names to the folder of its module, as a KernelRef does.
-    `scopes` has, for each of `functions`, its outside names as `runner/user_python/operators/` describes them.
+    `scopes` has the outside names of each of `functions`; `runner/user_python/operators/` describes them.
     """
 
     gradients: tuple[str, ...] = ()

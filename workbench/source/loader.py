@@ -25,8 +25,10 @@ from workbench.model.facts import (
     TypedNumber,
 )
 from workbench.model.launches import Launch
+from workbench.model.operators import OperatorFacts
 from workbench.model.programs import DEFAULT_OPT_LEVEL, Program
 from workbench.source.finder import Finder
+from workbench.source.module_paths import module_known_as
 from workbench.source.signature import check_launch, specialise
 from workbench.source.worker_client import WorkerClient
 
@@ -85,6 +87,19 @@ class KernelLoader:
         answer = self._worker.recall(_request("describe", kernel))
         return _facts(kernel, answer) if answer else None
 
+    def operators_in(self, root: str | None, module: str, job: Job | None = None) -> list[str]:
+        """As `module:name`."""
+        answer = self._worker.ask({"action": "list operators", "root": root, "module": module}, job or Job())
+        return [f"{module}:{name}" for name in answer["operators"]]
+
+    def operator_facts(self, operator: KernelRef, job: Job | None = None) -> OperatorFacts:
+        return _operator(operator, self._worker.ask(_request("describe operator", operator), job or Job()))
+
+    def recall_operator(self, operator: KernelRef) -> OperatorFacts | None:
+        """As `recall`."""
+        answer = self._worker.recall(_request("describe operator", operator))
+        return _operator(operator, answer) if answer else None
+
     def require_hints(self, facts: KernelFacts, hints: Mapping[str, int], job: Job) -> None:
         """Raises MissingValue unless a launch with these hints has all that could not be computed."""
         if not hints.keys() >= set(facts.missing_hints):
@@ -121,6 +136,25 @@ def _facts(kernel: KernelRef, answer: dict[str, Any]) -> KernelFacts:
         fingerprint=answer["fingerprint"],
         reads_unknown_objects=answer["reads_unknown_objects"],
         missing_hints=tuple(answer["missing_hints"]),
+    )
+
+
+def _operator(operator: KernelRef, answer: dict[str, Any]) -> OperatorFacts:
+    homes = [
+        (module_known_as(each["module"], Path(each["file"])), each["name"]) for each in answer["kernels"]
+    ]
+    return OperatorFacts(
+        kernel=operator.kernel,
+        entry=answer["entry"],
+        parameters=tuple(map(Parameter, answer["parameters"])),
+        functions={key: PythonFunction(**item, names={}) for key, item in answer["functions"].items()},
+        hints={},
+        files=answer["files"],
+        root=operator.root,
+        fingerprint=answer["fingerprint"],
+        gradients=tuple(answer["gradients"]),
+        kernels={f"{home.name}:{name}": home.root for home, name in homes},
+        scopes=answer["scopes"],
     )
 
 

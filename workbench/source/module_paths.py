@@ -10,6 +10,7 @@ from pathlib import Path
 
 from workbench.base.errors import BadInput, Place
 from workbench.base.python_syntax import parse_module
+from workbench.runner.user_python.origins import is_installed
 
 MAX_SOURCE_BYTES = 16 << 20
 
@@ -34,6 +35,18 @@ def module_of_file(file: Path) -> PythonModule:
         parts.insert(0, root.name)
         root = root.parent
     return PythonModule(".".join(parts), str(root), file)
+
+
+def module_known_as(name: str, file: Path) -> PythonModule:
+    """Of a module that a process had under `name`. `__main__`, or a test runner's name, is not kept."""
+    path, parts = file.with_suffix("") if file.stem != "__init__" else file.parent, tuple(name.split("."))
+    if path.parts[-len(parts) :] != parts:
+        return module_of_file(file)
+    return (
+        PythonModule(name)
+        if is_installed(str(file))
+        else PythonModule(name, str(path.parents[len(parts) - 1]), file)
+    )
 
 
 def module_by_name(name: str, folders: Sequence[Path]) -> PythonModule:

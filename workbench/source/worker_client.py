@@ -93,7 +93,7 @@ class WorkerClient:
                 self._replies = dict([*self._replies.items()][-_KEPT_REPLIES:]) | {json.dumps(request): reply}
         finally:
             self._lock.release()
-        if request["action"] == "describe" and "answer" in reply:
+        if request["action"].startswith("describe") and "answer" in reply:
             self._cache.put(request, {**reply, "sources": sources})
         return reply
 

@@ -84,7 +84,7 @@ def _is_opaque(value: object) -> bool:
     return isinstance(value, dict) and value.get("kind") == "opaque"
 
 
-def _dotted_paths(node: ast.AST) -> Iterator[list[str]]:
+def dotted_paths(node: ast.AST) -> Iterator[list[str]]:
     """Each longest chain such as `ct.PaddingMode.ZERO` under the node."""
     attributes, base = [], node
     while isinstance(base, ast.Attribute):
@@ -94,7 +94,7 @@ def _dotted_paths(node: ast.AST) -> Iterator[list[str]]:
         yield [base.id, *reversed(attributes)]
     else:
         for child in ast.iter_child_nodes(base):
-            yield from _dotted_paths(child)
+            yield from dotted_paths(child)
 
 
 class _FunctionReader:
@@ -146,7 +146,7 @@ class _FunctionReader:
         names: dict[str, Any] = {}
         read = set()
         for statement in node.body:
-            for path in _dotted_paths(statement):
+            for path in dotted_paths(statement):
                 if path[0] in outside:
                     names.update(found := self._follow(path, scope.get(path[0], _MISSING)))
                     read.add(max(found, key=len))

@@ -70,6 +70,14 @@ class ModuleRun:
         for run in self._pass.runs.values():
             self._pass.wanted.update(*(gap.pending for each, gap, _ in run._unfinished if each.use.imports))
 
+    def ask_for_definitions(self) -> None:
+        """Of all modules at once, which spares each of a package's operators a loading of its own."""
+        for run in self._pass.runs.values():
+            left = (
+                gap for each, gap, _ in run._unfinished if isinstance(each.node, (ast.ClassDef, *FUNCTIONS))
+            )
+            self._pass.wanted.update(*(gap.pending for gap in left))
+
     def require_all_behind(self, function: object, names: Iterable[str]) -> None:
         self._pass.history.require_all_behind(function, self.home, names)
 

@@ -38,7 +38,7 @@ def fingerprint(description: dict[str, Any], read: dict[str, set[str]]) -> dict[
 
     functions = [
         [
-            _code(function["source"]),
+            code_text(function["source"]),
             {name: portable(value) for name, value in function["names"].items() if name in read[key]},
             portable(function["defaults"]),
         ]
@@ -56,7 +56,7 @@ def parse_definition(source: str) -> ast.stmt:
 
 
 @functools.cache
-def _code(source: str) -> str:
+def code_text(source: str) -> str:
     return json.dumps(_tree(parse_definition(source)))
 
 

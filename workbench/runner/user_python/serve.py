@@ -15,6 +15,7 @@ from typing import Any
 from .execution import ModuleRun
 from .importer import Importer
 from .refusal import Refusal
+from .unknowns import Undetermined
 
 _OLDEST_CUDA_TILE = (1, 9)
 _described: set[tuple[ModuleType, str]] = set()
@@ -63,6 +64,7 @@ def _require_cuda_tile() -> None:
 
 def _answer(request: dict[str, Any], importer: Importer) -> dict[str, Any]:
     from . import compiler, describe, missing_hints, naming, tile_internals  # they need cuda.tile
+    from .operators import describing, finding
 
     missing_hints.install()
 
@@ -70,6 +72,19 @@ def _answer(request: dict[str, Any], importer: Importer) -> dict[str, Any]:
         if request["action"] == "list":
             listing = naming.listing(module, run.is_lost_kernel if run else lambda name, value: False)
             return {**listing, "undecorated": run.undecorated if run else []}
+        if request["action"] == "list operators":
+            return {"operators": finding.operator_names(module)}
+        if request["action"] == "describe operator":
+            try:
+                description = describing.describe_operator(module, request["name"])
+            except Undetermined:
+                if run:
+                    run.ask_for_definitions()
+                raise
+            if run:
+                function = describing.find_operator(module, request["name"])
+                run.require_all_behind(function, request["name"].split(".")[:1])
+            return description
         try:
             kernel = naming.find_kernel(module, request["name"])
         except Refusal:

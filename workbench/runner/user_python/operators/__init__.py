@@ -1,0 +1,1 @@
+"""Operators in the user's Python: finding them, describing them and running them."""

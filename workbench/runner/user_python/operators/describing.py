@@ -1,0 +1,230 @@
+"""An operator's facts: the source of each function that it reaches, and what their outside names stand for.
+
+A value is a JSON scalar, or an object with a `form`. `translate/operators/outside.py` reads them.
+"""
+
+import ast
+import builtins
+import dataclasses
+import enum
+import functools
+import hashlib
+import importlib
+import inspect
+import json
+import linecache
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
+
+import cuda.tile as ct
+
+from .. import naming, tile_internals
+from ..code_names import outside_names
+from ..describe import closure_values, definition, dotted_paths
+from ..fingerprint import code_text
+from ..launching import home_of
+from ..refusal import Refusal
+from ..structure import Structured
+from ..unknowns import Gap, Undetermined, gap_of, stop_at_all
+from .finding import LIBRARIES, imported_names, operator_names, outline_of
+
+_MOST_ITEMS = 4096
+_DEEPEST = 12
+_PASSES = ("forward", "backward")
+
+
+def _opaque(why: str) -> dict[str, Any]:
+    return {"form": "opaque", "why": why}
+
+
+def _is_of_a_library(value: object) -> bool:
+    home = value.__globals__.get("__name__") if isinstance(value, FunctionType) else None
+    return str(home or getattr(value, "__module__", "")).partition(".")[0] in LIBRARIES
+
+
+def find_operator(module: ModuleType, name: str) -> Any:
+    try:
+        function: Any = functools.reduce(getattr, name.split("."), module)
+        inspect.signature(function)
+    except (AttributeError, TypeError, ValueError):
+        known = ", ".join(operator_names(module))
+        advice = (
+            f"Its operators are: {known}." if known else "An operator is a function that calls ct.launch."
+        )
+        raise Refusal(f"{module.__name__} has no operator `{name}`.", advice, module.__file__ or "") from None
+    return function
+
+
+def describe_operator(module: ModuleType, name: str) -> dict[str, Any]:
+    """`scopes[""]` has the operator's own functions as values. A kernel's value indexes `kernels`."""
+    reader, function = _Reader(), find_operator(module, name)
+    cls, _, method = name.rpartition(".")
+    owner = getattr(module, cls) if cls and method in _PASSES else None
+    roots = reader.autograd(owner, with_backward=method == "backward") if owner else {}
+    roots["operator"] = reader.value(function)
+    roots["declared"] = reader.value(inspect.unwrap(owner.forward if owner else function))
+    entry = reader.value(inspect.unwrap(function))
+    stop_at_all(reader.gaps)
+    if "key" not in entry:
+        raise Refusal(
+            f"The source of `{name}` is not in a file.", "Define it with `def`.", module.__file__ or ""
+        )
+    scopes, has_context = reader.scopes | {"": roots}, bool(owner) and "setup_context" not in roots
+    code = [code_text(each["source"]) for each in reader.functions.values()]
+    whole = json.dumps([code, [*scopes.values()], [each["name"] for each in reader.kernels]])
+    return {
+        "entry": entry["key"],
+        "parameters": _declared(owner.forward if owner else function)[has_context:],
+        "gradients": _declared(function)[1:] if owner and method == "backward" else [],
+        **{"functions": reader.functions, "files": reader.files, "scopes": scopes, "kernels": reader.kernels},
+        "fingerprint": hashlib.sha256(whole.encode()).hexdigest(),
+    }
+
+
+def _declared(function: Any) -> list[str]:
+    parameters = inspect.signature(function).parameters.values()
+    return [each.name for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.functions: dict[str, dict[str, Any]] = {}
+        self.scopes: dict[str, Any] = {}
+        self.files: dict[str, str] = {}
+        self.kernels: list[dict[str, str]] = []
+        self.gaps: list[Gap] = []
+        self._keys: dict[FunctionType, str] = {}
+        self._dictionaries: dict[int, int] = {}
+
+    def autograd(self, cls: Any, with_backward: bool = False) -> dict[str, Any]:
+        names = ("forward", "setup_context", *["backward"] * with_backward)
+        return {
+            name: self.value(getattr(cls, name)) for name in names if not _is_of_a_library(getattr(cls, name))
+        }
+
+    def value(self, value: Any, depth: int = 0) -> Any:
+        if gap := gap_of(value):
+            self.gaps += [gap] * bool(gap.pending)
+            return _opaque(
+                f"a value that cannot be computed here. {gap.failure.reply['cause'] if gap.failure else ''}"
+            )
+        if isinstance(value, enum.Enum) and not isinstance(value, int | str):
+            return f"{type(value).__name__}.{value.name}"
+        for kind in (bool, int, float, str):
+            if isinstance(value, kind):
+                return kind(getattr(value, "value", value))
+        if value is None or depth > _DEEPEST:
+            return None if value is None else _opaque("a value that is nested too deeply")
+        return self._callable(value) if callable(value) else self._data(value, depth + 1)
+
+    def _data(self, value: Any, depth: int) -> Any:
+        def each(items: Any) -> list[Any]:
+            return [self.value(item, depth) for item in items]
+
+        kind = type(value)
+        if isinstance(value, SimpleNamespace) or dataclasses.is_dataclass(value) or hasattr(kind, "_asdict"):
+            fields = value._asdict() if hasattr(kind, "_asdict") else getattr(value, "__dict__", {})
+            return {"form": "object", "keys": list(fields), "values": each(fields.values())}
+        if isinstance(value, dict) and len(value) <= _MOST_ITEMS:
+            number = self._dictionaries.setdefault(id(value), len(self._dictionaries))
+            return {"form": "dict", "keys": each(value), "values": each(value.values()), "number": number}
+        if isinstance(value, set | frozenset) and len(value) <= _MOST_ITEMS:
+            return {"form": "tuple", "values": sorted(each(value), key=json.dumps)}
+        if isinstance(value, tuple | list | range) and len(value) <= _MOST_ITEMS:
+            return {"form": "list" if isinstance(value, list) else "tuple", "values": each(value)}
+        if isinstance(value, ModuleType) and value.__name__.partition(".")[0] in LIBRARIES:
+            return {"form": "library", "name": value.__name__}
+        if "Logger" in kind.__name__:
+            return {"form": "library", "name": "logging"}
+        if (kind.__module__, kind.__name__) == ("torch", "device") and value.type == "cuda":
+            return "cuda"
+        return self._dtype(value) or _opaque(f"an object of the class {kind.__name__}")
+
+    def _dtype(self, value: object) -> dict[str, Any] | None:
+        name = tile_internals.dtype_name(value)
+        return {"form": "dtype", "name": name.removesuffix("_")} if name else None
+
+    def _callable(self, value: Any) -> Any:
+        if isinstance(value, ct.kernel):
+            return self._kernel(value)
+        if isinstance(value, MethodType) and value.__name__ == "apply" and isinstance(value.__self__, type):
+            return {"form": "apply", **self.autograd(value.__self__)}
+        if isinstance(value, functools.partial):
+            bound = {"args": self.value(value.args), "keywords": self.value(value.keywords)}
+            return {"form": "partial", "function": self.value(value.func), **bound}
+        if isinstance(value, FunctionType) and not _is_of_a_library(value) and (found := definition(value)):
+            return {"form": "function", "key": self._keys.get(value) or self._function(value, *found)}
+        if (
+            not isinstance(value, type)
+            and hasattr(value, "__wrapped__")
+            and not _is_of_a_library(inspect.unwrap(value))
+        ):
+            return self.value(value.__wrapped__)
+        if isinstance(value, type) and (dataclasses.is_dataclass(value) or hasattr(value, "_fields")):
+            parameters = inspect.signature(value).parameters.values()
+            defaults = {p.name: self.value(p.default) for p in parameters if p.default is not p.empty}
+            return {"form": "class", "fields": [p.name for p in parameters], "defaults": defaults}
+        name = getattr(value, "__name__", type(value).__name__)
+        if _is_of_a_library(value):
+            return self._dtype(value) or {"form": "library", "name": f"{value.__module__.lstrip('_')}.{name}"}
+        return _opaque(f"`{name}`, which is no plain function")
+
+    def _kernel(self, kernel: Any) -> dict[str, Any]:
+        try:
+            home = home_of(Structured(kernel))
+            module, name = naming.name_of(kernel)
+            named = tile_internals.hints_by_target(naming.find_kernel(module, name).kernel)
+        except (naming.Nameless, Refusal):
+            return _opaque("a kernel that has no name")
+        self.kernels += [home] * (home not in self.kernels)
+        hints = tile_internals.hints_by_target(kernel)
+        return {"form": "kernel", "index": self.kernels.index(home), "hints": {} if hints == named else hints}
+
+    def _function(self, function: FunctionType, source: str, node: ast.FunctionDef) -> str:
+        code, module = function.__code__, function.__globals__.get("__name__", "")
+        key = self._keys[function] = f"{code.co_name}#{len(self._keys)}"
+        self.files[code.co_filename] = "".join(linecache.getlines(code.co_filename))
+        self.functions[key] = {
+            **{"name": code.co_name, "module": module, "file": code.co_filename},
+            **{"first_line": code.co_firstlineno, "source": source},
+        }
+        # Entered before its names are resolved, since they may lead back to it.
+        scope = self.scopes[key] = {}
+        parameters = inspect.signature(function, follow_wrapped=False).parameters.values()
+        scope["defaults"] = {p.name: self.value(p.default) for p in parameters if p.default is not p.empty}
+        scope["names"] = self._names(function, node)
+        return key
+
+    def _names(self, function: FunctionType, node: ast.FunctionDef) -> dict[str, Any]:
+        """By the longest start of each dotted path that leads through modules and classes."""
+        outline, closure = outline_of(function.__globals__), closure_values(function)
+        own, outside = imported_names(node.body, outline.package), outside_names(function.__code__)
+        names: dict[str, Any] = {}
+        for first, *rest in (path for statement in node.body for path in dotted_paths(statement)):
+            imported = own.get(first) or (outline.imports.get(first, "") if first in outside else "")
+            if imported.partition(".")[0] in LIBRARIES:
+                names[first] = {"form": "library", "name": imported}
+            elif imported and first in own:
+                home, _, last = imported.rpartition(".")
+                names |= self._follow(first, rest, _imported(home, last))
+            elif first in closure or (first in outside and first in function.__globals__):
+                names |= self._follow(first, rest, (function.__globals__ | closure)[first])
+            elif first in outside and hasattr(builtins, first):
+                names[first] = {"form": "library", "name": f"builtins.{first}"}
+        return names
+
+    def _follow(self, name: str, rest: list[str], value: Any) -> dict[str, Any]:
+        try:
+            while rest and issubclass(type(value), type | ModuleType) and hasattr(value, rest[0]):
+                name, value, rest = f"{name}.{rest[0]}", getattr(value, rest[0]), rest[1:]
+            return {name: self.value(value)}
+        except Undetermined as stop:
+            self.gaps += [stop.gap] * bool(stop.gap.pending)
+            return {name: _opaque("a value that cannot be computed here")}
+
+
+def _imported(home: str, name: str) -> object:
+    try:
+        return getattr(importlib.import_module(home), name) if home else importlib.import_module(name)
+    except (ImportError, AttributeError):
+        return NotImplemented

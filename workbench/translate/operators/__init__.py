@@ -1,0 +1,1 @@
+"""Translates operators: the host code around launches."""

@@ -1,0 +1,1 @@
+"""What Python, torch, CuPy and cuda.tile offer to an operator."""
