@@ -22,6 +22,12 @@ pub unsafe trait Device {
 
     fn allocate(&self, bytes: usize) -> Result<Storage>;
 
+    /// Where the array starts, in bytes, among all of the device's memory. By default no two storages overlap.
+    fn address(&self, tensor: &DynTensor) -> u128 {
+        let storage = std::sync::Arc::as_ptr(tensor.storage()).cast::<u8>() as u128;
+        (storage << 64) + (tensor.offset() * tensor.dtype().size()) as u128
+    }
+
     /// No count of the grid is below 1.
     ///
     /// # Safety

@@ -106,7 +106,7 @@ impl Expr {
     }
 
     /// The shape and the strides of its result.
-    pub(super) fn layout(&self) -> Result<(Shape, Shape)> {
+    pub(crate) fn layout(&self) -> Result<(Shape, Shape)> {
         let (op, operands) = match &self.node {
             Node::Tensor(tensor) => return Ok((tensor.shape, tensor.strides)),
             Node::Number(_) => return Ok(Default::default()),

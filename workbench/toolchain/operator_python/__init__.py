@@ -1,0 +1,1 @@
+"""The Python that operators need beside their own. It is ported like any kernel."""
