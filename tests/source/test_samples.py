@@ -10,7 +10,7 @@ import pytest
 
 from workbench.intake.collect import collect
 from workbench.model.launches import ArraySpec
-from workbench.source.samples import FOLDER, sample_files
+from workbench.source.samples import FOLDER, operator_files, sample_files
 from workbench.tileir.dtypes import numpy_dtype
 from workbench.tileir.interpreter import Interpreter
 from workbench.verify.cpu.seeded_memory import SeededMemory
@@ -74,7 +74,7 @@ def contents(memory, array, outcome=None):
 
 
 def test_the_order_lists_every_sample():
-    assert sorted(sample_files()) == sorted(FOLDER.glob("*.py"))
+    assert sorted([*sample_files(), *operator_files()]) == sorted(FOLDER.glob("*.py"))
 
 
 @pytest.mark.parametrize("path", sample_files(), ids=lambda path: path.stem)
