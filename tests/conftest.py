@@ -1,6 +1,8 @@
 import os
+import shutil
 
 import hypothesis
+import platformdirs
 import pytest
 
 from workbench.gpu.local import find_gpu
@@ -22,6 +24,15 @@ def toolchain():
     shared = Toolchain()
     shared.ready()
     return shared
+
+
+@pytest.fixture(scope="session")
+def torch_python():
+    """An interpreter with real torch, and without tileport."""
+    made = platformdirs.user_cache_path("tileport-test-torch") / "bin/python"
+    python = os.getenv("TILEPORT_TEST_TORCH_PYTHON", str(made))
+    assert shutil.which(python), f"{python} is missing. `make test` installs it."
+    return python
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,12 +1,10 @@
 """Programs that were written for a GPU, under `capture --device cpu`."""
 
-import os
 import shutil
 import sys
 import threading
 from pathlib import Path
 
-import platformdirs
 import pytest
 
 from workbench.base.errors import ToolchainError
@@ -32,15 +30,6 @@ def programs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("PYTEST_CURRENT_TEST")
     return tmp_path
-
-
-@pytest.fixture
-def torch_python():
-    """An interpreter with real torch, and without tileport."""
-    made = platformdirs.user_cache_path("tileport-test-torch") / "bin/python"
-    python = os.getenv("TILEPORT_TEST_TORCH_PYTHON", str(made))
-    assert shutil.which(python), f"{python} is missing. `make test` installs it."
-    return python
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from workbench.model.launches import Number
 # As docs/operators.md gives them.
 Event = dict[str, Any]
 Arc = tuple[str, int, int]
+Turn = tuple[str, int, int, int]
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Experiment:
     Search k takes `choices[k] % count`, and the last choice serves all later searches.
     The first reads give `reads`, and the others a value drawn from `seed`. The seed 0 looks for values
     under which the call goes through, and takes the record's own contents where it can.
+    With `repeat` the call is made a second time in the same process, to see whether it does the same.
     """
 
     call: Call
@@ -28,6 +30,7 @@ class Experiment:
     seed: int = 0
     choices: tuple[int, ...] = ()
     reads: tuple[Number, ...] = ()
+    repeat: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,8 +57,9 @@ class Trace:
     whose own is `forward_result`. The backward was given `gradients`: the call's, with a contiguous array
     in place of each that is missing or does not fit its output.
 
-    An arc is a file of the operator, a line, and the next line of that frame; 0 is the entry and the exit.
-    `keeps_state` says that a second run in the same process did something else.
+    An arc is a file of the operator, a line, and the next line of that function; 0 is its entry.
+    A turn is a file, a line, and the two ends of a jump in its bytecode, so it tells apart the arms of
+    `a if c else b`. `keeps_state` says that the repeated call did something else.
     """
 
     events: tuple[Event, ...] = ()
@@ -65,8 +69,9 @@ class Trace:
     gradients: tuple[CallValue, ...] = ()
     defaults: Mapping[str, CallValue] = field(default_factory=dict)
     arcs: frozenset[Arc] = frozenset()
+    turns: frozenset[Turn] = frozenset()
     keeps_state: bool = False
 
     @property
     def lines(self) -> set[tuple[str, int]]:
-        return {(file, line) for file, _, line in self.arcs if line}
+        return {(file, line) for file, _, line in self.arcs}

@@ -19,7 +19,7 @@ from workbench.runner.user_python.origins import is_library, stamp
 from workbench.source.problems import MissingValue, OriginalFails
 from workbench.source.reply_cache import Reply, ReplyCache
 
-_BOOT = Path(user_python.__file__).with_name("boot.py")
+BOOT = Path(user_python.__file__).with_name("boot.py")
 _LIMIT_VARIABLE = "TILEPORT_IMPORT_SECONDS"
 _DEFAULT_SECONDS = 60.0
 # The worker ends itself at the limit, and says where it was. This is for when it cannot.
@@ -41,6 +41,13 @@ _ERRORS: dict[str, type[TileportError]] = {
 }
 
 
+def error_of(refusal: dict[str, Any]) -> TileportError:
+    place = Place(refusal["file"], refusal["line"]) if refusal["file"] else None
+    error = _ERRORS[refusal["kind"]](refusal["cause"], refusal["next_step"], place)
+    vars(error).update(refusal["details"])
+    return error
+
+
 class WorkerClient:
     def __init__(self, python: str) -> None:
         self._python = python
@@ -59,10 +66,7 @@ class WorkerClient:
         if not (reply and self._cache.are_unchanged(self._sources)):
             reply = self._ask_in_turn(request, job)
         if refusal := reply.get("refusal"):
-            place = Place(refusal["file"], refusal["line"]) if refusal["file"] else None
-            error = _ERRORS[refusal["kind"]](refusal["cause"], refusal["next_step"], place)
-            vars(error).update(refusal["details"])
-            raise error
+            raise error_of(refusal)
         answer: dict[str, Any] = reply["answer"]
         return answer
 
@@ -98,7 +102,7 @@ class WorkerClient:
         return reply
 
     def _exchange(self, request: dict[str, Any], job: Job) -> Reply:
-        seconds = _time_limit()
+        seconds = import_seconds()
         child = self._child = self._child if self._child and self._child.running else self._start()
         said: deque[str] = deque(maxlen=1000)
         child.tell({**request, "seconds": seconds})
@@ -127,7 +131,7 @@ class WorkerClient:
         self._scratch = tempfile.TemporaryDirectory(prefix="tileport-", ignore_cleanup_errors=True)
         try:
             environment = {**os.environ, "CUDA_TILE_TEMP_DIR": self._scratch.name}
-            return Worker([self._python, _BOOT], env=environment, plain=True)
+            return Worker([self._python, BOOT], env=environment, plain=True)
         except CannotStart as error:
             raise UnfitPython(error.cause, "Give --python the path of a Python interpreter.") from None
 
@@ -173,7 +177,7 @@ def _unescape(path: str) -> str:
     return path.encode().decode("unicode_escape", errors="replace")
 
 
-def _time_limit() -> float:
+def import_seconds() -> float:
     text = os.getenv(_LIMIT_VARIABLE, str(_DEFAULT_SECONDS))
     if not re.fullmatch(r"\d{1,6}(\.\d+)?", text) or float(text) == 0:
         raise BadInput(f"{_LIMIT_VARIABLE} is `{text}`.", "Set it to a number of seconds, such as 300.")

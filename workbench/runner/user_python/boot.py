@@ -1,4 +1,4 @@
-"""Run as a script: loads this folder as a package under a private name, and serves the loader."""
+"""Run as a script: loads this folder as a package under a private name, and runs one of its servers."""
 
 import importlib
 import importlib.util
@@ -18,4 +18,4 @@ def load(name: str) -> ModuleType:
 
 if __name__ == "__main__":
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != Path(__file__).resolve().parent]
-    load("serve").main()
+    load(sys.argv.pop() if sys.argv[1:] else "serve").main()

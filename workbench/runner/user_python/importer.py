@@ -4,7 +4,7 @@ import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
@@ -53,7 +53,7 @@ class Importer:
     def __init__(self) -> None:
         self._base_path, self._environment, self._directory = list(sys.path), dict(os.environ), Path.cwd()
         self._before = set(sys.modules)
-        self._folders: dict[str | None, _Folder] = {}
+        self._folders: dict[tuple[str | None, Hashable], _Folder] = {}
         self._current = _Folder(None, self._is_free)
         self._stamps: dict[str, str] = {}
         self._is_user_importing = False
@@ -63,9 +63,14 @@ class Importer:
     def serves_several_folders(self) -> bool:
         return len(self._folders) > 1
 
-    def ask(self, root: str | None, name: str, question: Callable[[ModuleType, Any], _T]) -> _T:
-        """The answer about a module and its ModuleRun, once all has run that the question depends on."""
-        self._enter(root)
+    def ask(
+        self, root: str | None, name: str, question: Callable[[ModuleType, Any], _T], variant: Hashable = None
+    ) -> _T:
+        """The answer about a module and its ModuleRun, once all has run that the question depends on.
+
+        Each `variant` of a folder has modules of its own.
+        """
+        self._enter(root, variant)
         self._current.packages.add(name.partition(".")[0])
         wanted = self._current.current_pass.wanted
         while True:
@@ -146,9 +151,12 @@ class Importer:
             raise
         return module
 
-    def _enter(self, root: str | None) -> None:
+    def _enter(self, root: str | None, variant: Hashable) -> None:
         importlib.invalidate_caches()
-        folder = self._folders.setdefault(root, _Folder(root, self._is_free))
+        if (root, variant) not in self._folders:
+            made = self._folders[root, variant] = _Folder(root, self._is_free)
+            made.current_pass.wanted |= self._folders.get((root, None), made).current_pass.wanted
+        folder = self._folders[root, variant]
         if folder is not self._current:
             self._current.set_aside = self._remove_modules()
             sys.modules.update(folder.set_aside)

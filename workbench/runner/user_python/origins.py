@@ -10,6 +10,7 @@ AROUND = "_tileport_around"
 
 _INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
+_OUR_FOLDER = str(Path(__file__).parent) + os.sep
 
 
 def is_installed(file: str) -> bool:
@@ -21,7 +22,7 @@ def is_standard_library(file: str) -> bool:
 
 
 def is_library(file: str) -> bool:
-    return is_installed(file) or is_standard_library(file) or Path(file).parent == Path(__file__).parent
+    return is_installed(file) or is_standard_library(file) or file.startswith(_OUR_FOLDER)
 
 
 def stamp(path: str) -> str:

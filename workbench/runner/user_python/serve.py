@@ -10,7 +10,7 @@ import os
 import re
 import sys
 from types import ModuleType
-from typing import Any
+from typing import Any, BinaryIO
 
 from .execution import ModuleRun
 from .importer import Importer
@@ -21,13 +21,17 @@ _OLDEST_CUDA_TILE = (1, 9)
 _described: set[tuple[ModuleType, str]] = set()
 
 
-def main() -> None:
-    # The user's code gets other descriptors, so that neither its prints nor its reads touch the protocol.
+def open_link() -> tuple[BinaryIO, BinaryIO]:
+    """The requests and the replies. The user's code gets other descriptors, and cannot touch these."""
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     faulthandler.enable(2)
-    importer = Importer()
+    return requests, replies
+
+
+def main() -> None:
+    (requests, replies), importer = open_link(), Importer()
     for line in requests:
         request = json.loads(line)
         faulthandler.dump_traceback_later(request["seconds"], exit=True, file=2)
@@ -43,7 +47,7 @@ def main() -> None:
 def _reply(request: dict[str, Any], importer: Importer) -> dict[str, Any]:
     reply: dict[str, Any] = {}
     try:
-        _require_cuda_tile()
+        require_cuda_tile()
         reply["answer"] = _answer(request, importer)
     except Refusal as refusal:
         reply["refusal"] = refusal.reply
@@ -52,7 +56,7 @@ def _reply(request: dict[str, Any], importer: Importer) -> dict[str, Any]:
     return reply
 
 
-def _require_cuda_tile() -> None:
+def require_cuda_tile() -> None:
     advice = "Install `cuda-tile==1.9.0` there, or name another interpreter with --python."
     try:
         version = importlib.import_module("cuda.tile").__version__

@@ -11,11 +11,15 @@ from .refusal import Refusal
 # They look at a field's default only to declare the field.
 _DECLARERS = ("dataclasses", "inspect")
 _OPERATORS = "add sub mul matmul truediv floordiv mod divmod pow lshift rshift and xor or"
-_PROTOCOLS = (
+_USES = (
     "bool int float complex index round trunc floor ceil neg pos abs invert str bytes format hash "
     "eq ne lt le gt ge len iter next reversed contains getitem setitem delitem call enter exit fspath "
     "setattr delattr dir instancecheck subclasscheck"
 )
+# The special methods through which a value is used.
+PROTOCOLS = [
+    f"__{name}__" for name in (*_USES.split(), *(side + n for n in _OPERATORS.split() for side in ("", "r")))
+]
 
 
 @dataclass(eq=False)
@@ -93,8 +97,8 @@ def _refuse(unknown: Unknown, *_: object, **__: object) -> NoReturn:
     stop_at(object.__getattribute__(unknown, "gap"))
 
 
-for _name in (*_PROTOCOLS.split(), *(side + name for name in _OPERATORS.split() for side in ("", "r"))):
-    setattr(Unknown, f"__{_name}__", _refuse)
+for _name in PROTOCOLS:
+    setattr(Unknown, _name, _refuse)
 
 
 def gap_of(value: object) -> Gap | None:

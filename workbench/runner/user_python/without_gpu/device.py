@@ -4,14 +4,12 @@ import json
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from .. import journal
 
 SETTINGS: dict[str, Any] = json.loads((journal.FOLDER / "settings.json").read_text())
-ARCH: str = SETTINGS["arch"]
-CAPABILITY = divmod(int(ARCH.removeprefix("sm_")), 10)
 CUDA_VERSION = 13, 0
 
 
@@ -25,6 +23,11 @@ class GpuModel:
     l2_mib: int
     shared_kib: int
     threads_per_multiprocessor: int
+    arch: str = ""
+
+    @property
+    def capability(self) -> tuple[int, int]:
+        return divmod(int(self.arch.removeprefix("sm_")), 10)
 
     @property
     def memory(self) -> int:
@@ -40,7 +43,27 @@ _MODELS = {
     (12, 0): GpuModel("NVIDIA GeForce RTX 5090", 170, 32, 96, 100, 1536),
     (12, 1): GpuModel("NVIDIA GB10", 48, 120, 24, 100, 1536),
 }
-MODEL = _MODELS[max((each for each in _MODELS if each <= CAPABILITY), default=(8, 0))]
+
+
+class PretendedGpu:
+    """The GPU of the moment. `questions` counts how often it has been looked at."""
+
+    def __init__(self, arch: str) -> None:
+        self.questions = 0
+        self.become(arch)
+
+    def become(self, arch: str, multiprocessors: int = 0) -> None:
+        capability = replace(_MODELS[8, 0], arch=arch).capability
+        model = _MODELS[max((each for each in _MODELS if each <= capability), default=(8, 0))]
+        self._model = replace(model, arch=arch, multiprocessors=multiprocessors or model.multiprocessors)
+
+    @property
+    def model(self) -> GpuModel:
+        self.questions += 1
+        return self._model
+
+
+GPU = PretendedGpu(SETTINGS["arch"])
 
 
 def nothing(*args: object, **keywords: object) -> None:

@@ -15,12 +15,11 @@ from ..arrays import BUFFER_ALIGNMENT, DescribedArray, is_torch
 from ..compiler import export_bytecode
 from ..origins import is_library
 from ..repeats import layout_of
-from .device import ARCH
+from .device import GPU
 from .link import InterpreterEnded, InterpreterLink
 from .unreal import UnrealResults
 
 _LARGEST_GRID = 2**31 - 1, 2**16 - 1, 2**16 - 1
-_OUR_FOLDER = str(Path(__file__).parents[1])
 
 
 class CpuLauncher:
@@ -71,7 +70,7 @@ class CpuLauncher:
         key = repr(constraints), layout_of([*structured.templates.items()], [], [])
         compiled = self._compiled.setdefault(structured.kernel, {})
         if key not in compiled:
-            compiled[key] = export_bytecode(structured, constraints, {}, ARCH)
+            compiled[key] = export_bytecode(structured, constraints, {}, GPU.model.arch)
         return compiled[key]
 
     def _run(self, arguments: Arguments, written: list[str]) -> dict[str, Any]:
@@ -145,9 +144,5 @@ def _offset(array: DescribedArray) -> int:
 def _callers_place() -> str:
     if test := os.getenv("PYTEST_CURRENT_TEST"):
         return test.rpartition(" (")[0]
-    frames = [
-        frame
-        for frame in traceback.extract_stack()
-        if not is_library(frame.filename) and not frame.filename.startswith(_OUR_FOLDER)
-    ]
+    frames = [frame for frame in traceback.extract_stack() if not is_library(frame.filename)]
     return " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames[-3:])

@@ -10,7 +10,7 @@ import cuda.tile as ct
 from .. import journal, tile_internals
 from ..compiler import signature_of
 from ..recorder import Recorder, trial_of
-from .device import CAPABILITY, CUDA_VERSION, Tape, always
+from .device import CUDA_VERSION, GPU, Tape, always
 from .launcher import CpuLauncher, checked_arguments, checked_grid
 
 
@@ -59,9 +59,13 @@ def install() -> None:
         arguments = checked_arguments(kernel, tuple(args))
         return list(signature_of(arguments.structured, launcher.constraints(arguments), "any").parameters)
 
-    tile_internals.hide_driver()
+    answer_device_queries()
     tile_internals.replace_function("launch", launch)
     tile_internals.replace_function("exhaustive_search", exhaustive_search)
     tile_internals.replace_function("get_parameter_constraints_from_pyargs", parameter_constraints)
-    tile_internals.replace_function("get_compute_capability", always(CAPABILITY))
+
+
+def answer_device_queries() -> None:
+    tile_internals.hide_driver()
+    tile_internals.replace_function("get_compute_capability", lambda *device: GPU.model.capability)
     tile_internals.replace_function("get_driver_version", always(CUDA_VERSION))

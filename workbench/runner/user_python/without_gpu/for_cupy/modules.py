@@ -69,7 +69,7 @@ def _time_range(*args: object, **keywords: object) -> Iterator[None]:
     yield
 
 
-_OWN_NAMES: dict[str, dict[str, Any]] = {
+OWN_NAMES: dict[str, dict[str, Any]] = {
     "cupy": {
         "__version__": "14.0.0",
         "ndarray": ndarray,
@@ -101,10 +101,10 @@ def _model_of(name: str) -> str | None:
     return name.removeprefix("cupyx.") if name.split(".")[:2] == ["cupyx", "scipy"] else None
 
 
-def _attribute(module: ModuleType, name: str) -> Any:
+def attribute(module: ModuleType, name: str) -> Any:
     path, model = f"{module.__name__}.{name}", _model_of(module.__name__)
     missing = AttributeError(f"tileport's stand-in for CuPy, which needs no GPU, has no `{path}`.")
-    if path in _OWN_NAMES:
+    if path in OWN_NAMES:
         return importlib.import_module(path)
     if not model or name.startswith("_"):
         raise missing
@@ -123,10 +123,10 @@ class _StandInLoader(importlib.abc.Loader):
     """The maker of these modules."""
 
     def exec_module(self, module: ModuleType) -> None:
-        vars(module).update(_OWN_NAMES.get(module.__name__, {}))
-        vars(module)["__getattr__"] = functools.partial(_attribute, module)
+        vars(module).update(OWN_NAMES.get(module.__name__, {}))
+        vars(module)["__getattr__"] = functools.partial(attribute, module)
 
 
 def find_spec(name: str) -> ModuleSpec | None:
-    is_known = name in _OWN_NAMES or _model_of(name)
+    is_known = name in OWN_NAMES or _model_of(name)
     return ModuleSpec(name, _StandInLoader(), is_package=True) if is_known else None

@@ -5,31 +5,45 @@ from types import SimpleNamespace
 from typing import Any, ClassVar
 
 from ... import journal
-from ..device import CAPABILITY, CUDA_VERSION, MODEL, CurrentStreams, Stopwatch, Tape, always, nothing
+from ..device import CUDA_VERSION, GPU, CurrentStreams, Stopwatch, Tape, always, nothing
 
-# Each number under its name in `CupyDevice.attributes`, and in `getDeviceProperties`.
-_NUMBERS = {
-    ("ComputeCapabilityMajor", "major"): CAPABILITY[0],
-    ("ComputeCapabilityMinor", "minor"): CAPABILITY[1],
-    ("MultiProcessorCount", "multiProcessorCount"): MODEL.multiprocessors,
-    ("L2CacheSize", "l2CacheSize"): MODEL.l2_mib << 20,
-    ("MaxSharedMemoryPerBlock", "sharedMemPerBlock"): 48 << 10,
-    ("MaxSharedMemoryPerBlockOptin", "sharedMemPerBlockOptin"): (MODEL.shared_kib - 1) << 10,
-    ("MaxSharedMemoryPerMultiprocessor", "sharedMemPerMultiprocessor"): MODEL.shared_kib << 10,
-    ("MaxThreadsPerBlock", "maxThreadsPerBlock"): 1024,
-    ("MaxThreadsPerMultiProcessor", "maxThreadsPerMultiProcessor"): MODEL.threads_per_multiprocessor,
-    ("MaxRegistersPerMultiprocessor", "regsPerMultiprocessor"): 1 << 16,
-    ("WarpSize", "warpSize"): 32,
-}
+
+def _numbers() -> dict[tuple[str, str], int]:
+    """Each under its name in `CupyDevice.attributes`, and in `getDeviceProperties`."""
+    model = GPU.model
+    return {
+        ("ComputeCapabilityMajor", "major"): model.capability[0],
+        ("ComputeCapabilityMinor", "minor"): model.capability[1],
+        ("MultiProcessorCount", "multiProcessorCount"): model.multiprocessors,
+        ("L2CacheSize", "l2CacheSize"): model.l2_mib << 20,
+        ("MaxSharedMemoryPerBlock", "sharedMemPerBlock"): 48 << 10,
+        ("MaxSharedMemoryPerBlockOptin", "sharedMemPerBlockOptin"): (model.shared_kib - 1) << 10,
+        ("MaxSharedMemoryPerMultiprocessor", "sharedMemPerMultiprocessor"): model.shared_kib << 10,
+        ("MaxThreadsPerBlock", "maxThreadsPerBlock"): 1024,
+        ("MaxThreadsPerMultiProcessor", "maxThreadsPerMultiProcessor"): model.threads_per_multiprocessor,
+        ("MaxRegistersPerMultiprocessor", "regsPerMultiprocessor"): 1 << 16,
+        ("WarpSize", "warpSize"): 32,
+    }
 
 
 class CupyDevice(contextlib.AbstractContextManager["CupyDevice"]):
     """`cupy.cuda.Device`."""
 
-    id, compute_capability, mem_info = 0, "{}{}".format(*CAPABILITY), (MODEL.memory, MODEL.memory)
-    attributes: ClassVar = {name: number for (name, _), number in _NUMBERS.items()}
+    id = 0
     __init__ = __exit__ = use = synchronize = nothing
     __int__ = __hash__ = always(0)
+
+    @property
+    def compute_capability(self) -> str:
+        return GPU.model.arch.removeprefix("sm_")
+
+    @property
+    def mem_info(self) -> tuple[int, int]:
+        return GPU.model.memory, GPU.model.memory
+
+    @property
+    def attributes(self) -> dict[str, int]:
+        return {name: number for (name, _), number in _numbers().items()}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, CupyDevice)
@@ -125,7 +139,7 @@ CUDA: dict[str, Any] = {
     "PinnedMemoryPool": MemoryPool,
     "is_available": always(True),
     "get_device_id": always(0),
-    "get_compute_capability": always(CupyDevice.compute_capability),
+    "get_compute_capability": lambda: CupyDevice().compute_capability,
     "get_current_stream": lambda device_id=-1: (_current.stack or [CupyStream.null])[-1],
     "get_elapsed_time": CupyEvent.elapsed_time,
     **dict.fromkeys(("set_allocator", "set_pinned_memory_allocator"), nothing),
@@ -137,13 +151,13 @@ RUNTIME: dict[str, Any] = {
     "getDevice": always(0),
     "getDeviceCount": always(1),
     "getDeviceProperties": lambda device: {
-        "name": MODEL.name.encode(),
-        "totalGlobalMem": MODEL.memory,
-        **{name: number for (_, name), number in _NUMBERS.items()},
+        "name": GPU.model.name.encode(),
+        "totalGlobalMem": GPU.model.memory,
+        **{name: number for (_, name), number in _numbers().items()},
     },
-    **{f"cudaDevAttr{name}": name for name in CupyDevice.attributes},
-    "deviceGetAttribute": lambda attrib, device: CupyDevice.attributes[attrib],
-    "memGetInfo": always(CupyDevice.mem_info),
+    **{f"cudaDevAttr{name}": name for name in CupyDevice().attributes},
+    "deviceGetAttribute": lambda attrib, device: CupyDevice().attributes[attrib],
+    "memGetInfo": lambda: CupyDevice().mem_info,
     **dict.fromkeys(("runtimeGetVersion", "driverGetVersion"), always(CUDA_VERSION[0] * 1000)),
     **dict.fromkeys(("deviceSynchronize", "streamSynchronize", "setDevice"), nothing),
 }

@@ -19,13 +19,18 @@ _PARTS = (
 )
 
 
-def install() -> None:
+def replace_runtime() -> None:
+    """What a program can ask of the GPU, its streams and its events."""
     for part in filter(None, (sys.modules.get(f"torch.{name}") for name in _PARTS)):
         for name in REPLACEMENTS.keys() & vars(part).keys():
             setattr(part, name, _in_place_of(getattr(part, name), REPLACEMENTS[name]))
     torch.Event, torch.Generator, torch.Stream = TorchEvent, TorchGenerator, TorchStream
     torch._C._get_accelerator, torch._C._cuda_getCurrentRawStream = always(torch.device("cuda")), always(0)
     torch.version.cuda = torch.version.cuda or "{}.{}".format(*CUDA_VERSION)
+
+
+def install() -> None:
+    replace_runtime()
     torch.serialization.register_package(0, always(None), _restore_storage)
     real_from_numpy = torch.from_numpy
     torch.from_numpy = functools.wraps(real_from_numpy)(lambda array: mark_as_host(real_from_numpy(array)))

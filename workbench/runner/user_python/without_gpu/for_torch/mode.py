@@ -15,13 +15,13 @@ from .placement import CUDA, is_on_gpu, mark_as_host, means_gpu, moved, spelled_
 _Function = Callable[..., Any]
 
 
-def _naming_a_device(func: _Function) -> _Function:
+def naming_a_device(func: _Function) -> _Function:
     return lambda *args, **keywords: func(*map(spelled_out, args[:1]), *args[1:], **keywords)
 
 
 def _parse_to(*args: Any, **keywords: Any) -> Any:
     """Reads the arguments of `Module.to`."""
-    device, *rest = _naming_a_device(torch._C._nn._parse_to)(*args, **keywords)
+    device, *rest = naming_a_device(torch._C._nn._parse_to)(*args, **keywords)
     return CUDA if any(map(is_on_gpu, tensors_in(args))) else device, *rest
 
 
@@ -37,7 +37,7 @@ def _to_gpu(tensor: Any, device: Any = None, non_blocking: bool = False, **keywo
 
 
 _REPLACED: dict[_Function, _Function] = {
-    torch.device: _naming_a_device(torch.device),
+    torch.device: naming_a_device(torch.device),
     torch._C._nn._parse_to: _parse_to,
     torch.Tensor.to: moved,
     torch.Tensor.cuda: _to_gpu,
@@ -49,7 +49,7 @@ _REPLACED: dict[_Function, _Function] = {
 }
 
 # What a tensor on the GPU answers.
-_ANSWERS: dict[_Function, _Function] = {
+ANSWERS: dict[_Function, _Function] = {
     torch.Tensor.device.__get__: always(CUDA),
     torch.Tensor.is_cuda.__get__: always(True),
     torch.Tensor.is_cpu.__get__: always(False),
@@ -70,8 +70,8 @@ class PretendGpu(TorchFunctionMode):  # type: ignore[misc]
         keywords = dict(kwargs or {})
         if func in _REPLACED:
             return _REPLACED[func](*args, **keywords)
-        if func in _ANSWERS and is_on_gpu(args[0]):
-            return _ANSWERS[func](*args, **keywords)
+        if func in ANSWERS and is_on_gpu(args[0]):
+            return ANSWERS[func](*args, **keywords)
         if func in (*_SHARING, torch.tensor) and args and hasattr(args[0], "_tileport_origin"):
             args = (torch.from_dlpack(args[0]), *args[1:])
         inputs = list(tensors_in((args, list(keywords.values()))))

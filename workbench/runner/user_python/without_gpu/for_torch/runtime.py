@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ..device import ARCH, CAPABILITY, MODEL, CurrentStreams, Stopwatch, Tape, always, nothing
+from ..device import GPU, CurrentStreams, Stopwatch, Tape, always, nothing
 from . import graphs
 from .placement import CUDA, means_gpu
 
@@ -83,25 +83,29 @@ class OnlyDevice(contextlib.nullcontext[None]):
 
 
 _DEFAULT_STREAM = TorchStream()
-_PROPERTIES = SimpleNamespace(
-    name=MODEL.name,
-    major=CAPABILITY[0],
-    minor=CAPABILITY[1],
-    multi_processor_count=MODEL.multiprocessors,
-    total_memory=MODEL.memory,
-    L2_cache_size=MODEL.l2_mib << 20,
-    shared_memory_per_block=48 << 10,
-    shared_memory_per_block_optin=(MODEL.shared_kib - 1) << 10,
-    shared_memory_per_multiprocessor=MODEL.shared_kib << 10,
-    max_threads_per_block=1024,
-    max_threads_per_multi_processor=MODEL.threads_per_multiprocessor,
-    regs_per_multiprocessor=1 << 16,
-    warp_size=32,
-    is_integrated=0,
-    is_multi_gpu_board=0,
-    gcnArchName=MODEL.name,
-    uuid="00000000-0000-0000-0000-000000000000",
-)
+
+
+def _properties(device: object = None) -> SimpleNamespace:
+    model = GPU.model
+    return SimpleNamespace(
+        name=model.name,
+        major=model.capability[0],
+        minor=model.capability[1],
+        multi_processor_count=model.multiprocessors,
+        total_memory=model.memory,
+        L2_cache_size=model.l2_mib << 20,
+        shared_memory_per_block=48 << 10,
+        shared_memory_per_block_optin=(model.shared_kib - 1) << 10,
+        shared_memory_per_multiprocessor=model.shared_kib << 10,
+        max_threads_per_block=1024,
+        max_threads_per_multi_processor=model.threads_per_multiprocessor,
+        regs_per_multiprocessor=1 << 16,
+        warp_size=32,
+        is_integrated=0,
+        is_multi_gpu_board=0,
+        gcnArchName=model.name,
+        uuid="00000000-0000-0000-0000-000000000000",
+    )
 
 
 def _set_stream(stream: TorchStream) -> None:
@@ -131,11 +135,11 @@ REPLACEMENTS: dict[str, Any] = {
     **dict.fromkeys(("device", "device_of", "device_index"), OnlyDevice),
     "device_count": always(1),
     "current_accelerator": always(torch.device("cuda")),
-    "get_arch_list": lambda: [ARCH],
-    "get_device_capability": always(CAPABILITY),
-    "get_device_name": always(MODEL.name),
-    "get_device_properties": always(_PROPERTIES),
-    **dict.fromkeys(("mem_get_info", "get_memory_info"), always((MODEL.memory, MODEL.memory))),
+    "get_arch_list": lambda: [GPU.model.arch],
+    "get_device_capability": lambda device=None: GPU.model.capability,
+    "get_device_name": lambda device=None: GPU.model.name,
+    "get_device_properties": _properties,
+    **dict.fromkeys(("mem_get_info", "get_memory_info"), lambda device=None: (GPU.model.memory,) * 2),
     "memory_stats": lambda *args, **keywords: collections.defaultdict(int),
     "cudart": always(SimpleNamespace(cudaProfilerStart=always(0), cudaProfilerStop=always(0))),
     "memory_summary": always(""),

@@ -1,0 +1,138 @@
+"""torch's functions as the user calls them: devices, and those that are one event whatever is inside."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils import _device as default_device
+from torch.utils._pytree import tree_leaves
+
+from ...without_gpu.device import SETTINGS, always
+from ...without_gpu.for_torch.mode import ANSWERS, naming_a_device
+from ...without_gpu.for_torch.placement import means_gpu, tensors_in
+from ..recording import current, outside
+from .tensors import META, buffer_of, name_of, view
+
+_Function = Callable[..., Any]
+
+_SUPPLIED = {name: name for name in SETTINGS["supplied"]} | dict.fromkeys(
+    ("mm", "bmm", "__matmul__"), "matmul"
+)
+_ABOUT_META = re.compile(r"\bmeta\b", re.IGNORECASE)
+
+
+def _backing(device: Any) -> Any:
+    return META if means_gpu(device) else device
+
+
+def _to(tensor: Any, *args: Any, **keywords: Any) -> Any:
+    if args and isinstance(args[0], str | int | torch.device):
+        args = (_backing(args[0]), *args[1:])
+    return tensor.to(*args, **keywords)
+
+
+def _to_gpu(tensor: Any, device: Any = None, non_blocking: bool = False, **keywords: Any) -> Any:
+    return tensor.to(META, **keywords)
+
+
+def _from_data(func: _Function) -> _Function:
+    """torch would make it where no mode can see."""
+
+    def made(data: Any, dtype: Any = None, device: Any = None, requires_grad: bool = False, **_: Any) -> Any:
+        if isinstance(data, torch.Tensor):
+            tensor = (data.detach() if func is torch.tensor else data).to(
+                device, dtype, copy=func is torch.tensor
+            )
+        elif any(each.is_meta for each in tensors_in(data)):
+            outside("a tensor made of other tensors")
+        else:
+            tensor = func(data, dtype=dtype)
+            if device == META:
+                is_exact = tensor.is_floating_point() and all(
+                    type(n) in (int, float) for n in tree_leaves(data)
+                )
+                numbers = func(data, dtype=torch.float64) if is_exact else tensor
+                tensor = torch.empty(tensor.shape, dtype=tensor.dtype, device=META).copy_(numbers)
+        return tensor.requires_grad_() if requires_grad else tensor
+
+    return made
+
+
+def _new_tensor(model: Any, data: Any, **keywords: Any) -> Any:
+    return _from_data(torch.tensor)(data, **{"dtype": model.dtype, "device": model.device} | keywords)
+
+
+def _address(tensor: Any) -> int:
+    return (id(buffer_of(tensor)) << 16) + int(tensor.storage_offset() * tensor.element_size())
+
+
+_REPLACED: dict[_Function, _Function] = {
+    torch.device: naming_a_device(torch.device),
+    torch.Tensor.to: _to,
+    torch.Tensor.cuda: _to_gpu,
+    torch.Tensor.pin_memory: lambda tensor, device=None: tensor,
+    torch.Tensor.new_tensor: _new_tensor,
+    **{func: _from_data(func) for func in (torch.tensor, torch.as_tensor, torch.asarray)},
+    **dict.fromkeys(
+        (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad),
+        lambda *args, **keywords: outside("a backward pass of autograd"),
+    ),
+}
+
+# For a tensor on the GPU.
+_ANSWERS: dict[_Function, _Function] = {
+    **ANSWERS,
+    torch.Tensor.is_meta.__get__: always(False),
+    torch.Tensor.data_ptr: _address,
+    torch.Tensor.tolist: lambda tensor: tensor.cpu().tolist(),
+    # A message may show an array, and the port's need not.
+    **dict.fromkeys((torch.Tensor.__repr__, torch.Tensor.__format__), always("…")),
+    torch.Tensor.__rdiv__: lambda tensor, other: torch.div(other, tensor),
+    torch.Tensor.__rpow__: lambda tensor, other: torch.pow(other, tensor),
+}
+
+
+def _supplied_argument(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return view(value) if value.is_meta else outside("an array on the host, among those on the GPU")
+    if isinstance(value, tuple | list):
+        return [_supplied_argument(each) for each in value]
+    return name_of(value) if isinstance(value, torch.dtype) else value
+
+
+def _supply(name: str, func: _Function, args: Any, keywords: dict[str, Any]) -> Any:
+    out, recording = keywords.pop("out", None), current()
+    with recording.muted():
+        result = func(*args, **keywords)
+    first, *others = tensors_in(result)
+    for other in others:
+        buffer_of(other).unknown = f"the indices of {name}"
+    written = [value for key, value in keywords.items() if value is not None and not key.startswith("_")]
+    recording.supplied(name, _supplied_argument([*args, *written]), view(first))
+    if out is not None and (others or out.shape != first.shape):
+        outside(f"{name} with an `out` of another shape")
+    return result if out is None else out.copy_(first)
+
+
+class OnMeta(TorchFunctionMode):  # type: ignore[misc]
+    """A mode that makes on `meta` what is asked for on the GPU, and says that it is there."""
+
+    def __torch_function__(self, func: _Function, types: object, args: Any = (), kwargs: Any = None) -> Any:
+        if func in _ANSWERS and args[0].is_meta:
+            return _ANSWERS[func](*args, **kwargs or {})
+        keywords, name = dict(kwargs or {}), getattr(func, "__name__", "")
+        if default_device.CURRENT_DEVICE and func in default_device._device_constructors():
+            keywords["device"] = keywords.get("device") or default_device.CURRENT_DEVICE
+        if keywords.get("device") is not None:
+            keywords["device"] = _backing(keywords["device"])
+        keywords.pop("pin_memory", None)
+        try:
+            if name in _SUPPLIED and any(each.is_meta for each in tensors_in((args, [*keywords.values()]))):
+                return _supply(_SUPPLIED[name], func, args, keywords)
+            return _REPLACED.get(func, func)(*args, **keywords)
+        except Exception as error:
+            if _ABOUT_META.search(str(error)):
+                outside(name)
+            raise
