@@ -6,6 +6,8 @@ from typing import Literal
 
 from workbench.base.errors import Place
 from workbench.base.jobs import Diagnostic
+from workbench.model.launches import Launch
+from workbench.model.traces import TraceDifference
 
 Verdict = Literal["failed", "compiler-fault", "unsupported", "passed", "original-fails", "unchecked"]
 CheckState = Literal["passed", "failed", "skipped"]
@@ -91,12 +93,13 @@ class IrDifference:
 class ProofReport:
     """How far a pass reaches. `scope` has the types, constants and strides that were proved, or else tested.
 
-    `obstacle` is what ended the proof, such as the first operations that differ.
+    `obstacle` is what ended the proof, such as the first operations that differ. `drawn` is what a test drew.
     """
 
     is_proved: bool = False
     scope: str = ""
     obstacle: IrDifference | None = None
+    drawn: str = "launches"
 
 
 @dataclass(frozen=True)
@@ -141,6 +144,7 @@ class Report:
     """The verdict on a port, with its evidence. A `quick` one left out the large or derived launches.
 
     `witness` is the record of a launch on which the port gives other results or has a hazard.
+    In an operator's report, calls stand for launches, and `difference` is where the two traces part.
     """
 
     kernel: str
@@ -163,6 +167,7 @@ class Report:
     conditions: Conditions | None = None
     witness: Mapping[str, object] | None = None
     proof: ProofReport = ProofReport()
+    difference: TraceDifference | None = None
 
     @property
     def evidence(self) -> Evidence | None:
@@ -173,7 +178,8 @@ class Report:
         """What a pass stands for, in words. Empty for any other verdict, and until the search has run."""
         if not (self.evidence and self.proof.scope):
             return ""
-        how = "equal for all extents, scalars and data" if self.proof.is_proved else "on drawn launches"
+        tested = f"on drawn {self.proof.drawn}"
+        how = "equal for all extents, scalars and data" if self.proof.is_proved else tested
         return f"{self.evidence} {how}, with {self.proof.scope}"
 
     @property
@@ -217,6 +223,21 @@ class Report:
             "seconds": round(self.seconds, 2),
             "tokens": tokens,
         }
+
+
+@dataclass(frozen=True)
+class MadeLaunch:
+    """A launch by an operator, in the given call of the index `call`, or in a drawn one if that is None."""
+
+    launch: Launch
+    call: int | None = None
+
+
+@dataclass(frozen=True)
+class OperatorReport(Report):
+    """`made` has the Rust's distinct launches in the given calls, the glue's too. They are not stored."""
+
+    made: tuple[MadeLaunch, ...] = ()
 
 
 def _launch_json(launch: LaunchReport) -> dict[str, object]:

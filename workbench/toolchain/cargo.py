@@ -38,10 +38,10 @@ class CargoOutcome:
         return "".join(errors[:5]) + "\n".join(self.finished.stderr_text.splitlines()[-15:])
 
 
-def find() -> str:
-    program = shutil.which("cargo")
+def find(tool: str = "cargo") -> str:
+    program = shutil.which(tool)
     if program is None:
-        raise ToolchainError("cargo was not found.", INSTALL_RUST)
+        raise ToolchainError(f"{tool} was not found.", INSTALL_RUST)
     return program
 
 
@@ -63,7 +63,7 @@ def run(
         except ValueError:
             return
         if record["reason"] == "compiler-message":
-            messages.append(_message(record["message"]))
+            messages.append(read_message(record["message"]))
         elif record["reason"] == "compiler-artifact":
             if record["executable"] or record["target"]["kind"] == ["cdylib"]:
                 executables[record["target"]["name"]] = Path(record["filenames"][0])
@@ -75,7 +75,7 @@ def run(
     return CargoOutcome(finished, messages, executables)
 
 
-def _message(record: dict[str, Any]) -> Message:
+def read_message(record: dict[str, Any]) -> Message:
     span = next((span for span in record["spans"] if span["is_primary"]), None)
     label = span and span["label"]
     # What a library's macro wrote is shown at its call.

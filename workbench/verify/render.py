@@ -100,10 +100,10 @@ def render_mismatch(mismatch: Mismatch, rust: str = "", sources: Mapping[str, st
         lines.append(f"  first parting: {parting.note}")
         if place := parting.python_place:
             lines.append(
-                f"    Python {short_place(place)}{_quote((sources or {}).get(place.file), place.line)}"
+                f"    Python {short_place(place)}{quote((sources or {}).get(place.file), place.line)}"
             )
         if parting.rust_line:
-            lines.append(f"    Rust line {parting.rust_line}{_quote(rust, parting.rust_line)}")
+            lines.append(f"    Rust line {parting.rust_line}{quote(rust, parting.rust_line)}")
     return "\n".join(lines)
 
 
@@ -152,6 +152,6 @@ def short_place(place: Place) -> str:
     return str(Place(PurePath(place.file).name, place.line))
 
 
-def _quote(text: str | None, number: int) -> str:
+def quote(text: str | None, number: int) -> str:
     lines = (text or "").split("\n")
     return f": {lines[number - 1].strip()}" if text and 0 < number <= len(lines) else ""

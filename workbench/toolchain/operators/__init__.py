@@ -1,0 +1,1 @@
+"""Reads, builds and runs the Rust of an operator, with neither cargo nor a GPU."""

@@ -1,0 +1,118 @@
+"""What is learnt from an operator's Python alone. It is kept on disk, under all that it depends on."""
+
+import contextlib
+import functools
+import os
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from platformdirs import user_cache_path
+
+from workbench.base.content_store import Store, digest
+from workbench.base.jobs import Job
+from workbench.model.calls import Call, CallValue
+from workbench.model.experiments import Experiment, Trace
+from workbench.model.operators import OperatorFacts
+from workbench.source.loader import KernelLoader
+from workbench.source.tracer import Tracer
+from workbench.toolchain.operators.signature import Type
+from workbench.verify.operators import paths
+from workbench.verify.operators.constants import python_constants
+from workbench.verify.operators.draws import Draw
+from workbench.verify.operators.kernels import Kernels
+from workbench.verify.operators.search import Tried, completed
+from workbench.verify.operators.variations import Vocabulary
+
+_Kept = TypeVar("_Kept")
+_PACKAGE = Path(__file__).parents[2]
+_KEPT_BYTES = 300 << 20
+_GIVEN_VALUES = 6
+
+
+@functools.cache
+def _engine_hash() -> str:
+    """Changes with the code that traces, draws and compares."""
+    parts = ("verify/operators", "toolchain/operators", "runner/user_python/operators", "model")
+    files = sorted(file for part in parts for file in (_PACKAGE / part).rglob("*.py"))
+    files += [_PACKAGE / "source/tracer.py", _PACKAGE / "translate/operators/parameters.py"]
+    return digest(*(file.read_bytes() for file in files))
+
+
+class Study:
+    def __init__(
+        self,
+        facts: OperatorFacts,
+        calls: Sequence[Call],
+        tracer: Tracer,
+        loader: KernelLoader,
+        arch: str,
+        seed: int,
+        job: Job,
+    ) -> None:
+        self.facts, self.tracer, self.job, self.seed = facts, tracer, job, seed
+        self.calls = [replace(call, origin=None, source=None) for call in calls]
+        self.kernels = Kernels(facts, loader, job)
+        self.constants = python_constants(facts)
+        self._arch, self._is_repeatable = arch, True
+        self._shared: dict[object, Any] = {}
+        named = {name: os.environ[name] for name in self.constants.texts if name in os.environ}
+        lines = [(each.file, each.first_line, each.source) for each in facts.functions.values()]
+        self._key = digest(
+            _engine_hash(),
+            repr((facts.kernel, facts.fingerprint, lines, named, loader.python, self.calls, arch, seed)),
+        )
+
+    def kept(self, purpose: object, make: Callable[[], _Kept]) -> _Kept:
+        store, key = (
+            Store(user_cache_path("tileport") / "operator-findings", _KEPT_BYTES),
+            digest(self._key, repr(purpose)),
+        )
+        # A damaged entry can fail in any way, and is simply made again.
+        with contextlib.suppress(Exception):
+            known: _Kept = pickle.loads(store.get(key) or b"")
+            return known
+        made = make()
+        if self._is_repeatable:
+            with contextlib.suppress(OSError):
+                store.put(key, pickle.dumps(made))
+        return made
+
+    def trace(self, experiments: Sequence[Experiment]) -> list[Trace]:
+        traces = self.tracer.trace(self.facts, experiments, self.job)
+        if any(trace.failure and trace.failure.kind == "crashed" for trace in traces):
+            self._is_repeatable = False
+        # Most calls take one of a few paths, which are then held, and stored, once.
+        share = self._shared.setdefault
+        return [
+            replace(each, arcs=share(each.arcs, each.arcs), turns=share(each.turns, each.turns))
+            for each in traces
+        ]
+
+    @functools.cached_property
+    def given(self) -> list[Tried]:
+        def traced() -> list[Tried]:
+            experiments = [
+                Experiment(
+                    call, self._arch, choices=tuple(each.choice for each in call.searches[:1]), repeat=True
+                )
+                for call in self.calls
+            ]
+            traces = self.trace(experiments)
+            whole = map(completed, experiments, traces)
+            return [
+                Tried(Draw(index, each), each, trace)
+                for index, (each, trace) in enumerate(zip(whole, traces, strict=True))
+            ]
+
+        return self.kept("given", traced)
+
+    def vocabulary(self, kinds: Mapping[str, Sequence[Type]]) -> Vocabulary:
+        seen: dict[paths.Path, dict[str, CallValue]] = {}
+        for tried in self.given:
+            for path, value in paths.values_of(tried.experiment.call).items():
+                seen.setdefault(path, {}).setdefault(repr(value), value)
+        given = {path: [*values.values()][:_GIVEN_VALUES] for path, values in seen.items()}
+        return Vocabulary(self.constants, kinds, given, self.seed)
