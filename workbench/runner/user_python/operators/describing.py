@@ -99,7 +99,9 @@ class _Reader:
     def autograd(self, cls: Any, with_backward: bool = False) -> dict[str, Any]:
         names = ("forward", "setup_context", *["backward"] * with_backward)
         return {
-            name: self.value(getattr(cls, name)) for name in names if not _is_of_a_library(getattr(cls, name))
+            name: self.value(getattr(cls, name))
+            for name in names
+            if not _is_of_a_library(inspect.unwrap(getattr(cls, name)))
         }
 
     def value(self, value: Any, depth: int = 0) -> Any:

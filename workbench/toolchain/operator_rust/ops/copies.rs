@@ -71,6 +71,12 @@ impl DynTensor {
         if self.dtype == dtype {
             return Ok(self.clone());
         }
+        self.cast(gpu, dtype)
+    }
+
+    /// A copy with that type: `astype` in CuPy.
+    #[track_caller]
+    pub fn cast(&self, gpu: &dyn Device, dtype: Dtype) -> Result<Self> {
         gpu.empty_like_as(self, dtype)?.filled(gpu, self)
     }
 

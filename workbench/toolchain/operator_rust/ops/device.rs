@@ -163,7 +163,14 @@ impl dyn Device + '_ {
         self.empty_like(model)?.filled(self, 0)
     }
 
-    /// A new array with the values of `expr`.
+    /// As [`compute`](Self::compute), in row-major order as in CuPy.
+    #[track_caller]
+    pub fn compute_packed(&self, expr: impl Into<Expr>) -> Result<DynTensor> {
+        let expr = expr.into();
+        self.empty(expr.layout()?.0, expr.dtype())?.filled(self, expr)
+    }
+
+    /// A new array with the values of `expr`, whose axes lie in memory as those of its operands do.
     #[track_caller]
     pub fn compute(&self, expr: impl Into<Expr>) -> Result<DynTensor> {
         let expr = expr.into();

@@ -120,6 +120,14 @@ pub fn range(start: i64, stop: i64, step: i64) -> Result<impl Iterator<Item = i6
     Ok((0..ceil_div(stop - start, step)?).map(move |turn| start + turn * step))
 }
 
+/// What `zip(.., strict=True)` asks of these lengths.
+pub fn same_lengths(lengths: &[i64]) -> Result<()> {
+    match lengths.windows(2).all(|pair| pair[0] == pair[1]) {
+        true => Ok(()),
+        false => Err(invalid("the arguments of zip() differ in length")),
+    }
+}
+
 /// Where `index` is among `count` items. A negative one counts from the end.
 #[inline]
 pub(super) fn position(index: i64, count: usize) -> Result<usize> {
@@ -178,6 +186,11 @@ pub trait Sequence<T: Clone> {
     /// `self[span]`
     fn between(&self, span: impl Span) -> Vec<T>;
 
+    /// `set(self)`, in the order of first appearance.
+    fn distinct(&self) -> Vec<T>
+    where
+        T: PartialEq;
+
     /// `a, b, c = self`
     fn unpack<const N: usize>(&self) -> Result<[T; N]>;
 }
@@ -198,11 +211,25 @@ impl<T: Clone> Sequence<T> for [T] {
         self[start as usize..end as usize].to_vec()
     }
 
+    fn distinct(&self) -> Vec<T>
+    where
+        T: PartialEq,
+    {
+        let firsts = self.iter().enumerate().filter(|&(at, item)| !self[..at].contains(item));
+        firsts.map(|(_, item)| item.clone()).collect()
+    }
+
     #[inline]
     fn unpack<const N: usize>(&self) -> Result<[T; N]> {
         let whole = <&[T; N]>::try_from(self);
         whole.cloned().map_err(|_| invalid(format!("expected {N} values to unpack, and got {}", self.len())))
     }
+}
+
+/// `dictionary[key]`, for a dictionary as its pairs in the order in which they were set.
+pub fn value_at<K: PartialEq, V: Clone>(pairs: &[(K, V)], key: K) -> Result<V> {
+    let found = pairs.iter().rfind(|pair| pair.0 == key);
+    found.map(|pair| pair.1.clone()).ok_or_else(|| invalid("the key is not in the dictionary"))
 }
 
 /// The use of a value that may be `None`.

@@ -66,6 +66,13 @@ impl DynTensor {
         self.strides
     }
 
+    /// `strides` in CuPy.
+    pub fn byte_strides(&self) -> Shape {
+        let mut strides = self.strides;
+        strides.iter_mut().for_each(|stride| *stride *= self.dtype.size());
+        strides
+    }
+
     #[inline]
     pub fn dtype(&self) -> Dtype {
         self.dtype

@@ -2,7 +2,7 @@
 
 use super::error::{invalid, Result};
 use super::layout;
-use super::python::{position, Span};
+use super::python::{ceil_div, position, range, Span};
 use super::shape::Shape;
 use super::tensor::DynTensor;
 
@@ -126,6 +126,20 @@ impl DynTensor {
             return Err(invalid(format!("axis {axis} of {self:?} has no {length} indices from {start}")));
         }
         self.slice(axis, first..first + length)
+    }
+
+    /// At most `count` parts along `axis`, all of one length but for the last.
+    pub fn chunk(&self, count: i64, axis: i64) -> Result<Vec<Self>> {
+        let extent = self.size(axis)?;
+        if count < 1 || extent == 0 {
+            return if count < 1 {
+                Err(invalid("there must be a chunk"))
+            } else {
+                Ok(vec![self.clone(); count as usize])
+            };
+        }
+        let length = ceil_div(extent, count)?;
+        range(0, extent, length)?.map(|start| self.slice(axis, start..start + length)).collect()
     }
 
     /// Repeats axes of extent 1, and adds axes in front. An extent of -1 stays as it is.

@@ -1,0 +1,313 @@
+"""New arrays, copies and views."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from workbench.model.calls import DtypeValue
+from workbench.translate.operators import containers, kinds
+from workbench.translate.operators.branches import unwrap
+from workbench.translate.operators.builder import Builder
+from workbench.translate.operators.conversions import borrowed
+from workbench.translate.operators.kinds import DTYPE, SHAPE, TENSOR
+from workbench.translate.operators.library.elementwise import holding, operand
+from workbench.translate.operators.library.registry import HANDLERS, handles
+from workbench.translate.operators.spelling import DTYPES
+from workbench.translate.operators.tree import Code, Effect, Expression, code, listed
+from workbench.translate.operators.values import (
+    NOTHING,
+    Ambient,
+    Dyn,
+    Items,
+    Known,
+    Library,
+    Value,
+    is_tensor,
+)
+
+_CASTS = {
+    **{"float": "float32", "double": "float64", "half": "float16", "bfloat16": "bfloat16"},
+    **{"long": "int64", "int": "int32", "short": "int16", "bool": "bool"},
+}
+_FILLS = {"empty": None, "zeros": Known(0), "ones": Known(1), "full": None}
+# They change nothing about an array that is made on the GPU, in row-major order.
+_IDLE = {
+    **{"requires_grad": Known(False), "order": Known("C"), "pin_memory": Known(False)},
+    "memory_format": Library("torch.contiguous_format"),
+}
+_FALSE, _TRUE, _ZERO, _LAST = Known(False), Known(True), Known(0), Known(-1)
+
+
+def new_array(b: Builder, made: Code, type: kinds.Type = TENSOR) -> Dyn:
+    """It is left out if nothing uses it."""
+    return b.let(type, replace(made, fails=False, effect=Effect.READS))
+
+
+def view(b: Builder, of: Dyn, template: str, *args: Expression) -> Dyn:
+    return b.let(of.type, code("{}." + template, of.code, *args))
+
+
+def element_type(b: Builder, value: Value, default: Value) -> Value:
+    if isinstance(value, Dyn) and value.type.kind == "option":
+        b.decide(value, DTYPE)
+        return unwrap(b, value, lambda there: there, lambda: default)
+    if isinstance(value, Known) and value.value in DTYPES:
+        return Known(DtypeValue(str(value.value)))
+    return default if value == NOTHING else value
+
+
+def dtype_of(tensor: Dyn) -> Dyn:
+    return Dyn(DTYPE, code("{}.dtype()", tensor.code))
+
+
+def _require_plain(b: Builder, options: dict[str, Value]) -> None:
+    for name, value in options.items():
+        is_here = isinstance(value, Ambient) or (isinstance(value, Known) and value.value in ("cuda", None))
+        if not (is_here if name == "device" else name == "non_blocking" or _IDLE.get(name) == value):
+            b.refuse(f"`{name}` with this value", value)
+
+
+def _sizes(b: Builder, sizes: tuple[Value, ...]) -> Expression:
+    return b.integers(sizes[0] if len(sizes) == 1 else Items(sizes))
+
+
+def _default_dtype(b: Builder, fill: Value | None) -> Known:
+    kind = getattr(b.type_of(fill), "kind", "") if fill else ""
+    name = {"int": "int64", "bool": "bool"}.get(kind, "float32" if b.is_torch else "float64")
+    return Known(DtypeValue(name))
+
+
+def _maker(name: str, from_model: bool) -> Callable[..., Value]:
+    def make(b: Builder, *args: Value, dtype: Value = NOTHING, **options: Value) -> Value:
+        model, args = (b.tensor(args[0]), args[1:]) if from_model else (None, args)
+        args += tuple(options.pop(key) for key in ("size", "shape", "fill_value") if key in options)
+        if not b.is_torch and len(args) == 2 + (name == "full"):
+            args, dtype = args[:-1], args[-1]
+        sizes, fill = (args[:-1], args[-1]) if name == "full" else (args, _FILLS[name])
+        _require_plain(b, options)
+        default = dtype_of(model) if model else _default_dtype(b, fill if name == "full" else None)
+        dtype = element_type(b, dtype, default)
+        given = [
+            _sizes(b, sizes),
+            *([operand(b, fill)] if fill and name != "zeros" else []),
+            b.scalar(dtype, DTYPE),
+        ]
+        method = "full" if name == "ones" else name
+        return new_array(
+            b, code(f"{{}}.{method}({', '.join(['{}'] * len(given))})?", b.gpu, *given), holding(dtype)
+        )
+
+    return make
+
+
+def _imitator(name: str) -> Callable[..., Value]:
+    def make(b: Builder, model: Value, *args: Value, dtype: Value = NOTHING, **options: Value) -> Value:
+        model, given = (
+            b.tensor(model),
+            [*args, *(options.pop(key) for key in ["fill_value"] if key in options)],
+        )
+        fill = given.pop(0) if name == "full" and given else _FILLS[name]
+        dtype = element_type(
+            b, given[0] if given else dtype, NOTHING if not isinstance(dtype, Dyn) else dtype_of(model)
+        )
+        _require_plain(b, options)
+        if options.keys() & {"order", "memory_format"}:
+            shape = Dyn(SHAPE, code("{}.shape()", model.code))
+            return _maker(name, True)(
+                b, model, shape, *([fill] if fill and name == "full" else []), dtype=dtype
+            )
+        if dtype == NOTHING and name == "zeros":
+            return new_array(b, code("{}.zeros_like({})?", b.gpu, borrowed(model)), model.type)
+        made = code("{}.empty_like({})?", b.gpu, borrowed(model))
+        if dtype != NOTHING:
+            made = code("{}.empty_like_as({}, {})?", b.gpu, borrowed(model), b.scalar(dtype, DTYPE))
+        made = code("{}.filled({}, {})?", made, b.gpu, operand(b, fill)) if fill else made
+        # Both calls only make the array.
+        made = replace(
+            made, args=tuple(replace(a, fails=False) if isinstance(a, Code) else a for a in made.args)
+        )
+        return new_array(b, made, model.type if dtype == NOTHING else holding(dtype))
+
+    return make
+
+
+@handles("torch.tensor", "torch.as_tensor", "cupy.array", "cupy.asarray")
+def of_numbers(b: Builder, data: Value, dtype: Value = NOTHING, **options: Value) -> Value:
+    _require_plain(b, options)
+    data = b.contents(b.given(data, kinds.FLOAT))
+    if is_tensor(data):
+        b.refuse("a new array from an array; `.to` and `.astype` are ported")
+    if b.is_torch and "device" not in options and dtype == NOTHING:
+        return data  # it stays on the host, where `torch.prod` and the like may read it
+    items = data.values if isinstance(data, Items) else [data]
+    common = kinds.join_all(map(b.type_of, items))
+    if common is None or not common.is_number:
+        b.refuse("an array of these values", data)
+    dtype = element_type(b, dtype, _default_dtype(b, Known({"int": 0, "bool": True}.get(common.kind, 0.0))))
+    numbers = [b.scalar(item, common) for item in items]
+    made = "tensor({}, {})" if isinstance(data, Items) else "full([], {}, {})"
+    given = listed("&[", numbers, "]") if isinstance(data, Items) else numbers[0]
+    return new_array(b, code(f"{{}}.{made}?", b.gpu, given, b.scalar(dtype, DTYPE)), holding(dtype))
+
+
+@handles("array.contiguous", "array.ascontiguousarray")
+def contiguous(b: Builder, x: Value, dtype: Value = NOTHING) -> Value:
+    x = b.tensor(x)
+    if dtype != NOTHING:
+        b.refuse("a cast together with `contiguous`")
+    return new_array(b, code("{}.contiguous({})?", x.code, b.gpu), x.type)
+
+
+@handles("array.clone", "array.copy")
+def copy(b: Builder, x: Value) -> Value:
+    x = b.tensor(x)
+    return new_array(b, code(f"{{}}.{'copy' if b.is_torch else 'packed'}({{}})?", x.code, b.gpu), x.type)
+
+
+@handles("array.to", "array.type_as", "array.type", "array.cuda")
+def to(b: Builder, x: Value, *targets: Value, dtype: Value = NOTHING, **options: Value) -> Value:
+    x = b.tensor(x)
+    for target in targets:
+        is_device = isinstance(target, Ambient) or (
+            isinstance(target, Known) and isinstance(target.value, str)
+        )
+        _require_plain(b, {"device": target} if is_device else {})
+        dtype = dtype if is_device else dtype_of(b.tensor(target)) if is_tensor(target) else target
+    _require_plain(b, options)
+    if dtype == NOTHING:
+        return x
+    dtype = element_type(b, dtype, dtype_of(x))
+    return new_array(
+        b, code("{}.to({}, {})?", x.code, b.gpu, b.scalar(dtype, DTYPE), tag="to"), holding(dtype)
+    )
+
+
+@handles("array.astype")
+def cast(b: Builder, x: Value, dtype: Value, copy: Value = _TRUE) -> Value:
+    if copy == _FALSE:
+        return to(b, x, dtype=dtype)
+    x, dtype = b.tensor(x), element_type(b, dtype, NOTHING)
+    return new_array(
+        b, code("{}.cast({}, {})?", x.code, b.gpu, b.scalar(dtype, DTYPE), tag="to"), holding(dtype)
+    )
+
+
+@handles("array.view")
+def viewed(b: Builder, x: Value, *sizes: Value) -> Value:
+    if not b.is_torch or (sizes and b.type_of(sizes[0]) == DTYPE):
+        b.refuse("a view with another element type")
+    return view(b, b.tensor(x), "view({})?", _sizes(b, sizes))
+
+
+@handles("array.reshape")
+def reshaped(b: Builder, x: Value, *sizes: Value) -> Value:
+    x = b.tensor(x)
+    return b.let(
+        x.type, replace(code("{}.reshape({}, {})?", x.code, b.gpu, _sizes(b, sizes)), effect=Effect.READS)
+    )
+
+
+@handles("array.ravel", "array.flatten")
+def flattened(b: Builder, x: Value, start_dim: Value = _ZERO, end_dim: Value = _LAST) -> Value:
+    x, first, last = b.tensor(x), b.integer(start_dim), b.integer(end_dim)
+    return b.let(
+        x.type, replace(code("{}.flatten({}, {}, {})?", x.code, b.gpu, first, last), effect=Effect.READS)
+    )
+
+
+@handles("array.transpose")
+def transposed(b: Builder, x: Value, *axes: Value) -> Value:
+    if not b.is_torch:
+        return permuted(b, x, *axes) if axes else view(b, b.tensor(x), "reversed()")
+    return HANDLERS["array.swapaxes"](b, x, *axes)
+
+
+@handles("array.permute")
+def permuted(b: Builder, x: Value, *axes: Value) -> Value:
+    return view(b, b.tensor(x), "permute({})?", _sizes(b, axes))
+
+
+@handles("array.expand", "array.broadcast_to")
+def expanded(b: Builder, x: Value, *sizes: Value) -> Value:
+    return view(b, b.tensor(x), "expand({})?", _sizes(b, sizes))
+
+
+def _like_another(name: str) -> Callable[[Builder, Value, Value], Value]:
+    return lambda b, x, model: HANDLERS[name](b, x, Dyn(SHAPE, code("{}.shape()", b.tensor(model).code)))
+
+
+def _by_integers(method: str, count: int) -> Callable[..., Value]:
+    def viewed_so(
+        b: Builder, x: Value, *args: Value, dim: Value | None = None, axis: Value | None = None
+    ) -> Value:
+        given = [each for each in (dim, axis, *args) if each is not None]
+        if len(given) != count:
+            b.refuse(f"`{method}` with these arguments")
+        return view(b, b.tensor(x), f"{method}({', '.join(['{}'] * count)})?", *map(b.integer, given))
+
+    return viewed_so
+
+
+@handles("array.detach")
+def detached(b: Builder, x: Value) -> Value:
+    return view(b, b.tensor(x), "detach()")
+
+
+@handles("array.chunk")
+def chunks(b: Builder, x: Value, chunks: Value, dim: Value = _ZERO) -> Value:
+    return b.let(
+        kinds.list_of(TENSOR), code("{}.chunk({}, {})?", b.tensor(x).code, b.integer(chunks), b.integer(dim))
+    )
+
+
+def _joiner(method: str) -> Callable[..., Value]:
+    def joined(b: Builder, parts: Value, dim: Value = _ZERO, axis: Value | None = None) -> Value:
+        lent = b.lent_as(containers.sequence(b, parts), kinds.list_of(TENSOR))
+        return new_array(b, code(f"{{}}.{method}({{}}, {{}})?", b.gpu, lent, b.integer(axis or dim)))
+
+    return joined
+
+
+@handles("array.repeat_interleave", "cupy.repeat")
+def repeated(b: Builder, x: Value, repeats: Value, dim: Value = NOTHING, axis: Value | None = None) -> Value:
+    x, times = b.tensor(x), b.integer(repeats)
+    if (axis or dim) == NOTHING:
+        b.refuse("a repetition without an axis")
+    return new_array(
+        b, code("{}.repeat_interleave({}, {}, {})?", x.code, b.gpu, times, b.integer(axis or dim)), x.type
+    )
+
+
+@handles("array.pad")
+def padded(
+    b: Builder,
+    x: Value,
+    pad: Value,
+    mode: Value = NOTHING,
+    value: Value = _ZERO,
+    constant_values: Value | None = None,
+) -> Value:
+    x = b.tensor(x)
+    if mode not in (NOTHING, Known("constant")):
+        b.refuse("padding other than by a constant")
+    if not b.is_torch:
+        pairs = containers.items_of(b, pad, "padding by")[::-1]
+        pad = Items(tuple(width for pair in pairs for width in containers.unpacked(b, pair, 2)))
+    fill = operand(b, constant_values or (_ZERO if value == NOTHING else value))
+    return new_array(b, code("{}.pad({}, {}, {})?", x.code, b.gpu, b.integers(pad), fill), x.type)
+
+
+HANDLERS.update(
+    {f"{home}.{name}": _maker(name, False) for name in _FILLS for home in ("torch", "cupy")}
+    | {f"array.new_{name}": _maker(name, True) for name in _FILLS}
+    | {f"{home}.{name}_like": _imitator(name) for name in _FILLS for home in ("torch", "cupy")}
+    | {f"array.{name}": partial(to, dtype=Known(DtypeValue(dtype))) for name, dtype in _CASTS.items()}
+    | {f"array.{name}_as": _like_another(f"array.{name}") for name in ("view", "reshape", "expand")}
+    | {
+        f"array.{name}": _by_integers(name, count)
+        for name, count in {"t": 0, "unsqueeze": 1, "squeeze": 1, "select": 2, "narrow": 3}.items()
+    }
+    | {"array.expand_dims": _by_integers("unsqueeze", 1), "array.swapaxes": _by_integers("transpose", 2)}
+    | {f"array.{name}": _joiner("cat") for name in ("cat", "concat", "concatenate")}
+    | {"array.stack": _joiner("stack")}
+)

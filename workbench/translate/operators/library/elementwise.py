@@ -1,0 +1,206 @@
+"""Arithmetic on arrays, writes into them, reductions, and what the caller supplies."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from workbench.model.calls import DtypeValue
+from workbench.model.operators import SUPPLIED
+from workbench.translate.operators import kinds
+from workbench.translate.operators.builder import Builder
+from workbench.translate.operators.conversions import borrowed
+from workbench.translate.operators.kinds import BOOL, DTYPE, FLOAT, INT, TENSOR, Type
+from workbench.translate.operators.library.numbers import read
+from workbench.translate.operators.library.registry import HANDLERS, handles
+from workbench.translate.operators.tree import Code, Effect, Expression, binary, code, literal
+from workbench.translate.operators.values import NOTHING, Dyn, Known, Struct, Value, is_tensor
+
+_SYMBOLS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "pow": "**"}
+_SYMBOLS |= {"subtract": "-", "multiply": "*", "divide": "/", "power": "**"}
+_METHODS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge", "**": "pow"}
+_UNARY = ("neg", "abs", "exp", "log", "sqrt", "rsqrt", "tanh", "sigmoid")
+_REDUCTIONS = {"sum": "Sum", "mean": "Mean", "max": "Max", "amax": "Max", "any": "Max"}
+_REDUCTIONS |= {"min": "Min", "amin": "Min", "all": "Min"}
+_FALSE = Known(False)
+
+
+def holding(dtype: Value) -> Type:
+    """The type of an array of this element type."""
+    name = dtype.value.name if isinstance(dtype, Known) and isinstance(dtype.value, DtypeValue) else ""
+    return Type("tensor", flavour=next((kind for kind in ("bool", "int", "float") if kind in name), ""))
+
+
+def operand(b: Builder, value: Value, is_first: bool = False) -> Expression:
+    """An array or a number in a chain. The first of a method's must be an `Expr`."""
+    value = b.given(value, FLOAT)
+    if is_tensor(value):
+        x = b.tensor(value)
+        return (
+            code("{}.expr()", x.code, tag="operand") if is_first else code("{}", borrowed(x), tag="operand")
+        )
+    type = b.type_of(value)
+    number = b.scalar(value, type if type in (BOOL, INT) else FLOAT)
+    return code("Expr::from({})", number) if is_first else number
+
+
+def _flavour(b: Builder, *values: Value) -> str:
+    held = {(type.flavour if type.kind == "tensor" else type.kind) for type in map(b.type_of, values) if type}
+    return next((kind for kind in ("float", "", "int", "bool") if kind in held), "")
+
+
+def computed(b: Builder, expr: Expression, holds: str) -> Dyn:
+    """A later step joins the ones that nothing else uses into one chain."""
+    made = code(f"{{}}.{'compute' if b.is_torch else 'compute_packed'}({{}})?", b.gpu, expr, tag="compute")
+    return b.let(Type("tensor", flavour=holds), replace(made, fails=False, effect=Effect.READS))
+
+
+def _chain(b: Builder, left: Value, symbol: str, right: Value) -> Code:
+    if symbol == "/" and not b.is_torch and _flavour(b, left, right) in ("int", "bool"):
+        b.refuse("a true division of integer arrays, which CuPy does in float64")
+    if method := _METHODS.get(symbol):
+        return code(f"{{}}.{method}({{}})", operand(b, left, True), operand(b, right))
+    if symbol not in ("+", "-", "*", "/", "&", "|"):
+        b.refuse(f"`{symbol}` on arrays")
+    first = operand(b, left, b.type_of(left) == BOOL)
+    # Rust must know a number's type to find the operator.
+    is_literal = isinstance(first, Code) and first.loose and not is_tensor(left)
+    suffixed = code(f"{b.types.owned(b.type_of(left) or FLOAT)}::from({{}})", first)
+    if isinstance(first, Code) and is_literal and not first.args:
+        suffixed = replace(first, texts=(f"{first.texts[0]}_{b.types.owned(b.type_of(left) or FLOAT)}",))
+    return replace(binary(suffixed if is_literal else first, symbol, operand(b, right)), loose=False)
+
+
+def on_arrays(b: Builder, left: Value, symbol: str, right: Value) -> Value:
+    if symbol == "@":
+        return _supplier("matmul")(b, left, right)
+    is_comparison = symbol in _METHODS and symbol != "**"
+    holds = "bool" if is_comparison else "float" if symbol == "/" else _flavour(b, left, right)
+    return computed(b, _chain(b, left, symbol, right), holds)
+
+
+def in_place(b: Builder, target: Value, symbol: str, right: Value) -> Value:
+    x = b.tensor(target)
+    b.do(code("{}.update({}, {})?", x.code, b.gpu, _chain(b, x, symbol, right), effect=Effect.WRITES))
+    return x
+
+
+@handles("array.copy_", "array.fill_", "array.fill", "cupy.copyto")
+def assign(b: Builder, target: Value, value: Value, non_blocking: Value = _FALSE) -> Value:
+    x = b.tensor(target)
+    b.do(code("{}.assign({}, {})?", x.code, b.gpu, operand(b, value), effect=Effect.WRITES))
+    return x
+
+
+@handles("array.zero_")
+def zeroed(b: Builder, target: Value) -> Value:
+    return assign(b, target, Known(0))
+
+
+def unary(b: Builder, name: str, x: Value) -> Value:
+    holds = _flavour(b, x) if name in ("neg", "abs", "not") else "float"
+    return computed(b, code(f"{{}}.{name}()", operand(b, b.tensor(x), True)), holds)
+
+
+def _pairwise(b: Builder, method: str, x: Value, y: Value) -> Value:
+    return computed(b, code(f"{{}}.{method}({{}})", operand(b, x, True), operand(b, y)), _flavour(b, x, y))
+
+
+@handles("array.clamp", "array.clip")
+def clamped(b: Builder, x: Value, min: Value = NOTHING, max: Value = NOTHING) -> Value:
+    for method, bound in (("maximum", min), ("minimum", max)):
+        x = x if bound == NOTHING else _pairwise(b, method, b.tensor(x), bound)
+    return x
+
+
+@handles("torch.where", "cupy.where")
+def where(b: Builder, condition: Value, yes: Value, no: Value) -> Value:
+    chosen = code("{}.choose({}, {})", operand(b, b.tensor(condition), True), operand(b, yes), operand(b, no))
+    return computed(b, chosen, _flavour(b, yes, no))
+
+
+@handles("torch.equal")
+def are_equal(b: Builder, x: Value, y: Value) -> Value:
+    test = code("{}.equal({}, {})?", b.tensor(x).code, b.gpu, borrowed(b.tensor(y)), effect=Effect.WRITES)
+    return b.result(BOOL, test)
+
+
+@handles("array.item")
+def item(b: Builder, x: Value) -> Value:
+    return read(b, b.tensor(x)) if is_tensor(b.given(x)) else x
+
+
+def _reducer(name: str) -> Callable[..., Value]:
+    def reduced(
+        b: Builder, x: Value, dim: Value = NOTHING, keepdim: Value = _FALSE, **options: Value
+    ) -> Value:
+        x, dim, keepdim = b.tensor(x), options.pop("axis", dim), options.pop("keepdims", keepdim)
+        if name in ("max", "min") and b.is_torch and dim != NOTHING:
+            if not is_tensor(dim):
+                b.refuse(f"`{name}` along an axis, which also gives indices; `a{name}` is ported")
+            return _pairwise(b, f"{name}imum", x, dim)
+        dtype = options.pop("dtype", Known(DtypeValue("bool")) if name in ("any", "all") else NOTHING)
+        if options:
+            b.refuse(f"`{name}` with `{next(iter(options))}`")
+        if dtype != NOTHING and holding(dtype).flavour + x.type.flavour != "boolbool":
+            cast = code("{}.to({}, {})?", x.code, b.gpu, b.scalar(dtype, DTYPE), effect=Effect.READS)
+            x = b.let(holding(dtype), cast)
+        axes = literal("ALL") if dim == NOTHING else b.integers(dim)
+        made = code("{}.sum({}, {})?", x.code, b.gpu, axes)
+        if name != "sum" or keepdim != _FALSE:
+            template = f"{{}}.reduce({{}}, Reduction::{_REDUCTIONS[name]}, {{}}, {{}})?"
+            made = code(template, x.code, b.gpu, axes, b.scalar(keepdim, BOOL))
+        holds = "int" if name == "sum" and x.type.flavour == "bool" else x.type.flavour
+        return b.let(Type("tensor", flavour=holds), replace(made, fails=False, effect=Effect.READS))
+
+    return reduced
+
+
+def _supplier(name: str) -> Callable[..., Value]:
+    def supplied(b: Builder, *args: Value, out: Value = NOTHING, **keywords: Value) -> Value:
+        given = [b.contents(each) for each in (*args, *keywords.values()) if each != NOTHING]
+        for value in given:
+            b.decide(value, TENSOR)
+        types = tuple(_supplied_type(b, name, value) for value in given)
+        type = Type("function", (*types, TENSOR))
+        lent = [b.lent_as(value, each) for value, each in zip(given, types, strict=True)]
+        template = f"{{}}({', '.join(['{}'] * len(lent))})?"
+        result = b.let(
+            TENSOR, code(template, b.constant((name, type), name, type, None), *lent, effect=Effect.WRITES)
+        )
+        if out != NOTHING:
+            return assign(b, out, result)
+        return Struct({"values": result, Known(0): result}) if name == "sort" and b.is_torch else result
+
+    return supplied
+
+
+def _supplied_type(b: Builder, name: str, value: Value) -> Type:
+    type = b.type_of(value) or kinds.NONE
+    if type.is_number or type in (TENSOR, Type("option", (TENSOR,))):
+        return type
+    if not b.fits(value, kinds.list_of(INT)):
+        b.refuse(f"`{name}` with this argument", value)
+    return kinds.list_of(INT)
+
+
+def _operator(apply: Callable[[Builder, Value, str, Value], Value], symbol: str) -> Callable[..., Value]:
+    return lambda b, input, other: apply(b, input, symbol, other)
+
+
+def _method(apply: Callable[..., Value], name: str, count: int) -> Callable[..., Value]:
+    return (lambda b, x: apply(b, name, x)) if count == 1 else lambda b, x, y: apply(b, name, x, y)
+
+
+HANDLERS.update(
+    {f"array.{name}": _operator(on_arrays, symbol) for name, symbol in _SYMBOLS.items()}
+    | {f"array.{name}": _operator(on_arrays, symbol) for symbol, name in _METHODS.items()}
+    | {f"array.{name}_": _operator(in_place, symbol) for name, symbol in _SYMBOLS.items()}
+    | {f"array.{name}": _method(unary, name, 1) for name in _UNARY}
+    | {f"array.{name}": _method(_pairwise, name, 2) for name in ("minimum", "maximum")}
+    | {
+        f"array.clamp_{end}": _method(_pairwise, name, 2)
+        for end, name in (("min", "maximum"), ("max", "minimum"))
+    }
+    | {f"array.{name}": _reducer(name) for name in _REDUCTIONS}
+    | {f"array.{name}": _supplier(name) for name in SUPPLIED}
+    | {f"array.{name}": _supplier("matmul") for name in ("mm", "bmm")}
+)
