@@ -23,7 +23,8 @@ class Engine:
 
     def __init__(self, directory: Directory, intake: Intake, options: RunOptions, poll: bool = False) -> None:
         self.directory = directory
-        self.board = Board(list(directory.manifest.kernels))
+        self.board = Board()
+        self.board.arrange(directory.manifest, directory.manifest.units)
         self.live: InteractiveSession | None = None
         self.focus = ""
         self.to_screen: Callable[..., object] = lambda *call: None

@@ -35,7 +35,7 @@ GROUPS = {
         Key("p", "navigation.next_kernel(-1)", "Previous kernel"),
         Key("d", "review.diff", "Review the proposal, or see the edits since the rules' draft", "diff"),
         Key("E", "editing.edit_outside", "Edit in $VISUAL or $EDITOR", "$EDITOR"),
-        Key("L", "editing.edit('launches')", "Edit the launches"),
+        Key("L", "editing.edit('launches')", "Edit the launches, or an operator's calls"),
         Key(
             "A", "review.approve_all", "Approve all kernels that have passed, after a summary", "approve all"
         ),
@@ -43,7 +43,7 @@ GROUPS = {
         Key("h", "review.history", "History: see each change, and rewind", "history"),
     ),
     "Evidence": (
-        Key("i", "evidence.tile_ir", "Tile IR of both sides", "IR"),
+        Key("i", "evidence.tile_ir", "Tile IR of both sides, or an operator's two traces", "IR"),
         Key("m", "evidence.error_map", "Error map: where the numbers differ", "error map", always=True),
         Key("c", "evidence.check", "Check again, large launches included", "check"),
         Key("!", "evidence.problems", "Problems and messages so far", always=True),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from screens.bookmark import Bookmark
-from screens.text.labels import STALE, STEP_NAMES, review_state, verdict_state
+from screens.text.labels import STALE, STEP_NAMES, awaits_review, review_state, verdict_state
 from workbench.session.board import Board, Card
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ TITLES = dict(zip(PANES, ("1 Kernels", "2 Python", "3 Rust", "4 Plan", "5 Output
 
 FILTERS: Mapping[str, Callable[[Card], bool]] = {
     "all": lambda card: True,
-    "to review": lambda card: not card.status or not card.status.approved,
+    "to review": awaits_review,
     "not passed": lambda card: verdict_state(card).word != "passed",
     "stale": lambda card: review_state(card) == STALE,
     "with a proposal": lambda card: bool(card.status and card.status.snapshot.proposal),

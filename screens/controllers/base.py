@@ -25,5 +25,11 @@ class Controller:
     def show(self, overlay: Overlay[Answer], then: Then[Answer] | None = None) -> None:
         overlay.open(self.screen.app, then)
 
+    def is_for_kernels(self, what: str) -> bool:
+        """Says so if an operator is on screen, where the key then does nothing."""
+        if is_operator := bool(self.state.card and self.state.card.is_operator):
+            self.state.board.tell(f"{what} is for kernels. This operator's are listed in the Plan pane.")
+        return is_operator
+
     def after_redraw(self) -> None:
         """Called each time that the panes have caught up with the board."""

@@ -7,20 +7,26 @@ from screens.views.dialogs import PromptDialog
 from workbench.pipeline.model_requests import Request
 from workbench.workspace.status import KernelStatus
 
+_FOR_KERNELS = {"launches": "Suggesting launches", "grid": "The formula of a grid"}
+
 
 class ModelController(Controller):
     _asked_about: KernelStatus | None = None
 
     def reprompt(self) -> None:
-        title = f"Re-prompt: change the {'plan' if self.state.step == 'plan' else 'Rust'}"
+        has_choices = self.state.step == "plan" and not (self.state.card and self.state.card.is_operator)
+        title = f"Re-prompt: change the {'plan' if has_choices else 'Rust'}"
         self._prompt("reprompt", title, "What should change? It comes back as a checked diff.")
 
     def ask(self) -> None:
-        advice = "Nothing is changed. Leave it empty to have the kernel explained."
+        noun = self.state.card.noun if self.state.card else "kernel"
+        advice = f"Nothing is changed. Leave it empty to have the {noun} explained."
         self._prompt("ask", "Ask the model", advice)
 
     def consult(self, request: Request, text: str = "") -> None:
         state = self.state
+        if request in _FOR_KERNELS and self.is_for_kernels(_FOR_KERNELS[request]):
+            return
         if self.engine.live and self._may_consult():
             self.engine.live.exchanges.consult(state.place.kernel, request, text, state.step)
             if state.board.has_model:
@@ -59,5 +65,7 @@ class ModelController(Controller):
     def _may_consult(self) -> bool:
         card = self.state.card
         if card and card.exchange:
-            self.state.board.tell("The model is still at work on this kernel; Escape stops it.", "warning")
+            self.state.board.tell(
+                f"The model is still at work on this {card.noun}; Escape stops it.", "warning"
+            )
         return bool(self.state.status and card and card.exchange is None)

@@ -5,7 +5,7 @@ from functools import partial
 from screens.controllers.base import Controller
 from screens.messages import GoToPane, GoToStep, SelectKernel, ShowDiff, StartEdit
 from screens.text.diff import diff_rows
-from screens.text.labels import STEP_NAMES, safety, short_name
+from screens.text.labels import STEP_NAMES, awaits_review, safety, short_name
 from screens.text.rows import Row, fitted, row
 from screens.views.dialogs import FullView, PromptDialog, QuestionDialog
 from screens.views.history import HistoryView
@@ -34,7 +34,7 @@ class ReviewController(Controller):
 
     def approve_all(self) -> None:
         cards = self.state.board.cards.values()
-        waiting = [status for card in cards if (status := card.status) and not status.approved]
+        waiting = [status for card in cards if (status := card.status) and awaits_review(card)]
         passed = [status for status in waiting if status.verdict == "passed"]
         if not passed:
             self.state.board.tell("No kernel that has passed waits for approval.")
@@ -47,9 +47,8 @@ class ReviewController(Controller):
             evidence = "" if status.report.is_first_look else f" {status.report.evidence},"
             notes = f"{evidence} by {status.drafted_by}, {safety(status)}, {device}"
             rows.append(row(("✓ ", "good"), fitted(short_name(status.kernel), 32), (notes, "dim")))
-            caveats = ["only its small launches were checked"] * status.report.quick + [
-                *status.report.warnings
-            ]
+            extent = "it had only a quick check" if status.kernels else "only its small launches were checked"
+            caveats = [*[extent] * status.report.quick, *status.report.warnings]
             caveats += [f"not proved: {each.message}" for each in [status.report.proof.obstacle] if each]
             rows += [row((f"    ! {fitted(caveat, 64).rstrip()}", "warn")) for caveat in caveats]
 

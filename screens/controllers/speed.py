@@ -27,14 +27,16 @@ class SpeedController(Controller):
         self._on_the_gpu(lambda live, kernel: live.check(kernel, TIMED))
 
     def tune(self) -> None:
-        self._on_the_gpu(lambda live, kernel: live.perform(kernel, "tuning", _tune))
+        if not self.is_for_kernels("Tuning"):
+            self._on_the_gpu(lambda live, kernel: live.perform(kernel, "tuning", _tune))
 
     def tune_by_model(self) -> None:
-        self._on_the_gpu(lambda live, kernel: self.post(TuneByModel()))
+        if not self.is_for_kernels("Tuning"):
+            self._on_the_gpu(lambda live, kernel: self.post(TuneByModel()))
 
     def form(self) -> None:
         status, live = self.state.status, self.engine.live
-        if status is None or live is None:
+        if status is None or live is None or self.is_for_kernels("The choice of a form"):
             return
         now, rows = drafting.form_of(status.snapshot), []
         speeds = {"safe": status.speeds.safe, "literal": status.speeds.literal}

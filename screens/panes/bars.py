@@ -23,7 +23,9 @@ def title_row(state: ScreenState, folder: str, width: int) -> Row:
         tally = [(f"{verdicts['passed']}/{len(board.cards)} passed, {approved} approved ", "dim")]
         name = fitted(short_name(card.kernel) if card else folder, width - width_of([*left, *tally]) - 1)
         return spread([*left, (name, "bold")], tally, width)
-    left += [(folder, "bold"), (f"  {len(board.cards)} kernel{'' if len(board.cards) == 1 else 's'}", "dim")]
+    nouns = Counter(each.noun for each in board.cards.values()) or Counter(kernel=0)
+    counts = ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in sorted(nouns.items()))
+    left += [(folder, "bold"), (f"  {counts}", "dim")]
     for word, count in sorted(verdicts.items(), key=lambda item: item[0] != "passed"):
         left.append((f"  {count} {word}", STATES[word].style if word in STATES else "dim"))
     left.append((f"  {approved} approved", "good" if approved else "dim"))
@@ -60,7 +62,7 @@ def steps_row(state: ScreenState, width: int) -> Row:
         on_gpu = card.activity.checks.get("cpu") == "passed" and card.activity.label in ("gpu", "launcher")
         details = ["✓ CPU" * on_gpu, f"{card.activity.label}…"]
     elif card.status and card.status.report.quick:
-        details.append("small launches")
+        details.append("quick check" if card.is_operator else "small launches")
     detail = " · ".join(filter(None, details)) + " "
     if width_of([*left, *right, detail]) < width:
         right.insert(0, (detail, "dim"))

@@ -1,5 +1,6 @@
 """The Python pane and the Rust pane, linked line by line."""
 
+import re
 from collections.abc import Mapping
 from pathlib import PurePath
 
@@ -16,6 +17,7 @@ from workbench.base.jobs import Diagnostic
 from workbench.session.board import Card
 
 _LONGEST_STATEMENT = 20
+_ENTRY = re.compile(r"cutile::entry|^pub (unsafe )?fn ")
 
 
 class CodePanes(Horizontal):
@@ -101,7 +103,7 @@ class CodePanes(Horizontal):
 
     def _open_at(self, first_line: int, rust: str) -> None:
         lines = rust.split("\n")
-        entry = next((index for index, line in enumerate(lines) if "cutile::entry" in line), 0)
+        entry = next((index for index, line in enumerate(lines) if _ENTRY.search(line)), 0)
         (python_line, rust_line), self._resume = self._resume, (0, 0)
         starts = (self.python, first_line - 1, python_line), (self.rust, entry, rust_line)
         for view, index, resumed in starts:

@@ -43,7 +43,8 @@ class EditorPane(TextArea):
 
     def entitle(self) -> None:
         edit = self.edit_now
-        what = "" if edit.part == "rust" else f" the {edit.part}"
+        part = self._state.status.snapshot.layout.label(edit.part) if self._state.status else edit.part
+        what = "" if edit.part == "rust" else f" the {part}"
         if (detail := f"editing{what}" + (", not saved" if edit.text != edit.base else "")) != self.detail:
             self.detail = detail
             self.border_title = Content.assemble((TITLES["rust"], "bold"), plain(f" {detail}"))

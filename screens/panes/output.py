@@ -10,6 +10,7 @@ from screens.messages import GoToCode
 from screens.state import ScreenState
 from screens.text.labels import STATES, gauge
 from screens.text.rows import Jump, Piece, Row, heading, paragraph, row
+from screens.text.traces import trace_rows
 from screens.widgets.line_list import LineList
 from workbench.base.errors import Place
 from workbench.base.jobs import Diagnostic, Output
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from workbench.model.reports import IrDifference, Report
     from workbench.workspace.status import KernelStatus
 
+_ONLY_FOUND = "It was only found beside its kernels, so it counts in no command until you take it up."
+
 
 class OutputPane(LineList):
     """The pane of the tools' output and the verdict. A new verdict puts the cursor on its first error."""
@@ -28,14 +31,20 @@ class OutputPane(LineList):
         super().__init__("output")
         self._board, self.when_chosen = state.board, self._open
         self.shown_finding: object = None
+        self._card: Card | None = None
+
+    def on_resize(self) -> None:
+        if self._card and self._card.status and self._card.status.report.difference:
+            self.renew(self._card)
 
     def renew(self, card: Card | None) -> None:
+        self._card = card
         if card is None:
             nothing = "\n\n".join(notice.text for notice in self._board.messages) or "No kernel was found."
             self.show(paragraph(nothing, "warn") if self._board.opened else [])
             return
         finding = card.status.finding if card.status else None
-        self.follow(output_rows(card), streaming=finding is None)
+        self.follow(output_rows(card, self.room), streaming=finding is None)
         if finding and finding is not self.shown_finding and finding != self.shown_finding:
             jumps = (index for index, each in enumerate(self.rows) if isinstance(each.target, Jump))
             self.go_to(0)
@@ -47,14 +56,15 @@ class OutputPane(LineList):
             self.screen.post_message(GoToCode(self.target))
 
 
-def output_rows(card: Card) -> list[Row]:
+def output_rows(card: Card, width: int) -> list[Row]:
     activity, status = card.activity, card.status
     if status and status.finding:
         log = _log(activity, without=status.report.diagnostics)
         # The verdict stands while the large launches, a timing or the tuner run.
         again = row((f"… {activity.label}  ", "accent"), *_gauge(activity))
         going_on = [again, *log[-1:], Row()] if activity.label and log else []
-        return [*going_on, *_report(status), *([Row(), heading("Log"), *log] if log else [])]
+        report = _operator_report(status, width) if card.is_operator else _kernel_report(status)
+        return [*going_on, *report, *([Row(), heading("Log"), *log] if log else [])]
     if activity.label:
         checks = _checks(activity.checks) or [(f"… {activity.label}  ", "accent")]
         return [*_log(activity), row(*checks), row(*_gauge(activity))]
@@ -72,20 +82,14 @@ def _checks(states: dict[str, str]) -> list[Piece]:
     return [(f"{state.sign} {check}  ", state.style) for check, state in known.items()]
 
 
-def _report(status: "KernelStatus") -> list[Row]:
-    from workbench.verify.render import launch_line, launch_name  # not needed for the first paint
-
+def _verdict(status: "KernelStatus", reach: str) -> list[Row]:
+    """The verdict, the checks and what they said."""
     report = status.report
     state = STATES[report.verdict]
     skipped = [check for check, result in report.checks.items() if result == "skipped"]
     ran: dict[str, str] = {check: result for check, result in report.checks.items() if check not in skipped}
     extent = f"  in {report.seconds:.1f} s" if report.seconds else ""
-    if report.is_first_look:
-        extent += ", so far on the small given launches alone"
-    elif report.verdict == "passed":
-        derived = sum(each.verdict == "passed" for each in report.derived)
-        extent += f", with {derived} derived launches and inputs"
-    rows = [row((f"{state}", state.style), (extent, "dim"))]
+    rows = [row((f"{state}", state.style), (extent + reach * (report.verdict == "passed"), "dim"))]
     if ran:
         rows.append(row(*_checks(ran), (f"skipped: {', '.join(skipped)}" if skipped else "", "dim")))
     rows += paragraph(report.claim) if report.claim else []
@@ -97,7 +101,35 @@ def _report(status: "KernelStatus") -> list[Row]:
     for found in sorted(report.diagnostics, key=lambda found: found.severity != "error"):
         rows += [Row(), *_diagnostic(found)]
     told = {found.message for found in report.diagnostics}
-    rows += [row((f"! {warning}", "warn")) for warning in report.warnings if warning not in told]
+    return rows + [row((f"! {warning}", "warn")) for warning in report.warnings if warning not in told]
+
+
+def _operator_report(status: "KernelStatus", width: int) -> list[Row]:
+    report = status.report
+    rows = _verdict(status, ", so far in a quick check" * report.quick)
+    if status.is_incidental and report.verdict != "passed":
+        rows += paragraph(_ONLY_FOUND, "dim")
+    if difference := report.difference:
+        rows += [
+            Row(),
+            row((f"On the call {difference.call}", "dim")),
+            *trace_rows(difference, width, context=1),
+        ]
+        rows.append(row(("  i shows both traces whole", "dim")))
+    rows += [Row()] if report.launches else []
+    for call in report.launches:
+        sign, word, style = STATES[call.verdict]
+        said = f" ({call.message})" if call.message and call.message not in report.message else ""
+        rows.append(row((f"{sign} ", style), f"call {call.index}: {word}{said}"))
+    return rows + _gaps(report, "call")
+
+
+def _kernel_report(status: "KernelStatus") -> list[Row]:
+    from workbench.verify.render import launch_line, launch_name  # not needed for the first paint
+
+    report = status.report
+    reach = f", with {sum(each.verdict == 'passed' for each in report.derived)} derived launches and inputs"
+    rows = _verdict(status, ", so far on the small given launches alone" if report.is_first_look else reach)
     rows += [Row()] if report.launches else []
     failing = [each for each in report.derived if each.verdict not in ("passed", "unsupported")]
     for launch in (*report.launches, *failing):
@@ -106,12 +138,7 @@ def _report(status: "KernelStatus") -> list[Row]:
     if refused := [each for each in report.derived if each.verdict == "unsupported"]:
         rows.append(row(("  derived launches that the port does not cover:", "dim")))
         rows += [row((f"    {launch_name(each)}: {each.message}", "dim")) for each in refused]
-    for label, places in (("not ported", report.not_ported), ("reached by no launch", report.not_run)):
-        if places:
-            rows.append(row((f"  {label}: ", "warn"), _ranges(places), target=Jump(None, places[0])))
-    if timing := report.timing:
-        times = f"  Python {timing.python_ms:.4g} ms, Rust {timing.rust_ms:.4g} ms"
-        rows.append(row(times, ("  t shows more", "dim")))
+    rows += _gaps(report, "launch")
     if not report.launches:
         return rows
     # Those of a safe port are many, and about indices; a proof makes any moot. A hint bears on speed.
@@ -120,6 +147,18 @@ def _report(status: "KernelStatus") -> list[Row]:
     rows += [data_flow_row(report), *difference_rows(shown)]
     if len(shown) < len(report.ir_differences):
         rows.append(row(("    i shows the two IRs, and where they part", "dim")))
+    return rows
+
+
+def _gaps(report: "Report", example: str) -> list[Row]:
+    """With the times, if there are any."""
+    rows = []
+    for label, places in (("not ported", report.not_ported), (f"reached by no {example}", report.not_run)):
+        if places:
+            rows.append(row((f"  {label}: ", "warn"), _ranges(places), target=Jump(None, places[0])))
+    if timing := report.timing:
+        times = f"  Python {timing.python_ms:.4g} ms, Rust {timing.rust_ms:.4g} ms"
+        rows.append(row(times, ("  t shows more", "dim")))
     return rows
 
 

@@ -3,12 +3,13 @@
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from screens.messages import GoToStep, ShowDiff, StartEdit
+from screens.messages import GoToStep, SelectKernel, ShowDiff, StartEdit
 from screens.state import ScreenState
-from screens.text.labels import STEP_NAMES, step_state
+from screens.text.labels import STEP_NAMES, review_state, step_state, verdict_state
 from screens.text.rows import Row, heading, paragraph, row
 from screens.text.syntax import source
 from screens.widgets.line_list import LineList
+from workbench.model.facts import KernelRef
 from workbench.session.board import Card, Exchange
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class PlanPane(LineList):
             return
         rows = [_step_row(card, step) for step in STEP_NAMES]
         if status := card.status:
-            rows += _launches(status) + _plan(status.snapshot.plan or "")
+            rows += self._kernels(status) + _launches(status) + _plan(status.snapshot.plan or "")
             rows += _conversation(status, card.exchange)
         self.follow(rows, streaming=card.exchange is not None)
 
@@ -40,9 +41,22 @@ class PlanPane(LineList):
             self.go_to(start)
             self.put_at_top(start - 1)
 
+    def _kernels(self, status: "KernelStatus") -> list[Row]:
+        """An operator's. One that it shares may stand under another in the queue."""
+        rows = []
+        for card in filter(None, map(self._state.board.cards.get, status.kernels)):
+            verdict, review = verdict_state(card), review_state(card)
+            words = (f"  {verdict.word}", verdict.style), (f"  {review}", review.style)
+            rows.append(
+                row((f" {verdict.sign} ", verdict.style), card.kernel, *words, target=KernelRef(card.kernel))
+            )
+        return [Row(), heading("Kernels", ("  Enter goes to one", "dim")), *rows] if rows else []
+
     def _open(self) -> None:
         target = None if self._state.place.edit else self.target
-        if isinstance(target, tuple):
+        if isinstance(target, KernelRef):
+            self.screen.post_message(SelectKernel(target.kernel))
+        elif isinstance(target, tuple):
             self.screen.post_message(StartEdit(*target))
         elif isinstance(target, str):
             self.screen.post_message(ShowDiff() if target == "proposal" else GoToStep(target))
@@ -50,15 +64,17 @@ class PlanPane(LineList):
 
 def _step_row(card: Card, step: "Step") -> Row:
     state = step_state(card, step)
-    note = _note(card.status, step) if card.status else ""
+    note = _note(card.status, step, card.is_operator) if card.status else ""
     word = (f"{state.word:<9}", state.style)
     return row((state.sign, state.style), f" {step:<9}", word, (f" {note}", "dim"), target=step)
 
 
-def _note(status: "KernelStatus", step: "Step") -> str:
+def _note(status: "KernelStatus", step: "Step", is_operator: bool) -> str:
     found = status.steps[step]
     if found.approval and found.stale:
         return f"{found.stale} after it was approved"
+    if found.waits:
+        return f"its approval {found.waits}"
     if found.approval:
         return f"by {found.approval.by}" + (f": {found.approval.reason}" if found.approval.reason else "")
     if found.progress != "passed":
@@ -74,6 +90,8 @@ def _note(status: "KernelStatus", step: "Step") -> str:
         "build": "cargo, lower, assemble",
         "verify": f"{len(report.launches)} given and {len(report.derived)} derived launches",
     }
+    if is_operator:
+        notes |= {"build": "rustc", "verify": f"{len(report.launches)} given calls, and drawn ones"}
     return notes[step] + provisional
 
 
@@ -92,7 +110,7 @@ def _plan(text: str) -> list[Row]:
 
 def _launches(status: "KernelStatus") -> list[Row]:
     rows = [row((f" {name} ", "dim"), text, target=("launches", n)) for n, name, text in status.launch_list]
-    return [Row(), heading("Launches", ("  L edits them", "dim")), *rows]
+    return [Row(), heading(status.snapshot.layout.examples.capitalize(), ("  L edits them", "dim")), *rows]
 
 
 def _conversation(status: "KernelStatus", exchange: Exchange | None) -> list[Row]:

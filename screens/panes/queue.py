@@ -1,4 +1,4 @@
-"""The queue: each kernel with its verdict, and how far its review has come."""
+"""The queue: each operator above its kernels, with their verdicts and how far their review has come."""
 
 from collections.abc import Collection
 
@@ -18,14 +18,15 @@ class QueuePane(LineList):
     def __init__(self, state: ScreenState) -> None:
         super().__init__("queue", always_show_cursor=True)
         self._state, self._made_for = state, 0
-        self._made: dict[str, Row] = {}
+        self._made: dict[tuple[str, bool], Row] = {}
         self.when_moved, self.when_chosen = self._select, lambda: self._select(go_on=True)
 
     def renew(self, changed: Collection[str] = ()) -> None:
         place, cards, listed = self._state.place, self._state.board.cards, self._state.listed()
-        kept = {kernel: made for kernel, made in self._made.items() if kernel not in changed}
+        kept = {key: made for key, made in self._made.items() if key[0] not in changed}
         kept, self._made_for = kept if self._made_for == self.room else {}, self.room
-        self._made = {name: kept.get(name) or _queue_row(card, self.room) for name, card in listed.items()}
+        keys = ((name, card.under in listed) for name, card in listed.items())
+        self._made = {key: kept.get(key) or _queue_row(listed[key[0]], self.room, key[1]) for key in keys}
         index = list(listed).index(place.kernel) if place.kernel in listed else None
         empty = paragraph("No kernel matches; Escape shows all." if cards else "", "dim")
         self.show(list(self._made.values()) or empty, None if index == self.cursor else index)
@@ -42,21 +43,23 @@ class QueuePane(LineList):
                 self.screen.post_message(GoToStep())
 
 
-def _name(kernel: str, width: int) -> list[Piece]:
-    """Exactly this wide: the kernel's own name, and its module's if there is room."""
-    module, _, name = short_name(kernel).partition(":")
-    name = fitted(name, width).rstrip()
+def _name(card: Card, width: int) -> list[Piece]:
+    """Exactly this wide: its own name, and its module's if there is room. An operator's reads as a call."""
+    module, _, name = short_name(card.kernel).partition(":")
+    name = fitted(name + "()" * card.is_operator, width).rstrip()
     rest = width - width_of([name])
-    return [name, (fitted(f" {module}" if rest > 6 else "", rest), "dim")]
+    return [(name, "bold" * card.is_operator), (fitted(f" {module}" if rest > 6 else "", rest), "dim")]
 
 
-def _queue_row(card: Card, width: int) -> Row:
+def _queue_row(card: Card, width: int, is_nested: bool) -> Row:
+    margin = "  " * is_nested
+    width -= len(margin)
     kernel, verdict, review = card.kernel, verdict_state(card), review_state(card)
     safe, speedup = safety(card.status), speed(card.status)
-    if width >= _TABLE_WIDTH:
+    if width + len(margin) >= _TABLE_WIDTH:
         return row(
-            (f"{verdict.sign} ", verdict.style),
-            *_name(kernel, width - 45),
+            (f"{margin}{verdict.sign} ", verdict.style),
+            *_name(card, width - 45),
             (f" {verdict.word:<14}", verdict.style),
             (f" {review!s:<14}", review.style),
             (f" {safe:<6} {speedup:>5}", "dim"),
@@ -67,9 +70,9 @@ def _queue_row(card: Card, width: int) -> Row:
     if len(f"  {verdict.word}{progress}{details}") > width:
         progress = progress.replace("next: ", "")
     return row(
-        (f"{verdict.sign} ", verdict.style),
-        *_name(kernel, width - 2),
-        (f"\n  {verdict.word}", verdict.style),
+        (f"{margin}{verdict.sign} ", verdict.style),
+        *_name(card, width - 2),
+        (f"\n{margin}  {verdict.word}", verdict.style),
         (progress, review.style),
         (fitted(details, width - len(f"  {verdict.word}{progress}")).rstrip(), "dim"),
         target=kernel,

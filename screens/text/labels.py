@@ -32,6 +32,7 @@ CHECKING = StateLabel("…", "checking", "accent")
 FAILING = StateLabel("✗", "failing", "bad")
 APPROVED = StateLabel("★", "approved", "good")
 STALE = StateLabel("!", "stale", "warn")
+PENDING = StateLabel("☆", "pending", "warn")
 STATES = {
     "passed": StateLabel("✓", "passed", "good"),
     "failed": StateLabel("✗", "failed", "bad"),
@@ -49,10 +50,22 @@ def short_name(kernel: str) -> str:
     return f"{module.rpartition('.')[2]}:{name}"
 
 
+def is_set_aside(card: Card) -> bool:
+    """Whether it has not passed, and nobody has asked for it."""
+    status = card.status
+    return bool(status and status.finding and status.is_incidental and status.verdict != "passed")
+
+
+def awaits_review(card: Card) -> bool:
+    last = card.status.steps["verify"] if card.status else None
+    return last is None or not (last.approved or last.waits or is_set_aside(card))
+
+
 def verdict_state(card: Card) -> StateLabel:
     status = card.status
     if status and status.finding:
-        return STATES[status.verdict]
+        state = STATES[status.verdict]
+        return state._replace(style="dim") if is_set_aside(card) else state
     if card.activity.label:
         return FAILING if "failed" in card.activity.checks.values() else CHECKING
     return WAITING if card.queued or status is None else STATES["unchecked"]
@@ -64,7 +77,7 @@ def step_state(card: Card, step: "Step") -> StateLabel:
         return WAITING
     found = status.steps[step]
     if found.approval:
-        return STALE if found.stale else APPROVED
+        return STALE if found.stale else PENDING if found.waits else APPROVED
     if found.progress != "waiting":
         return STATES["passed" if found.progress == "passed" else status.verdict]
     if work and not status.finding:
@@ -87,6 +100,10 @@ def review_state(card: Card) -> StateLabel:
         return APPROVED
     if any(step.stale for step in status.steps.values()):
         return STALE
+    if status.steps["verify"].waits:
+        return PENDING
+    if is_set_aside(card):
+        return StateLabel("only", "found", "dim")
     return StateLabel("next:", status.next_step or "", "dim")
 
 

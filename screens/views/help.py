@@ -5,7 +5,8 @@ from screens.text.rows import Row, heading, paragraph, row
 from screens.views.dialogs import FullView
 
 _PANE_HELP = {
-    "Kernels": "Each kernel with its verdict, the step that you have reached, its safety and its speed.",
+    "Kernels": "Each kernel with its verdict, the step that you have reached, its safety and its speed.\n"
+    "An operator is written name(), with its kernels under it.",
     "Python": "Moving here marks (▌) the Rust that a line became, and Enter goes there.\n"
     "Beside a line: ✗ an error, ∅ not ported, ? reached by no launch.",
     "Rust": "Moving here marks (▌) the Python that a line came from, and Enter goes there.\n"
@@ -14,6 +15,7 @@ _PANE_HELP = {
     "Output": "The tools' output as it comes, then the verdict. Enter on a line with ↵ goes to the code.",
 }
 _SIGNS = " ★ approved   ! approval stale   ✓ passed   ✗ failed   ∅ unsupported   ? unchecked   … running"
+_PENDING = " ☆ an operator's approval, which waits for those of its kernels"
 
 
 def help_view(pane: str) -> FullView:
@@ -22,4 +24,5 @@ def help_view(pane: str) -> FullView:
     for name, actions in GROUPS.items():
         rows += [Row(), heading(name), *(row((f" {each.key:<10}", "key"), each.title) for each in actions)]
     rows += [row((" ctrl+p    ", "key"), "Find any of these by name"), Row(), heading("Signs"), row(_SIGNS)]
+    rows.append(row(_PENDING))
     return FullView("Help", lambda width: rows)

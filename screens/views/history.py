@@ -14,7 +14,7 @@ from screens.views.dialogs import FullView, QuestionDialog
 from screens.widgets.line_list import LineList
 from workbench.workspace import timeline
 from workbench.workspace.history import Commit
-from workbench.workspace.store import EDITABLE_LABELS, Snapshot
+from workbench.workspace.store import Snapshot
 
 _AUTHOR_STYLES = {"rules": "dim", "model": "keyword", "person": "accent"}
 
@@ -74,11 +74,14 @@ def _change_rows(commit: Commit, before: Snapshot, after: Snapshot) -> list[Row]
     rows = [row((commit.subject, "bold")), *(paragraph(commit.body) if commit.body else [])]
     for part in ("rust", "plan", "launches"):
         if changes := diff_rows(before.texts[part] or "", after.texts[part] or "", LANGUAGES[part]):
-            rows += [Row(), heading(EDITABLE_LABELS[part].capitalize()), *changes]
+            rows += [Row(), heading(after.layout.label(part).capitalize()), *changes]
     for turn in after.conversation[len(before.conversation) :]:
         rows += [Row(), heading(turn.speaker.capitalize()), *paragraph(turn.text, indent=2)]
     if after.proposal and after.proposal != before.proposal:
         rows += [Row(), heading("Proposed"), *diff_rows(after.proposal.base, after.proposal.rust, "rust")]
     if len(rows) == 1:
-        rows += [Row(), row(("The Rust, the plan and the launches stayed as they were.", "dim"))]
+        rows += [
+            Row(),
+            row((f"The Rust, the plan and the {after.layout.examples} stayed as they were.", "dim")),
+        ]
     return rows

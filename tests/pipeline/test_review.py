@@ -121,9 +121,9 @@ def test_a_new_draft_merges_into_edited_rust_and_a_conflict_waits_for_a_person(o
 def test_a_deleted_launch_stays_deleted(project, workspace):
     launches = launches_of(workspace.status(KERNEL))
     project.launches.write_text(launch_line(64))
-    workspace.add_launches(KERNEL, launches)
+    workspace.add_examples(KERNEL, launches)
     assert project.launches.read_text() == launch_line(64)
-    workspace.add_launches(KERNEL, launches, again=True)
+    workspace.add_examples(KERNEL, launches, again=True)
     assert launches_of(workspace.status(KERNEL))[1:] == launches
 
 
@@ -170,14 +170,14 @@ def test_a_proposed_plan_does_not_replace_one_that_was_edited_since(project, wor
 def test_launches_are_added_once_to_a_file_in_any_form(project, workspace, form):
     launches = parse_launches(launch_line() + launch_line(64), "given")
     project.launches.write_text(form.format(json.dumps(json.loads(launch_line()), indent=2)))
-    workspace.add_launches(KERNEL, launches, again=True)
+    workspace.add_examples(KERNEL, launches, again=True)
     assert launches_of(workspace.status(KERNEL)) == launches
 
 
 def test_a_deleted_launch_file_is_filled_again(project, workspace):
     launches = launches_of(workspace.status(KERNEL))
     project.launches.unlink()
-    workspace.add_launches(KERNEL, launches)
+    workspace.add_examples(KERNEL, launches)
     assert launches_of(workspace.status(KERNEL)) == launches
 
 

@@ -1,19 +1,16 @@
 """What may be approved and exported once something has changed, through the commands themselves."""
 
-import contextlib
-import io
 import json
 import shutil
-import subprocess
 import tarfile
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from tests.support.commands import clone_of, files_under, git, tileport
 from tests.support.workspaces import FOLDER, KERNEL, ON_CPU, Project, launch_line, replace_in
 from workbench.base.errors import BadInput
-from workbench.cli.main import _dispatch
 from workbench.model.reports import LaunchReport
 from workbench.pipeline import review
 from workbench.pipeline.checks import is_current
@@ -27,13 +24,6 @@ from workbench.workspace.workspace import Workspace
 STORED_BY_0_1 = Path(__file__).with_name("stored_by_0.1.tar.xz")
 
 
-def tileport(*arguments):
-    on_cpu = ["--device", "cpu"] * (arguments[0] in ("port", "check"))
-    with contextlib.redirect_stdout(io.StringIO()) as output, pytest.raises(SystemExit) as ended:
-        _dispatch([*map(str, arguments), *on_cpu, "--json"])
-    return ended.value.code, json.loads(output.getvalue())
-
-
 def export(project, *flags):
     """Why the kernel was left out; None if it was exported."""
     crate = project.root.with_name("crate")
@@ -43,23 +33,6 @@ def export(project, *flags):
         return None
     assert (status, answer["exported"], files_under(crate)) == (1, [], before)
     return answer["left"][0]["message"]
-
-
-def files_under(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def git(folder, *arguments):
-    command = ["git", "-C", folder, "-c", "user.name=user", "-c", "user.email=user@example.com", *arguments]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
-
-
-def clone_of(project, folder):
-    git(project.root.parent, "init", "-q")
-    git(project.root.parent, "add", "-A")
-    git(project.root.parent, "commit", "-qm", "Ports")
-    git(project.root.parent, "clone", "-q", ".", folder)
-    return Project(folder / "ports", folder / "sources")
 
 
 @pytest.fixture
@@ -215,10 +188,10 @@ def test_a_guess_that_has_failed_outlives_real_launches(own_project, tmp_path):
     replace_in(own_project.rust, "left + right", "left - right")
     (tmp_path / "same.jsonl").write_text(launch_line())
     with Workspace.open(own_project.root, ON_CPU) as workspace:
-        workspace.add_launches(KERNEL, [replace(guess, guessed=True)], again=True)
+        workspace.add_examples(KERNEL, [replace(guess, guessed=True)], again=True)
     assert tileport("check", own_project.root, "--launches", tmp_path / "same.jsonl")[0] == 1
     with Workspace.open(own_project.root, ON_CPU) as workspace:
-        workspace.add_launches(KERNEL, parse_launches(launch_line(64), "captured"))
+        workspace.add_examples(KERNEL, parse_launches(launch_line(64), "captured"))
     assert guess in parse_launches(own_project.launches.read_text(), "kept")
 
 

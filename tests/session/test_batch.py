@@ -7,9 +7,9 @@ from tests.support.model_server import ModelServer, file_reply
 from tests.support.workspaces import BLEND, KERNEL, ON_CPU, launch_line, port, replace_in
 from workbench.base.errors import BadInput
 from workbench.base.jobs import Job
-from workbench.pipeline import drafting, steps
+from workbench.pipeline import drafting
 from workbench.pipeline.checks import launches_of
-from workbench.session import batch
+from workbench.session import approving, batch
 from workbench.source.launch_files import parse_launches
 from workbench.workspace import timeline
 from workbench.workspace.workspace import Workspace
@@ -34,10 +34,10 @@ def test_check_judges_the_rust_on_disk_and_port_keeps_it(project):
     replace_in(project.rust, "left + right", "left - right")
     edited = project.rust.read_text()
     with Workspace.open(project.root, ON_CPU) as workspace:
-        assert "Run `tileport check`" in batch.approve(workspace).left[KERNEL]
+        assert "Run `tileport check`" in approving.approve(workspace).left[KERNEL]
         [status] = batch.Batch(workspace).check().statuses
         assert (status.verdict, status.drafted_by) == ("failed", "person")
-        assert batch.approve(workspace).exit_status == 1
+        assert approving.approve(workspace).exit_status == 1
     assert port(project.root).exit_status == 1
     assert project.rust.read_text() == edited
 
@@ -54,7 +54,7 @@ def test_new_launches_redraft_an_untouched_port_and_only_propose_for_an_edited_o
     drafted = project.rust.read_text()
 
     def add(dtype):
-        workspace.add_launches(KERNEL, parse_launches(launch_line().replace("float32", dtype), "new"))
+        workspace.add_examples(KERNEL, parse_launches(launch_line().replace("float32", dtype), "new"))
         status = workspace.status(KERNEL)
         drafting.redraft(workspace.store(KERNEL), status, launches_of(status), Job(), merging=False)
         return workspace.status(KERNEL)
@@ -73,9 +73,9 @@ def test_new_launches_redraft_an_untouched_port_and_only_propose_for_an_edited_o
 def test_real_launches_replace_the_guesses_that_nobody_has_corrected(project, workspace):
     project.launches.write_text("")
     guesses = parse_launches(launch_line(48) + launch_line(80), "guesses")
-    workspace.add_launches(KERNEL, [replace(each, guessed=True) for each in guesses])
+    workspace.add_examples(KERNEL, [replace(each, guessed=True) for each in guesses])
     project.launches.write_text(project.launches.read_text().replace("[80]", "[79]"))
-    workspace.add_launches(KERNEL, parse_launches(launch_line(64), "captured"))
+    workspace.add_examples(KERNEL, parse_launches(launch_line(64), "captured"))
     kept = parse_launches(project.launches.read_text(), "kept")
     assert [launch.args["a"].shape for launch in kept] == [(79,), (64,)]
 
@@ -164,8 +164,7 @@ def test_a_model_repairs_a_draft_that_fails(project, monkeypatch):
     right, rules = project.rust.read_text(), drafting.run_rules
     project.rust.unlink()
     wrong = right.replace("left + right", "left - right")
-    for module in (drafting, steps):
-        monkeypatch.setattr(module, "run_rules", lambda *given: replace(rules(*given), rust=wrong))
+    monkeypatch.setattr(drafting, "run_rules", lambda *given: replace(rules(*given), rust=wrong))
     with ModelServer([file_reply(right)]) as server:
         [status] = port(
             project.root, options=replace(ON_CPU, model=server.model, api_base=server.api_base)

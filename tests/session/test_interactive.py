@@ -124,7 +124,7 @@ def test_python_saved_during_a_check_is_not_judged_as_the_text_before_it(own_pro
         replace_in(own_project.sources / "shading.py", "0.5", "0.75")
         return judge_rust(*arguments)
 
-    monkeypatch.setattr("workbench.pipeline.steps.judge_rust", saved_meanwhile)
+    monkeypatch.setattr("workbench.pipeline.passage.judge_rust", saved_meanwhile)
     with Workspace.open(own_project.root, ON_CPU) as workspace:
         status = advance(workspace, KERNEL, IN_FULL, Job()).status
     assert status.verdict == "passed" and "0.75" in status.snapshot.rust

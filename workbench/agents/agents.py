@@ -14,7 +14,7 @@ from workbench.base.errors import BadInput
 from workbench.base.jobs import Job
 from workbench.base.settings import Role, Settings
 
-EXPLAIN = "Explain this kernel, what is risky about porting it, and the plan."
+EXPLAIN = "Explain this {}, what is risky about porting it, and the plan."
 
 
 class Agents:
@@ -24,10 +24,10 @@ class Agents:
     def reprompt(
         self, subject: Subject, request: str, checks: Checks, job: Job, step: str = "generate"
     ) -> TaskResult:
-        """Carries out the engineer's request, or answers it. At the plan step it is the plan that changes."""
+        """Carries out the engineer's request, or answers it. At a kernel's plan step, the plan changes."""
         if not request.strip():
             raise BadInput("the request is empty", "Say what should change, or ask a question.")
-        if step == "plan" and checks.redraft and subject.plan and subject.rust:
+        if step == "plan" and checks.redraft and subject.plan and subject.rust and not subject.is_operator:
             goal: Goal = PlanChange(subject, checks.judge, checks.redraft, request)
         else:
             goal = RustChange("reprompt" if subject.rust else "translator", subject, checks.judge, request)
@@ -37,7 +37,7 @@ class Agents:
         return self._run(QuestionGoal(subject, question), "analyst", subject, question, job)
 
     def explain(self, subject: Subject, job: Job) -> TaskResult:
-        return self.ask(subject, EXPLAIN, job)
+        return self.ask(subject, EXPLAIN.format("operator" if subject.is_operator else "kernel"), job)
 
     def draft(self, subject: Subject, checks: Checks, job: Job) -> TaskResult:
         """Starts from `subject.partial`, or from nothing; a port that exists is not shown to the model."""

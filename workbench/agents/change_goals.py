@@ -10,11 +10,13 @@ from workbench.agents.replies import Setback, changed_text, read_reply
 from workbench.agents.task import JudgedChange, Subject, TaskResult
 from workbench.base.errors import BadInput, Unsupported
 from workbench.model.reports import Report
+from workbench.toolchain.operators import guard as operator_guard
 from workbench.translate.draft import Draft
 
 # Runs of one kernel differ by a few percent, so a smaller gain proves nothing.
 LEAST_GAIN = 1.05
 _SHOWN_REFUSALS = 8
+_OF_A_KERNEL, _OF_AN_OPERATOR = ("cutile::module", "fn launch"), ("tileport_support::ops", "&dyn Device")
 # With these verdicts nothing was compared, for reasons that no change to the Rust can mend.
 _BEYOND_THE_MODEL = ("original-fails", "unchecked")
 
@@ -40,8 +42,9 @@ class RustChange:
         rust = changed_text(parts, current, "rust")
         if rust is None:
             return self._take_prose(parts.prose)
-        if "cutile::module" not in rust or "fn launch" not in rust:
-            raise Setback("That is not a whole file: it needs the `#[cutile::module]` and `fn launch`.")
+        needed = _OF_AN_OPERATOR if self._subject.is_operator else _OF_A_KERNEL
+        if not all(part in rust for part in needed):
+            raise Setback(f"That is not a whole file: it needs `{'` and `'.join(needed)}`.")
         if rust == self._working.rust:
             raise Setback("The reply changes nothing.")
         return self._propose(rust, parts.prose)
@@ -61,7 +64,8 @@ class RustChange:
 
     def _propose(self, rust: str, prose: str, draft: Draft | None = None) -> None:
         before = self._subject.rust or self._subject.partial
-        if refused := guard.refusals(rust, before):
+        refusals = operator_guard.refusals if self._subject.is_operator else guard.refusals
+        if refused := refusals(rust, before):
             listed = "".join(f"\nline {each.line}: {each.text}" for each in refused[1:_SHOWN_REFUSALS])
             raise Setback(f"Not built or kept. Line {refused[0].line}: {refused[0].text}{listed}")
         report = self._judge(rust)

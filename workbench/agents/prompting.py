@@ -1,9 +1,9 @@
-"""Fills the templates of prompts/ with one kernel's material, at several lengths."""
+"""Fills the templates of prompts/ with one port's material, at several lengths."""
 
 import functools
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any
@@ -14,12 +14,15 @@ from workbench.agents import guard
 from workbench.agents.client import ModelPrompt
 from workbench.agents.kernel_features import features_of, nearest_example
 from workbench.agents.report_excerpt import render_findings
-from workbench.agents.signatures import signatures_of
+from workbench.agents.signatures import operator_signatures, signatures_of
 from workbench.agents.task import ExamplePort, Subject, source_of
 from workbench.model.facts import KernelFacts, Resolved, Symbol
 from workbench.model.launches import Argument, ArraySpec, Launch, without_contents
+from workbench.model.operators import SUPPLIED
 from workbench.source.launch_records import launch_to_json
-from workbench.verify.withholding import lists_contents, withhold_contents
+from workbench.toolchain.operators import guard as operator_guard
+from workbench.verify.operators.wording import call_text
+from workbench.verify.withholding import lists_contents, withhold_contents, withhold_numbers
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ DETAILS = (
     Detail(examples=False, notes=True, signatures=False, launches=2, errors=2, turns=3),
     Detail(examples=False, notes=False, signatures=False, launches=1, errors=1, turns=0),
 )
+_EXAMPLES = {"kernel": ("row_shares", "@ct.kernel"), "operator": ("shares_of_rows", "def ")}
 
 
 def render_prompts(
@@ -49,8 +53,12 @@ def render_prompts(
     environment = _environment()
     python, features = source_of(subject.facts), features_of(subject)
     rust = subject.rust or subject.partial
-    system = environment.get_template("system.jinja").render(instructions=subject.instructions.strip())
-    told = withhold_contents if lists_contents(subject.launches) else str
+    libraries = operator_guard.ALLOWED.libraries if subject.is_operator else guard.LIBRARIES
+    noun = "operator" if subject.is_operator else "kernel"
+    system = environment.get_template("system.jinja").render(
+        instructions=subject.instructions.strip(), noun=noun
+    )
+    told = _discretion(subject)
     conversation = [
         replace(turn, text=told(turn.text)) if turn.speaker == "tileport" else turn
         for turn in subject.conversation
@@ -58,10 +66,16 @@ def render_prompts(
     for detail in DETAILS:
         findings = ""
         if subject.report:
-            findings = told(render_findings(subject.report, rust, subject.facts.files, detail.errors))
-        example = nearest_example(python, subject.examples if detail.examples else ()) or built_in_example()
+            sources = subject.facts.files
+            findings = told(
+                render_findings(subject.report, rust, sources, detail.errors, subject.is_operator)
+            )
+        example = nearest_example(python, subject.examples if detail.examples else ()) or built_in_example(
+            noun
+        )
         values: dict[str, Any] = {
             "subject": subject,
+            "noun": noun,
             "detail": detail,
             "python": python,
             "constants": _constants(subject.facts),
@@ -75,17 +89,28 @@ def render_prompts(
             "revised": revised,
             "uses": lambda *names: not features.isdisjoint(names),
             "in_play": lambda *texts: signatures_of(_names_in_play(texts)),
-            "libraries": [library.rstrip(":") for library in guard.LIBRARIES],
+            "libraries": [library.rstrip(":") for library in libraries],
+            "runtime": operator_signatures,
+            "supplied": SUPPLIED,
         }
         user = environment.get_template(f"{template}.jinja").render(values)
         yield ModelPrompt(system.strip(), user.strip())
 
 
 @functools.cache
-def built_in_example() -> ExamplePort:
-    folder = files("prompts") / "example"
-    python = (folder / "row_shares.py").read_text(encoding="utf-8")
-    return ExamplePort(python[python.index("@ct.kernel") :], (folder / "row_shares.rs").read_text("utf-8"))
+def built_in_example(noun: str = "kernel") -> ExamplePort:
+    stem, start = _EXAMPLES[noun]
+    python, rust = (
+        (files("prompts") / "example" / f"{stem}.{end}").read_text("utf-8") for end in ("py", "rs")
+    )
+    return ExamplePort(python[python.index(start) :], rust)
+
+
+def _discretion(subject: Subject) -> Callable[[str], str]:
+    """What keeps the recorded contents of arrays out of the checks' words."""
+    if lists_contents((), subject.calls):
+        return withhold_numbers
+    return withhold_contents if lists_contents(subject.launches) else str
 
 
 @functools.cache
@@ -96,6 +121,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "fenced": _fenced,
         "launch": _launch_line,
+        "call": call_text,
         "record": lambda launch: json.dumps(launch_to_json(without_contents(launch))),
     }
     return environment

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from workbench.base.jobs import Diagnostic
 from workbench.model.reports import LaunchReport, Report
+from workbench.verify.operators.render import render_operator_report
 from workbench.verify.render import render_report
 
 _LAUNCHES = 3
@@ -12,7 +13,9 @@ _DETAIL_LINES = 24
 _LINE_LENGTH = 400
 
 
-def render_findings(report: Report, rust: str, sources: Mapping[str, str], most_errors: int) -> str:
+def render_findings(
+    report: Report, rust: str, sources: Mapping[str, str], most_errors: int, is_operator: bool = False
+) -> str:
     errors = {
         (found.message, found.rust_line): found for found in report.diagnostics if found.severity == "error"
     }
@@ -23,7 +26,8 @@ def render_findings(report: Report, rust: str, sources: Mapping[str, str], most_
         launches=_informative(report.launches, report.message),
         derived=_informative(report.derived, report.message),
     )
-    lines = [line[:_LINE_LENGTH] for line in render_report(brief, rust, sources).split("\n")]
+    render = render_operator_report if is_operator else render_report
+    lines = [line[:_LINE_LENGTH] for line in render(brief, rust, sources).split("\n")]
     if len(errors) > most_errors:
         lines.append(f"({len(errors) - most_errors} more errors are left out)")
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""Function signatures, read from the source of the pinned crate and of the support crate."""
+"""Function signatures, read from the pinned crate, the support crate and the operators' runtime."""
 
 import functools
 import os
@@ -13,6 +13,7 @@ from workbench.base import rust_syntax
 from workbench.base.errors import ToolchainError
 from workbench.base.rust_syntax import text_of
 from workbench.toolchain import shipped
+from workbench.toolchain.operators.guard import FOR_DEVICES
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,18 @@ def all_signatures() -> tuple[ApiSignature, ...]:
         for path in sorted(paths)
         for signature in _functions(rust_syntax.parse(path.read_text(encoding="utf-8")), library)
     )
+
+
+@functools.cache
+def operator_signatures() -> dict[str, list[ApiSignature]]:
+    """By owner, all that an operator may call of its runtime."""
+    by_owner: dict[str, list[ApiSignature]] = {}
+    for path in sorted(shipped.FOLDER.with_name("operator_rust").glob("ops/*.rs")):
+        for each in _functions(rust_syntax.parse(path.read_text(encoding="utf-8")), "tileport_support::ops"):
+            is_internal = each.text.startswith("pub(") or path.stem == "layout"
+            if not (is_internal or each.name in FOR_DEVICES):
+                by_owner.setdefault(each.owner.removeprefix("dyn ").partition(" ")[0], []).append(each)
+    return by_owner
 
 
 def _cutile_source() -> Path:

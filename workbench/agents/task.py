@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 
 from workbench.agents.conversation import Turn
 from workbench.agents.usage import Usage
+from workbench.model.calls import Call
 from workbench.model.facts import KernelFacts
 from workbench.model.launches import Launch
+from workbench.model.operators import KernelUse, OperatorFacts
 from workbench.model.reports import Report
 from workbench.translate.draft import Draft
 
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ExamplePort:
-    """Another kernel whose port has passed."""
+    """Another kernel or operator whose port has passed."""
 
     python: str
     rust: str
@@ -25,8 +27,9 @@ class ExamplePort:
 
 @dataclass(frozen=True)
 class Subject:
-    """A kernel and its port, as a model is shown them. `report` is about `rust`.
+    """A kernel or an operator and its port, as a model is shown them. `report` is about `rust`.
 
+    An operator has `calls` in place of `launches`, and the `kernels` that it can launch.
     `refusal` is why the rules made no draft, and `partial` how far they got.
     """
 
@@ -40,6 +43,12 @@ class Subject:
     examples: Sequence[ExamplePort] = ()
     refusal: str = ""
     partial: str = ""
+    calls: Sequence[Call] = ()
+    kernels: Sequence[tuple[KernelFacts, KernelUse]] = ()
+
+    @property
+    def is_operator(self) -> bool:
+        return isinstance(self.facts, OperatorFacts)
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,12 @@ Kernels = Annotated[
     list[str] | None,
     typer.Option("--kernel", metavar="GLOB", help="Only kernels whose module:name matches. Repeatable."),
 ]
+Operators = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--operator", metavar="GLOB", help="Only matching operators, with their kernels. Repeatable."
+    ),
+]
 Python = Annotated[
     str | None, typer.Option("--python", metavar="EXE", help="The interpreter that can import the kernels.")
 ]

@@ -4,11 +4,11 @@ import json
 
 JSON_VERSION = 1
 _LISTS = {
-    "approve": ("approved", "left"),
+    "approve": ("approved", "left", "approved_operators", "left_operators"),
     "doctor": ("findings",),
     "export": ("exported", "left", "kept", "removed"),
     "measure": ("trials",),
-    "remove": ("removed",),
+    "remove": ("removed", "removed_operators"),
 }
 
 
@@ -17,4 +17,4 @@ def write_json(fields: dict[str, object]) -> None:
 
 
 def empty_result(command: str) -> dict[str, object]:
-    return {name: [] for name in _LISTS.get(command, ("kernels",))}
+    return {name: [] for name in _LISTS.get(command, ("kernels", "operators"))}

@@ -28,8 +28,8 @@ _COMMANDS = {
     "bench": ("checking", "Check each port, and time it against its original on the GPU."),
     "bundle": ("checking", "Pack the GPU work for a host that has only Python and CuPy."),
     "accept": ("checking", "Take the changes that the tuner has offered, and check them."),
-    "approve": ("approving", "Approve the kernels that have passed."),
-    "remove": ("approving", "Take kernels out of a workspace; their history stays."),
+    "approve": ("approving", "Approve the kernels and operators that have passed."),
+    "remove": ("approving", "Take ports out of a workspace; their history stays."),
     "export": ("export", "Write the approved ports as a crate that stands alone."),
     "run": ("export", "Run a command with the ports that have passed in place of its kernels."),
     "capture": ("capture", "Run a command, and record the launches that it makes."),
@@ -71,6 +71,7 @@ def open_workbench(
     api_base: flags.ApiBase = None,
     archs: flags.Archs = None,
     kernels: flags.Kernels = None,
+    operators: flags.Operators = None,
     python: flags.Python = None,
     device: flags.Device = "auto",
     gpu: flags.Gpu = None,
@@ -81,7 +82,7 @@ def open_workbench(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Port cuTile Python kernels to Rust, and check each port.
+    """Port cuTile Python kernels and their operators to Rust, and check each port.
 
     With no command, opens the workbench on SOURCE, resumes DIR, or starts with the samples.
     """
@@ -92,7 +93,18 @@ def open_workbench(
         from screens.app import run_workbench  # only this needs Textual
 
         intake = Intake(tuple(sources or ()), samples, tuple(launches or ()), tuple(kernels or ()))
-        options = RunOptions(python, drafter, tuple(archs or ()), device, gpu, model, api_base, widen, form)
+        options = RunOptions(
+            python,
+            drafter,
+            tuple(archs or ()),
+            device,
+            gpu,
+            model,
+            api_base,
+            widen,
+            form,
+            tuple(operators or ()),
+        )
         raise typer.Exit(run_workbench(out, intake, options, mouse=not no_mouse, poll=poll))
 
 

@@ -1,19 +1,22 @@
-"""Pairs kernels with their launches: what `port` and the workbench open."""
+"""Pairs kernels with their launches, and operators with their calls: what `port` and the workbench open."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Literal
 
 from workbench.base.errors import BadInput, Place
 from workbench.base.jobs import Job, Progress
+from workbench.intake.operators import FoundOperator, load_operators, named_by
+from workbench.intake.patterns import matches
+from workbench.model.calls import Call
 from workbench.model.facts import KernelFacts, KernelRef
 from workbench.model.launches import Launch
-from workbench.source.launch_files import scan_launches
+from workbench.source.launch_files import scan_records
 from workbench.source.loader import KernelLoader
 from workbench.source.module_paths import PythonModule, module_by_name
 from workbench.source.problems import MissingValue, OriginalFails
-from workbench.source.samples import sample_files
+from workbench.source.samples import operator_files, sample_files
 from workbench.source.signature import check_launch
 from workbench.source.worker_client import UnfitPython
 
@@ -34,16 +37,11 @@ class Collection:
     problems: tuple[BadInput, ...]
     warnings: tuple[str, ...]
     unguessed: Mapping[str, str] = field(default_factory=dict)
+    operators: tuple[FoundOperator, ...] = ()
 
-
-def matches(kernel: str, patterns: Sequence[str]) -> bool:
-    """A pattern with no `:` may also match the module or the name alone. No pattern matches all."""
-    ref = KernelRef(kernel)
-    return not patterns or any(
-        pattern == text or fnmatchcase(text, pattern)
-        for pattern in patterns
-        for text in ((kernel,) if ":" in pattern else (kernel, ref.module, ref.name))
-    )
+    @property
+    def names(self) -> list[str]:
+        return [found.ref.kernel for group in (self.kernels, self.operators) for found in group]
 
 
 def collect(
@@ -53,17 +51,22 @@ def collect(
     launch_files: Sequence[Path] = (),
     samples: bool = False,
     patterns: Sequence[str] = (),
+    operators: Sequence[str] | None = None,
     known: Sequence[KernelRef] = (),
     has_launches: Callable[[str], bool] = lambda _: False,
     job: Job | None = None,
 ) -> Collection:
-    """`known` are the kernels of an existing workspace, which launches may name without a source.
-    Nothing is guessed for one of them that `has_launches`.
+    """`known` are the units of an existing workspace, which records may name without a source.
+    Nothing is guessed for a kernel of them that `has_launches`.
+    `operators` are the patterns for those, and None leaves them out. With patterns, a kernel is taken only
+    if it matches `patterns` or a matching operator names it.
 
     Raises BadInput only if the interpreter can load nothing; all else is among the problems.
     """
-    sources = [*sources, *map(str, sample_files() if samples else ())]
-    return _Collector(loader, patterns, known, has_launches, job or Job()).collect(sources, launch_files)
+    shipped = [*sample_files(), *(() if operators is None else operator_files())] if samples else []
+    sources = [*sources, *map(str, shipped)]
+    collector = _Collector(loader, patterns, operators, known, has_launches, job or Job())
+    return collector.collect(sources, launch_files)
 
 
 class _Collector:
@@ -71,12 +74,14 @@ class _Collector:
         self,
         loader: KernelLoader,
         patterns: Sequence[str],
+        operators: Sequence[str] | None,
         known: Sequence[KernelRef],
         has_launches: Callable[[str], bool],
         job: Job,
     ) -> None:
         self._loader = loader
-        self._patterns = patterns
+        self._patterns, self._operator_patterns = patterns, operators
+        self._needed: list[str] = []
         self._known = {ref.module: ref.root for ref in known}
         self._known_kernels = {ref.kernel for ref in known}
         self._has_launches = has_launches
@@ -85,20 +90,23 @@ class _Collector:
         self._stopped: dict[str, list[tuple[KernelRef, MissingValue]]] = {}
         self._job = job
         self._finder = loader.finder(job)
+        self._finder.operators_in = None if operators is None else loader.operators_in
         self._problems = self._finder.problems
         self._warnings = self._finder.warnings
 
     def collect(self, sources: Sequence[str], launch_files: Sequence[Path]) -> Collection:
-        launches = self._read(launch_files)
-        homes = [self._home(group[0]) for group in launches.values()]
+        launches, calls = self._read(launch_files)
+        homes = [self._home(group[0]) for records in (launches, calls) for group in records.values()]
         self._finder.preferred = {home.file.resolve(): home for home in homes if home.file}
         for source in sources:
             self._finder.search(source)
-        for kernel, group in self._read(self._files_beside_sources(), may_be_empty=True).items():
-            launches.setdefault(kernel, group)
+        more_launches, more_calls = self._read(self._files_beside_sources(), may_be_empty=True)
+        launches |= {kernel: group for kernel, group in more_launches.items() if kernel not in launches}
+        calls |= {operator: group for operator, group in more_calls.items() if operator not in calls}
+        operators = self._operators(calls, only_from_sources=bool(sources))
         refs = self._refs(launches, only_from_sources=bool(sources))
-        chosen = [ref for ref in refs if matches(ref.kernel, self._patterns)]
-        if not chosen and refs:
+        chosen = [ref for ref in refs if self._is_chosen(ref.kernel)]
+        if refs and not any(matches(ref.kernel, self._patterns) for ref in refs):
             cause = f"No kernel matches {' or '.join(self._patterns)}."
             advice = f"--kernel takes a glob over `module:name`, such as {refs[0].kernel}."
             self._problems.append(BadInput(cause, advice))
@@ -112,56 +120,90 @@ class _Collector:
         self._report_unmade(launches)
         # A module that fails does so for each of its kernels.
         problems = {str(problem): problem for problem in self._problems}
-        return Collection(tuple(kernels), tuple(problems.values()), tuple(self._warnings), self._unguessed)
+        return Collection(
+            tuple(kernels), tuple(problems.values()), tuple(self._warnings), self._unguessed, tuple(operators)
+        )
 
-    def _read(self, files: Iterable[Path], may_be_empty: bool = False) -> dict[str, list[Launch]]:
+    def _read(
+        self, files: Iterable[Path], may_be_empty: bool = False
+    ) -> tuple[dict[str, list[Launch]], dict[str, list[Call]]]:
         by_kernel: dict[str, list[Launch]] = {}
+        by_operator: dict[str, list[Call]] = {}
         for file in files:
-            launches, errors = scan_launches(file)
-            if not (launches or errors or may_be_empty):
+            launches, calls, errors = scan_records(file)
+            if not (launches or calls or errors or may_be_empty):
                 advice = "Add one, or record some with `tileport capture`."
                 errors = [BadInput("The launch file holds no record.", advice, Place(str(file)))]
             self._has_bad_records |= bool(errors)
             self._problems += errors
             for launch in launches:
                 by_kernel.setdefault(launch.kernel, []).append(launch)
-        return by_kernel
+            for call in calls if self._operator_patterns is not None else ():
+                by_operator.setdefault(call.operator, []).append(call)
+        return by_kernel, by_operator
+
+    def _is_chosen(self, kernel: str) -> bool:
+        if not self._operator_patterns:
+            return matches(kernel, self._patterns)
+        return bool(named_by(self._needed, [kernel]) or (self._patterns and matches(kernel, self._patterns)))
+
+    def _operators(self, calls: dict[str, list[Call]], only_from_sources: bool) -> list[FoundOperator]:
+        refs = {ref.kernel: ref for ref in self._finder.operators}
+        refs |= self._recorded(calls, refs, only_from_sources, "calls")
+        patterns = self._operator_patterns or ()
+        found, problems = load_operators(self._loader, list(refs.values()), calls, patterns, self._job)
+        self._problems += problems
+        self._needed = [kernel for each in found if each.calls or patterns for kernel in each.kernels]
+        return found
 
     def _files_beside_sources(self) -> list[Path]:
         files = [module.file for module in self._finder.modules.values() if module.file]
         return [beside for file in files if (beside := file.with_suffix(LAUNCHES_SUFFIX)).is_file()]
 
-    def _home(self, launch: Launch) -> PythonModule:
-        name = KernelRef(launch.kernel).module
-        folder = Path(launch.origin.file).parent if launch.origin else Path.cwd()
+    def _home(self, record: Launch | Call) -> PythonModule:
+        name = KernelRef(record.operator if isinstance(record, Call) else record.kernel).module
+        folder = Path(record.origin.file).parent if record.origin else Path.cwd()
         folders = [folder, Path.cwd()]
-        if launch.source:
-            source = (folder / launch.source).absolute()
+        if record.source:
+            source = (folder / record.source).absolute()
             folders = [*source.parents[: name.count(".") + 2], *folders]
         if root := self._known.get(name):
             folders.insert(0, Path(root))
         return module_by_name(name, folders)
 
-    def _refs(self, launches: dict[str, list[Launch]], only_from_sources: bool) -> list[KernelRef]:
-        refs = {ref.kernel: ref for ref in self._finder.kernels}
-        outside = []
-        for kernel, group in launches.items():
-            name = KernelRef(kernel).module
-            if kernel in refs or name in self._finder.failed:
+    def _recorded(
+        self,
+        records: Mapping[str, Sequence[Launch | Call]],
+        found: Mapping[str, KernelRef],
+        only_from_sources: bool,
+        noun: Literal["launches", "calls"],
+    ) -> dict[str, KernelRef]:
+        """The kernels or operators that records name beside those that were `found`."""
+        refs, outside = {}, []
+        for unit, group in records.items():
+            name = KernelRef(unit).module
+            if unit in found or name in self._finder.failed:
                 continue
             if module := self._finder.modules.get(name):
-                refs[kernel] = KernelRef(kernel, module.root)
-            elif name in self._known or not only_from_sources:
-                refs[kernel] = KernelRef(kernel, self._home(group[0]).root)
-            elif matches(kernel, self._patterns):
-                outside.append(group[0])
+                refs[unit] = KernelRef(unit, module.root)
+            elif name in self._known or not only_from_sources or named_by(self._needed, [unit]):
+                refs[unit] = KernelRef(unit, self._home(group[0]).root)
+            elif (
+                self._is_chosen(unit) if noun == "launches" else matches(unit, self._operator_patterns or ())
+            ):
+                outside.append(unit)
         if outside:
-            first = outside[0]
-            others = f" and {len(outside) - 1} more kernels" if len(outside) > 1 else ""
+            first, units = outside[0], "kernels" if noun == "launches" else "operators"
+            others = f" and {len(outside) - 1} more {units}" if len(outside) > 1 else ""
             self._warnings.append(
-                f"{first.origin}: The launches of {first.kernel}{others} are not used: no source is that "
+                f"{records[first][0].origin}: The {noun} of {first}{others} are not used: no source is that "
                 f"module. The sources are: {', '.join(list(self._finder.modules)[:5]) or 'none'}."
             )
+        return refs
+
+    def _refs(self, launches: dict[str, list[Launch]], only_from_sources: bool) -> list[KernelRef]:
+        refs = {ref.kernel: ref for ref in self._finder.kernels}
+        refs |= self._recorded(launches, refs, only_from_sources, "launches")
         # A kernel that is launched with structured arguments has no launches under its plain name.
         return [
             ref
@@ -225,7 +267,5 @@ class _Collector:
 
     def _report_unmade(self, launches: dict[str, list[Launch]]) -> None:
         for kernel, error in self._finder.unmade.items():
-            if matches(kernel, self._patterns) and not any(
-                name.startswith(f"{kernel}(") for name in launches
-            ):
+            if self._is_chosen(kernel) and not any(name.startswith(f"{kernel}(") for name in launches):
                 self._problems.append(error)

@@ -1,28 +1,33 @@
-"""Hands a kernel to the checks, and says when an earlier verdict still stands.
+"""Hands a kernel or an operator to the checks, and says when an earlier verdict still stands.
 
 The checks and the GPU code bring NumPy, so they are imported on use: the screen shows a kernel before that.
 """
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from workbench.base.errors import BadInput, Place
 from workbench.base.jobs import Job
+from workbench.model.calls import Call
 from workbench.model.launches import Launch
 from workbench.model.reports import Report
 from workbench.runner.device.cases import GpuWork
-from workbench.source.launch_files import parse_launches
+from workbench.source.launch_files import parse_calls, parse_launches
 from workbench.source.signature import check_launch
 from workbench.verify.blame.against_draft import ReferenceDraft
 from workbench.verify.conditions import CPU, conditions_of
 from workbench.verify.options import Options
 from workbench.workspace.diffs import carry_lines
 from workbench.workspace.files import cannot_write, digest
+from workbench.workspace.launch_lists import Example, Kind, only
+from workbench.workspace.operator_status import OperatorStatus
 from workbench.workspace.records import Finding, wording_digest
 from workbench.workspace.status import KernelStatus
+from workbench.workspace.store import Snapshot
 from workbench.workspace.workspace import Workspace
 
 
@@ -36,17 +41,31 @@ class Depth:
     derive: bool = True
 
 
-def launches_of(status: KernelStatus, stand_ins: Sequence[Launch] | None = None) -> list[Launch]:
+def launches_of(status: KernelStatus, stand_ins: Sequence[Example] | None = None) -> list[Launch]:
     assert status.facts is not None
-    files = status.snapshot
     if stand_ins is None:
-        stand_ins = parse_launches(
-            _as_utf8(files.launches, files.layout.path("launches")), str(files.layout.path("launches"))
-        )
-        found = [bool(each.origin and each.origin.line in files.witness_lines) for each in stand_ins]
-        if not all(found):
-            stand_ins = [replace(each, witness=kept) for each, kept in zip(stand_ins, found, strict=True)]
-    return [check_launch(status.facts, launch) for launch in stand_ins]
+        stand_ins = _stored(status.snapshot, parse_launches)
+    return [check_launch(status.facts, launch) for launch in only(Launch, stand_ins)]
+
+
+def calls_of(status: KernelStatus, stand_ins: Sequence[Example] | None = None) -> list[Call]:
+    return _stored(status.snapshot, parse_calls) if stand_ins is None else only(Call, stand_ins)
+
+
+def examples_of(status: KernelStatus, stand_ins: Sequence[Example] | None = None) -> Sequence[Example]:
+    """A kernel's launches, or an operator's calls."""
+    if isinstance(status, OperatorStatus):
+        return calls_of(status, stand_ins)
+    return launches_of(status, stand_ins)
+
+
+def _stored(files: Snapshot, parse: Callable[[str, str], list[Kind]]) -> list[Kind]:
+    path = files.layout.path("launches")
+    examples = parse(_as_utf8(files.launches, path), str(path))
+    found = [bool(each.origin and each.origin.line in files.witness_lines) for each in examples]
+    if all(found):
+        return examples
+    return [replace(each, witness=kept) for each, kept in zip(examples, found, strict=True)]
 
 
 def warm_up() -> None:
@@ -60,28 +79,32 @@ def warm_up() -> None:
 def judge_rust(
     workspace: Workspace,
     status: KernelStatus,
-    launches: Sequence[Launch],
+    examples: Sequence[Example],
     depth: Depth,
     job: Job,
     candidate: str | None = None,
 ) -> Report:
-    """Judges the kernel's Rust, or a `candidate` to replace it."""
+    """Judges the Rust of a kernel or an operator, or a `candidate` to replace it."""
+    assert status.facts is not None
+    own = status.snapshot.rust or ""
+    rust = _as_utf8(own if candidate is None else candidate, status.snapshot.layout.path("rust"))
+    shared: dict[str, Any] = {
+        "loader": workspace.loader,
+        "toolchain": workspace.toolchain,
+        "line_map": carry_lines(status.line_map, own, rust),
+        "not_ported": status.not_ported,
+        "options": check_options(workspace, status, depth),
+        "job": job,
+    }
+    if isinstance(status, OperatorStatus):
+        from workbench.verify.operators.judge import judge_operator
+
+        calls = only(Call, examples)
+        return judge_operator(status.facts, calls, rust, status.uses, tracer=workspace.tracer, **shared)
     from workbench.verify.judge import judge
 
-    rust = status.snapshot.rust or ""
-    assert status.facts is not None
-    return judge(
-        status.facts,
-        launches,
-        _as_utf8(rust if candidate is None else candidate, status.snapshot.layout.path("rust")),
-        loader=workspace.loader,
-        toolchain=workspace.toolchain,
-        line_map=status.line_map if candidate is None else carry_lines(status.line_map, rust, candidate),
-        not_ported=status.not_ported,
-        draft=draft_of(status),
-        options=check_options(workspace, status, depth),
-        job=job,
-    )
+    launches, draft = only(Launch, examples), draft_of(status)
+    return judge(status.facts, launches, rust, draft=draft, **shared)
 
 
 def draft_of(status: KernelStatus) -> ReferenceDraft | None:
@@ -122,7 +145,8 @@ def is_current(workspace: Workspace, status: KernelStatus, kept: Finding) -> boo
 def setup_digest(workspace: Workspace, status: KernelStatus) -> str:
     """What a report depends on beyond its conditions. It names source files by their whole paths."""
     files = sorted(status.facts.files) if status.facts else []
-    return digest(repr((files, workspace.options.archs, workspace.loader.python)))
+    uses = sorted(status.uses.items()) if isinstance(status, OperatorStatus) else ()
+    return digest(repr((files, workspace.options.archs, workspace.loader.python, *uses)))
 
 
 def check_options(workspace: Workspace, status: KernelStatus, depth: Depth) -> Options:

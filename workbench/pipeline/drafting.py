@@ -13,15 +13,19 @@ from workbench.base import rust_syntax
 from workbench.base.errors import Unsupported
 from workbench.base.jobs import Job
 from workbench.base.text import without_bom
+from workbench.model.calls import Call
 from workbench.model.facts import KernelFacts
 from workbench.model.launches import Launch
+from workbench.model.operators import KernelUse, OperatorFacts
 from workbench.translate.draft import Draft
 from workbench.translate.plan_edits import TUNED_TABLE, with_plan_value
 from workbench.workspace import records
 from workbench.workspace.diffs import merge
 from workbench.workspace.files import digest
 from workbench.workspace.history import RULES, person
+from workbench.workspace.launch_lists import Example, only
 from workbench.workspace.layout import Part
+from workbench.workspace.operator_status import OperatorStatus
 from workbench.workspace.options import Form
 from workbench.workspace.python_lines import host_code_digest
 from workbench.workspace.records import Proposal, RulesDraft, draft_inputs, host_formulas, wording_digest
@@ -35,13 +39,28 @@ def run_rules(facts: KernelFacts, launches: Sequence[Launch], plan: str | None) 
     return translate(facts, launches, plan)
 
 
-def stored_draft(
-    draft: Draft, facts: KernelFacts, files: Snapshot, plan: str | None, plan_file: str
-) -> RulesDraft:
+def draft_by_rules(status: KernelStatus, examples: Sequence[Example], plan: str | None) -> Draft:
+    """Of a kernel or an operator."""
+    assert status.facts is not None
+    if isinstance(status, OperatorStatus):
+        return run_operator_rules(status.facts, only(Call, examples), status.uses, plan)
+    return run_rules(status.facts, only(Launch, examples), plan)
+
+
+def run_operator_rules(
+    facts: OperatorFacts, calls: Sequence[Call], uses: Mapping[str, KernelUse], plan: str | None
+) -> Draft:
+    from workbench.translate.operators.translator import translate_operator
+
+    return translate_operator(facts, [call for call in calls if not call.witness], uses, plan)
+
+
+def stored_draft(draft: Draft, status: KernelStatus, plan: str | None, plan_file: str) -> RulesDraft:
     """`plan` is what it was drafted from, and `plan_file` the text that the plan will have beside it."""
-    made = RulesDraft.of(
-        draft, facts, draft_inputs(facts, files.given_launches, plan), _rules_digest(), plan_file
-    )
+    facts, files = status.facts, status.snapshot
+    assert facts is not None
+    inputs = draft_inputs(facts, status.drafted_from, plan)
+    made = RulesDraft.of(draft, facts, inputs, _rules_digest(), plan_file)
     earlier = files.draft.host_formulas if files.draft else {}
     return replace(made, host_formulas=earlier if host_formulas(plan) else host_formulas(draft.plan))
 
@@ -49,7 +68,7 @@ def stored_draft(
 def redraft(
     store: KernelStore,
     status: KernelStatus,
-    launches: Sequence[Launch],
+    examples: Sequence[Example],
     job: Job,
     *,
     merging: bool,
@@ -59,21 +78,21 @@ def redraft(
 
     Over edited Rust the new draft becomes a proposal, unless `merging` is set and nothing conflicts.
     A `form` goes into the plan; with `merging`, not into one that somebody has edited.
-    Raises Unsupported for the kernel, and BadInput for the plan.
+    Raises Unsupported for the Python, and BadInput for the plan.
     """
     facts, seen = status.facts, status.snapshot
     assert facts is not None
     is_own_plan = is_rules_plan(seen)
     plan = chosen_plan(seen, is_own_plan, form if is_own_plan or not merging else None)
-    is_due = _needs_draft(status, draft_inputs(facts, seen.given_launches, plan))
-    if not (is_due or (not host_formulas(plan) and _host_changed(status, launches))):
+    is_due = _needs_draft(status, draft_inputs(facts, status.drafted_from, plan))
+    if not (is_due or (not host_formulas(plan) and _host_changed(status, examples))):
         return
-    draft = run_rules(facts, launches, plan)
+    draft = draft_by_rules(status, examples, plan)
     job.raise_if_cancelled()
-    new = stored_draft(draft, facts, seen, plan, draft.plan if is_own_plan else plan or "")
+    new = stored_draft(draft, status, plan, draft.plan if is_own_plan else plan or "")
     with store.changing() as now:
         if (now.plan, now.launches) != (seen.plan, seen.launches):
-            raise Outdated("plan or launches")
+            raise Outdated(f"plan or {now.layout.examples}")
         changes: dict[Part, str | None] = {"plan": draft.plan} if is_own_plan else {}
         if not is_own_plan and plan != now.plan:
             store.save(now, {"plan": plan}, f"Choose the {form} form", person())
@@ -91,24 +110,24 @@ def has_new_inputs(status: KernelStatus) -> bool:
     """Whether the source, the launches or the plan are not those that the rules last drafted from."""
     facts, files = status.facts, status.snapshot
     assert facts is not None
-    inputs = draft_inputs(facts, files.launches, chosen_plan(files, is_rules_plan(files)))
+    inputs = draft_inputs(facts, status.drafted_from, chosen_plan(files, is_rules_plan(files)))
     return files.draft is None or files.draft.inputs != inputs
 
 
-def lacking_change(status: KernelStatus, launches: Sequence[Launch]) -> str:
+def lacking_change(status: KernelStatus, examples: Sequence[Example]) -> str:
     """Says what to do if the Rust lacks a change of the Python or the plan, which no launch need show."""
     facts, files = status.facts, status.snapshot
     if not (facts and files.draft and files.rust):
         return ""
     if status.merge_waits:
         return "The merge of a new draft waits. Accept or reject it in the workbench, with `d`."
-    if _host_changed(status, launches):
+    if _host_changed(status, examples):
         first = "" if is_rules_plan(files) else ", after you have emptied [host] in the plan"
         return f"`launch_auto` no longer follows the host code. Run `tileport port`{first}."
     if status.follows_its_inputs:
         return ""
     try:
-        new = run_rules(facts, launches, chosen_plan(files, is_rules_plan(files))).rust
+        new = draft_by_rules(status, examples, chosen_plan(files, is_rules_plan(files))).rust
     except Unsupported as refusal:
         untouched = status.drafted_by == "rules"
         return f"The Rust was drafted from other Python, and the rules refuse this: {refusal}" * untouched
@@ -117,7 +136,7 @@ def lacking_change(status: KernelStatus, launches: Sequence[Launch]) -> str:
     return "The Python or the plan has changed since the Rust was drafted. Run `tileport port`."
 
 
-def _host_changed(status: KernelStatus, launches: Sequence[Launch]) -> bool:
+def _host_changed(status: KernelStatus, examples: Sequence[Example]) -> bool:
     """Whether the rules now read other formulas from the host code than `launch_auto` was written from."""
     facts, files, draft = status.facts, status.snapshot, status.snapshot.draft
     if not (facts and draft and (before := draft.host_formulas)):
@@ -128,7 +147,7 @@ def _host_changed(status: KernelStatus, launches: Sequence[Launch]) -> bool:
     if "launch_auto" not in rust_syntax.code_of(files.rust or ""):
         return False
     try:
-        now = host_formulas(run_rules(facts, launches, None).plan)
+        now = host_formulas(draft_by_rules(status, examples, None).plan)
     except Unsupported:
         return False
     # Newer rules spell formulas otherwise, so they disturb a port only for a branch that it lacks.

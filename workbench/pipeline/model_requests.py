@@ -1,4 +1,4 @@
-"""Asks the agents about a kernel, and keeps what they said, spent and proposed."""
+"""Asks the agents about a kernel or an operator, and keeps what they said, spent and proposed."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,15 +11,18 @@ from workbench.agents.task import Checks, ExamplePort, Subject, TaskResult, sour
 from workbench.base.errors import BadInput, Unsupported
 from workbench.base.jobs import Job
 from workbench.base.settings import Role
+from workbench.model.calls import Call
 from workbench.model.launches import Launch
 from workbench.model.reports import Report
-from workbench.pipeline.checks import Depth, judge_rust, launches_of
-from workbench.pipeline.drafting import run_rules, stored_draft
+from workbench.pipeline.checks import Depth, examples_of, judge_rust
+from workbench.pipeline.drafting import draft_by_rules, run_rules, stored_draft
 from workbench.workspace import records
 from workbench.workspace.diffs import merge, saved_like
 from workbench.workspace.files import digest
 from workbench.workspace.history import Author
+from workbench.workspace.launch_lists import Example, only
 from workbench.workspace.layout import Part
+from workbench.workspace.operator_status import OperatorStatus
 from workbench.workspace.records import Proposal, Step
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.workspace import Workspace
@@ -43,7 +46,7 @@ _ROLES: dict[Request | Unprompted, Role] = {
 _TITLES: dict[Request, str] = {
     "reprompt": "Change the port",
     "ask": "Answer a question",
-    "explain": "Explain the kernel",
+    "explain": "Explain the Python",
     "repair": "Repair the Rust",
     "tune": "Make the port faster",
     "launches": "Suggest launches",
@@ -61,8 +64,8 @@ def consult(
     workspace.store(kernel).notice_edits()
     workspace.analyse(kernel, job)
     status = workspace.status(kernel)
-    launches = launches_of(status)
-    subject, checks = _subject(workspace, status, launches), _checks(workspace, status, launches, job)
+    examples = examples_of(status)
+    subject, checks = _subject(workspace, status, examples), _checks(workspace, status, examples, job)
     agents = _agents(workspace)
     if request == "reprompt":
         result = agents.reprompt(subject, text, checks, job, step)
@@ -82,7 +85,7 @@ def consult(
         result = agents.repair(subject, checks, job)
     _keep(workspace, status, result, request, " ".join(text.split()) or _TITLES[request], apply=False)
     if result.launches:
-        workspace.add_launches(kernel, result.launches, again=True, author=_author(workspace, request))
+        workspace.add_examples(kernel, result.launches, again=True, author=_author(workspace, request))
     return result
 
 
@@ -90,7 +93,7 @@ def unprompted(
     workspace: Workspace,
     status: KernelStatus,
     task: Unprompted,
-    launches: Sequence[Launch],
+    examples: Sequence[Example],
     refusal: Unsupported | None,
     job: Job,
     *,
@@ -102,8 +105,8 @@ def unprompted(
     attempt = digest(repr((model, task, status.basis.for_step("generate"))))
     if (attended or not demanded) and (model is None or status.snapshot.record.model_tried == attempt):
         return []
-    subject = _subject(workspace, status, launches)
-    checks, agents = _checks(workspace, status, launches, job), _agents(workspace)
+    subject = _subject(workspace, status, examples)
+    checks, agents = _checks(workspace, status, examples, job), _agents(workspace)
     if task == "draft":
         blank = replace(subject, rust=None, report=None)
         result = agents.draft(_refused(blank, str(refusal), job) if refusal else blank, checks, job)
@@ -127,7 +130,8 @@ def unprompted(
 
 
 def _refused(subject: Subject, refusal: str, job: Job) -> Subject:
-
+    if subject.is_operator:
+        return replace(subject, refusal=refusal)
     # What a block owns cannot be proved of a kernel that lacks statements.
     plan = 'form = "literal"'
     rest = partial_draft(subject.facts, lambda facts: run_rules(facts, subject.launches, plan), job)
@@ -166,8 +170,8 @@ def _author(workspace: Workspace, task: Request | Unprompted) -> Author:
 
 
 def _proposal(status: KernelStatus, result: TaskResult, author: Author, title: str) -> Proposal:
-    offered, facts, files = result.proposal, status.facts, status.snapshot
-    assert offered is not None and facts is not None
+    offered, files = result.proposal, status.snapshot
+    assert offered is not None
     proposal = Proposal(
         author.kind,
         author.name,
@@ -175,9 +179,7 @@ def _proposal(status: KernelStatus, result: TaskResult, author: Author, title: s
         files.rust or "",
         saved_like(files.rust or "", offered.rust),
         offered.plan,
-        stored_draft(offered.draft, facts, files, offered.plan, offered.plan or "")
-        if offered.draft
-        else None,
+        stored_draft(offered.draft, status, offered.plan, offered.plan or "") if offered.draft else None,
         offered.report.verdict,
         status.without_paths(offered.report.message),
         tuple(f"line {use.line}: {use.text}" for use in offered.new_unsafe),
@@ -196,26 +198,29 @@ def _agents(workspace: Workspace) -> "Agents":
     return Agents(workspace.settings)
 
 
-def _subject(workspace: Workspace, status: KernelStatus, launches: Sequence[Launch]) -> Subject:
+def _subject(workspace: Workspace, status: KernelStatus, examples: Sequence[Example]) -> Subject:
     assert status.facts is not None
     files = status.snapshot
     report = status.report if status.finding else None
-    examples = _examples(workspace, status.kernel)
+    uses = status.uses if isinstance(status, OperatorStatus) else {}
     return Subject(
         status.facts,
-        launches,
+        only(Launch, examples),
         files.rust,
         files.plan or "",
         report,
         files.conversation,
         workspace.instructions,
-        examples,
+        _passed_ports(workspace, status.kernel),
+        calls=only(Call, examples),
+        kernels=[(facts, use) for name, use in uses.items() if (facts := status.kernels[name].facts)],
     )
 
 
-def _examples(workspace: Workspace, but: str) -> list[ExamplePort]:
+def _passed_ports(workspace: Workspace, but: str) -> list[ExamplePort]:
+    """The others of its kind."""
     examples = []
-    for kernel in workspace.kernels():
+    for kernel in workspace.operators() if workspace.is_operator(but) else workspace.kernels():
         try:
             other = workspace.status(kernel)
         except BadInput:
@@ -225,16 +230,13 @@ def _examples(workspace: Workspace, but: str) -> list[ExamplePort]:
     return examples
 
 
-def _checks(workspace: Workspace, status: KernelStatus, launches: Sequence[Launch], job: Job) -> Checks:
-    facts = status.facts
-    assert facts is not None
-
+def _checks(workspace: Workspace, status: KernelStatus, examples: Sequence[Example], job: Job) -> Checks:
     def judge(rust: str, timing: bool = False) -> Report:
-        return judge_rust(workspace, status, launches, Depth(timing=timing), job, rust)
+        return judge_rust(workspace, status, examples, Depth(timing=timing), job, rust)
 
     def try_launch(launch: Launch) -> str | None:
         report = judge_rust(workspace, status, [launch], Depth(quick=True), job)
         built = report.checks["cargo"] == "passed"
         return None if built and report.verdict not in ("original-fails", "unchecked") else report.message
 
-    return Checks(judge, partial(run_rules, facts, launches), partial(judge, timing=True), try_launch)
+    return Checks(judge, partial(draft_by_rules, status, examples), partial(judge, timing=True), try_launch)

@@ -1,4 +1,4 @@
-"""What a person does to a kernel. An act names the texts that were shown, and fails if they changed."""
+"""What a person does to a port. An act names the texts that were shown, and fails if they changed."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import cast
 
 from workbench.agents.conversation import acceptance, rejection
 from workbench.base.errors import BadInput, TileportError
-from workbench.pipeline.checks import launches_of
+from workbench.pipeline.checks import examples_of
 from workbench.pipeline.drafting import lacking_change
 from workbench.workspace import records
 from workbench.workspace.diffs import apply_hunks, hunks, merge
@@ -16,7 +16,7 @@ from workbench.workspace.history import Author, person
 from workbench.workspace.layout import INSTRUCTIONS, Editable, Part
 from workbench.workspace.records import STEPS, Approval, Proposal, Step
 from workbench.workspace.status import KernelStatus
-from workbench.workspace.store import EDITABLE_LABELS, Outdated, Snapshot
+from workbench.workspace.store import Outdated, Snapshot
 from workbench.workspace.workspace import Workspace
 
 
@@ -28,16 +28,16 @@ def approve(workspace: Workspace, shown: KernelStatus, step: Step = "verify", re
     workspace.migrate(shown.kernel)
     with store.changing() as now:
         status = workspace.status(shown.kernel)
-        if changes := status.basis.changes_since(shown.basis):
-            raise Outdated(" and ".join(changes))
+        if changes := status.changes_since(shown.basis):
+            raise Outdated(changes)
         is_of_a_draft = step != "analyse" and status.snapshot.draft is not None
-        if is_of_a_draft and (lack := lacking_change(status, launches_of(status))):
+        if is_of_a_draft and (lack := lacking_change(status, examples_of(status))):
             raise BadInput(lack)
         moment = datetime.now(UTC).isoformat(timespec="seconds")
         approvals = dict(now.record.approvals)
         for each in STEPS[: STEPS.index(step) + 1]:
             passed = status.steps[each].progress == "passed"
-            if status.steps[each].approved:
+            if status.steps[each].approved or status.steps[each].waits:
                 continue
             if not passed and not reason.strip():
                 raise BadInput(
@@ -55,7 +55,7 @@ def approve_afresh(
 ) -> None:
     """For a workspace that has been open for long. A kernel that cannot be approved stops no other."""
     if step == "verify":
-        workspace.loader.reload()
+        workspace.reload()
     refusals = []
     for status in shown:
         try:
@@ -82,7 +82,8 @@ def save_text(workspace: Workspace, kernel: str, part: str, base: str, text: str
 
 def save_edit(workspace: Workspace, kernel: str, part: Editable, base: str, text: str) -> None:
     """`base` is the text that the edit began from. What was saved since is merged in if it can be."""
-    store, label = workspace.store(kernel), EDITABLE_LABELS[part]
+    store = workspace.store(kernel)
+    label = store.layout.label(part)
     with store.changing() as now:
         merged = merge(base, now.texts[part] or "", text)
         if merged.conflicts:

@@ -49,7 +49,7 @@ def tuned_change(status: KernelStatus, launch: Launch, won: Candidate, arch: str
     with contextlib.suppress(Unsupported):
         new = run_rules(facts, launches, chosen)
         plan = new.plan if by_rules else plan
-        draft = files.draft and stored_draft(new, facts, files, chosen, plan)
+        draft = files.draft and stored_draft(new, status, chosen, plan)
         rust = rust if is_edited else new.rust
     # A person's own layout is not the tuner's to change.
     with contextlib.suppress(Unformattable):

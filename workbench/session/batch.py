@@ -1,36 +1,37 @@
-"""The commands that run without a screen: many kernels, two at a time, none stopping another."""
+"""The commands that run without a screen."""
 
 import contextlib
-import threading
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from workbench.base.errors import BadInput, Place, TileportError, ToolchainError
+from workbench.base.errors import BadInput, Place, TileportError
 from workbench.base.jobs import Event, Job
 from workbench.gpu.bundle import NO_TUNING, Tuning, refuse_unfit_output, write_bundle
 from workbench.gpu.results import read_results
-from workbench.model.launches import Launch
-from workbench.pipeline import review
-from workbench.pipeline.checks import Depth, gpu_work, launches_of, renew_crate
+from workbench.intake.patterns import matches
+from workbench.pipeline.checks import Depth, gpu_work, launches_of
 from workbench.pipeline.preflight import preflight
-from workbench.pipeline.steps import Ran, Run, advance
+from workbench.pipeline.steps import Run
 from workbench.pipeline.tuning import TuningSubject, make_spaces
 from workbench.pipeline.tuning_commands import accept_offers, tune_timed
-from workbench.source.launch_files import scan_launches
+from workbench.session.rounds import Rounds
+from workbench.source.launch_files import scan_records
 from workbench.tune.report import Tuned
+from workbench.workspace.launch_lists import Example, owner_of
+from workbench.workspace.operator_status import OperatorStatus
 from workbench.workspace.options import TUNE_SECONDS, Intake
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.workspace import Workspace
 
-AT_ONCE = 2
-
 
 @dataclass
 class BatchOutcome:
+    """`statuses` are the kernels'."""
+
     statuses: list[KernelStatus] = field(default_factory=list)
+    operators: list[OperatorStatus] = field(default_factory=list)
     problems: list[TileportError] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     tuned: dict[str, Tuned] = field(default_factory=dict)
@@ -39,14 +40,15 @@ class BatchOutcome:
     @property
     def exit_status(self) -> int:
         all_passed = all(status.verdict == "passed" for status in self.statuses) and not self.unapproved
+        all_passed &= not any(operator.is_in_the_way for operator in self.operators)
         return max([0 if all_passed else 1, *(problem.exit_status for problem in self.problems)])
 
 
 @dataclass
 class Batch:
-    """One command on the kernels that match `patterns`. Each of its methods gives the command's outcome.
+    """One command on what `patterns` and the options' `operators` choose. Each method gives its outcome.
 
-    With `launch_files`, only the kernels that they name are run, and on those launches alone.
+    With `launch_files`, only what they name is run, and on those launches and calls alone.
     """
 
     workspace: Workspace
@@ -60,7 +62,7 @@ class Batch:
         """Adds these and the launch files' kernels and runs them; with none, those that the workspace has."""
         workspace = self.workspace
         intake = Intake(tuple(sources), samples, tuple(self.launch_files), tuple(self.patterns))
-        if intake.empty and not workspace.kernels():
+        if intake.empty and not workspace.register.manifest.units:
             raise BadInput("There is nothing to port.", "Name a SOURCE, or give --launches or --samples.")
         if workspace.options.drafter == "model" and not workspace.settings.model_for("translator"):
             raise BadInput(
@@ -69,15 +71,16 @@ class Batch:
         collection = workspace.add(Intake() if intake.empty else intake, self._job)
         self._outcome.problems += collection.problems
         self._outcome.warnings += collection.warnings
-        named = {found.ref.kernel for found in collection.kernels}
-        kernels = (
-            workspace.kernels(self.patterns)
-            if intake.empty
-            else [k for k in workspace.kernels() if k in named]
+        named = set(collection.names)
+        names = (
+            self._chosen() if intake.empty else [n for n in workspace.register.manifest.units if n in named]
         )
-        outcome = self._run(dict.fromkeys(kernels, Run(draft=True, reuse=True)))
-        # Their verdict says the same.
-        said = {collection.unguessed.get(s.kernel) for s in outcome.statuses if s.verdict == "original-fails"}
+        outcome = self._run(dict.fromkeys(names, Run(draft=True, reuse=True)))
+        # Their verdict says the same, or an operator has given them launches.
+        moot = (
+            each for each in outcome.statuses if each.verdict == "original-fails" or each.snapshot.launches
+        )
+        said = {collection.unguessed.get(each.kernel) for each in moot}
         outcome.warnings = [warning for warning in outcome.warnings if warning not in said]
         return outcome
 
@@ -86,7 +89,8 @@ class Batch:
         if approved and self.launch_files:
             raise BadInput("An approval is about the stored launches.", "Leave out --approved or --launches.")
         outcome = self._run(self._runs(Depth(results=results)))
-        lacking = [each for each in outcome.statuses if approved and not each.approved]
+        owed = (each for each in (*outcome.statuses, *outcome.operators) if not each.is_incidental)
+        lacking = [each for each in owed if approved and not each.approved]
         outcome.unapproved = {each.kernel: each.lack_of_approval for each in lacking}
         return outcome
 
@@ -94,14 +98,21 @@ class Batch:
         """Tunes too if there is a budget for that, or if `results` are those of a bundle that tuned."""
         runs = self._timing_runs(Depth(timing=True, results=results))
         outcome = self._run(runs)
-        if not any(status.report.timing for status in outcome.statuses):
+        if not any(status.report.timing for status in (*outcome.statuses, *outcome.operators)):
             advice = "run there, set gpu_prefix, or use `tileport bundle` and then --results."
             why = f"{results} holds no times for these ports." if results else f"Timing needs a GPU: {advice}"
             outcome.warnings += [f"Nothing was timed. {why}"] * bool(outcome.statuses)
         elif read_results(results).searched if results else tune_seconds:
             seconds = tune_seconds or TUNE_SECONDS
             outcome.tuned.update(
-                tune_timed(self.workspace, outcome.statuses, runs, seconds, results, self._job)
+                tune_timed(
+                    self.workspace,
+                    [each for each in outcome.statuses if each.kernel in runs],
+                    runs,
+                    seconds,
+                    results,
+                    self._job,
+                )
             )
         elif tune_seconds:
             outcome.warnings.append(f"{results} holds no tuning. Make the bundle with --tune.")
@@ -110,7 +121,11 @@ class Batch:
     def bundle(self, output: Path, tune_seconds: float | None, host_assembles: bool) -> BatchOutcome:
         """Checks what has no current pass, then packs the GPU work of what did not fail on the CPU."""
         refuse_unfit_output(output)
-        runs = self._timing_runs(Depth())
+        runs = {
+            name: run
+            for name, run in self._timing_runs(Depth()).items()
+            if not self.workspace.is_operator(name)
+        }
         outcome = self._run({kernel: replace(run, reuse=True) for kernel, run in runs.items()})
         work, subjects, tuning = [], [], NO_TUNING
         for status in outcome.statuses:
@@ -144,20 +159,25 @@ class Batch:
     def _job(self) -> Job:
         return Job(partial(self.on_event, ""))
 
+    def _chosen(self) -> list[str]:
+        chosen = self.workspace.chosen(self.patterns)
+        return [*chosen.kernels, *chosen.operators]
+
     def _runs(self, depth: Depth) -> dict[str, Run]:
-        kernels, outcome = self.workspace.kernels(self.patterns), self._outcome
+        names, outcome = self._chosen(), self._outcome
         if not self.launch_files:
-            return dict.fromkeys(kernels, Run(depth=depth))
-        given: dict[str, list[Launch]] = {}
+            return dict.fromkeys(names, Run(depth=depth))
+        given: dict[str, list[Example]] = {}
         for path in self.launch_files:
-            launches, errors = scan_launches(path)
+            launches, calls, errors = scan_records(path)
             outcome.problems += errors
-            for launch in launches:
-                given.setdefault(launch.kernel, []).append(launch)
-        runs = {kernel: Run(depth=depth, launches=given[kernel]) for kernel in kernels if kernel in given}
-        if strangers := sorted(given.keys() - set(self.workspace.kernels())):
-            names = ", ".join(strangers[:3]) + f" and {len(strangers) - 3} more" * (len(strangers) > 3)
-            outcome.warnings.append(f"Not in this workspace, so not checked: {names}.")
+            is_narrowed = self.patterns and not self.workspace.options.operators
+            for each in (*launches, *(() if is_narrowed else calls)):
+                given.setdefault(owner_of(each), []).append(each)
+        runs = {name: Run(depth=depth, launches=given[name]) for name in names if name in given}
+        if strangers := sorted(given.keys() - self.workspace.register.manifest.units.keys()):
+            listed = ", ".join(strangers[:3]) + f" and {len(strangers) - 3} more" * (len(strangers) > 3)
+            outcome.warnings.append(f"Not in this workspace, so not checked: {listed}.")
         if not runs and not outcome.problems:
             raise BadInput(
                 "None of these launches is of a chosen kernel of this workspace.",
@@ -178,56 +198,27 @@ class Batch:
         return runs
 
     def _run(self, runs: Mapping[str, Run]) -> BatchOutcome:
-        outcome, stop = self._outcome, threading.Event()
+        outcome = self._outcome
 
-        def run_one(kernel: str) -> Ran:
-            ran = advance(self.workspace, kernel, runs[kernel], Job(partial(self.on_event, kernel), stop))
-            self.on_done(ran.status)
-            return ran
+        def on_done(status: KernelStatus) -> None:
+            if self._is_listed(status):
+                self.on_done(status)
 
         if runs:
             outcome.warnings += preflight(self.workspace, runs, self._job)
-        with ThreadPoolExecutor(AT_ONCE) as pool, contextlib.ExitStack() as on_leaving:
-            on_leaving.callback(stop.set)
-            for ran in pool.map(run_one, runs):
-                outcome.statuses.append(ran.status)
-                if ran.problem and str(ran.problem) not in map(str, outcome.problems):
-                    outcome.problems.append(ran.problem)
+        for ran in Rounds(self.workspace, runs, self.on_event, on_done).complete():
+            if not self._is_listed(status := ran.status):
+                continue
+            if isinstance(status, OperatorStatus):
+                outcome.operators.append(status)
+            else:
+                outcome.statuses.append(status)
+            if ran.problem and str(ran.problem) not in map(str, outcome.problems):
+                outcome.problems.append(ran.problem)
         return outcome
 
-
-@dataclass
-class Approved:
-    """The result of `approve`. `left` says for each other kernel why it was not approved."""
-
-    approved: list[str] = field(default_factory=list)
-    left: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def exit_status(self) -> int:
-        return 1 if self.left else 0
-
-
-def approve(workspace: Workspace, patterns: Sequence[str] = ()) -> Approved:
-    """Approves the kernels whose last verdict is a pass and is about their files as they are now."""
-    result = Approved()
-    for kernel in workspace.kernels(patterns):
-        try:
-            workspace.analyse(kernel)
-            status = workspace.status(kernel)
-            if status.verdict == "passed":
-                review.approve(workspace, status)
-                # `check` left the tests of edited Rust as they were.
-                if status.drafted_by != "rules" and not status.approved:
-                    renew_crate(workspace, status, Job())
-            if status.verdict == "passed" or status.approved:
-                result.approved.append(kernel)
-            elif status.finding or status.known_failure:
-                result.left[kernel] = f"Its verdict is {status.verdict}."
-            else:
-                result.left[kernel] = f"{status.message} Run `tileport check` first."
-        except ToolchainError:
-            raise
-        except TileportError as error:
-            result.left[kernel] = str(error)
-    return result
+    def _is_listed(self, status: KernelStatus) -> bool:
+        """If a kernel that nobody asked for does not pass, only its operator says so."""
+        is_named = bool(self.patterns) and matches(status.kernel, self.patterns)
+        is_kept_quiet = status.is_incidental and status.verdict != "passed" and not is_named
+        return isinstance(status, OperatorStatus) or not is_kept_quiet

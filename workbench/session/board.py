@@ -3,13 +3,14 @@
 import contextlib
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from workbench.base.errors import TileportError
 from workbench.base.jobs import Cancelled
 from workbench.session.activity import Activity
+from workbench.workspace.manifest import Manifest
 
 if TYPE_CHECKING:
     from workbench.workspace.status import KernelStatus
@@ -37,7 +38,7 @@ class Exchange:
 
 @dataclass
 class Card:
-    """What the screen knows of one kernel.
+    """What the screen knows of one kernel or operator. `under` is the operator that a kernel is listed under.
 
     `status` is None until the kernel has been looked at. `queued` means that a check is due.
     `sources` has the text of each source file, even of one that does not load.
@@ -49,17 +50,23 @@ class Card:
     sources: Mapping[str, str] = field(default_factory=dict)
     queued: bool = False
     exchange: Exchange | None = None
+    is_operator: bool = False
+    under: str = ""
+
+    @property
+    def noun(self) -> str:
+        return "operator" if self.is_operator else "kernel"
 
 
 class Board:
-    """All that the screen shows: a card for each kernel, and the messages.
+    """All that the screen shows: a card for each kernel and operator, and the messages.
 
     `setup` is the work that is for no one kernel, and `messages` has the last warnings and errors.
     `suggested` is a kernel that the command line named, for the screen to turn to.
     `wake` is called once for any number of changes, until `take_changes` collects them.
     """
 
-    def __init__(self, kernels: list[str]) -> None:
+    def __init__(self, kernels: Sequence[str] = ()) -> None:
         self.cards = {kernel: Card(kernel) for kernel in kernels}
         self.setup = Activity()
         self.messages: tuple[Notice, ...] = ()
@@ -73,6 +80,16 @@ class Board:
         self._changed: set[str] = set()
         self._notices: deque[Notice] = deque(maxlen=3)
         self._lock = threading.Lock()
+
+    def arrange(self, manifest: Manifest, names: Collection[str]) -> list[str]:
+        """Lists these and no others, each operator above its kernels. Returns those that are new."""
+        old, cards = self.cards, {}
+        for name, under in manifest.outline().items():
+            if name in names:
+                card = cards[name] = old.get(name) or Card(name, is_operator=name in manifest.operators)
+                card.under = under if under in names else ""
+        self.cards = cards
+        return [name for name in cards if name not in old]
 
     def touch(self, kernel: str = "") -> None:
         with self._lock:

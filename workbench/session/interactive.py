@@ -1,6 +1,7 @@
 """Keeps a workspace current while a person reviews it: works ahead, and redoes what a save affects."""
 
 import contextlib
+import itertools
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -10,19 +11,21 @@ from pathlib import Path
 
 from workbench.base.errors import TileportError, ToolchainError
 from workbench.base.jobs import CheckChanged, Event, Job, Output
-from workbench.pipeline.checks import Depth, launches_of
+from workbench.pipeline.checks import Depth, examples_of
 from workbench.pipeline.drafting import redraft
-from workbench.pipeline.steps import Run, advance
+from workbench.pipeline.steps import Ran, Run, advance
 from workbench.session.board import Board, Card
 from workbench.session.exchanges import Exchanges, about_a_candidate, show_event
 from workbench.session.saves import Saves, source_folders
 from workbench.session.scheduler import Scheduler, Task
 from workbench.session.watcher import Interest, Watcher
 from workbench.workspace.files import read_text
+from workbench.workspace.layout import EDITABLE
+from workbench.workspace.operator_status import OperatorStatus
 from workbench.workspace.options import Intake
 from workbench.workspace.records import Finding
+from workbench.workspace.register import Chosen
 from workbench.workspace.status import KernelStatus
-from workbench.workspace.store import EDITABLE_LABELS
 from workbench.workspace.workspace import Workspace
 
 FIRST_LOOK = Run(draft=True, reuse=True, attended=True, depth=Depth(quick=True, derive=False))
@@ -56,7 +59,7 @@ class InteractiveSession:
         self._watcher = Watcher(
             lambda changed, new: saves.on_saved(changed, new, self.from_focus()), poll=poll
         )
-        self._toolchain_ready = threading.Event()
+        self._toolchain_ready, self._listing = threading.Event(), threading.Lock()
         self.focused = ""
 
     @property
@@ -92,9 +95,9 @@ class InteractiveSession:
         self.board.opened = True
         self.board.touch()
         # The first build takes minutes, and drafts can be read meanwhile.
-        for kernel in self._in_turn():
-            if not self._toolchain_ready.is_set():
-                self._draft_early(kernel)
+        for name in itertools.chain(self._in_turn(), self.workspace.operators()):
+            if not self._toolchain_ready.is_set() and name in self.board.cards:
+                self._draft_early(name)
 
     def close(self) -> None:
         self._job.cancel()
@@ -131,6 +134,7 @@ class InteractiveSession:
     def refresh(self, kernel: str) -> None:
         """Shows the kernel's files as they are now, and checks them if they have no verdict."""
         before, status = self.board.cards[kernel].status, self._show(kernel)
+        self._show_users(kernel)
         if (before and before.basis != status.basis) or not (status.finding or self._checks.has(kernel)):
             self.check(kernel)
 
@@ -154,7 +158,7 @@ class InteractiveSession:
 
     def _list(self, intake: Intake, pinned: str) -> None:
         workspace, board = self.workspace, self.board
-        if intake.empty and not workspace.kernels():
+        if intake.empty and not workspace.register.manifest.units:
             intake = replace(intake, samples=True)
         board.setup.begin("Finding kernels")
         try:
@@ -166,10 +170,14 @@ class InteractiveSession:
         for warning in collection.warnings:
             board.tell(warning, "warning")
         self._watcher.extend(Interest(frozenset(path.resolve() for path in intake.launch_files)))
-        kernels = workspace.kernels(intake.patterns) if workspace.kernels() else []
-        kernels += [pinned] if pinned in workspace.kernels() and pinned not in kernels else []
-        board.cards = {kernel: board.cards.get(kernel) or Card(kernel) for kernel in kernels}
-        named = [found.ref.kernel for found in collection.kernels]
+        manifest = workspace.register.manifest
+        chosen = workspace.chosen(intake.patterns) if manifest.units else Chosen([], [])
+        board.arrange(manifest, {*chosen.kernels, *chosen.operators, pinned})
+        is_asked_for = bool(workspace.options.operators)
+        named = [
+            *(each.ref.kernel for each in collection.operators if each.calls or is_asked_for),
+            *collection.names,
+        ]
         if named and self.focused not in named and not pinned:
             board.suggested = self.focused = named[0]
         board.touch()
@@ -206,15 +214,12 @@ class InteractiveSession:
     def _draft_early(self, kernel: str) -> None:
         with contextlib.suppress(Exception):  # the check meets the same fault, and reports it
             status = self.workspace.status(kernel)
-            if status.facts and self.workspace.options.drafter == "rules":
-                redraft(
-                    self.workspace.store(kernel),
-                    status,
-                    launches_of(status),
-                    self._job,
-                    merging=True,
-                    form=self.workspace.options.form,
-                )
+            kernels = status.kernels.values()
+            is_ready = status.facts and status.snapshot.launches and all(each.rust for each in kernels)
+            if is_ready and self.workspace.options.drafter == "rules":
+                form = None if isinstance(status, OperatorStatus) else self.workspace.options.form
+                store = self.workspace.store(kernel)
+                redraft(store, status, examples_of(status), self._job, merging=True, form=form)
                 self._show(kernel)
 
     def _prepare_toolchain(self) -> None:
@@ -237,12 +242,12 @@ class InteractiveSession:
     def _check(self, kernel: str, run: Run, stop: threading.Event) -> None:
         card = self.board.cards[kernel]
         card.activity.begin("analyse")
-        before = self.workspace.store(kernel).finding
+        before, waits = self.workspace.store(kernel).finding, False
         with self.board.reporting(kernel):
             if run.afresh:
-                self.workspace.loader.reload()
+                self.workspace.reload()
             job = Job(partial(show_event, self.board, card), stop)
-            ran = advance(self.workspace, kernel, run, job, lambda _: self._show(kernel))
+            ran = advance(self.workspace, kernel, run, job, lambda _: self._show_with_users(kernel))
             try:
                 now = self._show(kernel, ran.status.last_finding)
             except TileportError:  # which is the verdict
@@ -255,7 +260,7 @@ class InteractiveSession:
             )
             if isinstance(ran.problem, ToolchainError):
                 self._note_toolchain(ran.problem)
-            elif report.checks["cargo"] != "skipped":
+            elif report.checks["cargo"] != "skipped" and not card.is_operator:
                 self._note_toolchain(None)
             if ran.problem and str(ran.problem) != report.message:
                 self.board.tell(str(ran.problem), "error", kernel)
@@ -270,16 +275,55 @@ class InteractiveSession:
                 # Whoever saved may have found the new text on the board, and taken this check to be of it.
                 if not stop.is_set():
                     self.check(kernel)
+            elif waits := bool(ran.waits_for):
+                self._await_kernels(kernel, ran, run)
             elif run is FIRST_LOOK and report.is_first_look:
                 self._checks.later(kernel, partial(self._check, kernel, QUICK))
                 self._checks.prefer([self.focused, kernel])
             elif unfinished and report.verdict == "passed":
                 self._checks.later(kernel, partial(self._check, kernel, IN_FULL))
                 self._checks.prefer([self.focused])
-        card.queued = self._checks.is_waiting(kernel)
+            self._list_kernels_of(now)
+            self._show_users(kernel, rechecking=now.finding is not None)
+        card.queued = waits or self._checks.is_waiting(kernel)
         self.exchanges.end_unprompted(kernel)
         card.activity.end()
         self.board.touch(kernel)
+
+    def _await_kernels(self, operator: str, ran: Ran, run: Run) -> None:
+        """The end of each one's check has the operator checked again."""
+        self._list_kernels_of(self.workspace.status(operator))
+        lacking = [kernel for kernel in ran.waits_for if self._show(kernel).finding is None]
+        for kernel in lacking:
+            self.board.cards[kernel].queued = True
+            self._checks.later(kernel, partial(self._check, kernel, QUICK))
+        if not lacking:
+            self._checks.later(operator, partial(self._check, operator, replace(run, afresh=False)))
+        self._checks.prefer([self.focused, *lacking, operator])
+
+    def _list_kernels_of(self, status: KernelStatus) -> None:
+        """Gives a card to each kernel that an operator has brought."""
+        if status.kernels:
+            with self._listing:
+                new = self.board.arrange(
+                    self.workspace.register.manifest, {*self.board.cards, *status.kernels}
+                )
+            for kernel in new:
+                self._survey(kernel)
+
+    def _show_with_users(self, kernel: str) -> None:
+        self._show(kernel)
+        self._show_users(kernel)
+
+    def _show_users(self, kernel: str, rechecking: bool = False) -> None:
+        """For the operators of a kernel. Its store must not be held, since they read it under their own."""
+        for name, card in self.board.cards.items():
+            if card.status and kernel in card.status.kernels:
+                with contextlib.suppress(TileportError):  # which is the operator's verdict
+                    if self._show(name).finding is None and rechecking:
+                        card.queued = True
+                        self._checks.later(name, partial(self._check, name, QUICK))
+                        self._checks.prefer([self.focused, name])
 
     def _perform(self, kernel: str, label: str, work: Work, stop: threading.Event) -> None:
         card = self.board.cards[kernel]
@@ -322,7 +366,7 @@ class InteractiveSession:
         card.status = status
         self.board.touch(status.kernel)
         layout = status.snapshot.layout
-        self._watcher.extend(Interest(frozenset(map(layout.path, EDITABLE_LABELS)), source_folders(card)))
+        self._watcher.extend(Interest(frozenset(map(layout.path, EDITABLE)), source_folders(card)))
 
     def _unloadable_sources(self, card: Card) -> dict[str, str]:
         files = list(card.sources)

@@ -1,4 +1,4 @@
-"""Works out which kernels a saved file bears on, and has just those done again."""
+"""Works out which kernels and operators a saved file bears on, and has just those done again."""
 
 import contextlib
 from collections.abc import Callable
@@ -8,9 +8,10 @@ from pathlib import Path
 from workbench.base.errors import TileportError
 from workbench.base.jobs import Job
 from workbench.session.board import Board, Card
-from workbench.source.launch_files import scan_launches
+from workbench.source.launch_files import scan_records
+from workbench.workspace.launch_lists import Example, owner_of
+from workbench.workspace.layout import EDITABLE
 from workbench.workspace.status import KernelStatus
-from workbench.workspace.store import EDITABLE_LABELS
 from workbench.workspace.workspace import Workspace
 
 
@@ -32,14 +33,14 @@ class Saves:
         """`kernels` are all of them, the most urgent first."""
         saved = changed | new
         folders = {path.parent for path in saved if path.suffix == ".py"}
-        own = self._workspace.root / "launches"
-        outside = [path for path in changed if path.suffix in (".json", ".jsonl") and path.parent != own]
+        own = [self._workspace.root / folder for folder in ("launches", "calls")]
+        outside = [path for path in changed if path.suffix in (".json", ".jsonl") and path.parent not in own]
         jobs: list[tuple[str, Callable[[], object]]] = [
             ("", partial(self._take_launches, p)) for p in outside
         ]
         for kernel in kernels:
             store, status = self._workspace.store(kernel), self._board.cards[kernel].status
-            if any(store.layout.path(part) in saved for part in EDITABLE_LABELS):
+            if any(store.layout.path(part) in saved for part in EDITABLE):
                 jobs.append((kernel, partial(self._notice_edits, kernel)))
             if (
                 folders
@@ -66,12 +67,13 @@ class Saves:
         self._check(before.kernel)
 
     def _take_launches(self, path: Path) -> None:
-        launches, errors = scan_launches(path) if path.exists() else ([], [])
+        launches, calls, errors = scan_records(path) if path.exists() else ([], [], [])
+        examples: list[Example] = [*launches, *calls]
         for error in errors:
             self._board.tell(str(error), "error")
-        for kernel in {launch.kernel for launch in launches} & self._board.cards.keys():
-            self._workspace.add_launches(kernel, [launch for launch in launches if launch.kernel == kernel])
-            self._refresh(kernel)
+        for name in set(map(owner_of, examples)) & self._board.cards.keys():
+            self._workspace.add_examples(name, [each for each in examples if owner_of(each) == name])
+            self._refresh(name)
 
 
 def source_folders(card: Card) -> frozenset[Path]:

@@ -16,6 +16,8 @@ MAX_SOURCE_BYTES = 16 << 20
 
 _SKIPPED_FOLDERS = {"__pycache__", "node_modules", "site-packages", "dist-packages", "target", "build"}
 _KERNEL_DECORATOR = re.compile(rb"^[ \t]*@(\w+\.)*kernel\b", re.MULTILINE)
+_LAUNCH = re.compile(rb"\b(ct|tile)\.launch\(")
+_DRIVER_FILE = re.compile(r"conftest|(test|bench|benchmark)(_.*)?|.*_test")
 
 
 @dataclass(frozen=True)
@@ -82,11 +84,21 @@ def parse_source(file: Path) -> ast.Module:
 
 
 def files_with_kernels(folder: Path) -> Iterator[Path]:
-    """The folder's files that use `ct.kernel`, leaving out hidden folders, environments and build output."""
+    return filter(_uses_kernel, _python_files(folder))
+
+
+def files_that_launch(folder: Path) -> Iterator[Path]:
+    """Those that seem to call `ct.launch`, other than tests and benchmarks."""
+    files = (file for file in _python_files(folder) if not _DRIVER_FILE.fullmatch(file.stem))
+    return (file for file in files if _LAUNCH.search(_bytes_of(file)))
+
+
+def _python_files(folder: Path) -> Iterator[Path]:
+    """Leaves out hidden folders, environments and build output."""
     for parent, folders, files in os.walk(folder):
         folders[:] = sorted(name for name in folders if _is_searched(Path(parent, name)))
         for name in sorted(files):
-            if name.endswith(".py") and not name.startswith(".") and _uses_kernel(Path(parent, name)):
+            if name.endswith(".py") and not name.startswith("."):
                 yield Path(parent, name)
 
 
@@ -96,11 +108,15 @@ def _is_searched(folder: Path) -> bool:
     return not any(os.path.lexists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
 
 
-def _uses_kernel(file: Path) -> bool:
+def _bytes_of(file: Path) -> bytes:
     try:
-        text = file.read_bytes() if file.is_file() and file.stat().st_size <= MAX_SOURCE_BYTES else b""
+        return file.read_bytes() if file.is_file() and file.stat().st_size <= MAX_SOURCE_BYTES else b""
     except OSError:
-        return False
+        return b""
+
+
+def _uses_kernel(file: Path) -> bool:
+    text = _bytes_of(file)
     if b"kernel" not in text:
         return False
     try:

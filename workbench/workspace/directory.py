@@ -14,6 +14,7 @@ from workbench.workspace.manifest import MANIFEST, Manifest
 
 _OURS = (*EDITED_FOLDERS, "Cargo.toml", "Cargo.lock", ".cargo", "rustfmt.toml", "tileport")
 _NOT_FOR_OUTER_GIT = "/*\n!/.gitignore\n!/kernels/\n"
+_OPERATORS_TOO = "!/operators/\n"
 
 
 class Directory:
@@ -46,6 +47,9 @@ class Directory:
 
     def save(self, manifest: Manifest) -> None:
         self._write_local_paths(manifest)
+        ignored = read_text(self.private / ".gitignore") or _NOT_FOR_OUTER_GIT
+        if manifest.operators and _OPERATORS_TOO.strip() not in ignored:
+            write_text(self.private / ".gitignore", f"{ignored.rstrip()}\n{_OPERATORS_TOO}")
         write_text(self.root / MANIFEST, manifest.dump())
         self.manifest = manifest
 

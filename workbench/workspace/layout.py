@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 Editable = Literal["rust", "plan", "launches"]
 Part = Literal["record", "launches", "plan", "rust", "draft", "conversation", "proposal"]
@@ -13,6 +13,7 @@ HISTORY = f"{PRIVATE}/history"
 LOCAL_PATHS = f"{PRIVATE}/paths.json"
 INSTRUCTIONS = "instructions.md"
 EDITED_FOLDERS = ("kernels", "plans", "launches")
+EDITABLE: tuple[Editable, ...] = ("rust", "plan", "launches")
 
 # In the order in which they are written.
 _PATHS: Mapping[Part, str] = {
@@ -24,13 +25,28 @@ _PATHS: Mapping[Part, str] = {
     "conversation": PRIVATE + "/kernels/{}/conversation.json",
     "proposal": PRIVATE + "/kernels/{}/proposal.json",
 }
+_OPERATOR_PATHS: Mapping[Part, str] = {
+    **{part: path.replace("/kernels/", "/operators/") for part, path in _PATHS.items()},
+    "launches": "calls/{}.jsonl",
+    "plan": "plans/operators/{}.toml",
+    "rust": "operators/{}.rs",
+}
 PARTS = tuple(_PATHS)  # the files that the history keeps
 
 
 @dataclass(frozen=True)
 class KernelLayout:
+    """The files of one kernel, and the words for it and for what it is checked on."""
+
     root: Path
     name: str
+
+    noun: ClassVar[str] = "kernel"
+    example: ClassVar[str] = "launch"
+    examples: ClassVar[str] = "launches"
+
+    def label(self, part: str) -> str:
+        return {"rust": "Rust", "launches": self.examples}.get(part, part)
 
     def relative(self, part: Part) -> str:
         return _PATHS[part].format(self.name)
@@ -63,3 +79,20 @@ class KernelLayout:
     @property
     def reproducers(self) -> Path:
         return self.root / "reproducers" / self.name
+
+
+class OperatorLayout(KernelLayout):
+    """An operator's files. The part `launches` holds its calls."""
+
+    noun, example, examples = "operator", "call", "calls"
+
+    def relative(self, part: Part) -> str:
+        return _OPERATOR_PATHS[part].format(self.name)
+
+    @property
+    def finding(self) -> Path:
+        return self.root / PRIVATE / "cache" / "operators" / self.name / "finding.json"
+
+    @property
+    def generated(self) -> tuple[Path, ...]:
+        return self.finding, self.speeds, self.log

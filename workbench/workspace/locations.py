@@ -10,8 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from workbench.source import samples
+from workbench.toolchain import glue
 
-_SAMPLES = "samples"
+# The folders that come with tileport, by their names in a manifest.
+_SHIPPED = {"samples": samples.FOLDER, "glue": glue.FOLDER}
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,9 @@ class LocalPaths:
 def locate(path: str | None, root: Path) -> Location:
     if path is None:
         return Location()
-    if Path(path).resolve() == samples.FOLDER.resolve():
-        return Location(_SAMPLES)
+    for name, folder in _SHIPPED.items():
+        if Path(path).resolve() == folder.resolve():
+            return Location(name)
     relative = os.path.relpath(path, root)
     if not relative.startswith(".."):
         return Location(f"./{relative}")
@@ -43,8 +46,8 @@ def locate(path: str | None, root: Path) -> Location:
 
 def resolve(location: Location, root: Path, fits: Callable[[Path], bool] = Path.exists) -> str | None:
     """The first of its paths that `fits`, else the first, which an error can then name."""
-    if location.shared == _SAMPLES:
-        return str(samples.FOLDER.resolve())
+    if location.shared in _SHIPPED:
+        return str(_SHIPPED[location.shared].resolve())
     paths = [Path(os.path.normpath(root / location.shared))] if location.shared else []
     if location.local and not (location.shared and _is_another_copy(location, root)):
         paths.append(Path(location.local))

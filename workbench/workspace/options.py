@@ -26,7 +26,10 @@ class Intake:
 
 @dataclass(frozen=True)
 class RunOptions:
-    """A command's options. For `python`, `archs` and `form` the workspace remembers the last ones."""
+    """A command's options. For `python`, `archs` and `form` the workspace remembers the last ones.
+
+    `operators` are the patterns of --operator. An operator that they name counts as asked for.
+    """
 
     python: str | None = None
     drafter: Literal["rules", "model"] = "rules"
@@ -37,3 +40,4 @@ class RunOptions:
     api_base: str | None = None
     widen: float = 1.0
     form: Form | None = None
+    operators: tuple[str, ...] = ()

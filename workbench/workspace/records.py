@@ -1,4 +1,4 @@
-"""What a workspace keeps about one kernel, beside its Rust, plan and launches."""
+"""What a workspace keeps about one kernel or operator, beside its Rust, plan and launches or calls."""
 
 import contextlib
 import tomllib
@@ -15,7 +15,7 @@ from workbench.agents.usage import Usage
 from workbench.base.errors import Place
 from workbench.base.text import without_bom
 from workbench.model.facts import KernelFacts
-from workbench.model.reports import Report, Timing
+from workbench.model.reports import Report, Timing, Verdict
 from workbench.translate.draft import Draft
 from workbench.workspace.files import damaged, digest, dump_versioned, parse_versioned
 from workbench.workspace.history import AuthorKind
@@ -47,8 +47,8 @@ class Basis:
             rust="" if step in ("analyse", "plan") else self.rust,
         )
 
-    def changes_since(self, earlier: "Basis") -> list[str]:
-        labels = {"source": "source", "launches": "launches", "plan": "plan", "rust": "Rust"}
+    def changes_since(self, earlier: "Basis", examples: str = "launches") -> list[str]:
+        labels = {"source": "source", "launches": examples, "plan": "plan", "rust": "Rust"}
         return [label for name, label in labels.items() if getattr(self, name) != getattr(earlier, name)]
 
 
@@ -168,6 +168,20 @@ class Conversation:
 
 
 @dataclass(frozen=True)
+class Reliance:
+    """What an operator's finding rests on. `kernels` is a digest of their sources and ports.
+
+    `launches` are the records of those that its given calls make. `verdict` and `message` are set if a
+    kernel's port does not serve one of them.
+    """
+
+    kernels: str = ""
+    launches: tuple[Mapping[str, Any], ...] = ()
+    verdict: Verdict = "passed"
+    message: str = ""
+
+
+@dataclass(frozen=True)
 class Finding:
     """The last report. `stopped_at` is the step that did not pass; `setup` is a digest of how it was run."""
 
@@ -178,6 +192,7 @@ class Finding:
     wording: str = ""
     notes: tuple[str, ...] = ()
     lacking_change: str = ""
+    reliance: Reliance = Reliance()
 
 
 @dataclass(frozen=True)

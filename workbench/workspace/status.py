@@ -1,21 +1,23 @@
-"""Where one kernel stands, worked out from its files as they are."""
+"""Where one kernel or operator stands, worked out from its files as they are."""
 
 import contextlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from workbench.base import rust_syntax
 from workbench.base.errors import BadInput, Place
+from workbench.model.calls import Call
 from workbench.model.facts import KernelFacts
 from workbench.model.reports import CheckState, Report, Verdict
+from workbench.verify.operators.wording import call_text
 from workbench.verify.render import describe_launch
 from workbench.workspace.diffs import carry_lines
 from workbench.workspace.files import digest
 from workbench.workspace.history import AuthorKind
-from workbench.workspace.launch_lists import launch_key, stored_launches
+from workbench.workspace.launch_lists import example_key, stored_examples
 from workbench.workspace.python_lines import Statements, moved, statement_lines
 from workbench.workspace.records import (
     STEPS,
@@ -36,26 +38,55 @@ Progress = Literal["waiting", "passed", "stopped"]
 
 @dataclass(frozen=True)
 class StepStatus:
-    """Where one step stands. `stale` says why `approval` no longer holds."""
+    """Where one step stands. `stale` says why `approval` no longer holds, and `waits` why it does not yet."""
 
     progress: Progress
     approval: Approval | None
     stale: str
+    waits: str = ""
 
     @property
     def approved(self) -> bool:
-        return self.approval is not None and not self.stale
+        return self.approval is not None and not (self.stale or self.waits)
 
 
 @dataclass(frozen=True)
 class KernelStatus:
-    """Where one kernel stands. `facts` is None until it is analysed, and while its source does not load."""
+    """Where one kernel stands. `facts` is None until it is analysed, and while its source does not load.
+
+    `was_brought` says that it is here only for operators which nobody asked for.
+    `kernels` are those that it rests on, which only an operator has.
+    """
 
     kernel: str
     facts: KernelFacts | None
     snapshot: Snapshot
     last_finding: Finding | None
     speeds: Speeds = field(default_factory=Speeds)
+    was_brought: bool = False
+    kernels: Mapping[str, "KernelStatus"] = field(default_factory=dict)
+
+    @property
+    def is_incidental(self) -> bool:
+        """Whether nobody has asked for it or taken it up. It then fails no command, and needs no approval."""
+        return self.was_brought and self.is_untouched
+
+    @property
+    def is_in_the_way(self) -> bool:
+        """Whether its verdict fails a command."""
+        return self.verdict != "passed" and not self.is_incidental
+
+    @property
+    def is_untouched(self) -> bool:
+        return self.snapshot.exists and self.drafted_by == "rules" and not self.snapshot.record.approvals
+
+    @property
+    def drafted_from(self) -> str:
+        """What the rules' draft depends on, beside the source and the plan."""
+        return self.snapshot.given_launches
+
+    def changes_since(self, earlier: Basis) -> str:
+        return " and ".join(self.basis.changes_since(earlier, self.snapshot.layout.examples))
 
     @cached_property
     def basis(self) -> Basis:
@@ -80,7 +111,7 @@ class KernelStatus:
         if known is None or known.basis != self.code_basis:
             return None
         with contextlib.suppress(BadInput):
-            if set(known.launches).isdisjoint(map(launch_key, stored_launches(self.snapshot.launches))):
+            if set(known.launches).isdisjoint(map(example_key, stored_examples(self.snapshot))):
                 return None
         return known
 
@@ -91,7 +122,8 @@ class KernelStatus:
             return report
         message = (
             f"An earlier `{known.check}` check failed: {known.message}\n"
-            "That stands until the code changes, the same check passes, or its launch is removed."
+            "That stands until the code changes, the same check passes, "
+            f"or its {self.snapshot.layout.example} is removed."
         )
         return replace(
             report, verdict="failed", message=message, checks={**report.checks, known.check: "failed"}
@@ -100,8 +132,8 @@ class KernelStatus:
     def _found_report(self) -> Report:
         if found := self.finding:
             return replace(found.report, warnings=(*found.notes, *found.report.warnings))
-        changes = self.basis.changes_since(self.last_finding.basis) if self.last_finding else []
-        why = f"The {' and '.join(changes)} changed after the last check." if changes else "Not checked yet."
+        changes = self.changes_since(self.last_finding.basis) if self.last_finding else ""
+        why = f"The {changes} changed after the last check." if changes else "Not checked yet."
         return Report(self.kernel, "unchecked", why)
 
     @cached_property
@@ -119,8 +151,10 @@ class KernelStatus:
 
     @property
     def lack_of_approval(self) -> str:
-        stale = self.steps["verify"].stale
-        return f"Its approval is stale: {stale}." if stale else "It is not approved."
+        last = self.steps["verify"]
+        if last.stale:
+            return f"Its approval is stale: {last.stale}."
+        return f"Its approval {last.waits}." if last.waits else "It is not approved."
 
     @property
     def follows_its_inputs(self) -> bool:
@@ -146,7 +180,18 @@ class KernelStatus:
     @cached_property
     def launch_list(self) -> tuple[tuple[int, str, str], ...]:
         """The line in the file, a label and a description of each launch, or of the fault that hides them."""
-        return _list_launches(self.snapshot.launches)
+        try:
+            examples = stored_examples(self.snapshot)
+        except BadInput as error:
+            return ((error.place.line if error.place else 1, "✗", str(error)),)
+        return tuple(
+            (
+                each.origin.line if each.origin else 1,
+                f"{index}{' (guessed)' * each.guessed}",
+                call_text(each) if isinstance(each, Call) else describe_launch(each),
+            )
+            for index, each in enumerate(examples)
+        )
 
     @property
     def not_ported(self) -> tuple[Place, ...]:
@@ -224,8 +269,8 @@ class KernelStatus:
     def _step(self, step: Step) -> StepStatus:
         progress = self._progress(step)
         approval = self.snapshot.record.approvals.get(step)
-        stale = ""
-        if approval and (changes := self.basis.for_step(step).changes_since(approval.basis)):
+        stale, examples = "", self.snapshot.layout.examples
+        if approval and (changes := self.basis.for_step(step).changes_since(approval.basis, examples)):
             stale = f"the {' and '.join(changes)} changed"
         elif approval and step in STEPS[2:] and (earlier := self._step("plan").stale):
             stale = earlier
@@ -250,19 +295,3 @@ class KernelStatus:
             return "waiting" if after else "passed"
         made = {"analyse": self.facts, "plan": self.snapshot.plan, "generate": self.snapshot.rust}
         return "passed" if self.facts and made.get(step) else "waiting"
-
-
-@lru_cache(maxsize=8)
-def _list_launches(text: str) -> tuple[tuple[int, str, str], ...]:
-    try:
-        launches = stored_launches(text)
-    except BadInput as error:
-        return ((error.place.line if error.place else 1, "✗", str(error)),)
-    return tuple(
-        (
-            each.origin.line if each.origin else 1,
-            f"{index}{' (guessed)' * each.guessed}",
-            describe_launch(each),
-        )
-        for index, each in enumerate(launches)
-    )

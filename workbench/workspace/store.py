@@ -1,4 +1,7 @@
-"""One kernel's files. Each says by digest what it is about, so a kill between two writes spoils nothing."""
+"""The files of one kernel or operator.
+
+Each says by digest what it is about, so a kill between two writes spoils nothing.
+"""
 
 import contextlib
 import os
@@ -14,10 +17,8 @@ from workbench.base.errors import TileportError
 from workbench.workspace import records
 from workbench.workspace.files import digest, read_text, write_text
 from workbench.workspace.history import RULES, Author, AuthorKind, History, person
-from workbench.workspace.layout import PARTS, Editable, KernelLayout, Part
+from workbench.workspace.layout import EDITABLE, PARTS, KernelLayout, Part
 from workbench.workspace.records import Conversation, Finding, Proposal, Record, RulesDraft, Speed, Speeds
-
-EDITABLE_LABELS: Mapping[Editable, str] = {"rust": "Rust", "plan": "plan", "launches": "launches"}
 
 Changes = Mapping[Part, str | None]
 _NOTHING: Changes = dict.fromkeys(PARTS)
@@ -173,7 +174,7 @@ class KernelStore:
             # Not through `read`, which a damaged file would stop.
             texts = {part: read_text(layout.path(part)) for part in PARTS}
             self._commit(texts, "Record the files as they were left", person())
-            self._commit(_NOTHING, "Remove the kernel", person())
+            self._commit(_NOTHING, f"Remove the {layout.noun}", person())
             for path in (*map(layout.path, PARTS), *layout.generated):
                 write_text(path, None)
                 with contextlib.suppress(OSError):
@@ -223,8 +224,8 @@ class KernelStore:
             p: text for p, text in texts.items() if self._history.differs(self.layout.relative(p), text)
         }
         by_hand = {
-            part: label
-            for part, label in EDITABLE_LABELS.items()
+            part: self.layout.label(part)
+            for part in EDITABLE
             if part in strays and snapshot.author_of(part) in ("person", None)
         }
         if by_hand:
@@ -233,7 +234,7 @@ class KernelStore:
         elif strays:
             self._commit(strays, "Record files that the history lacked", RULES)
         # An editor's undo gives text that the rules wrote, which needs its verdict back.
-        if strays.keys() & EDITABLE_LABELS.keys():
+        if strays.keys() & set(EDITABLE):
             self.on_hand_edit()
 
 

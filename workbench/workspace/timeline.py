@@ -54,7 +54,7 @@ def undo(workspace: Workspace, kernel: str) -> Commit:
             else:
                 rewind(workspace, kernel, earlier, f"Undo: {commit.subject}")
                 return commit
-        raise BadInput("There is nothing to undo for this kernel.")
+        raise BadInput(f"There is nothing to undo for this {now.layout.noun}.")
 
 
 def _is_as_now(then: Snapshot, now: Snapshot) -> bool:

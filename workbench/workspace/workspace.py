@@ -1,5 +1,7 @@
-"""An open workspace: its kernels, and the tools that work on them."""
+"""An open workspace: its kernels and operators, and the tools that work on them."""
 
+import contextlib
+import re
 import shlex
 import shutil
 import sys
@@ -13,21 +15,25 @@ from typing import Self
 from workbench.base.errors import BadInput, Place, TileportError
 from workbench.base.jobs import Job
 from workbench.base.settings import Settings, load_settings
-from workbench.intake.collect import Collection, collect, matches
+from workbench.intake.collect import Collection, collect
+from workbench.intake.operators import named_by
+from workbench.intake.patterns import matches
 from workbench.model.facts import KernelFacts, KernelRef
-from workbench.model.launches import Launch
+from workbench.model.operators import OperatorFacts
 from workbench.source.loader import KernelLoader
+from workbench.source.tracer import Tracer
 from workbench.toolchain.project import write_kernel_crate, write_project, write_settings
 from workbench.toolchain.toolchain import Toolchain
 from workbench.workspace.directory import Directory
 from workbench.workspace.files import cannot_write, read_text, write_text
 from workbench.workspace.history import RULES, Author, History, person
-from workbench.workspace.launch_lists import add_launches
-from workbench.workspace.layout import HISTORY, INSTRUCTIONS, KernelLayout
-from workbench.workspace.locations import Location, locate, resolve
-from workbench.workspace.manifest import MANIFEST, Manifest, ManifestEntry, folder_name
+from workbench.workspace.launch_lists import Example, add_examples
+from workbench.workspace.layout import HISTORY, INSTRUCTIONS
+from workbench.workspace.locations import resolve
 from workbench.workspace.migration import rebound
+from workbench.workspace.operator_status import OperatorStatus
 from workbench.workspace.options import Intake, RunOptions
+from workbench.workspace.register import Chosen, Register, has_module
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.store import KernelStore
 
@@ -43,11 +49,12 @@ class Workspace:
         self.history = History(self.root / HISTORY)
         self.toolchain = Toolchain()
         self.loader = KernelLoader(options.python or resolve(directory.manifest.python, self.root))
+        self.tracer = Tracer(self.loader.python)
+        self.register = Register(directory, self.history)
         self._directory = directory
         self._lock = threading.RLock()
         self._stores: dict[str, KernelStore] = {}
         self._facts: dict[str, KernelFacts] = {}
-        self._roots: dict[Location, str | None] = {}
         self._project_written = False
 
     @classmethod
@@ -68,12 +75,17 @@ class Workspace:
     def close(self) -> None:
         try:
             self.loader.close()
+            self.tracer.close()
         finally:
             self._directory.close()
 
+    def reload(self) -> None:
+        """Has all Python imported again, since what an import reads may have changed."""
+        self.loader.reload()
+        self.tracer.close()
+
     @cached_property
     def settings(self) -> Settings:
-
         return load_settings(self.options.model, self.options.api_base)
 
     @property
@@ -88,103 +100,148 @@ class Workspace:
 
     def kernels(self, patterns: Sequence[str] = ()) -> list[str]:
         """In the order in which they were added."""
-        known = list(self._directory.manifest.kernels)
-        for pattern in patterns:
-            if not any(matches(kernel, [pattern]) for kernel in known):
-                example = f", such as {known[0]}" if known else ""
-                raise BadInput(
-                    f"No kernel in this workspace matches {pattern}.",
-                    f"A pattern is matched against module:name{example}.",
-                    Place(str(self.root)),
-                )
-        return [kernel for kernel in known if not patterns or matches(kernel, patterns)]
+        return self.register.matching(self.register.manifest.kernels, patterns, "kernel")
 
-    def store(self, kernel: str) -> KernelStore:
+    def operators(self, patterns: Sequence[str] = ()) -> list[str]:
+        return self.register.matching(self.register.manifest.operators, patterns, "operator")
+
+    def found_beside(self, kernels: Sequence[str]) -> list[str]:
+        """The operators of these kernels that were only found, and that nobody has edited."""
+        users = (name for name in self.operators() if set(kernels) & set(self._kernels_of(name)))
+        statuses = [self._readable_status(name) for name in users]
+        return [
+            each.kernel
+            for each in statuses
+            if isinstance(each, OperatorStatus) and each.is_only_found and each.drafted_by == "rules"
+        ]
+
+    def chosen(self, patterns: Sequence[str] = ()) -> Chosen:
+        """By these patterns of --kernel, and those of --operator in the options."""
+        return self.register.chosen(patterns, self.options.operators)
+
+    def is_operator(self, name: str) -> bool:
+        return name in self.register.manifest.operators
+
+    def store(self, name: str) -> KernelStore:
         with self._lock:
-            if kernel not in self._stores:
-                layout = KernelLayout(self.root, self._directory.manifest.kernels[kernel].folder)
-                self._stores[kernel] = KernelStore(layout, self.history)
-            return self._stores[kernel]
+            if name not in self._stores:
+                self._stores[name] = KernelStore(self.register.layout(name), self.history)
+            return self._stores[name]
 
-    def reference(self, kernel: str) -> KernelRef:
-        """Kernels from one folder keep to one copy of it, so a deleted file is not read from the other."""
-        entries = self._directory.manifest.kernels
-        source = entries[kernel].source
-        if source in self._roots:
-            return KernelRef(kernel, self._roots[source])
-        modules = {KernelRef(name).module for name, entry in entries.items() if entry.source == source}
+    def reference(self, name: str) -> KernelRef:
+        return self.register.reference(name)
 
-        def fits(folder: Path) -> bool:
-            return any(_has_module(folder, module) for module in modules)
-
-        root = resolve(source, self.root, fits)
-        if root is None or fits(Path(root)):
-            self._roots[source] = root
-        return KernelRef(kernel, root)
-
-    def analyse(self, kernel: str, job: Job | None = None) -> KernelFacts:
-        """Loads the kernel's source as it is now."""
+    def analyse(self, name: str, job: Job | None = None) -> KernelFacts:
+        """Loads the source as it is now; for an operator, that of its kernels too."""
+        load = self.loader.operator_facts if self.is_operator(name) else self.loader.facts
+        for kernel in self._kernels_of(name):
+            with contextlib.suppress(TileportError):  # which is that kernel's verdict
+                self.analyse(kernel, job)
         try:
-            facts = self._facts[kernel] = self.loader.facts(self.reference(kernel), job)
+            facts = self._facts[name] = load(self.reference(name), job)
         except TileportError as error:
-            self._facts.pop(kernel, None)
-            if gone := self._gone(kernel, error):
+            self._facts.pop(name, None)
+            if gone := self._gone(name, error):
                 raise gone from error
             raise
         return facts
 
-    def recall(self, kernel: str, job: Job | None = None) -> None:
+    def recall(self, name: str, job: Job | None = None) -> None:
         """For a first view: takes the source as an earlier run loaded it, until `analyse` is called."""
-        if kernel not in self._facts and (facts := self.loader.recall(self.reference(kernel))):
-            self._facts.setdefault(kernel, facts)
-        elif kernel not in self._facts:
-            self.analyse(kernel, job)
+        for kernel in self._kernels_of(name):
+            with contextlib.suppress(TileportError):
+                self.recall(kernel, job)
+        recall = self.loader.recall_operator if self.is_operator(name) else self.loader.recall
+        if name not in self._facts and (facts := recall(self.reference(name))):
+            self._facts.setdefault(name, facts)
+        elif name not in self._facts:
+            self.analyse(name, job)
 
-    def migrate(self, kernel: str) -> None:
+    def migrate(self, name: str) -> None:
         """Stores what `status` reads differently from an older tileport's files."""
-        store = self.store(kernel)
+        store = self.store(name)
         with store.changing() as now:
-            if changes := rebound(now, self._facts[kernel]):
+            if changes := rebound(now, self._facts[name]):
                 record = now.changed(changes).record
                 store.save(
                     now, changes, "Bind the approvals to the code, not its comments", RULES, record=record
                 )
 
-    def status(self, kernel: str) -> KernelStatus:
-        """Reads the kernel's files, and takes its source as it was when last analysed."""
-        store, facts = self.store(kernel), self._facts.get(kernel)
+    def status(self, name: str) -> KernelStatus:
+        """Reads the files, and takes the source as it was when last analysed."""
+        if self.is_operator(name):
+            return self.operator_status(name)
+        store, facts = self.store(name), self._facts.get(name)
         snapshot = store.read()
         snapshot = snapshot.changed(rebound(snapshot, facts)) if facts else snapshot
-        return KernelStatus(kernel, facts, snapshot, store.finding, store.speeds)
+        was_brought = self.register.manifest.kernels[name].incidental
+        return KernelStatus(name, facts, snapshot, store.finding, store.speeds, was_brought)
+
+    def operator_status(self, name: str) -> OperatorStatus:
+        store, facts, patterns = self.store(name), self._facts.get(name), self.options.operators
+        return OperatorStatus(
+            name,
+            facts if isinstance(facts, OperatorFacts) else None,
+            store.read(),
+            store.finding,
+            store.speeds,
+            kernels={kernel: self._readable_status(kernel) for kernel in self._kernels_of(name)},
+            is_named=bool(patterns) and matches(name, patterns),
+        )
+
+    def analysed(self, kernel: str, job: Job) -> KernelStatus:
+        """The status with the source as it is now. What cannot be read is left to the kernel's own check."""
+        with contextlib.suppress(TileportError):
+            self.analyse(kernel, job)
+        return self._readable_status(kernel)
+
+    def blank_status(self, name: str) -> KernelStatus:
+        """Stands in while the files cannot be read."""
+        kind = OperatorStatus if self.is_operator(name) else KernelStatus
+        return kind(name, None, self.store(name).blank(), None)
 
     def add(self, intake: Intake, job: Job | None = None) -> Collection:
+        manifest, is_narrowed = self.register.manifest, intake.patterns and not self.options.operators
         collection = collect(
             self.loader,
             sources=intake.sources,
             launch_files=intake.launch_files,
             samples=intake.samples,
             patterns=intake.patterns,
-            known=[self.reference(kernel) for kernel in self.kernels()],
+            operators=None if intake.empty or is_narrowed else self.options.operators,
+            known=[self.reference(name) for name in manifest.units],
             has_launches=lambda kernel: bool(self.store(kernel).read().launches.strip()),
             job=job,
         )
-        moved = self._enter([found.ref for found in collection.kernels])
+        collection = self._without_clashes(collection)
+        python = shutil.which(self.loader.python) or self.loader.python
+        moved = self.register.enter(
+            [found.ref for found in collection.kernels],
+            [found.ref for found in collection.operators],
+            None if python == sys.executable else python,
+            self.options.archs,
+        )
+        again = bool(intake.launch_files)
         for found in collection.kernels:
-            self.add_launches(found.ref.kernel, found.launches, again=bool(intake.launch_files))
+            self.add_examples(found.ref.kernel, found.launches, again=again)
+        for operator in collection.operators:
+            name = operator.ref.kernel
+            self.add_examples(name, operator.calls, again=again)
+            if not self.register.manifest.operators[name].kernels:
+                self.register.rely(name, named_by(operator.kernels, self.kernels()))
         return replace(collection, warnings=(*collection.warnings, *moved))
 
-    def add_launches(
-        self, kernel: str, launches: Sequence[Launch], *, again: bool = False, author: Author | None = None
+    def add_examples(
+        self, name: str, examples: Sequence[Example], *, again: bool = False, author: Author | None = None
     ) -> None:
-        add_launches(self.store(kernel), launches, again, author or person())
+        add_examples(self.store(name), examples, again, author or person())
 
-    def remove(self, kernel: str) -> None:
+    def remove(self, name: str) -> None:
         with self._lock:
-            self.store(kernel).remove()
-            old = self._directory.manifest
-            others = {name: entry for name, entry in old.kernels.items() if name != kernel}
-            self._save_manifest(replace(old, kernels=others))
-            del self._stores[kernel]
+            self.store(name).remove()
+            self.register.drop(name)
+            del self._stores[name]
+            self._facts.pop(name, None)
 
     def write_cargo_files(self, kernel: str | None) -> None:
         """Makes the kernel's Rust a crate that cargo and an editor can open. None writes nothing tracked."""
@@ -201,48 +258,58 @@ class Workspace:
         except OSError as error:
             raise cannot_write(Path(error.filename or self.root), error) from error
 
-    def _gone(self, kernel: str, error: TileportError) -> BadInput | None:
-        """The error to give instead if the kernel or its module is not where it was."""
-        reference = self.reference(kernel)
-        remove = shlex.join(["tileport", "remove", str(self.root), "--kernel", kernel])
+    def _kernels_of(self, name: str) -> list[str]:
+        """An operator's, with any other that its Rust names or last launched. None for a kernel."""
+        manifest = self.register.manifest
+        if name not in manifest.operators:
+            return []
+        store = self.store(name)
+        words = set(re.findall(r"\w+", read_text(store.layout.path("rust")) or ""))
+        launched = (each["kernel"] for each in store.finding.reliance.launches) if store.finding else ()
+        named = (kernel for kernel, entry in manifest.kernels.items() if entry.folder.upper() in words)
+        kernels = dict.fromkeys([*manifest.operators[name].kernels, *named, *launched])
+        return [kernel for kernel in kernels if kernel in manifest.kernels]
+
+    def _readable_status(self, kernel: str) -> KernelStatus:
+        try:
+            return self.status(kernel)
+        except TileportError:  # which is that kernel's verdict
+            return self.blank_status(kernel)
+
+    def _without_clashes(self, collection: Collection) -> Collection:
+        """A name may pass from a kernel to its new wrapper, or back. The old port keeps it until removed."""
+        for name in (found.ref.kernel for found in collection.kernels):
+            if self.is_operator(name) and self.status(name).is_incidental:
+                self.remove(name)
+        manifest = self.register.manifest
+        kernels = [found for found in collection.kernels if found.ref.kernel not in manifest.operators]
+        operators = [found for found in collection.operators if found.ref.kernel not in manifest.kernels]
+        clashes = [found.ref for found in collection.kernels if found not in kernels]
+        clashes += [found.ref for found in collection.operators if found not in operators and found.calls]
+        problems = (
+            BadInput(
+                f"This workspace has {each.kernel} as another kind of port.",
+                f"Drop that one first: {self._removal(each.kernel)}",
+            )
+            for each in clashes
+        )
+        return replace(
+            collection,
+            kernels=tuple(kernels),
+            operators=tuple(operators),
+            problems=(*collection.problems, *problems),
+        )
+
+    def _gone(self, name: str, error: TileportError) -> BadInput | None:
+        """The error to give instead if the function or its module is not where it was."""
+        reference = self.reference(name)
+        remove = self._removal(name)
         ways = f"If it has moved or has a new name, port its file again. To drop this port: {remove}"
-        if reference.root and not _has_module(Path(reference.root), reference.module):
+        if reference.root and not has_module(Path(reference.root), reference.module):
             return BadInput(f"The module {reference.module} is no longer here.", ways, Place(reference.root))
-        if "has no kernel" in error.cause:
+        if f"has no {self.store(name).layout.noun}" in error.cause:
             return BadInput(error.cause, f"{error.next_step}\n{ways}", error.place)
         return None
 
-    def _enter(self, references: Sequence[KernelRef]) -> list[str]:
-        """Puts kernels and the options to remember in the manifest; returns a warning for each that moved."""
-        with self._lock:
-            old = self._directory.manifest
-            python = shutil.which(self.loader.python) or self.loader.python
-            new = Manifest(
-                dict(old.kernels),
-                locate(None if python == sys.executable else python, self.root),
-                self.options.archs,
-            )
-            warnings = []
-            for reference in references:
-                entry = new.kernels.get(reference.kernel)
-                if entry and (before := self.reference(reference.kernel).root) != reference.root:
-                    where = f"{reference.root or 'its installed package'}, not {before or 'its package'}"
-                    warnings.append(f"{reference.kernel} is now read from {where}.")
-                folder = entry.folder if entry else self._new_folder(reference.kernel, new)
-                new.kernels[reference.kernel] = ManifestEntry(folder, locate(reference.root, self.root))
-            if new.kernels and (new != old or new.dump() != read_text(self.root / MANIFEST)):
-                self._save_manifest(new)
-            return warnings
-
-    def _save_manifest(self, manifest: Manifest) -> None:
-        self._directory.save(manifest)
-        self.history.commit({MANIFEST: manifest.dump()}, "List the kernels and their sources", person())
-
-    def _new_folder(self, kernel: str, manifest: Manifest) -> str:
-        taken = {entry.folder for entry in manifest.kernels.values()}
-        return folder_name(kernel, lambda name: name in taken or KernelLayout(self.root, name).crate.exists())
-
-
-def _has_module(folder: Path, module: str) -> bool:
-    path = folder.joinpath(*module.split("."))
-    return path.with_suffix(".py").exists() or path.is_dir()
+    def _removal(self, name: str) -> str:
+        return shlex.join(["tileport", "remove", str(self.root), f"--{self.store(name).layout.noun}", name])

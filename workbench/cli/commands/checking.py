@@ -29,13 +29,16 @@ def port(
     api_base: flags.ApiBase = None,
     archs: flags.Archs = None,
     kernels: flags.Kernels = None,
+    operators: flags.Operators = None,
     python: flags.Python = None,
     device: flags.Device = "auto",
     gpu: flags.Gpu = None,
     widen: flags.Widen = 1.0,
     as_json: flags.Json = False,
 ) -> None:
-    options = RunOptions(python, drafter, tuple(archs or ()), device, gpu, model, api_base, widen, form)
+    options = RunOptions(
+        python, drafter, tuple(archs or ()), device, gpu, model, api_base, widen, form, tuple(operators or ())
+    )
     with reporting(as_json) as terminal, Workspace.open(out, options, create=True) as workspace:
         verdicts = Verdicts(terminal, out, must_be_safe=form == "safe")
         batch = Batch(workspace, kernels or (), launches or (), terminal.event, verdicts.show)
@@ -48,13 +51,14 @@ def check(
     results: flags.Results = None,
     approved: Annotated[bool, typer.Option("--approved", help="Also require a current approval.")] = False,
     kernels: flags.Kernels = None,
+    operators: flags.Operators = None,
     python: flags.Python = None,
     device: flags.Device = "auto",
     gpu: flags.Gpu = None,
     widen: flags.Widen = 1.0,
     as_json: flags.Json = False,
 ) -> None:
-    options = RunOptions(python, device=device, gpu=gpu, widen=widen)
+    options = RunOptions(python, device=device, gpu=gpu, widen=widen, operators=tuple(operators or ()))
     with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
         verdicts = Verdicts(terminal, directory)
         batch = Batch(workspace, kernels or (), launches or (), terminal.event, verdicts.show)
@@ -68,13 +72,14 @@ def bench(
     tune_seconds: flags.TuneSeconds = None,
     results: flags.Results = None,
     kernels: flags.Kernels = None,
+    operators: flags.Operators = None,
     python: flags.Python = None,
     device: flags.Device = "auto",
     gpu: flags.Gpu = None,
     widen: flags.Widen = 1.0,
     as_json: flags.Json = False,
 ) -> None:
-    options = RunOptions(python, device=device, gpu=gpu, widen=widen)
+    options = RunOptions(python, device=device, gpu=gpu, widen=widen, operators=tuple(operators or ()))
     with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
         verdicts = Verdicts(terminal, directory)
         batch = Batch(workspace, kernels or (), launches or (), terminal.event, verdicts.show)

@@ -34,12 +34,15 @@ def export(
         bool, typer.Option("--with-data", help="Put the launches' recorded contents into the tests.")
     ] = False,
     kernels: flags.Kernels = None,
+    operators: flags.Operators = None,
     python: flags.Python = None,
     as_json: flags.Json = False,
 ) -> None:
     with (
         reporting(as_json, "export") as terminal,
-        Workspace.open(directory, RunOptions(python, device="cpu")) as workspace,
+        Workspace.open(
+            directory, RunOptions(python, device="cpu", operators=tuple(operators or ()))
+        ) as workspace,
     ):
         job = Job(lambda event: terminal.event("", event))
         selection, written, warnings = export_crate(

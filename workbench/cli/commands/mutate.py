@@ -13,7 +13,7 @@ from workbench.cli import flags
 from workbench.cli.reporting import reporting
 from workbench.cli.terminal import Terminal, indented, labelled, plain
 from workbench.pipeline.checks import Depth, check_options, draft_of, launches_of
-from workbench.session.batch import AT_ONCE
+from workbench.session.rounds import AT_ONCE
 from workbench.verify.examination import Examination
 from workbench.verify.mutation.score import Mutation, plant_faults, score, score_text
 from workbench.workspace.options import RunOptions

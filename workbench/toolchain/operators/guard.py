@@ -31,7 +31,7 @@ ALLOWED = Allowed(
     items={"impl"},
 )
 # These go round the runtime's checks, or tell one device from another.
-_FOR_DEVICES = {
+FOR_DEVICES = {
     "from_storage",
     "storage",
     "address",
@@ -50,6 +50,6 @@ def refusals(rust: str, before: str = "") -> list[GuardFinding]:
         word = text_of(token).removeprefix("r#")
         if word == "KernelPort":
             found.add(GuardFinding(line_of(token), "a kernel must be one of `tileport_support::kernels`"))
-        elif word in _FOR_DEVICES and text_of(earlier) in (".", "::"):
+        elif word in FOR_DEVICES and text_of(earlier) in (".", "::"):
             found.add(GuardFinding(line_of(token), f"`{word}` is for a device's own code, not for operators"))
     return sorted(found)
