@@ -25,6 +25,9 @@ def capture(
             terminal.note(f"Launches run on the CPU: {captured.interpreted}.")
         if launches := captured.launches:
             kernels = len({launch.kernel for launch in launches})
-            terminal.note(f"Launches recorded: {len(launches)}. Kernels: {kernels}. New: {captured.added}.")
+            counts = f"Launches recorded: {len(launches)}. Kernels: {kernels}."
+            if calls := captured.calls:
+                counts += f" Calls: {len(calls)}. Operators: {len({call.operator for call in calls})}."
+            terminal.note(f"{counts} New: {captured.added}.")
             terminal.note(f"Next: tileport --launches {shlex.quote(str(output))}")
         raise typer.Exit(captured.status)

@@ -1,4 +1,4 @@
-"""Runs a command unchanged, and adds the launches that it makes to a launch file."""
+"""Runs a command unchanged, and adds its launches and its calls of operators to a launch file."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +14,23 @@ from workbench.base.errors import BadInput, Place
 from workbench.base.files import locked_folder
 from workbench.intake.capture import without_gpu
 from workbench.intake.capture.progress import read_progress, showing_progress
-from workbench.model.launches import Launch, without_contents
+from workbench.intake.capture.records import call_in, kind_of, launch_in, one_of_each_kind
+from workbench.model.calls import Call
+from workbench.model.launches import Launch
 from workbench.runner.user_python.journal import FOLDER_VARIABLE
-from workbench.runner.user_python.origins import is_installed
 from workbench.source.hooks import run_hooked
-from workbench.source.launch_files import MAX_FILE_BYTES, append_launches, format_launches, scan_launches
-from workbench.source.launch_records import launch_from_json
-from workbench.source.module_paths import module_of_file
+from workbench.source.launch_files import (
+    MAX_FILE_BYTES,
+    append_launches,
+    format_calls,
+    format_launches,
+    scan_records,
+)
 
 
 @dataclass
 class Captured:
-    """A capture's outcome: the command's `status` as a shell gives it, and how many launches were `added`.
+    """A capture's outcome: the command's `status` as a shell gives it, and how many records were `added`.
 
     `interpreted` counts the launches that were carried out on the CPU, repeats included.
     """
@@ -33,6 +39,7 @@ class Captured:
     added: int = 0
     interpreted: int = 0
     launches: list[Launch] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -61,33 +68,28 @@ def capture(
         *without_gpu.hazard_warnings(told["hazard"]),
         *without_gpu.skip_warnings(told["skipped"]),
     ]
-    entries = _one_of_each_kind(told["launch"])
+    entries = one_of_each_kind(told["launch"])
     captured.warnings += without_gpu.unreal_warnings(each["name"] for each in entries if not each["is_real"])
     for entry in entries:
         try:
-            captured.launches.append(_launch(entry, output))
+            captured.launches.append(launch_in(entry, output))
         except BadInput as error:
             captured.warnings.append(f"A launch of {entry['name']} was left out: {error.cause}")
+    for entry in one_of_each_kind(told["call"]):
+        try:
+            captured.calls.append(call_in(entry, output))
+        except BadInput as error:
+            captured.warnings.append(f"A call of {entry['name']} was left out: {error.cause}")
     if captured.launches:
         try:
             with locked_folder(output.resolve().parent):
                 _add_new_launches(captured, output)
         except (BadInput, OSError) as error:
-            raise _kept_elsewhere(captured.launches, output, error) from error
+            raise _kept_elsewhere(captured, output, error) from error
     else:
         advice = _advice(captured.status, bool(told["hooked"]))
         captured.warnings.append(f"No launch was recorded, so {output} was not written. {advice}")
     return captured
-
-
-def _one_of_each_kind(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The first with real contents, or else the first."""
-    best: dict[tuple[str, str, str], dict[str, Any]] = {}
-    for entry in entries:
-        kind = entry["file"], entry["name"], entry["kind"]
-        if kind not in best or entry["is_real"] > best[kind]["is_real"]:
-            best[kind] = entry
-    return list(best.values())
 
 
 def _advice(status: int, is_hooked: bool) -> str:
@@ -100,26 +102,26 @@ def _advice(status: int, is_hooked: bool) -> str:
 
 def _add_new_launches(captured: Captured, output: Path) -> None:
     # Read only now, since a person or another capture may have added to it while the command ran.
-    earlier, faults = scan_launches(output) if output.exists() else ([], [])
-    known = set(map(_kind, earlier))
-    if new := [launch for launch in captured.launches if _kind(launch) not in known]:
-        append_launches(output, sorted(new, key=lambda launch: launch.kernel))
-    captured.added = len(new)
+    launches, calls, faults = scan_records(output) if output.exists() else ([], [], [])
+    known = {*map(kind_of, launches), *map(kind_of, calls)}
+    launches = sorted(
+        (each for each in captured.launches if kind_of(each) not in known), key=attrgetter("kernel")
+    )
+    calls = sorted(
+        (each for each in captured.calls if kind_of(each) not in known), key=attrgetter("operator")
+    )
+    captured.added = len(launches) + len(calls)
+    if captured.added:
+        append_launches(output, launches, calls)
     captured.warnings += [f"{fault.place}: {fault.cause} It stays in the file." for fault in faults]
     if output.stat().st_size > MAX_FILE_BYTES:
         captured.warnings.append(f"{output} is too large to be read whole; split it with `split -l`.")
 
 
-def _kind(launch: Launch) -> tuple[str, bool]:
-    """Repeats differ only in their contents. A launch that gives none is no match for one that does."""
-    bare = without_contents(launch)
-    return format_launches([bare]), bare == launch
-
-
-def _kept_elsewhere(launches: Sequence[Launch], output: Path, error: BadInput | OSError) -> BadInput:
+def _kept_elsewhere(captured: Captured, output: Path, error: BadInput | OSError) -> BadInput:
     """The command may have run for hours."""
     with tempfile.NamedTemporaryFile(prefix="tileport-", suffix=".jsonl", delete=False) as spare:
-        spare.write(format_launches(launches).encode())
+        spare.write((format_launches(captured.launches) + format_calls(captured.calls)).encode())
     cause = error.cause if isinstance(error, BadInput) else f"Cannot write the launch file: {error.strerror}."
     return BadInput(cause, f"The new launches are in {spare.name}; add its lines to it.", Place(str(output)))
 
@@ -129,8 +131,8 @@ def _refuse_unfit_output(output: Path) -> None:
     place = Place(str(output))
     if output.is_dir() or not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
         raise BadInput("No file can be written here.", "Give -o a file in a folder that exists.", place)
-    launches, faults = scan_launches(output) if output.is_file() else ([], [])
-    if output.exists() and (not output.is_file() or (faults and not launches)):
+    launches, calls, faults = scan_records(output) if output.is_file() else ([], [], [])
+    if output.exists() and (not output.is_file() or (faults and not launches and not calls)):
         raise BadInput("This file exists and holds no launches.", "Give -o another name.", place)
 
 
@@ -143,15 +145,3 @@ def _read_journals(folder: Path) -> dict[str, list[Any]]:
             for topic, content in (json.loads(line) for line in lines if line.endswith("\n")):
                 told[topic].append(content)
     return told
-
-
-def _launch(entry: dict[str, Any], output: Path) -> Launch:
-    module, file = entry["module"], Path(entry["file"])
-    record = dict(entry["record"])
-    # `__main__`, and names that a test runner made up, would not import.
-    parts = tuple(module.split("."))
-    if parts != tuple(part for part in file.with_suffix("").parts if part != "__init__")[-len(parts) :]:
-        module = module_of_file(file).name
-    if not is_installed(str(file)):
-        record["source"] = os.path.relpath(file.resolve(), output.absolute().parent.resolve())
-    return launch_from_json({"kernel": f"{module}:{entry['name']}", **record})

@@ -14,6 +14,7 @@ from .arguments import Arguments, UnfitArguments
 from .arrays import MAX_WHOLE_ELEMENTS, DescribedArray, fill_of
 from .launching import hints_in_force, home_of, wait_for
 from .naming import Nameless
+from .operators import capturing
 from .repeats import SeenLaunches
 
 MAX_LAUNCHES = 100
@@ -44,12 +45,25 @@ def install() -> None:
             search = inspect.signature(real_search).bind(*args, **keywords).arguments
             winner = trial_of(search, result.best.config)
             recorder.keep(recorder.note(*winner, wait_for(search["stream"])))
+            capturing.note_search(_search_record(winner, [*search["search_space"]], result.best.config))
         except Exception as error:
             journal.warn(f"The winner of a search was not recorded: {error!r}.")
         return result
 
     tile_internals.replace_function("launch", launch)
     tile_internals.replace_function("exhaustive_search", exhaustive_search)
+    capturing.install()
+
+
+def _search_record(winner: tuple[Any, Any, Any], space: list[object], best: object) -> dict[str, Any]:
+    arguments = Arguments(*winner[1:])
+    return {
+        "kernel": home_of(arguments.structured),
+        "arch": tile_internals.device_arch(),
+        "shape": arguments.arrays[0].record["shape"] if arguments.arrays else [],
+        "choice": space.index(best),
+        "count": len(space),
+    }
 
 
 def trial_of(search: dict[str, Any], config: object) -> tuple[Any, Any, Any]:

@@ -5,11 +5,11 @@ import dataclasses
 import enum
 import weakref
 from collections.abc import Callable, Hashable, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 from . import tile_internals
 from .arrays import BUFFER_ALIGNMENT, as_array, is_torch
-from .resolving import is_frozen_dataclass
 
 # A counter among the arguments would otherwise fill the memory.
 _MOST_LAYOUTS = 1 << 14
@@ -100,7 +100,10 @@ def _expressions(name: str, value: Any) -> tuple[str, str]:
         return name, ""
     if isinstance(value, tuple | list):
         return f"layout_of({name}, arrays, addresses)", ""
-    if is_frozen_dataclass(type(value)):
+    if isinstance(value, dict | SimpleNamespace):
+        items = name if isinstance(value, dict) else f"vars({name})"
+        return f"tuple({items}), layout_of([*{items}.values()], arrays, addresses)", ""
+    if dataclasses.is_dataclass(type(value)):
         fields = ", ".join(f"{name}.{each.name}" for each in dataclasses.fields(value))
         return f"layout_of([{fields}], arrays, addresses)", ""
     if is_torch(value):

@@ -9,6 +9,7 @@ import cuda.tile as ct
 
 from .. import journal, tile_internals
 from ..compiler import signature_of
+from ..operators import capturing
 from ..recorder import Recorder, trial_of
 from .device import CUDA_VERSION, GPU, Tape, always
 from .launcher import CpuLauncher, checked_arguments, checked_grid
@@ -63,6 +64,7 @@ def install() -> None:
     tile_internals.replace_function("launch", launch)
     tile_internals.replace_function("exhaustive_search", exhaustive_search)
     tile_internals.replace_function("get_parameter_constraints_from_pyargs", parameter_constraints)
+    capturing.install(lambda arrays: not launcher.unreal.may_reach(arrays))
 
 
 def answer_device_queries() -> None:
