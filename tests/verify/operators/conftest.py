@@ -31,6 +31,11 @@ CALLS = {
         },
         "gradients": [array(16, 16)],
     },
+    "counting": {"operator": "wrappers:counting", "args": {"x": array(16, 16)}},
+    "configured": {
+        "operator": "wrappers:configured",
+        "args": {"xs": [array(4, 16), array(4, 16)], "config": {"dict": {"TILE": 16}}},
+    },
 }
 
 

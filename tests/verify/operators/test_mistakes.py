@@ -122,6 +122,19 @@ MISTAKES = {
         'if limit.is_some() { return Err(raise("NotImplementedError", "no gradient…")); }let kept',
         "the Python's forward succeeds",
     ),
+    "a key of a dictionary that is ignored": (
+        "configured",
+        "config.dtype.unwrap_or(x.dtype())",
+        "x.dtype()",
+        "`out` of",
+    ),
+    "a keyword that is ignored": ("configured", "factor.unwrap_or(1)", "1", "`TILE` of wide_kernel"),
+    "a list that is ignored": (
+        "configured",
+        "order.filter(|order| !order.is_empty()).unwrap_or(&all)",
+        "&all",
+        "Python",
+    ),
 }
 STEPS = "gpu.compute(&out.to(gpu, Dtype::F32)? * 0.5 + bias)?.to(gpu, x.dtype())?"
 REWRITES = {

@@ -52,7 +52,8 @@ def scale_rows(x, weight, bias=None, eps=1e-6, mode="plain"):
     else:
         args = (rows, weight.contiguous(), out, totals, eps, GAINS[mode], next_power_of_2(width))
         if width not in _tuned:
-            found = exhaustive_search(CONFIGS, stream, lambda _: (count,), scale_kernel, lambda _: args)
+            trial = (*args[:3], totals.clone(), *args[4:])
+            found = exhaustive_search(CONFIGS, stream, lambda _: (count,), scale_kernel, lambda _: trial)
             _tuned[width] = scale_kernel.replace_hints(occupancy=found.best.config.occupancy)
         ct.launch(stream, (count,), _tuned[width], args)
     if bias is not None:
@@ -82,3 +83,21 @@ class Project(torch.autograd.Function):
         both[:, -1] = 0
         dweight = (dy * product).sum(0) * ctx.scale if ctx.needs_input_grad[2] else None
         return both, None, dweight, None, None
+
+
+_calls = []
+
+
+def counting(x):
+    _calls.append(None)
+    out = torch.empty_like(x)
+    ct.launch(torch.cuda.current_stream(), (len(_calls),), wide_kernel, (x, x[0], out, 16))
+    return out
+
+
+def configured(xs, config, order=None, **kwargs):
+    tile = config["TILE"] * kwargs.get("factor", 1)
+    outs = [torch.empty_like(x, dtype=config.get("dtype", x.dtype)) for x in xs]
+    for index in order or range(len(xs)):
+        ct.launch(torch.cuda.current_stream(), (1,), wide_kernel, (xs[index], xs[0][0], outs[index], tile))
+    return {"outs": outs, "tile": tile}

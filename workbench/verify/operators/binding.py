@@ -12,8 +12,8 @@ from workbench.toolchain.operators.entry import Uncallable
 from workbench.toolchain.operators.recording import CannotHold, Recording, Request, spelled
 from workbench.toolchain.operators.signature import Type
 from workbench.translate.operators.parameters import rust_names
-from workbench.verify.operators.comparing import has_forward_result
-from workbench.verify.operators.search import Tried
+from workbench.verify.operators.results import has_forward_result
+from workbench.verify.operators.tried import Tried
 from workbench.verify.operators.wording import value_text
 
 # A port may store what the Python fuses, and choose where the Python remembers.

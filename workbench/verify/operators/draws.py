@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from workbench.model.calls import Call, CallArray, CallValue, Fields, Items, arrays_of
+from workbench.model.calls import Call, CallArray, CallValue, arrays_of
 from workbench.model.element_types import FLOATS, integer_limits, item_size
 from workbench.model.experiments import Experiment
 from workbench.model.launches import Fill
@@ -24,7 +24,7 @@ _New = dict[Path, CallValue | Absent]
 _CONDITIONS = ("arch", "sm_count", "choices", "seed", "reads")
 # These come after all that changes a shape.
 _LATE = {"layout": 1, "alias": 2}
-LAYOUTS = ("transposed", "reversed", "padded", "stepped", "offset", "repeated", "plain")
+LAYOUTS = ("offset", "stepped", "repeated", "transposed", "padded", "reversed", "plain")
 RANKS = ("more", "fewer", "merged", "column", "swapped")
 
 
@@ -203,7 +203,3 @@ def _laid(array: CallArray, how: Any) -> CallArray:
     elif how == "repeated" and shape:
         strides = (0, *strides[1:])
     return replace(array, strides=strides, offset=int(how == "offset"), fill=loosened(array.fill))
-
-
-def is_container(value: object) -> bool:
-    return isinstance(value, Items | Fields)

@@ -22,18 +22,18 @@ from workbench.source.call_records import call_to_json
 from workbench.toolchain import glue
 from workbench.verify.operators import coverage, shrinking
 from workbench.verify.operators.constants import rust_constants
-from workbench.verify.operators.draws import elements_of
 from workbench.verify.operators.joining import lacking, launches_of
-from workbench.verify.operators.meaning import views_in
 from workbench.verify.operators.render import shown
-from workbench.verify.operators.search import Search, Tried, trace_draws
+from workbench.verify.operators.search import Search
 from workbench.verify.operators.trials import Outcome, Trials
+from workbench.verify.operators.tried import Tried, trace_draws
+from workbench.verify.operators.values import USUAL_FLOATS
+from workbench.verify.operators.views import views_in
 from workbench.verify.options import Options
 from workbench.verify.render import mismatch_headline
 
 _EFFORT = 1200
 _LISTED_GAPS, _FEW_CHANGES = 3, 4
-_USUAL_TYPES = ("float16", "bfloat16", "float32")
 
 
 def _witness(tried: Tried) -> dict[str, object]:
@@ -45,7 +45,7 @@ def _is_usual(outcome: Outcome) -> bool:
     changes = outcome.tried.draw.changes
     types = [each for each in changes if each.kind == "dtype"]
     arrays = sum(array.dtype in FLOATS for array in arrays_of(outcome.tried.experiment.call))
-    is_whole = all(each.value in _USUAL_TYPES and len(each.target) >= min(arrays, 2) for each in types)
+    is_whole = all(each.value in USUAL_FLOATS and len(each.target) >= min(arrays, 2) for each in types)
     return outcome.verdict == "passed" and len(changes) <= _FEW_CHANGES and is_whole
 
 
@@ -86,9 +86,7 @@ class Examination:
             quick=self._options.quick,
         )
         if failed := [each for each in (*counted, *drawn) if each.verdict == "failed"]:
-            return self._failure(
-                report, min(failed, key=lambda each: elements_of(each.tried.experiment.call)), bool(drawn)
-            )
+            return self._failure(report, min(failed, key=lambda each: each.tried.elements), bool(drawn))
         report = replace(report, made=self._all_made(given, drawn))
         if verdict != "passed" or not self._options.derive:
             return report
@@ -131,13 +129,14 @@ class Examination:
         study, kinds = self._study, {name: [kind] for name, kind in self._binding.kinds.items()}
 
         def searched() -> Search:
-            search = Search(study.vocabulary(kinds), study.given, _EFFORT)
-            search.run(study.trace)
+            search = Search(study.vocabulary(kinds), _EFFORT)
+            search.run(study.given, study.trace)
             return search
 
         study.job.emit(Progress("Drawing calls", 0, 1))
         search = study.kept(("search", kinds), searched)
-        aimed = trace_draws(search.aimed_at(rust_constants(self._rust).without(study.constants)), study.trace)
+        own = rust_constants(self._rust).without(study.constants)
+        aimed = study.kept(("aimed", kinds, own), lambda: trace_draws(search.aimed_at(own), study.trace))
         study.job.emit(Progress("Drawing calls", 1, 1))
         for outcome in self._trials.outcomes([*search.tried, *aimed]):
             yield outcome
@@ -156,9 +155,7 @@ class Examination:
             for launch in self._made([given[index]]):
                 made.setdefault(repr(launch), MadeLaunch(launch, index))
         examples: dict[object, Tried] = {}
-        for each in sorted(
-            filter(_is_usual, drawn), key=lambda each: elements_of(each.tried.experiment.call)
-        ):
+        for each in sorted(filter(_is_usual, drawn), key=lambda each: each.tried.elements):
             for event in each.rust.events if each.rust else ():
                 if event["op"] in ("write", "reduce"):
                     examples.setdefault(

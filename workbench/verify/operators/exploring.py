@@ -17,12 +17,12 @@ from workbench.source.tracer import Tracer
 from workbench.toolchain.operators.signature import Kind, Type
 from workbench.toolchain.toolchain import DEFAULT_ARCH
 from workbench.verify.operators.constants import definitions
-from workbench.verify.operators.draws import elements_of
 from workbench.verify.operators.joining import kind_of, launches_of
-from workbench.verify.operators.meaning import views_in
-from workbench.verify.operators.search import Search, Tried
+from workbench.verify.operators.search import Search
 from workbench.verify.operators.shrinking import smallest
 from workbench.verify.operators.study import Study
+from workbench.verify.operators.tried import Tried
+from workbench.verify.operators.views import views_in
 
 _EFFORT = 240
 _SMALL, _LEAST_EXTENT = 1 << 16, 16
@@ -67,8 +67,8 @@ def explore(
 
 
 def _explore(study: Study, arch: str) -> Exploration:
-    search = Search(study.vocabulary(dict(_annotated(study))), study.given, _EFFORT, natural=True)
-    search.run(study.trace)
+    search = Search(study.vocabulary(dict(_annotated(study))), _EFFORT, natural=True)
+    search.run(study.given, study.trace)
     given: dict[str, MadeLaunch] = {}
     for index, tried in enumerate(study.given):
         for launch in _launches(study, tried) if not study.calls[index].witness else ():
@@ -76,9 +76,7 @@ def _explore(study: Study, arch: str) -> Exploration:
     known = {kind for tried in study.given for kind in _kinds(tried)}
     drawn: list[Launch] = []
     tries: Counter[object] = Counter()
-    for tried in sorted(
-        search.tried, key=lambda each: (len(each.draw.changes), elements_of(each.experiment.call))
-    ):
+    for tried in sorted(search.tried, key=lambda each: (len(each.draw.changes), each.elements)):
         for kind in _kinds(tried):
             is_full = sum(each.kernel == kind[0] for each in drawn) >= _DRAWN_FOR_A_KERNEL
             if kind not in known and not is_full and tries[kind[0]] < _TRIES_FOR_A_KERNEL:

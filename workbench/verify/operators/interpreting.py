@@ -17,9 +17,9 @@ from workbench.tileir.inputs import Inputs
 from workbench.tileir.interpreter import Interpreter
 from workbench.tileir.outcome import Hazard
 from workbench.tileir.state import Limits
-from workbench.verify.operators.joining import as_launch, spec_of
+from workbench.verify.operators.joining import as_launch
 from workbench.verify.operators.kernels import Kernels
-from workbench.verify.operators.meaning import views_in
+from workbench.verify.operators.views import spec_of, views_in
 
 # New memory is all this byte: NaN in every float type.
 BLANK = 0xFF

@@ -13,8 +13,9 @@ from workbench.model.launches import ArraySpec, Fill, Launch, map_arrays
 from workbench.model.sharing import arrays_in
 from workbench.verify.operators.draws import loosened
 from workbench.verify.operators.kernels import Kernels
-from workbench.verify.operators.meaning import Meaning, View
+from workbench.verify.operators.meaning import Meaning
 from workbench.verify.operators.terms import Term, Terms
+from workbench.verify.operators.views import spec_of
 
 
 def kind_of(launch: Launch) -> tuple[object, ...]:
@@ -33,12 +34,6 @@ def as_launch(event: Event, names: Sequence[str]) -> Launch:
 
     args = dict(zip(names, map(argument, event["args"]), strict=True))
     return Launch(event["kernel"], tuple(event["grid"]), args, event["hints"], source=event.get("source"))
-
-
-def spec_of(view: View) -> ArraySpec:
-    return ArraySpec(
-        view["dtype"], tuple(view["shape"]), tuple(view["strides"]), view["buffer"], view["offset"]
-    )
 
 
 def launches_of(call: Call, events: Sequence[Event], kernels: Kernels) -> Iterator[Launch]:

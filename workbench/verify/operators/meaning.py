@@ -1,16 +1,16 @@
 """What a trace amounts to: the steps that the device must take, and what each array holds by then."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from workbench.model.experiments import Event
 from workbench.verify.operators import walks
 from workbench.verify.operators.terms import Patch, Term, Terms
+from workbench.verify.operators.views import View, is_view, views_in
 from workbench.verify.operators.walks import Walk, walk
 
-View = Mapping[str, Any]
 _COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge"}
 
 
@@ -37,18 +37,6 @@ class Step:
     index: int
     event: Event
     args: Sequence[Any]
-
-
-def is_view(value: object) -> bool:
-    return isinstance(value, Mapping) and "buffer" in value
-
-
-def views_in(value: Any) -> Iterator[View]:
-    if is_view(value):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from views_in(part)
 
 
 def _positions(view: View) -> Walk:
@@ -156,3 +144,25 @@ class Meaning:
                 if position not in only_read and isinstance(value, dict | list | tuple):
                     for item, view in enumerate(views_in(value)):
                         self._put(index, view, self._terms.node("left", number, (position, item)))
+
+
+def causes(python: Held, rust: Held, first_foreign: Term) -> tuple[int | None, int | None]:
+    """Each side's first write that the other lacks, followed back while the Rust's operands are wrong too.
+
+    The Python has no term from `first_foreign` on.
+    """
+
+    def lacked(own: Held, other: Held) -> Writing | None:
+        patches = {each.patch for each in other.history}
+        return next((each for each in own.history if each.patch not in patches), None)
+
+    first, second = lacked(python, rust), lacked(rust, python)
+    while first and second and len(first.operands) == len(second.operands):
+        pairs = zip(first.operands, second.operands, strict=True)
+        earlier = [(lacked(a, b), lacked(b, a)) for a, b in pairs if a.contents != b.contents]
+        if not (
+            both := [pair for pair in earlier if pair[0] and pair[1] and pair[1].patch[1] >= first_foreign]
+        ):
+            break
+        first, second = both[0]
+    return first.event if first else None, second.event if second else None

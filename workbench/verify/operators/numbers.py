@@ -20,16 +20,15 @@ from workbench.runner.numbers.bit_formats import Array, bits_type
 from workbench.runner.numbers.bounds import bound_for, compare_array
 from workbench.source.tracer import Memory
 from workbench.toolchain.operators.recording import Recording
-from workbench.verify.operators.comparing import failure_text, paired_results
-from workbench.verify.operators.draws import Change, elements_of
+from workbench.verify.operators.draws import Change
 from workbench.verify.operators.interpreting import BLANK, CannotRun, Launcher, bits_of, words_of
-from workbench.verify.operators.joining import spec_of
-from workbench.verify.operators.meaning import View, is_view, views_in
 from workbench.verify.operators.paths import arrays_by_path, path_text
-from workbench.verify.operators.search import Tried, trace_draws
+from workbench.verify.operators.results import paired_results
 from workbench.verify.operators.shrinking import smallest
 from workbench.verify.operators.trials import Outcome, Trials
-from workbench.verify.operators.wording import call_text, short_name
+from workbench.verify.operators.tried import Tried, trace_draws
+from workbench.verify.operators.views import View, is_view, spec_of, views_in
+from workbench.verify.operators.wording import call_text, failure_text, short_name
 
 _SMALL, _LARGEST, _LEAST_EXTENT = 1 << 14, 1 << 21, 8
 _FEW_MULTIPROCESSORS = 6
@@ -70,7 +69,7 @@ def compare_numbers(trials: Trials, outcomes: Sequence[Outcome], widen: float) -
             bool(changes) and not count,
             -sum(computes for *_, computes in new),
             changes,
-            elements_of(tried.experiment.call),
+            tried.elements,
         )
 
     for _ in range(_MOST_TRIES):

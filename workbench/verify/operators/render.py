@@ -9,11 +9,11 @@ from workbench.model.experiments import Event, Experiment
 from workbench.model.reports import Report
 from workbench.model.traces import TraceDifference, TraceRow
 from workbench.toolchain.operators.recording import Recording
-from workbench.verify.operators.comparing import Parting, failure_text, refusal_text
+from workbench.verify.operators.comparing import Parting
 from workbench.verify.operators.kernels import Kernels
 from workbench.verify.operators.paths import arrays_by_path, path_text
-from workbench.verify.operators.search import Tried
-from workbench.verify.operators.wording import EventWords, call_text
+from workbench.verify.operators.tried import Tried
+from workbench.verify.operators.wording import EventWords, call_text, failure_text, refusal_text
 from workbench.verify.render import evidence_lines, quote, render_mismatch, short_place
 
 _ROWS_BEFORE, _ROWS_AFTER = 40, 10

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from workbench.verify.operators.draws import Change, Draw, elements_of, tied_extents
+from workbench.verify.operators.draws import Change, Draw, tied_extents
 from workbench.verify.operators.paths import values_of
-from workbench.verify.operators.search import Tracing, Tried, trace_draws
+from workbench.verify.operators.tried import Tracing, Tried, trace_draws
 
 Keeping = Callable[[Sequence[Tried]], Sequence[Tried]]
 _ROUNDS = 8
@@ -27,7 +27,7 @@ def plainest(tried: Tried, keeping: Keeping, tracing: Tracing) -> Tried:
 def smallest(tried: Tried, keeping: Keeping, tracing: Tracing, elements: int, least_extent: int) -> Tried:
     """With at most so many elements, if it can. Extents are halved, so most of their divisors stay."""
     for _ in range(_ROUNDS):
-        if elements_of(tried.experiment.call) <= elements:
+        if tried.elements <= elements:
             break
         draws, untied = list[Draw](), list[Draw]()
         for extent, sites in tied_extents(values_of(tried.experiment.call)).items():
@@ -43,6 +43,6 @@ def smallest(tried: Tried, keeping: Keeping, tracing: Tracing, elements: int, le
             untied += [tried.draw.then(Change("extent", (site,), half)) for site in sides for half in halves]
         if not (kept := keeping(trace_draws(draws, tracing)) or keeping(trace_draws(untied, tracing))):
             break
-        sized = [(elements_of(each.experiment.call), each) for each in kept]
+        sized = [(each.elements, each) for each in kept]
         tried = min(sized, key=lambda pair: (max(pair[0], elements), -pair[0]))[1]
     return tried

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,8 +23,8 @@ from workbench.verify.operators import paths
 from workbench.verify.operators.constants import python_constants
 from workbench.verify.operators.draws import Draw
 from workbench.verify.operators.kernels import Kernels
-from workbench.verify.operators.search import Tried, completed
-from workbench.verify.operators.variations import Vocabulary
+from workbench.verify.operators.tried import Tried, completed
+from workbench.verify.operators.values import Vocabulary
 
 _Kept = TypeVar("_Kept")
 _PACKAGE = Path(__file__).parents[2]
@@ -93,21 +93,21 @@ class Study:
 
     @functools.cached_property
     def given(self) -> list[Tried]:
-        def traced() -> list[Tried]:
-            experiments = [
-                Experiment(
-                    call, self._arch, choices=tuple(each.choice for each in call.searches[:1]), repeat=True
-                )
-                for call in self.calls
-            ]
-            traces = self.trace(experiments)
-            whole = map(completed, experiments, traces)
-            return [
-                Tried(Draw(index, each), each, trace)
-                for index, (each, trace) in enumerate(zip(whole, traces, strict=True))
-            ]
+        return self.kept("given", lambda: list(self._trace_given()))
 
-        return self.kept("given", traced)
+    def _trace_given(self) -> Iterator[Tried]:
+        experiments = [
+            Experiment(
+                call, self._arch, choices=tuple(each.choice for each in call.searches[:1]), repeat=True
+            )
+            for call in self.calls
+        ]
+        for index, (asked, trace) in enumerate(zip(experiments, self.trace(experiments), strict=True)):
+            whole = completed(asked, trace)
+            # The tracer takes several runs to find answers that get past tests of the data. Draws reuse them.
+            reads = tuple(event["value"] for event in trace.events if event["op"] == "read")
+            base = replace(whole, reads=reads) if any(value is True for value in reads) else whole
+            yield Tried(Draw(index, base), whole, trace)
 
     def vocabulary(self, kinds: Mapping[str, Sequence[Type]]) -> Vocabulary:
         seen: dict[paths.Path, dict[str, CallValue]] = {}

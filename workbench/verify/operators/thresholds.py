@@ -5,26 +5,35 @@ A threshold may be on any quantity that follows from the knob, so the code's con
 
 import itertools
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
 
 from workbench.model.experiments import Trace
 from workbench.verify.operators.draws import Change, Draw, Site
+from workbench.verify.operators.tried import Tried
+from workbench.verify.operators.values import Vocabulary
 
 _PATH = "the path through the code"
-_FIRST_LAUNCHES = 8
-_ROUNDS_WITH_NEIGHBOURS = 2
+_FIRST_LAUNCHES, _MOST_CONSTANTS = 8, 12
+
+
+def rungs(words: Vocabulary, sites: tuple[Site, ...], is_fine: bool) -> list[int]:
+    """Values for a knob from the smallest to the very large."""
+    between = words.chooser("ladder", sites).randrange
+    if not is_fine:
+        return [1, between(17, 64), between(1025, 2048), 1 << 13, (1 << 17) + between(64)]
+    values = [0, 3, *(1 << power for power in range(18)), 1 << 20, 1 << 24, (1 << 31) + 5, 192, 3 << 10]
+    values += [between((1 << power) + 1, 2 << power) for power in (2, 3, 5, 6, 8, 10, 12, 14, 22)]
+    named = [each for each in words.constants.numbers if isinstance(each, int) and each not in values]
+    values += words.some(named, _MOST_CONSTANTS, sites)
+    return values + [-1, -2, -100] * all(axis is None for _, axis in sites)
 
 
 def _traits(trace: Trace) -> dict[Hashable, Hashable]:
     traits: dict[Hashable, Hashable] = {_PATH: (trace.arcs, trace.turns)}
+    traits["choices"] = tuple(event["count"] for event in trace.events if event["op"] == "choice")
     for at, event in enumerate([each for each in trace.events if each["op"] == "launch"][:_FIRST_LAUNCHES]):
-        traits |= {(at, event["kernel"], name): value for name, value in event["hints"].items()}
-        traits |= {
-            (at, event["kernel"], position): value
-            for position, value in enumerate(event["args"])
-            if isinstance(value, int)
-        }
-    return traits | {"choices": tuple(event["count"] for event in trace.events if event["op"] == "choice")}
+        settings = (*event["hints"].items(), *enumerate(event["args"]))
+        traits |= {(at, event["kernel"], name): value for name, value in settings if isinstance(value, int)}
+    return traits
 
 
 def _forks(first: Trace, second: Trace) -> frozenset[tuple[str, int]]:
@@ -33,83 +42,71 @@ def _forks(first: Trace, second: Trace) -> frozenset[tuple[str, int]]:
     return frozenset({jump[:2] for jump in jumps} & first.lines & second.lines)
 
 
-@dataclass
 class Ladder:
-    """The traces of one draw with several values of one knob."""
+    """One call with several values of one knob. The call itself has `value`."""
 
-    draw: Draw
-    sites: tuple[Site, ...]
-    traces: dict[int, Trace] = field(default_factory=dict)
-    _traits: dict[int, Mapping[Hashable, Hashable]] = field(default_factory=dict)
-    _stepwise: list[Hashable] = field(default_factory=list)
+    def __init__(self, start: Tried, sites: tuple[Site, ...], value: int) -> None:
+        self.draw, self.sites = start.draw, sites
+        self.tried: dict[int, Tried] = {}
+        self.asked: set[int] = set()
+        self._traits: dict[int, Mapping[Hashable, Hashable]] = {}
+        self._stepwise: list[Hashable] = []
+        self.add(value, start)
 
     def at(self, value: int) -> Draw:
         return self.draw.then(Change("extent", self.sites, value))
 
-    def add(self, value: int, trace: Trace) -> None:
+    def add(self, value: int, tried: Tried | None) -> None:
+        self.asked.add(value)
         # What the libraries refuse, such as too large a grid, is no threshold of the operator's.
-        if not trace.failure or trace.failure.kind == "raised":
-            self.traces[value], self._traits[value] = trace, _traits(trace)
+        if tried and (not tried.trace.failure or tried.trace.failure.kind == "raised"):
+            self.tried[value], self._traits[value] = tried, _traits(tried.trace)
 
     def gaps(self) -> Iterator[tuple[Hashable, int, int]]:
-        """What changes between two rungs, and their values. It leaves out what changes on most rungs."""
+        """What changes between two rungs, and their values. It leaves out what changes on many rungs."""
         if not self._stepwise:
             seen: dict[Hashable, set[Hashable]] = {}
             for name, value in (item for traits in self._traits.values() for item in traits.items()):
                 seen.setdefault(name, set()).add(value)
-            most = max(2, len(self.traces) // 8)
+            most = max(2, len(self.tried) // 8)
             self._stepwise = [
-                _PATH,
-                *(name for name, values in seen.items() if name != _PATH and 1 < len(values) <= most),
+                name for name, values in seen.items() if name == _PATH or 1 < len(values) <= most
             ]
-        for low, high in itertools.pairwise(sorted(self.traces)):
-            for name in self._stepwise:
-                below, above = self._traits[low].get(name), self._traits[high].get(name)
-                if below != above and None not in (below, above):
-                    what = (
-                        _forks(self.traces[low], self.traces[high])
-                        if name == _PATH
-                        else (name, frozenset((below, above)))
-                    )
-                    yield (self.sites, what), low, high
+        for (low, high), name in itertools.product(itertools.pairwise(sorted(self.tried)), self._stepwise):
+            below, above = self._traits[low].get(name), self._traits[high].get(name)
+            if below != above and None not in (below, above):
+                traces = self.tried[low].trace, self.tried[high].trace
+                what = _forks(*traces) if name == _PATH else (name, frozenset((below, above)))
+                yield (self.sites, what), low, high
 
 
-@dataclass
 class Bisection:
     """Each threshold is sought once for each knob, on the first ladder that shows it."""
 
-    _sought: dict[Hashable, tuple[Hashable, int, int]] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self._sought: dict[Hashable, tuple[Hashable, int, int]] = {}
 
-    def probes(self, ladder: Ladder, turn: int) -> set[int]:
+    def probes(self, ladder: Ladder, turn: int) -> list[int]:
         """The values to try next."""
         values: set[int] = set()
         for threshold, low, high in ladder.gaps():
             owner, least, most = self._sought.get(threshold, (ladder.draw.key, low, high))
             if owner == ladder.draw.key and least <= low and high <= most:
                 self._sought[threshold] = owner, low, high
-                values |= _between(low, high, turn) if high - low > 1 else set()
-        return values
+                values |= _between(low, high, turn)
+        return sorted(values - ladder.asked)
 
     def found(self, ladder: Ladder) -> list[tuple[int, int]]:
         """The neighbours on both sides of each threshold that was sought on this ladder."""
-        own = (self._sought.get(threshold) for threshold, *_ in ladder.gaps())
+        sought = filter(None, (self._sought.get(threshold) for threshold, *_ in ladder.gaps()))
         return sorted(
-            {each[1:] for each in own if each and each[0] == ladder.draw.key and each[2] - each[1] == 1}
+            {(low, high) for owner, low, high in sought if owner == ladder.draw.key and high == low + 1}
         )
 
 
 def _between(low: int, high: int, turn: int) -> set[int]:
     """Most thresholds lie beside a round number, so those come first."""
-    if low < 0:
-        return {(low + high) // 2}
-    shift = (low ^ (high - 1)).bit_length() - 1
-    roundest = (high - 1) >> shift << shift
-    beside = (
-        {low + 1, high - 1}
-        if turn == 0
-        else {roundest - 1, roundest + 1}
-        if turn < _ROUNDS_WITH_NEIGHBOURS
-        else set()
-    )
-    tried = beside if turn == 0 else {roundest, *beside}
+    shift = max((low ^ (high - 1)).bit_length() - 1, 0)
+    roundest = (high - 1) >> shift << shift if low >= 0 else (low + high) // 2
+    tried = [{low + 1, high - 1, roundest}, {roundest - 1, roundest, roundest + 1}, {roundest}][min(turn, 2)]
     return {value for value in tried if low < value < high}

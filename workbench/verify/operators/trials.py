@@ -7,9 +7,10 @@ from workbench.base.errors import Place
 from workbench.model.reports import Verdict
 from workbench.toolchain.operators.recording import Recording
 from workbench.verify.operators.binding import Binding
-from workbench.verify.operators.comparing import Parting, failure_text, first_difference, refusal_text
-from workbench.verify.operators.search import Tried
+from workbench.verify.operators.comparing import Parting, first_difference
 from workbench.verify.operators.study import Study
+from workbench.verify.operators.tried import Tried
+from workbench.verify.operators.wording import failure_text, refusal_text
 from workbench.verify.render import short_place
 
 _KEEPS_STATE = "the Python keeps state between calls: a second run of this call does something else"

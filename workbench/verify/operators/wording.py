@@ -4,10 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from workbench.model.calls import Ambient, Call, CallArray, CallValue, DtypeValue, Fields, Foreign, Items
-from workbench.model.experiments import Event
+from workbench.model.experiments import Event, Failure
 from workbench.model.launches import contiguous_strides
-from workbench.verify.operators.meaning import Step, View, is_view
+from workbench.toolchain.operators.recording import Refusal
+from workbench.verify.operators.meaning import Step
 from workbench.verify.operators.terms import Term, Terms
+from workbench.verify.operators.views import View, is_view
 
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "eq": "==", "ne": "!=", "lt": "<", "le": "<="}
 _SIGNS |= {"gt": ">", "ge": ">=", "and": "&", "or": "|"}
@@ -53,6 +55,22 @@ def step_text(event: Event) -> str:
         if event["op"] == "supplied"
         else "waits for a number from the device"
     )
+
+
+def refusal_text(refusal: Refusal) -> str:
+    """Completes "The Rust ..."."""
+    if refusal.kind == "raised":
+        return f"raises {refusal.cls}({refusal.message!r})"
+    lead = {"invalid": "fails: ", "panic": "panics: ", "not-ported": "has not ported ", "endless": ""}
+    return lead[refusal.kind] + refusal.message
+
+
+def failure_text(failure: Failure) -> str:
+    """Completes "The Python ..."."""
+    if failure.kind in ("raised", "refused"):
+        return f"raises {failure.cls}({failure.message!r})"
+    lead = "needs what no port has" if failure.kind == "outside" else "stops"
+    return f"{lead}: {failure.message}"
 
 
 def _applied(operation: str, operands: Sequence[str]) -> str:

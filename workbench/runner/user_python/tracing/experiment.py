@@ -88,7 +88,8 @@ class Operator:
             trace = self._run(experiment, Recording(experiment, process), {})
             if experiment["repeat"] and "failure" not in trace:
                 again = self._run(experiment, Recording(experiment, process), {})
-                trace["keeps_state"] = _meaning(again) != _meaning(trace)
+                first_new = experiment["buffers"]
+                trace["keeps_state"] = _meaning(again, first_new) != _meaning(trace, first_new)
         finally:
             self._state.restore()
         arcs, turns = (
@@ -172,10 +173,23 @@ def _views_in(value: Any) -> list[dict[str, Any]]:
     return [view for each in value for view in _views_in(each)] if isinstance(value, list) else []
 
 
-def _meaning(trace: Trace) -> str:
-    """As text, in which NaN equals itself. A search that was cached is not made again."""
-    events = [{**each, "file": "", "line": 0} for each in trace["events"] if each["op"] != "choice"]
-    return repr([events, *map(trace.get, ("result", "forward_result", "failure"))])
+def _meaning(trace: Trace, first_new: int) -> str:
+    """As text, in which NaN equals itself. A cached search is not made again, nor are its trial arrays."""
+    numbers: dict[int, int] = {}
+
+    def renumbered(value: Any) -> Any:
+        if not isinstance(value, dict):
+            return [renumbered(each) for each in value] if isinstance(value, list) else value
+        if "strides" in value and value.get("buffer", 0) >= first_new:
+            return {**value, "buffer": numbers.setdefault(value["buffer"], -1 - len(numbers))}
+        return {key: renumbered(part) for key, part in value.items()}
+
+    kept = [renumbered(trace.get(key)) for key in ("result", "forward_result", "failure")]
+    for event in reversed(trace["events"]):
+        out = event["out"]["buffer"] if event["op"] in ("write", "reduce") else -1
+        if event["op"] != "choice" and (out < first_new or out in numbers):
+            kept.append(renumbered({**event, "file": "", "line": 0}))
+    return repr(kept)
 
 
 def _failure(error: BaseException, recording: Recording) -> dict[str, Any]:
