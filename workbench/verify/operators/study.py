@@ -115,4 +115,5 @@ class Study:
             for path, value in paths.values_of(tried.experiment.call).items():
                 seen.setdefault(path, {}).setdefault(repr(value), value)
         given = {path: [*values.values()][:_GIVEN_VALUES] for path, values in seen.items()}
-        return Vocabulary(self.constants, kinds, given, self.seed)
+        declared = [each.name for each in self.facts.parameters]
+        return Vocabulary(self.constants, declared, kinds, given, self.seed)

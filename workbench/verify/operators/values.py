@@ -26,6 +26,7 @@ class Vocabulary:
     """What values are drawn from: the code's constants, the parameters' types and the given calls."""
 
     constants: Constants
+    declared: Sequence[str]
     kinds: Mapping[str, Sequence[Type]]
     given: Mapping[Path, Sequence[CallValue]]
     seed: int = 0
@@ -54,7 +55,9 @@ class Values:
             kinds = [part for kind in kinds if (part := _part(kind, key))]
         for kind in kinds:
             if kind.kind == "option" and value is not None:
-                yield Absent() if len(path) > 1 and isinstance(path[-1], str) else None
+                # The Rust's None stands for a key that is not given, in a dictionary and in `**kwargs`.
+                is_key = isinstance(path[-1], str) and (len(path) > 1 or path[0] not in self.words.declared)
+                yield Absent() if is_key else None
             bare = kind.parts[0] if kind.kind == "option" else kind
             if value is None or (bare.kind == "float" and isinstance(value, int)):
                 yield from self._of(bare, path)
