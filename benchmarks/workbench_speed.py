@@ -29,8 +29,8 @@ from workbench.toolchain.shipped import Sources
 from workbench.toolchain.toolchain import Toolchain
 from workbench.workspace.directory import Directory
 from workbench.workspace.files import write_text
-from workbench.workspace.layout import KernelLayout
-from workbench.workspace.manifest import MANIFEST, Manifest
+from workbench.workspace.layout import MANIFEST, KernelLayout
+from workbench.workspace.manifest import Manifest
 from workbench.workspace.options import Intake, RunOptions
 
 PARTS = ("idle", "start", "memory", "diagnostics", "verdicts", "keys")

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from itertools import takewhile
+from pathlib import Path
 from types import FrameType
 from typing import Annotated, Any
 
@@ -19,6 +20,7 @@ from workbench.base.errors import BadInput
 from workbench.cli import flags
 from workbench.cli.json_output import empty_result, write_json
 from workbench.cli.reporting import InternalError, internal_error, reporting
+from workbench.workspace.layout import MANIFEST
 from workbench.workspace.options import Intake, RunOptions
 
 # Each command is the function of that name in this file of `commands/`. The list in --help imports none.
@@ -84,7 +86,7 @@ def open_workbench(
 ) -> None:
     """Port cuTile Python kernels and their operators to Rust, and check each port.
 
-    With no command, opens the workbench on SOURCE, resumes DIR, or starts with the samples.
+    With no command, opens the workbench on SOURCE or on a workspace, or starts with the samples.
     """
     with reporting():
         _refuse_misplaced_command(sources or ())
@@ -92,7 +94,8 @@ def open_workbench(
             raise BadInput("The workbench needs a terminal.", "Use `ssh -t`, or `tileport port` in a script.")
         from screens.app import run_workbench  # only this needs Textual
 
-        intake = Intake(tuple(sources or ()), samples, tuple(launches or ()), tuple(kernels or ()))
+        sources, out = _apart_from_a_workspace(sources or [], out)
+        intake = Intake(tuple(sources), samples, tuple(launches or ()), tuple(kernels or ()))
         options = RunOptions(
             python,
             drafter,
@@ -106,6 +109,15 @@ def open_workbench(
             tuple(operators or ()),
         )
         raise typer.Exit(run_workbench(out, intake, options, mouse=not no_mouse, poll=poll))
+
+
+def _apart_from_a_workspace(sources: list[str], out: Path) -> tuple[list[str], Path]:
+    """A workspace among the sources stands for --out."""
+    named = [each for each in sources if os.path.lexists(Path(each, MANIFEST))]
+    chosen = [*named, *[str(out)] * (out != flags.DEFAULT_DIRECTORY)]
+    if len(set(map(os.path.realpath, chosen))) > 1:
+        raise BadInput(f"{chosen[0]} is a workspace, and another is named too.", "Name only one.")
+    return [each for each in sources if each not in named], Path(named[0]) if named else out
 
 
 def _refuse_misplaced_command(sources: Sequence[str]) -> None:

@@ -7,13 +7,15 @@ from typing import cast
 
 from workbench.agents.conversation import acceptance, rejection
 from workbench.base.errors import BadInput, TileportError
+from workbench.pipeline import plan_steps
 from workbench.pipeline.checks import examples_of
 from workbench.pipeline.drafting import lacking_change
 from workbench.workspace import records
+from workbench.workspace.approved_python import with_python
 from workbench.workspace.diffs import apply_hunks, hunks, merge
 from workbench.workspace.files import digest, write_text
 from workbench.workspace.history import Author, person
-from workbench.workspace.layout import INSTRUCTIONS, Editable, Part
+from workbench.workspace.layout import INSTRUCTIONS, STEP, Editable, Part
 from workbench.workspace.records import STEPS, Approval, Proposal, Step
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.store import Outdated, Snapshot
@@ -47,7 +49,9 @@ def approve(workspace: Workspace, shown: KernelStatus, step: Step = "verify", re
                 status.basis.for_step(each), author.name, moment, "" if passed else reason
             )
         message = f"Approve {step}\n\nVerdict: {status.verdict}" + (f"\nReason: {reason}" if reason else "")
-        store.save(now, {}, message, author, record=replace(now.record, approvals=approvals))
+        steps: dict[Part, str | None] = {"steps": plan_steps.stored(now.step_notes.settled())}
+        record = with_python(replace(now.record, approvals=approvals), status)
+        store.save(now, {} if step == "analyse" else steps, message, author, record=record)
 
 
 def approve_afresh(
@@ -74,7 +78,10 @@ def save_text(workspace: Workspace, kernel: str, part: str, base: str, text: str
         revise(workspace, kernel, text)
     else:
         try:
-            save_edit(workspace, kernel, cast(Editable, part), base, text)
+            if part.startswith(STEP):
+                plan_steps.save_edit(workspace, kernel, part.removeprefix(STEP), base, text)
+            else:
+                save_edit(workspace, kernel, cast(Editable, part), base, text)
         except Outdated:
             return False
     return True

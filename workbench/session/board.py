@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from workbench.base.errors import TileportError
 from workbench.base.jobs import Cancelled
+from workbench.model.plans import PlanStep
 from workbench.session.activity import Activity
 from workbench.workspace.manifest import Manifest
 
@@ -48,6 +49,7 @@ class Card:
     activity: Activity = field(default_factory=Activity)
     status: "KernelStatus | None" = None
     sources: Mapping[str, str] = field(default_factory=dict)
+    plan: Sequence[PlanStep] = ()
     queued: bool = False
     exchange: Exchange | None = None
     is_operator: bool = False

@@ -23,6 +23,7 @@ from workbench.workspace.files import read_text
 from workbench.workspace.layout import EDITABLE
 from workbench.workspace.operator_status import OperatorStatus
 from workbench.workspace.options import Intake
+from workbench.workspace.plan.steps import steps_of
 from workbench.workspace.records import Finding
 from workbench.workspace.register import Chosen
 from workbench.workspace.status import KernelStatus
@@ -363,7 +364,7 @@ class InteractiveSession:
         _ = status.line_map, status.steps, status.launch_list  # worked out off the screen's thread
         card = self.board.cards[status.kernel]
         card.sources = status.facts.files if status.facts else self._unloadable_sources(card)
-        card.status = status
+        card.plan, card.status = steps_of(status), status
         self.board.touch(status.kernel)
         layout = status.snapshot.layout
         self._watcher.extend(Interest(frozenset(map(layout.path, EDITABLE)), source_folders(card)))

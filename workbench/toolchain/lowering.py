@@ -19,6 +19,7 @@ from workbench.model.programs import DEFAULT_OPT_LEVEL, Program
 from workbench.runner.rust_answers import read_answers
 from workbench.toolchain.answers import as_line, problem_in
 from workbench.toolchain.building import PortBuilder
+from workbench.toolchain.compiler_errors import explained
 from workbench.toolchain.results import Plan, Problem
 
 _SECONDS_AT_LEAST = 120.0
@@ -103,7 +104,8 @@ def lower(
     def program(plan: Plan) -> Program | Problem:
         answer = next(answers)
         if problem := problem_in(answer, outline["entries"].get(plan.entry, {}).get("line")):
-            return _at_the_argument(problem, plan.entry, rust)
+            message, line = explained(problem.message, problem.rust_line, rust)
+            return _at_the_argument(replace(problem, message=message, rust_line=line), plan.entry, rust)
         bytecode, opt_level = (
             bytes.fromhex(answer["bytecode"]),
             plan.hints.get("opt_level", DEFAULT_OPT_LEVEL),

@@ -37,6 +37,7 @@ class Choices(BaseModel):
     name: str | None = None
     form: Form = "auto"
     add_dtypes: list[str] = []
+    launch_auto: StrictBool = True
     constants: dict[str, Literal["generic"] | StrictBool | StrictInt | StrictFloat] = {}
     arrays: dict[str, str] = {}
     host: Host = Host()

@@ -1,4 +1,4 @@
-"""Writes the plan: a TOML file whose comments describe the port and whose keys can change it."""
+"""Writes the plan's settings: a TOML file whose comments describe the port and whose keys can change it."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
@@ -19,8 +19,9 @@ from workbench.translate.rust.names import comment_text
 from workbench.translate.tree import Op, Set
 from workbench.translate.tree_walks import accesses_in, functions_under, ops_of, statements_in
 
+FUSED = "`a * b + c` is one fused operation in Python, so the Rust says `mul_add`"
 _SPELLED_OUT = {
-    Opcode.FMA: "`a * b + c` is one fused operation in Python, so the Rust says `mul_add`",
+    Opcode.FMA: FUSED,
     Opcode.FLOORDIV: "`//` rounds down and Rust's `/` towards zero, hence `floor_div`",
     Opcode.MOD: "`%` takes the divisor's sign and Rust's the dividend's, hence `floor_mod`",
     Opcode.LOOP_END: "cutile cannot compile an empty constant range, hence `loop_end`",
@@ -39,15 +40,15 @@ def write_plan(
     about = [
         *_section("Form", _form(port, entries)),
         *_section("Entries", list(_entries(port.decision, entries, module))),
-        *_section("Parameters", [f"{role.name}: {_role(role, entries)}" for role in roles]),
-        *_section("Domain, besides the ranks and types above", _domain(entries)),
+        *_section("Parameters", [f"{role.name}: {role_text(role, entries)}" for role in roles]),
+        *_section("Domain, besides the ranks and types above", domain_of(entries)),
         *_section("Where the Rust differs from the Python", _differences(entries)),
         *_section("Not ported", [_lines(not_ported)] if not_ported else []),
     ]
     generic = [
         role.name
         for role in roles
-        if any(_is_generic(entry, role) for entry in entries) or role.name in choices.arrays
+        if any(is_generic(entry, role) for entry in entries) or role.name in choices.arrays
     ]
     lines = [
         *(f"# {comment_text(line)}".rstrip() for line in about[:-1]),
@@ -57,6 +58,7 @@ def write_plan(
         f"name = {toml(choices.name or module.signatures[0].name)}",
         f'form = {toml(choices.form)}  # "safe", "literal", or "auto" for the safe one where there is one',
         f'add_dtypes = {toml(choices.add_dtypes)}  # more element types to serve, such as "float64"',
+        *["launch_auto = false"] * (not choices.launch_auto),
         "",
         '[constants]  # "generic", or the one value to serve',
         *(
@@ -107,7 +109,7 @@ def _cut(output: OwnedOutput) -> str:
     return ", ".join([*steps, f"pieces of [{piece}]"])
 
 
-def _is_generic(entry: RustEntry, role: Role) -> bool:
+def is_generic(entry: RustEntry, role: Role) -> bool:
     return role.name in entry.variant.dtypes and not entry.variant.dtypes[role.name].known
 
 
@@ -133,7 +135,7 @@ def _entries(
                 yield f"{indent}  {name} = {sym}"
 
 
-def _role(role: Role, entries: list[RustEntry]) -> str:
+def role_text(role: Role, entries: list[RustEntry]) -> str:
     if role.kind == "scalar":
         is_used = any(
             role.name == entry.origins.get(param) for entry in entries for param in entry.function.params
@@ -156,7 +158,7 @@ def _array(role: Role, entry: RustEntry) -> str:
     return f"{what}, {use}" + ("" if when == symbols.TRUE else f" if {when}")
 
 
-def _domain(entries: list[RustEntry]) -> list[str]:
+def domain_of(entries: list[RustEntry]) -> list[str]:
     return list(dict.fromkeys(reason for entry in entries for reason in entry.findings.requirements.values()))
 
 
@@ -165,6 +167,10 @@ def _is_spelled_out(op: Op) -> bool:
 
 
 def _differences(entries: list[RustEntry]) -> list[str]:
+    return [f"{_lines(where)}: {how}" for how, where in differences_in(entries).items()]
+
+
+def differences_in(entries: list[RustEntry]) -> dict[str, list[Place]]:
     places: dict[str, list[Place]] = {}
     for entry in entries:
         for place, how in entry.findings.differences:
@@ -177,7 +183,7 @@ def _differences(entries: list[RustEntry]) -> list[str]:
                 places.setdefault("Python orders this access itself; the Rust passes a token", []).append(
                     statement.place
                 )
-    return [f"{_lines(where)}: {how}" for how, where in places.items()]
+    return places
 
 
 def _lines(places: Sequence[Place]) -> str:

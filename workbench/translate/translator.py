@@ -22,6 +22,7 @@ from workbench.translate.host.formulas import find_formulas, read_formulas
 from workbench.translate.isolation import isolated
 from workbench.translate.passes.tuned_accesses import tune_accesses
 from workbench.translate.plan import write_plan
+from workbench.translate.remarks import remarks_on
 from workbench.translate.rust import names
 from workbench.translate.rust.formatting import format_lines
 from workbench.translate.rust.functions import Line
@@ -62,14 +63,15 @@ def _translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None)
     lines: list[Line] = [(text, None) for text in (title, "", "use tileport_support::launcher::*;", "")]
     lines += module.lines
     lines += [(text, None) for text in ("", *launcher.launch())]
-    if formulas.grid:
+    if formulas.grid and choices.launch_auto:
         lines += [(text, None) for text in ("", *launcher.launch_auto(formulas))]
     rust, line_map = format_lines(lines)
     # The launchers come last, so no line of the map moves.
     for branch in choices.tuned.branches:
         rust = format_rust(with_branch(rust, [role.name for role in roles], branch))
     missing = not_ported(decision)
-    return Draft(rust, line_map, write_plan(roles, port, module, choices, formulas, missing), missing)
+    settings = write_plan(roles, port, module, choices, formulas, missing)
+    return Draft(rust, line_map, settings, missing, remarks_on(roles, port, choices, formulas))
 
 
 def _decide(

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from workbench.base.errors import BadInput, Place
 from workbench.workspace.files import dump_versioned, how_to_restore, parse_versioned, read_text, write_text
-from workbench.workspace.layout import EDITED_FOLDERS, HISTORY, LOCAL_PATHS, PRIVATE
+from workbench.workspace.layout import EDITED_FOLDERS, HISTORY, LOCAL_PATHS, MANIFEST, PRIVATE
 from workbench.workspace.locations import LocalPaths
-from workbench.workspace.lock import Lock
-from workbench.workspace.manifest import MANIFEST, Manifest
+from workbench.workspace.lock import Held, Lock
+from workbench.workspace.manifest import Manifest
 
 _OURS = (*EDITED_FOLDERS, "Cargo.toml", "Cargo.lock", ".cargo", "rustfmt.toml", "tileport")
 _NOT_FOR_OUTER_GIT = "/*\n!/.gitignore\n!/kernels/\n"
@@ -18,14 +18,21 @@ _OPERATORS_TOO = "!/operators/\n"
 
 
 class Directory:
-    def __init__(self, root: Path, *, create: bool = False) -> None:
+    """A `guest` opens it beside the workbench too, and then leaves the manifest and the history to that."""
+
+    def __init__(self, root: Path, *, create: bool = False, guest: bool = False) -> None:
         self.root = root.expanduser().resolve()
         self.private = self.root / PRIVATE
         self._made_root = not self.root.exists()
         self._is_new = self._read_manifest() is None
         if self._is_new:
             self._check_can_create(create)
-        self._lock = Lock(self.private / "lock", self.root)
+        self._lock: Lock | None = None
+        try:
+            self._lock = Lock(self.private / "lock", self.root)
+        except Held as held:
+            if not (guest and held.admits_guests):
+                raise
         try:
             self.manifest = self._read_manifest() or Manifest()
             if not self._is_new and not (self.root / LOCAL_PATHS).exists():
@@ -33,8 +40,16 @@ class Directory:
             if not (self.private / ".gitignore").exists():
                 write_text(self.private / ".gitignore", _NOT_FOR_OUTER_GIT)
         except BaseException:
-            self._lock.release()
+            self._release()
             raise
+
+    @property
+    def is_guest(self) -> bool:
+        return self._lock is None
+
+    def admit_guests(self) -> None:
+        if self._lock:
+            self._lock.admit_guests()
 
     def close(self) -> None:
         if self._is_new and not (self.root / MANIFEST).exists() and not (self.root / HISTORY).exists():
@@ -43,15 +58,21 @@ class Directory:
             if self._made_root:
                 with contextlib.suppress(OSError):
                     self.root.rmdir()
-        self._lock.release()
+        self._release()
 
     def save(self, manifest: Manifest) -> None:
+        if self.is_guest:
+            raise BadInput("This would change a workspace that the workbench has open.", "Quit that first.")
         self._write_local_paths(manifest)
         ignored = read_text(self.private / ".gitignore") or _NOT_FOR_OUTER_GIT
         if manifest.operators and _OPERATORS_TOO.strip() not in ignored:
             write_text(self.private / ".gitignore", f"{ignored.rstrip()}\n{_OPERATORS_TOO}")
         write_text(self.root / MANIFEST, manifest.dump())
         self.manifest = manifest
+
+    def _release(self) -> None:
+        if self._lock:
+            self._lock.release()
 
     def _read_manifest(self) -> Manifest | None:
         text = read_text(self.root / MANIFEST)

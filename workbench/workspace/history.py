@@ -166,6 +166,13 @@ class History:
         return output
 
 
+class GuestHistory(History):
+    """A guest commits nothing. The workbench records what it finds written, as it does a person's saves."""
+
+    def differs(self, path: str, text: str | None) -> bool:
+        return False
+
+
 def _blob_id(text: str | None) -> str | None:
     if text is None:
         return None

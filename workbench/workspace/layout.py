@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import ClassVar, Literal
 
 Editable = Literal["rust", "plan", "launches"]
-Part = Literal["record", "launches", "plan", "rust", "draft", "conversation", "proposal"]
+Part = Literal["record", "launches", "plan", "rust", "draft", "conversation", "proposal", "steps"]
 
+MANIFEST = "tileport.json"
 PRIVATE = ".tileport"
 HISTORY = f"{PRIVATE}/history"
 LOCAL_PATHS = f"{PRIVATE}/paths.json"
 INSTRUCTIONS = "instructions.md"
+STEP = "step:"  # with the key of a plan's step, it names that step as something to edit
 EDITED_FOLDERS = ("kernels", "plans", "launches")
 EDITABLE: tuple[Editable, ...] = ("rust", "plan", "launches")
 
@@ -24,6 +26,7 @@ _PATHS: Mapping[Part, str] = {
     "draft": PRIVATE + "/kernels/{}/draft.json",
     "conversation": PRIVATE + "/kernels/{}/conversation.json",
     "proposal": PRIVATE + "/kernels/{}/proposal.json",
+    "steps": PRIVATE + "/kernels/{}/steps.json",
 }
 _OPERATOR_PATHS: Mapping[Part, str] = {
     **{part: path.replace("/kernels/", "/operators/") for part, path in _PATHS.items()},
@@ -46,7 +49,7 @@ class KernelLayout:
     examples: ClassVar[str] = "launches"
 
     def label(self, part: str) -> str:
-        return {"rust": "Rust", "launches": self.examples}.get(part, part)
+        return {"rust": "Rust", "launches": self.examples}.get(part, part.partition(":")[0])
 
     def relative(self, part: Part) -> str:
         return _PATHS[part].format(self.name)

@@ -1,4 +1,4 @@
-"""One tileport at a time in a workspace. The system drops the lock when its holder dies."""
+"""One tileport at a time changes a workspace. The system drops the lock when its holder dies."""
 
 import contextlib
 import getpass
@@ -11,6 +11,14 @@ import filelock
 
 from workbench.base.errors import BadInput, Place
 from workbench.workspace.files import cannot_write, read_text
+
+_ADMITTING = "guests are admitted\n"
+
+
+class Held(BadInput):
+    """A workspace that another tileport has. With `admits_guests`, that one is the workbench."""
+
+    admits_guests = False
 
 
 def user_name() -> str:
@@ -30,14 +38,20 @@ class Lock:
         try:
             self._lock.acquire(blocking=False)
         except filelock.Timeout:
-            holder = (read_text(path) or "").strip() or "another tileport"
+            holder, _, rest = (read_text(path) or "").partition("\n")
             advice = "Quit that tileport, or choose another folder with --out."
-            raise BadInput(f"This workspace is held by {holder}.", advice, place) from None
+            held = Held(f"This workspace is held by {holder or 'another tileport'}.", advice, place)
+            held.admits_guests = rest == _ADMITTING
+            raise held from None
         except OSError as error:
             if error.filename:
                 raise cannot_write(workspace, error) from error
             cause = f"Cannot lock this workspace: {error.strerror}."
             raise BadInput(cause, "Put it on a file system with locks.", place) from error
+
+    def admit_guests(self) -> None:
+        with contextlib.suppress(OSError), Path(self._lock.lock_file).open("a", encoding="utf-8") as file:
+            file.write(_ADMITTING)
 
     def release(self) -> None:
         with contextlib.suppress(OSError):

@@ -9,8 +9,6 @@ from typing import Any, Self
 from workbench.workspace.files import damaged, digest, dump_versioned, parse_versioned
 from workbench.workspace.locations import LocalPaths, Location
 
-MANIFEST = "tileport.json"
-
 _LONGEST_FOLDER = 80
 _FOLDER = re.compile(r"[a-z][a-z0-9_]*")
 

@@ -80,6 +80,14 @@ class OperatorStatus(KernelStatus):
         records = self.last_finding.reliance.launches if self.last_finding else ()
         return tuple(dict.fromkeys(record["kernel"] for record in records))
 
+    @property
+    def awaited_kernels(self) -> list[str]:
+        """One that did not pass, in a branch that no given call takes, is only a gap of the port."""
+        kernels = self.kernels.items()
+        return [
+            name for name, each in kernels if name in self.needed or each.verdict in ("passed", "unchecked")
+        ]
+
     @cached_property
     def finding(self) -> Finding | None:
         last = self.last_finding
@@ -150,12 +158,7 @@ class OperatorStatus(KernelStatus):
         found = super()._step(step)
         if step != "verify" or not found.approved:
             return found
-        # One that did not pass, in a branch that no given call takes, is a gap of the port.
-        lacking = [
-            name
-            for name, kernel in self.kernels.items()
-            if not kernel.approved and (name in self.needed or kernel.verdict in ("passed", "unchecked"))
-        ]
+        lacking = [name for name in self.awaited_kernels if not self.kernels[name].approved]
         return replace(found, waits=f"waits for that of {', '.join(lacking)}") if lacking else found
 
 

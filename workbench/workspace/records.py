@@ -15,6 +15,7 @@ from workbench.agents.usage import Usage
 from workbench.base.errors import Place
 from workbench.base.text import without_bom
 from workbench.model.facts import KernelFacts
+from workbench.model.plans import Remark
 from workbench.model.reports import Report, Timing, Verdict
 from workbench.translate.draft import Draft
 from workbench.workspace.files import damaged, digest, dump_versioned, parse_versioned
@@ -84,6 +85,7 @@ class Record:
     `received` has the digests of all launches ever added, so that one that was deleted stays deleted.
     `model_tried` names the last failure that a model was asked to mend unprompted; it is asked only once.
     `witnesses` has the digests of the lines that the checks added to the launch file.
+    `python` has the code that each approval was about, by the source's digest and then by function.
     """
 
     authors: Mapping[str, AuthorKind] = field(default_factory=dict)
@@ -93,6 +95,7 @@ class Record:
     model_tried: str = ""
     failure: KnownFailure | None = None
     witnesses: tuple[str, ...] = ()
+    python: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,7 @@ class RulesDraft:
     `inputs` is a digest of what was translated, `rules` one of the translator, and `wording` one of the
     Python files with their comments. `basis` has the source and the plan that the draft follows.
     `host_formulas` are those that the rules last read from the kernel's file, whose code had `host_code`.
+    The places of `remarks` name modules, not files. Version 0.1 kept none.
     """
 
     inputs: str
@@ -114,6 +118,7 @@ class RulesDraft:
     statements: Statements = field(default_factory=dict)
     host_code: str = ""
     host_formulas: Mapping[str, Any] = field(default_factory=dict)
+    remarks: tuple[Remark, ...] | None = None
 
     @classmethod
     def of(cls, draft: Draft, facts: KernelFacts, inputs: str, rules: str, plan: str) -> Self:
@@ -124,7 +129,11 @@ class RulesDraft:
 
         lines = {line: portable(place) for line, place in draft.line_map.items()}
         made = cls(inputs, rules, draft.rust, lines, tuple(map(portable, draft.not_ported)))
-        return made.made_from(facts, inputs, digest(plan))
+        remarks = (
+            replace(each, places=tuple(Place(*portable(place)) for place in each.places))
+            for each in draft.remarks
+        )
+        return replace(made, remarks=tuple(remarks)).made_from(facts, inputs, digest(plan))
 
     def made_from(self, facts: KernelFacts, inputs: str, plan_digest: str) -> Self:
         basis = Basis(source=source_digest(facts), plan=plan_digest)
@@ -233,6 +242,12 @@ def host_formulas(plan: str | None) -> Mapping[str, Any]:
         table = tomllib.loads(without_bom(plan or "")).get("host", {})
         return {key: value for key, value in table.items() if value}
     return {}
+
+
+def wants_launch_auto(plan: str | None) -> bool:
+    with contextlib.suppress(tomllib.TOMLDecodeError):
+        return tomllib.loads(without_bom(plan or "")).get("launch_auto") is not False
+    return True
 
 
 def draft_inputs(facts: KernelFacts, launches_text: str, plan: str | None) -> str:

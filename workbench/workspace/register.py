@@ -12,9 +12,9 @@ from workbench.model.facts import KernelRef
 from workbench.workspace.directory import Directory
 from workbench.workspace.files import read_text
 from workbench.workspace.history import History, person
-from workbench.workspace.layout import EDITABLE, KernelLayout, OperatorLayout
+from workbench.workspace.layout import EDITABLE, MANIFEST, KernelLayout, OperatorLayout
 from workbench.workspace.locations import Location, locate, resolve
-from workbench.workspace.manifest import MANIFEST, Manifest, ManifestEntry, folder_name
+from workbench.workspace.manifest import Manifest, ManifestEntry, folder_name
 
 
 @dataclass(frozen=True)

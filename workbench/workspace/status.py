@@ -11,6 +11,7 @@ from workbench.base import rust_syntax
 from workbench.base.errors import BadInput, Place
 from workbench.model.calls import Call
 from workbench.model.facts import KernelFacts
+from workbench.model.plans import Remark
 from workbench.model.reports import CheckState, Report, Verdict
 from workbench.verify.operators.wording import call_text
 from workbench.verify.render import describe_launch
@@ -79,6 +80,11 @@ class KernelStatus:
     @property
     def is_untouched(self) -> bool:
         return self.snapshot.exists and self.drafted_by == "rules" and not self.snapshot.record.approvals
+
+    @property
+    def awaited_kernels(self) -> list[str]:
+        """Those of `kernels` that its approval rests on."""
+        return []
 
     @property
     def drafted_from(self) -> str:
@@ -197,6 +203,24 @@ class KernelStatus:
     def not_ported(self) -> tuple[Place, ...]:
         draft = self.snapshot.draft
         return tuple(filter(None, map(self._place, draft.not_ported))) if draft else ()
+
+    @property
+    def remarks(self) -> list[Remark]:
+        """Those of the rules' draft, with their places as they are now."""
+        draft = self.snapshot.draft
+        return [
+            replace(each, places=tuple(filter(None, (self._place((p.file, p.line)) for p in each.places))))
+            for each in (draft and draft.remarks) or ()
+        ]
+
+    @property
+    def refused_place(self) -> Place | None:
+        """The line of Python that the first line of the verdict's message names."""
+        for file in self.facts.files if self.facts else ():
+            line = self.message.partition("\n")[0].partition(f"{file}:")[2].partition(":")[0]
+            if line.isdecimal():
+                return Place(file, int(line))
+        return None
 
     @property
     def rust(self) -> str | None:

@@ -19,6 +19,7 @@ from workbench.workspace.files import digest, read_text, write_text
 from workbench.workspace.history import RULES, Author, AuthorKind, History, person
 from workbench.workspace.layout import EDITABLE, PARTS, KernelLayout, Part
 from workbench.workspace.records import Conversation, Finding, Proposal, Record, RulesDraft, Speed, Speeds
+from workbench.workspace.step_notes import StepNotes
 
 Changes = Mapping[Part, str | None]
 _NOTHING: Changes = dict.fromkeys(PARTS)
@@ -78,6 +79,10 @@ class Snapshot:
     def conversation(self) -> tuple[Turn, ...]:
         return (self._load(Conversation, "conversation") or Conversation(())).turns
 
+    @cached_property
+    def step_notes(self) -> StepNotes:
+        return self._load(StepNotes, "steps") or StepNotes()
+
     @property
     def exists(self) -> bool:
         return self.texts is not _NOTHING
@@ -87,7 +92,7 @@ class Snapshot:
 
     def check_readable(self) -> None:
         """Raises BadInput if a stored file is damaged or from a newer tileport."""
-        _ = self.record, self.draft, self.proposal, self.conversation
+        _ = self.record, self.draft, self.proposal, self.conversation, self.step_notes
 
     def author_of(self, part: Part) -> AuthorKind | None:
         text = self.texts[part]

@@ -26,7 +26,7 @@ from workbench.toolchain.project import write_kernel_crate, write_project, write
 from workbench.toolchain.toolchain import Toolchain
 from workbench.workspace.directory import Directory
 from workbench.workspace.files import cannot_write, read_text, write_text
-from workbench.workspace.history import RULES, Author, History, person
+from workbench.workspace.history import RULES, Author, GuestHistory, History, person
 from workbench.workspace.launch_lists import Example, add_examples
 from workbench.workspace.layout import HISTORY, INSTRUCTIONS
 from workbench.workspace.locations import resolve
@@ -46,7 +46,7 @@ class Workspace:
     def __init__(self, directory: Directory, options: RunOptions = _DEFAULTS) -> None:
         self.root = directory.root
         self.options = replace(options, archs=options.archs or directory.manifest.archs)
-        self.history = History(self.root / HISTORY)
+        self.history = (GuestHistory if directory.is_guest else History)(self.root / HISTORY)
         self.toolchain = Toolchain()
         self.loader = KernelLoader(options.python or resolve(directory.manifest.python, self.root))
         self.tracer = Tracer(self.loader.python)
@@ -58,8 +58,10 @@ class Workspace:
         self._project_written = False
 
     @classmethod
-    def open(cls, root: Path, options: RunOptions = _DEFAULTS, *, create: bool = False) -> Self:
-        directory = Directory(root, create=create)
+    def open(
+        cls, root: Path, options: RunOptions = _DEFAULTS, *, create: bool = False, guest: bool = False
+    ) -> Self:
+        directory = Directory(root, create=create, guest=guest)
         try:
             return cls(directory, options)
         except BaseException:

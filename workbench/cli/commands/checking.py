@@ -59,7 +59,7 @@ def check(
     as_json: flags.Json = False,
 ) -> None:
     options = RunOptions(python, device=device, gpu=gpu, widen=widen, operators=tuple(operators or ()))
-    with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
+    with reporting(as_json) as terminal, Workspace.open(directory, options, guest=True) as workspace:
         verdicts = Verdicts(terminal, directory)
         batch = Batch(workspace, kernels or (), launches or (), terminal.event, verdicts.show)
         raise typer.Exit(verdicts.conclude(batch.check(results, approved)))
@@ -80,7 +80,8 @@ def bench(
     as_json: flags.Json = False,
 ) -> None:
     options = RunOptions(python, device=device, gpu=gpu, widen=widen, operators=tuple(operators or ()))
-    with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
+    only_times = not (tune or tune_seconds or results)  # the tuner leaves proposals
+    with reporting(as_json) as terminal, Workspace.open(directory, options, guest=only_times) as workspace:
         verdicts = Verdicts(terminal, directory)
         batch = Batch(workspace, kernels or (), launches or (), terminal.event, verdicts.show)
         raise typer.Exit(verdicts.conclude(batch.bench(results, _budget(tune, tune_seconds))))
@@ -100,7 +101,7 @@ def bundle(
     as_json: flags.Json = False,
 ) -> None:
     options = RunOptions(python, archs=tuple(archs or ()), widen=widen)
-    with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
+    with reporting(as_json) as terminal, Workspace.open(directory, options, guest=True) as workspace:
         verdicts = Verdicts(terminal, directory)
         batch = Batch(workspace, kernels or (), launches or (), terminal.event, verdicts.show)
         status = verdicts.conclude(batch.bundle(output, _budget(tune, tune_seconds), host_assembles))

@@ -41,7 +41,7 @@ def export(
     with (
         reporting(as_json, "export") as terminal,
         Workspace.open(
-            directory, RunOptions(python, device="cpu", operators=tuple(operators or ()))
+            directory, RunOptions(python, device="cpu", operators=tuple(operators or ())), guest=True
         ) as workspace,
     ):
         job = Job(lambda event: terminal.event("", event))
@@ -83,7 +83,7 @@ def run(
             raise BadInput(f"There is no program `{command[0]}`.", "Check the command after `--`.")
         job = Job(lambda event: terminal.event("", event))
         # Closed before the command starts, which may run for days.
-        with Workspace.open(directory, RunOptions(python, device="cpu")) as workspace:
+        with Workspace.open(directory, RunOptions(python, device="cpu"), guest=True) as workspace:
             selection = select(workspace, kernels or (), job, unapproved=True)
         if not selection.ports:
             advice = "`tileport check` says what stands in the way."

@@ -29,7 +29,7 @@ def mutate(
     as_json: flags.Json = False,
 ) -> None:
     options, stop = RunOptions(python, device="cpu"), threading.Event()
-    with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
+    with reporting(as_json) as terminal, Workspace.open(directory, options, guest=True) as workspace:
 
         def mutate_one(kernel: str) -> Mutation:
             job = Job(lambda event: terminal.event(kernel, event), stop)

@@ -1,4 +1,4 @@
-"""Translates an operator: its Python into one Rust file, with the plan that describes it."""
+"""Translates an operator: its Python into one Rust file, with the remarks that explain it."""
 
 import ast
 import contextlib
@@ -14,6 +14,7 @@ from workbench.translate.operators.entries import Attempt
 from workbench.translate.operators.kinds import Type
 from workbench.translate.operators.parameters import RESERVED
 from workbench.translate.operators.printing import FunctionPrinter
+from workbench.translate.operators.remarks import remarks_on
 from workbench.translate.operators.spelling import field_names
 from workbench.translate.operators.tidying import gaps_in
 from workbench.translate.operators.tree import Code, Function, Var, expressions_under, variables
@@ -22,6 +23,7 @@ from workbench.translate.rust.formatting import format_lines
 from workbench.translate.rust.functions import Line
 
 _MOST_ATTEMPTS = 400
+_SETTINGS = "# An operator has no settings. To change its port, edit the Rust or the calls.\n"
 
 
 def translate_operator(
@@ -91,7 +93,10 @@ class _File:
         ]
         lines: list[Line] = [(line, None) for text in head for line in text.split("\n")]
         rust, line_map = format_lines([*lines, *body])
-        return Draft(rust, line_map, self._plan(), tuple(self._gaps()))
+        gaps = self._gaps()
+        return Draft(
+            rust, line_map, _SETTINGS, tuple(gaps), tuple(remarks_on(attempt, self._functions, gaps))
+        )
 
     def _gaps(self) -> dict[Place, str]:
         found = (gap for each in self._functions for gap in gaps_in(each.body))
@@ -138,21 +143,6 @@ class _File:
             text += " ".join(fields)
             done.add(name)
         return lines
-
-    def _plan(self) -> str:
-        attempt = self._attempt
-        lines = [f"The plan for {attempt.facts.kernel}. It has no choices: edit the Rust, or the calls.", ""]
-        for function in (each for each in self._functions if each.is_public):
-            safety = "unsafe, as a kernel of it is" if function.is_unsafe else "safe"
-            lines.append(f"`{function.var.rust}` is {safety}, and takes:")
-            lines += [f"  {var.rust}: {attempt.types.borrowed(var.type)}" for var in function.parameters]
-            lines += [f"  {var.rust}, a function that the caller supplies" for var in function.ambient[1:]]
-        lines += ["", "Kernels:", *(f"  {name}" for name in self._kernels)] * bool(self._kernels)
-        lines += ["", *self._notes()] * bool(self._notes())
-        lines += ["", "Not ported:", *(f"  {why[1:-1]}" for why in self._gaps().values())] * bool(
-            self._gaps()
-        )
-        return "".join(f"# {names.comment_text(line)}".rstrip() + "\n" for line in lines)
 
 
 def _is_printable(type: Type) -> bool:
