@@ -80,5 +80,7 @@ async def test_either_form_can_be_chosen_and_the_speed_of_each_is_kept(project, 
         await user.press("t")
         await user.sees("The safe form takes 25.0% more time")
         await user.press("escape", "u")
-        await user.sees("safe · 0.80x")
-        assert "unsafe" not in project.rust.read_text()
+        # That is `auto` again, which now goes by the times.
+        await user.until(lambda: "a GPU has timed both forms" in user.panes.plan.text)
+        await user.settle()
+        assert "unsafe fn" in project.rust.read_text()

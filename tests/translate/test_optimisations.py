@@ -26,3 +26,12 @@ def test_a_loop_is_split_and_its_steady_load_moved_out(porting):
     before, first, second = draft.rust.split("for index in")
     assert [part.count("load(x") for part in (before, first, second)] == [1, 1, 1]
     assert ["max_tile" in part for part in (first, second)] == [False, True]
+
+
+def test_a_safe_round_is_skipped_and_not_padded_where_a_load_decides_on_its_product(porting):
+    matrices = [floats(2, 32, 32) for _ in range(3)]
+    counts = [array("int32", 2, data=(9, 32)), array("int32", 2, 2, data=(0, 32, 0, 20))]
+    port = porting("optimised:skips_tiles", (3, *matrices, *counts))
+    draft = port.draft()
+    assert port.assert_passes(draft).safe
+    assert "batch < counts.shape()[0]" in draft.rust and "batch < ends.shape()[0]" in draft.rust

@@ -18,7 +18,7 @@ from workbench.model.facts import KernelFacts
 from workbench.model.launches import Launch
 from workbench.model.operators import KernelUse, OperatorFacts
 from workbench.translate.draft import Draft
-from workbench.translate.plan_edits import TUNED_TABLE, with_plan_value
+from workbench.translate.plan_edits import TUNED_TABLE, plan_value, with_plan_value
 from workbench.workspace import records
 from workbench.workspace.diffs import merge
 from workbench.workspace.files import digest
@@ -31,6 +31,9 @@ from workbench.workspace.python_lines import host_code_digest
 from workbench.workspace.records import Proposal, RulesDraft, draft_inputs, host_formulas, wording_digest
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.store import KernelStore, Outdated, Snapshot
+
+# Of the other form's speed, or of Python's.
+SLOW = 0.97
 
 
 def run_rules(facts: KernelFacts, launches: Sequence[Launch], plan: str | None) -> Draft:
@@ -83,7 +86,8 @@ def redraft(
     facts, seen = status.facts, status.snapshot
     assert facts is not None
     is_own_plan = is_rules_plan(seen)
-    plan = chosen_plan(seen, is_own_plan, form if is_own_plan or not merging else None)
+    faster = faster_form(status, examples)
+    plan = chosen_plan(seen, is_own_plan, form if is_own_plan or not merging else None, faster)
     is_due = _needs_draft(status, draft_inputs(facts, status.drafted_from, plan))
     if not (is_due or (not host_formulas(plan) and _host_changed(status, examples))):
         return
@@ -197,16 +201,50 @@ def is_rules_plan(snapshot: Snapshot) -> bool:
     return snapshot.plan is None or snapshot.author_of("plan") == "rules"
 
 
-def chosen_plan(snapshot: Snapshot, is_own_plan: bool, form: Form | None = None) -> str | None:
-    """Of their own plan the rules keep the form and the tuned settings, and choose the rest afresh."""
+def follows_speeds(status: KernelStatus) -> bool:
+    """Whether the rules are still free to choose the port's form."""
+    files = status.snapshot
+    is_theirs = files.author_of("rust") == "rules" and is_rules_plan(files) and form_of(files) == "auto"
+    return is_theirs and not any(status.steps[step].approved for step in ("plan", "generate", "verify"))
+
+
+def faster_form(status: KernelStatus, examples: Sequence[Example]) -> Form | None:
+    """The form to change to, if one GPU has timed both on one launch. A small loss is worth the safety."""
+    own, safe, literal = status.speed, status.speeds.safe, status.speeds.literal
+    if not (own and safe and literal and follows_speeds(status)):
+        return None
+    if (safe.source, safe.launch, safe.device) != (literal.source, literal.launch, literal.device):
+        return None
+    faster = literal if safe.speedup < SLOW * literal.speedup else safe
+    form: Form = "safe" if faster.safe else "literal"
+    with contextlib.suppress(Unsupported):
+        plan = chosen_plan(status.snapshot, True, form)
+        if faster != own and digest(draft_by_rules(status, examples, plan).rust) == faster.rust:
+            return form
+    return None
+
+
+def chosen_plan(
+    snapshot: Snapshot, is_own_plan: bool, form: Form | None = None, faster: Form | None = None
+) -> str | None:
+    """Of their own plan the rules keep the forms and the tuned settings, and choose the rest afresh."""
     stored_form = form_of(snapshot)
     if is_own_plan:
         _, table, tuned = (snapshot.plan or "").partition(TUNED_TABLE)
-        key = "" if (form or stored_form) == "auto" else f'form = "{form or stored_form}"'
-        return key + table + tuned or None
+        keys = {
+            "form": form or stored_form,
+            "faster_form": faster or _stored_faster_form(snapshot.plan or ""),
+        }
+        lines = (f'{key} = "{value}"' for key, value in keys.items() if value not in (None, "auto"))
+        return "\n".join(lines) + table + tuned or None
     if form in (None, stored_form):
         return snapshot.plan
     return with_plan_value(snapshot.plan or "", ("form",), str(form))
+
+
+def _stored_faster_form(plan: str) -> object:
+    # Parsing every plan would slow a `port` that has nothing to do.
+    return plan_value(plan, ("faster_form",)) if "faster_form" in plan else None
 
 
 def form_of(snapshot: Snapshot) -> Form:

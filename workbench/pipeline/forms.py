@@ -2,10 +2,10 @@
 
 import contextlib
 
-from workbench.base.errors import BadInput, TileportError
+from workbench.base.errors import BadInput, TileportError, Unsupported
 from workbench.base.jobs import Job
 from workbench.pipeline.checks import Depth, judge_rust, launches_of
-from workbench.pipeline.drafting import run_rules
+from workbench.pipeline.drafting import SLOW, faster_form, follows_speeds, run_rules
 from workbench.translate.plan_edits import with_plan_value
 from workbench.workspace.history import person
 from workbench.workspace.options import Form
@@ -14,6 +14,7 @@ from workbench.workspace.store import Outdated
 from workbench.workspace.workspace import Workspace
 
 _KEY = ("form",)
+_FORMS: tuple[Form, ...] = ("safe", "literal")
 
 
 def choose_form(workspace: Workspace, kernel: str, job: Job, form: Form) -> str:
@@ -39,23 +40,39 @@ def choose_form(workspace: Workspace, kernel: str, job: Job, form: Form) -> str:
 
 def time_forms(workspace: Workspace, kernel: str, job: Job) -> str:
     """Times the rules' draft in each form, and keeps the speeds. No file of the port changes."""
-    status = _analysed(workspace, kernel, job)
-    assert status.facts is not None
-    launches, notes = launches_of(status), []
-    for form in ("safe", "literal"):
+    status, notes = _analysed(workspace, kernel, job), []
+    for form in _FORMS:
         job.say("gpu", f"Timing the {form} form.")
         try:
-            plan = with_plan_value(status.snapshot.plan or "", _KEY, form)
-            rust = run_rules(status.facts, launches, plan).rust
-        except TileportError as refusal:
+            notes.append(_time_form(workspace, status, form, job))
+        except (Unsupported, BadInput) as refusal:
             notes.append(f"There is no {form} form: {refusal}")
-            continue
-        report = judge_rust(workspace, status, launches, Depth(timing=True), job, rust)
-        if speed := status.speed_from(report, rust):
-            workspace.store(kernel).keep_speed(speed)
-        else:
-            notes.append(f"The {form} form was not timed; its verdict is {report.verdict}. {report.message}")
-    return "\n".join([*notes, "t shows the timings."])
+    return "\n".join([*filter(None, notes), "t shows the timings."])
+
+
+def time_other_form(workspace: Workspace, status: KernelStatus, job: Job) -> list[str]:
+    """Where `auto` may have chosen badly: for a slow safe port, or a literal one. Gives advice."""
+    speed = status.speed
+    if not (speed and status.facts and follows_speeds(status)) or (speed.safe and speed.speedup >= SLOW):
+        return []
+    launches = launches_of(status)
+    with contextlib.suppress(Unsupported):
+        _time_form(workspace, status, "literal" if speed.safe else "safe", job)
+    form = faster_form(workspace.status(status.kernel), launches)
+    return [f"{status.kernel}: the {form} form is the better one. `tileport port` takes it."] if form else []
+
+
+def _time_form(workspace: Workspace, status: KernelStatus, form: Form, job: Job) -> str:
+    """Says why, if it was not timed."""
+    assert status.facts is not None
+    launches = launches_of(status)
+    rust = run_rules(status.facts, launches, with_plan_value(status.snapshot.plan or "", _KEY, form)).rust
+    report = judge_rust(workspace, status, launches, Depth(timing=True), job, rust)
+    if speed := status.speed_from(report, rust):
+        workspace.store(status.kernel).keep_speed(speed)
+    return (
+        "" if speed else f"The {form} form was not timed; its verdict is {report.verdict}. {report.message}"
+    )
 
 
 def _analysed(workspace: Workspace, kernel: str, job: Job) -> KernelStatus:

@@ -12,6 +12,7 @@ from workbench.gpu.bundle import NO_TUNING, Tuning, refuse_unfit_output, write_b
 from workbench.gpu.results import read_results
 from workbench.intake.patterns import matches
 from workbench.pipeline.checks import Depth, gpu_work, launches_of
+from workbench.pipeline.forms import time_other_form
 from workbench.pipeline.preflight import preflight
 from workbench.pipeline.steps import Run
 from workbench.pipeline.tuning import TuningSubject, make_spaces
@@ -116,6 +117,9 @@ class Batch:
             )
         elif tune_seconds:
             outcome.warnings.append(f"{results} holds no tuning. Make the bundle with --tune.")
+        elif not (results or self.launch_files):
+            for status in (each for each in outcome.statuses if each.report.timing):
+                outcome.warnings += time_other_form(self.workspace, status, self._job)
         return outcome
 
     def bundle(self, output: Path, tune_seconds: float | None, host_assembles: bool) -> BatchOutcome:

@@ -36,6 +36,7 @@ class Choices(BaseModel):
     version: int = VERSION
     name: str | None = None
     form: Form = "auto"
+    faster_form: Literal["safe", "literal"] | None = None
     add_dtypes: list[str] = []
     launch_auto: StrictBool = True
     constants: dict[str, Literal["generic"] | StrictBool | StrictInt | StrictFloat] = {}

@@ -18,6 +18,7 @@ from workbench.translate.passes.dead_code import remove_dead_code
 from workbench.translate.passes.fusion import fuse_products
 from workbench.translate.passes.invariant_loads import hoist_loads
 from workbench.translate.passes.loop_splitting import split_loops
+from workbench.translate.passes.skipped_rounds import skip_rounds
 from workbench.translate.passes.temporaries import fold_temporaries
 from workbench.translate.passes.tokens import thread_tokens
 from workbench.translate.symbols import TRUE, Kind, Sym, dtype_of, known, negate
@@ -211,6 +212,7 @@ class EntrySearch:
             raise Split(fork.condition, "which elements a block writes depends on it") from None
         function.params += ownership.measures
         verify_after("make_safe", function)
+        run_pass(skip_rounds, function)
         b.findings.requirements |= ownership.needs
         for name, output in ownership.outputs.items():
             b.findings.names = dict.fromkeys(output.piece, f"{name}_piece") | b.findings.names

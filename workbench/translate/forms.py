@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from workbench.base.errors import Unsupported
 from workbench.model.launches import Launch
 from workbench.model.sharing import is_same_array, left_out, share_memory
-from workbench.translate.choices import Form
+from workbench.translate.choices import Choices
 from workbench.translate.entries import Decision, Role, RustEntry, entries_of, used_when
 from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.symbols import TRUE, Sym, holds, known
@@ -32,10 +32,10 @@ class PortForm:
 
 
 def choose_form(
-    form: Form, roles: Sequence[Role], decide: Callable[[bool, Sequence[Split]], Decision]
+    choices: Choices, roles: Sequence[Role], decide: Callable[[bool, Sequence[Split]], Decision]
 ) -> PortForm:
     """`decide` translates the kernel, safely or not, after making the splits that it is given."""
-    literal = decide(False, ())
+    form, literal = choices.form, decide(False, ())
     if form == "literal":
         return PortForm(literal)
     try:
@@ -46,7 +46,9 @@ def choose_form(
             raise Unsupported(f"there is no safe form: {obstacle.cause}", next_step, obstacle.place) from None
         return PortForm(literal, obstacle=obstacle)
     costs = [entry.ownership.cost for entry in entries_of(safe.decision) if entry.ownership]
-    cost = next(filter(None, costs), None)
+    cost = None if choices.faster_form else next(filter(None, costs), None)
+    if choices.faster_form == "literal":
+        cost = Unproved("a GPU has timed both forms")
     return PortForm(literal, obstacle=cost, has_safe_form=True) if cost and form == "auto" else safe
 
 

@@ -36,7 +36,7 @@ def write_plan(
     formulas: Formulas,
     not_ported: Sequence[Place],
 ) -> str:
-    entries = entries_of(port.decision)
+    entries, faster = entries_of(port.decision), choices.faster_form
     about = [
         *_section("Form", _form(port, entries)),
         *_section("Entries", list(_entries(port.decision, entries, module))),
@@ -57,6 +57,7 @@ def write_plan(
         f"version = {VERSION}",
         f"name = {toml(choices.name or module.signatures[0].name)}",
         f'form = {toml(choices.form)}  # "safe", "literal", or "auto" for the safe one where there is one',
+        *([f'faster_form = "{faster}"  # as a GPU has timed both, for "auto"'] if faster else []),
         f'add_dtypes = {toml(choices.add_dtypes)}  # more element types to serve, such as "float64"',
         *["launch_auto = false"] * (not choices.launch_auto),
         "",

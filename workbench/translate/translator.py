@@ -46,7 +46,7 @@ def _translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None)
     roles = roles_of(facts, launches)
     choices = read_choices(plan or "", roles)
     try:
-        port = choose_form(choices.form, roles, partial(_decide, facts, roles, launches, choices))
+        port = choose_form(choices, roles, partial(_decide, facts, roles, launches, choices))
         decision = port.decision
         for entry in entries_of(decision):
             run_pass(tune_accesses, entry.function, choices.tuned)

@@ -38,3 +38,20 @@ def looped(x, out, turn: int, count: int, MASKED: Flag):
             value = ct.maximum(value, 0)
         total += value
     ct.store(out, ct.bid(0), total)
+
+
+@ct.kernel
+def skips_tiles(a, b, c, counts, ends):
+    down, across = ct.cdiv(a.shape[1], 16), ct.cdiv(b.shape[2], 16)
+    for tile in range(ct.bid(0), a.shape[0] * down * across, ct.num_blocks(0)):
+        batch, inside = tile // (down * across), tile % (down * across)
+        m, n = inside // across, inside % across
+        count = ct.load(counts, (batch,), ())
+        end = ct.gather(ends, (batch, 1), check_bounds=False)
+        if m * 16 < min(count, end):
+            total = ct.zeros((16, 16), ct.float32)
+            for k in range(ct.cdiv(a.shape[2], 16)):
+                x = ct.load(a, (batch, m, k), (1, 16, 16), padding_mode=ct.PaddingMode.ZERO)
+                y = ct.load(b, (batch, k, n), (1, 16, 16), padding_mode=ct.PaddingMode.ZERO)
+                total = ct.mma(x.reshape((16, 16)), y.reshape((16, 16)), total)
+            ct.store(c, (batch, m, n), total.reshape((1, 16, 16)))
