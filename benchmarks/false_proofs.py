@@ -2,15 +2,19 @@
 
 python benchmarks/false_proofs.py DIR [--count 12] [--seed 0] [--kernel GLOB]...
 
-DIR is a workspace of ports that pass. A mutant's small given launches are proved and run, one by one, until
-one is not proved. Only a mutant that passes them all gets the whole check. If that says `proved`, it is
-searched as hard as a port that has no proof.
+DIR is a workspace, of which the proved ports count.
+
+A mutant is proved on the port's own instances, one by one, until one is
+not proved. Each that is proved is also run. Only a mutant that passes them all gets the whole check. If that
+says `proved`, it is searched as hard as a port that has no proof.
 """
 
 import argparse
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from workbench.session.batch import AT_ONCE
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +23,9 @@ from workbench.model.launches import Launch
 from workbench.pipeline.checks import launches_of
 from workbench.toolchain.results import Plan, Problem
 from workbench.toolchain.toolchain import DEFAULT_ARCH
-from workbench.verify.checks.proving import prove_trial
+from workbench.model.reports import LaunchReport
+from workbench.verify.cpu.worker_pool import run_proof
+from workbench.verify.proof.questions import InstanceCase
 from workbench.verify.checks.searching import Search
 from workbench.verify.cpu_cases import Budget
 from workbench.verify.examination import Examination, Trial
@@ -28,21 +34,27 @@ from workbench.verify.mutation.mutants import mutants
 from workbench.verify.options import Options
 from workbench.workspace.workspace import Workspace
 
-FALSE, CAUGHT, UNBUILT = "PROVED AND CAUGHT", "caught, not proved", "does not compile"
+FALSE, UNPROVED, UNBUILT = "PROVED AND CAUGHT", "not proved", "does not compile"
+# The smallest launches of each kernel.
+_GIVEN = 2
 
 
-def first_fate(session: Examination, given: Sequence[Trial], plans: Sequence[Plan | Problem]) -> str | None:
-    for number, (base, plan) in enumerate(zip(given, plans, strict=True)):
+def first_fate(session: Examination, trials: Sequence[Trial], plans: Sequence[Plan | Problem]) -> str | None:
+    for number, (base, plan) in enumerate(zip(trials, plans, strict=True)):
         (port,) = session.lower([plan], DEFAULT_ARCH)
         if isinstance(port, Problem):
             return None if number else UNBUILT
-        trial = replace(base, port=port)
-        is_caught = session.ask_cpu(trial, Budget()).verdict == "failed"
-        if prove_trial(session, trial, DEFAULT_ARCH).obstacle:
-            return CAUGHT if is_caught else "not proved"
-        if is_caught:
+        if not is_proved(session, trial := replace(base, port=port)):
+            return UNPROVED
+        if session.ask_cpu(trial, Budget()).verdict == "failed":
             return FALSE
     return None
+
+
+def is_proved(session: Examination, trial: Trial) -> bool:
+    assert trial.original and trial.port
+    asked = session.rust, session.facts.parameters, trial.launch, DEFAULT_ARCH, trial.original, trial.port
+    return run_proof(InstanceCase(*asked, wants_examples=False), session.job).obstacle is None
 
 
 def whole_fate(session: Examination, launches: Sequence[Launch]) -> str:
@@ -53,10 +65,10 @@ def whole_fate(session: Examination, launches: Sequence[Launch]) -> str:
         ran = [
             each for each in (*judged.given, *judged.derived) if each.report.verdict == "failed" and each.port
         ]
-        proofs = (prove_trial(session, each, DEFAULT_ARCH) for each in ran if each.original and each.profile)
-        return CAUGHT if all(each.obstacle for each in proofs) else FALSE
+        is_false = any(is_proved(session, each) for each in ran if each.original and each.profile)
+        return FALSE if is_false else UNPROVED
     if judged.report.evidence != "proved":
-        return "not proved"
+        return UNPROVED
     Search(session, [each for each in judged.given if each.report.verdict == "passed"]).dig()
     return FALSE if session.has_failed else "proved, not caught"
 
@@ -65,14 +77,16 @@ def fates(workspace: Workspace, kernel: str, count: int, seed: int) -> Iterator[
     facts, status = workspace.analyse(kernel), workspace.status(kernel)
     rust, launches, toolchain = status.snapshot.rust or "", launches_of(status), workspace.toolchain
 
-    def start(rust: str, **options: bool) -> Examination:
-        asked = Options(device="cpu", **options)
+    def start(rust: str) -> Examination:
+        asked = Options(device="cpu")
         return Examination(facts, rust, workspace.loader, toolchain, {}, asked, Job(), (DEFAULT_ARCH,))
 
-    given = [
-        each for each in examine(start(rust, quick=True, derive=False), launches).given if each.comparable
-    ]
-    given.sort(key=lambda each: each.work)
+    launches = sorted(launches, key=lambda each: Trial(each, LaunchReport(0, "unchecked")).elements)[:_GIVEN]
+    sound = examine(start(rust), launches)
+    if sound.report.evidence != "proved":
+        return
+    by_code = {each.port.bytecode: each for each in (*sound.given, *sound.derived) if each.port}
+    given = [each for each in by_code.values() if each.comparable and each.plan]
     modules = [range(first, last + 1) for _, first, last in toolchain.tools().outline(rust)["modules"]]
     for mutant in mutants(rust, seed=seed):
         # A change within the kernel leaves the plans as they are, which spares cargo.
@@ -95,9 +109,10 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     counts = Counter[str]()
-    with Workspace.open(arguments.directory) as workspace:
-        for kernel in workspace.kernels(arguments.kernel):
-            counts.update(fates(workspace, kernel, arguments.count, arguments.seed))
+    with Workspace.open(arguments.directory) as workspace, ThreadPoolExecutor(AT_ONCE) as pool:
+        series = (fates(workspace, each, arguments.count, arguments.seed) for each in workspace.kernels(arguments.kernel))
+        for found in pool.map(list, series):
+            counts.update(found)
     print(f"{counts[FALSE]} of {counts.total()} are proved although a check catches them: {dict(counts)}")
     sys.exit(counts[FALSE] > 0)
 

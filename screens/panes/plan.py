@@ -88,7 +88,7 @@ def _note(status: "KernelStatus", step: "Step", is_operator: bool) -> str:
         "plan": f"by {status.snapshot.author_of('plan') or 'nobody'}",
         "generate": f"by {status.drafted_by}",
         "build": "cargo, lower, assemble",
-        "verify": f"{len(report.launches)} given and {len(report.derived)} derived launches",
+        "verify": f"{len(report.launches)} given and {report.derived_passed} derived launches",
     }
     if is_operator:
         notes |= {"build": "rustc", "verify": f"{len(report.launches)} given calls, and drawn ones"}

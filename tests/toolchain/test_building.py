@@ -47,8 +47,11 @@ def test_the_largest_grid_of_tile_ir_is_served(toolchain):
 
 
 def test_launch_auto_gets_its_arguments_by_name(toolchain):
-    build = toolchain.tools().build(VARIETY, [variety(ports.FLAT)], sm_count=4)
-    assert (build.auto_plans[0].grid, build.auto_plans[0].generics) == ((4, 1, 1), ("f32", "32"))
+    build = toolchain.build(VARIETY, [launch := variety(ports.FLAT)])
+    assert (build.auto_plans[0].grid, build.auto_plans[0].generics) == (
+        (min(building.DEFAULT_SM_COUNT, launch.args["x"].shape[0]), 1, 1),
+        ("f32", "32"),
+    )
     assert toolchain.build(ADD, [add()]).auto_plans is None
 
 

@@ -24,15 +24,15 @@ def digest(*parts: str | bytes) -> str:
 def trim(folder: Path, most_bytes: int) -> None:
     """Removes the files that were used longest ago, until the rest fit."""
     files = []
-    for path in folder.iterdir():
+    for entry in list(os.scandir(folder)):
         with contextlib.suppress(FileNotFoundError):
-            status = path.stat()
-            files.append((status.st_mtime, status.st_size, path))
+            status = entry.stat()
+            files.append((status.st_mtime, status.st_size, entry.name))
     total = 0
-    for _, size, path in sorted(files, reverse=True):
+    for _, size, name in sorted(files, reverse=True):
         total += size
         if total > most_bytes:
-            path.unlink(missing_ok=True)
+            (folder / name).unlink(missing_ok=True)
 
 
 class Store:

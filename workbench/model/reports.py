@@ -170,6 +170,10 @@ class Report:
     difference: TraceDifference | None = None
 
     @property
+    def derived_passed(self) -> int:
+        return sum(each.verdict == "passed" for each in self.derived)
+
+    @property
     def evidence(self) -> Evidence | None:
         return None if self.verdict != "passed" else "proved" if self.proof.is_proved else "tested"
 

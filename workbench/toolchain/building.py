@@ -25,6 +25,7 @@ LAUNCHER_SECONDS = 3.0
 DEFAULT_SM_COUNT = 132
 
 _STAGED_FILE = f"port/{RUST_FILE}"
+_PROBE_MAIN = "fn main() {\n    tileport_harness::probe::main(call)\n}\n"
 _NO_LAUNCHER = (
     "The file has no `pub fn launch(grid: Grid, ...) -> Result<Launch, LaunchError>` at its top level"
 )
@@ -51,28 +52,31 @@ class PortBuilder:
                 self.store.put_json(key, outline)
         return outline
 
+    def calls(self, rust: str, launches: Sequence[Launch], expected: Sequence[Launch] = ()) -> Calls | None:
+        """Those for the launches, and for others that are `expected`. None if the file has no `launch`."""
+        outline = self.outline(rust)
+        if (launcher := LauncherSignature.from_outline(outline, "launch")) is None:
+            return None
+        _cases(calls := Calls(launcher), LauncherSignature.from_outline(outline, "launch_auto"), launches)
+        _cases(calls, None, expected)
+        return calls
+
+    def prepare(self, rust: str, launches: Sequence[Launch], expected: Sequence[Launch]) -> None:
+        """Answers for the launches with a probe that can also take those `expected`, if that builds."""
+        if calls := self.calls(rust, launches, expected):
+            cases = _cases(calls, LauncherSignature.from_outline(self.outline(rust), "launch_auto"), launches)
+            self._run(rust, calls, [case for case in cases if not isinstance(case, Problem)])
+
     def build(
-        self,
-        rust: str,
-        launches: Sequence[Launch],
-        sm_count: int = DEFAULT_SM_COUNT,
-        *,
-        calls: Calls | None = None,
-        with_auto: bool = True,
+        self, rust: str, launches: Sequence[Launch], *, calls: Calls | None = None, with_auto: bool = True
     ) -> Build:
         """Cargo builds again for each other set of `calls`, so a series of questions shares one."""
         outline = self.outline(rust)
         launcher = LauncherSignature.from_outline(outline, "launch")
         auto = LauncherSignature.from_outline(outline, "launch_auto") if with_auto else None
-        cases: list[Case | Problem] = []
-        probe = "fn main() {}\n"
-        if launcher:
-            calls = calls or Calls(launcher)
-            cases += [calls.case(launch) for launch in launches]
-            cases += [calls.auto_case(auto, launch, sm_count) for launch in launches] if auto else []
-            probe = calls.rust() + "fn main() {\n    tileport_harness::probe::main(call)\n}\n"
-
-        messages, answers = self._run(rust, probe, [case for case in cases if not isinstance(case, Problem)])
+        calls = calls or (Calls(launcher) if launcher else None)
+        cases = _cases(calls, auto, launches) if calls else []
+        messages, answers = self._run(rust, calls, [case for case in cases if not isinstance(case, Problem)])
         diagnostics = [_diagnostic(message, launcher) for message in messages]
         if answers is not None and not launcher:
             diagnostics.append(Diagnostic("cargo", "error", _NO_LAUNCHER, detail=f"error: {_NO_LAUNCHER}"))
@@ -100,27 +104,30 @@ class PortBuilder:
         chosen = plans(auto, cases[len(launches) :]) if auto else None
         return Build(rust, True, tuple(diagnostics), outline["safe"], given, chosen)
 
-    def _run(self, rust: str, probe: str, cases: list[Case]) -> tuple[list[cargo.Message], list[Any] | None]:
-        """rustc's messages, and the probe's answers if it was built."""
+    def _run(
+        self, rust: str, calls: Calls | None, cases: list[Case]
+    ) -> tuple[list[cargo.Message], list[Any] | None]:
+        """rustc's messages, and the probe's answers if it was built. Any probe with these calls will do."""
+        made = calls.behind(cases) if calls else []
+        key = digest("plans", self.sources.hash, rust, *made, json.dumps(cases))
+        found = self.store.get_json(key) or self._ask_probe(rust, calls, cases, key)
+        return [cargo.Message(**message) for message in found["messages"]], found.get("answers")
+
+    def _ask_probe(self, rust: str, calls: Calls | None, cases: list[Case], key: str) -> dict[str, Any]:
+        probe = f"{calls.rust()}{_PROBE_MAIN}" if calls else "fn main() {}\n"
         build_key = digest("cargo", self.sources.hash, rust, probe)
-        answers_key = digest("plans", build_key, json.dumps(cases))
-        built = self.store.get_json(build_key)
-        answers = self.store.get_json(answers_key)
+        built: dict[str, Any] | None = self.store.get_json(build_key)
         program = self.stage.program(f"probe-{build_key}")
-        if built is None or (built["ok"] and answers is None and program is None):
+        if built is None or (built["ok"] and program is None):
             built, program = self._cargo(rust, probe, build_key)
-        messages = [cargo.Message(**message) for message in built["messages"]]
-        if not built["ok"]:
-            return messages, None
-        if answers is None:
-            assert program is not None
-            answers, finished = ask(program, cases, self.job, LAUNCHER_SECONDS)
-            if finished.ok and len(answers) == len(cases):
-                self.store.put_json(answers_key, answers)
-            reason = "did not return" if finished.timed_out else f"ended the program with {finished.ending}"
-            failure = {"failed": f"the launcher {reason}", "detail": finished.stderr_text[-2000:]}
-            answers += [failure] * (len(cases) - len(answers))
-        return messages, answers
+        if not (built["ok"] and program):
+            return built
+        answers, finished = ask(program, cases, self.job, LAUNCHER_SECONDS)
+        if finished.ok and len(answers) == len(cases):
+            self.store.put_json(key, built | {"answers": answers})
+        reason = "did not return" if finished.timed_out else f"ended the program with {finished.ending}"
+        failure = {"failed": f"the launcher {reason}", "detail": finished.stderr_text[-2000:]}
+        return built | {"answers": answers + [failure] * (len(cases) - len(answers))}
 
     def _cargo(self, rust: str, probe: str, key: str) -> tuple[dict[str, Any], Path | None]:
         stage = self.stage
@@ -143,6 +150,11 @@ class PortBuilder:
         if not outcome.finished.timed_out:
             self.store.put_json(key, built)
         return built, program
+
+
+def _cases(calls: Calls, auto: LauncherSignature | None, launches: Sequence[Launch]) -> list[Case | Problem]:
+    cases = [calls.case(launch) for launch in launches]
+    return cases + ([calls.auto_case(auto, launch, DEFAULT_SM_COUNT) for launch in launches] if auto else [])
 
 
 def _is_about_the_port(message: cargo.Message) -> bool:

@@ -1,7 +1,7 @@
 """Fits recorded launches to a launcher's signature, and writes the Rust that makes those calls."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -99,6 +99,11 @@ class Calls:
             message = f"`launch_auto` takes `{unknown[0]}`, which is no parameter of `launch`"
             return Problem("failed", message, auto.line)
         return self._fit(auto, launch, [known[parameter.name] for parameter in auto.parameters], [])
+
+    def behind(self, cases: Iterable[Case]) -> list[str]:
+        """The Rust of the calls that these cases make."""
+        numbers = {case["call"] for case in cases}
+        return [body for body, number in self._bodies.items() if number in numbers]
 
     def rust(self) -> str:
         """A function `call`, which expects the kernel's crate under the name `port`."""

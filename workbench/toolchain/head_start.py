@@ -21,9 +21,17 @@ _POLL_SECONDS = 0.05
 
 
 def build(
-    tools: PortBuilder, rust: str, launches: Sequence[Launch], awaited: Sequence[Launch], arch: str
+    tools: PortBuilder,
+    rust: str,
+    launches: Sequence[Launch],
+    awaited: Sequence[Launch],
+    arch: str,
+    expected: Sequence[Launch] = (),
 ) -> Build:
-    """Builds for `launches`, and meanwhile lowers for as many of `awaited` as there is time for."""
+    """Builds for `launches`, and meanwhile lowers for as many of `awaited` as there is time for.
+
+    The element types of the launches that are `expected` later are built too, if the launcher can take them.
+    """
     lines = {name: entry["line"] for name, entry in tools.outline(rust)["entries"].items()}
     entries = sorted(lines, key=lines.__getitem__)
     guesses = [guess for launch in awaited if (guess := _recall(tools, launch, entries, arch))]
@@ -37,6 +45,8 @@ def build(
     with ThreadPoolExecutor(1) as beside, contextlib.ExitStack() as on_leaving:
         on_leaving.callback(aside.job.cancel)
         guessing = beside.submit(lower_guesses)
+        if expected:
+            tools.prepare(rust, launches, expected)
         built = tools.build(rust, launches)
         is_built.set()
         requests = []

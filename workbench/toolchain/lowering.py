@@ -25,6 +25,8 @@ from workbench.toolchain.results import Plan, Problem
 _SECONDS_AT_LEAST = 120.0
 _SECONDS_FOR_EACH = 10.0
 _MOST_AT_ONCE = 6
+# The tile compiler frees memory and takes it again all the time. Keeping it, in large pages, saves a sixth.
+_ALLOCATOR = {"MIMALLOC_PURGE_DELAY": "-1", "MIMALLOC_ALLOW_LARGE_OS_PAGES": "1"}
 
 
 class _Ended(Exception):
@@ -36,8 +38,8 @@ class _Lowerer:
     """A process for one file. It compiles each specialisation once, however many plans lead to it."""
 
     def __init__(self, tools: PortBuilder, rust: str, arch: str) -> None:
-        # With an empty environment, the answers depend on the requests alone.
-        self.child = Child([tools.lowerer], cwd=tools.lowerer.parent, env={})
+        # With nothing of the user's environment, the answers depend on the requests alone.
+        self.child = Child([tools.lowerer], cwd=tools.lowerer.parent, env=_ALLOCATOR)
         self._seconds = _SECONDS_AT_LEAST
         self._limit(resource.RLIMIT_CORE, 0)
         self.child.send(as_line({"open": {"source": rust, "arch": arch}}))

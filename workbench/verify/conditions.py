@@ -7,7 +7,7 @@ from workbench.verify.options import Options
 
 CPU = "cpu"
 # Rises when the checks learn to fail what they passed before.
-_CHECKS_VERSION = 7
+_CHECKS_VERSION = 8
 
 
 def conditions_of(toolchain: Toolchain, options: Options, device: str = CPU) -> Conditions:

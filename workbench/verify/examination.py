@@ -5,6 +5,7 @@ import math
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from workbench.base.errors import BadInput, Place
@@ -24,7 +25,9 @@ from workbench.model.reports import (
 from workbench.runner.numbers.seeded_data import named_arrays
 from workbench.source.loader import KernelLoader
 from workbench.source.problems import OriginalFails
-from workbench.toolchain.results import Build, Plan, Problem
+from workbench.toolchain import lowering
+from workbench.toolchain.building import PortBuilder
+from workbench.toolchain.results import Plan, Problem
 from workbench.toolchain.toolchain import DEFAULT_ARCH, Toolchain
 from workbench.verify.blame.against_draft import ReferenceDraft, at_an_edit, retold
 from workbench.verify.blame.lines import entry_line, place_blame, rust_line_of, statement_start
@@ -108,6 +111,10 @@ class Examination:
     def has_failed(self) -> bool:
         return "failed" in self.checks.values()
 
+    @cached_property
+    def tools(self) -> PortBuilder:
+        return self.toolchain.tools(self.job)
+
     @property
     def silent_job(self) -> Job:
         """For work whose messages have been shown already."""
@@ -161,8 +168,7 @@ class Examination:
         )
 
     def lower(self, plans: Sequence[Plan | Problem], arch: str) -> tuple[Program | Problem, ...]:
-        build = Build(self.rust, ok=True, diagnostics=(), safe=False, plans=tuple(plans))
-        return self.toolchain.lower(build, arch, self.job)
+        return lowering.lower(self.tools, self.rust, plans, arch)
 
     def take_problem(self, trial: Trial, check: str, problem: Problem) -> None:
         """Records why the toolchain got no further with the port of a launch."""

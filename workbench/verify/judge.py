@@ -105,10 +105,11 @@ def examine(session: Examination, launches: Sequence[Launch], derive: bool = Tru
     ]
     session.given = [trial.launch for trial in given]
     worker_pool.warm_up()
-    build = compiling.run_cargo(session, _small_launches(given) if options.quick else ())
+    derive = derive and options.derive
+    build = compiling.run_cargo(session, _small_launches(given) if options.quick else (), derive)
     derived: list[Trial] = []
     if build.ok:
-        derived = _check_launches(session, given, build, derive and options.derive)
+        derived = _check_launches(session, given, build, derive)
     else:
         for trial in given:
             trial.conclude("failed", "the port does not build")

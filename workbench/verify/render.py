@@ -1,6 +1,6 @@
 """A report in plain words: the same text for the screen, the command line and the repair agent."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import PurePath
 
 from workbench.base.errors import Place
@@ -40,8 +40,11 @@ def describe_change(base: Launch, launch: Launch, contents: str) -> str:
     return ", ".join([*parts, *filter(None, [contents])]) or "other contents or memory"
 
 
-def describe_scope(facts: KernelFacts, launches: Sequence[Launch]) -> str:
-    """The element types, constants and strides that these launches have between them."""
+def describe_scope(facts: KernelFacts, launches: Sequence[Launch], free: Collection[str] = ()) -> str:
+    """The element types, constants and strides that these launches have between them.
+
+    The constants that were `free` in a proof are named as such.
+    """
     specs = [(name.partition("[")[0], spec) for each in launches for name, spec in named_arrays(each).items()]
     alike: dict[str, list[str]] = {}
     for name in dict(specs):
@@ -50,6 +53,8 @@ def describe_scope(facts: KernelFacts, launches: Sequence[Launch]) -> str:
     for name in (each.name for each in facts.parameters if each.constant):
         values = sorted({value for each in launches if isinstance(value := each.args[name], int | float)})
         parts.append(f"{name} = {', '.join(f'{n:.4g}' if isinstance(n, float) else str(n) for n in values)}")
+    if freed := [each.name for each in facts.parameters if each.name in free]:
+        parts.append(f"also with {', '.join(freed)} passed at run time")
     strided = {name for name, spec in specs if spec.strides != contiguous_strides(spec.shape)}
     names = [name for name in dict(specs) if name in strided]
     which = "every array" if len(names) == len(dict(specs)) else ", ".join(names)
@@ -114,8 +119,8 @@ def render_report(report: Report, rust: str = "", sources: Mapping[str, str] | N
     lines.append("checks: " + ", ".join(f"{check} {state}" for check, state in report.checks.items()))
     lines += [launch_line(launch) for launch in report.launches]
     lines += [launch_line(launch) for launch in report.derived if launch.verdict != "passed"]
-    if agreeing := sum(launch.verdict == "passed" for launch in report.derived):
-        lines.append(f"derived launches and inputs: {agreeing} passed")
+    if report.derived_passed:
+        lines.append(f"derived launches and inputs: {report.derived_passed} passed")
     if report.mismatch:
         lines.append(render_mismatch(report.mismatch, rust, sources))
     lines += [describe_witness(report.witness)] if report.witness else []

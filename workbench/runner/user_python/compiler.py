@@ -55,8 +55,14 @@ def export_bytecode(
     name = tile_internals.kernel_function(structured.kernel).__code__.co_name
     symbol = re.sub(r"\W", "_", name, flags=re.ASCII) + "_original"
     output = io.BytesIO()
-    ct.compilation.export_kernel(
+    kernel, pairs = (
         structured.kernel.replace_hints(**hints),
+        zip(structured.flatten()[0], constraints, strict=True),
+    )
+    # The proof asks for constants as scalars, to take all their values at once.
+    tile_internals.take_at_run_time(kernel, [each["name"] for each, given in pairs if "scalar" in given])
+    ct.compilation.export_kernel(
+        kernel,
         [signature_of(structured, constraints, symbol)],
         output,
         gpu_code=arch,

@@ -1,8 +1,9 @@
 """Every use of cuda.tile's private names. A new cuda-tile release is taken up here."""
 
+import dataclasses
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from types import FunctionType
 from typing import Any
 
@@ -69,6 +70,16 @@ def annotation_at(kernel: Any, path: Sequence[Any]) -> dict[str, Any]:
         "static_shape_dims": list(array.static_shape_dims) if array else [],
         "static_stride_dims": list(array.static_stride_dims) if array else [],
     }
+
+
+def take_at_run_time(kernel: Any, names: Collection[str]) -> None:
+    """These parameters of the kernel cease to be constants."""
+    annotated = kernel._annotated_function
+    nodes = [
+        dataclasses.replace(node, constant=False) if name in names and node.KIND == "leaf" else node
+        for name, node in zip(parameter_names(kernel), annotated.parameter_annotations, strict=True)
+    ]
+    kernel._annotated_function = dataclasses.replace(annotated, parameter_annotations=tuple(nodes))
 
 
 def dtype_name(value: object) -> str | None:

@@ -165,7 +165,7 @@ def _as_planned(session: Examination, launch: Launch, plan: Plan, auto: Plan) ->
         return launch
     changed = {_plain(name): text for name, text in auto.named.items() if plan.named.get(name) != text}
     # What `launch_auto` is given, it must pass on as it is.
-    signature = session.toolchain.tools(session.job).outline(session.rust)["launchers"]["launch_auto"]
+    signature = session.tools.outline(session.rust)["launchers"]["launch_auto"]
     for parameter in signature["parameters"]:
         changed.pop(_plain(parameter["name"]), None)
     arguments: dict[str, Argument] = dict(launch.args)

@@ -12,13 +12,14 @@ from workbench.source.problems import OriginalFails
 from workbench.toolchain import head_start, lowering
 from workbench.toolchain.results import AssemblerError, Build, Plan, Problem
 from workbench.verify.examination import Examination, Trial
+from workbench.verify.search.typings import expected_types
 
 
-def run_cargo(session: Examination, awaited: Sequence[Launch]) -> Build:
+def run_cargo(session: Examination, awaited: Sequence[Launch], will_derive: bool) -> Build:
     """Builds for the given launches. Those that somebody waits for are lowered meanwhile."""
     session.begin("cargo")
-    tools = session.toolchain.tools(session.job)
-    build = head_start.build(tools, session.rust, session.given, awaited, session.archs[0])
+    expected = expected_types(session) if will_derive else []
+    build = head_start.build(session.tools, session.rust, session.given, awaited, session.archs[0], expected)
     line_map = session.line_map
     session.diagnostics += [
         replace(found, python_place=line_map.get(found.rust_line or 0)) for found in build.diagnostics
@@ -46,7 +47,7 @@ def lowering_ahead(
         # Somebody waits for a quick check. The others run several kernels at a time.
         beside = ThreadPoolExecutor(lowering.at_once() if session.options.quick else 1)
         on_leaving.callback(beside.shutdown, cancel_futures=True)
-        arch, tools = session.archs[0], session.toolchain.tools(session.job)
+        arch, tools = session.archs[0], session.tools
         coming: dict[int, tuple[Future[tuple[Program | Problem, ...]], int]] = {}
         for group in lowering.sharing_a_compilation(tools, session.rust, plans, arch):
             ports = beside.submit(session.lower, [plans[position] for position in group], arch)

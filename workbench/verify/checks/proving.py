@@ -4,7 +4,8 @@ A proof decides how hard the port is searched, and what a pass is worth. It neve
 """
 
 import contextlib
-from collections.abc import Hashable, Sequence
+import itertools
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Self
@@ -23,8 +24,7 @@ from workbench.verify.examination import LEFT_OUT, Examination, Trial
 from workbench.verify.proof.questions import GapCase, InstanceCase, ProofAnswer
 from workbench.verify.proof.results import UNDEFINED, NotProved, Packing
 from workbench.verify.render import describe_scope, launch_name
-from workbench.verify.search import fitted
-from workbench.verify.search.accidents import Accidents
+from workbench.verify.search.general import GeneralInstances
 
 _ROUNDS: tuple[Packing, ...] = ("all", "arrays", "", "", "", "", "")
 _MOST_GAPS, _MOST_GENERAL = 24, 3
@@ -39,12 +39,12 @@ class Proving:
         # Each is a launch and an architecture. One side or the other rejects those that are excused.
         self._proved: list[tuple[Launch, str]] = []
         self._excused: list[tuple[Launch, str]] = []
+        self._free: set[str] = set()
         self._obstacle: NotProved | None = None
         self._suspect: Trial | None = None
         self._beside = ThreadPoolExecutor(1)
-        self._ahead: dict[Trial, Future[ProofAnswer]] = {}
-        for trial in (each for each in self._given if each.comparable):
-            self._ahead[trial] = self._beside.submit(prove_trial, session, trial, self._arch)
+        comparable = [each for each in self._given if each.comparable]
+        self._ahead: Future[dict[Trial, ProofAnswer]] | None = self._beside.submit(self._prove, comparable)
 
     def __enter__(self) -> Self:
         return self
@@ -66,7 +66,7 @@ class Proving:
             return ProofReport()
         if self._obstacle is None:
             search.glance()
-            scope = describe_scope(session.facts, [launch for launch, _ in self._proved])
+            scope = describe_scope(session.facts, [launch for launch, _ in self._proved], self._free)
             if unfinished := _unfinished(self._given):
                 return ProofReport(False, scope, _as_difference(NotProved(unfinished)))
             return ProofReport(True, scope)
@@ -75,14 +75,19 @@ class Proving:
         scope = describe_scope(session.facts, [*search.domain.recorded, *drawn])
         return ProofReport(False, scope, _as_difference(self._obstacle))
 
+    def _prove(self, given: Sequence[Trial]) -> dict[Trial, ProofAnswer]:
+        answers = {}
+        for trial in itertools.takewhile(lambda _: not self._session.has_failed, given):
+            answers[trial] = prove_trial(self._session, trial, self._arch)
+            if answers[trial].obstacle:
+                break
+        return answers
+
     def _take_given(self) -> None:
         """The given launches are proved beside the search."""
-        while self._ahead:
-            waiting = self._ahead.pop(given := next(iter(self._ahead)))
-            if self._obstacle:
-                waiting.cancel()
-            else:
-                self._take(given, self._arch, waiting.result())
+        waiting, self._ahead = self._ahead, None
+        for trial, answer in waiting.result().items() if waiting else ():
+            self._take(trial, self._arch, answer)
 
     def _finish(self) -> None:
         session = self._session
@@ -97,21 +102,33 @@ class Proving:
             self._obstacle = disagreement.result().obstacle
 
     def _generalise(self) -> None:
-        """Constants and extents of 1 are compiled in. So each flag's values are proved without accidents."""
-        domain, instances = self._search.domain, self._search.instances
-        accidents = Accidents(domain, domain.chooser("general"))
-        used = frozenset[str]().union(*(each.used for each in instances))
-        covered = set[Hashable]().union(*(accidents.ruled_out(launch, used) for launch, _ in self._proved))
-        by_flags = {repr(accidents.steering(each.launch)): each for each in instances}
-        spare = _MOST_GENERAL
-        for trial in by_flags.values():
-            if not spare or self._obstacle or accidents.could_rule_out(trial.launch, used) <= covered:
-                continue
-            general = fitted.with_constants(domain, trial, accidents.integers_apart(trial.launch))
-            if general and not (lacking := accidents.ruled_out(general.launch, used)) <= covered:
-                covered |= lacking
-                spare -= 1
-                self._close(general, self._arch)
+        """With free constants while that can be proved, and else with the values that were fitted."""
+        search, spare = self._search, _MOST_GENERAL
+        general = GeneralInstances(search.domain, search.instances, (launch for launch, _ in self._proved))
+        while spare and not (self._obstacle or self._session.has_failed):
+            if (found := general.next(search.freeing.names)) is None:
+                return
+            trial, free = found
+            while free and not self._holds_when_free(trial) and not self._obstacle:
+                search.freeing.give_up(free)
+                free = search.freeing.names(trial)
+            if not self._obstacle and general.take(trial, free) and not free:
+                self._close(trial, self._arch)
+            spare -= 1
+
+    def _holds_when_free(self, trial: Trial) -> bool:
+        """The values for which the sides seem to differ are compiled in, and get a proof of their own."""
+        domain = self._search.domain
+        if (case := self._search.freeing.case(trial)) is None:
+            return False
+        if (obstacle := run_proof(case, self._session.job).obstacle) is None:
+            self._free.update(case.free.names)
+            return True
+        launches = [each.launch for each in obstacle.candidates]
+        for launch, plan in domain.planned([launches])[0]:
+            if isinstance(plan, Plan):
+                self._close(domain.trial(trial, launch, plan), self._arch)
+        return False
 
     def _take(self, trial: Trial, arch: str, answer: ProofAnswer) -> None:
         if answer.obstacle is None:

@@ -6,6 +6,7 @@ and what the port declines is listed.
 
 import itertools
 from collections.abc import Collection, Generator, Iterable, Sequence
+from functools import cached_property
 
 from workbench.base.errors import Place
 from workbench.model.launches import Launch
@@ -16,6 +17,7 @@ from workbench.verify.cpu_cases import Aim, Budget, CpuAnswer
 from workbench.verify.examination import Examination, Trial
 from workbench.verify.search.domain import Domain, cost_of
 from workbench.verify.search.exploring import Exploring
+from workbench.verify.search.freeing import Freeing
 from workbench.verify.search.instances import InstanceChoice, starts_of
 from workbench.verify.search.sites import search_sites
 from workbench.verify.search.witness import Shrinking
@@ -39,6 +41,10 @@ class Search:
         for trial in passed:
             self.domain.take_port(trial, trial.port)
 
+    @cached_property
+    def freeing(self) -> Freeing:
+        return Freeing(self.domain)
+
     def compile_instances(self) -> Generator[Trial]:
         """Gives each further instance once it has passed its own launch."""
         domain, first = self.domain, self._starts[0]
@@ -46,7 +52,9 @@ class Search:
             self.try_launch(first.launch, first, contents=VARIED)
         if self._session.has_failed:
             return
-        choice = InstanceChoice(domain, self._starts)
+        choice = InstanceChoice(
+            domain, self._starts, self.freeing.names(first) if len(domain.flags) > 1 else ()
+        )
         chosen = choice.choose()
         with lowering_ahead(self._session, [trial.plan for trial in chosen if trial.plan]) as ports:
             for packed in itertools.takewhile(lambda _: not self._session.has_failed, chosen):

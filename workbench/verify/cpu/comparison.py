@@ -119,7 +119,7 @@ def _check_port(case: Case, baseline: _Baseline) -> CpuAnswer:
         )
     if not any(positions.size for positions in pair.region.values()):
         return CpuAnswer("unchecked", "the blocks that ran wrote nothing to compare")
-    excused = baseline.taint if pair.original is baseline.run else find_taint(pair.original)
+    excused = baseline.taint if pair.original is baseline.run else find_taint(pair.original, blames=False)
     if loads := find_taint(pair.port, pair.region, excused.region).loads:
         message = "undetermined padding reaches an output of the port, and not of the original"
         return CpuAnswer("failed", message, rust_line=rust_line(loads[0]))
@@ -129,12 +129,12 @@ def _check_port(case: Case, baseline: _Baseline) -> CpuAnswer:
 
 def _baseline(case: Case, side: Side, static: Profile) -> _Baseline:
     aim = _aim(case)
-    key = repr((case.launch, case.original, case.seed, case.budget, aim))
+    key = repr((case.launch, case.original, case.seed, case.budget, aim, case.derived))
     baseline = _baselines.pop(key, None)
     if baseline is None:
         memory = SeededMemory(poisoned(case.launch, static.read, static.written), case.seed)
         run = run_original(side, memory, case.budget, aim)
-        taint = Taint({}) if run.outcome.hazards else find_taint(run)
+        taint = Taint({}) if run.outcome.hazards else find_taint(run, blames=not case.derived)
         elements = sum(map(distinct_elements, named_arrays(case.launch).values()))
         baseline = _Baseline(run, taint, _profile(run, taint, static), elements)
     if baseline.elements <= _KEPT_ELEMENTS:

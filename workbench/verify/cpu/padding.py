@@ -20,8 +20,13 @@ class Taint:
     loads: tuple[Place, ...] = ()
 
 
-def find_taint(run: SideRun, within: Region | None = None, excused: Region | None = None) -> Taint:
-    """Looks at the elements `within` a region (by default all that the run wrote) that are not `excused`."""
+def find_taint(
+    run: SideRun, within: Region | None = None, excused: Region | None = None, blames: bool = True
+) -> Taint:
+    """Looks at the elements `within` a region (by default all that the run wrote) that are not `excused`.
+
+    Telling the guilty loads from the others takes a run for each, and is left out unless it `blames`.
+    """
 
     def changed(loads: bool | set[Place]) -> Region:
         try:
@@ -38,7 +43,7 @@ def find_taint(run: SideRun, within: Region | None = None, excused: Region | Non
     suspects = sorted(run.outcome.undetermined)
     if not suspects or not (region := changed(True)):
         return Taint({})
-    guilty = [load for load in suspects if len(suspects) == 1 or changed({load})]
+    guilty = [load for load in suspects if len(suspects) == 1 or not blames or changed({load})]
     return Taint(region, tuple(guilty or suspects))
 
 

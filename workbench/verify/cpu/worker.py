@@ -1,9 +1,9 @@
 """The process that runs the interpreter and the prover: it answers each case that it is sent."""
 
 import gc
-import time
+import mmap
 import traceback
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from workbench.base.workers import Parent
 from workbench.model.reports import IrDifference
@@ -14,21 +14,26 @@ from workbench.verify.proof.questions import ProofAnswer, ProofCase
 from workbench.verify.proof.results import NotProved
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
-_SECONDS_BETWEEN_COLLECTIONS = 1.5
+_BYTES_BETWEEN_COLLECTIONS = 48 << 20
 
 
 def main() -> None:
     # Programs are many small objects that stay, and the collector would go through them again and again.
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    collected = time.process_time()
+    least = _resident_bytes()
     parent = Parent()
     for case in parent:
         parent.tell(_answer(case))
         # A launch's data lies in a cycle of few objects, which no threshold would notice.
-        if time.process_time() > collected + _SECONDS_BETWEEN_COLLECTIONS:
+        if _resident_bytes() > least + _BYTES_BETWEEN_COLLECTIONS:
             gc.collect()
-            collected = time.process_time()
+            least = _resident_bytes()
+        least = min(least, _resident_bytes())
+
+
+def _resident_bytes() -> int:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
 
 
 def _answer(case: Case | FlowCase | ProofCase) -> CpuAnswer | FlowAnswer | ProofAnswer:

@@ -30,7 +30,8 @@ _SECONDS_FOR_A_PROOF = 180.0
 _KEPT_BYTES = 200 << 20
 _IDLE_WORKERS = 4
 
-_idle: list[Worker] = []
+# Each with the thread that it last ran the interpreter for, whose programs and runs it still has.
+_idle: dict[Worker, int | None] = {}
 _lock = threading.Lock()
 
 
@@ -60,7 +61,7 @@ def warm_up() -> None:
     """Lets a worker import its libraries while cargo runs."""
     with _lock:
         if not _idle:
-            _idle.append(_start())
+            _idle[_start()] = None
 
 
 @cache
@@ -90,8 +91,11 @@ def _answer(case: Case | FlowCase | ProofCase, kind: type[_Answer], job: Job) ->
 
 
 def _ask(case: Case | FlowCase | ProofCase, job: Job) -> Any:
+    asker = threading.get_ident() if isinstance(case, Case) else None
     with _lock:
-        worker = _idle.pop() if _idle else _start()
+        by_fit = sorted(_idle, key=lambda each: (_idle[each] == asker, _idle[each] is None))
+        worker = by_fit[-1] if by_fit else _start()
+        served = _idle.pop(worker, None)
     if not worker.running:
         worker.stop()
         worker = _start()
@@ -103,7 +107,7 @@ def _ask(case: Case | FlowCase | ProofCase, job: Job) -> Any:
         )
         with _lock:
             if len(_idle) < _IDLE_WORKERS:
-                _idle.append(worker)
+                _idle[worker] = asker or served
                 on_failure.pop_all()
     return answer
 

@@ -21,7 +21,8 @@ from workbench.verify.proof.results import NoProof, NotProved, Site
 
 def answer(case: ProofCase) -> ProofAnswer:
     if isinstance(case, InstanceCase):
-        result = prove(case.original, case.port, case.rust, case.launch, case.parameters, case.arch)
+        sides = case.original, case.port
+        result = prove(*sides, case.rust, case.launch, case.parameters, case.arch, free=case.free)
         return ProofAnswer(result if isinstance(result, NotProved) else None)
     try:
         if isinstance(case, GapCase | PlanCase):

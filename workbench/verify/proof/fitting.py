@@ -71,7 +71,7 @@ def with_sizes(
     solver.assume(instance.domain)
     entry, grid = read_entry(original.bytecode, original.symbol), arguments.grid
     block = SymbolicBlock(entry, instance.original, [size - 1 for size in grid], grid)
-    (last := Original(solver, block, reach, instance.exclusive)).run()
+    (last := Original(solver, block, reach, instance)).run()
     scalars = [term for term in arguments.numbers.values() if term.sort == "Int" and not term.is_constant]
     sizes = [*_extents(arguments, values), *scalars]
     bounded = terms.all(size.within(0, _LIMITS[-1]) for size in (*sizes, *grid))

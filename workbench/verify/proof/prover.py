@@ -18,12 +18,20 @@ from workbench.verify.proof.kernels.port import Port
 from workbench.verify.proof.kernels.side import SymbolicBlock
 from workbench.verify.proof.launcher.arguments import LARGEST_GRID
 from workbench.verify.proof.launcher.examples import Example, integers_of, shrink
-from workbench.verify.proof.results import UNDEFINED, NoProof, NotProved, Proved, Suspect
+from workbench.verify.proof.results import (
+    NONE_FREE,
+    UNDEFINED,
+    FreeConstants,
+    NoProof,
+    NotProved,
+    Proved,
+    Suspect,
+)
 from workbench.verify.proof.symbolic.evaluating import TermBounds, Valuation
 from workbench.verify.proof.symbolic.solver import STEPS, Solver
 from workbench.verify.proof.symbolic.terms import Formula
 
-_STEPS_FOR_A_CANDIDATE = 1_500_000
+_STEPS_FOR_A_CANDIDATE, _STEPS_WITH_FREE_CONSTANTS = 1_500_000, 2_000_000
 _ROOMY = 70
 
 
@@ -35,10 +43,12 @@ def prove(
     parameters: Sequence[Parameter],
     arch: str = DEFAULT_ARCH,
     steps: int = STEPS,
+    free: FreeConstants = NONE_FREE,
 ) -> Proved | NotProved:
     """Both programs are those of `launch` on `arch`. `parameters` are the Python kernel's."""
     try:
-        instance = instance_of(original, port, rust, launch, parameters, arch)
+        instance = instance_of(original, port, rust, launch, free.among(parameters), arch, free)
+        steps = min(steps, _STEPS_WITH_FREE_CONSTANTS) if free.names else steps
         entries = read_entry(original.bytecode, original.symbol), read_entry(port.bytecode, port.symbol)
         cases, spent = [instance.domain], 0
         while cases:
@@ -79,7 +89,7 @@ class _Case:
         instance, solver, terms = self._instance, self.solver, self._terms
         self._match_blocks()
         block = SymbolicBlock(original, instance.original, self._ids, self._arguments.grid)
-        first = Original(solver, block, self._reach, instance.exclusive)
+        first = Original(solver, block, self._reach, instance)
         first.run()
         launch = sum(term.symbols for term in self._given) if self.domain is instance.domain else 0
         second = Port(SymbolicBlock(port, instance.port, self._port_ids, instance.port_grid), first, launch)
@@ -122,8 +132,12 @@ class _Case:
         raise Differs("the port may launch other blocks than the original", (None, None), ~same)
 
     def candidates(self, failure: Differs, arch: str) -> tuple[Suspect, ...]:
-        """In the smallest launch, what differs may never reach an output. So the second is roomier."""
-        found = (self._candidate(failure, arch, least) for least in (1, _ROOMY))
+        """In the smallest launch, what differs may never reach an output. So the second is roomier.
+
+        With free constants only their values are wanted, for a proof of their own.
+        """
+        sizes = (1,) if self._instance.free else (1, _ROOMY)
+        found = (self._candidate(failure, arch, least) for least in sizes)
         return tuple(candidate for candidate in found if candidate)
 
     def _extents_as_equal_as_given(self) -> Formula:

@@ -7,7 +7,7 @@ from workbench.model.facts import Parameter
 from workbench.model.launches import Launch
 from workbench.model.programs import Program
 from workbench.toolchain.results import Plan
-from workbench.verify.proof.results import NotProved, Packing
+from workbench.verify.proof.results import NONE_FREE, FreeConstants, NotProved, Packing
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class InstanceCase:
     arch: str
     original: Program
     port: Program
+    free: FreeConstants = NONE_FREE
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,33 @@
 """What the prover answers."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from workbench.base.errors import Place
+from workbench.model.facts import Parameter
 from workbench.model.launches import Grid, Launch
 
 # What the launch of a gap changes besides: types, strides and constants; types and strides; or nothing.
 Packing = Literal["all", "arrays", ""]
 
 UNDEFINED = "the original is not defined on this launch, so a proof would say nothing"
+
+
+@dataclass(frozen=True)
+class FreeConstants:
+    """Constants that both programs take at run time: their names, and the positions of their generics."""
+
+    names: tuple[str, ...] = ()
+    generics: tuple[int, ...] = ()
+
+    def among(self, parameters: Sequence[Parameter]) -> tuple[Parameter, ...]:
+        return tuple(
+            replace(each, constant=False) if each.name in self.names else each for each in parameters
+        )
+
+
+NONE_FREE = FreeConstants()
 
 
 @dataclass(frozen=True)

@@ -81,26 +81,37 @@ class Accidents:
         for each, many, few in zip(found, large, small, strict=True):
             yield each.at(many if each in chosen or (turn < 2 and each.size > 16) else few)
 
-    def ruled_out(self, launch: Launch, used: Collection[str]) -> set[Hashable]:
-        """Those of the compiled accidents that the launch lacks, each beside the value of each flag."""
-        return {accident for accident, holds in self._compiled(launch, used) if not holds}
+    def steering(self, launch: Launch, free: Collection[str] = ()) -> list[Hashable]:
+        """Each flag with its value, where that is one of those that steer it. A `free` one has them all."""
+        return [
+            (name, value if value in values else None)
+            for name, values in self._domain.flags.items()
+            for value in ([*values, None] if name in free else [launch.args[name]])
+        ]
 
-    def could_rule_out(self, launch: Launch, used: Collection[str]) -> set[Hashable]:
-        return {accident for accident, _ in self._compiled(launch, used)}
+    def ruled_out(self, launch: Launch, used: Collection[str], free: Collection[str] = ()) -> set[Hashable]:
+        """Those of the compiled accidents that the launch lacks, each beside the value of each flag.
 
-    def steering(self, launch: Launch) -> list[Hashable]:
-        """Each flag with its value, where that is one of those that steer it."""
-        values = {name: launch.args[name] for name in self._domain.flags}
-        return [(name, n if n in self._domain.flags[name] else None) for name, n in values.items()]
-
-    def _compiled(self, launch: Launch, used: Collection[str]) -> Iterator[tuple[Hashable, bool]]:
-        flags, sizes = self._domain.flags, sizes_of(launch)
-        numbers = {name: launch.args[name] for name in self._domain.constants if name not in flags}
-        accidents: dict[Hashable, bool] = {site: size == 1 for site, size in sizes.items() if site[0] in used}
-        accidents |= {name: value in (0, 1) for name, value in numbers.items()}
-        accidents |= {(a, b): numbers[a] == numbers[b] for a, b in itertools.combinations(numbers, 2)}
-        for flag in [None, *self.steering(launch)]:
-            yield from (((flag, accident), holds) for accident, holds in accidents.items())
+        Whatever value a constant has is one too, unless it is `free`.
+        """
+        flags, tiles = self._domain.flags, tile_sizes(launch)
+        given = {name: launch.args[name] for name in self._domain.constants if name not in (*flags, *free)}
+        numbers = {name: value for name, value in given.items() if isinstance(value, int | float)}
+        lacking: set[Hashable] = {
+            site for site, size in sizes_of(launch).items() if site[0] in used and size != 1
+        }
+        lacking |= {name for name, value in numbers.items() if value not in (0, 1)}
+        for (a, x), (b, y) in itertools.permutations(numbers.items(), 2):
+            lacking |= {(a, "equals", b)} if x != y else set()
+            lacking |= {(a, "reaches", b)} if a in tiles and b in tiles and x < y else set()
+            lacking |= (
+                {(a, "is a multiple of", b)}
+                if a not in tiles and b in tiles and type(x) is int and x % y
+                else set()
+            )
+        # One truth value has been compiled both ways.
+        lacking |= {(name, "is fixed") for name in free if len(free) > 1 or type(launch.args[name]) is int}
+        return set(itertools.product([None, *self.steering(launch, free)], lacking))
 
     def integers_apart(self, launch: Launch) -> dict[str, Sequence[int]]:
         """Wishes for the integers that are no flags: each keeps its value, unless that is 0, 1 or taken."""

@@ -21,12 +21,13 @@ class Change:
 
     The first reading counts that the launcher accepts and the original runs cleanly. It must still write the
     outputs whole, unless the change `may_leave` some of them. As a draw, it keeps the port's bytecode
-    unless it `may_compile`.
+    unless it `may_compile`. The refusal of a `long_shot` says nothing, and is not listed.
     """
 
     readings: Callable[[Launch], Iterable[Launch]]
     may_leave: bool = False
     may_compile: bool = False
+    long_shot: bool = False
 
 
 def one_of(*launches: Launch) -> Change:

@@ -3,7 +3,7 @@
 import itertools
 import math
 import random
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from workbench.base.errors import Place
@@ -11,7 +11,6 @@ from workbench.model.launches import Launch
 from workbench.model.programs import Program, Scalar
 from workbench.model.reports import LaunchReport
 from workbench.runner.numbers.seeded_data import named_arrays, span
-from workbench.toolchain.calls import Calls, LauncherSignature
 from workbench.toolchain.results import Build, Plan, Problem
 from workbench.verify.cpu_cases import Aim, Budget, CpuAnswer, Profile
 from workbench.verify.examination import Examination, Trial
@@ -20,6 +19,7 @@ from workbench.verify.search.changes import Change, array_key, class_of, instanc
 from workbench.verify.search.flags import flags_of
 from workbench.verify.search.layouts import spread
 from workbench.verify.search.sizes import GridGuesses
+from workbench.verify.search.typings import expected_types
 
 BUDGET = Budget(whole=30_000_000, sample=6_000_000, block=400_000_000)
 _MOST_READINGS = 8
@@ -42,10 +42,7 @@ class Domain:
         self.tried: list[Trial] = []
         self.flags = flags_of(session.facts, self.recorded[0])
         self.constants = [each.name for each in session.facts.parameters if each.constant]
-        self._tools, self._work = session.toolchain.tools(session.silent_job), 0
-        launcher = LauncherSignature.from_outline(self._tools.outline(session.rust), "launch")
-        assert launcher is not None
-        self.launcher = launcher
+        self._tools, self._work = replace(session.tools, job=session.silent_job), 0
         cheap = [each for each in given if each.work <= max(BUDGET.whole, min(each.work for each in given))]
         longest = _LONGER_BLOCK * max(each.work // math.prod(each.launch.grid) for each in cheap)
         self.budget = replace(BUDGET, block=min(max(longest, 2 * BUDGET.whole), BUDGET.block))
@@ -55,7 +52,7 @@ class Domain:
         self._grids: dict[int, GridGuesses] = {}
         self._compiled = {self.key(launch) for launch in self.recorded}
         self._ports: dict[Hashable, Program] = {}
-        self._calls = self._given_calls()
+        self._calls = self._tools.calls(session.rust, session.given, expected_types(session))
 
     def key(self, launch: Launch) -> Hashable:
         return instance_key(self.session.facts, launch)
@@ -63,23 +60,13 @@ class Domain:
     def chooser(self, purpose: object) -> random.Random:
         return random.Random(f"{self.session.options.seed} {purpose}")
 
-    def expect_types(self, launches: Iterable[Launch]) -> None:
-        """Each new list of element types costs a build, unless it is announced with others."""
-        for launch in launches:
-            self._calls.case(launch)
-
     def build(self, launches: Sequence[Launch], with_auto: bool = False) -> Build:
         build = self._tools.build(self.session.rust, launches, calls=self._calls, with_auto=with_auto)
         if build.ok:
             return build
-        self._calls = self._given_calls()
+        self._calls = self._tools.calls(self.session.rust, self.session.given)
         refusal = Problem("unsupported", "the launcher cannot be called with these element types")
         return replace(build, plans=(refusal,) * len(launches))
-
-    def _given_calls(self) -> Calls:
-        calls = Calls(self.launcher)
-        self._tools.build(self.session.rust, self.session.given, calls=calls)
-        return calls
 
     def readings(self, parent: Trial, changes: Sequence[Change]) -> list[Launch]:
         """Of several changes at once, the likeliest reading and some mixtures of others."""

@@ -64,12 +64,12 @@ class Draws:
         for name in self._domain.constants:
             value = self._scalars.get(name)
             if type(value) is int and value not in sizes and name not in self._domain.flags:
-                yield replace(setting({name: -value}), may_compile=True)
+                yield replace(setting({name: -value}), may_compile=True, long_shot=True)
 
     def _odd_tiles(self) -> Iterator[Change]:
         """What is named like a tile's size need not be one, and then need not be a power of two."""
         for name, size in tile_sizes(self._launch).items():
-            yield replace(setting({name: 3 * size}, may_leave=True), may_compile=True)
+            yield replace(setting({name: 3 * size}, may_leave=True), may_compile=True, long_shot=True)
 
     def long_rows(self) -> Iterator[Change]:
         """So many rounds of a loop that a narrow sum stops growing."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from workbench.base.errors import Place
+from workbench.toolchain.results import Plan
 from workbench.verify.examination import Trial
 from workbench.verify.search.changes import Change
 from workbench.verify.search.contents import POSITIVE, Contents
@@ -88,6 +89,8 @@ class Exploring:
             for change, planned in zip(some, groups, strict=True):
                 may_lower = change.may_compile and self._spare_lowerings
                 affordable = [each for each in planned if may_lower or domain.is_lowered(*each)]
+                if change.long_shot:
+                    affordable = [each for each in affordable if isinstance(each[1], Plan)]
                 if (trial := next(domain.sound(instance, affordable, change.may_leave), None)) and trial.plan:
                     self._spare_lowerings -= not domain.is_lowered(trial.launch, trial.plan)
                     yield trial

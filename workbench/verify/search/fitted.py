@@ -10,7 +10,7 @@ from workbench.toolchain.results import Plan
 from workbench.verify.cpu.worker_pool import run_proof
 from workbench.verify.examination import Trial
 from workbench.verify.proof.questions import ConstantsCase, SizesCase
-from workbench.verify.search.changes import with_arrays
+from workbench.verify.search.changes import with_arguments, with_arrays
 from workbench.verify.search.domain import Domain, profile_of
 from workbench.verify.search.layouts import laid_out, longer, reshaped
 from workbench.verify.search.sizes import Site, resized, sizes_of
@@ -59,6 +59,9 @@ def _trial(domain: Domain, like: Trial, fitted: Launch | None) -> Trial | None:
     if fitted is None:
         return None
     launch = replace(resized(like.launch, sizes_of(fitted)), grid=fitted.grid)
+    launch = with_arguments(
+        launch, {name: value for name, value in fitted.args.items() if type(value) is bool}
+    )
     return _planned(domain, like, launch, *(_laid_out_as(each, launch) for each in domain.recorded))
 
 

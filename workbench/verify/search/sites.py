@@ -41,6 +41,10 @@ def search_sites(
         return trial
 
     origin = _like(domain, instances[0], suspect)
+    # The proof may have ended because of the very constants of a launch that was made for it.
+    for keeps_ties in (True, False) if suspect.report.verdict != "passed" and suspect.original else ():
+        if sized := fitted.with_sizes(domain, origin, suspect, keeps_ties, chooser):
+            yield SearchSite(sized, 2)
     yield SearchSite(origin, 3, goes_far=True)
     yield SearchSite(plain(origin, 0), 5, goes_far=True)
     yield SearchSite(plain(origin, 1), 4)

@@ -15,13 +15,14 @@ from workbench.verify.proof.launcher.plans import SymbolicPlan, plan_along
 from workbench.verify.proof.launcher.rust_file import read_file
 from workbench.verify.proof.launcher.rust_numbers import INTEGERS, RustNumber, rounded
 from workbench.verify.proof.launcher.support import RESERVED
-from workbench.verify.proof.results import NoProof
+from workbench.verify.proof.results import NONE_FREE, FreeConstants, NoProof
 from workbench.verify.proof.symbolic.evaluating import Valuation, Values
-from workbench.verify.proof.symbolic.terms import Formula, Terms
+from workbench.verify.proof.symbolic.terms import Bounds, Formula, Terms
 
 # Both compilers specialise on the powers of two up to this.
 _DIVISOR = 16
 _MOST_SPECIALISED_AXES = 5
+_LARGEST_FREE = 1 << 15
 
 # None is a pointer that must not be used.
 Passed = SymbolicArray | Formula | None
@@ -32,6 +33,7 @@ class ProofInstance:
     """The launches that the launcher admits and both compilers specialise like the given one: `domain`.
 
     `values` are those of the given launch. The `exclusive` arrays share memory with no other.
+    `free` has the symbols of the constants that both sides take at run time.
     """
 
     plan: SymbolicPlan
@@ -41,6 +43,7 @@ class ProofInstance:
     port: Sequence[Passed]
     port_grid: tuple[Formula, ...]
     exclusive: frozenset[str]
+    free: int
 
 
 def instance_of(
@@ -50,6 +53,7 @@ def instance_of(
     launch: Launch,
     parameters: Sequence[Parameter],
     arch: str,
+    free: FreeConstants = NONE_FREE,
 ) -> ProofInstance:
     """With no `port`, the domain is that of the original's bytecode alone."""
     file = read_file(rust, RESERVED)
@@ -65,9 +69,11 @@ def instance_of(
     fixed = {"the architecture", *(each.name for each in parameters if each.constant)}
     fixed |= {f"{name}.{part}" for name in arrays for part in ("dtype", "ndim", "given")}
     wide = [each.name for each in parameters if each.int64]
+    ranges = {name: _range_around(values[name]) for name in free.names}
     while True:
-        arguments = Arguments(Terms(), launch, {name: values[name] for name in fixed}, wide)
-        instance = _instance(plan_along(file, arguments, values), values, parameters, constraints, bool(port))
+        arguments = Arguments(Terms(), launch, {name: values[name] for name in fixed}, wide, ranges)
+        plan = plan_along(file, arguments, values, free.generics)
+        instance = _instance(plan, values, parameters, constraints, bool(port), free)
         if not Valuation(values)(instance.domain):
             raise NoProof("the proof reads the launcher as refusing this launch")
         # A variable with one value becomes a constant, which keeps the products with it linear.
@@ -79,18 +85,27 @@ def instance_of(
     return instance
 
 
+def _range_around(value: int) -> Bounds:
+    """Constants are folded without overflow, so large ones would only show what freeing them has changed."""
+    most = max(abs(value), _LARGEST_FREE)
+    return -most if value < 0 else 0, most
+
+
 def _instance(
     plan: SymbolicPlan,
     values: Values,
     parameters: Sequence[Parameter],
     constraints: Sequence[Mapping[str, Any]],
     for_port: bool,
+    free: FreeConstants,
 ) -> ProofInstance:
     arguments, terms, value = plan.arguments, plan.arguments.terms, Valuation(values)
     if plan.builder is None:
         raise NoProof("the proof reads the launcher as refusing this launch")
     conditions = [plan.admits, plan.builder.entry.equals(value(plan.builder.entry))]
-    conditions += [each.term.equals(value(each.term)) for each in plan.builder.generics if for_port]
+    generics = {position: each.term for position, each in enumerate(plan.builder.generics)}
+    passed = [generics.pop(position) for position in free.generics]
+    conditions += [term.equals(value(term)) for term in generics.values() if for_port]
     for argument in plan.builder.arguments if for_port else ():
         conditions += _as_cutile_specialises(argument, value)
     shared = in_place(plan.signature, arguments.names)
@@ -109,7 +124,9 @@ def _instance(
     exclusive = frozenset(
         name for name, each in paired(plan.signature, arguments.names).items() if each.is_output
     )
-    return ProofInstance(plan, values, terms.all(conditions), original, port, plan.builder.grid, exclusive)
+    symbols = sum(arguments.numbers[name].symbols for name in free.names)
+    domain, grid = terms.all(conditions), plan.builder.grid
+    return ProofInstance(plan, values, domain, original, [*port, *passed], grid, exclusive, symbols)
 
 
 def _as_cutile_specialises(argument: Tensor | RustNumber, value: Valuation) -> Iterator[Formula]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from workbench.tileir import ir
 from workbench.tileir.analysis import address_of
 from workbench.verify.proof.kernels.execution import Execution
+from workbench.verify.proof.kernels.instance import ProofInstance
 from workbench.verify.proof.kernels.loops import Round, SymbolicLoop
 from workbench.verify.proof.kernels.memory import SymbolicAccess, indices_of, is_effect, is_inside, masked
 from workbench.verify.proof.kernels.side import Combination, SymbolicBlock, Value, site_of
@@ -54,12 +55,12 @@ class Original(Execution):
     """The Python kernel's block. `reach` has the bounds of its terms on the given launch."""
 
     def __init__(
-        self, solver: Solver, block: SymbolicBlock, reach: TermBounds, exclusive: frozenset[str]
+        self, solver: Solver, block: SymbolicBlock, reach: TermBounds, instance: ProofInstance
     ) -> None:
         flow = block.flow
         effects = [operation for operation in flow.operations if is_effect(operation)]
         super().__init__(solver, block, flow.slice([*effects, *flow.named(["assume", "assert", "loop"])]))
-        self._reach = reach
+        self._reach, self._free, exclusive = reach, instance.free, instance.exclusive
         self._indexing = flow.slice(flow.named([*ir.ACCESSES, "for"]), _for_addresses)
         self._producers = {result: operation for operation in flow.operations for result in operation.results}
         self.scope = RecordedScope()
@@ -70,6 +71,14 @@ class Original(Execution):
         if self.written - exclusive:
             # Arrays that the launcher takes as `&` may share memory.
             self.written |= {getattr(each, "name", "") for each in block.arguments} - exclusive
+
+    def step(self, operation: ir.Operation) -> None:
+        if operation.name in ("divi", "remi") and self._free:
+            divisor = self.values[operation.operand("y")].anywhere
+            # Nobody compiles a kernel with a constant divisor of 0.
+            if divisor.sort == "Int" and divisor.symbols and not divisor.symbols & ~self._free:
+                self.solver.assume(~divisor.equals(0), self.guard)
+        super().step(operation)
 
     def unproved(self, reason: str, operation: ir.Operation) -> NoProof:
         return NoProof(reason, original=site_of(operation))

@@ -60,10 +60,17 @@ class SymbolicArray:
 class Arguments:
     """The variables of launches like `like`. Those that `fixed` names are constants instead.
 
-    An integer has 32 bits, unless it is `wide` or its value needs more.
+    An integer has 32 bits, unless it is `wide` or its value needs more, or it has one of the `ranges`.
     """
 
-    def __init__(self, terms: Terms, like: Launch, fixed: Values, wide: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        terms: Terms,
+        like: Launch,
+        fixed: Values,
+        wide: Collection[str] = (),
+        ranges: Mapping[str, Bounds] | None = None,
+    ) -> None:
         self.terms, self._like, self._fixed = terms, like, fixed
         self.variables: dict[str, Formula] = {}
         self.grid = tuple(self._new(f"grid[{axis}]", (1, most)) for axis, most in enumerate(LARGEST_GRID))
@@ -80,9 +87,8 @@ class Arguments:
                 self.numbers[name] = self._new(name, None, "Float")
             else:
                 bits = 32 if name not in wide and -LARGEST - 1 <= value <= LARGEST else 64
-                self.numbers[name] = self._new(
-                    name, (0, 1) if isinstance(value, bool) else integer_range(bits)
-                )
+                bounds = (ranges or {}).get(name, integer_range(bits))
+                self.numbers[name] = self._new(name, (0, 1) if isinstance(value, bool) else bounds)
 
     def _new(self, name: str, bounds: Bounds | None, sort: Sort = "Int") -> Formula:
         if name in self._fixed:

@@ -8,7 +8,7 @@ from workbench.verify.proof.launcher.arguments import Arguments
 from workbench.verify.proof.launcher.builder import Tensor
 from workbench.verify.proof.launcher.plans import SymbolicPlan
 from workbench.verify.proof.results import NoProof
-from workbench.verify.proof.symbolic.evaluating import Values
+from workbench.verify.proof.symbolic.evaluating import Valuation, Values
 from workbench.verify.proof.symbolic.solver import Solver
 from workbench.verify.proof.symbolic.terms import Formula
 
@@ -21,6 +21,7 @@ class Example:
     def __init__(self, solver: Solver, condition: Formula, wanted: Sequence[Formula]) -> None:
         self._solver, self._condition, self._wanted = solver, solver.terms.true, wanted
         self.found: dict[Formula, int] | None = None
+        self._known = sum({term.symbols for term in wanted if term.op == "variable"})
         self.wish([condition])
 
     def wish(self, alternatives: Iterable[Formula]) -> bool:
@@ -28,6 +29,9 @@ class Example:
         for wish in alternatives:
             if wish is self._solver.terms.false:
                 continue
+            if self.found and not wish.symbols & ~self._known and Valuation(self.values({}))(wish):
+                self._condition &= wish
+                return True
             with contextlib.suppress(NoProof):
                 if (values := self._solver.example(self._condition & wish, self._wanted)) is not None:
                     self._condition &= wish

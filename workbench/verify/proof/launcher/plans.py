@@ -1,6 +1,6 @@
 """What a launcher asks for along one of its paths, for every launch that takes it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -92,15 +92,17 @@ def ranks_in(arguments: Arguments, values: Values) -> dict[str, int]:
     return {name: values[f"{name}.ndim"] for name in arguments.arrays}
 
 
-def plan_along(file: RustFile, arguments: Arguments, values: Values) -> SymbolicPlan:
-    """The path that the launch with these values takes."""
+def plan_along(
+    file: RustFile, arguments: Arguments, values: Values, free: Collection[int] = ()
+) -> SymbolicPlan:
+    """The path that the launch with these values takes. The `free` generics pick no compilation."""
     ranks = ranks_in(arguments, values)
-    run = LauncherRun(file, arguments, ranks, Valuation(values))
+    run = LauncherRun(file, arguments, ranks, Valuation(values), free)
     builder = run.launch()
     return SymbolicPlan(file.signature, arguments, run.decisions, builder, ranks)
 
 
-def symbolic_plan(rust: str, launch: Launch, arch: str) -> SymbolicPlan:
+def symbolic_plan(rust: str, launch: Launch, arch: str, free: Collection[int] = ()) -> SymbolicPlan:
     """The path that `launch` takes, with nothing fixed. Raises NoProof outside the subset."""
     file = read_file(rust, RESERVED)
-    return plan_along(file, Arguments(Terms(), launch, {}), values_of(launch, file.signature, arch))
+    return plan_along(file, Arguments(Terms(), launch, {}), values_of(launch, file.signature, arch), free)

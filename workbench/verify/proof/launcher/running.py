@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -62,10 +62,15 @@ class LauncherRun:
     """One path through `launch`. `choose` is asked at each test that is no constant."""
 
     def __init__(
-        self, file: RustFile, arguments: Arguments, ranks: dict[str, int], choose: Callable[[Formula], bool]
+        self,
+        file: RustFile,
+        arguments: Arguments,
+        ranks: dict[str, int],
+        choose: Callable[[Formula], bool],
+        free: Collection[int] = (),
     ) -> None:
         self._file, self._arguments, self._choose, self._terms = file, arguments, choose, arguments.terms
-        self._support = Support(self._terms, arguments.arch, ranks, self._decide)
+        self._support = Support(self._terms, arguments.arch, ranks, self._decide, free)
         # When no `?` has left the current function so far.
         self._ok = self._terms.true
         self._calls: list[Node] = []

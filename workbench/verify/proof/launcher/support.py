@@ -1,7 +1,7 @@
 """The functions and methods that a launcher may call: those of the support crate, and a few of Rust's own."""
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -96,12 +96,19 @@ class Support:
     """One run of a launcher. A public method stands for the Rust function of its name.
 
     `decide` takes one side of a condition; `ranks` has the rank that each array is taken to have.
+    The generics at the positions `free` are passed at run time.
     """
 
     def __init__(
-        self, terms: Terms, arch: Formula, ranks: dict[str, int], decide: Callable[[Formula], bool]
+        self,
+        terms: Terms,
+        arch: Formula,
+        ranks: dict[str, int],
+        decide: Callable[[Formula], bool],
+        free: Collection[int],
     ) -> None:
         self.terms, self._arch, self.ranks, self.decide = terms, arch, ranks, decide
+        self._free = free
 
     def text(self, text: str) -> RustNumber:
         return RustNumber(self.terms.of(code_of(text)), "str")
@@ -284,7 +291,8 @@ class Support:
             case "dtype", [SymbolicArray(dtype=dtype)]:
                 return builder.generic(RustNumber(dtype, "str"))
             case "dtype_of" | "dtype_named" | "constant", [RustNumber() as value]:
-                return builder.generic(self._as_generic(value.settled()))
+                is_free = len(builder.generics) in self._free
+                return builder.generic(value.settled() if is_free else self._as_generic(value.settled()))
             case "scalar", [RustNumber() as value]:
                 return builder.argument(value.settled())
             case "array", [SymbolicArray() as array]:

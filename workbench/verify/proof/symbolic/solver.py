@@ -31,11 +31,14 @@ class Solver:
         self._guards: dict[Formula, list[frozenset[Formula]]] = {}
         self._glances: dict[Formula, bool] = {}
         self._proved: set[Formula] = set()
-        self._texts: dict[tuple[Formula, bool], str] = {}
+        self._parser = z3.ParserContext(self._context)
+        self._parser.from_string("(declare-sort Opaque 0)")
+        # With and without products: what z3 has read of each term, and the facts that come with it.
+        self._read: dict[bool, dict[Formula, str]] = {True: {}, False: {}}
         self._meanings: dict[Formula, Formula] = {}
         self._lemmas: dict[tuple[Formula, Formula, Formula], Formula] = {}
         self._functions: dict[Hashable, str] = {}
-        self._counted = 0
+        self._counted = self._wanted = 0
 
     def assume(self, fact: Formula, guard: Formula | None = None) -> None:
         guard = self.terms.true if guard is None else guard
@@ -145,56 +148,55 @@ class Solver:
         if self.spent >= self._steps:
             raise NoProof("the solver used up its budget of steps")
         needed = self._needed([*claims, *wanted])
-        lines = ["(declare-sort Opaque 0)"]
-        lines += dict.fromkeys(self._declaration(term) for term in needed if term.op == "call")
-        lines += [self._text(term, multiplies) for term in needed]
+        read, lines, tag = self._read[multiplies], list[str](), "m" if multiplies else "t"
+        for term in (term for term in needed if term not in read):
+            lines += self._declaration(term) if term.op == "call" else ()
+            definition, fact = self._definition(term, multiplies, tag)
+            lines += [definition, f"(define-fun of{_name(term, tag)} () Bool {fact})" if fact else ""]
+            read[term] = f"of{_name(term, tag)}" if fact else ""
         meanings = [self._meanings[term] for term in needed if term.op in ("div", "mod")]
-        lines += [f"(assert {_name(claim)})" for claim in (*claims, *meanings)]
-        lines += [f"(declare-const w{n} Int)(assert (= w{n} {_name(w)}))" for n, w in enumerate(wanted)]
+        facts = [*filter(None, map(read.get, needed)), *(_name(claim, tag) for claim in (*claims, *meanings))]
+        lines += [f"(declare-const w{n} Int)" for n in range(self._wanted, len(wanted))]
+        self._wanted = max(self._wanted, len(wanted))
+        facts += [f"(= w{n} {_name(term, tag)})" for n, term in enumerate(wanted)]
+        question = self._parser.from_string(f"{''.join(lines)}(assert (and true {' '.join(facts)}))")
         solver = z3.SimpleSolver(ctx=self._context)
         # The complete method for products counts too few of its steps for a limit to hold it.
         solver.set("rlimit", min(steps, self._steps - self.spent), "arith.nl.nra", False)
-        solver.from_string("\n".join(lines))
+        z3.Z3_solver_assert(self._context.ref(), solver.solver, question[0].as_ast())
         answer = solver.check()
         counted = int(solver.statistics().get_key_value("rlimit count"))
         self.spent += counted - self._counted + _STEPS_FOR_A_TERM * len(needed)
         self._counted = counted
         return answer, solver
 
-    def _function(self, call: Formula) -> str:
-        key = call.data, call.sort, tuple(arg.sort for arg in call.args)
-        return self._functions.setdefault(key, f"f{len(self._functions)}")
-
-    def _declaration(self, call: Formula) -> str:
+    def _declaration(self, call: Formula) -> list[str]:
+        if (key := _signature(call)) in self._functions:
+            return []
+        self._functions[key] = f"f{len(self._functions)}"
         sorts = " ".join(_SORTS[arg.sort] for arg in call.args)
-        return f"(declare-fun {self._function(call)} ({sorts}) {_SORTS[call.sort]})"
+        return [f"(declare-fun {self._functions[key]} ({sorts}) {_SORTS[call.sort]})"]
 
-    def _text(self, term: Formula, multiplies: bool) -> str:
-        key = term, multiplies and term.op == "product"
-        if key not in self._texts:
-            self._texts[key] = self._definition(term, multiplies)
-        return self._texts[key]
-
-    def _definition(self, term: Formula, multiplies: bool) -> str:
-        name, sort, args = _name(term), _SORTS[term.sort], [_name(arg) for arg in term.args]
+    def _definition(self, term: Formula, multiplies: bool, tag: str) -> tuple[str, str]:
+        """The command that names the term, and what holds of it."""
+        name, sort, args = _name(term, tag), _SORTS[term.sort], [_name(arg, tag) for arg in term.args]
         if term.is_constant and term.sort != "Float":
-            return ""
+            return "", ""
         if term.op in ("constant", "variable", "div", "mod") or (term.op == "product" and not multiplies):
-            return f"(declare-const {name} {sort}){_bounds(term)}"
+            return f"(declare-const {name} {sort})", _all(_bounds(term, name))
+        facts = _bounds(term, name) if term.op in ("call", "product") else []
         if term.op == "call":
-            return f"(define-fun {name} () {sort} {_applied(self._function(term), args)}){_bounds(term)}" + (
-                f"(assert (= {name} {_applied(self._function(term), [args[1], args[0], *args[2:]])}))"
-                if isinstance(term.data, Commuting)
-                else ""
-            )
-        if term.op == "sum":
+            body = _applied(function := self._functions[_signature(term)], args)
+            if isinstance(term.data, Commuting):
+                facts.append(f"(= {name} {_applied(function, [args[1], args[0], *args[2:]])})")
+        elif term.op == "sum":
             addends = [f"(* {_number(n)} {arg})" for n, arg in zip(term.data[1:], args, strict=True)]
             body = _applied("+", [_number(term.data[0]), *addends])
         elif term.op in ("le", "eq"):
             body = f"({'<=' if term.op == 'le' else '='} {args[0]} 0)"
         else:
             body = _applied(_OPERATORS[term.op], args)
-        return f"(define-fun {name} () {sort} {body})" + (_bounds(term) if term.op == "product" else "")
+        return f"(define-fun {name} () {sort} {body})", _all(facts)
 
 
 class Commuting(str):
@@ -220,14 +222,20 @@ def _number(value: int) -> str:
     return str(value) if value >= 0 else f"(- {-value})"
 
 
-def _name(term: Formula) -> str:
+def _signature(call: Formula) -> Hashable:
+    return call.data, call.sort, tuple(arg.sort for arg in call.args)
+
+
+def _name(term: Formula, tag: str) -> str:
     if term.is_constant and term.sort != "Float":
         return str(term.data).lower() if term.sort == "Bool" else _number(term.data)
-    return f"t{term.number}"
+    return f"{tag}{term.number}"
 
 
-def _bounds(term: Formula) -> str:
+def _bounds(term: Formula, name: str) -> list[str]:
     ends = ((">=", term.low), ("<=", term.high)) if term.sort == "Int" else ()
-    return "".join(
-        f"(assert ({test} {_name(term)} {_number(end)}))" for test, end in ends if abs(end) <= _WORTH_STATING
-    )
+    return [f"({test} {name} {_number(end)})" for test, end in ends if abs(end) <= _WORTH_STATING]
+
+
+def _all(facts: Sequence[str]) -> str:
+    return _applied("and", facts) if facts else ""
