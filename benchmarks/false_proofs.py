@@ -14,24 +14,24 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from workbench.session.batch import AT_ONCE
 from dataclasses import replace
 from pathlib import Path
 
 from workbench.base.jobs import Job
 from workbench.model.launches import Launch
+from workbench.model.reports import LaunchReport
 from workbench.pipeline.checks import launches_of
+from workbench.session.batch import AT_ONCE
 from workbench.toolchain.results import Plan, Problem
 from workbench.toolchain.toolchain import DEFAULT_ARCH
-from workbench.model.reports import LaunchReport
-from workbench.verify.cpu.worker_pool import run_proof
-from workbench.verify.proof.questions import InstanceCase
 from workbench.verify.checks.searching import Search
+from workbench.verify.cpu.worker_pool import run_proof
 from workbench.verify.cpu_cases import Budget
 from workbench.verify.examination import Examination, Trial
 from workbench.verify.judge import examine
 from workbench.verify.mutation.mutants import mutants
 from workbench.verify.options import Options
+from workbench.verify.proof.questions import InstanceCase
 from workbench.workspace.workspace import Workspace
 
 FALSE, UNPROVED, UNBUILT = "PROVED AND CAUGHT", "not proved", "does not compile"
@@ -110,7 +110,10 @@ def main() -> None:
     arguments = parser.parse_args()
     counts = Counter[str]()
     with Workspace.open(arguments.directory) as workspace, ThreadPoolExecutor(AT_ONCE) as pool:
-        series = (fates(workspace, each, arguments.count, arguments.seed) for each in workspace.kernels(arguments.kernel))
+        series = (
+            fates(workspace, each, arguments.count, arguments.seed)
+            for each in workspace.kernels(arguments.kernel)
+        )
         for found in pool.map(list, series):
             counts.update(found)
     print(f"{counts[FALSE]} of {counts.total()} are proved although a check catches them: {dict(counts)}")

@@ -128,7 +128,7 @@ def _kernel_report(status: "KernelStatus") -> list[Row]:
     from workbench.verify.render import launch_line, launch_name  # not needed for the first paint
 
     report = status.report
-    reach = f", with {sum(each.verdict == 'passed' for each in report.derived)} derived launches and inputs"
+    reach = f", with {report.derived_passed} derived launches and inputs"
     rows = _verdict(status, ", so far on the small given launches alone" if report.is_first_look else reach)
     rows += [Row()] if report.launches else []
     failing = [each for each in report.derived if each.verdict not in ("passed", "unsupported")]

@@ -21,16 +21,16 @@ from workbench.verify.proof.results import NoProof, NotProved, Site
 
 def answer(case: ProofCase) -> ProofAnswer:
     if isinstance(case, InstanceCase):
-        sides = case.original, case.port
-        result = prove(*sides, case.rust, case.launch, case.parameters, case.arch, free=case.free)
+        asked = case.original, case.port, case.rust, case.launch, case.parameters, case.arch
+        result = prove(*asked, free=case.free, wants_examples=case.wants_examples)
         return ProofAnswer(result if isinstance(result, NotProved) else None)
     try:
         if isinstance(case, GapCase | PlanCase):
             return _gaps(case) if isinstance(case, GapCase) else _plans(case)
-        asked = case.rust, case.parameters, case.launch, case.arch
+        like = case.rust, case.parameters, case.launch, case.arch
         if isinstance(case, ConstantsCase):
-            return ProofAnswer(fitted=with_constants(*asked, case.wishes))
-        return ProofAnswer(fitted=with_sizes(*asked, case.original, case.ties, random.Random(case.seed)))
+            return ProofAnswer(fitted=with_constants(*like, case.wishes))
+        return ProofAnswer(fitted=with_sizes(*like, case.original, case.ties, random.Random(case.seed)))
     except NoProof as failure:
         return ProofAnswer(NotProved(failure.reason, failure.original, failure.port))
 

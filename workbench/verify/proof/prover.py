@@ -44,6 +44,7 @@ def prove(
     arch: str = DEFAULT_ARCH,
     steps: int = STEPS,
     free: FreeConstants = NONE_FREE,
+    wants_examples: bool = True,
 ) -> Proved | NotProved:
     """Both programs are those of `launch` on `arch`. `parameters` are the Python kernel's."""
     try:
@@ -58,9 +59,8 @@ def prove(
             except CaseSplit as split:
                 cases += [case.domain & ~split.test, case.domain & split.test]
             except Differs as failure:
-                return NotProved(
-                    failure.reason, failure.original, failure.port, case.candidates(failure, arch)
-                )
+                found = case.candidates(failure, arch) if wants_examples else ()
+                return NotProved(failure.reason, failure.original, failure.port, found)
             spent += case.solver.spent
         return Proved(spent)
     except NoProof as failure:

@@ -21,6 +21,7 @@ class InstanceCase:
     original: Program
     port: Program
     free: FreeConstants = NONE_FREE
+    wants_examples: bool = True
 
 
 @dataclass(frozen=True)
