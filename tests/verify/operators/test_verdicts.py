@@ -123,10 +123,11 @@ def test_a_signature_that_does_not_fit_is_explained(operators, old, new, said):
     [
         ("let _ = width * i64::MAX;", "panics: attempt to multiply with overflow"),
         ("while width > 0 { gpu.zeros([1], Dtype::F32)?; }", "goes on far longer than the Python"),
+        ("rows.view([7])?;", "fails: the shape [7] does not fit"),
         ("while width > 0 {}", "does not return"),
     ],
 )
-def test_a_panic_or_an_endless_run_is_a_result(operators, monkeypatch, line, said):
+def test_an_error_a_panic_or_an_endless_run_is_a_result(operators, monkeypatch, line, said):
     monkeypatch.setattr(recording, "_SECONDS", 0.5)
     edit = START, f"{line}\n{START}"
     report = operators.judge("scale_rows", *edit)

@@ -200,7 +200,7 @@ pub fn serve(call: fn(&Recorder, &mut Input) -> Result<String>) {
             Ok(Ok(result)) => ("result", result),
             Ok(Err(OpError::Raised(class, message))) => refusal("raised", class, &message, line),
             Ok(Err(OpError::NotPorted(what))) => refusal("not-ported", "", &what, line),
-            Ok(Err(error)) => refusal("invalid", "", &error.to_string(), None),
+            Ok(Err(error)) => refusal("invalid", "", &error.to_string(), line),
             Err(cause) if cause.is::<Endless>() => refusal("endless", "", "goes on far longer than the Python", line),
             Err(cause) => {
                 let text = cause.downcast_ref::<String>().map(String::as_str).or(cause.downcast_ref::<&str>().copied());

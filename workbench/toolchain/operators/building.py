@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench.base import processes
+from workbench.base import processes, rust_syntax
 from workbench.base.content_store import Store, digest, trim
 from workbench.base.errors import ToolchainError
 from workbench.base.files import write_atomically
@@ -66,15 +66,28 @@ def build(
     if kept is None or (kept["ok"] and not _touched(program)):
         job.say("cargo", f"Compiling {RUST_FILE}")
         with _writing_in(folder):
-            library = _library(folder, runtime, job)
-            files = {"main.rs": main.encode(), RUST_FILE: rust.encode(errors="replace")}
-            ok, said = _rustc(files, ["main.rs", f"--extern=tileport_runtime={library}"], program, job)
+            arguments = ["main.rs", f"--extern=tileport_runtime={_library(folder, runtime, job)}"]
+            # Whatever rustc has to say, it says again of the file as it is written.
+            for text in dict.fromkeys([_with_noted_errors(rust), rust]):
+                files = {"main.rs": main.encode(), RUST_FILE: text.encode(errors="replace")}
+                ok, said = _rustc(files, arguments, program, job)
+                if ok and not _diagnostics(said, rust, entry):
+                    break
             kept = {"ok": ok, "messages": [dataclasses.asdict(message) for message in said]}
             store.put_json(key, kept)
     found = _diagnostics([cargo.Message(**message) for message in kept["messages"]], rust, entry)
     return OperatorBuild(
         found, entry, program if kept["ok"] else None, {use.constant: name for name, use in named.items()}
     )
+
+
+def _with_noted_errors(rust: str) -> str:
+    """Each `?` then tells the recorder its line, which the runtime's errors do not know."""
+    data = bytearray(rust.encode(errors="replace"))
+    marks = (each for each in rust_syntax.tokens(rust_syntax.parse(rust)) if each.type == "?")
+    for mark in reversed([each for each in marks if each.parent and each.parent.type == "try_expression"]):
+        data[mark.start_byte : mark.start_byte] = b".noted_by_tileport()"
+    return data.decode()
 
 
 def _runtime_files() -> dict[str, bytes]:

@@ -17,7 +17,7 @@ from workbench.toolchain.operators.building import OperatorBuild
 from workbench.toolchain.operators.signature import Type
 
 _MOST_AXES = 8
-_SECONDS, _SECONDS_FOR_EACH = 3.0, 0.02
+_SECONDS, _SECONDS_FOR_EACH = 3.0, 0.005
 _MOST_KILOBYTES = 2 << 20
 
 

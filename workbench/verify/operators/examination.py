@@ -183,9 +183,8 @@ class Examination:
         is_slow = outcome.rust and outcome.rust.refusal and outcome.rust.refusal.kind == "endless"
         if is_drawn and not is_slow:
             outcome = self._shrunk(outcome)
-        assert outcome.rust and outcome.parting
         tried, index = outcome.tried, outcome.tried.draw.given
-        difference = shown(tried, outcome.rust, outcome.parting, self._study.kernels, self._trials.line_map)
+        difference = shown(outcome, self._trials)
         found = Diagnostic("cpu", "error", outcome.message, difference.rust_line, difference.python_place)
         return replace(
             report,

@@ -46,12 +46,8 @@ def judge_operator(
     job: Job | None = None,
 ) -> OperatorReport:
     """A bad port gives a report, never an exception. Several may be judged at once, from threads."""
-    started, options, job, toolchain = (
-        time.monotonic(),
-        options or Options(),
-        job or Job(),
-        toolchain or Toolchain(),
-    )
+    started, options, job = time.monotonic(), options or Options(), job or Job()
+    toolchain = toolchain or Toolchain()
     study = Study(facts, calls, tracer, loader, (*options.archs, DEFAULT_ARCH)[0], options.seed, job)
     job.emit(CheckChanged("cargo", "running"))
     build = building.build(rust, kernels, facts.is_backward, toolchain.cache, job)
@@ -66,24 +62,9 @@ def judge_operator(
     job.emit(CheckChanged("cargo", "passed" if binding else "failed"))
     if binding:
         job.emit(CheckChanged("cpu", "running"))
-        sources = [each and each.fingerprint for each in map(study.kernels.facts, build.kernels.values())]
-        asked = (
-            options.quick,
-            options.derive,
-            options.widen,
-            [call.witness for call in calls],
-            sorted(line_map.items()),
-        )
-        purpose = (
-            "report",
-            str(build.program),
-            build.kernels,
-            sources,
-            engine_hash(),
-            glue.SOURCE.read_text(),
-            toolchain.stamp(),
-            asked,
-        )
+        tools = engine_hash(), glue.SOURCE.read_text(), toolchain.stamp()
+        asked = options.quick, options.derive, options.widen, [call.witness for call in calls]
+        purpose = "report", str(build.program), build.kernels, sorted(line_map.items()), tools, asked
         report = study.kept(purpose, Examination(Trials(study, binding, line_map), rust, options).report)
     else:
         verdicts = tuple(

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
 from workbench.base.errors import Place
-from workbench.model.experiments import Event, Experiment
+from workbench.model.experiments import Experiment, Trace
+from workbench.model.operators import OperatorFacts
 from workbench.model.reports import Report
 from workbench.model.traces import TraceDifference, TraceRow
 from workbench.toolchain.operators.recording import Recording
-from workbench.verify.operators.comparing import Parting
-from workbench.verify.operators.kernels import Kernels
 from workbench.verify.operators.paths import arrays_by_path, path_text
+from workbench.verify.operators.trials import Outcome, Trials
 from workbench.verify.operators.tried import Tried
 from workbench.verify.operators.wording import EventWords, call_text, failure_text, refusal_text
 from workbench.verify.render import evidence_lines, quote, render_mismatch, short_place
@@ -34,42 +34,44 @@ def conditions_text(tried: Tried) -> str:
     return ", ".join(parts + [f"reading {', '.join(reads[:6])} from the device"] * bool(reads))
 
 
-def shown(
-    tried: Tried, rust: Recording, parting: Parting, kernels: Kernels, line_map: Mapping[int, Place]
-) -> TraceDifference:
-    call, python = tried.experiment.call, tried.trace
+def shown(outcome: Outcome, trials: Trials) -> TraceDifference:
+    """For an outcome that has a parting."""
+    assert outcome.rust and outcome.parting
+    tried, parting, line_map = outcome.tried, outcome.parting, trials.line_map
+    call, facts = tried.experiment.call, trials.study.facts
     names = {array.buffer: path_text(path) for path, array in reversed(arrays_by_path(call).items())}
-    words = EventWords(names, kernels.parameters)
-    python_rows = [TraceRow(words.event(event), _place(event)) for event in python.events]
-    failure, refusal = python.failure, rust.refusal
-    python_rows.append(
-        TraceRow(failure_text(failure), failure.place)
-        if failure
-        else TraceRow(f"returns {words.value(python.result)}")
-    )
-    words = EventWords(names, kernels.parameters)
-    rust_rows = [TraceRow(words.event(event), rust_line=event["line"]) for event in rust.events]
-    rust_rows.append(
-        TraceRow(refusal_text(refusal), rust_line=refusal.line)
-        if refusal
-        else TraceRow(f"returns {words.value(rust.result)}")
-    )
+    python_rows = _python_rows(tried.trace, EventWords(names, trials.study.kernels.parameters), facts)
+    rust_rows = _rust_rows(outcome.rust, EventWords(names, trials.study.kernels.parameters))
     line = rust_rows[parting.rust_at if parting.rust_cause is None else parting.rust_cause].rust_line
     place = python_rows[parting.python_at if parting.python_cause is None else parting.python_cause].place
-    place = place or line_map.get(line or 0)
+    if not place or place.file not in facts.files:
+        place = line_map.get(line or 0, place)
     line = line or min((number for number, mapped in line_map.items() if mapped == place), default=None)
-    (python_window, python_at), (rust_window, rust_at) = (
-        _window(python_rows, parting.python_at),
-        _window(rust_rows, parting.rust_at),
-    )
+    python_window, python_at = _window(python_rows, parting.python_at)
+    rust_window, rust_at = _window(rust_rows, parting.rust_at)
     described = "; ".join(filter(None, [call_text(call), conditions_text(tried)]))
     return TraceDifference(
         described, parting.message, place, line, python_window, rust_window, python_at, rust_at
     )
 
 
-def _place(event: Event) -> Place | None:
-    return Place(event["file"], event["line"]) if event.get("file") else None
+def _python_rows(trace: Trace, words: EventWords, facts: OperatorFacts) -> list[TraceRow]:
+    rows = [TraceRow(words.event(each), Place(each["file"], each["line"])) for each in trace.events]
+    if trace.failure:
+        return [*rows, TraceRow(failure_text(trace.failure), trace.failure.place)]
+    entry = facts.functions[facts.entry]
+    own = range(entry.first_line, entry.first_line + entry.source.count("\n") + 1)
+    last = max(
+        (Place(*each) for each in trace.lines if each[0] == entry.file and each[1] in own), default=None
+    )
+    return [*rows, TraceRow(f"returns {words.value(trace.result)}", last)]
+
+
+def _rust_rows(rust: Recording, words: EventWords) -> list[TraceRow]:
+    rows = [TraceRow(words.event(each), rust_line=each["line"]) for each in rust.events]
+    if rust.refusal:
+        return [*rows, TraceRow(refusal_text(rust.refusal), rust_line=rust.refusal.line)]
+    return [*rows, TraceRow(f"returns {words.value(rust.result)}")]
 
 
 def _window(rows: Sequence[TraceRow], at: int) -> tuple[tuple[TraceRow, ...], int]:

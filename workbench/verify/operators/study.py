@@ -35,7 +35,7 @@ _GIVEN_VALUES = 6
 @functools.cache
 def _engine_hash() -> str:
     """Changes with the code that traces, draws and compares."""
-    parts = ("verify/operators", "toolchain/operators", "runner/user_python/operators", "model")
+    parts = ("verify/operators", "toolchain/operators", "runner/user_python/tracing", "model")
     files = sorted(file for part in parts for file in (_PACKAGE / part).rglob("*.py"))
     files += [_PACKAGE / "source/tracer.py", _PACKAGE / "translate/operators/parameters.py"]
     return digest(*(file.read_bytes() for file in files))
@@ -58,18 +58,15 @@ class Study:
         self.constants = python_constants(facts)
         self._arch, self._is_repeatable = arch, True
         self._shared: dict[object, Any] = {}
-        named = {name: os.environ[name] for name in self.constants.texts if name in os.environ}
+        variables = {name: os.environ[name] for name in self.constants.texts if name in os.environ}
         lines = [(each.file, each.first_line, each.source) for each in facts.functions.values()]
-        self._key = digest(
-            _engine_hash(),
-            repr((facts.kernel, facts.fingerprint, lines, named, loader.python, self.calls, arch, seed)),
-        )
+        kernels = [(each.fingerprint, each.hints) for each in map(self.kernels.facts, facts.kernels) if each]
+        code = facts.kernel, facts.fingerprint, lines, kernels, variables, loader.python
+        self._key = digest(_engine_hash(), repr((code, self.calls, arch, seed)))
 
     def kept(self, purpose: object, make: Callable[[], _Kept]) -> _Kept:
-        store, key = (
-            Store(user_cache_path("tileport") / "operator-findings", _KEPT_BYTES),
-            digest(self._key, repr(purpose)),
-        )
+        store = Store(user_cache_path("tileport") / "operator-findings", _KEPT_BYTES)
+        key = digest(self._key, repr(purpose))
         # A damaged entry can fail in any way, and is simply made again.
         with contextlib.suppress(Exception):
             known: _Kept = pickle.loads(store.get(key) or b"")
@@ -82,7 +79,10 @@ class Study:
 
     def trace(self, experiments: Sequence[Experiment]) -> list[Trace]:
         traces = self.tracer.trace(self.facts, experiments, self.job)
-        if any(trace.failure and trace.failure.kind == "crashed" for trace in traces):
+        # A run that crashed, or that the clock ended, brings no arcs.
+        if any(
+            each.failure and each.failure.kind in ("crashed", "limit") and not each.arcs for each in traces
+        ):
             self._is_repeatable = False
         # Most calls take one of a few paths, which are then held, and stored, once.
         share = self._shared.setdefault

@@ -84,14 +84,14 @@ class Bisection:
     """Each threshold is sought once for each knob, on the first ladder that shows it."""
 
     def __init__(self) -> None:
-        self._sought: dict[Hashable, tuple[Hashable, int, int]] = {}
+        self._sought: dict[Hashable, tuple[Ladder, int, int]] = {}
 
     def probes(self, ladder: Ladder, turn: int) -> list[int]:
         """The values to try next."""
         values: set[int] = set()
         for threshold, low, high in ladder.gaps():
-            owner, least, most = self._sought.get(threshold, (ladder.draw.key, low, high))
-            if owner == ladder.draw.key and least <= low and high <= most:
+            owner, least, most = self._sought.get(threshold, (ladder, low, high))
+            if owner is ladder and least <= low and high <= most:
                 self._sought[threshold] = owner, low, high
                 values |= _between(low, high, turn)
         return sorted(values - ladder.asked)
@@ -99,9 +99,7 @@ class Bisection:
     def found(self, ladder: Ladder) -> list[tuple[int, int]]:
         """The neighbours on both sides of each threshold that was sought on this ladder."""
         sought = filter(None, (self._sought.get(threshold) for threshold, *_ in ladder.gaps()))
-        return sorted(
-            {(low, high) for owner, low, high in sought if owner == ladder.draw.key and high == low + 1}
-        )
+        return sorted({(low, high) for owner, low, high in sought if owner is ladder and high == low + 1})
 
 
 def _between(low: int, high: int, turn: int) -> set[int]:

@@ -1,4 +1,4 @@
-//! The runtime as an operator sees it in the checks: the same, but its own errors leave their line behind.
+//! The runtime as an operator sees it in the checks: the same, but errors leave their line behind.
 
 use std::cell::Cell;
 use std::panic::Location;
@@ -24,6 +24,25 @@ pub(super) fn take_line() -> Option<i64> {
 fn noted(error: OpError) -> OpError {
     set_line(own_line(Location::caller()));
     error
+}
+
+/// The checks put this before each `?`.
+pub trait Noted: Sized {
+    #[track_caller]
+    fn noted_by_tileport(self) -> Self {
+        self
+    }
+}
+
+impl<T> Noted for Option<T> {}
+
+impl<T, E> Noted for Result<T, E> {
+    fn noted_by_tileport(self) -> Self {
+        if self.is_err() && LINE.get().is_none() {
+            set_line(own_line(Location::caller()));
+        }
+        self
+    }
 }
 
 #[track_caller]
