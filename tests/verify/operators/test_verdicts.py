@@ -188,6 +188,7 @@ def test_nothing_is_traced_again_when_nothing_has_changed(operators, monkeypatch
 def test_exploring_finds_a_small_launch_of_a_kernel_that_no_call_reached(operators):
     found = operators.explore("scale_rows")
     given, drawn = found.made
+    assert found.kernels == ["wrappers:scale_kernel", "wrappers:wide_kernel"]
     assert (given.call, given.launch.kernel, given.launch.args["totals"].fill.constant) == (
         0,
         "wrappers:scale_kernel",

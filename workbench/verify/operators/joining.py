@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from workbench.model.calls import Call, arrays_of
 from workbench.model.element_types import FLOATS, integer_limits
@@ -18,10 +18,16 @@ from workbench.verify.operators.terms import Term, Terms
 from workbench.verify.operators.views import spec_of
 
 
-def kind_of(launch: Launch) -> tuple[object, ...]:
-    """Launches of one kind differ only in what a kernel's own search varies."""
-    arrays = (arrays_in(value)[:1] for value in launch.args.values())
-    return launch.kernel, *((each.dtype, len(each.shape)) for first in arrays for each in first)
+class LaunchKind(NamedTuple):
+    """Each array's type and rank. Launches of one kind differ only in what a kernel's own search varies."""
+
+    kernel: str
+    arrays: tuple[tuple[str, int], ...]
+
+
+def kind_of(launch: Launch) -> LaunchKind:
+    firsts = (each for value in launch.args.values() for each in arrays_in(value)[:1])
+    return LaunchKind(launch.kernel, tuple((each.dtype, len(each.shape)) for each in firsts))
 
 
 def as_launch(event: Event, names: Sequence[str]) -> Launch:
