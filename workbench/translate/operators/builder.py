@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -57,6 +58,10 @@ class Builder(Converter, ABC):
         self.facts, self.calls, self.kernels, self.decided = facts, calls, kernels, decided
         self.is_torch = calls[0].library == "torch"
         self.gpu = Var(kinds.NONE, "gpu", is_global=True, rust="gpu")
+        # Outside an autograd pass a copy requires a gradient if its source does. Few operators ask.
+        self.copies_keep_grad = any(
+            re.search("requires_grad|needs_input_grad", each.source) for each in facts.functions.values()
+        )
         self.block, self.place = Block(), facts.place
         self.heap: Heap = {CACHES: {}}
         self.constants: dict[object, tuple[Var, Code | None]] = {}

@@ -55,7 +55,8 @@ class Attempt(Functions):
         """Raises StartAgain until the decisions are final."""
         args, keywords = self._arguments()
         if self.facts.is_backward and "backward" in self._roots:
-            functions = self._passes(args, keywords)
+            with self.without_grad():
+                functions = self._passes(args, keywords)
         else:
             called = self._roots["operator"]
             called = (

@@ -80,9 +80,10 @@ class Functions(Statements):
                 return self._call_closure(function, self._bind(function, args, keywords), exit)
             case Apply():
                 context = [self.context_for(args)] * function.has_context
-                return self._in_place(
-                    function.forward, self._bind(function.forward, [*context, *args], keywords), exit
-                )
+                with self.without_grad():
+                    return self._in_place(
+                        function.forward, self._bind(function.forward, [*context, *args], keywords), exit
+                    )
             case Partial():
                 return self.invoke(
                     function.function, [*function.args, *args], {**function.keywords, **keywords}, exit
@@ -96,6 +97,14 @@ class Functions(Statements):
                 given = {**function.defaults, **dict(zip(function.fields, args, strict=False)), **keywords}
                 return self.new("object", {name: given.get(name, MISSING) for name in function.fields})
         return self.refuse("a call of this value", function)
+
+    @contextlib.contextmanager
+    def without_grad(self) -> Iterator[None]:
+        outer, self.copies_keep_grad = self.copies_keep_grad, False
+        try:
+            yield
+        finally:
+            self.copies_keep_grad = outer
 
     def context_for(self, args: Sequence[Value]) -> Ref:
         def needs_gradient(value: Value) -> Value:

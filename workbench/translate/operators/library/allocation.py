@@ -43,6 +43,11 @@ def new_array(b: Builder, made: Code, type: kinds.Type = TENSOR) -> Dyn:
     return b.let(type, replace(made, fails=False, effect=Effect.READS))
 
 
+def _copied(b: Builder, source: Dyn, made: Code, type: kinds.Type) -> Dyn:
+    copy = b.let(type, replace(made, effect=Effect.READS))
+    return view(b, copy, "with_grad({}.requires_grad())", source.code) if b.copies_keep_grad else copy
+
+
 def view(b: Builder, of: Dyn, template: str, *args: Expression) -> Dyn:
     return b.let(of.type, code("{}." + template, of.code, *args))
 
@@ -155,13 +160,14 @@ def contiguous(b: Builder, x: Value, dtype: Value = NOTHING) -> Value:
     x = b.tensor(x)
     if dtype != NOTHING:
         b.refuse("a cast together with `contiguous`")
-    return new_array(b, code("{}.contiguous({})?", x.code, b.gpu), x.type)
+    return _copied(b, x, code("{}.contiguous({})?", x.code, b.gpu, effect=Effect.READS), x.type)
 
 
 @handles("array.clone", "array.copy")
 def copy(b: Builder, x: Value) -> Value:
     x = b.tensor(x)
-    return new_array(b, code(f"{{}}.{'copy' if b.is_torch else 'packed'}({{}})?", x.code, b.gpu), x.type)
+    method = "copy" if b.is_torch else "packed"
+    return _copied(b, x, code(f"{{}}.{method}({{}})?", x.code, b.gpu, effect=Effect.READS), x.type)
 
 
 @handles("array.to", "array.type_as", "array.type", "array.cuda")
@@ -177,9 +183,8 @@ def to(b: Builder, x: Value, *targets: Value, dtype: Value = NOTHING, **options:
     if dtype == NOTHING:
         return x
     dtype = element_type(b, dtype, dtype_of(x))
-    return new_array(
-        b, code("{}.to({}, {})?", x.code, b.gpu, b.scalar(dtype, DTYPE), tag="to"), holding(dtype)
-    )
+    made = code("{}.to({}, {})?", x.code, b.gpu, b.scalar(dtype, DTYPE), effect=Effect.READS, tag="to")
+    return _copied(b, x, made, holding(dtype))
 
 
 @handles("array.astype")
@@ -202,17 +207,13 @@ def viewed(b: Builder, x: Value, *sizes: Value) -> Value:
 @handles("array.reshape")
 def reshaped(b: Builder, x: Value, *sizes: Value) -> Value:
     x = b.tensor(x)
-    return b.let(
-        x.type, replace(code("{}.reshape({}, {})?", x.code, b.gpu, _sizes(b, sizes)), effect=Effect.READS)
-    )
+    return _copied(b, x, code("{}.reshape({}, {})?", x.code, b.gpu, _sizes(b, sizes)), x.type)
 
 
 @handles("array.ravel", "array.flatten")
 def flattened(b: Builder, x: Value, start_dim: Value = _ZERO, end_dim: Value = _LAST) -> Value:
     x, first, last = b.tensor(x), b.integer(start_dim), b.integer(end_dim)
-    return b.let(
-        x.type, replace(code("{}.flatten({}, {}, {})?", x.code, b.gpu, first, last), effect=Effect.READS)
-    )
+    return _copied(b, x, code("{}.flatten({}, {}, {})?", x.code, b.gpu, first, last), x.type)
 
 
 @handles("array.transpose")
