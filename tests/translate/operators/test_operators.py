@@ -1,0 +1,164 @@
+"""The rules' drafts of operators, held against real torch by the real check."""
+
+import dataclasses
+import re
+from pathlib import Path
+
+import pytest
+
+from workbench.base.errors import Unsupported
+from workbench.model.calls import Search
+from workbench.model.facts import KernelRef
+from workbench.model.operators import KernelUse
+from workbench.source.call_records import call_from_json
+from workbench.source.loader import KernelLoader
+from workbench.source.tracer import Tracer
+from workbench.translate.operators.translator import translate_operator
+from workbench.verify.operators.judge import judge_operator
+from workbench.verify.options import Options
+
+pytestmark = pytest.mark.slow
+
+SOURCE = Path(__file__).with_name("torch_wrappers.py")
+SCALE, SHIFT = "torch_wrappers:scale_kernel", "torch_wrappers:shift_kernel"
+KERNELS = {SCALE: KernelUse("SCALE", True), SHIFT: KernelUse("SHIFT", True)}
+
+
+def array(*shape, dtype="float16", **more):
+    return {"dtype": dtype, "shape": list(shape), **more}
+
+
+X = array(4, 6)
+CALLS = {
+    "integers": {"x": X, "a": 11, "b": 4},
+    "branches": {"x": X},
+    "loops": {"x": X, "rounds": 6},
+    "views": {"x": X},
+    "glue": {"x": X, "weight": array(6)},
+    "reads": {"x": X, "ids": array(5, dtype="int64", fill={"range": [0, 3]})},
+    "supplied": {"x": X, "weight": array(3, 6)},
+    "objects": {"x": X, "kind": 1, "settings": {"dict": {"tile": 64, "amount": 0.5}}},
+    "tuned": {"x": X},
+    "Scale.backward": {"x": X, "weight": array(6, requires_grad=True), "factor": 2.0},
+    "either_pass": {"x": X, "weight": array(6)},
+}
+
+
+class Wrappers:
+    def __init__(self, loader, tracer):
+        self.tools = {"loader": loader, "tracer": tracer}
+
+    def subject(self, name, args=None):
+        operator = f"torch_wrappers:{name}"
+        record = {"operator": operator, "args": args or CALLS.get(name, {"x": X})}
+        call = call_from_json(record | ({"gradients": [X]} if name.endswith("backward") else {}))
+        return self.tools["loader"].operator_facts(KernelRef(operator, str(SOURCE.parent))), [call]
+
+    def draft(self, name, kernels=KERNELS):
+        return translate_operator(*self.subject(name), kernels)
+
+    def judge(self, name, kernels=KERNELS):
+        draft = self.draft(name, kernels)
+        more = {"line_map": draft.line_map, "options": Options(quick=True), **self.tools}
+        return judge_operator(*self.subject(name), draft.rust, kernels, **more)
+
+
+@pytest.fixture(scope="module")
+def wrappers(torch_python):
+    with KernelLoader(torch_python) as loader, Tracer(torch_python) as tracer:
+        yield Wrappers(loader, tracer)
+
+
+def text_at(place):
+    return SOURCE.read_text().splitlines()[place.line - 1].strip()
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_draft_from_one_call_does_what_the_python_does_on_every_branch(wrappers, name):
+    report = wrappers.judge(name)
+    assert (report.verdict, report.safe) == ("passed", True), (report.message, report.difference and report.difference.call)
+    assert not (report.diagnostics or report.not_ported)
+
+
+def test_operators_are_the_public_functions_that_launch(wrappers):
+    found = wrappers.tools["loader"].operators_in(str(SOURCE.parent), "torch_wrappers")
+    names = {name.partition(":")[2] for name in found}
+    assert names >= CALLS.keys()
+    assert names.isdisjoint({"main", "make_operator", "without_a_launch", "_scaled", "Scale.forward"})
+
+
+def test_names_comments_and_helpers_are_kept_and_lines_lead_back(wrappers):
+    draft = wrappers.draft("integers")
+    lines = [line.strip() for line in draft.rust.splitlines()]
+    assert "/// Python's arithmetic, with signs." in lines
+    assert lines[lines.index("// Rounds towards minus infinity.") + 1] == "let quotient = floor_div(a, b)?;"
+    assert "fn scaled(" in draft.rust
+    launch = next(number for number, line in enumerate(lines, 1) if line.startswith("gpu.launch("))
+    assert text_at(draft.line_map[launch]).startswith("ct.launch(")
+
+
+def test_parameters_that_were_only_none_get_their_types_from_their_use(wrappers):
+    signature = re.search(r"pub fn branches\((.*?)\) ->", wrappers.draft("branches").rust, re.DOTALL)[1]
+    assert [each.strip() for each in signature.strip(" \n,").split(",")] == [
+        *("gpu: &dyn Device", "x: &DynTensor", "mode: &str"),
+        *("bias: Option<&DynTensor>", "scale: Option<f64>", "strict: bool"),
+    ]
+
+
+def test_a_chain_of_element_wise_work_is_computed_once(wrappers):
+    assert wrappers.draft("reads").rust.count("gpu.compute(") == 3
+    # `gated` is read twice, so it is an array of its own.
+    assert wrappers.draft("glue").rust.count("gpu.compute(") == 2
+
+
+def test_a_backward_pass_gets_only_what_it_reads(wrappers):
+    rust = wrappers.draft("Scale.backward").rust
+    fields = [
+        re.findall(r"pub (\w+):", body) for body in re.findall(r"pub struct \w+ \{(.*?)\}", rust, re.DOTALL)
+    ]
+    assert sorted(map(sorted, fields)) == [["factor", "needs_input_grad", "weight", "x"], ["weight", "x"]]
+
+
+def test_a_real_search_fills_the_table_and_its_scratch_array_is_left_out(wrappers):
+    facts, [call] = wrappers.subject("tuned")
+    call = dataclasses.replace(call, searches=(Search(SCALE, "sm_90", (24,), 1, 2),))
+    draft = translate_operator(facts, [call], KERNELS)
+    assert "Tuned { capability: (9, 0), shape: &[24], choice: 1, count: 2 }" in draft.rust
+    assert "zeros_like" not in draft.rust
+    assert "TILEPORT_TEST_NEVER_SET" in draft.plan
+    options = {"options": Options(quick=True, derive=False), **wrappers.tools}
+    assert judge_operator(facts, [call], draft.rust, KERNELS, **options).verdict == "passed"
+
+
+def test_an_unsafe_kernel_makes_its_callers_unsafe(wrappers):
+    kernels = KERNELS | {SCALE: KernelUse("SCALE", False)}
+    assert "pub unsafe fn views(" in wrappers.draft("views", kernels).rust
+    report = wrappers.judge("views", kernels)
+    assert (report.verdict, report.safe, report.diagnostics) == ("passed", False, ())
+
+
+def test_a_branch_outside_the_rules_is_a_gap_with_its_line(wrappers):
+    assert [*map(text_at, wrappers.draft("with_a_gap").not_ported)] == ["x = torch.linalg.inv(x)"]
+    report = wrappers.judge("with_a_gap")
+    assert report.verdict == "passed"
+    assert "torch.linalg.inv" in " ".join(report.warnings)
+
+
+def test_a_kernel_without_a_port_is_a_gap_in_its_branch_alone(wrappers):
+    [gap] = wrappers.draft("objects", {SCALE: KERNELS[SCALE]}).not_ported
+    assert text_at(gap).startswith("kernel = scale_kernel if")
+
+
+@pytest.mark.parametrize(
+    ("name", "cause", "line"),
+    [
+        ("with_a_second_stream", "a second stream", "ct.launch(torch.cuda.Stream()"),
+        ("with_a_kept_array", "kept from one call to the next", '_scratch["out"] ='),
+        ("with_a_handler", "`try:`", "try:"),
+        ("with_recursion", "calls itself", "return _scaled(with_recursion"),
+    ],
+)
+def test_a_refusal_names_its_line_and_cause(wrappers, name, cause, line):
+    with pytest.raises(Unsupported, match=cause) as refusal:
+        wrappers.draft(name)
+    assert text_at(refusal.value.place).startswith(line)

@@ -1,0 +1,251 @@
+"""Operators that each use a few constructs of Python or torch. The tests translate them and never run them."""
+
+import enum
+import functools
+import math
+import os
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import cuda.tile as ct
+import torch
+import torch.nn.functional as F
+from cuda.tile.tune import exhaustive_search
+
+LONGEST = 4096
+MODES = {"plain": 1.0, "half": 0.5, "double": 2.0}
+_winners = {}
+_scratch = {}
+
+
+@ct.kernel
+def scale_kernel(x, out, factor: float, TILE: ct.Constant[int]):
+    at = (ct.bid(0),)
+    ct.store(out, at, (ct.load(x, at, (TILE,)) * factor).astype(out.dtype))
+
+
+@ct.kernel(occupancy=2)
+def shift_kernel(x, out, amount: float, TILE: ct.Constant[int], NEGATE: ct.Constant[bool]):
+    at = (ct.bid(0),)
+    ct.store(out, at, (ct.load(x, at, (TILE,)) + (-amount if NEGATE else amount)).astype(out.dtype))
+
+
+roomy_kernel = scale_kernel.replace_hints(occupancy=ct.ByTarget(sm_100=8, default=4))
+
+
+def _scaled(x, factor=1.0, tile=256, kernel=scale_kernel):
+    flat = x.reshape(-1)
+    out = torch.empty_like(flat)
+    ct.launch(torch.cuda.current_stream(), (ct.cdiv(flat.numel(), tile),), kernel, (flat, out, factor, tile))
+    return out.view(x.shape)
+
+
+def integers(x, a: int, b: int):
+    """Python's arithmetic, with signs."""
+    # Rounds towards minus infinity.
+    quotient, remainder = divmod(a, b)
+    bits = (a // -3) + (a % 7) + (a >> 2) + abs(b) + (~a & 15) + (1 << (b % 5)) + round(a / 4) + int(a / 3)
+    mixed = (a * 2654435761) & 0xFFFF
+    return _scaled(x, float(quotient - remainder + bits + mixed + math.floor(a / b) + 2 ** (a % 3)))
+
+
+def branches(x, mode="plain", bias=None, scale=None, *, strict=False):
+    if mode not in MODES:
+        raise ValueError(f"unknown mode {mode!r} for {x.shape} of {x.dtype}, with {{scale}} {scale}")
+    assert x.dim() in (1, 2) or not strict, "only vectors and matrices"
+    if scale is None:
+        scale = x.shape[-1] ** -0.5
+    has_bias = bias is not None
+    if has_bias and bias.shape != x.shape[-1:]:
+        raise ValueError(f"{tuple(bias.shape)} does not fit {list(x.shape)}")
+    out = _scaled(x, scale * MODES[mode], kernel=roomy_kernel if x.numel() > LONGEST else scale_kernel)
+    if has_bias:
+        out += bias
+    return out, (out.sum() if strict else None)
+
+
+def loops(x, rounds: int):
+    tile = 16
+    while tile < x.shape[-1] and tile < LONGEST:
+        tile *= 2
+    pieces, total = [], 0
+    for turn in range(1, min(rounds, 6), 2):
+        if turn == 3:
+            continue
+        if total > 4:
+            break
+        total += turn
+        x = _scaled(x, total, tile)
+        pieces.append(x)
+    for at, (piece, factor) in enumerate(zip(pieces, (2.0, 3.0, 4.0), strict=False)):
+        piece.mul_(factor + at)
+    return torch.cat(pieces, dim=-1) if pieces else x, sum(n * n for n in x.shape if n % 2)
+
+
+def views(x):
+    *batch, rows, columns = x.shape
+    corner = x[..., 1:, : columns // 2].transpose(-1, -2)
+    spaced = x.flatten(0, -2)[::2, None, -1]
+    first, second = x.chunk(2, dim=-1)
+    wide = x[..., :1].expand(*batch, rows, 3)
+    return _scaled(corner), spaced.squeeze(1).clone(), second.mT, wide.contiguous(), first.unsqueeze(0)
+
+
+def glue(x, weight):
+    padded = F.pad(x, (1, 2), value=0.5)
+    padded[0] = 1
+    counts = torch.full((2,), x.shape[0], dtype=torch.int32, device=x.device)
+    gated = torch.sigmoid(x.float() * 2 - weight).clamp(max=0.75)
+    result = torch.where(x > 0, 1 - gated, -gated).to(x.dtype)
+    both = torch.stack([_scaled(result), torch.ones_like(x)]).repeat_interleave(2, dim=1)
+    return padded, counts, both, x.amax(-1, keepdim=True), x.mean(0)
+
+
+def reads(x, ids):
+    kept = (ids >= 0).sum().item()
+    if kept == 0 or not (ids < x.shape[0]).all():
+        return x.new_zeros(())
+    return _scaled(x, x.abs().max().item() / kept)
+
+
+def supplied(x, weight):
+    ordered = torch.sort(x, dim=-1, descending=True).values
+    return _scaled(ordered @ weight.t())
+
+
+class Kind(enum.IntEnum):
+    SCALE = 0
+    SHIFT = 1
+
+
+@dataclass
+class Setting:
+    tile: int
+    negate: bool = False
+
+
+class Pair(NamedTuple):
+    tile: int
+    amount: float
+
+
+def _contiguous(function):
+    @functools.wraps(function)
+    def wrapper(*args, **keywords):
+        args = [each.contiguous() if isinstance(each, torch.Tensor) else each for each in args]
+        return function(*args, **keywords)
+
+    return wrapper
+
+
+@_contiguous
+@torch.no_grad()
+def objects(x, kind: int, settings, **options):
+    own = Setting(settings["tile"], negate=options.get("negate", False))
+    pair = Pair(own.tile * 2, settings["amount"])
+    out, launches = torch.empty(x.numel(), dtype=x.dtype, device="cuda"), 0
+
+    def arguments():
+        nonlocal launches
+        launches += 1
+        common = (x.view(-1), out, pair.amount, pair.tile)
+        if kind == Kind.SCALE:
+            return common
+        return (*common, own.negate)
+
+    kernel = scale_kernel if kind == Kind.SCALE else shift_kernel
+    allocate = torch.zeros if kind else torch.ones
+    ct.launch(torch.cuda.current_stream(), (math.ceil(x.numel() / pair.tile), 1), kernel, arguments())
+    return out, allocate(launches, device=x.device)
+
+
+def _space(count):
+    for tile in (128, 512, 2048):
+        if tile > 128 and tile > count:
+            return
+        yield SimpleNamespace(tile=tile, occupancy=None)
+        if torch.cuda.get_device_capability() >= (9, 0):
+            yield SimpleNamespace(tile=tile, occupancy=4)
+
+
+def tuned(x):
+    if os.getenv("TILEPORT_TEST_NEVER_SET"):
+        return x
+    flat, stream = x.view(-1), torch.cuda.current_stream()
+    out = torch.empty_like(flat)
+    key = (flat.numel(), x.dtype, str(x.device))
+    if key not in _winners:
+        spare = torch.zeros_like(flat)
+        _winners[key] = exhaustive_search(
+            list(_space(flat.numel())),
+            stream,
+            lambda each: (ct.cdiv(flat.numel(), each.tile),),
+            scale_kernel,
+            lambda each: (flat, spare, 2.0, each.tile),
+        ).best.config
+    best = _winners[key]
+    kernel = scale_kernel.replace_hints(occupancy=best.occupancy) if best.occupancy else scale_kernel
+    ct.launch(stream, (ct.cdiv(flat.numel(), best.tile),), kernel, (flat, out, 2.0, best.tile))
+    return out
+
+
+class Scale(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, weight, factor):
+        ctx.save_for_backward(x, weight)
+        ctx.factor, ctx.unread = factor, 3
+        return _scaled(x * weight, factor)
+
+    @staticmethod
+    def backward(ctx, gradient):
+        x, weight = ctx.saved_tensors
+        scaled = _scaled(gradient, ctx.factor)
+        return scaled * weight, (scaled * x).sum(0) if ctx.needs_input_grad[1] else None, None
+
+
+@_contiguous
+def either_pass(x, weight):
+    return Scale.apply(x, weight, 2.0) if x.requires_grad else _scaled(x)
+
+
+def with_a_gap(x, invert=False):
+    if invert:
+        x = torch.linalg.inv(x)
+    return _scaled(x)
+
+
+def with_a_second_stream(x):
+    ct.launch(torch.cuda.Stream(), (1,), scale_kernel, (x, x, 1.0, 256))
+
+
+def with_a_kept_array(x):
+    if "out" not in _scratch:
+        _scratch["out"] = torch.zeros_like(x)
+    return _scaled(_scratch["out"])
+
+
+def with_a_handler(x):
+    try:
+        return _scaled(x)
+    except RuntimeError:
+        return x
+
+
+def with_recursion(x, depth: int):
+    return _scaled(with_recursion(x, 0) if depth is not None else x)
+
+
+def main(x):
+    return _scaled(x)
+
+
+def make_operator(factor):
+    def operator(x):
+        return _scaled(x, factor)
+
+    return operator
+
+
+def without_a_launch(x):
+    return x + 1
