@@ -76,7 +76,10 @@ def text_at(place):
 @pytest.mark.parametrize("name", CALLS)
 def test_a_draft_from_one_call_does_what_the_python_does_on_every_branch(wrappers, name):
     report = wrappers.judge(name)
-    assert (report.verdict, report.safe) == ("passed", True), (report.message, report.difference and report.difference.call)
+    assert (report.verdict, report.safe) == ("passed", True), (
+        report.message,
+        report.difference and report.difference.call,
+    )
     assert not (report.diagnostics or report.not_ported)
 
 

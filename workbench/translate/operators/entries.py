@@ -48,6 +48,7 @@ class Attempt(Functions):
         self.outside, self.helpers, self.active = Outside(self, definitions), {}, []
         self._roots = {name: self.outside.value(each) for name, each in facts.scopes[""].items()}
         self._roots["entry"] = self.outside.closure(facts.entry)
+        self.own = {each.key for each in self._roots.values() if isinstance(each, Closure)}
         self.omitted: list[str] = []
         self._parameters: dict[str, Var] = {}
 

@@ -55,6 +55,8 @@ class _Helper:
 class Functions(Statements):
     helpers: dict[str, _Helper]
     active: list[ast.AST]
+    # The keys of the operator's own functions, inside and outside their decorators.
+    own: set[object]
 
     def call(self, function: Value, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
         return self.invoke(function, args, keywords, None)
@@ -151,17 +153,9 @@ class Functions(Statements):
             for name, type in types.items()
             if type and not type.has("undecided") and not type.has("never")
         }
-        is_wrapped = any(
-            getattr(each, "name", "") == getattr(closure.node, "name", None) for each in self.active
-        )
-        if (
-            closure.parent
-            or closure.key in self.decided.expanded
-            or len(passed) < len(types)
-            or is_wrapped
-            or (closure.node.args.kwarg and closure.node.args.kwarg.arg in passed)
-            or not self.active
-        ):
+        has_keywords = closure.node.args.kwarg and closure.node.args.kwarg.arg in passed
+        is_expanded = closure.key in self.decided.expanded | self.own
+        if closure.parent or is_expanded or has_keywords or len(passed) < len(types):
             return self._in_place(closure, bound, exit)
         if all(isinstance(frozen[name], Known) for name in passed) and (
             known := self._constant_result(closure, bound)

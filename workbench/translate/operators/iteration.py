@@ -61,7 +61,9 @@ def _typed(bound: Expression) -> Expression:
     """Rust would take a loop over bare literals for one over `i32`."""
     if isinstance(bound, Code) and is_loose(bound):
         return (
-            code("i64::from({})", bound) if bound.args else replace(bound, texts=(f"{bound.texts[0]}_i64",), loose=False)
+            code("i64::from({})", bound)
+            if bound.args
+            else replace(bound, texts=(f"{bound.texts[0]}_i64",), loose=False)
         )
     return bound
 

@@ -186,7 +186,15 @@ class _Folder:
             return None
         is_passed_on = all(n.tag in ("results", "=", "own") or n.texts[0] in ("(", "Some(") for n, _ in path)
         is_returned = all(node.tag in ("return", "own") for node, _ in path) and user and user.kind == "exit"
-        if var.name and not (is_returned or (is_passed_on and (user is None or user.kind == "change"))):
+        is_renamed = (
+            is_passed_on
+            and user
+            and [each.name for each in user.defines] == [var.name]
+            and user.kind == "let"
+        )
+        if var.name and not (
+            is_returned or is_renamed or (is_passed_on and (user is None or user.kind == "change"))
+        ):
             return None
         # It would need brackets, or bury a whole chain in front of a method.
         is_tight = any(node.needs[at : at + 1] > (Binding.OPEN,) for node, at in path[-1:])
