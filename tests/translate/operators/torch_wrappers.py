@@ -1,4 +1,4 @@
-"""Operators that each use a few constructs of Python or torch. The tests translate them and never run them."""
+"""Operators that each use a few constructs of Python or torch."""
 
 import enum
 import functools

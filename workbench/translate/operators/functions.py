@@ -277,7 +277,7 @@ class Functions(Statements):
             }
             return self._in_place(closure, bound | thawed, exit)
 
-        var = Var(kinds.NONE, getattr(closure.node, "name", ""), is_global=True)
+        var = Var(kinds.NONE, closure.alias or getattr(closure.node, "name", ""), is_global=True)
         function = self.function(var, closure, [*parameters.values()], body, Exit())
         used = {name: each for name, each in parameters.items() if each in function.parameters}
         return _Helper(function, used, fixed)

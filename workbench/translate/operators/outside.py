@@ -2,6 +2,7 @@
 
 import ast
 import math
+from dataclasses import replace
 from typing import Any
 
 from workbench.base.python_syntax import parse_excerpt
@@ -61,7 +62,7 @@ class Outside:
         value = self._b.usable(self.value(described[name]))
         if isinstance(value, Known) and (type := type_of(value)) and type in (kinds.INT, kinds.FLOAT):
             return Known(value.value, self._b.constant((name, value), name, type, constant(value.value)))
-        return value
+        return replace(value, alias=name.rpartition(".")[2]) if isinstance(value, Closure) else value
 
     def closure(self, key: str) -> Closure:
         if key not in self._definitions:

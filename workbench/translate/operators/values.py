@@ -75,6 +75,8 @@ class Closure:
     key: str
     parent: "Frame | None" = None
     defaults: Mapping[str, "Value"] = field(default_factory=dict, compare=False)
+    # What its caller calls it, which an import may have changed.
+    alias: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
