@@ -182,7 +182,7 @@ async def test_a_damaged_bookmark_is_dropped_and_the_mouse_moves_and_scrolls(tmp
 def test_lines_that_no_launch_reached_are_given_as_ranges_by_file(tmp_path):
     places = tuple(Place(*each) for each in [("a.py", 3), ("a.py", 4), ("a.py", 5), ("a.py", 9), ("b.py", 2)])
     shown = card(tmp_path, "a:b", replace(PASSED, not_run=places))
-    assert "  reached by no launch: a.py:3-5, 9; b.py:2" in [each.text for each in output_rows(shown)]
+    assert "  reached by no launch: a.py:3-5, 9; b.py:2" in [each.text for each in output_rows(shown, 80)]
 
 
 def test_each_forms_last_speed_is_shown_to_scale_with_what_the_safe_one_costs(tmp_path):
@@ -237,7 +237,7 @@ def test_a_safe_pass_leaves_its_other_indices_to_the_ir_view(tmp_path):
         return "\n".join(each.text for each in rows)
 
     safe, literal = (
-        text(output_rows(card(tmp_path, "blend:blend", each)))
+        text(output_rows(card(tmp_path, "blend:blend", each), 80))
         for each in (report, replace(report, safe=False))
     )
     assert hint.message in safe and index.message not in safe and literal.count(index.message) == 1

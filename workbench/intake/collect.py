@@ -31,13 +31,17 @@ class Found:
 
 @dataclass(frozen=True)
 class Collection:
-    """What was found. `unguessed` has, for each kernel with no guess, the one of `warnings` that says why."""
+    """What was found. `unguessed` has, for each kernel with no guess, the one of `warnings` that says why.
+
+    `searched` are the modules in which all operators were sought.
+    """
 
     kernels: tuple[Found, ...]
     problems: tuple[BadInput, ...]
     warnings: tuple[str, ...]
     unguessed: Mapping[str, str] = field(default_factory=dict)
     operators: tuple[FoundOperator, ...] = ()
+    searched: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -80,7 +84,7 @@ class _Collector:
         job: Job,
     ) -> None:
         self._loader = loader
-        self._patterns, self._operator_patterns = patterns, operators
+        self._patterns, self._operator_patterns = patterns, None if operators is None else tuple(operators)
         self._needed: list[str] = []
         self._known = {ref.module: ref.root for ref in known}
         self._known_kernels = {ref.kernel for ref in known}
@@ -120,8 +124,14 @@ class _Collector:
         self._report_unmade(launches)
         # A module that fails does so for each of its kernels.
         problems = {str(problem): problem for problem in self._problems}
+        searched = self._finder.modules.keys() - self._finder.failed if self._operator_patterns == () else ()
         return Collection(
-            tuple(kernels), tuple(problems.values()), tuple(self._warnings), self._unguessed, tuple(operators)
+            tuple(kernels),
+            tuple(problems.values()),
+            tuple(self._warnings),
+            self._unguessed,
+            tuple(operators),
+            tuple(searched),
         )
 
     def _read(

@@ -18,6 +18,7 @@ from workbench.model.reports import Report
 from workbench.runner.device.cases import GpuWork
 from workbench.source.launch_files import parse_calls, parse_launches
 from workbench.source.signature import check_launch
+from workbench.toolchain.operators.building import runtime_hash
 from workbench.verify.blame.against_draft import ReferenceDraft
 from workbench.verify.conditions import CPU, conditions_of
 from workbench.verify.options import Options
@@ -145,8 +146,8 @@ def is_current(workspace: Workspace, status: KernelStatus, kept: Finding) -> boo
 def setup_digest(workspace: Workspace, status: KernelStatus) -> str:
     """What a report depends on beyond its conditions. It names source files by their whole paths."""
     files = sorted(status.facts.files) if status.facts else []
-    uses = sorted(status.uses.items()) if isinstance(status, OperatorStatus) else ()
-    return digest(repr((files, workspace.options.archs, workspace.loader.python, *uses)))
+    own = (runtime_hash(), sorted(status.uses.items())) if isinstance(status, OperatorStatus) else ()
+    return digest(repr((files, workspace.options.archs, workspace.loader.python, *own)))
 
 
 def check_options(workspace: Workspace, status: KernelStatus, depth: Depth) -> Options:

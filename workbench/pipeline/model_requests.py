@@ -202,6 +202,8 @@ def _subject(workspace: Workspace, status: KernelStatus, examples: Sequence[Exam
     assert status.facts is not None
     files = status.snapshot
     report = status.report if status.finding else None
+    if status.finding and isinstance(status, OperatorStatus):
+        report = status.finding.report  # its Rust cannot mend what its kernels hold against it
     uses = status.uses if isinstance(status, OperatorStatus) else {}
     return Subject(
         status.facts,

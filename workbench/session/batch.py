@@ -20,6 +20,7 @@ from workbench.pipeline.tuning_commands import accept_offers, tune_timed
 from workbench.session.rounds import Rounds
 from workbench.source.launch_files import scan_records
 from workbench.tune.report import Tuned
+from workbench.workspace import arrivals
 from workbench.workspace.launch_lists import Example, owner_of
 from workbench.workspace.operator_status import OperatorStatus
 from workbench.workspace.options import TUNE_SECONDS, Intake
@@ -69,7 +70,7 @@ class Batch:
             raise BadInput(
                 "--drafter model needs a model, and none is set.", "Give --model, or set TILEPORT_MODEL."
             )
-        collection = workspace.add(Intake() if intake.empty else intake, self._job)
+        collection = arrivals.add(workspace, Intake() if intake.empty else intake, self._job)
         self._outcome.problems += collection.problems
         self._outcome.warnings += collection.warnings
         named = set(collection.names)

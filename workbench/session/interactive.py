@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,12 +13,14 @@ from workbench.base.errors import TileportError, ToolchainError
 from workbench.base.jobs import CheckChanged, Event, Job, Output
 from workbench.pipeline.checks import Depth, examples_of
 from workbench.pipeline.drafting import redraft
-from workbench.pipeline.steps import Ran, Run, advance
+from workbench.pipeline.steps import Run, advance
 from workbench.session.board import Board, Card
+from workbench.session.dependence import Dependence
 from workbench.session.exchanges import Exchanges, about_a_candidate, show_event
 from workbench.session.saves import Saves, source_folders
 from workbench.session.scheduler import Scheduler, Task
 from workbench.session.watcher import Interest, Watcher
+from workbench.workspace import arrivals
 from workbench.workspace.files import read_text
 from workbench.workspace.layout import EDITABLE
 from workbench.workspace.operator_status import OperatorStatus
@@ -60,7 +62,8 @@ class InteractiveSession:
         self._watcher = Watcher(
             lambda changed, new: saves.on_saved(changed, new, self.from_focus()), poll=poll
         )
-        self._toolchain_ready, self._listing = threading.Event(), threading.Lock()
+        self._dependence = Dependence(workspace, board, self._show, self._survey, self._check_next)
+        self._toolchain_ready = threading.Event()
         self.focused = ""
 
     @property
@@ -134,8 +137,7 @@ class InteractiveSession:
 
     def refresh(self, kernel: str) -> None:
         """Shows the kernel's files as they are now, and checks them if they have no verdict."""
-        before, status = self.board.cards[kernel].status, self._show(kernel)
-        self._show_users(kernel)
+        before, status = self.board.cards[kernel].status, self._show_with_users(kernel)
         if (before and before.basis != status.basis) or not (status.finding or self._checks.has(kernel)):
             self.check(kernel)
 
@@ -163,7 +165,7 @@ class InteractiveSession:
             intake = replace(intake, samples=True)
         board.setup.begin("Finding kernels")
         try:
-            collection = workspace.add(Intake() if intake.empty else intake, self._job)
+            collection = arrivals.add(workspace, Intake() if intake.empty else intake, self._job)
         finally:
             board.setup.end()
         for problem in collection.problems:
@@ -276,55 +278,29 @@ class InteractiveSession:
                 # Whoever saved may have found the new text on the board, and taken this check to be of it.
                 if not stop.is_set():
                     self.check(kernel)
-            elif waits := bool(ran.waits_for):
-                self._await_kernels(kernel, ran, run)
             elif run is FIRST_LOOK and report.is_first_look:
                 self._checks.later(kernel, partial(self._check, kernel, QUICK))
                 self._checks.prefer([self.focused, kernel])
             elif unfinished and report.verdict == "passed":
                 self._checks.later(kernel, partial(self._check, kernel, IN_FULL))
                 self._checks.prefer([self.focused])
-            self._list_kernels_of(now)
-            self._show_users(kernel, rechecking=now.finding is not None)
+            waits = bool(ran.waits_for)
+            self._dependence.after_check(now, ran.waits_for)
         card.queued = waits or self._checks.is_waiting(kernel)
         self.exchanges.end_unprompted(kernel)
         card.activity.end()
         self.board.touch(kernel)
 
-    def _await_kernels(self, operator: str, ran: Ran, run: Run) -> None:
-        """The end of each one's check has the operator checked again."""
-        self._list_kernels_of(self.workspace.status(operator))
-        lacking = [kernel for kernel in ran.waits_for if self._show(kernel).finding is None]
-        for kernel in lacking:
-            self.board.cards[kernel].queued = True
-            self._checks.later(kernel, partial(self._check, kernel, QUICK))
-        if not lacking:
-            self._checks.later(operator, partial(self._check, operator, replace(run, afresh=False)))
-        self._checks.prefer([self.focused, *lacking, operator])
+    def _check_next(self, names: Sequence[str]) -> None:
+        for name in names:
+            self.board.cards[name].queued = True
+            self._checks.later(name, partial(self._check, name, QUICK))
+            self._checks.prefer([self.focused, name])
 
-    def _list_kernels_of(self, status: KernelStatus) -> None:
-        """Gives a card to each kernel that an operator has brought."""
-        if status.kernels:
-            with self._listing:
-                new = self.board.arrange(
-                    self.workspace.register.manifest, {*self.board.cards, *status.kernels}
-                )
-            for kernel in new:
-                self._survey(kernel)
-
-    def _show_with_users(self, kernel: str) -> None:
-        self._show(kernel)
-        self._show_users(kernel)
-
-    def _show_users(self, kernel: str, rechecking: bool = False) -> None:
-        """For the operators of a kernel. Its store must not be held, since they read it under their own."""
-        for name, card in self.board.cards.items():
-            if card.status and kernel in card.status.kernels:
-                with contextlib.suppress(TileportError):  # which is the operator's verdict
-                    if self._show(name).finding is None and rechecking:
-                        card.queued = True
-                        self._checks.later(name, partial(self._check, name, QUICK))
-                        self._checks.prefer([self.focused, name])
+    def _show_with_users(self, kernel: str) -> KernelStatus:
+        status = self._show(kernel)
+        self._dependence.show_users(kernel)
+        return status
 
     def _perform(self, kernel: str, label: str, work: Work, stop: threading.Event) -> None:
         card = self.board.cards[kernel]

@@ -62,7 +62,7 @@ def appended(text: str, examples: Iterable[Example]) -> str:
 
 def with_witness(text: str, example: Example) -> tuple[str, str]:
     """The text with one more line, and that line's digest. Taking the line out again gives `text` exactly."""
-    line = _formatted([example]).strip()
+    line = _formatted([replace(example, source=None)]).strip()
     if not text.endswith("\n"):
         return f"{text}\n{line}", digest(line)
     return text + line + ("\r\n" if text.endswith("\r\n") else "\n"), digest(line)

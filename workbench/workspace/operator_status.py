@@ -163,5 +163,10 @@ class OperatorStatus(KernelStatus):
 
 
 def kernels_digest(kernels: Mapping[str, KernelStatus], needed: Collection[str]) -> str:
-    counted = (each for name, each in sorted(kernels.items()) if name in needed or not is_glue(name))
-    return digest(repr([(each.kernel, each.basis.source, each.basis.rust) for each in counted]))
+    """Only a kernel that had passed was held against the operator's launches."""
+    counted = [
+        (name, each.basis.source, each.basis.rust, name in needed and each.verdict == "passed")
+        for name, each in sorted(kernels.items())
+        if name in needed or not is_glue(name)
+    ]
+    return digest(repr(counted))

@@ -3,8 +3,6 @@
 import contextlib
 import re
 import shlex
-import shutil
-import sys
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,8 +13,6 @@ from typing import Self
 from workbench.base.errors import BadInput, Place, TileportError
 from workbench.base.jobs import Job
 from workbench.base.settings import Settings, load_settings
-from workbench.intake.collect import Collection, collect
-from workbench.intake.operators import named_by
 from workbench.intake.patterns import matches
 from workbench.model.facts import KernelFacts, KernelRef
 from workbench.model.operators import OperatorFacts
@@ -32,7 +28,7 @@ from workbench.workspace.layout import HISTORY, INSTRUCTIONS
 from workbench.workspace.locations import resolve
 from workbench.workspace.migration import rebound
 from workbench.workspace.operator_status import OperatorStatus
-from workbench.workspace.options import Intake, RunOptions
+from workbench.workspace.options import RunOptions
 from workbench.workspace.register import Chosen, Register, has_module
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.store import KernelStore
@@ -107,16 +103,6 @@ class Workspace:
     def operators(self, patterns: Sequence[str] = ()) -> list[str]:
         return self.register.matching(self.register.manifest.operators, patterns, "operator")
 
-    def found_beside(self, kernels: Sequence[str]) -> list[str]:
-        """The operators of these kernels that were only found, and that nobody has edited."""
-        users = (name for name in self.operators() if set(kernels) & set(self._kernels_of(name)))
-        statuses = [self._readable_status(name) for name in users]
-        return [
-            each.kernel
-            for each in statuses
-            if isinstance(each, OperatorStatus) and each.is_only_found and each.drafted_by == "rules"
-        ]
-
     def chosen(self, patterns: Sequence[str] = ()) -> Chosen:
         """By these patterns of --kernel, and those of --operator in the options."""
         return self.register.chosen(patterns, self.options.operators)
@@ -187,7 +173,7 @@ class Workspace:
             store.read(),
             store.finding,
             store.speeds,
-            kernels={kernel: self._readable_status(kernel) for kernel in self._kernels_of(name)},
+            kernels={kernel: self.readable_status(kernel) for kernel in self._kernels_of(name)},
             is_named=bool(patterns) and matches(name, patterns),
         )
 
@@ -195,43 +181,12 @@ class Workspace:
         """The status with the source as it is now. What cannot be read is left to the kernel's own check."""
         with contextlib.suppress(TileportError):
             self.analyse(kernel, job)
-        return self._readable_status(kernel)
+        return self.readable_status(kernel)
 
     def blank_status(self, name: str) -> KernelStatus:
         """Stands in while the files cannot be read."""
         kind = OperatorStatus if self.is_operator(name) else KernelStatus
         return kind(name, None, self.store(name).blank(), None)
-
-    def add(self, intake: Intake, job: Job | None = None) -> Collection:
-        manifest, is_narrowed = self.register.manifest, intake.patterns and not self.options.operators
-        collection = collect(
-            self.loader,
-            sources=intake.sources,
-            launch_files=intake.launch_files,
-            samples=intake.samples,
-            patterns=intake.patterns,
-            operators=None if intake.empty or is_narrowed else self.options.operators,
-            known=[self.reference(name) for name in manifest.units],
-            has_launches=lambda kernel: bool(self.store(kernel).read().launches.strip()),
-            job=job,
-        )
-        collection = self._without_clashes(collection)
-        python = shutil.which(self.loader.python) or self.loader.python
-        moved = self.register.enter(
-            [found.ref for found in collection.kernels],
-            [found.ref for found in collection.operators],
-            None if python == sys.executable else python,
-            self.options.archs,
-        )
-        again = bool(intake.launch_files)
-        for found in collection.kernels:
-            self.add_examples(found.ref.kernel, found.launches, again=again)
-        for operator in collection.operators:
-            name = operator.ref.kernel
-            self.add_examples(name, operator.calls, again=again)
-            if not self.register.manifest.operators[name].kernels:
-                self.register.rely(name, named_by(operator.kernels, self.kernels()))
-        return replace(collection, warnings=(*collection.warnings, *moved))
 
     def add_examples(
         self, name: str, examples: Sequence[Example], *, again: bool = False, author: Author | None = None
@@ -272,40 +227,16 @@ class Workspace:
         kernels = dict.fromkeys([*manifest.operators[name].kernels, *named, *launched])
         return [kernel for kernel in kernels if kernel in manifest.kernels]
 
-    def _readable_status(self, kernel: str) -> KernelStatus:
+    def readable_status(self, kernel: str) -> KernelStatus:
         try:
             return self.status(kernel)
         except TileportError:  # which is that kernel's verdict
             return self.blank_status(kernel)
 
-    def _without_clashes(self, collection: Collection) -> Collection:
-        """A name may pass from a kernel to its new wrapper, or back. The old port keeps it until removed."""
-        for name in (found.ref.kernel for found in collection.kernels):
-            if self.is_operator(name) and self.status(name).is_incidental:
-                self.remove(name)
-        manifest = self.register.manifest
-        kernels = [found for found in collection.kernels if found.ref.kernel not in manifest.operators]
-        operators = [found for found in collection.operators if found.ref.kernel not in manifest.kernels]
-        clashes = [found.ref for found in collection.kernels if found not in kernels]
-        clashes += [found.ref for found in collection.operators if found not in operators and found.calls]
-        problems = (
-            BadInput(
-                f"This workspace has {each.kernel} as another kind of port.",
-                f"Drop that one first: {self._removal(each.kernel)}",
-            )
-            for each in clashes
-        )
-        return replace(
-            collection,
-            kernels=tuple(kernels),
-            operators=tuple(operators),
-            problems=(*collection.problems, *problems),
-        )
-
     def _gone(self, name: str, error: TileportError) -> BadInput | None:
         """The error to give instead if the function or its module is not where it was."""
         reference = self.reference(name)
-        remove = self._removal(name)
+        remove = self.removal(name)
         ways = f"If it has moved or has a new name, port its file again. To drop this port: {remove}"
         if reference.root and not has_module(Path(reference.root), reference.module):
             return BadInput(f"The module {reference.module} is no longer here.", ways, Place(reference.root))
@@ -313,5 +244,6 @@ class Workspace:
             return BadInput(error.cause, f"{error.next_step}\n{ways}", error.place)
         return None
 
-    def _removal(self, name: str) -> str:
+    def removal(self, name: str) -> str:
+        """The command that takes it out."""
         return shlex.join(["tileport", "remove", str(self.root), f"--{self.store(name).layout.noun}", name])

@@ -9,6 +9,7 @@ from workbench.cli import flags
 from workbench.cli.reporting import reporting
 from workbench.cli.terminal import indented, labelled
 from workbench.session import approving
+from workbench.workspace.arrivals import found_beside
 from workbench.workspace.options import RunOptions
 from workbench.workspace.workspace import Workspace
 
@@ -60,7 +61,7 @@ def remove(
         with Workspace.open(directory, RunOptions(python)) as workspace:
             gone = workspace.kernels(kernels) if kernels else []
             named = workspace.operators(operators) if operators else []
-            gone_operators = list(dict.fromkeys([*named, *workspace.found_beside(gone)]))
+            gone_operators = list(dict.fromkeys([*named, *found_beside(workspace, gone)]))
             for name in (*gone_operators, *gone):
                 workspace.remove(name)
                 terminal.result(labelled("removed", name))
