@@ -54,10 +54,11 @@ class OperatorKernels:
         return [kernel for kernel in kernels if kernel not in manifest.units and kernel not in removed]
 
     def bring(self, explored: "Exploration") -> None:
-        """Enters the kernels that the Python launches, and gives launches to each that has none."""
+        """Enters the kernels of which there is a usable launch, and gives launches to each that has none."""
         assert self.operator.facts is not None
         named = named_by(self.operator.facts.kernels, self.workspace.kernels())
-        kernels = [*explored.given_kernels, *named, *explored.kernels, *filter(glue.is_glue, self._listed)]
+        launched = [launch.kernel for launch in explored.launches]
+        kernels = [*explored.given_kernels, *named, *launched, *filter(glue.is_glue, self._listed)]
         self._rely_on(kernels, explored.given_kernels)
         for kernel in self._statuses(kernels):
             made = [each for each in explored.made if each.launch.kernel == kernel.kernel]

@@ -47,7 +47,8 @@ class OperatorPassage(Passage):
         if not self._run.draft:
             return None
         kernels, explored = self._kernels(), self._explore(calls_of(self._status))
-        if self._status.is_incidental and (strangers := kernels.strangers(explored.kernels)):
+        strangers = kernels.strangers([launch.kernel for launch in explored.launches])
+        if strangers and self._status.is_incidental:
             self._try_rules(strangers)
         kernels.bring(explored)
         self._look()
