@@ -17,7 +17,7 @@ from workbench.base.jobs import Job
 from workbench.base.processes import CannotStart
 from workbench.base.workers import Worker, WorkerEnded
 from workbench.model.calls import Call, CallArray, CallValue, Foreign, Library, arrays_of, map_call_arrays
-from workbench.model.experiments import Event, Experiment, Failure, Trace
+from workbench.model.experiments import Arc, Event, Experiment, Failure, Trace, Turn
 from workbench.model.facts import KernelFacts, KernelRef
 from workbench.model.launches import Argument, ArraySpec, Fill, Launch
 from workbench.model.operators import SUPPLIED
@@ -37,6 +37,7 @@ _VARIABLES |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 Memory = dict[int, bytearray]
 Launcher = Callable[[Event, Memory], None]
+_Path = tuple[frozenset[Arc], frozenset[Turn]]
 
 
 def library_of(facts: KernelFacts, call: Call) -> Library:
@@ -155,6 +156,7 @@ class Tracer:
         request = {"root": ref.root, "module": ref.module, "name": ref.name, "files": list(facts.files)}
         child.tell(request | {"experiments": [experiment for _, experiment in asked]})
         defaults: dict[str, CallValue] | None = None
+        paths: dict[int, _Path] = {}
         try:
             while "sources" not in (
                 reply := child.hear(
@@ -162,7 +164,7 @@ class Tracer:
                 )
             ):
                 if "trace" in reply:
-                    traces.append(_trace(reply["trace"], next(calls), defaults or {}))
+                    traces.append(_trace(reply["trace"], next(calls), defaults or {}, paths))
                     if real:
                         real[0].update(_decoded(reply["trace"]["memory"]))
                 elif "launch" in reply and real:
@@ -268,8 +270,14 @@ def _gradient(made: Any, given: CallValue) -> CallValue:
     return CallArray(**layout, fill=given.fill if is_alike and isinstance(given, CallArray) else Fill())
 
 
-def _trace(reply: dict[str, Any], call: Call, defaults: dict[str, CallValue]) -> Trace:
-    failure = None
+def _trace(
+    reply: dict[str, Any], call: Call, defaults: dict[str, CallValue], paths: dict[int, _Path]
+) -> Trace:
+    """`paths` are those that the child has sent, by their numbers."""
+    if "steps" in reply:
+        arcs, turns = (frozenset(tuple(each) for each in reply["steps"] if len(each) == n) for n in (3, 4))
+        paths[reply["path"]] = arcs, turns
+    (arcs, turns), failure = paths.get(reply.get("path", -1), (frozenset(), frozenset())), None
     if failed := reply.get("failure"):
         place = Place(failed["file"], failed["line"]) if failed["file"] else None
         failure = Failure(failed["kind"], failed["cls"], failed["message"], place)
@@ -281,7 +289,7 @@ def _trace(reply: dict[str, Any], call: Call, defaults: dict[str, CallValue]) ->
         forward_result=reply.get("forward_result"),
         gradients=tuple(_gradient(each, given.get(at)) for at, each in enumerate(reply.get("gradients", ()))),
         defaults=defaults,
-        arcs=frozenset(map(tuple, reply.get("arcs", ()))),
-        turns=frozenset(map(tuple, reply.get("turns", ()))),
+        arcs=arcs,
+        turns=turns,
         keeps_state=reply.get("keeps_state", False),
     )

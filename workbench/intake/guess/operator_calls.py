@@ -179,7 +179,8 @@ def _obstacle(trace: Trace, launches: Known) -> str:
             if failure.kind == "outside"
             else f"ends with {failure.cls or 'this'}: {failure.message}"
         )
-        return f"The nearest guess {what.splitlines()[0].rstrip(':. ')}{f' ({failure.place})' * bool(failure.place)}."
+        where = f" ({failure.place})" if failure.place else ""
+        return f"The nearest guess {what.splitlines()[0].rstrip(':. ')}{where}."
     if unfit := [kernel for kernel, likeness in _fits(trace, launches).items() if likeness < 0]:
         return f"No guess gives {unfit[0]} the ranks and types of a launch that it has."
     return "No guess makes it launch a kernel."

@@ -66,9 +66,25 @@ def require_cuda_tile() -> None:
         raise Refusal(f"{sys.executable} has cuda-tile {version}, which is too old.", advice, kind="python")
 
 
+def described_operator(module: ModuleType, run: ModuleRun | None, name: str) -> dict[str, Any]:
+    """It stops, as any question does, until all that the operator depends on has run."""
+    from .operators import describing  # needs cuda.tile
+
+    try:
+        description = describing.describe_operator(module, name)
+    except Undetermined:
+        if run:
+            run.ask_for_definitions()
+        raise
+    if run:
+        function = describing.find_operator(module, name)
+        run.require_all_behind(function, name.split(".")[:1])
+    return description
+
+
 def _answer(request: dict[str, Any], importer: Importer) -> dict[str, Any]:
     from . import compiler, describe, missing_hints, naming, tile_internals  # they need cuda.tile
-    from .operators import describing, finding
+    from .operators import finding
 
     missing_hints.install()
 
@@ -79,16 +95,7 @@ def _answer(request: dict[str, Any], importer: Importer) -> dict[str, Any]:
         if request["action"] == "list operators":
             return {"operators": finding.operator_names(module)}
         if request["action"] == "describe operator":
-            try:
-                description = describing.describe_operator(module, request["name"])
-            except Undetermined:
-                if run:
-                    run.ask_for_definitions()
-                raise
-            if run:
-                function = describing.find_operator(module, request["name"])
-                run.require_all_behind(function, request["name"].split(".")[:1])
-            return description
+            return described_operator(module, run, request["name"])
         try:
             kernel = naming.find_kernel(module, request["name"])
         except Refusal:

@@ -50,6 +50,7 @@ class Operator:
         self._setup = setup if setup and WATCH.is_users(inspect.unwrap(setup).__code__.co_filename) else None
         if self._cls and not self._setup:
             self._signature = self._signature.replace(parameters=[*self._signature.parameters.values()][1:])
+        self._paths: dict[frozenset[Any], int] = {}
         self._state = ModuleState()
         self._state.note(vars(module))
 
@@ -66,7 +67,15 @@ class Operator:
                 break
             experiment = {**experiment, "reads": [*reads[:-1], True]}
             trace = self._in_fresh_process(experiment)
-        return first if "failure" in trace else trace
+        trace = first if "failure" in trace else trace
+        # Most calls take the path of an earlier one, and then only its number is sent.
+        steps, count = trace.pop("steps"), len(self._paths)
+        trace["path"] = self._paths.setdefault(steps, count)
+        return (
+            trace | {"steps": [each for each in steps if each[0] in self._files]}
+            if trace["path"] == count
+            else trace
+        )
 
     def run_for_real(self, experiment: dict[str, Any], launch: Launcher) -> Trace:
         recording, memory = Recording(experiment, object(), launch), experiment["memory"]
@@ -92,10 +101,7 @@ class Operator:
                 trace["keeps_state"] = _meaning(again, first_new) != _meaning(trace, first_new)
         finally:
             self._state.restore()
-        arcs, turns = (
-            [each for each in kind if each[0] in self._files] for kind in (WATCH.arcs, WATCH.turns)
-        )
-        return trace | {"arcs": arcs, "turns": turns}
+        return trace | {"steps": frozenset(WATCH.arcs | WATCH.turns)}
 
     def _run(self, experiment: dict[str, Any], recording: Recording, memory: dict[int, bytearray]) -> Trace:
         library = library_named(experiment["library"])

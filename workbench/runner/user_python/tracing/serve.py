@@ -13,7 +13,7 @@ from typing import Any
 from ..execution import ModuleRun
 from ..importer import Importer
 from ..refusal import Refusal
-from ..serve import open_link, require_cuda_tile
+from ..serve import described_operator, open_link, require_cuda_tile
 from ..without_gpu.device import GPU
 from .for_cupy import finder
 from .library import library_named
@@ -64,8 +64,7 @@ class _Server:
 
     def _load_and_run(self, request: dict[str, Any], waiting: list[dict[str, Any]]) -> None:
         """Takes the experiments that one loading of the modules serves."""
-        from ..operators import describing  # they need cuda.tile
-        from .experiment import Operator
+        from .experiment import Operator  # needs cuda.tile
 
         root, name, device = request["root"], request["name"], waiting[-1]["device"]
         variant = tuple(device) if root in self._by_device else None
@@ -82,9 +81,7 @@ class _Server:
             nonlocal questions
             if (module, name) not in self._prepared:
                 # It finds what is missing many values at a time, where a run stops at the first.
-                describing.describe_operator(module, name)
-                if run:
-                    run.require_all_behind(describing.find_operator(module, name), name.split(".")[:1])
+                described_operator(module, run, name)
                 self._prepared.add((module, name))
             if GPU.questions > questions and not variant:
                 self._by_device.add(root)

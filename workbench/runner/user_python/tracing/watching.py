@@ -47,7 +47,7 @@ class Watch:
 
     def adopt(self, places: Collection[str]) -> None:
         """Files and folders that count as the user's, though they may be installed."""
-        if new := set(places) - set(self._folders):
+        if new := [place for place in places if not place.startswith(self._folders) and is_library(place)]:
             self._folders, self._is_users = (*self._folders, *new), {}
             if _MONITORING:
                 _MONITORING.restart_events()
