@@ -21,7 +21,6 @@ from workbench.base.jobs import Job
 from workbench.model.launches import Launch
 from workbench.model.reports import LaunchReport
 from workbench.pipeline.checks import launches_of
-from workbench.session.batch import AT_ONCE
 from workbench.toolchain.results import Plan, Problem
 from workbench.toolchain.toolchain import DEFAULT_ARCH
 from workbench.verify.checks.searching import Search
@@ -37,6 +36,7 @@ from workbench.workspace.workspace import Workspace
 FALSE, UNPROVED, UNBUILT = "PROVED AND CAUGHT", "not proved", "does not compile"
 # The smallest launches of each kernel.
 _GIVEN = 2
+_AT_ONCE = 2
 
 
 def first_fate(session: Examination, trials: Sequence[Trial], plans: Sequence[Plan | Problem]) -> str | None:
@@ -109,7 +109,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     counts = Counter[str]()
-    with Workspace.open(arguments.directory) as workspace, ThreadPoolExecutor(AT_ONCE) as pool:
+    with Workspace.open(arguments.directory) as workspace, ThreadPoolExecutor(_AT_ONCE) as pool:
         series = (
             fates(workspace, each, arguments.count, arguments.seed)
             for each in workspace.kernels(arguments.kernel)
