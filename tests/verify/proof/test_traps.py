@@ -234,3 +234,9 @@ def test_gives_the_same_answer_each_time_and_in_a_form_that_travels(pair):
     right, wrong = pair(ROWS), pair(ROWS, "i += 8", "i += n + 3")
     first = right.prove(), wrong.prove()
     assert pickle.loads(pickle.dumps(first)) == (right.prove(), wrong.prove())
+
+
+def test_a_port_may_divide_by_zero_only_where_the_original_does(pair):
+    body = LANES.replace("ct.gather(x, i)", "ct.gather(x, i + (i // n) * (n - n))")
+    assert isinstance(pair(body).prove(), Proved)
+    assert "a divisor is not 0" in pair(body, "i // n", "n // i").prove().reason

@@ -64,6 +64,7 @@ class Original(Execution):
         self._indexing = flow.slice(flow.named([*ir.ACCESSES, "for"]), _for_addresses)
         self._producers = {result: operation for operation in flow.operations for result in operation.results}
         self.scope = RecordedScope()
+        self.zero_divisors: list[Formula] = []
         self.combinations: dict[str, Combination] = {}
         self.names: dict[object, str] = {}
         passed = dict(zip(block.entry.body.arguments, block.arguments, strict=True))
@@ -73,10 +74,10 @@ class Original(Execution):
             self.written |= {getattr(each, "name", "") for each in block.arguments} - exclusive
 
     def step(self, operation: ir.Operation) -> None:
-        if operation.name in ("divi", "remi") and self._free:
-            divisor = self.values[operation.operand("y")].anywhere
+        if (divisor := self.divisor(operation)) is not None:
+            self.zero_divisors.append(self.guard & divisor.equals(0))
             # Nobody compiles a kernel with a constant divisor of 0.
-            if divisor.sort == "Int" and divisor.symbols and not divisor.symbols & ~self._free:
+            if divisor.symbols and not divisor.symbols & ~self._free:
                 self.solver.assume(~divisor.equals(0), self.guard)
         super().step(operation)
 

@@ -55,6 +55,12 @@ class Port(Execution):
             for term in below([self.values[operation.operand("y")].anywhere]):
                 if term.data == "min" and not term.symbols & ~self._splits_on:
                     raise CaseSplit(term.args[0])
+        if (divisor := self.divisor(operation)) is not None and not self.solver.glance(
+            ~divisor.equals(0), self.guard
+        ):
+            # Tile IR forbids it even where the result is discarded.
+            is_excused = self.terms.any(self._original.zero_divisors)
+            self.promise(~divisor.equals(0) | is_excused, operation, "a divisor is not 0")
         super().step(operation)
 
     def unproved(self, reason: str, operation: ir.Operation) -> NoProof:

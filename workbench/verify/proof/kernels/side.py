@@ -92,6 +92,13 @@ class ProofSide(ABC):
     def arithmetic(self, operation: ir.Operation) -> Arithmetic:
         return Arithmetic(self.solver, self.guard, lambda *claim: self.takes_to_fit(operation, *claim))
 
+    def divisor(self, operation: ir.Operation) -> Formula | None:
+        """In any lane, if this is a division of integers."""
+        if operation.name not in ("divi", "remi"):
+            return None
+        tile: SymbolicTile = self.values[operation.operand("y")]
+        return self.arithmetic(operation).read(tile.anywhere, tile.element)
+
     def number(self, operation: ir.Operation, value: ir.Value, signed: bool = True) -> Formula:
         return self.arithmetic(operation).read(self.values[value].at(()), value.tile.element, signed)
 
