@@ -1,6 +1,6 @@
 """Ports a corpus of launch records with the rules alone, and reports coverage, size, time and memory.
 
-python benchmarks/corpus.py --python EXE --out DIR FILE... [--at-least N | --first-only]
+python benchmarks/corpus.py --python EXE --out DIR FILE... [--at-least N | --first-only | --served]
 """
 
 import argparse
@@ -26,6 +26,8 @@ from workbench.model.launches import Launch
 from workbench.source.launch_files import format_launches, read_launches
 from workbench.source.loader import KernelLoader
 from workbench.source.signature import check_launch
+from workbench.toolchain.results import Plan
+from workbench.toolchain.toolchain import Toolchain
 from workbench.translate.translator import translate
 
 TILEPORT = Path(sys.executable).with_name("tileport")
@@ -139,6 +141,22 @@ def check_generality(files: Sequence[Path], python: str, out: Path) -> None:
     report_verdicts(tileport("check", out, *launch_options(files)))
 
 
+def count_served(files: Sequence[Path], python: str) -> None:
+    """Asks only the launchers of ports that were drafted from their first launch."""
+    toolchain, served, given = Toolchain(), 0, 0
+    with KernelLoader(python) as loader:
+        for kernel, launches in by_kernel(files).items():
+            facts = loader.facts(KernelRef(kernel))
+            launches = [check_launch(facts, launch) for launch in launches]
+            plans = toolchain.build(translate(facts, launches[:1]).rust, launches).plans
+            given += len(launches)
+            served += sum(isinstance(plan, Plan) for plan in plans)
+            for index, plan in enumerate(plans):
+                if not isinstance(plan, Plan):
+                    print(f"  {kernel}, launch {index}: {plan.message}")
+    print(f"served: {served} of {given}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", type=Path, nargs="+")
@@ -146,8 +164,12 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True, help="a folder that does not exist yet")
     parser.add_argument("--at-least", type=int, help="only port, and fail if fewer kernels pass")
     parser.add_argument("--first-only", action="store_true", help="port from first launches, check with all")
+    parser.add_argument("--served", action="store_true", help="draft from first launches, plan all")
     arguments = parser.parse_args()
     files, python, out = arguments.files, arguments.python, arguments.out
+    if arguments.served:
+        count_served(files, python)
+        return
     if arguments.first_only:
         check_generality(files, python, out)
         return
