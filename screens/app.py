@@ -16,15 +16,14 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.screen import Screen
 
-from screens import keys
+from screens import escape_key, keys
 from screens.bookmark import Bookmark, Bookmarker
 from screens.engine import Engine
 from screens.hangup import ending_with_the_terminal
 from screens.main_screen import MainScreen
+from screens.panes.editor import EditorPane
 from screens.state import FILTERS, PANES, ScreenState
 from screens.text.colours import DARK, LIGHT
-from screens.text.labels import short_name
-from screens.text.rows import plain
 from screens.views.dialogs import FullView
 from workbench.base.errors import TileportError
 from workbench.workspace.directory import Directory
@@ -33,8 +32,6 @@ from workbench.workspace.options import Intake, RunOptions
 _SECONDS_BETWEEN_REDRAWS = 0.04
 _SECONDS_BETWEEN_BOOKMARKS = 0.5
 _SECONDS_TO_OPEN = 2.0
-_SECONDS_SHOWN = {"information": 2.5, "warning": 6.0, "error": 10.0}
-_CHARACTERS_READ_A_SECOND = 20
 
 
 class BoardChanged(Message):
@@ -75,19 +72,32 @@ class WorkbenchApp(App[None]):
 
     def on_mount(self) -> None:
         self.engine.board.wake = lambda: self.post_message(BoardChanged())
-        self.engine.to_screen = partial(self.call_later, self._if_running)
+        self.engine.to_screen = partial(self.main.call_later, self._if_running)  # we may be holding a key
         self.set_interval(_SECONDS_BETWEEN_BOOKMARKS, self._keep_place)
+        self.set_interval(_SECONDS_BETWEEN_BOOKMARKS, self._age_notices)
         self.call_after_refresh(self.engine.start, self._place.edit.kernel if self._place.edit else "")
 
     @property
     def _is_behind(self) -> bool:
         """A key that is typed ahead waits for the messages of the key before it, and for its dialog."""
-        return bool(self.screen_stack) and (self.focused is None or self.main.unhandled > 0)
+        return bool(self.screen_stack) and (
+            self.focused is None or self.main.unhandled > 0 or self._is_leaving
+        )
+
+    @property
+    def _is_leaving(self) -> bool:
+        return self.state.is_leaving_editor and self._place.edit is not None and self.screen is self.main
 
     async def on_event(self, event: events.Event) -> None:
         deadline = time.monotonic() + _SECONDS_TO_OPEN
-        while isinstance(event, events.Key) and self._is_behind and time.monotonic() < deadline:
+        is_new_key = isinstance(event, events.Key) and not event.is_forwarded
+        while is_new_key and self._is_behind and time.monotonic() < deadline:
             await asyncio.sleep(0.002)
+        if isinstance(event, events.Key) and not event.is_forwarded:
+            if not self.screen_stack or (event.is_printable and self._is_leaving):
+                return
+            if event.key == "escape" and isinstance(self.focused, EditorPane):
+                self.state.is_leaving_editor = True
         if self.screen_stack or not isinstance(event, events.Key):
             await super().on_event(event)
 
@@ -123,13 +133,15 @@ class WorkbenchApp(App[None]):
     def _redraw(self) -> None:
         changed, notices = self.engine.board.take_changes()
         self.main.renew(changed)
-        if type(self.screen) is FullView and self._place.kernel in changed:
-            self.screen.renew()
-        for notice in notices:
-            text, title = plain(notice.text), plain(short_name(notice.kernel)) if notice.kernel else ""
-            timeout = max(_SECONDS_SHOWN[notice.severity], len(notice.text) / _CHARACTERS_READ_A_SECOND)
-            self.notify(text, title=title, severity=notice.severity, timeout=timeout, markup=False)
+        if isinstance(view := self.screen, FullView) and view.follows(changed, self._place.kernel):
+            view.renew()
+        self.main.panes.notices.add(notices)
         self._redrawn = time.monotonic()
+
+    def _age_notices(self) -> None:
+        """Only while they can be seen."""
+        if self.screen_stack and self.screen is self.main:
+            self.main.panes.notices.age(_SECONDS_BETWEEN_BOOKMARKS)
 
     def _keep_place(self) -> None:
         if self._note_place():
@@ -149,6 +161,7 @@ def run_workbench(
 ) -> int:
     engine = Engine(Directory(root, create=True), intake, options, poll=poll)
     with contextlib.closing(engine):
+        escape_key.install()
         app = WorkbenchApp(engine)
         # The workspace's threads must hand the interpreter back quickly when a key is waiting.
         sys.setswitchinterval(0.0005)

@@ -34,6 +34,7 @@ class Bookmark:
     search: str = ""
     zoom: int = 0
     dark: bool = True
+    crate: str = ""
     edit: OpenEdit | None = None
 
     @classmethod

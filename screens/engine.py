@@ -23,6 +23,7 @@ class Engine:
 
     def __init__(self, directory: Directory, intake: Intake, options: RunOptions, poll: bool = False) -> None:
         self.directory = directory
+        directory.admit_guests()
         self.board = Board()
         self.board.arrange(directory.manifest, directory.manifest.units)
         self.live: InteractiveSession | None = None

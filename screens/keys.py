@@ -26,21 +26,28 @@ class Key(NamedTuple):
 
 GROUPS = {
     "Review": (
-        Key("a", "review.approve", "Approve this step, and those before it", "approve"),
+        Key("a", "review.approve", "Approve this step and those before it, or a step of the plan", "approve"),
         Key("e", "editing.edit", "Edit in place what the pane or the step shows", "edit"),
         Key("r", "model.reprompt", "Re-prompt: ask the model for a change at this step", "re-prompt"),
         Key("]", "navigation.next_step(1)", "Next step", "step"),
         Key("[", "navigation.next_step(-1)", "Previous step"),
         Key("n", "navigation.next_kernel(1)", "Next kernel", "next"),
         Key("p", "navigation.next_kernel(-1)", "Previous kernel"),
-        Key("d", "review.diff", "Review the proposal, or see the edits since the rules' draft", "diff"),
+        Key("d", "review.diff", "Review the proposal, what made an approval stale, or the edits", "diff"),
         Key("E", "editing.edit_outside", "Edit in $VISUAL or $EDITOR", "$EDITOR"),
         Key("L", "editing.edit('launches')", "Edit the launches, or an operator's calls"),
         Key(
             "A", "review.approve_all", "Approve all kernels that have passed, after a summary", "approve all"
         ),
+        Key("x", "exporting.export", "Export the approved ports as a crate", "export"),
         Key("u", "review.undo", "Undo the last edit, approval or model change", "undo"),
         Key("h", "review.history", "History: see each change, and rewind", "history"),
+    ),
+    "Plan": (
+        Key("s", "plan.skip", "Skip this numbered step, or take it up again"),
+        Key("+", "plan.add", "Add a step of your own"),
+        Key("space", "plan.tick", "Tick off a step that you or a model wrote"),
+        Key("0", "plan.overview", "Overview: the order of work, and what blocks what", "overview"),
     ),
     "Evidence": (
         Key("i", "evidence.tile_ir", "Tile IR of both sides, or an operator's two traces", "IR"),

@@ -37,12 +37,14 @@ class MainScreen(Screen[None]):
 
     def load_controllers(self) -> None:
         # These import most of the engine, which the first paint does not wait for.
-        from screens.controllers import editing, evidence, model, review, speed
+        from screens.controllers import editing, evidence, exporting, model, plan, review, speed
 
         if "review" not in self.controllers:
             self.controllers |= {
                 "editing": editing.EditingController(*self._shared, self.panes),
                 "evidence": evidence.EvidenceController(*self._shared),
+                "exporting": exporting.ExportController(*self._shared),
+                "plan": plan.PlanController(*self._shared),
                 "model": model.ModelController(*self._shared),
                 "review": review.ReviewController(*self._shared),
                 "speed": speed.SpeedController(*self._shared),

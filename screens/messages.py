@@ -27,6 +27,17 @@ class GoToStep(ScreenMessage):
 
 
 @dataclass
+class GoToPlanStep(ScreenMessage):
+    key: str  # empty for none
+
+
+class ApprovePlanStep(ScreenMessage): ...
+
+
+class ApprovePlan(ScreenMessage): ...
+
+
+@dataclass
 class GoToCode(ScreenMessage):
     target: Jump
 
@@ -39,6 +50,9 @@ class StartEdit(ScreenMessage):
     part: str
     line: int = 0
     outside: bool = False
+
+
+class SaveEdit(ScreenMessage): ...
 
 
 class LeaveEditor(ScreenMessage): ...

@@ -1,11 +1,12 @@
 """What the panes draw and the controllers act on."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from screens.bookmark import Bookmark
 from screens.text.labels import STALE, STEP_NAMES, awaits_review, review_state, verdict_state
+from workbench.model.plans import PlanStep
 from workbench.session.board import Board, Card
 
 if TYPE_CHECKING:
@@ -32,6 +33,14 @@ class ScreenState:
     board: Board
     place: Bookmark
     status: "KernelStatus | None" = None  # the board may be ahead of it, and an approval is of this
+    plan: Sequence[PlanStep] = ()
+    plan_key: str = ""
+    is_leaving_editor: bool = False  # keys wait meanwhile, or the editor would get them
+
+    @property
+    def plan_step(self) -> PlanStep | None:
+        """The numbered step that the person is on, if any. It stays chosen while they look at its code."""
+        return next((step for step in self.plan if step.key == self.plan_key), None)
 
     @property
     def card(self) -> Card | None:

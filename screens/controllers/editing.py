@@ -1,4 +1,4 @@
-"""Editing the Rust, the plan, the launches, a proposal or the instructions, in place or in $EDITOR."""
+"""Editing the Rust, the settings, a step, the launches, a proposal or the instructions."""
 
 import os
 import shlex
@@ -12,14 +12,14 @@ from textual.app import App, SuspendNotSupported
 
 from screens.bookmark import OpenEdit
 from screens.controllers.base import Controller
-from screens.messages import LeaveEditor, ShowDiff, StartEdit
+from screens.messages import LeaveEditor, SaveEdit, ShowDiff, StartEdit
 from screens.panes.layout import PaneLayout
 from screens.text.rows import row, visible
 from screens.views.dialogs import QuestionDialog
 from workbench.base.errors import BadInput
-from workbench.pipeline import review
+from workbench.pipeline import plan_steps, review
 from workbench.workspace.files import read_text, write_text
-from workbench.workspace.layout import INSTRUCTIONS, Editable
+from workbench.workspace.layout import INSTRUCTIONS, STEP, Editable
 from workbench.workspace.status import KernelStatus
 
 _EDITORS_THAT_TAKE_A_LINE = ("vi", "vim", "nvim", "nano", "emacs", "emacsclient", "micro", "kak", "joe")
@@ -53,14 +53,16 @@ class EditingController(Controller):
             "proposal": layout.finding.with_name("proposal.rs"),
             "instructions": layout.root / INSTRUCTIONS,
         }
+        is_a_copy = part == "proposal" or part.startswith(STEP)
+        paths |= {part: layout.finding.with_name("step.txt")} if part.startswith(STEP) else {}
         path = paths.get(part) or layout.path(cast(Editable, part))
         with self.state.board.reporting(kernel):
             before = self._text_of(part)
-            if part == "proposal" or not path.exists():
+            if is_a_copy or not path.exists():
                 write_text(path, before)
             _run_editor(self.screen.app, path, self.panes.line_in(part))
             after = read_text(path) or ""
-            if part in ("proposal", "instructions") and after != before:
+            if (is_a_copy or part == "instructions") and after != before:
                 save = partial(review.save_text, self.engine.workspace, kernel, part, before, after)
                 self.engine.do(save, kernel=kernel)
             elif part != "python" and after != before:
@@ -91,8 +93,10 @@ class EditingController(Controller):
 
         def ended(_: None) -> None:
             self._saves_under_way -= 1
+            self.state.is_leaving_editor &= not close
 
         self._saves_under_way += 1
+        self.state.is_leaving_editor |= close
         self.engine.do(save, saved, edit.kernel)
         self.engine.do(lambda: None, ended)  # also after one that fails
 
@@ -102,8 +106,12 @@ class EditingController(Controller):
         else:
             self.edit(message.part, message.line)
 
+    def on_save_edit(self, message: SaveEdit) -> None:
+        self.save()
+
     def on_leave_editor(self, message: LeaveEditor) -> None:
         def ask_if_unsaved(_: None) -> None:
+            self.state.is_leaving_editor = False
             if edit is None or edit is not self.panes.code.current_edit() or not self.screen.is_active:
                 return
             if edit.text == edit.base:
@@ -141,6 +149,9 @@ class EditingController(Controller):
         if part == "python" or self.state.status is None:
             return ""
         files = self.state.status.snapshot
+        if part.startswith(STEP):
+            steps = (step for step in self.state.plan if STEP + step.key == part)
+            return "".join(plan_steps.editable_text(step, files) for step in steps)
         if part == "proposal":
             return files.proposal.rust if files.proposal else ""
         return files.texts[cast(Editable, part)] or ""

@@ -2,8 +2,10 @@
 
 from screens.controllers.base import Controller
 from screens.messages import GoToLatestReply, GoToPane, ShowDiff, TuneByModel
+from screens.text.plan_rows import prose
 from screens.text.rows import paragraph, row
 from screens.views.dialogs import PromptDialog
+from workbench.model.plans import PlanStep
 from workbench.pipeline.model_requests import Request
 from workbench.workspace.status import KernelStatus
 
@@ -14,6 +16,9 @@ class ModelController(Controller):
     _asked_about: KernelStatus | None = None
 
     def reprompt(self) -> None:
+        if step := self.state.plan_step:
+            self._reprompt_step(step)
+            return
         has_choices = self.state.step == "plan" and not (self.state.card and self.state.card.is_operator)
         title = f"Re-prompt: change the {'plan' if has_choices else 'Rust'}"
         self._prompt("reprompt", title, "What should change? It comes back as a checked diff.")
@@ -61,6 +66,27 @@ class ModelController(Controller):
             if request == "reprompt" and status and status.snapshot.proposal:
                 rows += paragraph("! A new proposal replaces the one that waits; u brings that back.", "warn")
             self.show(PromptDialog(title, rows, "send"), send)
+
+    def _reprompt_step(self, step: PlanStep) -> None:
+        def send(text: str) -> None:
+            if text or is_to_do:
+                # The settings decide the arguments and the grid. Any other step is about the Rust.
+                is_of_settings = step.key in ("arguments", "grid") and any(
+                    each.setting for each in step.choices
+                )
+                self.state.place.step = "plan" if is_of_settings else "generate"
+                about = f"Step {step.number} of the plan, {step.title}" + f" ({step.lines})" * bool(
+                    step.lines
+                )
+                self.consult("reprompt", f"{about}: {text or f'Carry it out. {step.what}'}".strip())
+
+        board, is_to_do = self.state.board, step.progress == "to do"
+        if not board.has_model:
+            self.consult("reprompt")  # the agents say how to set one
+        elif self._may_consult():
+            advice = "What should change in it?" + " Leave it empty to have it carried out." * is_to_do
+            rows = [row(*prose(step.title, "bold")), row(advice), *paragraph(board.destination, "dim")]
+            self.show(PromptDialog(f"Re-prompt step {step.number}", rows, "send"), send)
 
     def _may_consult(self) -> bool:
         card = self.state.card

@@ -3,7 +3,15 @@
 from dataclasses import dataclass
 
 from screens.controllers.base import Controller
-from screens.messages import GoToCode, GoToLatestReply, GoToPane, GoToStep, LeaveEditor, SelectKernel
+from screens.messages import (
+    GoToCode,
+    GoToLatestReply,
+    GoToPane,
+    GoToPlanStep,
+    GoToStep,
+    LeaveEditor,
+    SelectKernel,
+)
 from screens.panes.layout import PaneLayout
 from screens.state import PANES
 from screens.text.colours import DARK, LIGHT
@@ -26,6 +34,12 @@ class NavigationController(Controller):
         self.panes.go_to(names[(names.index(self.state.place.pane) + direction) % len(names)])
 
     def next_step(self, direction: int) -> None:
+        if step := self.state.plan_step:
+            if 1 <= (number := step.number + direction) <= len(self.state.plan):
+                self.post(GoToPlanStep(self.state.plan[number - 1].key))
+            else:
+                self.post(GoToStep("generate" if number else "plan"))
+            return
         index = STEP_NAMES.index(self.state.step) + direction
         self.post(GoToStep(STEP_NAMES[max(0, min(index, len(STEP_NAMES) - 1))]))
 
@@ -58,8 +72,8 @@ class NavigationController(Controller):
         model_rests = not (card and card.exchange)
         if place.edit:
             self.post(LeaveEditor())
-        elif model_rests and self.screen.query("Toast"):
-            self.screen.app.clear_notifications()
+        elif model_rests and self.panes.notices.rows:
+            self.panes.notices.clear()
         elif model_rests and (place.search or place.filter != "all"):
             place.filter, place.search = "all", ""
             self.panes.renew()
@@ -84,19 +98,29 @@ class NavigationController(Controller):
 
     def on_go_to_step(self, message: GoToStep) -> None:
         self.state.place.step = message.step or self.state.step
+        self._leave_plan_step()
         self.panes.go_to(_PANE_OF_STEP[self.state.step])
         if self.state.step == "plan":
-            self.panes.plan.go_to_plan()
+            self.panes.plan.go_to(0)
+
+    def on_go_to_plan_step(self, message: GoToPlanStep) -> None:
+        self.panes.go_to_plan_step(message.key)
 
     def on_go_to_code(self, message: GoToCode) -> None:
         self.panes.go_to(self.panes.code.jump(message.target))
 
     def on_go_to_latest_reply(self, message: GoToLatestReply) -> None:
+        self._leave_plan_step()
         self.panes.plan.go_to(len(self.panes.plan.rows))
+
+    def _leave_plan_step(self) -> None:
+        if self.state.plan_key:
+            self.panes.go_to_plan_step("")
+            self.panes.plan.go_to(0)
 
     def _select(self, kernel: str) -> None:
         if kernel != self.state.place.kernel:
-            self.state.place.kernel, self.state.place.step = kernel, ""
+            self.state.place.kernel, self.state.place.step, self.state.plan_key = kernel, "", ""
             self.engine.look_at(kernel)
             self.panes.output.shown_finding = None
             self.panes.renew({kernel})

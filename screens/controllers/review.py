@@ -3,10 +3,19 @@
 from functools import partial
 
 from screens.controllers.base import Controller
-from screens.messages import GoToPane, GoToStep, SelectKernel, ShowDiff, StartEdit
+from screens.messages import (
+    ApprovePlan,
+    ApprovePlanStep,
+    GoToPane,
+    GoToStep,
+    SelectKernel,
+    ShowDiff,
+    StartEdit,
+)
 from screens.text.diff import diff_rows
 from screens.text.labels import STEP_NAMES, awaits_review, safety, short_name
 from screens.text.rows import Row, fitted, row
+from screens.text.staleness import file_rows, python_rows
 from screens.views.dialogs import FullView, PromptDialog, QuestionDialog
 from screens.views.history import HistoryView
 from screens.views.proposal import Decision, ProposalView
@@ -16,12 +25,21 @@ from workbench.workspace.diffs import saved_like
 from workbench.workspace.history import Commit
 from workbench.workspace.records import Proposal, Step
 from workbench.workspace.status import KernelStatus
+from workbench.workspace.store import Snapshot
 
 
 class ReviewController(Controller):
     def approve(self) -> None:
-        status, step = self.state.status, self.state.step
-        if status is None:
+        if self.state.plan_step:
+            self.post(ApprovePlanStep())
+        else:
+            self._approve_or_ask(self.state.step)
+
+    def on_approve_plan(self, message: ApprovePlan) -> None:
+        self._approve_or_ask("plan")
+
+    def _approve_or_ask(self, step: Step) -> None:
+        if (status := self.state.status) is None:
             return
         if status.steps[step].progress == "passed" or status.steps[step].approved:
             self._approve(status, step, "")
@@ -65,6 +83,9 @@ class ReviewController(Controller):
         files, rust = status.snapshot, status.snapshot.rust or ""
         if proposal := files.proposal:
             self.show(ProposalView(proposal, status), partial(self._decide, status.kernel, proposal))
+        elif any(step.stale for step in status.steps.values()):
+            then = partial(timeline.files_when_approved, self.engine.workspace, status.kernel)
+            self.engine.do(then, partial(self._show_staleness, status))
         elif rows := diff_rows(saved_like(rust, files.draft.rust) if files.draft else "", rust, "rust"):
             self.show(FullView(f"From the rules' draft to the Rust by {status.drafted_by}", lambda _: rows))
         else:
@@ -92,6 +113,13 @@ class ReviewController(Controller):
         if self.state.status:
             self.engine.do(partial(timeline.commits, self.engine.workspace, kernel), show)
 
+    def _show_staleness(self, status: KernelStatus, then: Snapshot | None) -> None:
+        cause = [step.stale for step in status.steps.values() if step.stale][-1]
+        rows = [row((f"It is stale: {cause}.", "warn")), Row(), *python_rows(status)]
+        rows += file_rows(then, status.snapshot) if then else []
+        if self.screen.is_active and not self.state.place.edit:
+            self.show(FullView("Changes since the approval", lambda _: rows))
+
     def _approve(self, status: KernelStatus, step: Step, reason: str) -> None:
         is_last_step, place = step == STEP_NAMES[-1], self.state.place
         following = self._next_to_review(status.kernel) if is_last_step else None
@@ -99,8 +127,12 @@ class ReviewController(Controller):
         def approved(_: None) -> None:
             if is_last_step and not following:
                 hides_some = place.search or place.filter not in ("all", "to review")
-                way_on = "Escape shows all kernels." if hides_some else "`tileport export` writes the crate."
-                self.state.board.tell(f"No other kernel in the list waits for review. {way_on}")
+                way_on = "Escape shows all kernels." if hides_some else "x exports the crate."
+                self.state.board.tell(f"Approved. No other kernel in the list waits for review. {way_on}")
+            elif is_last_step:
+                self.state.board.tell(
+                    f"Approved {short_name(status.kernel)}; x exports. This is the next to review."
+                )
 
         approve = partial(review.approve_afresh, self.engine.workspace, [status], step, reason)
         self.engine.do(approve, approved, status.kernel)

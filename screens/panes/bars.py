@@ -99,7 +99,13 @@ def keys_row(state: ScreenState, width: int) -> Row:
     if state.place.edit:
         editing = [("ctrl+s", "save and check"), ("esc", "close"), ("shift+tab", "other panes")]
         return hint_row([*editing, ("ctrl+z", "undo")], width, [("f1", "help"), ("ctrl+q", "quit")])
-    hints = HINTS
-    if state.status and state.status.snapshot.proposal:
+    hints, status = HINTS, state.status
+    if step := state.plan_step:
+        skip = "take up" if step.review == "skipped" else "skip"
+        hints = [("a", f"approve step {step.number}"), ("e", "edit"), ("s", skip), ("r", "re-prompt")]
+        hints += [("space", "done")] * (step.author != "rules") + [("]", "next"), ("+", "add")]
+    elif status and status.snapshot.proposal:
         hints = [*HINTS[:3], ("d", "review proposal"), *(hint for hint in HINTS[3:] if hint[0] != "d")]
+    elif any(card.status and card.status.approved for card in state.board.cards.values()):
+        hints = [*HINTS[:3], ("x", "export"), *(hint for hint in HINTS[3:] if hint[0] != "x")]
     return hint_row(hints, width, [("?", "help"), ("q", "quit")])

@@ -1,7 +1,7 @@
 """The Python pane and the Rust pane, linked line by line."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
 from textual.containers import Horizontal
@@ -31,6 +31,7 @@ class CodePanes(Horizontal):
         self.editor: EditorPane | None = None
         self.file = ""
         self.line_map: Mapping[int, Place] = {}
+        self._state = state
         self._card: Card | None = None
         self._opened = ("", False)
         self._resume = (state.place.python_line, state.place.rust_line)  # where the first kernel opens
@@ -60,6 +61,17 @@ class CodePanes(Horizontal):
         if is_new and status:
             self._open_at(entry.first_line if entry else 1, rust or "")
         self._mark(self.line_map.get(self.rust.line) if self.rust.linked else None, follow=None)
+
+    def mark_step(self) -> None:
+        """Marks the lines of the plan's chosen step on both sides, and brings the first of each into view."""
+        if step := self._state.plan_step:
+            if step.python and self.file not in {place.file for place in step.python}:
+                self._turn_to(step.python[0].file)
+            for view, lines in ((self.python, self._python_lines(step.python)), (self.rust, step.rust)):
+                if lines:
+                    view.go_to(min(lines) - 1)
+                    view.put_at_top(max(0, view.cursor - 2))
+        self._mark(None, follow=None)
 
     def next_file(self) -> None:
         if files := list(self._files):
@@ -132,6 +144,12 @@ class CodePanes(Horizontal):
         in_python = {place.line} if place and place.file == self.file else ()
         self.rust.link(in_rust, follow=follow is self.rust)
         self.python.link(in_python, follow=follow is self.python)
+        if step := self._state.plan_step:
+            self.rust.link(set(step.rust), follow=False)
+            self.python.link(self._python_lines(step.python), follow=False)
+
+    def _python_lines(self, places: Sequence[Place]) -> set[int]:
+        return {place.line for place in places if place.file == self.file}
 
     def _turn_to(self, file: str) -> None:
         if file != self.file and file in self._files:

@@ -7,6 +7,7 @@ from textual.widgets import TextArea
 from textual.widgets.text_area import TextAreaTheme
 
 from screens.bookmark import OpenEdit
+from screens.messages import LeaveEditor, SaveEdit
 from screens.state import TITLES, ScreenState
 from screens.text.colours import SYNTAX, styles
 from screens.text.rows import plain, visible
@@ -15,6 +16,8 @@ from screens.widgets.key_order import act_at_once
 from workbench.workspace.diffs import carry_lines
 
 _KINDS = ("", ".builtin", ".call", ".method", ".macro", ".function", ".return", ".operator")
+# A binding would go round by the app, behind the keys that are typed ahead.
+_MESSAGES = {"ctrl+s": SaveEdit, "escape": LeaveEditor}
 
 
 class EditorPane(TextArea):
@@ -44,7 +47,7 @@ class EditorPane(TextArea):
     def entitle(self) -> None:
         edit = self.edit_now
         part = self._state.status.snapshot.layout.label(edit.part) if self._state.status else edit.part
-        what = "" if edit.part == "rust" else f" the {part}"
+        what = "" if edit.part == "rust" else f" the {'settings' if part == 'plan' else part}"
         if (detail := f"editing{what}" + (", not saved" if edit.text != edit.base else "")) != self.detail:
             self.detail = detail
             self.border_title = Content.assemble((TITLES["rust"], "bold"), plain(f" {detail}"))
@@ -74,5 +77,9 @@ class EditorPane(TextArea):
             event.stop()
             event.prevent_default()
             self.replace(typed[event.key], *self.selection, maintain_selection_offset=False)
+        elif event.key in _MESSAGES:
+            event.stop()
+            event.prevent_default()
+            self.screen.post_message(_MESSAGES[event.key]())
         else:
             await act_at_once(self, event)

@@ -11,6 +11,7 @@ from screens.bookmark import OpenEdit
 from screens.panes import bars
 from screens.panes.code import CodePanes
 from screens.panes.editor import EditorPane
+from screens.panes.notices import NoticeStrip
 from screens.panes.output import OutputPane
 from screens.panes.plan import PlanPane
 from screens.panes.queue import QueuePane
@@ -18,6 +19,7 @@ from screens.state import PANES, TITLES, ScreenState
 from screens.text.rows import Jump
 from screens.widgets.bar import Bar
 from screens.widgets.line_list import LineList
+from workbench.workspace.layout import STEP
 
 _PART_OF_STEP = {"analyse": "launches", "plan": "plan"}
 _LEAST_COLUMNS, _LEAST_LINES = 120, 28
@@ -31,6 +33,7 @@ class PaneLayout(Vertical):
         self._state = state
         self.queue, self.code = QueuePane(state), CodePanes(state)
         self.plan, self.output = PlanPane(state), OutputPane(state)
+        self.notices = NoticeStrip()
         lists = (self.queue, self.code.python, self.code.rust, self.plan, self.output)
         self._lists = dict(zip(PANES, lists, strict=True))
         for name, pane in self._lists.items():
@@ -49,6 +52,7 @@ class PaneLayout(Vertical):
         with Horizontal(id="panes"):
             yield self.queue
             yield Vertical(self.code, Horizontal(self.plan, self.output, id="work"), id="four")
+        yield self.notices
         yield self._bars[-1]
 
     def named(self, pane: str) -> LineList | EditorPane:
@@ -60,7 +64,7 @@ class PaneLayout(Vertical):
         if state.place.kernel in changed or state.card is None:
             # A copy, since the workspace's threads go on changing the card while it is drawn.
             card = copy.copy(state.card)
-            state.status = card.status if card else None
+            state.status, state.plan = (card.status, card.plan) if card else (None, ())
             for pane in (self.code, self.plan, self.output):
                 pane.renew(card)
             if card is None and state.board.opened and state.place.pane == "queue":
@@ -73,6 +77,12 @@ class PaneLayout(Vertical):
         self._arrange()
         self.screen.set_focus(self.named(pane), scroll_visible=False)
 
+    def go_to_plan_step(self, key: str) -> None:
+        self._state.plan_key = key
+        self.plan.turn_to_step()
+        self.code.mark_step()
+        self._renew_bars()
+
     def open_editor(self, edit: OpenEdit) -> None:
         self._state.place.edit, self.code.rust.display = edit, False
         self.code.editor = EditorPane(self._state, edit)
@@ -83,7 +93,7 @@ class PaneLayout(Vertical):
         edit, editor = self.code.current_edit(), self.code.editor
         if edit and editor:
             self._state.place.edit = self.code.editor = None
-            self.go_to("plan" if edit.part in ("plan", "launches") else "rust")
+            self.go_to("plan" if edit.part.startswith(("plan", "launches", STEP)) else "rust")
             editor.remove()
             if edit.part == "rust":
                 self.code.jump(Jump(edit.line, None))
@@ -93,13 +103,13 @@ class PaneLayout(Vertical):
     def part_in_view(self) -> str:
         """What an edit would be of."""
         pane = self._state.place.pane
-        if pane == "plan" and isinstance(target := self.plan.target, tuple):
-            return str(target[0])
+        if pane == "plan" and (target := self.plan.edit_target):
+            return target[0]
         return pane if pane in ("python", "rust", "plan") else _PART_OF_STEP.get(self._state.step, "rust")
 
     def line_in(self, part: str) -> int:
-        if isinstance(target := self.plan.target, tuple) and target[0] == part:
-            return int(target[1])
+        if (target := self.plan.edit_target) and target[0] == part:
+            return target[1]
         return {"python": self.code.python.line, "rust": self.code.rust.line}.get(part, 1)
 
     def on_resize(self) -> None:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from screens.messages import GoToCode
@@ -12,8 +11,8 @@ from screens.text.labels import STATES, gauge
 from screens.text.rows import Jump, Piece, Row, heading, paragraph, row
 from screens.text.traces import trace_rows
 from screens.widgets.line_list import LineList
-from workbench.base.errors import Place
 from workbench.base.jobs import Diagnostic, Output
+from workbench.model.plans import place_ranges
 from workbench.session.activity import KEPT_LINES, Activity
 from workbench.session.board import Card
 
@@ -97,7 +96,7 @@ def _verdict(status: "KernelStatus", reach: str) -> list[Row]:
         rows += paragraph(f"not proved: {obstacle.message}", "warn", target=_jump(obstacle))
     errors = [found for found in report.diagnostics if found.severity == "error"]
     if report.message and not any(found.message.rpartition(": ")[2] in report.message for found in errors):
-        rows += paragraph(report.message, target=_place_named(status))
+        rows += paragraph(report.message, target=status.refused_place and Jump(None, status.refused_place))
     for found in sorted(report.diagnostics, key=lambda found: found.severity != "error"):
         rows += [Row(), *_diagnostic(found)]
     told = {found.message for found in report.diagnostics}
@@ -155,7 +154,7 @@ def _gaps(report: "Report", example: str) -> list[Row]:
     rows = []
     for label, places in (("not ported", report.not_ported), (f"reached by no {example}", report.not_run)):
         if places:
-            rows.append(row((f"  {label}: ", "warn"), _ranges(places), target=Jump(None, places[0])))
+            rows.append(row((f"  {label}: ", "warn"), place_ranges(places), target=Jump(None, places[0])))
     if timing := report.timing:
         times = f"  Python {timing.python_ms:.4g} ms, Rust {timing.rust_ms:.4g} ms"
         rows.append(row(times, ("  t shows more", "dim")))
@@ -177,28 +176,6 @@ def difference_rows(differences: Sequence["IrDifference"]) -> list[Row]:
         line = row((f"    {found.message}", "dim"), _link(target), target=target)
         rows.setdefault(line.text, line)
     return list(rows.values())
-
-
-def _ranges(places: Sequence[Place]) -> str:
-    """Such as `a.py:3-5, 9; b.py:2`."""
-    files: dict[str, list[list[int]]] = {}
-    for place in sorted(places):
-        runs = files.setdefault(PurePath(place.file).name, [])
-        if runs and place.line == runs[-1][-1] + 1:
-            runs[-1][1:] = [place.line]
-        else:
-            runs.append([place.line])
-    return "; ".join(
-        f"{file}:{', '.join('-'.join(map(str, run)) for run in runs)}" for file, runs in files.items()
-    )
-
-
-def _place_named(status: "KernelStatus") -> Jump | None:
-    for file in status.facts.files if status.facts else ():
-        line = status.message.removeprefix(f"{file}:").partition(":")[0]
-        if line.isdecimal():
-            return Jump(None, Place(file, int(line)))
-    return None
 
 
 def _jump(found: "Diagnostic | IrDifference") -> Jump | None:

@@ -1,16 +1,19 @@
-"""The plan pane: the steps, the launches, the plan and the conversation."""
+"""The plan pane: the numbered steps, the approvals, the launches, the settings and the conversation."""
 
+import re
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from screens.messages import GoToStep, SelectKernel, ShowDiff, StartEdit
+from screens.messages import GoToPane, GoToPlanStep, GoToStep, SelectKernel, ShowDiff, StartEdit
 from screens.state import ScreenState
 from screens.text.labels import STEP_NAMES, review_state, step_state, verdict_state
+from screens.text.plan_rows import StepTarget, step_rows
 from screens.text.rows import Row, heading, paragraph, row
 from screens.text.syntax import source
 from screens.widgets.line_list import LineList
 from workbench.model.facts import KernelRef
 from workbench.session.board import Card, Exchange
+from workbench.workspace.layout import STEP
 
 if TYPE_CHECKING:
     from workbench.workspace.records import Step
@@ -18,28 +21,65 @@ if TYPE_CHECKING:
 
 _SPEAKERS = {"engineer": "You", "model": "Model", "tileport": "tileport"}
 _REPLY_LINES = 400
+_MOST_LINES_OF_A_DIFF = 12
+_DIFF = "proposal"
 
 
 class PlanPane(LineList):
-    """The pane of a kernel's steps, launches, plan and conversation."""
+    """The pane of a port's plan. Moving to a numbered step chooses it."""
 
     def __init__(self, state: ScreenState) -> None:
         super().__init__("plan")
-        self._state, self.when_chosen = state, self._open
+        self._state, self.when_chosen, self.when_moved = state, self._open, self._choose_step
+        self._card: Card | None = None
+
+    @property
+    def edit_target(self) -> tuple[str, int] | None:
+        """What an edit at the cursor would be of, and its line."""
+        target, status = self.target, self._state.status
+        if isinstance(target, StepTarget) and target.setting and status:
+            lines = enumerate((status.snapshot.plan or "").split("\n"), 1)
+            key = re.compile(rf"\s*\[?{target.setting}\b")
+            return "plan", next((number for number, line in lines if key.match(line)), 1)
+        if isinstance(target, StepTarget):
+            return STEP + target.key, 1
+        return target if isinstance(target, tuple) else None
 
     def renew(self, card: Card | None) -> None:
+        self._card = card
         if card is None:
+            self.show([])
             return
-        rows = [_step_row(card, step) for step in STEP_NAMES]
-        if status := card.status:
-            rows += self._kernels(status) + _launches(status) + _plan(status.snapshot.plan or "")
+        status, key = card.status, self._state.plan_key
+        rows = [*_staleness(status), _heading(card), *step_rows(card.plan, key), Row(), heading("Approvals")]
+        rows += [_step_row(card, step) for step in STEP_NAMES]
+        if status:
+            rows += self._kernels(status) + _launches(status)
+            rows += [] if card.is_operator else _settings(status.snapshot.plan or "")
             rows += _conversation(status, card.exchange)
-        self.follow(rows, streaming=card.exchange is not None)
+        self.follow(rows, streaming=card.exchange is not None and not key)
+        if key and getattr(self.target, "key", "") != key:
+            self._go_to_step(key)
 
-    def go_to_plan(self) -> None:
-        if start := next((index for index, each in enumerate(self.rows) if each.target == ("plan", 1)), None):
-            self.go_to(start)
-            self.put_at_top(start - 1)
+    def turn_to_step(self) -> None:
+        """Opens the chosen step, and closes the one before it."""
+        self.renew(self._card)
+        self._go_to_step(self._state.plan_key)
+
+    def _go_to_step(self, key: str) -> None:
+        own = [
+            n
+            for n, each in enumerate(self.rows)
+            if isinstance(each.target, StepTarget) and each.target.key == key
+        ]
+        if own:
+            self.go_to(own[-1])
+            self.go_to(own[0])
+
+    def _choose_step(self) -> None:
+        key = self.target.key if isinstance(self.target, StepTarget) else ""
+        if key != self._state.plan_key:
+            self.screen.post_message(GoToPlanStep(key))
 
     def _kernels(self, status: "KernelStatus") -> list[Row]:
         """An operator's. One that it shares may stand under another in the queue."""
@@ -56,10 +96,34 @@ class PlanPane(LineList):
         target = None if self._state.place.edit else self.target
         if isinstance(target, KernelRef):
             self.screen.post_message(SelectKernel(target.kernel))
-        elif isinstance(target, tuple):
-            self.screen.post_message(StartEdit(*target))
+        elif isinstance(target, StepTarget) and not target.setting:
+            step = self._state.plan_step
+            self.screen.post_message(
+                GoToPane("rust" if step and step.rust else "python" if step and step.python else "output")
+            )
+        elif target and (edit := self.edit_target):
+            self.screen.post_message(StartEdit(*edit))
         elif isinstance(target, str):
-            self.screen.post_message(ShowDiff() if target == "proposal" else GoToStep(target))
+            self.screen.post_message(ShowDiff() if target == _DIFF else GoToStep(target))
+
+
+def _heading(card: Card) -> Row:
+    if not card.plan:
+        return heading("Plan", ("  It is written once the Python has loaded.", "dim"))
+    decided = sum(step.review in ("approved", "skipped") for step in card.plan)
+    tally = f"{decided} of {len(card.plan)} steps reviewed" if decided else f"{len(card.plan)} steps"
+    return heading("Plan", (f"  {tally}; ↓ opens each, and marks its code", "dim"))
+
+
+def _staleness(status: "KernelStatus | None") -> list[Row]:
+    causes = [step.stale for step in status.steps.values() if step.stale] if status else []
+    if not (status and causes):
+        return []
+    from screens.text.staleness import python_rows  # not needed for the first paint
+
+    changes = [each for each in python_rows(status) if not each.margin or each.fill]
+    said = row((f"! The approval is stale: {causes[-1]}.", "warn"), ("  d shows all", "dim"))
+    return [*(each._replace(target=_DIFF) for each in (said, *changes[:_MOST_LINES_OF_A_DIFF])), Row()]
 
 
 def _step_row(card: Card, step: "Step") -> Row:
@@ -96,16 +160,16 @@ def _note(status: "KernelStatus", step: "Step", is_operator: bool) -> str:
 
 
 @lru_cache(maxsize=4)
-def _plan(text: str) -> list[Row]:
-    if not text:
-        return []
-    plan = source(text, "toml")
-    rows = [Row(), heading("Plan", ("  e edits it", "dim"))]
-    for index, line in enumerate(plan.lines):
-        # The comments are most of the plan, so they are shown as prose.
-        spans = ((0, 1, "dim"),) if line.startswith("#") else plan.spans(index)
-        rows.append(Row(line, spans, target=("plan", index + 1)))
-    return rows
+def _settings(text: str) -> list[Row]:
+    """Without the file's comments, since the steps say that."""
+    settings = source(text, "toml")
+    lines = ((n, line) for n, line in enumerate(settings.lines) if line.strip()[:1] not in ("", "#"))
+    rows = [Row(line, settings.spans(index), target=("plan", index + 1)) for index, line in lines]
+    return (
+        [Row(), heading("Settings", ("  the rules draft from these; e edits them", "dim")), *rows]
+        if text
+        else []
+    )
 
 
 def _launches(status: "KernelStatus") -> list[Row]:
@@ -125,7 +189,7 @@ def _conversation(status: "KernelStatus", exchange: Exchange | None) -> list[Row
         rows += [row(("Model", "bold")), *paragraph(exchange.reply.strip(), indent=2)[-_REPLY_LINES:]]
         rows.append(row((f"… {exchange.note or 'asking the model'}", "accent"), ("  Escape stops it", "dim")))
     if proposal := files.proposal:
-        rows += [Row(), row((f"± {proposal.title}", "accent"), ("  d reviews it", "dim"), target="proposal")]
+        rows += [Row(), row((f"± {proposal.title}", "accent"), ("  d reviews it", "dim"), target=_DIFF)]
     return rows
 
 

@@ -153,6 +153,10 @@ class FullView(Overlay[Any]):
     def on_resize(self) -> None:
         self.renew()
 
+    def follows(self, changed: set[str], kernel: str) -> bool:
+        """Whether it is drawn again now that these have changed. `kernel` is the one on the main screen."""
+        return type(self) is FullView and kernel in changed
+
     def renew(self) -> None:
         self.body.show(self.content(self.app.size.width - 2))
         for bar in self.query(Bar):

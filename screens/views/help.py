@@ -11,16 +11,29 @@ _PANE_HELP = {
     "Beside a line: ✗ an error, ∅ not ported, ? reached by no launch.",
     "Rust": "Moving here marks (▌) the Python that a line came from, and Enter goes there.\n"
     "A save in any editor is checked at once.",
-    "Plan": "The steps, the launches, the plan and the model's replies. Enter edits a line.",
+    "Plan": "The plan's numbered steps. Moving to one opens it, and marks (▌) its Python and its Rust.\n"
+    "On a step: a approves, e edits, s skips, r re-prompts, and Enter goes to its code.\n"
+    "Below are the approvals, the launches, the settings and the model's replies.",
     "Output": "The tools' output as it comes, then the verdict. Enter on a line with ↵ goes to the code.",
 }
+_WAY = (
+    "a approves the step that the second line shows in [brackets], and goes to the next. "
+    "After verify the port is approved, and x exports it."
+)
 _SIGNS = " ★ approved   ! approval stale   ✓ passed   ✗ failed   ∅ unsupported   ? unchecked   … running"
 _PENDING = " ☆ an operator's approval, which waits for those of its kernels"
 
 
 def help_view(pane: str) -> FullView:
     moves = ("j k", "key"), " or arrows move, ", ("PgUp PgDn", "key"), " page, ", ("g G", "key")
-    rows = [heading(pane), *paragraph(_PANE_HELP[pane]), row(*moves, " go to the ends")]
+    rows = [
+        heading("From a plan to a crate"),
+        *paragraph(_WAY),
+        Row(),
+        heading(pane),
+        *paragraph(_PANE_HELP[pane]),
+        row(*moves, " go to the ends"),
+    ]
     for name, actions in GROUPS.items():
         rows += [Row(), heading(name), *(row((f" {each.key:<10}", "key"), each.title) for each in actions)]
     rows += [row((" ctrl+p    ", "key"), "Find any of these by name"), Row(), heading("Signs"), row(_SIGNS)]

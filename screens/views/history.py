@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from screens.engine import Engine
 from screens.text.diff import diff_rows
 from screens.text.rows import Row, fitted, heading, paragraph, row
-from screens.text.syntax import LANGUAGES
+from screens.text.staleness import file_rows
 from screens.views.dialogs import FullView, QuestionDialog
 from screens.widgets.line_list import LineList
 from workbench.workspace import timeline
@@ -72,9 +72,11 @@ def _commit_row(commit: Commit) -> Row:
 
 def _change_rows(commit: Commit, before: Snapshot, after: Snapshot) -> list[Row]:
     rows = [row((commit.subject, "bold")), *(paragraph(commit.body) if commit.body else [])]
-    for part in ("rust", "plan", "launches"):
-        if changes := diff_rows(before.texts[part] or "", after.texts[part] or "", LANGUAGES[part]):
-            rows += [Row(), heading(after.layout.label(part).capitalize()), *changes]
+    rows += file_rows(before, after)
+    for key, note in after.step_notes.notes.items():
+        if (words := note.wording) != before.step_notes.of(key).wording:
+            said = filter(None, (words.title, words.what, *words.choices, *words.risks))
+            rows += [Row(), heading("Step"), *paragraph("\n".join(said), indent=2)]
     for turn in after.conversation[len(before.conversation) :]:
         rows += [Row(), heading(turn.speaker.capitalize()), *paragraph(turn.text, indent=2)]
     if after.proposal and after.proposal != before.proposal:

@@ -35,7 +35,8 @@ class ProposalView(FullView):
     ]
 
     def __init__(self, proposal: Proposal, status: KernelStatus) -> None:
-        super().__init__(f"Proposal by {proposal.name}: {proposal.title}", self._rows)
+        self._title = f"Proposal by {proposal.name}: {proposal.title}"
+        super().__init__(self._title, self._rows)
         self._proposal, self._files, self._is_checked = proposal, status.snapshot, status.proposal_is_checked
         self._count = len(hunks(proposal.base, proposal.rust))
         self._taken = set(range(self._count)) - set(proposal.conflicts)
@@ -47,7 +48,8 @@ class ProposalView(FullView):
     def action_decide(self, act: Literal["accept", "edit", "edit-outside"]) -> None:
         # Of a merge, taking nothing is a decision: to keep the edited lines.
         if act == "accept" and self._count and not self._taken and self._proposal.author != "rules":
-            self.notify("No hunk is taken. Space takes one, and x rejects them all.", severity="warning")
+            self.heading = "No hunk is taken. Space takes one, and x rejects them all."
+            self.renew()
         else:
             self.answer(Decision(act, frozenset(self._taken)))
 
@@ -59,6 +61,7 @@ class ProposalView(FullView):
     def action_toggle_hunk(self) -> None:
         if isinstance(hunk := self.body.target, int):
             self._taken ^= {hunk}
+            self.heading = self._title
             self.renew()
 
     def action_hunk(self, direction: int) -> None:

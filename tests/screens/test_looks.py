@@ -21,6 +21,7 @@ from tests.support.workspaces import BLEND, ON_CPU, launch_line
 from workbench.base.errors import Place
 from workbench.base.jobs import Diagnostic, Output, Progress
 from workbench.model.facts import KernelFacts, PythonFunction
+from workbench.model.plans import Remark
 from workbench.model.reports import CHECKS, IrDifference, LaunchReport, Report, Timing
 from workbench.pipeline.ir_listings import IR_DETAILS, align
 from workbench.session.board import Card
@@ -28,6 +29,7 @@ from workbench.workspace import records
 from workbench.workspace.directory import Directory
 from workbench.workspace.layout import PARTS, KernelLayout
 from workbench.workspace.options import Intake
+from workbench.workspace.plan.steps import steps_of
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.store import Snapshot
 
@@ -40,7 +42,7 @@ FACTS = KernelFacts(
     "blend:blend",
     "blend",
     (),
-    {"blend": PythonFunction("blend", "blend", "blend.py", 5, "", {})},
+    {"blend": PythonFunction("blend", "blend", "blend.py", 5, BLEND.split("\n\n\n")[1], {})},
     {},
     {"blend.py": BLEND},
 )
@@ -63,7 +65,9 @@ FAILED = Report(
 
 def card(root, kernel, report):
     layout = KernelLayout(root, "blend")
-    draft = records.RulesDraft("", "", RUST, {3: ("blend", 10)}, ())
+    draft = records.RulesDraft(
+        "", "", RUST, {3: ("blend", 10)}, (), remarks=(Remark("Be safe.", "It can be.", step="write"),)
+    )
     texts = {
         "rust": RUST,
         "plan": '# One entry\nname = "blend"\n',
@@ -72,7 +76,8 @@ def card(root, kernel, report):
     }
     status = KernelStatus(kernel, FACTS, Snapshot(layout, dict.fromkeys(PARTS) | texts), None)
     finding = report and records.Finding(status.basis, report, None if report is PASSED else "build")
-    return Card(kernel, status=replace(status, last_finding=finding), sources=FACTS.files, queued=not report)
+    status = replace(status, last_finding=finding)
+    return Card(kernel, status=status, sources=FACTS.files, plan=steps_of(status), queued=not report)
 
 
 class StillEngine(Engine):
@@ -101,6 +106,11 @@ async def test_the_queue_and_a_jump_to_an_error(tmp_path, size, snapshot):
         await user.settle()
         assert "a[i] - b[i]; // [bold]␛[31m" in user.screen
         assert user.screen == snapshot(name="error")
+        await user.press("4", *"j]]]")
+        user.state.board.tell("A message takes its own room.", "error", "blend:blend")
+        await user.settle()
+        assert (user.panes.code.python.linked, user.panes.code.rust.linked) == ({10, 12, 13}, {3})
+        assert user.screen == snapshot(name="step")
 
 
 async def test_search_filter_zoom_theme_and_palette(tmp_path):
@@ -174,9 +184,9 @@ async def test_a_damaged_bookmark_is_dropped_and_the_mouse_moves_and_scrolls(tmp
         await user.pilot.click(offset=(lines[y].index("ct.bid"), y))
         await user.drawn()
         assert (user.state.place.pane, user.panes.code.python.line) == ("python", 7)
-        assert "analyse  passed" in user.screen
+        assert "Take the arguments" in user.screen
         user.panes.plan.on_mouse_scroll_down()
-        await user.until(lambda: "analyse  passed" not in user.screen)
+        await user.until(lambda: "Take the arguments" not in user.screen)
 
 
 def test_lines_that_no_launch_reached_are_given_as_ranges_by_file(tmp_path):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from screens import app
+from screens.panes import notices
 from tests.support.model_server import ModelServer, edit_reply
 from tests.support.pilots import workbench
 from tests.support.workspaces import ON_CPU, launch_line, replace_in
@@ -43,10 +43,10 @@ async def test_the_model_repairs_adds_launches_and_fills_in_the_grid(project):
 
 async def test_the_gpu_keys_say_what_is_lacking_and_a_gpu_can_be_chosen(project, monkeypatch):
     monkeypatch.setattr(checks, "usable_gpus", lambda: ["first card", "second card"])
-    monkeypatch.setattr(app, "_SECONDS_SHOWN", dict.fromkeys(app._SECONDS_SHOWN, 600.0))
+    monkeypatch.setattr(notices, "SECONDS_SHOWN", dict.fromkeys(notices.SECONDS_SHOWN, 600.0))
     async with workbench(project.root) as user:
         for key in "bOB":
-            user.app.clear_notifications()
+            user.panes.notices.clear()
             await user.until(lambda: "needs a GPU" not in user.screen)
             await user.press(key)
             await user.sees("This needs a GPU")
@@ -74,7 +74,7 @@ async def test_either_form_can_be_chosen_and_the_speed_of_each_is_kept(project, 
         await user.settle()
         await user.press("S", "j", "j", "enter")
         await user.sees("unsafe · 1.00x")
-        assert "unsafe fn" in project.rust.read_text() and "literal, an unsafe fn" in user.panes.plan.text
+        assert "unsafe fn" in project.rust.read_text() and "in unsafe Rust" in user.panes.plan.text
 
     async with workbench(project.root) as user:
         await user.press("t")

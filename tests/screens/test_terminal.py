@@ -36,12 +36,14 @@ def test_a_hang_up_ends_everything_and_the_next_start_resumes_the_edit(own_proje
 
 def test_the_users_editor_is_followed_and_a_second_workbench_is_turned_away(project):
     environment = {"VISUAL": "sed -i 's/left + right/left - right/'", "NO_COLOR": "1"}
-    with Terminal("--out", project.root, "--device", "cpu", environment=environment) as terminal:
+    with Terminal(project.root, "--device", "cpu", environment=environment) as terminal:
         terminal.wait_for("✓ passed")
         terminal.press("3E")
         terminal.wait_for("✗ failed")
         with Terminal("--out", project.root) as second:
             second.wait_for(rf"held\s+by.*process\s+{terminal.process.pid}")
             assert second.wait_for_exit() == 2
-        terminal.press("q")
+        with Terminal("check", project.root, "--device", "cpu") as guest:
+            guest.wait_for("1 failed")
+        terminal.press("e\x1bq")
         assert terminal.wait_for_exit() == 0

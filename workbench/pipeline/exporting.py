@@ -49,7 +49,7 @@ def export_crate(
     dropped = [
         kernel
         for kernel in selection.left
-        if workspace.store(kernel).layout.name in held or _was_approved(workspace, kernel)
+        if workspace.store(kernel).layout.name in held or was_approved(workspace, kernel)
     ]
     if dropped:
         warning = (
@@ -163,7 +163,7 @@ def _compiled(
     return port
 
 
-def _was_approved(workspace: Workspace, kernel: str) -> bool:
+def was_approved(workspace: Workspace, kernel: str) -> bool:
     try:
         return "verify" in workspace.store(kernel).read().record.approvals
     except TileportError:  # a record that cannot be read may hold an approval

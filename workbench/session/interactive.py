@@ -17,6 +17,7 @@ from workbench.pipeline.steps import Run, advance
 from workbench.session.board import Board, Card
 from workbench.session.dependence import Dependence
 from workbench.session.exchanges import Exchanges, about_a_candidate, show_event
+from workbench.session.exporting import Exported, export_beside
 from workbench.session.saves import Saves, source_folders
 from workbench.session.scheduler import Scheduler, Task
 from workbench.session.watcher import Interest, Watcher
@@ -134,6 +135,17 @@ class InteractiveSession:
     def perform(self, kernel: str, label: str, work: Work) -> None:
         """Does long work that a person asked for, such as tuning, in the place of the kernel's check."""
         self._at_once(kernel, partial(self._perform, kernel, label, work))
+
+    def export(self, folder: Path, then: Callable[[Exported], object]) -> None:
+        def work(stop: threading.Event) -> None:
+            self.board.setup.begin("Exporting")
+            self.board.touch()
+            with self.board.reporting():
+                then(export_beside(self.workspace, folder, Job(self._on_setup_event, stop)))
+            self.board.setup.end()
+            self.board.touch()
+
+        self._others.now("export", work)
 
     def refresh(self, kernel: str) -> None:
         """Shows the kernel's files as they are now, and checks them if they have no verdict."""

@@ -5,8 +5,11 @@ from dataclasses import replace
 from workbench.base.errors import BadInput
 from workbench.workspace.history import Commit, person
 from workbench.workspace.layout import PARTS
+from workbench.workspace.records import STEPS
 from workbench.workspace.store import Snapshot
 from workbench.workspace.workspace import Workspace
+
+_APPROVALS = {f"Approve {step}" for step in STEPS}
 
 
 def commits(workspace: Workspace, kernel: str) -> list[Commit]:
@@ -25,6 +28,15 @@ def files_at(workspace: Workspace, kernel: str, commit: Commit | None) -> Snapsh
         return store.blank()
     texts = workspace.history.read(commit.id, [layout.relative(part) for part in PARTS])
     return Snapshot(layout, {part: texts[layout.relative(part)] for part in PARTS})
+
+
+def files_when_approved(workspace: Workspace, kernel: str) -> Snapshot | None:
+    """None where the history lacks that approval, as a clone's does."""
+    approvals = workspace.store(kernel).read().record.approvals
+    for commit in (each for each in commits(workspace, kernel) if each.subject in _APPROVALS):
+        if (then := files_at(workspace, kernel, commit)).record.approvals == approvals:
+            return then
+    return None
 
 
 def rewind(workspace: Workspace, kernel: str, commit: Commit, subject: str | None = None) -> None:

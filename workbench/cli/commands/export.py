@@ -12,17 +12,16 @@ from workbench.cli import flags
 from workbench.cli.reporting import reporting
 from workbench.cli.terminal import indented, labelled
 from workbench.export.run_with_ports import build_library, run_with_ports
+from workbench.export.writing import KEPT, REMOVED
 from workbench.pipeline.exporting import export_crate, select
 from workbench.workspace.options import RunOptions
 from workbench.workspace.workspace import Workspace
 
 _MOST_REASONS = 20
-_REMOVED = "The last export had this kernel, and this one does not."
 _NOTHING_LAUNCHED = (
     "No launch was seen. The command must call ct.launch from a Python that heeds PYTHONPATH: "
     "one started without -I, -E or -S."
 )
-_KEPT = "It was changed after the last export, so it stays as it is. Delete it to get the new version."
 
 
 def export(
@@ -60,10 +59,10 @@ def export(
         for kernel, reason in selection.left.items():
             terminal.result(labelled("left", kernel, width), indented(reason))
         for name in written.kept:
-            terminal.result(labelled("kept", str(output / name), width), indented(_KEPT))
+            terminal.result(labelled("kept", str(output / name), width), indented(KEPT))
         removed = written.removed_ports
         for name in removed:
-            terminal.result(labelled("removed", str(output / name), width), indented(_REMOVED))
+            terminal.result(labelled("removed", str(output / name), width), indented(REMOVED))
         for warning in warnings:
             terminal.warning(warning)
         left = [{"kernel": kernel, "message": reason} for kernel, reason in selection.left.items()]
