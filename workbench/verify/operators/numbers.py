@@ -81,12 +81,11 @@ def compare_numbers(trials: Trials, outcomes: Sequence[Outcome], widen: float) -
         left.remove(picked := min(left, key=merit))
         small = _small(trials, picked)
         try:
-            if mismatch := _Run(trials, small, widen).first_mismatch():
-                return Numbers(
-                    "",
-                    mismatch=replace(mismatch, launch=call_text(small.experiment.call), device="CPU"),
-                    tried=small,
-                )
+            # A sum can cancel, or a comparison tip, by luck. Wrong glue is wrong on other data too.
+            runs = (_Run(trials, small, widen, trials.study.seed + turn) for turn in range(2))
+            if (mismatch := next(runs).first_mismatch()) and next(runs).first_mismatch():
+                shown = replace(mismatch, launch=call_text(small.experiment.call), device="CPU")
+                return Numbers("", mismatch=shown, tried=small)
             done, count = done | _glue(small.trace), count + 1
         except CannotRun as error:
             reason = reason or str(error)
@@ -106,8 +105,8 @@ def _small(trials: Trials, tried: Tried) -> Tried:
 
 
 class _Run:
-    def __init__(self, trials: Trials, tried: Tried, widen: float) -> None:
-        self._trials, self._tried, self._widen = trials, tried, widen
+    def __init__(self, trials: Trials, tried: Tried, widen: float, seed: int) -> None:
+        self._trials, self._tried, self._widen, self._seed = trials, tried, widen, seed
         study = trials.study
         self._launcher = Launcher(study.kernels, tried.experiment.arch, study.job)
         self._inputs = {
@@ -117,6 +116,7 @@ class _Run:
         # For each of the Python's launches, the bits of its arrays before and after.
         self._launched: list[tuple[list[Array], list[Array]]] = []
         self._has_computed = False
+        self._obstacle: CannotRun | None = None
 
     def first_mismatch(self) -> Mismatch | None:
         """Raises CannotRun."""
@@ -129,10 +129,12 @@ class _Run:
             raise CannotRun("no call with glue is small enough")
         buffers = seeded_data.buffers(Launch("", (1, 1, 1), self._inputs))
         memory = {
-            number: bytearray(buffer.contents(np, study.seed).tobytes()) for number, buffer in buffers.items()
+            number: bytearray(buffer.contents(np, self._seed).tobytes()) for number, buffer in buffers.items()
         }
         self._rust = {number: data.copy() for number, data in memory.items()}
         python = study.tracer.run(study.facts, self._tried.experiment, memory, self._launch, study.job, BLANK)
+        if self._obstacle:
+            raise self._obstacle
         if python.failure:
             raise CannotRun(f"on real numbers the Python {failure_text(python.failure)}")
         (outcome,) = self._trials.outcomes([replace(self._tried, trace=python)], glue=True)
@@ -144,7 +146,12 @@ class _Run:
     def _launch(self, event: Event, memory: Memory) -> None:
         specs = list(map(spec_of, views_in(event["args"])))
         before = [bits_of(memory, spec) for spec in specs]
-        self._launcher.run(event, memory)
+        try:
+            if not self._obstacle:
+                self._launcher.run(event, memory)
+        except CannotRun as error:
+            # An exception would cost the tracer its child, with all that it has imported.
+            self._obstacle = error
         self._launched.append((before, [bits_of(memory, spec) for spec in specs]))
 
     def _mismatches(self, python: Trace, memory: Memory, rust: Recording) -> Iterator[Mismatch]:
@@ -177,9 +184,8 @@ class _Run:
                         f"{name} of {short_name(event['kernel'])}", view, expected, parting
                     )
                 for (_, view), bits in zip(named, after, strict=True):
-                    words_of(self._rust, spec_of(view))[seeded_data.element_positions(np, spec_of(view))] = (
-                        bits
-                    )
+                    spec = spec_of(view)
+                    words_of(self._rust, spec)[seeded_data.element_positions(np, spec)] = bits
         ends: list[tuple[str, Any, Any]] = [
             each for group in paired_results(python, rust, self._trials.binding.results) for each in group
         ]

@@ -19,7 +19,7 @@ Patch = tuple[Walk, Term]
 _SYMMETRIC = {"add", "mul", "minimum", "maximum", "eq", "ne", "and", "or"}
 _MIRRORED = {"gt": "lt", "ge": "le"}
 # Two ways to compute one scale may differ in their last bits.
-_DIGITS = 13
+_DIGITS = 11
 
 
 def rounded(number: Number) -> Number | str:

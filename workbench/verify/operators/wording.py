@@ -22,9 +22,8 @@ def short_name(kernel: str) -> str:
 
 def layout_text(view: View) -> str:
     shape, strides = tuple(view["shape"]), tuple(view["strides"])
-    text = f"{view['dtype']}{list(shape)}" + f" strides {list(strides)}" * (
-        strides != contiguous_strides(shape)
-    )
+    text = f"{view['dtype']}{list(shape)}"
+    text += f" strides {list(strides)}" * (strides != contiguous_strides(shape))
     return text + f" offset {view['offset']}" * bool(view["offset"])
 
 
@@ -168,7 +167,7 @@ class TermWords:
             case "reduce":
                 return f"the {parts[0]} of each {parts[3]} of {inner(parts[2])}"
             case "patched":
-                pieces = [*(inner(value) for _, value in parts[1][-3:])]
+                pieces = [inner(value) for _, value in parts[1][-3:]]
                 return f"({', then '.join(pieces)}, in parts)"
             case "supplied":
                 return f"the result of {self._steps[parts[0]].event['name']}"
