@@ -198,3 +198,10 @@ def test_exploring_finds_a_small_launch_of_a_kernel_that_no_call_reached(operato
     rows, width = drawn.launch.args["x"].shape
     assert width > 4096 and rows <= 16
     assert lacking(found.launches, [given.launch]) == [drawn.launch]
+
+
+def test_a_supplied_function_fails_where_the_python_s_did(operators):
+    shapes = {"x": [4, 8], "matrix": [9, 16], "weight": [16], "keep": [4]}
+    args = {name: {"dtype": "float32", "shape": shape} for name, shape in shapes.items()}
+    report = operators.judge("project", calls=[{"operator": "wrappers:Project.backward", "args": args}])
+    assert report.verdict == "original-fails", render_operator_report(report)

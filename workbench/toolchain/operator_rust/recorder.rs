@@ -81,24 +81,18 @@ impl Recorder {
         lowered.map(|()| ("launches", json::list(&launches)))
     }
 
-    /// A function of the caller's. Its result lies as the Python's did.
+    /// A function of the caller's. Its result lies as the Python's did, and it fails where the Python got none.
     pub fn supplied(&self, name: &str, arguments: &[String]) -> Result<DynTensor> {
-        let model = self.supplied.borrow_mut().next();
-        let out = match model {
+        let (model, storage) = (self.supplied.borrow_mut().next(), self.allocate(0)?);
+        let out = match &model {
             // SAFETY: no element is ever read or written.
-            Some(model) => unsafe {
-                DynTensor::from_storage(
-                    self.allocate(0)?,
-                    model.offset(),
-                    model.shape(),
-                    model.strides(),
-                    model.dtype(),
-                )?
+            Some(like) => unsafe {
+                DynTensor::from_storage(storage, like.offset(), like.shape(), like.strides(), like.dtype())?
             },
-            None => (self as &dyn Device).empty([1], Dtype::F32)?,
+            None => (self as &dyn Device).empty([0], Dtype::F32)?,
         };
         self.note("supplied", &[("name", name.json()), ("args", json::list(arguments)), ("out", out.json())]);
-        Ok(out)
+        model.map(|_| out).ok_or_else(|| OpError::Invalid(format!("`{name}` refuses its arguments")))
     }
 
     pub fn end_forward(&self, result: &dyn Json) {
