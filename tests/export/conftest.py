@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -53,3 +54,22 @@ def workspace(toolchain, tileport, tmp_path_factory):
     verdicts = [kernel["verdict"] for kernel in json.loads(ported.stdout)["kernels"]]
     assert verdicts[0] == "passed" != verdicts[1], ported.stderr
     return folder / "ports"
+
+
+@pytest.fixture(scope="session")
+def noting(tmp_path_factory):
+    """The environment in which programs find the driver that takes notes."""
+    folder = tmp_path_factory.mktemp("driver")
+    subprocess.run(
+        [
+            "cc",
+            "-shared",
+            "-fPIC",
+            Path(__file__).parent / "programs/driver.c",
+            "-o",
+            folder / "libcuda.so.1",
+        ],
+        check=True,
+    )
+    (folder / "libcuda.so").symlink_to("libcuda.so.1")
+    return {"LD_LIBRARY_PATH": str(folder)}

@@ -1,10 +1,9 @@
-"""A launcher as a C function: its parameters, and the element types that it is compiled for."""
+"""A launcher as C and operators call it: its parameters, and the element types that it is compiled for."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from workbench.model.element_types import BY_RUST_NAME, item_size
 from workbench.model.launches import Launch, map_arrays
 from workbench.runner.numbers.seeded_data import named_arrays
 from workbench.toolchain.calls import Calls, LauncherSignature
@@ -32,6 +31,11 @@ class CParameter:
     in_place: int | None = None
 
     @property
+    def role(self) -> str:
+        """As `dispatch.rs` names it."""
+        return self.kind.title().replace("_", "") if self.in_place is None else f"InPlace({self.in_place})"
+
+    @property
     def declaration(self) -> str:
         """Without a name, which could be a keyword or a macro of C or C++."""
         if self.kind == "scalar":
@@ -43,14 +47,27 @@ class CParameter:
 
 @dataclass(frozen=True)
 class CFunction:
-    """A launcher in C. `types` has, for each generated call, each parameter's element type and its size."""
+    """A launcher at run time. `types` has, for each generated call, each parameter's element type."""
 
     parameters: tuple[CParameter, ...]
-    types: tuple[tuple[tuple[str, int], ...], ...]
+    types: tuple[tuple[str, ...], ...]
+
+    @property
+    def array_types(self) -> list[list[str]]:
+        arrays = [at for at, each in enumerate(self.parameters) if each.kind != "scalar"]
+        return [[row[at] for at in arrays] for row in self.types]
+
+    @property
+    def lack_in_c(self) -> str | None:
+        """Why the C library cannot have it."""
+        if odd := [
+            each for each in self.parameters if each.kind == "scalar" and each.element not in C_SCALARS
+        ]:
+            return f"C has no type for its parameter {odd[0].name}, a `{odd[0].element}`"
+        return None if self.types else "no launch says which element types it takes"
 
 
-def c_function(signature: LauncherSignature, launches: Sequence[Launch]) -> CFunction | str:
-    """The function, or the reason why there can be none."""
+def c_function(signature: LauncherSignature, launches: Sequence[Launch]) -> CFunction:
     positions = {each.name: position for position, each in enumerate(signature.parameters[1:])}
     parameters = tuple(
         CParameter(
@@ -58,22 +75,11 @@ def c_function(signature: LauncherSignature, launches: Sequence[Launch]) -> CFun
         )
         for each in signature.parameters[1:]
     )
-    if odd := [each for each in parameters if each.kind == "scalar" and each.element not in C_SCALARS]:
-        return f"C has no type for its parameter {odd[0].name}, a `{odd[0].element}`"
     calls = Calls(signature)
     # The recorded ones come first: they have cubins, and the first that fits is taken where an array is NULL.
     for launch in (*launches, *(variant for each in launches for variant in _in_other_floats(each))):
         calls.case(launch)
-    if not calls.types:
-        return "no launch says which element types it takes"
-    types = tuple(
-        tuple(
-            ("", 0) if parameter.kind == "scalar" else (element, item_size(BY_RUST_NAME[element].name))
-            for parameter, element in zip(parameters, elements, strict=True)
-        )
-        for elements in calls.types
-    )
-    return CFunction(parameters, types)
+    return CFunction(parameters, tuple(map(tuple, calls.types)))
 
 
 def _in_other_floats(launch: Launch) -> Iterator[Launch]:

@@ -14,11 +14,14 @@ from workbench.base.rustfmt import format_rust
 from workbench.export import cubins, device_code, modules
 from workbench.export.c_functions import CFunction, c_function
 from workbench.export.example import ExampleProgram, choose_example, described_call
-from workbench.export.ports import ExportedPort
+from workbench.export.operators import PlacedOperator
+from workbench.export.ports import ExportedOperator, ExportedPort
 from workbench.gpu import launcher_tests
 from workbench.model.element_types import RUST_NAMES
+from workbench.model.reports import Report
 from workbench.runner import wheels
 from workbench.runner.device.cases import GpuWork
+from workbench.toolchain import glue
 from workbench.toolchain.calls import LauncherSignature
 from workbench.toolchain.shipped import Sources
 from workbench.toolchain.toolchain import Toolchain
@@ -31,6 +34,7 @@ RUST = Path(__file__).with_name("rust")
 
 _WHEELS = ("nvidia-cuda-runtime", "nvidia-cuda-crt", "nvidia-curand", "libclang", *wheels.ASSEMBLER_WHEELS)
 _FOLDERS = re.compile(r"(?<![\w.:/)\]])/(?:[^\s/]+/)+")
+_OPERATOR_RUNTIME = "src/operator_runtime"
 _DEVICE_CODE = "src/runtime/device/"
 # Where the files go that the checks build too.
 _SHARED = {
@@ -51,6 +55,7 @@ _templates = jinja2.Environment(
 _templates.filters |= {
     "describe_launch": describe_launch,
     "one_line": lambda text: " ".join(str(text).split()),
+    "rust_text": lambda text: json.dumps(text, ensure_ascii=False),
     # For the words of the checks, which may quote an index or name a file of this machine.
     "for_others": lambda text: _FOLDERS.sub("", withhold_contents(text)),
 }
@@ -83,7 +88,7 @@ class PlacedPort:
     port: ExportedPort
     home: modules.ModulePath
     needs_jit: bool
-    function: CFunction | None
+    dispatch: CFunction | None
     example: ExampleProgram | None
     renewals: tuple[tuple[str, dict[str, int], list[str]], ...]
     tests: launcher_tests.Tests
@@ -105,13 +110,19 @@ def crate_name(folder: Path) -> str:
 
 
 def make_crate(
-    name: str, ports: Sequence[ExportedPort], toolchain: Toolchain, job: Job, edited: Sequence[str] = ()
+    name: str,
+    ports: Sequence[ExportedPort],
+    toolchain: Toolchain,
+    job: Job,
+    edited: Sequence[str] = (),
+    operators: Sequence[ExportedOperator] = (),
 ) -> Crate:
     """A port's file is the one that was checked, but for a licence header and what `in_the_crate` adds.
 
     `edited` is Rust that stays in the crate's folder, and keeps the device functions that it calls.
     """
     crate, tree = Crate(name), modules.ModuleTree.of({port.name: port.module for port in ports})
+    placed_operators = [PlacedOperator(each, tree.add_operator(each.rust_name)) for each in operators]
     _add_runtime(crate)
     _add_device_code(crate, [*(port.rust for port in ports), *edited])
     homes, placed = dict(tree.homes()), {}
@@ -120,13 +131,19 @@ def make_crate(
         placed[port.name] = _place(crate, port, homes[port.name], toolchain, job)
         _add_port(crate, placed[port.name])
 
-    functions = {name: each.function for name, each in placed.items() if each.function}
+    functions = {
+        name: each.dispatch
+        for name, each in placed.items()
+        if each.dispatch and not each.dispatch.lack_in_c and not glue.is_glue(each.port.facts.kernel)
+    }
     crate.in_c.update(functions)
     shown = sorted(
-        (each for each in placed.values() if each.example), key=lambda each: not each.port.report.safe
+        (each for each in placed.values() if each.example),
+        key=lambda each: not each.port.report.safe,
     )
     values: dict[str, object] = {
         "ports": placed,
+        "operators": placed_operators,
         "tree": tree,
         "archs": _archs(cubin for port in ports for cubin in port.cubins),
         "functions": functions,
@@ -141,6 +158,7 @@ def make_crate(
         "pyproject.toml": "pyproject.toml",
         "env.sh": "env.sh",
         "src/runtime/ports.rs": "ports.rs",
+        "src/runtime/dispatch/launchers.rs": "launchers.rs",
         "src/runtime/c.rs": "c.rs",
         "examples/renew.rs": "renew.rs",
         "tests/launches/main.rs": "tests.rs",
@@ -149,6 +167,8 @@ def make_crate(
     }
     for path, template in (paths | ({"examples/launch.rs": "example.rs"} if shown else {})).items():
         crate.render(path, template, **values)
+    if operators:
+        _add_operators(crate, placed_operators, placed)
     values["program"] = crate.files.get("examples/launch.rs", b"").decode()
     crate.render("src/lib.rs", "lib.rs", **values)
     crate.render("README.md", "README.md", **values)
@@ -159,13 +179,19 @@ def _archs(compiled: Iterable[cubins.Cubin]) -> list[str]:
     return sorted({cubin.arch for cubin in compiled}, key=lambda arch: int(arch.removeprefix("sm_")))
 
 
+def _rust_in(folder: Path) -> dict[str, bytes]:
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*.rs")}
+
+
 def _add_runtime(crate: Crate) -> None:
     sources = Sources.read()
     for path, data in sources.files.items():
         for old, new in _SHARED.items():
             if path.startswith(old):
                 crate.files[new + path.removeprefix(old)] = data
-    crate.files |= {path.relative_to(RUST).as_posix(): path.read_bytes() for path in RUST.rglob("*.rs")}
+    crate.files |= {
+        path: data for path, data in _rust_in(RUST).items() if not path.startswith(_OPERATOR_RUNTIME)
+    }
     crate.files["rustfmt.toml"] = sources.files["rustfmt.toml"]
     crate.add(".gitignore", "/target/\n/build/\n__pycache__/\n*.egg-info/\n")
 
@@ -188,8 +214,8 @@ def _place(
     auto, path = LauncherSignature.from_outline(outline, "launch_auto"), "::".join(port.module)
     crate.warnings += port.warnings
     function = c_function(signature, [launch for launch in port.launches if not launch.witness])
-    if isinstance(function, str):
-        crate.warnings.append(f"{kernel} is not in the C library: {function}.")
+    if function.lack_in_c:
+        crate.warnings.append(f"{kernel} is not in the C library: {function.lack_in_c}.")
     if port.untested:
         crate.warnings.append(
             f"{kernel} has no test of launch {', '.join(map(str, port.untested))}: no made-up "
@@ -209,8 +235,8 @@ def _place(
         port,
         home,
         modules.needs_cutile(port.rust) is not None,
-        None if isinstance(function, str) else function,
-        choose_example(path, signature, compiled, port.report.safe),
+        function if function.types else None,
+        None if glue.is_glue(kernel) else choose_example(path, signature, compiled, port.report.safe),
         renewals,
         launcher_tests.generate(GpuWork("", port.rust, port.cases), toolchain, job),
     )
@@ -234,9 +260,32 @@ def _add_port(crate: Crate, placed: PlacedPort) -> None:
         report=port.report,
         domain=domain_checks(rust),
         unsafe_lines=unsafe_lines(rust),
-        not_ported=[f"{Path(place.file).name}:{place.line}" for place in port.report.not_ported],
-        not_run=[f"{Path(place.file).name}:{place.line}" for place in port.report.not_run],
+        **_gaps(port.report),
     )
+
+
+def _gaps(report: Report) -> dict[str, list[str]]:
+    places = {"not_ported": report.not_ported, "not_run": report.not_run}
+    return {key: [f"{Path(each.file).name}:{each.line}" for each in found] for key, found in places.items()}
+
+
+def _add_operators(crate: Crate, placed: Sequence[PlacedOperator], ports: dict[str, PlacedPort]) -> None:
+    crate.files |= {path: data for path, data in _rust_in(RUST).items() if path.startswith(_OPERATOR_RUNTIME)}
+    for path, data in _rust_in(glue.RUST).items():
+        if path.startswith(("ops", "glue")):
+            crate.files[f"{_OPERATOR_RUNTIME}/{path}"] = data
+    uses = {kernel: use for each in placed for kernel, use in each.operator.uses.items()}
+    crate.render(f"{_OPERATOR_RUNTIME}/kernels.rs", "kernels.rs", uses=uses, glue=glue.KERNELS, ports=ports)
+    crate.render(f"{_OPERATOR_RUNTIME}/c.rs", "c_operators.rs", operators=placed)
+    table = {each.name: each.for_python() for each in placed if each.in_c}
+    crate.render(f"python/{crate.name}/ops.py", "ops.py", operator_table=json.dumps(table, indent=1))
+    for each in placed:
+        operator, report = each.operator, each.operator.report
+        crate.add(each.source, each.rust)
+        path = f"operators/{operator.name}/REPORT.md"
+        crate.render(
+            path, "OPERATOR.md", each=each, operator=operator, report=report, ports=ports, **_gaps(report)
+        )
 
 
 def domain_checks(rust: str) -> list[str]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from tree_sitter import Node
 
 from workbench.base.rust_syntax import COMMENTS, STRINGS, descendants, field_of, parse, text_of, tokens
+from workbench.toolchain.glue import is_glue
 
 ModulePath = tuple[str, ...]
 
@@ -21,10 +22,12 @@ RESERVED = re.compile(
 )
 # What the crate's root has already, and the files that Cargo gives a meaning.
 _AT_THE_ROOT = re.compile(
-    r"backend|bin|candle_core|cudarc|cutile|device|half|launcher|lib|main|runtime|tileport_support"
+    r"backend|bin|candle_core|cudarc|cutile|device|half|launcher|lib|main|(operator_)?runtime|tileport_support"
 )
 # The file of a port whose module has other ports in it too.
 _OWN = "port"
+# The module of the operators.
+OPERATORS = "ops"
 _HANDLE = "__module_ast_self"
 
 
@@ -34,15 +37,18 @@ def module_paths(kernels: Sequence[str]) -> dict[str, ModulePath]:
     The packages that all kernels share are left out. Where short names would meet, the whole ones stay.
     """
     modules = {kernel: kernel.partition(":")[0].split(".") for kernel in kernels}
-    levels = zip(*(module[:-1] for module in modules.values()), strict=False)
+    levels = zip(*(module[:-1] for kernel, module in modules.items() if not is_glue(kernel)), strict=False)
     shared = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, levels)))
 
     def path(kernel: str, shorten: bool) -> ModulePath:
-        module, name = [*map(_plain, modules[kernel][shared:])], _plain(kernel.partition(":")[2])
+        module, name = (
+            [*map(plain, modules[kernel][0 if is_glue(kernel) else shared :])],
+            plain(kernel.partition(":")[2]),
+        )
         if shorten:
             name = re.sub(r"(^|_)kernel(?=_|$)", "", name).strip("_")
             name = re.sub(rf"^{module[-1]}(_(?!\d)|$)|_{module[-1]}$", "", name, count=1)
-        first, *rest = map(_identifier, [*module, name] if name else module)
+        first, *rest = map(identifier, [*module, name] if name else module)
         return (f"{first}_" if _AT_THE_ROOT.fullmatch(first) else first, *rest)
 
     short = Counter(path(kernel, True) for kernel in kernels)
@@ -54,11 +60,11 @@ def module_paths(kernels: Sequence[str]) -> dict[str, ModulePath]:
     return paths
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     return re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_") or "unnamed"
 
 
-def _identifier(name: str) -> str:
+def identifier(name: str) -> str:
     return (
         f"{name}_" if RESERVED.fullmatch(name) or name == _OWN else f"_{name}" if name[0].isdigit() else name
     )
@@ -66,9 +72,10 @@ def _identifier(name: str) -> str:
 
 @dataclass
 class ModuleTree:
-    """A module of the crate. `port` is the name of the port whose launchers it has."""
+    """A module of the crate. `port` names the port whose launchers it has, if it is no `operator`."""
 
     port: str | None = None
+    operator: bool = False
     children: dict[str, "ModuleTree"] = field(default_factory=dict)
 
     @classmethod
@@ -80,6 +87,14 @@ class ModuleTree:
                 node = node.children.setdefault(name, cls())
             node.port = port
         return root
+
+    def add_operator(self, name: str) -> str:
+        """Its module under `ops`, which has the operator's name unless a kernel's has that."""
+        siblings = self.children.setdefault(OPERATORS, ModuleTree()).children
+        while name in siblings:
+            name += "_operator"
+        siblings[name] = ModuleTree(operator=True)
+        return name
 
     def homes(self, path: ModulePath = ()) -> Iterator[tuple[str, ModulePath]]:
         """Each port with the module that its file is."""

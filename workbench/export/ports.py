@@ -1,7 +1,8 @@
-"""What is exported of one kernel."""
+"""What is exported of one kernel, and of one operator."""
 
 import itertools
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from workbench.base.text import without_bom
@@ -9,6 +10,7 @@ from workbench.export.cubins import Cubin
 from workbench.export.modules import ModulePath
 from workbench.model.facts import KernelFacts
 from workbench.model.launches import Launch
+from workbench.model.operators import KernelUse, OperatorFacts
 from workbench.model.reports import Report
 from workbench.runner.device.cases import GpuCase
 
@@ -40,10 +42,36 @@ class ExportedPort:
 
     @property
     def licensed_rust(self) -> str:
-        """The Rust under the licence header of each Python file that it was ported from."""
-        headers = dict.fromkeys(filter(None, map(licence_header, self.facts.files.values())))
-        rust = without_bom(self.rust)
-        return "".join(f"{header}\n" for header in headers if header not in rust) + rust
+        return _licensed(self.rust, self.facts)
+
+
+@dataclass(frozen=True)
+class ExportedOperator:
+    """An operator with its evidence. `name` is that of its folder, and `rust_name` its own under `ops`.
+
+    `calls` are in words, and `launches` are those that they make. `uses` has its kernels and its glue.
+    """
+
+    name: str
+    rust_name: str
+    facts: OperatorFacts
+    rust: str
+    calls: tuple[str, ...]
+    launches: tuple[Launch, ...]
+    uses: Mapping[str, KernelUse]
+    report: Report
+    is_approved: bool = False
+    approval_reason: str = ""
+
+    @property
+    def licensed_rust(self) -> str:
+        return _licensed(self.rust, self.facts)
+
+
+def _licensed(rust: str, facts: KernelFacts) -> str:
+    """The Rust under the licence header of each Python file that it was ported from."""
+    headers, rust = dict.fromkeys(filter(None, map(licence_header, facts.files.values()))), without_bom(rust)
+    return "".join(f"{header}\n" for header in headers if header not in rust) + rust
 
 
 def licence_header(python: str) -> str:

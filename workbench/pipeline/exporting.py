@@ -1,32 +1,40 @@
 """Takes the ports that are ready out of a workspace, and writes them as a crate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 from workbench.base.errors import TileportError, ToolchainError
 from workbench.base.jobs import Job, Progress
 from workbench.export.crate import crate_name, make_crate
 from workbench.export.modules import ModulePath, module_paths, needs_cutile
-from workbench.export.ports import ExportedPort
+from workbench.export.ports import ExportedOperator, ExportedPort
 from workbench.export.writing import Written, edited_rust, exported_archs, exported_kernels, write_files
 from workbench.gpu.local import find_gpu
-from workbench.pipeline.checks import Depth, check_options, is_current, launches_of
+from workbench.pipeline.checks import Depth, check_options, examples_of, is_current, launches_of
 from workbench.pipeline.drafting import lacking_change
 from workbench.pipeline.export_cubins import with_cubins
+from workbench.pipeline.export_operators import exported_operator, names_in, with_its_kernels, with_launches
 from workbench.pipeline.export_tests import with_tests
 from workbench.pipeline.steps import Run, advance
+from workbench.toolchain.glue import is_glue
 from workbench.toolchain.toolchain import DEFAULT_ARCH
 from workbench.verify.examination import Examination
 from workbench.verify.judge import examine
+from workbench.workspace.operator_status import OperatorStatus
+from workbench.workspace.status import KernelStatus
 from workbench.workspace.workspace import Workspace
+
+_Found = TypeVar("_Found")
 
 
 @dataclass
 class Selection:
-    """The ports to export. `left` says why each other kernel is not among them."""
+    """What to export. `left` says why each other kernel or operator is not among it."""
 
     ports: list[ExportedPort] = field(default_factory=list)
+    operators: list[ExportedOperator] = field(default_factory=list)
     left: dict[str, str] = field(default_factory=dict)
 
 
@@ -40,7 +48,7 @@ def export_crate(
     unapproved: bool,
     with_data: bool,
 ) -> tuple[Selection, Written, list[str]]:
-    """Returns warnings too. Nothing is written if the crate would lack a kernel that was ready before."""
+    """Returns warnings too. Nothing is written if the crate would lack a port that was ready before."""
     held = exported_kernels(folder)
     archs = list(dict.fromkeys(archs)) or _usual_archs(workspace, folder)
     for arch in archs:
@@ -54,12 +62,19 @@ def export_crate(
     if dropped:
         warning = (
             f"{folder} was not written: it would lack {', '.join(dropped)}. "
-            "Bring what is left up to date, or leave it out with --kernel or `tileport remove`."
+            "Bring what is left up to date, or leave it out with --kernel, --operator or `tileport remove`."
         )
-        return replace(selection, ports=[]), Written(), [warning]
-    if not selection.ports:
+        return replace(selection, ports=[], operators=[]), Written(), [warning]
+    if not (selection.ports or selection.operators):
         return selection, Written(), [f"No port is ready, so {folder} was not written."]
-    crate = make_crate(crate_name(folder), selection.ports, workspace.toolchain, job, edited_rust(folder))
+    crate = make_crate(
+        crate_name(folder),
+        selection.ports,
+        workspace.toolchain,
+        job,
+        edited_rust(folder),
+        selection.operators,
+    )
     return selection, write_files(folder, crate.files), crate.warnings
 
 
@@ -83,49 +98,78 @@ def select(
 ) -> Selection:
     """Those with a current approval; with `unapproved`, also those that have passed as they are now.
 
-    They get cubins and tests only if there are `archs`.
+    Only with `archs` do they get cubins and tests, and are operators among them.
     """
-    selection, kernels = Selection(), workspace.kernels(patterns)
-    # Of all kernels, so that a pattern changes no path.
-    modules = module_paths(workspace.kernels())
-    for done, kernel in enumerate(kernels):
-        job.emit(Progress("Collecting the ports", done, len(kernels)))
+    selection, chosen, quiet = Selection(), workspace.chosen(patterns), Job(stop=job.stop)
+    # Of all kernels and operators, so that a pattern changes no path.
+    modules, names = module_paths(workspace.kernels()), names_in(workspace, quiet) if archs else {}
+
+    def attempt(name: str, step: Callable[..., _Found | str], *arguments: object) -> list[_Found]:
         try:
-            quiet = Job(stop=job.stop)
-            found = _port(workspace, kernel, modules[kernel], quiet, unapproved)
-            if archs and not isinstance(found, str):
-                found = _compiled(found, workspace, archs, quiet, with_data)
+            found = step(*arguments)
         except ToolchainError:
             raise
         except TileportError as error:
             found = str(error)
-        if isinstance(found, str):
-            selection.left[kernel] = found
-        else:
-            selection.ports.append(found)
-    job.emit(Progress("Collecting the ports", len(kernels), len(kernels)))
+        if not isinstance(found, str):
+            return [found]
+        if not (workspace.analysed(name, quiet).is_incidental or is_glue(name)):
+            selection.left[name] = found
+        troubles[name] = found
+        return []
+
+    troubles, ports, operators = dict[str, str](), list[ExportedPort](), list[ExportedOperator]()
+    # Kernels first, since an operator's verdict rests on theirs.
+    for done, kernel in enumerate(chosen.kernels):
+        job.emit(Progress("Collecting the ports", done, len(chosen.kernels)))
+        ports += attempt(kernel, _port, workspace, kernel, modules[kernel], quiet, unapproved)
+    for name in chosen.operators if archs else ():
+        operators += attempt(name, _operator, workspace, name, names[name], quiet, unapproved)
+    used = {kernel for operator in operators for kernel in operator.uses}
+    ports = [port for port in ports if port.facts.kernel in used or not is_glue(port.facts.kernel)]
+    for done, port in enumerate(ports):
+        job.emit(Progress("Compiling the ports", done, len(ports)))
+        whole = (with_launches(port, operators), workspace, archs, quiet, with_data)
+        selection.ports += attempt(port.facts.kernel, _compiled, *whole) if archs else [port]
+    for operator in operators:
+        selection.operators += attempt(
+            operator.facts.kernel, with_its_kernels, operator, selection.ports, troubles
+        )
+    job.emit(Progress("Compiling the ports", len(ports), len(ports)))
     return selection
+
+
+def _ready(workspace: Workspace, name: str, job: Job, unapproved: bool) -> KernelStatus | str:
+    workspace.analyse(name, job)
+    status = workspace.status(name)
+    kept = status.finding
+    # An approval travels with the user's repository, but the evidence for the report does not.
+    stands = kept and is_current(workspace, status, kept) and not kept.report.quick
+    if (status.approved or (unapproved and status.verdict == "passed")) and not stands:
+        status = advance(workspace, name, Run(), job).status
+    if not status.approved and status.verdict != "passed":
+        advice = "" if status.finding or status.known_failure else " Run `tileport check` first."
+        stale = f"{status.lack_of_approval} " if status.steps["verify"].stale else ""
+        return f"{stale}Its verdict is {status.verdict}. {status.message}{advice}".strip()
+    if lack := lacking_change(status, examples_of(status)):
+        return lack
+    if not (status.approved or unapproved):
+        return f"{status.lack_of_approval} Run `tileport approve`, or give --unapproved."
+    return status
+
+
+def _approval_reason(status: KernelStatus) -> str:
+    approval = status.steps["verify"].approval
+    return approval.reason if approval and status.approved else ""
 
 
 def _port(
     workspace: Workspace, kernel: str, module: ModulePath, job: Job, unapproved: bool
 ) -> ExportedPort | str:
-    facts = workspace.analyse(kernel, job)
-    status = workspace.status(kernel)
-    kept = status.finding
-    # An approval travels with the user's repository, but the evidence for the report does not.
-    stands = kept and is_current(workspace, status, kept) and not kept.report.quick
-    if (status.approved or (unapproved and status.verdict == "passed")) and not stands:
-        status = advance(workspace, kernel, Run(), job).status
-    if not status.approved and status.verdict != "passed":
-        advice = "" if status.finding or status.known_failure else " Run `tileport check` first."
-        stale = f"{status.lack_of_approval} " if status.steps["verify"].stale else ""
-        return f"{stale}Its verdict is {status.verdict}. {status.message}{advice}".strip()
+    if isinstance(status := _ready(workspace, kernel, job, unapproved), str):
+        return status
+    assert status.facts is not None
     rust, launches = status.snapshot.rust, tuple(launches_of(status))
-    if lack := lacking_change(status, launches):
-        return lack
-    if not (status.approved or unapproved):
-        return f"{status.lack_of_approval} Run `tileport approve`, or give --unapproved."
     # An approval can be given in spite of a verdict, and is not a verdict itself.
     if rust is None or (
         status.checks["cargo"] != "passed" and not workspace.toolchain.build(rust, launches, job).ok
@@ -133,10 +177,17 @@ def _port(
         return "It has no Rust that builds."
     # A check without a timing leaves the last one of this very source and Rust standing.
     report = replace(status.report, timing=status.speed.timing) if status.speed else status.report
-    approval = status.steps["verify"].approval
-    reason = approval.reason if approval and status.approved else ""
-    name = status.snapshot.layout.name
-    return ExportedPort(name, module, facts, rust, launches, report, status.approved, reason)
+    name, reason = status.snapshot.layout.name, _approval_reason(status)
+    return ExportedPort(name, module, status.facts, rust, launches, report, status.approved, reason)
+
+
+def _operator(
+    workspace: Workspace, operator: str, rust_name: str, job: Job, unapproved: bool
+) -> ExportedOperator | str:
+    if isinstance(status := _ready(workspace, operator, job, unapproved), str):
+        return status
+    assert isinstance(status, OperatorStatus)
+    return exported_operator(status, rust_name, _approval_reason(status))
 
 
 def _compiled(

@@ -10,6 +10,8 @@ from workbench.model.launches import ArraySpec, Launch, Number, contiguous_strid
 MODULE = "tileport_glue"
 FOLDER = Path(__file__).with_name("operator_python")
 SOURCE = FOLDER / f"{MODULE}.py"
+# The runtime of operators, with the lowering to these kernels.
+RUST = Path(__file__).with_name("operator_rust")
 # By their fields in `GlueKernels`.
 KERNELS = {field: f"{MODULE}:{field}_kernel" for field in ("copy", "compute", "reduce")}
 

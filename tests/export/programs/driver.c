@@ -37,6 +37,22 @@ int cuMemAllocAsync(uint64_t *address, size_t bytes, uintptr_t stream) {
     return bytes >> 32 ? OUT_OF_MEMORY : (*address = 4096 * ++blocks, 0);
 }
 
+int cuMemsetD8Async(uint64_t address, char value, size_t bytes, uintptr_t stream) {
+    return NOTE("clear %zu bytes at %lu\n", bytes, address);
+}
+
+/* Each byte of what is read is its own position. */
+int cuMemcpyDtoHAsync_v2(char *to, uint64_t address, size_t bytes, uintptr_t stream) {
+    while (bytes--) to[bytes] = bytes;
+    return 0;
+}
+
+int cuStreamBeginCapture_v2(uintptr_t stream, int mode) { return 0; }
+int cuStreamEndCapture(uintptr_t stream, uintptr_t *graph) { return *graph = 1, 0; }
+int cuGraphInstantiateWithFlags(uintptr_t *executable, uintptr_t graph, uint64_t flags) { return *executable = 1, 0; }
+int cuGraphDestroy(uintptr_t graph) { return 0; }
+int cuGraphExecDestroy(uintptr_t executable) { return 0; }
+
 /* A module is the Adler-32 sum of its image, which ends with its program headers. */
 int cuModuleLoadData(uintptr_t *module, const unsigned char *image) {
     uint32_t low = 1, high = 0;

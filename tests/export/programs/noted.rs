@@ -1,30 +1,10 @@
 //! Calls the exported `scale` on the driver in driver.c. Under each heading comes that driver's note, or the error.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::ffi::{c_char, c_void, CStr};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+include!("headings.rs");
 
 use my_kernels::launcher::Array;
 use my_kernels::ops::scale;
-use my_kernels::{Error, Gpu, Tensor};
-
-struct Counting;
-
-static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
-
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.fetch_add(1, Relaxed);
-        System.alloc(layout)
-    }
-
-    unsafe fn dealloc(&self, address: *mut u8, layout: Layout) {
-        System.dealloc(address, layout)
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
+use my_kernels::{Gpu, Tensor};
 
 #[repr(C)]
 struct CArray(u64, *const c_char, i32, *const i64, *const i64);
@@ -33,19 +13,6 @@ struct CLaunch([u32; 3], i32, usize, [i32; 4]);
 
 extern "C" {
     fn my_kernels_launch_ops_scale(launch: &CLaunch, x: &CArray, out: &CArray, factor: f32, tile: i32) -> i32;
-    fn dlopen(name: *const c_char, flags: i32) -> *mut c_void;
-    fn dlsym(library: *mut c_void, name: *const c_char) -> extern "C" fn(i32);
-}
-
-fn switch(name: &CStr, on: bool) {
-    unsafe { dlsym(dlopen(c"libcuda.so.1".as_ptr(), 1), name.as_ptr())(on.into()) }
-}
-
-fn under(heading: &str, work: impl FnOnce() -> Result<(), Error>) {
-    println!("# {heading}");
-    switch(c"take_notes", true);
-    work().unwrap_or_else(|error| println!("{error}"));
-    switch(c"take_notes", false);
 }
 
 fn scaled(gpu: &Gpu, x: &impl Array<f32>, out: &mut Tensor<f32>, tile: i32) -> Result<(), Error> {

@@ -54,7 +54,8 @@ def export(
             with_data=with_data,
         )
         exported, width = [port.facts.kernel for port in selection.ports], len("exported")
-        for kernel in exported:
+        exported_operators = [operator.facts.kernel for operator in selection.operators]
+        for kernel in (*exported, *exported_operators):
             terminal.result(labelled("exported", kernel))
         for kernel, reason in selection.left.items():
             terminal.result(labelled("left", kernel, width), indented(reason))
@@ -65,9 +66,20 @@ def export(
             terminal.result(labelled("removed", str(output / name), width), indented(REMOVED))
         for warning in warnings:
             terminal.warning(warning)
-        left = [{"kernel": kernel, "message": reason} for kernel, reason in selection.left.items()]
-        terminal.json({"exported": exported, "left": left, "kept": written.kept, "removed": removed})
-        raise typer.Exit(0 if exported and not left and not written.kept else 1)
+        left, is_operator = selection.left.items(), workspace.is_operator
+        terminal.json(
+            {
+                "exported": exported,
+                "left": [{"kernel": name, "message": why} for name, why in left if not is_operator(name)],
+                "exported_operators": exported_operators,
+                "left_operators": [
+                    {"operator": name, "message": why} for name, why in left if is_operator(name)
+                ],
+                "kept": written.kept,
+                "removed": removed,
+            }
+        )
+        raise typer.Exit(0 if (exported or exported_operators) and not left and not written.kept else 1)
 
 
 def run(

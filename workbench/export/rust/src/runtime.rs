@@ -2,8 +2,9 @@
 
 pub(crate) mod backend;
 #[cfg(feature = "c")]
-mod c;
+pub(crate) mod c;
 pub(crate) mod cubins;
+pub(crate) mod dispatch;
 #[cfg(not(feature = "jit"))]
 mod dtypes;
 pub(crate) mod gpu;

@@ -55,6 +55,13 @@ pub(super) fn for_each_launch<const N: usize>(
     inputs: [Option<&DynTensor>; N],
     launch: &mut Launcher<N>,
 ) -> Result<()> {
+    // Anybody may call a device's `enqueue_write`.
+    for input in inputs.iter().flatten() {
+        input.expand(out.shape())?;
+    }
+    if out.numel() == 0 {
+        return Ok(());
+    }
     Walk::over(out, &inputs).cut(&mut |walk| {
         let [first, second, third, rows, columns] = from_fn(|at| walk.last(4 - at));
         let planes = first.extent * second.extent * third.extent;

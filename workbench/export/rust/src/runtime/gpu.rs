@@ -40,8 +40,8 @@ thread_local! {
 ///
 /// No method changes the thread's current CUDA context.
 pub struct Gpu {
-    home: Arc<Home>,
-    capture: Option<Capture>,
+    pub(crate) home: Arc<Home>,
+    pub(crate) capture: Option<Capture>,
 }
 
 /// A stream that lasts as long as any array of it.
@@ -123,20 +123,20 @@ impl Gpu {
     }
 
     /// Where work goes.
-    fn queue(&self) -> Result<Queue, Error> {
+    pub(crate) fn queue(&self) -> Result<Queue, Error> {
         let own = self.home.queue()?;
         Ok(self.capture.as_ref().map_or(own, |capture| capture.queue))
     }
 
     /// For work that a graph cannot hold.
-    fn at_once(&self, what: &str) -> Result<Queue, Error> {
+    pub(crate) fn at_once(&self, what: &str) -> Result<Queue, Error> {
         let queue = self.queue()?;
         queue.require_no_capture(what)?;
         Ok(queue)
     }
 
     /// The array's address, if work on this stream may use it.
-    fn address_of(&self, array: &dyn Memory) -> Result<u64, Error> {
+    pub(crate) fn address_of(&self, array: &dyn Memory) -> Result<u64, Error> {
         let Some(place) = array.place() else {
             return Err(refusal("the array is only described, or is cutile's; `launcher::Borrowed` lends an address"));
         };

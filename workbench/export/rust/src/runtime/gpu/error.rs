@@ -21,6 +21,8 @@ pub enum Error {
     Driver(u32, String),
     /// With `jit`: the tile compiler or the assembler failed, or is missing.
     Compiler(String),
+    /// An operator refused its arguments, in these words.
+    Operator(String),
 }
 
 #[cold]
@@ -51,7 +53,7 @@ impl fmt::Display for Error {
             Self::NoDriver(reason) => write!(f, "NVIDIA's driver cannot be used: {reason}"),
             Self::OutOfMemory => f.write_str("the GPU is out of memory"),
             Self::Driver(code, words) => write!(f, "the CUDA driver says: {words} ({code})"),
-            Self::Compiler(reason) => f.write_str(reason),
+            Self::Compiler(reason) | Self::Operator(reason) => f.write_str(reason),
         }
     }
 }

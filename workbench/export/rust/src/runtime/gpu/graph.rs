@@ -26,7 +26,7 @@ unsafe impl Send for Graph {}
 type Kept = HashMap<usize, Arc<Allocation>>;
 
 /// It records on a stream of its own, so arrays can be made and dropped on the real one meanwhile.
-pub(super) struct Capture {
+pub(crate) struct Capture {
     pub queue: Queue,
     kept: Mutex<Kept>,
 }

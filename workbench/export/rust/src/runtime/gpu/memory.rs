@@ -2,6 +2,7 @@
 //!
 //! A kept block needs no event: all its earlier uses are on the stream that gets it next.
 
+use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
@@ -21,9 +22,9 @@ const SIZES_PER_DOUBLING: usize = 8;
 static HOMES: Mutex<Vec<Weak<Home>>> = Mutex::new(Vec::new());
 
 pub(crate) struct Allocation {
-    pub(super) address: u64,
+    pub(crate) address: u64,
     pub(super) home: Arc<Home>,
-    pub(super) is_shared: bool,
+    pub(crate) is_shared: bool,
     /// `None` for memory that goes straight back to the driver.
     size: Option<Size>,
 }
@@ -127,7 +128,7 @@ impl Home {
 }
 
 impl Allocation {
-    pub(super) fn new(home: &Arc<Home>, bytes: usize) -> Result<Self, Error> {
+    pub(crate) fn new(home: &Arc<Home>, bytes: usize) -> Result<Self, Error> {
         let queue = home.queue()?;
         // A graph that the caller captures would use a kept block in every replay, so it gets memory of its own.
         let size = if queue.is_capturing()? { None } else { Size::holding(bytes) };
@@ -146,7 +147,16 @@ impl Allocation {
         Ok(Self { address, home: home.clone(), is_shared: false, size })
     }
 
-    pub(super) fn require_use_on(&self, home: &Home) -> Result<(), Error> {
+    /// Whoever gets the address frees it.
+    #[allow(dead_code)]
+    pub(crate) fn give_up(self) -> u64 {
+        let this = ManuallyDrop::new(self);
+        // SAFETY: the field is not used again.
+        drop(unsafe { ptr::read(&this.home) });
+        this.address
+    }
+
+    pub(crate) fn require_use_on(&self, home: &Home) -> Result<(), Error> {
         let own = &*self.home;
         if !ptr::eq(own.queue.context, home.queue.context) {
             return Err(refusal("an array is on another GPU, or in another context"));

@@ -91,6 +91,14 @@ impl Gpu {
         self.lent(slice.device_ptr_mut(stream), window).map(LentMut)
     }
 
+    #[allow(dead_code)]
+    pub(crate) fn cudarc_stream(&self) -> Option<&Arc<CudaStream>> {
+        match &self.home.holder {
+            Holder::Cudarc(own) => Some(own),
+            _ => None,
+        }
+    }
+
     /// cudarc orders the uses of a slice only among the streams of one `CudaContext`.
     pub(super) fn stream_for(&self, home: &CudaStream) -> Result<&Arc<CudaStream>, Error> {
         match &self.home.holder {

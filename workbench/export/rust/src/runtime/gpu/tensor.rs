@@ -16,16 +16,16 @@ use crate::launcher::{Array, ArrayMut, DType, Described};
 /// A contiguous array on the stream of the [`Gpu`] that made it.
 ///
 /// It may be dropped while work on it is still enqueued: only later work of that stream gets its memory.
-pub struct Tensor<T>(Stored<T>);
+pub struct Tensor<T>(pub(crate) Stored<T>);
 
 /// An array that nothing writes any more, so every stream of its context may read it. Weights are one.
 ///
 /// Dropping the last clone waits for all the context's work, which makes any capture that is under way there fail.
 #[derive(Clone)]
-pub struct Shared<T>(Arc<Stored<T>>);
+pub struct Shared<T>(pub(crate) Arc<Stored<T>>);
 
 /// An array with its owner. The public arrays wrap it.
-pub(super) struct Stored<T> {
+pub(crate) struct Stored<T> {
     pub address: u64,
     pub layout: Described<T>,
     pub owner: Owner,
@@ -70,7 +70,7 @@ impl<T: DType> ArrayMut<T> for Tensor<T> {}
 impl<T: DType> MemoryMut for Tensor<T> {}
 
 /// The elements of a contiguous array of this shape, if kernels can take one.
-pub(super) fn count_of(shape: &[i32]) -> Result<usize, Error> {
+pub(crate) fn count_of(shape: &[i32]) -> Result<usize, Error> {
     let inner = shape.iter().skip(1).try_fold(1i32, |count, &extent| count.checked_mul(extent.max(1)));
     if shape.len() > MOST_AXES || shape.iter().any(|&extent| extent < 0) || inner.is_none() {
         return Err(refusal(format!(
@@ -111,17 +111,31 @@ impl Gpu {
         if elements.len() != count_of(tensor.shape())? {
             return Err(refusal(format!("{} elements do not fill the shape {:?}", elements.len(), tensor.shape())));
         }
-        let queue = self.at_once("a copy from the host")?;
-        let (address, _entered) = (self.address_of(tensor)?, queue.context.enter()?);
-        // SAFETY: the lengths are equal, and `elements` stays borrowed until the copy has ended.
-        unsafe { result::memcpy_htod_async(address, elements, queue.stream) }?;
-        queue.synchronize()
+        // SAFETY: the lengths are equal, and the array belongs to this stream.
+        unsafe { self.copy_in(self.address_of(tensor)?, elements) }
     }
 
     /// The elements, in row-major order, once all that was enqueued has ended.
     pub fn download<T: DType>(&self, tensor: &Tensor<T>) -> Result<Vec<T>, Error> {
-        let (queue, count) = (self.at_once("a copy to the host")?, count_of(tensor.shape())?);
-        let (address, _entered) = (self.address_of(tensor)?, queue.context.enter()?);
+        // SAFETY: the array has these elements, and belongs to this stream.
+        unsafe { self.copy_out(self.address_of(tensor)?, count_of(tensor.shape())?) }
+    }
+
+    /// # Safety
+    /// This stream may write as many elements at `address`.
+    pub(crate) unsafe fn copy_in<T: DType>(&self, address: u64, elements: &[T]) -> Result<(), Error> {
+        let queue = self.at_once("a copy from the host")?;
+        let _entered = queue.context.enter()?;
+        // SAFETY: `elements` stays borrowed until the copy has ended.
+        unsafe { result::memcpy_htod_async(address, elements, queue.stream) }?;
+        queue.synchronize()
+    }
+
+    /// # Safety
+    /// This stream may read `count` elements at `address`.
+    pub(crate) unsafe fn copy_out<T: DType>(&self, address: u64, count: usize) -> Result<Vec<T>, Error> {
+        let queue = self.at_once("a copy to the host")?;
+        let _entered = queue.context.enter()?;
         let mut elements = Vec::<T>::with_capacity(count);
         // SAFETY: there is room, and the copy has ended before the elements count. Any bytes are a valid `DType`
         // but for `bool`, which is put right.

@@ -1,0 +1,122 @@
+//! Runs an operator for a C program, in memory that the program provides.
+
+use std::cell::RefCell;
+use std::ffi::{c_int, c_void};
+use std::slice;
+use std::sync::Arc;
+
+use super::super::device::write;
+use super::super::glue;
+use super::super::kernels::GLUE;
+use super::super::memory::Foreign;
+use super::super::ops::{AsArgument, Device, DynTensor, Expr, Kernel, Number, OpError, Reduction, Result, Storage};
+use super::values::{Arguments, Give, Value};
+use crate::runtime::c::ffi::{failure, guarded, Failure, INVALID, UNSUPPORTED};
+use crate::runtime::gpu::context::Context;
+use crate::{Error, Gpu};
+
+const RAISED: c_int = 5;
+
+#[repr(C)]
+pub struct RawCall {
+    device: i32,
+    stream: *mut c_void,
+    allocate: Option<unsafe extern "C" fn(*mut c_void, usize) -> *mut c_void>,
+    user: *mut c_void,
+    results: *const Value,
+    result_count: usize,
+}
+
+/// A `Gpu` whose arrays are in the caller's blocks. A block serves again once nothing else has it.
+struct Hosted<'a> {
+    gpu: Gpu,
+    call: &'a RawCall,
+    blocks: RefCell<Vec<(Storage, usize)>>,
+}
+
+thread_local! {
+    static RESULTS: RefCell<Vec<Value>> = const { RefCell::new(Vec::new()) };
+}
+
+/// # Safety
+/// Each pointer is null or as the header describes it, and the operator's own contract is upheld.
+pub unsafe fn run<R: Give>(
+    call: *mut RawCall,
+    values: *const Value,
+    count: usize,
+    operator: impl FnOnce(&dyn Device, &Arguments) -> Result<Result<R>, String>,
+) -> c_int {
+    guarded(|| {
+        let call = unsafe { call.as_mut() }.filter(|_| count == 0 || !values.is_null());
+        let call = call.ok_or_else(|| (INVALID, "the call or its arguments are null".to_string()))?;
+        let values = if count == 0 { &[] } else { unsafe { slice::from_raw_parts(values, count) } };
+        let context = Context::primary(call.device as usize).map_err(failure)?;
+        let gpu = unsafe { Gpu::from_raw(context.handle.cast(), call.stream) }.map_err(failure)?;
+        let (hosted, arguments) = (Hosted { gpu, call, blocks: RefCell::default() }, unsafe { Arguments::new(values) });
+        let result = operator(&hosted, &arguments).map_err(|reason| (INVALID, reason))?.map_err(failure_of)?;
+        RESULTS.with_borrow_mut(|results| {
+            results.clear();
+            result.give(results);
+            (call.results, call.result_count) = (results.as_ptr(), results.len());
+        });
+        Ok(())
+    })
+}
+
+fn failure_of(error: OpError) -> Failure {
+    match error {
+        OpError::Raised(class, message) => (RAISED, format!("{class}: {message}")),
+        OpError::Invalid(message) => (RAISED, format!("ValueError: {message}")),
+        OpError::NotPorted(_) => (UNSUPPORTED, error.to_string()),
+        OpError::Device(_) => failure(error.into()),
+    }
+}
+
+// SAFETY: `allocate` checks the alignment, and the caller vouches for the size.
+unsafe impl Device for Hosted<'_> {
+    fn capability(&self) -> (i64, i64) {
+        self.gpu.capability()
+    }
+
+    fn sm_count(&self) -> i64 {
+        Device::sm_count(&self.gpu)
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Storage> {
+        let mut blocks = self.blocks.borrow_mut();
+        if let Some((spare, _)) = blocks.iter().find(|(block, size)| *size == bytes && Arc::strong_count(block) == 1) {
+            return Ok(spare.clone());
+        }
+        // SAFETY: it is the caller's function, with the caller's pointer.
+        let address = self.call.allocate.map_or(0, |allocate| unsafe { allocate(self.call.user, bytes.max(1)) } as u64);
+        if address == 0 {
+            return Err(Error::OutOfMemory.into());
+        }
+        if !address.is_multiple_of(16) {
+            return Err(Error::Operator("`allocate` gave a block that is not aligned to 16 bytes".into()).into());
+        }
+        blocks.push((Arc::new(Foreign { address, lender: None }), bytes));
+        Ok(blocks[blocks.len() - 1].0.clone())
+    }
+
+    fn address(&self, tensor: &DynTensor) -> u128 {
+        self.gpu.address(tensor)
+    }
+
+    unsafe fn enqueue(&self, kernel: Kernel, grid: [i64; 3], arguments: &[&dyn AsArgument]) -> Result<()> {
+        // SAFETY: the caller upholds the same contract.
+        unsafe { self.gpu.enqueue(kernel, grid, arguments) }
+    }
+
+    fn enqueue_write(&self, out: &DynTensor, value: &Expr) -> Result<()> {
+        write(&self.gpu, self, out, value)
+    }
+
+    fn enqueue_reduction(&self, kind: Reduction, out: &DynTensor, input: &DynTensor, axes: u32) -> Result<()> {
+        glue::reduce(self, &GLUE, kind, out, input, axes)
+    }
+
+    fn fetch(&self, tensor: &DynTensor) -> Result<Number> {
+        self.gpu.fetch(tensor)
+    }
+}

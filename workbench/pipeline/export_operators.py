@@ -1,0 +1,79 @@
+"""The operators of an export, and what they ask of its kernels."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from workbench.base.jobs import Job
+from workbench.base.rust_syntax import unsafe_lines
+from workbench.export.operators import operator_names
+from workbench.export.ports import ExportedOperator, ExportedPort
+from workbench.model.launches import Launch, without_contents
+from workbench.model.operators import KernelUse
+from workbench.pipeline.checks import calls_of
+from workbench.source.signature import check_launch
+from workbench.toolchain.glue import is_glue
+from workbench.toolchain.operators.entry import Entry, Uncallable
+from workbench.verify.operators.wording import call_text
+from workbench.workspace.operator_status import OperatorStatus
+from workbench.workspace.workspace import Workspace
+
+
+def names_in(workspace: Workspace, job: Job) -> dict[str, str]:
+    folders = {name: workspace.store(name).layout.name for name in workspace.operators()}
+    statuses = (workspace.analysed(name, job) for name in folders)
+    guessed = [each.kernel for each in statuses if isinstance(each, OperatorStatus) and each.has_only_guesses]
+    return operator_names(folders, guessed)
+
+
+def exported_operator(status: OperatorStatus, rust_name: str, approval_reason: str) -> ExportedOperator | str:
+    """Of one that is ready, or the reason why it cannot be exported all the same."""
+    assert status.facts is not None
+    if (rust := status.snapshot.rust) is None or status.checks["cargo"] != "passed":
+        return "It has no Rust that builds."
+    try:
+        Entry.of(rust, status.facts.is_backward)
+    except Uncallable as error:
+        return f"{error}."
+    glue = {
+        name: KernelUse(kernel.snapshot.layout.name.upper(), not unsafe_lines(kernel.snapshot.rust or ""))
+        for name, kernel in status.kernels.items()
+        if is_glue(name)
+    }
+    return ExportedOperator(
+        status.snapshot.layout.name,
+        rust_name,
+        status.facts,
+        rust,
+        tuple(map(call_text, calls_of(status))),
+        status.launches,
+        {**status.uses, **glue},
+        status.report,
+        status.approved,
+        approval_reason,
+    )
+
+
+def with_launches(port: ExportedPort, operators: Sequence[ExportedOperator]) -> ExportedPort:
+    """With those that the operators' calls make, after its own. The glue's own stand for all of its."""
+    kernel = port.facts.kernel
+    made = (each for operator in operators for each in operator.launches if each.kernel == kernel)
+    known, more = [*map(_bare, port.launches)], []
+    for launch in () if is_glue(kernel) else (check_launch(port.facts, each) for each in made):
+        if _bare(launch) not in known:
+            known.append(_bare(launch))
+            more.append(launch)
+    return replace(port, launches=(*port.launches, *more))
+
+
+def _bare(launch: Launch) -> Launch:
+    return replace(without_contents(launch), guessed=False)
+
+
+def with_its_kernels(
+    operator: ExportedOperator, ports: Iterable[ExportedPort], troubles: Mapping[str, str]
+) -> ExportedOperator | str:
+    """The operator, or why its own calls would fail in a crate with these ports."""
+    present = {port.facts.kernel for port in ports}
+    if absent := [launch.kernel for launch in operator.launches if launch.kernel not in present]:
+        return f"Its kernel {absent[0]} is not exported. {troubles.get(absent[0], '')}".strip()
+    return operator
