@@ -166,7 +166,7 @@ impl dyn Device + '_ {
     /// As [`compute`](Self::compute), in row-major order as in CuPy.
     #[track_caller]
     pub fn compute_packed(&self, expr: impl Into<Expr>) -> Result<DynTensor> {
-        let expr = expr.into();
+        let expr = expr.into().as_in_cupy()?;
         self.empty(expr.layout()?.0, expr.dtype())?.filled(self, expr)
     }
 

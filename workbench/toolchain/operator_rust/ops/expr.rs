@@ -3,7 +3,7 @@
 use std::ops;
 
 use super::dtype::{Dtype, Number};
-use super::error::{invalid, Result};
+use super::error::{invalid, not_ported, Result};
 use super::layout;
 use super::shape::Shape;
 use super::tensor::DynTensor;
@@ -103,6 +103,29 @@ impl Expr {
     /// `torch.where(self, yes, no)`
     pub fn choose(self, yes: impl Into<Self>, no: impl Into<Self>) -> Self {
         Self::apply(Op::Where, vec![self, yes.into(), no.into()])
+    }
+
+    /// Refuses what CuPy would compute in other types than torch.
+    pub fn as_in_cupy(self) -> Result<Self> {
+        if !self.promotes_alike_in_cupy() {
+            return Err(not_ported("arithmetic on element types that CuPy widens further than torch"));
+        }
+        Ok(self)
+    }
+
+    /// CuPy makes floats wide enough for the integers that they meet, and weighs arrays without axes like any other.
+    fn promotes_alike_in_cupy(&self) -> bool {
+        let Node::Apply(op, operands) = &self.node else { return true };
+        let arrays = || operands[usize::from(*op == Op::Where)..].iter().filter(|each| each.weight() > 0);
+        let holds = |array: &Self| match (self.dtype.is_float(), array.dtype.is_float()) {
+            (true, false) => array.dtype.size() < self.dtype.size(),
+            _ => array.dtype.size() <= self.dtype.size(),
+        };
+        let is_settled = !self.dtype.is_float() || arrays().any(|array| array.dtype.is_float());
+        // To NumPy, bfloat16 is no float of its own, so a Python float makes it float32.
+        let is_widened = self.dtype == Dtype::Bf16 && operands.iter().any(|each| each.dtype == Dtype::F32);
+        (*op == Op::Cast || self.dtype == Dtype::Bool || is_settled && !is_widened && arrays().all(holds))
+            && operands.iter().all(Self::promotes_alike_in_cupy)
     }
 
     /// The shape and the strides of its result.

@@ -79,7 +79,9 @@ def on_arrays(b: Builder, left: Value, symbol: str, right: Value) -> Value:
 
 def in_place(b: Builder, target: Value, symbol: str, right: Value) -> Value:
     x = b.tensor(target)
-    b.do(code("{}.update({}, {})?", x.code, b.gpu, _chain(b, x, symbol, right), effect=Effect.WRITES))
+    chain = _chain(b, x, symbol, right)
+    value = chain if b.is_torch else code("{}.as_in_cupy()?", chain)
+    b.do(code("{}.update({}, {})?", x.code, b.gpu, value, effect=Effect.WRITES))
     return x
 
 
