@@ -16,7 +16,7 @@ from workbench.export.cubins import TABLE
 RECORD = ".tileport-export.json"
 VERSION = 1
 KEPT = "It was changed after the last export, so it stays as it is. Delete it to get the new version."
-REMOVED = "The last export had this kernel, and this one does not."
+REMOVED = "The last export had this port, and this one does not."
 
 # Every file passes through this one, so a kill leaves nothing that the next export does not clear.
 _PART = ".tileport-export.part"

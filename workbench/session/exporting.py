@@ -32,6 +32,6 @@ def export_beside(host: Workspace, folder: Path, job: Job) -> Exported:
         f"{name}: {REMOVED}" for name in written.removed_ports
     ]
     unapproved = [name for name in selection.left if name not in left]
-    return Exported(
-        folder, [port.facts.kernel for port in selection.ports], left, unapproved, warnings + files
-    )
+    exported = [port.facts.kernel for port in selection.ports]
+    exported += [operator.facts.kernel for operator in selection.operators]
+    return Exported(folder, exported, left, unapproved, warnings + files)
