@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.support.commands import clone_of, git, tileport
+from tests.support.commands import clone_of, files_under, git, tileport
 from tests.support.model_server import ModelServer, file_reply
-from tests.support.operator_workspaces import BLOCKS, OPERATOR, call_line, copy_with_operator
+from tests.support.operator_workspaces import BLOCKS, MIXING, OPERATOR, call_line, copy_with_operator
 from tests.support.workspaces import KERNEL, ON_CPU, replace_in
 from workbench.workspace import timeline
 from workbench.workspace.workspace import Workspace
@@ -130,6 +130,40 @@ def test_a_wrapper_alone_brings_its_kernel_and_the_glue(project, tmp_path):
     assert (status, names(answer)) == (0, ([KERNEL, "tileport_glue:copy_kernel"], [OPERATOR]))
     assert answer["operators"][0]["kernels"] == names(answer)[0]
     assert json.loads((root / "tileport.json").read_text())["kernels"][1]["source"] == ["glue"]
+
+
+def test_a_found_wrapper_that_does_not_port_fails_nothing_unless_it_is_named(only_found):
+    project, before = only_found, kernel_files(only_found)
+    replace_in(project.wrapper, "    out = cp.empty_like(a)\n", UNPORTABLE)
+    status, answer = port(project)
+    [operator] = answer["operators"]
+    assert (status, answer["problems"], operator["verdict"], kernel_files(project)) == (
+        0,
+        [],
+        "unsupported",
+        before,
+    )
+    assert operator["message"].startswith(f"{project.wrapper}:9: ")
+    assert tileport("approve", project.root)[0] == tileport("check", project.root, "--approved")[0] == 0
+    assert tileport("port", "--out", project.root, "--operator", "mix")[0] == 1
+    assert tileport("remove", project.root, "--kernel", "blend")[1]["removed_operators"] == [OPERATOR]
+    assert not files_under(project.root / "calls")
+
+
+def test_a_found_wrapper_needs_no_approval_but_one_that_it_has_counts_until_it_is_withdrawn(only_found):
+    project = only_found
+    status, answer = port(project)
+    assert (status, answer["operators"][0]["verdict"], answer["kernels"][0]["approved"]) == (
+        0,
+        "passed",
+        True,
+    )
+    assert tileport("check", project.root, "--approved")[0] == tileport("approve", project.root)[0] == 0
+    project.wrapper.write_text(MIXING.replace("    out = cp.empty_like(a)\n", UNPORTABLE))
+    assert tileport("check", project.root, "--approved")[0] == 1
+    status, answer = port(project)
+    assert status == 0 and "approval is withdrawn" in answer["operators"][0]["warnings"][0]
+    assert tileport("approve", project.root)[0] == 0
 
 
 def test_a_model_is_taught_the_runtime_and_held_to_the_guard(project):

@@ -3,12 +3,14 @@
 A kernel's verdict covers all that its launcher accepts, so a launch joins its file only if it is not served.
 """
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from workbench.base.errors import BadInput, Unsupported
 from workbench.base.jobs import Job
+from workbench.intake.guess.launches import NoGuess, guess_launches
 from workbench.intake.operators import named_by
 from workbench.model.facts import KernelRef
 from workbench.model.launches import Launch, without_contents
@@ -16,6 +18,7 @@ from workbench.model.reports import Verdict
 from workbench.model.sharing import arrays_in
 from workbench.pipeline.checks import Depth, judge_rust, launches_of
 from workbench.pipeline.drafting import chosen_plan, draft_by_rules, is_rules_plan
+from workbench.source.problems import OriginalFails
 from workbench.toolchain import glue
 from workbench.toolchain.results import Problem
 from workbench.verify.operators.joining import kind_of, lacking
@@ -52,6 +55,20 @@ class OperatorKernels:
         manifest = self.workspace.register.manifest
         removed = () if self.operator.is_named else manifest.operators[self.operator.kernel].kernels
         return [kernel for kernel in kernels if kernel not in manifest.units and kernel not in removed]
+
+    def launches_to_go_by(self) -> dict[str, list[Launch]]:
+        """For guessing calls. A kernel that the workspace lacks gets guessed ones, which are not kept."""
+        facts, loader = self.operator.facts, self.workspace.loader
+        assert facts is not None
+        launches = {}
+        for kernel in self._statuses(named_by(facts.kernels, self.workspace.kernels())):
+            with contextlib.suppress(BadInput):  # which is that kernel's verdict
+                launches[kernel.kernel] = launches_of(kernel) if kernel.facts else []
+        for name in self.strangers(list(facts.kernels)):
+            with contextlib.suppress(BadInput, OriginalFails, NoGuess):
+                own = loader.facts(KernelRef(name, facts.kernels[name]), self.job)
+                launches[name] = list(guess_launches(loader, own, self.job))
+        return launches
 
     def bring(self, explored: "Exploration") -> None:
         """Enters the kernels of which there is a usable launch, and gives launches to each that has none."""

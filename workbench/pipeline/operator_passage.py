@@ -15,7 +15,7 @@ from workbench.source.launch_records import launch_to_json
 from workbench.toolchain.toolchain import DEFAULT_ARCH
 from workbench.workspace.files import StorageError
 from workbench.workspace.history import RULES
-from workbench.workspace.launch_lists import Example
+from workbench.workspace.launch_lists import Example, is_own_guess, replace_guesses
 from workbench.workspace.operator_status import OperatorStatus, kernels_digest
 from workbench.workspace.records import Finding, Reliance
 from workbench.workspace.store import Outdated
@@ -37,11 +37,12 @@ class OperatorPassage(Passage):
     def _prepare(self) -> Finding | None:
         if self._run.launches is not None:
             self._status = replace(self._status, is_named=True)  # these calls were recorded
+        obstacle = self._guess() if self._run.draft else ""
         if not examples_of(self._status, self._run.launches):
             path = self._store.layout.path("launches")
             return self._stop(
                 "unchecked",
-                "There is no call to take types and shapes from.\n"
+                f"{obstacle or 'There is no call to take types and shapes from.'}\n"
                 f"Record some with `tileport capture` and pass them with --launches, or write one in {path}.",
             )
         if not self._run.draft:
@@ -54,6 +55,23 @@ class OperatorPassage(Passage):
         self._look()
         self._waits_for = kernels.waits_for
         return self._stop("unchecked", "It waits for its kernels.") if self._waits_for else None
+
+    def _guess(self) -> str:
+        """Guesses again only where the old guesses no longer reach a launch. Says why it found none."""
+        status = self._status
+        assert status.facts is not None
+        calls = [call for call in calls_of(status) if not call.witness]
+        are_own = all(is_own_guess(call, status.snapshot) for call in calls)
+        if not are_own or (calls and self._explore(calls).given_kernels):
+            return ""
+        from workbench.intake.guess.operator_calls import guess_calls  # NumPy is slow to import
+
+        launches = self._kernels().launches_to_go_by()
+        guesses, obstacle = guess_calls(status.facts, launches, self._workspace.tracer, self._job)
+        if guesses:
+            replace_guesses(self._store, guesses)
+            self._look()
+        return obstacle and f"No call could be guessed. {obstacle}"
 
     def _try_rules(self, strangers: Sequence[str]) -> None:
         """Raises Unsupported before any kernel is brought for an operator that the rules refuse anyway."""
