@@ -108,4 +108,6 @@ def keys_row(state: ScreenState, width: int) -> Row:
         hints = [*HINTS[:3], ("d", "review proposal"), *(hint for hint in HINTS[3:] if hint[0] != "d")]
     elif any(card.status and card.status.approved for card in state.board.cards.values()):
         hints = [*HINTS[:3], ("x", "export"), *(hint for hint in HINTS[3:] if hint[0] != "x")]
+    if state.card and state.card.is_operator:
+        hints = [(key, "traces" if key == "i" else hint) for key, hint in hints]
     return hint_row(hints, width, [("?", "help"), ("q", "quit")])

@@ -81,8 +81,8 @@ def _checks(states: dict[str, str]) -> list[Piece]:
     return [(f"{state.sign} {check}  ", state.style) for check, state in known.items()]
 
 
-def _verdict(status: "KernelStatus", reach: str) -> list[Row]:
-    """The verdict, the checks and what they said."""
+def _verdict(status: "KernelStatus", reach: str, foreign: Sequence[str] = ()) -> list[Row]:
+    """The verdict, the checks and what they said. The `foreign` checks are not for this kind of port."""
     report = status.report
     state = STATES[report.verdict]
     skipped = [check for check, result in report.checks.items() if result == "skipped"]
@@ -90,7 +90,8 @@ def _verdict(status: "KernelStatus", reach: str) -> list[Row]:
     extent = f"  in {report.seconds:.1f} s" if report.seconds else ""
     rows = [row((f"{state}", state.style), (extent + reach * (report.verdict == "passed"), "dim"))]
     if ran:
-        rows.append(row(*_checks(ran), (f"skipped: {', '.join(skipped)}" if skipped else "", "dim")))
+        left = [check for check in skipped if check not in foreign]
+        rows.append(row(*_checks(ran), (f"skipped: {', '.join(left)}" if left else "", "dim")))
     rows += paragraph(report.claim) if report.claim else []
     if report.claim and (obstacle := report.proof.obstacle):
         rows += paragraph(f"not proved: {obstacle.message}", "warn", target=_jump(obstacle))
@@ -105,7 +106,7 @@ def _verdict(status: "KernelStatus", reach: str) -> list[Row]:
 
 def _operator_report(status: "KernelStatus", width: int) -> list[Row]:
     report = status.report
-    rows = _verdict(status, ", so far in a quick check" * report.quick)
+    rows = _verdict(status, ", so far in a quick check" * report.quick, ("lower", "assemble", "launcher"))
     if status.is_incidental and report.verdict != "passed":
         rows += paragraph(_ONLY_FOUND, "dim")
     if difference := report.difference:
