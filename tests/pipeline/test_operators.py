@@ -143,7 +143,7 @@ def test_a_found_wrapper_that_does_not_port_fails_nothing_unless_it_is_named(onl
         "unsupported",
         before,
     )
-    assert operator["message"].startswith(f"{project.wrapper}:9: ")
+    assert f"fft ({project.wrapper}:9)" in operator["message"]
     assert tileport("approve", project.root)[0] == tileport("check", project.root, "--approved")[0] == 0
     assert tileport("port", "--out", project.root, "--operator", "mix")[0] == 1
     assert tileport("remove", project.root, "--kernel", "blend")[1]["removed_operators"] == [OPERATOR]

@@ -39,6 +39,8 @@ class OperatorPassage(Passage):
             self._status = replace(self._status, is_named=True)  # these calls were recorded
         obstacle = self._guess() if self._run.draft else ""
         if not examples_of(self._status, self._run.launches):
+            if not self._run.draft and (earlier := self._status.finding):
+                return earlier  # which says why there is none
             path = self._store.layout.path("launches")
             return self._stop(
                 "unchecked",
@@ -123,7 +125,7 @@ class OperatorPassage(Passage):
         finding = replace(finding, reliance=replace(finding.reliance, kernels=seen))
         self._status = replace(self._status, kernels=kernels)
         if self._withdraws_approval(finding):
-            finding = replace(finding, notes=(*finding.notes, _WITHDRAWN))
+            finding = replace(finding, notes=(_WITHDRAWN,))
         ran = super()._end(finding, problem)
         is_quiet = ran.status.is_incidental and not isinstance(ran.problem, Outdated | StorageError)
         return Ran(ran.status, None if is_quiet else ran.problem, list(dict.fromkeys(self._waits_for)))
