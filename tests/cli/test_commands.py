@@ -75,6 +75,9 @@ def test_port_writes_the_contracts_object(first_port):
         (0, "passed", False)
     ]
     assert "fn launch" in (folder / "ports" / entry["rust"]).read_text()
+    [operator] = result["operators"]
+    assert (operator["operator"], operator["verdict"]) == ("vector_add:vector_add", "passed")
+    assert (operator["kernels"], operator["only_found"]) == ([KERNEL], True)
 
 
 def test_check_fails_a_wrong_edit_which_port_keeps_and_approve_leaves(first_port, project):
@@ -211,9 +214,9 @@ def test_bad_usage_is_status_2_and_leaves_nothing_behind(tmp_path, arguments, me
 @pytest.mark.parametrize(
     ("arguments", "lists", "message"),
     [
-        (["check", "--colour"], ["kernels"], "No such option"),
+        (["check", "--colour"], ["kernels", "operators"], "No such option"),
         (["export", "-o", "crate"], ["exported", "left", "kept", "removed"], "no workspace here"),
-        (["remove"], ["removed"], "--kernel"),
+        (["remove"], ["removed", "removed_operators"], "--kernel"),
     ],
 )
 def test_json_has_its_usual_shape_after_bad_usage(tmp_path, arguments, lists, message):
