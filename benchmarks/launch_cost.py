@@ -9,8 +9,8 @@ Each kernel's smallest launch is enqueued back to back in batches, and the media
 import importlib
 import json
 import multiprocessing
-import os
 import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -95,15 +95,11 @@ def time_python(launches, compiled, turn, results):
 
 
 def run(work):
-    launches, rows = pickle.loads((work / "launches.pickle").read_bytes()), {}
-    for name in launches:
-        done = subprocess.run(
-            [work / "bin/launch_cost"],
-            env=os.environ | {"TILEPORT_KERNEL": name},
-            capture_output=True,
-            text=True,
-        )
-        rows[name] = next(iter(read_answers(done.stdout)), {"error": done.stderr[-300:]})
+    launches = pickle.loads((work / "launches.pickle").read_bytes())
+    said = subprocess.run([work / "bin/launch_cost"], stdout=subprocess.PIPE, text=True).stdout
+    _, *parts = re.split(r"^(\w+):$", said, flags=re.MULTILINE)
+    answers = dict(zip(parts[::2], parts[1::2], strict=True))
+    rows = {name: next(iter(read_answers(answers.get(name, ""))), {}) for name in launches}
     with multiprocessing.Manager() as shared:
         compiled, turn, python = shared.Barrier(COMPILERS), shared.Lock(), shared.dict()
         shares = [list(launches.items())[start::COMPILERS] for start in range(COMPILERS)]
@@ -121,7 +117,7 @@ def run(work):
     print(
         f"{len(whole)} kernels; left out: {', '.join(name for name, row in rows.items() if row not in whole)}"
     )
-    for side in ("bare", "rust", "python"):
+    for side in ("bare", "rust", "python", "allocation"):
         print(f"{side}: {median(row[side] for row in whole):.2f} µs")
     for side in ("bare", "python"):
         ratios = [row["rust"] / row[side] for row in whole]

@@ -133,5 +133,8 @@ unsafe fn measure(call: Call, test: &Test) -> Result<serde_json::Value, Error> {
             bares.push(batch(&bare)?[0]);
         }
     }
-    Ok(serde_json::json!({"rust": median(ours), "bare": median(bares), "whole": median(whole), "first_ms": first_ms}))
+    let allocate = || gpu.empty::<f32>(&[8, 4096]).map(drop);
+    let allocation = median((0..3).map(|_| Ok(batch(&allocate)?[0])).collect::<Result<_, Error>>()?);
+    let [rust, bare, whole] = [ours, bares, whole].map(median);
+    Ok(serde_json::json!({"rust": rust, "bare": bare, "whole": whole, "first_ms": first_ms, "allocation": allocation}))
 }
