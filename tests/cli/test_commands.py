@@ -215,7 +215,11 @@ def test_bad_usage_is_status_2_and_leaves_nothing_behind(tmp_path, arguments, me
     ("arguments", "lists", "message"),
     [
         (["check", "--colour"], ["kernels", "operators"], "No such option"),
-        (["export", "-o", "crate"], ["exported", "left", "kept", "removed"], "no workspace here"),
+        (
+            ["export", "-o", "crate"],
+            ["exported", "left", "kept", "removed", "exported_operators", "left_operators"],
+            "no workspace here",
+        ),
         (["remove"], ["removed", "removed_operators"], "--kernel"),
     ],
 )

@@ -6,7 +6,7 @@ JSON_VERSION = 1
 _LISTS = {
     "approve": ("approved", "left", "approved_operators", "left_operators"),
     "doctor": ("findings",),
-    "export": ("exported", "left", "kept", "removed"),
+    "export": ("exported", "left", "kept", "removed", "exported_operators", "left_operators"),
     "measure": ("trials",),
     "remove": ("removed", "removed_operators"),
 }

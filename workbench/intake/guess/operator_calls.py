@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from workbench.base.errors import BadInput
 from workbench.base.jobs import Job
 from workbench.model.calls import Ambient, Call, CallArray, CallValue, DtypeValue, Items, map_call_arrays
 from workbench.model.element_types import FLOATS
@@ -33,6 +34,18 @@ def guess_calls(facts: OperatorFacts, launches: Known, tracer: Tracer, job: Job)
         return [], "None of its kernels has a launch to go by."
     bare = Call(facts.kernel, {}, guessed=True)
     bare = replace(bare, library=library_of(facts, bare))
+    try:
+        return _guess(facts, bare, known, launches, tracer, job)
+    except BadInput:
+        if bare.library == "cupy" or any(re.search(r"\btorch\b", text) for text in facts.files.values()):
+            raise
+    # Code that names no library takes CuPy's arrays too, which need no package.
+    return _guess(facts, replace(bare, library="cupy"), known, launches, tracer, job)
+
+
+def _guess(
+    facts: OperatorFacts, bare: Call, known: list[Launch], launches: Known, tracer: Tracer, job: Job
+) -> tuple[list[Call], str]:
     defaults = tracer.trace(facts, [Experiment(bare)], job)[0].defaults
     options = {p.name: _options(p.name, facts, known) for p in facts.parameters if p.name not in defaults}
     tried: dict[str, tuple[_Merit, Call, Trace]] = {}
