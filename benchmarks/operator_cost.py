@@ -126,10 +126,16 @@ def examine(call, ops, port, loop, pool):
 
     module, _, name = call.operator.partition(":")
     original = functools.reduce(getattr, name.split("."), importlib.import_module(module))
-    (theirs, their_arrays), (ours, our_arrays) = arguments_of(call), arguments_of(call)
+    try:
+        theirs, their_arrays = arguments_of(call)
+        expected = original(**theirs)
+    except Exception as error:  # as it may on a witness
+        print(f"{call.operator}: left out, since the Python raises {type(error).__name__}")
+        return None
+    ours, our_arrays = arguments_of(call)
     defaults = {each.name: each.default for each in inspect.signature(original).parameters.values()}
     given = [ops._member(dict.fromkeys(port.parameters) | defaults | ours, each) for each in port.parameters]
-    sides = [*leaves(original(**theirs)), *their_arrays], [*leaves(port(*given)), *our_arrays]
+    sides = [*leaves(expected), *their_arrays], [*leaves(port(*given)), *our_arrays]
     worst = max(difference(*pair) for pair in zip(*sides, strict=True))
 
     packed = ops._Call()
@@ -170,7 +176,13 @@ def run(work):
     ports = {port.original: port for port in ops.OPERATORS.values()}
     pool, ratios, wrong = cupy.empty(POOL_BYTES, "uint8"), {}, 0
     for call in (each for each in calls if each.operator in ports):
-        worst, python, rust, module = examine(call, ops, ports[call.operator], loop, pool.data.ptr)
+        try:
+            found = examine(call, ops, ports[call.operator], loop, pool.data.ptr)
+        except ops.Unsupported as error:
+            found = print(f"{call.operator}: left out, since the port declines: {error}")
+        if found is None:
+            continue
+        worst, python, rust, module = found
         agreement = "equal" if worst == 0 else f"{worst:.2f} of the bound"
         print(
             f"{call.operator}: {agreement}; Python {python:.1f} µs, Rust {rust:.1f}, the module {module:.1f}"
