@@ -134,13 +134,13 @@ impl dyn Device + '_ {
         self.empty_strided(shape, layout::row_major(&shape), dtype)
     }
 
-    /// As [`empty`](Self::empty), with the axes in memory in the order that `model` has them.
+    /// As `empty`, with the axes in memory in the order that `model` has them.
     #[inline]
     pub fn empty_like(&self, model: &DynTensor) -> Result<DynTensor> {
         self.empty_like_as(model, model.dtype)
     }
 
-    /// As [`empty_like`](Self::empty_like), with another element type.
+    /// As `empty_like`, with another element type.
     #[inline]
     pub fn empty_like_as(&self, model: &DynTensor, dtype: Dtype) -> Result<DynTensor> {
         let strides =
@@ -163,7 +163,7 @@ impl dyn Device + '_ {
         self.empty_like(model)?.filled(self, 0)
     }
 
-    /// As [`compute`](Self::compute), in row-major order as in CuPy.
+    /// As `compute`, in row-major order as in CuPy.
     #[track_caller]
     pub fn compute_packed(&self, expr: impl Into<Expr>) -> Result<DynTensor> {
         let expr = expr.into().as_in_cupy()?;
