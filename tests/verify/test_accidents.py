@@ -43,6 +43,13 @@ def banded(x, out, COUNT: Int, FIRST: Int, SECOND: Int, WIDTH: Int, CUT: Flag, T
         total = total + ct.sum(ct.gather(x, step * TILE_N + ct.arange(TILE_N, dtype=ct.int32)))
     at = ct.bid(0) * TILE_M + ct.arange(TILE_M, dtype=ct.int32)
     ct.scatter(out, at, ct.where(in_band(at, FIRST, SECOND, WIDTH), total, 0.0))
+
+
+@ct.kernel
+def thinned(x, out, SHARE: Real, SEED: Int):
+    at = ct.arange(16, dtype=ct.int32)
+    chance = ((at * 7919 + SEED) % 65521).astype(ct.float32) / 65521.0
+    ct.scatter(out, at, ct.where(chance > SHARE, ct.gather(x, at), 0.0))
 """
 ARRAYS = {"x": array("float32", 1, 16, 16), "scale": array("float32", 1), "out": array("float32", 1, 16)}
 RECORD = launch("heads:grouped", 1, **ARRAYS, SHARED=False, GROUP=1, SEED=3, MIX=0.5, TILE_M=16, TILE_K=16)
@@ -105,4 +112,10 @@ def test_constants_that_shape_nothing_are_proved_for_all_their_values(judged):
 )
 def test_a_mistake_that_needs_constants_in_some_relation_is_found(judged, old, new):
     report = judged(old, new, BANDED)
+    assert (report.launches[0].verdict, report.verdict) == ("passed", "failed"), render_report(report)
+
+
+def test_a_tie_that_needs_two_constants_of_zero_is_met(judged):
+    record = launch("heads:thinned", 1, x=array("float32", 16), out=array("float32", 16), SHARE=0.2, SEED=77)
+    report = judged("chance > SHARE", "chance >= SHARE", record)
     assert (report.launches[0].verdict, report.verdict) == ("passed", "failed"), render_report(report)

@@ -21,6 +21,7 @@ from workbench.verify.examination import Examination
 from workbench.verify.judge import examine, judge
 from workbench.verify.options import Options
 from workbench.verify.render import render_report
+from workbench.verify.search.sites import search_sites
 from workbench.verify.thresholds import integers_in
 
 ON_CPU = Options(device="cpu")
@@ -192,3 +193,10 @@ def test_an_arm_that_every_launch_folds_away_was_not_run(twin, twin_line):
     record = launch("twins:difference", 1, HALVE=False)
     missed = [place.line for place in lines_not_run(twin("difference"), [record], (), ())]
     assert twin_line("result * 0.5") in missed and twin_line("left - right") not in missed
+
+
+def test_a_port_with_no_proof_meets_arrays_that_are_strided_without_their_neighbours(search):
+    found = search(25)
+    sites = search_sites(found.domain, found.instances, found.lead, ())
+    launches = (site.trial.launch for site in sites)
+    assert any(each.args["x"].strides[-1] == 1 < each.args["normed"].strides[-1] for each in launches)

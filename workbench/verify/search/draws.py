@@ -51,6 +51,7 @@ class Draws:
             self._floats(),
             self._uneven(),
             self._grids(),
+            self._zeros(),
             self._integers(),
             self.negative_constants(),
             self._odd_tiles(),
@@ -60,11 +61,21 @@ class Draws:
 
     def negative_constants(self) -> Iterator[Change]:
         """No instance has one. A seed or an offset may well be negative, and a size is not."""
-        sizes = {size for (_, axis), size in sizes_of(self._launch).items() if axis is not None}
-        for name in self._domain.constants:
-            value = self._scalars.get(name)
-            if type(value) is int and value not in sizes and name not in self._domain.flags:
+        for name, value in self._no_sizes().items():
+            if name in self._domain.constants:
                 yield replace(setting({name: -value}), may_compile=True, long_shot=True)
+
+    def _no_sizes(self) -> dict[str, int]:
+        """The integers that are neither an extent nor a flag."""
+        sizes = {size for (_, axis), size in sizes_of(self._launch).items() if axis is not None}
+        numbers = ((name, n) for name, n in self._scalars.items() if name not in self._domain.flags)
+        return {name: n for name, n in numbers if type(n) is int and n not in sizes}
+
+    def _zeros(self) -> Iterator[Change]:
+        """A comparison of computed numbers meets a tie that no rounding explains only where both are zero."""
+        if floats := {name: 0.0 for name, value in self._scalars.items() if isinstance(value, float)}:
+            zeros = setting({**floats, **dict.fromkeys(self._no_sizes(), 0)}, floats, may_leave=True)
+            yield replace(zeros, may_compile=True, long_shot=True)
 
     def _odd_tiles(self) -> Iterator[Change]:
         """What is named like a tile's size need not be one, and then need not be a power of two."""

@@ -19,7 +19,7 @@ from workbench.verify.thresholds import integers_in, one_sided, thresholds
 
 _Item = TypeVar("_Item")
 
-_SPARE_LOWERINGS = 4
+_SPARE_LOWERINGS = 5
 _MOST_THRESHOLDS = 3
 _PLANNED_AT_ONCE = 4
 _ALWAYS = 4

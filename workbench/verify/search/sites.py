@@ -15,7 +15,7 @@ from workbench.verify.search.accidents import Accidents
 from workbench.verify.search.changes import Change, retyped
 from workbench.verify.search.domain import Domain, profile_of
 from workbench.verify.search.flags import other_values, with_flags
-from workbench.verify.search.layouts import laid_out, longer
+from workbench.verify.search.layouts import laid_out, longer, strided
 
 _MIXTURES, _MOST_FOR_LINES = 2, 3
 
@@ -49,11 +49,23 @@ def search_sites(
     yield SearchSite(plain(origin, 0), 5, goes_far=True)
     yield SearchSite(plain(origin, 1), 4)
     yield from (SearchSite(each, 1) for each in instances if each.launch != origin.launch)
+    yield from (SearchSite(each, 0) for each in _partly_strided(domain, instances[0]))
     for turn in range(_MIXTURES if domain.flags else 1):
         mixed = _with_other_flags(domain, origin, places, turn, chooser)
         yield SearchSite(plain(mixed, turn if domain.flags else 2), 3)
     with_other_lines = (each for each in instances if not profile_of(each).reached <= reached)
     yield from (SearchSite(plain(each, 0), 1) for each in itertools.islice(with_other_lines, _MOST_FOR_LINES))
+
+
+def _partly_strided(domain: Domain, start: Trial) -> Iterator[Trial]:
+    """Some arrays and not their neighbours, which shows one array's layout that is taken for another's."""
+    names = [name for name in start.launch.args if name in start.used]
+    for bit, side in itertools.product((1, 2) if len(names) > 3 else (1,), (True, False)):
+        some = [name for number, name in enumerate(names) if bool(number & bit) == side]
+        # Of a large launch, a sample may not tell whether the outputs are written whole.
+        change = replace(laid_out(strided, some), may_leave=True)
+        if (trial := domain.changed(start, [change])) is not start:
+            yield trial
 
 
 def _like(domain: Domain, start: Trial, suspect: Trial) -> Trial:
