@@ -1,4 +1,4 @@
-"""Makes the README's screenshot from the real workbench, on the samples.
+"""Makes the README's screenshot from the real workbench, on some samples.
 
 python -m scripts.screenshot [docs/screenshot.svg]
 """
@@ -13,21 +13,24 @@ from pathlib import Path
 from tests.support.pilots import workbench
 from tests.support.workspaces import ON_CPU
 from workbench.session import batch
+from workbench.source import samples
 from workbench.workspace.workspace import Workspace
 
 SIZE = (180, 44)
-SHOWN, LINE = "softmax:softmax_kernel", "exp("
+SAMPLES = ("vector_add", "axpy", "softmax")
+SHOWN, STEP = "softmax:softmax_kernel", "write"
 
 
 async def photograph(root: Path) -> str:
     async with workbench(root, size=SIZE) as user:
         while user.state.place.kernel != SHOWN:
             await user.press(*"aaaaa")
-        await user.press(*"aa")
-        rust = user.panes.code.rust
-        while LINE not in rust.rows[rust.cursor].text and rust.line < len(rust.rows):
-            await user.press("j")
+        await user.press("a", "j")
+        while user.state.plan_key != STEP:
+            await user.press("a")
         await user.settle()
+        user.panes.notices.clear()
+        await user.drawn()
         return str(user.app.export_screenshot(title="tileport"))
 
 
@@ -36,7 +39,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder, "ports")
         with Workspace.open(root, ON_CPU, create=True) as workspace:
-            batch.Batch(workspace).port(samples=True)
+            sources = [str(samples.FOLDER / f"{name}.py") for name in SAMPLES]
+            batch.Batch(workspace, ["*"]).port(sources)
         picture = asyncio.run(photograph(root))
     assert folder not in picture and str(Path.cwd()) not in picture, "a path of this machine is on screen"
     without_web_fonts = re.sub(r"@font-face \{.*?\}", "", picture, flags=re.DOTALL)

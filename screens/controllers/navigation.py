@@ -72,6 +72,8 @@ class NavigationController(Controller):
         model_rests = not (card and card.exchange)
         if place.edit:
             self.post(LeaveEditor())
+        elif model_rests and self.state.plan_step and place.pane != "plan":
+            self.panes.go_to("plan")
         elif model_rests and self.panes.notices.rows:
             self.panes.notices.clear()
         elif model_rests and (place.search or place.filter != "all"):

@@ -10,6 +10,7 @@ from screens.text.rows import Piece, Row, fitted, row, width_of
 from screens.widgets.bar import hint_row, spread
 from workbench.base.jobs import Output
 from workbench.session.board import Board
+from workbench.workspace.layout import STEP
 
 _WIDE = 120
 
@@ -39,8 +40,9 @@ def steps_row(state: ScreenState, width: int) -> Row:
     left: list[Piece] = []
     for step in STEP_NAMES:
         label = step_state(card, step)
-        if step == state.step:
-            left.append((f"[{label.sign} {step}]", "chosen"))
+        if step == ("plan" if state.plan_step else state.step):
+            part = f" {state.plan_step.number}/{len(state.plan)}" if state.plan_step else ""
+            left.append((f"[{label.sign} {step}{part}]", "chosen"))
         else:
             left += [(f" {label.sign}", label.style), f" {step} "]
     verdict = verdict_state(card)
@@ -97,12 +99,14 @@ def setup_row(board: Board, width: int) -> Row:
 
 def keys_row(state: ScreenState, width: int) -> Row:
     if state.place.edit:
-        editing = [("ctrl+s", "save and check"), ("esc", "close"), ("shift+tab", "other panes")]
+        saving = "save" if state.place.edit.part.startswith(STEP) else "save and check"
+        editing = [("ctrl+s", saving), ("esc", "close"), ("shift+tab", "other panes")]
         return hint_row([*editing, ("ctrl+z", "undo")], width, [("f1", "help"), ("ctrl+q", "quit")])
     hints, status = HINTS, state.status
     if step := state.plan_step:
         skip = "take up" if step.review == "skipped" else "skip"
         hints = [("a", f"approve step {step.number}"), ("e", "edit"), ("s", skip), ("r", "re-prompt")]
+        hints += [("esc", "plan")] * (state.place.pane != "plan")
         hints += [("space", "done")] * (step.author != "rules") + [("]", "next"), ("+", "add")]
     elif status and status.snapshot.proposal:
         hints = [*HINTS[:3], ("d", "review proposal"), *(hint for hint in HINTS[3:] if hint[0] != "d")]

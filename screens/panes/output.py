@@ -144,7 +144,7 @@ def _kernel_report(status: "KernelStatus") -> list[Row]:
     # Those of a safe port are many, and about indices; a proof makes any moot. A hint bears on speed.
     is_brief = report.evidence == "proved" or (report.safe and report.verdict == "passed")
     shown = [each for each in report.ir_differences if each.kind == "hint" or not is_brief]
-    rows += [data_flow_row(report), *difference_rows(shown)]
+    rows += [*[data_flow_row(report)] * (report.evidence != "proved"), *difference_rows(shown)]
     if len(shown) < len(report.ir_differences):
         rows.append(row(("    i shows the two IRs, and where they part", "dim")))
     return rows

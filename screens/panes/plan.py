@@ -51,7 +51,13 @@ class PlanPane(LineList):
             self.show([])
             return
         status, key = card.status, self._state.plan_key
-        rows = [*_staleness(status), _heading(card), *step_rows(card.plan, key), Row(), heading("Approvals")]
+        rows = [
+            *_staleness(status),
+            _heading(card, key),
+            *step_rows(card.plan, key),
+            Row(),
+            heading("Approvals"),
+        ]
         rows += [_step_row(card, step) for step in STEP_NAMES]
         if status:
             rows += self._kernels(status) + _launches(status)
@@ -66,13 +72,22 @@ class PlanPane(LineList):
         self.renew(self._card)
         self._go_to_step(self._state.plan_key)
 
+    def action_move(self, rows: int) -> None:
+        """An open step that is all in view has nothing to stop at but its title and its settings."""
+        own = self._rows_of(self._state.plan_key)
+        if abs(rows) == 1 and own and self._tops[own[-1] + 1] - self._tops[own[0]] <= self._height:
+            passed = [n for n in own[1:] if self.rows[n].target == StepTarget(self._state.plan_key)]
+            direction = rows
+            while self.cursor + rows in passed:
+                rows += direction
+        super().action_move(rows)
+
+    def _rows_of(self, key: str) -> list[int]:
+        targets = enumerate(each.target for each in self.rows)
+        return [n for n, target in targets if isinstance(target, StepTarget) and target.key == key]
+
     def _go_to_step(self, key: str) -> None:
-        own = [
-            n
-            for n, each in enumerate(self.rows)
-            if isinstance(each.target, StepTarget) and each.target.key == key
-        ]
-        if own:
+        if own := self._rows_of(key):
             self.go_to(own[-1])
             self.go_to(own[0])
 
@@ -107,12 +122,13 @@ class PlanPane(LineList):
             self.screen.post_message(ShowDiff() if target == _DIFF else GoToStep(target))
 
 
-def _heading(card: Card) -> Row:
+def _heading(card: Card, key: str) -> Row:
     if not card.plan:
         return heading("Plan", ("  It is written once the Python has loaded.", "dim"))
     decided = sum(step.review in ("approved", "skipped") for step in card.plan)
     tally = f"{decided} of {len(card.plan)} steps reviewed" if decided else f"{len(card.plan)} steps"
-    return heading("Plan", (f"  {tally}; ↓ opens each, and marks its code", "dim"))
+    way_on = "] opens the next" if key else "↓ opens the first, and marks its code"
+    return heading("Plan", (f"  {tally}; {way_on}", "dim"))
 
 
 def _staleness(status: "KernelStatus | None") -> list[Row]:

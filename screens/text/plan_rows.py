@@ -7,13 +7,14 @@ from screens.text.labels import APPROVED, STALE, STATES, StateLabel
 from screens.text.rows import Piece, Row, fitted, row
 from workbench.model.plans import PlanStep
 
+# A tick would read as reviewed, so a step that is open has a ring unless something is wrong with it.
 _PROGRESS = {
     "to do": StateLabel("○", "to do", "accent"),
-    "drafted": StateLabel("·", "drafted", "dim"),
+    "drafted": StateLabel("○", "drafted", "dim"),
     "partly ported": StateLabel("∅", "partly ported", "warn"),
     "failing": StateLabel("✗", "failing", "bad"),
-    "checked": StateLabel("✓", "checked", "good"),
-    "done": StateLabel("✓", "done", "good"),
+    "checked": StateLabel("○", "passes", "good"),
+    "done": StateLabel("○", "done", "good"),
 }
 _REVIEWS = {"approved": APPROVED, "stale": STALE, "skipped": STATES["skipped"]}
 _LONGEST_LINES = 64
@@ -49,7 +50,7 @@ def _title(step: PlanStep) -> Row:
     words += [(f"  by {step.author}", "dim")] * (step.author != "rules")
     words += [(f"  {len(step.risks)} risk{'s' * (len(step.risks) > 1)}", "warn")] * bool(step.risks)
     title = prose(step.title, "dim" if step.review == "skipped" else "bold")
-    margin = (lead.sign, lead.style), (f"{step.number:>2} ", "dim")
+    margin = (lead.sign, "dim" if lead.sign == "○" else lead.style), (f"{step.number:>2} ", "dim")
     return row(*title, *words, target=StepTarget(step.key))._replace(margin=margin)
 
 

@@ -1,5 +1,6 @@
 """What has changed since an approval, as diffs."""
 
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from screens.text.diff import diff_rows
@@ -25,8 +26,13 @@ def python_rows(status: "KernelStatus") -> list[Row]:
     return [
         each
         for change in changes
-        for each in (heading(f"Python: {change.title}"), *diff_rows(change.old, change.new, "python"))
+        for each in (heading(f"Python: {change.title}"), *_python_diff(change.old, change.new))
     ]
+
+
+@lru_cache(maxsize=16)
+def _python_diff(old: str, new: str) -> list[Row]:
+    return diff_rows(old, new, "python")
 
 
 def file_rows(then: "Snapshot", now: "Snapshot") -> list[Row]:

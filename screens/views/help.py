@@ -17,7 +17,8 @@ _PANE_HELP = {
     "Output": "The tools' output as it comes, then the verdict. Enter on a line with ↵ goes to the code.",
 }
 _WAY = (
-    "a approves the step that the second line shows in [brackets], and goes to the next. "
+    "The second line has the five stages of a review. a approves the one in [brackets], with those before "
+    "it, and goes to the next. At plan you may also go through its numbered steps, and approve each. "
     "After verify the port is approved, and x exports it."
 )
 _SIGNS = " ★ approved   ! approval stale   ✓ passed   ✗ failed   ∅ unsupported   ? unchecked   … running"

@@ -20,7 +20,7 @@ from tests.support.pilots import driving
 from tests.support.workspaces import BLEND, ON_CPU, launch_line
 from workbench.base.errors import Place
 from workbench.base.jobs import Diagnostic, Output, Progress
-from workbench.model.facts import KernelFacts, PythonFunction
+from workbench.model.facts import KernelFacts, PythonFunction, Symbol
 from workbench.model.plans import Remark
 from workbench.model.reports import CHECKS, IrDifference, LaunchReport, Report, Timing
 from workbench.pipeline.ir_listings import IR_DETAILS, align
@@ -38,11 +38,12 @@ fn blend(a: &Tensor<f32, { [-1] }>, b: &Tensor<f32, { [-1] }>, out: &mut Tensor<
     let mixed = a[i] - b[i]; // [bold]\x1b[31m
 }
 """
+NAMES = {f"ct.{name}": Symbol("api", name) for name in ("load", "store")}
 FACTS = KernelFacts(
     "blend:blend",
     "blend",
     (),
-    {"blend": PythonFunction("blend", "blend", "blend.py", 5, BLEND.split("\n\n\n")[1], {})},
+    {"blend": PythonFunction("blend", "blend", "blend.py", 5, BLEND.split("\n\n\n")[1], NAMES)},
     {},
     {"blend.py": BLEND},
 )
@@ -111,6 +112,8 @@ async def test_the_queue_and_a_jump_to_an_error(tmp_path, size, snapshot):
         await user.settle()
         assert (user.panes.code.python.linked, user.panes.code.rust.linked) == ({10, 12, 13}, {3})
         assert user.screen == snapshot(name="step")
+        await user.press("enter", "escape", "j")
+        assert (user.state.place.pane, user.state.plan_key) == ("plan", "write")
 
 
 async def test_search_filter_zoom_theme_and_palette(tmp_path):
