@@ -23,6 +23,7 @@ from workbench.workspace.layout import INSTRUCTIONS, STEP, Editable
 from workbench.workspace.status import KernelStatus
 
 _EDITORS_THAT_TAKE_A_LINE = ("vi", "vim", "nvim", "nano", "emacs", "emacsclient", "micro", "kak", "joe")
+_REWORDED = "Saved. Words change no Rust, so a reworded step is to do until Space ticks it off."
 
 
 @dataclass
@@ -90,6 +91,8 @@ class EditingController(Controller):
                 self._close()
             else:
                 self.panes.renew()
+            if done and edit.part.startswith(STEP):
+                self.state.board.tell(_REWORDED)
 
         def ended(_: None) -> None:
             self._saves_under_way -= 1

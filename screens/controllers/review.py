@@ -7,6 +7,7 @@ from screens.messages import (
     ApprovePlan,
     ApprovePlanStep,
     GoToPane,
+    GoToPlanStep,
     GoToStep,
     SelectKernel,
     ShowDiff,
@@ -68,10 +69,14 @@ class ReviewController(Controller):
             extent = "it had only a quick check" if status.kernels else "only its small launches were checked"
             caveats = [*[extent] * status.report.quick, *status.report.warnings]
             caveats += [f"not proved: {each.message}" for each in [status.report.proof.obstacle] if each]
+            steps = self.state.board.cards[status.kernel].plan
+            caveats += [f"step {each.number} is still to do: {each.title}" for each in steps if each.is_owed]
             rows += [row((f"    ! {fitted(caveat, 64).rstrip()}", "warn")) for caveat in caveats]
 
         def approve(key: str) -> None:
-            self.engine.do(partial(review.approve_afresh, self.engine.workspace, passed))
+            approve_them = partial(review.approve_afresh, self.engine.workspace, passed)
+            self.engine.do(approve_them, lambda _: self.state.board.tell("Approved; x exports the crate."))
+            self.post(GoToPlanStep(""))
             for status in passed:
                 self.engine.do(lambda: None, kernel=status.kernel)
 

@@ -104,7 +104,7 @@ def keys_row(state: ScreenState, width: int) -> Row:
         return hint_row([*editing, ("ctrl+z", "undo")], width, [("f1", "help"), ("ctrl+q", "quit")])
     hints, status = HINTS, state.status
     if step := state.plan_step:
-        skip = "take up" if step.review == "skipped" else "skip"
+        skip = "unskip" if step.review == "skipped" else "skip"
         hints = [("a", f"approve step {step.number}"), ("e", "edit"), ("s", skip), ("r", "re-prompt")]
         hints += [("esc", "plan")] * (state.place.pane != "plan")
         hints += [("space", "done")] * (step.author != "rules") + [("]", "next"), ("+", "add")]

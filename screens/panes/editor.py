@@ -16,6 +16,7 @@ from screens.widgets.key_order import act_at_once
 from workbench.workspace.diffs import carry_lines
 
 _KINDS = ("", ".builtin", ".call", ".method", ".macro", ".function", ".return", ".operator")
+_WHAT = {"plan": "the settings", "step": "a step, title first"}
 # A binding would go round by the app, behind the keys that are typed ahead.
 _MESSAGES = {"ctrl+s": SaveEdit, "escape": LeaveEditor}
 
@@ -47,7 +48,7 @@ class EditorPane(TextArea):
     def entitle(self) -> None:
         edit = self.edit_now
         part = self._state.status.snapshot.layout.label(edit.part) if self._state.status else edit.part
-        what = "" if edit.part == "rust" else f" the {'settings' if part == 'plan' else part}"
+        what = "" if edit.part == "rust" else f" {_WHAT.get(part, f'the {part}')}"
         if (detail := f"editing{what}" + (", not saved" if edit.text != edit.base else "")) != self.detail:
             self.detail = detail
             self.border_title = Content.assemble((TITLES["rust"], "bold"), plain(f" {detail}"))

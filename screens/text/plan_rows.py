@@ -47,7 +47,7 @@ def _title(step: PlanStep) -> Row:
     lead = progress if review is None or step.progress == "failing" else review
     states = [review] if step.review == "skipped" else [progress, review]
     words: list[Piece] = [(f"  {state.word}", state.style) for state in states if state]
-    words += [(f"  by {step.author}", "dim")] * (step.author != "rules")
+    words += [(f"  {step.author}'s words", "dim")] * (step.author != "rules")
     words += [(f"  {len(step.risks)} risk{'s' * (len(step.risks) > 1)}", "warn")] * bool(step.risks)
     title = prose(step.title, "dim" if step.review == "skipped" else "bold")
     margin = (lead.sign, "dim" if lead.sign == "○" else lead.style), (f"{step.number:>2} ", "dim")

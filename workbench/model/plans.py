@@ -57,6 +57,10 @@ class PlanStep:
     number: int = 0
 
     @property
+    def is_owed(self) -> bool:
+        return self.progress == "to do" and self.review != "skipped"
+
+    @property
     def choices(self) -> tuple[Remark, ...]:
         return tuple(each for each in self.remarks if not each.is_risk)
 

@@ -60,7 +60,9 @@ def _entries(decision: Decision, entries: list[RustEntry]) -> Iterator[Remark]:
     for cause in dict.fromkeys(refusals):
         yield Remark(f"Some arguments get an `Err`: {cause}.", is_risk=True, step="arguments")
     if domain := domain_of(entries):
-        yield Remark(f"`launch` insists: {'; '.join(domain)}.", is_risk=True, step="arguments")
+        yield Remark(
+            f"`launch` is an `Err` unless this holds: {'; '.join(domain)}.", is_risk=True, step="arguments"
+        )
 
 
 def _conditions(decision: Decision) -> Iterator[str]:
@@ -107,7 +109,9 @@ def _grid(choices: Choices, formulas: Formulas) -> Iterator[Remark]:
         why = f"There is no formula for it: {cause}."
         yield Remark("Write no `launch_auto`.", why, setting="host", step="grid")
     else:
-        why = "The host code does so." if choices.host == Host() else "The settings say so."
+        why = (
+            "The Python that launches it does the same." if choices.host == Host() else "The settings say so."
+        )
         sizes = [f"`{name} = {formula}`" for name, formula in formulas.sizes.items()]
         grid = f"the grid `({', '.join(map(str, formulas.grid))})`"
         yield Remark(f"Take {listed([grid, *sizes])}.", why, setting="host", step="grid")

@@ -11,8 +11,8 @@ from workbench.workspace.status import KernelStatus
 CHECK = "check"
 
 _OF_A_KERNEL = (
-    "Compile both sides, run them on the same inputs and on drawn ones, "
-    "and try to prove them equal for all that `launch` accepts."
+    "Compile both sides, run them on the same inputs and on random ones, "
+    "and try to prove them equal for all sizes and data. The output pane lists the types and constants."
 )
 _OF_AN_OPERATOR = (
     "Run both sides without data, on the given calls and on drawn ones, and compare what each asks "

@@ -14,6 +14,7 @@ from workbench.workspace.plan.rust_lines import function_lines, lines_with
 from workbench.workspace.plan.statements import called_name, definition_of
 
 GRID = "grid"
+WORK_OUT_THE_GRID = "Work out the grid"
 
 _MOST_NAMES, _MOST_LOOPS = 3, 3
 _OPERATIONS = {
@@ -90,7 +91,9 @@ def _at_the_edge(read: Read) -> tuple[str, bool]:
         return f"Past the edge of {{}}, a read gives `{padding}`, as the Python asks.", False
     if read.function == "gather":
         return "Past the edge of {}, a read gives 0, as in Python.", False
-    return "Past the edge of {}, read as the Python does: the call names no padding.", False
+    if read.function == "load" and "shape" in read.keywords and "" not in read.keywords:
+        return "Past the edge of {}, the values are undefined, since the Python names no padding.", False
+    return "Past the edge of {}, a read gives what it gives in Python.", False
 
 
 def _compute(outline: KernelOutline) -> PlanStep:
@@ -135,7 +138,7 @@ def _grid(facts: KernelFacts, rust: str | None) -> PlanStep:
     places = tuple(Place(file, line) for line in sites)
     if lines:
         what = "Add `launch_auto`, which works out the grid and the sizes, so that a caller need not."
-        return PlanStep(GRID, "Work out the grid", what, python=places, rust=lines)
+        return PlanStep(GRID, WORK_OUT_THE_GRID, what, python=places, rust=lines)
     what = "A caller passes the grid and the sizes to `launch`, as to `ct.launch`. There is no `launch_auto`."
     return PlanStep(GRID, "Leave the grid to the caller", what, python=places)
 

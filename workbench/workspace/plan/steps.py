@@ -9,7 +9,7 @@ from workbench.model.plans import PlanStep, Remark, StepReview
 from workbench.workspace.files import digest
 from workbench.workspace.operator_status import OperatorStatus
 from workbench.workspace.plan.findings import CHECK, check_step, with_findings
-from workbench.workspace.plan.kernel_steps import GRID, kernel_steps
+from workbench.workspace.plan.kernel_steps import GRID, WORK_OUT_THE_GRID, kernel_steps
 from workbench.workspace.plan.operator_steps import operator_steps
 from workbench.workspace.records import wants_launch_auto
 from workbench.workspace.status import KernelStatus
@@ -60,6 +60,8 @@ def steps_by_rules(status: KernelStatus) -> list[PlanStep]:
         has_other_grid = ("launch_auto" in rust) != ("launch_auto" in draft.rust)
         moot = ["write", "launch"] * has_other_form + [GRID] * has_other_grid
         remarks = [each for each in remarks if each.step not in moot]
+    if not wants_launch_auto(status.snapshot.plan):
+        steps = [replace(step, title=WORK_OUT_THE_GRID) if step.key == GRID else step for step in steps]
     steps = [_with_rust(step, status) for step in _with_remarks(steps, remarks)]
     return [*with_findings(steps, status), check_step(status)]
 
