@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.commands import clone_of, files_under, git, tileport
-from tests.support.workspaces import FOLDER, KERNEL, ON_CPU, Project, launch_line, replace_in
+from tests.support.workspaces import KERNEL, ON_CPU, Project, launch_line, replace_in
 from workbench.base.errors import BadInput
 from workbench.model.reports import LaunchReport
 from workbench.pipeline import review
@@ -262,7 +262,7 @@ def test_a_workspace_of_version_0_1_keeps_its_edit_approval_and_history(released
     assert tileport("port", "--out", released.root)[0] == 0
     replace_in(released.sources / "blend.py", "# Squaring", "# Now: squaring")
     assert export(released) is None
-    assert "right + left" in (released.root.with_name("crate") / f"kernels/{FOLDER}/src/lib.rs").read_text()
+    assert "right + left" in (released.root.with_name("crate") / "src/blend.rs").read_text()
     assert "/srv/" not in (released.root / "tileport.json").read_text()
     with Workspace.open(released.root, ON_CPU) as workspace:
         assert {"Edit the Rust", "Approve verify"} <= {
