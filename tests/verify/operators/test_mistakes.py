@@ -177,3 +177,10 @@ def test_a_mistake_fails(operators, mistake):
 def test_an_honest_rewrite_passes(operators, rewrite):
     report = operators.judge(*REWRITES[rewrite], options=TRACES_ONLY)
     assert report.verdict == "passed", render_operator_report(report)
+
+
+def test_a_given_integer_is_drawn_beyond_32_bits(operators):
+    args = {"xs": [{"dtype": "float32", "shape": [4, 16]}], "config": {"dict": {"TILE": 16}}, "factor": 3}
+    edit = "factor.unwrap_or(1)", "min(factor.unwrap_or(1), u32::MAX.into())"
+    calls = [{"operator": "wrappers:configured", "args": args}]
+    assert "`TILE` of wide_kernel" in operators.judge("configured", *edit, calls=calls).message

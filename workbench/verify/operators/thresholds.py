@@ -11,6 +11,8 @@ from workbench.verify.operators.draws import Change, Draw, Site
 from workbench.verify.operators.tried import Tried
 from workbench.verify.operators.values import Vocabulary
 
+# For an integer that is no extent, such as a seed.
+_BEYOND_32_BITS = (1 << 34) + 15
 _PATH = "the path through the code"
 _FIRST_LAUNCHES, _MOST_CONSTANTS = 8, 12
 
@@ -24,7 +26,7 @@ def rungs(words: Vocabulary, sites: tuple[Site, ...], is_fine: bool) -> list[int
     values += [between((1 << power) + 1, 2 << power) for power in (2, 3, 5, 6, 8, 10, 12, 14, 22)]
     named = [each for each in words.constants.numbers if isinstance(each, int) and each not in values]
     values += words.some(named, _MOST_CONSTANTS, sites)
-    return values + [-1, -2, -100] * all(axis is None for _, axis in sites)
+    return values + [-1, -2, -100, _BEYOND_32_BITS] * all(axis is None for _, axis in sites)
 
 
 def _traits(trace: Trace) -> dict[Hashable, Hashable]:

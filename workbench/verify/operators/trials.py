@@ -27,6 +27,11 @@ class Outcome:
     parting: Parting | None = None
 
 
+def _is_vast(tried: Tried) -> bool:
+    """Python's integers have no limit, so a product of such a value can leave 64 bits in a right port."""
+    return any(change.kind == "extent" and change.value > 1 << 32 for change in tried.draw.changes)
+
+
 @dataclass(frozen=True)
 class Trials:
     study: Study
@@ -54,6 +59,9 @@ class Trials:
             place = self.line_map.get(rust.refusal.line or 0)
             where = f"{short_place(place)}: " if place else ""
             return Outcome(tried, "unsupported", f"{where}the Rust {refusal_text(rust.refusal)}", rust)
+        if rust.refusal and rust.refusal.kind == "panic" and _is_vast(tried) and not tried.trace.failure:
+            message = f"with an integer beyond 32 bits the Rust {refusal_text(rust.refusal)}"
+            return Outcome(tried, "unsupported", message, rust)
         if parting := first_difference(
             tried.experiment, tried.trace, rust, self.binding.results, self.study.kernels
         ):
