@@ -72,6 +72,10 @@ GROUPS = {
             "Have the model add test launches that the original runs cleanly",
         ),
         Key("F", "model.consult('grid')", "Have the model put the formula of the grid in the plan"),
+        Key("M", "agent.message", "Correct the agent that is at work, or answer its question"),
+        Key(">", "agent.switch_pace", "Have agents go step by step, or let them run"),
+        Key(".", "agent.go_on", "Run the agent's next call, or go on with a task that was stopped"),
+        Key("V", "agent.sent", "See all that was sent to the agent"),
         Key("I", "editing.edit('instructions')", "Edit the standing instructions for every prompt"),
         Key(
             "escape",

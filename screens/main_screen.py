@@ -37,10 +37,11 @@ class MainScreen(Screen[None]):
 
     def load_controllers(self) -> None:
         # These import most of the engine, which the first paint does not wait for.
-        from screens.controllers import editing, evidence, exporting, model, plan, review, speed
+        from screens.controllers import agent, editing, evidence, exporting, model, plan, review, speed
 
         if "review" not in self.controllers:
             self.controllers |= {
+                "agent": agent.AgentController(*self._shared),
                 "editing": editing.EditingController(*self._shared, self.panes),
                 "evidence": evidence.EvidenceController(*self._shared),
                 "exporting": exporting.ExportController(*self._shared),

@@ -92,6 +92,7 @@ class ModelController(Controller):
         card = self.state.card
         if card and card.exchange:
             self.state.board.tell(
-                f"The model is still at work on this {card.noun}; Escape stops it.", "warning"
+                f"The model is still at work on this {card.noun}. M corrects it, and Escape stops it.",
+                "warning",
             )
         return bool(self.state.status and card and card.exchange is None)

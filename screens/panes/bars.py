@@ -57,7 +57,10 @@ def steps_row(state: ScreenState, width: int) -> Row:
     )
     right: list[Piece] = [(f" {verdict} {reach}", badge)]
     details = [labels.safety(card.status), labels.speed(card.status)]
-    if card.exchange:
+    steering = agent.steering if (agent := card.exchange or card.visit) else None
+    if steering and (steering.question or steering.next_call):
+        details = ["the agent waits for you"]
+    elif card.exchange:
         details = ["model…"]
     elif card.activity.label:
         # On a GPU that others use, the rest can take much longer than the CPU did.

@@ -5,22 +5,21 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from screens.messages import GoToPane, GoToPlanStep, GoToStep, SelectKernel, ShowDiff, StartEdit
+from screens.panes.conversation import conversation_rows
 from screens.state import ScreenState
 from screens.text.labels import STEP_NAMES, review_state, step_state, verdict_state
 from screens.text.plan_rows import StepTarget, step_rows
-from screens.text.rows import Row, heading, paragraph, row
+from screens.text.rows import Row, heading, row
 from screens.text.syntax import source
 from screens.widgets.line_list import LineList
 from workbench.model.facts import KernelRef
-from workbench.session.board import Card, Exchange
+from workbench.session.board import Card
 from workbench.workspace.layout import STEP
 
 if TYPE_CHECKING:
     from workbench.workspace.records import Step
     from workbench.workspace.status import KernelStatus
 
-_SPEAKERS = {"engineer": "You", "model": "Model", "tileport": "tileport"}
-_REPLY_LINES = 400
 _MOST_LINES_OF_A_DIFF = 12
 _DIFF = "proposal"
 
@@ -62,8 +61,8 @@ class PlanPane(LineList):
         if status:
             rows += self._kernels(status) + _launches(status)
             rows += [] if card.is_operator else _settings(status.snapshot.plan or "")
-            rows += _conversation(status, card.exchange)
-        self.follow(rows, streaming=card.exchange is not None and not key)
+            rows += conversation_rows(card, _DIFF)
+        self.follow(rows, streaming=bool(card.exchange or card.visit) and not key)
         if key and getattr(self.target, "key", "") != key:
             self._go_to_step(key)
 
@@ -191,24 +190,3 @@ def _settings(text: str) -> list[Row]:
 def _launches(status: "KernelStatus") -> list[Row]:
     rows = [row((f" {name} ", "dim"), text, target=("launches", n)) for n, name, text in status.launch_list]
     return [Row(), heading(status.snapshot.layout.examples.capitalize(), ("  L edits them", "dim")), *rows]
-
-
-def _conversation(status: "KernelStatus", exchange: Exchange | None) -> list[Row]:
-    files, rows = status.snapshot, []
-    if files.conversation or exchange:
-        spent = f"  {files.record.usage}" if files.record.usage.tokens else ""
-        rows += [Row(), heading("Conversation", (spent, "dim"))]
-    for turn in files.conversation:
-        rows += _turn(_SPEAKERS[turn.speaker], turn.text)
-    if exchange:
-        rows += _turn("You", exchange.request) if exchange.request else []
-        rows += [row(("Model", "bold")), *paragraph(exchange.reply.strip(), indent=2)[-_REPLY_LINES:]]
-        rows.append(row((f"… {exchange.note or 'asking the model'}", "accent"), ("  Escape stops it", "dim")))
-    if proposal := files.proposal:
-        rows += [Row(), row((f"± {proposal.title}", "accent"), ("  d reviews it", "dim"), target=_DIFF)]
-    return rows
-
-
-@lru_cache(maxsize=64)
-def _turn(speaker: str, text: str) -> list[Row]:
-    return [row((speaker, "bold")), *paragraph(text, indent=2)]

@@ -2,7 +2,10 @@ import os
 
 import pytest
 
+from tests.support.workspace_fixtures import project
 from workbench.agents import client
+
+__all__ = ["project"]
 
 
 @pytest.fixture(autouse=True)

@@ -11,13 +11,27 @@ PIECE = 40
 
 @dataclass
 class Reply:
-    """`ending` is stop, length, stall (say no more), cut (end without a finish) or drop (hang up)."""
+    """`ending` is stop, length, stall (say no more), cut (end without a finish) or drop (hang up).
+
+    Any other is sent as the reason. `calls` has names and arguments, and `deltas` go before the text.
+    """
 
     text: str = ""
     status: int = 200
     ending: str = "stop"
     headers: dict = field(default_factory=dict)
     usage: tuple | None = None
+    calls: tuple = ()
+    deltas: tuple = ()
+    silence: float = 0.0
+    events: tuple = ()  # of Anthropic's protocol, in the place of all else
+
+
+def calling(*calls, text=""):
+    """Each call is a tool's name, or that and its arguments."""
+    return Reply(
+        text, ending="tool_calls", calls=[(each, {}) if isinstance(each, str) else each for each in calls]
+    )
 
 
 def file_reply(rust, prose="Here is the file."):
@@ -50,7 +64,12 @@ class ModelServer:
 
     @property
     def prompts(self):
-        return ["\n\n".join(message["content"] for message in body["messages"]) for body in self.requests]
+        return ["\n\n".join(each.get("content") or "" for each in body["messages"]) for body in self.requests]
+
+    @property
+    def results(self):
+        """Of the tools, as the last request has them."""
+        return [each["content"] for each in self.requests[-1]["messages"] if each["role"] == "tool"]
 
     def next_reply(self):
         reply = self.script.pop(0) if self.script else Reply("the script has run out", status=400)
@@ -101,8 +120,25 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
+        owner.closing.wait(reply.silence)
+        if reply.events:
+            for event in reply.events:
+                self._chunk(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+            self._chunk(b"")
+            return
+        for delta in reply.deltas:
+            self._event([{"index": 0, "delta": delta}])
         for start in range(0, len(reply.text), PIECE):
             self._event([{"index": 0, "delta": {"content": reply.text[start : start + PIECE]}}])
+        for index, (name, arguments) in enumerate(reply.calls):
+            text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+            first = {
+                "id": f"call_{index}",
+                "type": "function",
+                "function": {"name": name, "arguments": text[:9]},
+            }
+            for part in (first, {"function": {"arguments": text[9:]}}):
+                self._event([{"index": 0, "delta": {"tool_calls": [{"index": index, **part}]}}])
         if reply.ending == "drop":
             return
         if reply.ending == "stall":

@@ -2,13 +2,13 @@
 
 import ast
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
-from workbench.agents.client import ModelPrompt
-from workbench.agents.prompting import render_prompts
+from workbench.agents.desk import Desk
+from workbench.agents.goal import Goal
 from workbench.agents.replies import Reply, Setback, read_reply, without_thinking
-from workbench.agents.task import Checks, JudgedChange, Subject, TaskResult
+from workbench.agents.task import JudgedChange, TaskResult
 from workbench.base.errors import BadInput, Unsupported
 from workbench.base.python_syntax import parse_expression
 from workbench.model.launches import Launch
@@ -27,23 +27,15 @@ MOST_BLOCKS = 4096
 _GRID_KEY = ("host", "grid")
 
 
-class _AnalystGoal:
-    def __init__(self, template: str, subject: Subject, request: str = "") -> None:
-        self._template, self._subject, self._request = template, subject, request
-        self._result = TaskResult()
-
-    def prompts(self, setbacks: Sequence[str]) -> Iterable[ModelPrompt]:
-        return render_prompts(self._template, self._subject, self._request, setbacks)
+class _AnalystGoal(Goal):
+    _result = TaskResult()
 
     def result(self) -> TaskResult:
         return self._result
 
 
 class QuestionGoal(_AnalystGoal):
-    def __init__(self, subject: Subject, question: str) -> None:
-        super().__init__("analyst", subject, question)
-
-    def take(self, reply: str) -> None:
+    def take(self, reply: str, after_tools: bool) -> None:
         if not (answer := without_thinking(reply)):
             raise Setback("The reply is empty.")
         self._result = TaskResult(answer)
@@ -52,11 +44,7 @@ class QuestionGoal(_AnalystGoal):
 class GridArithmetic(_AnalystGoal):
     """The goal of finding formulas of the grid, which count only if they give the grid of every record."""
 
-    def __init__(self, subject: Subject, checks: Checks) -> None:
-        super().__init__("grid", subject)
-        self._checks = checks
-
-    def take(self, reply: str) -> None:
+    def take(self, reply: str, after_tools: bool) -> None:
         parts = read_reply(reply)
         try:
             tree = parse_expression(_only_block(parts, "python").strip())
@@ -76,8 +64,8 @@ class GridArithmetic(_AnalystGoal):
 
     def _redrafted(self, grid: list[str]) -> JudgedChange | None:
         """None if there is no plan to put the formula in, or the plan has it already."""
-        plan, checks = self._subject.plan, self._checks
-        if not (plan and checks.redraft):
+        plan, checks = self._subject.plan, self.desk.checks
+        if not (plan and checks and checks.redraft):
             return None
         try:
             draft = checks.redraft(with_plan_value(plan, _GRID_KEY, grid))
@@ -96,11 +84,11 @@ class GridArithmetic(_AnalystGoal):
 class MoreLaunches(_AnalystGoal):
     """The goal of finding more launches. One counts only if the original runs it cleanly."""
 
-    def __init__(self, subject: Subject, try_launch: Callable[[Launch], str | None]) -> None:
-        super().__init__("launches", subject)
+    def __init__(self, desk: Desk, try_launch: Callable[[Launch], str | None]) -> None:
+        super().__init__("launches", desk)
         self._try_launch = try_launch
 
-    def take(self, reply: str) -> None:
+    def take(self, reply: str, after_tools: bool) -> None:
         parts = read_reply(reply)
         lines = [line for line in _only_block(parts, "json").splitlines() if line.strip()]
         kept: list[Launch] = []

@@ -1,119 +1,96 @@
 """The goals that end in a proposal: a change to the Rust, to the plan, or to the speed."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+import contextlib
 
-from workbench.agents import guard
-from workbench.agents.client import ModelPrompt
-from workbench.agents.prompting import render_prompts
-from workbench.agents.replies import Setback, changed_text, read_reply
-from workbench.agents.task import JudgedChange, Subject, TaskResult
-from workbench.base.errors import BadInput, Unsupported
+from workbench.agents.desk import BEYOND_THE_AGENT
+from workbench.agents.goal import Goal
+from workbench.agents.replies import Reply, Setback, changed_text, read_reply, without_thinking
+from workbench.agents.task import JudgedChange, TaskResult
+from workbench.agents.tools.toolbox import ALL
 from workbench.model.reports import Report
-from workbench.toolchain.operators import guard as operator_guard
-from workbench.translate.draft import Draft
 
 # Runs of one kernel differ by a few percent, so a smaller gain proves nothing.
 LEAST_GAIN = 1.05
-_SHOWN_REFUSALS = 8
-_OF_A_KERNEL, _OF_AN_OPERATOR = ("cutile::module", "fn launch"), ("tileport_support::ops", "&dyn Device")
-# With these verdicts nothing was compared, for reasons that no change to the Rust can mend.
-_BEYOND_THE_MODEL = ("original-fails", "unchecked")
 
 
-class RustChange:
-    """The goal of changing the Rust. Each attempt starts from the last one that reached the checks."""
+class RustChange(Goal):
+    """The goal of changing the Rust, by tools or in the reply. Only the checks say that it passes."""
 
-    def __init__(
-        self, template: str, subject: Subject, judge: Callable[[str], Report], request: str = ""
-    ) -> None:
-        self._template, self._subject, self._judge, self._request = template, subject, judge, request
-        self._working = subject
-        self._proposal: JudgedChange | None = None
-        self._prose: list[str] = []
+    tools = ALL
+    _answer = _told_of = ""
 
-    def prompts(self, setbacks: Sequence[str]) -> Iterable[ModelPrompt]:
-        revised = self._working is not self._subject
-        return render_prompts(self._template, self._working, self._request, setbacks, revised=revised)
-
-    def take(self, reply: str) -> None:
-        parts = read_reply(reply)
-        current = self._working.rust or self._working.partial
-        rust = changed_text(parts, current, "rust")
-        if rust is None:
-            return self._take_prose(parts.prose)
-        needed = _OF_AN_OPERATOR if self._subject.is_operator else _OF_A_KERNEL
-        if not all(part in rust for part in needed):
-            raise Setback(f"That is not a whole file: it needs `{'` and `'.join(needed)}`.")
-        if rust == self._working.rust:
+    def take(self, reply: str, after_tools: bool) -> None:
+        desk, parts = self.desk, read_reply(reply)
+        is_only_quoting = after_tools and not self._has_change(parts)
+        prose = without_thinking(reply) if is_only_quoting else parts.prose
+        before = desk.rust, desk.plan
+        has_change = not is_only_quoting and self._apply(parts)
+        if has_change and not after_tools and (desk.rust, desk.plan) == before:
             raise Setback("The reply changes nothing.")
-        return self._propose(rust, parts.prose)
+        if desk.is_changed and (desk.rust != self._told_of or not self._may_be_prose):
+            self._weigh(prose)
+        elif not (prose and self._may_be_prose):
+            raise Setback("Nothing has been changed: there was neither a whole file in a fence nor any edit.")
+        self._answer = prose
 
     def result(self) -> TaskResult:
-        result = TaskResult("\n\n".join(filter(None, self._prose)), self._proposal)
-        if self._proposal and not self._proposal.passed:
-            report = self._proposal.report
-            return replace(result, problem=f"the change has not passed ({report.verdict}): {report.message}")
-        return result
+        proposal = None
+        with contextlib.suppress(Setback):
+            proposal = self.desk.change() if self.desk.is_changed else None
+        if proposal and not proposal.passed:
+            problem = f"the change has not passed ({proposal.report.verdict}): {proposal.report.message}"
+            return TaskResult(self._answer, self.desk.last_passed or proposal, problem)
+        return TaskResult(self._answer, proposal)
 
-    def _take_prose(self, prose: str) -> None:
+    @property
+    def _may_be_prose(self) -> bool:
         """An engineer's request may be a question, or something that the model advises against."""
-        if not (self._request and prose):
-            raise Setback("The reply has neither a whole file in a fence nor any edit.")
-        self._prose.append(prose)
+        return bool(self._request)
 
-    def _propose(self, rust: str, prose: str, draft: Draft | None = None) -> None:
-        before = self._subject.rust or self._subject.partial
-        refusals = operator_guard.refusals if self._subject.is_operator else guard.refusals
-        if refused := refusals(rust, before):
-            listed = "".join(f"\nline {each.line}: {each.text}" for each in refused[1:_SHOWN_REFUSALS])
-            raise Setback(f"Not built or kept. Line {refused[0].line}: {refused[0].text}{listed}")
-        report = self._judge(rust)
-        plan = draft.plan if draft else None
-        self._weigh(JudgedChange(rust, report, guard.new_unsafe(before, rust), plan, draft), prose)
+    def _has_change(self, parts: Reply) -> bool:
+        return bool(parts.edits) or any(self.desk.is_whole_file(block.text) for block in parts.blocks)
 
-    def _weigh(self, proposal: JudgedChange, prose: str) -> None:
-        self._proposal = proposal
-        self._prose.append(prose)
-        plan = proposal.plan or self._working.plan
-        self._working = replace(self._working, rust=proposal.rust, plan=plan, report=proposal.report)
-        if not proposal.passed and proposal.report.verdict not in _BEYOND_THE_MODEL:
-            raise Setback(_failure(proposal.report))
+    def _apply(self, parts: Reply) -> bool:
+        if (rust := changed_text(parts, self.desk.rust, "rust")) is not None:
+            self.desk.write(rust)
+        return rust is not None
+
+    def _weigh(self, prose: str) -> None:
+        report = self.desk.check()
+        if report.verdict not in ("passed", *BEYOND_THE_AGENT):
+            self._told_of = self.desk.rust
+            raise Setback(_failure(report))
 
 
 class PlanChange(RustChange):
     """The goal of changing the plan, from which the rules write the Rust."""
 
-    def __init__(
-        self, subject: Subject, judge: Callable[[str], Report], redraft: Callable[[str], Draft], request: str
-    ) -> None:
-        super().__init__("replan", subject, judge, request)
-        self._redraft = redraft
+    def _has_change(self, parts: Reply) -> bool:
+        return bool(parts.edits)
 
-    def take(self, reply: str) -> None:
-        parts = read_reply(reply)
-        plan = changed_text(parts, self._working.plan, "toml")
-        if plan is None:
-            return self._take_prose(parts.prose)
-        if plan == self._working.plan:
-            raise Setback("The reply changes nothing.")
-        try:
-            draft = self._redraft(plan)
-        except (BadInput, Unsupported) as error:
-            raise Setback(f"The rules cannot follow that plan: {error}") from None
-        return self._propose(draft.rust, parts.prose, draft)
+    def _apply(self, parts: Reply) -> bool:
+        if (plan := changed_text(parts, self.desk.plan, "toml")) is not None:
+            self.desk.replan(plan)
+        return plan is not None
 
 
 class SpeedChange(RustChange):
     """The goal of a faster port. Each attempt starts from the engineer's file, whose time it must beat."""
 
-    def _take_prose(self, prose: str) -> None:
-        if not prose:
-            raise Setback("The reply is empty.")
-        self._prose.append(prose)
+    _faster: JudgedChange | None = None
+    _times = ""
 
-    def _weigh(self, proposal: JudgedChange, prose: str) -> None:
-        tried = "You tried: " + " ".join(prose.split())
+    def result(self) -> TaskResult:
+        return TaskResult(f"{self._answer}\n\n{self._times}".strip(), self._faster)
+
+    @property
+    def _may_be_prose(self) -> bool:
+        return True
+
+    def _weigh(self, prose: str) -> None:
+        proposal = self.desk.change(self.desk.time())
+        self.desk.reset()
+        tried = "The file is as it was. You tried: " + " ".join(prose.split())
         if not proposal.passed:
             raise Setback(f"Not kept. {_failure(proposal.report)}\n{tried}")
         old, new = self._subject.report, proposal.report
@@ -123,8 +100,7 @@ class SpeedChange(RustChange):
         # Python is timed beside each, so the speedups agree with the times unless the GPU's load changed.
         if min(old.timing.rust_ms / new.timing.rust_ms, new.speedup / old.speedup) < LEAST_GAIN:
             raise Setback(f"Not kept: it passes, but is not measurably faster ({times}).\n{tried}")
-        self._proposal = proposal
-        self._prose += [prose, f"Measured: {times}."]
+        self._faster, self._times = proposal, f"Measured: {times}."
 
 
 def _failure(report: Report) -> str:

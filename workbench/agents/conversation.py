@@ -1,11 +1,10 @@
 """What was said about one kernel."""
 
+import difflib
 from dataclasses import dataclass
-from typing import Literal
 
 from workbench.agents.secrets import redact
-
-Speaker = Literal["engineer", "model", "tileport"]
+from workbench.base.jobs import Speaker
 
 
 @dataclass(frozen=True)
@@ -15,6 +14,12 @@ class Turn:
     speaker: Speaker
     text: str
     diff: str = ""
+
+
+def diff_of(old: str | None, new: str) -> str:
+    """Empty for a first draft."""
+    lines = difflib.unified_diff(old.splitlines(), new.splitlines(), n=0, lineterm="") if old else ()
+    return redact("\n".join(list(lines)[2:]))
 
 
 def rejection(note: str = "") -> Turn:

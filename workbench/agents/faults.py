@@ -1,13 +1,25 @@
 """The ways in which asking a model goes wrong, each with its advice."""
 
+import contextlib
 import re
+import time
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 
 from workbench.agents.secrets import redact
 from workbench.base.errors import BadInput, TileportError
 from workbench.base.settings import Role, Settings, settings_file
 
-_OVERLONG = re.compile(r"context (length|window|size)|too many tokens|prompt is too long", re.IGNORECASE)
+_OVERLONG = re.compile(
+    r"context (length|window|size|limit)|too many tokens|prompt is too long"
+    r"|max_model_len|`max_new_tokens` must",
+    re.IGNORECASE,
+)
+# As vLLM, llama.cpp, TGI and Anthropic state it.
+_WINDOW = re.compile(
+    r"(?:context length is|context size \(|max_model_len=(?:\w+=)?|must be <=|\d (?:tokens )?>) ?(\d+)"
+)
+_NO_TOOLS = re.compile(r"tool|function.?call", re.IGNORECASE)
 _LIBRARY_WORDS = re.compile(r"litellm\.\w+: ?|\w+Error: |\w+Exception -\s*")
 _LONGEST_QUOTE = 300
 
@@ -33,7 +45,13 @@ class PassingFault(ModelFault):
 
 
 class PromptTooLong(ModelFault):
-    """A refusal that a shorter prompt may not meet."""
+    """A refusal that a shorter request may not meet. `window` is 0 unless the server has named it."""
+
+    window = 0
+
+
+class ToolsRefused(ModelFault):
+    """A refusal by a server or a model that takes no tool calls."""
 
 
 @dataclass
@@ -56,7 +74,9 @@ def required_model(settings: Settings, role: Role) -> str:
     )
 
 
-def explain_fault(error: LibraryFault, model: str, settings: Settings) -> ModelFault:
+def explain_fault(
+    error: LibraryFault, model: str, settings: Settings, offers_tools: bool = False
+) -> ModelFault:
     """Turns it into one short message."""
     status = error.status
     first_line = redact(error.text).strip().partition("\n")[0]
@@ -67,21 +87,40 @@ def explain_fault(error: LibraryFault, model: str, settings: Settings) -> ModelF
         advice = _OWN_SERVER_KEY_ADVICE if settings.api_base else _KEY_ADVICE
         return ModelFault(f"{who} has no key that it accepts", advice)
     if status == 429:
-        fault = PassingFault(f"{who} is limiting the rate: {said}", "Wait, or check the account's quota.")
-        fault.wait = _retry_after(error)
-        return fault
+        return _passing(f"{who} is limiting the rate: {said}", "Wait, or check the account's quota.", error)
     if error.kind == "ContextWindowExceededError" or _OVERLONG.search(said):
         advice = "Choose a model with a larger window, or raise the server's context size."
-        return PromptTooLong(f"the prompt is too long for {who}: {said}", advice)
+        fault = PromptTooLong(f"the prompt is too long for {who}: {said}", advice)
+        fault.window = int(stated[1]) if (stated := _WINDOW.search(error.text)) else 0
+        return fault
+    if offers_tools and _NO_TOOLS.search(said):
+        return ToolsRefused(f"{who} takes no tool calls: {said}", "Set TILEPORT_TOOLS to false.")
     if status == 404 or "Provider NOT provided" in said:
         return ModelFault(f"{who} was not found: {said}", _NAME_ADVICE)
     if not isinstance(status, int) or status == 408 or status >= 500:
-        return PassingFault(f"{who} did not answer: {said}", "Check that the server is up, and ask again.")
+        return _passing(f"{who} did not answer: {said}", "Check that the server is up, and ask again.", error)
     return ModelFault(f"{who} refused the request: {said}", "Check --model, --api-base and the account.")
 
 
-def _retry_after(error: LibraryFault) -> float | None:
-    try:
-        return max(0.0, float(error.wait))
-    except ValueError:
-        return None
+def explain_ending(reason: str | None, refusal: str, model: str) -> ModelFault | None:
+    """None if the reply is the model's own, whole or up to its limit."""
+    if refusal or reason == "content_filter":
+        why = f": {redact(refusal)[:_LONGEST_QUOTE]}" if refusal else ""
+        cause = f"{model} refused to answer, or its provider filtered the reply{why}"
+        return ModelFault(cause, "Put the request in other words, or choose another model.")
+    if reason in (None, "error"):
+        how = "ended in an error" if reason else "was cut off"
+        return PassingFault(f"the reply of {model} {how}", "Check the server, and ask again.")
+    return None
+
+
+def _passing(cause: str, advice: str, error: LibraryFault) -> PassingFault:
+    """Retry-After is a number of seconds or a date."""
+    fault = PassingFault(cause, advice)
+    with contextlib.suppress(ValueError):
+        is_date = error.wait[:1].isalpha()
+        seconds = (
+            parsedate_to_datetime(error.wait).timestamp() - time.time() if is_date else float(error.wait)
+        )
+        fault.wait = max(0.0, seconds)
+    return fault

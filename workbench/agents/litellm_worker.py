@@ -30,6 +30,11 @@ _OFFLINE = {
 _BORROWED = re.compile(r"OPENAI_|ANTHROPIC_(?!AWS_)")
 # For some providers litellm looks up a model's chat template here.
 _HUB = "huggingface.co"
+# litellm reports these reasons for the end of a reply as "stop".
+_ERRORS = (
+    *("error", "abort", "network_error", "insufficient_system_resource", "ERROR", "MALFORMED_RESPONSE"),
+    *("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS", "MISSING_THOUGHT_SIGNATURE"),
+)
 _PORTS = {"http": 80, "https": 443}
 
 
@@ -88,6 +93,8 @@ class _Responder:
         # aiohttp may look names up in C, where the fence would not learn their addresses.
         litellm.disable_aiohttp_transport = True
         self._litellm = litellm
+        reasons = getattr(import_module("litellm.litellm_core_utils.core_helpers"), "_FINISH_REASON_MAP", {})
+        reasons.update(dict.fromkeys(_ERRORS, "error"))
 
     async def find(self, _on_piece: object, name: str, key_is_for: list[str]) -> Message:
         """`takes_key` says whether tileport's own key may go to this model's server."""
@@ -109,25 +116,38 @@ class _Responder:
             ),
         }
 
-    async def complete(self, on_piece: Callable[[str], None], **request: Any) -> Message:
+    async def complete(self, on_piece: Callable[[list[str]], None], **request: Any) -> Message:
         if self._fence:
             self._fence.admit(request["api_base"])
         else:
             self._keep_to(request["model"].partition("/")[0])
         stream = await self._litellm.acompletion(**request)
         reason = usage = None
+        chunks, refusal, has_calls = [], "", False
         try:
             async for chunk in stream:
+                chunks.append(chunk)
                 usage = getattr(chunk, "usage", None) or usage
-                on_piece("".join(choice.delta.content or "" for choice in chunk.choices))
-                reason = next((choice.finish_reason for choice in chunk.choices), None) or reason
+                for choice in chunk.choices:
+                    on_piece(_piece(choice.delta))
+                    refusal += getattr(choice.delta, "refusal", None) or ""
+                    has_calls |= bool(choice.delta.tool_calls)
+                    native = (getattr(choice, "provider_specific_fields", None) or {}).get(
+                        "native_finish_reason"
+                    )
+                    reason = (
+                        "error" if reason == "error" or native in _ERRORS else choice.finish_reason or reason
+                    )
         finally:
             await stream.aclose()
         # litellm makes up "stop" for a stream that ended without any reason.
         if not any(getattr(stream, f"{kind}_finish_reason", True) for kind in ("received", "intermittent")):
             reason = None
-        read, written = (usage.prompt_tokens, usage.completion_tokens) if usage else (0, 0)
-        return {"reason": reason, "prompt_tokens": read, "reply_tokens": written}
+        ending = {"reason": reason, "refusal": refusal, **(_counts(usage) if usage else {})}
+        if has_calls and reason in ("stop", "tool_calls"):
+            message = self._litellm.stream_chunk_builder(chunks).choices[0].message
+            ending["message"] = message.model_dump(exclude_none=True) if message.tool_calls else None
+        return ending
 
     def _split_or_openai(self, name: str) -> tuple[str, str]:
         """A name that does not start with a provider is the server's own."""
@@ -159,6 +179,33 @@ class _Responder:
         return not (has_key or self._litellm.validate_environment(name)["keys_in_environment"])
 
 
+def _piece(delta: Any) -> list[str]:
+    """The fields of a `Piece`."""
+    calls = "".join(call.function.arguments or "" for call in delta.tool_calls or ())
+    return [delta.content or "", getattr(delta, "reasoning_content", None) or "", calls]
+
+
+def _counts(usage: Any) -> Message:
+    prompt, reply = usage.prompt_tokens_details, usage.completion_tokens_details
+    return {
+        "prompt_tokens": usage.prompt_tokens,
+        "reply_tokens": usage.completion_tokens,
+        "cache_read_tokens": getattr(prompt, "cached_tokens", 0) or 0,
+        "cache_write_tokens": getattr(usage, "cache_creation_input_tokens", 0) or 0,
+        "thinking_tokens": getattr(reply, "reasoning_tokens", 0) or 0,
+    }
+
+
+def _retry_after(error: Exception) -> str:
+    """litellm leaves the server's headers in one of three places."""
+    places = (
+        getattr(error, "litellm_response_headers", None),
+        getattr(error, "headers", None),
+        getattr(getattr(error, "response", None), "headers", None),
+    )
+    return next((headers["retry-after"] for headers in places if headers and "retry-after" in headers), "")
+
+
 async def _serve(own_server: bool, parent: Parent) -> None:
     worker = _Responder(own_server)
     tasks: dict[int, asyncio.Task[None]] = {}
@@ -171,8 +218,7 @@ async def _serve(own_server: bool, parent: Parent) -> None:
             result = await getattr(worker, method)(lambda piece: send(number, piece=piece), **arguments)
             send(number, result=result)
         except Exception as error:
-            headers = getattr(error, "litellm_response_headers", None) or {}
-            fault = {"kind": type(error).__name__, "text": str(error), "wait": headers.get("retry-after", "")}
+            fault = {"kind": type(error).__name__, "text": str(error), "wait": _retry_after(error)}
             send(number, fault=fault | {"status": getattr(error, "status_code", None)})
         finally:
             del tasks[number]

@@ -3,7 +3,7 @@
 import functools
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any
@@ -47,21 +47,30 @@ _EXAMPLES = {"kernel": ("row_shares", "@ct.kernel"), "operator": ("shares_of_row
 
 
 def render_prompts(
-    template: str, subject: Subject, request: str = "", setbacks: Sequence[str] = (), revised: bool = False
+    template: str,
+    subject: Subject,
+    request: str = "",
+    setbacks: Sequence[str] = (),
+    revised: bool = False,
+    tools: Collection[str] = (),
 ) -> Iterator[ModelPrompt]:
-    """Longest first. `revised` says that the subject's Rust is the model's own last attempt."""
+    """Longest first. `revised` says that the subject's Rust is the model's own last attempt.
+
+    `tools` are the names of those that it can call.
+    """
     environment = _environment()
     python, features = source_of(subject.facts), features_of(subject)
     rust = subject.rust or subject.partial
     libraries = operator_guard.ALLOWED.libraries if subject.is_operator else guard.LIBRARIES
     noun = "operator" if subject.is_operator else "kernel"
     system = environment.get_template("system.jinja").render(
-        instructions=subject.instructions.strip(), noun=noun
+        instructions=subject.instructions.strip(), noun=noun, tools=tools
     )
-    told = _discretion(subject)
+    told = discretion(subject)
     conversation = [
         replace(turn, text=told(turn.text)) if turn.speaker == "tileport" else turn
         for turn in subject.conversation
+        if turn.speaker not in ("call", "result")
     ]
     for detail in DETAILS:
         findings = ""
@@ -87,6 +96,7 @@ def render_prompts(
             "request": request.strip(),
             "setbacks": list(map(told, setbacks)),
             "revised": revised,
+            "tools": tools,
             "uses": lambda *names: not features.isdisjoint(names),
             "in_play": lambda *texts: signatures_of(_names_in_play(texts)),
             "libraries": [library.rstrip(":") for library in libraries],
@@ -95,6 +105,10 @@ def render_prompts(
         }
         user = environment.get_template(f"{template}.jinja").render(values)
         yield ModelPrompt(system.strip(), user.strip())
+
+
+def render_text(template: str, **values: object) -> str:
+    return _environment().get_template(f"{template}.jinja").render(values).strip()
 
 
 @functools.cache
@@ -106,7 +120,7 @@ def built_in_example(noun: str = "kernel") -> ExamplePort:
     return ExamplePort(python[python.index(start) :], rust)
 
 
-def _discretion(subject: Subject) -> Callable[[str], str]:
+def discretion(subject: Subject) -> Callable[[str], str]:
     """What keeps the recorded contents of arrays out of the checks' words."""
     if lists_contents((), subject.calls):
         return withhold_numbers

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 SEARCH, DIVIDER, REPLACE = "<<<<<<< SEARCH", "=======", ">>>>>>> REPLACE"
@@ -70,6 +70,14 @@ def read_reply(text: str) -> Reply:
     return Reply(re.sub(r"\n{3,}", "\n\n", "\n".join(prose)).strip(), tuple(blocks), tuple(edits))
 
 
+def prose_of(text: str) -> str:
+    """Empty for a reply that cannot be read."""
+    try:
+        return read_reply(text).prose
+    except Setback:
+        return ""
+
+
 def changed_text(reply: Reply, current: str, language: str) -> str | None:
     """The one file that the task is about, as the reply would have it. None if the reply is only prose."""
     if other := next((block for block in reply.blocks if block.language not in (language, "")), None):
@@ -80,7 +88,7 @@ def changed_text(reply: Reply, current: str, language: str) -> str | None:
     if reply.edits:
         if not current:
             raise Setback(f"There is no file to edit yet. Send the whole file in one `{language}` fence.")
-        return _apply(reply.edits, current)
+        return apply_edits(reply.edits, current)
     if len(reply.blocks) > 1:
         raise Setback("The reply has several code blocks. Send edits, or the whole file in one fence.")
     return reply.blocks[0].text if reply.blocks else None
@@ -99,7 +107,7 @@ def _until(lines: Iterator[str], end: re.Pattern[str], expected: str) -> list[st
     raise Setback(f"The reply ends where a `{expected}` line is still due.")
 
 
-def _apply(edits: tuple[Edit, ...], text: str) -> str:
+def apply_edits(edits: Sequence[Edit], text: str) -> str:
     for number, edit in enumerate(edits, 1):
         try:
             text = _apply_one(edit, text)

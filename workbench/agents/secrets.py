@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import Any
 
 MASK = "[hidden]"
 
@@ -16,6 +17,15 @@ def redact(text: str) -> str:
     for key in _keys():
         text = text.replace(key, MASK)
     return _ADDRESS_PASSWORD.sub(MASK, text)
+
+
+def redact_within(value: Any) -> Any:
+    """In each text of a JSON value."""
+    if isinstance(value, dict):
+        return {key: redact_within(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(redact_within, value))
+    return redact(value) if isinstance(value, str) else value
 
 
 class StreamRedactor:

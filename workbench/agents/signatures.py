@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import dedent
 
 from tree_sitter import Node
 
@@ -25,6 +26,7 @@ class ApiSignature:
     name: str
     text: str
     summary: str
+    source: str
 
 
 def signatures_of(names: Collection[str]) -> dict[str, list[ApiSignature]]:
@@ -82,7 +84,7 @@ def _functions(scope: Node, library: str, owner: str = "", public: bool = False)
         name = text_of(item.child_by_field_name("name"))
         is_public = public or text_of(item.children[0] if item.children else None) == "pub"
         if item.type in ("function_item", "function_signature_item") and is_public:
-            yield ApiSignature(library, owner, name, _header(item, body), _summary(item))
+            yield ApiSignature(library, owner, name, _header(item, body), _summary(item), _source(item))
         elif body and item.type == "mod_item":
             yield from _functions(body, library)
         elif body and item.type == "trait_item" and is_public:
@@ -98,10 +100,19 @@ def _header(function: Node, body: Node | None) -> str:
 
 def _summary(function: Node) -> str:
     """The first paragraph of the doc comment."""
+    return " ".join("\n".join(_doc_lines(function)).partition("\n\n")[0].split())
+
+
+def _source(function: Node) -> str:
+    indent = " " * function.start_point.column
+    return "".join(f"/// {line}\n" for line in _doc_lines(function)) + dedent(indent + text_of(function))
+
+
+def _doc_lines(function: Node) -> list[str]:
     lines: list[str] = []
     above = function.prev_sibling
     while above and above.type in ("attribute_item", "line_comment"):
         if text_of(above).startswith("///"):
             lines.insert(0, text_of(above).removeprefix("///").strip())
         above = above.prev_sibling
-    return " ".join("\n".join(lines).partition("\n\n")[0].split())
+    return lines

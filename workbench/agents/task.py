@@ -1,15 +1,18 @@
 """What the agents are given, and what they hand back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from workbench.agents.conversation import Turn
+from workbench.agents.project import Project
 from workbench.agents.usage import Usage
+from workbench.base.errors import Place
 from workbench.model.calls import Call
 from workbench.model.facts import KernelFacts
 from workbench.model.launches import Launch
 from workbench.model.operators import KernelUse, OperatorFacts
+from workbench.model.plans import Wording
 from workbench.model.reports import Report
 from workbench.translate.draft import Draft
 
@@ -31,6 +34,8 @@ class Subject:
 
     An operator has `calls` in place of `launches`, and the `kernels` that it can launch.
     `refusal` is why the rules made no draft, and `partial` how far they got.
+    `project` has the files that may be read, and `approved` the Rust of each approved port.
+    `steps` are those of its plan, as text.
     """
 
     facts: KernelFacts
@@ -45,6 +50,9 @@ class Subject:
     partial: str = ""
     calls: Sequence[Call] = ()
     kernels: Sequence[tuple[KernelFacts, KernelUse]] = ()
+    project: Project | None = None
+    approved: Mapping[str, str] = field(default_factory=dict)
+    steps: str = ""
 
     @property
     def is_operator(self) -> bool:
@@ -52,13 +60,37 @@ class Subject:
 
 
 @dataclass(frozen=True)
+class Probe:
+    """A launch or a call to look into. Of a kernel: one block's values at these lines, from an element on."""
+
+    example: Launch | Call
+    python: Place | None = None
+    rust_line: int | None = None
+    block: tuple[int, int, int] = (0, 0, 0)
+    first_element: int = 0
+
+
+@dataclass(frozen=True)
+class StepEdit:
+    action: Literal["add", "revise", "finish", "withdraw"]
+    number: int
+    wording: Wording
+    lines: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
 class Checks:
-    """The ways to test a reply. `time` also times on the GPU; `try_launch` says why the original fails."""
+    """The ways to test a reply. `time` also times on the GPU; `try_launch` says why the original fails.
+
+    `run` tells what some Rust and the original do on one launch or call. `edit_step` gives the new steps.
+    """
 
     judge: Callable[[str], Report]
     redraft: Callable[[str], Draft] | None = None
     time: Callable[[str], Report] | None = None
     try_launch: Callable[[Launch], str | None] | None = None
+    run: Callable[[str, Probe], str] | None = None
+    edit_step: Callable[[StepEdit], str] | None = None
 
 
 @dataclass(frozen=True)

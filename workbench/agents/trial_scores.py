@@ -111,4 +111,4 @@ def outcomes_to_json(outcomes: Sequence[TrialOutcome]) -> dict[str, Any]:
 
 
 def _spent(usage: Usage) -> dict[str, int | float | None]:
-    return {"attempts": usage.attempts, "tokens": usage.tokens, "cost": usage.cost}
+    return {"attempts": usage.attempts, "steps": usage.steps, "tokens": usage.tokens, "cost": usage.cost}

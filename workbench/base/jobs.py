@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from workbench.base.errors import Place
+from workbench.base.steering import Steering
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,18 @@ class ReplyChunk:
     text: str
 
 
-Event = Output | Progress | CheckChanged | Diagnostic | ReplyChunk
+Speaker = Literal["engineer", "model", "tileport", "call", "result"]
+
+
+@dataclass(frozen=True)
+class TurnTaken:
+    """A whole message of an agent's task, such as a tool's call or the start of its result."""
+
+    speaker: Speaker
+    text: str
+
+
+Event = Output | Progress | CheckChanged | Diagnostic | ReplyChunk | TurnTaken
 
 
 class Cancelled(Exception):
@@ -57,11 +69,15 @@ class Cancelled(Exception):
 
 class Job:
     def __init__(
-        self, on_event: Callable[[Event], None] | None = None, stop: threading.Event | None = None
+        self,
+        on_event: Callable[[Event], None] | None = None,
+        stop: threading.Event | None = None,
+        steering: Steering | None = None,
     ) -> None:
         """Jobs that share `stop` are cancelled together."""
         self._on_event = on_event
         self.stop = stop or threading.Event()
+        self.steering = steering or Steering()
 
     def emit(self, event: Event) -> None:
         if self._on_event:

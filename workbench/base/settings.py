@@ -42,11 +42,16 @@ class Settings(BaseSettings):
     api_base: str | None = None
     api_key: SecretStr | None = None
     max_attempts: PositiveInt = 4
-    max_tokens: PositiveInt = 100_000
+    max_steps: PositiveInt = 40
+    max_tokens: PositiveInt = 500_000
     max_cost: _Positive = 1.0
     max_reply_tokens: PositiveInt = 12_000
+    max_thinking_tokens: PositiveInt = 20_000
+    effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+    tools: bool | None = None
     context_window: PositiveInt | None = None
     stall_seconds: _Positive = 90.0
+    thinking_seconds: _Positive = 600.0
     prompt_price: _Price | None = None
     reply_price: _Price | None = None
     gpu_prefix: str | None = None

@@ -37,6 +37,7 @@ _COMMANDS = {
     "capture": ("capture", "Run a command, and record the launches that it makes."),
     "doctor": ("doctor", "Try every stage on a known-good kernel, and name the fixes."),
     "mutate": ("mutate", "Plant faults in each port, and report those that the checks miss."),
+    "mcp": ("mcp", "Offer the agents' tools to any MCP client, on standard input and output."),
     "measure": ("measure", "Measure a model on the samples: pass rate, attempts, tokens and cost."),
 }
 

@@ -6,7 +6,7 @@ from collections import deque
 from pathlib import Path
 from typing import TextIO
 
-from workbench.base.jobs import CheckChanged, Diagnostic, Event, Output, Progress, ReplyChunk
+from workbench.base.jobs import CheckChanged, Diagnostic, Event, Output, Progress
 
 KEPT_LINES = 1000
 _LONGEST_LINE = 2000
@@ -50,7 +50,7 @@ class Activity:
                 self.label, self.progress = event.check, None
         elif isinstance(event, Progress):
             self.progress = event
-        elif not isinstance(event, ReplyChunk):
+        elif isinstance(event, Output | Diagnostic):
             self._add(event)
 
     def _add(self, event: Output | Diagnostic) -> None:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from workbench.base.errors import TileportError
-from workbench.base.jobs import Cancelled
+from workbench.base.jobs import Cancelled, TurnTaken
+from workbench.base.steering import Steering
 from workbench.model.plans import PlanStep
 from workbench.session.activity import Activity
 from workbench.workspace.manifest import Manifest
@@ -30,9 +31,11 @@ class Notice:
 
 @dataclass
 class Exchange:
-    """A request to a model that is under way, and the reply so far."""
+    """An agent's task that is under way: its turns, and the reply that is being written."""
 
     request: str
+    steering: Steering = field(default_factory=Steering)
+    turns: list[TurnTaken] = field(default_factory=list)
     reply: str = ""
     note: str = ""
 
@@ -43,6 +46,8 @@ class Card:
 
     `status` is None until the kernel has been looked at. `queued` means that a check is due.
     `sources` has the text of each source file, even of one that does not load.
+    `stopped` is a task of the model's that can go on. `visit` is an outside agent's, whose name it has.
+    `steering` is for a model that a check asks by itself.
     """
 
     kernel: str
@@ -52,6 +57,9 @@ class Card:
     plan: Sequence[PlanStep] = ()
     queued: bool = False
     exchange: Exchange | None = None
+    stopped: Exchange | None = None
+    visit: Exchange | None = None
+    steering: Steering = field(default_factory=Steering)
     is_operator: bool = False
     under: str = ""
 
@@ -76,6 +84,7 @@ class Board:
         self.toolchain_problem = ""
         self.destination = ""
         self.has_model = False
+        self.is_stepwise = False
         self.suggested = ""
         self.opened = False
         self.wake: Callable[[], object] = lambda: None

@@ -20,6 +20,7 @@ from workbench.session.exchanges import Exchanges, about_a_candidate, show_event
 from workbench.session.exporting import Exported, export_beside
 from workbench.session.saves import Saves, source_folders
 from workbench.session.scheduler import Scheduler, Task
+from workbench.session.visits import Visits
 from workbench.session.watcher import Interest, Watcher
 from workbench.workspace import arrivals
 from workbench.workspace.files import read_text
@@ -58,6 +59,7 @@ class InteractiveSession:
         self._checks = Scheduler(_LANES, paused=True)
         self._others = Scheduler(_LANES)
         self.exchanges = Exchanges(workspace, board, self._others, self.refresh)
+        self._visits = Visits(workspace, board, self.refresh)
         self._job = Job(self._on_setup_event)
         saves = Saves(workspace, board, self._job, self.check, self.refresh)
         self._watcher = Watcher(
@@ -77,6 +79,7 @@ class InteractiveSession:
         """`pinned` is listed and keeps the focus whatever `intake` names, since an edit of it is open."""
         with self.board.reporting():
             self._list(intake, pinned)
+        self._visits.open()
         # The kernel on screen comes first, since the person is waiting to read it.
         for kernel in self.from_focus()[:1]:
             with self.board.reporting(kernel), contextlib.suppress(TileportError):
@@ -108,7 +111,7 @@ class InteractiveSession:
         self._job.cancel()
         self._watcher.stop()
         deadline = time.monotonic() + _SECONDS_TO_STOP
-        for thread in self._checks.close() + self._others.close():
+        for thread in self._checks.close() + self._others.close() + self._visits.close():
             thread.join(max(0.0, deadline - time.monotonic()))
 
     def focus(self, kernel: str) -> None:
@@ -154,8 +157,8 @@ class InteractiveSession:
             self.check(kernel)
 
     def cancel(self, kernel: str) -> bool:
-        """Stops the kernel's model if one is at work, or else its check."""
-        return self._others.cancel(kernel) or self._checks.cancel(kernel)
+        """Stops the kernel's agent if one is at work, or else its check."""
+        return self._others.cancel(kernel) or self._visits.cancel(kernel) or self._checks.cancel(kernel)
 
     def _at_once(self, kernel: str, task: Task) -> None:
         self._checks.now(kernel, task)
@@ -217,6 +220,8 @@ class InteractiveSession:
         # The check reports these faults, as the kernel's verdict.
         with contextlib.suppress(TileportError):
             store.notice_edits()
+            self.exchanges.recall(kernel)
+            self._visits.recall(kernel)
             with contextlib.suppress(TileportError):
                 self.workspace.recall(kernel, self._job)
             status = self._show(kernel)
@@ -261,7 +266,7 @@ class InteractiveSession:
         with self.board.reporting(kernel):
             if run.afresh:
                 self.workspace.reload()
-            job = Job(partial(show_event, self.board, card), stop)
+            job = Job(partial(show_event, self.board, card), stop, card.steering)
             ran = advance(self.workspace, kernel, run, job, lambda _: self._show_with_users(kernel))
             try:
                 now = self._show(kernel, ran.status.last_finding)

@@ -74,6 +74,12 @@ class KernelLayout:
         return self.finding.with_name("output.log")
 
     @property
+    def journals(self) -> tuple[Path, ...]:
+        """The task in hand and what was sent for it: of tileport's own model, then of an outside agent."""
+        folder = self.root / PRIVATE / "tasks" / f"{self.noun}s" / self.name
+        return tuple(folder / f"{who}{end}" for who in ("model", "outside") for end in (".json", "-sent.txt"))
+
+    @property
     def generated(self) -> tuple[Path, ...]:
         """The files that a check makes again."""
         in_crate = ("Cargo.toml", "tests/cases.json", "tests/launcher.rs")

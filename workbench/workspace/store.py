@@ -180,7 +180,7 @@ class KernelStore:
             texts = {part: read_text(layout.path(part)) for part in PARTS}
             self._commit(texts, "Record the files as they were left", person())
             self._commit(_NOTHING, f"Remove the {layout.noun}", person())
-            for path in (*map(layout.path, PARTS), *layout.generated):
+            for path in (*map(layout.path, PARTS), *layout.generated, *layout.journals):
                 write_text(path, None)
                 with contextlib.suppress(OSError):
                     os.removedirs(path.parent)
