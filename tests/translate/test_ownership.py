@@ -92,6 +92,16 @@ def test_the_launcher_checks_what_the_proof_relied_on(porting):
         assert reason in plan.message
 
 
+def test_a_split_whose_stride_overflows_is_refused_though_more_steps_follow(porting):
+    port = porting("owned_pieces:folded_heads", *SAFE["folded_heads"][1])
+    rust, splits = re.subn(r"\.split\(0, length\)", r"\g<0>.axes(&[&[0], &[1]])", port.draft().rust)
+    assert splits == 1
+    x, out, flat = floats(2, 3, 7, 6), floats(2, 3, 7, 6), floats(48, strides=(2**29,))
+    (plan,) = port.toolchain.build(rust, [port.launch((2, 6), x, out, flat, 3, 8, 4)]).plans
+    assert plan.verdict == "unsupported"
+    assert "cannot be cut" in plan.message
+
+
 @pytest.mark.parametrize(
     "kernel",
     [

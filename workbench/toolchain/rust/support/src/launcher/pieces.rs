@@ -63,8 +63,9 @@ impl<'a> LaunchBuilder<'a> {
             if run < 1 || extent % run != 0 {
                 return None;
             }
-            *shape = shape.spliced(axis, &[extent / run, run])?;
-            *strides = strides.spliced(axis, &[if run == extent { 0 } else { stride.checked_mul(run)? }, stride])?;
+            let outer = if run == extent { 0 } else { stride.checked_mul(run)? };
+            // Both or neither: a later `.axes(..)` still reads a layout that was refused.
+            (*shape, *strides) = (shape.spliced(axis, &[extent / run, run])?, strides.spliced(axis, &[outer, stride])?);
             Some(())
         })
     }
