@@ -128,7 +128,7 @@ def test_a_real_search_fills_the_table_and_its_scratch_array_is_left_out(wrapper
     draft = translate_operator(facts, [call], KERNELS)
     assert "Tuned { capability: (9, 0), shape: &[24], choice: 1, count: 2 }" in draft.rust
     assert "zeros_like" not in draft.rust
-    assert "TILEPORT_TEST_NEVER_SET" in draft.plan
+    assert "does not read TILEPORT_TEST_NEVER_SET" in draft.rust
     options = {"options": Options(quick=True, derive=False), **wrappers.tools}
     assert judge_operator(facts, [call], draft.rust, KERNELS, **options).verdict == "passed"
 

@@ -29,26 +29,10 @@ impl DynTensor {
     /// With `keepdim`, the axes stay with an extent of 1.
     #[track_caller]
     pub fn reduce(&self, gpu: &dyn Device, kind: Reduction, axes: impl AsRef<[i64]>, keepdim: bool) -> Result<Self> {
-        let rank = self.shape.len();
-        let mut bits = if axes.as_ref().is_empty() { u32::MAX } else { 0 };
-        for &axis in axes.as_ref() {
-            let bit = 1 << position(axis, rank.max(1))?;
-            if bits & bit != 0 {
-                return Err(invalid(format!("axis {axis} is named twice")));
-            }
-            bits |= bit;
-        }
-        bits &= (1 << rank) - 1;
-        let mut shape = Shape::default();
-        for (axis, &extent) in self.shape.iter().enumerate() {
-            shape = match bits >> axis & 1 {
-                0 => shape.then([extent])?,
-                _ if extent == 0 && matches!(kind, Reduction::Max | Reduction::Min) => {
-                    return Err(invalid("an empty axis has no largest or smallest element"))
-                }
-                _ if keepdim => shape.then([1])?,
-                _ => shape,
-            };
+        let (bits, shape) = self.without_axes(axes.as_ref(), keepdim)?;
+        let meets_nothing = self.shape.iter().enumerate().any(|(axis, &extent)| extent == 0 && bits >> axis & 1 == 1);
+        if meets_nothing && matches!(kind, Reduction::Max | Reduction::Min) {
+            return Err(invalid("an empty axis has no largest or smallest element"));
         }
         let dtype = match kind {
             Reduction::Sum if !self.dtype.is_float() => Dtype::I64,
@@ -60,6 +44,48 @@ impl DynTensor {
             gpu.enqueue_reduction(kind, &out, self, bits)?;
         }
         Ok(out)
+    }
+
+    /// For an array of booleans. It is false of no elements.
+    #[track_caller]
+    pub fn any(&self, gpu: &dyn Device, axes: impl AsRef<[i64]>, keepdim: bool) -> Result<Self> {
+        match self.numel() {
+            0 => gpu.full(self.without_axes(axes.as_ref(), keepdim)?.1, false, Dtype::Bool),
+            _ => self.reduce(gpu, Reduction::Max, axes, keepdim),
+        }
+    }
+
+    /// For an array of booleans. It is true of no elements.
+    #[track_caller]
+    pub fn all(&self, gpu: &dyn Device, axes: impl AsRef<[i64]>, keepdim: bool) -> Result<Self> {
+        match self.numel() {
+            0 => gpu.full(self.without_axes(axes.as_ref(), keepdim)?.1, true, Dtype::Bool),
+            _ => self.reduce(gpu, Reduction::Min, axes, keepdim),
+        }
+    }
+
+    /// A bit for each reduced axis, and the result's shape.
+    #[track_caller]
+    fn without_axes(&self, axes: &[i64], keepdim: bool) -> Result<(u32, Shape)> {
+        let rank = self.shape.len();
+        let mut bits = if axes.is_empty() { u32::MAX } else { 0 };
+        for &axis in axes {
+            let bit = 1 << position(axis, rank.max(1))?;
+            if bits & bit != 0 {
+                return Err(invalid(format!("axis {axis} is named twice")));
+            }
+            bits |= bit;
+        }
+        bits &= (1 << rank) - 1;
+        let mut shape = Shape::default();
+        for (axis, &extent) in self.shape.iter().enumerate() {
+            shape = match bits >> axis & 1 {
+                0 => shape.then([extent])?,
+                _ if keepdim => shape.then([1])?,
+                _ => shape,
+            };
+        }
+        Ok((bits, shape))
     }
 
     /// The only element. Like all that follow, it waits for the device.

@@ -18,8 +18,7 @@ _SYMBOLS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "pow": "**"}
 _SYMBOLS |= {"subtract": "-", "multiply": "*", "divide": "/", "power": "**"}
 _METHODS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge", "**": "pow"}
 _UNARY = ("neg", "abs", "exp", "log", "sqrt", "rsqrt", "tanh", "sigmoid")
-_REDUCTIONS = {"sum": "Sum", "mean": "Mean", "max": "Max", "amax": "Max", "any": "Max"}
-_REDUCTIONS |= {"min": "Min", "amin": "Min", "all": "Min"}
+_REDUCTIONS = {"sum": "Sum", "mean": "Mean", "max": "Max", "amax": "Max", "min": "Min", "amin": "Min"}
 _FALSE = Known(False)
 
 
@@ -147,7 +146,9 @@ def _reducer(name: str) -> Callable[..., Value]:
             x = b.let(holding(dtype), cast)
         axes = literal("ALL") if dim == NOTHING else b.integers(dim)
         made = code("{}.sum({}, {})?", x.code, b.gpu, axes)
-        if name != "sum" or keepdim != _FALSE:
+        if name in ("any", "all"):
+            made = code(f"{{}}.{name}({{}}, {{}}, {{}})?", x.code, b.gpu, axes, b.scalar(keepdim, BOOL))
+        elif name != "sum" or keepdim != _FALSE:
             template = f"{{}}.reduce({{}}, Reduction::{_REDUCTIONS[name]}, {{}}, {{}})?"
             made = code(template, x.code, b.gpu, axes, b.scalar(keepdim, BOOL))
         holds = "int" if name == "sum" and x.type.flavour == "bool" else x.type.flavour
@@ -202,7 +203,7 @@ HANDLERS.update(
         f"array.clamp_{end}": _method(_pairwise, name, 2)
         for end, name in (("min", "maximum"), ("max", "minimum"))
     }
-    | {f"array.{name}": _reducer(name) for name in _REDUCTIONS}
+    | {f"array.{name}": _reducer(name) for name in (*_REDUCTIONS, "any", "all")}
     | {f"array.{name}": _supplier(name) for name in SUPPLIED}
     | {f"array.{name}": _supplier("matmul") for name in ("mm", "bmm")}
 )
