@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from workbench.base.errors import Unsupported
 from workbench.model.plans import Remark, listed, quoted
-from workbench.translate.choices import GENERIC, Choices, Host
+from workbench.translate.choices import GENERIC, Choices
 from workbench.translate.entries import Decision, EntryChoice, Role, RustEntry, entries_of, leaves
 from workbench.translate.forms import PortForm
 from workbench.translate.host.formulas import Formulas
@@ -13,8 +13,9 @@ from workbench.translate.plan import FUSED, differences_in, domain_of, is_generi
 
 
 def remarks_on(
-    roles: Sequence[Role], port: PortForm, choices: Choices, formulas: Formulas
+    roles: Sequence[Role], port: PortForm, choices: Choices, formulas: Formulas, found: Formulas
 ) -> tuple[Remark, ...]:
+    """`found` has the host code's formulas, which the settings may replace."""
     entries = entries_of(port.decision)
     differences = (
         Remark(f"{how}.", step="compute" * (how == FUSED), places=tuple(dict.fromkeys(places)))
@@ -25,7 +26,7 @@ def remarks_on(
         *_entries(port.decision, entries),
         *_form(port, entries),
         *differences,
-        *_grid(choices, formulas),
+        *_grid(choices, formulas, found),
     )
 
 
@@ -101,7 +102,7 @@ def _cut(name: str, output: OwnedOutput) -> str:
     return f"Cut `{name}`{regrouped} into pieces of shape [{piece}]."
 
 
-def _grid(choices: Choices, formulas: Formulas) -> Iterator[Remark]:
+def _grid(choices: Choices, formulas: Formulas, found: Formulas) -> Iterator[Remark]:
     if not choices.launch_auto:
         yield Remark("Write no `launch_auto`.", "The settings say so.", setting="launch_auto", step="grid")
     elif not formulas.grid:
@@ -109,12 +110,15 @@ def _grid(choices: Choices, formulas: Formulas) -> Iterator[Remark]:
         why = f"There is no formula for it: {cause}."
         yield Remark("Write no `launch_auto`.", why, setting="host", step="grid")
     else:
-        why = (
-            "The Python that launches it does the same." if choices.host == Host() else "The settings say so."
-        )
-        sizes = [f"`{name} = {formula}`" for name, formula in formulas.sizes.items()]
-        grid = f"the grid `({', '.join(map(str, formulas.grid))})`"
-        yield Remark(f"Take {listed([grid, *sizes])}.", why, setting="host", step="grid")
+        taken = _in_words(formulas)
+        is_the_hosts = taken == _in_words(found)
+        why = "The Python that launches it does the same." if is_the_hosts else "The settings say so."
+        yield Remark(f"Take {taken}.", why, setting="host", step="grid")
         if formulas.requires:
             conditions = quoted(map(str, formulas.requires))
             yield Remark(f"`launch_auto` is an `Err` unless {conditions}.", is_risk=True, step="grid")
+
+
+def _in_words(formulas: Formulas) -> str:
+    sizes = [f"`{name} = {formula}`" for name, formula in formulas.sizes.items()]
+    return listed([f"the grid `({', '.join(map(str, formulas.grid))})`", *sizes])

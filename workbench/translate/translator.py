@@ -54,10 +54,8 @@ def _translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None)
     except RecursionError:
         cause = "an expression or a block is nested too deeply"
         raise Unsupported(cause, "Split it into several statements or helpers.", facts.place) from None
-    if choices.host == Host():
-        formulas = find_formulas(facts, roles, launches)
-    else:
-        formulas = read_formulas(choices.host, roles, launches)
+    found = find_formulas(facts, roles, launches)
+    formulas = found if choices.host == Host() else read_formulas(choices.host, roles, launches)
     launcher = LauncherPrinter(roles, port, module)
     title = f"//! Port of the cuTile Python kernel `{names.comment_text(facts.kernel)}`."
     lines: list[Line] = [(text, None) for text in (title, "", "use tileport_support::launcher::*;", "")]
@@ -71,7 +69,7 @@ def _translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None)
         rust = format_rust(with_branch(rust, [role.name for role in roles], branch))
     missing = not_ported(decision)
     settings = write_plan(roles, port, module, choices, formulas, missing)
-    return Draft(rust, line_map, settings, missing, remarks_on(roles, port, choices, formulas))
+    return Draft(rust, line_map, settings, missing, remarks_on(roles, port, choices, formulas, found))
 
 
 def _decide(
