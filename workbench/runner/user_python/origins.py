@@ -7,6 +7,8 @@ from pathlib import Path
 
 # The package that a file's relative imports start from if its folder is none.
 AROUND = "_tileport_around"
+# The file name of code that we write at run time.
+GENERATED = "<tileport>"
 
 _INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep

@@ -13,7 +13,7 @@ from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 from .. import journal
-from ..origins import is_installed, is_library
+from ..origins import GENERATED, is_installed, is_library
 from .finding import LIBRARIES, operator_names, outline_of
 
 _HOOK = "_tileport_hook"
@@ -49,7 +49,7 @@ def _diversion(cells: int) -> CodeType:
     names = "".join(f"v{index}, " for index in range(cells))
     source = f"def outer({names}):\n def inner(*args, {_HOOK}, **keywords):\n"
     source += f"  return {_HOOK}(args, keywords)\n  ({names})"
-    [outer] = (each for each in compile(source, "<tileport>", "exec").co_consts if isinstance(each, CodeType))
+    [outer] = (each for each in compile(source, GENERATED, "exec").co_consts if isinstance(each, CodeType))
     return next(each for each in outer.co_consts if isinstance(each, CodeType))
 
 

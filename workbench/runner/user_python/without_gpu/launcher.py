@@ -13,7 +13,7 @@ from .. import journal, tile_internals
 from ..arguments import Arguments, UnfitArguments
 from ..arrays import BUFFER_ALIGNMENT, DescribedArray, is_torch
 from ..compiler import export_bytecode
-from ..origins import is_library
+from ..origins import GENERATED, is_library
 from ..repeats import layout_of
 from .device import GPU
 from .link import InterpreterEnded, InterpreterLink
@@ -144,5 +144,6 @@ def _offset(array: DescribedArray) -> int:
 def _callers_place() -> str:
     if test := os.getenv("PYTEST_CURRENT_TEST"):
         return test.rpartition(" (")[0]
-    frames = [frame for frame in traceback.extract_stack() if not is_library(frame.filename)]
+    stack = traceback.extract_stack()
+    frames = [frame for frame in stack if frame.filename != GENERATED and not is_library(frame.filename)]
     return " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames[-3:])
