@@ -81,6 +81,8 @@ async def test_either_form_can_be_chosen_and_the_speed_of_each_is_kept(project, 
         await user.sees("The safe form takes 25.0% more time")
         await user.press("escape", "u")
         # That is `auto` again, which now goes by the times.
-        await user.until(lambda: "a GPU has timed both forms" in user.panes.plan.text)
+        await user.until(lambda: 'form = "auto"' in project.plan.read_text())
         await user.settle()
+        await user.press("4", *"j]]]]")
+        await user.until(lambda: "a GPU has timed both forms" in user.panes.plan.text, seconds=20)
         assert "unsafe fn" in project.rust.read_text()
