@@ -9,7 +9,8 @@ INSTALLED := .venv/installed-$(EXTRAS)
 # The tests run real torch, from an environment of its own.
 TEST_TORCH := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tileport-test-torch
 COMMA := ,
-SIDE_BY_SIDE := -n 2 --dist loadfile
+# Three even on two cores, since many tests wait for a child or a clock.
+SIDE_BY_SIDE := -n 3 --dist loadfile
 
 .PHONY: run test quick lint setup
 
