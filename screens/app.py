@@ -96,10 +96,20 @@ class WorkbenchApp(App[None]):
         if isinstance(event, events.Key) and not event.is_forwarded:
             if not self.screen_stack or (event.is_printable and self._is_leaving):
                 return
+            if event.key.startswith(escape_key.ALT):
+                event = self._for_alt(event)
             if event.key == "escape" and isinstance(self.focused, EditorPane):
                 self.state.is_leaving_editor = True
         if self.screen_stack or not isinstance(event, events.Key):
             await super().on_event(event)
+
+    def _for_alt(self, event: events.Key) -> events.Key:
+        """tmux can make one of a quick Escape and a letter, and the letters after it must not edit a file."""
+        if len(letter := event.key.removeprefix(escape_key.ALT)) > 1:
+            return event
+        closes = isinstance(self.focused, EditorPane) or isinstance(self.screen, FullView)
+        self.engine.board.tell(f"Alt+{letter} is no key here{', and was taken for Escape' * closes}.")
+        return events.Key("escape", "\x1b") if closes else event
 
     def on_board_changed(self) -> None:
         wait = self._redrawn + _SECONDS_BETWEEN_REDRAWS - time.monotonic()

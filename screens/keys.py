@@ -26,11 +26,15 @@ class Key(NamedTuple):
 
 GROUPS = {
     "Review": (
-        Key("a", "review.approve", "Approve this step and those before it, or a step of the plan", "approve"),
-        Key("e", "editing.edit", "Edit in place what the pane or the step shows", "edit"),
-        Key("r", "model.reprompt", "Re-prompt: ask the model for a change at this step", "re-prompt"),
-        Key("]", "navigation.next_step(1)", "Next step", "step"),
-        Key("[", "navigation.next_step(-1)", "Previous step"),
+        Key(
+            "a", "review.approve", "Approve this stage and those before it, or a step of the plan", "approve"
+        ),
+        Key("e", "editing.edit", "Edit in place what the pane or the stage shows", "edit"),
+        Key(
+            "r", "model.reprompt", "Re-prompt: ask the model for a change at this stage or step", "re-prompt"
+        ),
+        Key("]", "navigation.next_step(1)", "Next stage, or next step of the plan", "stage"),
+        Key("[", "navigation.next_step(-1)", "Previous stage or step"),
         Key("n", "navigation.next_kernel(1)", "Next kernel", "next"),
         Key("p", "navigation.next_kernel(-1)", "Previous kernel"),
         Key("d", "review.diff", "Review the proposal, what made an approval stale, or the edits", "diff"),
@@ -73,7 +77,7 @@ GROUPS = {
         ),
         Key("F", "model.consult('grid')", "Have the model put the formula of the grid in the plan"),
         Key("M", "agent.message", "Correct the agent that is at work, or answer its question"),
-        Key(">", "agent.switch_pace", "Have agents go step by step, or let them run"),
+        Key(">", "agent.switch_pace", "Have agents wait before each call, or let them run"),
         Key(".", "agent.go_on", "Run the agent's next call, or go on with a task that was stopped"),
         Key("V", "agent.sent", "See all that was sent to the agent"),
         Key("I", "editing.edit('instructions')", "Edit the standing instructions for every prompt"),

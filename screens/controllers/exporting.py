@@ -49,7 +49,7 @@ def _export_rows(result: Exported, folder: str) -> list[Row]:
     rows += [row((f"! {warning}", "warn")) for warning in result.warnings]
     if count := len(result.unapproved):
         others = f"{count} {'is' if count == 1 else 'are'} not approved, and so left out."
-        rows.append(row((f"{others} On a port, a approves each step up to verify; A approves all.", "dim")))
+        rows.append(row((f"{others} On a port, a approves each stage up to verify; A approves all.", "dim")))
     if result.exported:
         rows += [
             Row(),

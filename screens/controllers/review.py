@@ -20,6 +20,7 @@ from screens.text.staleness import file_rows, python_rows
 from screens.views.dialogs import FullView, PromptDialog, QuestionDialog
 from screens.views.history import HistoryView
 from screens.views.proposal import Decision, ProposalView
+from workbench.model.plans import still_to_do
 from workbench.pipeline import review
 from workbench.workspace import timeline
 from workbench.workspace.diffs import saved_like
@@ -42,12 +43,19 @@ class ReviewController(Controller):
     def _approve_or_ask(self, step: Step) -> None:
         if (status := self.state.status) is None:
             return
-        if status.steps[step].progress == "passed" or status.steps[step].approved:
+        is_last_stage = step == STEP_NAMES[-1] and not status.approved
+        owed = [row((f"! {each}", "warn")) for each in still_to_do(self.state.plan) if is_last_stage]
+        is_ready = status.steps[step].progress == "passed" or status.steps[step].approved
+        if is_ready and owed:
+            rows = [*owed, row("On a step, r gives it to the model, Space ticks it off and s skips it.")]
+            question = QuestionDialog("Approve this port all the same?", rows, [("y", "approve")])
+            self.show(question, lambda key: self._approve(status, step, ""))
+        elif is_ready:
             self._approve(status, step, "")
         elif status.finding is None:
-            self.state.board.tell(f"The {step} step is not done yet.", "warning")
+            self.state.board.tell(f"The {step} stage is not done yet.", "warning")
         else:
-            rows = [row(f"The verdict is {status.verdict}. Your reason is kept with the approval.")]
+            rows = [row(f"The verdict is {status.verdict}. Your reason is kept with the approval."), *owed]
             prompt = PromptDialog(f"Approve {step} all the same?", rows, "approve", required=True)
             self.show(prompt, partial(self._approve, status, step))
 
@@ -68,9 +76,9 @@ class ReviewController(Controller):
             rows.append(row(("✓ ", "good"), fitted(short_name(status.kernel), 32), (notes, "dim")))
             extent = "it had only a quick check" if status.kernels else "only its small launches were checked"
             caveats = [*[extent] * status.report.quick, *status.report.warnings]
-            caveats += [f"not proved: {each.message}" for each in [status.report.proof.obstacle] if each]
-            steps = self.state.board.cards[status.kernel].plan
-            caveats += [f"step {each.number} is still to do: {each.title}" for each in steps if each.is_owed]
+            if obstacle := status.report.proof.obstacle:
+                caveats += f"not proved: {obstacle.message}".splitlines()[:1]
+            caveats += still_to_do(self.state.board.cards[status.kernel].plan)
             rows += [row((f"    ! {fitted(caveat, 64).rstrip()}", "warn")) for caveat in caveats]
 
         def approve(key: str) -> None:
@@ -80,7 +88,7 @@ class ReviewController(Controller):
             for status in passed:
                 self.engine.do(lambda: None, kernel=status.kernel)
 
-        self.show(QuestionDialog("Approve every step of these kernels?", rows, [("y", "approve")]), approve)
+        self.show(QuestionDialog("Approve every stage of these kernels?", rows, [("y", "approve")]), approve)
 
     def diff(self) -> None:
         if (status := self.state.status) is None:

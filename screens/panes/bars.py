@@ -83,6 +83,17 @@ def tabs_row(state: ScreenState, detail: str, width: int) -> Row:
     return spread(left, [(fitted(detail, width - width_of(left) - 2).rstrip() + " ", "dim")], width)
 
 
+def way_row(state: ScreenState, width: int) -> Row:
+    """Under the queue where that is the only pane in view."""
+    if not state.plan:
+        return Row()
+    risks = sum(len(step.risks) for step in state.plan)
+    size = f"{len(state.plan)} steps" + f", {risks} risk{'s' * (risks > 1)}" * bool(risks)
+    return hint_row(
+        [("4", f"read its plan ({size})"), ("enter", "start its review"), ("0", "overview")], width
+    )
+
+
 def setup_row(board: Board, width: int) -> Row:
     """Empty once there is nothing to wait for or to warn of."""
     setup = board.setup

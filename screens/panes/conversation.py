@@ -50,10 +50,10 @@ def _doing(exchange: Exchange, note: str) -> list[Row]:
     if steering.next_call:
         keys = "  . runs it, > lets it run on, M corrects it"
         return [row((f"  Next: {steering.next_call}", "warn")), row((keys, "dim"))]
-    heard = [row(("  It gets your message at its next step.", "dim"))] * steering.has_words
+    heard = [row(("  It gets your message before its next call.", "dim"))] * steering.has_words
     return [
         *heard,
-        row((f"… {note}", "accent"), ("  M corrects it, > goes step by step, Escape stops it", "dim")),
+        row((f"… {note}", "accent"), ("  M corrects it, > makes it wait, Escape stops it", "dim")),
     ]
 
 

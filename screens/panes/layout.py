@@ -39,6 +39,7 @@ class PaneLayout(Vertical):
         for name, pane in self._lists.items():
             pane.title = TITLES[name]
         self._setup = Bar("setup", partial(bars.setup_row, state.board))
+        self._way = Bar("way", partial(bars.way_row, state))
         self._bars = [
             Bar("title", partial(bars.title_row, state, folder)),
             self._setup,
@@ -52,6 +53,7 @@ class PaneLayout(Vertical):
         with Horizontal(id="panes"):
             yield self.queue
             yield Vertical(self.code, Horizontal(self.plan, self.output, id="work"), id="four")
+        yield self._way
         yield self.notices
         yield self._bars[-1]
 
@@ -126,7 +128,7 @@ class PaneLayout(Vertical):
     def _renew_bars(self) -> None:
         if self.code.editor:
             self.code.editor.entitle()
-        for bar in self._bars:
+        for bar in (*self._bars, self._way):
             bar.update()
 
     def _arrange(self) -> None:
@@ -143,4 +145,5 @@ class PaneLayout(Vertical):
         self.code.display = bool(shown & {"python", "rust"})
         self.get_widget_by_id("work").display = bool(shown & {"plan", "output"})
         self.get_widget_by_id("four").display = shown != {"queue"}
+        self._way.display = shown == {"queue"}
         self._renew_bars()

@@ -146,7 +146,7 @@ def _kernel_report(status: "KernelStatus") -> list[Row]:
     shown = [each for each in report.ir_differences if each.kind == "hint" or not is_brief]
     rows += [*[data_flow_row(report)] * (report.evidence != "proved"), *difference_rows(shown)]
     if len(shown) < len(report.ir_differences):
-        rows.append(row(("    i shows the two IRs, and where they part", "dim")))
+        rows.append(row(("  i shows both sides' Tile IR", "dim")))
     return rows
 
 
@@ -163,10 +163,9 @@ def _gaps(report: "Report", example: str) -> list[Row]:
 
 
 def data_flow_row(report: "Report") -> Row:
-    meanings = {"same": "so equal for all inputs of these launches' kind", "differs": "evidence, not a check"}
-    meaning = meanings.get(report.ir, "")
-    if report.ir == "differs" and report.safe:
-        meaning += "; a safe port computes other indices"
+    from workbench.verify.render import data_flow_meaning  # not needed for the first paint
+
+    meaning = data_flow_meaning(report)
     return row(("  data flow: ", "dim"), report.ir, (f" ({meaning})" if meaning else "", "dim"))
 
 

@@ -55,7 +55,7 @@ class PlanPane(LineList):
             _heading(card, key),
             *step_rows(card.plan, key),
             Row(),
-            heading("Approvals"),
+            heading("Stages", ("  a approves one, with those before it", "dim")),
         ]
         rows += [_step_row(card, step) for step in STEP_NAMES]
         if status:

@@ -5,7 +5,7 @@ from screens.text.rows import Row, heading, paragraph, row
 from screens.views.dialogs import FullView
 
 _PANE_HELP = {
-    "Kernels": "Each kernel with its verdict, the step that you have reached, its safety and its speed.\n"
+    "Kernels": "Each kernel with its verdict, the stage that you have reached, its safety and its speed.\n"
     "An operator is written name(), with its kernels under it.",
     "Python": "Moving here marks (▌) the Rust that a line became, and Enter goes there.\n"
     "Beside a line: ✗ an error, ∅ not ported, ? reached by no launch.",
@@ -13,7 +13,7 @@ _PANE_HELP = {
     "A save in any editor is checked at once.",
     "Plan": "The plan's numbered steps. Moving to one opens it, and marks (▌) its Python and its Rust.\n"
     "On a step: a approves, e edits, s skips, r re-prompts, and Enter goes to its code.\n"
-    "Below are the approvals, the launches, the settings and the model's replies.",
+    "Below are the stages, the launches, the settings and the model's replies.",
     "Output": "The tools' output as it comes, then the verdict. Enter on a line with ↵ goes to the code.",
 }
 _WAY = (

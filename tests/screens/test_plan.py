@@ -11,6 +11,7 @@ from tests.support.workspaces import ON_CPU, replace_in
 
 async def test_from_the_plans_steps_to_an_exported_crate_and_a_stale_approval(own_project, tmp_path):
     async with workbench(own_project.root, size=(80, 24)) as user:
+        assert "4 read its plan (7 steps" in user.screen
         await user.press("a", "j")
         assert "a approve step 1" in user.screen
         await user.press(*"aa")
@@ -27,9 +28,12 @@ async def test_from_the_plans_steps_to_an_exported_crate_and_a_stale_approval(ow
         assert [step.review for step in user.state.plan].count("approved") == 7
 
         await user.press(*"aaa")
+        assert "step 4 is still to do: Now Compute" in user.screen and not user.status.approved
+        await user.press("y")
         await user.sees("x export")
         await user.press("x", *str(tmp_path / "crate"), "enter")
         await user.sees("Exported 1 port")
+        assert "step 5 is still to do: Tidy up" in user.screen
         assert (tmp_path / "crate/Cargo.toml").exists()
 
         await user.press("escape", "4")
@@ -64,15 +68,24 @@ async def test_letters_after_escape_wait_for_a_slow_save_and_stay_out_of_the_edi
         user.burst("e", "escape", "5")
         await user.until(lambda: user.state.place.pane == "output")
         assert (user.state.place.edit, user.app.screen) == (None, user.main)
+        user.burst("3", "e", "alt+a", "alt+a")
+        await user.sees("Alt+a is no key here.")
+        await user.settle()
+        assert not (user.state.place.edit or user.status.steps["analyse"].approved)
 
 
 @pytest.mark.parametrize(
     ("sent", "keys"),
     [
-        ("\x1bqb", ["escape", "q", "b"]),
-        ("\x1bb\x1b\r", ["escape", "b", "escape", "enter"]),
-        ("\x1b[A\x1bOP", ["up", "f1"]),
+        (["\x1bqb"], ["escape", "q", "b"]),
+        (["x\x1bb\x1b\r"], ["x", "escape", "b", "escape", "enter"]),
+        (["\x1b", "a"], ["escape", "a"]),
+        (["\x1ba", "a"], ["alt+a", "a"]),
+        (["\x1bb\x1bb", "\x1bf"], ["ctrl+left", "ctrl+left", "ctrl+right"]),
+        (["\x1b[A\x1bOP"], ["up", "f1"]),
+        (["\x1b[", "A"], ["up"]),
     ],
 )
-def test_escape_and_a_letter_in_one_packet_are_two_keys(sent, keys):
-    assert [event.key for event in EscapeFirstParser().feed(sent)] == keys
+def test_escape_and_a_letter_are_alt_only_as_a_packet_of_their_own(sent, keys):
+    parser = EscapeFirstParser()
+    assert [event.key for packet in sent for event in parser.feed(packet)] == keys

@@ -88,6 +88,12 @@ def plan_text(steps: Iterable[PlanStep]) -> str:
     return "\n".join(line for line in lines if line.strip())
 
 
+def still_to_do(steps: Iterable[PlanStep]) -> list[str]:
+    """What a person or a model asked for, and nobody has ticked off or skipped. No check sees it."""
+    owed = (step for step in steps if step.is_owed and step.author != "rules")
+    return [f"step {step.number} is still to do: {step.title}" for step in owed]
+
+
 def listed(words: Sequence[str]) -> str:
     """Such as `a, b and c`."""
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -23,6 +23,7 @@ from workbench.toolchain.toolchain import DEFAULT_ARCH
 from workbench.verify.examination import Examination
 from workbench.verify.judge import examine
 from workbench.workspace.operator_status import OperatorStatus
+from workbench.workspace.plan.steps import warnings_of_steps
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.workspace import Workspace
 
@@ -75,7 +76,9 @@ def export_crate(
         edited_rust(folder),
         selection.operators,
     )
-    return selection, write_files(folder, crate.files), crate.warnings
+    names = [each.facts.kernel for each in selection.ports] + [e.facts.kernel for e in selection.operators]
+    owed = [warning for name in names for warning in warnings_of_steps(workspace.status(name))]
+    return selection, write_files(folder, crate.files), [*crate.warnings, *owed]
 
 
 def _usual_archs(workspace: Workspace, folder: Path) -> list[str]:

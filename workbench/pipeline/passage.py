@@ -282,6 +282,6 @@ class Passage(ABC):
         with contextlib.suppress(StorageError):
             write_text(path, "".join(traceback.format_exception(error)), durable=False)
         return (
-            f"tileport itself failed in the {self._step} step: {type(error).__name__}: {error}\n"
+            f"tileport itself failed in the {self._step} stage: {type(error).__name__}: {error}\n"
             f"The {self._store.layout.noun} is not to blame. Please report this with {path}."
         )

@@ -43,7 +43,7 @@ def approve(workspace: Workspace, shown: KernelStatus, step: Step = "verify", re
                 continue
             if not passed and not reason.strip():
                 raise BadInput(
-                    f"The {each} step has not passed.", "Give a reason to approve it all the same."
+                    f"The {each} stage has not passed.", "Give a reason to approve it all the same."
                 )
             approvals[each] = Approval(
                 status.basis.for_step(each), author.name, moment, "" if passed else reason

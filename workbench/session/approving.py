@@ -7,6 +7,7 @@ from workbench.base.errors import TileportError, ToolchainError
 from workbench.base.jobs import Job
 from workbench.pipeline import review
 from workbench.pipeline.checks import renew_crate
+from workbench.workspace.plan.steps import warnings_of_steps
 from workbench.workspace.workspace import Workspace
 
 
@@ -16,6 +17,7 @@ class Approved:
 
     approved: list[str] = field(default_factory=list)
     left: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def exit_status(self) -> int:
@@ -34,6 +36,7 @@ def approve(workspace: Workspace, patterns: Sequence[str] = ()) -> Approved:
             obstacle = str(error)
         if not obstacle:
             result.approved.append(name)
+            result.warnings += warnings_of_steps(workspace.status(name))
         elif not workspace.analysed(name, Job()).is_incidental:
             result.left[name] = obstacle
     return result

@@ -172,7 +172,15 @@ def _go_beyond(session: Examination, given: Sequence[Trial], build: Build, deriv
             session.proof = proving.run()
     if derive and not session.has_failed and build.auto_plans:
         search.domain.tried += judge_auto_on_other_sizes(search.domain)
-    return [*derived, *search.domain.tried]
+    return [*derived, *(each for each in search.domain.tried if not _both_refuse(session, each))]
+
+
+def _both_refuse(session: Examination, trial: Trial) -> bool:
+    """That the port declines what the original cannot compile, such as a negative tile size, says nothing."""
+    if trial.report.verdict != "unsupported" or trial.original:
+        return False
+    session.compile_original(copy := replace(trial))
+    return copy.original is None
 
 
 def _within_reach(session: Examination, given: Sequence[Trial], build: Build) -> _Planned:

@@ -61,6 +61,36 @@ def describe_scope(facts: KernelFacts, launches: Sequence[Launch], free: Collect
     return "; ".join([*parts, f"contiguous and other strides for {which}" if names else "contiguous arrays"])
 
 
+def describe_extents(launches: Sequence[Launch]) -> str:
+    """The least and the most along each axis, such as `extents of 1 to 40 by 8 to 4,096 for x, out`."""
+    axes: dict[str, dict[int, list[int]]] = {}
+    for name, spec in (item for each in launches for item in named_arrays(each).items()):
+        for axis, extent in enumerate(spec.shape):
+            axes.setdefault(name.partition("[")[0], {}).setdefault(axis, []).append(extent)
+    alike: dict[str, list[str]] = {}
+    for name, extents in axes.items():
+        ends = (dict.fromkeys(f"{end(each):,}" for end in (min, max)) for each in extents.values())
+        alike.setdefault(" by ".join(map(" to ".join, ends)), []).append(name)
+    parts = [f"{ranges} for {', '.join(names)}" for ranges, names in alike.items()]
+    return f"extents of {' and '.join(parts)}" if parts else "no extents"
+
+
+def describe_doubt(launch: Launch, was_run: bool) -> str:
+    """The solver's example against a port that has passed."""
+    outcome = "a run there shows no difference" if was_run else "that launch could not be compared"
+    return f"the solver's doubt is at {describe_launch(launch)}; {outcome}"
+
+
+def data_flow_meaning(report: Report) -> str:
+    if report.ir != "differs":
+        return "so equal for all inputs of these launches' kind" if report.ir == "same" else ""
+    cause = "a safe port computes other indices, so this is expected" if report.safe else ""
+    weight = (
+        "the proof shows that the results are equal" if report.evidence == "proved" else "it decides nothing"
+    )
+    return "; ".join(filter(None, [cause, weight]))
+
+
 def evidence_lines(report: Report) -> list[str]:
     obstacle = report.proof.obstacle
     return [report.claim, *([f"not proved: {obstacle.message}"] if obstacle else [])] if report.claim else []
@@ -127,8 +157,13 @@ def render_report(report: Report, rust: str = "", sources: Mapping[str, str] | N
     lines += [
         found.detail for found in report.diagnostics if found.severity == "error" and found.channel != "cpu"
     ]
-    lines.append(f"data flow: {report.ir}")
-    for difference in report.ir_differences[:_LISTED_DIFFERENCES]:
+    meaning = data_flow_meaning(report)
+    lines.append(f"data flow: {report.ir}" + f" ({meaning})" * bool(meaning))
+    # A proof makes them moot, but a hint bears on speed.
+    differences = [
+        each for each in report.ir_differences if each.kind == "hint" or report.evidence != "proved"
+    ]
+    for difference in differences[:_LISTED_DIFFERENCES]:
         places = [short_place(difference.python_place)] if difference.python_place else []
         places += [f"Rust line {difference.rust_line}"] if difference.rust_line else []
         lines.append(f"  {difference.message}" + (f" ({', '.join(places)})" if places else ""))

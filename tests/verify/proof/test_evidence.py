@@ -1,5 +1,6 @@
 """What the judge makes of proofs, gaps and plans."""
 
+import re
 import sys
 from dataclasses import replace
 
@@ -53,6 +54,7 @@ def test_a_draft_is_proved_and_says_for_what(judged):
     assert report.to_contract(None, "rules")["evidence"] == "proved", render_report(report)
     assert "a, b, out of bfloat16, float16, float32; TILE = " in report.claim
     assert report.claim.endswith("other strides for every array")
+    assert render_report(report).endswith("so this is expected; the proof shows that the results are equal)")
 
 
 def test_the_first_verdict_waits_for_no_proof(judged):
@@ -65,6 +67,8 @@ def test_an_honest_rewrite_is_tested_and_names_what_differs(judged, adding):
     assert report.evidence == "tested", render_report(report)
     assert "`addf` in Python line" in render_report(report) and "`subf` in Rust line" in render_report(report)
     assert "left + right" in adding[2].split("\n")[report.proof.obstacle.rust_line - 1]
+    assert report.claim.endswith(" to 16,777,216 for a, b, out")
+    assert re.search(r"doubt is at grid .*a=\w+\[\d+\].*shows no difference", report.proof.obstacle.message)
 
 
 def test_a_mistake_at_one_block_is_found_by_the_solver_and_confirmed(judged):

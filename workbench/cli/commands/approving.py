@@ -28,6 +28,8 @@ def approve(
             terminal.result(labelled("approved", name))
         for name, reason in outcome.left.items():
             terminal.result(labelled("left", name, len("approved")), indented(reason))
+        for warning in outcome.warnings:
+            terminal.warning(warning)
         left = outcome.left.items()
         terminal.json(
             {

@@ -23,7 +23,7 @@ from workbench.verify.cpu_cases import Aim
 from workbench.verify.examination import LEFT_OUT, Examination, Trial
 from workbench.verify.proof.questions import GapCase, InstanceCase, ProofAnswer
 from workbench.verify.proof.results import UNDEFINED, NotProved, Packing
-from workbench.verify.render import describe_scope, launch_name
+from workbench.verify.render import describe_doubt, describe_extents, describe_scope, launch_name
 from workbench.verify.search.general import GeneralInstances
 
 _ROUNDS: tuple[Packing, ...] = ("all", "arrays", "", "", "", "", "")
@@ -42,6 +42,7 @@ class Proving:
         self._free: set[str] = set()
         self._obstacle: NotProved | None = None
         self._suspect: Trial | None = None
+        self._doubt = ""
         self._beside = ThreadPoolExecutor(1)
         comparable = [each for each in self._given if each.comparable]
         self._ahead: Future[dict[Trial, ProofAnswer]] | None = self._beside.submit(self._prove, comparable)
@@ -72,8 +73,9 @@ class Proving:
             return ProofReport(True, scope)
         search.dig(self._suspect, _places(self._obstacle))
         drawn = [each.launch for each in search.domain.tried if each.report.verdict == "passed"]
-        scope = describe_scope(session.facts, [*search.domain.recorded, *drawn])
-        return ProofReport(False, scope, _as_difference(self._obstacle))
+        tested = [*search.domain.recorded, *drawn]
+        scope = f"{describe_scope(session.facts, tested)}; {describe_extents(tested)}"
+        return ProofReport(False, scope, _as_difference(self._obstacle, self._doubt))
 
     def _prove(self, given: Sequence[Trial]) -> dict[Trial, ProofAnswer]:
         answers = {}
@@ -144,7 +146,8 @@ class Proving:
                     self._search.try_suspect(trial.launch, trial)
                 for each in answer.obstacle.candidates:
                     aim = Aim((each.original_block, each.port_block), each.element)
-                    self._search.try_suspect(each.launch, trial, aim)
+                    ran = self._search.try_suspect(each.launch, trial, aim)
+                    self._doubt = self._doubt or describe_doubt(each.launch, was_run=ran is not None)
 
     def _close_gaps(self) -> None:
         session, domain, spare = self._session, self._search.domain, _MOST_GAPS
@@ -213,6 +216,6 @@ def _is_refusal(plan: Plan | Problem, problem: Problem) -> bool:
     return isinstance(plan, Plan) and problem.verdict == "unsupported"
 
 
-def _as_difference(obstacle: NotProved) -> IrDifference:
+def _as_difference(obstacle: NotProved, doubt: str = "") -> IrDifference:
     python, rust = (site.place if site else None for site in (obstacle.original, obstacle.port))
-    return IrDifference(str(obstacle), python, rust.line if rust else None)
+    return IrDifference(f"{obstacle}\n{doubt}".rstrip(), python, rust.line if rust else None)

@@ -88,10 +88,11 @@ class Search:
         self._session.compile_original(trial)
         return self._judge(trial, aim) if trial.original else None
 
-    def try_suspect(self, launch: Launch, near: Trial, aim: Aim | None = None) -> None:
+    def try_suspect(self, launch: Launch, near: Trial, aim: Aim | None = None) -> Trial | None:
         """Nobody has vouched for such a launch, so the original runs it first."""
         if not self._session.has_failed and self.domain.is_defined_on(self.domain.trial(near, launch, None)):
-            self.try_launch(launch, near, aim)
+            return self.try_launch(launch, near, aim)
+        return None
 
     def repeat(self, kept: Trial) -> None:
         """A witness that was kept is judged as it was found, as a draw."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from workbench.base import rust_syntax
-from workbench.model.plans import PlanStep, Remark, StepReview
+from workbench.model.plans import PlanStep, Remark, StepReview, still_to_do
 from workbench.workspace.files import digest
 from workbench.workspace.operator_status import OperatorStatus
 from workbench.workspace.plan.findings import CHECK, check_step, with_findings
@@ -43,6 +43,11 @@ def steps_of(status: KernelStatus) -> tuple[PlanStep, ...]:
         replace(steps[key], number=number, review=_review(steps[key], status))
         for number, key in enumerate(order, 1)
     )
+
+
+def warnings_of_steps(status: KernelStatus) -> list[str]:
+    """For whoever approves or exports the port without its plan in view."""
+    return [f"{status.kernel}: {each}" for each in still_to_do(steps_of(status))]
 
 
 def steps_by_rules(status: KernelStatus) -> list[PlanStep]:
