@@ -18,13 +18,14 @@ class Type:
     dtype: Sym
     shape: Shape = ()
     # Or one of: array and list (parameters, whose `dtype` names them), tensor (made in the kernel),
-    # lanes, view, loaded (a tile with its token), coordinates, token, nothing. A safe entry's written
+    # lanes, view, loaded (a tile with its token), coordinates, token, how, nothing. A safe entry's written
     # parameters are an output (`shape` is its piece) or mapped (its tile, then its band).
     form: str = "tile"
 
 
 _NO_DTYPE = Sym("value", "dtype")
 TOKEN = Type(_NO_DTYPE, form="token")
+HOW = Type(_NO_DTYPE, form="how")
 NOTHING = Type(_NO_DTYPE, form="nothing")
 
 

@@ -155,3 +155,18 @@ def rank_zero(scale, small, total):
     values = ct.load(small, 0, 8)
     if ct.load(scale, (), ()):
         ct.store(total, (), ct.max(values).astype(ct.int32) * ct.gather(scale, ()).astype(ct.int32))
+
+
+def copy_run(x, ids, out, stop, LATENCY, USE_TMA):
+    run = x.slice(0, 1, stop)
+    tile = ct.load(run, (0,), (8,), padding_mode=ct.PaddingMode.ZERO, latency=2)
+    tile += ct.load(run, (1,), (8,), latency=LATENCY, allow_tma=USE_TMA)
+    tile += ct.gather(run, ct.load(ids, (0,), (8,), latency=LATENCY), latency=LATENCY)
+    ct.store(out.slice(0, 2, 16), (1,), tile, latency=2, allow_tma=False)
+
+
+@ct.kernel
+def hinted_slices(x, ids, out, n: int, LATENCY: ct.Constant[int], USE_TMA: ct.Constant[bool]):
+    if n < 17:
+        return
+    copy_run(x, ids, out, n, LATENCY, USE_TMA)

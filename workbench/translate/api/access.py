@@ -9,7 +9,7 @@ from workbench.translate.conversions import in_kernel
 from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import constant, integer
 from workbench.translate.symbols import FALSE, TRUE, ZERO
-from workbench.translate.tree import NOTHING, Op
+from workbench.translate.tree import HOW, Op
 from workbench.translate.values import YES, Const, Value
 
 
@@ -34,7 +34,7 @@ def how(
     tma = setting(b, YES if allow_tma is None else allow_tma, "allow_tma")
     checked = setting(b, check_bounds, "check_bounds")
     hint = ZERO if latency is None else constant(b, latency, "latency")
-    return Op(Opcode.HOW, [in_kernel(tma), in_kernel(checked)], NOTHING, {"padding": padding, "sym": hint})
+    return Op(Opcode.HOW, [in_kernel(tma), in_kernel(checked)], HOW, {"padding": padding, "sym": hint})
 
 
 def fixed_hints(b: Builder, check_bounds: Value, latency: Value, allow_tma: Value) -> dict[str, int]:

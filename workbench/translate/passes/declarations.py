@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from workbench.base.errors import Place
 from workbench.translate.opcodes import CONSTANTS, INDICES, Opcode
-from workbench.translate.symbols import I32
+from workbench.translate.symbols import I32, ZERO
 from workbench.translate.tree import (
     Block,
     Comment,
@@ -30,7 +30,7 @@ from workbench.translate.tree_walks import (
 
 _NAMES = {
     **{Opcode.IOTA: "indices", Opcode.PERMUTE: "permuted", Opcode.EXTRACT: "part"},
-    **{Opcode.CAT: "joined", Opcode.JOIN: "ready", Opcode.ATOMIC: "updated"},
+    **{Opcode.CAT: "joined", Opcode.JOIN: "ready", Opcode.ATOMIC: "updated", Opcode.HOW: "how"},
 }
 
 
@@ -53,7 +53,13 @@ def _untyped_operands(op: Op) -> list[Op]:
     if not any(arg.type.form in ("tensor", "view") for arg in op.args):
         return []
     parts = [part for arg in op.args for part in (arg.args if arg.code in INDICES else [arg])]
-    return [part for part in parts if part.type.form == "tile" and not _is_name_or_number(part)]
+    return [part for part in parts if _is_computed(part)]
+
+
+def _is_computed(op: Op) -> bool:
+    if op.code == Opcode.HOW:
+        return op.options["sym"] != ZERO or any(flag.options.get("value") is not True for flag in op.args)
+    return op.type.form == "tile" and not _is_name_or_number(op)
 
 
 def _is_name_or_number(op: Op) -> bool:
