@@ -20,9 +20,10 @@ from workbench.translate.conversions import (
 )
 from workbench.translate.folding import OVERFLOWING, fold, fold_stored, require_defined
 from workbench.translate.opcodes import BITWISE, COMPARISONS, FLOAT_FUNCTIONS, OPPOSITE, Opcode
-from workbench.translate.operands import constant, operand, typed_constant
+from workbench.translate.operands import constant, operand
 from workbench.translate.symbols import BOOL, F32, I32, Sym, known
 from workbench.translate.tree import Op, Shape, Type
+from workbench.translate.typed_constants import known_of, typed_constant
 from workbench.translate.values import YES, Const, RecordValue, Value
 
 
@@ -150,8 +151,8 @@ def truth(b: Builder, value: Value) -> Operand:
         isinstance(value, Const) and value.sym.kind == "dtype"
     ):
         return YES
-    if isinstance(value, Op) and (sym := typed_constant(value)) and sym.known:
-        return Const(known(bool(sym.value)))
+    if isinstance(value, Op) and (found := known_of(value)) and b.decide(found.provided):
+        return Const(symbols.truth(found.sym))
     x = operand(b, value)
     if isinstance(x, Const):
         zero = known(0.0) if x.sym.kind == "float" else symbols.ZERO

@@ -77,6 +77,16 @@ class Builder:
         if needed != symbols.TRUE and condition not in self.findings.requirements:
             self.findings.requirements.setdefault(needed, reason)
 
+    def keeps(self, condition: Sym, reason: str) -> bool:
+        """Whether every launch that gets here meets the condition. If so, the launcher holds others to it."""
+        if (decided := self.decide(condition)) is not None:
+            return decided
+        reaching = [each for each in self.variant.launches if symbols.holds(all_of(self.path), each)]
+        if not all(symbols.holds(condition, each) for each in reaching):
+            return False
+        self.require(condition, reason)
+        return True
+
     def use(self, array: str) -> None:
         when = all_of(self.path)
         uses = self.findings.uses.setdefault(array, [])

@@ -96,15 +96,6 @@ def _is_negative_power(b: Builder, sym: Sym) -> bool:
     return is_seen and b.concrete(is_negative, f"the type of {sym}").value
 
 
-def _is_kept(b: Builder, condition: Sym, reason: str) -> bool:
-    """Whether every launch that gets here meets the condition. If so, the launcher holds others to it."""
-    reaching = [each for each in b.variant.launches if symbols.holds(symbols.all_of(b.path), each)]
-    if condition == symbols.FALSE or not all(symbols.holds(condition, each) for each in reaching):
-        return False
-    b.require(condition, reason)
-    return True
-
-
 def _stays_in_32_bits(b: Builder, sym: Sym) -> bool:
     """Const generics and the launcher's integers are `i32`."""
     if any(arg.kind == "int" and dtype_of(Const(arg)) != I32 for arg in sym.args):
@@ -116,9 +107,9 @@ def _stays_in_32_bits(b: Builder, sym: Sym) -> bool:
         fits = [_is_below(size, 2.0**31)]
         if sym.op == "shl" and sym.args[0] != ONE:
             fits.append(_is_below(apply("mul", base, size), 2.0**31))
-        return _is_kept(b, symbols.all_of([apply("ge", sym.args[1], ZERO), *fits]), reason)
+        return b.keeps(symbols.all_of([apply("ge", sym.args[1], ZERO), *fits]), reason)
     if sym.op in ("int", "floor", "ceil") and sym.args[0].kind == "float":
-        return _is_kept(b, _is_below(sym.args[0], 2.0**31 - 1), reason)
+        return b.keeps(_is_below(sym.args[0], 2.0**31 - 1), reason)
     if sym.op not in (*OVERFLOWING, "abs"):
         return True
     too_large = apply("ge", apply("abs", apply("float", sym)), known(2.0**31))

@@ -3,13 +3,11 @@
 from workbench.model.facts import Symbol
 from workbench.translate import dtypes, symbols
 from workbench.translate.builder import Builder
-from workbench.translate.conversions import Operand, cast, dtype_of, in_kernel, is_float
-from workbench.translate.opcodes import CONSTANTS, Opcode
-from workbench.translate.symbols import BOOL, F32, I32, I64, Sym, known, possible
+from workbench.translate.conversions import Operand, cast, dtype_of, in_kernel
+from workbench.translate.symbols import F32, Sym, possible
 from workbench.translate.tree import Op, Shape, Var, read
+from workbench.translate.typed_constants import known_of
 from workbench.translate.values import Const, Value, describe, is_number
-
-_EXACT = (Opcode.CAST, Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.TRUEDIV, Opcode.NEG)
 
 
 def operand(b: Builder, value: Value) -> Operand:
@@ -23,49 +21,19 @@ def tile(b: Builder, value: Value) -> Op:
     return in_kernel(operand(b, value))
 
 
-def typed_constant(op: Op) -> Sym | None:
-    """The value of a typed scalar that Python knows at compile time, such as `ct.int32(4)`."""
-    if op.shape or not op.dtype.known or (is_float(op.dtype) and op.dtype != F32):
-        return None
-    if op.code == Opcode.VAR:
-        return op.options.get("known")
-    if op.code in CONSTANTS:
-        own = op.options.get("sym") or known(op.options["value"])
-        return symbols.apply("as_f32", own) if op.dtype == F32 else own
-    args = [sym for arg in op.args if (sym := typed_constant(arg))]
-    if len(args) < len(op.args) or (op.code != Opcode.CAST and op.code.value not in symbols.FUNCTIONS):
-        return None
-    try:
-        result = args[0] if op.code == Opcode.CAST else symbols.apply(op.code.value, *args)
-    except (ArithmeticError, TypeError, ValueError):
-        return None
-    if op.dtype == F32:
-        # The kernel's other functions need not round as Python's do.
-        is_exact = op.code in _EXACT and not any(op.options.values())
-        return symbols.apply("as_f32", symbols.apply("float", result)) if is_exact else None
-    if result.kind == "float":
-        return None
-    # A value that may have wrapped around is left to the kernel.
-    if result.kind == "bool" or op.dtype == BOOL:
-        return result if result.kind == "bool" and op.dtype == BOOL and op.code != Opcode.INVERT else None
-    fits = (
-        0 <= result.value < 2 ** (dtypes.bits(op.dtype.value) - 1) if result.known else op.dtype in (I32, I64)
-    )
-    return result if fits else None
-
-
 def read_as(var: Var, like: Op) -> Op:
     """A read of the variable that `like` was put into, with what is known about that."""
     op = read(var)
     op.loose_when = like.loose_when
-    if sym := typed_constant(like):
-        op.options["known"] = sym
+    if found := known_of(like):
+        op.options["known"] = found
     return op
 
 
 def constant(b: Builder, value: Value, purpose: str) -> Sym:
-    if isinstance(value, Op) and (sym := typed_constant(value)):
-        return sym
+    found = known_of(value) if isinstance(value, Op) else None
+    if found and b.keeps(found.provided, f"{purpose} is a constant only if {found.provided}"):
+        return found.sym
     if not isinstance(value, Const):
         raise b.refuse(f"{purpose} must be a constant, not {describe(value)}")
     return value.sym

@@ -146,6 +146,8 @@ def apply(op: str, *args: Sym) -> Sym:
         return known(value)
     if op == "add" and args[0] == args[1] and args[0].kind == "int":
         return product([known(2), args[0]])
+    if op == "sub" and all(arg.kind == "int" for arg in args) and (rest := _without(*args)):
+        return rest
     if op == "mul" and all(arg.kind == "int" for arg in args):
         return product(list(args))
     if op in ("min", "max", "promote") and (
@@ -157,6 +159,14 @@ def apply(op: str, *args: Sym) -> Sym:
     if op == "not":
         return negate(truth(args[0]))
     return Sym(op, _result_kind(op, args), args)
+
+
+def _without(total: Sym, part: Sym) -> Sym | None:
+    """`(start + length) - start` is `length`, as a slice's extent should be."""
+    if part == ZERO:
+        return total
+    is_sum = total.op == "add" and all(arg.kind == "int" for arg in total.args)
+    return total.args[1 - total.args.index(part)] if is_sum and part in total.args else None
 
 
 def _result_kind(op: str, args: tuple[Sym, ...]) -> Kind:

@@ -7,7 +7,7 @@ from typing import Any, TypeGuard
 
 from workbench.base.errors import Unsupported
 from workbench.model.facts import Class, Symbol
-from workbench.translate.symbols import Plain, Sym, known
+from workbench.translate.symbols import TRUE, Plain, Sym, known
 from workbench.translate.tree import Op, Shape, Var
 
 
@@ -23,6 +23,14 @@ class Const:
 
 
 @dataclass(frozen=True)
+class Known:
+    """A scalar's value, for the launches that meet `provided`. For the others it is a run-time value."""
+
+    sym: Sym
+    provided: Sym = TRUE
+
+
+@dataclass(frozen=True)
 class Array:
     """An array. `var` holds the kernel's parameter `origin` or, when `derived`, a slice or item of it."""
 
@@ -33,6 +41,8 @@ class Array:
     whole: "Array | None" = None
     # A start with no axis counts elements.
     starts: tuple[tuple[int | None, Var], ...] = ()
+    # For a slice: each extent that is a constant.
+    extents: tuple[Known | None, ...] = ()
     # For an item of a list: the list, and the variable that holds the index.
     item_of: "tuple[ArrayList, Var] | None" = None
     # It is another parameter to Python, which therefore does not order its loads with the stores to `origin`.
@@ -82,11 +92,16 @@ class Method:
 
 @dataclass(frozen=True)
 class Closure:
-    """A nested function, with the evaluator's frame of the call that made it."""
+    """A nested function. `maker` is the evaluator's frame of the call that made it.
+
+    It reads the variables of `frame`, the innermost call around it that has not returned. `held` has its
+    defaults, and the variables that it took from the calls that have.
+    """
 
     node: ast.Lambda | ast.FunctionDef
+    maker: Any = field(compare=False)
     frame: Any
-    defaults: "RecordValue"
+    held: "RecordValue"
 
 
 @dataclass(frozen=True)
@@ -168,7 +183,7 @@ _PARTS: dict[type, tuple[str, ...]] = {
     TiledViewValue: ("array",),
     RawMemory: ("array",),
     Method: ("receiver",),
-    Closure: ("defaults",),
+    Closure: ("held",),
     Span: ("parts",),
     BoundFunction: ("args", "keywords"),
     Picked: ("source", "item", "window"),

@@ -9,9 +9,10 @@ from workbench.translate.api.registry import handles
 from workbench.translate.builder import MAX_RANK, Builder
 from workbench.translate.conversions import cast
 from workbench.translate.opcodes import Opcode
-from workbench.translate.operands import as_axis, operand, tile
+from workbench.translate.operands import as_axis, operand, read_as, tile
 from workbench.translate.symbols import I32, I64, Sym, all_of, holds, known
 from workbench.translate.tree import Op, Type, Var, read
+from workbench.translate.typed_constants import known_of
 from workbench.translate.values import Array, ArrayList, Const, RawMemory, Value, describe
 from workbench.translate.variants import Split
 
@@ -54,6 +55,8 @@ def measures(b: Builder, array: Array, code: Opcode) -> tuple[Value, ...]:
         if is_whole and (axis in static or axis - rank in static) and not (array.whole or array).item_of:
             return Const(Sym(f"{code}_of", "int", (known(axis),), array.origin))
         op = Op(code, [read(array.var)], Type(I32), {"axis": axis})
+        if code == Opcode.EXTENT and array.extents and array.extents[axis]:
+            op.options["known"] = array.extents[axis]
         if array.item_of and code == Opcode.STRIDE:
             arrays, index = array.item_of
             args = [read(arrays.var), read(index), _aligned(arrays)]
@@ -74,9 +77,10 @@ def _derived(
 @handles("Array.slice")
 def _slice(b: Builder, self: Value, axis: Value, start: Value, stop: Value) -> Value:
     array = as_array(b, self)
-    along, first = as_axis(b, axis, rank_of(b, array)), b.temporary(tile(b, start), "start")
+    along, offset = as_axis(b, axis, rank_of(b, array)), tile(b, start)
+    first = b.temporary(offset, "start")
     extents = list(measures(b, array, Opcode.EXTENT))
-    extents[along] = arithmetic.binary(b, Opcode.SUB, stop, read(first))
+    extents[along] = arithmetic.binary(b, Opcode.SUB, stop, read_as(first, offset))
     return _part(b, array.whole or array, (*array.starts, (along, first)), extents)
 
 
@@ -98,7 +102,7 @@ def _part(
         part = _derived(b, arrays, Opcode.LIST_ITEM, [read(index), _aligned(arrays), *args])
     else:
         part = _derived(b, whole, Opcode.SLICE, args, axis)
-    return replace(part, whole=whole, starts=starts)
+    return replace(part, whole=whole, starts=starts, extents=tuple(map(known_of, args[1:])))
 
 
 def offset_in(b: Builder, array: Array, indices: Sequence[tuple[int | None, Op]]) -> Op:

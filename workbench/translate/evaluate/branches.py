@@ -11,6 +11,7 @@ from workbench.translate.evaluate import picked_arrays
 from workbench.translate.evaluate.frames import CallFrame
 from workbench.translate.symbols import I32, Sym, negate
 from workbench.translate.tree import Block, If, Op, Type, Var, read
+from workbench.translate.typed_constants import after_branch, known_of
 from workbench.translate.values import (
     Array,
     Const,
@@ -208,6 +209,8 @@ class _ArmMerge:
             first = Type(symbols.choose(condition, first.dtype, second.dtype), first.shape)
             self.b.findings.names.setdefault(first.dtype, name.lstrip("$"))
         merged = self._share(name, before, values, first)
+        if found := after_branch(condition, *map(known_of, values)):
+            merged.options["known"] = found
         if condition:
             inherited = (value.loose_when for value in values if isinstance(value, Op) and value.loose_when)
             has_constant = any(isinstance(value, Const) for value in values)

@@ -15,6 +15,7 @@ from workbench.translate.evaluate import picked_arrays
 from workbench.translate.evaluate.branches import choose
 from workbench.translate.evaluate.frames import CallFrame, snapshot
 from workbench.translate.evaluate.jumps import RESULT
+from workbench.translate.evaluate.liveness import captured
 from workbench.translate.evaluate.source import prepare
 from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import items, operand, read_as
@@ -78,7 +79,7 @@ def inline(b: Builder, function: Value, args: Sequence[Value], keywords: Mapping
             if _yield_in(frame) is not None:
                 return BoundFunction(function, tuple(args), RecordValue.of(None, keywords))
             with _calling(b, function, frame, args, keywords) as arguments:
-                frame.env |= {name: frame.hold(b, name, value) for name, value in arguments.items()}
+                frame.env |= {name: frame.hold(b, name, fresh(value)) for name, value in arguments.items()}
                 return _run(b, frame)
     raise b.refuse(f"{describe(function)} cannot be called in a kernel")
 
@@ -123,8 +124,10 @@ def _yield_in(frame: CallFrame) -> int | None:
 
 def _frame(b: Builder, function: Closure | Symbol) -> CallFrame:
     if isinstance(function, Closure):
-        outer: CallFrame = function.frame
-        return CallFrame(outer.function, prepare(function.node, outer.source.comments), parent=outer)
+        maker: CallFrame = function.maker
+        taken = {name: each for name, each in function.held.fields.items() if name in captured(function.node)}
+        outer = CallFrame(maker.function, maker.source, function.frame, taken)
+        return CallFrame(maker.function, prepare(function.node, maker.source.comments), parent=outer)
     return CallFrame.of(b.facts.functions[function.name])
 
 
@@ -160,7 +163,21 @@ def _run(b: Builder, frame: CallFrame) -> Value:
     result = frame.env.get(RESULT)
     if isinstance(result, Unusable):
         raise result.error
-    return result
+    return _detached(result, frame)
+
+
+def _detached(value: Value, ended: CallFrame, within: tuple[ast.AST, ...] = ()) -> Value:
+    """A closure takes along what it reads of a call that ends, so that branches and loops can carry it."""
+    if not isinstance(value, Closure) or not value.frame or not value.frame.is_within(ended):
+        return map_parts(value, lambda _, part: _detached(part, ended, within))
+    if value.node in within:
+        return value
+    held = dict(value.held.fields)
+    for name in sorted(captured(value.node) - held.keys()):
+        if (holder := value.frame.holder_of(name)) and holder.is_within(ended):
+            held[name] = fresh(holder.env[name])
+    held = {name: _detached(each, ended, (*within, value.node)) for name, each in held.items()}
+    return replace(value, frame=ended.parent, held=RecordValue.of(None, held))
 
 
 def _bind(
@@ -168,7 +185,7 @@ def _bind(
 ) -> dict[str, Value]:
     declared, kinds = frame.source.arguments, inspect.Parameter
     defaults = {name: objects.from_resolved(value) for name, value in frame.function.defaults.items()}
-    defaults = function.defaults.fields if isinstance(function, Closure) else defaults
+    defaults = function.held.fields if isinstance(function, Closure) else defaults
     groups = {
         kinds.POSITIONAL_ONLY: declared.posonlyargs,
         kinds.POSITIONAL_OR_KEYWORD: declared.args,

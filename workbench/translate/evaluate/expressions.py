@@ -91,7 +91,7 @@ def evaluate(b: Builder, frame: CallFrame, node: ast.expr) -> Value:
 
 def closure(b: Builder, frame: CallFrame, node: ast.Lambda | ast.FunctionDef) -> Closure:
     defaults = {name: evaluate(b, frame, default) for name, default in defaults_of(node.args)}
-    return Closure(node, frame, RecordValue.of(None, defaults))
+    return Closure(node, frame, frame, RecordValue.of(None, defaults))
 
 
 def _named(b: Builder, frame: CallFrame, node: ast.Name | ast.Attribute) -> Value:

@@ -53,6 +53,9 @@ class CallFrame:
     def holder_of(self, name: str) -> "CallFrame | None":
         return self if name in self.env else self.parent and self.parent.holder_of(name)
 
+    def is_within(self, other: "CallFrame") -> bool:
+        return self is other or bool(self.parent and self.parent.is_within(other))
+
     def new_var(self, name: str, type: Type) -> Var:
         """A name that starts with `$` is the translator's own."""
         kind = OneOfManyResults if name.startswith(RESULT) and self.source.returns > 1 else Var

@@ -57,6 +57,13 @@ def assigned(nodes: Sequence[ast.AST]) -> set[str]:
     return names
 
 
+def captured(function: ast.Lambda | ast.FunctionDef) -> set[str]:
+    """The names that a nested function reads from outside."""
+    body: Sequence[ast.AST] = [function.body] if isinstance(function, ast.Lambda) else function.body
+    parameters = {each.arg for each in ast.iter_child_nodes(function.args) if isinstance(each, ast.arg)}
+    return set().union(*map(_read, body)) - parameters
+
+
 def _read(node: ast.AST) -> set[str]:
     names = {
         each.id for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Load)

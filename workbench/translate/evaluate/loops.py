@@ -16,6 +16,7 @@ from workbench.translate.operands import operand, tile
 from workbench.translate.symbols import BOOL, I32, I64, ONE, known
 from workbench.translate.tree import Block, For, Op, Type, Var, While, read
 from workbench.translate.tree_walks import ops_under
+from workbench.translate.typed_constants import after_branch, known_of
 from workbench.translate.values import (
     Array,
     Const,
@@ -38,6 +39,7 @@ class _Carried:
         self.b, self.frame, self.line = b, frame, node.lineno
         self.names = sorted(assigned([node]) & frame.source.liveness.at(node))
         self.top = dict(frame.env)
+        self.initial: dict[str, Const | Op] = {}
         for name in self.names:
             if name in frame.env:
                 frame.env[name] = self._open(name, frame.env[name])
@@ -51,6 +53,7 @@ class _Carried:
             return map_parts(value, lambda key, part: self._open(name + key, part))
         if not is_number(value):
             return value
+        self.initial[name] = value
         var = self.frame.own_var(name, value)
         if var is None:
             initial = tile(self.b, value)
@@ -105,11 +108,21 @@ class _Carried:
             and conform(self.b, last, first.type)
         ):
             share_variable(self.b, self.frame, name, last, first.var, self.mark)
-        elif isinstance(first, Unusable) or isinstance(last, Unusable):
+            return self._after(self.initial[name], last, first.var)
+        if isinstance(first, Unusable) or isinstance(last, Unusable):
             return first if isinstance(first, Unusable) else last
-        elif first != last:
+        if first != last:
             raise self.b.refuse(f"`{name}` changes its type from one round of the loop to the next")
         return first
+
+    def _after(self, initial: Const | Op, last: Const | Op, var: Var) -> Value:
+        """A constant that each round sets again is one after the loop, although not inside it."""
+        if isinstance(initial, Const) and initial == last:
+            return Const(initial.sym)
+        result = read(var)
+        if found := after_branch(None, known_of(initial), known_of(last)):
+            result.options["known"] = found
+        return result
 
 
 def for_range(

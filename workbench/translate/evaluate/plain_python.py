@@ -90,6 +90,12 @@ class _StandIn:
             return known
         raise TypeError(f"{self} has no value at compile time")
 
+    def __index__(self) -> Any:
+        return self._python.call(Symbol("builtin", "int"), self)
+
+    def __float__(self) -> Any:
+        return self._python.call(Symbol("builtin", "float"), self)
+
     def __eq__(self, other: object) -> Any:
         return self._python.call(Symbol("builtin", "operator.eq"), self, other)
 
