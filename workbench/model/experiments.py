@@ -59,7 +59,7 @@ class Trace:
 
     An arc is a file of the operator, a line, and the next line of that function; 0 is its entry.
     A turn is a file, a line, and the two ends of a jump in its bytecode, so it tells apart the arms of
-    `a if c else b`. `keeps_state` says that the repeated call did something else.
+    `a if c else b`. `keeps_state` says that the repeated call did something else, at `state_place`.
     """
 
     events: tuple[Event, ...] = ()
@@ -71,6 +71,7 @@ class Trace:
     arcs: frozenset[Arc] = frozenset()
     turns: frozenset[Turn] = frozenset()
     keeps_state: bool = False
+    state_place: Place | None = None
 
     @property
     def lines(self) -> set[tuple[str, int]]:

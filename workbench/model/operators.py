@@ -6,21 +6,12 @@ from typing import Any
 
 from workbench.model.facts import KernelFacts
 
-# What the caller of a port supplies, by the name that torch and CuPy give it. Each returns one array.
+# What the caller of a port supplies, by the name that torch and CuPy give it.
 SUPPLIED = (
-    *(
-        "matmul",
-        "linear",
-        "conv1d",
-        "conv2d",
-        "conv3d",
-        "sort",
-        "argsort",
-        "cumsum",
-        "gather",
-        "index_select",
-    ),
-    *("masked_select", "softmax", "log_softmax", "logsumexp", "argmax", "argmin"),
+    *("matmul", "addmm", "baddbmm", "einsum", "linear", "conv1d", "conv2d", "conv3d", "convolution_backward"),
+    *("sort", "argsort", "topk", "argmax", "argmin", "cumsum", "cumprod", "tril", "triu"),
+    *("index", "index_put", "index_select", "index_add", "gather", "scatter_add", "masked_select"),
+    *("softmax", "log_softmax", "logsumexp", "cos", "sin", "erf", "gelu"),
 )
 
 

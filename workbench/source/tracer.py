@@ -292,4 +292,5 @@ def _trace(
         arcs=arcs,
         turns=turns,
         keeps_state=reply.get("keeps_state", False),
+        state_place=Place(*reply["state_place"]) if reply.get("state_place") else None,
     )

@@ -48,7 +48,7 @@ def with_supplied(x, ids):
 
 def misbehaving(x, how):
     {
-        "arange": lambda: cp.arange(3),
+        "arange": lambda: cp.arange(0.5, 3),
         "index": lambda: x[x > 0],
         "indices": lambda: x.std(),
         "numpy": lambda: cp.linalg.norm(x),

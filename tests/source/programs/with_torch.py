@@ -92,8 +92,8 @@ def with_objects(pair, options, dtype, stream, hook=None):
 def misbehaving(x, how):
     try:
         {
-            "arange": lambda: torch.arange(3, device="cuda"),
-            "index": lambda: x[x > 0],
+            "arange": lambda: torch.arange(0.5, 3, device="cuda"),
+            "index": lambda: x[:, [0, 1]],
             "indices": lambda: x.sort().indices + 1,
             "numpy": lambda: x.numpy(),
             "call": lambda: x(),

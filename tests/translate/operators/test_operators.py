@@ -37,6 +37,11 @@ CALLS = {
     "glue": {"x": X, "weight": array(6)},
     "reads": {"x": X, "ids": array(5, dtype="int64", fill={"range": [0, 3]})},
     "supplied": {"x": X, "weight": array(3, 6)},
+    "products": {"x": X, "weight": array(3, 6)},
+    "convolved": {"x": array(2, 3, 5, dtype="float32"), "weight": array(3, 3, 1, dtype="float32")},
+    "indexing": {"x": X, "ids": array(4, dtype="int64", fill={"range": [0, 3]})},
+    "parts": {"x": X},
+    "forking": {"x": X},
     "objects": {"x": X, "kind": 1, "settings": {"dict": {"tile": 64, "amount": 0.5}}},
     "tuned": {"x": X},
     "Scale.backward": {"x": X, "weight": array(6, requires_grad=True), "factor": 2.0},
@@ -114,6 +119,10 @@ def test_a_chain_of_element_wise_work_is_computed_once(wrappers):
     assert wrappers.draft("glue").rust.count("gpu.compute(") == 2
 
 
+def test_calls_with_other_keywords_get_their_own_supplied_functions(wrappers):
+    assert len(set(re.findall(r"(addmm\w*): &dyn Fn", wrappers.draft("products").rust))) == 2
+
+
 def test_a_backward_pass_gets_only_what_it_reads(wrappers):
     rust = wrappers.draft("Scale.backward").rust
     fields = [
@@ -158,6 +167,7 @@ def test_a_kernel_without_a_port_is_a_gap_in_its_branch_alone(wrappers):
         ("with_a_second_stream", "a second stream", "ct.launch(torch.cuda.Stream()"),
         ("with_a_kept_array", "kept from one call to the next", '_scratch["out"] ='),
         ("with_a_handler", "`try:`", "try:"),
+        ("with_a_made_kernel", "a kernel that a function defines", "def made("),
         ("with_recursion", "calls itself", "return _scaled(with_recursion"),
     ],
 )

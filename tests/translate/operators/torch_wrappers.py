@@ -114,6 +114,50 @@ def supplied(x, weight):
     return _scaled(ordered @ weight.t())
 
 
+def products(x, weight):
+    total = x.new_zeros(x.shape[0], weight.shape[0])
+    total.addmm_(x, weight.t(), alpha=2.0).addmm_(x, weight.t(), beta=2.0)
+    best, at = torch.topk(_scaled(total), 2, dim=-1)
+    return best, at, torch.einsum("ik,jk->ij", x, weight), x.max(-1).values, x.sort(0)[0]
+
+
+def convolved(x, weight):
+    gradients = torch.ops.aten.convolution_backward(
+        x, _scaled(x), weight, None, [1], [0], [1], False, [0], 1, [True, True, False]
+    )
+    return gradients[0], gradients[1]
+
+
+def indexing(x, ids):
+    rows = torch.arange(ids.shape[0], device=x.device)
+    out = _scaled(x)
+    picked = out[rows, ids]
+    out[ids == 0] = torch.finfo(out.dtype).min
+    out[ids] += 1
+    odd = torch.arange(x.shape[-1], -2, -2, dtype=torch.int32, device=x.device)
+    return out, picked, x[ids > 1], odd, x.masked_fill(torch.logical_not(x > 0), 0.5)
+
+
+def parts(x):
+    first, second = x.unflatten(-1, (2, -1)).unbind(-2)
+    wide, narrow = x.split([x.shape[-1] - 1, 1], dim=-1)
+    out = _scaled(F.silu(first) * second.relu()).clamp_(max=2).neg_()
+    return out, wide.movedim(-1, 0), narrow.squeeze(), x.split(3)[-1], torch.square(x).reciprocal()
+
+
+def forking(x, other=False):
+    if x.numel() > LONGEST:
+        bias, steps = 0.5, [lambda each: _scaled(each, 2.0)]
+    else:
+        bias, steps = x.sum(), []
+    if other:
+        steps.append(_scaled)
+    for step in steps:
+        x = step(x)
+    tile, amount = Pair(next((each for each in (64, 256) if each >= x.numel()), 1024), 1.5)
+    return _scaled(x + bias, amount, tile)
+
+
 class Kind(enum.IntEnum):
     SCALE = 0
     SHIFT = 1
@@ -234,6 +278,14 @@ def with_a_handler(x):
 
 def with_recursion(x, depth: int):
     return _scaled(with_recursion(x, 0) if depth is not None else x)
+
+
+def with_a_made_kernel(x):
+    @ct.kernel
+    def made(x):
+        ct.store(x, (0,), ct.zeros((1,), x.dtype))
+
+    ct.launch(torch.cuda.current_stream(), (1,), made, (x,))
 
 
 def main(x):

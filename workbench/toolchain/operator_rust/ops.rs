@@ -9,8 +9,11 @@ mod device;
 mod dtype;
 mod error;
 mod expr;
+mod indexing;
 mod kernel;
 mod layout;
+mod limits;
+mod parts;
 mod python;
 mod reductions;
 mod shape;
@@ -25,6 +28,7 @@ pub use dtype::{Dtype, Number};
 pub use error::{ensure, not_ported, raise, OpError, Result};
 pub use expr::{Expr, Node, Op};
 pub use kernel::{Argument, AsArgument, Kernel, KernelPort};
+pub use limits::{FloatLimits, IntegerLimits};
 pub use python::{
     bit_length, ceil_div, div, float_max, float_min, floor_div, floor_mod, log, log2, mul, pow, range, same_lengths,
     shl, shr, sqrt, to_int, value_at, Given, Sequence, Span,

@@ -117,7 +117,8 @@ def _arguments(function: Function, skipped: int) -> str:
             return "input.take()"
         taken = ", ".join(f"a{index}: {part.text}" for index, part in enumerate(kind.parts))
         passed = ", ".join(f"a{index}.json()" for index in range(len(kind.parts)))
-        return f'&|{taken}| gpu.supplied("{_supplied_name(name)}", &[{passed}])'
+        one, count = f'gpu.supplied("{_supplied_name(name)}", &[{passed}])', kind.length or 1
+        return f"&|{taken}| " + (one if count == 1 else f"Ok(({f'{one}?, ' * count}))")
 
     return ", ".join(argument(name, kind) for name, kind in [*function.parameters.items()][skipped:])
 

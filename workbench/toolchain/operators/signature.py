@@ -25,7 +25,7 @@ class Type:
     """A type without its references. `text` is its spelling with them, and `name` a struct's.
 
     `parts` are the item of an option or list, the members of a tuple or struct, or a function's arguments.
-    `fields` names a struct's public members. A list has a `length` if that is fixed.
+    `fields` names a struct's public members. `length` counts a fixed list's items, or a function's results.
     """
 
     kind: Kind
@@ -107,7 +107,8 @@ def _type(node: Node, declared: Mapping[str, Node], depth: int = 0) -> Type:
     if depth > _DEEPEST:
         return Type("other", text=text)
     if node.type == "function_type":
-        return Type("function", inner(*_members(field_of(node, "parameters"))), text=text)
+        count = text_of(node.child_by_field_name("return_type")).count("DynTensor")
+        return Type("function", inner(*_members(field_of(node, "parameters"))), length=count, text=text)
     if node.type in ("tuple_type", "unit_type"):
         return Type("tuple", inner(*_members(node)), text=text)
     if node.type == "array_type":

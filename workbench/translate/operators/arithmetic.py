@@ -9,7 +9,7 @@ from workbench.translate.operators import kinds
 from workbench.translate.operators.branches import is_natural
 from workbench.translate.operators.builder import Builder
 from workbench.translate.operators.conversions import type_of
-from workbench.translate.operators.kinds import BOOL, FLOAT, INT
+from workbench.translate.operators.kinds import BOOL, FLOAT, INT, NUMPY_FLOAT
 from workbench.translate.operators.tree import Code, binary, code, is_loose
 from workbench.translate.operators.values import Dyn, Known, Value
 
@@ -66,6 +66,10 @@ def _folded(b: Builder, left: Known, symbol: str, right: Known) -> Known:
 
 def _on_floats(b: Builder, left: Known | Dyn, symbol: str, right: Known | Dyn) -> Value:
     x, y = b.scalar(left, FLOAT), b.scalar(right, FLOAT)
+    if any(isinstance(each, Dyn) and each.type.flavour == NUMPY_FLOAT.flavour for each in (left, right)):
+        if symbol not in ("+", "-", "*", "/", "**"):
+            b.refuse(f"`{symbol}` on floats")
+        return Dyn(NUMPY_FLOAT, code("f64::powf({}, {})", x, y) if symbol == "**" else binary(x, symbol, y))
     if symbol == "/":
         is_safe = isinstance(right, Known) and right.value != 0
         quotient = binary(x, "/", y) if is_safe else code("div({}, {})?", x, y)

@@ -160,7 +160,12 @@ class _Join:
             for key in one | other:
                 a, c = one.get(key, MISSING), other.get(key, MISSING)
                 if key == ITEMS and _lengths_differ(a, c):
-                    b.grow_list(b.sites[number], b.freeze(a, first.heap), b.freeze(c, second.heap))
+                    lists = b.freeze(a, first.heap), b.freeze(c, second.heap)
+                    if not b.general and not kinds.join_all(
+                        [kinds.list_of(kinds.NEVER), *map(type_of, lists)]
+                    ):
+                        b.fork(self._statement.place)
+                    b.grow_list(b.sites[number], *lists)
                 b.heap[number][key] = self._value(
                     a, c, key if isinstance(key, str) and key[:1] != "$" else ""
                 )
@@ -191,6 +196,8 @@ class _Join:
             }
             return b.new(a.kind, slots)
         joined = self._variable(b.freeze(a, self._first.heap), b.freeze(c, self._second.heap), name)
+        if isinstance(joined, Unusable):
+            return joined
         is_list = isinstance(a, Ref) and a.kind == "list" and a.kind == getattr(c, "kind", "")
         return b.new("list", {ITEMS: joined}, b.sites[getattr(a, "number", 0)]) if is_list else joined
 
@@ -226,7 +233,8 @@ class _Join:
                 )
             what = f"`{name}`" if name else "a value"
             refusal = b.error(f"{what}, which has another kind in each arm of this branch")
-            return next((each for each in (a, c) if isinstance(each, Unusable)), Unusable(refusal))
+            unusable = (each for each in (a, c) if isinstance(each, Unusable))
+            return next(unusable, Unusable(refusal, self._statement.place))
         if results not in self._made:
             self._made[results] = Var(type, name, bases=_borrowed_from(type, results))
             self._statement.defines.append(self._made[results])

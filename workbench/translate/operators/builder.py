@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
-from workbench.base.errors import Unsupported
+from workbench.base.errors import Place, Unsupported
 from workbench.model.calls import Call
 from workbench.model.operators import KernelUse, OperatorFacts
 from workbench.translate.operators import kinds
@@ -34,6 +34,8 @@ Heap = dict[int, dict[Any, Value]]
 
 # The number of the heap's object that has what was last put in each of the modules' caches.
 CACHES = -1
+# Each may double the Rust.
+_MOST_FORKS = 6
 _BY_HAND = "Write this part of the operator by hand."
 
 
@@ -85,12 +87,21 @@ class Builder(Converter, ABC):
 
     def refuse(self, what: str, *values: Value) -> NoReturn:
         """If one of the `values` is unusable, that is the real cause."""
-        raise next((each.error for each in values if isinstance(each, Unusable)), None) or self.error(what)
+        for value in values:
+            self.usable(value)
+        raise self.error(what)
 
     def usable(self, value: Value) -> Value:
         if isinstance(value, Unusable):
+            self.fork(value.fork)
             raise value.error
         return value
+
+    def fork(self, branch: Place | None) -> None:
+        """Starts again with that branch forked, unless that has been tried."""
+        if branch and branch not in self.decided.forked and len(self.decided.forked) < _MOST_FORKS:
+            self.decided.forked.add(branch)
+            raise StartAgain
 
     def need_constant(self, what: str) -> NoReturn:
         """For a value that might be a constant if the helper or the loop around it were written out."""

@@ -22,7 +22,6 @@ from workbench.translate.operators.values import (
     Items,
     Known,
     Ref,
-    Unusable,
     Value,
     is_tensor,
 )
@@ -44,13 +43,11 @@ def as_condition(b: Builder, flag: Value) -> Condition:
 
 
 def truth(b: Builder, value: Value) -> Condition:
-    value = b.contents(value)
+    value = b.usable(b.contents(value))
     if isinstance(value, Known | Items):
         return bool(value.value if isinstance(value, Known) else value.values)
     if isinstance(value, Ref) and value.kind == "dict":
         return combined("||", (is_there(each) for key, each in b.slots(value).items() if key != OPEN))
-    if isinstance(value, Unusable):
-        raise value.error
     if not isinstance(value, Dyn):
         return True
     type, text = value.type, value.code
@@ -73,10 +70,8 @@ def is_there(value: Value) -> Condition:
 
 
 def is_none(b: Builder, value: Value) -> Condition:
-    if isinstance(value, Unusable):
-        raise value.error
     if not isinstance(value, Dyn):
-        return value == NOTHING
+        return b.usable(value) == NOTHING
     if value.type.kind == "option":
         return Presence(value, is_wanted=False)
     # The Python is ready for a None that no call gave.

@@ -44,6 +44,8 @@ def sequence(b: Builder, value: Value) -> Items | Dyn:
         b.repeat(value, lambda item: append(b, made, item))
         value = b.contents(made)
     if (fields := slots_of(b, value)) is not None:
+        if not is_dictionary(value):
+            return Items(tuple(fields.values()))  # of a named tuple
         return Items(tuple(Known(key) if isinstance(key, str) else key for key in fields if key != OPEN))
     if not (isinstance(value, Items) or (isinstance(value, Dyn) and value.type.kind in ("shape", "list"))):
         b.refuse("this value as a sequence", value)
@@ -185,6 +187,13 @@ def slots_of(b: Builder, value: Value) -> Mapping[Any, Value] | None:
     if isinstance(value, Dyn) and value.type.kind == "record":
         return fields_of(value)
     return value.fields if isinstance(value, Struct) else None
+
+
+def is_dictionary(value: Value) -> bool:
+    if isinstance(value, Ref):
+        return value.kind in ("dict", "cache")
+    flavour = value.type.flavour if isinstance(value, Dyn) else getattr(value, "flavour", "")
+    return flavour.startswith("dict")
 
 
 def key_of(b: Builder, key: Value) -> Any:

@@ -6,6 +6,7 @@ The translation then starts again with that knowledge. Each decision only ever w
 
 from dataclasses import dataclass, field
 
+from workbench.base.errors import Place
 from workbench.translate.operators.kinds import Type
 
 
@@ -19,6 +20,7 @@ class Decisions:
 
     `lists` has the items' type of each list whose length is known only at run time, by where it is made.
     `expanded` has the helpers and loops that are written out where they are used, to keep constants constant.
+    `forked` has the branches whose arms leave values of two kinds, so that each takes in what follows it.
     """
 
     parameters: dict[str, Type] = field(default_factory=dict)
@@ -27,3 +29,4 @@ class Decisions:
     signatures: dict[str, dict[str, Type]] = field(default_factory=dict)
     lists: dict[object, Type] = field(default_factory=dict)
     expanded: set[object] = field(default_factory=set)
+    forked: set[Place] = field(default_factory=set)

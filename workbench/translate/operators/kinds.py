@@ -57,6 +57,8 @@ class Type:
 
 
 BOOL, INT, FLOAT, DTYPE = Type("bool"), Type("int"), Type("float"), Type("dtype")
+# It gives infinity or NaN where Python's own floats raise.
+NUMPY_FLOAT = Type("float", flavour="numpy")
 TENSOR, EXPR, SHAPE = Type("tensor"), Type("expr"), Type("shape", flavour="size")
 LITERAL, STR, NONE, ABSENT, NEVER = Type("literal"), Type("str"), Type("none"), Type("absent"), Type("never")
 

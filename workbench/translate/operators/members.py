@@ -6,8 +6,8 @@ from workbench.translate.operators import comparisons, containers, kinds, messag
 from workbench.translate.operators.arithmetic import arithmetic, unary
 from workbench.translate.operators.branches import Condition, as_flag, opposite
 from workbench.translate.operators.builder import Builder
-from workbench.translate.operators.containers import Slice, slots_of
-from workbench.translate.operators.library import array_parts, collections, elementwise, launching
+from workbench.translate.operators.containers import Slice, is_dictionary, slots_of
+from workbench.translate.operators.library import array_parts, collections, elementwise, launching, supplied
 from workbench.translate.operators.library.registry import HANDLERS
 from workbench.translate.operators.outside import library
 from workbench.translate.operators.values import (
@@ -41,12 +41,14 @@ def attribute(b: Builder, value: Value, name: str) -> Value:
         return value
     if isinstance(value, Library) and value.receiver is None:
         return library(f"{value.name}.{name}")
+    if isinstance(value, Library) and value.receiver and value.name in array_parts.LIMITS:
+        return array_parts.limit(b, value.name, value.receiver, name)
     if isinstance(value, Ambient):
         return launching.ambient_attribute(b, value, name)
     if isinstance(value, Dyn) and is_tensor(value):
         return array_parts.array_attribute(b, value, name)
     fields = slots_of(b, value)
-    if _is_dictionary(b, value):
+    if is_dictionary(value):
         return Library(f"dict.{name}", value)
     if fields is not None:
         if name not in fields and f"context.{name}" in HANDLERS and CONTEXT in fields:
@@ -60,13 +62,6 @@ def attribute(b: Builder, value: Value, name: str) -> Value:
     return Library(f"{_METHOD_HOMES.get(kind, kind)}.{name}", value)
 
 
-def _is_dictionary(b: Builder, value: Value) -> bool:
-    if isinstance(value, Ref):
-        return value.kind in ("dict", "cache")
-    flavour = value.type.flavour if isinstance(value, Dyn) else getattr(value, "flavour", "")
-    return flavour.startswith("dict")
-
-
 def subscript(b: Builder, value: Value, indices: Sequence[Value | Slice], is_tuple: bool) -> Value:
     is_by_name = isinstance(indices[0], Known) and isinstance(indices[0].value, str)
     is_for_array = is_tuple or isinstance(indices[0], Slice)
@@ -74,7 +69,8 @@ def subscript(b: Builder, value: Value, indices: Sequence[Value | Slice], is_tup
         value, kinds.NONE if is_by_name else kinds.TENSOR if is_for_array else kinds.list_of(kinds.INT)
     )
     if isinstance(value, Dyn) and is_tensor(value):
-        return array_parts.indexed(b, value, indices)
+        arrays = arrays_among(b, indices)
+        return supplied.picked(b, value, arrays) if arrays else array_parts.indexed(b, value, indices)
     if isinstance(indices[0], Slice) and not is_tuple:
         return containers.sliced(b, value, indices[0])
     key = key_in(b, indices, is_tuple)
@@ -82,9 +78,15 @@ def subscript(b: Builder, value: Value, indices: Sequence[Value | Slice], is_tup
         return containers.paired_with(b, value.receiver, key)
     if isinstance(value, Ambient) and isinstance(key, Known):
         return launching.ambient_attribute(b, value, str(key.value))
-    if _is_dictionary(b, value) or slots_of(b, value) is not None:
+    if is_dictionary(value) or (is_by_name and slots_of(b, value) is not None):
         return containers.looked_up(b, value, key, None)
     return containers.item_at(b, value, key)
+
+
+def arrays_among(b: Builder, indices: Sequence[Value | Slice]) -> list[Value]:
+    """Of an index that has nothing else."""
+    arrays = [each for each in indices if not isinstance(each, Slice) and _holds_array(b, each)]
+    return arrays if len(arrays) == len(indices) else []
 
 
 def key_in(b: Builder, indices: Sequence[Value | Slice], is_tuple: bool) -> Value:
@@ -98,7 +100,9 @@ def set_subscript(
     b: Builder, target: Value, indices: Sequence[Value | Slice], is_tuple: bool, value: Value
 ) -> None:
     target = b.given(target, kinds.TENSOR)
-    if isinstance(target, Dyn) and is_tensor(target):
+    if isinstance(target, Dyn) and is_tensor(target) and (arrays := arrays_among(b, indices)):
+        supplied.put(b, target, arrays, value)
+    elif isinstance(target, Dyn) and is_tensor(target):
         elementwise.assign(b, array_parts.indexed(b, target, indices), value)
     elif isinstance(target, Ref) and target.kind == "list":
         containers.set_item(b, target, key_in(b, indices, is_tuple), value)
@@ -126,7 +130,7 @@ def binary_operator(b: Builder, left: Value, symbol: str, right: Value) -> Value
         if not (isinstance(right, Known) and isinstance(right.value, int)):
             b.need_constant("a repetition whose count is known only at run time")
         return containers.concatenated(b, [left] * right.value or [Items(())])
-    if symbol == "|" and _is_dictionary(b, left):
+    if symbol == "|" and is_dictionary(left):
         return b.new("dict", collections.merge(b, collections.fields(b, left), collections.fields(b, right)))
     if isinstance(left, Message) or (isinstance(left, Known) and isinstance(left.value, str)):
         return messages.joined([left, messages.printed(b, right)]) if symbol == "+" else messages.OMITTED

@@ -55,8 +55,7 @@ class TypeSpeller:
         if type.kind == "array":
             return f"[i64; {len(parts)}]"
         if type.kind == "function":
-            *given, _ = map(self.borrowed, type.parts)
-            return f"&dyn Fn({', '.join(given)}) -> Result<DynTensor>"
+            return f"&dyn Fn({', '.join(map(self.borrowed, type.parts[:-1]))}) -> Result<{parts[-1]}>"
         if type.is_optional or type.kind == "list":
             return f"{'Option' if type.is_optional else 'Vec'}<{parts[0]}>"
         return _PLAIN.get(type.kind) or f"({', '.join(parts)}{',' * (len(parts) == 1)})"

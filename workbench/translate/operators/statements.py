@@ -1,7 +1,8 @@
 """Runs Python's statements.
 
 Rust has no jump out of a function that is written out in place, or out of one turn of a loop that is. So
-where a branch holds such a jump, the statements behind the branch go into each of its arms.
+where a branch holds such a jump, the statements behind the branch go into each of its arms. They also do
+where the arms leave values that no one Rust type can hold.
 """
 
 import ast
@@ -123,13 +124,17 @@ class Statements(Expressions):
         jumps = any(
             isinstance(each, ast.Break | ast.Continue) for each in own_nodes([step], ast.For, ast.While)
         )
-        rest = (
-            list(waiting) if returns or (jumps and any(isinstance(each, _Turns) for each in waiting)) else []
+        forks = any(
+            replace(self.place, line=each.lineno) in self.decided.forked
+            for each in own_nodes([step])
+            if isinstance(each, ast.If)
         )
+        is_in_a_turn = any(isinstance(each, _Turns) for each in waiting)
+        rest = list(waiting) if returns or forks or (jumps and is_in_a_turn) else []
         value = branch(
             self, test, lambda: self.run([*step.body, *rest]), lambda: self.run([*step.orelse, *rest])
         )
-        return value if rest or returns else None
+        return value if rest or returns or forks else None
 
     def _for(self, step: ast.For) -> list[Step]:
         source = self.evaluate(step.iter)
@@ -195,6 +200,8 @@ class Statements(Expressions):
                 loop(self, None, None, lambda this: self._turn(step, this))
             case ast.FunctionDef(decorator_list=[]):
                 self.slots(self.frame.ref)[step.name] = self.closure(step)
+            case ast.FunctionDef() if any("kernel" in ast.unparse(each) for each in step.decorator_list):
+                self.refuse("a kernel that a function defines when it is called")
             case ast.Nonlocal():
                 self.frame = replace(self.frame, nonlocals=self.frame.nonlocals | set(step.names))
             case ast.Delete() if all(isinstance(each, ast.Name) for each in step.targets):
@@ -211,10 +218,17 @@ class Statements(Expressions):
         )
 
     def _update(self, step: ast.AugAssign) -> None:
-        current, symbol = self.evaluate(step.target), SYMBOLS[type(step.op)]
+        target, symbol = step.target, SYMBOLS[type(step.op)]
+        part = None
+        if isinstance(target, ast.Subscript):
+            part = self.evaluate(target.value), *self.indices(target.slice)
+        current = members.subscript(self, *part) if part else self.evaluate(target)
         value = self.evaluate(step.value)
         if is_tensor(current := self.given(current)):
             elementwise.in_place(self, current, symbol, value)
+            # Indexing by arrays gave a copy.
+            if part and members.arrays_among(self, part[1]):
+                members.set_subscript(self, *part, current)
         elif isinstance(current, Ref) and current.kind == "list" and symbol == "+":
             collections.extend(self, current, value)
         else:

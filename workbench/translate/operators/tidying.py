@@ -13,6 +13,7 @@ from workbench.translate.operators.tree import (
     Function,
     Statement,
     Var,
+    as_in_cupy,
     binary,
     code,
     effect_of,
@@ -165,7 +166,12 @@ class _Folder:
             if made and node.tag == "to" and isinstance(made.head, Code) and made.head.tag == "compute":
                 whole = made.head
                 return replace(whole, args=(whole.args[0], code("{}.cast({})", chain(made), node.args[2])))
-            return chain(made) if made and node.tag == "operand" else None
+            if not made or node.tag != "operand":
+                return None
+            # A chain that leaves `compute_packed` leaves its test of the element types too.
+            is_tested = any(getattr(each, "tag", "") in ("compute", "cupy") for each in walk(head))
+            is_cupys = isinstance(made.head, Code) and "compute_packed" in made.head.texts[1]
+            return as_in_cupy(chain(made)) if is_cupys and not is_tested else chain(made)
 
         return rewritten(head, change)
 

@@ -142,6 +142,11 @@ def presence_of(option: Expression) -> Code:
     )
 
 
+def as_in_cupy(chain: Expression) -> Code:
+    """The runtime follows torch, so this declines the element types that CuPy widens further."""
+    return code("{}.as_in_cupy()?", chain, tag="cupy")
+
+
 def is_loose(node: Expression) -> bool:
     return isinstance(node, Code) and node.loose
 

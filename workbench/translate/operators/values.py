@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from workbench.base.errors import Unsupported
+from workbench.base.errors import Place, Unsupported
 from workbench.model.calls import DtypeValue
 from workbench.translate.operators.kinds import Type
 from workbench.translate.operators.tree import Expression
@@ -145,9 +145,13 @@ class Message:
 
 @dataclass(frozen=True)
 class Unusable:
-    """A value that Rust cannot have. That matters only if something needs it."""
+    """A value that Rust cannot have. That matters only if something needs it.
+
+    `fork` is the branch that left it, if each arm's own value could be used.
+    """
 
     error: Unsupported = field(compare=False)
+    fork: Place | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,8 @@ class Trials:
 
     def _compared(self, tried: Tried, rust: Recording) -> Outcome:
         if tried.trace.keeps_state:
-            return Outcome(tried, "unsupported", _KEEPS_STATE, rust)
+            where = short_place(tried.trace.state_place or self.study.facts.place)
+            return Outcome(tried, "unsupported", f"{where}: {_KEEPS_STATE}", rust)
         if rust.refusal and rust.refusal.kind == "not-ported":
             place = self.line_map.get(rust.refusal.line or 0)
             where = f"{short_place(place)}: " if place else ""

@@ -2,6 +2,7 @@
 
 import dis
 import inspect
+import itertools
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -19,6 +20,7 @@ _MOST_FLIPS = 8
 _RAISE = dis.opmap["RAISE_VARARGS"]
 
 Trace = dict[str, Any]
+_Meaning = list[tuple[str, tuple[str, int] | None]]
 Launcher = Callable[[dict[str, Any], dict[int, bytearray]], None]
 
 
@@ -97,8 +99,7 @@ class Operator:
             trace = self._run(experiment, Recording(experiment, process), {})
             if experiment["repeat"] and "failure" not in trace:
                 again = self._run(experiment, Recording(experiment, process), {})
-                first_new = experiment["buffers"]
-                trace["keeps_state"] = _meaning(again, first_new) != _meaning(trace, first_new)
+                trace |= _state_kept(*(_meaning(each, experiment["buffers"]) for each in (trace, again)))
         finally:
             self._state.restore()
         return trace | {"steps": frozenset(WATCH.arcs | WATCH.turns)}
@@ -179,7 +180,15 @@ def _views_in(value: Any) -> list[dict[str, Any]]:
     return [view for each in value for view in _views_in(each)] if isinstance(value, list) else []
 
 
-def _meaning(trace: Trace, first_new: int) -> str:
+def _state_kept(first: _Meaning, second: _Meaning) -> Trace:
+    """The place is that of the last event in which the two runs differ."""
+    for (one, here), (other, there) in itertools.zip_longest(first, second, fillvalue=("", None)):
+        if one != other:
+            return {"keeps_state": True, "state_place": here if len(first) >= len(second) else there}
+    return {}
+
+
+def _meaning(trace: Trace, first_new: int) -> _Meaning:
     """As text, in which NaN equals itself. A cached search is not made again, nor are its trial arrays."""
     numbers: dict[int, int] = {}
 
@@ -190,12 +199,13 @@ def _meaning(trace: Trace, first_new: int) -> str:
             return {**value, "buffer": numbers.setdefault(value["buffer"], -1 - len(numbers))}
         return {key: renumbered(part) for key, part in value.items()}
 
-    kept = [renumbered(trace.get(key)) for key in ("result", "forward_result", "failure")]
+    ends = [renumbered(trace.get(key)) for key in ("result", "forward_result", "failure")]
+    kept: _Meaning = []
     for event in reversed(trace["events"]):
         out = event["out"]["buffer"] if event["op"] in ("write", "reduce") else -1
         if event["op"] != "choice" and (out < first_new or out in numbers):
-            kept.append(renumbered({**event, "file": "", "line": 0}))
-    return repr(kept)
+            kept.append((repr(renumbered({**event, "file": "", "line": 0})), (event["file"], event["line"])))
+    return [*kept, (repr(ends), None)]
 
 
 def _failure(error: BaseException, recording: Recording) -> dict[str, Any]:

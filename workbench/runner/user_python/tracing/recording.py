@@ -147,6 +147,21 @@ class Recording:
             self.write(out.narrowed(axis, start, part.shape[axis]), part)
             start += part.shape[axis]
 
+    def write_range(self, out: View, start: object, step: object) -> None:
+        """Each write doubles the numbers that are there."""
+        if not (isinstance(start, int) and isinstance(step, int)):
+            outside("a range of floats")
+        [count], done = out.shape, 1
+        numbers = out._replace(dtype="int64")
+        numbers = out if out == numbers else numbers._replace(buffer=Buffer(8 * count, self.process))
+        self.write(numbers.narrowed(0, 0, min(count, 1)), start)
+        while (more := min(done, count - done)) > 0:
+            later = applied("add", "int64", numbers.narrowed(0, 0, more), done * step)
+            self.write(numbers.narrowed(0, done, more), later)
+            done += more
+        if numbers != out:
+            self.write(out, numbers)
+
     def reduce(self, kind: str, out: View, source: View, axes: Sequence[int]) -> None:
         if 0 not in out.shape:
             rank = len(source.shape)

@@ -105,6 +105,13 @@ impl Expr {
         Self::apply(Op::Where, vec![self, yes.into(), no.into()])
     }
 
+    /// `x * sigmoid(x)`, which a narrow float rounds only once.
+    pub fn silu(self) -> Self {
+        let dtype = self.dtype;
+        let wide = self.cast(dtype.promoted(Dtype::F32));
+        (wide.clone() * wide.sigmoid()).cast(dtype)
+    }
+
     /// Refuses what CuPy would compute in other types than torch.
     pub fn as_in_cupy(self) -> Result<Self> {
         if !self.promotes_alike_in_cupy() {
@@ -116,15 +123,20 @@ impl Expr {
     /// CuPy makes floats wide enough for the integers that they meet, and weighs arrays without axes like any other.
     fn promotes_alike_in_cupy(&self) -> bool {
         let Node::Apply(op, operands) = &self.node else { return true };
-        let arrays = || operands[usize::from(*op == Op::Where)..].iter().filter(|each| each.weight() > 0);
-        let holds = |array: &Self| match (self.dtype.is_float(), array.dtype.is_float()) {
-            (true, false) => array.dtype.size() < self.dtype.size(),
-            _ => array.dtype.size() <= self.dtype.size(),
+        let meeting = &operands[usize::from(*op == Op::Where)..];
+        // A comparison is made in the type in which its operands meet.
+        let dtype = if self.dtype == Dtype::Bool { Self::common_dtype(meeting) } else { self.dtype };
+        let arrays = || meeting.iter().filter(|each| each.weight() > 0);
+        let is_unsigned = |dtype| matches!(dtype, Dtype::U8 | Dtype::U16 | Dtype::U32 | Dtype::U64);
+        let holds = |array: &Self| {
+            let is_alike = array.dtype.is_float() == dtype.is_float() && is_unsigned(array.dtype) == is_unsigned(dtype);
+            let is_narrower = array.dtype.size() < dtype.size() && (is_alike || !is_unsigned(dtype));
+            array.dtype == dtype || array.dtype == Dtype::Bool || is_narrower
         };
-        let is_settled = !self.dtype.is_float() || arrays().any(|array| array.dtype.is_float());
+        let is_settled = !dtype.is_float() || arrays().any(|array| array.dtype.is_float());
         // To NumPy, bfloat16 is no float of its own, so a Python float makes it float32.
-        let is_widened = self.dtype == Dtype::Bf16 && operands.iter().any(|each| each.dtype == Dtype::F32);
-        (*op == Op::Cast || self.dtype == Dtype::Bool || is_settled && !is_widened && arrays().all(holds))
+        let is_widened = dtype == Dtype::Bf16 && operands.iter().any(|each| each.dtype == Dtype::F32);
+        (*op == Op::Cast || is_settled && !is_widened && arrays().all(holds))
             && operands.iter().all(Self::promotes_alike_in_cupy)
     }
 

@@ -6,14 +6,14 @@ from functools import partial
 
 from workbench.model.calls import DtypeValue
 from workbench.translate.operators import containers, kinds
-from workbench.translate.operators.branches import unwrap
+from workbench.translate.operators.branches import is_natural, unwrap
 from workbench.translate.operators.builder import Builder
 from workbench.translate.operators.conversions import borrowed
 from workbench.translate.operators.kinds import DTYPE, SHAPE, TENSOR
 from workbench.translate.operators.library.elementwise import holding, operand
 from workbench.translate.operators.library.registry import HANDLERS, handles
-from workbench.translate.operators.spelling import DTYPES
-from workbench.translate.operators.tree import Code, Effect, Expression, code, listed
+from workbench.translate.operators.spelling import DTYPES, constant
+from workbench.translate.operators.tree import Code, Effect, Expression, binary, code, listed
 from workbench.translate.operators.values import (
     NOTHING,
     Ambient,
@@ -136,12 +136,23 @@ def _imitator(name: str) -> Callable[..., Value]:
     return make
 
 
-@handles("torch.tensor", "torch.as_tensor", "cupy.array", "cupy.asarray")
+@handles("torch.as_tensor", "torch.asarray", "cupy.asarray", "cupy.asanyarray")
+def as_array(b: Builder, data: Value, dtype: Value = NOTHING, **options: Value) -> Value:
+    if not is_tensor(data := b.given(data, kinds.FLOAT)):
+        return of_numbers(b, data, dtype, **options)
+    x = b.tensor(data)
+    return contiguous(b, x, dtype) if options == {"order": Known("C")} else to(b, x, dtype=dtype, **options)
+
+
+@handles("torch.tensor", "cupy.array")
 def of_numbers(b: Builder, data: Value, dtype: Value = NOTHING, **options: Value) -> Value:
     _require_plain(b, options)
     data = b.contents(b.given(data, kinds.FLOAT))
     if is_tensor(data):
-        b.refuse("a new array from an array; `.to` and `.astype` are ported")
+        x = b.tensor(data)
+        if b.is_torch or options:
+            b.refuse("a new array from an array; `.to` and `.astype` are ported")
+        return cast(b, x, element_type(b, dtype, dtype_of(x)))
     if b.is_torch and "device" not in options and dtype == NOTHING:
         return data  # it stays on the host, where `torch.prod` and the like may read it
     items = data.values if isinstance(data, Items) else [data]
@@ -155,11 +166,30 @@ def of_numbers(b: Builder, data: Value, dtype: Value = NOTHING, **options: Value
     return new_array(b, code(f"{{}}.{made}?", b.gpu, given, b.scalar(dtype, DTYPE)), holding(dtype))
 
 
+@handles("torch.arange", "cupy.arange")
+def counting(b: Builder, *bounds: Value, dtype: Value = NOTHING, **options: Value) -> Value:
+    bounds += tuple(options.pop(key) for key in ("start", "end", "stop", "step") if key in options)
+    _require_plain(b, options)
+    if b.is_torch and options.get("device", NOTHING) == NOTHING:
+        b.refuse("a range of numbers on the host")
+    if not 1 <= len(bounds) <= 3 or not all(b.fits(b.given(each, kinds.INT), kinds.INT) for each in bounds):
+        b.refuse("a range of anything but integers", *bounds)
+    start, stop, step = map(b.integer, (*[_ZERO] * (len(bounds) == 1), *bounds, Known(1))[:3])
+    if not b.is_torch and not (len(bounds) == 1 and is_natural(bounds[0])):
+        # Where torch refuses the bounds, CuPy gives no numbers.
+        upwards, downwards = (code(f"{name}({{}}, {{}})", start, stop) for name in ("max", "min"))
+        either = code(
+            "if {} { {} } else { {} }", binary(step, ">", constant(0)), upwards, downwards, tag="if"
+        )
+        stop = either if bounds[2:] else upwards
+    dtype = element_type(b, dtype, Known(DtypeValue("int64")))
+    made = code("{}.arange({}, {}, {}, {})?", b.gpu, start, stop, step, b.scalar(dtype, DTYPE))
+    return new_array(b, made, holding(dtype))
+
+
 @handles("array.contiguous", "array.ascontiguousarray")
 def contiguous(b: Builder, x: Value, dtype: Value = NOTHING) -> Value:
-    x = b.tensor(x)
-    if dtype != NOTHING:
-        b.refuse("a cast together with `contiguous`")
+    x = b.tensor(x if dtype == NOTHING else to(b, x, dtype=dtype))
     return _copied(b, x, code("{}.contiguous({})?", x.code, b.gpu, effect=Effect.READS), x.type)
 
 
@@ -254,11 +284,40 @@ def detached(b: Builder, x: Value) -> Value:
     return view(b, b.tensor(x), "detach()")
 
 
+@handles("array.squeeze")
+def squeezed(b: Builder, x: Value, dim: Value = NOTHING, axis: Value | None = None) -> Value:
+    if (axis or dim) == NOTHING:
+        return view(b, b.tensor(x), "squeezed()?")
+    return view(b, b.tensor(x), "squeeze({})?", b.integer(axis or dim))
+
+
+@handles("array.unflatten")
+def unflattened(b: Builder, x: Value, dim: Value, sizes: Value) -> Value:
+    return view(b, b.tensor(x), "unflatten({}, {})?", b.integer(dim), b.integers(sizes))
+
+
+def _parts(b: Builder, x: Value, method: str, *args: Expression) -> Value:
+    x = b.tensor(x)
+    return b.let(
+        kinds.list_of(x.type), code(f"{{}}.{method}({', '.join(['{}'] * len(args))})?", x.code, *args)
+    )
+
+
 @handles("array.chunk")
 def chunks(b: Builder, x: Value, chunks: Value, dim: Value = _ZERO) -> Value:
-    return b.let(
-        kinds.list_of(TENSOR), code("{}.chunk({}, {})?", b.tensor(x).code, b.integer(chunks), b.integer(dim))
-    )
+    return _parts(b, x, "chunk", b.integer(chunks), b.integer(dim))
+
+
+@handles("array.split")
+def split(b: Builder, x: Value, sizes: Value, dim: Value = _ZERO, axis: Value | None = None) -> Value:
+    if b.is_torch and not b.fits(b.given(sizes, kinds.INT), kinds.INT):
+        return _parts(b, x, "split_with_sizes", b.integers(sizes), b.integer(dim))
+    return _parts(b, x, "split" if b.is_torch else "split_evenly", b.integer(sizes), b.integer(axis or dim))
+
+
+@handles("array.unbind")
+def unbound(b: Builder, x: Value, dim: Value = _ZERO) -> Value:
+    return _parts(b, x, "unbind", b.integer(dim))
 
 
 def _joiner(method: str) -> Callable[..., Value]:
@@ -306,9 +365,10 @@ HANDLERS.update(
     | {f"array.{name}_as": _like_another(f"array.{name}") for name in ("view", "reshape", "expand")}
     | {
         f"array.{name}": _by_integers(name, count)
-        for name, count in {"t": 0, "unsqueeze": 1, "squeeze": 1, "select": 2, "narrow": 3}.items()
+        for name, count in {"t": 0, "unsqueeze": 1, "movedim": 2, "select": 2, "narrow": 3}.items()
     }
     | {"array.expand_dims": _by_integers("unsqueeze", 1), "array.swapaxes": _by_integers("transpose", 2)}
+    | {"array.moveaxis": _by_integers("movedim", 2)}
     | {f"array.{name}": _joiner("cat") for name in ("cat", "concat", "concatenate")}
     | {"array.stack": _joiner("stack")}
 )

@@ -6,8 +6,8 @@ from workbench.translate.operators import containers
 from workbench.translate.operators.arithmetic import arithmetic
 from workbench.translate.operators.builder import Builder
 from workbench.translate.operators.containers import Slice
-from workbench.translate.operators.kinds import BOOL, DTYPE, INT, SHAPE, Type
-from workbench.translate.operators.library.allocation import dtype_of, view
+from workbench.translate.operators.kinds import BOOL, DTYPE, FLOAT, INT, NUMPY_FLOAT, SHAPE, Type
+from workbench.translate.operators.library.allocation import dtype_of, element_type, view
 from workbench.translate.operators.library.registry import handles
 from workbench.translate.operators.spelling import constant
 from workbench.translate.operators.tree import code
@@ -23,6 +23,7 @@ from workbench.translate.operators.values import (
 )
 
 ELLIPSIS = Library("builtins.Ellipsis")
+LIMITS = {"finfo": ("min", "max", "eps", "tiny"), "iinfo": ("min", "max")}
 _VIEWS = {"T": "reversed()", "mT": "transpose(-2, -1)?", "data": "detach()"}
 
 
@@ -60,6 +61,33 @@ def dtype_attribute(b: Builder, dtype: Value, name: str) -> Value:
         b.refuse(f"`.{name}` of an element type")
     type, method = (INT, "size") if name == "itemsize" else (BOOL, "is_float")
     return Dyn(type, code(f"{{}}.{method}()", b.scalar(dtype, DTYPE)), natural=True)
+
+
+@handles("array.finfo")
+def float_limits(b: Builder, dtype: Value) -> Value:
+    return Library("finfo", dtype)
+
+
+@handles("array.iinfo")
+def integer_limits(b: Builder, dtype: Value) -> Value:
+    return Library("iinfo", dtype)
+
+
+def limit(b: Builder, table: str, dtype: Value, name: str) -> Value:
+    if name not in LIMITS[table]:
+        b.refuse(f"`.{name}` of `{table}`")
+    type = INT if table == "iinfo" else FLOAT if b.is_torch else NUMPY_FLOAT
+    return b.result(type, code(f"{{}}.{table}()?.{name}", b.scalar(dtype, DTYPE)))
+
+
+@handles("torch.promote_types")
+def promoted(b: Builder, type1: Value, type2: Value) -> Value:
+    return Dyn(DTYPE, code("{}.promoted({})", b.scalar(type1, DTYPE), b.scalar(type2, DTYPE)))
+
+
+@handles("cupy.dtype", "numpy.dtype")
+def as_dtype(b: Builder, dtype: Value) -> Value:
+    return Dyn(DTYPE, b.scalar(element_type(b, dtype, NOTHING), DTYPE))
 
 
 @handles("array.size")
@@ -119,7 +147,7 @@ def indexed(b: Builder, x: Dyn, indices: Sequence[Value | Slice]) -> Dyn:
             elif index == NOTHING:
                 x = view(b, x, "unsqueeze({})?", constant(axis))
             elif is_tensor(index := b.given(index, INT)) or not b.fits(index, INT):
-                b.refuse("an array or a list as an index", index)
+                b.refuse("a list as an index, or an array beside other kinds of index", index)
             else:
                 x, axis = view(b, x, "select({}, {})?", constant(axis), b.integer(index)), axis - step
             axis += step

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from workbench.translate.operators import containers, kinds, messages
-from workbench.translate.operators.branches import Presence, as_flag
+from workbench.translate.operators.branches import Presence, as_flag, branch
 from workbench.translate.operators.builder import Builder
 from workbench.translate.operators.comparisons import combined, is_there, truth
 from workbench.translate.operators.containers import items_of, sequence, slots_of
@@ -124,6 +124,13 @@ def enumerated(b: Builder, value: Value, start: Value = Known(0)) -> Value:  # n
     return Library("enumerate", Items((start, value)))
 
 
+@handles("builtins.map")
+def mapped(b: Builder, function: Value, values: Value) -> Value:
+    made = b.new_list(_EMPTY, (b.place, "map"))
+    b.repeat(values, lambda item: containers.append(b, made, b.call(function, [item], {})))
+    return made
+
+
 @handles("builtins.reversed")
 def backwards(b: Builder, value: Value) -> Value:
     found = sequence(b, value)
@@ -142,8 +149,9 @@ def combinations(b: Builder, *values: Value) -> Value:
 
 
 @handles("builtins.next")
-def first(b: Builder, value: Value) -> Value:
-    return containers.item_at(b, value, Known(0))
+def first(b: Builder, value: Value, default: Value | None = None) -> Value:
+    has_one = default is None or truth(b, sequence(b, value))
+    return branch(b, has_one, lambda: containers.item_at(b, value, Known(0)), lambda: default or NOTHING)
 
 
 def _quantifier(symbol: str) -> Callable[[Builder, Value], Value]:

@@ -1,23 +1,38 @@
-"""Arithmetic on arrays, writes into them, reductions, and what the caller supplies."""
+"""Arithmetic on arrays, writes into them, and reductions."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 from workbench.model.calls import DtypeValue
-from workbench.model.operators import SUPPLIED
-from workbench.translate.operators import kinds
 from workbench.translate.operators.builder import Builder
 from workbench.translate.operators.conversions import borrowed
-from workbench.translate.operators.kinds import BOOL, DTYPE, FLOAT, INT, TENSOR, Type
+from workbench.translate.operators.kinds import BOOL, DTYPE, FLOAT, INT, NUMPY_FLOAT, Type
 from workbench.translate.operators.library.numbers import read
 from workbench.translate.operators.library.registry import HANDLERS, handles
-from workbench.translate.operators.tree import Code, Effect, Expression, binary, code, literal
-from workbench.translate.operators.values import NOTHING, Dyn, Known, Struct, Value, is_tensor
+from workbench.translate.operators.tree import Code, Effect, Expression, as_in_cupy, binary, code, literal
+from workbench.translate.operators.values import (
+    NOTHING,
+    Dyn,
+    Known,
+    Library,
+    Struct,
+    Unusable,
+    Value,
+    is_tensor,
+)
 
 _SYMBOLS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "pow": "**"}
 _SYMBOLS |= {"subtract": "-", "multiply": "*", "divide": "/", "power": "**"}
 _METHODS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge", "**": "pow"}
-_UNARY = ("neg", "abs", "exp", "log", "sqrt", "rsqrt", "tanh", "sigmoid")
+_UNARY = ("neg", "abs", "exp", "log", "sqrt", "rsqrt", "tanh", "sigmoid", "silu")
+_ONTO_ITSELF = (*_UNARY, "clamp", "clip", "clamp_min", "clamp_max", "relu", "reciprocal", "square")
+_LOGIC = {
+    f"{family}_{name}": symbol
+    for family in ("logical", "bitwise")
+    for name, symbol in (("and", "&"), ("or", "|"))
+}
+_SYNONYMS = {"negative": "neg", "absolute": "abs", "true_divide": "div", "not_equal": "ne"}
+_SYNONYMS |= {"less": "lt", "less_equal": "le", "greater": "gt", "greater_equal": "ge"}
 _REDUCTIONS = {"sum": "Sum", "mean": "Mean", "max": "Max", "amax": "Max", "min": "Min", "amin": "Min"}
 _FALSE = Known(False)
 
@@ -37,6 +52,8 @@ def operand(b: Builder, value: Value, is_first: bool = False) -> Expression:
             code("{}.expr()", x.code, tag="operand") if is_first else code("{}", borrowed(x), tag="operand")
         )
     type = b.type_of(value)
+    if type and type.flavour == NUMPY_FLOAT.flavour and not b.is_torch:
+        b.refuse("a NumPy number beside an array, which CuPy widens to float64; wrap it in `float`")
     number = b.scalar(value, type if type in (BOOL, INT) else FLOAT)
     return code("Expr::from({})", number) if is_first else number
 
@@ -70,7 +87,7 @@ def _chain(b: Builder, left: Value, symbol: str, right: Value) -> Code:
 
 def on_arrays(b: Builder, left: Value, symbol: str, right: Value) -> Value:
     if symbol == "@":
-        return _supplier("matmul")(b, left, right)
+        return b.call(Library("array.matmul"), [left, right], {})
     is_comparison = symbol in _METHODS and symbol != "**"
     holds = "bool" if is_comparison else "float" if symbol == "/" else _flavour(b, left, right)
     return computed(b, _chain(b, left, symbol, right), holds)
@@ -78,8 +95,11 @@ def on_arrays(b: Builder, left: Value, symbol: str, right: Value) -> Value:
 
 def in_place(b: Builder, target: Value, symbol: str, right: Value) -> Value:
     x = b.tensor(target)
-    chain = _chain(b, x, symbol, right)
-    value = chain if b.is_torch else code("{}.as_in_cupy()?", chain)
+    return _update(b, x, _chain(b, x, symbol, right))
+
+
+def _update(b: Builder, x: Dyn, chain: Expression) -> Dyn:
+    value = chain if b.is_torch else as_in_cupy(chain)
     b.do(code("{}.update({}, {})?", x.code, b.gpu, value, effect=Effect.WRITES))
     return x
 
@@ -112,6 +132,50 @@ def clamped(b: Builder, x: Value, min: Value = NOTHING, max: Value = NOTHING) ->
     return x
 
 
+@handles("array.relu")
+def rectified(b: Builder, x: Value) -> Value:
+    return clamped(b, x, Known(0))
+
+
+@handles("array.square")
+def squared(b: Builder, x: Value) -> Value:
+    return on_arrays(b, b.tensor(x), "**", Known(2))
+
+
+@handles("array.reciprocal")
+def inverse(b: Builder, x: Value) -> Value:
+    return on_arrays(b, Known(1), "/", b.tensor(x)) if b.is_torch else b.refuse("`reciprocal` in CuPy")
+
+
+@handles("array.masked_fill")
+def masked(b: Builder, x: Value, mask: Value, value: Value) -> Value:
+    x, given = b.tensor(x), (borrowed(b.tensor(mask)), operand(b, value))
+    made = code("{}.masked_fill({}, {}, {})?", x.code, b.gpu, *given, effect=Effect.READS)
+    return b.let(x.type, made)
+
+
+@handles("array.masked_fill_")
+def masked_in_place(b: Builder, x: Value, mask: Value, value: Value) -> Value:
+    x = b.tensor(x)
+    values = code("{}.masked({}, {})?", x.code, borrowed(b.tensor(mask)), operand(b, value))
+    b.do(code("{}.assign({}, {})?", x.code, b.gpu, values, effect=Effect.WRITES))
+    return x
+
+
+def _truths(b: Builder, name: str, x: Value) -> Dyn:
+    """On these, logic is the same as work on bits."""
+    x = b.tensor(x)
+    return x if x.type.flavour == "bool" or "bitwise" in name else b.refuse(f"`{name}` of numbers")
+
+
+def _logic(name: str) -> Callable[[Builder, Value, Value], Value]:
+    return lambda b, x, y: on_arrays(b, _truths(b, name, x), _LOGIC[name], _truths(b, name, y))
+
+
+def _negation(name: str) -> Callable[[Builder, Value], Value]:
+    return lambda b, x: unary(b, "not", _truths(b, name, x))
+
+
 @handles("torch.where", "cupy.where")
 def where(b: Builder, condition: Value, yes: Value, no: Value) -> Value:
     chosen = code("{}.choose({}, {})", operand(b, b.tensor(condition), True), operand(b, yes), operand(b, no))
@@ -136,7 +200,8 @@ def _reducer(name: str) -> Callable[..., Value]:
         x, dim, keepdim = b.tensor(x), options.pop("axis", dim), options.pop("keepdims", keepdim)
         if name in ("max", "min") and b.is_torch and dim != NOTHING:
             if not is_tensor(dim):
-                b.refuse(f"`{name}` along an axis, which also gives indices; `a{name}` is ported")
+                indices = Unusable(b.error(f"the indices of `{name}`; `arg{name}` is ported"))
+                return Struct({"values": _reducer(f"a{name}")(b, x, dim, keepdim), "indices": indices})
             return _pairwise(b, f"{name}imum", x, dim)
         dtype = options.pop("dtype", Known(DtypeValue("bool")) if name in ("any", "all") else NOTHING)
         if options:
@@ -157,36 +222,20 @@ def _reducer(name: str) -> Callable[..., Value]:
     return reduced
 
 
-def _supplier(name: str) -> Callable[..., Value]:
-    def supplied(b: Builder, *args: Value, out: Value = NOTHING, **keywords: Value) -> Value:
-        given = [b.contents(each) for each in (*args, *keywords.values()) if each != NOTHING]
-        for value in given:
-            b.decide(value, TENSOR)
-        types = tuple(_supplied_type(b, name, value) for value in given)
-        type = Type("function", (*types, TENSOR))
-        lent = [b.lent_as(value, each) for value, each in zip(given, types, strict=True)]
-        template = f"{{}}({', '.join(['{}'] * len(lent))})?"
-        result = b.let(
-            TENSOR, code(template, b.constant((name, type), name, type, None), *lent, effect=Effect.WRITES)
-        )
-        if out != NOTHING:
-            return assign(b, out, result)
-        return Struct({"values": result, Known(0): result}) if name == "sort" and b.is_torch else result
-
-    return supplied
-
-
-def _supplied_type(b: Builder, name: str, value: Value) -> Type:
-    type = b.type_of(value) or kinds.NONE
-    if type.is_number or type in (TENSOR, Type("option", (TENSOR,))):
-        return type
-    if not b.fits(value, kinds.list_of(INT)):
-        b.refuse(f"`{name}` with this argument", value)
-    return kinds.list_of(INT)
-
-
 def _operator(apply: Callable[[Builder, Value, str, Value], Value], symbol: str) -> Callable[..., Value]:
-    return lambda b, input, other: apply(b, input, symbol, other)
+    def applied(b: Builder, input: Value, other: Value, *, out: Value = NOTHING) -> Value:
+        result = apply(b, input, symbol, other)
+        return result if out == NOTHING else _update(b, b.tensor(out), operand(b, result, True))
+
+    return applied
+
+
+def _onto_itself(name: str) -> Callable[..., Value]:
+    def changed(b: Builder, x: Value, *args: Value, **keywords: Value) -> Value:
+        result = b.call(Library(f"array.{name}", x), args, keywords)
+        return _update(b, b.tensor(x), operand(b, result, True))
+
+    return changed
 
 
 def _method(apply: Callable[..., Value], name: str, count: int) -> Callable[..., Value]:
@@ -198,12 +247,16 @@ HANDLERS.update(
     | {f"array.{name}": _operator(on_arrays, symbol) for symbol, name in _METHODS.items()}
     | {f"array.{name}_": _operator(in_place, symbol) for name, symbol in _SYMBOLS.items()}
     | {f"array.{name}": _method(unary, name, 1) for name in _UNARY}
+    | {f"array.{name}": _logic(name) for name in _LOGIC}
+    | {f"array.{name}": _negation(name) for name in ("logical_not", "bitwise_not")}
     | {f"array.{name}": _method(_pairwise, name, 2) for name in ("minimum", "maximum")}
     | {
         f"array.clamp_{end}": _method(_pairwise, name, 2)
         for end, name in (("min", "maximum"), ("max", "minimum"))
     }
     | {f"array.{name}": _reducer(name) for name in (*_REDUCTIONS, "any", "all")}
-    | {f"array.{name}": _supplier(name) for name in SUPPLIED}
-    | {f"array.{name}": _supplier("matmul") for name in ("mm", "bmm")}
+)
+HANDLERS.update(
+    {f"array.{name}": HANDLERS[f"array.{same}"] for name, same in _SYNONYMS.items()}
+    | {f"array.{name}_": _onto_itself(name) for name in _ONTO_ITSELF}
 )

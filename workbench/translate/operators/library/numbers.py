@@ -11,11 +11,12 @@ from workbench.translate.operators.branches import as_flag, is_natural
 from workbench.translate.operators.builder import Builder
 from workbench.translate.operators.comparisons import truth
 from workbench.translate.operators.conversions import type_of
-from workbench.translate.operators.kinds import FLOAT, INT
+from workbench.translate.operators.kinds import BOOL, FLOAT, INT, NUMPY_FLOAT
 from workbench.translate.operators.library.registry import HANDLERS, handles
 from workbench.translate.operators.tree import Effect, code
 from workbench.translate.operators.values import Dyn, Items, Known, Library, Value, is_tensor
 
+_FLOAT_TESTS = {"isnan": "is_nan", "isinf": "is_infinite", "isfinite": "is_finite"}
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "floordiv": "//", "truediv": "/", "mod": "%"}
 
 
@@ -94,6 +95,19 @@ def _of_floats(name: str, template: str) -> Callable[[Builder, Value], Value]:
     return applied
 
 
+def _of_numpy(name: str) -> Callable[[Builder, Value], Value]:
+    def applied(b: Builder, value: Value) -> Value:
+        if is_tensor(value := b.given(value, FLOAT)):
+            return b.call(Library(f"array.{name}", value), [], {})
+        return Dyn(NUMPY_FLOAT, code(f"f64::{'ln' if name == 'log' else name}({{}})", b.scalar(value, FLOAT)))
+
+    return applied
+
+
+def _test_of_floats(name: str) -> Callable[[Builder, Value], Value]:
+    return lambda b, value: Dyn(BOOL, code(f"f64::{name}({{}})", b.scalar(value, FLOAT)))
+
+
 def _extreme(name: str) -> Callable[..., Value]:
     def of_two(b: Builder, left: Value, right: Value) -> Value:
         left, right = number(b, left, right), number(b, right, left)
@@ -123,6 +137,8 @@ HANDLERS.update(
     {"math.ceil": _rounding("ceil"), "math.floor": _rounding("floor"), "builtins.round": _rounding("round")}
     | {f"math.{name}": _of_floats(name, f"{name}({{}})?") for name in ("sqrt", "log", "log2")}
     | {f"math.{name}": _of_floats(name, f"f64::{name}({{}})") for name in ("exp", "tanh")}
+    | {f"math.{name}": _test_of_floats(method) for name, method in _FLOAT_TESTS.items()}
+    | {f"numpy.{name}": _of_numpy(name) for name in ("sqrt", "log", "log2", "exp", "ceil", "floor")}
     | {f"builtins.{name}": _extreme(name) for name in ("min", "max")}
     | {
         f"operator.{name}": lambda b, x, y, symbol=symbol: arithmetic(b, x, symbol, y)
@@ -134,6 +150,11 @@ HANDLERS.update(
 @handles("builtins.pow")
 def power(b: Builder, base: Value, exponent: Value) -> Value:
     return arithmetic(b, base, "**", exponent)
+
+
+@handles("math.pow")
+def float_power(b: Builder, base: Value, exponent: Value) -> Value:
+    return arithmetic(b, to_float(b, base), "**", to_float(b, exponent))
 
 
 @handles("builtins.divmod")

@@ -28,6 +28,12 @@ def delivered(result: View, out: Any) -> Any:
     return ndarray(result) if out is None else out
 
 
+def _arrays_in(key: Any) -> list[View]:
+    """Of an index that has nothing else."""
+    parts = key if isinstance(key, tuple) else (key,)
+    return [*map(operand, parts)] if all(isinstance(each, ndarray) and each.ndim for each in parts) else []
+
+
 def _viewing(name: str) -> Callable[..., "ndarray"]:
     return lambda self, *args, **keywords: self._seen(lambda array: getattr(array, name)(*args, **keywords))
 
@@ -51,6 +57,8 @@ def _reducing(kind: str) -> Callable[..., Any]:
 
 def supplying(name: str) -> Callable[..., Any]:
     def supply(*args: Any, out: Any = None, **keywords: Any) -> Any:
+        if name == "einsum":
+            outside(name)
         if not all(isinstance(each, ndarray) for each in args[: 2 if name == "matmul" else 1]):
             raise TypeError(f"{name} takes arrays on the GPU")
         return delivered(operations.supplied(name, [operand(each) for each in args], keywords), out)
@@ -67,7 +75,8 @@ class ndarray(NDArrayOperatorsMixin):
 
     transpose, swapaxes, squeeze, view = map(_viewing, ("transpose", "swapaxes", "squeeze", "view"))
     sum, mean, max, min, any, all = map(_reducing, ("sum", "mean", "max", "min", "any", "all"))
-    argmax, argmin, argsort, cumsum = map(supplying, ("argmax", "argmin", "argsort", "cumsum"))
+    argmax, argmin, argsort = map(supplying, ("argmax", "argmin", "argsort"))
+    cumsum, cumprod = map(supplying, ("cumsum", "cumprod"))
 
     shape = property(lambda self: self._view.shape)
     ndim = property(lambda self: len(self._view.shape))
@@ -97,6 +106,8 @@ class ndarray(NDArrayOperatorsMixin):
         return ndarray(viewed(self._view, change))
 
     def __getitem__(self, key: Any) -> "ndarray":
+        if indices := _arrays_in(key):
+            return ndarray(operations.index(self._view, indices))
         parts = key if isinstance(key, tuple) else (key,)
         for part in parts:
             if isinstance(part, bool) or not (
@@ -106,10 +117,14 @@ class ndarray(NDArrayOperatorsMixin):
         return self._seen(lambda array: array[parts if ... in parts else (*parts, ...)])
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        target = self[key]._view
+        indices, value = _arrays_in(key), operand(value)
+        if [each.dtype for each in indices] == ["bool"] and not isinstance(value, View):
+            operations.fill_where(self._view, indices[0], value)
+        elif indices:
+            operations.index_put(self._view, indices, value)
         # `x[a:b] += y` ends by assigning the view to itself.
-        if not isinstance(value, ndarray) or value._view != target:
-            operations.assign(target, operand(value))
+        elif (target := self[key]._view) != (value if isinstance(value, View) else None):
+            operations.assign(target, value)
 
     def __len__(self) -> int:
         if not self.ndim:
@@ -196,8 +211,8 @@ class ndarray(NDArrayOperatorsMixin):
     ) -> Any:
         if method != "__call__":
             outside(f"{ufunc.__name__}.{method}")
-        if ufunc is np.matmul:
-            return supplying("matmul")(*args, out=out[0], **keywords)
+        if ufunc in (np.matmul, np.cos, np.sin):
+            return supplying(ufunc.__name__)(*args, out=out[0], **keywords)
         result = operations.elementwise(ufunc, [operand(each) for each in args], operand(out[0]), **keywords)
         return ndarray(result) if out[0] is None else out[0]
 

@@ -126,6 +126,7 @@ _FUNCTIONS: dict[str, Any] = {
     **{"array": _array, "asarray": _asarray, "asanyarray": _asarray, "ascontiguousarray": _ascontiguousarray},
     "asfortranarray": lambda a, dtype=None: _array(_on_gpu(a), dtype, False, "F"),
     "asnumpy": lambda a, *args, **keywords: a.get() if isinstance(a, ndarray) else np.asarray(a),
+    "arange": lambda *args, **keywords: ndarray(operations.arange(*args, **keywords)),
     "copy": lambda a, order="K": _on_gpu(a).copy(order),
     **{"copyto": _copyto, "concatenate": _concatenate, "stack": _stack, "pad": _pad, "where": _where},
     **{"split": _split(np.split), "array_split": _split(np.array_split), "array_equal": _array_equal},

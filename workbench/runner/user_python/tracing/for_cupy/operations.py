@@ -113,6 +113,8 @@ def elementwise(ufunc: Any, operands: list[Any], out: View | None = None, **keyw
     if "logical" in name and np.result_type(*miniatures) != np.dtype(bool):
         outside(f"{name} of numbers")
     common = name_of(np.result_type(*miniatures) if name in _COMPARISONS else dtype)
+    if name in _COMPARISONS and any(isinstance(x, View) and x.shape and x.dtype == common for x in operands):
+        common = ""  # torch compares in that type too
     out = out or allocated(shape, dtype)
     current().write(out, applied(_UFUNCS[name], name_of(dtype), *(_plain(each, common) for each in operands)))
     return _compute(out, ufunc, *operands, **keywords)
@@ -173,8 +175,60 @@ def pad(view: View, pad_width: Any, value: Number) -> View:
     return _compute(out, np.pad, view, widths, constant_values=value)
 
 
+def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> View:
+    bounds = [_plain(each) for each in ((0, start) if stop is None else (start, stop))] + [_plain(step)]
+    if float in map(type, bounds):
+        outside("a range of floats")
+    out = allocated(len(range(*bounds)), dtype or "int64")
+    current().write_range(out, bounds[0], bounds[2])
+    return _compute(out, np.arange, *bounds)
+
+
+def fill_where(out: View, mask: View, value: Any) -> None:
+    if mask.shape != out.shape[: len(mask.shape)]:
+        raise IndexError("The boolean index does not match the indexed array")
+    more = len(out.shape) - len(mask.shape)
+    mask = mask._replace(shape=mask.shape + (1,) * more, strides=mask.strides + (1,) * more)
+    current().write(out, applied("where", out.dtype, mask, _plain(value), out))
+    _compute(out, np.where, mask, value, out)
+
+
+def _picked_shape(view: View, indices: list[View]) -> tuple[int, ...]:
+    if any(each.dtype == "bool" for each in indices):
+        outside("indexing by a mask")
+    if len(indices) > len(view.shape) or not all("int" in each.dtype for each in indices):
+        raise IndexError("An array takes one array of integers for each of its first axes")
+    return (*_shape_of(*indices), *view.shape[len(indices) :])
+
+
+def _wrapped(array: Any, indices: list[Any]) -> tuple[Any, ...]:
+    """CuPy wraps an index that is out of bounds."""
+    return tuple(index % extent for index, extent in zip(indices, array.shape, strict=False))
+
+
+def index(view: View, indices: list[View]) -> View:
+    out = allocated(_picked_shape(view, indices), numpy_dtype(view.dtype))
+    _compute(out, lambda array, at: array[_wrapped(array, at)], view, indices)
+    current().supplied("index", [view, *indices], out)
+    return out
+
+
+def index_put(view: View, indices: list[View], value: Any) -> None:
+    def changed(array: Any, at: list[Any], new: Any) -> Any:
+        copy = array.copy()
+        copy[_wrapped(array, at)] = new
+        return copy
+
+    np.broadcast_shapes(_picked_shape(view, indices), _shape_of(value))
+    out = _compute(allocated(view.shape, numpy_dtype(view.dtype)), changed, view, indices, value)
+    current().supplied("index_put", [view, *indices, _plain(value)], out)
+    assign(view, out)
+
+
 def supplied(name: str, args: list[Any], keywords: dict[str, Any]) -> View:
     function, first = getattr(np, name), args[0]
+    if name in ("tril", "triu") and len(first.shape) < 2:
+        outside(name)
     dtype = function(*map(_miniature, args), **keywords).dtype
     axis = args[1] if args[1:] else keywords.get("axis", -1 if "sort" in name else None)
     if name == "matmul":
@@ -182,6 +236,8 @@ def supplied(name: str, args: list[Any], keywords: dict[str, Any]) -> View:
         if left[-1] != right[-min(len(right), 2)]:
             raise ValueError(f"matmul: the shapes {left} and {right} do not fit")
         shape = [*np.broadcast_shapes(left[:-2], right[:-2]), *left[-2:-1], *right[1:][-1:]]
+    elif name in ("tril", "triu", "cos", "sin"):
+        shape = first.shape
     elif name in ("argmax", "argmin"):
         shape = _reduced_shape(first, axis, keywords.get("keepdims", False))
     else:

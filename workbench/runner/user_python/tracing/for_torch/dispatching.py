@@ -56,6 +56,10 @@ class Recorded(TorchDispatchMode):  # type: ignore[misc]
                 each.is_meta for each in tensors_in([*given.values()])
             ):
                 return func(*args, **keywords)
+            if name == "relu":
+                # It has no layout of its own on `meta`.
+                with self:
+                    return args[0].clamp_min_(0) if func._schema.is_mutable else args[0].clamp_min(0)
             if (result := self._in_other_terms(name, given)) is not NotImplemented:
                 return result
             return _carry_out(func, name, args, keywords, given)
@@ -71,6 +75,8 @@ class Recorded(TorchDispatchMode):  # type: ignore[misc]
             return first.copy_(_download(given["src"]))
         if name == "masked_select" and current().is_muted:
             return _selected(first, given["mask"])
+        if name == "nonzero" and current().is_muted:
+            return _positions(first)
         if name not in ("equal", "any", "all", "max", "min", "stack") or "out" in given or current().is_muted:
             return NotImplemented
         with self:
@@ -110,6 +116,15 @@ def _selected(tensor: Any, mask: Any) -> Any:
     result = tensor.new_empty(current().drawn_count(most) if chosen is None else len(chosen))
     if chosen is not None:
         real(result).copy_(chosen)
+    return result
+
+
+def _positions(mask: Any) -> Any:
+    found = real(mask).nonzero() if current().is_real else None
+    count = current().drawn_count(mask.numel()) if found is None else len(found)
+    result = mask.new_empty((count, mask.dim()), dtype=torch.int64)
+    if found is not None:
+        real(result).copy_(found)
     return result
 
 

@@ -1,4 +1,4 @@
-"""torch's functions as the user calls them: devices, and those that are one event whatever is inside."""
+"""torch's functions as the user calls them, with the devices that they name."""
 
 import re
 from collections.abc import Callable
@@ -9,17 +9,15 @@ from torch.overrides import TorchFunctionMode
 from torch.utils import _device as default_device
 from torch.utils._pytree import tree_leaves
 
-from ...without_gpu.device import SETTINGS, always
+from ...without_gpu.device import always
 from ...without_gpu.for_torch.mode import ANSWERS, naming_a_device
 from ...without_gpu.for_torch.placement import means_gpu, tensors_in
-from ..recording import current, outside
-from .tensors import META, buffer_of, name_of, view
+from ..recording import outside
+from .supplying import as_supplied
+from .tensors import META, buffer_of
 
 _Function = Callable[..., Any]
 
-_SUPPLIED = {name: name for name in SETTINGS["supplied"]} | dict.fromkeys(
-    ("mm", "bmm", "__matmul__"), "matmul"
-)
 _ABOUT_META = re.compile(r"\bmeta\b", re.IGNORECASE)
 
 
@@ -94,28 +92,6 @@ _ANSWERS: dict[_Function, _Function] = {
 }
 
 
-def _supplied_argument(value: Any) -> Any:
-    if isinstance(value, torch.Tensor):
-        return view(value) if value.is_meta else outside("an array on the host, among those on the GPU")
-    if isinstance(value, tuple | list):
-        return [_supplied_argument(each) for each in value]
-    return name_of(value) if isinstance(value, torch.dtype) else value
-
-
-def _supply(name: str, func: _Function, args: Any, keywords: dict[str, Any]) -> Any:
-    out, recording = keywords.pop("out", None), current()
-    with recording.muted():
-        result = func(*args, **keywords)
-    first, *others = tensors_in(result)
-    for other in others:
-        buffer_of(other).unknown = f"the indices of {name}"
-    written = [value for key, value in keywords.items() if value is not None and not key.startswith("_")]
-    recording.supplied(name, _supplied_argument([*args, *written]), view(first))
-    if out is not None and (others or out.shape != first.shape):
-        outside(f"{name} with an `out` of another shape")
-    return result if out is None else out.copy_(first)
-
-
 class OnMeta(TorchFunctionMode):  # type: ignore[misc]
     """A mode that makes on `meta` what is asked for on the GPU, and says that it is there."""
 
@@ -129,8 +105,8 @@ class OnMeta(TorchFunctionMode):  # type: ignore[misc]
             keywords["device"] = _backing(keywords["device"])
         keywords.pop("pin_memory", None)
         try:
-            if name in _SUPPLIED and any(each.is_meta for each in tensors_in((args, [*keywords.values()]))):
-                return _supply(_SUPPLIED[name], func, args, keywords)
+            if (supplied := as_supplied(name, func, args, keywords)) is not NotImplemented:
+                return supplied
             return _REPLACED.get(func, func)(*args, **keywords)
         except Exception as error:
             if _ABOUT_META.search(str(error)):

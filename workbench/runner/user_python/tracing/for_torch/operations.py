@@ -122,6 +122,18 @@ def _pad(operation: Operation) -> None:
     current().write_padded(view(operation.result), inside, before, operation.given.get("value", 0))
 
 
+def _range(operation: Operation) -> None:
+    current().write_range(
+        view(operation.result), operation.given.get("start", 0), operation.given.get("step", 1)
+    )
+
+
+def _silu(operation: Operation) -> None:
+    dtype = name_of(torch.promote_types(operation.result.dtype, torch.float32))
+    wide = applied("cast", dtype, _operand(operation.given["self"]))
+    operation.write(applied("mul", dtype, wide, applied("sigmoid", dtype, wide)))
+
+
 def _filling(*names: str, value: Callable[[dict[str, Any]], Any]) -> dict[str, Callable[[Operation], None]]:
     return dict.fromkeys(names, lambda operation: operation.write(_operand(value(operation.given))))
 
@@ -146,7 +158,8 @@ HANDLERS: dict[str, Callable[[Operation], None]] = {
     "where": _applying("where", "condition", "self", "other"),
     "masked_fill": _applying("where", "mask", "value", "self"),
     "reciprocal": _applying("div", 1, "self"),
-    "relu": _applying("maximum", "self", 0),
+    "silu": _silu,
+    "arange": _range,
     "cat": _concatenate,
     "constant_pad_nd": _pad,
 }
