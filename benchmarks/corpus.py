@@ -1,4 +1,4 @@
-"""Ports a corpus of launch records with the rules alone, and reports coverage, size, time and memory.
+"""Ports a corpus of launches and calls with the rules alone, and reports coverage, size, time and memory.
 
 python benchmarks/corpus.py --python EXE --out DIR FILE... [--at-least N | --first-only | --served]
 """
@@ -31,12 +31,13 @@ from workbench.toolchain.toolchain import Toolchain
 from workbench.translate.translator import translate
 
 TILEPORT = Path(sys.executable).with_name("tileport")
-RESULT_CACHES = ("toolchain-results", "findings", "kernels")
+RESULT_CACHES = ("toolchain-results", "findings", "operator-findings", "kernels")
 
 
 @dataclass(frozen=True)
 class Run:
     kernels: list[dict[str, Any]]
+    operators: list[dict[str, Any]]
     seconds: float
     peak_bytes: int
 
@@ -66,7 +67,8 @@ def tileport(*arguments: object) -> Run:
             peak = max(peak, resident_bytes(process.pid))
             time.sleep(0.1)
         output.seek(0)
-        return Run(json.load(output)["kernels"], time.monotonic() - started, peak)
+        report = json.load(output)
+        return Run(report["kernels"], report["operators"], time.monotonic() - started, peak)
 
 
 def launch_options(files: Sequence[Path]) -> list[object]:
@@ -89,6 +91,20 @@ def report_verdicts(run: Run) -> None:
     print(f"launches: {dict(Counter(launch['verdict'] for _, launch in launches))}")
     print(f"safe and passed: {sum(each['safe'] and each['verdict'] == 'passed' for each in run.kernels)}")
     print(f"data flow: {dict(Counter(kernel['ir'] for kernel in run.kernels))}")
+    report_operators([each for each in run.operators if not each["only_found"]])
+
+
+def report_operators(operators: Sequence[dict[str, Any]]) -> None:
+    """A backward pass is counted apart from the operator that calls its forward pass."""
+    for each in operators:
+        if each["verdict"] != "passed":
+            print(f"  {each['verdict']}: {each['operator']}: {each['message']}")
+    for title, is_backward in (("operators", False), ("backward passes", True)):
+        if group := [each for each in operators if each["operator"].endswith(".backward") == is_backward]:
+            passed = [each for each in group if each["verdict"] == "passed"]
+            print(f"{title}: {dict(Counter(each['verdict'] for each in group))}")
+            print(f"  safe and passed: {sum(each['safe'] for each in passed)}")
+            print(f"  passed with a branch left out: {sum(bool(each['not_ported']) for each in passed)}")
 
 
 def report_drafts(files: Sequence[Path], python: str) -> None:

@@ -173,6 +173,7 @@ def test_given_calls_that_compare_nothing(operators, calls, verdict, said):
 def test_a_python_that_keeps_state_is_unsupported(operators):
     report = operators.judge("counting")
     assert report.verdict == "unsupported" and "keeps state" in report.message
+    assert "wrappers.py:94" in report.message
 
 
 def test_nothing_is_traced_again_when_nothing_has_changed(operators, monkeypatch):

@@ -68,6 +68,13 @@ def _plain(value: Any, dtype: str = "") -> Any:
     )
 
 
+def _write(out: View, value: object) -> None:
+    """CuPy would let the elements race, so such a call has no one result to compare."""
+    if 0 not in out.shape and any(n > 1 and not step for n, step in zip(out.shape, out.strides, strict=True)):
+        raise ValueError("Several elements of the output share one place in memory")
+    current().write(out, value)
+
+
 def assign(out: View, value: Any) -> View:
     if isinstance(value, View):
         while len(value.shape) > len(out.shape) and value.shape[0] == 1:
@@ -76,7 +83,7 @@ def assign(out: View, value: Any) -> View:
         np.empty((), numpy_dtype(out.dtype))[...] = _plain(value)
     if _shape_of(out, value) != out.shape:
         raise ValueError(f"could not broadcast the shape {value.shape} into {out.shape}")
-    current().write(out, _plain(value))
+    _write(out, _plain(value))
     return _compute(out, np.copy, value)
 
 
@@ -116,7 +123,7 @@ def elementwise(ufunc: Any, operands: list[Any], out: View | None = None, **keyw
     if name in _COMPARISONS and any(isinstance(x, View) and x.shape and x.dtype == common for x in operands):
         common = ""  # torch compares in that type too
     out = out or allocated(shape, dtype)
-    current().write(out, applied(_UFUNCS[name], name_of(dtype), *(_plain(each, common) for each in operands)))
+    _write(out, applied(_UFUNCS[name], name_of(dtype), *(_plain(each, common) for each in operands)))
     return _compute(out, ufunc, *operands, **keywords)
 
 
@@ -124,7 +131,7 @@ def where(condition: View, yes: Any, no: Any) -> View:
     condition = as_truth(condition)
     dtype = name_of(np.result_type(_miniature(yes), _miniature(no)))
     out = allocated(_shape_of(condition, yes, no), numpy_dtype(dtype))
-    current().write(out, applied("where", dtype, condition, _plain(yes, dtype), _plain(no, dtype)))
+    _write(out, applied("where", dtype, condition, _plain(yes, dtype), _plain(no, dtype)))
     return _compute(out, np.where, condition, yes, no)
 
 
@@ -189,7 +196,7 @@ def fill_where(out: View, mask: View, value: Any) -> None:
         raise IndexError("The boolean index does not match the indexed array")
     more = len(out.shape) - len(mask.shape)
     mask = mask._replace(shape=mask.shape + (1,) * more, strides=mask.strides + (1,) * more)
-    current().write(out, applied("where", out.dtype, mask, _plain(value), out))
+    _write(out, applied("where", out.dtype, mask, _plain(value), out))
     _compute(out, np.where, mask, value, out)
 
 
