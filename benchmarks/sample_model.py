@@ -85,6 +85,7 @@ def run(work):
     print(f"the likeliest word is the same for {same} of {TOKENS} tokens")
     print(f"Python: {plain:.0f} µs, and {graph:.0f} µs as a graph")
     print(f"Rust: {rust['plain']} µs, of which {rust['host']} on the host, and {rust['graph']} µs as a graph")
+    print(f"its {rust['launches']} launches alone: {rust['bare']} µs, and {rust['bare_host']} on the host")
     print(f"Rust / Python's graph: {rust['plain'] / graph:.3f}; Python / Rust: {plain / rust['plain']:.2f}")
     sys.exit(not error <= 0.01 * abs(expected).max())
 

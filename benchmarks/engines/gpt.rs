@@ -1,6 +1,8 @@
 //! The sample model at GPT-2's size, from the exported samples alone. It writes the logits to the file that it is
 //! given, and prints its times. `benchmarks/sample_model.py` makes the same weights.
 
+mod bare;
+
 use std::cell::Cell;
 use std::time::Instant;
 
@@ -79,6 +81,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (mut graph, replayed) = gpu.capture(|gpu| Ok(ops::gpt(gpu, &ids, &weights, 12)?))?;
     let [_, graph] = timed(&gpu, || graph.launch())?;
     assert!(replayed.to_vec::<f16>(&gpu)? == logits, "the graph gives other logits");
-    println!(r#"{{"host": {host:.0}, "plain": {plain:.0}, "graph": {graph:.0}}}"#);
+    let bare = bare::Bare::of(&gpu, |gpu| Ok(ops::gpt(gpu, &ids, &weights, 12).map(drop)?))?;
+    let (launches, [bare_host, bare]) = (bare.launches.len(), timed(&gpu, || bare.launch(&gpu))?);
+    print!(r#"{{"host": {host:.0}, "plain": {plain:.0}, "graph": {graph:.0}, "#);
+    println!(r#""launches": {launches}, "bare_host": {bare_host:.0}, "bare": {bare:.0}}}"#);
     Ok(())
 }

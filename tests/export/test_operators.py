@@ -109,6 +109,22 @@ def test_safe_code_cannot_race(notes):
     assert notes["graph"] == ["false"]
 
 
+def test_a_repeated_call_has_its_own_addresses_numbers_and_cubin(notes):
+    first, moved, other_factor, misaligned = notes["repeated"]
+    assert first.endswith(": 1600 96 1 2400 96 1 32 1 1075838976")
+    assert moved == first.replace(" 1600 ", " 3200 ").replace(" 2400 ", " 4000 ")
+    assert other_factor == moved.replace("1075838976", "1073741824")
+    assert ": 3204 96 1 4004 " in misaligned and misaligned[:8] != first[:8]
+
+
+def test_a_repeated_copy_minds_how_its_arrays_overlap(notes):
+    apart, first, aside, second, other_aside = (
+        int(line.split(": ")[1].split()[0]) for line in notes["shifted"]
+    )
+    assert (apart, first, second) == (3200, 1600, 3200)
+    assert aside != other_aside and aside % 4096 == other_aside % 4096 == 0
+
+
 def test_warm_launches_and_copies_allocate_nothing(notes):
     assert notes["warm"] == ["0 allocations"]
 

@@ -54,5 +54,20 @@ fn main() -> Result<(), Error> {
     println!("# typed\n{:?}", bytes.into_tensor::<u8>()?);
     // SAFETY: this driver touches no memory.
     under("raw", || scaled(&gpu, &unsafe { DynTensor::from_raw(1 << 20, &[96], &[1], Dtype::F32) }?, 2.5));
+
+    // SAFETY: as above.
+    let at = |address| unsafe { DynTensor::from_raw(address, &[96], &[1], Dtype::F32) };
+    let call = |x, out, factor| Ok::<_, Error>(ops::scale_into(&gpu, &at(x)?, &at(out)?, factor)?);
+    under("repeated", || {
+        [(1600, 2.5), (3200, 2.5), (3200, 2.0), (3204, 2.5)]
+            .iter()
+            .try_for_each(|&(x, factor)| call(x, x + 800, factor))
+    });
+    let shift = |to, from| Ok::<_, Error>(at(to)?.assign(&gpu, &at(from)?)?);
+    under("shifted", || {
+        shift(1600, 3200).and(shift(1616, 1600))?;
+        let _in_the_temporary_s_place = vector(96)?;
+        shift(3216, 3200).and(shift(3200, 3200))
+    });
     Ok(())
 }

@@ -8,6 +8,8 @@ use super::layout;
 use super::shape::Shape;
 use super::tensor::DynTensor;
 
+const MOST_OPERANDS: usize = 3;
+
 /// An element-wise operation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Op {
@@ -156,7 +158,11 @@ impl Expr {
         if is_refused {
             return Err(invalid(format!("{op:?} is not defined for these element types")));
         }
-        let layouts = operands.iter().map(Self::layout).collect::<Result<Vec<_>>>()?;
+        let mut room = [Default::default(); MOST_OPERANDS];
+        let layouts = &mut room[..operands.len()];
+        for (layout, operand) in layouts.iter_mut().zip(operands) {
+            *layout = operand.layout()?;
+        }
         let shape = layouts.iter().try_fold(Shape::default(), |all, (shape, _)| all.broadcast(shape))?;
         if layouts.iter().all(|(shape, strides)| layout::is_row_major(shape, strides)) {
             return Ok((shape, layout::row_major(&shape)));

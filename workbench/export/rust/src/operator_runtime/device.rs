@@ -1,82 +1,30 @@
-//! A [`Gpu`] as what operators run on. A warm launch allocates nothing and takes no lock.
+//! A [`Gpu`] as what operators run on. A repeated launch allocates nothing and takes no lock.
 
 use std::sync::Arc;
 
 use cudarc::driver::result;
 use half::{bf16, f16};
 
-use super::glue;
-use super::kernels::{GLUE, LAUNCHERS};
-use super::memory::{address_of, admit_output, placed, Loans};
-use super::ops::{not_ported, Argument, AsArgument, Device, Dtype, DynTensor, Expr, Kernel, Node, Number};
+use super::kernels::GLUE;
+use super::memory::{address_of, admit_output};
+use super::ops::{not_ported, AsArgument, Device, Dtype, DynTensor, Expr, Kernel, Node, Number};
 use super::ops::{OpError, Reduction, Result, Storage};
-use crate::launcher::internals::Hints;
-use crate::launcher::{DType, LaunchError};
-use crate::runtime::dispatch::{Given, Launcher, Order};
+use super::{glue, routines};
+use crate::launcher::DType;
 use crate::runtime::gpu::error::{refusal, Error};
 use crate::runtime::gpu::memory::Allocation;
 use crate::Gpu;
-
-/// A launcher with any number of parameters.
-pub(super) trait Launches: Sync {
-    /// # Safety
-    /// If the port is unsafe, the contract of its `launch` holds.
-    unsafe fn enqueue(&self, gpu: &Gpu, order: Order, arguments: &[&dyn AsArgument]) -> Result<(), Error>;
-}
-
-impl<const N: usize> Launches for Launcher<N> {
-    unsafe fn enqueue(&self, gpu: &Gpu, order: Order, arguments: &[&dyn AsArgument]) -> Result<(), Error> {
-        if arguments.len() != N {
-            return Err(refusal(format!("it takes {N} arguments, not {}", arguments.len())));
-        }
-        // A launcher may ask which GPU it runs on.
-        let (queue, mut loans) = (gpu.queue()?, Loans::new());
-        let _entered = queue.context.enter()?;
-        // SAFETY: `placed` admits only what this stream may use, and releases are ordered behind the launch.
-        unsafe { self.run(order, &|| Ok(queue), |at, name| given(gpu, name, arguments[at].argument(), &mut loans)) }
-    }
-}
-
-fn given<'a>(gpu: &'a Gpu, name: &str, argument: Argument<'a>, loans: &mut Loans<'a>) -> Result<Given<'static>, Error> {
-    Ok(match argument {
-        Argument::Tensor(tensor) => Given::Array(placed(gpu, name, tensor, loans)?),
-        Argument::List(items) => {
-            Given::List(items.iter().map(|item| placed(gpu, name, item, loans)).collect::<Result<_, Error>>()?)
-        }
-        Argument::Number(Number::Bool(value)) => Given::Integer(value.into()),
-        Argument::Number(Number::Int(value)) => Given::Integer(value.into()),
-        Argument::Number(Number::Float(value)) => Given::Float(value),
-    })
-}
-
-fn fitted<T: TryFrom<i64>>(number: i64) -> Result<T> {
-    number.try_into().map_err(|_| OpError::Invalid(format!("{number} is no count of blocks, and no hint")))
-}
-
-fn order_of(kernel: Kernel, [x, y, z]: [i64; 3]) -> Result<Order> {
-    let hints = Hints {
-        occupancy: kernel.occupancy.map(fitted).transpose()?,
-        num_ctas: kernel.num_ctas.map(fitted).transpose()?,
-        num_worker_warps: kernel.num_worker_warps.map(fitted).transpose()?,
-        opt_level: kernel.opt_level.map(fitted).transpose()?,
-    };
-    Ok(Order { grid: (fitted(x)?, fitted(y)?, fitted(z)?), hints, warm_up: false })
-}
-
-/// An operator has many launches, so a refusal says which it is about.
-#[cold]
-fn naming(kernel: Kernel, error: Error) -> OpError {
-    match error {
-        Error::Launch(LaunchError::Unsupported(reason)) => refusal(format!("{}: {reason}", kernel.port.name)).into(),
-        error => error.into(),
-    }
-}
 
 /// [`Device::enqueue_write`] on `gpu`, with temporaries from `device`.
 pub(super) fn write(gpu: &Gpu, device: &dyn Device, out: &DynTensor, value: &Expr) -> Result<()> {
     match value.node() {
         &Node::Number(number) if glue::is_all_zeros(number, out.dtype()) && out.is_dense() => Ok(clear(gpu, out)?),
-        _ => glue::write(device, &GLUE, out, value),
+        // SAFETY: the glue sees nothing but these two.
+        _ => unsafe {
+            routines::enqueue(gpu, device, &|key| key.array(out).and_then(|()| key.expression(value)), &|recorder| {
+                glue::write(recorder, &GLUE, out, value)
+            })
+        },
     }
 }
 
@@ -112,11 +60,10 @@ unsafe impl Device for Gpu {
     }
 
     unsafe fn enqueue(&self, kernel: Kernel, grid: [i64; 3], arguments: &[&dyn AsArgument]) -> Result<()> {
-        let Some(launcher) = LAUNCHERS.get(kernel.port.id).copied().flatten() else {
-            return Err(not_ported(&format!("this call launches {}, which the crate lacks", kernel.port.name)));
-        };
         // SAFETY: the caller upholds the same contract.
-        unsafe { launcher.enqueue(self, order_of(kernel, grid)?, arguments) }.map_err(|error| naming(kernel, error))
+        let plan = |recorder: &dyn Device| unsafe { recorder.enqueue(kernel, grid, arguments) };
+        // SAFETY: the launcher sees nothing but these.
+        unsafe { routines::enqueue(self, self, &|key| key.launch(kernel, grid, arguments), &plan) }
     }
 
     fn enqueue_write(&self, out: &DynTensor, value: &Expr) -> Result<()> {

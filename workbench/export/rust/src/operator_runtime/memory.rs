@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use super::ops::{Dtype, DynTensor};
+use super::ops::{Dtype, DynTensor, Storage};
 use crate::launcher::array::Memory;
 use crate::launcher::DType;
 use crate::runtime::dispatch::{narrowed, read_only, Placed};
@@ -64,36 +64,47 @@ pub(super) fn require_type<T: DType>(tensor: &DynTensor) -> Result<(), Error> {
     }
 }
 
+#[inline]
+pub(super) fn start_of(storage: &Storage) -> u64 {
+    match storage.downcast_ref::<Allocation>() {
+        Some(allocation) => allocation.address,
+        None => storage.downcast_ref::<Foreign>().map_or(0, |foreign| foreign.address),
+    }
+}
+
 /// Of the first element.
 #[inline]
 pub(super) fn address_of(tensor: &DynTensor) -> u64 {
-    let storage = &**tensor.storage();
-    let start = match storage.downcast_ref::<Allocation>() {
-        Some(allocation) => allocation.address,
-        None => storage.downcast_ref::<Foreign>().map_or(0, |foreign| foreign.address),
-    };
-    start + (tensor.offset() * tensor.dtype().size()) as u64
+    start_of(tensor.storage()) + (tensor.offset() * tensor.dtype().size()) as u64
 }
 
 /// Refuses an array that work on this stream may not use. The result says whether that may only read it.
-#[inline]
 pub(super) fn admit<'a>(gpu: &'a Gpu, tensor: &'a DynTensor, loans: &mut Loans<'a>) -> Result<bool, Error> {
-    let storage = &**tensor.storage();
+    Ok(admit_storage(gpu, tensor.storage(), loans)?.1)
+}
+
+/// As [`admit`], and first gives the storage's address.
+#[inline]
+pub(super) fn admit_storage<'a>(
+    gpu: &'a Gpu,
+    storage: &'a Storage,
+    loans: &mut Loans<'a>,
+) -> Result<(u64, bool), Error> {
     if let Some(allocation) = storage.downcast_ref::<Allocation>() {
         allocation.require_use_on(&gpu.home)?;
         if let Some(capture) = &gpu.capture {
-            capture.keep(&tensor.storage().clone().downcast().expect("it is an allocation"));
+            capture.keep(&storage.clone().downcast().expect("it is an allocation"));
         }
-        return Ok(allocation.is_shared);
+        return Ok((allocation.address, allocation.is_shared));
     }
     let foreign = storage.downcast_ref::<Foreign>().ok_or_else(|| refusal("the array is not on a GPU"))?;
-    let Some(lender) = &foreign.lender else { return Ok(false) };
+    let Some(lender) = &foreign.lender else { return Ok((foreign.address, false)) };
     let loan = lender.lend(gpu)?;
     if gpu.address_of(&*loan)? != foreign.address {
         return Err(refusal("the other library has moved the array's memory"));
     }
     loans.push(loan);
-    Ok(true)
+    Ok((foreign.address, true))
 }
 
 /// As [`admit`], for work that writes.

@@ -10,7 +10,6 @@ use std::slice;
 
 use super::backend::{bf16, f16};
 use super::gpu::error::{refusal, Error};
-use super::gpu::queue::Queue;
 use crate::launcher::internals::{Dims, Hints, MOST_AXES};
 use crate::launcher::{Borrowed, DType, Grid, Launch};
 
@@ -66,7 +65,7 @@ struct Call<'a> {
     /// The row of `types`.
     number: usize,
     order: Order,
-    queue: &'a dyn Fn() -> Result<Queue, Error>,
+    enqueue: &'a dyn Fn(&Launch) -> Result<(), Error>,
     parameters: &'a [(&'static str, Role)],
     given: &'a [Given<'a>],
 }
@@ -106,16 +105,16 @@ impl Role {
 }
 
 impl<const N: usize> Launcher<N> {
-    /// `argument` is asked for each parameter by its position and name, and `queue` once the launcher has agreed.
+    /// `argument` is asked for each parameter by its position and name, and `enqueue` gets the launcher's result.
     ///
     /// # Safety
-    /// Each array is aligned to its type, and is memory that the queue may use until the launch has ended.
+    /// Each array is aligned to its type, and is memory that `enqueue` may use until the launch has ended.
     /// If the port is unsafe, the contract of its `launch` holds.
     #[inline]
     pub unsafe fn run<'a, E: From<Error>>(
         &self,
         order: Order,
-        queue: &dyn Fn() -> Result<Queue, Error>,
+        enqueue: &dyn Fn(&Launch) -> Result<(), Error>,
         mut argument: impl FnMut(usize, &str) -> Result<Given<'a>, E>,
     ) -> Result<(), E> {
         let mut given = [const { Given::Nothing }; N];
@@ -124,7 +123,7 @@ impl<const N: usize> Launcher<N> {
         }
         let number = self.types.iter().position(|types| hold(&given, types));
         let number = look_over(&self.parameters, &mut given, number, order.warm_up)?;
-        Ok((self.plan)(&Call { number, order, queue, parameters: &self.parameters, given: &given })?)
+        Ok((self.plan)(&Call { number, order, enqueue, parameters: &self.parameters, given: &given })?)
     }
 }
 
@@ -187,7 +186,7 @@ impl Call<'_> {
     fn enqueue(&self, launch: Launch) -> Result<(), Error> {
         let launch = launch.or_hints(self.order.hints);
         let launch = if self.order.warm_up { launch.warm_up() } else { launch };
-        (self.queue)()?.enqueue(&launch, &|array| Ok(array.place().map_or(0, |place| place.address)))
+        (self.enqueue)(&launch)
     }
 }
 

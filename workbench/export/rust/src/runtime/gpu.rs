@@ -114,7 +114,7 @@ impl Gpu {
 
     /// Enqueues the launch and returns. The first launch of each kind loads its cubin.
     pub fn launch(&self, launch: Launch<'_>) -> Result<(), Error> {
-        self.queue()?.enqueue(&launch, &|array| self.address_of(array))
+        self.queue()?.enqueue(&launch, &|array| self.address_of(array)).map(drop)
     }
 
     /// Waits for all that was enqueued. A kernel's fault comes out here at the latest.

@@ -9,9 +9,10 @@ use std::panic::{catch_unwind, AssertUnwindSafe};
 use std::slice;
 
 use crate::launcher::internals::Hints;
+use crate::launcher::Launch;
 use crate::runtime::dispatch::{narrowed, Given, Launcher, Order, Placed};
 use crate::runtime::gpu::context::Context;
-use crate::runtime::gpu::queue::Queue;
+use crate::runtime::gpu::queue::{vouched_address, Queue};
 use crate::Error;
 
 pub const UNSUPPORTED: c_int = 1;
@@ -94,8 +95,11 @@ pub unsafe fn run<const N: usize>(launch: *const RawLaunch, launcher: &Launcher<
         // A launcher may ask which GPU it runs on. Its refusals come before the driver's.
         let context = Context::primary(launch.device as usize);
         let _entered = context.clone().and_then(Context::enter);
-        let queue = || Ok(Queue { context: context.clone()?, stream: launch.stream.cast() });
-        unsafe { launcher.run(order, &queue, |at, name| given(name, &arguments[at]).map_err(Failed)) }
+        let enqueue = |planned: &Launch| {
+            let queue = Queue { context: context.clone()?, stream: launch.stream.cast() };
+            queue.enqueue(planned, &|array| Ok(vouched_address(array))).map(drop)
+        };
+        unsafe { launcher.run(order, &enqueue, |at, name| given(name, &arguments[at]).map_err(Failed)) }
             .map_err(|failed| failed.0)
     })
 }

@@ -53,6 +53,25 @@ thread_local! {
     static SCRATCH: RefCell<Scratch> = const { RefCell::new(Scratch { words: Vec::new(), parameters: Vec::new() }) };
 }
 
+/// For an array whose memory the caller has looked into.
+#[allow(dead_code)]
+pub(crate) fn vouched_address(array: &dyn Memory) -> u64 {
+    array.place().map_or(0, |place| place.address)
+}
+
+/// The parameters that follow an argument's address.
+#[inline]
+pub(crate) fn numbers_behind(argument: &Argument, mut each: impl FnMut(&Dims)) {
+    if let Some(layout) = argument.layout() {
+        each(&layout.shape);
+        each(&layout.strides);
+    }
+    if let Argument::Output(layout, partition) = argument {
+        each(&partition.tile);
+        each(&layout.strides);
+    }
+}
+
 impl PartialEq for Queue {
     fn eq(&self, other: &Self) -> bool {
         ptr::eq(self.context, other.context) && self.stream == other.stream
@@ -86,14 +105,20 @@ impl Queue {
         Ok(())
     }
 
-    pub fn enqueue(self, launch: &Launch, address_of: AddressOf) -> Result<(), Error> {
+    /// Gives the function that was launched, if any was.
+    pub fn enqueue(self, launch: &Launch, address_of: AddressOf) -> Result<Option<sys::CUfunction>, Error> {
         // A launch from a thread's last destructors finds it gone.
         SCRATCH
             .try_with(|scratch| self.enqueue_with(launch, address_of, &mut scratch.borrow_mut()))
             .unwrap_or_else(|_| self.enqueue_with(launch, address_of, &mut Scratch::default()))
     }
 
-    fn enqueue_with(self, launch: &Launch, address_of: AddressOf, scratch: &mut Scratch) -> Result<(), Error> {
+    fn enqueue_with(
+        self,
+        launch: &Launch,
+        address_of: AddressOf,
+        scratch: &mut Scratch,
+    ) -> Result<Option<sys::CUfunction>, Error> {
         static LOADED: Memo<Loaded> = Memo::new();
 
         let (entry, parts @ Parts { plan, sources, .. }) = (launch.checked_entry()?, &*launch.parts);
@@ -104,7 +129,7 @@ impl Queue {
         loaded.signature.validate(entry, plan)?;
         let (x, y, z) = plan.grid;
         if parts.compile_only || x == 0 || y == 0 || z == 0 {
-            return Ok(());
+            return Ok(None);
         }
 
         words.clear();
@@ -128,26 +153,19 @@ impl Queue {
             let slots: &mut [_; MOST_PARAMETERS] = parameters[count..].first_chunk_mut().expect("there is room");
             slots[0] = ptr::from_ref(word).cast_mut().cast();
             let mut used = 1;
-            let mut pass = |numbers: &Dims| {
+            numbers_behind(argument, |numbers| {
                 // A loop of fixed length is quicker. The next numbers take the slots that were not needed.
                 for axis in 0..MOST_RANK {
                     slots[used + axis] = numbers.as_ptr().wrapping_add(axis).cast_mut().cast();
                 }
                 used += numbers.len().min(MOST_RANK);
-            };
-            if let Some(layout) = argument.layout() {
-                pass(&layout.shape);
-                pass(&layout.strides);
-            }
-            if let Argument::Output(layout, partition) = argument {
-                pass(&partition.tile);
-                pass(&layout.strides);
-            }
+            });
             count += used;
         }
         // SAFETY: the arguments fit the compiled entry and keep its promises, and `address_of` has vouched for their
         // memory. The entry is a safe one with checked partitions, or its launcher has called `assume_safe`.
-        Ok(unsafe { result::launch_kernel(loaded.function, plan.grid, (1, 1, 1), 0, self.stream, parameters) }?)
+        unsafe { result::launch_kernel(loaded.function, plan.grid, (1, 1, 1), 0, self.stream, parameters) }?;
+        Ok(Some(loaded.function))
     }
 
     /// Equal for launches that the same cubin serves.
