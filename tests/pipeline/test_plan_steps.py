@@ -93,6 +93,8 @@ def test_a_model_extends_and_revises_but_hides_nothing_and_overrules_nobody(work
     assert steps["read"].review == "approved" and workspace.status(KERNEL).approved
     plan_steps.finish(workspace, KERNEL, MODEL, 4)
     assert plan(workspace)["added-1"].progress == "done"
+    plan_steps.revise(workspace, KERNEL, MODEL, 6, Wording(choices=("It is literal now.",)))
+    assert [each.text for each in plan(workspace)["write"].choices] == ["It is literal now."]
 
     plan_steps.skip(workspace, KERNEL, plan(workspace)["added-1"])
     plan_steps.revise(workspace, KERNEL, person(), 3, Wording("Mine"))

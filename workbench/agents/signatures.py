@@ -19,7 +19,10 @@ from workbench.toolchain.operators.guard import FOR_DEVICES
 
 @dataclass(frozen=True)
 class ApiSignature:
-    """A function of cutile or of the support crate. `owner` is the type or trait of a method."""
+    """A function of cutile or of the support crate. `owner` is the type or trait of a method.
+
+    A private one is a helper of the support crate, which a port can copy but not call.
+    """
 
     library: str
     owner: str
@@ -27,6 +30,7 @@ class ApiSignature:
     text: str
     summary: str
     source: str
+    is_private: bool = False
 
 
 def signatures_of(names: Collection[str]) -> dict[str, list[ApiSignature]]:
@@ -35,7 +39,7 @@ def signatures_of(names: Collection[str]) -> dict[str, list[ApiSignature]]:
     for signature in all_signatures():
         # The device module's traits only add methods to tiles and scalars, and no code names them.
         is_reachable = signature.owner in ("", *names) or signature.library.endswith("device")
-        if signature.name in names and is_reachable:
+        if signature.name in names and is_reachable and not signature.is_private:
             chosen.setdefault(signature.library, []).append(signature)
     return chosen
 
@@ -60,7 +64,7 @@ def operator_signatures() -> dict[str, list[ApiSignature]]:
     by_owner: dict[str, list[ApiSignature]] = {}
     for path in sorted(shipped.FOLDER.with_name("operator_rust").glob("ops/*.rs")):
         for each in _functions(rust_syntax.parse(path.read_text(encoding="utf-8")), "tileport_support::ops"):
-            is_internal = each.text.startswith("pub(") or path.stem == "layout"
+            is_internal = each.is_private or path.stem == "layout"
             if not (is_internal or each.name in FOR_DEVICES):
                 by_owner.setdefault(each.owner.removeprefix("dyn ").partition(" ")[0], []).append(each)
     return by_owner
@@ -83,8 +87,10 @@ def _functions(scope: Node, library: str, owner: str = "", public: bool = False)
         body = item.child_by_field_name("body")
         name = text_of(item.child_by_field_name("name"))
         is_public = public or text_of(item.children[0] if item.children else None) == "pub"
-        if item.type in ("function_item", "function_signature_item") and is_public:
-            yield ApiSignature(library, owner, name, _header(item, body), _summary(item), _source(item))
+        if item.type in ("function_item", "function_signature_item"):
+            if is_public or library.startswith("tileport_support"):
+                texts = _header(item, body), _summary(item), _source(item)
+                yield ApiSignature(library, owner, name, *texts, is_private=not is_public)
         elif body and item.type == "mod_item":
             yield from _functions(body, library)
         elif body and item.type == "trait_item" and is_public:

@@ -95,7 +95,7 @@ def skip(workspace: Workspace, name: str, step: PlanStep) -> str:
 
 
 def revise(workspace: Workspace, name: str, author: Author, number: int, wording: Wording) -> None:
-    """The rules' choices and risks stay, since they describe the Rust. Other words make it work to do."""
+    """The rules' risks stay, and their choices unless a model gives some. Other words make it work to do."""
     with _changing(workspace, name) as plan:
         _reword(plan, plan.numbered(number), wording, author)
 

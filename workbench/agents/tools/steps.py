@@ -19,6 +19,7 @@ class EditStep(Tool):
     headline: str = ""
     what: str = ""
     choices: tuple[str, ...] = ()
+    """All of the step's choices. They take the place of the rules' own, so repeat those that still hold."""
     risks: tuple[str, ...] = ()
     python_lines: tuple[int, ...] = ()
 

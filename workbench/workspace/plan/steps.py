@@ -109,11 +109,14 @@ def _worded(step: PlanStep, note: StepNote, status: KernelStatus) -> PlanStep:
     own = [*map(Remark, words.choices), *(Remark(each, is_risk=True) for each in words.risks)]
     is_outdated = not is_added and note.worded_on != step_digest(step, status)
     is_own_work = is_added or note.is_to_do
+    # A model states all of a step's choices, since its change may have overturned the rules'.
+    is_restated = note.author == "model" and bool(words.choices) and not is_outdated
+    kept = (each for each in step.remarks if each.is_risk or not is_restated)
     return replace(
         step,
         title=words.title or step.title,
         what=words.what or step.what,
-        remarks=(*step.remarks, *own),
+        remarks=(*kept, *own),
         findings=(*step.findings, *[_OUTDATED] * is_outdated),
         progress=("to do" if note.is_to_do else "done")
         if is_own_work and step.progress != "failing"
