@@ -8,7 +8,6 @@ from workbench.agents.task import Checks, JudgedChange, Probe, Subject
 from workbench.base.errors import BadInput, Unsupported
 from workbench.base.jobs import Job
 from workbench.model.reports import Report
-from workbench.toolchain.operators import guard as operator_guard
 from workbench.translate.draft import Draft
 
 _SHOWN_REFUSALS = 8
@@ -112,7 +111,7 @@ class Desk:
         return self.rust if self.rust == self.subject.rust else self._guarded(self.rust)
 
     def _guarded(self, rust: str) -> str:
-        refusals = operator_guard.refusals if self.subject.is_operator else guard.refusals
+        refusals = guard.operator_refusals if self.subject.is_operator else guard.refusals
         if refused := refusals(rust, self.start):
             listed = "".join(f"\nline {each.line}: {each.text}" for each in refused[1:_SHOWN_REFUSALS])
             raise Setback(f"Not built or kept. Line {refused[0].line}: {refused[0].text}{listed}")

@@ -5,6 +5,8 @@ from collections import Counter
 from workbench.base import rust_guard, rust_syntax
 from workbench.base.rust_guard import Allowed
 from workbench.base.rust_guard import GuardFinding as GuardFinding
+from workbench.toolchain.operators import guard as operator_guard
+from workbench.toolchain.operators import own_kernels
 
 LIBRARIES = (
     "cutile::core::",
@@ -43,6 +45,13 @@ _ALLOWED = Allowed("a kernel file", LIBRARIES, MACROS, ATTRIBUTES, MODE_MODULES)
 def refusals(rust: str, before: str = "") -> list[GuardFinding]:
     """Why `rust` must not be built; empty if it may be. `before` is the text that it would replace."""
     return rust_guard.refusals(_ALLOWED, rust, before)
+
+
+def operator_refusals(rust: str, before: str = "") -> list[GuardFinding]:
+    """The same for an operator's file. Each of its own kernels is held to the rules of a kernel's."""
+    host, kernels = own_kernels.split(rust)
+    inside = (found for kernel in kernels for found in refusals(kernel.rust, before))
+    return sorted([*operator_guard.refusals(host, before), *inside])
 
 
 def new_unsafe(before: str, after: str) -> tuple[GuardFinding, ...]:

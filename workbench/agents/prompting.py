@@ -136,6 +136,7 @@ def _environment() -> Environment:
         "fenced": _fenced,
         "launch": _launch_line,
         "call": call_text,
+        "source": source_of,
         "record": lambda launch: json.dumps(launch_to_json(without_contents(launch))),
     }
     return environment

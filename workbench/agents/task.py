@@ -35,7 +35,7 @@ class Subject:
     An operator has `calls` in place of `launches`, and the `kernels` that it can launch.
     `refusal` is why the rules made no draft, and `partial` how far they got.
     `project` has the files that may be read, and `approved` the Rust of each approved port.
-    `steps` are those of its plan, as text.
+    `kernel_ports` has the Rust of those kernels, and `steps` are those of its plan, as text.
     """
 
     facts: KernelFacts
@@ -53,6 +53,7 @@ class Subject:
     project: Project | None = None
     approved: Mapping[str, str] = field(default_factory=dict)
     steps: str = ""
+    kernel_ports: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def is_operator(self) -> bool:

@@ -134,7 +134,7 @@ def make_crate(
     functions = {
         name: each.dispatch
         for name, each in placed.items()
-        if each.dispatch and not each.dispatch.lack_in_c and not glue.is_glue(each.port.facts.kernel)
+        if each.dispatch and not each.dispatch.lack_in_c and each.port.is_for_callers
     }
     crate.in_c.update(functions)
     shown = sorted(
@@ -214,7 +214,7 @@ def _place(
     auto, path = LauncherSignature.from_outline(outline, "launch_auto"), "::".join(port.module)
     crate.warnings += port.warnings
     function = c_function(signature, [launch for launch in port.launches if not launch.witness])
-    if function.lack_in_c:
+    if function.lack_in_c and port.has_original:
         crate.warnings.append(f"{kernel} is not in the C library: {function.lack_in_c}.")
     if port.untested:
         crate.warnings.append(
@@ -236,7 +236,7 @@ def _place(
         home,
         modules.needs_cutile(port.rust) is not None,
         function if function.types else None,
-        None if glue.is_glue(kernel) else choose_example(path, signature, compiled, port.report.safe),
+        choose_example(path, signature, compiled, port.report.safe) if port.is_for_callers else None,
         renewals,
         launcher_tests.generate(GpuWork("", port.rust, port.cases), toolchain, job),
     )

@@ -13,6 +13,7 @@ from workbench.model.launches import Launch
 from workbench.model.operators import KernelUse, OperatorFacts
 from workbench.model.reports import Report
 from workbench.runner.device.cases import GpuCase
+from workbench.toolchain.glue import is_glue
 
 _LEGAL_WORDS = re.compile(r"copyright|licen[sc]e|spdx", re.IGNORECASE)
 _NO_PROSE = re.compile(r"#!|#.*coding[:=]")
@@ -23,7 +24,7 @@ class ExportedPort:
     """A port with its evidence. `name` is that of its folder and its C function, and `module` its Rust path.
 
     `cases` are for its tests, and hold the launches' own contents only `with_data`.
-    `untested` has the launches that got no stand-in.
+    `untested` has the launches that got no stand-in. An operator's own kernel has no original.
     """
 
     name: str
@@ -39,6 +40,12 @@ class ExportedPort:
     with_data: bool = False
     cubins: tuple[Cubin, ...] = ()
     warnings: tuple[str, ...] = ()
+    has_original: bool = True
+
+    @property
+    def is_for_callers(self) -> bool:
+        """The others are there for the operators."""
+        return self.has_original and not is_glue(self.facts.kernel)
 
     @property
     def licensed_rust(self) -> str:

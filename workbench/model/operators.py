@@ -13,6 +13,12 @@ SUPPLIED = (
     *("index", "index_put", "index_select", "index_add", "gather", "scatter_add", "masked_select"),
     *("softmax", "log_softmax", "logsumexp", "cos", "sin", "erf", "gelu"),
 )
+# Stands for the module of a kernel that is written in an operator's Rust, and that no Python has.
+OWN_KERNELS = "<own>"
+
+
+def is_own_kernel(kernel: str) -> bool:
+    return kernel.startswith(f"{OWN_KERNELS}:")
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,7 @@ def subject_of(workspace: Workspace, status: KernelStatus, examples: Sequence[Ex
         project=Project(status.facts, workspace.root),
         approved={other.kernel: other.snapshot.rust or "" for other in others if _has_approved_rust(other)},
         steps=_steps_text(status),
+        kernel_ports={name: status.kernels[name].snapshot.rust or "" for name in uses},
     )
 
 

@@ -16,6 +16,7 @@ from workbench.pipeline.checks import Depth, check_options, examples_of, is_curr
 from workbench.pipeline.drafting import lacking_change
 from workbench.pipeline.export_cubins import with_cubins
 from workbench.pipeline.export_operators import exported_operator, names_in, with_its_kernels, with_launches
+from workbench.pipeline.export_own_kernels import taken_apart
 from workbench.pipeline.export_tests import with_tests
 from workbench.pipeline.steps import Run, advance
 from workbench.toolchain.glue import is_glue
@@ -135,9 +136,12 @@ def select(
         whole = (with_launches(port, operators), workspace, archs, quiet, with_data)
         selection.ports += attempt(port.facts.kernel, _compiled, *whole) if archs else [port]
     for operator in operators:
-        selection.operators += attempt(
-            operator.facts.kernel, with_its_kernels, operator, selection.ports, troubles
-        )
+        name, taken = operator.facts.kernel, {port.name for port in (*ports, *selection.ports)}
+        taken |= {use.constant.lower() for each in operators for use in each.uses.values()}
+        for served in attempt(name, with_its_kernels, operator, selection.ports, troubles):
+            for host, own in attempt(name, taken_apart, served, workspace, taken, archs, quiet):
+                selection.operators.append(host)
+                selection.ports += own
     job.emit(Progress("Compiling the ports", len(ports), len(ports)))
     return selection
 

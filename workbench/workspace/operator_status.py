@@ -8,7 +8,7 @@ from functools import cached_property
 from workbench.base import rust_syntax
 from workbench.base.errors import BadInput
 from workbench.model.launches import Launch
-from workbench.model.operators import KernelUse, OperatorFacts
+from workbench.model.operators import KernelUse, OperatorFacts, is_own_kernel
 from workbench.model.reports import LaunchReport, Report, Verdict, leading_verdict
 from workbench.source.launch_records import launch_from_json
 from workbench.toolchain.glue import is_glue
@@ -70,7 +70,16 @@ class OperatorStatus(KernelStatus):
 
     @cached_property
     def launches(self) -> tuple[Launch, ...]:
-        """Those that its given calls made in the last check, the glue's too."""
+        """Those that its given calls made in the last check, the glue's too, but for `own_launches`."""
+        return tuple(each for each in self._made if not is_own_kernel(each.kernel))
+
+    @property
+    def own_launches(self) -> tuple[Launch, ...]:
+        """Those of the kernels in its own file."""
+        return tuple(each for each in self._made if is_own_kernel(each.kernel))
+
+    @cached_property
+    def _made(self) -> tuple[Launch, ...]:
         records = self.last_finding.reliance.launches if self.last_finding else ()
         return tuple(launch_from_json(dict(record)) for record in records)
 
@@ -78,7 +87,9 @@ class OperatorStatus(KernelStatus):
     def needed(self) -> tuple[str, ...]:
         """The kernels of `launches`."""
         records = self.last_finding.reliance.launches if self.last_finding else ()
-        return tuple(dict.fromkeys(record["kernel"] for record in records))
+        return tuple(
+            dict.fromkeys(record["kernel"] for record in records if not is_own_kernel(record["kernel"]))
+        )
 
     @property
     def awaited_kernels(self) -> list[str]:

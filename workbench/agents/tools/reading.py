@@ -33,9 +33,21 @@ class Guide(Tool):
     """Says how a port of this unit is written: the file's shape, the safe form, the traps, and signatures."""
 
     name = "guide"
+    fusing: bool = False
+    """For an operator: how to write a kernel that fuses some of its launches, with its kernels' ports."""
 
     def run(self, desk: Desk) -> str:
-        return next(render_prompts("tools/guide", replace(desk.working, report=None), "safe")).user
+        subject = replace(desk.working, report=None)
+        if not self.fusing:
+            return next(render_prompts("tools/guide", subject, "safe")).user
+        if not subject.kernels:
+            raise Setback("Only an operator whose kernels have ports can fuse them.")
+        # The notes go by the Python's functions, and the signatures by the Rust.
+        facts = [each for each, _ in subject.kernels]
+        functions = {f"{each.kernel} {key}": part for each in facts for key, part in each.functions.items()}
+        together = replace(facts[0], functions=functions, entry=next(iter(functions)))
+        subject = replace(subject, facts=together, rust="\n".join(subject.kernel_ports.values()))
+        return next(render_prompts("tools/fusing", subject, "safe")).user
 
 
 class _InTheProject(Tool):
@@ -104,10 +116,15 @@ class LookUp(Tool):
 
     name = "look_up"
     words: list[str] = Field(min_length=1, max_length=8)
+    fusing: bool = False
+    """For an operator: find what a kernel and its launcher can call, in place of the operators' runtime."""
 
     def run(self, desk: Desk) -> str:
-        by_owner = operator_signatures().values() if desk.subject.is_operator else [all_signatures()]
-        known = [each for signatures in by_owner for each in signatures]
+        is_for_host = desk.subject.is_operator and not self.fusing
+        by_owner = operator_signatures().values() if is_for_host else [all_signatures()]
+        known = sorted(
+            (each for signatures in by_owner for each in signatures), key=lambda each: each.is_private
+        )
         return "\n\n".join(_entry(word, known, desk) for word in self.words)
 
 
@@ -145,7 +162,9 @@ def _entry(asked: str, known: Sequence[ApiSignature], desk: Desk) -> str:
 
 
 def _home(signature: ApiSignature) -> str:
-    return "::".join(filter(None, (signature.library, signature.owner.partition(" +")[0])))
+    return "::".join(filter(None, (signature.library, signature.owner.partition(" +")[0]))) + (
+        " (private: a port can copy it, but not call it)" * signature.is_private
+    )
 
 
 def _lines_with(text: str, name: str, content: str) -> Iterator[str]:

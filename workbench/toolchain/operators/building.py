@@ -19,8 +19,9 @@ from workbench.base.locking import holding
 from workbench.base.time_limits import run_limited
 from workbench.model.operators import KernelUse
 from workbench.toolchain import cargo
-from workbench.toolchain.operators import guard
+from workbench.toolchain.operators import guard, own_kernels
 from workbench.toolchain.operators.entry import Entry, Uncallable
+from workbench.toolchain.operators.own_kernels import OwnKernel
 from workbench.toolchain.results import RUST_FILE
 
 _SOURCES = Path(__file__).parents[1] / "operator_rust"
@@ -35,12 +36,16 @@ _KEPT_BYTES = 256 << 20
 
 @dataclass(frozen=True)
 class OperatorBuild:
-    """`program` is None if a diagnostic is an error. `kernels` has each kernel's name by its constant."""
+    """`program` is None if a diagnostic is an error. `kernels` has each kernel's name by its constant.
+
+    `own` has the operator's own kernels by name. They are no part of the program.
+    """
 
     diagnostics: tuple[Diagnostic, ...]
     entry: Entry | None = None
     program: Path | None = None
     kernels: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    own: Mapping[str, OwnKernel] = dataclasses.field(default_factory=dict)
 
 
 def runtime_hash() -> str:
@@ -51,6 +56,8 @@ def build(
     rust: str, kernels: Mapping[str, KernelUse], is_backward: bool, cache: Path, job: Job
 ) -> OperatorBuild:
     """Safe across threads and processes. What was built before is not built again."""
+    rust, own = own_kernels.split(rust)
+    kernels = {**kernels, **{each.kernel: each.use for each in own}}
     # A doc comment is never run here.
     if refused := guard.refusals(rust, before=rust):
         return OperatorBuild(tuple(error_at(each.text, each.line) for each in refused))
@@ -76,8 +83,9 @@ def build(
             kept = {"ok": ok, "messages": [dataclasses.asdict(message) for message in said]}
             store.put_json(key, kept)
     found = _diagnostics([cargo.Message(**message) for message in kept["messages"]], rust, entry)
+    names = {use.constant: name for name, use in named.items()}
     return OperatorBuild(
-        found, entry, program if kept["ok"] else None, {use.constant: name for name, use in named.items()}
+        found, entry, program if kept["ok"] else None, names, {each.kernel: each for each in own}
     )
 
 

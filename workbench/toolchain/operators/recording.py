@@ -76,7 +76,7 @@ def record(build: OperatorBuild, requests: Sequence[Request], job: Job) -> list[
     command = ["/bin/sh", "-c", f'ulimit -v {_MOST_KILOBYTES} 2> /dev/null; exec "$0"', str(build.program)]
     seconds, lines = _SECONDS + _SECONDS_FOR_EACH * len(requests), "".join(map(_line, requests))
     finished = run_limited(command, seconds, job, build.program.parent, {}, lines.encode())
-    recordings = [_recording(answer, build.kernels) for answer in read_answers(finished.stdout_text)]
+    recordings = [_recording(answer, build) for answer in read_answers(finished.stdout_text)]
     if len(recordings) < len(requests):
         said = finished.stderr_text.strip().partition("\n")[0]
         reason = (
@@ -148,10 +148,17 @@ def _words(kind: Type, value: CallValue) -> Iterator[object]:
             raise CannotHold
 
 
-def _recording(answer: dict[str, Any], kernels: Mapping[str, str]) -> Recording:
+def _recording(answer: dict[str, Any], build: OperatorBuild) -> Recording:
     for event in answer["events"]:
         if event["op"] == "launch":
-            event["kernel"] = kernels[event["kernel"]]
+            event["kernel"] = build.kernels[event["kernel"]]
+            if own := build.own.get(event["kernel"]):
+                # With another count of arguments, the launcher's check says so.
+                names = [*own.parameters, *(f"argument {at}" for at in range(len(event["args"])))]
+                event["parameters"] = names[: len(event["args"])]
+                event["only_read"] = [
+                    at for at, is_written in enumerate(own.parameters.values()) if not is_written
+                ]
         for launch in event.get("launches", ()):
             launch["kernel"] = glue.KERNELS[launch["kernel"]]
     refusal = Refusal(**answer["refusal"]) if "refusal" in answer else None

@@ -26,7 +26,7 @@ class Binding:
     ) -> None:
         """Any of the code's `texts` may be a key of `**kwargs`. Raises Uncallable."""
         assert build.entry
-        self._build, self._entry = build, build.entry
+        self._build, self._entry, self.own = build, build.entry, build.own
         declared = [each.name for each in facts.parameters]
         known = rust_names([*declared, *(name for call in calls for name in call.args)])
         by_rust = {rust_names([text])[text]: text for text in texts if text.isidentifier()} | {

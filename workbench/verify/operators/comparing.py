@@ -11,6 +11,7 @@ from workbench.toolchain.operators.recording import Recording
 from workbench.verify.operators import views
 from workbench.verify.operators.kernels import Kernels
 from workbench.verify.operators.meaning import Held, Meaning, Step, causes
+from workbench.verify.operators.pairing import is_own, paired_steps
 from workbench.verify.operators.paths import arrays_by_path, path_text
 from workbench.verify.operators.results import Pair, has_forward_result, paired_results
 from workbench.verify.operators.terms import Terms, rounded
@@ -62,6 +63,14 @@ def first_difference(
     # A library's words are its own, and a fused chain meets its error later than its steps would.
     if failure and refusal and failure.kind == "refused" and refusal.kind != "endless":
         return None
+    # The Python's grid need not be one that a GPU can launch, if a fused kernel has another.
+    if (
+        failure
+        and failure.kind == "refused"
+        and "grid" in failure.message.lower()
+        and any(map(is_own, rust.events))
+    ):
+        return None
     return next(_Comparison(experiment, python, rust, kernels).differences(parameters), None)
 
 
@@ -84,13 +93,27 @@ class _Comparison:
         self._terms = Terms()
         self._wanted = Meaning(self._terms, python.events, self._names, kernels.only_read)
         self._first_foreign = len(self._terms.nodes)
-        self._got = Meaning(self._terms, rust.events, self._names, kernels.only_read)
+        self._pairs = paired_steps(python.events, rust.events)
+        partners = {second: first for first, second in self._pairs if first is not None}
+
+        def numbers(position: int) -> int:
+            return partners.get(position, -1 - position)
+
+        self._got = Meaning(self._terms, rust.events, self._names, kernels.only_read, numbers)
+        # The launches of the Rust's own kernels, and the Python's in their place.
+        self._fused = {*map(numbers, range(len(self._got.steps))), *range(len(self._wanted.steps))}
+        self._fused -= {
+            numbers(second) if first is None and second is not None else first
+            for first, second in self._pairs
+        }
         self._at = self._ends = len(python.events), len(rust.events)
 
     def differences(self, parameters: Sequence[str]) -> Iterator[Parting]:
         """Only the first is sure to make sense."""
         failure, refusal = self._python.failure, self._rust.refusal
-        for python, rust in itertools.zip_longest(self._wanted.steps, self._got.steps):
+        for first, second in self._pairs:
+            python = None if first is None else self._wanted.steps[first]
+            rust = None if second is None else self._got.steps[second]
             # The Rust may raise sooner than the Python, but not later.
             if (refusal and not rust) or (failure and not python and not self._raise_alike()):
                 break
@@ -140,6 +163,10 @@ class _Comparison:
         names = [f"`{name}`" for name in event["parameters"]] if is_launch else names
         for name, first, second in zip(names, python.args, rust.args, strict=True):
             yield from self._values(f"{name} of {title}", first, second, with_strides=is_launch)
+        if event["op"] == "supplied" and any(self._is_fused(each) for each in (*python.args, *rust.args)):
+            yield self._found(
+                f"what an own kernel leaves goes to the supplied `{title}`, where nothing can check it"
+            )
         if is_launch:
             yield from self._launches(title, names, python, rust)
 
@@ -190,11 +217,16 @@ class _Comparison:
             yield from self._versus(f"{subject} is", _value_text(python), _value_text(rust))
 
     def _contents(self, subject: str, python: Held, rust: Held) -> Iterator[Parting]:
-        """Where the Python has not written yet, the Rust may hold anything."""
-        if python.contents not in (rust.contents, self._terms.nothing):
+        """Where the Python has not written yet, the Rust may hold anything. Numbers judge what is fused."""
+        if python.contents not in (rust.contents, self._terms.nothing) and not self._is_fused([python, rust]):
             words = TermWords(self._terms, self._names, self._wanted.steps, self._kernels.parameters)
             contrast = words.contrast(python.contents, rust.contents)
             yield Parting(f"{subject} {contrast}", *self._at, *causes(python, rust, self._first_foreign))
+
+    def _is_fused(self, value: Any) -> bool:
+        if isinstance(value, list):
+            return any(map(self._is_fused, value))
+        return isinstance(value, Held) and self._terms.comes_from(value.contents, self._fused)
 
     def _results(self, results: Sequence[Pair]) -> Iterator[Parting]:
         arrays = []

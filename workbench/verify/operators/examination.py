@@ -20,9 +20,11 @@ from workbench.model.reports import (
 )
 from workbench.source.call_records import call_to_json
 from workbench.toolchain import glue
+from workbench.toolchain.toolchain import Toolchain
 from workbench.verify.operators import coverage, shrinking
 from workbench.verify.operators.constants import rust_constants
 from workbench.verify.operators.joining import lacking, launches_of
+from workbench.verify.operators.pairing import is_own
 from workbench.verify.operators.render import shown
 from workbench.verify.operators.search import Search
 from workbench.verify.operators.trials import Outcome, Trials
@@ -50,9 +52,9 @@ def _is_usual(outcome: Outcome) -> bool:
 
 
 class Examination:
-    def __init__(self, trials: Trials, rust: str, options: Options) -> None:
+    def __init__(self, trials: Trials, rust: str, options: Options, toolchain: Toolchain) -> None:
         self._trials, self._study, self._binding = trials, trials.study, trials.binding
-        self._rust, self._options = rust, options
+        self._rust, self._options, self._toolchain = rust, options, toolchain
 
     def report(self) -> OperatorReport:
         study = self._study
@@ -88,12 +90,28 @@ class Examination:
         if failed := [each for each in (*counted, *drawn) if each.verdict == "failed"]:
             return self._failure(report, min(failed, key=lambda each: each.tried.elements), bool(drawn))
         report = replace(report, made=self._all_made(given, drawn))
-        if verdict != "passed" or not self._options.derive:
+        if verdict == "passed" and self._options.derive:
+            report = self._covered(report, given, drawn)
+        if verdict == "passed" and self._binding.own:
+            report = self._with_own_kernels(report, given, drawn)
+        if report.verdict != "passed" or self._options.quick or not self._options.derive:
             return report
-        report = self._covered(report, given, drawn)
-        return (
-            report if self._options.quick else self._with_numbers(report, [*given, *filter(_is_usual, drawn)])
+        usual = [*given, *filter(_is_usual, drawn)]
+        others = [each for each in usual if not (each.rust and any(map(is_own, each.rust.events)))]
+        has_glue = any(
+            event["op"] in ("write", "reduce") for each in others for event in each.tried.trace.events
         )
+        return self._with_numbers(report, others) if has_glue or not self._binding.own else report
+
+    def _with_own_kernels(
+        self, report: OperatorReport, given: Sequence[Outcome], drawn: Sequence[Outcome]
+    ) -> OperatorReport:
+        from workbench.verify.operators.fusing import Fusing, TracesDiffer  # NumPy is slow to import
+
+        try:
+            return Fusing(self._trials, self._toolchain, self._options, report).judged(given, drawn)
+        except TracesDiffer as found:
+            return self._failure(report, found.outcome, is_drawn=True)
 
     def _with_numbers(self, report: OperatorReport, outcomes: Sequence[Outcome]) -> OperatorReport:
         from workbench.verify.operators.numbers import compare_numbers  # NumPy is slow to import

@@ -64,8 +64,18 @@ def judge_operator(
         job.emit(CheckChanged("cpu", "running"))
         tools = engine_hash(), glue.SOURCE.read_text(), toolchain.stamp()
         asked = options.quick, options.derive, options.widen, [call.witness for call in calls]
-        purpose = "report", str(build.program), build.kernels, sorted(line_map.items()), tools, asked
-        report = study.kept(purpose, Examination(Trials(study, binding, line_map), rust, options).report)
+        purpose: tuple[object, ...] = (
+            "report",
+            str(build.program),
+            build.kernels,
+            sorted(line_map.items()),
+            tools,
+            asked,
+        )
+        purpose += (build.own, options.archs) * bool(build.own)
+        report = study.kept(
+            purpose, Examination(Trials(study, binding, line_map), rust, options, toolchain).report
+        )
     else:
         verdicts = tuple(
             LaunchReport(index, "failed", "the port does not build") for index in range(len(calls))

@@ -7,7 +7,7 @@ from workbench.base.errors import BadInput
 from workbench.base.jobs import Job
 from workbench.base.python_syntax import parse_excerpt
 from workbench.model.facts import KernelFacts, KernelRef, Symbol
-from workbench.model.operators import OperatorFacts
+from workbench.model.operators import OperatorFacts, is_own_kernel
 from workbench.source.loader import KernelLoader
 from workbench.toolchain import glue
 
@@ -25,6 +25,8 @@ class Kernels:
         self._only_read: dict[str, set[int]] = {}
 
     def facts(self, kernel: str) -> KernelFacts | None:
+        if is_own_kernel(kernel):
+            return None
         if kernel not in self._facts:
             try:
                 root = (

@@ -50,7 +50,10 @@ def _spread(own: Sequence[int], shape: Sequence[int]) -> Walk:
 
 
 class Meaning:
-    """One side's trace, carried out on terms. `only_read` gives the arguments that a kernel leaves alone."""
+    """One side's trace, carried out on terms. `only_read` gives the arguments that a kernel leaves alone.
+
+    What a step leaves is known by its position, or by the number that `numbers` has for that.
+    """
 
     def __init__(
         self,
@@ -58,9 +61,11 @@ class Meaning:
         events: Sequence[Event],
         inputs: Collection[int],
         only_read: Callable[[str], Collection[int]],
+        numbers: Callable[[int], int] = int,
     ) -> None:
         self.steps: list[Step] = []
         self._terms, self._inputs, self._only_read = terms, inputs, only_read
+        self._numbers = numbers
         self._memory: dict[tuple[int, str], tuple[Term, tuple[Writing, ...]]] = {}
         for index, event in enumerate(events):
             self.take(index, event)
@@ -134,12 +139,12 @@ class Meaning:
             return self.held(value) if is_view(value) else value
 
         given = [{**event["input"], "shape": (), "strides": ()}] if event["op"] == "read" else event["args"]
-        number = len(self.steps)
+        number = self._numbers(len(self.steps))
         self.steps.append(Step(index, event, [argument(each) for each in given if each is not None]))
         if event["op"] == "supplied":
             self._put(index, event["out"], self._terms.node("supplied", number))
         elif event["op"] == "launch":
-            only_read = self._only_read(event["kernel"])
+            only_read = event.get("only_read") or self._only_read(event["kernel"])
             for position, value in enumerate(given):
                 if position not in only_read and isinstance(value, dict | list | tuple):
                     for item, view in enumerate(views_in(value)):

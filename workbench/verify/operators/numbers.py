@@ -22,6 +22,7 @@ from workbench.source.tracer import Memory
 from workbench.toolchain.operators.recording import Recording
 from workbench.verify.operators.draws import Change
 from workbench.verify.operators.interpreting import BLANK, CannotRun, Launcher, bits_of, words_of
+from workbench.verify.operators.pairing import STEPS, is_own, paired_steps
 from workbench.verify.operators.paths import arrays_by_path, path_text
 from workbench.verify.operators.results import paired_results
 from workbench.verify.operators.shrinking import smallest
@@ -33,7 +34,6 @@ from workbench.verify.operators.wording import call_text, failure_text, short_na
 _SMALL, _LARGEST, _LEAST_EXTENT = 1 << 14, 1 << 21, 8
 _FEW_MULTIPROCESSORS = 6
 _MOST_CALLS, _MOST_TRIES, _MOST_EVENTS = 2, 3, 200
-_STEPS = ("launch", "read", "supplied")
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def compare_numbers(trials: Trials, outcomes: Sequence[Outcome], widen: float) -
         small = _small(trials, picked)
         try:
             # A sum can cancel, or a comparison tip, by luck. Wrong glue is wrong on other data too.
-            runs = (_Run(trials, small, widen, trials.study.seed + turn) for turn in range(2))
+            runs = (NumberRun(trials, small, widen, trials.study.seed + turn) for turn in range(2))
             if (mismatch := next(runs).first_mismatch()) and next(runs).first_mismatch():
                 shown = replace(mismatch, launch=call_text(small.experiment.call), device="CPU")
                 return Numbers("", mismatch=shown, tried=small)
@@ -104,7 +104,7 @@ def _small(trials: Trials, tried: Tried) -> Tried:
     return smallest(next(iter(keeping(fewer)), tried), keeping, trials.study.trace, _SMALL, _LEAST_EXTENT)
 
 
-class _Run:
+class NumberRun:
     def __init__(self, trials: Trials, tried: Tried, widen: float, seed: int) -> None:
         self._trials, self._tried, self._widen, self._seed = trials, tried, widen, seed
         study = trials.study
@@ -126,7 +126,7 @@ class _Run:
             for view in views_in([events, [*map(vars, self._inputs.values())]])
         )
         if largest > _LARGEST or len(events) > _MOST_EVENTS:
-            raise CannotRun("no call with glue is small enough")
+            raise CannotRun("no such call is small enough")
         buffers = seeded_data.buffers(Launch("", (1, 1, 1), self._inputs))
         memory = {
             number: bytearray(buffer.contents(np, self._seed).tobytes()) for number, buffer in buffers.items()
@@ -154,16 +154,25 @@ class _Run:
             self._obstacle = error
         self._launched.append((before, [bits_of(memory, spec) for spec in specs]))
 
+    def _launch_own(self, event: Event, memory: Memory) -> None:
+        raise CannotRun("it launches a kernel of its own")
+
     def _mismatches(self, python: Trace, memory: Memory, rust: Recording) -> Iterator[Mismatch]:
-        steps, launched = (event for event in python.events if event["op"] in _STEPS), iter(self._launched)
+        every = [event for event in python.events if event["op"] in STEPS]
+        launched = dict(
+            zip((at for at, each in enumerate(every) if each["op"] == "launch"), self._launched, strict=True)
+        )
+        partners = (first for first, _ in paired_steps(python.events, rust.events) if first is not None)
         for event in rust.events:
             for launch in event.get("launches", ()):
                 self._has_computed |= _computes(event)
                 if hazards := self._launcher.run(launch, self._rust):
                     raise CannotRun(f"the glue has a hazard: {hazards[0]}")
-            if event["op"] not in _STEPS:
+            if is_own(event):
+                self._launch_own(event, self._rust)
+            if event["op"] not in STEPS or is_own(event):
                 continue
-            own = next(steps)
+            own = every[position := next(partners)]
             parting = Parting(
                 Place(own["file"], own["line"]), event["line"], "the glue before this line gave other numbers"
             )
@@ -178,7 +187,7 @@ class _Run:
                     for name, value in zip(own["parameters"], event["args"], strict=True)
                     for view in views_in(value)
                 ]
-                before, after = next(launched)
+                before, after = launched[position]
                 for (name, view), expected in zip(named, before, strict=True):
                     yield from self._compared(
                         f"{name} of {short_name(event['kernel'])}", view, expected, parting

@@ -5,6 +5,7 @@ operations down to what is read, so it does not matter which intermediate result
 """
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 from workbench.model.element_types import FLOATS, integer_limits
@@ -99,6 +100,25 @@ class Terms:
         while at and kept[at - 1][0] > region and walks.are_apart(kept[at - 1][0], region):
             at -= 1
         return self.node("patched", base, (*kept[:at], patch, *kept[at:]))
+
+    def comes_from(self, term: Term, steps: Collection[int]) -> bool:
+        """Whether anything that one of these launches left is in it."""
+        pending, seen = [term], set[Term]()
+        while steps and pending:
+            seen.add(term := pending.pop())
+            match self.nodes[term]:
+                case "left", step, _ if step in steps:
+                    return True
+                case ("at", part, _) | ("cast", _, _, part) | ("reduce", _, _, part, _):
+                    parts = {part}
+                case "apply", _, _, operands:
+                    parts = set(operands)
+                case "patched", base, patches:
+                    parts = {base, *(value for _, value in patches)}
+                case _:
+                    parts = set()
+            pending += parts - seen
+        return False
 
     def _at(self, term: Term, visited: Walk) -> Term:
         kind, *parts = self.nodes[term]

@@ -107,7 +107,7 @@ class EventWords:
         match event["op"]:
             case "launch":
                 names = [
-                    *(f"{name}=" for name in self._parameters(event["kernel"])),
+                    *(f"{name}=" for name in event.get("parameters") or self._parameters(event["kernel"])),
                     *[""] * len(event["args"]),
                 ]
                 args = ", ".join(
