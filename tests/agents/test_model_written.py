@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import hard_tasks
+from benchmarks.hard_tasks.scoring import score
+from benchmarks.hard_tasks.tasks import WARM_UPS
+from benchmarks.hard_tasks.ways_in import run_loop
 from tests.support.mcp_clients import as_a_command, call
 from tests.support.model_server import ModelServer, calling
 from tests.support.workspaces import ON_CPU
@@ -15,7 +17,6 @@ from workbench.agents.trial_scores import run_trial, sample_specimens
 from workbench.agents.trials import REQUESTS, ModelTrial
 from workbench.base.jobs import Job
 from workbench.base.settings import Settings
-from workbench.pipeline.model_requests import consult
 from workbench.source.loader import KernelLoader
 from workbench.workspace.workspace import Workspace
 
@@ -36,9 +37,9 @@ def test_model_written_replies_pass(path):
     assert outcome.passed, outcome.problem
 
 
-def replies_with_tools(task):
+def replies_with_tools(name):
     """Each is its text and its calls."""
-    path = Path(__file__).with_name("model_written") / "tools" / f"{task.__name__}.json"
+    path = Path(__file__).with_name("model_written") / "tools" / f"{name}.json"
     return [
         (reply.get("text", ""), [(each["name"], each["arguments"]) for each in reply.get("calls", ())])
         for reply in json.loads(path.read_text())["replies"]
@@ -46,22 +47,21 @@ def replies_with_tools(task):
 
 
 def test_a_model_written_repair_passes_in_the_loop(toolchain, tmp_path):
-    task = hard_tasks.wrong_padding
-    kernel = task(tmp_path)
-    script = [calling(*calls, text=text) if calls else text for text, calls in replies_with_tools(task)]
+    task = WARM_UPS["peak"]
+    root = task.set_up(tmp_path)
+    assert score(task, tmp_path).lack == "nothing is proposed"
+    script = [calling(*calls, text=text) if calls else text for text, calls in replies_with_tools("peak")]
     with ModelServer(script) as server:
-        options = replace(ON_CPU, model=server.model, api_base=server.api_base)
-        with Workspace.open(tmp_path / "ports", options) as workspace:
-            result = consult(workspace, kernel, "repair", "", "generate", Job())
+        assert run_loop(task, root, server.model, server.api_base) == ""
     assert "witness: grid" in server.prompts[0]
-    assert (result.problem, result.proposal.report.evidence, server.script) == ("", "proved", [])
+    found = score(task, tmp_path)
+    assert (found.is_solved, found.evidence, found.steps, server.script) == (True, "proved", 2, [])
 
 
 async def test_a_model_written_operator_passes_through_mcp(toolchain, tmp_path):
-    task = hard_tasks.refused_operator
-    operator = task(tmp_path)
-    async with as_a_command(tmp_path / "ports") as client:
-        for _, calls in replies_with_tools(task):
+    operator = WARM_UPS["chaining"].unit
+    async with as_a_command(WARM_UPS["chaining"].set_up(tmp_path)) as client:
+        for _, calls in replies_with_tools("chaining"):
             for tool, arguments in calls:
                 assert not (said := await call(client, tool, **arguments)).startswith("✗"), said
         python, rust = (await call(client, "run", unit=operator)).split("\nRust:\n")

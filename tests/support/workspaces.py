@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.hard_tasks.tasks import SOURCES
 from workbench.session import batch
 from workbench.workspace.options import RunOptions
 from workbench.workspace.workspace import Workspace
@@ -15,23 +16,7 @@ KERNEL = "blend:blend"
 FOLDER = "blend_blend"
 ON_CPU = RunOptions(device="cpu")
 
-BLEND = """import cuda.tile as ct
-from shading import darken
-
-
-@ct.kernel
-def blend(a, b, out):
-    block = ct.bid(0)
-    left = ct.load(a, index=(block,), shape=(16,))
-    right = ct.load(b, index=(block,), shape=(16,))
-    mixed = left + right
-    # Squaring makes the mix positive.
-    squared = mixed * mixed
-    ct.store(out, index=(block,), tile=darken(squared))
-"""
-SHADING = """def darken(tile):
-    return tile * 0.5
-"""
+BLEND, SHADING = ((SOURCES / f"{module}.py").read_text() for module in ("blend", "shading"))
 
 
 def launch_line(size=32, kernel=KERNEL):

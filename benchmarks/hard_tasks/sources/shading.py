@@ -1,0 +1,2 @@
+def darken(tile):
+    return tile * 0.5
