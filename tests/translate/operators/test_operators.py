@@ -42,6 +42,8 @@ CALLS = {
     "indexing": {"x": X, "ids": array(4, dtype="int64", fill={"range": [0, 3]})},
     "parts": {"x": X},
     "forking": {"x": X},
+    "choosing": {"x": X},
+    "reordering": {"x": X},
     "objects": {"x": X, "kind": 1, "settings": {"dict": {"tile": 64, "amount": 0.5}}},
     "tuned": {"x": X},
     "Scale.backward": {"x": X, "weight": array(6, requires_grad=True), "factor": 2.0},

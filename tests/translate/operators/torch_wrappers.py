@@ -158,6 +158,40 @@ def forking(x, other=False):
     return _scaled(x + bias, amount, tile)
 
 
+def choosing(x, mode="Mean", stream=None):
+    stream = stream or torch.cuda.current_stream()
+    kind = mode.lower()
+    match kind:
+        case "mean" | "sum":
+            factor = min((1.0, 4.0, 16.0), key=lambda each: abs(each - x.shape[0]))
+        case _:
+            factor = float(max((each for each in x.shape if each % 2), default=math.gcd(x.numel(), 12)))
+    for tile in (512, 128):
+        if x.numel() % tile == 0:
+            break
+    else:
+        tile = 64 if x.storage_offset() % 8 else 32
+    flat = x.clone(memory_format=torch.contiguous_format).view(-1)
+    try:
+        ct.launch(stream, (ct.cdiv(flat.numel(), tile),), scale_kernel, (flat, flat, factor, tile))
+        return flat
+    finally:
+        torch.cuda.synchronize()
+
+
+def reordering(x):
+    order = list(range(x.ndim))
+    order.insert(0, order.pop())
+    shape = list(x.shape)
+    shape.insert(1, shape.pop(0))
+    for tile in (512, 128):
+        if x.numel() > tile:
+            break
+    out = _scaled(x.permute(order), tile=tile).permute([order.index(axis) for axis in range(x.ndim)])
+    ones = x.new_ones((1,) * (x.ndim - 1) + (sorted(x.shape, reverse=True)[0],))
+    return out, ones, x.reshape(shape=x.shape[::-1]), x.reshape(shape)
+
+
 class Kind(enum.IntEnum):
     SCALE = 0
     SHIFT = 1

@@ -30,8 +30,8 @@ pub use expr::{Expr, Node, Op};
 pub use kernel::{Argument, AsArgument, Kernel, KernelPort};
 pub use limits::{FloatLimits, IntegerLimits};
 pub use python::{
-    bit_length, ceil_div, div, float_max, float_min, floor_div, floor_mod, log, log2, mul, pow, range, same_lengths,
-    shl, shr, sqrt, to_int, value_at, Given, Sequence, Span,
+    bit_length, ceil_div, div, float_max, float_min, floor_div, floor_mod, gcd, log, log2, mul, pow, range,
+    same_lengths, shl, shr, sqrt, to_int, value_at, Given, Sequence, Span,
 };
 pub use reductions::{Reduction, ALL};
 pub use shape::Shape;

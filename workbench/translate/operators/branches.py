@@ -14,6 +14,7 @@ from workbench.translate.operators.values import (
     ITEMS,
     MISSING,
     NOTHING,
+    Ambient,
     Closure,
     Dyn,
     Either,
@@ -216,6 +217,9 @@ class _Join:
 
     def _variable(self, a: Value, c: Value, name: str) -> Value:
         b, types = self._b, (type_of(a), type_of(c))
+        if isinstance(a, Ambient) or isinstance(c, Ambient):
+            # The Rust has its own device and stream, so such a parameter is left out.
+            b.decide(c if isinstance(a, Ambient) else a, kinds.NONE)
         for value, other in ((a, types[1]), (c, types[0])):
             if other and other.kind not in ("none", "absent"):
                 b.decide(value, other)

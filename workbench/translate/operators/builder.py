@@ -94,6 +94,8 @@ class Builder(Converter, ABC):
     def usable(self, value: Value) -> Value:
         if isinstance(value, Unusable):
             self.fork(value.fork)
+            if value.site and value.site not in self.decided.expanded:
+                self.expand(value.site)
             raise value.error
         return value
 

@@ -102,6 +102,8 @@ def sliced(b: Builder, value: Value, part: Slice) -> Value:
     found, bounds = sequence(b, value), (part.start, part.stop, part.step)
     if isinstance(found, Items) and all(isinstance(each, Known) for each in bounds):
         return Items(found.values[slice(*(getattr(each, "value", None) for each in bounds))], found.flavour)
+    if part == Slice(step=Known(-1)):
+        return b.call(Library("builtins.reversed"), [found], {})
     if part.step != NOTHING:
         b.need_constant("a slice with a step of this sequence")
     found = as_run_time(b, found)
@@ -148,14 +150,14 @@ def product(b: Builder, value: Value) -> Value:
     return Dyn(INT, code("{}.iter().product::<i64>()", b.integers(found)))
 
 
-def _mutable_list(b: Builder, target: Value) -> tuple[Ref, Value]:
+def mutable_list(b: Builder, target: Value) -> tuple[Ref, Value]:
     if not (isinstance(target, Ref) and target.kind == "list"):
         b.need_constant("a change of a list that the operator did not make")
     return target, b.contents(target)
 
 
 def append(b: Builder, target: Value, item: Value) -> None:
-    ref, items = _mutable_list(b, target)
+    ref, items = mutable_list(b, target)
     if not isinstance(items, Dyn) or items.type.kind == "shape":
         b.slots(ref)[ITEMS] = concatenated(b, [items, Items((item,))], "list")
         return
@@ -169,7 +171,7 @@ def append(b: Builder, target: Value, item: Value) -> None:
 
 
 def set_item(b: Builder, target: Value, index: Value, item: Value) -> None:
-    ref, items = _mutable_list(b, target)
+    ref, items = mutable_list(b, target)
     if isinstance(items, Items) and isinstance(index, Known) and isinstance(index.value, int):
         item_at(b, items, index)
         values = list(items.values)

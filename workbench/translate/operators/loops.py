@@ -62,7 +62,8 @@ def loop(b: Builder, head: Expression | None, binder: Var | None, turn: Callable
     for _, heap in this.ends:
         for number, slots in at_start.items():
             for key in heap[number].keys() - slots.keys():
-                slots[key] = Unusable(b.error(f"a use of `{key}` after the loop that alone sets it"))
+                refusal = b.error(f"a use of `{key}` after the loop that alone sets it")
+                slots[key] = Unusable(refusal, site=b.general[-1] if b.general else None)
 
 
 def _carry(b: Builder, slot: Slot, type: Type) -> Var:

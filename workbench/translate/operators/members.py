@@ -7,7 +7,14 @@ from workbench.translate.operators.arithmetic import arithmetic, unary
 from workbench.translate.operators.branches import Condition, as_flag, opposite
 from workbench.translate.operators.builder import Builder
 from workbench.translate.operators.containers import Slice, is_dictionary, slots_of
-from workbench.translate.operators.library import array_parts, collections, elementwise, launching, supplied
+from workbench.translate.operators.library import (
+    array_parts,
+    collections,
+    elementwise,
+    launching,
+    sequences,
+    supplied,
+)
 from workbench.translate.operators.library.registry import HANDLERS
 from workbench.translate.operators.outside import library
 from workbench.translate.operators.values import (
@@ -127,9 +134,8 @@ def binary_operator(b: Builder, left: Value, symbol: str, right: Value) -> Value
         joined = containers.concatenated(b, [left, right])
         return collections.to_list(b, joined) if getattr(left, "kind", "") == "list" else joined
     if symbol == "*" and _is_sequence(b, left):
-        if not (isinstance(right, Known) and isinstance(right.value, int)):
-            b.need_constant("a repetition whose count is known only at run time")
-        return containers.concatenated(b, [left] * right.value or [Items(())])
+        copies = sequences.repeated(b, left, right)
+        return collections.to_list(b, copies) if getattr(left, "kind", "") == "list" else copies
     if symbol == "|" and is_dictionary(left):
         return b.new("dict", collections.merge(b, collections.fields(b, left), collections.fields(b, right)))
     if isinstance(left, Message) or (isinstance(left, Known) and isinstance(left.value, str)):

@@ -8,7 +8,7 @@ from workbench.translate.rust import names
 RESERVED = frozenset(
     """
     gpu max min ensure not_ported raise bit_length ceil_div div float_max float_min floor_div floor_mod
-    log log2 mul pow range shl shr sqrt to_int list_text py repr tuple_text same_lengths value_at
+    gcd log log2 mul pow range shl shr sqrt to_int list_text py repr tuple_text same_lengths value_at
     """.split()  # noqa: SIM905
 )
 

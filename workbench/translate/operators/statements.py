@@ -6,6 +6,7 @@ where the arms leave values that no one Rust type can hold.
 """
 
 import ast
+import contextlib
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
 from workbench.base.errors import Place
-from workbench.translate.operators import containers, iteration, members, messages
+from workbench.translate.operators import containers, iteration, matching, members, messages
 from workbench.translate.operators.branches import branch
 from workbench.translate.operators.builder import Diverged
 from workbench.translate.operators.containers import Slice
@@ -21,7 +22,7 @@ from workbench.translate.operators.expressions import SYMBOLS, Expressions
 from workbench.translate.operators.library import collections, elementwise, launching
 from workbench.translate.operators.loops import Loop, loop
 from workbench.translate.operators.spelling import constant
-from workbench.translate.operators.tree import Statement, code, literal
+from workbench.translate.operators.tree import Block, Statement, code, literal
 from workbench.translate.operators.values import (
     MISSING,
     NOTHING,
@@ -50,6 +51,7 @@ class _Turns:
 
     node: ast.For
     items: tuple[Value, ...]
+    is_broken: bool = False
 
 
 Step = ast.stmt | _Turns
@@ -61,6 +63,11 @@ def own_nodes(nodes: Iterable[ast.AST], *fences: type[ast.AST]) -> Iterator[ast.
         yield node
         if not isinstance(node, (ast.FunctionDef, ast.Lambda, *fences)):
             yield from own_nodes(ast.iter_child_nodes(node), *fences)
+
+
+def _jumps(steps: Iterable[ast.stmt]) -> bool:
+    """Whether they can leave a turn of the loop around them."""
+    return any(isinstance(each, ast.Break | ast.Continue) for each in own_nodes(steps, ast.For, ast.While))
 
 
 class Statements(Expressions):
@@ -82,6 +89,12 @@ class Statements(Expressions):
                 case _Turns(node=each, items=(item, *items)):
                     self.assign(each.target, item)
                     waiting.extendleft([_Turns(each, tuple(items)), *each.body[::-1]])
+                case _Turns(node=each, is_broken=False):
+                    waiting.extendleft(each.orelse[::-1])
+                case ast.Match() if (branches := matching.as_branches(step)) is not None:
+                    waiting.extendleft(branches)
+                case ast.Try(handlers=[]) if self._is_idle(step.finalbody):
+                    waiting.extendleft(step.body[::-1])
                 case ast.Return():
                     value = self.returned(step.value) if step.value else NOTHING
                     return self.finish(value) if self.exit else value
@@ -109,7 +122,8 @@ class Statements(Expressions):
         while any(isinstance(each, _Turns) for each in waiting) and not isinstance(waiting[0], _Turns):
             waiting.popleft()
         if waiting and isinstance(waiting[0], _Turns):
-            waiting[0] = replace(waiting[0], items=()) if isinstance(step, ast.Break) else waiting[0]
+            if isinstance(step, ast.Break):
+                waiting[0] = replace(waiting[0], items=(), is_broken=True)
         else:
             assert self.running
             self.running.jump("break" if isinstance(step, ast.Break) else "continue")
@@ -121,16 +135,13 @@ class Statements(Expressions):
             waiting.extendleft((step.body if test else step.orelse)[::-1])
             return None
         returns = not self.exit and any(isinstance(each, ast.Return) for each in own_nodes([step]))
-        jumps = any(
-            isinstance(each, ast.Break | ast.Continue) for each in own_nodes([step], ast.For, ast.While)
-        )
         forks = any(
             replace(self.place, line=each.lineno) in self.decided.forked
             for each in own_nodes([step])
             if isinstance(each, ast.If)
         )
         is_in_a_turn = any(isinstance(each, _Turns) for each in waiting)
-        rest = list(waiting) if returns or forks or (jumps and is_in_a_turn) else []
+        rest = list(waiting) if returns or forks or (_jumps([step]) and is_in_a_turn) else []
         value = branch(
             self, test, lambda: self.run([*step.body, *rest]), lambda: self.run([*step.orelse, *rest])
         )
@@ -139,12 +150,12 @@ class Statements(Expressions):
     def _for(self, step: ast.For) -> list[Step]:
         source = self.evaluate(step.iter)
         items = iteration.known_items(self, source)
-        if step.orelse:
-            self.refuse("the `else` of a loop")
+        if step.orelse and (items is None or _jumps(step.orelse)):
+            self.need_constant("the `else` of this loop")
         returns = not self.exit and any(isinstance(each, ast.Return) for each in own_nodes(step.body))
         if items is not None:
             is_plain = iteration.is_plain_data(self.freeze(Items(items)))
-            if len(items) < 2 or returns or not is_plain or step in self.decided.expanded:
+            if len(items) < 2 or returns or step.orelse or not is_plain or step in self.decided.expanded:
                 return [_Turns(step, items)]
         self.general += [step] * (items is not None)
         try:
@@ -165,6 +176,15 @@ class Statements(Expressions):
             self.run(step.body)
         finally:
             self.running = outer
+
+    def _is_idle(self, steps: list[ast.stmt]) -> bool:
+        """Whether they are calls that the Rust leaves out, such as of `synchronize`."""
+        trial, heap = Block(), self.snapshot()
+        if not all(isinstance(each, ast.Expr) for each in steps):
+            return False
+        with self.inside(trial), contextlib.suppress(Diverged):
+            self.run(steps)
+        return not trial.statements and all(self.heap[number] == slots for number, slots in heap.items())
 
     def _enter(self, step: ast.With) -> None:
         for item in step.items:

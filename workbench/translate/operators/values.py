@@ -147,11 +147,12 @@ class Message:
 class Unusable:
     """A value that Rust cannot have. That matters only if something needs it.
 
-    `fork` is the branch that left it, if each arm's own value could be used.
+    It could be used if the branch `fork` were forked, or the loop or helper `site` written out.
     """
 
     error: Unsupported = field(compare=False)
     fork: Place | None = field(default=None, compare=False)
+    site: object = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,14 @@ pub fn shr(a: i64, b: i64) -> Result<i64> {
     Ok(a >> b.min(63))
 }
 
+/// `math.gcd`
+pub fn gcd(mut a: i64, mut b: i64) -> i64 {
+    while b != 0 {
+        (a, b) = (b, a.wrapping_rem(b));
+    }
+    a.abs()
+}
+
 /// `n.bit_length()`
 #[inline]
 pub fn bit_length(n: i64) -> i64 {

@@ -67,6 +67,7 @@ def dtype_of(tensor: Dyn) -> Dyn:
 
 def _require_plain(b: Builder, options: dict[str, Value]) -> None:
     for name, value in options.items():
+        b.decide(value, kinds.NONE)
         is_here = isinstance(value, Ambient) or (isinstance(value, Known) and value.value in ("cuda", None))
         if not (is_here if name == "device" else name == "non_blocking" or _IDLE.get(name) == value):
             b.refuse(f"`{name}` with this value", value)
@@ -188,15 +189,17 @@ def counting(b: Builder, *bounds: Value, dtype: Value = NOTHING, **options: Valu
 
 
 @handles("array.contiguous", "array.ascontiguousarray")
-def contiguous(b: Builder, x: Value, dtype: Value = NOTHING) -> Value:
+def contiguous(b: Builder, x: Value, dtype: Value = NOTHING, **options: Value) -> Value:
+    _require_plain(b, options)
     x = b.tensor(x if dtype == NOTHING else to(b, x, dtype=dtype))
     return _copied(b, x, code("{}.contiguous({})?", x.code, b.gpu, effect=Effect.READS), x.type)
 
 
 @handles("array.clone", "array.copy")
-def copy(b: Builder, x: Value) -> Value:
+def copy(b: Builder, x: Value, **options: Value) -> Value:
     x = b.tensor(x)
-    method = "copy" if b.is_torch else "packed"
+    _require_plain(b, options)
+    method = "copy" if b.is_torch and not options else "packed"
     return _copied(b, x, code(f"{{}}.{method}({{}})?", x.code, b.gpu, effect=Effect.READS), x.type)
 
 
@@ -209,6 +212,10 @@ def to(b: Builder, x: Value, *targets: Value, dtype: Value = NOTHING, **options:
         )
         _require_plain(b, {"device": target} if is_device else {})
         dtype = dtype if is_device else dtype_of(b.tensor(target)) if is_tensor(target) else target
+    if options.get("copy") == _TRUE:
+        del options["copy"]
+        _require_plain(b, options)
+        return cast(b, x, element_type(b, dtype, dtype_of(x)))
     _require_plain(b, options)
     if dtype == NOTHING:
         return x
@@ -235,8 +242,8 @@ def viewed(b: Builder, x: Value, *sizes: Value) -> Value:
 
 
 @handles("array.reshape")
-def reshaped(b: Builder, x: Value, *sizes: Value) -> Value:
-    x = b.tensor(x)
+def reshaped(b: Builder, x: Value, *sizes: Value, shape: Value | None = None) -> Value:
+    x, sizes = b.tensor(x), (shape,) if shape else sizes
     return _copied(b, x, code("{}.reshape({}, {})?", x.code, b.gpu, _sizes(b, sizes)), x.type)
 
 
@@ -247,15 +254,17 @@ def flattened(b: Builder, x: Value, start_dim: Value = _ZERO, end_dim: Value = _
 
 
 @handles("array.transpose")
-def transposed(b: Builder, x: Value, *axes: Value) -> Value:
+def transposed(b: Builder, x: Value, *axes: Value, **named: Value) -> Value:
+    axes += tuple(named.pop(key) for key in ("axes", "dim0", "dim1") if key in named)
+    _require_plain(b, named)
     if not b.is_torch:
         return permuted(b, x, *axes) if axes else view(b, b.tensor(x), "reversed()")
     return HANDLERS["array.swapaxes"](b, x, *axes)
 
 
 @handles("array.permute")
-def permuted(b: Builder, x: Value, *axes: Value) -> Value:
-    return view(b, b.tensor(x), "permute({})?", _sizes(b, axes))
+def permuted(b: Builder, x: Value, *axes: Value, dims: Value | None = None) -> Value:
+    return view(b, b.tensor(x), "permute({})?", _sizes(b, (dims,) if dims else axes))
 
 
 @handles("array.expand", "array.broadcast_to")

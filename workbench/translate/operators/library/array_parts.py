@@ -8,6 +8,7 @@ from workbench.translate.operators.builder import Builder
 from workbench.translate.operators.containers import Slice
 from workbench.translate.operators.kinds import BOOL, DTYPE, FLOAT, INT, NUMPY_FLOAT, SHAPE, Type
 from workbench.translate.operators.library.allocation import dtype_of, element_type, view
+from workbench.translate.operators.library.elementwise import operand
 from workbench.translate.operators.library.registry import handles
 from workbench.translate.operators.spelling import constant
 from workbench.translate.operators.tree import code
@@ -127,6 +128,17 @@ def is_floating_point(b: Builder, x: Value) -> Value:
 @handles("array.is_contiguous")
 def is_contiguous(b: Builder, x: Value) -> Value:
     return Dyn(BOOL, code("{}.is_contiguous()", b.tensor(x).code))
+
+
+@handles("array.storage_offset")
+def storage_offset(b: Builder, x: Value) -> Value:
+    return Dyn(INT, code("{}.offset()", b.tensor(x).code), natural=True)
+
+
+@handles("torch.result_type")
+def common_type(b: Builder, tensor: Value, other: Value) -> Value:
+    both = (operand(b, each, is_first=True) for each in (tensor, other))
+    return Dyn(DTYPE, code("Expr::common_dtype(&[{}, {}])", *both))
 
 
 @handles("array.is_complex")

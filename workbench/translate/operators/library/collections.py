@@ -11,6 +11,7 @@ from workbench.translate.operators.branches import Presence, as_flag, branch
 from workbench.translate.operators.builder import Builder
 from workbench.translate.operators.comparisons import combined, is_there, truth
 from workbench.translate.operators.containers import items_of, sequence, slots_of
+from workbench.translate.operators.conversions import loaded
 from workbench.translate.operators.kinds import BOOL, INT, Type
 from workbench.translate.operators.library.registry import HANDLERS, handles
 from workbench.translate.operators.tree import Statement, Var, code
@@ -38,7 +39,8 @@ _CLASSES = {
     **{"Number": ("int", "bool", "float"), "Real": ("int", "bool", "float"), "Integral": ("int", "bool")},
 }
 _TEXT_METHODS = ("lower", "upper", "strip", "find", "index", "startswith", "endswith", "replace")
-_EMPTY = Items(())
+_TEXT_FORMS = {"lower": "to_lowercase()", "upper": "to_uppercase()", "strip": "trim().to_string()"}
+_EMPTY, _FALSE = Items(()), Known(False)
 
 
 @handles("builtins.len")
@@ -84,7 +86,10 @@ def to_set(b: Builder, value: Value = _EMPTY) -> Value:
 
 
 @handles("builtins.sorted")
-def in_order(b: Builder, value: Value) -> Value:
+def in_order(b: Builder, value: Value, *, reverse: Value = _FALSE) -> Value:
+    if reverse != _FALSE:
+        rising = in_order(b, value)
+        return to_list(b, branch(b, truth(b, reverse), lambda: backwards(b, rising), lambda: rising))
     found = value if isinstance(value, Unusable) else sequence(b, value)
     if isinstance(found, Items) and all(isinstance(each, Known) for each in found.values):
         plain: list[Any] = [each.value for each in found.values if isinstance(each, Known)]
@@ -197,6 +202,11 @@ def to_dict(b: Builder, value: Value | None = None, /, **more: Value) -> Value:
 @handles("types.SimpleNamespace")
 def namespace(b: Builder, /, **values: Value) -> Value:
     return b.new("object", {key: each for key, each in values.items() if key != OPEN})
+
+
+@handles("dataclasses.replace")
+def replaced(b: Builder, value: Value, /, **changes: Value) -> Value:
+    return b.new("object", fields(b, value) | changes)
 
 
 @handles("dict.get")
@@ -320,6 +330,9 @@ def _text_method(name: str) -> Callable[..., Value]:
                 return Known(getattr(str, name)(*plain))
             except (TypeError, ValueError) as error:
                 b.fail(str(error))
+        if name in _TEXT_FORMS and len(args) == 1:
+            changed = code(f"{{}}.{_TEXT_FORMS[name]}", b.scalar(args[0], kinds.STR))
+            return loaded(b.let(Type("string"), changed))
         if name not in ("find", "startswith", "endswith") or len(args) != 2:
             b.need_constant(f"`.{name}` on text that is known only at run time")
         text, part = (b.scalar(each, kinds.STR) for each in args)

@@ -55,6 +55,7 @@ _ANSWERS: dict[str, Value] = {
         ("torch.no_grad", "torch.inference_mode", "torch.cuda.device", "torch.cuda.nvtx.range"), IDLE_CONTEXT
     ),
     **dict.fromkeys(("cuda.tile.compiler_timeout", "contextlib.nullcontext"), IDLE_CONTEXT),
+    **dict.fromkeys(("torch.profiler.record_function", "cupyx.profiler.time_range"), IDLE_CONTEXT),
     **dict.fromkeys(("torch.cuda.nvtx.range_push", "torch.cuda.nvtx.range_pop"), NOTHING),
     # Nothing of the Rust's can see that the work has ended without waiting for it.
     **dict.fromkeys(
@@ -87,6 +88,8 @@ def other_stream(b: Builder, **options: Value) -> Value:
 def ambient_attribute(b: Builder, value: Ambient, name: str) -> Value:
     if name in ("multi_processor_count", "multiProcessorCount", "MultiProcessorCount"):
         return Dyn(INT, code("{}.sm_count()", b.gpu), natural=True)
+    if name in ("warp_size", "warpSize", "WarpSize"):
+        return Known(32)
     if name in ("major", "minor"):
         return containers.item_at(b, capability(b), Known(int(name == "minor")))
     same = {
@@ -155,6 +158,7 @@ def _argument(b: Builder, value: Value) -> Expression:
 
 @handles("cuda.tile.launch")
 def launch(b: Builder, stream: Value, grid: Value, kernel: Value, args: Value, /) -> Value:
+    b.decide(stream, kinds.NONE)
     if stream != STREAM:
         b.refuse("a launch on a stream other than the current one", stream)
     if isinstance(args, Either):

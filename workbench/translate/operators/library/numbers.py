@@ -120,8 +120,7 @@ def _extreme(name: str) -> Callable[..., Value]:
         natural = (any if name == "max" else all)(map(is_natural, (left, right)))
         return Dyn(INT, code(f"{name}({{}}, {{}})", b.integer(left), b.integer(right)), natural=natural)
 
-    def extreme(b: Builder, *values: Value) -> Value:
-        found = containers.sequence(b, values[0] if len(values) == 1 else Items(values))
+    def extreme(b: Builder, found: Items | Dyn) -> Value:
         if isinstance(found, Dyn):
             if found.type.inner != INT:
                 b.need_constant(f"`{name}` of these values")
@@ -139,7 +138,7 @@ HANDLERS.update(
     | {f"math.{name}": _of_floats(name, f"f64::{name}({{}})") for name in ("exp", "tanh")}
     | {f"math.{name}": _test_of_floats(method) for name, method in _FLOAT_TESTS.items()}
     | {f"numpy.{name}": _of_numpy(name) for name in ("sqrt", "log", "log2", "exp", "ceil", "floor")}
-    | {f"builtins.{name}": _extreme(name) for name in ("min", "max")}
+    | {f"numbers.{name}": _extreme(name) for name in ("min", "max")}
     | {
         f"operator.{name}": lambda b, x, y, symbol=symbol: arithmetic(b, x, symbol, y)
         for name, symbol in _OPERATORS.items()
@@ -150,6 +149,14 @@ HANDLERS.update(
 @handles("builtins.pow")
 def power(b: Builder, base: Value, exponent: Value) -> Value:
     return arithmetic(b, base, "**", exponent)
+
+
+@handles("math.gcd")
+def common_divisor(b: Builder, left: Value, right: Value) -> Value:
+    left, right = number(b, left), number(b, right)
+    if isinstance(left, Known) and isinstance(right, Known):
+        return _folded(b, math.gcd, left, right)
+    return Dyn(INT, code("gcd({}, {})", b.integer(left), b.integer(right)), natural=True)
 
 
 @handles("math.pow")
