@@ -1,4 +1,4 @@
-"""Makes the README's screenshot from the real workbench, on some samples.
+"""Makes the README's picture: the real workbench, while a model's recorded repair is replayed.
 
 python -m scripts.screenshot [docs/screenshot.svg]
 """
@@ -8,30 +8,37 @@ import os
 import re
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
+from tests.agents.test_model_written import replies_with_tools
+from tests.support.hard_tasks import wrong_padding
+from tests.support.model_server import ModelServer, calling
 from tests.support.pilots import workbench
 from tests.support.workspaces import ON_CPU
-from workbench.session import batch
+from workbench.session import approving, batch
 from workbench.source import samples
 from workbench.workspace.workspace import Workspace
 
-SIZE = (180, 44)
+SIZE = (180, 46)
 SAMPLES = ("vector_add", "axpy", "softmax")
-SHOWN, STEP = "softmax:softmax_kernel", "write"
 
 
-async def photograph(root: Path) -> str:
-    async with workbench(root, size=SIZE) as user:
-        while user.state.place.kernel != SHOWN:
-            await user.press(*"aaaaa")
-        await user.press("a", "j")
-        while user.state.plan_key != STEP:
-            await user.press("a")
-        await user.settle()
-        user.panes.notices.clear()
-        await user.drawn()
-        return str(user.app.export_screenshot(title="tileport"))
+async def photograph(root: Path, kernel: str) -> str:
+    """The model has made its edit, and waits for the engineer's leave to check it."""
+    script = [calling(*calls, text=text) for text, calls in replies_with_tools(wrong_padding) if calls]
+    with ModelServer(script) as server:
+        options = replace(ON_CPU, model=server.model, api_base=server.api_base)
+        async with workbench(root, options=options, size=SIZE) as user:
+            while user.state.place.kernel != kernel:
+                await user.press("n")
+            await user.press("3", "ctrl+f", *"PAD_ZERO", "enter", ">", "R")
+            await user.sees("Next: edit")
+            await user.press(".")
+            await user.sees("Next: check")
+            user.panes.notices.clear()
+            await user.drawn()
+            return str(user.app.export_screenshot(title="tileport"))
 
 
 def main() -> None:
@@ -39,9 +46,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder, "ports")
         with Workspace.open(root, ON_CPU, create=True) as workspace:
-            sources = [str(samples.FOLDER / f"{name}.py") for name in SAMPLES]
-            batch.Batch(workspace, ["*"]).port(sources)
-        picture = asyncio.run(photograph(root))
+            batch.Batch(workspace, ["*"]).port([str(samples.FOLDER / f"{name}.py") for name in SAMPLES])
+            approving.approve(workspace, ["vector_add*", "axpy*"])
+        picture = asyncio.run(photograph(root, wrong_padding(Path(folder))))
     assert folder not in picture and str(Path.cwd()) not in picture, "a path of this machine is on screen"
     without_web_fonts = re.sub(r"@font-face \{.*?\}", "", picture, flags=re.DOTALL)
     Path(sys.argv[1] if sys.argv[1:] else "docs/screenshot.svg").write_text(

@@ -69,6 +69,7 @@ class PaneLayout(Vertical):
             state.status, state.plan = (card.status, card.plan) if card else (None, ())
             for pane in (self.code, self.plan, self.output):
                 pane.renew(card)
+            self.set_class(bool(card and (card.exchange or card.visit)), "pairing")
             if card is None and state.board.opened and state.place.pane == "queue":
                 self.go_to("output")
         self._setup.display = bool(bars.setup_row(state.board, 80).text)

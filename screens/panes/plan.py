@@ -50,19 +50,11 @@ class PlanPane(LineList):
             self.show([])
             return
         status, key = card.status, self._state.plan_key
-        rows = [
-            *_staleness(status),
-            _heading(card, key),
-            *step_rows(card.plan, key),
-            Row(),
-            heading("Stages", ("  a approves one, with those before it", "dim")),
-        ]
-        rows += [_step_row(card, step) for step in STEP_NAMES]
-        if status:
-            rows += self._kernels(status) + _launches(status)
-            rows += [] if card.is_operator else _settings(status.snapshot.plan or "")
-            rows += conversation_rows(card, _DIFF)
-        self.follow(rows, streaming=bool(card.exchange or card.visit) and not key)
+        has_agent = bool(card.exchange or card.visit)
+        rows = [*_staleness(status), _heading(card, key), *step_rows(card.plan, key)]
+        # An agent's calls stand right under the steps, so that both are in view.
+        rows += [] if has_agent else self._particulars(card)
+        self.follow(rows + conversation_rows(card, _DIFF), streaming=has_agent and not key)
         if key and getattr(self.target, "key", "") != key:
             self._go_to_step(key)
 
@@ -94,6 +86,14 @@ class PlanPane(LineList):
         key = self.target.key if isinstance(self.target, StepTarget) else ""
         if key != self._state.plan_key:
             self.screen.post_message(GoToPlanStep(key))
+
+    def _particulars(self, card: Card) -> list[Row]:
+        rows = [Row(), heading("Stages", ("  a approves one, with those before it", "dim"))]
+        rows += [_step_row(card, step) for step in STEP_NAMES]
+        if status := card.status:
+            rows += self._kernels(status) + _launches(status)
+            rows += [] if card.is_operator else _settings(status.snapshot.plan or "")
+        return rows
 
     def _kernels(self, status: "KernelStatus") -> list[Row]:
         """An operator's. One that it shares may stand under another in the queue."""
@@ -167,10 +167,10 @@ def _note(status: "KernelStatus", step: "Step", is_operator: bool) -> str:
         "plan": f"by {status.snapshot.author_of('plan') or 'nobody'}",
         "generate": f"by {status.drafted_by}",
         "build": "cargo, lower, assemble",
-        "verify": f"{len(report.launches)} given and {report.derived_passed} derived launches",
+        "verify": f"launches: {len(report.launches)} given, {report.derived_passed} derived",
     }
     if is_operator:
-        notes |= {"build": "rustc", "verify": f"{len(report.launches)} given calls, and drawn ones"}
+        notes |= {"build": "rustc", "verify": f"calls: {len(report.launches)} given, and drawn ones"}
     return notes[step] + provisional
 
 

@@ -23,6 +23,7 @@ async def test_the_engineer_steps_answers_stops_and_resumes_the_model(project):
         async with workbench(project.root, options=options) as user:
             await user.press(">", "r", *"note", "enter")
             await user.sees("Next: read_file")
+            assert "Check the Rust against the Python" in user.screen
             await user.press(".")
             await user.sees("Next: ask")
             assert "return tile * 0.5" in user.panes.plan.text
