@@ -48,7 +48,8 @@ def _export_rows(result: Exported, folder: str) -> list[Row]:
         rows += [row(("✗ ", "bad"), short_name(name)), *paragraph(why, "dim", 2)]
     rows += [row((f"! {warning}", "warn")) for warning in result.warnings]
     if count := len(result.unapproved):
-        others = f"{count} {'is' if count == 1 else 'are'} not approved, and so left out."
+        who = f"{short_name(result.unapproved[0])} is" if count == 1 else f"{count} ports are"
+        others = f"{who} not approved, and so left out."
         rows.append(row((f"{others} On a port, a approves each stage up to verify; A approves all.", "dim")))
     if result.exported:
         rows += [

@@ -138,7 +138,11 @@ class ReviewController(Controller):
         following = self._next_to_review(status.kernel) if is_last_step else None
 
         def approved(_: None) -> None:
-            if is_last_step and not following:
+            card = self.state.board.cards.get(status.kernel)
+            if is_last_step and card and card.status and (waits := card.status.steps[step].waits):
+                way_on = " This is the next to review." * bool(following)
+                self.state.board.tell(f"The approval of {short_name(status.kernel)} {waits}.{way_on}")
+            elif is_last_step and not following:
                 hides_some = place.search or place.filter not in ("all", "to review")
                 way_on = "Escape shows all kernels." if hides_some else "x exports the crate."
                 self.state.board.tell(f"Approved. No other kernel in the list waits for review. {way_on}")

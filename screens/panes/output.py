@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from workbench.workspace.status import KernelStatus
 
 _ONLY_FOUND = "It was only found beside its kernels, so it counts in no command until you take it up."
+_REST_WAITS = "So far a quick check. c adds the large launches, and on a GPU the real launcher."
 
 
 class OutputPane(LineList):
@@ -61,7 +62,10 @@ def output_rows(card: Card, width: int) -> list[Row]:
         log = _log(activity, without=status.report.diagnostics)
         # The verdict stands while the large launches, a timing or the tuner run.
         again = row((f"… {activity.label}  ", "accent"), *_gauge(activity))
-        going_on = [again, *log[-1:], Row()] if activity.label and log else []
+        going_on = [again, *log[-1:], Row()] if activity.label and (log or activity.progress) else []
+        is_partial = status.report.quick and status.verdict == "passed"
+        if is_partial and not (card.is_operator or activity.label or card.queued):
+            going_on = [row((_REST_WAITS, "accent")), Row()]
         report = _operator_report(status, width) if card.is_operator else _kernel_report(status)
         return [*going_on, *report, *([Row(), heading("Log"), *log] if log else [])]
     if activity.label:

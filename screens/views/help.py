@@ -13,7 +13,8 @@ _PANE_HELP = {
     "A save in any editor is checked at once.",
     "Plan": "The plan's numbered steps. Moving to one opens it, and marks (▌) its Python and its Rust.\n"
     "On a step: a approves, e edits, s skips, r re-prompts, and Enter goes to its code.\n"
-    "Below are the stages, the launches, the settings and the model's replies.",
+    "Below are the stages, the launches, the settings and the model's replies.\n"
+    "A stage is provisional while one before it is not approved.",
     "Output": "The tools' output as it comes, then the verdict. Enter on a line with ↵ goes to the code.",
 }
 _WAY = (

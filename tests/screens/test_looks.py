@@ -198,6 +198,14 @@ def test_lines_that_no_launch_reached_are_given_as_ranges_by_file(tmp_path):
     assert "  reached by no launch: a.py:3-5, 9; b.py:2" in [each.text for each in output_rows(shown, 80)]
 
 
+def test_a_quick_pass_at_rest_names_the_key_for_the_rest_and_silent_work_shows_its_progress(tmp_path):
+    shown = card(tmp_path, "a:b", replace(PASSED, quick=True))
+    assert "c adds the large launches" in output_rows(shown, 80)[0].text
+    shown.activity.begin("tuning")
+    shown.activity.take(Progress("Tuning", 3, 31))
+    assert output_rows(shown, 80)[0].text.endswith(" 3/31")
+
+
 def test_each_forms_last_speed_is_shown_to_scale_with_what_the_safe_one_costs(tmp_path):
     status = card(tmp_path, "a:b", PASSED).status
     safe = status.speed_from(PASSED, RUST)

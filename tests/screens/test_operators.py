@@ -29,6 +29,7 @@ async def test_an_operator_stands_above_its_kernel_and_shows_both_traces_where_t
 async def test_its_approval_waits_for_its_kernel_and_a_saved_kernel_has_it_checked_again(project):
     async with workbench(project.root) as screen:
         await screen.press(*"]]]]a")
+        await screen.sees("The approval of mixing:mix waits for that of")
         await screen.sees("☆ pending")
         await screen.until(lambda: screen.status.kernel == KERNEL)
         await screen.press(*"]]]]a")

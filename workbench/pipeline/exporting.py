@@ -30,6 +30,10 @@ from workbench.workspace.workspace import Workspace
 
 _Found = TypeVar("_Found")
 
+# The advice that is for the command line. The workbench has keys for it.
+CHECK_IT = " Run `tileport check` first."
+APPROVE_IT = " Run `tileport approve`, or give --unapproved."
+
 
 @dataclass
 class Selection:
@@ -155,13 +159,13 @@ def _ready(workspace: Workspace, name: str, job: Job, unapproved: bool) -> Kerne
     if (status.approved or (unapproved and status.verdict == "passed")) and not stands:
         status = advance(workspace, name, Run(), job).status
     if not status.approved and status.verdict != "passed":
-        advice = "" if status.finding or status.known_failure else " Run `tileport check` first."
+        advice = "" if status.finding or status.known_failure else CHECK_IT
         stale = f"{status.lack_of_approval} " if status.steps["verify"].stale else ""
         return f"{stale}Its verdict is {status.verdict}. {status.message}{advice}".strip()
     if lack := lacking_change(status, examples_of(status)):
         return lack
     if not (status.approved or unapproved):
-        return f"{status.lack_of_approval} Run `tileport approve`, or give --unapproved."
+        return status.lack_of_approval + APPROVE_IT
     return status
 
 

@@ -105,9 +105,13 @@ def tune_kernel(workspace: Workspace, kernel: str, job: Job) -> str:
     has_rust = status.snapshot.rust is not None
     subjects = subjects_of(workspace, status, Run(), gpu.device.arch, job) if has_rust else []
     for _, tuned in tune_on(gpu, workspace, subjects, TUNE_SECONDS, job):
-        for line in tuned.describe():
+        outcome, *details = tuned.describe()
+        for line in details:
             job.say("gpu", line)
-        return f"Tuned: {tuned.describe()[0]}." + " The change waits for review." * tuned.offered
+        return (
+            f"{'Tuned' if tuned.winner else 'Kept as it is'}: {outcome}."
+            + " d shows the change." * tuned.offered
+        )
     raise BadInput("Only a port that passes its checks can be tuned.", "Mend it first.")
 
 

@@ -21,13 +21,21 @@ class Exported:
 
 def export_beside(host: Workspace, folder: Path, job: Job) -> Exported:
     from workbench.export.writing import KEPT, REMOVED  # the checks and NumPy come with these
-    from workbench.pipeline.exporting import export_crate, was_approved
+    from workbench.pipeline.exporting import APPROVE_IT, CHECK_IT, export_crate, was_approved
 
     with Workspace.open(host.root, RunOptions(host.options.python, device="cpu"), guest=True) as workspace:
         selection, written, warnings = export_crate(
             workspace, (), folder, job, archs=(), unapproved=False, with_data=False
         )
-        left = {name: why for name, why in selection.left.items() if was_approved(workspace, name)}
+        left = {
+            name: why.replace(APPROVE_IT, "").replace(CHECK_IT, " c checks it.")
+            for name, why in selection.left.items()
+            if was_approved(workspace, name)
+        }
+    if left:
+        warnings = [
+            "The crate is written only with all ports that have had an approval. 0 shows what is left."
+        ]
     files = [f"{name}: {KEPT}" for name in written.kept] + [
         f"{name}: {REMOVED}" for name in written.removed_ports
     ]

@@ -84,7 +84,7 @@ def describe_doubt(launch: Launch, was_run: bool) -> str:
 def data_flow_meaning(report: Report) -> str:
     if report.ir != "differs":
         return "so equal for all inputs of these launches' kind" if report.ir == "same" else ""
-    cause = "a safe port computes other indices, so this is expected" if report.safe else ""
+    cause = "a safe port always computes other indices" if report.safe else ""
     weight = (
         "the proof shows that the results are equal" if report.evidence == "proved" else "it decides nothing"
     )

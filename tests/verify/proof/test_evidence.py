@@ -26,6 +26,8 @@ from workbench.verify.options import Options
 from workbench.verify.proof.answering import answer
 from workbench.verify.proof.questions import GapCase, PlanCase
 from workbench.verify.render import render_report
+from workbench.verify.search.changes import setting
+from workbench.verify.search.draws import Draws
 
 ON_CPU = Options(device="cpu")
 
@@ -54,7 +56,13 @@ def test_a_draft_is_proved_and_says_for_what(judged):
     assert report.to_contract(None, "rules")["evidence"] == "proved", render_report(report)
     assert "a, b, out of bfloat16, float16, float32; TILE = " in report.claim
     assert report.claim.endswith("other strides for every array")
-    assert render_report(report).endswith("so this is expected; the proof shows that the results are equal)")
+    assert render_report(report).endswith("other indices; the proof shows that the results are equal)")
+
+
+def test_a_declined_draw_that_the_original_cannot_compile_is_not_listed(judged, monkeypatch):
+    monkeypatch.setattr(Draws, "negative_constants", lambda _: [setting({"TILE": -128})])
+    report = judged()
+    assert {each.verdict for each in report.derived} == {"passed"}, render_report(report)
 
 
 def test_the_first_verdict_waits_for_no_proof(judged):
