@@ -120,6 +120,13 @@ def test_a_wrong_grid_fails_on_a_sampled_launch(check, blocks):
     assert (finding.verdict, finding.sampled) == ("failed", True)
 
 
+def test_a_small_sample_has_blocks_between_the_first_and_the_last(check):
+    sizes = {"size": 1 << 18, "tile": 1024}
+    block = check("double", "double", size=1024, tile=1024).profile.work
+    finding = check("double", "double_at_the_ends", **sizes, budget=Budget(whole=6 * block, sample=block))
+    assert (finding.verdict, finding.sampled) == ("failed", True)
+
+
 def test_a_sampled_port_may_not_write_what_the_original_leaves(check):
     sizes = {"size": 1 << 20, "outputs": 1 << 21, "tile": 1024}
     finding = check("double_scattered", "double_scattered", **sizes, port_grid=(1025, 1, 1), budget=SAMPLED)

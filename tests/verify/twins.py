@@ -25,6 +25,12 @@ def double_scattered(x, out, TILE: Int):
 
 
 @ct.kernel
+def double_at_the_ends(x, out, TILE: Int):
+    is_end = ct.bid(0) == 0 or ct.bid(0) == ct.num_blocks(0) - 1
+    ct.store(out, (ct.bid(0),), ct.load(x, (ct.bid(0),), (TILE,)) * (2.0 if is_end else 3.0))
+
+
+@ct.kernel
 def triple(x, out, TILE: Int):
     tile = ct.load(x, (ct.bid(0),), (TILE,))
     tripled = tile * 3

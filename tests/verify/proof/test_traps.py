@@ -38,6 +38,15 @@ TWICE = """
     w = ct.load(out, ct.bid(0), 8, padding_mode=ct.PaddingMode.ZERO)
     ct.store(out, ct.bid(0), v * w)
 """
+HEADS = """
+    batch, head = ct.bid(0) // y.shape[2], ct.bid(0) % y.shape[2]
+    shared = head // (y.shape[2] // x.shape[2])
+    state = ct.zeros((1, 1, 1, 16), ct.float32)
+    for step in range(n):
+        for source, at in ct.static_iter(((x, shared), (z, shared), (y, head), (w, head))):
+            state += ct.load(source, (batch, step, at, 0), (1, 1, 1, 16), padding_mode=ct.PaddingMode.ZERO)
+        ct.store(out, (batch, step, head, 0), state - ct.sum(state))
+"""
 ATOMIC = "ct.atomic_add(out, ct.bid(0), s, memory_order=ct.MemoryOrder.ACQ_REL)"
 
 
@@ -106,6 +115,15 @@ def test_finds_a_launch_on_which_a_wrong_port_differs(pair, body, old, new):
 )
 def test_keeps_apart_what_can_change_a_bit(pair, body, old, new):
     assert isinstance(pair(body, old, new).prove(), NotProved)
+
+
+def test_finds_a_launch_whose_output_shows_a_wrong_head(pair):
+    arrays = {name: array("float32", 2, 16, 4, 16) for name in ("x", "y", "z", "w", "out")}
+    kernels = pair(HEADS, "head // (y.shape[2] // x.shape[2])", "head % x.shape[2]", grid=8, **arrays)
+    candidates = kernels.prove().candidates
+    assert candidates and all(
+        kernels.differs_on(each.launch, [each.original_block[0]]) for each in candidates
+    )
 
 
 def test_names_the_operations_that_differ(pair):

@@ -36,7 +36,7 @@ from workbench.verify.cpu_cases import Aim, Budget
 SECONDS = 90.0
 # How much more work than the original a port may take before it counts as never ending.
 _PORT_FACTOR, _PORT_ALLOWANCE = 30, 300_000_000
-_MOST_SAMPLED_BLOCKS = 64
+_FEW_SAMPLED_BLOCKS, _MOST_SAMPLED_BLOCKS = 5, 64
 _KEPT_PROGRAMS = 48
 
 Blocks = list[int] | None
@@ -113,7 +113,9 @@ def run_original(side: Side, memory: SeededMemory, budget: Budget, aim: Aim) -> 
     each = max(probe.outcome.work, 1)
     if probe.outcome.hazards or (each > 5 * budget.sample and not (aim.blocks or aim.element)):
         return probe
-    picks = _pick_blocks(side, memory, min(max(budget.sample // each, 2), _MOST_SAMPLED_BLOCKS), budget)
+    # Most wrong indices are right in the first block and in the last, so a sample has others if it can.
+    least = min(max(budget.whole // each, 2), _FEW_SAMPLED_BLOCKS)
+    picks = _pick_blocks(side, memory, min(max(budget.sample // each, least), _MOST_SAMPLED_BLOCKS), budget)
     picks = sorted({*picks, *_aimed_blocks(side, memory, aim, budget)[: max(budget.whole // each, 2)]})
     run = side.run(memory, picks, budget.block)
     # Blocks that run together share the interpreter's overhead, so this estimate is the better one.

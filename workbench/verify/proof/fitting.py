@@ -5,15 +5,15 @@ Nothing here is trusted: the real launcher and the interpreter judge each launch
 
 import itertools
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from workbench.model.facts import Parameter
 from workbench.model.launches import Launch
 from workbench.model.programs import Program
 from workbench.tileir.reader import read_entry
 from workbench.verify.proof.kernels.instance import instance_of
-from workbench.verify.proof.kernels.memory import SymbolicAccess, indices_of, is_inside
-from workbench.verify.proof.kernels.original import Accessed, Looped, Original, RecordedScope
+from workbench.verify.proof.kernels.memory import reaches_its_array
+from workbench.verify.proof.kernels.original import Accessed, Looped, Original
 from workbench.verify.proof.kernels.side import SymbolicBlock
 from workbench.verify.proof.launcher.arguments import Arguments, values_of
 from workbench.verify.proof.launcher.examples import Example, integers_of
@@ -80,7 +80,7 @@ def with_sizes(
         return None
 
     accesses, loops = [], []
-    for each in _recorded(last.scope):
+    for each in last.scope.walk():
         accesses += [each.access] if isinstance(each, Accessed) else []
         loops += (
             [(each.number, each.loop.range.rounds)] if isinstance(each, Looped) and each.loop.range else []
@@ -95,12 +95,12 @@ def with_sizes(
         [size > 0 for size in sizes],
         [size.within(1, 64 if is_used else 1) for size, is_used in zip(grid, axes, strict=True)],
         [number.equals(rounds - 1) for number, rounds in loops],
-        [each.guard.implies(_reaches(each, 0)) for each in accesses],
+        [each.guard.implies(reaches_its_array(each, 0)) for each in accesses],
         [each.guard for each in accesses if each.is_effect],
         [size > 1 for size, is_used in zip(grid, axes, strict=True) if is_used],
         [rounds.within(2, 5) for _, rounds in loops],
         [numbers[a].equals(numbers[b]) for a, *others in ties for b in others],
-        [_reaches(each, -1) for each in accesses if not (ties or each.padding or each.is_effect)],
+        [reaches_its_array(each, -1) for each in accesses if not (ties or each.padding or each.is_effect)],
         [size > 1 for size in sizes],
         [~a.equals(b) for a, b in itertools.combinations(scalars, 2)],
     ):
@@ -126,18 +126,3 @@ def _extents(arguments: Arguments, values: Values) -> list[Formula]:
         array.shape[: ranks[name]] for name, array in arguments.arrays.items() if values[f"{name}.given"]
     )
     return [extent for shape in shapes for extent in shape if not extent.is_constant]
-
-
-def _recorded(scope: RecordedScope) -> Iterator[Accessed | Looped]:
-    for each in (*scope.loads, *scope.effects, *scope.loops):
-        yield each
-        yield from _recorded(each.scope) if isinstance(each, Looped) else ()
-
-
-def _reaches(access: SymbolicAccess, end: int) -> Formula:
-    """Whether its first lane, or its last, meets an element of the array."""
-    terms = access.guard.terms
-    lane = tuple(terms.of(end % extent) for extent in access.offsets.shape)
-    offset = access.offsets.at(lane)
-    inside = terms.true if indices_of(offset, access.array) is None else is_inside(offset, access.array)
-    return access.mask.at(lane) & inside

@@ -10,6 +10,7 @@ from workbench.model.programs import Program
 from workbench.tileir.ir import Entry
 from workbench.tileir.reader import read_entry
 from workbench.toolchain.toolchain import DEFAULT_ARCH
+from workbench.verify.proof.candidates import Candidates
 from workbench.verify.proof.kernels.differences import CaseSplit, Differs
 from workbench.verify.proof.kernels.instance import ProofInstance, instance_of
 from workbench.verify.proof.kernels.ordering import check_order
@@ -17,7 +18,7 @@ from workbench.verify.proof.kernels.original import Original
 from workbench.verify.proof.kernels.port import Port
 from workbench.verify.proof.kernels.side import SymbolicBlock
 from workbench.verify.proof.launcher.arguments import LARGEST_GRID
-from workbench.verify.proof.launcher.examples import Example, integers_of, shrink
+from workbench.verify.proof.launcher.examples import integers_of
 from workbench.verify.proof.results import (
     NONE_FREE,
     UNDEFINED,
@@ -31,8 +32,7 @@ from workbench.verify.proof.symbolic.evaluating import TermBounds, Valuation
 from workbench.verify.proof.symbolic.solver import STEPS, Solver
 from workbench.verify.proof.symbolic.terms import Formula
 
-_STEPS_FOR_A_CANDIDATE, _STEPS_WITH_FREE_CONSTANTS = 1_500_000, 2_000_000
-_ROOMY = 70
+_STEPS_WITH_FREE_CONSTANTS = 2_000_000
 
 
 def prove(
@@ -84,12 +84,13 @@ class _Case:
         self.solver.assume(domain)
         self._ids: list[Formula] = []
         self._port_ids: list[Formula] = []
+        self._original: Original | None = None
 
     def prove(self, original: Entry, port: Entry) -> None:
         instance, solver, terms = self._instance, self.solver, self._terms
         self._match_blocks()
         block = SymbolicBlock(original, instance.original, self._ids, self._arguments.grid)
-        first = Original(solver, block, self._reach, instance)
+        self._original = first = Original(solver, block, self._reach, instance)
         first.run()
         launch = sum(term.symbols for term in self._given) if self.domain is instance.domain else 0
         second = Port(SymbolicBlock(port, instance.port, self._port_ids, instance.port_grid), first, launch)
@@ -132,39 +133,5 @@ class _Case:
         raise Differs("the port may launch other blocks than the original", (None, None), ~same)
 
     def candidates(self, failure: Differs, arch: str) -> tuple[Suspect, ...]:
-        """In the smallest launch, what differs may never reach an output. So the second is roomier.
-
-        With free constants only their values are wanted, for a proof of their own.
-        """
-        sizes = (1,) if self._instance.free else (1, _ROOMY)
-        found = (self._candidate(failure, arch, least) for least in sizes)
-        return tuple(candidate for candidate in found if candidate)
-
-    def _extents_as_equal_as_given(self) -> Formula:
-        """Else an input may end early, and the sides differ only in padding that the original leaves open."""
-        first: dict[int, Formula] = {}
-        extents = (
-            each for array in self._arguments.arrays.values() for each in array.shape[: array.rank.value]
-        )
-        return self._terms.all(each.equals(first.setdefault(self._value(each), each)) for each in extents)
-
-    def _candidate(self, failure: Differs, arch: str, least: int) -> Suspect | None:
-        plan, offsets = self._instance.plan, [failure.element[1]] if failure.element else []
-        self.solver.allow(_STEPS_FOR_A_CANDIDATE)
-        example = Example(self.solver, failure.where, [*self._given, *self._ids, *self._port_ids, *offsets])
-        if example.found is None:
-            return None
-        if least == _ROOMY:
-            example.wish([self._extents_as_equal_as_given()])
-        shrink(example, plan, least)
-        values, found = example.values(self._instance.values), example.found
-        floats = [name for name, term in self._arguments.variables.items() if term.sort == "Float"]
-        # The solver knows nothing of floats, so each gets a new value of its own.
-        varied = values | {name: values[name] * 0.75 + 0.0625 * n for n, name in enumerate(floats, 1)}
-        for each in (varied, values):
-            launch = self._arguments.launch(each, plan.signature)
-            if plan.on(launch, arch):
-                x, y, z, u, v, w = (found[i] for i in (*self._ids, *self._port_ids))
-                element = (failure.element[0], found[offsets[0]]) if failure.element else None
-                return Suspect(launch, (x, y, z), (u, v, w), element)
-        return None
+        ids = [*self._ids, *self._port_ids]
+        return Candidates(self._instance, self.solver, ids, self._original, arch).of(failure)

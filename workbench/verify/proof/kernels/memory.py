@@ -130,3 +130,12 @@ def _with(total: Formula, old: Formula, new: Formula) -> Formula:
     return sum(
         (terms.product(new if f is old else f for f in factors) * n for factors, n in products), terms.of(0)
     )
+
+
+def reaches_its_array(access: SymbolicAccess, end: int) -> Formula:
+    """Whether its first lane, or its last, meets an element of the array."""
+    terms = access.guard.terms
+    lane = tuple(terms.of(end % extent) for extent in access.offsets.shape)
+    offset = access.offsets.at(lane)
+    inside = terms.true if indices_of(offset, access.array) is None else is_inside(offset, access.array)
+    return access.mask.at(lane) & inside

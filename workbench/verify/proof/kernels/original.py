@@ -1,6 +1,6 @@
 """Runs the original's block. What it needs to be defined becomes a fact, and what it does is recorded."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from workbench.tileir import ir
@@ -49,6 +49,11 @@ class RecordedScope:
     effects: list[Accessed | Looped] = field(default_factory=list)
     loads: list[Accessed] = field(default_factory=list)
     loops: list[Looped] = field(default_factory=list)
+
+    def walk(self) -> Iterator[Accessed | Looped]:
+        for each in (*self.loads, *self.effects, *self.loops):
+            yield each
+            yield from each.scope.walk() if isinstance(each, Looped) else ()
 
 
 class Original(Execution):

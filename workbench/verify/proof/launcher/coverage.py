@@ -15,7 +15,7 @@ from workbench.verify.proof.launcher.arguments import (
     text_for,
     values_of,
 )
-from workbench.verify.proof.launcher.examples import Example, integers_of, shrink
+from workbench.verify.proof.launcher.examples import Example, integers_of, lay_out, shrink_sizes
 from workbench.verify.proof.launcher.neighbours import grown, neighbours, with_gaps, with_kinds_of
 from workbench.verify.proof.launcher.plans import SymbolicPlan, plan_along, ranks_in
 from workbench.verify.proof.launcher.running import LauncherRun, PathChoice
@@ -276,5 +276,6 @@ class _Coverage:
             example.wish(term.equals(number) for number in near)
         plan = plan_along(self._file, self._arguments, example.values(given))
         example.keep(array.rank for array in self._arguments.arrays.values())
-        shrink(example, plan, given=given)
+        shrink_sizes(example, plan)
+        lay_out(example, plan, given)
         return example.values(given)

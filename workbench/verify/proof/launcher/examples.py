@@ -58,14 +58,10 @@ def integers_of(arguments: Arguments) -> list[Formula]:
     return [term for term in arguments.variables.values() if term.sort == "Int"]
 
 
-def shrink(example: Example, plan: SymbolicPlan, least: int = 1, given: Values | None = None) -> None:
-    """Small extents first, and then strides that keep the elements apart: the `given` ones, or close ones."""
+def shrink_sizes(example: Example, plan: SymbolicPlan, least: int = 1) -> None:
+    """Settles the extents, the grid and the scalars, as small as they can be from `least` on."""
     arguments, terms = plan.arguments, plan.arguments.terms
-    tensors = [
-        Tensor(array, array.shape[: plan.ranks[name]], array.strides[: plan.ranks[name]])
-        for name, array in arguments.arrays.items()
-    ]
-    extents = [extent for tensor in tensors for extent in tensor.shape if not extent.is_constant]
+    extents = [extent for tensor in _tensors(plan) for extent in tensor.shape if not extent.is_constant]
     scalars = [n for n in arguments.numbers.values() if n.sort == "Int" and not n.is_constant]
     sizes = [*extents, *(n for n in arguments.grid if not n.is_constant), *scalars]
     for numbers, floor in ((extents, least), (scalars, least.bit_length())):
@@ -75,8 +71,13 @@ def shrink(example: Example, plan: SymbolicPlan, least: int = 1, given: Values |
         value = abs((example.found or {})[size])
         example.wish(size.within(-limit, limit) for limit in _LIMITS if limit * 8 < value)
         example.keep([size])
+
+
+def lay_out(example: Example, plan: SymbolicPlan, given: Values | None = None) -> None:
+    """Strides that keep the elements apart: the `given` ones, or close ones."""
+    terms = plan.arguments.terms
     example.wish([plan.fine_print])
-    for tensor in tensors:
+    for tensor in _tensors(plan):
         assert tensor.array
         apart, count = tensor.has_distinct_elements(terms), terms.product(n.at_least(1) for n in tensor.shape)
         near = [terms.all(s <= count * times for s in tensor.strides) for times in (1, 16, 1024)]
@@ -85,3 +86,10 @@ def shrink(example: Example, plan: SymbolicPlan, least: int = 1, given: Values |
             (tensor.array.offset < 16) & each
             for each in (*kept, *(apart & close for close in near), *near, apart)
         )
+
+
+def _tensors(plan: SymbolicPlan) -> list[Tensor]:
+    return [
+        Tensor(array, array.shape[: plan.ranks[name]], array.strides[: plan.ranks[name]])
+        for name, array in plan.arguments.arrays.items()
+    ]
