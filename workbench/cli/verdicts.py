@@ -90,7 +90,9 @@ class Verdicts:
             self._terminal.result(plain(f"operators: {_tally(operators)}", "bold"))
         if reports:
             self._terminal.result(plain(f"{_tally(reports)} in {self._root}", "bold"))
-        if speedups := describe_speedups(reports):
+        for speedups in filter(
+            None, [describe_speedups(reports), describe_speedups(operators, "operators, on the host")]
+        ):
             self._terminal.result(plain(speedups))
         kernels = [
             {

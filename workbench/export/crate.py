@@ -63,7 +63,7 @@ _templates.filters |= {
 
 @dataclass
 class Crate:
-    """An exported crate, in memory. `in_c` names the ports that its C library has."""
+    """An exported crate, in memory. `in_c` names the ports and operators that its C library has."""
 
     name: str
     in_c: set[str] = field(default_factory=set)
@@ -116,10 +116,12 @@ def make_crate(
     job: Job,
     edited: Sequence[str] = (),
     operators: Sequence[ExportedOperator] = (),
+    timed: bool = False,
 ) -> Crate:
     """A port's file is the one that was checked, but for a licence header and what `in_the_crate` adds.
 
     `edited` is Rust that stays in the crate's folder, and keeps the device functions that it calls.
+    A `timed` one also has the C functions with which `bench` times operators.
     """
     crate, tree = Crate(name), modules.ModuleTree.of({port.name: port.module for port in ports})
     placed_operators = [PlacedOperator(each, tree.add_operator(each.rust_name)) for each in operators]
@@ -168,7 +170,7 @@ def make_crate(
     for path, template in (paths | ({"examples/launch.rs": "example.rs"} if shown else {})).items():
         crate.render(path, template, **values)
     if operators:
-        _add_operators(crate, placed_operators, placed)
+        _add_operators(crate, placed_operators, placed, timed)
     values["program"] = crate.files.get("examples/launch.rs", b"").decode()
     crate.render("src/lib.rs", "lib.rs", **values)
     crate.render("README.md", "README.md", **values)
@@ -269,14 +271,27 @@ def _gaps(report: Report) -> dict[str, list[str]]:
     return {key: [f"{Path(each.file).name}:{each.line}" for each in found] for key, found in places.items()}
 
 
-def _add_operators(crate: Crate, placed: Sequence[PlacedOperator], ports: dict[str, PlacedPort]) -> None:
+def _add_operators(
+    crate: Crate, placed: Sequence[PlacedOperator], ports: dict[str, PlacedPort], timed: bool
+) -> None:
     crate.files |= {path: data for path, data in _rust_in(RUST).items() if path.startswith(_OPERATOR_RUNTIME)}
+    if not timed:
+        del crate.files[f"{_OPERATOR_RUNTIME}/c/timing.rs"]
     for path, data in _rust_in(glue.RUST).items():
         if path.startswith(("ops", "glue")):
             crate.files[f"{_OPERATOR_RUNTIME}/{path}"] = data
     uses = {kernel: use for each in placed for kernel, use in each.operator.uses.items()}
     crate.render(f"{_OPERATOR_RUNTIME}/kernels.rs", "kernels.rs", uses=uses, glue=glue.KERNELS, ports=ports)
-    crate.render(f"{_OPERATOR_RUNTIME}/c.rs", "c_operators.rs", operators=placed)
+    written = [_written(ports.get(use.constant.lower())) for use in uses.values()]
+    crate.render(
+        f"{_OPERATOR_RUNTIME}/c.rs", "c_operators.rs", operators=placed, written=written, timed=timed
+    )
+    crate.in_c.update(each.operator.name for each in placed if each.in_c)
+    crate.warnings += (
+        f"{each.operator.facts.kernel} is not in the C library: {each.lack_in_c}."
+        for each in placed
+        if not each.in_c
+    )
     table = {each.name: each.for_python() for each in placed if each.in_c}
     crate.render(f"python/{crate.name}/ops.py", "ops.py", operator_table=json.dumps(table, indent=1))
     for each in placed:
@@ -286,6 +301,14 @@ def _add_operators(crate: Crate, placed: Sequence[PlacedOperator], ports: dict[s
         crate.render(
             path, "OPERATOR.md", each=each, operator=operator, report=report, ports=ports, **_gaps(report)
         )
+
+
+def _written(placed: PlacedPort | None) -> list[int]:
+    """The positions of the arguments that a launch may write. An unsafe port may write any array."""
+    if not (placed and placed.dispatch) or glue.is_glue(placed.port.facts.kernel):
+        return []
+    kinds = enumerate(each.kind for each in placed.dispatch.parameters)
+    return [at for at, kind in kinds if "output" in kind or not (placed.port.report.safe or kind == "scalar")]
 
 
 def domain_checks(rust: str) -> list[str]:

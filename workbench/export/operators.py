@@ -6,15 +6,17 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from tree_sitter import Node
+
 from workbench.base.rust_syntax import COMMENTS, field_of, one_line, parse, text_of, tokens
 from workbench.export.modules import OPERATORS, identifier, plain
 from workbench.export.ports import ExportedOperator
+from workbench.export.supplied import library_call
 from workbench.toolchain.operators.entry import Entry
-from workbench.toolchain.operators.signature import Type
+from workbench.toolchain.operators.signature import Function, Type
 
 _ALIAS = "use crate::operator_runtime as tileport_support;\n"
-_IN_BOTH_WAYS = {"tensor", "int", "float", "bool", "option", "list", "struct"}
-_LONGEST_TUPLE = 12
+_LONGEST_TUPLE = 20
 
 
 def operator_names(folders: Mapping[str, str], guessed: Collection[str]) -> dict[str, str]:
@@ -43,6 +45,25 @@ def operator_names(folders: Mapping[str, str], guessed: Collection[str]) -> dict
             numbered = (f"{spellings(each)[2]}_{number}" for number in range(2, len(folders) + 2))
             names[each] = next(name for name in numbered if name not in names.values())
     return names
+
+
+@dataclass(frozen=True)
+class OperatorFunction:
+    """A public function, as C calls it. `path` is under `ops`, and `parameters` lacks the device.
+
+    `borrow` is how a backward pass takes what was saved.
+    """
+
+    name: str
+    path: str
+    signature: str
+    parameters: Mapping[str, Type]
+    result: Type
+    borrow: str = ""
+
+    @property
+    def supplied(self) -> dict[str, Type]:
+        return {name: kind for name, kind in self.parameters.items() if kind.kind == "function"}
 
 
 @dataclass(frozen=True)
@@ -77,31 +98,45 @@ class PlacedOperator:
         return (data[:start] + _ALIAS.encode() + data[start:]).decode()
 
     @property
-    def signatures(self) -> list[str]:
-        functions = [node for node in parse(self.operator.rust).children if node.type == "function_item"]
-        public = {self.entry.first.name, *(["backward"] if self.entry.backward else [])}
-        return [
-            one_line([word for word in tokens(node) if word.start_byte < field_of(node, "body").start_byte])
-            for node in functions
-            if text_of(field_of(node, "name")) in public
-        ]
+    def result(self) -> Type:
+        """Of the operator, or of its forward pass without what that saves."""
+        result = self.c_functions[0].result
+        return result.parts[0] if self.entry.backward else result
 
     @property
+    def signatures(self) -> list[str]:
+        return [function.signature for function in self.c_functions]
+
+    @cached_property
+    def c_functions(self) -> list[OperatorFunction]:
+        """The operator, or its two passes."""
+        nodes = [node for node in parse(self.operator.rust).children if node.type == "function_item"]
+
+        def of(function: Function, word: str, path: str) -> OperatorFunction:
+            node = next(node for node in nodes if text_of(field_of(node, "name")) == function.name)
+            head = [token for token in tokens(node) if token.start_byte < field_of(node, "body").start_byte]
+            parameters = dict([*function.parameters.items()][1:])
+            saved = next(iter(parameters.values())).text if word == "backward" else ""
+            borrow = "&mut " if saved.startswith("&mut ") else "&" * saved.startswith("&")
+            assert function.result
+            return OperatorFunction(
+                f"{word}_{self.name}", path, one_line(head), parameters, function.result, borrow
+            )
+
+        if not self.entry.backward:
+            return [of(self.entry.first, "call", self.name)]
+        passes = {"forward": self.entry.first, "backward": self.entry.backward}
+        return [of(function, word, f"{self.module}::{word}") for word, function in passes.items()]
+
+    @cached_property
     def lack_in_c(self) -> str | None:
         """Why the C library cannot have it."""
-        entry = self.entry
-        if entry.backward:
-            return "it is a backward pass"
-        for name, kind in [*entry.first.parameters.items()][1:]:
-            if kind.kind == "function":
-                return f"its caller supplies `{name}`"
-            if not all(
-                _is_plain(each, {"text", "dtype"}) and "Shape" not in each.text for each in kind.walk()
-            ):
-                return f"C has no value for its parameter `{name}`"
-        assert entry.first.result
-        if not all(_is_plain(each, {"tuple"}) or each.text == "Number" for each in entry.first.result.walk()):
-            return "C has no value for its result"
+        closed = _closed_structs(self.operator.rust)
+        for function in self.c_functions:
+            named = {f"its parameter `{name}`": kind for name, kind in function.parameters.items()}
+            for what, kind in (*named.items(), ("its result", function.result)):
+                if odd := next((each for each in kind.walk() if not _is_plain(each, closed)), None):
+                    return f"C has no value for the `{odd.text}` of {what}"
         return None
 
     @property
@@ -110,20 +145,47 @@ class PlacedOperator:
 
     @property
     def taken_structs(self) -> list[Type]:
-        return _structs(self.entry.parameters.values())
+        return _structs(kind for function in self.c_functions for kind in function.parameters.values())
 
     @property
     def given_structs(self) -> list[Type]:
-        return _structs(filter(None, [self.entry.first.result]))
+        return _structs(function.result for function in self.c_functions)
 
     def for_python(self) -> dict[str, object]:
-        parameters = {name.removeprefix("_"): _kind(kind) for name, kind in self.entry.parameters.items()}
-        return {"original": self.operator.facts.kernel, "parameters": parameters}
+        def described(function: OperatorFunction) -> dict[str, object]:
+            parameters = {
+                name.removeprefix("_"): library_call(self.operator.facts, name, kind)
+                if name in function.supplied
+                else _kind(kind)
+                for name, kind in function.parameters.items()
+            }
+            return {"symbol": function.name, "parameters": parameters, "result": _kind(function.result)}
+
+        functions = [*map(described, self.c_functions)]
+        if self.entry.backward:
+            # The module only hands it back.
+            functions[0]["result"] = {"tuple": [_kind(self.result), "saved"]}
+        return {"original": self.operator.facts.kernel, "functions": functions}
 
 
-def _is_plain(kind: Type, more: Collection[str]) -> bool:
-    is_short = kind.kind != "tuple" or len(kind.parts) <= _LONGEST_TUPLE
-    return kind.kind in {*_IN_BOTH_WAYS, *more} and kind.length is None and is_short
+def _closed_structs(rust: str) -> set[str]:
+    """Those that cannot be made from their public fields alone."""
+
+    def is_open(struct: Node) -> bool:
+        body = struct.child_by_field_name("body")
+        if not body or body.type != "field_declaration_list" or struct.child_by_field_name("type_parameters"):
+            return False
+        fields = (each for each in body.named_children if each.type == "field_declaration")
+        return all(text_of(each.children[0]) == "pub" for each in (struct, *fields))
+
+    structs = (node for node in parse(rust).children if node.type == "struct_item")
+    return {text_of(field_of(node, "name")) for node in structs if not is_open(node)}
+
+
+def _is_plain(kind: Type, closed: Collection[str]) -> bool:
+    if kind.kind == "tuple":
+        return len(kind.parts) <= _LONGEST_TUPLE
+    return kind.text == "Number" or (kind.kind not in ("other", "device") and kind.name not in closed)
 
 
 def _structs(types: Iterable[Type]) -> list[Type]:
@@ -131,7 +193,9 @@ def _structs(types: Iterable[Type]) -> list[Type]:
 
 
 def _kind(kind: Type) -> object:
-    """As the Python module's `add` reads it."""
+    """As the Python module reads it."""
     if kind.kind == "struct":
         return {"struct": dict(zip(kind.fields, map(_kind, kind.parts), strict=True))}
+    if kind.kind == "tuple":
+        return {"tuple": [*map(_kind, kind.parts)]}
     return {kind.kind: _kind(kind.parts[0])} if kind.parts else kind.kind

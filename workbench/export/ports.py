@@ -71,6 +71,10 @@ class ExportedOperator:
     approval_reason: str = ""
 
     @property
+    def own_kernels(self) -> list[str]:
+        return [kernel for kernel in self.uses if not is_glue(kernel)]
+
+    @property
     def licensed_rust(self) -> str:
         return _licensed(self.rust, self.facts)
 

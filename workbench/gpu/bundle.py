@@ -18,6 +18,9 @@ from workbench.base.jobs import Job, Progress
 from workbench.base.python_syntax import parse_module
 from workbench.gpu import launcher_tests
 from workbench.runner.device.cases import GpuCase, GpuWork
+from workbench.runner.device.operator_runs import OperatorCase
+from workbench.runner.hooks import WORKER
+from workbench.runner.library import Library
 from workbench.runner.tuning.candidates import Space
 from workbench.toolchain.toolchain import Toolchain
 
@@ -47,6 +50,14 @@ class Tuning:
 NO_TUNING = Tuning()
 
 
+@dataclass(frozen=True)
+class Operators:
+    """The calls of each operator, and the library that has their Rust."""
+
+    cases: Sequence[Sequence[OperatorCase]]
+    library: Library
+
+
 def refuse_unfit_output(path: Path) -> None:
     """Only an empty file or an earlier bundle is replaced."""
     place = Place(str(path))
@@ -70,13 +81,14 @@ def write_bundle(
     toolchain: Toolchain,
     job: Job | None = None,
     tuning: Tuning = NO_TUNING,
+    operators: Operators | None = None,
 ) -> list[str]:
     """Returns warnings. Inputs travel as seeds, and the launcher tests as one program for all kernels."""
     job = job or Job()
     work = [kernel for kernel in work if kernel.cases]
     tests = [launcher_tests.generate(kernel, toolchain, job) for kernel in work]
     try:
-        write_atomically(path, pack(work, tests, toolchain, job, tuning))
+        write_atomically(path, pack(work, tests, toolchain, job, tuning, operators))
     except OSError as error:
         cause = f"Cannot write the bundle: {error.strerror}."
         raise BadInput(cause, "Name another file with -o.", Place(str(path))) from error
@@ -93,6 +105,7 @@ def pack(
     toolchain: Toolchain,
     job: Job,
     tuning: Tuning = NO_TUNING,
+    operators: Operators | None = None,
     *,
     compare: bool = True,
 ) -> bytes:
@@ -117,6 +130,10 @@ def pack(
         if runnable := [each for each in tests or () if each.count]:
             program = launcher_tests.build_program(runnable, toolchain, job).read_bytes()
             bundle.writestr("launcher-tests.xz", lzma.compress(program, preset=2), zipfile.ZIP_STORED)
+        if operators:
+            worker = {path.relative_to(WORKER).as_posix(): path.read_bytes() for path in WORKER.rglob("*.py")}
+            content = (operators.cases, operators.library, worker)
+            bundle.writestr("operators.xz", _packed(content), zipfile.ZIP_STORED)
         manifest = {"version": VERSION, "tools": toolchain.stamp(), "kernels": kernels}
         manifest |= {"spaces": len(tuning.spaces), "tune_seconds": tuning.seconds}
         bundle.writestr("manifest.json", json.dumps(manifest, indent=1))

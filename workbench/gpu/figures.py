@@ -7,6 +7,9 @@ from workbench.model.reports import Report, Timing
 
 
 def describe_timing(timing: Timing) -> list[str]:
+    if timing.on_host:
+        return _describe_host_times(timing)
+
     def side(name: str, milliseconds: float, interval: tuple[float, float] | None) -> str:
         spread = f" [{interval[0]:.4g}, {interval[1]:.4g}]" if interval else ""
         rate = f", {timing.bytes / milliseconds / 1e6:,.0f} GB/s" if timing.bytes and milliseconds else ""
@@ -33,12 +36,23 @@ def describe_timing(timing: Timing) -> list[str]:
     return lines
 
 
-def describe_speedups(reports: Sequence[Report]) -> str | None:
+def _describe_host_times(timing: Timing) -> list[str]:
+    def side(name: str, milliseconds: float, interval: tuple[float, float] | None) -> str:
+        spread = f" [{1e3 * interval[0]:.1f}, {1e3 * interval[1]:.1f}]" if interval else ""
+        return f"{name:<8}{1e3 * milliseconds:.1f} µs{spread} on the host, for call {timing.index}"
+
+    return [
+        side("Python", timing.python_ms, timing.python_interval),
+        side("Rust", timing.rust_ms, timing.rust_interval),
+    ]
+
+
+def describe_speedups(reports: Sequence[Report], of: str = "kernels") -> str | None:
     speedups = {report.kernel: report.speedup for report in reports if report.speedup}
     if len(speedups) < 2:
         return None
     slowest = min(speedups, key=speedups.__getitem__)
     return (
-        f"Speedup over {len(speedups)} kernels: geometric mean {geometric_mean(speedups.values()):.3f}, "
+        f"Speedup over {len(speedups)} {of}: geometric mean {geometric_mean(speedups.values()):.3f}, "
         f"lowest {speedups[slowest]:.3f} ({slowest})"
     )

@@ -1,10 +1,12 @@
 """What the checks and the tuner ask of a GPU, wherever it is."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from workbench.base.jobs import Job
 from workbench.runner.device.cases import Device, GpuCase, GpuOutcome
+from workbench.runner.device.operator_runs import OperatorCase
+from workbench.runner.library import Library
 from workbench.runner.tuning.candidates import Searched, Space
 from workbench.toolchain.toolchain import Toolchain
 
@@ -20,6 +22,16 @@ class Gpu(Protocol):
     def launcher(
         self, rust: str, cases: Sequence[GpuCase], toolchain: Toolchain, job: Job | None = None
     ) -> list[GpuOutcome]: ...
+
+    def operator(
+        self,
+        cases: Sequence[OperatorCase],
+        library: Callable[[], Library],
+        python: str,
+        toolchain: Toolchain,
+        job: Job,
+    ) -> list[GpuOutcome]:
+        """One operator's calls. `library` builds its Rust, and `python` can import it on this machine."""
 
 
 class LiveGpu(Gpu, Protocol):

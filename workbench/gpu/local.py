@@ -5,7 +5,7 @@ import importlib.util
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from platformdirs import user_cache_path
 
@@ -19,7 +19,9 @@ from workbench.gpu.remote import find_behind
 from workbench.runner import wheels
 from workbench.runner.device import driver, launcher_runs
 from workbench.runner.device.cases import Device, GpuCase, GpuOutcome, GpuWork
+from workbench.runner.device.operator_runs import OperatorCase, run_operators
 from workbench.runner.device.worker_client import GpuWorker
+from workbench.runner.library import Library, Site
 from workbench.runner.tuning.candidates import Searched, Space
 from workbench.runner.tuning.search import search
 from workbench.toolchain.toolchain import Toolchain
@@ -60,6 +62,18 @@ class LocalGpu:
                 outcomes = launcher_runs.run_tests(program, 0, tests.count, environment, job)
         ran = iter(outcomes)
         return [next(ran) if reason is None else GpuOutcome("skipped", reason) for reason in tests.left_out]
+
+    def operator(
+        self,
+        cases: Sequence[OperatorCase],
+        library: Callable[[], Library],
+        python: str,
+        toolchain: Toolchain,
+        job: Job,
+    ) -> list[GpuOutcome]:
+        built, site = library(), Site(toolchain.stage.folder, wheels.assembler())
+        with holding(self._lock, job, "gpu"):
+            return dict(run_operators([cases], built, site, python, driver.selecting(self._index), job))[0]
 
     def tune(self, spaces: Sequence[Space], seconds: float, job: Job) -> list[Searched]:
         with (

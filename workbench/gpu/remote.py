@@ -9,15 +9,17 @@ import dataclasses
 import functools
 import shlex
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from workbench.base import processes
 from workbench.base.errors import BadInput, Place, ToolchainError
 from workbench.base.jobs import Job
 from workbench.gpu import launcher_tests
-from workbench.gpu.bundle import Tuning, pack
+from workbench.gpu.bundle import Operators, Tuning, pack
 from workbench.gpu.results import StoredResults, parse_results
 from workbench.runner.device.cases import Device, GpuCase, GpuOutcome, GpuWork
+from workbench.runner.device.operator_runs import OperatorCase
+from workbench.runner.library import Library
 from workbench.runner.tuning.candidates import Searched, Space
 from workbench.toolchain.toolchain import Toolchain
 
@@ -60,6 +62,20 @@ class RemoteGpu:
         if isinstance(found, str):
             return [GpuOutcome("skipped", found)] * len(cases)
         return found.launcher(rust, cases, toolchain)
+
+    def operator(
+        self,
+        cases: Sequence[OperatorCase],
+        library: Callable[[], Library],
+        python: str,
+        toolchain: Toolchain,
+        job: Job,
+    ) -> list[GpuOutcome]:
+        operators = Operators([cases], library())
+        found = self._ask(pack([], None, toolchain, _quiet(job), operators=operators), job)
+        if isinstance(found, str):
+            return [GpuOutcome("skipped", found)] * len(cases)
+        return found.operator(cases, library, python, toolchain, job)
 
     def tune(self, spaces: Sequence[Space], seconds: float, job: Job) -> list[Searched]:
         found = self._ask(pack([], None, Toolchain(), _quiet(job), Tuning(spaces, seconds)), job)
@@ -107,7 +123,7 @@ def _pipe(command: Sequence[str], index: int | None, bundle: bytes, job: Job) ->
     name = f"`{shlex.join(command)}`"
 
     def relay(line: str) -> None:
-        if not line.startswith(("gpu: ", "launcher: ", "Ran on ", "  tileport ")):
+        if not line.startswith(("gpu: ", "launcher: ", "operators: ", "Ran on ", "  tileport ")):
             job.say("gpu", line)
 
     try:

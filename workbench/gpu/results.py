@@ -3,7 +3,7 @@
 import functools
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +12,8 @@ from workbench.base.jobs import Job
 from workbench.gpu import launcher_tests
 from workbench.runner.bundle_main import RESULTS_FORMAT, RESULTS_VERSION
 from workbench.runner.device.cases import Device, GpuCase, GpuOutcome
+from workbench.runner.device.operator_runs import OperatorCase
+from workbench.runner.library import Library
 from workbench.runner.tuning.candidates import Searched
 from workbench.toolchain.toolchain import Toolchain
 
@@ -27,6 +29,7 @@ class StoredResults:
     launched: Mapping[str, GpuOutcome]
     searched: Mapping[str, Searched] = field(default_factory=dict)
     has_assembler: bool = False
+    called: Mapping[str, GpuOutcome] = field(default_factory=dict)
 
     def compare(self, cases: Sequence[GpuCase], job: Job | None = None) -> list[GpuOutcome]:
         return [self.compared.get(case.key, _MISSING) for case in cases]
@@ -40,6 +43,16 @@ class StoredResults:
             else self.launched.get(launcher_tests.key(rust, case), _MISSING)
             for case in cases
         ]
+
+    def operator(
+        self,
+        cases: Sequence[OperatorCase],
+        library: Callable[[], Library],
+        python: str,
+        toolchain: Toolchain,
+        job: Job,
+    ) -> list[GpuOutcome]:
+        return [self.called.get(case.key, _MISSING) for case in cases]
 
 
 def read_results(path: Path) -> StoredResults:
@@ -65,14 +78,14 @@ def parse_results(text: bytes, place: Place) -> StoredResults:
         if record["version"] > RESULTS_VERSION:
             cause = f"These results have version {record['version']}; this tileport reads {RESULTS_VERSION}."
             raise BadInput(cause, "Upgrade tileport.", place)
-        compared, launched = (
-            {key: GpuOutcome.from_json(outcome) for key, outcome in record[check].items()}
-            for check in ("gpu", "launcher")
+        compared, launched, called = (
+            {key: GpuOutcome.from_json(outcome) for key, outcome in outcomes.items()}
+            for outcomes in (record["gpu"], record["launcher"], record.get("operators", {}))
         )
         searched = {key: Searched.from_json(each) for key, each in record.get("tuning", {}).items()}
         device = Device(**record["device"])
         if not re.fullmatch(r"sm_\d+", device.arch):
             raise ValueError
-        return StoredResults(device, compared, launched, searched, bool(record.get("assembler")))
+        return StoredResults(device, compared, launched, searched, bool(record.get("assembler")), called)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise BadInput("It is not a results file, or it is damaged.", _RUN_AGAIN, place) from error

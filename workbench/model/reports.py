@@ -108,6 +108,7 @@ class Timing:
 
     `bytes` is the size of its buffers, and `host_us` the host's cost of a launch through the Rust launcher.
     `flops` counts the original's matrix products, and is 0 if it has none or they could not be counted.
+    An operator's times are `on_host`: how long call `index` takes to return, while the GPU works.
     """
 
     index: int
@@ -122,6 +123,7 @@ class Timing:
     host_us: float | None = None
     flops: int = 0
     cublas_tflops: float | None = None
+    on_host: bool = False
 
     @property
     def inconclusive(self) -> bool:

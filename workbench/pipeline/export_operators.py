@@ -5,16 +5,19 @@ from dataclasses import replace
 
 from workbench.base.jobs import Job
 from workbench.base.rust_syntax import unsafe_lines
+from workbench.export.modules import ModulePath
 from workbench.export.operators import operator_names
 from workbench.export.ports import ExportedOperator, ExportedPort
 from workbench.model.launches import Launch, without_contents
 from workbench.model.operators import KernelUse
-from workbench.pipeline.checks import calls_of
+from workbench.model.reports import Report
+from workbench.pipeline.checks import calls_of, launches_of
 from workbench.source.signature import check_launch
 from workbench.toolchain.glue import is_glue
 from workbench.toolchain.operators.entry import Entry, Uncallable
 from workbench.verify.operators.wording import call_text
 from workbench.workspace.operator_status import OperatorStatus
+from workbench.workspace.status import KernelStatus
 from workbench.workspace.workspace import Workspace
 
 
@@ -25,10 +28,28 @@ def names_in(workspace: Workspace, job: Job) -> dict[str, str]:
     return operator_names(folders, guessed)
 
 
-def exported_operator(status: OperatorStatus, rust_name: str, approval_reason: str) -> ExportedOperator | str:
-    """Of one that is ready, or the reason why it cannot be exported all the same."""
+def approval_reason(status: KernelStatus) -> str:
+    approval = status.steps["verify"].approval
+    return approval.reason if approval and status.approved else ""
+
+
+def exported_port(status: KernelStatus, module: ModulePath) -> ExportedPort:
+    """Of a kernel whose Rust builds."""
+    facts, rust, launches = status.facts, status.snapshot.rust, tuple(launches_of(status))
+    assert facts is not None and rust is not None
+    # A check without a timing leaves the last one of this very source and Rust standing.
+    report = replace(status.report, timing=status.speed.timing) if status.speed else status.report
+    name, reason = status.snapshot.layout.name, approval_reason(status)
+    return ExportedPort(name, module, facts, rust, launches, report, status.approved, reason)
+
+
+def exported_operator(
+    status: OperatorStatus, rust_name: str, approval_reason: str, report: Report | None = None
+) -> ExportedOperator | str:
+    """Of one that is ready, or the reason why it cannot be exported all the same. `report` is a newer one."""
     assert status.facts is not None
-    if (rust := status.snapshot.rust) is None or status.checks["cargo"] != "passed":
+    report = report or status.report
+    if (rust := status.snapshot.rust) is None or report.checks["cargo"] != "passed":
         return "It has no Rust that builds."
     try:
         Entry.of(rust, status.facts.is_backward)
@@ -47,7 +68,7 @@ def exported_operator(status: OperatorStatus, rust_name: str, approval_reason: s
         tuple(map(call_text, calls_of(status))),
         status.launches,
         {**status.uses, **glue},
-        status.report,
+        report,
         status.approved,
         approval_reason,
     )

@@ -15,7 +15,14 @@ from workbench.gpu.local import find_gpu
 from workbench.pipeline.checks import Depth, check_options, examples_of, is_current, launches_of
 from workbench.pipeline.drafting import lacking_change
 from workbench.pipeline.export_cubins import with_cubins
-from workbench.pipeline.export_operators import exported_operator, names_in, with_its_kernels, with_launches
+from workbench.pipeline.export_operators import (
+    approval_reason,
+    exported_operator,
+    exported_port,
+    names_in,
+    with_its_kernels,
+    with_launches,
+)
 from workbench.pipeline.export_own_kernels import taken_apart
 from workbench.pipeline.export_tests import with_tests
 from workbench.pipeline.steps import Run, advance
@@ -103,14 +110,16 @@ def select(
     unapproved: bool,
     archs: Sequence[str] = (),
     with_data: bool = False,
+    with_found: bool = True,
 ) -> Selection:
     """Those with a current approval; with `unapproved`, also those that have passed as they are now.
 
-    Only with `archs` do they get cubins and tests, and are operators among them.
+    Only with `archs` do they get cubins and tests, and only `with_found` are operators that were only found
+    among them.
     """
     selection, chosen, quiet = Selection(), workspace.chosen(patterns), Job(stop=job.stop)
     # Of all kernels and operators, so that a pattern changes no path.
-    modules, names = module_paths(workspace.kernels()), names_in(workspace, quiet) if archs else {}
+    modules, names = module_paths(workspace.kernels()), names_in(workspace, quiet) if chosen.operators else {}
 
     def attempt(name: str, step: Callable[..., _Found | str], *arguments: object) -> list[_Found]:
         try:
@@ -131,8 +140,9 @@ def select(
     for done, kernel in enumerate(chosen.kernels):
         job.emit(Progress("Collecting the ports", done, len(chosen.kernels)))
         ports += attempt(kernel, _port, workspace, kernel, modules[kernel], quiet, unapproved)
-    for name in chosen.operators if archs else ():
-        operators += attempt(name, _operator, workspace, name, names[name], quiet, unapproved)
+    for name in chosen.operators:
+        if with_found or not workspace.analysed(name, quiet).is_incidental:
+            operators += attempt(name, _operator, workspace, name, names[name], quiet, unapproved)
     used = {kernel for operator in operators for kernel in operator.uses}
     ports = [port for port in ports if port.facts.kernel in used or not is_glue(port.facts.kernel)]
     for done, port in enumerate(ports):
@@ -169,27 +179,18 @@ def _ready(workspace: Workspace, name: str, job: Job, unapproved: bool) -> Kerne
     return status
 
 
-def _approval_reason(status: KernelStatus) -> str:
-    approval = status.steps["verify"].approval
-    return approval.reason if approval and status.approved else ""
-
-
 def _port(
     workspace: Workspace, kernel: str, module: ModulePath, job: Job, unapproved: bool
 ) -> ExportedPort | str:
     if isinstance(status := _ready(workspace, kernel, job, unapproved), str):
         return status
-    assert status.facts is not None
     rust, launches = status.snapshot.rust, tuple(launches_of(status))
     # An approval can be given in spite of a verdict, and is not a verdict itself.
     if rust is None or (
         status.checks["cargo"] != "passed" and not workspace.toolchain.build(rust, launches, job).ok
     ):
         return "It has no Rust that builds."
-    # A check without a timing leaves the last one of this very source and Rust standing.
-    report = replace(status.report, timing=status.speed.timing) if status.speed else status.report
-    name, reason = status.snapshot.layout.name, _approval_reason(status)
-    return ExportedPort(name, module, status.facts, rust, launches, report, status.approved, reason)
+    return exported_port(status, module)
 
 
 def _operator(
@@ -198,7 +199,7 @@ def _operator(
     if isinstance(status := _ready(workspace, operator, job, unapproved), str):
         return status
     assert isinstance(status, OperatorStatus)
-    return exported_operator(status, rust_name, _approval_reason(status))
+    return exported_operator(status, rust_name, approval_reason(status))
 
 
 def _compiled(

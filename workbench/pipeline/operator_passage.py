@@ -13,9 +13,10 @@ from workbench.pipeline.drafting import draft_by_rules, has_new_inputs, run_oper
 from workbench.pipeline.passage import Passage, Ran
 from workbench.source.launch_records import launch_to_json
 from workbench.toolchain.toolchain import DEFAULT_ARCH
+from workbench.verify.conditions import CPU
 from workbench.workspace.files import StorageError
 from workbench.workspace.history import RULES
-from workbench.workspace.launch_lists import Example, is_own_guess, replace_guesses
+from workbench.workspace.launch_lists import Example, is_own_guess, only, replace_guesses
 from workbench.workspace.operator_status import OperatorStatus, kernels_digest
 from workbench.workspace.records import Finding, Reliance
 from workbench.workspace.store import Outdated
@@ -90,6 +91,26 @@ class OperatorPassage(Passage):
         return replace(finding, reliance=Reliance(launches=launches))
 
     def _judge(self, examples: Sequence[Example]) -> Finding:
+        finding, run = self._judge_on_the_cpu(examples), self._run
+        report, status = finding.report, self._with_kernels(finding)
+        verdicts = {status.kernels[name].verdict if name in status.kernels else "" for name in status.needed}
+        has_passed = {report.verdict, finding.reliance.verdict, *verdicts} == {"passed"}
+        is_done = report.conditions and report.conditions.device != CPU
+        if not has_passed or is_done or self._waits_for or run.depth.quick or status.is_incidental:
+            return finding
+        from workbench.pipeline.operators_on_gpu import with_gpu_check  # NumPy is slow to import
+
+        calls = only(Call, examples)
+        report = with_gpu_check(self._workspace, status, calls, report, run.depth, self._job)
+        if report is finding.report:
+            return finding
+        self._check_source_unchanged()
+        notes = (*finding.notes, *self._keep_failure(report))
+        return replace(
+            finding, report=report, notes=notes, stopped_at=None if report.verdict == "passed" else "verify"
+        )
+
+    def _judge_on_the_cpu(self, examples: Sequence[Example]) -> Finding:
         finding = super()._judge(examples)
         status, drafting = replace(self._status, last_finding=finding), self._run.draft
         is_settled = status.finding is not None and finding.reliance.verdict == "passed"
@@ -117,10 +138,16 @@ class OperatorPassage(Passage):
             return "Have the port drafted for it with `tileport port`, or extend the Rust."
         return f"Take the call out of {self._store.layout.relative('launches')}, or extend the Rust by hand."
 
-    def _end(self, finding: Finding, problem: TileportError | None) -> Ran:
+    def _with_kernels(self, finding: Finding) -> OperatorStatus:
+        """Also those that this finding is the first to name."""
         status, present = replace(self._status, last_finding=finding), self._workspace.kernels()
         more = (name for name in status.needed if name in present and name not in status.kernels)
         kernels = {**status.kernels, **{name: self._workspace.analysed(name, self._job) for name in more}}
+        return replace(status, kernels=kernels)
+
+    def _end(self, finding: Finding, problem: TileportError | None) -> Ran:
+        status = self._with_kernels(finding)
+        kernels = status.kernels
         seen = "" if self._waits_for else kernels_digest(kernels, status.needed)
         finding = replace(finding, reliance=replace(finding.reliance, kernels=seen))
         self._status = replace(self._status, kernels=kernels)

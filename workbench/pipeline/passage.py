@@ -235,16 +235,21 @@ class Passage(ABC):
         self._check_source_unchanged()
         if report.verdict == "unsupported":
             report = replace(report, message=f"{report.message}\n{self._way_into_domain()}")
-        is_quiet = status.is_incidental
-        if kept_failure := "" if is_quiet else keep_failure(self._store, status, self._run.launches, report):
-            notes += (kept_failure,)
-        if self._run.launches is None and (kept_failure or status.known_failure):
-            self._status = status = replace(status, snapshot=_as_kept(status.snapshot, self._store.read()))
+        notes += self._keep_failure(report)
+        status = self._status
         built = all(report.checks[check] == "passed" for check in self._build_checks)
         stopped_at: Step | None = None if report.verdict == "passed" else "verify" if built else "build"
         assert status.facts is not None
         setup, wording = setup_digest(self._workspace, status), wording_digest(status.facts)
         return self._conclude(Finding(status.basis, report, stopped_at, setup, wording, notes, lack))
+
+    def _keep_failure(self, report: Report) -> tuple[str, ...]:
+        """Returns what to say of it."""
+        status = self._status
+        kept = "" if status.is_incidental else keep_failure(self._store, status, self._run.launches, report)
+        if self._run.launches is None and (kept or status.known_failure):
+            self._status = replace(status, snapshot=_as_kept(status.snapshot, self._store.read()))
+        return (kept,) * bool(kept)
 
     def _check_source_unchanged(self) -> None:
         """The original is compiled from the disk, so a save during the check bears on its verdict."""

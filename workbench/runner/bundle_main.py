@@ -1,6 +1,7 @@
 """What `python BUNDLE` runs on the GPU host."""
 
 import argparse
+import contextlib
 import dataclasses
 import importlib.util
 import json
@@ -14,7 +15,7 @@ import tempfile
 import time
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,9 @@ from workbench.base.files import write_atomically
 from workbench.base.jobs import Event, Job, Progress
 from workbench.runner.device import driver, launcher_runs
 from workbench.runner.device.cases import Device, GpuOutcome
+from workbench.runner.device.operator_runs import OperatorCase, run_operators
 from workbench.runner.device.worker_client import GpuWorker
+from workbench.runner.library import Library, Site, run_with_ports
 from workbench.runner.tileiras import is_the_pinned_one
 from workbench.runner.tuning.candidates import Searched, Space
 from workbench.runner.tuning.search import search
@@ -34,6 +37,7 @@ RESULTS_FORMAT = "tileport-results"
 RESULTS_VERSION = 2
 
 _MOST_TEST_PROGRAMS = 8
+_OPERATORS = "operators.xz"
 _NO_ASSEMBLER = (
     f"the GPU host has no assembler {ASSEMBLER_VERSION}; there, `{INSTALL_ASSEMBLER}` or use --assembler"
 )
@@ -84,6 +88,20 @@ class BundleRun:
                     self._record("launcher", kernel["name"], kernel["launcher"], outcomes)
             finally:
                 job.cancel()
+
+    def call_operators(self, environment: Mapping[str, str]) -> None:
+        self.outcomes["operators"] = {}
+        with _operators_in(self.bundle, self.tileiras) as (work, library, site):
+            if site is None:
+                found: Iterable[tuple[int, list[GpuOutcome]]] = [
+                    (at, [GpuOutcome("skipped", _NO_ASSEMBLER)] * len(cases)) for at, cases in enumerate(work)
+                ]
+            else:
+                found = run_operators(work, library, site, sys.executable, environment, Job())
+            for at, outcomes in found:
+                self._record(
+                    "operators", work[at][0].call.operator, [case.key for case in work[at]], outcomes
+                )
 
     def tune(self, environment: Mapping[str, str], seconds: float | None) -> None:
         """Leaves out the launches that did not pass here."""
@@ -148,6 +166,34 @@ class BundleRun:
         print(f"{check}: {kernel}:", "; ".join([_tally(outcomes), *speeds, *notes]), file=sys.stderr)
 
 
+@contextlib.contextmanager
+def _operators_in(
+    bundle: zipfile.ZipFile, tileiras: Path | None
+) -> Iterator[tuple[Sequence[Sequence[OperatorCase]], Library, Site | None]]:
+    """Without an assembler there is no site at which the library can run."""
+    work, library, worker = pickle.loads(lzma.decompress(bundle.read(_OPERATORS)))
+    with tempfile.TemporaryDirectory(prefix="tileport-") as folder:
+        for path, data in worker.items():
+            write_atomically(Path(folder, "worker", path), data)
+        yield work, library, Site(Path(folder), tileiras, Path(folder, "worker")) if tileiras else None
+
+
+def _run_command(path: Path, options: argparse.Namespace) -> int:
+    """As `tileport run`."""
+    with zipfile.ZipFile(path) as bundle:
+        if _OPERATORS not in bundle.namelist():
+            advice = "Make one from a workspace in which an operator has passed, without --kernel."
+            raise BadInput("This bundle holds no operators, so it cannot run a command.", advice)
+        with _operators_in(bundle, _find_assembler(options.assembler)) as (_, library, site):
+            if site is None:
+                raise ToolchainError(
+                    f"The ports cannot be compiled: {_NO_ASSEMBLER}.", "Then run this again."
+                )
+            tally = run_with_ports(options.command, library, site, strict=options.strict)
+    print(*tally.lines(), sep="\n", file=sys.stderr)
+    return tally.exit_status
+
+
 def _show_patience(event: Event) -> None:
     if isinstance(event, Progress) and event.label == "Tuning" and event.done % 30 == 0 and event.done:
         print(f"tune: {event.done} s", file=sys.stderr)
@@ -194,13 +240,18 @@ def _run(path: Path, options: argparse.Namespace) -> int:
     found = driver.find_device(environment)
     if isinstance(found, str):
         raise ToolchainError(f"No GPU can be used: {found}.", "Run this file on the GPU host.")
-    if importlib.util.find_spec("cupy") is None:
-        raise ToolchainError("CuPy is not installed for this Python.", "Run `pip install cupy-cuda13x`.")
     with zipfile.ZipFile(path) as bundle:
+        has_operators = _OPERATORS in bundle.namelist()
+        needs_cupy = not has_operators or json.loads(bundle.read("manifest.json"))["kernels"]
+        for name, wheel in [("cupy", "cupy-cuda13x")] if needs_cupy else [("numpy", "numpy")]:
+            if importlib.util.find_spec(name) is None:
+                raise ToolchainError(f"This Python cannot import {name}.", f"Run `pip install {wheel}`.")
         run = BundleRun(bundle, found[0], output, tileiras)
         run.compare(environment)
         if any(kernel["launcher"] for kernel in run.kernels):
             run.test_launchers(environment)
+        if has_operators:
+            run.call_operators(environment)
         if run.manifest["spaces"]:
             run.tune(environment, options.tune_seconds)
     run.save()
@@ -229,8 +280,19 @@ def main() -> None:
         "--assembler", type=Path, metavar="TILEIRAS", help="for the launcher check and tuning"
     )
     parser.add_argument("--tune-seconds", type=_seconds, metavar="S", help="another budget for each kernel")
+    parser.add_argument(
+        "--strict", action="store_true", help="with a command: a fallback to Python is an error"
+    )
+    parser.add_argument(
+        "command", nargs="*", help="after `--`: run this with the ports, as `tileport run` does"
+    )
+    options = parser.parse_args()
+    if options.command and (options.output or options.gpu is not None or options.tune_seconds):
+        parser.error("a command takes only --strict and --assembler")
+    if options.strict and not options.command:
+        parser.error("--strict needs a command after `--`")
     try:
-        sys.exit(_run(Path(__file__).parents[2], parser.parse_args()))
+        sys.exit((_run_command if options.command else _run)(Path(__file__).parents[2], options))
     except TileportError as error:
         print(error, file=sys.stderr)
         sys.exit(error.exit_status)

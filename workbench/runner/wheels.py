@@ -51,9 +51,9 @@ def assembler() -> Path:
     return _file("nvidia-cuda-tileiras", "nvidia/cu13/bin/tileiras")
 
 
-def assembler_script() -> str:
+def assembler_script(tileiras: Path | None = None) -> str:
     """Runs the assembler for a program whose environment is not ours to clean."""
-    return f'#!/bin/sh\nunset CUDA_HOME CUDA_PATH\nexec {shlex.quote(str(assembler()))} "$@"\n'
+    return f'#!/bin/sh\nunset CUDA_HOME CUDA_PATH\nexec {shlex.quote(str(tileiras or assembler()))} "$@"\n'
 
 
 def disassembler() -> Path:

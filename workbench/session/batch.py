@@ -8,11 +8,13 @@ from pathlib import Path
 
 from workbench.base.errors import BadInput, Place, TileportError
 from workbench.base.jobs import Event, Job
-from workbench.gpu.bundle import NO_TUNING, Tuning, refuse_unfit_output, write_bundle
+from workbench.gpu.bundle import NO_TUNING, Operators, Tuning, refuse_unfit_output, write_bundle
 from workbench.gpu.results import read_results
 from workbench.intake.patterns import matches
-from workbench.pipeline.checks import Depth, gpu_work, launches_of
+from workbench.pipeline.checks import Depth, calls_of, check_options, gpu_work, launches_of
+from workbench.pipeline.exporting import select
 from workbench.pipeline.forms import time_other_form
+from workbench.pipeline.operators_on_gpu import cases_of, library_of
 from workbench.pipeline.preflight import preflight
 from workbench.pipeline.steps import Run
 from workbench.pipeline.tuning import TuningSubject, make_spaces
@@ -126,10 +128,14 @@ class Batch:
     def bundle(self, output: Path, tune_seconds: float | None, host_assembles: bool) -> BatchOutcome:
         """Checks what has no current pass, then packs the GPU work of what did not fail on the CPU."""
         refuse_unfit_output(output)
+        chosen = self._timing_runs(Depth())
+        # An operator runs its kernels, so those that only came with it get no work of their own.
+        are_named = bool(self.workspace.options.operators)
         runs = {
             name: run
-            for name, run in self._timing_runs(Depth()).items()
+            for name, run in chosen.items()
             if not self.workspace.is_operator(name)
+            and (not are_named or (self.patterns and matches(name, self.patterns)))
         }
         outcome = self._run({kernel: replace(run, reuse=True) for kernel, run in runs.items()})
         work, subjects, tuning = [], [], NO_TUNING
@@ -140,15 +146,41 @@ class Batch:
                 work.append(gpu_work(self.workspace, status, launches, Job(), derive=derive))
                 timed = [case for case in work[-1].cases if case.timed]
                 subjects += [TuningSubject(status, launches, case, derive) for case in timed]
-        if not (packed := [each for each in work if each.cases]):
+        packed, operators = [each for each in work if each.cases], self._bundled_operators(chosen)
+        if not (packed or operators):
             outcome.warnings.append(f"No port is ready for a GPU, so {output} was not written.")
             return outcome
         if tune_seconds:
             spaces = make_spaces(self.workspace, subjects, self._job, 0 if host_assembles else tune_seconds)
             tuning = Tuning([space for space in spaces if not isinstance(space, str)], tune_seconds)
             outcome.warnings += [space for space in spaces if isinstance(space, str)]
-        outcome.warnings += write_bundle(output, packed, self.workspace.toolchain, self._job, tuning)
+        outcome.warnings += write_bundle(
+            output, packed, self.workspace.toolchain, self._job, tuning, operators
+        )
         return outcome
+
+    def _bundled_operators(self, runs: Mapping[str, Run]) -> Operators | None:
+        """Those that have passed. The library has all that are chosen, whichever calls there are."""
+        workspace, outcome = self.workspace, self._outcome
+        asked = [name for name in runs if workspace.is_operator(name)]
+        if not (asked := [name for name in asked if not workspace.analysed(name, self._job).is_incidental]):
+            return None
+        selection = select(workspace, self.patterns, self._job, unapproved=True, with_found=False)
+        ready, cases = {each.facts.kernel for each in selection.operators}, []
+        for status in map(workspace.status, asked):
+            assert isinstance(status, OperatorStatus)
+            outcome.operators.append(status)
+            self.on_done(status)
+            if status.kernel in ready:
+                options = check_options(workspace, status, Depth(timing=True))
+                cases.append(
+                    [*cases_of(status, calls_of(status, runs[status.kernel].launches), options).values()]
+                )
+        if not any(cases):
+            return None
+        library = library_of(workspace, selection.ports, selection.operators, self._job, timed=True)
+        outcome.warnings += library.warnings
+        return Operators([*filter(None, cases)], library)
 
     def accept(self) -> BatchOutcome:
         """Makes the tuner's waiting proposals the Rust, and checks that on the stored launches."""

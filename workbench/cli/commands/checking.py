@@ -95,12 +95,13 @@ def bundle(
     tune_seconds: flags.TuneSeconds = None,
     host_assembles: flags.HostAssembles = False,
     kernels: flags.Kernels = None,
+    operators: flags.Operators = None,
     python: flags.Python = None,
     archs: flags.Archs = None,
     widen: flags.Widen = 1.0,
     as_json: flags.Json = False,
 ) -> None:
-    options = RunOptions(python, archs=tuple(archs or ()), widen=widen)
+    options = RunOptions(python, archs=tuple(archs or ()), widen=widen, operators=tuple(operators or ()))
     with reporting(as_json) as terminal, Workspace.open(directory, options, guest=True) as workspace:
         verdicts = Verdicts(terminal, directory)
         batch = Batch(workspace, kernels or (), launches or (), terminal.event, verdicts.show)

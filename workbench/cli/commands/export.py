@@ -11,17 +11,13 @@ from workbench.base.jobs import Job
 from workbench.cli import flags
 from workbench.cli.reporting import reporting
 from workbench.cli.terminal import indented, labelled
-from workbench.export.run_with_ports import build_library, run_with_ports
 from workbench.export.writing import KEPT, REMOVED
 from workbench.pipeline.exporting import export_crate, select
+from workbench.pipeline.operators_on_gpu import library_of
+from workbench.runner import wheels
+from workbench.runner.library import Site, run_with_ports
 from workbench.workspace.options import RunOptions
 from workbench.workspace.workspace import Workspace
-
-_MOST_REASONS = 20
-_NOTHING_LAUNCHED = (
-    "No launch was seen. The command must call ct.launch from a Python that heeds PYTHONPATH: "
-    "one started without -I, -E or -S."
-)
 
 
 def export(
@@ -87,6 +83,7 @@ def run(
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="The program to run.")],
     strict: Annotated[bool, typer.Option("--strict", help="Make a fallback to Python an error.")] = False,
     kernels: flags.Kernels = None,
+    operators: flags.Operators = None,
     python: flags.Python = None,
 ) -> None:
     with reporting() as terminal:
@@ -94,27 +91,20 @@ def run(
             raise BadInput(f"There is no program `{command[0]}`.", "Check the command after `--`.")
         job = Job(lambda event: terminal.event("", event))
         # Closed before the command starts, which may run for days.
-        with Workspace.open(directory, RunOptions(python, device="cpu"), guest=True) as workspace:
-            selection = select(workspace, kernels or (), job, unapproved=True)
-        if not selection.ports:
-            advice = "`tileport check` says what stands in the way."
-            raise BadInput(
-                "No port in this workspace has passed as it is now.", advice, Place(str(directory))
-            )
-        library = build_library(selection.ports, workspace.toolchain, job)
+        options = RunOptions(python, device="cpu", operators=tuple(operators or ()))
+        with Workspace.open(directory, options, guest=True) as workspace:
+            selection = select(workspace, kernels or (), job, unapproved=True, with_found=False)
+            if not selection.ports:
+                advice = "`tileport check` says what stands in the way."
+                raise BadInput(
+                    "No port in this workspace has passed as it is now.", advice, Place(str(directory))
+                )
+            library = library_of(workspace, selection.ports, selection.operators, job)
         for warning in library.warnings:
             terminal.warning(warning)
     with reporting() as terminal:
-        tally = run_with_ports(command, library, workspace.toolchain, strict=strict)
-        refused = tally.in_python.total()
-        fate = "were refused" if strict else "fell back to Python"
-        terminal.note(f"tileport: {tally.in_rust.total()} launches ran in Rust, {refused} {fate}.")
-        for kernel, count in sorted(tally.in_rust.items()):
-            terminal.note(f"  Rust   {count:>6}  {kernel}")
-        for (kernel, reason), count in sorted(tally.in_python.most_common(_MOST_REASONS)):
-            terminal.note(f"  {'refused' if strict else 'Python '}{count:>6}  {kernel}: {reason}")
-        if len(tally.in_python) > _MOST_REASONS:
-            terminal.note(f"  and {len(tally.in_python) - _MOST_REASONS} more reasons")
-        if not (tally.in_rust or refused):
-            terminal.note(_NOTHING_LAUNCHED)
-        raise typer.Exit(tally.status or int(strict and (refused > 0 or not tally.in_rust)))
+        site = Site(workspace.toolchain.stage.folder, wheels.assembler())
+        tally = run_with_ports(command, library, site, strict=strict)
+        for line in tally.lines():
+            terminal.note(line)
+        raise typer.Exit(tally.exit_status)

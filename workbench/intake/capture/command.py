@@ -17,8 +17,8 @@ from workbench.intake.capture.progress import read_progress, showing_progress
 from workbench.intake.capture.records import call_in, kind_of, launch_in, one_of_each_kind
 from workbench.model.calls import Call
 from workbench.model.launches import Launch
+from workbench.runner.hooks import run_hooked
 from workbench.runner.user_python.journal import FOLDER_VARIABLE
-from workbench.source.hooks import run_hooked
 from workbench.source.launch_files import (
     MAX_FILE_BYTES,
     append_launches,

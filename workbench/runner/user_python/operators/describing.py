@@ -13,6 +13,7 @@ import importlib
 import inspect
 import json
 import linecache
+from collections.abc import Collection
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -27,6 +28,7 @@ from ..refusal import Refusal
 from ..structure import Structured
 from ..unknowns import Gap, Undetermined, gap_of, stop_at_all
 from .finding import LIBRARIES, imported_names, operator_names, outline_of
+from .hooking import unhooked
 
 _MOST_ITEMS = 4096
 _DEEPEST = 12
@@ -55,9 +57,12 @@ def find_operator(module: ModuleType, name: str) -> Any:
     return function
 
 
-def describe_operator(module: ModuleType, name: str) -> dict[str, Any]:
-    """`scopes[""]` has the operator's own functions as values. A kernel's value indexes `kernels`."""
-    reader, function = _Reader(), find_operator(module, name)
+def describe_operator(module: ModuleType, name: str, caches: Collection[int] = ()) -> dict[str, Any]:
+    """`scopes[""]` has the operator's own functions as values. A kernel's value indexes `kernels`.
+
+    The dictionaries with the numbers in `caches` are read as empty.
+    """
+    reader, function = _Reader(caches), find_operator(module, name)
     cls, _, method = name.rpartition(".")
     owner = getattr(module, cls) if cls and method in _PASSES else None
     roots = reader.autograd(owner, with_backward=method == "backward") if owner else {}
@@ -87,7 +92,8 @@ def _declared(function: Any) -> list[str]:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, caches: Collection[int]) -> None:
+        self._caches = caches
         self.functions: dict[str, dict[str, Any]] = {}
         self.scopes: dict[str, Any] = {}
         self.files: dict[str, str] = {}
@@ -117,7 +123,7 @@ class _Reader:
                 return kind(getattr(value, "value", value))
         if value is None or depth > _DEEPEST:
             return None if value is None else _opaque("a value that is nested too deeply")
-        return self._callable(value) if callable(value) else self._data(value, depth + 1)
+        return self._callable(unhooked(value)) if callable(value) else self._data(value, depth + 1)
 
     def _data(self, value: Any, depth: int) -> Any:
         def each(items: Any) -> list[Any]:
@@ -129,6 +135,7 @@ class _Reader:
             return {"form": "object", "keys": list(fields), "values": each(fields.values())}
         if isinstance(value, dict) and len(value) <= _MOST_ITEMS:
             number = self._dictionaries.setdefault(id(value), len(self._dictionaries))
+            value = {} if number in self._caches else value
             return {"form": "dict", "keys": each(value), "values": each(value.values()), "number": number}
         if isinstance(value, set | frozenset) and len(value) <= _MOST_ITEMS:
             return {"form": "tuple", "values": sorted(each(value), key=json.dumps)}

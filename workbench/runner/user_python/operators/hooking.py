@@ -22,8 +22,13 @@ _HOOK = "_tileport_hook"
 OnOperator = Callable[[dict[str, Any], str], None]
 
 
-def intercept(function: Any, around: Callable[[Callable[..., Any], Any, dict[str, Any]], Any]) -> None:
-    """`around` gets the former function and the arguments, also of each that the user's decorators wrap."""
+def intercept(
+    function: Any, around: Callable[[Callable[..., Any], Any, dict[str, Any]], Any], outermost: bool = False
+) -> None:
+    """`around` gets the former function and the arguments.
+
+    Unless `outermost`, it also gets those of each function that the user's decorators wrap.
+    """
     while function is not None:
         inner = getattr(function, "__wrapped__", None)
         if isinstance(function, FunctionType) and _HOOK in (function.__kwdefaults__ or ()):
@@ -40,7 +45,14 @@ def intercept(function: Any, around: Callable[[Callable[..., Any], Any, dict[str
             function.__code__ = _diversion(len(code.co_freevars)).replace(co_name=code.co_name)
             function.__defaults__, function.__kwdefaults__ = None, {_HOOK: functools.partial(around, former)}
             vars(function)["__wrapped__"] = former
+            inner = None if outermost else inner
         function = inner
+
+
+def unhooked(function: Any) -> Any:
+    """As it was before `intercept`."""
+    is_hooked = isinstance(function, FunctionType) and _HOOK in (function.__kwdefaults__ or ())
+    return function.__wrapped__ if is_hooked else function
 
 
 @functools.cache

@@ -6,6 +6,7 @@ import inspect
 import math
 import sys
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import cuda.tile as ct
@@ -13,7 +14,7 @@ import cuda.tile as ct
 from .. import tile_internals
 from ..arrays import is_torch
 from ..origins import is_standard_library
-from ..unknowns import gap_of
+from ..unknowns import gap_of, known
 
 # The limits of `source/call_records.py`.
 _MOST_ITEMS = 4096
@@ -83,3 +84,19 @@ def _whole(value: Any, part: Callable[[Any], Any]) -> Any:
     if isinstance(value, tuple):
         return {"size" if kind.__name__ == "Size" else "tuple": [part(each) for each in value]}
     return [part(each) for each in value] if isinstance(value, list) else None
+
+
+def object_of(name: str, fields: dict[str, Any]) -> object:
+    """Nothing is imported for it, and none of its class's code is run."""
+    module, _, path = name.partition(":")
+    cls: Any = sys.modules.get(module)
+    for part in path.split("."):
+        cls = known(getattr(cls, part, None))
+    if isinstance(cls, type) and issubclass(cls, tuple) and list(fields) == list(getattr(cls, "_fields", ())):
+        return tuple.__new__(cls, fields.values())
+    if not isinstance(cls, type) or any("__new__" in vars(base) for base in cls.__mro__[:-1]):
+        return SimpleNamespace(**fields)
+    made: object = object.__new__(cls)
+    for field, value in fields.items():
+        object.__setattr__(made, field, value)
+    return made

@@ -2,11 +2,10 @@
 
 import functools
 import inspect
-import sys
-from types import SimpleNamespace
 from typing import Any, NoReturn
 
-from ..unknowns import PROTOCOLS, known
+from ..operators.values import object_of
+from ..unknowns import PROTOCOLS
 from .library import Library
 from .recording import Buffer, Number, Recording, View, outside
 from .watching import WATCH, Stop
@@ -56,7 +55,7 @@ class Inputs:
         if "shape" in record:
             return self._array(record)
         if "object" in record:
-            return _object(record["object"], {name: self.value(v) for name, v in record["fields"].items()})
+            return object_of(record["object"], {name: self.value(v) for name, v in record["fields"].items()})
         [(kind, content)] = record.items()
         if kind == "dict":
             return {name: self.value(each) for name, each in content.items()}
@@ -94,19 +93,3 @@ def _element(view: View, fill: dict[str, Any], offset: int) -> Number | None:
     if "data" in fill:
         value = dict(zip(view.offsets(), fill["data"], strict=True)).get(offset)
     return None if isinstance(value, str) else value
-
-
-def _object(name: str, fields: dict[str, Any]) -> object:
-    """Nothing is imported for it, and none of its class's code is run."""
-    module, _, path = name.partition(":")
-    cls: Any = sys.modules.get(module)
-    for part in path.split("."):
-        cls = known(getattr(cls, part, None))
-    if isinstance(cls, type) and issubclass(cls, tuple) and list(fields) == list(getattr(cls, "_fields", ())):
-        return tuple.__new__(cls, fields.values())
-    if not isinstance(cls, type) or any("__new__" in vars(base) for base in cls.__mro__[:-1]):
-        return SimpleNamespace(**fields)
-    made: object = object.__new__(cls)
-    for field, value in fields.items():
-        object.__setattr__(made, field, value)
-    return made

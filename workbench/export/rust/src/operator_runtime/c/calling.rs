@@ -1,6 +1,6 @@
 //! Runs an operator for a C program, in memory that the program provides.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{c_int, c_void};
 use std::slice;
 use std::sync::Arc;
@@ -9,8 +9,10 @@ use super::super::device::write;
 use super::super::glue;
 use super::super::kernels::GLUE;
 use super::super::memory::Foreign;
-use super::super::ops::{AsArgument, Device, DynTensor, Expr, Kernel, Number, OpError, Reduction, Result, Storage};
-use super::values::{Arguments, Give, Value};
+use super::super::ops::{Argument, AsArgument, Device, DynTensor, Expr, Kernel, Number, OpError};
+use super::super::ops::{Reduction, Result, Storage};
+use super::values::{Arguments, Give, Results, Supplied, Value};
+use super::WRITTEN;
 use crate::runtime::c::ffi::{failure, guarded, Failure, INVALID, UNSUPPORTED};
 use crate::runtime::gpu::context::Context;
 use crate::{Error, Gpu};
@@ -28,14 +30,33 @@ pub struct RawCall {
 }
 
 /// A `Gpu` whose arrays are in the caller's blocks. A block serves again once nothing else has it.
-struct Hosted<'a> {
+pub struct Hosted<'a> {
     gpu: Gpu,
     call: &'a RawCall,
-    blocks: RefCell<Vec<(Storage, usize)>>,
+    /// With their sizes. What a supplied function gave has none.
+    blocks: RefCell<Vec<(Storage, Option<usize>)>>,
+    /// Whether work that is enqueued may write to an argument.
+    has_written: Cell<bool>,
 }
 
 thread_local! {
-    static RESULTS: RefCell<Vec<Value>> = const { RefCell::new(Vec::new()) };
+    static RESULTS: RefCell<Results> = RefCell::default();
+}
+
+/// # Safety
+/// Each pointer is null or as the header describes it.
+pub unsafe fn opened<'a>(
+    call: *mut RawCall,
+    values: *const Value,
+    count: usize,
+) -> Result<(&'a mut RawCall, Gpu, &'a [Value]), Failure> {
+    let call = unsafe { call.as_mut() }.filter(|_| count == 0 || !values.is_null());
+    let call = call.ok_or_else(|| (INVALID, "the call or its arguments are null".to_string()))?;
+    call.result_count = 0;
+    let values = if count == 0 { &[] } else { unsafe { slice::from_raw_parts(values, count) } };
+    let context = Context::primary(call.device as usize).map_err(failure)?;
+    let gpu = unsafe { Gpu::from_raw(context.handle.cast(), call.stream) }.map_err(failure)?;
+    Ok((call, gpu, values))
 }
 
 /// # Safety
@@ -44,26 +65,46 @@ pub unsafe fn run<R: Give>(
     call: *mut RawCall,
     values: *const Value,
     count: usize,
-    operator: impl FnOnce(&dyn Device, &Arguments) -> Result<Result<R>, String>,
+    operator: impl FnOnce(&Hosted, &Arguments) -> Result<Result<R>, String>,
 ) -> c_int {
     guarded(|| {
-        let call = unsafe { call.as_mut() }.filter(|_| count == 0 || !values.is_null());
-        let call = call.ok_or_else(|| (INVALID, "the call or its arguments are null".to_string()))?;
-        let values = if count == 0 { &[] } else { unsafe { slice::from_raw_parts(values, count) } };
-        let context = Context::primary(call.device as usize).map_err(failure)?;
-        let gpu = unsafe { Gpu::from_raw(context.handle.cast(), call.stream) }.map_err(failure)?;
-        let (hosted, arguments) = (Hosted { gpu, call, blocks: RefCell::default() }, unsafe { Arguments::new(values) });
-        let result = operator(&hosted, &arguments).map_err(|reason| (INVALID, reason))?.map_err(failure_of)?;
-        RESULTS.with_borrow_mut(|results| {
-            results.clear();
-            result.give(results);
-            (call.results, call.result_count) = (results.as_ptr(), results.len());
-        });
-        Ok(())
+        let (call, gpu, values) = unsafe { opened(call, values, count) }?;
+        let hosted = Hosted { gpu, call, blocks: RefCell::default(), has_written: Cell::new(false) };
+        let arguments = unsafe { Arguments::new(values) };
+        let result = operator(&hosted, &arguments);
+        let has_written = hosted.has_written.get();
+        drop(hosted);
+        let result = result.map_err(|reason| (INVALID, reason)).and_then(|result| result.map_err(failure_of));
+        hand_over(call, result.as_ref().map_or(&has_written, |result| result));
+        result.map(drop)
     })
 }
 
-fn failure_of(error: OpError) -> Failure {
+fn hand_over(call: &mut RawCall, result: &dyn Give) {
+    RESULTS.with_borrow_mut(|results| {
+        results.clear();
+        result.give(results);
+        (call.results, call.result_count) = (results.values.as_ptr(), results.values.len());
+    });
+}
+
+impl Hosted<'_> {
+    pub fn supply(&self, name: &str, function: Supplied, arguments: &[&dyn Give]) -> Result<DynTensor> {
+        // SAFETY: it is the caller's function, with the caller's pointer.
+        let result = unsafe { function.call(self.call.user, arguments) };
+        let result = result.map_err(|reason| Error::Operator(format!("the supplied `{name}` failed: {reason}")))?;
+        self.blocks.borrow_mut().push((result.storage().clone(), None));
+        Ok(result)
+    }
+
+    fn note_written(&self, arrays: &[DynTensor]) {
+        let blocks = self.blocks.borrow();
+        let is_own = |array: &DynTensor| blocks.iter().any(|(block, _)| Arc::ptr_eq(block, array.storage()));
+        self.has_written.set(self.has_written.get() || !arrays.iter().all(is_own));
+    }
+}
+
+pub fn failure_of(error: OpError) -> Failure {
     match error {
         OpError::Raised(class, message) => (RAISED, format!("{class}: {message}")),
         OpError::Invalid(message) => (RAISED, format!("ValueError: {message}")),
@@ -84,7 +125,7 @@ unsafe impl Device for Hosted<'_> {
 
     fn allocate(&self, bytes: usize) -> Result<Storage> {
         let mut blocks = self.blocks.borrow_mut();
-        if let Some((spare, _)) = blocks.iter().find(|(block, size)| *size == bytes && Arc::strong_count(block) == 1) {
+        if let Some((spare, _)) = blocks.iter().find(|(block, size)| *size == Some(bytes) && Arc::strong_count(block) == 1) {
             return Ok(spare.clone());
         }
         // SAFETY: it is the caller's function, with the caller's pointer.
@@ -95,7 +136,7 @@ unsafe impl Device for Hosted<'_> {
         if !address.is_multiple_of(16) {
             return Err(Error::Operator("`allocate` gave a block that is not aligned to 16 bytes".into()).into());
         }
-        blocks.push((Arc::new(Foreign { address, lender: None }), bytes));
+        blocks.push((Arc::new(Foreign { address, lender: None }), Some(bytes)));
         Ok(blocks[blocks.len() - 1].0.clone())
     }
 
@@ -105,10 +146,19 @@ unsafe impl Device for Hosted<'_> {
 
     unsafe fn enqueue(&self, kernel: Kernel, grid: [i64; 3], arguments: &[&dyn AsArgument]) -> Result<()> {
         // SAFETY: the caller upholds the same contract.
-        unsafe { self.gpu.enqueue(kernel, grid, arguments) }
+        unsafe { self.gpu.enqueue(kernel, grid, arguments) }?;
+        for &at in WRITTEN.get(kernel.port.id).copied().unwrap_or_default() {
+            match arguments[at].argument() {
+                Argument::Tensor(array) => self.note_written(slice::from_ref(array)),
+                Argument::List(arrays) => self.note_written(arrays),
+                Argument::Number(_) => {}
+            }
+        }
+        Ok(())
     }
 
     fn enqueue_write(&self, out: &DynTensor, value: &Expr) -> Result<()> {
+        self.note_written(slice::from_ref(out));
         write(&self.gpu, self, out, value)
     }
 

@@ -5,8 +5,10 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::ffi::{c_char, CStr};
-use std::ptr;
+use std::collections::BTreeSet;
+use std::ffi::{c_char, c_int, c_void, CStr, CString};
+use std::sync::{Mutex, PoisonError};
+use std::{mem, ptr};
 
 use super::super::memory::{c_name, dtype_named};
 use super::super::ops::{Dtype, DynTensor, Number, Shape};
@@ -18,6 +20,7 @@ const FLOAT: i32 = 3;
 const TEXT: i32 = 4;
 const ARRAY: i32 = 5;
 const ITEMS: i32 = 6;
+const FUNCTION: i32 = 7;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -51,6 +54,17 @@ pub struct Arguments<'v> {
     kept: RefCell<Vec<Box<dyn Any>>>,
 }
 
+/// Values for the caller, and the texts that they point at.
+#[derive(Default)]
+pub struct Results {
+    pub values: Vec<Value>,
+    texts: Vec<CString>,
+}
+
+/// The header's `tileport_function`.
+#[derive(Clone, Copy)]
+pub struct Supplied(unsafe extern "C" fn(*mut c_void, *const Value, usize, *mut Value) -> c_int);
+
 /// What can be an argument. An `Err` says what was expected.
 pub trait Take<'a>: Sized {
     fn take(from: &'a Arguments) -> Result<Self, String>;
@@ -58,7 +72,32 @@ pub trait Take<'a>: Sized {
 
 /// What can be a result.
 pub trait Give {
-    fn give(&self, to: &mut Vec<Value>);
+    fn give(&self, to: &mut Results);
+}
+
+impl Results {
+    pub fn push(&mut self, value: Value) {
+        self.values.push(value);
+    }
+
+    pub fn clear(&mut self) {
+        self.values.clear();
+        self.texts.clear();
+    }
+}
+
+impl Supplied {
+    /// # Safety
+    /// `user` is the call's own.
+    pub unsafe fn call(self, user: *mut c_void, arguments: &[&dyn Give]) -> Result<DynTensor, String> {
+        let (mut given, mut result) = (Results::default(), NOTHING);
+        arguments.iter().for_each(|argument| argument.give(&mut given));
+        match unsafe { (self.0)(user, given.values.as_ptr(), given.values.len(), &mut result) } {
+            0 if result.kind == ARRAY => result.tensor(),
+            0 => Err("expected an array".into()),
+            code => Err(format!("it returned {code}")),
+        }
+    }
 }
 
 impl<'v> Arguments<'v> {
@@ -145,6 +184,42 @@ takes! {
     String: [TEXT], "text", value => value.text().map(Into::into);
     Dtype: [TEXT], "an element type", value => value.dtype();
     DynTensor: [ARRAY], "an array", value => value.tensor();
+    (): [NONE], "nothing", _value => Ok(());
+    Number: [BOOL, INTEGER, FLOAT], "a number", value => Ok(match value.kind {
+        BOOL => Number::Bool(value.integer != 0),
+        INTEGER => Number::Int(value.integer),
+        _ => Number::Float(value.real),
+    });
+    &'static str: [TEXT], "text", value => value.text().map(interned);
+    Supplied: [FUNCTION], "a function", value => {
+        // SAFETY: whoever made the `Arguments` vouches for it, and null is `None`.
+        let function = unsafe { mem::transmute::<u64, Option<unsafe extern "C" fn(_, _, _, _) -> _>>(value.data) };
+        function.map(Supplied).ok_or_else(|| "the function is null".into())
+    };
+}
+
+/// What a forward pass saves may be `'static`. Such texts name modes, so there are few.
+fn interned(text: &str) -> &'static str {
+    static KNOWN: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+
+    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    known.get(text).copied().unwrap_or_else(|| {
+        let kept = &*String::from(text).leak();
+        known.insert(kept);
+        kept
+    })
+}
+
+impl Take<'_> for Shape {
+    fn take(from: &Arguments) -> Result<Self, String> {
+        Shape::of(Vec::<i64>::take(from)?).map_err(|error| error.to_string())
+    }
+}
+
+impl<'a, T: Take<'a>, const N: usize> Take<'a> for [T; N] {
+    fn take(from: &'a Arguments) -> Result<Self, String> {
+        Vec::take(from)?.try_into().map_err(|_| format!("expected {N} items"))
+    }
 }
 
 impl<'a, T: Take<'a>> Take<'a> for Option<T> {
@@ -174,16 +249,10 @@ impl<'a, T: Take<'a> + 'static> Take<'a> for &'a [T] {
     }
 }
 
-impl<'a> Take<'a> for &'a str {
-    fn take(from: &'a Arguments) -> Result<Self, String> {
-        Ok(<&String>::take(from)?)
-    }
-}
-
 macro_rules! gives {
     ($($type:ty: $own:ident, $to:ident => $given:expr;)*) => {$(
         impl Give for $type {
-            fn give(&self, $to: &mut Vec<Value>) {
+            fn give(&self, $to: &mut Results) {
                 let $own = self;
                 $given
             }
@@ -201,14 +270,22 @@ gives! {
         Number::Int(value) => value.give(to),
         Number::Float(value) => value.give(to),
     };
-    Shape: own, to => own.to_vec().give(to);
+    Shape: own, to => own[..].give(to);
+    Dtype: own, to => to.push(Value { kind: TEXT, text: c_name(*own).as_ptr(), ..NOTHING });
+    String: own, to => own[..].give(to);
+    str: own, to => {
+        let text = CString::new(own.replace('\0', " ")).expect("it has no NUL");
+        to.push(Value { kind: TEXT, text: text.as_ptr(), ..NOTHING });
+        to.texts.push(text);
+    };
 }
 
 impl Give for DynTensor {
-    fn give(&self, to: &mut Vec<Value>) {
+    fn give(&self, to: &mut Results) {
         let (rank, data, text) = (self.shape().len(), self.address(), c_name(self.dtype()).as_ptr());
         let base = data - (self.offset() * self.dtype().size()) as u64;
-        let mut value = Value { kind: ARRAY, rank: rank as i32, text, data, base, ..NOTHING };
+        let integer = self.requires_grad().into();
+        let mut value = Value { kind: ARRAY, rank: rank as i32, integer, text, data, base, ..NOTHING };
         value.shape[..rank].copy_from_slice(&self.shape());
         value.strides[..rank].copy_from_slice(&self.strides());
         to.push(value);
@@ -216,7 +293,7 @@ impl Give for DynTensor {
 }
 
 impl<T: Give> Give for Option<T> {
-    fn give(&self, to: &mut Vec<Value>) {
+    fn give(&self, to: &mut Results) {
         match self {
             Some(value) => value.give(to),
             None => to.push(NOTHING),
@@ -224,8 +301,26 @@ impl<T: Give> Give for Option<T> {
     }
 }
 
+impl<T: Give + ?Sized> Give for &T {
+    fn give(&self, to: &mut Results) {
+        (**self).give(to);
+    }
+}
+
 impl<T: Give> Give for Vec<T> {
-    fn give(&self, to: &mut Vec<Value>) {
+    fn give(&self, to: &mut Results) {
+        self[..].give(to);
+    }
+}
+
+impl<T: Give, const N: usize> Give for [T; N] {
+    fn give(&self, to: &mut Results) {
+        self[..].give(to);
+    }
+}
+
+impl<T: Give> Give for [T] {
+    fn give(&self, to: &mut Results) {
         to.push(Value::items(self.len()));
         self.iter().for_each(|item| item.give(to));
     }
@@ -236,7 +331,7 @@ macro_rules! tuples {
     ($first:ident $($other:ident)*) => {
         #[allow(non_snake_case)]
         impl<$first: Give $(, $other: Give)*> Give for ($first, $($other),*) {
-            fn give(&self, to: &mut Vec<Value>) {
+            fn give(&self, to: &mut Results) {
                 let ($first, $($other),*) = self;
                 let members: &[&dyn Give] = &[$first, $($other),*];
                 to.push(Value::items(members.len()));
@@ -244,8 +339,15 @@ macro_rules! tuples {
             }
         }
 
+        impl<'a, $first: Take<'a> $(, $other: Take<'a>)*> Take<'a> for ($first, $($other),*) {
+            fn take(from: &'a Arguments) -> Result<Self, String> {
+                from.members([stringify!($first), $(stringify!($other)),*].len() as i64)?;
+                Ok(($first::take(from)?, $($other::take(from)?),*))
+            }
+        }
+
         tuples!($($other)*);
     };
 }
 
-tuples!(A B C D E F G H I J K L);
+tuples!(A B C D E F G H I J K L M N O P Q R S T);

@@ -8,12 +8,12 @@ from workbench.base import processes
 from workbench.base.errors import BadInput
 from workbench.runner import user_python
 
-_STARTUP = Path(user_python.__file__).with_name("startup")
+WORKER = Path(user_python.__file__).parent
 
 
-def run_hooked(command: Sequence[str], hook: str, variables: Mapping[str, str]) -> int:
+def run_hooked(command: Sequence[str], hook: str, variables: Mapping[str, str], worker: Path = WORKER) -> int:
     """The `install()` of the worker's module `hook` is called as soon as a process has imported cuda.tile."""
-    search_path = os.pathsep.join(filter(None, [str(_STARTUP), os.getenv("PYTHONPATH")]))
+    search_path = os.pathsep.join(filter(None, [str(worker / "startup"), os.getenv("PYTHONPATH")]))
     environment = {**os.environ, **variables, "PYTHONPATH": search_path, "TILEPORT_HOOK": hook}
     try:
         return processes.run_attached(command, env=environment)
