@@ -30,7 +30,10 @@ def build_library(
     # Without the reports, which change with every check.
     files = {path: data for path, data in crate.files.items() if path.endswith((".rs", "Cargo.toml"))}
     built = toolchain.stage.build_apart(sources, files, NAME, "Building the ports", job)
-    folder, fingerprints = f"python/{NAME}/", {port.facts.kernel: port.facts.fingerprint for port in ports}
+    folder, fingerprints = (
+        f"python/{NAME}/",
+        {port.facts.kernel: port.facts.fingerprint for port in ports if port.is_for_callers},
+    )
     module = {
         path.removeprefix(folder): data for path, data in crate.files.items() if path.startswith(folder)
     }

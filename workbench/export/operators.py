@@ -11,12 +11,12 @@ from tree_sitter import Node
 from workbench.base.rust_syntax import COMMENTS, field_of, one_line, parse, text_of, tokens
 from workbench.export.modules import OPERATORS, identifier, plain
 from workbench.export.ports import ExportedOperator
-from workbench.export.supplied import library_call
 from workbench.toolchain.operators.entry import Entry
 from workbench.toolchain.operators.signature import Function, Type
 
 _ALIAS = "use crate::operator_runtime as tileport_support;\n"
 _LONGEST_TUPLE = 20
+_WITHOUT_KEYWORDS = ("matmul", "einsum", "index", "index_put", "cos", "sin", "erf")
 
 
 def operator_names(folders: Mapping[str, str], guessed: Collection[str]) -> dict[str, str]:
@@ -154,7 +154,7 @@ class PlacedOperator:
     def for_python(self) -> dict[str, object]:
         def described(function: OperatorFunction) -> dict[str, object]:
             parameters = {
-                name.removeprefix("_"): library_call(self.operator.facts, name, kind)
+                name.removeprefix("_"): self._library_call(name, kind)
                 if name in function.supplied
                 else _kind(kind)
                 for name, kind in function.parameters.items()
@@ -166,6 +166,13 @@ class PlacedOperator:
             # The module only hands it back.
             functions[0]["result"] = {"tuple": [_kind(self.result), "saved"]}
         return {"original": self.operator.facts.kernel, "functions": functions}
+
+    def _library_call(self, parameter: str, kind: Type) -> dict[str, object]:
+        """The Rust passes its arguments in order. Without `slots`, the caller must give a function."""
+        name, slots = re.sub(r"^_|_\d*$", "", parameter), self.operator.supplied.get(parameter)
+        if slots is None or len(slots) - slots.count(None) != len(kind.parts):
+            slots = ("",) * len(kind.parts) if name in _WITHOUT_KEYWORDS else None
+        return {"function": name, "slots": slots, "takes": [*map(_kind, kind.parts)]}
 
 
 def _closed_structs(rust: str) -> set[str]:

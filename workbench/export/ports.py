@@ -3,14 +3,14 @@
 import itertools
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from workbench.base.text import without_bom
 from workbench.export.cubins import Cubin
 from workbench.export.modules import ModulePath
 from workbench.model.facts import KernelFacts
 from workbench.model.launches import Launch
-from workbench.model.operators import KernelUse, OperatorFacts
+from workbench.model.operators import KernelUse, OperatorFacts, Slots
 from workbench.model.reports import Report
 from workbench.runner.device.cases import GpuCase
 from workbench.toolchain.glue import is_glue
@@ -57,6 +57,7 @@ class ExportedOperator:
     """An operator with its evidence. `name` is that of its folder, and `rust_name` its own under `ops`.
 
     `calls` are in words, and `launches` are those that they make. `uses` has its kernels and its glue.
+    `supplied` says how the Python calls each function that the rules make a parameter.
     """
 
     name: str
@@ -69,10 +70,7 @@ class ExportedOperator:
     report: Report
     is_approved: bool = False
     approval_reason: str = ""
-
-    @property
-    def own_kernels(self) -> list[str]:
-        return [kernel for kernel in self.uses if not is_glue(kernel)]
+    supplied: Mapping[str, Slots] = field(default_factory=dict)
 
     @property
     def licensed_rust(self) -> str:

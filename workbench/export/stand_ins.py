@@ -28,8 +28,8 @@ def stand_in(placed: PlacedOperator, study: Study, kernels: Mapping[str, str]) -
 
     In the answer, `parameters` has the Python's names for the Rust's, and `gradients` the reverse. `recorded`
     has the values that the calls give to other parameters and to keywords, and `fields` the keys of their
-    dictionaries and objects. `forms` are the shapes of the Python's results. With an `obstacle`, no call runs
-    in Rust.
+    dictionaries and objects. `forms` are the shapes of the Python's results. `grad_mode` has the lines that
+    ask whether gradients are on. With an `obstacle`, no call runs in Rust.
     """
     operator, facts, calls = placed.operator, study.facts, study.calls
     binding = Binding(facts, calls, study.constants.texts, OperatorBuild((), placed.entry))
@@ -42,10 +42,11 @@ def stand_in(placed: PlacedOperator, study: Study, kernels: Mapping[str, str]) -
         "obstacle": placed.lack_in_c or _obstacle(facts, forms) or "",
         "fingerprint": facts.fingerprint,
         "caches": sorted(_caches(facts)),
-        "kernels": {name: kernels[name] for name in operator.own_kernels if name in kernels},
+        "kernels": {name: kernels[name] for name in operator.uses if name in kernels},
         "environment": {
             name: None if is_unset else os.getenv(name) for name, is_unset in _VARIABLE.findall(operator.rust)
         },
+        "grad_mode": re.findall(r".*\bis_grad_enabled\b.*", source),
         "libraries": sorted({call.library for call in calls}),
         "parameters": [*binding.kinds],
         "gradients": binding.results,

@@ -13,6 +13,8 @@ SUPPLIED = (
     *("index", "index_put", "index_select", "index_add", "gather", "scatter_add", "masked_select"),
     *("softmax", "log_softmax", "logsumexp", "cos", "sin", "erf", "gelu"),
 )
+# How the Python calls one: each argument's keyword, or "", or None for a None that the Rust leaves out.
+Slots = tuple[str | None, ...]
 # Stands for the module of a kernel that is written in an operator's Rust, and that no Python has.
 OWN_KERNELS = "<own>"
 

@@ -1,17 +1,20 @@
 """The operators of an export, and what they ask of its kernels."""
 
+import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from workbench.base.errors import Unsupported
 from workbench.base.jobs import Job
 from workbench.base.rust_syntax import unsafe_lines
 from workbench.export.modules import ModulePath
 from workbench.export.operators import operator_names
 from workbench.export.ports import ExportedOperator, ExportedPort
 from workbench.model.launches import Launch, without_contents
-from workbench.model.operators import KernelUse
+from workbench.model.operators import KernelUse, Slots
 from workbench.model.reports import Report
 from workbench.pipeline.checks import calls_of, launches_of
+from workbench.pipeline.drafting import run_operator_rules
 from workbench.source.signature import check_launch
 from workbench.toolchain.glue import is_glue
 from workbench.toolchain.operators.entry import Entry, Uncallable
@@ -52,7 +55,7 @@ def exported_operator(
     if (rust := status.snapshot.rust) is None or report.checks["cargo"] != "passed":
         return "It has no Rust that builds."
     try:
-        Entry.of(rust, status.facts.is_backward)
+        entry = Entry.of(rust, status.facts.is_backward)
     except Uncallable as error:
         return f"{error}."
     glue = {
@@ -71,7 +74,19 @@ def exported_operator(
         report,
         status.approved,
         approval_reason,
+        _supplied(status, entry),
     )
+
+
+def _supplied(status: OperatorStatus, entry: Entry) -> Mapping[str, Slots]:
+    assert status.facts is not None
+    kinds = [
+        kind for each in filter(None, (entry.first, entry.backward)) for kind in each.parameters.values()
+    ]
+    if any(kind.kind == "function" for kind in kinds):
+        with contextlib.suppress(Unsupported):
+            return run_operator_rules(status.facts, calls_of(status), status.uses, None).supplied
+    return {}
 
 
 def with_launches(port: ExportedPort, operators: Sequence[ExportedOperator]) -> ExportedPort:

@@ -25,9 +25,14 @@ _MODULE = "own_kernels"
 
 
 def taken_apart(
-    operator: ExportedOperator, workspace: Workspace, taken: Collection[str], archs: Sequence[str], job: Job
+    operator: ExportedOperator,
+    workspace: Workspace,
+    taken: Collection[str],
+    archs: Sequence[str],
+    job: Job,
+    made: Sequence[Launch] = (),
 ) -> tuple[ExportedOperator, list[ExportedPort]]:
-    """`taken` are the names that other ports have."""
+    """`taken` are the names that other ports have. `made` are the launches of a check still under way."""
     names: dict[str, str] = {}
 
     def constant(kernel: OwnKernel) -> str:
@@ -39,7 +44,7 @@ def taken_apart(
     host, kernels = own_kernels.split(operator.rust, constant)
     if not kernels:
         return operator, []
-    made = workspace.operator_status(operator.facts.kernel).own_launches
+    made = made or workspace.operator_status(operator.facts.kernel).own_launches
     ports = [_port(operator, each, names[each.kernel], made) for each in kernels]
     uses = {port.facts.kernel: KernelUse(port.name.upper(), port.report.safe) for port in ports}
     compiled = [_compiled(port, operator, workspace, archs, job) for port in ports]

@@ -12,6 +12,7 @@ from workbench.model.calls import Call
 from workbench.model.reports import CheckState, Report, Timing
 from workbench.pipeline.checks import Depth, calls_of, check_options
 from workbench.pipeline.export_operators import exported_operator, exported_port, with_launches
+from workbench.pipeline.export_own_kernels import taken_apart
 from workbench.runner.device.cases import GpuOutcome
 from workbench.runner.device.operator_runs import OperatorCase
 from workbench.runner.library import Library
@@ -54,7 +55,9 @@ def cases_of(status: OperatorStatus, calls: Sequence[Call], options: Options) ->
     assert status.facts is not None
     kernels = [each for name, each in sorted(status.kernels.items()) if not glue.is_glue(name)]
     code = digest(runtime_hash(), repr([(each.basis.source, each.basis.rust) for each in (status, *kernels)]))
-    computes = any(glue.KERNELS[kind] in status.needed for kind in ("compute", "reduce"))
+    computes = bool(status.own_launches) or any(
+        glue.KERNELS[kind] in status.needed for kind in ("compute", "reduce")
+    )
     cases = {
         index: OperatorCase(
             call, call_to_json(call), status.facts.root, code, computes, options.seed, options.widen
@@ -87,7 +90,9 @@ def with_gpu_check(
         kernels = [each for each in status.kernels.values() if each.verdict == "passed"]
         modules = module_paths([each.kernel for each in kernels])
         ports = [exported_port(each, modules[each.kernel]) for each in kernels]
-        return library_of(workspace, ports, [operator], job, options.timing)
+        taken = {port.name for port in ports} | {use.constant.lower() for use in operator.uses.values()}
+        operator, own = taken_apart(operator, workspace, taken, (), job, status.own_launches)
+        return library_of(workspace, [*ports, *own], [operator], job, options.timing)
 
     job.emit(CheckChanged("gpu", "running"))
     outcomes = gpu.operator([*cases.values()], library, workspace.loader.python, workspace.toolchain, job)

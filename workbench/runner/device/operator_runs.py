@@ -37,7 +37,7 @@ _MOST_CHILDREN = 12
 class OperatorCase:
     """One call, also as its `record`. `code` is a hash of both sides, with their kernels.
 
-    `computes` says that its glue has arithmetic, which rounds otherwise than torch's or CuPy's.
+    `computes` says that its glue or its own kernels have arithmetic, which may round otherwise.
     """
 
     call: Call

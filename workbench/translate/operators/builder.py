@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from workbench.base.errors import Place, Unsupported
 from workbench.model.calls import Call
-from workbench.model.operators import KernelUse, OperatorFacts
+from workbench.model.operators import KernelUse, OperatorFacts, Slots
 from workbench.translate.operators import kinds
 from workbench.translate.operators.conversions import Converter, Misfit, borrowed, loaded, owned, type_of
 from workbench.translate.operators.decisions import Decisions, StartAgain
@@ -69,6 +69,7 @@ class Builder(Converter, ABC):
         self.constants: dict[object, tuple[Var, Code | None]] = {}
         self.general: list[object] = []
         self.notes: dict[str, None] = {}
+        self.supplied_slots: dict[Var, Slots] = {}
         self.fallbacks: dict[str, Type] = {}
         self.cache_writers: dict[int, set[object]] = {}
         # Where each list was made, by its number.

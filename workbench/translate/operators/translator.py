@@ -94,9 +94,9 @@ class _File:
         lines: list[Line] = [(line, None) for text in head for line in text.split("\n")]
         rust, line_map = format_lines([*lines, *body])
         gaps = self._gaps()
-        return Draft(
-            rust, line_map, _SETTINGS, tuple(gaps), tuple(remarks_on(attempt, self._functions, gaps))
-        )
+        remarks = tuple(remarks_on(attempt, self._functions, gaps))
+        supplied = {var.rust: slots for var, slots in attempt.supplied_slots.items() if var in self._used}
+        return Draft(rust, line_map, _SETTINGS, tuple(gaps), remarks, supplied)
 
     def _gaps(self) -> dict[Place, str]:
         found = (gap for each in self._functions for gap in gaps_in(each.body))

@@ -42,7 +42,7 @@ class Arrays:
     def wait(self) -> None:
         self.library.cuda.Device().synchronize()
 
-    def without_gradients(self) -> Any:
+    def gradients(self, are_on: bool) -> Any:
         return contextlib.nullcontext()
 
     @contextlib.contextmanager
@@ -94,8 +94,8 @@ class TorchArrays(Arrays):
     def wait(self) -> None:
         self.library.cuda.synchronize()
 
-    def without_gradients(self) -> Any:
-        return self.library.no_grad()
+    def gradients(self, are_on: bool) -> Any:
+        return self.library.set_grad_enabled(are_on)
 
     def _makers(self) -> Sequence[tuple[Any, str]]:
         return [*super()._makers(), (self.library, "empty_strided"), (self.library.Tensor, "new_empty")]

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from ..arrays import is_torch
 from ..operators.hooking import intercept
 from .library import Library
-from .operator import DIFFERS, Declined, PortedOperator, has_setup, parts_of, signature_of
+from .operator import DIFFERS, Declined, PortedOperator, has_setup, needs_gradient, signature_of
 
 _SAVED = "_tileport_saved"
 _NO_BACKWARD = "its result may need a gradient, and no backward pass is ported"
@@ -98,10 +97,6 @@ def _bound(
     return None
 
 
-def _needs_gradient(bound: inspect.BoundArguments) -> bool:
-    return any(is_torch(each) and each.requires_grad for each in parts_of([*bound.arguments.values()]))
-
-
 def _either(library: Library, name: str, rust: Python, python: Python) -> Any:
     try:
         result = rust()
@@ -144,7 +139,7 @@ class _Function:
         bound = _bound(self.signature, args, keywords)
         if not (bound and (port := self.namesakes.port(self.library))):
             return python(*args, **keywords)
-        if _needs_gradient(bound) and sys.modules["torch"].is_grad_enabled():
+        if needs_gradient([*bound.arguments.values()]) and sys.modules["torch"].is_grad_enabled():
             # The passes of the autograd functions that it applies are replaced in their turn.
             with _followed(port.name):
                 return python(*args, **keywords)
@@ -166,13 +161,13 @@ class _Passes:
     def forward(self, python: Callable[..., Any], args: Any, keywords: dict[str, Any]) -> Any:
         _thread.saved, context = None, args[0] if self._has_context and args else None
         bound = _bound(self._signature, args[self._has_context :], keywords)
-        needs_gradient = bool(bound and _needs_gradient(bound))
-        is_whole = self._backward.ports and (needs_gradient or not self._forward.ports)
+        is_marked = bool(bound and needs_gradient([*bound.arguments.values()]))
+        is_whole = self._backward.ports and (is_marked or not self._forward.ports)
         if not (bound and (port := (self._backward if is_whole else self._forward).port(self._library))):
             return python(*args, **keywords)
 
         def rust() -> Any:
-            if needs_gradient and not port.is_backward:
+            if is_marked and not port.is_backward:
                 raise Declined(_NO_BACKWARD)
             arguments = port.arguments(bound)
             result = port.run(port.functions[0], arguments)

@@ -78,6 +78,12 @@ class PortedOperator:
         defaults = {name: each.default for name, each in bound.signature.parameters.items()}
         taken = [(defaults | given).get(name) for name in settings["parameters"]]
         gpu = self._gpu_of(taken)
+        if (
+            settings["grad_mode"]
+            and "." not in self.name.partition(":")[2]
+            and _needs_grad_mode(settings, taken)
+        ):
+            raise Declined("it asks whether gradients are on, and the port takes them to be")
         for name, value in given.items():
             if name not in settings["parameters"]:
                 self._require_unused(name, value, defaults.get(name, inspect.Parameter.empty), gpu)
@@ -153,6 +159,16 @@ class PortedOperator:
             gpu,
         ):
             raise Declined(f"{name} is not the arrays' device")
+
+
+def _needs_grad_mode(settings: dict[str, Any], taken: Sequence[Any]) -> bool:
+    """With gradients off. A line that also asks for `requires_grad` has its answer if no array is marked."""
+    is_asked_alone = any("requires_grad" not in line for line in settings["grad_mode"])
+    return not sys.modules["torch"].is_grad_enabled() and (is_asked_alone or needs_gradient(taken))
+
+
+def needs_gradient(values: Sequence[Any]) -> bool:
+    return any(is_torch(each) and each.requires_grad for each in parts_of(values))
 
 
 def _name_of(module: ModuleType) -> str:

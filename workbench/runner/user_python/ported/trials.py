@@ -129,7 +129,8 @@ class _Trial:
             return {"skipped": "it calls a function that its caller supplies"}
         self._reply(stage="timing")
         seconds, times = (ctypes.c_double * (1 + _BATCH))(), dict[str, list[float]](python=[], rust=[])
-        with self._arrays.without_gradients():
+        # So that the Python's time has none of autograd's.
+        with self._arrays.gradients(False):
             python = self._python(*self._inputs()[:2], {})
             rust = self._rust(*self._inputs()[:2], {})
             python()
@@ -169,7 +170,7 @@ class _Trial:
         self._arrays.wait()
         self._reply(stage=stage)
         results: Named = {}
-        with self._arrays.blank_allocations(blank), self._arrays.without_gradients():
+        with self._arrays.blank_allocations(blank), self._arrays.gradients(not self._owner):
             last = side(bound, gradients, results)()
         if self._port.is_backward:
             gradients = [*last] if isinstance(last, tuple) else [last]

@@ -37,6 +37,8 @@ def supply(
     # Rust has no keywords, so `alpha=2` and `beta=2` must not reach one function.
     meaning = frozenset(keywords.keys() - {"dim", "axis"}) and tuple(keywords)
     function = b.constant((name, type, meaning), name, type, None)
+    named = (key for key, each in keywords.items() if each != NOTHING)
+    b.supplied_slots.setdefault(function, (*(None if each == NOTHING else "" for each in args), *named))
     call = code(f"{{}}({', '.join(['{}'] * len(lent))})?", function, *lent, effect=Effect.WRITES)
     made = [Var(each) for each in results]
     pattern = f"({', '.join(['{}'] * len(made))})" if made[1:] else "{}"

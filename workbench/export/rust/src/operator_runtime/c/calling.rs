@@ -89,12 +89,17 @@ fn hand_over(call: &mut RawCall, result: &dyn Give) {
 }
 
 impl Hosted<'_> {
-    pub fn supply(&self, name: &str, function: Supplied, arguments: &[&dyn Give]) -> Result<DynTensor> {
+    pub fn supply<const N: usize>(
+        &self,
+        name: &str,
+        function: Supplied,
+        given: &[&dyn Give],
+    ) -> Result<[DynTensor; N]> {
         // SAFETY: it is the caller's function, with the caller's pointer.
-        let result = unsafe { function.call(self.call.user, arguments) };
-        let result = result.map_err(|reason| Error::Operator(format!("the supplied `{name}` failed: {reason}")))?;
-        self.blocks.borrow_mut().push((result.storage().clone(), None));
-        Ok(result)
+        let results = unsafe { function.call(self.call.user, given, N) };
+        let results = results.map_err(|reason| Error::Operator(format!("the supplied `{name}` failed: {reason}")))?;
+        self.blocks.borrow_mut().extend(results.iter().map(|result| (result.storage().clone(), None)));
+        Ok(results.try_into().expect("there are so many"))
     }
 
     fn note_written(&self, arrays: &[DynTensor]) {
@@ -125,7 +130,9 @@ unsafe impl Device for Hosted<'_> {
 
     fn allocate(&self, bytes: usize) -> Result<Storage> {
         let mut blocks = self.blocks.borrow_mut();
-        if let Some((spare, _)) = blocks.iter().find(|(block, size)| *size == Some(bytes) && Arc::strong_count(block) == 1) {
+        if let Some((spare, _)) =
+            blocks.iter().find(|(block, size)| *size == Some(bytes) && Arc::strong_count(block) == 1)
+        {
             return Ok(spare.clone());
         }
         // SAFETY: it is the caller's function, with the caller's pointer.

@@ -8,7 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::ffi::{c_char, c_int, c_void, CStr, CString};
 use std::sync::{Mutex, PoisonError};
-use std::{mem, ptr};
+use std::{mem, ptr, slice};
 
 use super::super::memory::{c_name, dtype_named};
 use super::super::ops::{Dtype, DynTensor, Number, Shape};
@@ -63,7 +63,7 @@ pub struct Results {
 
 /// The header's `tileport_function`.
 #[derive(Clone, Copy)]
-pub struct Supplied(unsafe extern "C" fn(*mut c_void, *const Value, usize, *mut Value) -> c_int);
+pub struct Supplied(unsafe extern "C" fn(*mut c_void, *const Value, usize, *mut Value, usize) -> c_int);
 
 /// What can be an argument. An `Err` says what was expected.
 pub trait Take<'a>: Sized {
@@ -89,12 +89,16 @@ impl Results {
 impl Supplied {
     /// # Safety
     /// `user` is the call's own.
-    pub unsafe fn call(self, user: *mut c_void, arguments: &[&dyn Give]) -> Result<DynTensor, String> {
-        let (mut given, mut result) = (Results::default(), NOTHING);
+    pub unsafe fn call(
+        self,
+        user: *mut c_void,
+        arguments: &[&dyn Give],
+        count: usize,
+    ) -> Result<Vec<DynTensor>, String> {
+        let (mut given, mut results) = (Results::default(), vec![NOTHING; count]);
         arguments.iter().for_each(|argument| argument.give(&mut given));
-        match unsafe { (self.0)(user, given.values.as_ptr(), given.values.len(), &mut result) } {
-            0 if result.kind == ARRAY => result.tensor(),
-            0 => Err("expected an array".into()),
+        match unsafe { (self.0)(user, given.values.as_ptr(), given.values.len(), results.as_mut_ptr(), count) } {
+            0 => results.iter().map(|result| DynTensor::take(&Arguments::new(slice::from_ref(result)))).collect(),
             code => Err(format!("it returned {code}")),
         }
     }
@@ -193,7 +197,7 @@ takes! {
     &'static str: [TEXT], "text", value => value.text().map(interned);
     Supplied: [FUNCTION], "a function", value => {
         // SAFETY: whoever made the `Arguments` vouches for it, and null is `None`.
-        let function = unsafe { mem::transmute::<u64, Option<unsafe extern "C" fn(_, _, _, _) -> _>>(value.data) };
+        let function = unsafe { mem::transmute::<u64, Option<unsafe extern "C" fn(_, _, _, _, _) -> _>>(value.data) };
         function.map(Supplied).ok_or_else(|| "the function is null".into())
     };
 }
