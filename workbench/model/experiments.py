@@ -22,6 +22,7 @@ class Experiment:
     The first reads give `reads`, and the others a value drawn from `seed`. The seed 0 looks for values
     under which the call goes through, and takes the record's own contents where it can.
     With `repeat` the call is made a second time in the same process, to see whether it does the same.
+    The run ends at a limit once it has `most_events`.
     """
 
     call: Call
@@ -31,6 +32,7 @@ class Experiment:
     choices: tuple[int, ...] = ()
     reads: tuple[Number, ...] = ()
     repeat: bool = False
+    most_events: int = 4096
 
 
 @dataclass(frozen=True)

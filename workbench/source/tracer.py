@@ -224,7 +224,7 @@ def _experiment(facts: KernelFacts, experiment: Experiment) -> dict[str, Any]:
         "gradients": [value_to_json(each) for each in call.gradients],
         "buffers": max((array.buffer + 1 for array in arrays_of(call)), default=0),
         "device": [experiment.arch, experiment.sm_count],
-        **{key: getattr(experiment, key) for key in ("seed", "choices", "reads", "repeat")},
+        **{key: getattr(experiment, key) for key in ("seed", "choices", "reads", "repeat", "most_events")},
     }
 
 

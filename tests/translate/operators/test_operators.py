@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from workbench.base.errors import Unsupported
+from workbench.base.jobs import Job
 from workbench.model.calls import Search
+from workbench.model.experiments import Experiment
 from workbench.model.facts import KernelRef
 from workbench.model.operators import KernelUse
 from workbench.source.call_records import call_from_json
@@ -15,6 +17,7 @@ from workbench.source.loader import KernelLoader
 from workbench.source.tracer import Tracer
 from workbench.translate.operators.translator import translate_operator
 from workbench.verify.operators.judge import judge_operator
+from workbench.verify.operators.study import Study
 from workbench.verify.options import Options
 
 pytestmark = pytest.mark.slow
@@ -123,6 +126,14 @@ def test_a_chain_of_element_wise_work_is_computed_once(wrappers):
 
 def test_calls_with_other_keywords_get_their_own_supplied_functions(wrappers):
     assert len(set(re.findall(r"(addmm\w*): &dyn Fn", wrappers.draft("products").rust))) == 2
+
+
+def test_drawn_calls_take_many_turns_of_a_loop_but_not_thousands(wrappers):
+    study = Study(*wrappers.subject("chunked"), **wrappers.tools, arch="sm_90", seed=0, job=Job())
+    calls = (wrappers.subject("chunked", {"x": array(rows, 6)})[1][0] for rows in (100, 1000))
+    many, too_many = study.trace([*map(Experiment, calls)])
+    assert (len(many.events), many.failure) == (100, None)
+    assert too_many.failure.kind == "limit" and len(too_many.events) < 300
 
 
 def test_a_backward_pass_gets_only_what_it_reads(wrappers):

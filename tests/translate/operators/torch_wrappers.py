@@ -287,6 +287,11 @@ def either_pass(x, weight):
     return Scale.apply(x, weight, 2.0) if x.requires_grad else _scaled(x)
 
 
+def chunked(x):
+    for start in range(0, x.shape[0], 2):
+        x[start : start + 2] = _scaled(x[start : start + 2])
+
+
 def with_a_gap(x, invert=False):
     if invert:
         x = torch.linalg.inv(x)

@@ -30,6 +30,7 @@ _Kept = TypeVar("_Kept")
 _PACKAGE = Path(__file__).parents[2]
 _KEPT_BYTES = 300 << 20
 _GIVEN_VALUES = 6
+_GROWTH, _SPARE_EVENTS = 2, 200
 
 
 @functools.cache
@@ -78,6 +79,12 @@ class Study:
         return made
 
     def trace(self, experiments: Sequence[Experiment]) -> list[Trace]:
+        """Of drawn calls. Hundreds of turns of a loop over chunks cost minutes, and show what ten do."""
+        longest = max((len(each.trace.events) for each in self.given), default=0)
+        most = min(_SPARE_EVENTS + _GROWTH * longest, Experiment.most_events)
+        return self._traced([replace(each, most_events=most) for each in experiments])
+
+    def _traced(self, experiments: Sequence[Experiment]) -> list[Trace]:
         traces = self.tracer.trace(self.facts, experiments, self.job)
         # A run that crashed, or that the clock ended, brings no arcs.
         if any(
@@ -102,7 +109,7 @@ class Study:
             )
             for call in self.calls
         ]
-        for index, (asked, trace) in enumerate(zip(experiments, self.trace(experiments), strict=True)):
+        for index, (asked, trace) in enumerate(zip(experiments, self._traced(experiments), strict=True)):
             whole = completed(asked, trace)
             # The tracer takes several runs to find answers that get past tests of the data. Draws reuse them.
             reads = tuple(event["value"] for event in trace.events if event["op"] == "read")

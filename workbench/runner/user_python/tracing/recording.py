@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, NoReturn
 
 from .watching import WATCH, Stop
 
-MOST_EVENTS = 4096
 # Between the host and the GPU, numbers go one at a time.
 MOST_SINGLE_NUMBERS = 64
 
@@ -109,8 +108,8 @@ class Recording:
         return {"buffer": number, "dtype": dtype, "shape": shape, "strides": strides, "offset": offset}
 
     def add(self, op: str, **parts: object) -> dict[str, Any]:
-        if len(self.events) >= MOST_EVENTS:
-            WATCH.stop(Stop("limit", f"It gives the GPU over {MOST_EVENTS} things to do."))
+        if len(self.events) >= (most := self._experiment.get("most_events", math.inf)):
+            WATCH.stop(Stop("limit", f"It gives the GPU over {most} things to do."))
         event = {"op": op, **self.to_json(parts), **WATCH.place(sys._getframe())}
         self.events.append(event)
         return event
