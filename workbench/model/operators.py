@@ -1,9 +1,12 @@
 """What is known of an operator: a Python function that takes arrays and numbers, and launches kernels."""
 
+import functools
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from workbench.model.calls import Call, Library
 from workbench.model.facts import KernelFacts
 
 # What the caller of a port supplies, by the name that torch and CuPy give it.
@@ -47,3 +50,14 @@ class KernelUse:
 
     constant: str
     is_safe: bool
+
+
+def library_of(facts: KernelFacts, call: Call) -> Library:
+    """A record that names none says torch, so the code decides where it is clear."""
+    return call.library if call.library == "cupy" else _library_in(tuple(facts.files.values()))
+
+
+@functools.lru_cache(64)
+def _library_in(texts: tuple[str, ...]) -> Library:
+    pattern = re.compile(r"^\s*(?:from|import)\s+(?:[\w. ]+,\s*)*(torch|cupy)\b", re.MULTILINE)
+    return "cupy" if {name for text in texts for name in pattern.findall(text)} == {"cupy"} else "torch"

@@ -4,7 +4,6 @@ import base64
 import functools
 import json
 import os
-import re
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
@@ -16,11 +15,11 @@ from workbench.base.errors import BadInput, Place
 from workbench.base.jobs import Job
 from workbench.base.processes import CannotStart
 from workbench.base.workers import Worker, WorkerEnded
-from workbench.model.calls import Call, CallArray, CallValue, Foreign, Library, arrays_of, map_call_arrays
+from workbench.model.calls import Call, CallArray, CallValue, Foreign, arrays_of, map_call_arrays
 from workbench.model.experiments import Arc, Event, Experiment, Failure, Trace, Turn
 from workbench.model.facts import KernelFacts, KernelRef
 from workbench.model.launches import Argument, ArraySpec, Fill, Launch
-from workbench.model.operators import SUPPLIED
+from workbench.model.operators import SUPPLIED, library_of
 from workbench.runner.user_python.journal import FOLDER_VARIABLE
 from workbench.source.call_records import value_from_json, value_to_json
 from workbench.source.module_paths import module_known_as
@@ -38,17 +37,6 @@ _VARIABLES |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 Memory = dict[int, bytearray]
 Launcher = Callable[[Event, Memory], None]
 _Path = tuple[frozenset[Arc], frozenset[Turn]]
-
-
-def library_of(facts: KernelFacts, call: Call) -> Library:
-    """A record that names none says torch, so the code decides where it is clear."""
-    return call.library if call.library == "cupy" else _library_in(tuple(facts.files.values()))
-
-
-@functools.lru_cache(64)
-def _library_in(texts: tuple[str, ...]) -> Library:
-    pattern = re.compile(r"^\s*(?:from|import)\s+(?:[\w. ]+,\s*)*(torch|cupy)\b", re.MULTILINE)
-    return "cupy" if {name for text in texts for name in pattern.findall(text)} == {"cupy"} else "torch"
 
 
 def launch_of(event: Event) -> Launch:

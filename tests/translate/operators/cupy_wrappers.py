@@ -37,3 +37,7 @@ def indexing(x, ids):
     rows = _scaled(x[ids])
     x[ids] = cp.cos(rows)
     return rows
+
+
+def following(x):
+    return _scaled(x), cp.zeros_like(x), x.astype(cp.float32), cp.empty((2, 3), x.dtype)

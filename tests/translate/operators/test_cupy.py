@@ -26,6 +26,7 @@ def array(dtype, *shape, **more):
 CALLS = {
     "into_a_part": {"x": array("float32"), "counts": array("int16")},
     "converting": {"x": array("float16")},
+    "following": {"x": array("float16", 2, 3, 4)},
     "indexing": {"x": array("float16"), "ids": array("int32", 3, fill={"range": [0, 3]})},
 }
 
@@ -37,7 +38,7 @@ def judge():
         def judged(name, **args):
             operator = f"cupy_wrappers:{name}"
             facts = loader.operator_facts(KernelRef(operator, str(Path(__file__).parent)))
-            calls = [call_from_json({"operator": operator, "library": "cupy", "args": CALLS[name] | args})]
+            calls = [call_from_json({"operator": operator, "args": CALLS[name] | args})]
             rust = translate_operator(facts, calls, KERNELS).rust
             tools = {"loader": loader, "tracer": tracer, "options": Options(quick=True)}
             return judge_operator(facts, calls, rust, KERNELS, **tools)

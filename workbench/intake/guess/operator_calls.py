@@ -12,10 +12,10 @@ from workbench.model.calls import Ambient, Call, CallArray, CallValue, DtypeValu
 from workbench.model.element_types import FLOATS
 from workbench.model.experiments import Experiment, Trace
 from workbench.model.launches import Argument, ArraySpec, Fill, Launch, contiguous_strides
-from workbench.model.operators import OperatorFacts
+from workbench.model.operators import OperatorFacts, library_of
 from workbench.model.sharing import arrays_in
 from workbench.runner.user_python.fingerprint import parse_definition
-from workbench.source.tracer import Tracer, launch_of, library_of
+from workbench.source.tracer import Tracer, launch_of
 
 _MOST_EXPERIMENTS = 400
 _MOST_CANDIDATES = 16

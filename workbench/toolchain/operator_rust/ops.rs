@@ -5,6 +5,7 @@
 // The checks and exported crates build these same files, so they use nothing but `std`.
 
 mod copies;
+mod cupy;
 mod device;
 mod dtype;
 mod error;

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from workbench.base.errors import Place, Unsupported
 from workbench.model.calls import Call
-from workbench.model.operators import KernelUse, OperatorFacts, Slots
+from workbench.model.operators import KernelUse, OperatorFacts, Slots, library_of
 from workbench.translate.operators import kinds
 from workbench.translate.operators.conversions import Converter, Misfit, borrowed, loaded, owned, type_of
 from workbench.translate.operators.decisions import Decisions, StartAgain
@@ -58,7 +58,7 @@ class Builder(Converter, ABC):
     ) -> None:
         super().__init__()
         self.facts, self.calls, self.kernels, self.decided = facts, calls, kernels, decided
-        self.is_torch = calls[0].library == "torch"
+        self.is_torch = library_of(facts, calls[0]) == "torch"
         self.gpu = Var(kinds.NONE, "gpu", is_global=True, rust="gpu")
         # Outside an autograd pass a copy requires a gradient if its source does. Few operators ask.
         self.copies_keep_grad = any(

@@ -10,7 +10,7 @@ from workbench.translate.operators.tree import Code, Function, statements_under,
 
 # By the runtime's methods that the Rust calls.
 _BY_METHOD = {
-    r"compute\w*|update|assign|to|cast|contiguous|sum\w*|mean\w*": (
+    r"compute\w*|update|assign|to|cast|astype|asarray|masked_fill|fill_where|contiguous|sum\w*|mean\w*": (
         "Run copies, casts, sums and arithmetic as tileport's own glue kernels.",
         "cutile's host side has none. They are ported and checked like any kernel.",
     ),

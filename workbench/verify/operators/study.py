@@ -15,7 +15,7 @@ from workbench.base.content_store import Store, digest
 from workbench.base.jobs import Job
 from workbench.model.calls import Call, CallValue
 from workbench.model.experiments import Experiment, Trace
-from workbench.model.operators import OperatorFacts
+from workbench.model.operators import OperatorFacts, library_of
 from workbench.source.loader import KernelLoader
 from workbench.source.tracer import Tracer
 from workbench.toolchain.operators.signature import Type
@@ -54,7 +54,9 @@ class Study:
         job: Job,
     ) -> None:
         self.facts, self.tracer, self.job, self.seed = facts, tracer, job, seed
-        self.calls = [replace(call, origin=None, source=None) for call in calls]
+        self.calls = [
+            replace(call, origin=None, source=None, library=library_of(facts, call)) for call in calls
+        ]
         self.kernels = Kernels(facts, loader, job)
         self.constants = python_constants(facts)
         self._arch, self._is_repeatable = arch, True

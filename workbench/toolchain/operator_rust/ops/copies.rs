@@ -74,7 +74,7 @@ impl DynTensor {
         self.cast(gpu, dtype)
     }
 
-    /// A copy with that type: `astype` in CuPy.
+    /// A copy with that type.
     #[track_caller]
     pub fn cast(&self, gpu: &dyn Device, dtype: Dtype) -> Result<Self> {
         gpu.empty_like_as(self, dtype)?.filled(gpu, self)

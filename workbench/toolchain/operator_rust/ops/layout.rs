@@ -9,7 +9,7 @@ pub(super) fn row_major(shape: &Shape) -> Shape {
 
 /// Strides without gaps, for axes in the order from the innermost.
 #[inline]
-fn packed(shape: &Shape, axes: impl Iterator<Item = usize>) -> Shape {
+pub(super) fn packed(shape: &Shape, axes: impl Iterator<Item = usize>) -> Shape {
     let (mut strides, mut step) = (*shape, 1i64);
     for axis in axes {
         strides[axis] = step;

@@ -122,11 +122,13 @@ def _imitator(name: str) -> Callable[..., Value]:
             return _maker(name, True)(
                 b, model, shape, *([fill] if fill and name == "full" else []), dtype=dtype
             )
-        if dtype == NOTHING and name == "zeros":
+        if dtype == NOTHING and name == "zeros" and b.is_torch:
             return new_array(b, code("{}.zeros_like({})?", b.gpu, borrowed(model)), model.type)
         made = code("{}.empty_like({})?", b.gpu, borrowed(model))
-        if dtype != NOTHING:
-            made = code("{}.empty_like_as({}, {})?", b.gpu, borrowed(model), b.scalar(dtype, DTYPE))
+        if dtype != NOTHING or not b.is_torch:
+            method = "empty_like_as" if b.is_torch else "empty_like_in_cupy"
+            wanted = b.scalar(element_type(b, dtype, dtype_of(model)), DTYPE)
+            made = code(f"{{}}.{method}({{}}, {{}})?", b.gpu, borrowed(model), wanted)
         made = code("{}.filled({}, {})?", made, b.gpu, operand(b, fill)) if fill else made
         # Both calls only make the array.
         made = replace(
@@ -220,7 +222,8 @@ def to(b: Builder, x: Value, *targets: Value, dtype: Value = NOTHING, **options:
     if dtype == NOTHING:
         return x
     dtype = element_type(b, dtype, dtype_of(x))
-    made = code("{}.to({}, {})?", x.code, b.gpu, b.scalar(dtype, DTYPE), effect=Effect.READS, tag="to")
+    template = "{}.to({}, {})?" if b.is_torch else "{}.asarray({}, {})?"
+    made = code(template, x.code, b.gpu, b.scalar(dtype, DTYPE), effect=Effect.READS, tag="to")
     return _copied(b, x, made, holding(dtype))
 
 
@@ -229,9 +232,8 @@ def cast(b: Builder, x: Value, dtype: Value, copy: Value = _TRUE) -> Value:
     if copy == _FALSE:
         return to(b, x, dtype=dtype)
     x, dtype = b.tensor(x), element_type(b, dtype, NOTHING)
-    return new_array(
-        b, code("{}.cast({}, {})?", x.code, b.gpu, b.scalar(dtype, DTYPE), tag="to"), holding(dtype)
-    )
+    template = "{}.cast({}, {})?" if b.is_torch else "{}.astype({}, {})?"
+    return new_array(b, code(template, x.code, b.gpu, b.scalar(dtype, DTYPE), tag="to"), holding(dtype))
 
 
 @handles("array.view")
