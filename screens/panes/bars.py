@@ -65,11 +65,12 @@ def steps_row(state: ScreenState, width: int) -> Row:
     elif card.activity.label:
         # On a GPU that others use, the rest can take much longer than the CPU did.
         on_gpu = card.activity.checks.get("cpu") == "passed" and card.activity.label in ("gpu", "launcher")
-        details = ["✓ CPU" * on_gpu, f"{card.activity.label}…"]
+        details = [f"{card.activity.label}…", "✓ CPU" * on_gpu]
     elif card.status and card.status.report.quick:
         details.append("quick check" if card.is_operator else "small launches")
-    detail = " · ".join(filter(None, details)) + " "
-    if width_of([*left, *right, detail]) < width:
+    details = list(filter(None, details))
+    choices = (" · ".join(details[:count]) + " " for count in range(len(details), 0, -1))
+    if detail := next((each for each in choices if width_of([*left, *right, each]) < width), ""):
         right.insert(0, (detail, "dim"))
     if width >= _WIDE:
         name = fitted(card.kernel, width - width_of([*left, *right]) - 4).rstrip()

@@ -42,8 +42,9 @@ class ProposalView(FullView):
         self._taken = set(range(self._count)) - set(proposal.conflicts)
 
     def on_mount(self) -> None:
+        """The verdict and the warnings stay in view, however long the first hunk is."""
         self.renew()
-        self.action_hunk(1)
+        self.body.go_to(next(iter(self._rows_of(0)), 0))
 
     def action_decide(self, act: Literal["accept", "edit", "edit-outside"]) -> None:
         # Of a merge, taking nothing is a decision: to keep the edited lines.
@@ -67,19 +68,21 @@ class ProposalView(FullView):
     def action_hunk(self, direction: int) -> None:
         now = self.body.target
         wanted = (now + direction) % self._count if isinstance(now, int) else 0
-        rows = enumerate(self.body.rows)
-        if found := [index for index, each in rows if each.target == wanted and each.text]:
+        if found := self._rows_of(wanted):
             self.body.reveal(found[-1])
             self.body.go_to(found[0])
 
+    def _rows_of(self, hunk: int) -> list[int]:
+        return [index for index, each in enumerate(self.body.rows) if each.target == hunk and each.text]
+
     def _rows(self, width: int) -> list[Row]:
         proposal = self._proposal
-        rows = [*self._summary(), Row()]
+        rows = [*self._summary(), Row(), *diff_rows(proposal.base, proposal.rust, "rust", self._label)]
         if proposal.plan is not None:
             changes = diff_rows(self._files.plan or "", proposal.plan, "toml")
             untargeted = [each._replace(target=None) for each in changes]
-            rows += [heading("Plan"), *untargeted, Row(), heading("Rust")]
-        return rows + diff_rows(proposal.base, proposal.rust, "rust", self._label)
+            rows += [Row(), heading("Settings"), *untargeted]
+        return rows
 
     def _summary(self) -> list[Row]:
         proposal = self._proposal

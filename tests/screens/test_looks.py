@@ -14,6 +14,7 @@ from screens.engine import Engine
 from screens.messages import ScreenMessage
 from screens.panes.output import output_rows
 from screens.text.rows import plain, wrap
+from screens.views.proposal import ProposalView
 from screens.views.tile_ir import ir_rows
 from screens.views.timings import timing_rows
 from tests.support.pilots import driving
@@ -204,6 +205,18 @@ def test_a_quick_pass_at_rest_names_the_key_for_the_rest_and_silent_work_shows_i
     shown.activity.begin("tuning")
     shown.activity.take(Progress("Tuning", 3, 31))
     assert output_rows(shown, 80)[0].text.endswith(" 3/31")
+
+
+async def test_a_small_screen_keeps_a_long_proposals_verdict_and_the_ports_safety_in_view(tmp_path):
+    async with still(tmp_path, (80, 24)) as user:
+        await user.press("n")
+        assert "safe  ✓ passed" in user.screen
+        rust, plan = "// more\n" * 40 + RUST, "# more\n" * 40
+        long = records.Proposal("person", "tuner", "Tune", RUST, rust, plan=plan, new_unsafe=("line 1",))
+        ProposalView(long, user.status).open(user.app)
+        await user.sees("hunk 1 of 1")
+        await user.drawn()
+        assert "New unsafe at line 1" in user.screen and user.app.screen.body.target == 0
 
 
 def test_each_forms_last_speed_is_shown_to_scale_with_what_the_safe_one_costs(tmp_path):

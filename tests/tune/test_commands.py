@@ -1,6 +1,7 @@
 """From a bundle to accepted Rust. The compilers are real; only the GPU's times come from a formula."""
 
 import zipfile
+from dataclasses import replace
 
 import pytest
 
@@ -10,6 +11,7 @@ from workbench.base.content_store import digest
 from workbench.base.errors import BadInput
 from workbench.base.jobs import Job
 from workbench.gpu.bundle import Tuning, pack
+from workbench.model.reports import IrDifference, ProofReport
 from workbench.pipeline import tuning
 from workbench.pipeline.steps import Run
 from workbench.runner import bundle_main
@@ -73,6 +75,16 @@ def test_a_winner_is_rebuilt_from_its_diff_offered_and_accepted(workspace, tmp_p
     )
     assert 'runs_on("sm_90")' in accepted.snapshot.rust and "latency = 4" in accepted.snapshot.plan
     assert batch.Batch(workspace).bench(results=results).statuses[0].report.speedup == 2
+
+
+def test_an_offer_says_so_if_it_has_no_proof(workspace, tmp_path, monkeypatch):
+    results = results_in_which(
+        Hints(num_worker_warps=1, latency=4, load_tma=False), workspace, tmp_path, monkeypatch
+    )
+    unproved, judge = ProofReport(False, "", IrDifference("other blocks\nan example")), tuning.judge_rust
+    monkeypatch.setattr(tuning, "judge_rust", lambda *asked: replace(judge(*asked), proof=unproved))
+    batch.Batch(workspace).bench(results=results)
+    assert workspace.status(KERNEL).snapshot.proposal.message.endswith("tested, not proved: other blocks")
 
 
 @pytest.mark.gpu

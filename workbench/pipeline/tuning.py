@@ -153,6 +153,8 @@ def _offer(
     before, after = ((text or "").splitlines(keepends=True) for text in (status.snapshot.rust, rust))
     diff = "".join(difflib.unified_diff(before, after, f"a/{status.rust}", f"b/{status.rust}"))
     tuned = replace(tuned, winner=winner, diff=diff, confirmed=report.timing is not None)
+    if obstacle := report.proof.obstacle:
+        tuned = replace(tuned, not_proved=obstacle.message.partition("\n")[0])
     if not tuned.confirmed:
         tuned = replace(tuned, message=_OTHER_CODE)
     waiting = workspace.status(status.kernel).snapshot.proposal

@@ -13,6 +13,7 @@ class Tuned:
     """The result of tuning. `winner` is set only if the Rust with its `diff` has passed the checks.
 
     `confirmed` says that this Rust, built anew, gave the very code that was timed or was timed itself.
+    `not_proved` says why it is only tested, if it is.
     """
 
     device: Device
@@ -22,6 +23,7 @@ class Tuned:
     diff: str = ""
     confirmed: bool = False
     offered: bool = False
+    not_proved: str = ""
 
     def speedups(self, untuned: float | None) -> tuple[float | None, float | None]:
         """Of the Rust and of the Python with the same settings, both against the untuned Python."""
@@ -41,6 +43,7 @@ class Tuned:
             "python_gain": won.python_gain and asdict(won.python_gain),
             "confirmed": self.confirmed,
             "offered": self.offered,
+            "not_proved": self.not_proved,
             "diff": self.diff,
         }
         where = {"device": self.device.name, "arch": self.device.arch, "tried": self.tried}
@@ -62,6 +65,7 @@ class Tuned:
             f"with {describe_settings(won.candidate)}",
             f"against the untuned Python: Rust {_ratio(won.timing.speedup)} times, "
             f"Python with the same settings {python}",
+            *[f"the tuned port is tested, not proved: {self.not_proved}"] * bool(self.not_proved),
         ]
 
 

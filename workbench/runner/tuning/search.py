@@ -120,6 +120,7 @@ def search(
         _climb_all(climbs, seconds * len(climbs), track, pool, job)
         pythons = list(pool.map(lambda climb: _python_tuned(climb, job), climbs))
     track.restart()
+    job.emit(Progress("Timing the winners", 0, len(climbs)))
     for done, (climb, python) in enumerate(zip(climbs, pythons, strict=True), 1):
         yield _final(climb, python, track, job)
         job.emit(Progress("Timing the winners", done, len(climbs)))
