@@ -5,6 +5,7 @@ It ends after a fault, since that may have spoilt the CUDA context.
 
 import ctypes
 import functools
+import importlib
 import inspect
 import json
 import os
@@ -61,16 +62,17 @@ def _serve(request: dict[str, Any], importer: Importer, library: Library, reply:
     )
     port = PortedOperator(library, settings)
 
-    def question(module: ModuleType, run: Any) -> ModuleType:
+    def question(module: ModuleType, run: Any) -> dict[str, Any]:
+        """It is asked again if it meets a statement that was left out."""
         described_operator(module, run, name)
-        return module
-
-    module = importer.ask(request["root"], module_name, question)
-    try:
         if not port.is_port_of(module):
             raise Declined(DIFFERS)
         trial = _Trial(module, port, request, reply)
-        reply(outcome=trial.times() if request["timed"] else trial.differences())
+        return trial.times() if request["timed"] else trial.differences()
+
+    importlib.import_module(request["call"]["library"])
+    try:
+        reply(outcome=importer.ask(request["root"], module_name, question))
     except Declined as declined:
         cause = declined.__cause__
         if cause and not isinstance(cause, library.module.Unsupported):
