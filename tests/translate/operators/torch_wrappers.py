@@ -135,7 +135,7 @@ def indexing(x, ids):
     out[ids == 0] = torch.finfo(out.dtype).min
     out[ids] += 1
     odd = torch.arange(x.shape[-1], -2, -2, dtype=torch.int32, device=x.device)
-    return out, picked, x[ids > 1], odd, x.masked_fill(torch.logical_not(x > 0), 0.5)
+    return out, picked, x[ids > 1], odd, x.masked_fill(torch.logical_and(x > 0, x).logical_not(), 0.5)
 
 
 def parts(x):

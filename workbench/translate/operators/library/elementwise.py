@@ -162,10 +162,9 @@ def masked_in_place(b: Builder, x: Value, mask: Value, value: Value) -> Value:
     return x
 
 
-def _truths(b: Builder, name: str, x: Value) -> Dyn:
+def _truths(b: Builder, name: str, x: Value) -> Value:
     """On these, logic is the same as work on bits."""
-    x = b.tensor(x)
-    return x if x.type.flavour == "bool" or "bitwise" in name else b.refuse(f"`{name}` of numbers")
+    return x if "bitwise" in name else b.call(Library("array.bool", b.tensor(x)), [], {})
 
 
 def _logic(name: str) -> Callable[[Builder, Value, Value], Value]:

@@ -117,8 +117,6 @@ def elementwise(ufunc: Any, operands: list[Any], out: View | None = None, **keyw
             ufunc(*miniatures, out=_miniature(out), **keywords)
     if out and shape != out.shape:
         raise ValueError("Out shape is mismatched")
-    if "logical" in name and np.result_type(*miniatures) != np.dtype(bool):
-        outside(f"{name} of numbers")
     common = name_of(np.result_type(*miniatures) if name in _COMPARISONS else dtype)
     if name in _COMPARISONS and any(isinstance(x, View) and x.shape and x.dtype == common for x in operands):
         common = ""  # torch compares in that type too

@@ -52,8 +52,8 @@ def _elementwise(operation: Operation) -> None:
     operands = [given[key] for key in ("self", "other", "exponent") if key in given][
         :: -1 if name == "rsub" else 1
     ]
-    if given.get("rounding_mode") or ("logical" in name and any(x.dtype is not torch.bool for x in operands)):
-        outside(f"{name} with rounding" if name == "div" else f"{name} of numbers")
+    if given.get("rounding_mode") or ("logical" in name and operation.mutates):
+        outside(f"{name} with rounding" if name == "div" else f"{name} in place")
     dtype = torch.bool if name in _COMPARISONS else operation.result.dtype
     if operation.mutates and name not in _COMPARISONS:
         common = torch.result_type(operands[0], operands[-1])
