@@ -13,10 +13,11 @@ SOURCE = FOLDER / f"{MODULE}.py"
 # The runtime of operators, with the lowering to these kernels.
 RUST = Path(__file__).with_name("operator_rust")
 # By their fields in `GlueKernels`.
-KERNELS = {field: f"{MODULE}:{field}_kernel" for field in ("copy", "compute", "reduce")}
+KERNELS = {field: f"{MODULE}:{field}_kernel" for field in ("copy", "combine", "compute", "reduce")}
 
 # Only rows are aligned, and no tile is whole. So the fastest cubin serves all aligned rows.
 _SOURCE, _OUT, _GRID = (3, 3, 3, 19, 80), (27, 19, 80), (2, 2, 27)
+_PAIRS = ("B OUT ADD", "OUT B MUL", "A K0 SUB", "A K0 DIV")
 _COMMON = (
     "B A LT OUT K0 MINIMUM C TOP MUL WHERE B K1 MAXIMUM NEG SUB A ABS ADD NEG",
     "B C LE A K2 EQ ADD A K3 NE ADD B TO_BOOL ADD NEG",
@@ -62,11 +63,15 @@ def launches_for(kernel: str, dtypes: tuple[str, ...]) -> Iterator[Launch]:
     if kernel == KERNELS["copy"]:
         for fills in (False, True) if dtypes[0] == dtypes[1] else (False,):
             yield launch(_GRID, {"source": _SOURCE, "out": _OUT}, fills=fills, bits=_bits(3, dtypes[1]))
+    elif kernel == KERNELS["combine"]:
+        for program in _PAIRS[: 4 if dtypes[0] in FLOATS else 3]:
+            steps = dict(zip(("left", "right", "code"), _codes(program), strict=True))
+            yield launch(_GRID, {"a": _SOURCE, "b": _SOURCE, "out": _OUT}, **steps, k0=_bits(3, dtypes[0]))
     elif kernel == KERNELS["compute"]:
         shapes = {"a": _SOURCE, "b": _SOURCE, "c": _SOURCE, "out": _OUT}
         numbers = {f"k{index}": _bits(value, dtypes[0]) for index, value in enumerate((3, 5, 7, 99_991))}
         for program in (*_COMMON, _FOR_FLOATS if dtypes[0] in FLOATS else _FOR_INTEGERS):
-            yield launch(_GRID, shapes, **_encoded(program.split()), **numbers)
+            yield launch(_GRID, shapes, **_encoded(program), **numbers)
     else:
         for kind in range(3):
             shapes = {"source": (3, 19, 272), "out": (2, 3, 19)}
@@ -78,9 +83,17 @@ def _bits(value: int, dtype: str) -> int:
     return int.from_bytes(struct.pack("<d", value), "little") | 1 if dtype in FLOATS else value
 
 
-def _encoded(steps: list[str]) -> dict[str, Number]:
+def _codes(program: str) -> list[int]:
     from workbench.toolchain.operator_python import tileport_glue  # cuda.tile is slow to import
 
-    word = sum(getattr(tileport_glue, name) << 6 * at for at, name in enumerate(steps))
-    last_ten, first_ten = divmod(word, 1 << 60)
-    return {"reads_out": "OUT" in steps, "steps": len(steps), "first_ten": first_ten, "last_ten": last_ten}
+    return [getattr(tileport_glue, name) for name in program.split()]
+
+
+def _encoded(program: str) -> dict[str, Number]:
+    """It is made long enough to reach the last word. Every number is odd, as in `_bits`."""
+    codes = _codes(program + " B ADD" * ((21 - len(program.split())) // 2))
+    words = {
+        name: sum(code << 6 * at for at, code in enumerate(codes[start : start + 10]))
+        for name, start in (("first_ten", 0), ("second_ten", 10), ("last_ten", 20))
+    }
+    return {"reads_out": "OUT" in program, "steps": len(codes), **words}

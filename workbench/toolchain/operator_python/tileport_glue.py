@@ -9,7 +9,7 @@ ROWS, COLUMNS = 16, 64
 TILE = (ROWS, COLUMNS)
 INTEGERS = (ct.bool_, ct.int8, ct.int16, ct.int32, ct.int64, ct.uint8, ct.uint16, ct.uint32, ct.uint64)
 
-# A program is up to 20 of these steps, in 6 bits each. It works on a stack of four tiles.
+# A program is up to 30 of these steps, in 6 bits each. It works on a stack of four tiles.
 A, B, C, OUT, K0, K1, K2, K3, TOP = range(9)
 NEG, ABS, TO_BOOL, TO_I8, TO_I16, TO_I32, TO_F16, TO_BF16, EXP, LOG, SQRT, RSQRT, TANH, SIGMOID = range(9, 23)
 ADD, SUB, MUL, MINIMUM, MAXIMUM, EQ, NE, LT, LE, AND, OR, DIV, POW, WHERE = range(23, 37)
@@ -47,6 +47,15 @@ def own_tile(array):
     )
 
 
+def old_tile(out, is_read):
+    """Call it before the other loads, so that none waits for another."""
+    tile = ct.zeros((1, ROWS, COLUMNS), out.dtype)
+    if is_read:
+        place = (ct.bid(2), ct.bid(0), ct.bid(1))
+        tile = ct.load(out, place, (1, ROWS, COLUMNS), padding_mode=ct.PaddingMode.ZERO, allow_tma=False)
+    return tile.reshape(TILE)
+
+
 def store_own_tile(out, tile):
     ct.store(out, (ct.bid(2), ct.bid(0), ct.bid(1)), tile.reshape((1, ROWS, COLUMNS)), allow_tma=False)
 
@@ -59,6 +68,35 @@ def copy_kernel(source, out, fills: bool, bits: ct.ScalarInt64):
     else:
         values = converted(own_tile(source), out.dtype)
     store_own_tile(out, values)
+
+
+def operand(code, a, b, old, number):
+    return ct.where(code < C, ct.where(code == A, a, b), ct.where(code == OUT, old, number))
+
+
+@ct.kernel
+def combine_kernel(a, b, out, left: int, right: int, code: int, k0: ct.ScalarInt64):
+    """Runs a program of two operands and one of `+ - * /`, in half the time of `compute_kernel`."""
+    work = work_type(a.dtype)
+    old, a_tile, b_tile = old_tile(out, left == OUT or right == OUT), own_tile(a), own_tile(b)
+    old, a_tile, b_tile, number = (
+        old.astype(work),
+        a_tile.astype(work),
+        b_tile.astype(work),
+        number_tile(k0, work),
+    )
+    x, y = operand(left, a_tile, b_tile, old, number), operand(right, a_tile, b_tile, old, number)
+    if code == ADD:
+        x = x + y
+    elif code == SUB:
+        x = x - y
+    elif work == ct.int64:  # noqa: SIM114, since this test is settled when it is compiled
+        x = x * y
+    elif code == MUL:
+        x = x * y
+    else:
+        x = x / y
+    store_own_tile(out, converted(x, out.dtype))
 
 
 def unary(code, x):
@@ -127,6 +165,7 @@ def compute_kernel(
     reads_out: bool,
     steps: int,
     first_ten: ct.ScalarInt64,
+    second_ten: ct.ScalarInt64,
     last_ten: ct.ScalarInt64,
     k0: ct.ScalarInt64,
     k1: ct.ScalarInt64,
@@ -135,18 +174,18 @@ def compute_kernel(
 ):
     """Runs a program for each element, in the work type of `a`. The `k`s are its numbers."""
     work = work_type(a.dtype)
-    a_tile = own_tile(a).astype(work)
-    b_tile = own_tile(b).astype(work)
-    c_tile = own_tile(c).astype(work)
-    old = a_tile
-    if reads_out:
-        place = (ct.bid(2), ct.bid(0), ct.bid(1))
-        stored = ct.load(out, place, (1, ROWS, COLUMNS), padding_mode=ct.PaddingMode.ZERO, allow_tma=False)
-        old = stored.reshape(TILE).astype(work)
+    old, a_tile, b_tile, c_tile = old_tile(out, reads_out), own_tile(a), own_tile(b), own_tile(c)
+    old, a_tile, b_tile, c_tile = (
+        old.astype(work),
+        a_tile.astype(work),
+        b_tile.astype(work),
+        c_tile.astype(work),
+    )
 
     top, second, third, fourth = a_tile, a_tile, a_tile, a_tile
-    for step in range(min(steps, 20)):
-        code = (((first_ten if step < 10 else last_ten) >> (step % 10 * 6)) & 63).astype(ct.int32)
+    for step in range(min(steps, 30)):
+        word = first_ten if step < 10 else second_ten if step < 20 else last_ten
+        code = ((word >> (step % 10 * 6)) & 63).astype(ct.int32)
         if code <= TOP:
             fourth, third, second = third, second, top
             if code == A:

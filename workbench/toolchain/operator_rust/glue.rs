@@ -14,6 +14,7 @@ use walk::for_each_launch;
 #[derive(Debug, Clone, Copy, Default)]
 pub struct GlueKernels {
     pub copy: Option<Kernel>,
+    pub combine: Option<Kernel>,
     pub compute: Option<Kernel>,
     pub reduce: Option<Kernel>,
 }
@@ -38,7 +39,7 @@ pub fn write(gpu: &dyn Device, kernels: &GlueKernels, out: &DynTensor, value: &E
         Node::Tensor(source) if is_same(gpu, out, source) => Ok(()),
         Node::Tensor(source) => copy(gpu, kernels, out, source),
         Node::Number(number) => fill(gpu, kernels, out, *number),
-        Node::Apply(..) => Chain::new(gpu, present(kernels.compute, "compute")?).write(out, value),
+        Node::Apply(..) => Chain::new(gpu, kernels).write(out, value),
     }
 }
 

@@ -30,6 +30,7 @@ struct Endless;
 
 const GLUE: GlueKernels = GlueKernels {
     copy: Some(Kernel::of(&KernelPort { name: "copy", id: 0, is_safe: true })),
+    combine: Some(Kernel::of(&KernelPort { name: "combine", id: 0, is_safe: true })),
     compute: Some(Kernel::of(&KernelPort { name: "compute", id: 0, is_safe: true })),
     reduce: Some(Kernel::of(&KernelPort { name: "reduce", id: 0, is_safe: true })),
 };

@@ -13,6 +13,16 @@ def long_chain(x, y):
     return (z.exp() + 3.5).log() * (x * x + 4.5).rsqrt() + torch.maximum(-x, y) ** 2 + (y.abs() + 0.5) ** 1.7
 
 
+def pairs(counts, x, y):
+    x -= y
+    y.copy_(x[0] / y)
+    return 2.5 - x, y / x, x**2, counts * 3, 7 - counts, counts / 4
+
+
+def longest_program(x):
+    return 0.5 * x * (1 + 0.75 * (x - 0.0625 * x * x * x).abs())
+
+
 def mixed_types(counts, x):
     wrapped = (counts * 100_000 * 100_000 - 7) >= 0
     return wrapped * x, ~((counts != 3) & (x <= 0.25) | (counts < -50)), (x * 10).to(torch.int32) + counts

@@ -22,6 +22,8 @@ COUNTS = array("int32", 5, 70, fill={"range": [-100, 100]})
 CALLS = {
     "rounding": {"x": array("bfloat16", 5, 70), "y": array("bfloat16", 70)},
     "long_chain": {"x": array("float32", 5, 70, strides=[1, 5]), "y": array("float32", 5, 1)},
+    "pairs": {"counts": COUNTS, "x": array("float32", 5, 70), "y": array("float32", 70)},
+    "longest_program": {"x": array("bfloat16", 5, 70)},
     "mixed_types": {"counts": COUNTS, "x": array("float32", 5, 70)},
     "overlaps": {"x": array("float32", 40, 9)},
     "layouts": {"x": array("float32", 2, 2, 3, 5, 2)},
@@ -37,6 +39,12 @@ def test_it_gives_torch_s_numbers(operators, name):
     report = judge_operator(facts, calls, rust, {}, **operators.tools)
     assert report.verdict == "passed", report.message
     assert "run to the end on numbers" in report.proof.scope
+    if name == "pairs":
+        assert {each.launch.kernel for each in report.made} - {glue.KERNELS["copy"]} == {
+            glue.KERNELS["combine"]
+        }
+    if name == "longest_program":
+        assert 26 in {each.launch.args.get("steps") for each in report.made}
 
 
 @pytest.mark.slow

@@ -1,11 +1,13 @@
-//! An expression as a program of `compute_kernel`. What does not fit one program goes through a temporary.
+//! An expression as a program of `compute_kernel` or `combine_kernel`.
+//! What does not fit one program goes through a temporary.
 
+use std::array::from_fn;
 use std::ptr;
 
-use super::super::ops::{not_ported, Device, Dtype, DynTensor, Expr, Kernel, Node, Number, Op, Result};
-use super::{bits_of, for_each_launch, is_8_bit_float, is_same, placeholder, require_types};
+use super::super::ops::{not_ported, Device, Dtype, DynTensor, Expr, Node, Number, Op, Result};
+use super::{bits_of, for_each_launch, is_8_bit_float, is_same, placeholder, present, require_types, GlueKernels};
 
-const MOST_STEPS: usize = 20;
+const MOST_STEPS: usize = 30;
 const MOST_DEPTH: usize = 4;
 
 /// In the order of `tileport_glue.py`. Those up to `Top` push a tile, and those from `Add` on take two or three.
@@ -41,13 +43,13 @@ fn meeting_type(op: Op, operands: &[Expr], result: Dtype) -> Dtype {
 /// One expression, with those of its parts that have been computed.
 pub(super) struct Chain<'a> {
     gpu: &'a dyn Device,
-    kernel: Kernel,
+    kernels: &'a GlueKernels,
     computed: Vec<(&'a Expr, DynTensor)>,
 }
 
 impl<'a> Chain<'a> {
-    pub fn new(gpu: &'a dyn Device, kernel: Kernel) -> Self {
-        Self { gpu, kernel, computed: Vec::new() }
+    pub fn new(gpu: &'a dyn Device, kernels: &'a GlueKernels) -> Self {
+        Self { gpu, kernels, computed: Vec::new() }
     }
 
     /// An array of `value` shares memory with `out` only if it is `out`.
@@ -68,7 +70,7 @@ impl<'a> Chain<'a> {
             let is_foreign = |part| self.work_of(part).is_some_and(|own| Some(own) != self.work_of(value));
             let part = self.parts(value).into_iter().max_by_key(|&part| (is_foreign(part), self.size(part)));
             let part = part.ok_or_else(|| not_ported("arithmetic on this mixture of element types"))?;
-            let aside = self.gpu.empty(part.layout()?.0, part.dtype())?;
+            let aside = self.gpu.empty(part.shape()?, part.dtype())?;
             self.write(&aside, part)?;
             self.computed.push((part, aside));
         }
@@ -95,7 +97,7 @@ impl<'a> Chain<'a> {
         operands.iter().filter(|operand| self.operation(operand).is_some()).collect()
     }
 
-    fn size(&self, value: &'a Expr) -> usize {
+    fn size(&self, value: &Expr) -> usize {
         1 + self.operation(value).map_or(0, |(_, operands)| operands.iter().map(|each| self.size(each)).sum())
     }
 
@@ -116,8 +118,8 @@ impl<'a> Chain<'a> {
             work: self.work_of(value).unwrap_or(Dtype::I64),
             inputs: [None; 3],
             numbers: [None; 4],
-            words: [0; 2],
-            steps: 0,
+            steps: [Step::A; MOST_STEPS],
+            length: 0,
             depth: 0,
             reads_out: false,
             fits: true,
@@ -134,8 +136,8 @@ struct Program<'a> {
     /// The type of the first tells the kernel its work type.
     inputs: [Option<&'a DynTensor>; 3],
     numbers: [Option<i64>; 4],
-    words: [i64; 2],
-    steps: usize,
+    steps: [Step; MOST_STEPS],
+    length: usize,
     depth: usize,
     reads_out: bool,
     fits: bool,
@@ -145,10 +147,10 @@ impl<'a> Program<'a> {
     fn step(&mut self, step: Step) {
         self.depth += usize::from(step <= Step::Top);
         self.depth = self.depth.saturating_sub(usize::from(step >= Step::Add) + usize::from(step == Step::Where));
-        self.fits &= self.steps < MOST_STEPS && self.depth <= MOST_DEPTH;
+        self.fits &= self.length < MOST_STEPS && self.depth <= MOST_DEPTH;
         if self.fits {
-            self.words[self.steps / 10] |= (step as i64) << (self.steps % 10 * 6);
-            self.steps += 1;
+            self.steps[self.length] = step;
+            self.length += 1;
         }
     }
 
@@ -246,8 +248,11 @@ impl<'a> Program<'a> {
         if op == Op::Not {
             self.push_number(Number::Int(if meeting == Dtype::Bool { 1 } else { -1 }));
         }
+        // With the longer operand first, the stack stays low.
+        let is_turned = matches!(op, Op::Gt | Op::Ge)
+            || matches!(op, Op::Add | Op::Mul) && self.chain.size(&operands[1]) > self.chain.size(&operands[0]);
         for at in 0..operands.len() {
-            self.push_operand(op, &operands[if matches!(op, Op::Gt | Op::Ge) { 1 - at } else { at }], meeting)?;
+            self.push_operand(op, &operands[if is_turned { 1 - at } else { at }], meeting)?;
         }
         self.step(match op {
             Op::Cast => return Ok(()),
@@ -280,20 +285,35 @@ impl<'a> Program<'a> {
         Ok(())
     }
 
+    /// The steps, if `combine_kernel` has them.
+    fn as_pair(&self) -> Option<[i64; 3]> {
+        let &[left, right, code @ (Step::Add | Step::Sub | Step::Mul | Step::Div)] = &self.steps[..self.length] else {
+            return None;
+        };
+        let steps = [left, if right == Step::Top { left } else { right }, code];
+        let is_operand = |step: &Step| matches!(step, Step::A | Step::B | Step::Out | Step::K0);
+        steps[..2].iter().all(is_operand).then(|| steps.map(|step| step as i64))
+    }
+
     fn launch(&self, out: &DynTensor) -> Result<()> {
         require_types(out, self.inputs.into_iter().flatten())?;
-        let (gpu, [first_ten, last_ten]) = (self.chain.gpu, self.words);
+        let Chain { gpu, kernels, .. } = *self.chain;
         let dtype = if work_type(out.dtype()) == self.work { out.dtype() } else { self.work };
         let unread = self.inputs[0].is_none().then(|| placeholder(gpu, dtype)).transpose()?;
-        let (steps, [k0, k1, k2, k3]) = (self.steps as i64, self.numbers.map(Option::unwrap_or_default));
+        let (steps, [k0, k1, k2, k3]) = (self.length as i64, self.numbers.map(Option::unwrap_or_default));
+        let word = |ten: &[Step]| ten.iter().rev().fold(0, |word, &step| word << 6 | step as i64);
+        let [first, second, last]: [i64; 3] = from_fn(|at| word(&self.steps[10 * at..][..10]));
         for_each_launch(out, self.inputs, &mut |grid, out, [a, b, c]| {
             let a = a.as_ref().or(unread.as_ref()).expect("one of them is there");
             let [b, c] = [b, c].map(|input| input.as_ref().unwrap_or(a));
-            let kernel = self.chain.kernel;
+            if let Some([left, right, code]) = self.as_pair() {
+                return gpu.launch(grid, present(kernels.combine, "combine")?, &[a, b, out, &left, &right, &code, &k0]);
+            }
+            let kernel = present(kernels.compute, "compute")?;
             gpu.launch(
                 grid,
                 kernel,
-                &[a, b, c, out, &self.reads_out, &steps, &first_ten, &last_ten, &k0, &k1, &k2, &k3],
+                &[a, b, c, out, &self.reads_out, &steps, &first, &second, &last, &k0, &k1, &k2, &k3],
             )
         })
     }

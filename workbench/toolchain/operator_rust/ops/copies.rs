@@ -13,9 +13,10 @@ impl DynTensor {
     #[track_caller]
     pub fn assign(&self, gpu: &dyn Device, value: impl Into<Expr>) -> Result<()> {
         let value = value.into();
-        let shape = value.layout()?.0;
-        if self.shape.broadcast(&shape)? != self.shape {
-            return Err(invalid(format!("values of the shape {shape:?} do not fit {self:?}")));
+        let mut shape = self.shape;
+        value.widen(&mut shape)?;
+        if shape != self.shape {
+            return Err(invalid(format!("values of the shape {:?} do not fit {self:?}", value.shape()?)));
         }
         if self.numel() == 0 {
             return Ok(());

@@ -167,7 +167,7 @@ impl dyn Device + '_ {
     #[track_caller]
     pub fn compute_packed(&self, expr: impl Into<Expr>) -> Result<DynTensor> {
         let expr = expr.into().as_in_cupy()?;
-        self.empty(expr.layout()?.0, expr.dtype())?.filled(self, expr)
+        self.empty(expr.shape()?, expr.dtype())?.filled(self, expr)
     }
 
     /// A new array with the values of `expr`, whose axes lie in memory as those of its operands do.

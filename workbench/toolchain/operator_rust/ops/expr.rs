@@ -8,8 +8,6 @@ use super::layout;
 use super::shape::Shape;
 use super::tensor::DynTensor;
 
-const MOST_OPERANDS: usize = 3;
-
 /// An element-wise operation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Op {
@@ -142,11 +140,18 @@ impl Expr {
             && operands.iter().all(Self::promotes_alike_in_cupy)
     }
 
-    /// The shape and the strides of its result.
-    pub(crate) fn layout(&self) -> Result<(Shape, Shape)> {
+    /// The shape of its result.
+    #[inline]
+    pub(crate) fn shape(&self) -> Result<Shape> {
+        let mut shape = Shape::default();
+        self.widen(&mut shape).map(|()| shape)
+    }
+
+    /// Broadcasts `shape` with each of its arrays.
+    pub(super) fn widen(&self, shape: &mut Shape) -> Result<()> {
         let (op, operands) = match &self.node {
-            Node::Tensor(tensor) => return Ok((tensor.shape, tensor.strides)),
-            Node::Number(_) => return Ok(Default::default()),
+            Node::Tensor(tensor) => return shape.broadcast_with(&tensor.shape),
+            Node::Number(_) => return Ok(()),
             Node::Apply(op, operands) => (*op, operands),
         };
         let is_refused = match op {
@@ -158,12 +163,28 @@ impl Expr {
         if is_refused {
             return Err(invalid(format!("{op:?} is not defined for these element types")));
         }
-        let mut room = [Default::default(); MOST_OPERANDS];
-        let layouts = &mut room[..operands.len()];
-        for (layout, operand) in layouts.iter_mut().zip(operands) {
-            *layout = operand.layout()?;
+        operands.iter().try_for_each(|operand| operand.widen(shape))
+    }
+
+    fn is_row_major(&self) -> bool {
+        match &self.node {
+            Node::Tensor(tensor) => tensor.is_contiguous(),
+            Node::Number(_) => true,
+            Node::Apply(_, operands) => operands.iter().all(Self::is_row_major),
         }
-        let shape = layouts.iter().try_fold(Shape::default(), |all, (shape, _)| all.broadcast(shape))?;
+    }
+
+    /// The shape and the strides of its result.
+    pub(crate) fn layout(&self) -> Result<(Shape, Shape)> {
+        let (shape, operands) = match &self.node {
+            Node::Tensor(tensor) => return Ok((tensor.shape, tensor.strides)),
+            Node::Number(_) => return Ok(Default::default()),
+            Node::Apply(_, operands) => (self.shape()?, operands),
+        };
+        if self.is_row_major() {
+            return Ok((shape, layout::row_major(&shape)));
+        }
+        let layouts = operands.iter().map(Self::layout).collect::<Result<Vec<_>>>()?;
         if layouts.iter().all(|(shape, strides)| layout::is_row_major(shape, strides)) {
             return Ok((shape, layout::row_major(&shape)));
         }

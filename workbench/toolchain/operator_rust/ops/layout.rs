@@ -20,7 +20,10 @@ pub(super) fn packed(shape: &Shape, axes: impl Iterator<Item = usize>) -> Shape 
 
 #[inline]
 pub(super) fn is_row_major(shape: &Shape, strides: &Shape) -> bool {
-    shape.contains(&0) || agree(shape, strides, &row_major(shape))
+    let next = |step: i64, (&extent, &stride): (&i64, &i64)| {
+        (extent == 1 || stride == step).then(|| step.saturating_mul(extent))
+    };
+    shape.iter().zip(&**strides).rev().try_fold(1, next).is_some() || shape.contains(&0)
 }
 
 /// Axes of extent 1 may have any stride.

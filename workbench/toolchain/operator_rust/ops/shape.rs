@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
-use super::error::{invalid, not_ported, Result};
+use super::error::{invalid, not_ported, OpError, Result};
 use super::python::{position, Span};
 
 const MOST_AXES: usize = 8;
@@ -15,17 +15,27 @@ pub struct Shape {
     numbers: [i64; MOST_AXES],
 }
 
+#[cold]
+fn too_many_axes() -> OpError {
+    not_ported("an array of more than 8 axes")
+}
+
 impl Shape {
     #[inline]
     pub fn of(numbers: impl AsRef<[i64]>) -> Result<Self> {
-        Self::default().then(numbers)
+        let given = numbers.as_ref();
+        if given.len() > MOST_AXES {
+            return Err(too_many_axes());
+        }
+        // A copy of a fixed length stays in registers.
+        Ok(Self { rank: given.len(), numbers: std::array::from_fn(|axis| given.get(axis).copied().unwrap_or(0)) })
     }
 
     /// `self + more`
     #[inline]
     pub fn then(mut self, more: impl AsRef<[i64]>) -> Result<Self> {
         for &number in more.as_ref() {
-            *self.numbers.get_mut(self.rank).ok_or_else(|| not_ported("an array of more than 8 axes"))? = number;
+            *self.numbers.get_mut(self.rank).ok_or_else(too_many_axes)? = number;
             self.rank += 1;
         }
         Ok(self)
@@ -58,17 +68,18 @@ impl Shape {
         self.part(..axis as i64).then(&self[axis + 1..]).expect("it has fewer axes")
     }
 
-    /// The shape to which both broadcast.
-    pub(super) fn broadcast(&self, other: &Self) -> Result<Self> {
-        let (mut long, short) = if self.rank >= other.rank { (*self, other) } else { (*other, self) };
-        for (extent, &given) in long.iter_mut().rev().zip(short.iter().rev()) {
-            match (*extent, given) {
-                (1, _) => *extent = given,
-                (own, _) if own == given || given == 1 => {}
-                _ => return Err(invalid(format!("the shapes {self:?} and {other:?} do not broadcast"))),
-            }
+    /// Makes it the shape to which both broadcast.
+    #[inline]
+    pub(super) fn broadcast_with(&mut self, other: &Self) -> Result<()> {
+        let pairs = || self.iter().rev().zip(other.iter().rev());
+        if pairs().any(|(&own, &given)| own != given && own != 1 && given != 1) {
+            return Err(invalid(format!("the shapes {self:?} and {other:?} do not broadcast")));
         }
-        Ok(long)
+        let short = if self.rank >= other.rank { *other } else { std::mem::replace(self, *other) };
+        for (extent, &given) in self.iter_mut().rev().zip(short.iter().rev()).filter(|(extent, _)| **extent == 1) {
+            *extent = given;
+        }
+        Ok(())
     }
 }
 
@@ -97,7 +108,8 @@ impl AsRef<[i64]> for Shape {
 
 impl<Other: AsRef<[i64]>> PartialEq<Other> for Shape {
     fn eq(&self, other: &Other) -> bool {
-        self[..] == *other.as_ref()
+        // `==` on slices calls `memcmp`, which is slow for so few numbers.
+        self.iter().eq(other.as_ref())
     }
 }
 

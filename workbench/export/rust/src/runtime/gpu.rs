@@ -16,7 +16,7 @@ pub(crate) mod tensor;
 pub(crate) mod view;
 
 use std::ffi::c_void;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 use std::thread::{self, ThreadId};
 
 use cudarc::driver::{result, sys, CudaStream};
@@ -51,6 +51,8 @@ pub(crate) struct Home {
     thread: Option<ThreadId>,
     holder: Holder,
     spare: Mutex<Spare>,
+    /// It is listed for other streams when it first keeps a block.
+    listing: Once,
 }
 
 /// Equal only for one and the same stream.
@@ -89,7 +91,10 @@ impl Gpu {
 
     fn on(queue: Queue, holder: Holder) -> Self {
         let thread = (queue.stream as usize == PER_THREAD).then(|| thread::current().id());
-        Self { home: Home { queue, thread, holder, spare: Mutex::default() }.registered(), capture: None }
+        Self {
+            home: Arc::new(Home { queue, thread, holder, spare: Mutex::default(), listing: Once::new() }),
+            capture: None,
+        }
     }
 
     /// Such as `"sm_90"`.

@@ -81,11 +81,12 @@ impl Gpu {
 }
 
 impl Home {
-    pub(super) fn registered(self) -> Arc<Self> {
-        let (home, mut homes) = (Arc::new(self), locked(&HOMES));
-        homes.retain(|other| other.strong_count() > 0);
-        homes.push(Arc::downgrade(&home));
-        home
+    fn list(self: &Arc<Self>) {
+        self.listing.call_once(|| {
+            let mut homes = locked(&HOMES);
+            homes.retain(|other| other.strong_count() > 0);
+            homes.push(Arc::downgrade(self));
+        });
     }
 
     fn trim_all(&self) {
@@ -175,6 +176,7 @@ impl Drop for Allocation {
             let _ = self.home.free(self.address, self.is_shared);
             return;
         };
+        self.home.list();
         let mut spare = locked(&self.home.spare);
         spare.keep(self.address, size);
         // All go, so that sizes which are no longer asked for do not stay.

@@ -8,6 +8,7 @@ use cudarc::driver::{result, sys};
 
 use super::context::Context;
 use super::error::{refusal, Error};
+use super::PER_THREAD;
 use crate::launcher::array::Memory;
 use crate::launcher::internals::{Argument, Dims, Entry, Generic, Hints, Layout, Signature};
 use crate::launcher::launch::{Parts, Source};
@@ -92,9 +93,13 @@ impl Queue {
 
     /// The driver is asked, since the capture may be the caller's own.
     pub fn is_capturing(self) -> Result<bool, Error> {
-        let _entered = self.context.enter()?;
         // SAFETY: whoever made `self` keeps the stream.
-        let status = unsafe { result::stream::is_capturing(self.stream) }?;
+        let ask = || unsafe { result::stream::is_capturing(self.stream) };
+        // Each new array asks, so the context is entered only if need be. A default stream is the current context's.
+        let status = match (self.stream as usize > PER_THREAD).then(ask) {
+            Some(Ok(status)) => status,
+            _ => self.context.enter().and_then(|_entered| Ok(ask()?))?,
+        };
         Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
     }
 
