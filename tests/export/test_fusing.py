@@ -75,6 +75,7 @@ def test_an_agent_fuses_and_the_approved_kernel_is_exported_with_its_cubins(fold
         guide = use("guide", fusing=True)
         assert all(part in guide for part in ("# The safe form", "def add_bias", "pub fn add_bias"))
         assert "private" in use("look_up", words=["names_a_piece"], fusing=True)
+        assert "pub const WHOLE: i32 = -1;" in use("look_up", words=["WHOLE"], fusing=True)
         use("write", text=TASK.solution)
         assert "`biased_gate` not proved, but run on numbers in" in use("check")
         assert "verdict passed" in use("propose", summary="Fuse the two")

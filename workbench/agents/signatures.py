@@ -19,9 +19,10 @@ from workbench.toolchain.operators.guard import FOR_DEVICES
 
 @dataclass(frozen=True)
 class ApiSignature:
-    """A function of cutile or of the support crate. `owner` is the type or trait of a method.
+    """A function of cutile, or a function or constant of the support crate.
 
-    A private one is a helper of the support crate, which a port can copy but not call.
+    `owner` is the type or trait of a method. A private one is a helper of the support crate, which a
+    port can copy but not call.
     """
 
     library: str
@@ -91,6 +92,8 @@ def _functions(scope: Node, library: str, owner: str = "", public: bool = False)
             if is_public or library.startswith("tileport_support"):
                 texts = _header(item, body), _summary(item), _source(item)
                 yield ApiSignature(library, owner, name, *texts, is_private=not is_public)
+        elif item.type == "const_item" and is_public and library.startswith("tileport_support"):
+            yield ApiSignature(library, owner, name, _header(item, None), _summary(item), _source(item))
         elif body and item.type == "mod_item":
             yield from _functions(body, library)
         elif body and item.type == "trait_item" and is_public:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Literal
 
 from workbench.agents.conversation import Turn
@@ -122,8 +123,10 @@ class TaskResult:
 
 
 def source_of(facts: KernelFacts) -> str:
-    """The kernel's helpers, then the kernel."""
+    """The kernel's helpers, then the kernel. A helper from another file names it."""
+    entry = facts.functions[facts.entry]
     helpers = [function for key, function in facts.functions.items() if key != facts.entry]
     return "\n\n".join(
-        function.source.rstrip() + "\n" for function in (*helpers, facts.functions[facts.entry])
+        f"# In {PurePath(each.file).name}\n" * (each.file != entry.file) + each.source.rstrip() + "\n"
+        for each in (*helpers, entry)
     )

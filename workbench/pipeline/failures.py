@@ -65,7 +65,7 @@ def keep_failure(
     elif not witness:
         return ""
     path = store.layout.relative("launches")
-    return f"What failed is kept in {path}, and counts in every check until you remove it."
+    return f"What failed is kept in {path}, and counts in every check until its line is deleted there."
 
 
 def _overturns(report: Report, launches: Sequence[Example], known: KnownFailure) -> bool:

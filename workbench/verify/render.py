@@ -77,7 +77,11 @@ def describe_extents(launches: Sequence[Launch]) -> str:
 
 def describe_doubt(launch: Launch, was_run: bool) -> str:
     """The solver's example against a port that has passed."""
-    outcome = "a run there shows no difference" if was_run else "that launch could not be compared"
+    outcome = (
+        "a run there shows no difference"
+        if was_run
+        else "that launch is undefined in Python, declined, or too slow to run"
+    )
     return f"the solver's doubt is at {describe_launch(launch)}; {outcome}"
 
 
@@ -85,9 +89,8 @@ def data_flow_meaning(report: Report) -> str:
     if report.ir != "differs":
         return "so equal for all inputs of these launches' kind" if report.ir == "same" else ""
     cause = "a safe port always computes other indices" if report.safe else ""
-    weight = (
-        "the proof shows that the results are equal" if report.evidence == "proved" else "it decides nothing"
-    )
+    weight = "some of these may be the mistake" if report.verdict == "failed" else "it decides nothing"
+    weight = "the proof shows that the results are equal" if report.evidence == "proved" else weight
     return "; ".join(filter(None, [cause, weight]))
 
 

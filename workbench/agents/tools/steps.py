@@ -10,7 +10,9 @@ from workbench.model.plans import Wording
 
 class EditStep(Tool):
     """Adds or revises a numbered step of the plan that the engineer reviews, or finishes or withdraws one of
-    yours. It changes no code. Use it if the engineer asks for it, or a step no longer fits your change."""
+    yours. It changes no code. Use it if the engineer asks for it, or a step no longer fits your change.
+    A step with new words is to do until you `finish` it. The steps' Rust lines and the rules' risks are those
+    of the engineer's file, and follow your change once it is accepted."""
 
     name = "edit_step"
     action: Literal["add", "revise", "finish", "withdraw"]
