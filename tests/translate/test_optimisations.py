@@ -35,3 +35,11 @@ def test_a_safe_round_is_skipped_and_not_padded_where_a_load_decides_on_its_prod
     draft = port.draft()
     assert port.assert_passes(draft).safe
     assert "batch < counts.shape()[0]" in draft.rust and "batch < ends.shape()[0]" in draft.rust
+
+
+def test_named_constants_are_literals_of_the_tiles_type_and_keep_their_names(porting):
+    port = porting("optimised:named_constants", (2, array("float16", 512), array("float16", 512)))
+    draft = port.draft(LITERAL)
+    assert port.assert_passes(draft).ir == "same"
+    assert "literal::<T>(SLOPE)" in draft.rust and "literal::<T>(SHIFT)" in draft.rust
+    assert ".cast::" not in draft.rust

@@ -93,9 +93,10 @@ def _cast_constant(b: Builder, value: Const, dtype: Sym) -> Op:
             raise b.refuse(f"{sym} is not a value of {dtype}")
         if sym.kind != "float":
             return literal(sym.value, dtype)
-        if value.spelled and is_float(dtype):
+        if value.spelled and dtype == known("f64"):
             return cast(b, in_kernel(value), dtype)
-        return literal(dtypes.through_f32(sym.value, possible(dtype)), dtype)
+        # Not a conversion: the assembler folds that only after it has packed 16-bit arithmetic in pairs.
+        return _named_like(value.spelled, literal(dtypes.through_f32(sym.value, possible(dtype)), dtype))
     if sym.kind == "float":
         require_range(b, symbols.apply("as_f32", sym), dtype)
     if sym.kind == "int" and any(part.op in ("mul", "shl", "pow") for part in sym.walk()):
@@ -107,6 +108,16 @@ def _cast_constant(b: Builder, value: Const, dtype: Sym) -> Op:
         if dtype == I64 and sym.op in ("add", "sub", "mul", "shl"):
             return Op(Opcode(sym.op), [cast(b, Const(arg), dtype) for arg in sym.args], Type(dtype))
     return cast(b, in_kernel(value), dtype)
+
+
+def _named_like(spelled: Op | None, constant: Op) -> Op:
+    """A float literal keeps the name that the Python has for it."""
+    var = spelled and spelled.var
+    name = spelled and (var.name if var and not var.temporary else spelled.options.get("name"))
+    value = constant.options.get("value")
+    if name and isinstance(value, float) and math.isfinite(value):
+        return Op(Opcode.NAMED, [], constant.type, {"name": name, "value": value})
+    return constant
 
 
 def reshape(value: Op, shape: Shape) -> Op:

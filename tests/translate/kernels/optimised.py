@@ -3,6 +3,7 @@
 import cuda.tile as ct
 
 Flag = ct.Constant[bool]
+SHIFT = -0.3
 
 
 def gated(value):
@@ -55,3 +56,10 @@ def skips_tiles(a, b, c, counts, ends):
                 y = ct.load(b, (batch, k, n), (1, 16, 16), padding_mode=ct.PaddingMode.ZERO)
                 total = ct.mma(x.reshape((16, 16)), y.reshape((16, 16)), total)
             ct.store(c, (batch, m, n), total.reshape((1, 16, 16)))
+
+
+@ct.kernel
+def named_constants(x, out):
+    slope = 0.044715
+    value = ct.load(x, ct.bid(0), 256)
+    ct.store(out, ct.bid(0), ct.tanh(slope * value * value + SHIFT) * (3 * slope) * value)

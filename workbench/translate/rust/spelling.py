@@ -119,6 +119,9 @@ def _literal(s: Speller, op: Op) -> Text:
 
 @spells(Opcode.NAMED)
 def _named(s: Speller, op: Op) -> Text:
+    if is_float(op.dtype) and op.dtype != F32:
+        name = s.constant(op.options["name"], text.number(op.options["value"], "f64"), "f64")
+        return s.call(f"literal::<{s.generic(op.dtype)}>", name, is_scalar=True)
     value = text.number(op.options["value"], op.dtype.value)
     return Text(s.constant(op.options["name"], value, op.dtype.value), is_scalar=True)
 
