@@ -17,6 +17,7 @@ from workbench.translate.ownership.proof import Fork, Ownership, make_safe
 from workbench.translate.passes.dead_code import remove_dead_code
 from workbench.translate.passes.fusion import fuse_products
 from workbench.translate.passes.invariant_loads import hoist_loads
+from workbench.translate.passes.loop_bounds import hide_bounds
 from workbench.translate.passes.loop_splitting import split_loops
 from workbench.translate.passes.skipped_rounds import skip_rounds
 from workbench.translate.passes.temporaries import fold_temporaries
@@ -193,6 +194,8 @@ class EntrySearch:
         run_pass(remove_dead_code, function)
         run_pass(hoist_loads, function, b.findings)
         run_pass(split_loops, function, b.findings)
+        if not self.is_safe:
+            run_pass(hide_bounds, function)
         run_pass(remove_dead_code, function)
         require_no_overflow(b, function)
         run_pass(fold_temporaries, function)

@@ -24,7 +24,7 @@ _SPELLED_OUT = {
     Opcode.FMA: FUSED,
     Opcode.FLOORDIV: "`//` rounds down and Rust's `/` towards zero, hence `floor_div`",
     Opcode.MOD: "`%` takes the divisor's sign and Rust's the dividend's, hence `floor_mod`",
-    Opcode.LOOP_END: "cutile cannot compile an empty constant range, hence `loop_end`",
+    Opcode.LOOP_END: "a loop whose bounds cutile knows may not compile, or be slower, hence `loop_end`",
 }
 
 
