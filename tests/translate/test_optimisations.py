@@ -43,3 +43,10 @@ def test_named_constants_are_literals_of_the_tiles_type_and_keep_their_names(por
     assert port.assert_passes(draft).ir == "same"
     assert "literal::<T>(SLOPE)" in draft.rust and "literal::<T>(SHIFT)" in draft.rust
     assert ".cast::" not in draft.rust
+
+
+def test_an_index_that_leads_to_a_load_and_a_store_gets_no_promised_bounds(porting):
+    port = porting("optimised:copies_and_sums", (1, floats(32), floats(32), floats(8)))
+    draft = port.draft(LITERAL)
+    assert port.assert_passes(draft).ir == "same"
+    assert "for j in loop_end(0).." in draft.rust and draft.rust.count("loop_end") == 1

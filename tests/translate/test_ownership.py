@@ -139,8 +139,16 @@ def test_without_a_proof_the_port_is_literal_and_names_the_line(porting, kernel)
     assert refusal.value.place.line == line
 
 
-def test_a_safe_form_that_is_known_to_be_slower_is_taken_only_on_request(porting):
-    port = porting("owned_pieces:tuned_gather", (2, floats(16), floats(16)))
+@pytest.mark.parametrize(
+    ("kernel", "launch"),
+    [
+        ("tuned_gather", (2, floats(16), floats(16))),
+        ("heavily_tuned_gather", (2, floats(16), floats(16))),
+        ("doubled_along_three_axes", ((2, 3, 2), floats(2, 3, 16))),
+    ],
+)
+def test_a_safe_form_that_is_known_to_be_slower_is_taken_only_on_request(porting, kernel, launch):
+    port = porting(f"owned_pieces:{kernel}", launch)
     assert "the safe form is slower" in port.draft().plan
     assert "unsafe" not in port.draft('form = "safe"').rust
 
@@ -148,6 +156,21 @@ def test_a_safe_form_that_is_known_to_be_slower_is_taken_only_on_request(porting
 def test_a_block_with_all_the_registers_can_afford_the_mask(porting):
     port = porting("owned_pieces:lone_tuned_gather", (2, floats(16), floats(16)))
     assert "unsafe" not in port.draft().rust
+
+
+def test_a_gather_that_gains_a_mask_loses_the_lowest_latency_hint(porting):
+    port = porting("owned_pieces:lightly_tuned_gather", (2, floats(16), floats(16)))
+    draft = port.draft()
+    assert "unsafe" not in draft.rust and "latency" not in draft.rust
+    assert "`latency=1` is left out" in draft.plan
+    assert port.draft('form = "literal"').rust.count("latency::<1>") == 2
+
+
+def test_a_loop_that_scatters_loaded_tiles_keeps_its_index_and_divides_for_the_turn(porting):
+    port = porting("owned_pieces:scatters_loaded_tiles", (3, floats(7, 20), floats(7, 20)))
+    draft = port.draft()
+    assert port.assert_passes(draft).safe
+    assert "let turn = floor_div(row - program_id(0), num_programs(0));" in draft.rust
 
 
 def test_a_cut_does_not_rest_on_an_extent_that_happens_to_be_one(porting):

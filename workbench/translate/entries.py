@@ -205,9 +205,9 @@ class EntrySearch:
         integers = {role.name: role for role in self.roles if role.rust == "i32"}
         scalars = {var: integers[name].sym for var, name in origins.items() if name in integers}
         constants = {role.name for role in self.roles if role.kind == "constant"}
-        has_all_registers = any(hints.get("occupancy") == 1 for hints in self.facts.hints.values())
+        occupancies = {hints["occupancy"] for hints in self.facts.hints.values() if "occupancy" in hints}
         try:
-            ownership = make_safe(function, scalars, constants, b.variant.launches, has_all_registers)
+            ownership = make_safe(function, scalars, constants, b.variant.launches, occupancies)
         except Fork as fork:
             self.forks += 1
             if self.forks > MAX_FORKS or b.decide(fork.condition) is not None:
@@ -217,6 +217,7 @@ class EntrySearch:
         verify_after("make_safe", function)
         run_pass(skip_rounds, function)
         b.findings.requirements |= ownership.needs
+        b.findings.differences |= ownership.differences
         for name, output in ownership.outputs.items():
             b.findings.names = dict.fromkeys(output.piece, f"{name}_piece") | b.findings.names
         return ownership

@@ -63,3 +63,13 @@ def named_constants(x, out):
     slope = 0.044715
     value = ct.load(x, ct.bid(0), 256)
     ct.store(out, ct.bid(0), ct.tanh(slope * value * value + SHIFT) * (3 * slope) * value)
+
+
+@ct.kernel
+def copies_and_sums(x, copy, sums):
+    for j in range(ct.cdiv(x.shape[0], 8)):
+        ct.store(copy, j, ct.load(x, j, 8))
+    total = ct.zeros(8, ct.float32)
+    for k in range(4):
+        total += ct.load(x, k, 8)
+    ct.store(sums, 0, total)

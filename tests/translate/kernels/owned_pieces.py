@@ -303,3 +303,29 @@ def unrolled_hashes(y, seed, modulus):
 def measures_a_transpose(x, y, x_stride_0, x_ptr, y_dims):
     index = (ct.bid(1), ct.bid(0))
     ct.scatter(y, index, ct.gather(x, index) * y.strides[0] + y.strides[1] + x_stride_0 * x_ptr - y_dims)
+
+
+@ct.kernel
+def lightly_tuned_gather(x, y):
+    offsets = ct.bid(0) * 8 + ct.arange(8, dtype=ct.int32)
+    ct.scatter(y, offsets, ct.gather(x, offsets, check_bounds=False, latency=1), latency=1)
+
+
+@ct.kernel
+def heavily_tuned_gather(x, y):
+    offsets = ct.bid(0) * 8 + ct.arange(8, dtype=ct.int32)
+    ct.scatter(y, offsets, ct.gather(x, offsets, check_bounds=False, latency=6))
+
+
+@ct.kernel
+def doubled_along_three_axes(y):
+    place = (ct.bid(0), ct.bid(1), ct.bid(2) * 8 + ct.arange(8, dtype=ct.int32))
+    ct.scatter(y, place, ct.gather(y, place) * 2)
+
+
+@ct.kernel
+def scatters_loaded_tiles(x, y):
+    for row in range(ct.bid(0), x.shape[0], ct.num_blocks(0)):
+        for j in range(ct.cdiv(x.shape[1], 8)):
+            tile = ct.load(x, (row, j), (1, 8), padding_mode=ct.PaddingMode.ZERO)
+            ct.scatter(y, (row, j * 8 + ct.arange(8, dtype=ct.int32)), tile.reshape((8,)))

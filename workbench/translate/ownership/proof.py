@@ -4,11 +4,12 @@ import contextlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from workbench.base.errors import Place
 from workbench.model.launches import ArraySpec, Launch
 from workbench.model.sharing import has_distinct_elements
 from workbench.translate.conversions import literal
 from workbench.translate.opcodes import Opcode
-from workbench.translate.ownership import grids, ranges, rewriting
+from workbench.translate.ownership import costs, grids, ranges, rewriting
 from workbench.translate.ownership.integer_facts import measure
 from workbench.translate.ownership.output_uses import LauncherConditions, OutputUse, use_of, with_a_whole_axis
 from workbench.translate.ownership.pieces import Cut, Cutter
@@ -64,6 +65,7 @@ class Ownership:
     grid: tuple[Sym, ...] | None = None
     measures: dict[Var, Sym] = field(default_factory=dict)
     cost: Unproved | None = None
+    differences: dict[tuple[Place, str], None] = field(default_factory=dict)
 
 
 def make_safe(
@@ -71,14 +73,15 @@ def make_safe(
     scalars: Mapping[Var, Sym],
     constants: Collection[str],
     launches: Sequence[Launch],
-    has_all_registers: bool,
+    occupancies: Collection[int],
 ) -> Ownership:
     """Rewrites `entry`, whose run-time integer parameters are `scalars`. After Unproved it is of no use."""
     remove_dead_code(entry)
     found = survey(entry, scalars)
     accesses = [op for op in found.sites if op.access]
     written = {op.options["access"].array for op in accesses if op.options["access"].writes}
-    costly = [found.sites[op].place for op in accesses if _is_costly(op, written, has_all_registers)]
+    unhinted = [] if occupancies else costs.drop_lowest_latency(accesses)
+    cost = costs.of_masks(found.sites, written, has_all_registers=1 in occupancies)
     for op, site in found.sites.items():
         _make_operation_safe(op, site, written)
     uses: dict[str, list[OutputUse]] = {}
@@ -103,10 +106,9 @@ def make_safe(
             raise Fork(ownership, found.forks[0])
         ownership = _map_tiles(entry, uses, found, constants, conditions, otherwise=ownership)
     _retype(entry, ownership)
-    if costly:
-        ownership.cost = Unproved(
-            "the mask that this unchecked gather would need costs 5% or more", costly[0]
-        )
+    pieces = {name: output.piece for name, output in ownership.outputs.items()}
+    ownership.cost = cost or costs.of_addresses(found.sites, pieces)
+    ownership.differences = {(found.sites[op].place, costs.WITHOUT_HINT): None for op in unhinted}
     return ownership
 
 
@@ -116,17 +118,6 @@ class Fork(Unproved):
     def __init__(self, why: Unproved, condition: Sym) -> None:
         super().__init__(why.cause, why.place)
         self.condition = condition
-
-
-def _is_costly(access: Op, written: Collection[str], has_all_registers: bool) -> bool:
-    """The measurements are in docs/safety.md."""
-    if access.code != Opcode.GATHER:
-        return False
-    lanes, _, how = access.args
-    if lanes.code == Opcode.MASKED:
-        return access.options["access"].array in written and lanes.args[2].options.get("value") is not True
-    is_tuned = how.options["sym"] != ZERO and how.args[1].options.get("value") is not True
-    return is_tuned and not has_all_registers
 
 
 def _make_operation_safe(op: Op, site: OperationSite, written: Collection[str]) -> None:

@@ -15,7 +15,7 @@ from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.ownership.survey import Loop, Survey
 from workbench.translate.ownership.swizzles import TileWalk
 from workbench.translate.symbols import I32, Sym
-from workbench.translate.tree import NOTHING, Function, Op, Set, Type, Var, read
+from workbench.translate.tree import NOTHING, For, Function, Op, Set, Type, Var, read
 from workbench.translate.tree_walks import (
     assigned_in,
     blocks_in,
@@ -122,6 +122,11 @@ def count_turns(loop: Loop, scalars: Collection[Sym]) -> None:
         return read(var)
 
     start, step = steady(statement.start, "start"), statement.step and steady(statement.step, "step")
+    if step and _scatters_loaded_tiles(statement):
+        done = _arithmetic(Opcode.SUB, read(statement.index), start.copy())
+        turn = _arithmetic(Opcode.FLOORDIV, done, step.copy())
+        statement.body.insert(0, Set(statement.place, [loop.counter], turn))
+        return
     stop = statement.stop
     if not any(_is_free_of(low, scalars) for low in ranges.least(loop.stop)):
         # A run-time value may be so far below zero that the difference would wrap around.
@@ -132,6 +137,15 @@ def count_turns(loop: Loop, scalars: Collection[Sym]) -> None:
     statement.body.insert(0, Set(statement.place, [statement.index], _arithmetic(Opcode.ADD, start, advance)))
     statement.index, statement.start = loop.counter, literal(0, I32)
     statement.stop, statement.step = span, None
+
+
+def _scatters_loaded_tiles(loop: For) -> bool:
+    """Whether an inner loop does. Only then was it faster to keep Python's loop, and divide for the turn."""
+    for inner in (each for each in statements_in(loop.body) if isinstance(each, For)):
+        codes = {op.code for op in ops_under(inner.body) if any(size != symbols.ONE for size in op.shape)}
+        if Opcode.LOAD in codes and any(op.code == Opcode.SCATTER for op in ops_under(inner.body)):
+            return True
+    return False
 
 
 def _is_free_of(poly: Poly, scalars: Collection[Sym]) -> bool:

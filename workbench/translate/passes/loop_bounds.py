@@ -1,7 +1,7 @@
 """Hides the constant ends of a loop whose index leads both to a load and to a store.
 
 cutile promises the assembler bounds on such an index, which Python does not. The assembler starts loads many
-rounds early. It works out a plain index again for the store, but keeps a promised one of each round in registers.
+rounds early. It works out a plain index again for the store, but keeps a promised one in registers.
 """
 
 from workbench.translate.opcodes import CONSTANTS, Opcode
