@@ -3,6 +3,8 @@
 from rich.text import Text
 from textual import events
 from textual.content import Content
+from textual.geometry import Region
+from textual.strip import Strip
 from textual.widgets import TextArea
 from textual.widgets.text_area import TextAreaTheme
 
@@ -65,6 +67,10 @@ class EditorPane(TextArea):
         index = max(0, min(line, self.document.line_count) - 1)
         text = self.document.get_line(index)
         self.move_cursor((index, len(text) - len(text.lstrip())), center=True)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Behind a dialog that opens as we close, Textual draws the old layout, when our styles are gone."""
+        return super().render_lines(crop) if self.is_attached else [Strip.blank(crop.width)] * crop.height
 
     def get_line(self, line_index: int) -> Text:
         cells = self.document.get_line(line_index).split("\t")

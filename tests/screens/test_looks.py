@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 from textual import actions
+from textual.geometry import Region
 
 from screens import keys
 from screens.engine import Engine
@@ -169,6 +170,15 @@ async def test_a_key_in_a_burst_waits_for_the_messages_of_the_key_before_it(tmp_
         await user.sees("typed")
         edit = user.state.place.edit
         assert (edit.kernel, edit.part) == ("deep.package.norms:layer_norm", "plan")
+
+
+async def test_a_closed_editor_can_still_be_drawn_behind_a_dialog(tmp_path):
+    async with still(tmp_path, (80, 24)) as user:
+        await user.press("L")
+        editor = user.panes.code.editor
+        await user.press("escape")
+        await user.until(lambda: not editor.is_attached)
+        assert [strip.text for strip in editor.render_lines(Region(0, 0, 3, 2))] == ["   "] * 2
 
 
 async def test_a_fault_of_the_screen_is_left_for_the_command_to_report(tmp_path, capsys):
