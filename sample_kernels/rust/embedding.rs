@@ -7,12 +7,12 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    /// Port of `embedding:embedding_kernel`, where `ids.dtype == i32`.
+    /// Port of `embedding:embedding_kernel`.
     #[cutile::entry()]
-    pub fn embedding_kernel<T: ElementType, const TOKENS: i32, const TILE: i32>(
-        table: &Tensor<T, { [-1, -1] }>,
-        ids: &Tensor<i32, { [-1] }>,
-        out: &mut Tensor<T, { [TOKENS, TILE] }>,
+    pub fn embedding_kernel<TTable: ElementType, TIds: ElementType, const TOKENS: i32, const TILE: i32>(
+        table: &Tensor<TTable, { [-1, -1] }>,
+        ids: &Tensor<TIds, { [-1] }>,
+        out: &mut Tensor<TTable, { [TOKENS, TILE] }>,
     ) {
         let band = program_id(0);
         let chunk = program_id(1);
@@ -25,31 +25,7 @@ mod kernel {
                 broadcast(reshape(rows, shape![TOKENS, 1]), shape![TOKENS, TILE]),
                 broadcast(reshape(columns, shape![1, TILE]), shape![TOKENS, TILE]),
             ),
-            literal::<T>(0.0),
-            PLAIN,
-        );
-        store_own(out, [0i32, 0], vectors, PLAIN);
-    }
-
-    /// Port of `embedding:embedding_kernel`, where `ids.dtype != i32`.
-    #[cutile::entry()]
-    pub fn embedding_kernel_2<T: ElementType, const TOKENS: i32, const TILE: i32>(
-        table: &Tensor<T, { [-1, -1] }>,
-        ids: &Tensor<i64, { [-1] }>,
-        out: &mut Tensor<T, { [TOKENS, TILE] }>,
-    ) {
-        let band = program_id(0);
-        let chunk = program_id(1);
-        let rows = load_checked(ids, [band], shape![TOKENS], PAD_ZERO);
-        let columns = splat(chunk * TILE, shape![TILE]) + arange::<TILE>();
-        // An id outside the table, such as -1 for padding, gives a row of zeros.
-        let vectors = gather_checked(
-            at2(
-                table,
-                broadcast(reshape(rows, shape![TOKENS, 1]), shape![TOKENS, TILE]),
-                broadcast(reshape(columns, shape![1, TILE]), shape![TOKENS, TILE]),
-            ),
-            literal::<T>(0.0),
+            literal::<TTable>(0.0),
             PLAIN,
         );
         store_own(out, [0i32, 0], vectors, PLAIN);
@@ -67,35 +43,20 @@ pub fn launch<'a, TTable: DType, TIds: DType>(
     tokens: i32,
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
-    let launch = if ids.dtype() == "i32" {
-        require_array("table", table, 2, COMMON_FLOATS)?;
-        require_array("ids", ids, 1, &["i32"])?;
-        require_array("out", out, 2, COMMON_FLOATS)?;
-        require(is_power_of_2(tokens), "TOKENS is a tile's size, so it must be a power of two")?;
-        require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
-        Launch::new(kernel::__module_ast_self, "embedding_kernel", grid)
-            .dtype(table)
-            .constant(tokens)
-            .constant(tile)
-            .array(table)
-            .array(ids)
-            .pieces(out, [tokens, tile])
-            .align_unit_axes()
-    } else {
-        require_array("table", table, 2, COMMON_FLOATS)?;
-        require_array("ids", ids, 1, &["i64"])?;
-        require_array("out", out, 2, COMMON_FLOATS)?;
-        require(is_power_of_2(tokens), "TOKENS is a tile's size, so it must be a power of two")?;
-        require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
-        Launch::new(kernel::__module_ast_self, "embedding_kernel_2", grid)
-            .dtype(table)
-            .constant(tokens)
-            .constant(tile)
-            .array(table)
-            .array(ids)
-            .pieces(out, [tokens, tile])
-            .align_unit_axes()
-    };
+    require_array("table", table, 2, COMMON_FLOATS)?;
+    require_array("ids", ids, 1, &["i64", "i32"])?;
+    require_array("out", out, 2, COMMON_FLOATS)?;
+    require(is_power_of_2(tokens), "TOKENS is a tile's size, so it must be a power of two")?;
+    require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
+    let launch = Launch::new(kernel::__module_ast_self, "embedding_kernel", grid)
+        .dtype(table)
+        .dtype(ids)
+        .constant(tokens)
+        .constant(tile)
+        .array(table)
+        .array(ids)
+        .pieces(out, [tokens, tile])
+        .align_unit_axes();
     launch.finish()
 }
 

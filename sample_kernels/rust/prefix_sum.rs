@@ -7,30 +7,15 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    /// Port of `prefix_sum:prefix_sum_kernel`, where `x.dtype == i32`.
+    /// Port of `prefix_sum:prefix_sum_kernel`.
     #[cutile::entry()]
-    pub fn prefix_sum_kernel<const TILE: i32>(x: &Tensor<i32, { [-1, -1] }>, out: &mut Tensor<i32, { [1, -1] }>) {
-        let out_written = new_token_unordered();
-        let row = program_id(0);
-        let mut carry = splat(0i32, shape![1, 1]);
-        let out_ready = out_written;
-        for step in 0..ceil_div(x.shape()[1], TILE) {
-            let tile = load_checked(x, [row, step], shape![1, TILE], PAD_ZERO);
-            let value: Tile<i32, { [TILE, 1] }> = scan_sum(tile.transpose(), 0i32, reverse::Forward, 0i32);
-            store_own_after(out, [0, step], value.transpose() + broadcast(carry, shape![1, TILE]), PLAIN, out_ready);
-            carry = carry + sum_along(tile, 1, shape![1, 1]);
-        }
-    }
-
-    /// Port of `prefix_sum:prefix_sum_kernel`, where `x.dtype != i32`.
-    #[cutile::entry()]
-    pub fn prefix_sum_kernel_2<T: ElementType, const TILE: i32>(
+    pub fn prefix_sum_kernel<T: ElementType, const TILE: i32>(
         x: &Tensor<T, { [-1, -1] }>,
         out: &mut Tensor<T, { [1, -1] }>,
     ) {
         let out_written = new_token_unordered();
         let row = program_id(0);
-        let mut carry = splat(literal::<T>(0.0), shape![1, 1]);
+        let mut carry = splat(int_literal::<T>(0), shape![1, 1]);
         let out_ready = out_written;
         for step in 0..ceil_div(x.shape()[1], TILE) {
             let tile = load_checked(x, [row, step], shape![1, TILE], PAD_ZERO);
@@ -44,40 +29,29 @@ mod kernel {
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
 /// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
 #[allow(clippy::too_many_arguments)]
-pub fn launch<'a, TX: DType, TOut: DType>(
+pub fn launch<'a, T: DType>(
     grid: Grid,
-    x: &'a impl Array<TX>,
-    out: &'a mut impl ArrayMut<TOut>,
+    x: &'a impl Array<T>,
+    out: &'a mut impl ArrayMut<T>,
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
-    let launch = if x.dtype() == "i32" {
-        require_array("x", x, 2, &["i32"])?;
-        require_array("out", out, 2, &["i32"])?;
-        require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
-        Launch::new(kernel::__module_ast_self, "prefix_sum_kernel", grid)
-            .constant(tile)
-            .array(x)
-            .pieces(out, [1, WHOLE])
-            .align_unit_axes()
-    } else {
-        require_array("x", x, 2, COMMON_FLOATS)?;
-        require_array("out", out, 2, &[x.dtype()])?;
-        require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
-        Launch::new(kernel::__module_ast_self, "prefix_sum_kernel_2", grid)
-            .dtype(x)
-            .constant(tile)
-            .array(x)
-            .pieces(out, [1, WHOLE])
-            .align_unit_axes()
-    };
+    require_array("x", x, 2, &["f16", "bf16", "f32", "i32"])?;
+    require_array("out", out, 2, &["f16", "bf16", "f32", "i32"])?;
+    require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
+    let launch = Launch::new(kernel::__module_ast_self, "prefix_sum_kernel", grid)
+        .dtype(x)
+        .constant(tile)
+        .array(x)
+        .pieces(out, [1, WHOLE])
+        .align_unit_axes();
     launch.finish()
 }
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
 #[allow(clippy::too_many_arguments)]
-pub fn launch_auto<'a, TX: DType, TOut: DType>(
-    x: &'a impl Array<TX>,
-    out: &'a mut impl ArrayMut<TOut>,
+pub fn launch_auto<'a, T: DType>(
+    x: &'a impl Array<T>,
+    out: &'a mut impl ArrayMut<T>,
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
     require(x.shape().get(0).is_some(), "x must have rank 1 or more")?;

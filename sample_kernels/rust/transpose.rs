@@ -7,21 +7,9 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    /// Port of `transpose:transpose_kernel`, where `x.dtype == i32`.
+    /// Port of `transpose:transpose_kernel`.
     #[cutile::entry()]
-    pub fn transpose_kernel<const TILE_M: i32, const TILE_N: i32>(
-        x: &Tensor<i32, { [-1, -1] }>,
-        out: &mut Tensor<i32, { [TILE_M, TILE_N] }>,
-    ) {
-        let row = program_id(0);
-        let column = program_id(1);
-        let tile = load_checked(x, [row, column], shape![TILE_M, TILE_N], PLAIN);
-        store_own_permuted(out, [0i32, 0], tile.transpose(), const_array![1, 0], PLAIN);
-    }
-
-    /// Port of `transpose:transpose_kernel`, where `x.dtype != i32`.
-    #[cutile::entry()]
-    pub fn transpose_kernel_2<T: ElementType, const TILE_M: i32, const TILE_N: i32>(
+    pub fn transpose_kernel<T: ElementType, const TILE_M: i32, const TILE_N: i32>(
         x: &Tensor<T, { [-1, -1] }>,
         out: &mut Tensor<T, { [TILE_M, TILE_N] }>,
     ) {
@@ -35,47 +23,33 @@ mod kernel {
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
 /// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
 #[allow(clippy::too_many_arguments)]
-pub fn launch<'a, TX: DType, TOut: DType>(
+pub fn launch<'a, T: DType>(
     grid: Grid,
-    x: &'a impl Array<TX>,
-    out: &'a mut impl ArrayMut<TOut>,
+    x: &'a impl Array<T>,
+    out: &'a mut impl ArrayMut<T>,
     tile_m: i32,
     tile_n: i32,
 ) -> Result<Launch<'a>, LaunchError> {
-    let launch = if x.dtype() == "i32" {
-        require_array("x", x, 2, &["i32"])?;
-        require_array("out", out, 2, &["i32"])?;
-        require(is_power_of_2(tile_m), "TILE_M is a tile's size, so it must be a power of two")?;
-        require(is_power_of_2(tile_n), "TILE_N is a tile's size, so it must be a power of two")?;
-        Launch::new(kernel::__module_ast_self, "transpose_kernel", grid)
-            .constant(tile_m)
-            .constant(tile_n)
-            .array(x)
-            .pieces(out, [tile_m, tile_n])
-            .axes(&[&[1], &[0]])
-            .align_unit_axes()
-    } else {
-        require_array("x", x, 2, COMMON_FLOATS)?;
-        require_array("out", out, 2, &[x.dtype()])?;
-        require(is_power_of_2(tile_m), "TILE_M is a tile's size, so it must be a power of two")?;
-        require(is_power_of_2(tile_n), "TILE_N is a tile's size, so it must be a power of two")?;
-        Launch::new(kernel::__module_ast_self, "transpose_kernel_2", grid)
-            .dtype(x)
-            .constant(tile_m)
-            .constant(tile_n)
-            .array(x)
-            .pieces(out, [tile_m, tile_n])
-            .axes(&[&[1], &[0]])
-            .align_unit_axes()
-    };
+    require_array("x", x, 2, &["f16", "bf16", "f32", "i32"])?;
+    require_array("out", out, 2, &["f16", "bf16", "f32", "i32"])?;
+    require(is_power_of_2(tile_m), "TILE_M is a tile's size, so it must be a power of two")?;
+    require(is_power_of_2(tile_n), "TILE_N is a tile's size, so it must be a power of two")?;
+    let launch = Launch::new(kernel::__module_ast_self, "transpose_kernel", grid)
+        .dtype(x)
+        .constant(tile_m)
+        .constant(tile_n)
+        .array(x)
+        .pieces(out, [tile_m, tile_n])
+        .axes(&[&[1], &[0]])
+        .align_unit_axes();
     launch.finish()
 }
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
 #[allow(clippy::too_many_arguments)]
-pub fn launch_auto<'a, TX: DType, TOut: DType>(
-    x: &'a impl Array<TX>,
-    out: &'a mut impl ArrayMut<TOut>,
+pub fn launch_auto<'a, T: DType>(
+    x: &'a impl Array<T>,
+    out: &'a mut impl ArrayMut<T>,
     tile_m: i32,
     tile_n: i32,
 ) -> Result<Launch<'a>, LaunchError> {

@@ -1,5 +1,6 @@
 """Element-by-element operations, with Python's promotion and broadcasting."""
 
+from functools import reduce
 from typing import Any
 
 from workbench.model.facts import Class, Symbol
@@ -176,6 +177,20 @@ def inverted(condition: Op) -> Op:
     if condition.code in COMPARISONS and category(condition.args[0].dtype) != dtypes.FLOAT:
         return Op(OPPOSITE[condition.code], condition.args, condition.type, condition.options)
     return Op(Opcode.INVERT, [condition], condition.type)
+
+
+def spelled(condition: Sym) -> Op:
+    """Over the kernel's own generics where the tile compiler can fold it, else as a generic of its own."""
+    if condition.op == "not":
+        return inverted(spelled(condition.args[0]))
+    if condition.op in ("and", "or"):
+        code = Opcode(condition.op)
+        return reduce(lambda left, right: Op(code, [left, right], Type(BOOL)), map(spelled, condition.args))
+    if condition.op in symbols.COMPARISONS and all(
+        arg.kind == "int" and arg.op in ("param", "value") for arg in condition.args
+    ):
+        return Op(Opcode(condition.op), [in_kernel(Const(arg)) for arg in condition.args], Type(BOOL))
+    return in_kernel(Const(condition))
 
 
 def select(b: Builder, condition: Value, yes: Value, no: Value) -> Op:

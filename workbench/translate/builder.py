@@ -9,10 +9,11 @@ from typing import Any
 from workbench.base.errors import Place, Unsupported
 from workbench.model.facts import KernelFacts
 from workbench.translate import symbols
+from workbench.translate.conditions import Given, follows, terms_of
 from workbench.translate.symbols import Sym, all_of, known, negate
 from workbench.translate.tree import Block, Op, Set, Var, read
 from workbench.translate.values import Const, Value, parts_of
-from workbench.translate.variants import Split, Variant
+from workbench.translate.variants import LocalSplit, Split, Variant
 
 MAX_RANK = 6
 REWRITE = "Rewrite this line, or write the Rust by hand."
@@ -60,6 +61,22 @@ class Builder:
     # Inside `static_eval` and its kin, where expressions have Python's own meaning.
     is_static: bool = False
     inside_fixed_loop: bool = False
+    # The part of `path` that comes from split statements.
+    cases: tuple[Sym, ...] = ()
+
+    @property
+    def given(self) -> Given:
+        """All that is known of the constants at the current line."""
+        certain = (condition for path, condition in self.variant.certain if set(path) <= set(self.path))
+        return (*self.variant.assumed, *self.path, *certain)
+
+    def given_also(self, condition: Sym) -> Given:
+        with self.into([], condition):
+            return self.given
+
+    def join(self, condition: Sym, reason: str) -> None:
+        """Notes that one entry serves both sides of the condition, although their types differ."""
+        self.variant.joined.append(Split(all_of([*self.path, condition]), reason))
 
     def refuse(self, cause: str, next_step: str = REWRITE) -> Unsupported:
         return Unsupported(cause, next_step, self.place)
@@ -125,10 +142,11 @@ class Builder:
         """The condition's value, if the entry's assumptions and the way here settle it."""
         if condition.known:
             return bool(condition.value)
-        facts = [*self.variant.assumed, *self.path]
-        facts += [term for fact in facts if fact.op == "and" for term in fact.args]
+        facts = (*self.given, *terms_of(self.given))
         if condition in facts or negate(condition) in facts:
             return condition in facts
+        if (decided := follows(condition, self.given)) is not None:
+            return decided
         if condition.op == "not":
             inner = self.decide(condition.args[0])
             return None if inner is None else not inner
@@ -152,13 +170,13 @@ class Builder:
             self.pin(part, purpose)
 
     def concrete(self, sym: Sym, purpose: str) -> Sym:
-        """The value itself, at the price of an entry for each value that the launches give."""
+        """The value itself, at the price of a copy of this line for each value that the launches give."""
         if sym.known:
             return sym
         reason = f"{self.place.file.rpartition('/')[2]}:{self.place.line}: {purpose} must be fixed in Rust"
         if sym.kind == "bool":
             if (decided := self.decide(sym)) is None:
-                raise Split(sym, reason)
+                raise LocalSplit(sym, reason)
             return known(decided)
         if sym.op == "if":
             return self.concrete(sym.args[1 if self.concrete(sym.args[0], purpose).value else 2], purpose)
@@ -166,9 +184,16 @@ class Builder:
             return symbols.apply(sym.op, *(self.concrete(arg, purpose) for arg in sym.args))
         if (pinned := self.variant.pinned(sym)).known:
             return pinned
-        if not self.variant.launches:
+        values = list(dict.fromkeys(known(symbols.evaluate(sym, each)) for each in self.variant.launches))
+        is_local = len(values) > 1 and sym.op == "param" and {each.kind for each in values} == {"int"}
+        if is_local:
+            values = [each for each in values if self.decide(symbols.apply("eq", sym, each)) is not False]
+        if not values:
             raise self.refuse(
                 f"{purpose} must be fixed in Rust, and no launch gives this value of {sym}",
                 "Add a launch with that value and port again.",
             )
-        raise Split(symbols.apply("eq", sym, known(symbols.evaluate(sym, self.variant.launches[0]))), reason)
+        condition = symbols.apply("eq", sym, values[0])
+        if is_local and self.decide(condition):
+            return values[0]
+        raise (LocalSplit if is_local else Split)(condition, reason)

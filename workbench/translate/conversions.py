@@ -9,7 +9,7 @@ from workbench.translate.opcodes import Opcode
 from workbench.translate.symbols import BOOL, F32, I32, I64, ONE, Sym, known, possible
 from workbench.translate.tree import Op, Shape, Type
 from workbench.translate.values import Const
-from workbench.translate.variants import Split
+from workbench.translate.variants import LocalSplit, Restart, Split
 
 Operand = Const | Op
 _DEFAULT_DTYPES = {"bool": BOOL, "int": I32, "float": F32}
@@ -165,6 +165,9 @@ def common_dtype(b: Builder, left: Operand, right: Operand) -> Sym:
     for value, as_loose in ((left, (True, loose[1])), (right, (loose[0], True))):
         depends = isinstance(value, Op) and value.loose_when
         if depends and _promote(b, dtype_of(left), dtype_of(right), as_loose) != result:
+            if depends not in b.variant.apart:
+                b.variant.apart.add(depends)
+                raise Restart
             raise Split(
                 depends, "a value is an untyped constant in only one arm, which changes a result's type"
             )
@@ -191,9 +194,14 @@ def _promote(b: Builder, left: Sym, right: Sym, loose: tuple[bool, bool]) -> Sym
     unshared = [sorted(each - set.intersection(*leaves), key=str) for each in leaves]
     for own, other in product(*unshared):
         b.variant.tie(own, other)
-    return symbols.apply(
+    result = symbols.apply(
         "promote", *sorted((left, right), key=lambda each: (each.op != "promote", str(each)))
     )
+    # Which products Python fuses depends on which types are equal, and a formula over a choice hides that.
+    for choice in (left, right) if b.variant.joined and result.op == "promote" else ():
+        if choice.op == "if" and b.decide(choice.args[0]) is None:
+            raise LocalSplit(choice.args[0], f"line {b.place.line}: the result's type depends on it")
+    return result
 
 
 def conform(b: Builder, value: Operand, wanted: Type) -> Op | None:

@@ -9,17 +9,21 @@ from workbench.model.facts import KernelFacts, Parameter
 from workbench.model.launches import ArraySpec, Launch
 from workbench.translate import symbols
 from workbench.translate.builder import Builder, Findings, Rejected
+from workbench.translate.conditions import follows
 from workbench.translate.evaluate import calls, statements
 from workbench.translate.evaluate.frames import CallFrame
 from workbench.translate.evaluate.source import parse_function
 from workbench.translate.folding import require_no_overflow
+from workbench.translate.generic_entries import make_generic
 from workbench.translate.ownership.proof import Fork, Ownership, make_safe
+from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.passes.dead_code import remove_dead_code
 from workbench.translate.passes.fusion import fuse_products
 from workbench.translate.passes.invariant_loads import hoist_loads
 from workbench.translate.passes.loop_bounds import hide_bounds
 from workbench.translate.passes.loop_splitting import split_loops
 from workbench.translate.passes.skipped_rounds import skip_rounds
+from workbench.translate.passes.split_statements import join_split_statements
 from workbench.translate.passes.temporaries import fold_temporaries
 from workbench.translate.passes.tokens import thread_tokens
 from workbench.translate.symbols import TRUE, Kind, Sym, dtype_of, known, negate
@@ -85,9 +89,11 @@ def used_when(entry: RustEntry, array: str) -> Sym:
     """The condition on constants under which the entry looks at the array."""
     paths = entry.findings.uses.get(array, [])
     terms = [set(path.args) if path.op == "and" else {path} - {TRUE} for path in paths]
-    return symbols.any_of(
+    used = symbols.any_of(
         [path for path, own in zip(paths, terms, strict=True) if not any(each < own for each in terms)]
     )
+    # Where arms share an entry that could each have had one, an array that all of them use is not optional.
+    return TRUE if entry.variant.joined and follows(used, ()) else used
 
 
 def roles_of(facts: KernelFacts, launches: Sequence[Launch]) -> list[Role]:
@@ -145,13 +151,14 @@ class EntrySearch:
             return self._split(variant, first[0], first[1:])
         variant.ties.update(self.fixed_dtypes)
         while True:
-            variant.ranks, variant.dtypes = {}, {}
+            variant.ranks, variant.dtypes, variant.joined = {}, {}, []
             try:
                 return self._translate(variant)
             except Restart:
                 continue
             except Unsupported as error:
-                return error
+                apart = self._split(variant, variant.joined[0]) if variant.joined else error
+                return apart if any(entry.variant.launches for entry in entries_of(apart)) else error
             except Split as split:
                 return self._split(variant, split)
 
@@ -170,7 +177,8 @@ class EntrySearch:
         decisions = {
             id(side): self.decide(side, then) for side in sorted(sides, key=lambda side: not side.launches)
         }
-        return EntryChoice(split.condition, split.reason, *(decisions[id(side)] for side in sides))
+        yes, no = (decisions[id(side)] for side in sides)
+        return _as_one(split.condition, yes, no) or EntryChoice(split.condition, split.reason, yes, no)
 
     def _translate(self, variant: Variant) -> RustEntry:
         frame = CallFrame.of(self.facts.functions[self.facts.entry])
@@ -184,9 +192,12 @@ class EntrySearch:
             assert isinstance(output, Array)
             frame.env[same.name] = replace(output, is_alias=True)
         frame.assemble(self.facts.structure)
+        for (path, condition), reason in variant.certain.items():
+            b.findings.requirements[symbols.any_of([*map(negate, path), condition])] = reason
         statements.run(b, frame, frame.source.body)
         function.params = list(origins)
         verify_after("evaluation", function)
+        run_pass(join_split_statements, function)
         ownership = self._make_safe(function, origins, b) if self.is_safe else None
         run_pass(thread_tokens, function)
         run_pass(remove_dead_code, function)
@@ -208,11 +219,17 @@ class EntrySearch:
         occupancies = {hints["occupancy"] for hints in self.facts.hints.values() if "occupancy" in hints}
         try:
             ownership = make_safe(function, scalars, constants, b.variant.launches, occupancies)
-        except Fork as fork:
-            self.forks += 1
-            if self.forks > MAX_FORKS or b.decide(fork.condition) is not None:
-                raise
-            raise Split(fork.condition, "which elements a block writes depends on it") from None
+        except Unproved as obstacle:
+            self.forks += isinstance(obstacle, Fork)
+            if (
+                isinstance(obstacle, Fork)
+                and self.forks <= MAX_FORKS
+                and b.decide(obstacle.condition) is None
+            ):
+                raise Split(obstacle.condition, "which elements a block writes depends on it") from None
+            if b.variant.joined:
+                raise b.variant.joined[0] from None
+            raise
         function.params += ownership.measures
         verify_after("make_safe", function)
         run_pass(skip_rounds, function)
@@ -221,6 +238,23 @@ class EntrySearch:
         for name, output in ownership.outputs.items():
             b.findings.names = dict.fromkeys(output.piece, f"{name}_piece") | b.findings.names
         return ownership
+
+
+def _as_one(condition: Sym, yes: Decision, no: Decision) -> RustEntry | None:
+    """One generic entry for two that differ only in an array's element type."""
+    if not (isinstance(yes, RustEntry) and isinstance(no, RustEntry)):
+        return None
+    if condition.op != "eq" or condition.args[0].op != "dtype_of" or _demands(yes) != _demands(no):
+        return None
+    variant = make_generic(condition.args[0], (yes.function, no.function), (yes.variant, no.variant))
+    return replace(no, variant=variant) if variant else None
+
+
+def _demands(entry: RustEntry) -> object:
+    """What the entry asks of its launcher."""
+    owned = entry.ownership
+    pieces = owned and (owned.outputs, owned.grid, list(owned.measures.values()))
+    return entry.findings.uses, entry.findings.requirements.keys(), pieces
 
 
 def _parameter(b: Builder, frame: CallFrame, role: Role, origins: dict[Var, str]) -> Value:

@@ -55,7 +55,7 @@ def write_plan(
         "",
         "# Change a key and save to draft the Rust again.",
         f"version = {VERSION}",
-        f"name = {toml(choices.name or module.signatures[0].name)}",
+        f"name = {toml(choices.name or module.name)}",
         f'form = {toml(choices.form)}  # "safe", "literal", or "auto" for the safe one where there is one',
         *([f'faster_form = "{faster}"  # as a GPU has timed both, for "auto"'] if faster else []),
         f'add_dtypes = {toml(choices.add_dtypes)}  # more element types to serve, such as "float64"',
@@ -111,7 +111,8 @@ def _cut(output: OwnedOutput) -> str:
 
 
 def is_generic(entry: RustEntry, role: Role) -> bool:
-    return role.name in entry.variant.dtypes and not entry.variant.dtypes[role.name].known
+    dtype = entry.variant.dtypes.get(role.name)
+    return dtype is not None and set(entry.variant.types_for(dtype)) >= set(COMMON_FLOATS)
 
 
 def _entries(
@@ -153,7 +154,11 @@ def _array(role: Role, entry: RustEntry) -> str:
     writes = {access.writes for access in accesses_in(entry.function.body) if access.array == role.name}
     use = " and ".join("written" if each else "read" for each in sorted(writes)) or "only measured"
     dtype, when = entry.variant.dtype(role.name), used_when(entry, role.name)
-    element = " or ".join(COMMON_FLOATS) if dtype.name == role.name and not dtype.known else str(dtype)
+    element = (
+        " or ".join(entry.variant.types_for(dtype))
+        if dtype.name == role.name and not dtype.known
+        else str(dtype)
+    )
     kind = "list of arrays" if role.kind == "list" else "array"
     what = f"{kind} of rank {entry.variant.rank(role.name)}, {element}"
     return f"{what}, {use}" + ("" if when == symbols.TRUE else f" if {when}")

@@ -154,6 +154,9 @@ def apply(op: str, *args: Sym) -> Sym:
         args[0] == args[1] or (args[0].op == op and args[1] in args[0].args)
     ):
         return args[0]
+    for choice, other in (args, args[::-1]) if op == "promote" else ():
+        if choice.op == "if" and set(choice.args[1:]) == {other, F32}:
+            return choice
     if (op == "as_f32" and args[0].op == op) or (op in ("int", "float") and args[0].kind == op):
         return args[0]
     if op == "not":

@@ -120,6 +120,8 @@ class If:
     otherwise: "Block"
     constant: Sym | None = None
     yields: Var | None = None
+    # Python has no such `if`: both arms are one statement of its.
+    is_split: bool = False
 
 
 @dataclass(eq=False)
@@ -163,6 +165,8 @@ class Function:
     notes: list[str]
     params: list[Var] = field(default_factory=list)
     body: Block = field(default_factory=list)
+    # The sides that its call is on, of the statements that were split.
+    cases: tuple[Sym, ...] = ()
 
     @property
     def results(self) -> list[Op]:

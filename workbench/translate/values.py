@@ -139,6 +139,16 @@ class Span:
 
 
 @dataclass(frozen=True)
+class Either:
+    """A variable that has no one Rust type after an `if` on constants. A line that reads it is split."""
+
+    condition: Sym
+    yes: "Value"
+    no: "Value"
+    reason: str = field(compare=False)
+
+
+@dataclass(frozen=True)
 class Unusable:
     """A variable that is a fault only if it is read."""
 
@@ -159,6 +169,7 @@ Value = (
     | BoundFunction
     | Class
     | Span
+    | Either
     | Unusable
     | Symbol
     | str
@@ -185,6 +196,7 @@ _PARTS: dict[type, tuple[str, ...]] = {
     Method: ("receiver",),
     Closure: ("held",),
     Span: ("parts",),
+    Either: ("yes", "no"),
     BoundFunction: ("args", "keywords"),
     Picked: ("source", "item", "window"),
 }

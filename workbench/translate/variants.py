@@ -1,7 +1,8 @@
 """What one Rust entry assumes about its launches.
 
 A kernel is translated under as few assumptions as possible. Where Rust cannot type both sides of a condition,
-`Split` asks for an entry for each side; where a fact is learned late, `Restart` asks for another attempt.
+`LocalSplit` asks for a copy of one statement for each side, and `Split` for an entry. Where a fact is learned
+late, `Restart` asks for another attempt.
 """
 
 from collections.abc import Sequence
@@ -22,6 +23,10 @@ class Split(Exception):
         self.reason = reason
 
 
+class LocalSplit(Split):
+    """The same for one statement. Outside any, it is a `Split`."""
+
+
 class Restart(Exception):
     """The signal to translate the entry again, with what its variant has just learned."""
 
@@ -40,6 +45,14 @@ class Variant:
     recursive: set[object] = field(default_factory=set)
     # For a loop's line and one of its variables: the arrays that it holds, and whether it holds slices.
     carried: dict[tuple[int, str], tuple[frozenset[str], bool]] = field(default_factory=dict)
+    # Conditions after whose `if` a constant and a typed value stay two values.
+    apart: set[Sym] = field(default_factory=set)
+    # A way through the constants, a condition without which Python fails on that way, and why.
+    certain: dict[tuple[tuple[Sym, ...], Sym], str] = field(default_factory=dict)
+    # The splits that this attempt did without, which are made after all if it fails.
+    joined: list[Split] = field(default_factory=list)
+    # The generics that stand for other types than the common floats.
+    served: dict[Sym, tuple[str, ...]] = field(default_factory=dict)
     # Answers given during this attempt.
     ranks: dict[str, int] = field(default_factory=dict)
     dtypes: dict[str, Sym] = field(default_factory=dict)
@@ -79,6 +92,10 @@ class Variant:
         if array not in self.dtypes:
             self.dtypes[array] = self._dtype(array)
         return self.dtypes[array]
+
+    def types_for(self, dtype: Sym) -> tuple[str, ...]:
+        """Those that an array's element type stands for."""
+        return (dtype.value,) if dtype.known else self.served.get(dtype, COMMON_FLOATS)
 
     def tie(self, left: Sym, right: Sym) -> None:
         """Makes two element types one, if they are equal in every launch that uses either."""

@@ -12,6 +12,7 @@ from workbench.translate.api import objects
 from workbench.translate.builder import Builder
 from workbench.translate.conversions import cast, in_kernel
 from workbench.translate.evaluate import picked_arrays
+from workbench.translate.evaluate.arm_types import as_read
 from workbench.translate.evaluate.branches import choose
 from workbench.translate.evaluate.frames import CallFrame, snapshot
 from workbench.translate.evaluate.jumps import RESULT
@@ -38,7 +39,7 @@ from workbench.translate.values import (
     fresh,
     map_parts,
 )
-from workbench.translate.variants import Restart
+from workbench.translate.variants import LocalSplit, Restart, Split
 
 MAX_DEPTH = 48
 
@@ -146,7 +147,10 @@ def _calling(
         b.variant.recursive.add(key)
         raise Restart
     if key in b.variant.recursive:
-        b.pin(tuple(arguments.values()), "what a recursion depends on")
+        try:
+            b.pin(tuple(arguments.values()), "what a recursion depends on")
+        except LocalSplit as split:
+            raise Split(split.condition, split.reason) from None
     if len(b.calling) >= MAX_DEPTH:
         raise b.refuse(f"calls are nested more than {MAX_DEPTH} deep", "Replace the recursion with a loop.")
     b.calling.append(key)
@@ -163,7 +167,7 @@ def _run(b: Builder, frame: CallFrame) -> Value:
     result = frame.env.get(RESULT)
     if isinstance(result, Unusable):
         raise result.error
-    return _detached(result, frame)
+    return _detached(as_read(b, RESULT, result), frame)
 
 
 def _detached(value: Value, ended: CallFrame, within: tuple[ast.AST, ...] = ()) -> Value:
@@ -210,6 +214,7 @@ def _call_helper(b: Builder, symbol: Symbol, args: Sequence[Value], keywords: Ma
     if _yield_in(frame) is not None:
         raise _MustInline
     helper = frame.new_function()
+    helper.cases = b.cases
     passed: list[Op] = []
 
     def parameter(name: str, argument: Op) -> Var:

@@ -12,6 +12,7 @@ from workbench.translate.api.objects import from_resolved
 from workbench.translate.builder import Builder
 from workbench.translate.conversions import dtype_of
 from workbench.translate.evaluate import calls, compile_time
+from workbench.translate.evaluate.arm_types import as_read, has_idle_conversion
 from workbench.translate.evaluate.branches import Thunk, choose
 from workbench.translate.evaluate.frames import CallFrame, snapshot
 from workbench.translate.evaluate.picked_arrays import GET_ATTRIBUTE
@@ -108,7 +109,7 @@ def _named(b: Builder, frame: CallFrame, node: ast.Name | ast.Attribute) -> Valu
     value = scope.env[node.id]
     if isinstance(value, Unusable):
         raise value.error
-    return fresh(value)
+    return as_read(b, node.id, fresh(value))
 
 
 def _spread(b: Builder, frame: CallFrame, nodes: list[ast.expr]) -> Iterator[Value]:
@@ -181,7 +182,8 @@ def _logical(b: Builder, frame: CallFrame, is_and: bool, terms: list[Thunk]) -> 
     except Unsupported:
         # The first term may be there to keep launches from the second.
         are_flags = False
-    if are_flags and not needed:
+    # A conversion that is idle only where the first term holds must stay behind it.
+    if are_flags and not needed and not (isinstance(second, Op) and has_idle_conversion(second)):
         return operators.join(b, Opcode.AND if is_and else Opcode.OR, test, second)
     arms: list[Thunk] = [rest, lambda: fresh(first) if b.is_static else const(not is_and)]
     return choose(b, frame, test, *(arms if is_and else arms[::-1]))

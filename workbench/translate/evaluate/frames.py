@@ -27,6 +27,8 @@ class CallFrame:
     env: dict[str, Value] = field(default_factory=dict)
     # In the order of their assignments. Only these may be assigned again; parameters and indices may not.
     defined: list[tuple[str, Var]] = field(default_factory=list)
+    # The variables that the loops around the current line carry.
+    carried: tuple[str, ...] = ()
     commented: set[int] = field(default_factory=set)
 
     @classmethod

@@ -9,7 +9,7 @@ import copy
 from dataclasses import dataclass
 
 RESULT = "$result"
-_RUNNING = "$running"
+_RUNNING, _IN_ROUND = "$running", "$in_round"
 Loop = ast.For | ast.While
 Jump = ast.Return | ast.Break | ast.Continue
 
@@ -26,6 +26,11 @@ class GuardedFor(ast.For):
     """A `for` that also ends when the variable `guard` is false."""
 
     guard: str
+
+
+def is_jump_flag(name: str) -> bool:
+    """Whether the variable is false while the rest of the function, or of a loop's round, is skipped."""
+    return name == _RUNNING or name.startswith(_IN_ROUND)
 
 
 def remove_jumps(body: list[ast.stmt]) -> list[ast.stmt]:
@@ -66,7 +71,7 @@ def _guarded(rest: list[ast.stmt], loops: tuple[_Flags, ...], may_have_left: boo
 
 def _loop(node: Loop, loops: tuple[_Flags, ...]) -> list[ast.stmt]:
     suffix = f"_{len(loops) + 1}" if loops else ""
-    flags = _Flags(f"$looping{suffix}", f"$in_round{suffix}")
+    flags = _Flags(f"$looping{suffix}", f"{_IN_ROUND}{suffix}")
     ends_early = bool(_jumps(node.body) & {ast.Return, ast.Break})
     body = [_set(flags.round, True, node), *_structure(node.body, (*loops, flags))]
     loop: Loop

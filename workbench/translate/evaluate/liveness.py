@@ -9,6 +9,7 @@ from workbench.translate.evaluate.jumps import RESULT, GuardedFor
 class Liveness:
     def __init__(self, body: list[ast.stmt]) -> None:
         self._live: dict[ast.stmt, frozenset[str]] = {}
+        self._after: dict[ast.stmt, frozenset[str]] = {}
         # A nested function may be called at any later time.
         nested = (ast.Lambda, ast.FunctionDef)
         captured = [_read(node) for each in body for node in ast.walk(each) if isinstance(node, nested)]
@@ -19,8 +20,12 @@ class Liveness:
         """After an `if`; at the top of a loop, which includes what is read after it."""
         return self._live[node] | self._always
 
+    def after(self, node: ast.stmt) -> frozenset[str]:
+        return self._after[node] | self._always
+
     def _block(self, body: list[ast.stmt], live: frozenset[str]) -> frozenset[str]:
         for node in reversed(body):
+            self._after[node] = live
             if isinstance(node, ast.If):
                 self._live[node] = live
                 live = self._block(node.body, live) | self._block(node.orelse, live) | _read(node.test)

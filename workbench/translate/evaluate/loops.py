@@ -7,10 +7,11 @@ from workbench.translate import arithmetic
 from workbench.translate.builder import Builder
 from workbench.translate.conversions import cast, conform, dtype_of, in_kernel, is_float
 from workbench.translate.evaluate import picked_arrays
-from workbench.translate.evaluate.branches import share_variable
+from workbench.translate.evaluate.arm_types import narrowed
 from workbench.translate.evaluate.frames import CallFrame
 from workbench.translate.evaluate.jumps import GuardedFor
 from workbench.translate.evaluate.liveness import assigned
+from workbench.translate.evaluate.merging import require_same_layout, share_variable
 from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import operand, tile
 from workbench.translate.symbols import BOOL, I32, I64, ONE, known
@@ -42,9 +43,10 @@ class _Carried:
         self.initial: dict[str, Const | Op] = {}
         for name in self.names:
             if name in frame.env:
-                frame.env[name] = self._open(name, frame.env[name])
+                frame.env[name] = self._open(name, narrowed(b, frame.env[name]))
         self.top = dict(frame.env)
-        self.mark = len(frame.defined)
+        self.mark, self.outer = len(frame.defined), frame.carried
+        frame.carried = (*self.outer, *self.names)
 
     def _open(self, name: str, value: Value) -> Value:
         if isinstance(value, Array | Picked) and (self.line, name) in self.b.variant.carried:
@@ -56,7 +58,7 @@ class _Carried:
         self.initial[name] = value
         var = self.frame.own_var(name, value)
         if var is None:
-            initial = tile(self.b, value)
+            initial = tile(self.b, value).copy()
             self.b.emit(initial, var := self.frame.new_var(name, initial.type))
         var.escapes = var.root.escapes = True
         return read(var.root)
@@ -92,9 +94,10 @@ class _Carried:
                 self.top[name] = self._close(name, self.top[name], last)
             elif name in self.frame.env:
                 self.top[name] = last
-        self.frame.env = self.top
+        self.frame.env, self.frame.carried = self.top, self.outer
 
     def _close(self, name: str, first: Value, last: Value) -> Value:
+        require_same_layout(first, last)
         if isinstance(first, Array | Picked) and isinstance(last, Array | Picked) and first != last:
             self._learn(name, first, last)
             last = self._picked(name, last)

@@ -22,6 +22,7 @@ from workbench.model.facts import Class, Member, PythonFunction, Resolved, Symbo
 from workbench.translate.api import operators, python_builtins
 from workbench.translate.api.objects import from_resolved
 from workbench.translate.builder import Builder
+from workbench.translate.evaluate.arm_types import as_read
 from workbench.translate.evaluate.frames import CallFrame
 from workbench.translate.evaluate.source import definition_in
 from workbench.translate.isolation import before_user_code
@@ -144,7 +145,7 @@ class PlainPython:
         scope = _Outside(self, frame.function.names)
         for name in sorted({each.id for each in ast.walk(node) if isinstance(each, ast.Name)}):
             if (holder := frame.holder_of(name)) and not isinstance(holder.env[name], Unusable):
-                scope[name] = self.inward(holder.env[name])
+                scope[name] = self.inward(as_read(self.b, name, holder.env[name]))
         code = compile(ast.Expression(node), frame.function.file, "eval")
         before_user_code(self.b.place)
         try:

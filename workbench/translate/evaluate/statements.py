@@ -4,14 +4,18 @@ import ast
 
 from workbench.translate import arithmetic
 from workbench.translate.api import attributes, operators, python_builtins
+from workbench.translate.arithmetic import spelled
 from workbench.translate.builder import Builder
 from workbench.translate.evaluate import calls, expressions, loops
 from workbench.translate.evaluate.branches import Arm, branch
 from workbench.translate.evaluate.expressions import assign
 from workbench.translate.evaluate.frames import CallFrame, snapshot
 from workbench.translate.evaluate.jumps import GuardedFor
-from workbench.translate.tree import Comment, Op
-from workbench.translate.values import Span, Value, describe, fresh
+from workbench.translate.tree import Comment, If, Op
+from workbench.translate.values import Const, Span, Value, describe, fresh
+from workbench.translate.variants import LocalSplit, Split
+
+MAX_SPLITS = 500
 
 
 def run(b: Builder, frame: CallFrame, body: list[ast.stmt]) -> None:
@@ -21,7 +25,38 @@ def run(b: Builder, frame: CallFrame, body: list[ast.stmt]) -> None:
         if node.lineno not in frame.commented:
             frame.commented.add(node.lineno)
             b.block += [Comment(b.place, text) for text in frame.source.comments.get(node.lineno, [])]
+        _run_or_split(b, frame, node)
+
+
+def _run_or_split(b: Builder, frame: CallFrame, node: ast.stmt) -> None:
+    """A compound statement is split only for its header, since those inside it split themselves."""
+    env, emitted, defined = dict(frame.env), len(b.block), len(frame.defined)
+    try:
         _run_one(b, frame, node)
+    except LocalSplit as split:
+        if b.is_static:
+            raise
+        if len(b.variant.joined) > MAX_SPLITS:
+            raise Split(split.condition, split.reason) from None
+        frame.env, b.place = env, frame.place(node.lineno)
+        del b.block[emitted:], frame.defined[defined:]
+        _split(b, frame, node, split)
+
+
+def _split(b: Builder, frame: CallFrame, node: ast.stmt, split: Split) -> None:
+    def run_side() -> None:
+        outer, b.cases = b.cases, (*b.cases, b.path[-1])
+        try:
+            _run_or_split(b, frame, node)
+        finally:
+            b.cases = outer
+
+    b.join(split.condition, split.reason)
+    b.differs(f"Rust needs this line once for each side of `{split.condition}`")
+    condition = Const(split.condition, spelled(split.condition))
+    branch(b, frame, condition, Arm(run_side), Arm(run_side), frame.source.liveness.after(node))
+    if b.block and isinstance(last := b.block[-1], If) and last.constant == split.condition:
+        last.is_split = True
 
 
 def _run_one(b: Builder, frame: CallFrame, node: ast.stmt) -> None:

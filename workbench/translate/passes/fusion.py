@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from workbench.model.launches import Launch
+from workbench.translate.arithmetic import spelled
 from workbench.translate.opcodes import Opcode
-from workbench.translate.passes.guards import Guard, condition_for, spelled
+from workbench.translate.passes.guards import Guard, condition_for
 from workbench.translate.passes.product_uses import CONVERSIONS, Definition, Products, Sum
 from workbench.translate.symbols import FALSE, TRUE, Sym, negate
 from workbench.translate.tree import Block, Function, If, Op, Set, Statement, Var, move_out, read

@@ -5,8 +5,8 @@ Python's compiler does this. The assembler moves arithmetic out of a loop, but n
 
 from collections import Counter
 
+from workbench.translate.arithmetic import spelled
 from workbench.translate.builder import Findings
-from workbench.translate.passes.guards import spelled
 from workbench.translate.symbols import TRUE, Sym, all_of
 from workbench.translate.tree import Block, For, Function, If, Set, Var, While
 from workbench.translate.tree_walks import (

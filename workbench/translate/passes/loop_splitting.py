@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from workbench.translate import symbols
+from workbench.translate.arithmetic import spelled
 from workbench.translate.builder import Findings
 from workbench.translate.conversions import literal
 from workbench.translate.opcodes import LOGICAL, Opcode
-from workbench.translate.passes.guards import spelled
 from workbench.translate.symbols import BOOL, I32, TRUE, Sym, negate
 from workbench.translate.tree import Block, Comment, For, Function, If, Op, Set, Var, read
 from workbench.translate.tree_walks import (

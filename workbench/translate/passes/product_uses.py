@@ -157,6 +157,8 @@ class Products:
             if len(held.definitions) == 1 and held.definitions[0].is_current:
                 self.repeatable.add(op)
             return _under(held.origins, path)
+        if op.options.get("is_idle"):
+            return self._origins(op.args[0], at, scope, path)
         if op.code in CONVERSIONS and (idle := self._changes_nothing(op, path)):
             origins = self._origins(op.args[0], at, scope, path)
             _use(origins, path | {negate(idle)})

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from workbench.translate.opcodes import Opcode
-from workbench.translate.tree import NOTHING, Block, Comment, Function, Op, Set, Var, While
+from workbench.translate.tree import NOTHING, Block, Comment, Function, Op, Set, Statement, Var, While
 from workbench.translate.tree_walks import (
     assigned_in,
     blocks_in,
@@ -36,7 +36,7 @@ def _fold_block(block: Block, uses: Counter[Var], sets: Counter[Var]) -> None:
             del block[position]
         else:
             for var in single:
-                _take_name(block, position, var, sets)
+                _take_name(block, position, var, uses, sets)
     block[:] = [each for each in block if not (isinstance(each, Set) and _is_idle(each))]
     _name_merged(block, uses, sets)
 
@@ -79,13 +79,20 @@ def _move_into_use(block: Block, position: int, var: Var) -> bool:
     return True
 
 
-def _take_name(block: Block, position: int, var: Var, sets: Counter[Var]) -> None:
+def _take_name(block: Block, position: int, var: Var, uses: Counter[Var], sets: Counter[Var]) -> None:
     """`let (t, u) = f(); let a = t;` is `let (a, u) = f();`."""
     found = _user(block, position, var)
     if found and isinstance(user := block[found[0]], Set) and user.value is found[1] and user.targets:
         target = user.targets[0].root
-        if sets[target] == 1:
+        if sets[target] == 1 and _can_set(block[position], target, block, uses):
             var.merged_into = target
+
+
+def _can_set(statement: Statement, target: Var, block: Block, uses: Counter[Var]) -> bool:
+    """cutile cannot assign to a tuple, so a variable in one must not outlive its block."""
+    if not isinstance(statement, Set) or len(statement.targets) == 1:
+        return True
+    return sum(op.var.root is target for op in ops_in(block) if op.var) == uses[target]
 
 
 def _name_merged(block: Block, uses: Counter[Var], sets: Counter[Var]) -> None:
@@ -100,6 +107,7 @@ def _name_merged(block: Block, uses: Counter[Var], sets: Counter[Var]) -> None:
             and uses[source] == 1
             and sets[target] == 1
             and source in assigned_in([block[position - 1]])
+            and _can_set(block[position - 1], target, block, uses)
         ):
             source.merged_into = target
             sets[target] = sets[source]

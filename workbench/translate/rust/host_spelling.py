@@ -42,6 +42,8 @@ class HostSpeller:
     roles: Mapping[str, Role]
     names: Mapping[str, str]
     used: set[str] = field(default_factory=set)
+    # The values that have a `let`.
+    bound: dict[Sym, str] = field(default_factory=dict)
 
     def array(self, name: str) -> str:
         self.used.add(name)
@@ -105,11 +107,14 @@ class HostSpeller:
     def spell(self, sym: Sym) -> Text:
         if sym.known:
             return self._value(sym.value)
+        if sym in self.bound:
+            return Text(self.bound[sym])
         if sym.name or sym.op == "sm_count":
             return self.leaf(sym)
         if sym.op == "if":
             condition, yes, no = self.spell(sym.args[0]), *(self._as(arg, sym.kind) for arg in sym.args[1:])
-            return Text(f"if {condition} {{ {yes} }} else {{ {no} }}", 0)
+            rest = no if no.text.startswith("if ") and no.precedence == 0 else f"{{ {no} }}"
+            return Text(f"if {condition} {{ {yes} }} else {rest}", 0)
         if sym.op == "fits":
             return Text(f"{str(self.spell(sym.args[0])).removesuffix('?')}.is_ok()")
         kinds = {arg.kind for arg in sym.args}

@@ -1,5 +1,6 @@
 """Prints the launchers: pure functions that check the port's domain and choose and bind an entry."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from workbench.base.errors import Unsupported
@@ -135,7 +136,11 @@ class LauncherPrinter:
             return [f"return Err(LaunchError::Unsupported({names.string(where + decision.cause)}.into()));"]
         if isinstance(decision, RustEntry):
             signature = self.module.signatures[self.entries.index(decision)]
-            return [*self._domain(decision), *self._binding(decision, signature)]
+            lines = [*self._shared_values(decision, signature, is_checked=False), *self._domain(decision)]
+            lines += self._shared_values(decision, signature, is_checked=True)
+            lines += self._binding(decision, signature)
+            self.host.bound.clear()
+            return lines
         condition = f"if {self.host.spell(decision.condition)} {{"
         otherwise = self._decision(decision.no)
         rest = (
@@ -165,11 +170,32 @@ class LauncherPrinter:
             dtype.op == "dtype_of" and self.element_types[dtype.name] == self.element_types[role.name]
         )
         allowed = "COMMON_FLOATS" if shares_type else f"&[{self.host.spell(dtype)}]"
+        if shares_type and dtype in entry.variant.served:
+            allowed = f"&[{', '.join(map(names.string, entry.variant.types_for(dtype)))}]"
         function, array = f"require_{role.kind}", self.names[role.name]
         if role.name in self.port.optional:
             function, array = "require_given", self.host.shared(role.name)
         rank = entry.variant.rank(role.name)
         return f"{function}({names.string(role.name)}, {array}, {rank}, {allowed})?;"
+
+    def _shared_values(self, entry: RustEntry, signature: EntrySignature, is_checked: bool) -> list[str]:
+        """Where arms share an entry, a `let` for each named integer that is needed more than once."""
+        outputs = entry.ownership.outputs.values() if entry.ownership else ()
+        needed = [*entry.findings.requirements, *signature.generics]
+        needed += [size for output in outputs for size in output.piece]
+        counts = Counter(
+            part for sym in needed for part in sym.walk() if part.kind == "int" and not part.name
+        )
+        repeated = [sym for sym in entry.findings.names if counts[sym] > 1 and sym not in self.host.bound]
+        lines = []
+        for sym in sorted(repeated, key=lambda sym: len(str(sym))) if entry.variant.joined else ():
+            value = self.host.spell(sym)
+            may_fail = "?" in value.text or any(part.op in ("extent_of", "stride_of") for part in sym.walk())
+            if not may_fail or (is_checked and signature.generics.get(sym) == TRUE):
+                name = names.variable(entry.findings.names[sym], _RESERVED)
+                self.host.bound[sym] = names.unique(name, [*self.names.values(), *self.host.bound.values()])
+                lines.append(f"let {self.host.bound[sym]} = {value};")
+        return lines
 
     def _binding(self, entry: RustEntry, signature: EntrySignature) -> list[str]:
         sizes = entry.ownership and entry.ownership.grid

@@ -9,6 +9,7 @@ from workbench.translate.entries import Role, RustEntry
 from workbench.translate.passes.declarations import declare, hoist
 from workbench.translate.passes.mask_order import order_masks
 from workbench.translate.rust import names
+from workbench.translate.rust.case_names import case_name, entry_cases
 from workbench.translate.rust.functions import MARK, FileNames, FunctionPrinter, Line
 from workbench.translate.rust.spelling import needs_annotation
 from workbench.translate.symbols import Sym, any_of
@@ -35,6 +36,8 @@ class EntrySignature:
 
 @dataclass(frozen=True)
 class RustModule:
+    # What the entries' names start with.
+    name: str
     lines: list[Line]
     signatures: list[EntrySignature]
     capitals: names.Capitals
@@ -56,14 +59,25 @@ def print_module(
         entry.function.params = [param for param in entry.function.params if param in used]
     # Names depend on all that the file uses, which a first printing finds out.
     survey = FileNames(names.Capitals([], {}), reserved=())
-    _ModulePrinter(facts, roles, survey, name).print(entries)
+    first = _ModulePrinter(facts, roles, survey, name, {})
+    first.print(entries)
     file = FileNames(names.Capitals(survey.generics, suggested), survey.called, hidden=survey.own)
-    return _ModulePrinter(facts, roles, file, name).print(entries)
+    return _ModulePrinter(facts, roles, file, name, first.cases).print(entries)
 
 
 class _ModulePrinter:
-    def __init__(self, facts: KernelFacts, roles: Sequence[Role], file: FileNames, name: str) -> None:
-        self.facts, self.file, self.name = facts, file, name
+    def __init__(
+        self,
+        facts: KernelFacts,
+        roles: Sequence[Role],
+        file: FileNames,
+        name: str,
+        surveyed: Mapping[str, set[str]],
+    ) -> None:
+        self.facts, self.file, self.name, self.surveyed = facts, file, name, surveyed
+        # By a helper's Python name: the cases that needed a copy of it.
+        self.cases: dict[str, set[str]] = {}
+        self.entry_case = ""
         self.positions = {role.name: position for position, role in enumerate(roles)}
         self.lines: list[Line] = []
         # By a helper's text: its name, and where each of its generics first appears in that text.
@@ -71,8 +85,9 @@ class _ModulePrinter:
         self.defined: dict[Function, tuple[str, list[Sym]]] = {}
 
     def print(self, entries: Sequence[RustEntry]) -> RustModule:
-        entry_names = [self._claim(names.entry(self.name)) for _ in entries]
-        signatures = [self._entry(entry, name) for entry, name in zip(entries, entry_names, strict=True)]
+        stem, cases = names.entry(self.name), entry_cases([entry.variant for entry in entries])
+        entry_names = [self._claim(f"{stem}_{case}") for case in cases]
+        signatures = [self._entry(*each) for each in zip(entries, entry_names, cases, strict=True)]
         uses = ["use cutile::core::*;", "use tileport_support::device::*;"]
         if self.file.called & {"make_strided_view", "make_gather_scatter_view"}:
             uses.insert(1, "use cutile::tileir::*;")
@@ -82,7 +97,9 @@ class _ModulePrinter:
         levels = {
             target: hints["opt_level"] for target, hints in self.facts.hints.items() if "opt_level" in hints
         }
-        return RustModule(lines, signatures, self.file.capitals, levels)
+        return RustModule(
+            stem if entries[1:] else entry_names[0], lines, signatures, self.file.capitals, levels
+        )
 
     def _claim(self, python_name: str) -> str:
         name = names.unique(
@@ -129,7 +146,10 @@ class _ModulePrinter:
             text = _MARKED.sub(lambda match: numbers[match[1]], text)
         key = f"{len(appearance)} {text}"
         if key not in self.helpers:
-            name = self._claim(function.name)
+            case = "_".join(filter(None, [self.entry_case, case_name(function.cases, variant)]))
+            self.cases.setdefault(function.name, set()).add(case)
+            has_copies = len(self.surveyed.get(function.name, ())) > 1
+            name = self._claim(f"{function.name}_{case}" if has_copies else function.name)
             self.helpers[key] = name, [appearance.index(sym) for sym in self._sorted(printer.generics)]
             keyword = "unsafe fn" if any(map(is_unsafe, ops_under(function.body))) else "fn"
             self._add(printer, [], f"{keyword} {name}", signature)
@@ -137,7 +157,8 @@ class _ModulePrinter:
         self.defined[function] = name, [appearance[index] for index in order]
         return self.defined[function]
 
-    def _entry(self, entry: RustEntry, name: str) -> EntrySignature:
+    def _entry(self, entry: RustEntry, name: str, case: str) -> EntrySignature:
+        self.entry_case = case
         printer, signature = self._printed(entry.function, entry.variant)
         when = (
             f", where {' and '.join(f'`{each}`' for each in entry.variant.assumed)}"

@@ -104,17 +104,17 @@ def _number(value: Plain) -> str:
     return str(value).removesuffix(".0").replace("-", "minus_")
 
 
-def _described(sym: Sym) -> str:
+def described(sym: Sym) -> str:
     """As one would say it: `1.0 / (1.0 - p)` is `inv_one_minus_p`."""
     if sym.op in ("as_f32", "float"):
-        return _described(sym.args[0])
+        return described(sym.args[0])
     if sym.known:
         return _number(sym.value)
     if sym.op in ("extent_of", "stride_of"):
         return f"{sym.name}_{sym.op.removesuffix('_of')}_{sym.args[0]}"
     if sym.name:
         return f"{sym.name}_aligned" if sym.op == "aligned" else sym.name
-    parts, word = list(map(_described, sym.args)), _SPOKEN.get(sym.op, sym.op)
+    parts, word = list(map(described, sym.args)), _SPOKEN.get(sym.op, sym.op)
     if sym.op == "if":
         return f"{parts[1]}_if_{parts[0]}_else_{parts[2]}"
     if len(parts) == 1 or sym.op in ("min", "max"):
@@ -126,14 +126,17 @@ def _described(sym: Sym) -> str:
         if idiom := _IDIOMS.get((parts[0], sym.op)):
             return f"{idiom}_{parts[1]}"
         if sym.op in ("add", "mul"):
-            parts = [parts[1], _described(sym.args[0])]
+            parts = [parts[1], described(sym.args[0])]
     return f"_{word}_".join(parts)
 
 
 def _name_for(sym: Sym) -> str:
     """Of a value that the Python does not name."""
-    words = _described(sym)
-    words = f"{sym.kind}_{words}" if words[0].isdigit() else words
+    words = described(sym)
+    return shortened(f"{sym.kind}_{words}" if words[0].isdigit() else words)
+
+
+def shortened(words: str) -> str:
     return words if len(words) <= _LONGEST else words[: _LONGEST + 1].rsplit("_", 1)[0]
 
 

@@ -74,7 +74,7 @@ def literal(value: bool | int | float, dtype: str, generic: str | None = None) -
         if dtype == "f32":
             return number(value, dtype)
         return Text(f"literal::<{name}>({number(value, 'f64').bare})", is_scalar=True)
-    signed = value if dtype == "bool" else dtypes.wrap(value, dtype)
+    signed = value if dtype == "bool" or generic else dtypes.wrap(value, dtype)
     if dtype == "bool" or (dtype in ("i32", "i64") and abs(signed) < 2**31):
         return number(signed, dtype)
     return Text(f"int_literal::<{name}>({signed})", is_scalar=True)
