@@ -191,7 +191,7 @@ class LauncherPrinter:
         for sym in sorted(repeated, key=lambda sym: len(str(sym))) if entry.variant.joined else ():
             value = self.host.spell(sym)
             may_fail = "?" in value.text or any(part.op in ("extent_of", "stride_of") for part in sym.walk())
-            if not may_fail or (is_checked and signature.generics.get(sym) == TRUE):
+            if not may_fail or (is_checked and sym.op == "if" and signature.generics.get(sym) == TRUE):
                 name = names.variable(entry.findings.names[sym], _RESERVED)
                 self.host.bound[sym] = names.unique(name, [*self.names.values(), *self.host.bound.values()])
                 lines.append(f"let {self.host.bound[sym]} = {value};")
