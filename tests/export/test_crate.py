@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.export.engines import build, notes_of, run
+from workbench.export.writing import RECORD, read_record
 from workbench.model.programs import Pointer
 from workbench.runner import wheels
 from workbench.source.launch_files import parse_launches
@@ -101,6 +102,15 @@ def test_the_crate_has_the_licence_the_report_the_tests_and_no_path_of_ours(crat
             assert not any(bytes(ours) in path.read_bytes() for ours in (workspace, toolchain.cache)), path
 
 
+def test_a_repository_that_ignores_cubins_still_commits_the_whole_crate(crate, tmp_path):
+    shutil.copytree(crate, tmp_path / crate.name)
+    (tmp_path / ".gitignore").write_text("*.cubin\n*.json\n")
+    subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
+    listing = ["git", "ls-files", "--others", "--exclude-standard"]
+    added = subprocess.check_output(listing, cwd=tmp_path / crate.name, text=True).splitlines()
+    assert {RECORD, *read_record(crate)} <= set(added)
+
+
 def test_its_set_up_script_finds_the_wheels(crate):
     files = "$CUDA_TOOLKIT_PATH/include/cuda.h $LIBCLANG_PATH/libclang.so $CUTILE_TILEIRAS_PATH"
     script = f". ./env.sh && ls {files}"
@@ -186,6 +196,15 @@ def test_a_stream_keeps_dropped_blocks_within_a_bound_until_the_gpu_is_full(note
     ]
 
 
+def test_no_thread_uses_a_caller_s_stream_once_its_gpu_is_dropped(notes):
+    _, freed, *rest = notes["let go during a trim"]
+    assert freed.endswith(" on stream 500") and rest == ["the caller destroys it", "wait for stream 1"]
+
+
+def test_kernels_are_loaded_anew_after_a_reset_of_the_gpu(notes):
+    assert notes["reset"][0] == "load" and " on 0, grid " in notes["reset"][1]
+
+
 def test_a_caller_s_capture_gets_no_kept_block_and_frees_none(notes):
     [freed] = notes["the caller's capture"]
     assert freed.startswith("free ") and freed not in notes["full"]
@@ -246,7 +265,8 @@ def test_a_c_program_gets_errors_as_codes(c_program):
     assert lines[1:4] == [
         "2 x is null",
         "1 TILE is a tile's size, so it must be a power of two",
-        "1 it was not exported for the element types i8, f32",
+        "1 it was not exported for the element types i8, f32. Add such a call with `tileport port`, "
+        "and export again",
     ]
 
 

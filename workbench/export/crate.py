@@ -195,7 +195,8 @@ def _add_runtime(crate: Crate) -> None:
         path: data for path, data in _rust_in(RUST).items() if not path.startswith(_OPERATOR_RUNTIME)
     }
     crate.files["rustfmt.toml"] = sources.files["rustfmt.toml"]
-    crate.add(".gitignore", "/target/\n/build/\n__pycache__/\n*.egg-info/\n")
+    # Repositories of CUDA code commonly ignore cubins, and a commit without these would not build.
+    crate.add(".gitignore", "/target/\n/build/\n__pycache__/\n*.egg-info/\n!*.cubin\n!*.json\n")
 
 
 def _add_device_code(crate: Crate, kernels: Sequence[str]) -> None:

@@ -2,13 +2,17 @@
 #include <elf.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <unistd.h>
 
+enum { DESTROYED = 709 };
 enum { INVALID_DEVICE = 101, OUT_OF_MEMORY = 2, MAJOR = 75, MINOR = 76, PARAMETERS = 9, FOREIGN = 7000 };
 
 /* A context is its GPU's number plus one. */
 static __thread uintptr_t current, below;
 static uintptr_t streams, blocks;
 int quiet, capturing;
+/* There is at most one reset. While `held` is 1 the next wait does not end, and makes it 2. */
+static _Atomic int was_reset, is_destroyed, held;
 
 #define NOTE(...) (quiet || printf(__VA_ARGS__) < 0 || fflush(stdout), 0)
 
@@ -16,8 +20,8 @@ int cuInit(unsigned flags) { return 0; }
 int cuDriverGetVersion(int *version) { return *version = 13000, 0; }
 int cuGetErrorString(int code, const char **text) { return *text = "no such GPU", 0; }
 int cuDeviceGet(int *device, int ordinal) { return *device = ordinal, ordinal < 3 ? 0 : INVALID_DEVICE; }
-int cuDevicePrimaryCtxRetain(uintptr_t *context, int device) { return *context = device + 1, 0; }
-int cuCtxGetId(uintptr_t context, uint64_t *id) { return *id = context, 0; }
+int cuDevicePrimaryCtxRetain(uintptr_t *context, int device) { return *context = device + 1, is_destroyed = 0; }
+int cuCtxGetId(uintptr_t context, uint64_t *id) { return *id = context + 16 * was_reset, is_destroyed ? DESTROYED : 0; }
 int cuCtxGetCurrent(uintptr_t *context) { return *context = current, 0; }
 int cuCtxGetDevice(int *device) { return *device = current - 1, current ? 0 : 201; }
 int cuCtxPushCurrent_v2(uintptr_t context) { return below = current, current = context, 0; }
@@ -25,9 +29,13 @@ int cuCtxPopCurrent_v2(uintptr_t *context) { return *context = current, current 
 int cuStreamCreate(uintptr_t *stream, unsigned flags) { return *stream = ++streams << 4, 0; }
 int cuStreamDestroy_v2(uintptr_t stream) { return 0; }
 int cuStreamIsCapturing(uintptr_t stream, int *status) { return *status = capturing, 0; }
-int cuStreamSynchronize(uintptr_t stream) { return NOTE("wait for stream %zu\n", stream >> 4); }
 int cuMemFreeAsync(uint64_t address, uintptr_t stream) { return NOTE("free %lu on stream %zu\n", address, stream >> 4); }
 int cuModuleGetFunction(uintptr_t *function, uintptr_t module, const char *name) { return *function = module, 0; }
+
+int cuStreamSynchronize(uintptr_t stream) {
+    for (held *= 2; held;) usleep(100);
+    return NOTE("wait for stream %zu\n", stream >> 4);
+}
 
 int cuDeviceGetAttribute(int *value, int which, int device) {
     return *value = which == MAJOR ? (device ? 12 : 9) : which == MINOR ? device == 2 : 132, 0;
@@ -59,7 +67,7 @@ int cuModuleLoadData(uintptr_t *module, const unsigned char *image) {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)image;
     for (size_t at = 0; at < header->e_phoff + header->e_phnum * header->e_phentsize; at++)
         low = (low + image[at]) % 65521, high = (high + low) % 65521;
-    return *module = high << 16 | low, 0;
+    return *module = high << 16 | low, was_reset && NOTE("load\n");
 }
 
 int cuLaunchKernel(uintptr_t function, unsigned x, unsigned y, unsigned z, unsigned block_x, unsigned block_y,
@@ -71,3 +79,6 @@ int cuLaunchKernel(uintptr_t function, unsigned x, unsigned y, unsigned z, unsig
 
 void take_notes(int on) { quiet = !on; }
 void capture(int on) { capturing = on; }
+void reset(int on) { was_reset = is_destroyed = on; }
+void hold(int on) { held = on; }
+void await_hold(int on) { while (held != 2) usleep(100); }

@@ -74,5 +74,28 @@ fn main() -> Result<(), Error> {
         out.move_to(&second)?;
         scaled(&second, &*x, &mut out, 64)
     });
+
+    gpu.trim();
+    // SAFETY: this driver takes any stream.
+    let callers = unsafe { Gpu::from_raw(gpu.raw_context(), (500 << 4) as _) }?;
+    drop((gpu.empty::<u8>(&[1])?, callers.empty::<u8>(&[1])?));
+    under("let go during a trim", || {
+        switch(c"hold", true);
+        std::thread::scope(|scope| {
+            scope.spawn(|| gpu.trim());
+            switch(c"await_hold", true);
+            drop(callers);
+            println!("the caller destroys it");
+            switch(c"hold", false);
+        });
+        Ok(())
+    });
+
+    drop((gpu, sm_120, sm_121));
+    switch(c"reset", true);
+    under("reset", || {
+        let gpu = Gpu::new(0)?;
+        scaled(&gpu, &gpu.empty(&[100])?, &mut gpu.empty(&[100])?, 64)
+    });
     Ok(())
 }

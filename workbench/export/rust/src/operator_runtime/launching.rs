@@ -7,7 +7,7 @@ use super::memory::{placed, Loans};
 use super::ops::{not_ported, Argument, AsArgument, Kernel, Number, OpError, Result};
 use crate::launcher::internals::Hints;
 use crate::launcher::{Launch, LaunchError};
-use crate::runtime::dispatch::{Given, Launcher, Order};
+use crate::runtime::dispatch::{Given, Launcher, Order, RECORD};
 use crate::runtime::gpu::error::{refusal, Error};
 use crate::runtime::gpu::queue::vouched_address;
 use crate::Gpu;
@@ -25,7 +25,7 @@ pub(super) unsafe fn launch(
     note: Note,
 ) -> Result<()> {
     let Some(launcher) = LAUNCHERS.get(kernel.port.id).copied().flatten() else {
-        return Err(not_ported(&format!("this call launches {}, which the crate lacks", kernel.port.name)));
+        return Err(not_ported(&format!("this call launches {}, which the crate lacks. {RECORD}", kernel.port.name)));
     };
     // SAFETY: the caller upholds the same contract.
     unsafe { launcher.enqueue(gpu, order_of(kernel, grid)?, arguments, note) }.map_err(|error| naming(kernel, error))

@@ -13,6 +13,9 @@ use super::gpu::error::{refusal, Error};
 use crate::launcher::internals::{Dims, Hints, MOST_AXES};
 use crate::launcher::{Borrowed, DType, Grid, Launch};
 
+/// For what renewing the cubins does not add.
+pub const RECORD: &str = "Add such a call with `tileport port`, and export again";
+
 /// How a launcher takes a parameter.
 #[derive(Clone, Copy)]
 pub enum Role {
@@ -142,7 +145,7 @@ fn look_over(
     }
     let Some(number) = number else {
         let names: Vec<_> = given.iter().flat_map(Given::arrays).map(|array| array.dtype).collect();
-        return Err(refusal(format!("it was not exported for the element types {}", names.join(", "))));
+        return Err(refusal(format!("it was not exported for the element types {}. {RECORD}", names.join(", "))));
     };
     if !warm_up {
         sharing::leave_out_shared(parameters, given).map_err(refusal)?;

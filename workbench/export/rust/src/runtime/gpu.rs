@@ -16,7 +16,7 @@ pub(crate) mod tensor;
 pub(crate) mod view;
 
 use std::ffi::c_void;
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, ThreadId};
 
 use cudarc::driver::{result, sys, CudaStream};
@@ -26,7 +26,7 @@ use crate::launcher::Launch;
 use context::Context;
 use error::{refusal, Error};
 use graph::Capture;
-use memory::{Allocation, Spare};
+use memory::{Allocation, Stock};
 use queue::Queue;
 
 /// `CU_STREAM_PER_THREAD`
@@ -50,13 +50,13 @@ pub(crate) struct Home {
     /// The handle of a per-thread stream means this stream on one thread only.
     thread: Option<ThreadId>,
     holder: Holder,
-    spare: Mutex<Spare>,
-    /// It is listed for other streams when it first keeps a block.
-    listing: Once,
+    /// Made when it first keeps a block.
+    stock: OnceLock<Arc<Stock>>,
 }
 
 /// Equal only for one and the same stream.
-type Stream = (Queue, Option<ThreadId>);
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Stream(Queue, Option<ThreadId>);
 
 #[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
 enum Holder {
@@ -91,10 +91,7 @@ impl Gpu {
 
     fn on(queue: Queue, holder: Holder) -> Self {
         let thread = (queue.stream as usize == PER_THREAD).then(|| thread::current().id());
-        Self {
-            home: Arc::new(Home { queue, thread, holder, spare: Mutex::default(), listing: Once::new() }),
-            capture: None,
-        }
+        Self { home: Arc::new(Home { queue, thread, holder, stock: OnceLock::new() }), capture: None }
     }
 
     /// Such as `"sm_90"`.
@@ -168,23 +165,32 @@ impl Gpu {
     }
 }
 
+impl Stream {
+    /// If this thread may use it.
+    fn queue(self) -> Result<Queue, Error> {
+        if self.1.is_some_and(|thread| THREAD.try_with(|this| *this) != Ok(thread)) {
+            return Err(refusal("this `Gpu` is the per-thread stream of another thread; make one on each thread"));
+        }
+        Ok(self.0)
+    }
+}
+
 impl Home {
     fn stream(&self) -> Stream {
-        (self.queue, self.thread)
+        Stream(self.queue, self.thread)
     }
 
     fn queue(&self) -> Result<Queue, Error> {
-        if self.thread.is_some_and(|thread| THREAD.try_with(|this| *this) != Ok(thread)) {
-            return Err(refusal("this `Gpu` is the per-thread stream of another thread; make one on each thread"));
-        }
-        Ok(self.queue)
+        self.stream().queue()
     }
 }
 
 impl Drop for Home {
     fn drop(&mut self) {
-        // If that fails, the memory stays allocated.
-        let _ = self.free_last_blocks();
+        if let Some(stock) = self.stock.get() {
+            // If that fails, the memory stays allocated.
+            let _ = stock.close();
+        }
         if let (Holder::Own, Ok(_entered)) = (&self.holder, self.queue.context.enter()) {
             // SAFETY: nothing else has the stream. The driver lets its work end first.
             let _ = unsafe { result::stream::destroy(self.queue.stream) };

@@ -72,15 +72,19 @@ pub fn is_current_arch(arch: &str) -> bool {
 impl Context {
     /// It is kept for the life of the process, as the CUDA runtime keeps it.
     pub fn primary(ordinal: usize) -> Result<&'static Self, Error> {
-        static PRIMARY: Memo<&Context> = Memo::new();
+        static HANDLES: Memo<usize> = Memo::new();
 
         let retain = || {
             start_driver()?;
             let device = result::device::get(ordinal.try_into().unwrap_or(i32::MAX))?;
-            // SAFETY: the driver gave both handles.
-            unsafe { Self::of(result::primary_ctx::retain(device)?) }
+            // SAFETY: the driver gave this handle.
+            Ok::<_, Error>(unsafe { result::primary_ctx::retain(device) }? as usize)
         };
-        PRIMARY.get_or_make(&[ordinal as u64], retain).copied()
+        let handle = *HANDLES.get_or_make(&[ordinal as u64], retain)?;
+        // `cudaDeviceReset` destroys the context with its kernels. A new one comes under the same handle once it is
+        // retained again, so only the handle is remembered.
+        // SAFETY: it is retained.
+        unsafe { Self::of(handle as _).or_else(|_| Self::of(retain()? as _)) }
     }
 
     /// # Safety

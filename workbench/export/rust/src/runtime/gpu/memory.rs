@@ -2,14 +2,14 @@
 //!
 //! A kept block needs no event: all its earlier uses are on the stream that gets it next.
 
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
 use std::ptr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use cudarc::driver::result;
 
 use super::error::{refusal, Error};
-use super::{Gpu, Home};
+use super::{Gpu, Home, Stream};
 
 const SMALLEST_BLOCK: usize = 512;
 const LARGEST_BLOCK: usize = 64 << 20;
@@ -19,7 +19,7 @@ const MOST_SPARE_BYTES: usize = 256 << 20;
 const SIZES_PER_DOUBLING: usize = 8;
 
 /// So that a stream that finds the GPU full can have the others' blocks.
-static HOMES: Mutex<Vec<Weak<Home>>> = Mutex::new(Vec::new());
+static STOCKS: Mutex<Vec<Weak<Stock>>> = Mutex::new(Vec::new());
 
 pub(crate) struct Allocation {
     pub(crate) address: u64,
@@ -36,8 +36,17 @@ struct Size {
     bytes: usize,
 }
 
+/// A stream's kept blocks. Other threads reach this, and never its [`Home`], which they would keep past the point
+/// where a caller may destroy the stream.
+pub(super) struct Stock {
+    stream: Stream,
+    spare: Mutex<Spare>,
+    /// Held while a thread without the `Home` uses the stream.
+    visit: Mutex<()>,
+}
+
 #[derive(Default)]
-pub(super) struct Spare {
+struct Spare {
     /// Addresses, by the number of their size.
     blocks: Vec<Vec<u64>>,
     bytes: usize,
@@ -81,43 +90,54 @@ impl Gpu {
 }
 
 impl Home {
-    fn list(self: &Arc<Self>) {
-        self.listing.call_once(|| {
-            let mut homes = locked(&HOMES);
-            homes.retain(|other| other.strong_count() > 0);
-            homes.push(Arc::downgrade(self));
-        });
+    fn stock(&self) -> &Stock {
+        self.stock.get_or_init(|| {
+            let stock = Arc::new(Stock { stream: self.stream(), spare: Mutex::default(), visit: Mutex::default() });
+            let mut stocks = locked(&STOCKS);
+            stocks.retain(|other| other.strong_count() > 0);
+            stocks.push(Arc::downgrade(&stock));
+            stock
+        })
     }
 
     fn trim_all(&self) {
-        let homes: Vec<_> = locked(&HOMES).iter().filter_map(Weak::upgrade).collect();
-        for home in homes.iter().filter(|home| ptr::eq(home.queue.context, self.queue.context)) {
-            if home.trim() == Ok(true) {
-                let _ = home.queue.synchronize();
+        let stocks: Vec<_> = locked(&STOCKS).iter().filter_map(Weak::upgrade).collect();
+        for stock in stocks.iter().filter(|stock| ptr::eq(stock.stream.0.context, self.queue.context)) {
+            let _visit = locked(&stock.visit);
+            let has_any = locked(&stock.spare).bytes > 0;
+            if has_any && stock.trim().is_ok() {
+                let _ = stock.stream.0.synchronize();
             }
         }
     }
+}
 
-    /// Whether it had any blocks. They stay while the caller captures the stream, since a graph cannot free them.
-    fn trim(&self) -> Result<bool, Error> {
-        self.queue()?.require_no_capture("")?;
-        self.free_blocks()
+impl Stock {
+    /// The blocks stay while the caller captures the stream, since a graph cannot free them.
+    fn trim(&self) -> Result<(), Error> {
+        self.stream.queue()?.require_no_capture("")?;
+        let spare = mem::take(&mut *locked(&self.spare));
+        self.free(spare)
     }
 
-    /// As the stream is let go, on any thread.
-    pub(super) fn free_last_blocks(&self) -> Result<bool, Error> {
-        let has_any = locked(&self.spare).bytes > 0;
-        Ok(has_any && !self.queue.is_capturing()? && self.free_blocks()?)
+    /// As the stream is let go, on any thread. It leaves no block, so no later visit uses the stream.
+    pub(super) fn close(&self) -> Result<(), Error> {
+        let _visit = locked(&self.visit);
+        let spare = mem::take(&mut *locked(&self.spare));
+        if spare.bytes == 0 || self.stream.0.is_capturing()? {
+            return Ok(());
+        }
+        self.free(spare)
     }
 
-    fn free_blocks(&self) -> Result<bool, Error> {
-        let spare = std::mem::take(&mut *locked(&self.spare));
-        spare.blocks.iter().flatten().try_for_each(|&address| self.free(address, false))?;
-        Ok(spare.bytes > 0)
+    fn free(&self, spare: Spare) -> Result<(), Error> {
+        spare.blocks.iter().flatten().try_for_each(|&address| self.stream.free(address, false))
     }
+}
 
-    fn free(&self, address: u64, is_shared: bool) -> Result<(), Error> {
-        let _entered = self.queue.context.enter()?;
+impl Stream {
+    fn free(self, address: u64, is_shared: bool) -> Result<(), Error> {
+        let _entered = self.0.context.enter()?;
         // SAFETY: all work on the memory is ahead of this on its stream, or has ended.
         unsafe {
             match self.queue() {
@@ -138,7 +158,8 @@ impl Allocation {
             // SAFETY: `home` keeps the stream.
             Ok(unsafe { result::malloc_async(queue.stream, size.map_or(bytes.max(1), |size| size.bytes)) }?)
         };
-        let address = match size.and_then(|size| locked(&home.spare).take(size)).map_or_else(from_driver, Ok) {
+        let kept = size.zip(home.stock.get()).and_then(|(size, stock)| locked(&stock.spare).take(size));
+        let address = match kept.map_or_else(from_driver, Ok) {
             Err(Error::OutOfMemory) => {
                 home.trim_all();
                 from_driver()
@@ -173,16 +194,16 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         let Some(size) = self.size.filter(|_| !self.is_shared) else {
             // If that fails, the memory stays allocated.
-            let _ = self.home.free(self.address, self.is_shared);
+            let _ = self.home.stream().free(self.address, self.is_shared);
             return;
         };
-        self.home.list();
-        let mut spare = locked(&self.home.spare);
+        let stock = self.home.stock();
+        let mut spare = locked(&stock.spare);
         spare.keep(self.address, size);
         // All go, so that sizes which are no longer asked for do not stay.
         if spare.bytes > MOST_SPARE_BYTES {
             drop(spare);
-            let _ = self.home.trim();
+            let _ = stock.trim();
         }
     }
 }
