@@ -100,6 +100,16 @@ def test_a_port_that_was_edited_or_renewed_keeps_its_rust_cubins_and_report_toge
     assert write_files(tmp_path, port_files("new")).removed == ["kernels/a/sm_90-old.cubin"]
 
 
+def test_an_edit_that_holds_back_new_cubins_is_named(tmp_path):
+    write_files(tmp_path, port_files("old"))
+    (tmp_path / "src/a.rs").write_text("// A remark.\nold")
+    more = port_files("new") | {"src/a.rs": b"old"}
+    assert write_files(tmp_path, more).kept == ["src/a.rs"]
+    # As renewing leaves it. The same export again has nothing new.
+    (tmp_path / "kernels/a/sm_90-old.cubin").unlink()
+    assert write_files(tmp_path, port_files("old")).kept == []
+
+
 def test_a_crate_of_crates_becomes_one_and_loses_no_edit(tileport, workspace, tmp_path):
     old = ["Cargo.toml", "c/Cargo.toml", "tileport/support/src/lib.rs", "python/crate.py"]
     old += [f"kernels/ops_scale/{name}" for name in ("Cargo.toml", "REPORT.md", "src/lib.rs")]

@@ -25,7 +25,7 @@ _SOURCE = re.compile(r"// Generated from (src/[\w/]+\.rs) ")
 
 @dataclass
 class Written:
-    """What an export did, by path. `kept` are files that someone changed, and that differ from the new."""
+    """What an export did, by path. `kept` are changed files that hold back a new version."""
 
     written: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
@@ -117,13 +117,19 @@ def _write_files(folder: Path, files: dict[str, bytes]) -> Written:
     for table in (name for name in hashes if name.endswith(f"/{TABLE}") and (folder / name).exists()):
         source = _SOURCE.match((folder / table).read_text(errors="replace"))
         together = (table, source[1] if source else table)
-        if any(
-            _hash_of(folder / name) not in (None, hashes.get(name), wanted.get(name)) for name in together
-        ):
-            for names in (result.written, result.removed):
-                names[:] = [
-                    name for name in names if not name.startswith((table.removesuffix(TABLE), *together))
-                ]
+        changed = {
+            name
+            for name in together
+            if _hash_of(folder / name) not in (None, hashes.get(name), wanted.get(name))
+        }
+        if not changed:
+            continue
+        port = (table.removesuffix(TABLE), *together)
+        held = {name for name in (*result.written, *result.removed) if name.startswith(port)}
+        for names in (result.written, result.removed):
+            names[:] = [name for name in names if name not in held]
+        if any(wanted.get(name) != hashes.get(name) for name in held):
+            result.kept = sorted({*result.kept, *changed})
     pending = {name: wanted[name] for name in result.written}
     _write_record(folder, files=hashes, pending=pending)
     for name in result.removed:
