@@ -5,13 +5,14 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from tests.export.conftest import KERNELS, VECTOR
 from tests.export.engines import build, notes_of, run
 from workbench.export.modules import ModuleTree, module_paths
-from workbench.export.operators import operator_names
+from workbench.export.operators import PlacedOperator, operator_names
 
 HERE = Path(__file__).parent
 WRAPPERS = """
@@ -198,6 +199,13 @@ def test_names_are_short_where_they_can_be():
     assert list(map(operator_names(folders, ["old:gelu"]).get, folders)) == [
         *("norm_rms_norm", "fast_rms_norm", "rms_norm_backward", "gelu", "old_gelu", "folder_5", "folder_6")
     ]
+
+
+def test_the_readme_s_signature_has_the_exported_name():
+    rust = "pub fn softmax(gpu: &dyn Device, x: &DynTensor) -> Result<()> { Ok(()) }"
+    operator = SimpleNamespace(rust=rust, rust_name="fast_softmax", facts=SimpleNamespace(is_backward=False))
+    [signature] = PlacedOperator(operator, "fast_softmax").signatures
+    assert signature == "pub fn fast_softmax(gpu: &dyn Device, x: &DynTensor) -> Result<()>"
 
 
 def test_operators_and_glue_move_no_kernel():

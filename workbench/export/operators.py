@@ -105,7 +105,10 @@ class PlacedOperator:
 
     @property
     def signatures(self) -> list[str]:
-        return [function.signature for function in self.c_functions]
+        """Under the names by which a program calls them."""
+        if self.entry.backward:
+            return [f"// In ops::{self.module}", *(function.signature for function in self.c_functions)]
+        return [re.sub(r"\bfn [\w#]+", f"fn {self.name}", self.c_functions[0].signature, count=1)]
 
     @cached_property
     def c_functions(self) -> list[OperatorFunction]:
