@@ -55,9 +55,8 @@ def cases_of(status: OperatorStatus, calls: Sequence[Call], options: Options) ->
     assert status.facts is not None
     kernels = [each for name, each in sorted(status.kernels.items()) if not glue.is_glue(name)]
     code = digest(runtime_hash(), repr([(each.basis.source, each.basis.rust) for each in (status, *kernels)]))
-    computes = bool(status.own_launches) or any(
-        glue.KERNELS[kind] in status.needed for kind in ("compute", "reduce")
-    )
+    arithmetic = {*glue.KERNELS.values()} - {glue.KERNELS["copy"]}
+    computes = bool(status.own_launches) or not arithmetic.isdisjoint(status.needed)
     cases = {
         index: OperatorCase(
             call, call_to_json(call), status.facts.root, code, computes, options.seed, options.widen
