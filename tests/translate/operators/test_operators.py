@@ -136,6 +136,12 @@ def test_drawn_calls_take_many_turns_of_a_loop_but_not_thousands(wrappers):
     assert too_many.failure.kind == "limit" and len(too_many.events) < 300
 
 
+def test_a_size_that_only_large_calls_launch_with_is_not_bisected_without_end(wrappers):
+    report = wrappers.judge("late_launch")
+    assert report.verdict == "passed" and not report.not_run
+    assert int(report.proof.scope.split()[0]) < 1000
+
+
 def test_a_backward_pass_gets_only_what_it_reads(wrappers):
     rust = wrappers.draft("Scale.backward").rust
     fields = [

@@ -118,7 +118,7 @@ def products(x, weight):
     total = x.new_zeros(x.shape[0], weight.shape[0])
     total.addmm_(x, weight.t(), alpha=2.0).addmm_(x, weight.t(), beta=2.0)
     best, at = torch.topk(_scaled(total), 2, dim=-1)
-    return best, at, torch.einsum("ik,jk->ij", x, weight), x.max(-1).values, x.sort(0)[0]
+    return best, at, torch.einsum("ik,jk->ij", x, weight), x.max(-1).values, x.sort(0)[0].logsumexp(0)
 
 
 def convolved(x, weight):
@@ -290,6 +290,13 @@ def either_pass(x, weight):
 def chunked(x):
     for start in range(0, x.shape[0], 2):
         x[start : start + 2] = _scaled(x[start : start + 2])
+
+
+def late_launch(x):
+    out = _scaled(x)
+    if x.shape[0] > 1 << 21:
+        ct.launch(torch.cuda.current_stream(), (1,), shift_kernel, (x, out, 1.0, x.shape[0], False))
+    return out
 
 
 def with_a_gap(x, invert=False):

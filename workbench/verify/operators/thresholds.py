@@ -14,7 +14,7 @@ from workbench.verify.operators.values import Vocabulary
 # For an integer that is no extent, such as a seed.
 _BEYOND_32_BITS = (1 << 34) + 15
 _PATH = "the path through the code"
-_FIRST_LAUNCHES, _MOST_CONSTANTS = 8, 12
+_FIRST_LAUNCHES, _MOST_CONSTANTS, _MOST_STEPS = 8, 12, 12
 
 
 def rungs(words: Vocabulary, sites: tuple[Site, ...], is_fine: bool) -> list[int]:
@@ -66,14 +66,16 @@ class Ladder:
 
     def gaps(self) -> Iterator[tuple[Hashable, int, int]]:
         """What changes between two rungs, and their values. It leaves out what changes on many rungs."""
+        seen: dict[Hashable, set[Hashable]] = {}
+        for name, value in (item for traits in self._traits.values() for item in traits.items()):
+            seen.setdefault(name, set()).add(value)
         if not self._stepwise:
-            seen: dict[Hashable, set[Hashable]] = {}
-            for name, value in (item for traits in self._traits.values() for item in traits.items()):
-                seen.setdefault(name, set()).add(value)
             most = max(2, len(self.tried) // 8)
             self._stepwise = [
                 name for name, values in seen.items() if name == _PATH or 1 < len(values) <= most
             ]
+        # A size that only a few rungs pass to a kernel looks like a step, until each probe gives another.
+        self._stepwise = [name for name in self._stepwise if name == _PATH or len(seen[name]) <= _MOST_STEPS]
         for (low, high), name in itertools.product(itertools.pairwise(sorted(self.tried)), self._stepwise):
             below, above = self._traits[low].get(name), self._traits[high].get(name)
             if below != above and None not in (below, above):

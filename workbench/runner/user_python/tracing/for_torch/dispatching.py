@@ -75,6 +75,8 @@ class Recorded(TorchDispatchMode):  # type: ignore[misc]
             return first.copy_(_download(given["src"]))
         if name == "masked_select" and current().is_muted:
             return _selected(first, given["mask"])
+        if name == "logsumexp" and current().is_muted:
+            return _log_sum(first, given["dim"], given.get("keepdim", False))
         if name == "nonzero" and current().is_muted:
             return _positions(first)
         if name not in ("equal", "any", "all", "max", "min", "stack") or "out" in given or current().is_muted:
@@ -116,6 +118,14 @@ def _selected(tensor: Any, mask: Any) -> Any:
     result = tensor.new_empty(current().drawn_count(most) if chosen is None else len(chosen))
     if chosen is not None:
         real(result).copy_(chosen)
+    return result
+
+
+def _log_sum(tensor: Any, axes: Any, keepdim: bool) -> Any:
+    """torch's own steps have no layouts on `meta`."""
+    result = tensor.sum(axes, keepdim, dtype=torch.result_type(tensor, 1.0))
+    if current().is_real:
+        real(result).copy_(real(tensor).logsumexp(axes, keepdim))
     return result
 
 
