@@ -201,6 +201,14 @@ def test_no_thread_uses_a_caller_s_stream_once_its_gpu_is_dropped(notes):
     assert freed.endswith(" on stream 500") and rest == ["the caller destroys it", "wait for stream 1"]
 
 
+def test_a_slice_s_last_read_comes_after_those_of_other_streams(notes):
+    *_, read, marked, awaited, read_again = (line.split() for line in notes["read elsewhere"])
+    reader, home = read[1], awaited[1]
+    assert reader != home
+    assert marked == ["stream", reader, "records", awaited[3]]
+    assert read_again == ["stream", home, "records", read[3]]
+
+
 def test_kernels_are_loaded_anew_after_a_reset_of_the_gpu(notes):
     assert notes["reset"][0] == "load" and " on 0, grid " in notes["reset"][1]
 

@@ -107,6 +107,7 @@ def test_safe_code_cannot_race(notes):
     for heading in ("shared output", "shared zeros"):
         assert "is written, but it is shared" in notes[heading][0]
     assert "do not broadcast" in notes["too wide"][0]
+    assert "too many elements" in notes["too many"][0]
     assert notes["graph"] == ["false"]
 
 

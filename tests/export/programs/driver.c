@@ -82,3 +82,14 @@ void capture(int on) { capturing = on; }
 void reset(int on) { was_reset = is_destroyed = on; }
 void hold(int on) { held = on; }
 void await_hold(int on) { while (held != 2) usleep(100); }
+
+static uintptr_t events;
+int cuCtxSetCurrent(uintptr_t context) { return current = context, 0; }
+int cuCtxSynchronize(void) { return 0; }
+int cuDevicePrimaryCtxRelease_v2(int device) { return 0; }
+int cuEventCreate(uintptr_t *event, unsigned flags) { return *event = ++events, 0; }
+int cuEventDestroy_v2(uintptr_t event) { return 0; }
+int cuEventRecord(uintptr_t event, uintptr_t stream) { return NOTE("stream %zu records %zu\n", stream >> 4, event); }
+int cuStreamWaitEvent(uintptr_t stream, uintptr_t event, unsigned flags) {
+    return NOTE("stream %zu awaits %zu\n", stream >> 4, event);
+}

@@ -25,6 +25,7 @@ fn main() -> Result<(), Error> {
     under("other stream", || scaled(&second, &x, 2.5));
     under("overlap", || Ok(ops::scale_into(&gpu, &long.slice(0, ..96)?, &long.slice(0, 64..160)?, 2.5)?));
     under("too wide", || Ok(x.slice(0, ..3)?.assign(&gpu, &out)?));
+    under("too many", || Ok(x.expand([1 << 62, 96]).map(drop)?));
 
     let shared = std::mem::ManuallyDrop::new(gpu.empty::<f32>(&[96])?.share()?);
     under("shared input", || scaled(&second, &shared.to_dyn()?, 2.5));

@@ -20,7 +20,8 @@ pub struct GlueKernels {
 }
 
 fn present(kernel: Option<Kernel>, name: &str) -> Result<Kernel> {
-    kernel.ok_or_else(|| not_ported(&format!("this call needs tileport_glue:{name}_kernel, and no checked call did")))
+    let advice = "Add such a call to the operator's calls, then port and export again";
+    kernel.ok_or_else(|| not_ported(&format!("no checked call needed tileport_glue:{name}_kernel. {advice}")))
 }
 
 /// As [`Device::enqueue_write`].

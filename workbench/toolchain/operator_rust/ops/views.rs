@@ -156,6 +156,10 @@ impl DynTensor {
                 _ => return Err(misfit(shape)),
             };
         }
+        // Views compare counts of elements, so each count must be exact.
+        if shape.product() == i64::MAX {
+            return Err(invalid(format!("the shape {shape:?} has too many elements")));
+        }
         Ok(self.seen_as(shape, strides))
     }
 }

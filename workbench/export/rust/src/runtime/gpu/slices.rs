@@ -17,6 +17,21 @@ use crate::launcher::{Array, ArrayMut, DType, Described};
 pub struct Lent<'a, T> {
     pub(super) stored: Stored<T>,
     _use: SyncOnDrop<'a>,
+    _relay: Option<Relay<'a>>,
+}
+
+/// cudarc remembers only a slice's last read. So one on another stream is passed on to the slice's own stream, whose
+/// place then comes after every reader's.
+struct Relay<'a> {
+    reader: &'a CudaStream,
+    home: &'a CudaStream,
+    _read_at_home: SyncOnDrop<'a>,
+}
+
+impl Drop for Relay<'_> {
+    fn drop(&mut self) {
+        self.home.context().record_err(self.home.join(self.reader));
+    }
 }
 
 /// As [`Lent`], for an output.
@@ -78,7 +93,10 @@ impl Gpu {
         window: Window<T>,
     ) -> Result<Lent<'a, T>, Error> {
         window.require_within(slice.len())?;
-        self.lent(slice.device_ptr(self.stream_for(slice.stream())?), window)
+        let (reader, home) = (self.stream_for(slice.stream())?, slice.stream());
+        let is_relayed = reader != home && home.context().is_managing_stream_synchronization();
+        let relay = is_relayed.then(|| Relay { reader, home, _read_at_home: slice.device_ptr(home).1 });
+        Ok(Lent { _relay: relay, ..self.lent(slice.device_ptr(reader), window)? })
     }
 
     pub(super) fn lend_window_mut<'a, T: DType>(
@@ -108,7 +126,7 @@ impl Gpu {
     }
 
     fn lent<'a, T: DType>(&self, start: (u64, SyncOnDrop<'a>), window: Window<T>) -> Result<Lent<'a, T>, Error> {
-        Ok(Lent { stored: self.stored(start.0, window)?, _use: start.1 })
+        Ok(Lent { stored: self.stored(start.0, window)?, _use: start.1, _relay: None })
     }
 
     pub(super) fn stored<T: DType>(&self, start: u64, window: Window<T>) -> Result<Stored<T>, Error> {
