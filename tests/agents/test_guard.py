@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.forbidden_rust import FORBIDDEN, in_kernel, in_launcher
-from workbench.agents.guard import new_unsafe, refusals
+from workbench.agents.guard import new_unsafe, operator_refusals, refusals
 from workbench.agents.prompting import built_in_example
 
 PORT = built_in_example().rust
@@ -53,3 +53,8 @@ def test_only_new_unsafe_is_shown():
     rust = in_launcher('// unsafe\nlet a = unsafe { 1 };\nlet b = "unsafe";')(PORT)
     assert [use.text for use in new_unsafe(PORT, rust)] == ["let a = unsafe { 1 };"]
     assert len(new_unsafe("", PORT)) == 3
+
+
+def test_the_comments_above_an_operators_own_kernel_are_guarded_too():
+    assert not operator_refusals("// Plain.\nmod own {}\n")
+    assert operator_refusals("// \u202e\nmod own {}\n")

@@ -49,6 +49,8 @@ def refusals(rust: str, before: str = "") -> list[GuardFinding]:
 
 def operator_refusals(rust: str, before: str = "") -> list[GuardFinding]:
     """The same for an operator's file. Each of its own kernels is held to the rules of a kernel's."""
+    if odd := rust_guard.odd_characters(rust):  # the comments above a kernel are in neither part
+        return odd
     host, kernels = own_kernels.split(rust)
     inside = (found for kernel in kernels for found in refusals(kernel.rust, before))
     return sorted([*operator_guard.refusals(host, before), *inside])

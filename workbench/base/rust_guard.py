@@ -46,10 +46,8 @@ class Allowed:
 
 def refusals(allowed: Allowed, rust: str, before: str = "") -> list[GuardFinding]:
     """Why `rust` must not be built; empty if it may be. `before` is the text that it would replace."""
-    if odd := _ODD_CHARACTER.search(rust):
-        return [
-            GuardFinding(rust.count("\n", 0, odd.start()) + 1, f"the character {odd[0]!a} is not allowed")
-        ]
+    if odd := odd_characters(rust):
+        return odd
     root = rust_syntax.parse(rust)
     if root.has_error:
         return [_syntax_error(root, rust)]
@@ -72,6 +70,14 @@ def refusals(allowed: Allowed, rust: str, before: str = "") -> list[GuardFinding
         if reason:
             found.add(GuardFinding(line_of(token), reason))
     return sorted(found)
+
+
+def odd_characters(rust: str) -> list[GuardFinding]:
+    """The first that could make a diff look otherwise than it reads."""
+    if odd := _ODD_CHARACTER.search(rust):
+        line = rust.count("\n", 0, odd.start()) + 1
+        return [GuardFinding(line, f"the character {odd[0]!a} is not allowed")]
+    return []
 
 
 def _syntax_error(root: Node, rust: str) -> GuardFinding:
