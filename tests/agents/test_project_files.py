@@ -9,11 +9,10 @@ from workbench.agents.replies import Setback
 from workbench.model.facts import KernelFacts, PythonFunction
 
 
-def project_of(file, workspace):
+def project_of(file, workspace, *imported):
     function = PythonFunction("k", "m", str(file), 1, "", {})
-    return Project(
-        KernelFacts("m:k", "k", (), {"k": function}, {}, {str(file): ""}, str(file.parent)), workspace
-    )
+    files = dict.fromkeys(map(str, (file, *imported)), "")
+    return Project(KernelFacts("m:k", "k", (), {"k": function}, {}, files, str(file.parent)), workspace)
 
 
 def write(folder, *names):
@@ -33,7 +32,7 @@ def test_only_the_projects_own_visible_source_is_read(tmp_path, in_git):
         (root / name).symlink_to(target)
     if in_git:
         subprocess.run(["git", "init", "-q", root], check=True)
-    project = project_of(root / "src/m.py", root / "ports")
+    project = project_of(root / "src/m.py", root / "ports", root / "src/local.py", tmp_path / "outside/a.py")
     assert list(project.files) == ["README.md", "alias.py", "src/m.py", "src/util.py"]
     assert project.read("alias.py") == project.read("./src/../src/util.py") == project.read("util.py")
     for name in (*kept_out, *links, "folder/a.py", str(tmp_path / "outside/a.py"), "src", "a\0"):
@@ -44,6 +43,16 @@ def test_only_the_projects_own_visible_source_is_read(tmp_path, in_git):
     (root / "src/util.py").symlink_to(tmp_path / "outside/a.py")
     with pytest.raises(Setback):
         project.read("src/util.py")
+
+
+def test_an_installed_package_is_read_though_git_ignores_its_environment(tmp_path):
+    package = tmp_path / ".venv/lib/site-packages/pk"
+    write(package, "m.py", "util.py", "../other.py")
+    (tmp_path / ".gitignore").write_text(".venv\n")
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    function = PythonFunction("k", "pk.m", str(package / "m.py"), 1, "", {})
+    facts = KernelFacts("pk.m:k", "k", (), {"k": function}, {}, {function.file: ""}, "")
+    assert list(Project(facts, tmp_path / "ports").files) == ["m.py", "util.py"]
 
 
 def test_the_home_folder_is_no_project_and_a_plain_folder_shows_only_python(tmp_path, monkeypatch):

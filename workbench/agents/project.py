@@ -22,7 +22,7 @@ class Project:
     """`root` is None for a source that lies in a folder such as the home folder, which is no project."""
 
     def __init__(self, facts: KernelFacts, workspace: Path) -> None:
-        self._own = [Path(file).resolve() for file in facts.files]
+        self._source = Path(facts.place.file).resolve()
         self._workspace = workspace.resolve()
         folder = Path(facts.root).resolve() if facts.root else _package_of(facts)
         above = [each for each in (folder, *folder.parents) if not _is_everyones(each)]
@@ -35,12 +35,9 @@ class Project:
 
     @cached_property
     def files(self) -> dict[str, Path]:
-        """By the name that an agent knows it by. The unit's own files are always among them."""
-        root = self.root
-        own = {
-            str(file.relative_to(root)) if root and root in file.parents else file.name: file
-            for file in self._own
-        }
+        """By the name that an agent knows it by. The source is always among them, but not all that it imports."""
+        root, source = self.root, self._source
+        own = {str(source.relative_to(root)) if root and root in source.parents else source.name: source}
         if root is None:
             return own
         suffixes = (".py",) if self._is_loose else SUFFIXES
@@ -100,7 +97,7 @@ def _real(path: Path) -> Path:
 
 
 def _not_ignored(root: Path, suffixes: tuple[str, ...]) -> list[str]:
-    """Git decides, with an empty repository where the folder is in none."""
+    """Git decides, with an empty repository where the folder is in none, or is an installed package."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
 
     def git(*arguments: str) -> processes.Finished:
@@ -115,7 +112,8 @@ def _not_ignored(root: Path, suffixes: tuple[str, ...]) -> list[str]:
         "--exclude-standard",
         *(f"*{each}" for each in suffixes),
     ]
-    if any((folder / ".git").exists() for folder in (root, *root.parents)):
+    is_installed = root.parent.name in ("site-packages", "dist-packages")  # git ignores all of a .venv
+    if not is_installed and any((folder / ".git").exists() for folder in (root, *root.parents)):
         listed = git(*listing)
     else:
         with tempfile.TemporaryDirectory() as empty:
