@@ -115,6 +115,14 @@ def test_a_model_extends_and_revises_but_hides_nothing_and_overrules_nobody(work
     assert reviews(workspace) == dict.fromkeys(steps, "approved") | {"added-1": "skipped"}
 
 
+def test_a_model_cannot_withdraw_an_approved_step_by_revising_it_first(workspace):
+    number = plan_steps.add(workspace, KERNEL, MODEL, Wording("Fuse it"))
+    plan_steps.approve(workspace, workspace.status(KERNEL), plan(workspace)["added-1"])
+    plan_steps.revise(workspace, KERNEL, MODEL, number, Wording("Or not"))
+    with pytest.raises(BadInput, match="so it stays"):
+        plan_steps.withdraw(workspace, KERNEL, MODEL, number)
+
+
 def test_an_edit_of_a_step_is_kept_undone_and_withdrawn(workspace):
     def text():
         return plan_steps.editable_text(plan(workspace)["read"], workspace.status(KERNEL).snapshot)

@@ -201,6 +201,7 @@ def _reword(plan: _Plan, step: PlanStep, wording: Wording, author: Author) -> No
         author=kind,
         worded_on=step_digest(by_rules, plan.status) if by_rules else "",
         is_to_do=note.is_to_do or has_other_words,
+        was_approved=note.was_approved or (step.author != "rules" and step.review == "approved"),
         awaits=True,
         decision="",
         decided_on="",
@@ -213,7 +214,7 @@ def _withdraw(plan: _Plan, step: PlanStep, author: Author) -> None:
         raise BadInput(f"Step {step.number} is as the rules wrote it.", "It can be skipped, but not removed.")
     if author.kind == "model":
         _refuse_skipped(step)
-        if step.author == "person" or step.review == "approved":
+        if step.author == "person" or step.review == "approved" or plan.note(step).was_approved:
             raise BadInput(f"The engineer has worded or approved step {step.number}, so it stays.")
     plan.save(step, StepNote(), "Withdraw", author)
 

@@ -14,6 +14,7 @@ class StepNote:
     """`decided_on` is a digest of the step as it was when approved, and `worded_on` of the rules' step.
 
     `awaits` says that it was worded after the last approval of the whole plan, which does not cover it.
+    `was_approved` says that words of it were approved before these, so a model may not withdraw it.
     An added step stands after the one whose key is `after`, and `lines` are its modules and lines.
     """
 
@@ -26,6 +27,7 @@ class StepNote:
     decided_on: str = ""
     after: str = ""
     lines: tuple[tuple[str, int], ...] = ()
+    was_approved: bool = False
 
 
 @dataclass(frozen=True)
