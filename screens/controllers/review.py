@@ -20,10 +20,10 @@ from screens.text.staleness import file_rows, python_rows
 from screens.views.dialogs import FullView, PromptDialog, QuestionDialog
 from screens.views.history import HistoryView
 from screens.views.proposal import Decision, ProposalView
+from workbench.base.text import saved_like
 from workbench.model.plans import still_to_do
 from workbench.pipeline import review
 from workbench.workspace import timeline
-from workbench.workspace.diffs import saved_like
 from workbench.workspace.history import Commit
 from workbench.workspace.records import Proposal, Step
 from workbench.workspace.status import KernelStatus

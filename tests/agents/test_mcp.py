@@ -55,3 +55,14 @@ async def test_its_steps_are_bounded_and_the_engineers_edit_wins(project, monkey
         shown = await use("show")
         assert "now their file" in shown and "right + left" in shown
         assert "blend.py" in await use("list_files") and "max_steps = 2" in await use("list_files")
+
+
+async def test_proposing_again_gains_no_steps(project, monkeypatch):
+    monkeypatch.setenv("TILEPORT_MAX_STEPS", "4")
+    async with in_this_process(project.root) as client:
+        use = partial(call, client, unit=KERNEL)
+        await use("edit", edits=edits("let mixed", "// By the model.\n        let mixed"))
+        assert "verdict passed" in await use("propose", summary="Add a remark")
+        assert "✗ You have proposed" in await use("propose", summary="Add a remark")
+        said = await use("edit", file="plan", edits=edits("grid = []", 'grid = ["no_such_name"]'))
+        assert "+# Dropped" in said and "max_steps = 4" in await use("list_files")

@@ -86,6 +86,26 @@ def test_a_model_that_says_it_passes_is_not_believed(project):
     assert (files.rust, files.proposal.verdict, files.record.approvals) == (drafted, "failed", {})
 
 
+def test_what_has_passed_outlives_a_stop_and_a_later_failure(project):
+    job = Job(lambda event: isinstance(event, TurnTaken) and "left - right;" in event.text and job.cancel())
+    with pytest.raises(Cancelled):
+        consult(project, [calling(REMARK, "check", BREAK)], job=job)
+    _, _, files = consult(project, ["It passes."] * 2, resume=True)
+    assert files.proposal.verdict == "passed" and "By the model" in files.proposal.rust
+    _, _, later = consult(project, [calling(BREAK), *["It passes."] * 2])
+    assert later.proposal == files.proposal and "left - right" in later.conversation[-3].diff
+
+
+def test_a_file_is_sent_and_kept_as_its_editor_saved_it(project):
+    drafted = project.rust.read_text()
+    project.rust.write_bytes(("\ufeff" + drafted.replace("\n", "\r\n")).encode())
+    _, server, files = consult(project, [calling(("write", {"text": drafted})), "Done."])
+    assert server.results == ["That changes nothing."] and files.proposal is None
+    project.rust.write_bytes(b"// caf\xe9\n" + drafted.encode())
+    result, server, _ = consult(project, [calling(edit("// cafe", "")), "Done."])
+    assert not result.problem and "// caf?" in server.prompts[0] and "// caf?" in server.results[0]
+
+
 def test_wrong_calls_get_their_reasons_and_change_nothing(project):
     forbidden = project.rust.read_text() + 'fn leak() { std::fs::read("x"); }\n'
     wrong = {
@@ -97,6 +117,7 @@ def test_wrong_calls_get_their_reasons_and_change_nothing(project):
         "not in the file": edit("no such line", ""),
         "Not built or kept": ("write", {"text": forbidden}),
         "cannot follow that plan": ("write", {"file": "plan", "text": "tolerance = 9"}),
+        "nested too deeply": ("write", {"file": "plan", "text": "a = " + "[" * 1000}),
         "no such block": ("run", {"python": "mixed = left", "block": [99]}),
         "not among the project's": ("read_file", {"path": str(project.root / "tileport.json")}),
     }
@@ -107,7 +128,7 @@ def test_wrong_calls_get_their_reasons_and_change_nothing(project):
     assert "failed or repeated" in result.problem and len(server.requests) == 4 and files.proposal is None
     assert [files.rust, files.plan, files.launches] == before
     calls = [call for each in server.requests[-1]["messages"] for call in each.get("tool_calls", ())]
-    assert len({call["id"] for call in calls}) == 30
+    assert len({call["id"] for call in calls}) == 3 * len(wrong)
     assert all(isinstance(json.loads(call["function"]["arguments"]), dict) for call in calls)
 
 
@@ -162,7 +183,8 @@ def test_a_kill_in_mid_loop_loses_nothing_and_the_task_goes_on(project):
             child.kill()
     replace_in(project.rust, "pub fn launch<", "// By the engineer, meanwhile.\npub fn launch<")
     result, second, files = consult(project, ["I added it."], resume=True)
-    assert second.requests[0]["messages"] == first.requests[1]["messages"]
+    *resumed, news = second.requests[0]["messages"]
+    assert resumed == first.requests[1]["messages"] and "+// By the engineer" in news["content"]
     assert "By the model" in files.proposal.rust and "By the engineer" in files.proposal.rust
     assert result.proposal.passed and files.record.usage.steps == 2
     assert files.record.usage.prompt_tokens > 3 * 4000, "the request that the kill cut off counts too"

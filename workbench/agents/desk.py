@@ -1,5 +1,6 @@
 """An agent's working copy of one port. Nothing gets from here to a compiler without passing the guard."""
 
+import contextlib
 from dataclasses import replace
 
 from workbench.agents import guard
@@ -7,6 +8,7 @@ from workbench.agents.replies import Setback
 from workbench.agents.task import Checks, JudgedChange, Probe, Subject
 from workbench.base.errors import BadInput, Unsupported
 from workbench.base.jobs import Job
+from workbench.base.text import saved_like
 from workbench.model.reports import Report
 from workbench.translate.draft import Draft
 
@@ -35,6 +37,13 @@ class Desk:
         """Takes up a working copy that was stored. None stands for the engineer's text."""
         self.rust, self.plan = rust or self.rust, plan or self.plan
 
+    def recheck(self, rust: str, plan: str | None) -> None:
+        """Makes a stored copy the last that has passed, if it still does."""
+        self.restore(rust, plan)
+        with contextlib.suppress(Setback):
+            self.check()
+        self.reset()
+
     @property
     def is_changed(self) -> bool:
         return (self.rust, self.plan) != (self.start, self.subject.plan)
@@ -55,12 +64,13 @@ class Desk:
     def write(self, rust: str) -> None:
         if not self.is_whole_file(rust):
             raise Setback(f"That is not a whole file: it needs `{'` and `'.join(self._needed)}`.")
-        self.rust = self._guarded(rust)
+        self.rust = self._guarded(saved_like(self.start, rust))
 
     def replan(self, plan: str) -> None:
         """The rules write the Rust anew."""
         draft = self._redraft(plan)
-        self.rust, self.plan, self._draft = self._guarded(draft.rust), draft.plan, draft
+        self.rust = self._guarded(saved_like(self.start, draft.rust))
+        self.plan, self._draft = saved_like(self.subject.plan, draft.plan), draft
 
     def check(self) -> Report:
         if self.rust not in self._reports:

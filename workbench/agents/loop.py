@@ -40,6 +40,8 @@ class Loop:
 
     def pursue(self) -> TaskResult:
         """The turns of the result are those between the request and the last reply."""
+        if self._state.passed:
+            self._desk.recheck(*self._state.passed)
         self._desk.restore(self._state.rust, self._state.plan)
         try:
             problem = self._work()
@@ -173,6 +175,9 @@ class Loop:
         self._say("model", prose_of(text))
 
     def _take_corrections(self) -> None:
+        if self._state.news and self._state.messages:  # a first prompt has the file as it is
+            self._state.messages.append({"role": "user", "content": self._state.news})
+        self._state.news = ""
         if words := self._job.steering.take_words():
             if self._state.messages:
                 self._state.messages.append({"role": "user", "content": f"{CORRECTION} {words}"})
@@ -196,6 +201,7 @@ class Loop:
         state.usage = spent or self._client.usage
         state.rust = None if desk.rust == desk.start else desk.rust
         state.plan = None if desk.plan == desk.subject.plan else desk.plan
+        state.passed = (desk.last_passed.rust, desk.last_passed.plan) if desk.last_passed else None
         self._notebook.save()
 
 

@@ -14,6 +14,7 @@ class TaskState:
 
     Once a tool is called, the first prompt stays as it is: `openings` has its system and user text at each
     length, and `messages` what followed. Until then `setbacks` and `corrections` go into the prompt.
+    `passed` is the Rust and the plan that last passed, and `news` what the model has yet to be told.
     """
 
     rust: str | None = None
@@ -24,6 +25,8 @@ class TaskState:
     corrections: list[str] = field(default_factory=list)
     turns: list[Turn] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
+    passed: tuple[str, str | None] | None = None
+    news: str = ""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from workbench.agents.kernel_features import features_of, nearest_example
 from workbench.agents.report_excerpt import render_findings
 from workbench.agents.signatures import operator_signatures, signatures_of
 from workbench.agents.task import ExamplePort, Subject, source_of
+from workbench.base.text import sendable
 from workbench.model.facts import KernelFacts, Resolved, Symbol
 from workbench.model.launches import Argument, ArraySpec, Launch, without_contents
 from workbench.model.operators import SUPPLIED
@@ -104,7 +105,7 @@ def render_prompts(
             "supplied": SUPPLIED,
         }
         user = environment.get_template(f"{template}.jinja").render(values)
-        yield ModelPrompt(system.strip(), user.strip())
+        yield ModelPrompt(sendable(system.strip()), sendable(user.strip()))
 
 
 def render_text(template: str, **values: object) -> str:

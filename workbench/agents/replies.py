@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from workbench.base.text import BOM, without_bom
+
 SEARCH, DIVIDER, REPLACE = "<<<<<<< SEARCH", "=======", ">>>>>>> REPLACE"
 
 _SEARCH = re.compile(r"\s*<{5,9} ?SEARCH\s*")
@@ -12,6 +14,7 @@ _DIVIDER = re.compile(r"\s*={5,9}\s*")
 _REPLACE = re.compile(r"\s*>{5,9} ?REPLACE\s*")
 _FENCE = re.compile(r"\s*(`{3,})\s*([\w+-]*)[^`]*")
 _THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
+_LINE_END = re.compile(r"\r?\n")
 _LANGUAGE_NAMES = {"rs": "rust", "jsonl": "json"}
 
 
@@ -20,9 +23,49 @@ class Setback(Exception):
 
 
 @dataclass(frozen=True)
+class TextEdit:
+    """Replaces exactly this text. Only line ends follow the file, since a model cannot see them."""
+
+    old: str
+    new: str
+
+    def applied_to(self, text: str) -> str:
+        if not (old := without_bom(self.old)).strip():
+            raise Setback("searches for nothing. Quote a line next to the place.")
+        pattern = _LINE_END.pattern.join(map(re.escape, _LINE_END.split(old)))
+        # Matches may overlap, but none starts in the middle of a line end.
+        places = [found.span(1) for found in re.finditer(rf"(?!(?<=\r)\n)(?=({pattern}))", text)]
+        if not places:
+            raise Setback(f"searches for lines that are not in the file:\n{old}{_nearest(old, text)}")
+        if len(places) > 1:
+            raise Setback(f"matches in {len(places)} places. Quote more of the lines around it:\n{old}")
+        start, end = places[0]
+        line_end = _LINE_END.search(text, start) or _LINE_END.search(text)
+        new = _LINE_END.sub(line_end[0] if line_end else "\n", without_bom(self.new))
+        return text[:start] + new + text[end:]
+
+
+@dataclass(frozen=True)
 class Edit:
+    """Replaces whole lines, even if they are quoted with other indentation, or else a part of them."""
+
     search: list[str]
     replace: list[str]
+
+    def applied_to(self, text: str) -> str:
+        lines, wanted = text.split("\n"), [line.strip() for line in self.search]
+        bare = [line.removesuffix("\r") for line in lines]
+        windows = [bare[start : start + len(wanted)] for start in range(len(lines))]
+        starts = [at for at, window in enumerate(windows) if window == self.search] or [
+            at for at, window in enumerate(windows) if [line.strip() for line in window] == wanted
+        ]
+        if len(starts) != 1 or not any(wanted):
+            return TextEdit("\n".join(self.search), "\n".join(self.replace)).applied_to(text)
+        at, new = starts[0], self.replace
+        if (quoted := _indent(self.search)) == _indent(new) != (real := _indent(windows[at])):
+            new = [real + line.removeprefix(quoted) if line.strip() else line for line in new]
+        ended = (line + "\r" * lines[at].endswith("\r") for line in new)
+        return "\n".join([*lines[:at], *ended, *lines[at + len(wanted) :]])
 
 
 @dataclass(frozen=True)
@@ -107,32 +150,22 @@ def _until(lines: Iterator[str], end: re.Pattern[str], expected: str) -> list[st
     raise Setback(f"The reply ends where a `{expected}` line is still due.")
 
 
-def apply_edits(edits: Sequence[Edit], text: str) -> str:
+def apply_edits(edits: Sequence[Edit | TextEdit], text: str) -> str:
     for number, edit in enumerate(edits, 1):
         try:
-            text = _apply_one(edit, text)
+            text = BOM * text.startswith(BOM) + edit.applied_to(without_bom(text))
         except Setback as setback:
             raise Setback(f"No edit was applied, because edit {number} {setback}") from None
     return text
 
 
-def _apply_one(edit: Edit, text: str) -> str:
-    lines = text.split("\n")
-    wanted = [line.strip() for line in edit.search]
-    if not any(wanted):
-        raise Setback("searches for nothing. Quote a line next to the place.")
-    windows = [lines[start : start + len(wanted)] for start in range(len(lines))]
-    starts = [at for at, window in enumerate(windows) if window == edit.search] or [
-        at for at, window in enumerate(windows) if [line.strip() for line in window] == wanted
-    ]
-    if len(starts) == 1:
-        return "\n".join([*lines[: starts[0]], *edit.replace, *lines[starts[0] + len(wanted) :]])
-    search = "\n".join(edit.search)
-    matches = len(starts) or text.count(search)
-    if matches == 1:
-        return text.replace(search, "\n".join(edit.replace))
-    if matches:
-        raise Setback(f"matches in {matches} places. Quote more of the lines around it:\n{search}")
-    nearest = difflib.get_close_matches(search, ["\n".join(window) for window in windows], n=1, cutoff=0.5)
-    hint = f"\nThe nearest lines in the file are:\n{nearest[0]}" if nearest else ""
-    raise Setback(f"searches for lines that are not in the file:\n{search}{hint}")
+def _indent(lines: Sequence[str]) -> str:
+    first = next((line for line in lines if line.strip()), "")
+    return first.removesuffix(first.lstrip())
+
+
+def _nearest(search: str, text: str) -> str:
+    lines, length = _LINE_END.split(text), search.count("\n") + 1
+    windows = ["\n".join(lines[start : start + length]) for start in range(len(lines))]
+    nearest = difflib.get_close_matches(search, windows, n=1, cutoff=0.5)
+    return f"\nThe nearest lines in the file are:\n{nearest[0]}" if nearest else ""

@@ -4,20 +4,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from workbench.agents.conversation import Turn, diff_of
+from workbench.agents.desk import BEYOND_THE_AGENT
 from workbench.agents.secrets import redact
 from workbench.agents.task import JudgedChange
 from workbench.agents.usage import Usage
+from workbench.base.text import saved_like, sendable
 from workbench.pipeline.drafting import stored_draft
 from workbench.workspace import records
-from workbench.workspace.diffs import merge, saved_like
+from workbench.workspace.diffs import merge
 from workbench.workspace.history import Author
 from workbench.workspace.journal import AgentTask, Journal
 from workbench.workspace.layout import Part
 from workbench.workspace.records import Proposal
 from workbench.workspace.status import KernelStatus
-from workbench.workspace.store import KernelStore
+from workbench.workspace.store import KernelStore, Snapshot
+
+MERGED = "The engineer has changed the Rust, and your working copy has that change now."
 
 _TITLE_LENGTH = 60
+_NOT_PROPOSED = "That change is only here, since a proposal that has passed still waits."
 
 
 def keep(
@@ -36,6 +41,8 @@ def keep(
     title = redact(" ".join(title.split()))
     title = title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…"
     with store.changing() as now:
+        if change and not apply and _is_worse(change, now):
+            change, turns = None, [*turns, Turn("tileport", _NOT_PROPOSED)]
         portable = (replace(turn, text=status.without_paths(turn.text)) for turn in turns)
         changes: dict[Part, str | None] = {"conversation": now.with_turns(*portable)} if turns else {}
         subject = f"Reply: {title}" if turns else f"Count what was spent on: {title}"
@@ -74,8 +81,19 @@ def follow_edits(task: AgentTask, status: KernelStatus) -> bool:
         if merged.conflicts:
             return False
         state.rust = merged.text
+    if state.passed and (rust, plan) != (task.rust, task.plan):
+        merged = merge(task.rust, rust, state.passed[0])
+        state.passed = None if merged.conflicts or state.passed[1] else (merged.text, None)
+    if rust != task.rust and not task.session:
+        state.news += sendable(f"{MERGED}\n{diff_of(task.rust, rust)}\n")
     task.rust, task.plan = rust, plan
     return True
+
+
+def _is_worse(change: JudgedChange, files: Snapshot) -> bool:
+    """Than the proposal that waits."""
+    waiting, has_failed = files.proposal, change.report.verdict not in ("passed", *BEYOND_THE_AGENT)
+    return bool(has_failed and waiting and waiting.verdict == "passed" and waiting.base == files.rust)
 
 
 def _proposal(status: KernelStatus, offered: JudgedChange, author: Author, title: str) -> Proposal:

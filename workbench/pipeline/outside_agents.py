@@ -23,16 +23,16 @@ from workbench.agents.tools.trying import Ask, findings
 from workbench.agents.usage import Usage
 from workbench.base.errors import BadInput, TileportError
 from workbench.base.jobs import Job, Speaker, TurnTaken
+from workbench.base.text import saved_like
 from workbench.pipeline import agent_tasks
 from workbench.pipeline.agent_subjects import checks_of, refused, subject_of
 from workbench.pipeline.checks import examples_of
-from workbench.workspace.diffs import saved_like
 from workbench.workspace.history import Author
 from workbench.workspace.journal import AgentTask, Journal
 from workbench.workspace.plan.overview import overview
+from workbench.workspace.records import Proposal
 from workbench.workspace.workspace import Workspace
 
-_MERGED = "The engineer has changed the Rust, and your working copy has that change now."
 _CONFLICT = "The engineer has changed the lines that you had changed, so your working copy is now their file."
 _NOBODY_TO_ASK = "No workbench is open. Ask the engineer in your own conversation."
 
@@ -154,7 +154,14 @@ class _Visit:
         if call.tool == Propose.name and waiting and Author(waiting.author, waiting.name) != call.author:
             cause = f"A proposal by {waiting.name} waits. The engineer must accept or reject that first."
             return ToolResult(cause, is_error=True)
+        if call.tool == Propose.name and waiting and self._has_proposed(waiting):
+            return ToolResult("You have proposed this already. It waits for the engineer.", is_error=True)
         return call_tool(UNIT_TOOLS, self._desk, call.tool, arguments)
+
+    def _has_proposed(self, waiting: Proposal) -> bool:
+        desk = self._desk
+        offered = desk.subject.rust or "", desk.rust, desk.plan, self._status.basis
+        return (waiting.base, waiting.rust, waiting.plan or desk.subject.plan, waiting.basis) == offered
 
     def _propose(self) -> None:
         summary, change = redact(str(self._call.arguments["summary"])).strip(), self._desk.change()
@@ -174,9 +181,9 @@ class _Visit:
             "", "", "generate", call.author.name, files.rust or "", files.plan or "", session=call.session
         )
         if old and old.is_done:
-            # It goes on from its own proposal, for as long as that waits.
+            # It goes on from its own proposal, and within the same limits, for as long as that waits.
             if files.proposal and files.proposal.rust == saved_like(old.rust, old.state.rust or ""):
-                old.state, old.is_done = replace(new.state, rust=old.state.rust, plan=old.state.plan), False
+                old.state, old.is_done = replace(old.state, turns=[]), False
             else:
                 old = None
         if old is None or (old.session != call.session and old.state.rust is None):
@@ -189,7 +196,7 @@ class _Visit:
             return self._journal.begin(new), _CONFLICT
         if old.session != call.session:
             old.by, old.session, old.state.usage = new.by, call.session, Usage()
-        return old, _MERGED * was_edited
+        return old, agent_tasks.MERGED * was_edited
 
     def _limit_reached(self) -> str:
         usage, settings = self._task.state.usage, self._settings

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from workbench.base.errors import BadInput, Unsupported
 from workbench.base.rustfmt import Unformattable, format_rust
+from workbench.base.text import saved_like
 from workbench.model.launches import ArraySpec, Launch
 from workbench.pipeline.checks import launches_of
 from workbench.pipeline.drafting import chosen_plan, is_rules_plan, lacking_change, run_rules, stored_draft
@@ -16,7 +17,7 @@ from workbench.runner.tuning.stencil import ENTRY_HINTS
 from workbench.translate.plan_edits import plan_value, with_plan_value, with_tuned_table
 from workbench.translate.rust.tuned_launcher import with_branch
 from workbench.translate.tuned_settings import BranchCondition, TunedBranch, TunedSettings
-from workbench.workspace.diffs import merge, saved_like
+from workbench.workspace.diffs import merge
 from workbench.workspace.records import Proposal
 from workbench.workspace.status import KernelStatus
 

@@ -59,6 +59,8 @@ def read_choices(text: str, roles: Sequence[Role]) -> Choices:
         named = re.search(r"at line (\d+)", str(error))
         place = Place(_FILE, int(named[1]) if named else len(text.splitlines()))
         raise BadInput(f"the plan is not TOML: {error}", _RESET, place) from None
+    except RecursionError:
+        raise BadInput("the plan's brackets are nested too deeply", _RESET, Place(_FILE)) from None
     except ValidationError as error:
         first = error.errors()[0]
         path = first["loc"][: None if first["loc"][0] == "tuned" else 2]

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import TypeVar
 
-from workbench.base.text import BOM, without_bom
+from workbench.base.text import saved_like
 from workbench.workspace.files import StorageError, encode
 from workbench.workspace.history import git
 
@@ -55,13 +55,6 @@ def apply_hunks(old: str, new: str, chosen: Collection[int]) -> str:
         if index in chosen:
             lines[hunk.start : hunk.start + len(hunk.removed)] = hunk.added
     return "".join(lines)
-
-
-def saved_like(other: str, text: str) -> str:
-    """`text` with the line ends and byte order mark of `other`: an editor's habits are no change."""
-    if (ends := other.count("\n")) and (crlf := other.count("\r\n")) in (0, ends):
-        text = text.replace("\r\n", "\n").replace("\n", "\r\n" if crlf else "\n")
-    return BOM * other.startswith(BOM) + without_bom(text)
 
 
 def merge(base: str, mine: str, incoming: str) -> Merge:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import TypeVar
 
+from workbench.base.text import saved_like
 from workbench.model.calls import Call
 from workbench.model.launches import Launch
 from workbench.source.call_records import call_from_json
@@ -17,7 +18,6 @@ from workbench.source.launch_files import (
     scan_records,
 )
 from workbench.source.launch_records import launch_from_json
-from workbench.workspace.diffs import saved_like
 from workbench.workspace.files import digest
 from workbench.workspace.history import RULES, Author
 from workbench.workspace.layout import OperatorLayout

@@ -16,7 +16,7 @@ _DIFF_LINES = 40
 class Replacement(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
     old: str
-    """Text that occurs in the file exactly once."""
+    """Text that occurs in the file exactly once. Spaces count."""
     new: str
 
 
@@ -32,10 +32,20 @@ class _Change(Tool):
             desk.write(text)
         if (desk.rust, desk.plan) == before:
             raise Setback("That changes nothing.")
-        diff = list(difflib.unified_diff(before[0].split("\n"), desk.rust.split("\n"), n=0, lineterm=""))[2:]
-        if before[0] and 0 < len(diff) <= _DIFF_LINES:
-            return "\n".join(["The Rust is changed, and not checked yet:", *diff])
-        return f"The Rust has {len(desk.rust.splitlines())} lines now, and is not checked yet."
+        said = []
+        if self.file == "plan":  # the rules write it anew too, and say in it what they have dropped
+            said += ["The plan is changed:", *_diff(before[1], desk.plan)[:_DIFF_LINES]]
+        if desk.rust == before[0]:
+            said += ["The Rust is as it was."]
+        elif before[0] and len(diff := _diff(before[0], desk.rust)) <= _DIFF_LINES:
+            said += ["The Rust is changed, and not checked yet:", *diff]
+        else:
+            said += [f"The Rust has {len(desk.rust.splitlines())} lines now, and is not checked yet."]
+        return "\n".join(said)
+
+
+def _diff(old: str, new: str) -> list[str]:
+    return list(difflib.unified_diff(old.splitlines(), new.splitlines(), n=0, lineterm=""))[2:]
 
 
 class EditFile(_Change):
@@ -47,7 +57,7 @@ class EditFile(_Change):
     def run(self, desk: Desk) -> str:
         if not (current := desk.plan if self.file == "plan" else desk.rust):
             raise Setback(f"There is no {self.file} file to edit yet.")
-        edits = [replies.Edit(each.old.splitlines(), each.new.splitlines()) for each in self.edits]
+        edits = [replies.TextEdit(each.old, each.new) for each in self.edits]
         return self._put(desk, replies.apply_edits(edits, current))
 
 

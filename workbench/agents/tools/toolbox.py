@@ -15,6 +15,7 @@ from workbench.agents.tools.steps import EditStep
 from workbench.agents.tools.tool import Tool
 from workbench.agents.tools.trying import Ask, Check, Run, Time, Witness
 from workbench.base.errors import BadInput
+from workbench.base.text import sendable
 
 Tools = Sequence[type[Tool]]
 
@@ -50,7 +51,7 @@ def call_tool(tools: Tools, desk: Desk, name: str, arguments: str) -> ToolResult
         text, is_error = str(refusal), True
     if len(text) > _LONGEST_RESULT:
         text = f"{text[:_LONGEST_RESULT]}\n(The rest is cut off.)"
-    return ToolResult(redact(text), is_error)
+    return ToolResult(redact(sendable(text)), is_error)
 
 
 def read_call(tools: Tools, name: str, arguments: str) -> Tool:
