@@ -35,7 +35,7 @@ class Project:
 
     @cached_property
     def files(self) -> dict[str, Path]:
-        """By the name that an agent knows it by. The source is always among them, but not all that it imports."""
+        """By the name that an agent knows it by. Only the source itself is always among them."""
         root, source = self.root, self._source
         own = {str(source.relative_to(root)) if root and root in source.parents else source.name: source}
         if root is None:
