@@ -1,4 +1,4 @@
-"""Prints the table of speeds for the docs, from what `tileport bench --json` wrote.
+"""Prints the table of tuned speeds for the docs, from what `tileport bench --json` wrote.
 
 python benchmarks/gpu_speed.py BENCH.json
 """
@@ -15,9 +15,9 @@ Kernel = dict[str, Any]
 SLOW = 0.95
 
 
-def short_names(kernels: list[Kernel]) -> list[str]:
+def short_names(kernels: list[str]) -> list[str]:
     """Each function's name, with as much of its module as tells it from the others."""
-    paths = [kernel["kernel"].replace(":", ".").split(".") for kernel in kernels]
+    paths = [kernel.replace(":", ".").split(".") for kernel in kernels]
 
     def shortest(path: list[str]) -> str:
         unique = (n for n in range(1, len(path)) if sum(other[-n:] == path[-n:] for other in paths) == 1)
@@ -31,24 +31,9 @@ def tuned(kernel: Kernel, key: str) -> float | None:
     return speedup
 
 
-def row(name: str, kernel: Kernel) -> str:
-    timing, has_winner = kernel["timing"], kernel.get("tuning", {}).get("winner")
-    low, high = timing["speedup_interval"]
-    speeds = [tuned(kernel, key) if has_winner else None for key in ("speedup", "python_speedup")]
-    cells = [
-        f"`{name}`",
-        "yes" if kernel["safe"] else "no",
-        *(f"{1000 * timing[side]:,.0f}" for side in ("python_ms", "rust_ms")),
-        f"{kernel['speedup']:.3f} [{low:.3f}, {high:.3f}]",
-        *(f"{speed:.2f}" if speed else "" for speed in speeds),
-    ]
-    return f"| {' | '.join(cells)} |"
-
-
 def means(label: str, kernels: list[Kernel]) -> str:
     """A side that has no tuned time counts with its untuned one."""
     columns = [
-        [kernel["speedup"] for kernel in kernels],
         [tuned(kernel, "speedup") or kernel["speedup"] for kernel in kernels],
         [tuned(kernel, "python_speedup") or 1.0 for kernel in kernels],
     ]
@@ -60,7 +45,7 @@ def main(path: Path) -> None:
     kernels = [kernel for kernel in every if kernel["speedup"] and kernel["verdict"] == "passed"]
     if not kernels:
         raise SystemExit(f"{path} has no port that passed and was timed.")
-    names = short_names(kernels)
+    names = short_names([kernel["kernel"] for kernel in kernels])
     groups = {
         "All": kernels,
         "Safe": [kernel for kernel in kernels if kernel["safe"]],
@@ -68,10 +53,8 @@ def main(path: Path) -> None:
         "With matrix products": [kernel for kernel in kernels if kernel["timing"]["flops"]],
         "Without": [kernel for kernel in kernels if not kernel["timing"]["flops"]],
     }
-    print("| Ports | Count | Rust | Rust, tuned | Python, tuned |\n|---|--:|--:|--:|--:|")
+    print("| Ports | Count | Rust, tuned | Python, tuned |\n|---|--:|--:|--:|")
     print(*(means(label, group) for label, group in groups.items() if group), sep="\n")
-    print("\n| Kernel | Safe | Python, µs | Rust, µs | Speed | Tuned | Python, tuned |")
-    print("|---|---|--:|--:|---|--:|--:|", *map(row, names, kernels), sep="\n")
 
     stamps = Counter(json.dumps([each["stamp"]["device"], each["stamp"]["tools"]]) for each in kernels)
     slow = [
