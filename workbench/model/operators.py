@@ -40,6 +40,23 @@ class OperatorFacts(KernelFacts):
     scopes: Mapping[str, Any] = field(default_factory=dict)
 
     @property
+    def defaults(self) -> dict[str, Any]:
+        """Those that are plain numbers or text."""
+        declared = self.scopes.get(self.scopes.get("", {}).get("declared", {}).get("key"), {})
+        found = declared.get("defaults", {}).items()
+        return {name: value for name, value in found if isinstance(value, int | float | str)}
+
+    @property
+    def state(self) -> dict[str, str]:
+        """The variables of modules that it reads, each with a function that changes it."""
+        return {
+            name: value["changed_by"]
+            for scope in self.scopes.values()
+            for name, value in scope.get("names", {}).items()
+            if isinstance(value, dict) and "changed_by" in value
+        }
+
+    @property
     def is_backward(self) -> bool:
         return self.kernel.endswith(".backward")
 

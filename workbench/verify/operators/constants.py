@@ -4,7 +4,7 @@ import ast
 import contextlib
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from workbench.base import rust_syntax
@@ -19,11 +19,12 @@ _LARGEST = 1 << 31
 
 @dataclass(frozen=True)
 class Constants:
-    """`numbers` are those that something may be compared with."""
+    """`numbers` are those that something may be compared with, and `steps` divide or step a loop."""
 
     numbers: tuple[int | float, ...] = ()
     texts: tuple[str, ...] = ()
     dtypes: tuple[str, ...] = ()
+    steps: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, values: Iterable[object], dtypes: Iterable[str | None]) -> "Constants":
@@ -61,17 +62,34 @@ def python_constants(facts: OperatorFacts) -> Constants:
             for part in (*value.get("keys", ()), *value.get("values", ())):
                 gather(part)
 
+    named: dict[str, object] = {}
+    steps: set[int] = set()
     for key in facts.functions:
+        named |= facts.scopes[key]["names"]
         for value in facts.scopes[key]["names"].values():
             gather(value)
     for node in (node for _, tree in definitions(facts) for node in ast.walk(tree)):
+        if part := _step_in(node):
+            step = part.value if isinstance(part, ast.Constant) else named.get(ast.unparse(part))
+            steps |= {step} if isinstance(step, int) and 1 < step < _LARGEST else set()
         if isinstance(node, ast.Compare | ast.match_case):
             values += [each.value for each in ast.walk(node) if isinstance(each, ast.Constant)]
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
             values.append(node.value)
         elif isinstance(node, ast.Attribute):
             dtypes.append(canonical_dtype(node.attr))
-    return Constants.of(values, dtypes)
+    return replace(Constants.of(values, dtypes), steps=tuple(sorted(steps)))
+
+
+def _step_in(node: ast.AST) -> ast.expr | None:
+    match node:
+        case ast.BinOp(_, ast.FloorDiv() | ast.Mod() | ast.Div(), step) | ast.Call(
+            ast.Name("range"), [_, _, step]
+        ):
+            return step
+        case ast.Call(function, [_, step]) if "div" in ast.unparse(function):
+            return step
+    return None
 
 
 def rust_constants(rust: str) -> Constants:

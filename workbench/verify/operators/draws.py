@@ -57,6 +57,12 @@ class Draw:
     def key(self) -> tuple[object, ...]:
         return self.given, *(change.key for change in self.changes)
 
+    @property
+    def is_finite(self) -> bool:
+        """No change brings a NaN or an infinity, as a parameter or as a number that is read."""
+        values = (each.value if each.kind == "reads" else (each.value,) for each in self.changes)
+        return all(math.isfinite(value) for some in values for value in some if isinstance(value, float))
+
     def then(self, *changes: Change) -> "Draw":
         knobs = {change.knob for change in changes if change.kind in _CONDITIONS}
         return replace(self, changes=(*(each for each in self.changes if each.knob not in knobs), *changes))

@@ -1,5 +1,6 @@
 """Holds a built operator against its Python: on the given calls, on drawn ones, and on numbers."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -26,6 +27,7 @@ from workbench.verify.operators.constants import rust_constants
 from workbench.verify.operators.joining import lacking, launches_of
 from workbench.verify.operators.pairing import is_own
 from workbench.verify.operators.render import shown
+from workbench.verify.operators.rust_thresholds import bisected
 from workbench.verify.operators.search import Search
 from workbench.verify.operators.trials import Outcome, Trials
 from workbench.verify.operators.tried import Tried, trace_draws
@@ -48,7 +50,8 @@ def _is_usual(outcome: Outcome) -> bool:
     types = [each for each in changes if each.kind == "dtype"]
     arrays = sum(array.dtype in FLOATS for array in arrays_of(outcome.tried.experiment.call))
     is_whole = all(each.value in USUAL_FLOATS and len(each.target) >= min(arrays, 2) for each in types)
-    return outcome.verdict == "passed" and len(changes) <= _FEW_CHANGES and is_whole
+    is_plain = len(changes) <= _FEW_CHANGES and outcome.tried.draw.is_finite
+    return outcome.verdict == "passed" and is_plain and is_whole
 
 
 class Examination:
@@ -156,7 +159,11 @@ class Examination:
         own = rust_constants(self._rust).without(study.constants)
         aimed = study.kept(("aimed", kinds, own), lambda: trace_draws(search.aimed_at(own), study.trace))
         study.job.emit(Progress("Drawing calls", 1, 1))
-        for outcome in self._trials.outcomes([*search.tried, *aimed]):
+        known: list[Outcome] = []
+        # The bisection starts only when `known` is whole.
+        further = bisected(search.ladders, known, self._trials)
+        for outcome in itertools.chain(self._trials.outcomes([*search.tried, *aimed]), further):
+            known.append(outcome)
             yield outcome
             if outcome.verdict == "failed":
                 return
@@ -247,6 +254,10 @@ class Examination:
                 for each in study.given
             ):
                 warnings.append(f"the Rust has no parameter for `{name}`, and takes it as None")
+        warnings += [
+            f"`{changer}` changes `{name}`, and the Rust was compared only with its value after the import"
+            for name, changer in study.facts.state.items()
+        ]
         scope = f"{len(compared)} calls that ran {len(reached)} of the Python's {len(spans)} statements"
         return replace(
             report,

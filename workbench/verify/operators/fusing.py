@@ -117,7 +117,8 @@ class Fusing:
         return len({array.buffer for array in arrays.values()}) < len(arrays)
 
     def _oddness(self, outcome: Outcome) -> tuple[int, ...]:
-        return self._may_be_declined(outcome), len(outcome.tried.draw.changes), outcome.tried.elements
+        draw = outcome.tried.draw
+        return self._may_be_declined(outcome), not draw.is_finite, len(draw.changes), outcome.tried.elements
 
     def _build(self, outcomes: Sequence[Outcome]) -> None:
         if errors := self._programs.build([event for each in outcomes for event in own_launches(each)]):

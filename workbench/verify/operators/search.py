@@ -6,6 +6,7 @@ Only the Python steers, so an edit of the Rust costs no new search.
 import random
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from workbench.model.calls import CallArray, Fields, Items
 from workbench.verify.operators.constants import Constants
@@ -16,10 +17,12 @@ from workbench.verify.operators.tried import Tracing, Tried, trace_draws
 from workbench.verify.operators.values import Vocabulary
 from workbench.verify.operators.variations import Variations, knobs
 
+_Item = TypeVar("_Item")
 _LAST_STARTS, _SAMPLE, _FRESH = 8, 12, 40
 _MOST_CHOICES = 200
 _MOST_TURNS = 24
 _AIMED, _ACROSS = 150, 3
+_NEW_ODDITIES, _REPEATED_ODDITIES = 120, 24
 _DRAWS_FOR_A_CLIMB = 60
 
 
@@ -58,6 +61,7 @@ class Search:
 
     def __init__(self, words: Vocabulary, effort: int, natural: bool = False) -> None:
         self.tried: list[Tried] = []
+        self.ladders: list[Ladder] = []
         self._words, self._effort, self._natural = words, effort, natural
         self._chooser = random.Random(words.seed)
         self._results: dict[Hashable, Tried] = {}
@@ -82,6 +86,7 @@ class Search:
             self._try(
                 [*(draw for start in starts for draw in self._stacks(start)), *self._last_sweeps()], tracing
             )
+            self._try(self._oddities(), tracing)
 
     def aimed_at(self, constants: Constants) -> list[Draw]:
         """Draws for constants that only the Rust has."""
@@ -101,8 +106,25 @@ class Search:
             draws += map(start.draw.then, self._sample(changes, _SAMPLE if draws else _AIMED))
         return draws[: 2 * _AIMED]
 
-    def _sample(self, changes: Sequence[Change], most: int) -> list[Change]:
-        return list(changes) if len(changes) <= most else self._chooser.sample(changes, most)
+    def _oddities(self) -> list[Draw]:
+        """They come last and one at a time, since a NaN would hide what the other changes show."""
+        new: dict[str, Draw] = {}
+        again: list[Draw] = []
+        for start in self._starts:
+            for change in Variations(self._words, start).oddities():
+                draw = start.draw.then(change)
+                if new.setdefault(change.key, draw) is not draw and not isinstance(change.value, str):
+                    again.append(draw)
+        numbers = [draw for draw in new.values() if not isinstance(draw.changes[-1].value, str)]
+        texts = [draw for draw in new.values() if isinstance(draw.changes[-1].value, str)]
+        return [
+            *self._sample(numbers, _NEW_ODDITIES),
+            *self._sample(texts, _NEW_ODDITIES),
+            *self._sample(again, _REPEATED_ODDITIES),
+        ]
+
+    def _sample(self, items: Sequence[_Item], most: int) -> list[_Item]:
+        return list(items) if len(items) <= most else self._chooser.sample(items, most)
 
     def _note(self, results: Iterable[Tried]) -> None:
         for tried in results:
@@ -196,6 +218,7 @@ class Search:
             for start in starts
             for sites, value in knobs(start.experiment).items()
         ]
+        self.ladders += ladders * is_fine
         probes = [(each, value) for each in ladders for value in rungs(self._words, each.sites, is_fine)]
         for turn in range(1 if self._natural else _MOST_TURNS):
             self._try((ladder.at(value) for ladder, value in probes), tracing)

@@ -125,4 +125,4 @@ class Study:
                 seen.setdefault(path, {}).setdefault(repr(value), value)
         given = {path: [*values.values()][:_GIVEN_VALUES] for path, values in seen.items()}
         declared = [each.name for each in self.facts.parameters]
-        return Vocabulary(self.constants, declared, kinds, given, self.seed)
+        return Vocabulary(self.constants, declared, kinds, given, self.seed, self.facts.defaults)

@@ -14,23 +14,28 @@ from workbench.verify.operators.values import Vocabulary
 # For an integer that is no extent, such as a seed.
 _BEYOND_32_BITS = (1 << 34) + 15
 _PATH = "the path through the code"
-_FIRST_LAUNCHES, _MOST_CONSTANTS, _MOST_STEPS = 8, 12, 12
+_COUNT = "the count of events"
+_FIRST_LAUNCHES, _MOST_CONSTANTS, _MOST_STEPS, _MOST_DIVISORS = 8, 12, 12, 4
+# A loop adds events with each turn. Its first few stand for all.
+FIRST_COUNTS = 3
 
 
 def rungs(words: Vocabulary, sites: tuple[Site, ...], is_fine: bool) -> list[int]:
     """Values for a knob from the smallest to the very large."""
-    between = words.chooser("ladder", sites).randrange
+    drawn = words.chooser("ladder", sites).randrange
     if not is_fine:
-        return [1, between(17, 64), between(1025, 2048), 1 << 13, (1 << 17) + between(64)]
+        return [1, drawn(17, 64), drawn(1025, 2048), 1 << 13, (1 << 17) + drawn(64)]
     values = [0, 3, *(1 << power for power in range(18)), 1 << 20, 1 << 24, (1 << 31) + 5, 192, 3 << 10]
-    values += [between((1 << power) + 1, 2 << power) for power in (2, 3, 5, 6, 8, 10, 12, 14, 22)]
+    values += [drawn((1 << power) + 1, 2 << power) for power in (2, 3, 5, 6, 8, 10, 12, 14, 22)]
     named = [each for each in words.constants.numbers if isinstance(each, int) and each not in values]
     values += words.some(named, _MOST_CONSTANTS, sites)
+    steps = words.some(words.constants.steps, _MOST_DIVISORS, sites)
+    values += [value for step in steps for value in (step, step + 1, 2 * step + 1)]
     return values + [-1, -2, -100, _BEYOND_32_BITS] * all(axis is None for _, axis in sites)
 
 
 def _traits(trace: Trace) -> dict[Hashable, Hashable]:
-    traits: dict[Hashable, Hashable] = {_PATH: (trace.arcs, trace.turns)}
+    traits: dict[Hashable, Hashable] = {_PATH: (trace.arcs, trace.turns), _COUNT: len(trace.events)}
     traits["choices"] = tuple(event["count"] for event in trace.events if event["op"] == "choice")
     for at, event in enumerate([each for each in trace.events if each["op"] == "launch"][:_FIRST_LAUNCHES]):
         settings = (*event["hints"].items(), *enumerate(event["args"]))
@@ -72,13 +77,23 @@ class Ladder:
         if not self._stepwise:
             most = max(2, len(self.tried) // 8)
             self._stepwise = [
-                name for name, values in seen.items() if name == _PATH or 1 < len(values) <= most
+                name for name, values in seen.items() if name in (_PATH, _COUNT) or 1 < len(values) <= most
             ]
+        counts = sorted({len(each.trace.events) for each in self.tried.values()})[:FIRST_COUNTS]
         # A size that only a few rungs pass to a kernel looks like a step, until each probe gives another.
-        self._stepwise = [name for name in self._stepwise if name == _PATH or len(seen[name]) <= _MOST_STEPS]
+        self._stepwise = [
+            name for name in self._stepwise if name in (_PATH, _COUNT) or len(seen[name]) <= _MOST_STEPS
+        ]
         for (low, high), name in itertools.product(itertools.pairwise(sorted(self.tried)), self._stepwise):
             below, above = self._traits[low].get(name), self._traits[high].get(name)
-            if below != above and None not in (below, above):
+            if name == _COUNT:
+                if (
+                    below != above
+                    and below in counts
+                    and self._traits[low][_PATH] == self._traits[high][_PATH]
+                ):
+                    yield (self.sites, name, below), low, high
+            elif below != above and None not in (below, above):
                 traces = self.tried[low].trace, self.tried[high].trace
                 what = _forks(*traces) if name == _PATH else (name, frozenset((below, above)))
                 yield (self.sites, what), low, high
@@ -97,7 +112,7 @@ class Bisection:
             owner, least, most = self._sought.get(threshold, (ladder, low, high))
             if owner is ladder and least <= low and high <= most:
                 self._sought[threshold] = owner, low, high
-                values |= _between(low, high, turn)
+                values |= between(low, high, turn)
         return sorted(values - ladder.asked)
 
     def found(self, ladder: Ladder) -> list[tuple[int, int]]:
@@ -106,7 +121,7 @@ class Bisection:
         return sorted({(low, high) for owner, low, high in sought if owner is ladder and high == low + 1})
 
 
-def _between(low: int, high: int, turn: int) -> set[int]:
+def between(low: int, high: int, turn: int) -> set[int]:
     """Most thresholds lie beside a round number, so those come first."""
     shift = max((low ^ (high - 1)).bit_length() - 1, 0)
     roundest = (high - 1) >> shift << shift if low >= 0 else (low + high) // 2

@@ -63,6 +63,14 @@ class Trials:
         if rust.refusal and rust.refusal.kind == "panic" and _is_vast(tried) and not tried.trace.failure:
             message = f"with an integer beyond 32 bits the Rust {refusal_text(rust.refusal)}"
             return Outcome(tried, "unsupported", message, rust)
+        # Python has results such as `(-inf) ** 0.5`, where it refuses all finite neighbours.
+        if (
+            rust.refusal
+            and rust.refusal.kind == "invalid"
+            and not (tried.draw.is_finite or tried.trace.failure)
+        ):
+            message = f"with a NaN or an infinity the Rust {refusal_text(rust.refusal)}"
+            return Outcome(tried, "unsupported", message, rust)
         if parting := first_difference(
             tried.experiment, tried.trace, rust, self.binding.results, self.study.kernels
         ):

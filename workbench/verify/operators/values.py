@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from workbench.model.calls import CallArray, CallValue, DtypeValue, Fields, Items
@@ -30,6 +30,11 @@ class Vocabulary:
     kinds: Mapping[str, Sequence[Type]]
     given: Mapping[Path, Sequence[CallValue]]
     seed: int = 0
+    defaults: Mapping[str, CallValue] = field(default_factory=dict)
+
+    def takes_float(self, path: Path) -> bool:
+        kinds = self.kinds.get(str(path[0]), ()) if len(path) == 1 else ()
+        return any((kind.parts[0] if kind.kind == "option" else kind).kind == "float" for kind in kinds)
 
     def chooser(self, *purpose: object) -> random.Random:
         """One purpose always gets the same values, and two get different ones."""

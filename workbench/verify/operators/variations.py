@@ -1,6 +1,7 @@
 """The single changes that are worth making to a call."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -19,7 +20,8 @@ _ARCHS = ("sm_80", "sm_100", "sm_120", "sm_86", "sm_89", "sm_90", "sm_103", "sm_
 _SM_COUNTS = (108, 1, 7, 46, 148)
 # How many of the layouts tell something new at each rank.
 _LAYOUTS_BY_RANK = (1, 3, 5, 6)
-_MOST_READS, _MOST_ITEMS, _MOST_PAIRS = 6, 3, 6
+_MOST_READS, _MOST_ITEMS, _MOST_PAIRS, _MOST_TEXTS = 6, 3, 6, 8
+_NOT_FINITE = (math.nan, math.inf, -math.inf)
 
 
 def knobs(experiment: Experiment) -> dict[tuple[Site, ...], int]:
@@ -65,6 +67,28 @@ class Variations:
             for path in filter(_is_early, floats):
                 yield Change("grad", (path,), not floats[path].requires_grad)
         yield from self._reads()
+
+    def oddities(self) -> Iterator[Change]:
+        """NaN, the infinities, near misses of the code's texts, and a default of another class."""
+        for path, value in self._values.items():
+            others: list[object] = []
+            if isinstance(value, str):
+                texts = (value, *self._words.some(self._words.constants.texts, _MOST_TEXTS, path))
+                others = ["", *(form for text in texts for form in _near_misses(text))]
+            elif isinstance(value, float) or (type(value) is int and self._words.takes_float(path)):
+                others = [*_NOT_FINITE]
+            default = self._words.defaults.get(str(path[0])) if len(path) == 1 else None
+            if (
+                isinstance(default, int)
+                and isinstance(value, int | float)
+                and type(default) is not type(value)
+            ):
+                others.append(default)
+            yield from _each("value", (path,), others if _is_early(path) else (), but=value)
+        reads = [event["value"] for event in self._trace.events if event["op"] == "read"]
+        for at, read in enumerate(reads[:_MOST_READS]):
+            if isinstance(read, float):
+                yield from _each("reads", (), ((*reads[:at], other) for other in _NOT_FINITE))
 
     def sizes(self) -> Iterator[Change]:
         """Extents, tied and untied, and ranks."""
@@ -130,6 +154,10 @@ class Variations:
                 others = [0.0, 1.0, -0.75, (1.25, 1.5, 1.75)[at % 3] * 2 ** (at // 3)]
             yield from _each("reads", (), ((*reads[:at], other) for other in others if other != value))
         yield from _each("seed", (), (1, 2, 3) if reads else ())
+
+
+def _near_misses(text: str) -> tuple[str, ...]:
+    return f"{text}_x", f" {text}", text[:-1], text.swapcase()
 
 
 def _is_early(path: Path) -> bool:
