@@ -44,6 +44,7 @@ CALLS = {
     "convolved": {"x": array(2, 3, 5, dtype="float32"), "weight": array(3, 3, 1, dtype="float32")},
     "indexing": {"x": X, "ids": array(4, dtype="int64", fill={"range": [0, 3]})},
     "parts": {"x": X},
+    "screened": {"x": array(2, 6)},
     "forking": {"x": X},
     "choosing": {"x": X},
     "reordering": {"x": X},
@@ -118,6 +119,42 @@ def test_parameters_that_were_only_none_get_their_types_from_their_use(wrappers)
     ]
 
 
+def test_arms_for_other_classes_are_named_and_a_default_of_another_class_is_declined(wrappers):
+    facts, calls = wrappers.subject("by_class", {"x": X, "level": 0.5})
+    draft = translate_operator(facts, calls, KERNELS)
+    assert {*map(text_at, draft.not_ported)} >= {"level = level.item()", "level = level / 16", "x = x.half()"}
+    assert not any("raise" in text_at(place) for place in draft.not_ported)
+    assert "takes `level` only as `f64`" in draft.rust.partition("\nuse ")[0]
+    assert "bias: Option<&DynTensor>" in draft.rust and "gain: f64" in draft.rust
+    calls += wrappers.subject("by_class")[1]
+    options = {"options": Options(quick=True, derive=False), **wrappers.tools}
+    report = judge_operator(facts, calls, draft.rust, KERNELS, **options)
+    assert [each.verdict for each in report.launches] == ["passed", "unsupported"]
+
+
+def test_the_struct_of_a_returned_dictionary_is_named_as_a_result(wrappers):
+    assert "-> Result<Output>" in wrappers.draft("screened").rust
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("1500", "1_500", "passed"),
+        ("range(0, x.size(0)?,", "range(0, max(x.size(0)? - 1, 1),", "failed"),
+        ("0.0 < rate && rate < 4.0", "!(rate <= 0.0 || rate >= 4.0)", "failed"),
+        ('mode.starts_with("lin")', 'matches!(mode, "lin" | "linear")', "failed"),
+        ("!f64::is_finite(", "f64::is_nan(", "failed"),
+    ],
+)
+def test_calls_are_drawn_at_the_edges_of_loops_floats_and_texts(wrappers, old, new, verdict):
+    facts, calls = wrappers.subject("at_the_edges", {"x": array(8)})
+    rust = translate_operator(facts, calls, KERNELS).rust
+    assert old in rust
+    options = {"options": Options(quick=True), **wrappers.tools}
+    report = judge_operator(facts, calls, rust.replace(old, new), KERNELS, **options)
+    assert (report.verdict, report.checks["cargo"]) == (verdict, "passed"), report.message
+
+
 def test_a_chain_of_element_wise_work_is_computed_once(wrappers):
     assert wrappers.draft("reads").rust.count("gpu.compute(") == 3
     # `gated` is read twice, so it is an array of its own.
@@ -187,6 +224,8 @@ def test_a_kernel_without_a_port_is_a_gap_in_its_branch_alone(wrappers):
         ("with_a_kept_array", "kept from one call to the next", '_scratch["out"] ='),
         ("with_a_handler", "`try:`", "try:"),
         ("with_a_made_kernel", "a kernel that a function defines", "def made("),
+        ("with_a_rebound_global", "`_gain`, which `configure` changes", "return _scaled(x, _gain)"),
+        ("with_an_altered_table", "`_limits`, which `configure` changes", "return _scaled(x, tile="),
         ("with_recursion", "calls itself", "return _scaled(with_recursion"),
     ],
 )

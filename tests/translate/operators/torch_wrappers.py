@@ -17,6 +17,8 @@ LONGEST = 4096
 MODES = {"plain": 1.0, "half": 0.5, "double": 2.0}
 _winners = {}
 _scratch = {}
+_gain = 1.0
+_limits = {"tile": 64}
 
 
 @ct.kernel
@@ -297,6 +299,43 @@ def late_launch(x):
     if x.shape[0] > 1 << 21:
         ct.launch(torch.cuda.current_stream(), (1,), shift_kernel, (x, out, 1.0, x.shape[0], False))
     return out
+
+
+def by_class(x, level=8, bias=None, gain=0):
+    if isinstance(level, torch.Tensor):
+        level = level.item()
+    elif isinstance(level, int):
+        level = level / 16
+    if torch.is_autocast_enabled():
+        x = x.half()
+    if not isinstance(x, torch.Tensor):
+        raise TypeError("not an array")
+    return _scaled(x if bias is None else x - bias, level + float(gain))
+
+
+def screened(x):
+    first, second = x
+    return {"odd": torch.isnan(first) | second.isinf(), "fine": torch.isfinite(_scaled(first))}
+
+
+def at_the_edges(x, rate=0.5, mode="linear"):
+    if not 0 < rate < 4 or not mode.startswith("lin") or not math.isfinite(x[0].item()):
+        raise ValueError("outside the range")
+    for start in range(0, x.shape[0], 1500):
+        _scaled(x[start : start + 1500], rate)
+
+
+def configure(gain, tile):
+    global _gain
+    _gain, _limits["tile"] = gain, tile
+
+
+def with_a_rebound_global(x):
+    return _scaled(x, _gain)
+
+
+def with_an_altered_table(x):
+    return _scaled(x, tile=_limits["tile"])
 
 
 def with_a_gap(x, invert=False):

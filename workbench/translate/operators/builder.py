@@ -69,6 +69,8 @@ class Builder(Converter, ABC):
         self.constants: dict[object, tuple[Var, Code | None]] = {}
         self.general: list[object] = []
         self.notes: dict[str, None] = {}
+        # What each test so far has rested on.
+        self.assumptions: list[str] = []
         self.supplied_slots: dict[Var, Slots] = {}
         self.fallbacks: dict[str, Type] = {}
         self.cache_writers: dict[int, set[object]] = {}

@@ -25,6 +25,7 @@ from workbench.translate.operators.values import (
     Struct,
     Unusable,
     Value,
+    is_tensor,
 )
 
 
@@ -112,7 +113,7 @@ def sliced(b: Builder, value: Value, part: Slice) -> Value:
 
 
 def unpacked(b: Builder, value: Value, count: int) -> Sequence[Value]:
-    found = sequence(b, value)
+    found = sequence(b, b.call(Library("array.unbind", value), [], {}) if is_tensor(value) else value)
     if isinstance(found, Items):
         return found.values if len(found.values) == count else b.fail(f"expected {count} values to unpack")
     behind, made = tensor_behind(found), [Var(found.type.inner) for _ in range(count)]

@@ -9,6 +9,7 @@ from workbench.model import calls
 from workbench.model.calls import Call
 from workbench.model.operators import KernelUse, OperatorFacts
 from workbench.translate.operators import kinds, signatures
+from workbench.translate.operators.assumptions import Arms
 from workbench.translate.operators.conversions import fields_of, loaded, type_of
 from workbench.translate.operators.decisions import Decisions, StartAgain
 from workbench.translate.operators.functions import Functions
@@ -46,6 +47,7 @@ class Attempt(Functions):
     ) -> None:
         super().__init__(facts, given, kernels, decided)
         self.outside, self.helpers, self.active = Outside(self, definitions), {}, []
+        self.arms = Arms()
         self._roots = {name: self.outside.value(each) for name, each in facts.scopes[""].items()}
         self._roots["entry"] = self.outside.closure(facts.entry)
         self.own = {each.key for each in self._roots.values() if isinstance(each, Closure)}
@@ -108,6 +110,8 @@ class Attempt(Functions):
             for name in (*names, *decided.keywords):
                 annotation = nodes[name].annotation if name in names else None
                 type = signatures.parameter_type(name, self.calls, declared.defaults.get(name), annotation)
+                if type == kinds.INT and not annotation and signatures.is_used_as_float(name, declared.node):
+                    type = kinds.FLOAT
                 decided.parameters[name] = type
                 decided.required |= {name} if annotation else set()
         spelled = rust_names([*names, *decided.keywords])

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from workbench.base.errors import Unsupported
 from workbench.translate.operators import containers, iteration, kinds, members, messages
 from workbench.translate.operators.arithmetic import masked
+from workbench.translate.operators.assumptions import Arms
 from workbench.translate.operators.branches import (
     Condition,
     Presence,
@@ -68,6 +69,7 @@ Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 class Expressions(Builder):
     frame: Frame
     outside: Outside
+    arms: Arms
     _steps = 0
 
     @abstractmethod
@@ -78,6 +80,7 @@ class Expressions(Builder):
 
     def evaluate(self, node: ast.expr) -> Value:
         self._steps += 1
+        self.arms.reached.add(node)
         if self._steps > _MOST_STEPS:
             self.refuse(f"an operator that takes over {_MOST_STEPS} steps to write out")
         handler: Callable[[ast.expr], Value] | None = getattr(self, f"_{type(node).__name__.lower()}", None)
@@ -96,6 +99,13 @@ class Expressions(Builder):
                 if isinstance(held, Dyn) and held.code == test.args[0] and held.type.kind == "option":
                     return Presence(held, slot, test.tag == "is_some")
         return truth(self, flag)
+
+    def branch_condition(self, node: ast.If | ast.IfExp, rest: Sequence[ast.stmt] = ()) -> Condition:
+        known = len(self.assumptions)
+        test = self.condition(node.test)
+        if len(self.assumptions) > known:
+            self.arms.doubt(node, rest, self.place.file, self.assumptions[-1])
+        return test
 
     def slot_of(self, name: str) -> Slot | None:
         frame: Frame | None = self.frame
@@ -148,6 +158,8 @@ class Expressions(Builder):
     def _name(self, node: ast.Name) -> Value:
         if slot := self.slot_of(node.id):
             value = self.heap[slot[0]][slot[1]]
+            if isinstance(value, Known) and value.assumption:
+                self.assumptions.append(value.assumption)
             return self.present(value) if value != MISSING else self.fail(f"{node.id} is not defined")
         return self.outside.named(self.frame.closure.key, node.id) or self.fail(f"{node.id} is not defined")
 
@@ -213,7 +225,7 @@ class Expressions(Builder):
         return branch(self, test, *(arms if is_or else arms[::-1]))
 
     def _ifexp(self, node: ast.IfExp) -> Value:
-        test = self.condition(node.test)
+        test = self.branch_condition(node)
         is_itself = isinstance(node.test, ast.Name) and ast.unparse(node.test) == ast.unparse(node.body)
         yes = (
             (lambda: self.given(self.evaluate(node.body))) if is_itself else lambda: self.evaluate(node.body)

@@ -236,6 +236,8 @@ class Functions(Statements):
         ):
             self.need_constant("this function's results, which have no one type")
         self.place = outer
+        if not is_helper and type.kind == "record" and type.flavour in ("", "dict"):
+            type = replace(type, flavour=f"{type.flavour} output".strip())
         return kinds.NONE if type == kinds.NEVER else kinds.stored(type)
 
     def _helper(self, closure: Closure, frozen: Bound, passed: dict[str, Type], fixed: Bound) -> _Helper:

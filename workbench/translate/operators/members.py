@@ -14,6 +14,7 @@ from workbench.translate.operators.library import (
     launching,
     sequences,
     supplied,
+    type_tests,  # noqa: F401 (for its handlers)
 )
 from workbench.translate.operators.library.registry import HANDLERS
 from workbench.translate.operators.outside import library

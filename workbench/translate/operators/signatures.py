@@ -72,6 +72,29 @@ def parameter_type(
     return Type("option", (Type("undecided", names=(name,)),)) if type == kinds.NONE else type
 
 
+def is_used_as_float(name: str, function: ast.FunctionDef | ast.Lambda) -> bool:
+    """Whether the function makes a float of this parameter, and otherwise only tests it."""
+    is_converted = False
+    for statement in function.body if isinstance(function, ast.FunctionDef) else ():
+        for node in ast.walk(statement):
+            parts = (each for each in ast.iter_child_nodes(node) if isinstance(each, ast.Name))
+            for use in (each for each in parts if each.id == name and isinstance(each.ctx, ast.Load)):
+                is_converted |= _makes_float(node)
+                is_test = isinstance(node, ast.Compare) or use is getattr(node, "test", None)
+                if not (is_test or _makes_float(node)):
+                    return False
+        if isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == name:
+            return is_converted and _makes_float(statement.value)
+    return is_converted
+
+
+def _makes_float(node: ast.AST) -> bool:
+    match node:
+        case ast.Call(func=ast.Name("float")) | ast.BoolOp(ast.Or(), [_, ast.Constant(float())]):
+            return True
+    return False
+
+
 def gradient_type(at: int, given: Sequence[Call]) -> Type:
     seen = (type_of_argument(call.gradients[at], "") for call in given if at < len(call.gradients))
     return _or_array(widest(seen))

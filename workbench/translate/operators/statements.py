@@ -85,6 +85,7 @@ class Statements(Expressions):
             step = waiting.popleft()
             node = step.node if isinstance(step, _Turns) else step
             self.place = Place(self.facts.functions[self.frame.closure.key].file, node.lineno)
+            self.arms.reached.add(node)
             match step:
                 case _Turns(node=each, items=(item, *items)):
                     self.assign(each.target, item)
@@ -130,7 +131,7 @@ class Statements(Expressions):
 
     def _if(self, step: ast.If, waiting: deque[Step]) -> Value | None:
         """A value if the branch has taken in all that follows it."""
-        test = self.condition(step.test)
+        test = self.branch_condition(step, [each for each in waiting if isinstance(each, ast.stmt)])
         if isinstance(test, bool):
             waiting.extendleft((step.body if test else step.orelse)[::-1])
             return None

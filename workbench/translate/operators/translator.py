@@ -4,6 +4,7 @@ import ast
 import contextlib
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from workbench.base.errors import Place, Unsupported
 from workbench.model.calls import Call
@@ -59,6 +60,11 @@ class _File:
             str(key): var for key, (var, _) in self._constants.items() if var.type.kind == "kernel"
         }
         self._name_items(public)
+        lacking: dict[str, list[str]] = {}
+        for place, assumption in sorted(attempt.arms.lacking().items()):
+            lacking.setdefault(assumption, []).append(f"{Path(place.file).name}:{place.line}")
+        for assumption, places in lacking.items():
+            attempt.notes[f"The Rust {assumption}. It lacks the other case at {', '.join(places)}."] = None
 
     def _name_items(self, public: list[Function]) -> None:
         taken = {"ALL"}
@@ -96,7 +102,8 @@ class _File:
         gaps = self._gaps()
         remarks = tuple(remarks_on(attempt, self._functions, gaps))
         supplied = {var.rust: slots for var, slots in attempt.supplied_slots.items() if var in self._used}
-        return Draft(rust, line_map, _SETTINGS, tuple(gaps), remarks, supplied)
+        lacking = tuple(gaps | attempt.arms.lacking())
+        return Draft(rust, line_map, _SETTINGS, lacking, remarks, supplied)
 
     def _gaps(self) -> dict[Place, str]:
         found = (gap for each in self._functions for gap in gaps_in(each.body))

@@ -13,10 +13,14 @@ from workbench.translate.operators.tree import Expression
 
 @dataclass(frozen=True, eq=False)
 class Known:
-    """A constant. `spelling` keeps the name that the Python gave it."""
+    """A constant. `spelling` keeps the name that the Python gave it.
+
+    With an `assumption`, such as a parameter's type, it is a constant only in the Rust.
+    """
 
     value: bool | int | float | str | DtypeValue | None
     spelling: Expression | None = None
+    assumption: str = ""
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Known) and repr(self.value) == repr(other.value)

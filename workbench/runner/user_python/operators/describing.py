@@ -13,6 +13,8 @@ import importlib
 import inspect
 import json
 import linecache
+import re
+import sys
 from collections.abc import Collection
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
@@ -215,21 +217,52 @@ class _Reader:
                 names[first] = {"form": "library", "name": imported}
             elif imported and first in own:
                 home, _, last = imported.rpartition(".")
-                names |= self._follow(first, rest, _imported(home, last))
+                names |= self._follow(first, rest, _imported(home, last), _changes(home, last, first))
             elif first in closure or (first in outside and first in function.__globals__):
-                names |= self._follow(first, rest, (function.__globals__ | closure)[first])
+                changes = {} if first in closure else outline.changes
+                home, _, last = imported.rpartition(".")
+                # An import copies the name, so only changes inside the object still show.
+                changes = {
+                    key: by for key, by in _changes(home, last, first).items() if key != first
+                } | changes
+                names |= self._follow(first, rest, (function.__globals__ | closure)[first], changes)
             elif first in outside and hasattr(builtins, first):
                 names[first] = {"form": "library", "name": f"builtins.{first}"}
         return names
 
-    def _follow(self, name: str, rest: list[str], value: Any) -> dict[str, Any]:
+    def _follow(self, name: str, rest: list[str], value: Any, changes: dict[str, str]) -> dict[str, Any]:
         try:
             while rest and issubclass(type(value), type | ModuleType) and hasattr(value, rest[0]):
+                if name in changes:
+                    break
+                if issubclass(type(value), ModuleType):
+                    changes = changes | _changes(value.__name__, rest[0], f"{name}.{rest[0]}")
                 name, value, rest = f"{name}.{rest[0]}", getattr(value, rest[0]), rest[1:]
-            return {name: self.value(value)}
+            described = self.value(value)
+            changer = changes.get(name) or (_holds_settings(described) and changes.get(f"{name}[]"))
+            if changer:
+                why = f"`{name}`, which `{changer}` changes while the program runs; make it a parameter"
+                return {name: _opaque(why) | {"changed_by": changer, "values": [described]}}
+            return {name: described}
         except Undetermined as stop:
             self.gaps += [stop.gap] * bool(stop.gap.pending)
             return {name: _opaque("a value that cannot be computed here")}
+
+
+def _holds_settings(described: Any) -> bool:
+    """A cache starts empty, and a registry holds functions."""
+    parts = described.get("values", ()) if isinstance(described, dict) else ()
+    return any(
+        not isinstance(each, dict) or each["form"] == "dtype" or _holds_settings(each) for each in parts
+    )
+
+
+def _changes(module: str, name: str, alias: str) -> dict[str, str]:
+    """What a module of the user's does to its variable, under the name that another module has for that."""
+    if module not in sys.modules or module.partition(".")[0] in LIBRARIES:
+        return {}
+    found = outline_of(vars(sys.modules[module])).changes.items()
+    return {alias + path[len(name) :]: by for path, by in found if re.match(rf"{name}\b", path)}
 
 
 def _imported(home: str, name: str) -> object:

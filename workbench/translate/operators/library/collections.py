@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from workbench.translate.operators import containers, kinds, messages
-from workbench.translate.operators.branches import Presence, as_flag, branch
+from workbench.translate.operators.branches import as_flag, branch
 from workbench.translate.operators.builder import Builder
 from workbench.translate.operators.comparisons import combined, is_there, truth
 from workbench.translate.operators.containers import items_of, sequence, slots_of
@@ -31,13 +31,6 @@ from workbench.translate.operators.values import (
     is_tensor,
 )
 
-# The kinds of value that each class has.
-_CLASSES = {
-    **{"int": ("int", "bool"), "float": ("float",), "bool": ("bool",), "str": ("str", "literal")},
-    **{"Tensor": ("tensor",), "ndarray": ("tensor",), "dtype": ("dtype",), "Size": ("shape",)},
-    **{"tuple": ("tuple", "array", "shape"), "list": ("list",), "dict": ("record",)},
-    **{"Number": ("int", "bool", "float"), "Real": ("int", "bool", "float"), "Integral": ("int", "bool")},
-}
 _TEXT_METHODS = ("lower", "upper", "strip", "find", "index", "startswith", "endswith", "replace")
 _TEXT_FORMS = {"lower": "to_lowercase()", "upper": "to_uppercase()", "strip": "trim().to_string()"}
 _EMPTY, _FALSE = Items(()), Known(False)
@@ -273,34 +266,6 @@ def attribute(b: Builder, value: Value, name: Value, default: Value | None = Non
 @handles("builtins.hasattr")
 def has_attribute(b: Builder, value: Value, name: Value) -> Value:
     return as_flag(is_there(_attribute(b, value, name)))
-
-
-def instance_test(b: Builder, value: Value, classes: Value) -> bool | Presence:
-    each_class = classes.values if isinstance(classes, Items) else [classes]
-    names = [each.name.rpartition(".")[2] if isinstance(each, Library) else "" for each in each_class]
-    if not set(names) <= _CLASSES.keys():
-        b.refuse("`isinstance` with this class")
-    type = b.type_of(b.usable(value)) or Type("never")
-    inner = type.inner if type.is_optional else type
-    kind = (
-        inner.flavour
-        if inner.kind in ("shape", "list") and inner.flavour in ("list", "tuple")
-        else inner.kind
-    )
-    is_one = any(kind in _CLASSES[name] for name in names) and (
-        kind != "record" or inner.flavour[:4] == "dict"
-    )
-    return Presence(value) if is_one and isinstance(value, Dyn) and type.is_optional else is_one
-
-
-@handles("builtins.isinstance")
-def is_instance(b: Builder, value: Value, classes: Value) -> Value:
-    return as_flag(instance_test(b, value, classes))
-
-
-@handles("torch.is_tensor")
-def is_array(b: Builder, value: Value) -> Value:
-    return is_instance(b, value, Library("torch.Tensor"))
 
 
 @handles("torch.nn.modules.utils._pair")

@@ -1,12 +1,13 @@
 """Arithmetic on arrays, writes into them, and reductions."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
 from workbench.model.calls import DtypeValue
 from workbench.translate.operators.builder import Builder
 from workbench.translate.operators.conversions import borrowed
-from workbench.translate.operators.kinds import BOOL, DTYPE, FLOAT, INT, NUMPY_FLOAT, Type
+from workbench.translate.operators.kinds import BOOL, DTYPE, FLOAT, INT, NUMPY_FLOAT, TENSOR, Type
 from workbench.translate.operators.library.numbers import read
 from workbench.translate.operators.library.registry import HANDLERS, handles
 from workbench.translate.operators.tree import Code, Effect, Expression, as_in_cupy, binary, code, literal
@@ -69,6 +70,17 @@ def computed(b: Builder, expr: Expression, holds: str) -> Dyn:
     return b.let(Type("tensor", flavour=holds), replace(made, fails=False, effect=Effect.READS))
 
 
+def _is_left_open(b: Builder, value: Value) -> bool:
+    """A parameter that was only None becomes an array, unless another use asks for a number.
+
+    Either way the translation starts again.
+    """
+    type = b.type_of(value)
+    while type and type.is_optional:
+        type = type.inner
+    return bool(type and type.kind == "undecided" and b.fallbacks.setdefault(type.names[0], TENSOR) == TENSOR)
+
+
 def _chain(b: Builder, left: Value, symbol: str, right: Value) -> Code:
     if symbol == "/" and not b.is_torch and _flavour(b, left, right) in ("int", "bool"):
         b.refuse("a true division of integer arrays, which CuPy does in float64")
@@ -76,6 +88,8 @@ def _chain(b: Builder, left: Value, symbol: str, right: Value) -> Code:
         return code(f"{{}}.{method}({{}})", operand(b, left, True), operand(b, right))
     if symbol not in ("+", "-", "*", "/", "&", "|"):
         b.refuse(f"`{symbol}` on arrays")
+    if _is_left_open(b, left) or _is_left_open(b, right):
+        return literal("undecided")
     first = operand(b, left, b.type_of(left) == BOOL)
     # Rust must know a number's type to find the operator.
     is_literal = isinstance(first, Code) and first.loose and not is_tensor(left)
@@ -145,6 +159,19 @@ def squared(b: Builder, x: Value) -> Value:
 @handles("array.reciprocal")
 def inverse(b: Builder, x: Value) -> Value:
     return on_arrays(b, Known(1), "/", b.tensor(x)) if b.is_torch else b.refuse("`reciprocal` in CuPy")
+
+
+@handles("array.isnan")
+def is_nan(b: Builder, x: Value) -> Value:
+    return unary(b, "not", on_arrays(b, b.tensor(x), "==", x)) if b.is_torch else b.refuse("`isnan` in CuPy")
+
+
+def _against_infinity(name: str, symbol: str) -> Callable[[Builder, Value], Value]:
+    return lambda b, x: (
+        on_arrays(b, unary(b, "abs", x), symbol, Known(math.inf))
+        if b.is_torch
+        else b.refuse(f"`{name}` in CuPy")
+    )
 
 
 @handles("array.masked_fill")
@@ -246,6 +273,7 @@ HANDLERS.update(
     | {f"array.{name}": _operator(on_arrays, symbol) for symbol, name in _METHODS.items()}
     | {f"array.{name}_": _operator(in_place, symbol) for name, symbol in _SYMBOLS.items()}
     | {f"array.{name}": _method(unary, name, 1) for name in _UNARY}
+    | {"array.isinf": _against_infinity("isinf", "=="), "array.isfinite": _against_infinity("isfinite", "<")}
     | {f"array.{name}": _logic(name) for name in _LOGIC}
     | {f"array.{name}": _negation(name) for name in ("logical_not", "bitwise_not")}
     | {f"array.{name}": _method(_pairwise, name, 2) for name in ("minimum", "maximum")}

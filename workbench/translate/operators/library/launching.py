@@ -70,6 +70,12 @@ HANDLERS.update(
 )
 
 
+@handles("torch.is_autocast_enabled")
+def has_autocast(b: Builder, device_type: Value = NOTHING) -> Value:
+    b.assumptions.append("takes autocast to be off")
+    return Known(False, assumption=b.assumptions[-1])
+
+
 @handles("torch.cuda.get_device_capability")
 def capability(b: Builder, device: Value = NOTHING) -> Value:
     return loaded(Dyn(Type("tuple", (INT, INT)), code("{}.capability()", b.gpu)))

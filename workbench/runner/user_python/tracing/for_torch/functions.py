@@ -1,5 +1,6 @@
 """torch's functions as the user calls them, with the devices that they name."""
 
+import math
 import re
 from collections.abc import Callable
 from typing import Any
@@ -13,11 +14,13 @@ from ...without_gpu.device import always
 from ...without_gpu.for_torch.mode import ANSWERS, naming_a_device
 from ...without_gpu.for_torch.placement import means_gpu, tensors_in
 from ..recording import outside
+from ..watching import WATCH, Stop
 from .supplying import as_supplied
 from .tensors import META, buffer_of
 
 _Function = Callable[..., Any]
 
+_MOST_PARTS = 1024
 _ABOUT_META = re.compile(r"\bmeta\b", re.IGNORECASE)
 
 
@@ -62,6 +65,13 @@ def _new_tensor(model: Any, data: Any, **keywords: Any) -> Any:
     return _from_data(torch.tensor)(data, **{"dtype": model.dtype, "device": model.device} | keywords)
 
 
+def _unbound(input: Any, dim: int = 0) -> Any:
+    """Unpacking makes all the views before it counts them, and a drawn extent can be in the millions."""
+    if input.size(dim) > _MOST_PARTS:
+        WATCH.stop(Stop("limit", f"It cuts an array into over {_MOST_PARTS} parts."))
+    return input.unbind(dim)
+
+
 def _address(tensor: Any) -> int:
     return (id(buffer_of(tensor)) << 16) + int(tensor.storage_offset() * tensor.element_size())
 
@@ -71,6 +81,10 @@ _REPLACED: dict[_Function, _Function] = {
     torch.Tensor.to: _to,
     torch.Tensor.cuda: _to_gpu,
     torch.Tensor.pin_memory: lambda tensor, device=None: tensor,
+    **dict.fromkeys((torch.isnan, torch.Tensor.isnan), lambda input: ~input.eq(input)),
+    **dict.fromkeys((torch.isinf, torch.Tensor.isinf), lambda input: input.abs() == math.inf),
+    **dict.fromkeys((torch.isfinite, torch.Tensor.isfinite), lambda input: input.abs() < math.inf),
+    **dict.fromkeys((torch.unbind, torch.Tensor.unbind), _unbound),
     torch.Tensor.new_tensor: _new_tensor,
     **{func: _from_data(func) for func in (torch.tensor, torch.as_tensor, torch.asarray)},
     **dict.fromkeys(
