@@ -32,6 +32,8 @@ def array(*shape, dtype="float16", **more):
 
 
 X = array(4, 6)
+# It is wrong only for the first size that takes it, which is near no constant.
+OWN_PATH = 'if x.numel() * 3 > 2000 { gpu.zeros([1], Dtype::F32)?; ensure(x.numel() * 3 > 2001, "")?; }'
 CALLS = {
     "integers": {"x": X, "a": 11, "b": 4},
     "branches": {"x": X},
@@ -143,6 +145,7 @@ def test_the_struct_of_a_returned_dictionary_is_named_as_a_result(wrappers):
         ("range(0, x.size(0)?,", "range(0, max(x.size(0)? - 1, 1),", "failed"),
         ("0.0 < rate && rate < 4.0", "!(rate <= 0.0 || rate >= 4.0)", "failed"),
         ('mode.starts_with("lin")', 'matches!(mode, "lin" | "linear")', "failed"),
+        ("for start in", f"{OWN_PATH} for start in", "failed"),
         ("!f64::is_finite(", "f64::is_nan(", "failed"),
     ],
 )
