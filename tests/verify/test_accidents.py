@@ -46,6 +46,13 @@ def banded(x, out, COUNT: Int, FIRST: Int, SECOND: Int, WIDTH: Int, CUT: Flag, T
 
 
 @ct.kernel
+def shares(x, out, ROWS: Int, WIDTH: Int, TILE: Int):
+    for part in range((WIDTH + TILE - 1) // TILE):
+        at = ct.arange(TILE, dtype=ct.int32) + part * TILE
+        ct.scatter(out, at, ct.gather(x, at) * (1.0 / (ROWS * WIDTH)))
+
+
+@ct.kernel
 def thinned(x, out, SHARE: Real, SEED: Int):
     at = ct.arange(16, dtype=ct.int32)
     chance = ((at * 7919 + SEED) % 65521).astype(ct.float32) / 65521.0
@@ -112,6 +119,14 @@ def test_constants_that_shape_nothing_are_proved_for_all_their_values(judged):
 )
 def test_a_mistake_that_needs_constants_in_some_relation_is_found(judged, old, new):
     report = judged(old, new, BANDED)
+    assert (report.launches[0].verdict, report.verdict) == ("passed", "failed"), render_report(report)
+
+
+def test_a_loop_that_constants_end_after_one_round_is_proved_with_more(judged):
+    record = launch(
+        "heads:shares", 1, x=array("float32", 8), out=array("float32", 8), ROWS=2, WIDTH=8, TILE=8
+    )
+    report = judged("ct.gather(x, at) * (1.0", "ct.gather(x, at - 2 * part * TILE) * (1.0", record)
     assert (report.launches[0].verdict, report.verdict) == ("passed", "failed"), render_report(report)
 
 

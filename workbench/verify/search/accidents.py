@@ -104,11 +104,9 @@ class Accidents:
         for (a, x), (b, y) in itertools.permutations(numbers.items(), 2):
             lacking |= {(a, "equals", b)} if x != y else set()
             lacking |= {(a, "reaches", b)} if a in tiles and b in tiles and x < y else set()
-            lacking |= (
-                {(a, "is a multiple of", b)}
-                if a not in tiles and b in tiles and type(x) is int and x % y
-                else set()
-            )
+            if a not in tiles and b in tiles and type(x) is int:
+                lacking |= {(a, "is a multiple of", b)} if x % y else set()
+                lacking |= {(a, "fits in", b)} if x > y else set()
         # One truth value has been compiled both ways.
         lacking |= {(name, "is fixed") for name in free if len(free) > 1 or type(launch.args[name]) is int}
         return set(itertools.product([None, *self.steering(launch, free)], lacking))
@@ -137,6 +135,13 @@ class Accidents:
         many = [tile + 5 + 2 * (tile // count + 1) * number for number in range(count)]
         pairs = zip((*tiles, *others), (*sizes, *self._in_order([*few, *many], turn)), strict=True)
         return {name: [size, 1 << size.bit_length()] for name, size in pairs}
+
+    def integers_beyond_tiles(self, launch: Launch) -> dict[str, Sequence[int]]:
+        """Wishes for small tiles, and for other integers that take over two of them, so that loops go round."""
+        wishes, tiles = self.small_integers(launch, 0), tile_sizes(launch)
+        tile = max((wishes[name][0] for name in tiles), default=0)
+        sizes = zip((name for name in wishes if name not in tiles), itertools.count(2 * tile + 3, 2))
+        return wishes | {name: [size, 1 << size.bit_length()] for name, size in sizes if tiles}
 
     def _small_sizes(self, count: int, turn: int) -> list[int]:
         return self._in_order(list(itertools.islice(itertools.cycle(_SMALL_TILES), count)), turn)

@@ -60,6 +60,7 @@ class GeneralInstances:
         return [
             accidents.integers_apart(launch),
             *(accidents.small_integers(launch, turn) for turn in (0, 1)),
+            accidents.integers_beyond_tiles(launch),
         ]
 
 
