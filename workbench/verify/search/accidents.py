@@ -137,7 +137,7 @@ class Accidents:
         return {name: [size, 1 << size.bit_length()] for name, size in pairs}
 
     def integers_beyond_tiles(self, launch: Launch) -> dict[str, Sequence[int]]:
-        """Wishes for small tiles, and for other integers that take over two of them, so that loops go round."""
+        """Wishes for small tiles, and for other integers of over two tiles, so that loops go round."""
         wishes, tiles = self.small_integers(launch, 0), tile_sizes(launch)
         tile = max((wishes[name][0] for name in tiles), default=0)
         sizes = zip((name for name in wishes if name not in tiles), itertools.count(2 * tile + 3, 2))
