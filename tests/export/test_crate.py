@@ -35,7 +35,7 @@ def crate(tileport, workspace, tmp_path_factory):
 def engine(toolchain, crate):
     """The folder of the programs, and of the C library."""
     programs = {"example": crate / "examples/launch.rs", "launches": crate / "tests/launches/main.rs"}
-    programs |= {name: HERE / f"programs/{name}.rs" for name in ("noted", "on_a_gpu")}
+    programs |= {name: HERE / f"programs/{name}.rs" for name in ("noted", "lending", "on_a_gpu")}
     (library := crate.with_name("library.rs")).write_text("extern crate my_kernels as _;\n")
     more = 'serde = { version = "1", features = ["derive"] }\nserde_json = "1"\n'
     more += f'[lib]\nname = "my_kernels"\npath = "{library}"\ncrate-type = ["cdylib"]\n'
@@ -201,7 +201,8 @@ def test_no_thread_uses_a_caller_s_stream_once_its_gpu_is_dropped(notes):
     assert freed.endswith(" on stream 500") and rest == ["the caller destroys it", "wait for stream 1"]
 
 
-def test_a_slice_s_last_read_comes_after_those_of_other_streams(notes):
+def test_a_slice_s_last_read_comes_after_those_of_other_streams(engine, noting):
+    notes = notes_of(engine / "lending", noting)
     *_, read, marked, awaited, read_again = (line.split() for line in notes["read elsewhere"])
     reader, home = read[1], awaited[1]
     assert reader != home

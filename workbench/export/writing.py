@@ -128,7 +128,8 @@ def _write_files(folder: Path, files: dict[str, bytes]) -> Written:
         held = {name for name in (*result.written, *result.removed) if name.startswith(port)}
         for names in (result.written, result.removed):
             names[:] = [name for name in names if name not in held]
-        if any(wanted.get(name) != hashes.get(name) for name in held):
+        # The table also changes with the device functions that the edit itself brings in.
+        if any(wanted.get(name) != hashes.get(name) for name in held - {table}):
             result.kept = sorted({*result.kept, *changed})
     pending = {name: wanted[name] for name in result.written}
     _write_record(folder, files=hashes, pending=pending)

@@ -89,7 +89,9 @@ def export_crate(
         selection.operators,
     )
     names = [each.facts.kernel for each in selection.ports] + [e.facts.kernel for e in selection.operators]
-    owed = [warning for name in names for warning in warnings_of_steps(workspace.status(name))]
+    # An operator's own kernel has no plan.
+    planned = [name for name in names if name in (*workspace.kernels(), *workspace.operators())]
+    owed = [warning for name in planned for warning in warnings_of_steps(workspace.status(name))]
     return selection, write_files(folder, crate.files), [*crate.warnings, *owed]
 
 

@@ -91,13 +91,6 @@ fn main() -> Result<(), Error> {
         Ok(())
     });
 
-    let context = my_kernels::cudarc::driver::CudaContext::new(0)?;
-    let (home, reader) = (context.new_stream()?, context.new_stream()?);
-    let slice = home.alloc_zeros::<f32>(100)?;
-    let reading = Gpu::from_cudarc(reader)?;
-    under("read elsewhere", || reading.lend(&slice, &[100]).map(drop));
-    drop((reading, slice, home, context));
-
     drop((gpu, sm_120, sm_121));
     switch(c"reset", true);
     under("reset", || {
