@@ -65,11 +65,21 @@ def _new_tensor(model: Any, data: Any, **keywords: Any) -> Any:
     return _from_data(torch.tensor)(data, **{"dtype": model.dtype, "device": model.device} | keywords)
 
 
-def _unbound(input: Any, dim: int = 0) -> Any:
-    """Unpacking makes all the views before it counts them, and a drawn extent can be in the millions."""
-    if input.size(dim) > _MOST_PARTS:
+def _limit_parts(count: int) -> None:
+    """Each part is a view on both sides, and a drawn extent can be in the millions."""
+    if count > _MOST_PARTS:
         WATCH.stop(Stop("limit", f"It cuts an array into over {_MOST_PARTS} parts."))
+
+
+def _unbound(input: Any, dim: int = 0) -> Any:
+    _limit_parts(input.size(dim))
     return input.unbind(dim)
+
+
+def _split(tensor: Any, split_size: Any, dim: int = 0) -> Any:
+    if isinstance(split_size, int) and split_size > 0:
+        _limit_parts(tensor.size(dim) // split_size)
+    return tensor.split(split_size, dim)
 
 
 def _address(tensor: Any) -> int:
@@ -85,6 +95,7 @@ _REPLACED: dict[_Function, _Function] = {
     **dict.fromkeys((torch.isinf, torch.Tensor.isinf), lambda input: input.abs() == math.inf),
     **dict.fromkeys((torch.isfinite, torch.Tensor.isfinite), lambda input: input.abs() < math.inf),
     **dict.fromkeys((torch.unbind, torch.Tensor.unbind), _unbound),
+    **dict.fromkeys((torch.split, torch.Tensor.split), _split),
     torch.Tensor.new_tensor: _new_tensor,
     **{func: _from_data(func) for func in (torch.tensor, torch.as_tensor, torch.asarray)},
     **dict.fromkeys(
