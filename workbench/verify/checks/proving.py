@@ -24,7 +24,7 @@ from workbench.verify.examination import LEFT_OUT, Examination, Trial
 from workbench.verify.proof.questions import GapCase, InstanceCase, ProofAnswer
 from workbench.verify.proof.results import UNDEFINED, NotProved, Packing
 from workbench.verify.render import describe_doubt, describe_extents, describe_scope, launch_name
-from workbench.verify.search.general import GeneralInstances
+from workbench.verify.search.general import BeyondTiles, GeneralInstances
 
 _ROUNDS: tuple[Packing, ...] = ("all", "arrays", "", "", "", "", "")
 _MOST_GAPS, _MOST_GENERAL = 24, 3
@@ -104,9 +104,13 @@ class Proving:
             self._obstacle = disagreement.result().obstacle
 
     def _generalise(self) -> None:
+        self._prove_general(GeneralInstances, _MOST_GENERAL)
+        self._prove_general(BeyondTiles, 1)
+
+    def _prove_general(self, kind: type[GeneralInstances], spare: int) -> None:
         """With free constants while that can be proved, and else with the values that were fitted."""
-        search, spare = self._search, _MOST_GENERAL
-        general = GeneralInstances(search.domain, search.instances, (launch for launch, _ in self._proved))
+        search = self._search
+        general = kind(search.domain, search.instances, (launch for launch, _ in self._proved))
         while spare and not (self._obstacle or self._session.has_failed):
             if (found := general.next(search.freeing.names)) is None:
                 return

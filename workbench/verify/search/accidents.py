@@ -106,10 +106,17 @@ class Accidents:
             lacking |= {(a, "reaches", b)} if a in tiles and b in tiles and x < y else set()
             if a not in tiles and b in tiles and type(x) is int:
                 lacking |= {(a, "is a multiple of", b)} if x % y else set()
-                lacking |= {(a, "fits in", b)} if x > y else set()
         # One truth value has been compiled both ways.
         lacking |= {(name, "is fixed") for name in free if len(free) > 1 or type(launch.args[name]) is int}
         return set(itertools.product([None, *self.steering(launch, free)], lacking))
+
+    def exceeding_tiles(self, launch: Launch, free: Collection[str] = ()) -> set[Hashable]:
+        """Each fixed integer with each tile that it exceeds, so that a loop over it goes round again."""
+        tiles, constants = tile_sizes(launch), self._domain.constants
+        sizes = {
+            a: x for a, x in self._integers(launch).items() if a in constants and a not in (*tiles, *free)
+        }
+        return {(a, b) for a, x in sizes.items() for b, y in tiles.items() if x > y}
 
     def integers_apart(self, launch: Launch) -> dict[str, Sequence[int]]:
         """Wishes for the integers that are no flags: each keeps its value, unless that is 0, 1 or taken."""

@@ -60,8 +60,17 @@ class GeneralInstances:
         return [
             accidents.integers_apart(launch),
             *(accidents.small_integers(launch, turn) for turn in (0, 1)),
-            accidents.integers_beyond_tiles(launch),
         ]
+
+
+class BeyondTiles(GeneralInstances):
+    """A loop over a constant size may run only once in all other instances."""
+
+    def _ruled_out(self, launch: Launch, free: Collection[str] = ()) -> set[Hashable]:
+        return self._accidents.exceeding_tiles(launch, free)
+
+    def _wishes(self, launch: Launch) -> list[_Wishes]:
+        return [self._accidents.integers_beyond_tiles(launch)]
 
 
 def _as_wished(launch: Launch, wishes: _Wishes) -> Launch:
