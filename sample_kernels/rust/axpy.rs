@@ -14,20 +14,17 @@ mod kernel {
         y: &mut Tensor<TY, { [TILE] }>,
         alpha: f32,
     ) {
-        let y_written = new_token_unordered();
-        let mut y_accessed = new_token_unordered();
         let own_offsets = arange::<TILE>();
         let offsets = splat(program_id(0) * TILE, shape![TILE]) + arange::<TILE>();
         // Gather and scatter mask the offsets that are out of bounds.
         let xs = gather_checked(at1(x, offsets), literal::<TX>(0.0), PLAIN).cast::<f32>();
-        let y_read = gather_own_after(own1(y, own_offsets), literal::<TY>(0.0), PLAIN, y_written);
-        y_accessed = join_tokens(&[y_accessed, y_read.1]);
-        let ys = tile_of(y_read).cast::<f32>();
+        let ys_read = gather_own_after(own1(y, own_offsets), literal::<TY>(0.0), PLAIN, new_token_unordered());
+        let ys = tile_of(ys_read).cast::<f32>();
         scatter_own_after(
             own1(y, own_offsets),
             mul_add(splat(alpha, shape![TILE]), xs, ys).cast::<TY>(),
             PLAIN,
-            y_accessed,
+            ys_read.1,
         );
     }
 }

@@ -19,21 +19,17 @@ mod kernel {
         low: f32,
         bins_per_unit: f32,
     ) {
-        let mut values_written = new_token_unordered();
-        let mut values_accessed = new_token_unordered();
-        let mut counts_written = new_token_unordered();
         let size = values.shape()[0];
         let last_bin = counts.shape()[0] - 1;
+        let mut values_written = new_token_unordered();
         for chunk in (program_id(0)..ceil_div(size, TILE)).step_by(num_programs(0) as usize) {
             let offsets = splat(chunk * TILE, shape![TILE]) + arange::<TILE>();
-            let values_read = gather_after(at1(values, offsets), literal::<T>(0.0), PLAIN, values_written);
-            values_accessed = join_tokens(&[values_accessed, values_read.1]);
-            let samples = tile_of(values_read).cast::<f32>();
+            let samples_read = gather_after(at1(values, offsets), literal::<T>(0.0), PLAIN, values_written);
+            let samples = tile_of(samples_read).cast::<f32>();
             let bins = floor((samples - splat(low, shape![TILE])) * splat(bins_per_unit, shape![TILE])).cast::<i32>();
             let bins = min_tile(max_tile(bins, splat(0i32, shape![TILE])), splat(last_bin, shape![TILE]));
             // Lanes past the end of the data count for nothing.
             let lanes = at1(counts, bins);
-            let ready: Token = join_tokens(&[counts_written, values_accessed]);
             let counts_read: (Tile<i32, { [TILE] }>, Token) = atomic_rmw_tko(
                 pointers_of(lanes),
                 lt_tile(offsets, splat(size, shape![TILE])).extend::<i32>(),
@@ -41,11 +37,9 @@ mod kernel {
                 ordering::AcqRel,
                 scope::Device,
                 Some(mask_of(lanes)),
-                Some(ready),
+                Some(samples_read.1),
             );
             values_written = counts_read.1;
-            values_accessed = values_written;
-            counts_written = counts_read.1;
         }
     }
 }

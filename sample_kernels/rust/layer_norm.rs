@@ -33,7 +33,6 @@ mod kernel {
         rstds: &mut Tensor<f32, { [1] }>,
         eps: f32,
     ) {
-        let out_written = new_token_unordered();
         let row = program_id(0);
         let width = x.shape()[1];
         let steps = ceil_div(width, TILE);
@@ -64,19 +63,17 @@ mod kernel {
         store_own(means, [0i32], mean, PLAIN);
         store_own(rstds, [0i32], rstd, PLAIN);
 
-        let out_ready = out_written;
         for step in 0..steps {
             let scale = load_checked(weight, [step], shape![TILE], PLAIN).cast::<f32>();
             let shift = load_checked(bias, [step], shape![TILE], PLAIN).cast::<f32>();
             let normalised = (load_chunk::<TX, TILE>(x, row, step)
                 - broadcast(reshape(mean, shape![1, 1]), shape![1, TILE]))
                 * broadcast(reshape(rstd, shape![1, 1]), shape![1, TILE]);
-            store_own_after(
+            store_own(
                 out,
                 [0, step],
                 mul_add(normalised, reshape(scale, shape![1, TILE]), reshape(shift, shape![1, TILE])).cast::<TOut>(),
                 PLAIN,
-                out_ready,
             );
         }
     }

@@ -13,14 +13,13 @@ mod kernel {
         x: &Tensor<T, { [-1, -1] }>,
         out: &mut Tensor<T, { [1, -1] }>,
     ) {
-        let out_written = new_token_unordered();
         let row = program_id(0);
         let mut carry = splat(int_literal::<T>(0), shape![1, 1]);
-        let out_ready = out_written;
         for step in 0..ceil_div(x.shape()[1], TILE) {
             let tile = load_checked(x, [row, step], shape![1, TILE], PAD_ZERO);
-            let value: Tile<T, { [TILE, 1] }> = scan_sum(tile.transpose(), 0i32, reverse::Forward, literal::<T>(0.0));
-            store_own_after(out, [0, step], value.transpose() + broadcast(carry, shape![1, TILE]), PLAIN, out_ready);
+            let running_sums: Tile<T, { [TILE, 1] }> =
+                scan_sum(tile.transpose(), 0i32, reverse::Forward, literal::<T>(0.0));
+            store_own(out, [0, step], running_sums.transpose() + broadcast(carry, shape![1, TILE]), PLAIN);
             carry = carry + sum_along(tile, 1, shape![1, 1]);
         }
     }

@@ -15,19 +15,16 @@ mod kernel {
         cos: &Tensor<TCos, { [-1, -1] }>,
         sin: &Tensor<TSin, { [-1, -1] }>,
     ) {
-        let mut x_written = new_token_unordered();
-        let mut x_accessed = new_token_unordered();
         let token = program_id(0);
         // All heads of a token share its angles.
         let cosines = reshape(load_checked(cos, [token, 0], shape![1, HALF], PLAIN), shape![1, 1, HALF]);
         let sines = reshape(load_checked(sin, [token, 0], shape![1, HALF], PLAIN), shape![1, 1, HALF]);
-        let x_read = load_own_after(x, [0i32, 0, 0], shape![1, HEADS, HALF], PLAIN, x_written);
-        x_accessed = join_tokens(&[x_accessed, x_read.1]);
-        let first = tile_of(x_read).cast::<f32>();
-        let x_read = load_own_after(x, [0i32, 0, 1], shape![1, HEADS, HALF], PLAIN, x_written);
-        x_accessed = join_tokens(&[x_accessed, x_read.1]);
-        let second = tile_of(x_read).cast::<f32>();
-        x_written = store_own_after(
+        let first_read = load_own_after(x, [0i32, 0, 0], shape![1, HEADS, HALF], PLAIN, new_token_unordered());
+        let first = tile_of(first_read).cast::<f32>();
+        let second_read = load_own_after(x, [0i32, 0, 1], shape![1, HEADS, HALF], PLAIN, new_token_unordered());
+        let second = tile_of(second_read).cast::<f32>();
+        let x_accessed = join_tokens(&[first_read.1, second_read.1]);
+        let x_written = store_own_after(
             x,
             [0i32, 0, 0],
             mul_add(
@@ -39,7 +36,6 @@ mod kernel {
             PLAIN,
             x_accessed,
         );
-        x_accessed = x_written;
         store_own_after(
             x,
             [0i32, 0, 1],
@@ -50,7 +46,7 @@ mod kernel {
             )
             .cast::<TX>(),
             PLAIN,
-            x_accessed,
+            x_written,
         );
     }
 }

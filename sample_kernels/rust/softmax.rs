@@ -13,8 +13,8 @@ mod kernel {
         x: &Tensor<TX, { [-1, -1] }>,
         out: &mut Tensor<TOut, { [1, -1] }>,
     ) {
-        let mut out_written = new_token_unordered();
         let columns = arange::<TILE>();
+        let mut out_written = new_token_unordered();
         for turn in 0..ceil_div(x.shape()[0] - program_id(0), num_programs(0)) {
             let row = program_id(0) + turn * num_programs(0);
             // Columns past the end read as minus infinity, which weighs nothing.

@@ -25,6 +25,7 @@ from workbench.translate.passes.loop_splitting import split_loops
 from workbench.translate.passes.skipped_rounds import skip_rounds
 from workbench.translate.passes.split_statements import join_split_statements
 from workbench.translate.passes.temporaries import fold_temporaries
+from workbench.translate.passes.token_copies import shorten_token_chains
 from workbench.translate.passes.tokens import thread_tokens
 from workbench.translate.symbols import TRUE, Kind, Sym, dtype_of, known, negate
 from workbench.translate.tree import Function, Type, Var, read
@@ -209,6 +210,8 @@ class EntrySearch:
             run_pass(hide_bounds, function)
         run_pass(remove_dead_code, function)
         require_no_overflow(b, function)
+        run_pass(fold_temporaries, function)
+        run_pass(shorten_token_chains, function)
         run_pass(fold_temporaries, function)
         return RustEntry(function, origins, variant, b.findings, ownership)
 

@@ -31,6 +31,13 @@ from workbench.translate.tree_walks import (
 _NAMES = {
     **{Opcode.IOTA: "indices", Opcode.PERMUTE: "permuted", Opcode.EXTRACT: "part"},
     **{Opcode.CAT: "joined", Opcode.JOIN: "ready", Opcode.ATOMIC: "updated", Opcode.HOW: "how"},
+    **{Opcode.NEW_TOKEN: "ready", Opcode.TOKEN_OF: "ready", Opcode.CUMSUM: "running_sums"},
+    **{
+        Opcode.NUM_TILES: "tile_count",
+        Opcode.LOAD: "loaded",
+        Opcode.RAW_LOAD: "loaded",
+        Opcode.MMA: "product",
+    },
 }
 
 
@@ -59,7 +66,7 @@ def _untyped_operands(op: Op) -> list[Op]:
 def _is_computed(op: Op) -> bool:
     if op.code == Opcode.HOW:
         return op.options["sym"] != ZERO or any(flag.options.get("value") is not True for flag in op.args)
-    return op.type.form == "tile" and not _is_name_or_number(op)
+    return op.type.form in ("tile", "token") and not _is_name_or_number(op)
 
 
 def _is_name_or_number(op: Op) -> bool:

@@ -62,6 +62,8 @@ def _move_into_use(block: Block, position: int, var: Var) -> bool:
     value, user, between = definition.value, block[later], block[position + 1 : later]
     if isinstance(user, While) or value.reads() & assigned_in(between):
         return False
+    if any(op.code == Opcode.TOKEN_OF and op.args[0] is use for op in ops_of(user)):
+        return False
     if isinstance(user, Set) and user.value.code == Opcode.ATOMIC and var.type.form == "lanes":
         return False
     # An output that is lent to one call cannot be lent again among its arguments.

@@ -1,0 +1,23 @@
+"""Kernels whose Rust would show the translator's insides, if nothing tidied it."""
+
+import cuda.tile as ct
+
+
+@ct.kernel
+def copy_steps(x, out, TILE: ct.Constant[int]):
+    for step in range(ct.cdiv(x.shape[1], TILE)):
+        ct.store(out, (ct.bid(0), step), ct.load(x, (ct.bid(0), step), (1, TILE)))
+
+
+def swap(x, row, TILE):
+    low = ct.load(x, (row, 0), (1, TILE))
+    high = ct.load(x, (row, 1), (1, TILE))
+    ct.store(x, (row, 0), high + 1)
+    ct.store(x, (row, 1), low)
+
+
+@ct.kernel
+def swap_often(x, rounds, TILE: ct.Constant[int]):
+    for turn in range(rounds):
+        if turn != 1:
+            swap(x, ct.bid(0), TILE)
