@@ -9,20 +9,20 @@ mod kernel {
 
     /// Port of `axpy:axpy_kernel`.
     #[cutile::entry()]
-    pub fn axpy_kernel<TX: ElementType, TY: ElementType, const TILE: i32>(
-        x: &Tensor<TX, { [-1] }>,
-        y: &mut Tensor<TY, { [TILE] }>,
+    pub fn axpy_kernel<T: ElementType, const TILE: i32>(
+        x: &Tensor<T, { [-1] }>,
+        y: &mut Tensor<T, { [TILE] }>,
         alpha: f32,
     ) {
         let own_offsets = arange::<TILE>();
         let offsets = splat(program_id(0) * TILE, shape![TILE]) + arange::<TILE>();
         // Gather and scatter mask the offsets that are out of bounds.
-        let xs = gather_checked(at1(x, offsets), literal::<TX>(0.0), PLAIN).cast::<f32>();
-        let ys_read = gather_own_after(own1(y, own_offsets), literal::<TY>(0.0), PLAIN, new_token_unordered());
+        let xs = gather_checked(at1(x, offsets), literal::<T>(0.0), PLAIN).cast::<f32>();
+        let ys_read = gather_own_after(own1(y, own_offsets), literal::<T>(0.0), PLAIN, new_token_unordered());
         let ys = tile_of(ys_read).cast::<f32>();
         scatter_own_after(
             own1(y, own_offsets),
-            mul_add(splat(alpha, shape![TILE]), xs, ys).cast::<TY>(),
+            mul_add(splat(alpha, shape![TILE]), xs, ys).cast::<T>(),
             PLAIN,
             ys_read.1,
         );
@@ -32,10 +32,10 @@ mod kernel {
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
 /// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
 #[allow(clippy::too_many_arguments)]
-pub fn launch<'a, TX: DType, TY: DType>(
+pub fn launch<'a, T: DType>(
     grid: Grid,
-    x: &'a impl Array<TX>,
-    y: &'a mut impl ArrayMut<TY>,
+    x: &'a impl Array<T>,
+    y: &'a mut impl ArrayMut<T>,
     alpha: f32,
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
@@ -44,7 +44,6 @@ pub fn launch<'a, TX: DType, TY: DType>(
     require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
     let launch = Launch::new(kernel::__module_ast_self, "axpy_kernel", grid)
         .dtype(x)
-        .dtype(y)
         .constant(tile)
         .array(x)
         .pieces(y, [tile])
@@ -54,9 +53,9 @@ pub fn launch<'a, TX: DType, TY: DType>(
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
 #[allow(clippy::too_many_arguments)]
-pub fn launch_auto<'a, TX: DType, TY: DType>(
-    x: &'a impl Array<TX>,
-    y: &'a mut impl ArrayMut<TY>,
+pub fn launch_auto<'a, T: DType>(
+    x: &'a impl Array<T>,
+    y: &'a mut impl ArrayMut<T>,
     alpha: f32,
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {

@@ -13,18 +13,16 @@ mod kernel {
     /// Port of `flash_attention:flash_attention_kernel`.
     #[cutile::entry(optimization_hints = (default = (occupancy = 2,),))]
     pub fn flash_attention_kernel<
-        TQ: ElementType,
-        TV: ElementType,
-        TOut: ElementType,
+        T: ElementType,
         const HEAD_SIZE: i32,
         const TILE_Q: i32,
         const TILE_K: i32,
         const CAUSAL: bool,
     >(
-        q: &Tensor<TQ, { [-1, -1, -1] }>,
-        k: &Tensor<TQ, { [-1, -1, -1] }>,
-        v: &Tensor<TV, { [-1, -1, -1] }>,
-        out: &mut Tensor<TOut, { [TILE_Q, 1, -1] }>,
+        q: &Tensor<T, { [-1, -1, -1] }>,
+        k: &Tensor<T, { [-1, -1, -1] }>,
+        v: &Tensor<T, { [-1, -1, -1] }>,
+        out: &mut Tensor<T, { [TILE_Q, 1, -1] }>,
         scale: f32,
     ) {
         let band = program_id(0);
@@ -76,26 +74,26 @@ mod kernel {
 
             let values = load_checked(v, [head, step, 0], shape![1, TILE_K, HEAD_SIZE], PAD_ZERO);
             mixed = mma(
-                weights.cast::<TV>(),
+                weights.cast::<T>(),
                 reshape(values, shape![TILE_K, HEAD_SIZE]),
                 mixed * broadcast(decay, shape![TILE_Q, HEAD_SIZE]),
             );
         }
 
         let result = reshape(mixed / broadcast(total, shape![TILE_Q, HEAD_SIZE]), shape![1, TILE_Q, HEAD_SIZE]);
-        store_own(out, [0i32, 0, 0], reshape(result.cast::<TOut>(), shape![TILE_Q, 1, HEAD_SIZE]), PLAIN);
+        store_own(out, [0i32, 0, 0], reshape(result.cast::<T>(), shape![TILE_Q, 1, HEAD_SIZE]), PLAIN);
     }
 }
 
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
 /// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
 #[allow(clippy::too_many_arguments)]
-pub fn launch<'a, TQ: DType, TV: DType, TOut: DType>(
+pub fn launch<'a, T: DType>(
     grid: Grid,
-    q: &'a impl Array<TQ>,
-    k: &'a impl Array<TQ>,
-    v: &'a impl Array<TV>,
-    out: &'a mut impl ArrayMut<TOut>,
+    q: &'a impl Array<T>,
+    k: &'a impl Array<T>,
+    v: &'a impl Array<T>,
+    out: &'a mut impl ArrayMut<T>,
     scale: f32,
     head_size: i32,
     tile_q: i32,
@@ -111,8 +109,6 @@ pub fn launch<'a, TQ: DType, TV: DType, TOut: DType>(
     require(is_power_of_2(tile_k), "TILE_K is a tile's size, so it must be a power of two")?;
     let launch = Launch::new(kernel::__module_ast_self, "flash_attention_kernel", grid)
         .dtype(q)
-        .dtype(v)
-        .dtype(out)
         .constant(head_size)
         .constant(tile_q)
         .constant(tile_k)
@@ -129,11 +125,11 @@ pub fn launch<'a, TQ: DType, TV: DType, TOut: DType>(
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
 #[allow(clippy::too_many_arguments)]
-pub fn launch_auto<'a, TQ: DType, TV: DType, TOut: DType>(
-    q: &'a impl Array<TQ>,
-    k: &'a impl Array<TQ>,
-    v: &'a impl Array<TV>,
-    out: &'a mut impl ArrayMut<TOut>,
+pub fn launch_auto<'a, T: DType>(
+    q: &'a impl Array<T>,
+    k: &'a impl Array<T>,
+    v: &'a impl Array<T>,
+    out: &'a mut impl ArrayMut<T>,
     scale: f32,
     tile_q: i32,
     tile_k: i32,

@@ -7,8 +7,8 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    fn load_chunk<TX: ElementType, const TILE: i32>(
-        x: &Tensor<TX, { [-1, -1] }>,
+    fn load_chunk<T: ElementType, const TILE: i32>(
+        x: &Tensor<T, { [-1, -1] }>,
         row: i32,
         step: i32,
     ) -> Tile<f32, { [1, TILE] }> {
@@ -18,17 +18,11 @@ mod kernel {
 
     /// Port of `layer_norm:layer_norm_kernel`.
     #[cutile::entry()]
-    pub fn layer_norm_kernel<
-        TX: ElementType,
-        TWeight: ElementType,
-        TBias: ElementType,
-        TOut: ElementType,
-        const TILE: i32,
-    >(
-        x: &Tensor<TX, { [-1, -1] }>,
-        weight: &Tensor<TWeight, { [-1] }>,
-        bias: &Tensor<TBias, { [-1] }>,
-        out: &mut Tensor<TOut, { [1, -1] }>,
+    pub fn layer_norm_kernel<T: ElementType, const TILE: i32>(
+        x: &Tensor<T, { [-1, -1] }>,
+        weight: &Tensor<T, { [-1] }>,
+        bias: &Tensor<T, { [-1] }>,
+        out: &mut Tensor<T, { [1, -1] }>,
         means: &mut Tensor<f32, { [1] }>,
         rstds: &mut Tensor<f32, { [1] }>,
         eps: f32,
@@ -39,7 +33,7 @@ mod kernel {
 
         let mut sums = splat(0.0f32, shape![1, TILE]);
         for step in 0..steps {
-            sums = sums + load_chunk::<TX, TILE>(x, row, step);
+            sums = sums + load_chunk::<T, TILE>(x, row, step);
         }
         let mean = sum_along(sums, 1, shape![1]) / splat(width.cast::<f32>(), shape![1]);
 
@@ -49,7 +43,7 @@ mod kernel {
             let inside = lt_tile(splat(step * TILE, shape![TILE]) + arange::<TILE>(), splat(width, shape![TILE]));
             let centred = select(
                 reshape(inside, shape![1, TILE]),
-                load_chunk::<TX, TILE>(x, row, step) - broadcast(reshape(mean, shape![1, 1]), shape![1, TILE]),
+                load_chunk::<T, TILE>(x, row, step) - broadcast(reshape(mean, shape![1, 1]), shape![1, TILE]),
                 splat(0.0f32, shape![1, TILE]),
             );
             squares = mul_add(centred, centred, squares);
@@ -66,13 +60,13 @@ mod kernel {
         for step in 0..steps {
             let scale = load_checked(weight, [step], shape![TILE], PLAIN).cast::<f32>();
             let shift = load_checked(bias, [step], shape![TILE], PLAIN).cast::<f32>();
-            let normalised = (load_chunk::<TX, TILE>(x, row, step)
+            let normalised = (load_chunk::<T, TILE>(x, row, step)
                 - broadcast(reshape(mean, shape![1, 1]), shape![1, TILE]))
                 * broadcast(reshape(rstd, shape![1, 1]), shape![1, TILE]);
             store_own(
                 out,
                 [0, step],
-                mul_add(normalised, reshape(scale, shape![1, TILE]), reshape(shift, shape![1, TILE])).cast::<TOut>(),
+                mul_add(normalised, reshape(scale, shape![1, TILE]), reshape(shift, shape![1, TILE])).cast::<T>(),
                 PLAIN,
             );
         }
@@ -82,12 +76,12 @@ mod kernel {
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
 /// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
 #[allow(clippy::too_many_arguments)]
-pub fn launch<'a, TX: DType, TWeight: DType, TBias: DType, TOut: DType>(
+pub fn launch<'a, T: DType>(
     grid: Grid,
-    x: &'a impl Array<TX>,
-    weight: &'a impl Array<TWeight>,
-    bias: &'a impl Array<TBias>,
-    out: &'a mut impl ArrayMut<TOut>,
+    x: &'a impl Array<T>,
+    weight: &'a impl Array<T>,
+    bias: &'a impl Array<T>,
+    out: &'a mut impl ArrayMut<T>,
     means: &'a mut impl ArrayMut<f32>,
     rstds: &'a mut impl ArrayMut<f32>,
     eps: f32,
@@ -102,9 +96,6 @@ pub fn launch<'a, TX: DType, TWeight: DType, TBias: DType, TOut: DType>(
     require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
     let launch = Launch::new(kernel::__module_ast_self, "layer_norm_kernel", grid)
         .dtype(x)
-        .dtype(weight)
-        .dtype(bias)
-        .dtype(out)
         .constant(tile)
         .array(x)
         .array(weight)
@@ -119,11 +110,11 @@ pub fn launch<'a, TX: DType, TWeight: DType, TBias: DType, TOut: DType>(
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
 #[allow(clippy::too_many_arguments)]
-pub fn launch_auto<'a, TX: DType, TWeight: DType, TBias: DType, TOut: DType>(
-    x: &'a impl Array<TX>,
-    weight: &'a impl Array<TWeight>,
-    bias: &'a impl Array<TBias>,
-    out: &'a mut impl ArrayMut<TOut>,
+pub fn launch_auto<'a, T: DType>(
+    x: &'a impl Array<T>,
+    weight: &'a impl Array<T>,
+    bias: &'a impl Array<T>,
+    out: &'a mut impl ArrayMut<T>,
     means: &'a mut impl ArrayMut<f32>,
     rstds: &'a mut impl ArrayMut<f32>,
     eps: f32,

@@ -10,17 +10,15 @@ mod kernel {
     /// Port of `matmul:matmul_kernel`.
     #[cutile::entry()]
     pub fn matmul_kernel<
-        TA: ElementType,
-        TB: ElementType,
-        TC: ElementType,
+        T: ElementType,
         TOperand: ElementType,
         const TILE_M: i32,
         const TILE_N: i32,
         const TILE_K: i32,
     >(
-        a: &Tensor<TA, { [-1, -1] }>,
-        b: &Tensor<TB, { [-1, -1] }>,
-        mut c: MappedPartitionMut<TC, { [TILE_M, TILE_N] }, { [8, 1] }>,
+        a: &Tensor<T, { [-1, -1] }>,
+        b: &Tensor<T, { [-1, -1] }>,
+        mut c: MappedPartitionMut<T, { [TILE_M, TILE_N] }, { [8, 1] }>,
     ) {
         let own_tile: [i32; 2] = mapped_tile(&c, 0);
         let row = own_tile[0];
@@ -32,18 +30,18 @@ mod kernel {
             let right = load_checked(b, [step, column], shape![TILE_K, TILE_N], PAD_ZERO);
             total = mma(left.cast::<TOperand>(), right.cast::<TOperand>(), total);
         }
-        store_mapped(&mut c, 0, total.cast::<TC>(), PLAIN);
+        store_mapped(&mut c, 0, total.cast::<T>(), PLAIN);
     }
 }
 
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
 /// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
 #[allow(clippy::too_many_arguments)]
-pub fn launch<'a, TA: DType, TB: DType, TC: DType>(
+pub fn launch<'a, T: DType>(
     grid: Grid,
-    a: &'a impl Array<TA>,
-    b: &'a impl Array<TB>,
-    c: &'a mut impl ArrayMut<TC>,
+    a: &'a impl Array<T>,
+    b: &'a impl Array<T>,
+    c: &'a mut impl ArrayMut<T>,
     tile_m: i32,
     tile_n: i32,
     tile_k: i32,
@@ -64,8 +62,6 @@ pub fn launch<'a, TA: DType, TB: DType, TC: DType>(
     require(int_mul(tile_m, tile_n)? > 1, "a tile must have several elements")?;
     let launch = Launch::new(kernel::__module_ast_self, "matmul_kernel", grid)
         .dtype(a)
-        .dtype(b)
-        .dtype(c)
         .dtype_named(if a.dtype() == "f32" { "tf32" } else { a.dtype() })
         .constant(tile_m)
         .constant(tile_n)
@@ -80,10 +76,10 @@ pub fn launch<'a, TA: DType, TB: DType, TC: DType>(
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
 #[allow(clippy::too_many_arguments)]
-pub fn launch_auto<'a, TA: DType, TB: DType, TC: DType>(
-    a: &'a impl Array<TA>,
-    b: &'a impl Array<TB>,
-    c: &'a mut impl ArrayMut<TC>,
+pub fn launch_auto<'a, T: DType>(
+    a: &'a impl Array<T>,
+    b: &'a impl Array<T>,
+    c: &'a mut impl ArrayMut<T>,
     tile_m: i32,
     tile_n: i32,
     tile_k: i32,

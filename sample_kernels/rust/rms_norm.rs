@@ -9,10 +9,10 @@ mod kernel {
 
     /// Port of `rms_norm:rms_norm_kernel`.
     #[cutile::entry()]
-    pub fn rms_norm_kernel<TX: ElementType, TWeight: ElementType, TOut: ElementType, const TILE: i32>(
-        x: &Tensor<TX, { [-1, -1] }>,
-        weight: &Tensor<TWeight, { [-1] }>,
-        out: &mut Tensor<TOut, { [1, -1] }>,
+    pub fn rms_norm_kernel<T: ElementType, const TILE: i32>(
+        x: &Tensor<T, { [-1, -1] }>,
+        weight: &Tensor<T, { [-1] }>,
+        out: &mut Tensor<T, { [1, -1] }>,
         eps: f32,
     ) {
         let row = program_id(0);
@@ -24,18 +24,18 @@ mod kernel {
         let normalised = values
             * broadcast(rsqrt(mean_square + splat(eps, shape![1, 1]), ftz::Disabled), shape![1, TILE])
             * reshape(scale, shape![1, TILE]);
-        store_own(out, [0i32, 0], normalised.cast::<TOut>(), PLAIN);
+        store_own(out, [0i32, 0], normalised.cast::<T>(), PLAIN);
     }
 }
 
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
 /// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
 #[allow(clippy::too_many_arguments)]
-pub fn launch<'a, TX: DType, TWeight: DType, TOut: DType>(
+pub fn launch<'a, T: DType>(
     grid: Grid,
-    x: &'a impl Array<TX>,
-    weight: &'a impl Array<TWeight>,
-    out: &'a mut impl ArrayMut<TOut>,
+    x: &'a impl Array<T>,
+    weight: &'a impl Array<T>,
+    out: &'a mut impl ArrayMut<T>,
     eps: f32,
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
@@ -45,8 +45,6 @@ pub fn launch<'a, TX: DType, TWeight: DType, TOut: DType>(
     require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
     let launch = Launch::new(kernel::__module_ast_self, "rms_norm_kernel", grid)
         .dtype(x)
-        .dtype(weight)
-        .dtype(out)
         .constant(tile)
         .array(x)
         .array(weight)
@@ -58,10 +56,10 @@ pub fn launch<'a, TX: DType, TWeight: DType, TOut: DType>(
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
 #[allow(clippy::too_many_arguments)]
-pub fn launch_auto<'a, TX: DType, TWeight: DType, TOut: DType>(
-    x: &'a impl Array<TX>,
-    weight: &'a impl Array<TWeight>,
-    out: &'a mut impl ArrayMut<TOut>,
+pub fn launch_auto<'a, T: DType>(
+    x: &'a impl Array<T>,
+    weight: &'a impl Array<T>,
+    out: &'a mut impl ArrayMut<T>,
     eps: f32,
 ) -> Result<Launch<'a>, LaunchError> {
     require(x.shape().get(1).is_some(), "x must have rank 2 or more")?;

@@ -10,10 +10,10 @@ mod kernel {
     // x is (tokens, heads, 2 * HALF); cos and sin are (tokens, HALF).
     /// Port of `rope:rope_kernel`.
     #[cutile::entry()]
-    pub fn rope_kernel<TX: ElementType, TCos: ElementType, TSin: ElementType, const HEADS: i32, const HALF: i32>(
+    pub fn rope_kernel<TX: ElementType, TCos: ElementType, const HEADS: i32, const HALF: i32>(
         x: &mut Tensor<TX, { [1, HEADS, -1] }>,
         cos: &Tensor<TCos, { [-1, -1] }>,
-        sin: &Tensor<TSin, { [-1, -1] }>,
+        sin: &Tensor<TCos, { [-1, -1] }>,
     ) {
         let token = program_id(0);
         // All heads of a token share its angles.
@@ -54,11 +54,11 @@ mod kernel {
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
 /// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
 #[allow(clippy::too_many_arguments)]
-pub fn launch<'a, TX: DType, TCos: DType, TSin: DType>(
+pub fn launch<'a, TX: DType, TCos: DType>(
     grid: Grid,
     x: &'a mut impl ArrayMut<TX>,
     cos: &'a impl Array<TCos>,
-    sin: &'a impl Array<TSin>,
+    sin: &'a impl Array<TCos>,
     heads: i32,
     half: i32,
 ) -> Result<Launch<'a>, LaunchError> {
@@ -70,7 +70,6 @@ pub fn launch<'a, TX: DType, TCos: DType, TSin: DType>(
     let launch = Launch::new(kernel::__module_ast_self, "rope_kernel", grid)
         .dtype(x)
         .dtype(cos)
-        .dtype(sin)
         .constant(heads)
         .constant(half)
         .pieces(x, [1, heads, WHOLE])
@@ -82,10 +81,10 @@ pub fn launch<'a, TX: DType, TCos: DType, TSin: DType>(
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
 #[allow(clippy::too_many_arguments)]
-pub fn launch_auto<'a, TX: DType, TCos: DType, TSin: DType>(
+pub fn launch_auto<'a, TX: DType, TCos: DType>(
     x: &'a mut impl ArrayMut<TX>,
     cos: &'a impl Array<TCos>,
-    sin: &'a impl Array<TSin>,
+    sin: &'a impl Array<TCos>,
     heads: i32,
 ) -> Result<Launch<'a>, LaunchError> {
     require(x.shape().get(2).is_some(), "x must have rank 3 or more")?;

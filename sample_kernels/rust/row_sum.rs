@@ -9,9 +9,9 @@ mod kernel {
 
     /// Port of `row_sum:row_sum_kernel`.
     #[cutile::entry()]
-    pub fn row_sum_kernel<TX: ElementType, TOut: ElementType, const ROWS: i32, const TILE: i32>(
-        x: &Tensor<TX, { [-1, -1] }>,
-        out: &mut Tensor<TOut, { [ROWS] }>,
+    pub fn row_sum_kernel<T: ElementType, const ROWS: i32, const TILE: i32>(
+        x: &Tensor<T, { [-1, -1] }>,
+        out: &mut Tensor<T, { [ROWS] }>,
     ) {
         let band = program_id(0);
         let mut partial = splat(0.0f32, shape![ROWS, TILE]);
@@ -20,17 +20,17 @@ mod kernel {
             let tile = load_checked(x, [band, step], shape![ROWS, TILE], PAD_ZERO);
             partial = partial + tile.cast::<f32>();
         }
-        store_own(out, [0i32], sum_along(partial, 1, shape![ROWS]).cast::<TOut>(), PLAIN);
+        store_own(out, [0i32], sum_along(partial, 1, shape![ROWS]).cast::<T>(), PLAIN);
     }
 }
 
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
 /// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
 #[allow(clippy::too_many_arguments)]
-pub fn launch<'a, TX: DType, TOut: DType>(
+pub fn launch<'a, T: DType>(
     grid: Grid,
-    x: &'a impl Array<TX>,
-    out: &'a mut impl ArrayMut<TOut>,
+    x: &'a impl Array<T>,
+    out: &'a mut impl ArrayMut<T>,
     rows: i32,
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
@@ -40,7 +40,6 @@ pub fn launch<'a, TX: DType, TOut: DType>(
     require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
     let launch = Launch::new(kernel::__module_ast_self, "row_sum_kernel", grid)
         .dtype(x)
-        .dtype(out)
         .constant(rows)
         .constant(tile)
         .array(x)
@@ -51,9 +50,9 @@ pub fn launch<'a, TX: DType, TOut: DType>(
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
 #[allow(clippy::too_many_arguments)]
-pub fn launch_auto<'a, TX: DType, TOut: DType>(
-    x: &'a impl Array<TX>,
-    out: &'a mut impl ArrayMut<TOut>,
+pub fn launch_auto<'a, T: DType>(
+    x: &'a impl Array<T>,
+    out: &'a mut impl ArrayMut<T>,
     rows: i32,
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {

@@ -9,9 +9,9 @@ mod kernel {
 
     /// Port of `softmax:softmax_kernel`.
     #[cutile::entry(optimization_hints = (default = (occupancy = 4,),))]
-    pub fn softmax_kernel<TX: ElementType, TOut: ElementType, const TILE: i32>(
-        x: &Tensor<TX, { [-1, -1] }>,
-        out: &mut Tensor<TOut, { [1, -1] }>,
+    pub fn softmax_kernel<T: ElementType, const TILE: i32>(
+        x: &Tensor<T, { [-1, -1] }>,
+        out: &mut Tensor<T, { [1, -1] }>,
     ) {
         let columns = arange::<TILE>();
         let mut out_written = new_token_unordered();
@@ -19,13 +19,13 @@ mod kernel {
             let row = program_id(0) + turn * num_programs(0);
             // Columns past the end read as minus infinity, which weighs nothing.
             let logits =
-                gather_checked(at2(x, splat(row, shape![TILE]), columns), neg_infinity::<TX>(), PLAIN).cast::<f32>();
+                gather_checked(at2(x, splat(row, shape![TILE]), columns), neg_infinity::<T>(), PLAIN).cast::<f32>();
             // Subtracting the maximum keeps exp from overflowing.
             let weights = exp(logits - splat(to_scalar(max_along(logits, 0, shape![])), shape![TILE]));
             let total = splat(to_scalar(sum_along(weights, 0, shape![])), shape![1]);
             out_written = scatter_own_after(
                 own2_in_turn(out, [turn, 0], splat(0i32, shape![TILE]), columns),
-                (weights / broadcast(total, shape![TILE])).cast::<TOut>(),
+                (weights / broadcast(total, shape![TILE])).cast::<T>(),
                 PLAIN,
                 out_written,
             );
@@ -36,10 +36,10 @@ mod kernel {
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
 /// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
 #[allow(clippy::too_many_arguments)]
-pub fn launch<'a, TX: DType, TOut: DType>(
+pub fn launch<'a, T: DType>(
     grid: Grid,
-    x: &'a impl Array<TX>,
-    out: &'a mut impl ArrayMut<TOut>,
+    x: &'a impl Array<T>,
+    out: &'a mut impl ArrayMut<T>,
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
     require_array("x", x, 2, COMMON_FLOATS)?;
@@ -47,7 +47,6 @@ pub fn launch<'a, TX: DType, TOut: DType>(
     require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
     let launch = Launch::new(kernel::__module_ast_self, "softmax_kernel", grid)
         .dtype(x)
-        .dtype(out)
         .constant(tile)
         .array(x)
         .pieces(out, [1, WHOLE]);

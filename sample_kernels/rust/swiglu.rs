@@ -13,28 +13,28 @@ mod kernel {
 
     /// Port of `swiglu:swiglu_kernel`.
     #[cutile::entry()]
-    pub fn swiglu_kernel<TGate: ElementType, TUp: ElementType, TOut: ElementType, const TILE: i32>(
-        gate: &Tensor<TGate, { [-1, -1] }>,
-        up: &Tensor<TUp, { [-1, -1] }>,
-        out: &mut Tensor<TOut, { [1, TILE] }>,
+    pub fn swiglu_kernel<T: ElementType, const TILE: i32>(
+        gate: &Tensor<T, { [-1, -1] }>,
+        up: &Tensor<T, { [-1, -1] }>,
+        out: &mut Tensor<T, { [1, TILE] }>,
     ) {
         let row = program_id(0);
         let column = program_id(1);
         // Half-precision inputs are widened, and rounded once at the end.
         let gates = load_checked(gate, [row, column], shape![1, TILE], PLAIN).cast::<f32>();
         let ups = load_checked(up, [row, column], shape![1, TILE], PLAIN).cast::<f32>();
-        store_own(out, [0i32, 0], (silu::<TILE>(gates) * ups).cast::<TOut>(), PLAIN);
+        store_own(out, [0i32, 0], (silu::<TILE>(gates) * ups).cast::<T>(), PLAIN);
     }
 }
 
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
 /// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
 #[allow(clippy::too_many_arguments)]
-pub fn launch<'a, TGate: DType, TUp: DType, TOut: DType>(
+pub fn launch<'a, T: DType>(
     grid: Grid,
-    gate: &'a impl Array<TGate>,
-    up: &'a impl Array<TUp>,
-    out: &'a mut impl ArrayMut<TOut>,
+    gate: &'a impl Array<T>,
+    up: &'a impl Array<T>,
+    out: &'a mut impl ArrayMut<T>,
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
     require_array("gate", gate, 2, COMMON_FLOATS)?;
@@ -43,8 +43,6 @@ pub fn launch<'a, TGate: DType, TUp: DType, TOut: DType>(
     require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
     let launch = Launch::new(kernel::__module_ast_self, "swiglu_kernel", grid)
         .dtype(gate)
-        .dtype(up)
-        .dtype(out)
         .constant(tile)
         .array(gate)
         .array(up)
@@ -55,10 +53,10 @@ pub fn launch<'a, TGate: DType, TUp: DType, TOut: DType>(
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
 #[allow(clippy::too_many_arguments)]
-pub fn launch_auto<'a, TGate: DType, TUp: DType, TOut: DType>(
-    gate: &'a impl Array<TGate>,
-    up: &'a impl Array<TUp>,
-    out: &'a mut impl ArrayMut<TOut>,
+pub fn launch_auto<'a, T: DType>(
+    gate: &'a impl Array<T>,
+    up: &'a impl Array<T>,
+    out: &'a mut impl ArrayMut<T>,
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
     require(out.shape().get(1).is_some(), "out must have rank 2 or more")?;

@@ -17,6 +17,7 @@ from workbench.model.calls import Call
 from workbench.model.facts import KernelFacts
 from workbench.model.launches import Launch
 from workbench.model.operators import KernelUse, OperatorFacts
+from workbench.toolchain import glue
 from workbench.translate.draft import Draft
 from workbench.translate.plan_edits import TUNED_TABLE, plan_value, with_plan_value
 from workbench.workspace import records
@@ -39,7 +40,8 @@ SLOW = 0.97
 def run_rules(facts: KernelFacts, launches: Sequence[Launch], plan: str | None) -> Draft:
     from workbench.translate.translator import translate  # an unchanged workspace never needs it
 
-    return translate(facts, launches, plan)
+    # Operators convert with the glue, in whatever types their callers give.
+    return translate(facts, launches, plan, ties_types=not glue.is_glue(facts.kernel))
 
 
 def draft_by_rules(status: KernelStatus, examples: Sequence[Example], plan: str | None) -> Draft:

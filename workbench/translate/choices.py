@@ -19,6 +19,7 @@ from workbench.translate.tuned_settings import TunedBranch, TunedSettings
 
 VERSION = 1
 GENERIC: Literal["generic"] = "generic"
+AUTO = "auto"
 Form = Literal["auto", "safe", "literal"]
 _FILE = "plan.toml"
 _RESET = "Correct it, or delete the key to get the default back."
@@ -77,10 +78,12 @@ def read_choices(text: str, roles: Sequence[Role]) -> Choices:
         if role and isinstance(value, float) and role.number != "float":
             raise fault(name, f"`{name}` is not a float")
     for name, dtype in choices.arrays.items():
-        if dtype != GENERIC and (name not in by_name or by_name[name].kind not in ("array", "list")):
+        if dtype not in (AUTO, GENERIC) and (
+            name not in by_name or by_name[name].kind not in ("array", "list")
+        ):
             raise fault(name, f"the kernel has no array `{name}`")
-        if dtype != GENERIC and FROM_RECORD.get(dtype) not in COMMON_FLOATS:
-            raise fault(name, f'`{name}` can be "generic", "float16", "bfloat16" or "float32"')
+        if dtype not in (AUTO, GENERIC) and FROM_RECORD.get(dtype) not in COMMON_FLOATS:
+            raise fault(name, f'`{name}` can be "auto", "generic", "float16", "bfloat16" or "float32"')
     for dtype in choices.add_dtypes:
         if dtype not in FROM_RECORD:
             raise fault(
@@ -119,7 +122,12 @@ def fixed_constants(choices: Choices, roles: Sequence[Role]) -> list[Sym]:
 
 
 def fixed_arrays(choices: Choices) -> dict[str, Sym]:
-    return {name: known(FROM_RECORD[dtype]) for name, dtype in choices.arrays.items() if dtype != GENERIC}
+    return {name: known(FROM_RECORD[dtype]) for name, dtype in choices.arrays.items() if dtype in FROM_RECORD}
+
+
+def free_arrays(choices: Choices, roles: Sequence[Role]) -> list[str]:
+    """Those whose element types are left to the rules."""
+    return [role.name for role in roles if not role.rust and choices.arrays.get(role.name, AUTO) == AUTO]
 
 
 def with_added_dtypes(choices: Choices, launches: Sequence[Launch]) -> list[Launch]:

@@ -193,7 +193,8 @@ def _promote(b: Builder, left: Sym, right: Sym, loose: tuple[bool, bool]) -> Sym
     leaves = [{part for part in each.walk() if part.op == "dtype_of"} for each in (left, right)]
     unshared = [sorted(each - set.intersection(*leaves), key=str) for each in leaves]
     for own, other in product(*unshared):
-        b.variant.tie(own, other)
+        if b.variant.chosen.get(own.name) == b.variant.chosen.get(other.name):
+            b.variant.tie(own, other)
     result = symbols.apply(
         "promote", *sorted((left, right), key=lambda each: (each.op != "promote", str(each)))
     )

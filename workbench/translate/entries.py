@@ -27,6 +27,7 @@ from workbench.translate.passes.split_statements import join_split_statements
 from workbench.translate.passes.temporaries import fold_temporaries
 from workbench.translate.passes.token_copies import shorten_token_chains
 from workbench.translate.passes.tokens import thread_tokens
+from workbench.translate.shared_types import SharedTypes
 from workbench.translate.symbols import TRUE, Kind, Sym, dtype_of, known, negate
 from workbench.translate.tree import Function, Type, Var, read
 from workbench.translate.tree_verifier import run_pass, verify_after
@@ -142,6 +143,7 @@ class EntrySearch:
     facts: KernelFacts
     roles: Sequence[Role]
     fixed_dtypes: Mapping[str, Sym]
+    shared_types: SharedTypes
     is_safe: bool
     splits: int = 0
     forks: int = 0
@@ -151,6 +153,7 @@ class EntrySearch:
         if first:
             return self._split(variant, first[0], first[1:])
         variant.ties.update(self.fixed_dtypes)
+        variant.chosen.update(self.shared_types.chosen(self.shared_types.free))
         while True:
             variant.ranks, variant.dtypes, variant.joined = {}, {}, []
             try:
@@ -197,6 +200,8 @@ class EntrySearch:
             b.findings.requirements[symbols.any_of([*map(negate, path), condition])] = reason
         statements.run(b, frame, frame.source.body)
         function.params = list(origins)
+        evaluated = RustEntry(function, origins, variant, b.findings)
+        self.shared_types.tie(variant, {name: used_when(evaluated, name) for name in variant.dtypes})
         verify_after("evaluation", function)
         run_pass(join_split_statements, function)
         ownership = self._make_safe(function, origins, b) if self.is_safe else None

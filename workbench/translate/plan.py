@@ -1,11 +1,11 @@
 """Writes the plan's settings: a TOML file whose comments describe the port and whose keys can change it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import PurePath
 
 from workbench.base.errors import Place, Unsupported
 from workbench.translate import symbols
-from workbench.translate.choices import GENERIC, VERSION, Choices
+from workbench.translate.choices import AUTO, GENERIC, VERSION, Choices
 from workbench.translate.conversions import is_float
 from workbench.translate.dtypes import COMMON_FLOATS
 from workbench.translate.entries import Decision, EntryChoice, Role, RustEntry, entries_of, used_when
@@ -35,6 +35,7 @@ def write_plan(
     choices: Choices,
     formulas: Formulas,
     not_ported: Sequence[Place],
+    fixed_by_host: Collection[str],
 ) -> str:
     entries, faster = entries_of(port.decision), choices.faster_form
     about = [
@@ -48,7 +49,7 @@ def write_plan(
     generic = [
         role.name
         for role in roles
-        if any(is_generic(entry, role) for entry in entries) or role.name in choices.arrays
+        if any(is_generic(entry, role) for entry in entries) or role.name in (*choices.arrays, *fixed_by_host)
     ]
     lines = [
         *(f"# {comment_text(line)}".rstrip() for line in about[:-1]),
@@ -68,8 +69,9 @@ def write_plan(
             if role.kind == "constant"
         ),
         "",
-        '[arrays]  # "generic" (float16, bfloat16 or float32), or one of those',
-        *(toml_key(name, choices.arrays.get(name, GENERIC)) for name in generic),
+        '[arrays]  # "auto" ties types as the launches and the wrapper do, and "generic" unties one',
+        '# Or the one type to serve: "float16", "bfloat16" or "float32".',
+        *(toml_key(name, choices.arrays.get(name, AUTO)) for name in generic),
         "",
         "[host]  # for `launch_auto`, which needs the grid, and is an Err unless all of `requires` holds",
         *(f"# Dropped: {comment_text(reason)}" for reason in formulas.dropped),

@@ -1,6 +1,6 @@
 """The choices and risks of a kernel's draft in plain words, for the steps of its plan."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from workbench.base.errors import Unsupported
 from workbench.model.plans import Remark, listed, quoted
@@ -10,10 +10,16 @@ from workbench.translate.forms import PortForm
 from workbench.translate.host.formulas import Formulas
 from workbench.translate.ownership.proof import WHOLE, OwnedOutput
 from workbench.translate.plan import FUSED, differences_in, domain_of, is_generic, role_text
+from workbench.translate.symbols import Sym
 
 
 def remarks_on(
-    roles: Sequence[Role], port: PortForm, choices: Choices, formulas: Formulas, found: Formulas
+    roles: Sequence[Role],
+    port: PortForm,
+    choices: Choices,
+    formulas: Formulas,
+    found: Formulas,
+    fixed_by_host: Mapping[str, Sym],
 ) -> tuple[Remark, ...]:
     """`found` has the host code's formulas, which the settings may replace."""
     entries = entries_of(port.decision)
@@ -23,6 +29,7 @@ def remarks_on(
     )
     return (
         *_parameters(roles, entries, choices),
+        *_shared_types(roles, entries, fixed_by_host),
         *_entries(port.decision, entries),
         *_form(port, entries),
         *differences,
@@ -49,6 +56,24 @@ def _parameters(roles: Sequence[Role], entries: list[RustEntry], choices: Choice
         yield Remark(
             f"Serve only {listed(fixed)}.", "The settings say so.", setting="constants", step="arguments"
         )
+
+
+def _shared_types(
+    roles: Sequence[Role], entries: list[RustEntry], fixed_by_host: Mapping[str, Sym]
+) -> Iterator[Remark]:
+    said: dict[str, str] = {}
+    for variant in (entry.variant for entry in entries):
+        alike: dict[Sym, list[str]] = {}
+        for name in (role.name for role in roles if role.name in variant.dtypes):
+            alike.setdefault(variant.dtypes[name], []).append(name)
+        for dtype, names in alike.items():
+            if fixed := [name for name in names if name in fixed_by_host]:
+                said[f"Take {quoted(fixed)} only as {dtype.value}."] = "The wrapper gives no other type."
+            elif variant.shared.intersection(names):
+                said[f"Give {quoted(names)} one element type."] = "No launch mixes their types."
+    for text, why in said.items():
+        way_out = 'Set an array to "generic" to give it a type of its own.'
+        yield Remark(text, f"{why} {way_out}", setting="arrays", step="arguments")
 
 
 def _entries(decision: Decision, entries: list[RustEntry]) -> Iterator[Remark]:

@@ -12,12 +12,14 @@ from workbench.translate.choices import (
     Host,
     fixed_arrays,
     fixed_constants,
+    free_arrays,
     read_choices,
     with_added_dtypes,
 )
 from workbench.translate.draft import Draft
 from workbench.translate.entries import Decision, EntrySearch, Role, entries_of, leaves, not_ported, roles_of
 from workbench.translate.forms import choose_form
+from workbench.translate.host.element_types import host_types
 from workbench.translate.host.formulas import find_formulas, read_formulas
 from workbench.translate.isolation import isolated
 from workbench.translate.passes.tuned_accesses import tune_accesses
@@ -29,24 +31,33 @@ from workbench.translate.rust.functions import Line
 from workbench.translate.rust.launcher import LauncherPrinter
 from workbench.translate.rust.module import print_module
 from workbench.translate.rust.tuned_launcher import with_branch
+from workbench.translate.shared_types import SharedTypes
 from workbench.translate.tree_verifier import run_pass
 from workbench.translate.variants import Split, Variant
 
 
-def translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None = None) -> Draft:
-    """`plan` is an earlier draft's, perhaps edited. Raises Unsupported, or BadInput for a faulty plan."""
+def translate(
+    facts: KernelFacts, launches: Sequence[Launch], plan: str | None = None, ties_types: bool = True
+) -> Draft:
+    """`plan` is an earlier draft's, perhaps edited. Raises Unsupported, or BadInput for a faulty plan.
+
+    Without `ties_types`, only the kernel's own operations give arrays one element type.
+    """
     launches = [launch for launch in launches if not launch.witness]
     if not launches:
         cause = "there is no launch to take the parameters' types from"
         raise Unsupported(cause, "Give one with --launches.", facts.place)
-    return isolated(partial(_translate, facts, launches, plan))
+    return isolated(partial(_translate, facts, launches, plan, ties_types))
 
 
-def _translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None) -> Draft:
+def _translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None, ties_types: bool) -> Draft:
     roles = roles_of(facts, launches)
     choices = read_choices(plan or "", roles)
     try:
-        port = choose_form(choices, roles, partial(_decide, facts, roles, launches, choices))
+        host = host_types(facts, [role.name for role in roles if not role.rust])
+        free = free_arrays(choices, roles) if ties_types else []
+        types = SharedTypes(with_added_dtypes(choices, launches), host, free)
+        port = choose_form(choices, roles, partial(_decide, facts, roles, types, choices))
         decision = port.decision
         for entry in entries_of(decision):
             run_pass(tune_accesses, entry.function, choices.tuned)
@@ -68,27 +79,28 @@ def _translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None)
     for branch in choices.tuned.branches:
         rust = format_rust(with_branch(rust, [role.name for role in roles], branch))
     missing = not_ported(decision)
-    settings = write_plan(roles, port, module, choices, formulas, missing)
-    return Draft(rust, line_map, settings, missing, remarks_on(roles, port, choices, formulas, found))
+    settings = write_plan(roles, port, module, choices, formulas, missing, types.fixed())
+    remarks = remarks_on(roles, port, choices, formulas, found, types.fixed())
+    return Draft(rust, line_map, settings, missing, remarks)
 
 
 def _decide(
     facts: KernelFacts,
     roles: Sequence[Role],
-    launches: Sequence[Launch],
+    types: SharedTypes,
     choices: Choices,
     is_safe: bool,
     splits: Sequence[Split],
 ) -> Decision:
-    served = with_added_dtypes(choices, launches)
     fixed = fixed_constants(choices, roles)
-    variant = Variant(served, served)
+    variant = Variant(types.launches, types.launches)
     for condition in fixed:
         variant = variant.assuming(condition)
     if not variant.launches:
         cause = f"no launch has {' and '.join(map(str, fixed))}, so this port could not be checked"
         raise BadInput(cause, "Add such a launch, or change [constants] in the plan.", Place("plan.toml"))
-    decision = EntrySearch(facts, roles, fixed_arrays(choices), is_safe).decide(variant, splits)
+    search = EntrySearch(facts, roles, types.fixed() | fixed_arrays(choices), types, is_safe)
+    decision = search.decide(variant, splits)
     if not any(entry.variant.launches for entry in entries_of(decision)):
         raise next(leaf for leaf in leaves(decision) if isinstance(leaf, Unsupported))
     for entry in entries_of(decision):

@@ -40,6 +40,10 @@ class Variant:
     assumed: tuple[Sym, ...] = ()
     # Learned, and kept from one attempt to the next.
     ties: dict[str, Sym] = field(default_factory=dict)
+    # The arrays that are tied by choice, and not by an operation of the kernel.
+    shared: set[str] = field(default_factory=set)
+    # For each array whose type the wrapper chooses by itself, how it does.
+    chosen: dict[str, object] = field(default_factory=dict)
     users: dict[str, set[int]] = field(default_factory=dict)
     inlined: set[str] = field(default_factory=set)
     recursive: set[object] = field(default_factory=set)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from workbench.intake.guess.host_types import TypeTracer
 from workbench.model.facts import KernelFacts
 from workbench.model.launches import Launch, Number
 from workbench.translate.host.bindings import Bindings
+from workbench.translate.host.element_types import TypeTracer
 from workbench.translate.host.formulas import value_for
 from workbench.translate.host.launch_sites import grid_of, sites_of
 from workbench.translate.host.sequences import spread, terms_in

@@ -69,7 +69,16 @@ class LauncherPrinter:
         is_same = not others and self._is_always_used(array)
         if only and is_same and (only.known or self._is_always_used(only.name)):
             return only
-        return dtype_of(array)
+        alike = (
+            role.name
+            for role in self.roles
+            if self._is_always_used(array) and self._is_always_used(role.name)
+            if all(
+                each.variant.dtypes.get(role.name) == each.variant.dtypes.get(array, TRUE)
+                for each in self.entries
+            )
+        )
+        return dtype_of(next(alike, array))
 
     def _is_always_used(self, array: str) -> bool:
         return all(used_when(entry, array) == TRUE for entry in self.entries)

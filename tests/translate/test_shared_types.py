@@ -1,0 +1,70 @@
+"""Which arrays of a draft share an element type."""
+
+import re
+
+import pytest
+
+from tests.support.arrays import array
+from workbench.pipeline.drafting import run_rules
+from workbench.toolchain import glue
+
+TYPES = {"h": "float16", "b": "bfloat16", "f": "float32"}
+
+
+def launch(letters):
+    x, weight, out, sums = map(TYPES.get, letters)
+    return 4, array(x, 4, 8), array(weight, 8), array(out, 4, 8), array(sums, 4)
+
+
+def launcher_types(draft):
+    signature = draft.rust.partition("fn launch<")[2].partition("->")[0]
+    return " ".join(re.findall(r"Array(?:Mut)?<(\w+)>", signature))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "launches", "types"),
+    [
+        ("passed_on", "hhhh", "T T T T"),
+        ("passed_on", "ffff bbbf", "TX TX TX TSums"),
+        ("passed_on", "hhhh hfhh", "TX TWeight TX TX"),
+        ("passed_on", "ffff", "TX TWeight TX TSums"),
+        ("allocated", "ffff", "T T T f32"),
+        ("allocated", "hhhf hhhh", "TX TX TX TSums"),
+        ("chosen", "hhhh", "TX TX TOut TX"),
+        ("chosen", "ffff", "TX TX TOut TSums"),
+        ("saved", "hhhf", "T T T f32"),
+    ],
+)
+def test_types_are_tied_as_the_launches_and_the_wrapper_tie_them(porting, kernel, launches, types):
+    port = porting(f"typed_wrappers:{kernel}", *map(launch, launches.split()))
+    assert launcher_types(port.draft()) == types
+
+
+def test_the_plan_shows_the_choices_and_undoes_each(porting):
+    port = porting("typed_wrappers:allocated", launch("hhhf"))
+    draft = port.draft()
+    choices = {each.text for each in draft.remarks if each.setting == "arrays"}
+    assert {"Give `x`, `weight` and `out` one element type.", "Take `sums` only as f32."} <= choices
+    assert port.draft(draft.plan) == draft
+    for name, types in (("weight", "TX TWeight TX f32"), ("sums", "TX TX TX TSums")):
+        plan = draft.plan.replace(f'{name} = "auto"', f'{name} = "generic"')
+        assert launcher_types(port.draft(plan)) == types
+    # Version 0.1 wrote this for every array.
+    stored = "[arrays]\n" + "".join(f'{name} = "generic"\n' for name in ("x", "weight", "out", "sums"))
+    assert launcher_types(port.draft(stored)) == "TX TWeight TOut TSums"
+
+
+def test_a_launch_that_breaks_a_tie_is_refused_until_the_port_is_drafted_for_it(porting):
+    port = porting("typed_wrappers:allocated", launch("hhhf"))
+    first = port.draft()
+    port.launches.append(port.launch(*launch("hfhf")))
+    passed, refused = port.judge(first).launches
+    assert (passed.verdict, refused.verdict) == ("passed", "unsupported")
+    assert "weight must hold f16, like x, not f32" in refused.message
+    assert launcher_types(port.draft(first.plan)) == "TX TWeight TX f32"
+
+
+def test_the_glue_keeps_its_types_apart(porting):
+    facts = porting(glue.KERNELS["copy"], root=glue.FOLDER).facts
+    launches = list(glue.launches_for(facts.kernel, ("float16", "float16")))
+    assert launcher_types(run_rules(facts, launches, None)) == "TSource TOut"
