@@ -162,10 +162,10 @@ def test_each_call_gets_the_cubin_that_promises_most_of_what_it_keeps(notes, cra
 def test_what_has_no_cubin_gets_an_error_that_says_what_to_add(notes):
     [constant], [hint], [gpu] = notes["other constant"], notes["other hint"], notes["sm_121"]
     assert (
-        "no cubin for <f32, f32, 128> with these arrays on sm_90; it has <f32, f32, 64>" in constant
+        "no cubin for <f32, 128> with these arrays on sm_90; it has <f32, 64>" in constant
         and RENEW in constant
     )
-    assert "no cubin for <f32, f32, 64>.occupancy(3)" in hint
+    assert "no cubin for <f32, 64>.occupancy(3)" in hint
     assert "has cubins for [sm_120, sm_90], and this GPU is sm_121. Export with `--arch sm_121`" in gpu
 
 

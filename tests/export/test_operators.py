@@ -91,7 +91,7 @@ def test_an_operator_launches_as_its_python_does(notes):
     assert launch == into.replace("8192", "16384") and result == "float32[96] at 16384"
     assert notes["raw"][0].split(": ")[1].startswith("1048576 96 1 ")
     assert notes["raises"] == ["expected a vector"]
-    assert "has no cubin for <f16, f16, 32>" in notes["no cubin"][0]
+    assert "has no cubin for <f16, 32>" in notes["no cubin"][0]
 
 
 def test_glue_is_there_for_a_branch_that_no_given_call_takes(notes):
