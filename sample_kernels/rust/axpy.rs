@@ -7,7 +7,6 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    /// Port of `axpy:axpy_kernel`.
     #[cutile::entry()]
     pub fn axpy_kernel<T: ElementType, const TILE: i32>(
         x: &Tensor<T, { [-1] }>,

@@ -7,7 +7,6 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    /// Port of `embedding:embedding_kernel`.
     #[cutile::entry()]
     pub fn embedding_kernel<TTable: ElementType, TIds: ElementType, const TOKENS: i32, const TILE: i32>(
         table: &Tensor<TTable, { [-1, -1] }>,

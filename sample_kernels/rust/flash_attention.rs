@@ -9,8 +9,7 @@ mod kernel {
 
     const LOG2_E: f32 = 1.442695;
 
-    // All arrays are (batch * heads, sequence, HEAD_SIZE).
-    /// Port of `flash_attention:flash_attention_kernel`.
+    /// All arrays are (batch * heads, sequence, HEAD_SIZE).
     #[cutile::entry(optimization_hints = (default = (occupancy = 2,),))]
     pub fn flash_attention_kernel<
         T: ElementType,

@@ -7,8 +7,7 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    // Adds to `counts`. Values outside the range go to the first or the last bin.
-    /// Port of `histogram:histogram_kernel`.
+    /// Adds to `counts`. Values outside the range go to the first or the last bin.
     ///
     /// # Safety
     /// As for [`launch`](crate::launch).

@@ -16,7 +16,6 @@ mod kernel {
         chunk.cast::<f32>()
     }
 
-    /// Port of `layer_norm:layer_norm_kernel`.
     #[cutile::entry()]
     pub fn layer_norm_kernel<T: ElementType, const TILE: i32>(
         x: &Tensor<T, { [-1, -1] }>,

@@ -7,7 +7,6 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    /// Port of `matmul:matmul_kernel`.
     #[cutile::entry()]
     pub fn matmul_kernel<
         T: ElementType,

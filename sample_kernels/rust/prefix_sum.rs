@@ -7,7 +7,6 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    /// Port of `prefix_sum:prefix_sum_kernel`.
     #[cutile::entry()]
     pub fn prefix_sum_kernel<T: ElementType, const TILE: i32>(
         x: &Tensor<T, { [-1, -1] }>,

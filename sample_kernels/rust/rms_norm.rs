@@ -7,7 +7,6 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    /// Port of `rms_norm:rms_norm_kernel`.
     #[cutile::entry()]
     pub fn rms_norm_kernel<T: ElementType, const TILE: i32>(
         x: &Tensor<T, { [-1, -1] }>,

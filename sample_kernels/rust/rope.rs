@@ -7,8 +7,7 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    // x is (tokens, heads, 2 * HALF); cos and sin are (tokens, HALF).
-    /// Port of `rope:rope_kernel`.
+    /// x is (tokens, heads, 2 * HALF); cos and sin are (tokens, HALF).
     #[cutile::entry()]
     pub fn rope_kernel<TX: ElementType, TCos: ElementType, const HEADS: i32, const HALF: i32>(
         x: &mut Tensor<TX, { [1, HEADS, -1] }>,

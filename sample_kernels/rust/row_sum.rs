@@ -7,7 +7,6 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    /// Port of `row_sum:row_sum_kernel`.
     #[cutile::entry()]
     pub fn row_sum_kernel<T: ElementType, const ROWS: i32, const TILE: i32>(
         x: &Tensor<T, { [-1, -1] }>,

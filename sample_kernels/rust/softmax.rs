@@ -7,7 +7,6 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    /// Port of `softmax:softmax_kernel`.
     #[cutile::entry(optimization_hints = (default = (occupancy = 4,),))]
     pub fn softmax_kernel<T: ElementType, const TILE: i32>(
         x: &Tensor<T, { [-1, -1] }>,

@@ -11,7 +11,6 @@ mod kernel {
         x / (splat(1.0f32, shape![1, TILE]) + exp(neg(x)))
     }
 
-    /// Port of `swiglu:swiglu_kernel`.
     #[cutile::entry()]
     pub fn swiglu_kernel<T: ElementType, const TILE: i32>(
         gate: &Tensor<T, { [-1, -1] }>,

@@ -7,7 +7,6 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    /// Port of `transpose:transpose_kernel`.
     #[cutile::entry()]
     pub fn transpose_kernel<T: ElementType, const TILE_M: i32, const TILE_N: i32>(
         x: &Tensor<T, { [-1, -1] }>,

@@ -7,7 +7,6 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    /// Port of `vector_add:vector_add_kernel`.
     #[cutile::entry()]
     pub fn vector_add_kernel<T: ElementType, const TILE: i32>(
         a: &Tensor<T, { [-1] }>,

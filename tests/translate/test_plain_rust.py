@@ -1,6 +1,7 @@
 """Drafts do not show how the translator works."""
 
 from tests.support.arrays import floats
+from workbench.base.rustfmt import format_rust
 
 
 def kernel_of(draft):
@@ -19,3 +20,20 @@ def test_one_token_orders_an_array_that_each_round_reads_and_then_writes(porting
     rust = kernel_of(draft)
     assert rust.count("new_token_unordered") == 1
     assert rust.count("join_tokens") == 1 and "join_tokens(&[low_read.1, high_read.1])" in rust
+
+
+def test_comments_stay_beside_their_lines_and_the_docstring_is_no_doctest(porting):
+    port = porting("plainly:commented", (2, floats(16), floats(16), 8, 0))
+    draft = port.draft()
+    assert format_rust(draft.rust) == draft.rust
+    lines = [line.strip() for line in draft.rust.splitlines()]
+    text = "\n".join(lines)
+    assert "/// For example:\n///\n/// ```text\n///     commented(x, out, 8, 0)\n/// ```\n#[cutile" in text
+    assert "{\n// plain\n// first\ntile = tile + tile;\n// second\n" in text
+    assert "} else if MODE == 1 {\n// squared\n" in text
+    assert "The type" not in text and "leaves no Rust" not in text
+
+    python = port.facts.files[port.facts.place.file].split("\n")
+    for in_rust, in_python in (("; // [TILE]", "ct.load("), ("tile = tile * tile;", "tile * tile")):
+        [number] = [number for number, line in enumerate(lines, 1) if line.endswith(in_rust)]
+        assert in_python in python[draft.line_map[number].line - 1]

@@ -150,6 +150,8 @@ class Comment:
 
     place: Place
     text: str | None
+    # It stands at the end of its Python line.
+    is_trailing: bool = False
 
 
 Statement = Set | If | For | While | Comment

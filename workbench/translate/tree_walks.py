@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from workbench.translate.opcodes import PARTS, Opcode
 from workbench.translate.symbols import Sym, negate
-from workbench.translate.tree import Access, Block, For, Function, If, Op, Set, Statement, Var, While
+from workbench.translate.tree import Access, Block, Comment, For, Function, If, Op, Set, Statement, Var, While
 
 _UNSAFE = {Opcode.INSERT, Opcode.POWI, Opcode.ASSUME, Opcode.MASKED, Opcode.AT_OFFSETS, *PARTS}
 
@@ -80,6 +80,13 @@ def changed_by(loop: For | While) -> set[Var]:
 
 def mentioned_in(statement: Statement) -> set[Var]:
     return assigned_in([statement]) | {op.var.root for op in ops_in([statement]) if op.var}
+
+
+def above_comments(block: Block, position: int) -> int:
+    """Where the comments start that stand right above this position."""
+    while position and isinstance(above := block[position - 1], Comment) and above.text is not None:
+        position -= 1
+    return position
 
 
 def callee(op: Op) -> Function | None:

@@ -21,3 +21,25 @@ def swap_often(x, rounds, TILE: ct.Constant[int]):
     for turn in range(rounds):
         if turn != 1:
             swap(x, ct.bid(0), TILE)
+
+
+@ct.kernel
+def commented(x, out, TILE: ct.Constant[int], MODE: ct.Constant[int]):
+    """Doubles a tile.
+
+    For example:
+
+        commented(x, out, 8, 0)
+    """
+    # The type
+    dtype = x.dtype
+
+    tile = ct.load(x, (ct.bid(0),), (TILE,))  # [TILE]
+    kind = dtype  # leaves no Rust
+    if MODE == 0:  # plain
+        tile = tile + tile  # first
+        # second
+        tile = tile + tile
+    elif MODE == 1:  # squared
+        tile = tile * tile
+    ct.store(out, (ct.bid(0),), tile.astype(kind))

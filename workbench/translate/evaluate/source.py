@@ -11,16 +11,21 @@ from workbench.base.python_syntax import parse_excerpt
 from workbench.translate.evaluate.jumps import remove_jumps
 from workbench.translate.evaluate.liveness import Liveness
 
+# By a statement's first line: each comment's text, or None for an empty line, and whether it follows code.
+Comments = dict[int, list[tuple[str | None, bool]]]
+_EMPTY_LINE = (None, False)
+_COMPOUND = ast.If | ast.For | ast.While
+
 
 @dataclass(frozen=True)
 class FunctionSource:
-    """A parsed function. `comments` holds the lines that go above a statement; None is an empty line."""
+    """A parsed function."""
 
     arguments: ast.arguments
     body: list[ast.stmt]
     line: int
     docstring: list[str]
-    comments: dict[int, list[str | None]]
+    comments: Comments
     liveness: Liveness
     returns: int
 
@@ -36,7 +41,7 @@ def definition_in(text: str, first_line: int) -> ast.FunctionDef | ast.Lambda:
     return next(each for each in ast.walk(module) if isinstance(each, ast.FunctionDef | ast.Lambda))
 
 
-def prepare(node: ast.FunctionDef | ast.Lambda, comments: dict[int, list[str | None]]) -> FunctionSource:
+def prepare(node: ast.FunctionDef | ast.Lambda, comments: Comments) -> FunctionSource:
     docstring = None
     if isinstance(node, ast.Lambda):
         body: list[ast.stmt] = [ast.copy_location(ast.Return(node.body), node)]
@@ -60,14 +65,15 @@ def _count_returns(nodes: Iterable[ast.AST]) -> int:
     return sum(isinstance(node, ast.Return) + _count_returns(ast.iter_child_nodes(node)) for node in own)
 
 
-def _comments(text: str, function: ast.FunctionDef | ast.Lambda) -> dict[int, list[str | None]]:
+def _comments(text: str, function: ast.FunctionDef | ast.Lambda) -> Comments:
     """By the first line of the statement that each comment stands above or beside."""
     statements = [node for node in ast.walk(function) if isinstance(node, ast.stmt) and node is not function]
     spans = sorted((node.lineno, _header_end(node)) for node in statements)
     if not spans:
         return {}
+    bodies = {node.lineno: node.body[0].lineno for node in statements if isinstance(node, _COMPOUND)}
     lines = text.split("\n")
-    found: dict[int, list[str | None]] = {}
+    found: Comments = {}
     first_lines: dict[int, int] = {}
     signature_end = max(
         (arg.end_lineno or 0 for arg in ast.walk(function.args) if isinstance(arg, ast.arg)), default=0
@@ -77,11 +83,15 @@ def _comments(text: str, function: ast.FunctionDef | ast.Lambda) -> dict[int, li
         if token.type == tokenize.COMMENT and line > max(signature_end, function.lineno):
             start = next((start for start, end in spans if end >= line), None)
             if start:
-                found.setdefault(start, []).append(token.string[1:].rstrip())
+                is_trailing = line >= start and bool(token.line[: token.start[1]].strip())
                 first_lines.setdefault(start, min(line, start))
+                if is_trailing and start in bodies:
+                    # rustfmt moves a comment that follows an opening brace to the first line inside.
+                    start, is_trailing = bodies[start], False
+                found.setdefault(start, []).append((token.string[1:].rstrip(), is_trailing))
     for start, _ in spans:
-        if not lines[first_lines.get(start, start) - 2].strip() and None not in found.get(start, []):
-            found.setdefault(start, []).insert(0, None)
+        if not lines[first_lines.get(start, start) - 2].strip() and _EMPTY_LINE not in found.get(start, []):
+            found.setdefault(start, []).insert(0, _EMPTY_LINE)
     return found
 
 

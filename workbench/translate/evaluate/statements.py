@@ -24,7 +24,7 @@ def run(b: Builder, frame: CallFrame, body: list[ast.stmt]) -> None:
         b.findings.translated.add(b.place)
         if node.lineno not in frame.commented:
             frame.commented.add(node.lineno)
-            b.block += [Comment(b.place, text) for text in frame.source.comments.get(node.lineno, [])]
+            b.block += [Comment(b.place, *each) for each in frame.source.comments.get(node.lineno, [])]
         _run_or_split(b, frame, node)
 
 

@@ -19,6 +19,7 @@ from workbench.translate.tree import (
     move_out,
 )
 from workbench.translate.tree_walks import (
+    above_comments,
     assigned_in,
     blocks_of,
     functions_under,
@@ -94,9 +95,9 @@ def _declare_in(block: Block, declared: set[Var], outlive: set[Var]) -> None:
             if isinstance(statement, If) and len(needed) == 1 and _ends_by_setting(statement, needed[0]):
                 statement.yields = needed[0]
             else:
-                result += [
-                    Set(statement.place, [var], Op(Opcode.UNSET, [], var.type), True) for var in needed
-                ]
+                unset = [Set(statement.place, [var], Op(Opcode.UNSET, [], var.type), True) for var in needed]
+                at = above_comments(result, len(result))
+                result[at:at] = unset
             declared |= set(needed)
             _declare_inside(statement, declared)
         result.append(statement)

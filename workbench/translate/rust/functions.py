@@ -20,6 +20,8 @@ from workbench.translate.variants import Variant
 
 # Surrounds each generic's name until equal helpers have been found. Python source cannot hold it.
 MARK = "\0"
+# Starts a comment that belongs at the end of the next line, until the lines have been formatted.
+TRAILING = "//~"
 Line = tuple[str, Place | None]
 _TENSORS = ("array", "list", "output", "mapped")
 
@@ -178,7 +180,8 @@ class FunctionPrinter:
             case Comment(text=None):
                 self.lines.append(("", None))
             case Comment(text=str(text)):
-                self.lines.append((f"// {names.comment_text(text.removeprefix(' '))}".rstrip(), place))
+                start = TRAILING if statement.is_trailing else "//"
+                self.lines.append((f"{start} {names.comment_text(text.removeprefix(' '))}".rstrip(), place))
             case Set() if yields or statement.value.code == Opcode.RETURN:
                 if results := [statement.value] if yields else statement.value.args:
                     self.lines.append((_tuple([str(as_stored(self, op)) for op in results]), place))

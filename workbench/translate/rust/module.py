@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 from workbench.model.facts import KernelFacts
 from workbench.translate.entries import Role, RustEntry
+from workbench.translate.passes.comments import place_comments
 from workbench.translate.passes.declarations import declare, hoist
 from workbench.translate.passes.mask_order import order_masks
 from workbench.translate.rust import names
 from workbench.translate.rust.case_names import case_name, entry_cases
+from workbench.translate.rust.doc_comments import doc_comment
 from workbench.translate.rust.functions import MARK, FileNames, FunctionPrinter, Line
 from workbench.translate.rust.spelling import needs_annotation
 from workbench.translate.symbols import Sym, any_of
@@ -52,6 +54,7 @@ def print_module(
     suggested: dict[Sym, str] = {}
     for entry in entries:
         suggested = entry.findings.names | suggested
+        run_pass(place_comments, entry.function)
         run_pass(hoist, entry.function, needs_annotation)
         run_pass(order_masks, entry.function)
         run_pass(declare, entry.function)
@@ -127,7 +130,8 @@ class _ModulePrinter:
             else f"const {self.file.capitals.generic(sym)}: {'bool' if sym.kind == 'bool' else 'i32'}"
             for sym in self._sorted(printer.generics)
         ]
-        top = [f"// {names.comment_text(note)}".rstrip() for note in function.notes]
+        notes = doc_comment(function.notes)
+        top = [*notes, *(["///"] if notes and heading[:1] and heading[0].startswith("///") else [])]
         top += heading + ([f"#[allow({', '.join(sorted(printer.allowed))})]"] if printer.allowed else [])
         top.append(start + (f"<{', '.join(declared)}>" if declared else "") + signature)
         self.lines += [("", None), *((text, function.place) for text in top), *printer.lines, ("}", None)]
@@ -160,14 +164,11 @@ class _ModulePrinter:
     def _entry(self, entry: RustEntry, name: str, case: str) -> EntrySignature:
         self.entry_case = case
         printer, signature = self._printed(entry.function, entry.variant)
-        when = (
-            f", where {' and '.join(f'`{each}`' for each in entry.variant.assumed)}"
-            if entry.variant.assumed
-            else ""
-        )
-        heading, settings = [f"/// Port of `{names.comment_text(self.facts.kernel)}`{when}."], self._hints()
+        when = " and ".join(f"`{each}`" for each in entry.variant.assumed)
+        heading, settings = [f"/// For launches where {when}."] if when else [], self._hints()
         if not entry.ownership:
-            heading += ["///", "/// # Safety", "/// As for [`launch`](crate::launch)."]
+            heading += ["///"] if heading else []
+            heading += ["/// # Safety", "/// As for [`launch`](crate::launch)."]
             settings.insert(0, "unchecked_accesses = true")
         heading.append(f"#[cutile::entry({', '.join(settings)})]")
         self._add(printer, heading, f"pub {'' if entry.ownership else 'unsafe '}fn {name}", signature)

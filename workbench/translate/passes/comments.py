@@ -1,0 +1,40 @@
+"""Moves or drops the comments whose Python line has no Rust right below them."""
+
+from itertools import groupby
+
+from workbench.translate.tree import Block, Comment, Function, If, Statement
+from workbench.translate.tree_walks import blocks_in, functions_under, statements_in
+
+
+def place_comments(entry: Function) -> None:
+    for function in list(functions_under(entry)):
+        code = {each.place for each in statements_in(function.body) if not isinstance(each, Comment)}
+        for block in blocks_in(function.body):
+            block[:] = [each for each in block if not _is_trailing(each) or each.place in code]
+            _drop_orphans(block)
+            for branch in (each for each in block if isinstance(each, If)):
+                _into_else_if(branch.otherwise)
+
+
+def _is_trailing(statement: Statement) -> bool:
+    return isinstance(statement, Comment) and statement.is_trailing
+
+
+def _is_empty_line(statement: Statement) -> bool:
+    return isinstance(statement, Comment) and statement.text is None
+
+
+def _drop_orphans(block: Block) -> None:
+    """A lone line above a paragraph that left no code would describe nothing. A longer text may say more."""
+    for is_empty, run in groupby(list(block), _is_empty_line):
+        if not is_empty and len(paragraph := list(run)) == 1 and isinstance(paragraph[0], Comment):
+            block.remove(paragraph[0])
+
+
+def _into_else_if(otherwise: Block) -> None:
+    """A comment on an `elif` would make it an `if` inside an `else`."""
+    if otherwise and isinstance(nested := otherwise[-1], If):
+        comments = [each for each in otherwise[:-1] if isinstance(each, Comment)]
+        if len(comments) == len(otherwise) - 1:
+            nested.then[:0] = [Comment(each.place, each.text) for each in comments if each.text is not None]
+            del otherwise[:-1]
