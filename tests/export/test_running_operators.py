@@ -103,6 +103,9 @@ for failing in (
 ops.scaled(leaf)
 assert torch.equal(ops.scaled(x, spare=1), x * 2)
 assert ops._blocks and torch.equal(ops.scaled(x), x * 2)
+ops._blocks[64] = 3
+ops.scaled(x)
+ops._blocks.clear()
 ops.MOST = 500
 assert torch.equal(ops.scaled(x), x * 2)
 """
@@ -156,17 +159,17 @@ def ran(bundle, host, torch_python):
 
 def test_operators_and_their_passes_run_in_rust_unless_that_could_differ(ran):
     assert ran.stderr.splitlines()[-11:] == [
-        "tileport: 7 calls of operators ran in Rust, 4 fell back to Python.",
+        "tileport: 7 calls of operators ran in Rust, 5 fell back to Python.",
         "  Rust        1  ops:Summed.backward",
         "  Rust        2  ops:Summed.forward",
         "  Rust        3  ops:scaled",
         "  Rust        1  ops:summed",
-        "  Python      1  ops:scaled: its code, or a value that it reads, differs from what was ported",
+        "  Python      2  ops:scaled: its code, or a value that it reads, differs from what was ported",
         "  Python      1  ops:scaled: its result may need a gradient, and no backward pass is ported",
         "  Python      1  ops:scaled: the port has no parameter for spare, and no record has this value",
         "  Python      1  ops:twice: it failed too late for that",
-        "tileport: 3 launches ran in Rust, 0 fell back to Python.",
-        "  Rust        3  ops:scale",
+        "tileport: 4 launches ran in Rust, 0 fell back to Python.",
+        "  Rust        4  ops:scale",
     ]
 
 

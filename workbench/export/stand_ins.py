@@ -42,10 +42,11 @@ def stand_in(placed: PlacedOperator, study: Study, kernels: Mapping[str, str]) -
         "operator": facts.kernel,
         "function": placed.name,
         "obstacle": placed.lack_in_c or _obstacle(facts, forms) or "",
-        "fingerprint": facts.fingerprint,
+        "fingerprint": facts.scopes[""]["fingerprint"],
         "caches": sorted(_caches(facts)),
         "kernels": {name: kernels[name] for name in operator.uses if name in kernels},
-        "environment": {
+        "environment": {name: os.getenv(name) for name in facts.scopes[""]["variables"]}
+        | {
             name: None if is_unset else os.getenv(name) for name, is_unset in _VARIABLE.findall(operator.rust)
         },
         "grad_mode": re.findall(r".*\bis_grad_enabled\b.*", source),

@@ -26,7 +26,7 @@ _SETTLED_NANOSECONDS = 2 * 10**9
 
 @cache
 def _worker_version() -> list[str]:
-    return [stamp(str(file)) for file in sorted(Path(user_python.__file__).parent.glob("*.py"))]
+    return [stamp(str(file)) for file in sorted(Path(user_python.__file__).parent.rglob("*.py"))]
 
 
 class ReplyCache:

@@ -229,6 +229,8 @@ def test_a_kernel_without_a_port_is_a_gap_in_its_branch_alone(wrappers):
         ("with_a_made_kernel", "a kernel that a function defines", "def made("),
         ("with_a_rebound_global", "`_gain`, which `configure` changes", "return _scaled(x, _gain)"),
         ("with_an_altered_table", "`_limits`, which `configure` changes", "return _scaled(x, tile="),
+        ("with_a_filled_table", "`_chosen`, which `configure` changes", "return _scaled(x, _chosen"),
+        ("with_a_set_variable", "TILEPORT_TEST_GAIN, which `configure ", "return _scaled(x, float(os"),
         ("with_recursion", "calls itself", "return _scaled(with_recursion"),
     ],
 )

@@ -18,6 +18,7 @@ MODES = {"plain": 1.0, "half": 0.5, "double": 2.0}
 _winners = {}
 _scratch = {}
 _gain = 1.0
+_chosen = {}
 _limits = {"tile": 64}
 
 
@@ -328,6 +329,15 @@ def at_the_edges(x, rate=0.5, mode="linear"):
 def configure(gain, tile):
     global _gain
     _gain, _limits["tile"] = gain, tile
+    _chosen["gain"], os.environ["TILEPORT_TEST_GAIN"] = gain, str(gain)
+
+
+def with_a_filled_table(x):
+    return _scaled(x, _chosen.get("gain", 2.0))
+
+
+def with_a_set_variable(x):
+    return _scaled(x, float(os.getenv("TILEPORT_TEST_GAIN", "2")))
 
 
 def with_a_rebound_global(x):

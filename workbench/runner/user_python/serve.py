@@ -52,7 +52,8 @@ def _reply(request: dict[str, Any], importer: Importer) -> dict[str, Any]:
     except Refusal as refusal:
         reply["refusal"] = refusal.reply
         reply["shared"] = importer.serves_several_folders
-    reply["sources"] = importer.sources(reply.get("answer", {}).get("files", ()))
+    answer = reply.get("answer", {})
+    reply["sources"] = importer.sources([*answer.get("files", ()), *answer.get("changers", ())])
     return reply
 
 

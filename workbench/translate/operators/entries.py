@@ -48,7 +48,8 @@ class Attempt(Functions):
         super().__init__(facts, given, kernels, decided)
         self.outside, self.helpers, self.active = Outside(self, definitions), {}, []
         self.arms = Arms()
-        self._roots = {name: self.outside.value(each) for name, each in facts.scopes[""].items()}
+        roots = facts.scopes[""].items()
+        self._roots = {name: self.outside.value(each) for name, each in roots if name != "names"}
         self._roots["entry"] = self.outside.closure(facts.entry)
         self.own = {each.key for each in self._roots.values() if isinstance(each, Closure)}
         self.omitted: list[str] = []

@@ -13,9 +13,9 @@ import importlib
 import inspect
 import json
 import linecache
-import re
+import os
 import sys
-from collections.abc import Collection
+from collections.abc import Callable
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -29,12 +29,17 @@ from ..launching import home_of
 from ..refusal import Refusal
 from ..structure import Structured
 from ..unknowns import Gap, Undetermined, gap_of, stop_at_all
+from .changers import Read
 from .finding import LIBRARIES, imported_names, operator_names, outline_of
 from .hooking import unhooked
+from .state import Use, mark_state
 
 _MOST_ITEMS = 4096
 _DEEPEST = 12
 _PASSES = ("forward", "backward")
+
+# What counts of a dictionary, which has a number in the order of reading.
+Entries = Callable[[int, dict[Any, Any]], dict[Any, Any]]
 
 
 def _opaque(why: str) -> dict[str, Any]:
@@ -59,12 +64,37 @@ def find_operator(module: ModuleType, name: str) -> Any:
     return function
 
 
-def describe_operator(module: ModuleType, name: str, caches: Collection[int] = ()) -> dict[str, Any]:
+def describe_operator(module: ModuleType, name: str) -> dict[str, Any]:
     """`scopes[""]` has the operator's own functions as values. A kernel's value indexes `kernels`.
 
-    The dictionaries with the numbers in `caches` are read as empty.
+    That scope also has what `mark_state` gives, and the `fingerprint` of `describe_now`. The operator's
+    own adds which values other code changes, and what the environment holds.
     """
-    reader, function = _Reader(caches), find_operator(module, name)
+    reader = _Reader(lambda _, entries: entries)
+    description, uses = _described(module, name, reader), [*reader.uses.values()]
+    plain, described = description["fingerprint"], [use.table[use.name] for use in uses]
+    found = mark_state([*reader.keys], uses)
+    more = [
+        *(use.name for use, old in zip(uses, described, strict=True) if use.table[use.name] is not old),
+        *found["names"],
+        *((each, os.environ[each]) for each in found["variables"] if each in os.environ),
+    ]
+    description["changers"] = found.pop("changers")
+    description["scopes"][""] |= found | {"fingerprint": plain}
+    return description | {"fingerprint": _digest([plain, more]) if more else plain}
+
+
+def describe_now(module: ModuleType, name: str, entries: Entries) -> dict[str, Any]:
+    """For a running program, in which only the present values count."""
+    return _described(module, name, _Reader(entries))
+
+
+def _digest(data: object) -> str:
+    return hashlib.sha256(json.dumps(data).encode()).hexdigest()
+
+
+def _described(module: ModuleType, name: str, reader: "_Reader") -> dict[str, Any]:
+    function = find_operator(module, name)
     cls, _, method = name.rpartition(".")
     owner = getattr(module, cls) if cls and method in _PASSES else None
     roots = reader.autograd(owner, with_backward=method == "backward") if owner else {}
@@ -78,13 +108,13 @@ def describe_operator(module: ModuleType, name: str, caches: Collection[int] = (
         )
     scopes, has_context = reader.scopes | {"": roots}, bool(owner) and "setup_context" not in roots
     code = [code_text(each["source"]) for each in reader.functions.values()]
-    whole = json.dumps([code, [*scopes.values()], [each["name"] for each in reader.kernels]])
+    whole = [code, [*scopes.values()], [each["name"] for each in reader.kernels]]
     return {
         "entry": entry["key"],
         "parameters": _declared(owner.forward if owner else function)[has_context:],
         "gradients": _declared(function)[1:] if owner and method == "backward" else [],
         **{"functions": reader.functions, "files": reader.files, "scopes": scopes, "kernels": reader.kernels},
-        "fingerprint": hashlib.sha256(whole.encode()).hexdigest(),
+        "fingerprint": _digest(whole),
     }
 
 
@@ -94,14 +124,15 @@ def _declared(function: Any) -> list[str]:
 
 
 class _Reader:
-    def __init__(self, caches: Collection[int]) -> None:
-        self._caches = caches
+    def __init__(self, entries: Entries) -> None:
+        self._entries = entries
         self.functions: dict[str, dict[str, Any]] = {}
         self.scopes: dict[str, Any] = {}
         self.files: dict[str, str] = {}
         self.kernels: list[dict[str, str]] = []
         self.gaps: list[Gap] = []
-        self._keys: dict[FunctionType, str] = {}
+        self.keys: dict[FunctionType, str] = {}
+        self.uses: dict[tuple[int, str], Use] = {}
         self._dictionaries: dict[int, int] = {}
 
     def autograd(self, cls: Any, with_backward: bool = False) -> dict[str, Any]:
@@ -137,7 +168,7 @@ class _Reader:
             return {"form": "object", "keys": list(fields), "values": each(fields.values())}
         if isinstance(value, dict) and len(value) <= _MOST_ITEMS:
             number = self._dictionaries.setdefault(id(value), len(self._dictionaries))
-            value = {} if number in self._caches else value
+            value = self._entries(number, value)
             return {"form": "dict", "keys": each(value), "values": each(value.values()), "number": number}
         if isinstance(value, set | frozenset) and len(value) <= _MOST_ITEMS:
             return {"form": "tuple", "values": sorted(each(value), key=json.dumps)}
@@ -149,7 +180,7 @@ class _Reader:
             return {"form": "library", "name": "logging"}
         if (kind.__module__, kind.__name__) == ("torch", "device") and value.type == "cuda":
             return "cuda"
-        return self._dtype(value) or _opaque(f"an object of the class {kind.__name__}")
+        return self._dtype(value) or _opaque(f"an object of the class {kind.__name__}") | _plain_fields(value)
 
     def _dtype(self, value: object) -> dict[str, Any] | None:
         name = tile_internals.dtype_name(value)
@@ -164,7 +195,7 @@ class _Reader:
             bound = {"args": self.value(value.args), "keywords": self.value(value.keywords)}
             return {"form": "partial", "function": self.value(value.func), **bound}
         if isinstance(value, FunctionType) and not _is_of_a_library(value) and (found := definition(value)):
-            return {"form": "function", "key": self._keys.get(value) or self._function(value, *found)}
+            return {"form": "function", "key": self.keys.get(value) or self._function(value, *found)}
         if (
             not isinstance(value, type)
             and hasattr(value, "__wrapped__")
@@ -178,7 +209,7 @@ class _Reader:
         name = getattr(value, "__name__", type(value).__name__)
         if _is_of_a_library(value):
             return self._dtype(value) or {"form": "library", "name": f"{value.__module__.lstrip('_')}.{name}"}
-        return _opaque(f"`{name}`, which is no plain function")
+        return _opaque(f"`{name}`, which is no plain function") | _plain_fields(value)
 
     def _kernel(self, kernel: Any) -> dict[str, Any]:
         try:
@@ -193,7 +224,7 @@ class _Reader:
 
     def _function(self, function: FunctionType, source: str, node: ast.FunctionDef) -> str:
         code, module = function.__code__, function.__globals__.get("__name__", "")
-        key = self._keys[function] = f"{code.co_name}#{len(self._keys)}"
+        key = self.keys[function] = f"{code.co_name}#{len(self.keys)}"
         self.files[code.co_filename] = "".join(linecache.getlines(code.co_filename))
         self.functions[key] = {
             **{"name": code.co_name, "module": module, "file": code.co_filename},
@@ -202,7 +233,9 @@ class _Reader:
         # Entered before its names are resolved, since they may lead back to it.
         scope = self.scopes[key] = {}
         parameters = inspect.signature(function, follow_wrapped=False).parameters.values()
-        scope["defaults"] = {p.name: self.value(p.default) for p in parameters if p.default is not p.empty}
+        defaults = scope["defaults"] = dict[str, Any]()
+        for each in (p for p in parameters if p.default is not p.empty):
+            self._enter(Use(defaults, each.name, code.co_filename, Read((), each.default)))
         scope["names"] = self._names(function, node)
         return key
 
@@ -211,58 +244,48 @@ class _Reader:
         outline, closure = outline_of(function.__globals__), closure_values(function)
         own, outside = imported_names(node.body, outline.package), outside_names(function.__code__)
         names: dict[str, Any] = {}
+        file = function.__code__.co_filename
         for first, *rest in (path for statement in node.body for path in dotted_paths(statement)):
             imported = own.get(first) or (outline.imports.get(first, "") if first in outside else "")
             if imported.partition(".")[0] in LIBRARIES:
                 names[first] = {"form": "library", "name": imported}
             elif imported and first in own:
                 home, _, last = imported.rpartition(".")
-                names |= self._follow(first, rest, _imported(home, last), _changes(home, last, first))
+                value = _imported(home, last)
+                self._follow(Use(names, first, file, Read([(sys.modules.get(home), last)], value)), rest)
             elif first in closure or (first in outside and first in function.__globals__):
-                changes = {} if first in closure else outline.changes
-                home, _, last = imported.rpartition(".")
-                # An import copies the name, so only changes inside the object still show.
-                changes = {
-                    key: by for key, by in _changes(home, last, first).items() if key != first
-                } | changes
-                names |= self._follow(first, rest, (function.__globals__ | closure)[first], changes)
+                owner = file if first in closure else function.__globals__
+                value = (closure if first in closure else function.__globals__)[first]
+                self._follow(Use(names, first, file, Read([(owner, first)], value)), rest)
             elif first in outside and hasattr(builtins, first):
                 names[first] = {"form": "library", "name": f"builtins.{first}"}
         return names
 
-    def _follow(self, name: str, rest: list[str], value: Any, changes: dict[str, str]) -> dict[str, Any]:
+    def _follow(self, use: Use, rest: list[str]) -> None:
         try:
-            while rest and issubclass(type(value), type | ModuleType) and hasattr(value, rest[0]):
-                if name in changes:
+            for name in rest:
+                owner = use.read.value
+                if not (issubclass(type(owner), type | ModuleType) and hasattr(owner, name)):
                     break
-                if issubclass(type(value), ModuleType):
-                    changes = changes | _changes(value.__name__, rest[0], f"{name}.{rest[0]}")
-                name, value, rest = f"{name}.{rest[0]}", getattr(value, rest[0]), rest[1:]
-            described = self.value(value)
-            changer = changes.get(name) or (_holds_settings(described) and changes.get(f"{name}[]"))
-            if changer:
-                why = f"`{name}`, which `{changer}` changes while the program runs; make it a parameter"
-                return {name: _opaque(why) | {"changed_by": changer, "values": [described]}}
-            return {name: described}
+                read = Read([*use.read.links, (owner, name)], getattr(owner, name))
+                use = Use(use.table, f"{use.name}.{name}", use.file, read)
+            self._enter(use)
         except Undetermined as stop:
             self.gaps += [stop.gap] * bool(stop.gap.pending)
-            return {name: _opaque("a value that cannot be computed here")}
+            use.table[use.name] = _opaque("a value that cannot be computed here")
+
+    def _enter(self, use: Use) -> None:
+        use.table[use.name] = self.value(use.read.value)
+        self.uses[id(use.table), use.name] = use
 
 
-def _holds_settings(described: Any) -> bool:
-    """A cache starts empty, and a registry holds functions."""
-    parts = described.get("values", ()) if isinstance(described, dict) else ()
-    return any(
-        not isinstance(each, dict) or each["form"] == "dtype" or _holds_settings(each) for each in parts
-    )
-
-
-def _changes(module: str, name: str, alias: str) -> dict[str, str]:
-    """What a module of the user's does to its variable, under the name that another module has for that."""
-    if module not in sys.modules or module.partition(".")[0] in LIBRARIES:
+def _plain_fields(value: object) -> dict[str, Any]:
+    """Of an object of the user's that the rules cannot read, but that a port by hand may have copied."""
+    if _is_of_a_library(value):
         return {}
-    found = outline_of(vars(sys.modules[module])).changes.items()
-    return {alias + path[len(name) :]: by for path, by in found if re.match(rf"{name}\b", path)}
+    fields = {**vars(type(value)), **getattr(value, "__dict__", {})}
+    plain = {k: v for k, v in fields.items() if k[:2] != "__" and type(v) in (bool, int, float, str)}
+    return {"keys": [*plain], "values": [*plain.values()]} if plain else {}
 
 
 def _imported(home: str, name: str) -> object:

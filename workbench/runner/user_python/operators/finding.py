@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
-from .changes import changes_in
-
 LIBRARIES = frozenset({"torch", "cupy", "cupyx", "numpy", "cuda", *sys.stdlib_module_names})
 
 _LAUNCH = "cuda.tile.launch"
@@ -39,7 +37,6 @@ class Outline:
     def __init__(self, source: str, package: str) -> None:
         body = ast.parse(source).body
         self.package, self.imports = package, imported_names(body, package)
-        self._body = body
         self.definitions: dict[str, ast.AST] = {}
         self.autograd: list[str] = []
         for node in body:
@@ -55,10 +52,6 @@ class Outline:
                 ):
                     self.autograd.append(node.name)
                     self.definitions[f"{node.name}.apply"] = methods["forward"]
-
-    @functools.cached_property
-    def changes(self) -> dict[str, str]:
-        return changes_in(self._body)
 
 
 _outline = functools.lru_cache(256)(Outline)

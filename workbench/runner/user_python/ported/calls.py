@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from ..operators.hooking import intercept
+from .caches import Caches
 from .library import Library
 from .operator import DIFFERS, Declined, PortedOperator, has_setup, needs_gradient, signature_of
 
@@ -27,7 +28,7 @@ class _Thread(threading.local):
         self.saved: tuple[PortedOperator, Any] | None = None
 
 
-_thread = _Thread()
+_thread, _caches = _Thread(), Caches()
 
 
 class Calls:
@@ -74,7 +75,9 @@ class _Namesakes:
         """At each call, since the program may change a value that the operator reads."""
         module = ModuleType("")
         vars(module).update(self.scope)
-        if found := next((each for each in self.ports if each.is_port_of(module)), None):
+        if found := next(
+            (each for each in self.ports if each.is_port_of(module, _caches.foreign_entries)), None
+        ):
             return found
         if own := self.own:
             library.count("calls", own.name, DIFFERS)
@@ -136,7 +139,7 @@ class _Function:
     signature: inspect.Signature
 
     def call(self, python: Callable[..., Any], args: Any, keywords: dict[str, Any]) -> Any:
-        bound = _bound(self.signature, args, keywords)
+        bound, python = _bound(self.signature, args, keywords), _caches.filling(python)
         if not (bound and (port := self.namesakes.port(self.library))):
             return python(*args, **keywords)
         if needs_gradient([*bound.arguments.values()]) and sys.modules["torch"].is_grad_enabled():
@@ -160,7 +163,7 @@ class _Passes:
 
     def forward(self, python: Callable[..., Any], args: Any, keywords: dict[str, Any]) -> Any:
         _thread.saved, context = None, args[0] if self._has_context and args else None
-        bound = _bound(self._signature, args[self._has_context :], keywords)
+        bound, python = _bound(self._signature, args[self._has_context :], keywords), _caches.filling(python)
         is_marked = bool(bound and needs_gradient([*bound.arguments.values()]))
         is_whole = self._backward.ports and (is_marked or not self._forward.ports)
         if not (bound and (port := (self._backward if is_whole else self._forward).port(self._library))):
@@ -187,7 +190,7 @@ class _Passes:
     def backward(self, python: Callable[..., Any], args: Any, keywords: dict[str, Any]) -> Any:
         port, saved = getattr(args[0], _SAVED, (None, None))
         if port is None or saved is None:
-            return python(*args, **keywords)
+            return _caches.filling(python)(*args, **keywords)
 
         def rust() -> Any:
             whole = saved._replace(arrays=args[0].saved_tensors)

@@ -7,7 +7,7 @@ import inspect
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -15,9 +15,10 @@ from ..arrays import is_torch
 from ..describe import describe_kernel
 from ..launching import stream_handle
 from ..naming import find_kernel
-from ..operators.describing import describe_operator
+from ..operators.describing import describe_now
 from ..operators.values import fields_of, record_of
 from ..refusal import Refusal
+from .caches import Cache
 from .library import Library
 
 DIFFERS = "its code, or a value that it reads, differs from what was ported"
@@ -39,8 +40,14 @@ class PortedOperator:
         port = self._library.ops.OPERATORS[self._settings["function"]]
         return (port.forward, port.backward) if self.is_backward else (port,)
 
-    def is_port_of(self, module: ModuleType) -> bool:
-        """Of the module's operator of this name, with its kernels, as they are now."""
+    def is_port_of(self, module: ModuleType, foreign: Callable[[Cache], Cache]) -> bool:
+        """Of the module's operator of this name, with its kernels, as they are now.
+
+        `foreign` gives the entries of a cache that the operator did not make itself.
+        """
+
+        def entries(number: int, dictionary: Cache) -> Cache:
+            return foreign(dictionary) if number in self._settings["caches"] else dictionary
 
         def has_kernel(name: str, fingerprint: str) -> bool:
             own = name.partition(":")[2]
@@ -55,7 +62,7 @@ class PortedOperator:
             )
 
         try:
-            now = describe_operator(module, self.name.partition(":")[2], self._settings["caches"])
+            now = describe_now(module, self.name.partition(":")[2], entries)
             return now["fingerprint"] == self._settings["fingerprint"] and all(
                 has_kernel(*each) for each in self._settings["kernels"].items()
             )

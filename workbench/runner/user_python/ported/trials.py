@@ -65,7 +65,7 @@ def _serve(request: dict[str, Any], importer: Importer, library: Library, reply:
     def question(module: ModuleType, run: Any) -> dict[str, Any]:
         """It is asked again if it meets a statement that was left out."""
         described_operator(module, run, name)
-        if not port.is_port_of(module):
+        if not port.is_port_of(module, lambda _: {}):
             raise Declined(DIFFERS)
         trial = _Trial(module, port, request, reply)
         return trial.times() if request["timed"] else trial.differences()

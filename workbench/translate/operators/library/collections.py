@@ -282,6 +282,8 @@ def partial(b: Builder, function: Value, /, *args: Value, **keywords: Value) -> 
 def environment(b: Builder, name: Value, default: Value = NOTHING) -> Value:
     if not (isinstance(name, Known) and isinstance(name.value, str)):
         b.need_constant("an environment variable whose name is known only at run time")
+    if changer := b.facts.state.get(f"${name.value}"):
+        b.refuse(f"{name.value}, which `{changer}` sets while the program runs; make it a parameter")
     state = "as it is set now" if name.value in os.environ else "as unset, which it is now"
     b.notes[f"The Rust does not read {name.value}. It takes that {state}."] = None
     return Known(os.environ[name.value]) if name.value in os.environ else default
