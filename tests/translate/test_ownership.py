@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.arrays import floats, ints
+from tests.support.arrays import array, floats, ints
 from workbench.base.errors import Unsupported
 from workbench.translate.ownership import ranges
 from workbench.translate.ownership.polynomials import ZERO, Poly
@@ -69,12 +69,24 @@ def test_unused_arrays_are_optional_and_an_input_may_be_its_output(porting):
     ]
     draft = port.draft()
     assert "kept: Option<&'a mut impl ArrayMut<" in draft.rust
+    assert draft.rust.count("cutile::entry") == 1
     assert port.assert_passes(draft).safe
     # Left out, `x` would be taken for `y`.
     crossed = replace(apart, args={**apart.args, "x": apart.args["kept"]})
     shifted = replace(apart, args={**apart.args, "x": replace(apart.args["y"], offset=1)})
     plans = port.toolchain.build(draft.rust, [crossed, shifted]).plans
     assert [plan.verdict for plan in plans] == ["unsupported"] * 2
+
+
+def test_one_entry_reads_in_place_in_helpers_measures_and_loads_that_leave_a_loop(porting):
+    port = porting("owned_pieces:over_first_tile", (3, array("float16", 3, 20), floats(3, 20)))
+    (apart,) = port.launches
+    port.launches.append(replace(apart, args={**apart.args, "x": apart.args["y"]}))
+    draft = port.draft()
+    assert draft.rust.count("cutile::entry") == 1
+    before, loop = draft.rust.split("for column in")
+    assert "load_own(" in before.partition("cutile::entry")[2] and "load_own(" not in loop
+    assert port.assert_passes(draft).safe
 
 
 def test_the_launcher_checks_what_the_proof_relied_on(porting):

@@ -15,6 +15,7 @@ from workbench.translate.evaluate.frames import CallFrame
 from workbench.translate.evaluate.source import parse_function
 from workbench.translate.folding import require_no_overflow
 from workbench.translate.generic_entries import make_generic
+from workbench.translate.in_place import read_in_place
 from workbench.translate.ownership.proof import Fork, Ownership, make_safe
 from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.passes.dead_code import remove_dead_code
@@ -145,13 +146,12 @@ class EntrySearch:
     fixed_dtypes: Mapping[str, Sym]
     shared_types: SharedTypes
     is_safe: bool
+    # The output that each of these inputs may be.
+    in_place: Mapping[str, str]
     splits: int = 0
     forks: int = 0
 
-    def decide(self, variant: Variant, first: Sequence[Split] = ()) -> Decision:
-        """The splits in `first` are made whatever the kernel does."""
-        if first:
-            return self._split(variant, first[0], first[1:])
+    def decide(self, variant: Variant) -> Decision:
         variant.ties.update(self.fixed_dtypes)
         variant.chosen.update(self.shared_types.chosen(self.shared_types.free))
         while True:
@@ -166,7 +166,7 @@ class EntrySearch:
             except Split as split:
                 return self._split(variant, split)
 
-    def _split(self, variant: Variant, split: Split, then: Sequence[Split] = ()) -> Decision:
+    def _split(self, variant: Variant, split: Split) -> Decision:
         self.splits += 1
         if (
             # Arms that no launch takes must not use up the entries that launches need.
@@ -179,7 +179,7 @@ class EntrySearch:
         sides = [variant.assuming(split.condition), variant.assuming(negate(split.condition))]
         # The side that launches take is translated first, while entries remain.
         decisions = {
-            id(side): self.decide(side, then) for side in sorted(sides, key=lambda side: not side.launches)
+            id(side): self.decide(side) for side in sorted(sides, key=lambda side: not side.launches)
         }
         yes, no = (decisions[id(side)] for side in sides)
         return _as_one(split.condition, yes, no) or EntryChoice(split.condition, split.reason, yes, no)
@@ -191,10 +191,6 @@ class EntrySearch:
         origins: dict[Var, str] = {}
         for role in self.roles:
             frame.env[role.name] = _parameter(b, frame, role, origins)
-        for same in (each for each in variant.assumed if each.op == "in_place"):
-            output = frame.env[same.args[0].value]
-            assert isinstance(output, Array)
-            frame.env[same.name] = replace(output, is_alias=True)
         frame.assemble(self.facts.structure)
         for (path, condition), reason in variant.certain.items():
             b.findings.requirements[symbols.any_of([*map(negate, path), condition])] = reason
@@ -204,6 +200,7 @@ class EntrySearch:
         self.shared_types.tie(variant, {name: used_when(evaluated, name) for name in variant.dtypes})
         verify_after("evaluation", function)
         run_pass(join_split_statements, function)
+        run_pass(read_in_place, function, b, self.in_place)
         ownership = self._make_safe(function, origins, b) if self.is_safe else None
         run_pass(thread_tokens, function)
         run_pass(remove_dead_code, function)

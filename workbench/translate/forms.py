@@ -1,7 +1,7 @@
 """Chooses between the safe and the literal form, and how a safe launcher takes each array."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from workbench.base.errors import Unsupported
@@ -10,9 +10,11 @@ from workbench.model.sharing import is_same_array, left_out, share_memory
 from workbench.translate.choices import Choices
 from workbench.translate.entries import Decision, Role, RustEntry, entries_of, used_when
 from workbench.translate.ownership.scopes import Unproved
-from workbench.translate.symbols import TRUE, Sym, holds, known
+from workbench.translate.symbols import TRUE, holds
 from workbench.translate.tree_walks import accesses_in
-from workbench.translate.variants import Split
+
+# Translates the kernel, safely or not, given the output that each input may be.
+_Decide = Callable[[bool, Mapping[str, str]], Decision]
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,8 @@ class PortForm:
     has_safe_form: bool = False
 
 
-def choose_form(
-    choices: Choices, roles: Sequence[Role], decide: Callable[[bool, Sequence[Split]], Decision]
-) -> PortForm:
-    """`decide` translates the kernel, safely or not, after making the splits that it is given."""
-    form, literal = choices.form, decide(False, ())
+def choose_form(choices: Choices, roles: Sequence[Role], decide: _Decide) -> PortForm:
+    form, literal = choices.form, decide(False, {})
     if form == "literal":
         return PortForm(literal)
     try:
@@ -52,9 +51,7 @@ def choose_form(
     return PortForm(literal, obstacle=cost, has_safe_form=True) if cost and form == "auto" else safe
 
 
-def _safe_port(
-    roles: Sequence[Role], literal: Sequence[RustEntry], decide: Callable[[bool, Sequence[Split]], Decision]
-) -> PortForm:
+def _safe_port(roles: Sequence[Role], literal: Sequence[RustEntry], decide: _Decide) -> PortForm:
     accesses = [access for entry in literal for access in accesses_in(entry.function.body)]
     outputs = frozenset(access.array for access in accesses if access.writes and access.array)
     uses = [(launch, _used(entry, launch)) for entry in literal for launch in entry.variant.launches]
@@ -66,12 +63,8 @@ def _safe_port(
                 if not is_merged or in_place.setdefault(name, output) != output:
                     cause = f"in one launch, `{name}` overlaps the output `{output}`"
                     raise Unproved(cause, literal[0].function.place)
-    splits = [
-        Split(Sym("in_place", "bool", (known(output),), name), "an output shares its memory with nothing")
-        for name, output in in_place.items()
-    ]
     try:
-        decision = decide(True, splits)
+        decision = decide(True, in_place)
     except RecursionError:
         raise Unproved("an index is computed in too many steps", literal[0].function.place) from None
     arrays = (role.name for role in roles if role.kind == "array")

@@ -55,11 +55,10 @@ class SharedTypes:
         for name in (each for each in self.launches[0].args if each in variant.dtypes):
             if not variant.dtypes[name].known:
                 groups.setdefault(variant.dtypes[name].name, []).append(name)
-        optional = {part.name for each in variant.assumed for part in each.walk() if part.op == "in_place"}
         before = dict(variant.ties)
         heads: list[str] = []
         # The array that names a generic must be there whenever the others are.
-        for head in sorted(groups, key=lambda name: (used.get(name) != TRUE, name in optional)):
+        for head in sorted(groups, key=lambda name: used.get(name) != TRUE):
             joined = (each for each in heads if self._can_join(groups[head], groups[each], each, used))
             if other := next(joined, None):
                 groups[other] += groups[head]

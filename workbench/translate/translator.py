@@ -1,6 +1,6 @@
 """Drafts the Rust for one kernel."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from workbench.base.errors import BadInput, Place, Unsupported
@@ -33,7 +33,7 @@ from workbench.translate.rust.module import print_module
 from workbench.translate.rust.tuned_launcher import with_branch
 from workbench.translate.shared_types import SharedTypes
 from workbench.translate.tree_verifier import run_pass
-from workbench.translate.variants import Split, Variant
+from workbench.translate.variants import Variant
 
 
 def translate(
@@ -90,7 +90,7 @@ def _decide(
     types: SharedTypes,
     choices: Choices,
     is_safe: bool,
-    splits: Sequence[Split],
+    in_place: Mapping[str, str],
 ) -> Decision:
     fixed = fixed_constants(choices, roles)
     variant = Variant(types.launches, types.launches)
@@ -99,8 +99,8 @@ def _decide(
     if not variant.launches:
         cause = f"no launch has {' and '.join(map(str, fixed))}, so this port could not be checked"
         raise BadInput(cause, "Add such a launch, or change [constants] in the plan.", Place("plan.toml"))
-    search = EntrySearch(facts, roles, types.fixed() | fixed_arrays(choices), types, is_safe)
-    decision = search.decide(variant, splits)
+    search = EntrySearch(facts, roles, types.fixed() | fixed_arrays(choices), types, is_safe, in_place)
+    decision = search.decide(variant)
     if not any(entry.variant.launches for entry in entries_of(decision)):
         raise next(leaf for leaf in leaves(decision) if isinstance(leaf, Unsupported))
     for entry in entries_of(decision):

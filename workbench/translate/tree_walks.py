@@ -46,12 +46,14 @@ def blocks_in(block: Block) -> list[Block]:
     ]
 
 
-def through_constants(block: Block, path: Sequence[Sym] = ()) -> Iterator[tuple[Statement, Block, list[Sym]]]:
+def through_constants(
+    block: Block, path: Sequence[Sym] = (), is_whole: Callable[[Statement], bool] = lambda _: False
+) -> Iterator[tuple[Statement, Block, list[Sym]]]:
     """The statements that run if the constants meet some conditions: each with its block and those."""
     for statement in block:
-        if isinstance(statement, If) and statement.constant:
-            yield from through_constants(statement.then, [*path, statement.constant])
-            yield from through_constants(statement.otherwise, [*path, negate(statement.constant)])
+        if isinstance(statement, If) and statement.constant and not is_whole(statement):
+            yield from through_constants(statement.then, [*path, statement.constant], is_whole)
+            yield from through_constants(statement.otherwise, [*path, negate(statement.constant)], is_whole)
         else:
             yield statement, block, list(path)
 

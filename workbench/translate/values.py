@@ -45,8 +45,6 @@ class Array:
     extents: tuple[Known | None, ...] = ()
     # For an item of a list: the list, and the variable that holds the index.
     item_of: "tuple[ArrayList, Var] | None" = None
-    # It is another parameter to Python, which therefore does not order its loads with the stores to `origin`.
-    is_alias: bool = False
 
 
 @dataclass(frozen=True)

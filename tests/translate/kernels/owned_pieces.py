@@ -86,6 +86,17 @@ def scaled(x, y, weights, kept, WEIGHTED: ct.Constant[bool], KEEPS: ct.Constant[
     ct.scatter(y, offsets, values + 1)
 
 
+def tile_of_row(x, column):
+    return ct.load(x, (ct.bid(0), column), (1, 8), padding_mode=ct.PaddingMode.ZERO)
+
+
+@ct.kernel
+def over_first_tile(x, y):
+    for column in range(1, ct.cdiv(x.shape[1], 8)):
+        first = ct.load(x, (ct.bid(0), 0), (1, 8), padding_mode=ct.PaddingMode.ZERO)
+        ct.store(y, (ct.bid(0), column), (tile_of_row(x, column) - first).astype(y.dtype))
+
+
 @ct.kernel
 def through_indices(x, y, indices):
     ct.scatter(y, ct.load(indices, (ct.bid(0),), (8,)), ct.load(x, (ct.bid(0),), (8,)))  # unproved

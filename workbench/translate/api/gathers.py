@@ -99,7 +99,7 @@ def _read(b: Builder, lanes: Lanes, padding_value: Value, latency: Value) -> Val
     addresses = b.share(lanes.op, "lanes") if padding.shape else lambda: lanes.op
     how = access.how(b, check_bounds=lanes.is_masked, latency=latency)
     args = [addresses(), literal(0, dtype) if padding.shape else padding, how]
-    options = {"access": Access(lanes.array.origin, False, is_ordered=not lanes.array.is_alias)}
+    options = {"access": Access(lanes.array.origin, False)}
     loaded = b.bind(Op(Opcode.GATHER, args, Type(dtype, shape), options), "loaded")
     if not padding.shape or lanes.is_masked == NO:
         return loaded

@@ -98,7 +98,7 @@ def _transfer(
         result = _raw(b, array, [view, position, *written], access.fixed_hints(b, **hints), ordering, scope)
     else:
         args = [read(array.var), position, *written, access.how(b, padding=padding, **hints)]
-        options = {"access": Access(array.origin, bool(written), is_ordered=not array.is_alias), "axes": axes}
+        options = {"access": Access(array.origin, bool(written)), "axes": axes}
         code, type = (Opcode.STORE, NOTHING) if value else (Opcode.LOAD, Type(element(b, array), sizes))
         result = _perform(b, Op(code, args, type, options))
     return result if value else reshape(result, shape)

@@ -151,6 +151,8 @@ class _Walker:
             poly = yes.poly if yes.poly == no.poly else anything(var).poly
             if constant and yes.poly.on_host and no.poly.on_host:
                 poly = Poly.of(symbols.choose(constant, yes.poly.sym, no.poly.sym))
+                # To the launcher, an input that is left out has its output's measures anyway.
+                poly = no.poly if constant.op == "in_place" else poly
             has_share = ranges.block_ids(yes.poly) or ranges.block_ids(no.poly)
             is_lost = (has_share and yes.poly != no.poly) or yes.if_true != no.if_true
             if constant and is_lost and all(var in arm for arm in arms):

@@ -21,7 +21,7 @@ class ArraySpeller(HostSpeller):
     port: PortForm
     element_types: dict[str, str]
     borrowed: set[str] = field(default_factory=set)
-    # By array and by "shape" or "strides": how many axes are read from the copy.
+    # By array and by "shape", "strides" or "dtype": how many axes are read from the copy.
     copies: dict[tuple[str, str], int] = field(default_factory=dict)
 
     def array_type(self, name: str) -> str:
@@ -40,6 +40,11 @@ class ArraySpeller(HostSpeller):
             return f"{array}.as_deref()" if is_output else array
         return f"Some(&*{array})" if is_output else f"Some({array})"
 
+    def spell(self, sym: Sym) -> Text:
+        if sym.op == "not" and sym.args[0].op == "in_place":
+            return Text(f"{self.array(sym.args[0].name)}.is_some()")
+        return super().spell(sym)
+
     def leaf(self, sym: Sym) -> Text:
         name = sym.name
         if sym.op == "in_place":
@@ -49,9 +54,11 @@ class ArraySpeller(HostSpeller):
             return Text(f"blocks[{sym.args[0]}]")
         if sym.op in ("param", "sm_count") or name not in self.port.optional | self.borrowed:
             return super().leaf(sym)
+        if sym.op == "dtype_of" and name in self.port.in_place:
+            self.copies[name, "dtype"] = 0
+            return Text(self._copy(name, "dtype"))
         if sym.op == "dtype_of":
-            type = self.element_types[name]
-            return Text(f"{type}::DTYPE.as_str()" if type[0] == "T" else names.string(type))
+            return Text(self._declared_type(name))
         if sym.op in ("extent_of", "stride_of"):
             key = name, "shape" if sym.op == "extent_of" else "strides"
             self.copies[key] = max(self.copies.get(key, 0), sym.args[0].value + 1)
@@ -61,6 +68,13 @@ class ArraySpeller(HostSpeller):
         otherwise = self.leaf(Sym(sym.op, sym.kind, name=output)) if output else 0
         return Text(f"{self.shared(name)}.map_or({otherwise}, {measure})")
 
+    def _declared_type(self, name: str) -> str:
+        type = self.element_types[name]
+        return f"{type}::DTYPE.as_str()" if type[0] == "T" else names.string(type)
+
+    def _measured(self, name: str, what: str) -> str:
+        return self._declared_type(name) if what == "dtype" else f"{what}_of({self.shared(name)})"
+
     def _copy(self, name: str, what: str) -> str:
         return names.unique(f"{self.names[name].rstrip('_')}_{what}", list(self.names.values()))
 
@@ -68,11 +82,11 @@ class ArraySpeller(HostSpeller):
         """The statements that what has been spelled so far depends on."""
         lines = ["let blocks = blocks_of(grid)?;"] if _BLOCKS in self.used else []
         for (name, what), rank in self.copies.items():
-            value = f"{what}_of({self.shared(name)})"
+            value = self._measured(name, what)
             if output := self.port.in_place.get(name):
-                otherwise = f"{what}_of({self.shared(output)})"
+                otherwise = self._measured(output, what)
                 value = f"if {self.array(name)}.is_some() {{ {value} }} else {{ {otherwise} }}"
-            lines.append(f"let {self._copy(name, what)}: [i32; {rank}] = {value};")
+            lines.append(f"let {self._copy(name, what)}{f': [i32; {rank}]' if rank else ''} = {value};")
         return lines
 
     def argument(self, entry: RustEntry, name: str) -> str:

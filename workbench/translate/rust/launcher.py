@@ -216,7 +216,9 @@ class LauncherPrinter:
                 # It must not refuse a launch whose arm has no use for it.
                 unused = known({"bool": False, "float": 0.0}.get(sym.kind, 0)) if sym.kind != "dtype" else sym
                 value = self.host.spell(choose(is_read, sym, unused))
-            if sym.op == "dtype_of" and sym.name in self.port.optional:
+            if sym.op == "dtype_of" and sym.name in self.port.in_place:
+                lines.append(f".dtype_named({value})")
+            elif sym.op == "dtype_of" and sym.name in self.port.optional:
                 lines.append(f".dtype_of::<{self.element_types[sym.name]}>()")
             elif sym.op == "dtype_of":
                 lines.append(f".dtype({self.host.array(sym.name)})")
