@@ -52,6 +52,7 @@ def _items(module: str, rust: str) -> Iterator[_Item]:
                 field_of(node, "body").named_children if node.type in ("impl_item", "trait_item") else []
             )
             named = [node, *(each for each in methods if each.type.startswith("function"))]
-            names = {text_of(each.child_by_field_name(part)) for each in named for part in ("name", "trait")}
+            parts = (each.child_by_field_name(part) for each in named for part in ("name", "trait"))
+            names = {text_of(part).partition("<")[0] for part in parts}
             yield _Item(module, start, node.end_byte, frozenset(names - {""}), _words(node))
         start = node.end_byte

@@ -1,11 +1,15 @@
 """The Rust for each operation of the typed tree that touches an array or a token."""
 
+import math
+
 from workbench.translate.opcodes import VIEWS, Opcode
-from workbench.translate.rust.spelling import Speller, as_scalar, as_tile, shape_of, spells
+from workbench.translate.rust.broadcasts import narrowed
+from workbench.translate.rust.spelling import Speller, as_argument, as_scalar, as_tile, shape_of, spells
 from workbench.translate.rust.text import Text
-from workbench.translate.symbols import ZERO
+from workbench.translate.symbols import I32, ZERO
 from workbench.translate.tree import Op
 
+_SHORT_NAMES = {"load_checked": "load_at", "store_own": "store_in_piece"}
 _SCOPE = {"NONE": "TileBlock", "BLOCK": "TileBlock", "DEVICE": "Device", "SYS": "System"}
 
 
@@ -42,6 +46,27 @@ def _function(op: Op, *endings: str) -> str:
     return "_".join(filter(None, [op.code.value, op.options.get("safe"), *endings]))
 
 
+def _is_plain(how: Op) -> bool:
+    """Whether an access has Python's default options."""
+    return (
+        how.code == Opcode.HOW
+        and (how.options["padding"], how.options["sym"]) == ("UNDETERMINED", ZERO)
+        and all(flag.options.get("value") is True for flag in how.args)
+    )
+
+
+def _is_zero(op: Op) -> bool:
+    op = narrowed(op)
+    return (
+        op.code == Opcode.LITERAL and op.options["value"] == 0 and math.copysign(1, op.options["value"]) > 0
+    )
+
+
+def _is_one_index(op: Op) -> bool:
+    """Whether every lane has the same index, which can be spelled as an `i32`."""
+    return op.dtype == I32 and not narrowed(op).shape
+
+
 @spells(Opcode.HOW)
 def _how(s: Speller, op: Op) -> Text:
     padding = op.options["padding"]
@@ -61,12 +86,23 @@ def _transfer(s: Speller, op: Op) -> Text:
     if op.options.get("safe") == "mapped":
         turn = as_scalar(s, index.args[0]).unsuffixed()
         return s.call(function, f"&mut {s.spell(array)}", turn, tile, s.spell(how), *after)
+    if function == "store_own" and _is_plain(how) and all(map(_is_zero, index.args)):
+        return s.call("store_piece", s.spell(array), tile)
+    if function in _SHORT_NAMES and _is_plain(how):
+        return s.call(_SHORT_NAMES[function], s.spell(array), _index(s, index, array), tile)
     return s.call(function, s.spell(array), _index(s, index, array), tile, *_axes(op), s.spell(how), *after)
 
 
 @spells(Opcode.AT, Opcode.AT_OFFSETS)
 def _lanes(s: Speller, op: Op) -> Text:
     array, *indices = op.args
+    if op.code == Opcode.AT and array.type.form == "array":
+        if not op.shape and len(indices) <= 3 and all(map(_is_one_index, indices)):
+            return s.call("at_element", s.spell(array), _index(s, Op(Opcode.INDEX, indices, op.type), array))
+        if len(indices) == 2 and op.shape and _is_one_index(indices[0]):
+            return s.call(
+                "at_row", s.spell(array), as_scalar(s, narrowed(indices[0])), as_tile(s, indices[1])
+            )
     function = f"at{len(indices)}" if op.code == Opcode.AT else "at_offsets"
     return s.call(function, s.spell(array), *(as_tile(s, index) for index in indices))
 
@@ -80,9 +116,25 @@ def _boxed(s: Speller, op: Op) -> Text:
 @spells(Opcode.OWN_AT, Opcode.OWN_ROW)
 def _own_lanes(s: Speller, op: Op) -> Text:
     array, *indices = op.args
+    if short := _short_own_lanes(s, op):
+        return s.call(short[0], s.spell(array), *short[1:])
     turns = [_index(s, indices.pop(0), array)] if indices[0].code == Opcode.INDEX else []
     function = "own_row" if op.code == Opcode.OWN_ROW else f"own{len(indices)}{'_in_turn' if turns else ''}"
     return s.call(function, s.spell(array), *turns, *(as_tile(s, index) for index in indices))
+
+
+def _short_own_lanes(s: Speller, op: Op) -> tuple[str, *tuple[Text, ...]] | None:
+    """The function for a common pattern of indices, and its arguments after the output."""
+    match op.args[1:]:
+        case indices if not op.shape and all(map(_is_zero, indices)):
+            return ("own_element",)
+        case [Op(code=Opcode.INDEX, args=[turn, across]), row, columns] if _is_zero(across) and _is_zero(row):
+            return "own_row_in_turn", as_scalar(s, turn), as_tile(s, columns)
+        case [row, columns] if row.code != Opcode.INDEX and op.shape and _is_one_index(row):
+            return "own_in_row", as_scalar(s, narrowed(row)), as_tile(s, columns)
+        case [rows, column] if rows.code != Opcode.INDEX and _is_zero(column):
+            return "own_column", as_tile(s, rows)
+    return None
 
 
 @spells(Opcode.MAPPED_TILE)
@@ -102,11 +154,25 @@ def _masked(s: Speller, op: Op) -> Text:
     return s.call("masked", s.spell(op.args[0]), as_tile(s, op.args[1]), as_scalar(s, op.args[2]))
 
 
-@spells(Opcode.GATHER, Opcode.SCATTER)
-def _gather_or_scatter(s: Speller, op: Op) -> Text:
-    (lanes, value, how), after = _operands(s, op)
-    spelled = as_scalar(s, value) if op.code == Opcode.GATHER else as_tile(s, value)
-    return s.call(_function(op, "after" if after else ""), s.spell(lanes), spelled, s.spell(how), *after)
+@spells(Opcode.GATHER)
+def _gather(s: Speller, op: Op) -> Text:
+    (lanes, padding, how), after = _operands(s, op)
+    if _is_plain(how) and not after:
+        given = [] if _is_zero(padding) else [as_scalar(s, padding)]
+        return s.spell(lanes).call("gather_or" if given else "gather", *given)
+    if op.options.get("safe") and _is_zero(padding) and not after:
+        return s.spell(lanes).call("gather_with", s.spell(how))
+    function = _function(op, "after" if after else "")
+    return s.call(function, s.spell(lanes), as_scalar(s, padding), s.spell(how), *after)
+
+
+@spells(Opcode.SCATTER)
+def _scatter(s: Speller, op: Op) -> Text:
+    (lanes, values, how), after = _operands(s, op)
+    if op.options.get("safe") and _is_plain(how):
+        return s.spell(lanes).call("scatter_after" if after else "scatter", as_argument(s, values), *after)
+    function = _function(op, "after" if after else "")
+    return s.call(function, s.spell(lanes), as_tile(s, values), s.spell(how), *after)
 
 
 @spells(Opcode.MASK_OF, Opcode.TILE_OF)

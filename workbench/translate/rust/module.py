@@ -8,7 +8,6 @@ from workbench.model.facts import KernelFacts
 from workbench.translate.entries import Role, RustEntry
 from workbench.translate.passes.comments import place_comments
 from workbench.translate.passes.declarations import declare, hoist
-from workbench.translate.passes.mask_order import order_masks
 from workbench.translate.rust import names
 from workbench.translate.rust.case_names import case_name, entry_cases
 from workbench.translate.rust.doc_comments import doc_comment
@@ -56,7 +55,6 @@ def print_module(
         suggested = entry.findings.names | suggested
         run_pass(place_comments, entry.function)
         run_pass(hoist, entry.function, needs_annotation)
-        run_pass(order_masks, entry.function)
         run_pass(declare, entry.function)
         used = set().union(*map(mentioned_in, entry.function.body))
         entry.function.params = [param for param in entry.function.params if param in used]

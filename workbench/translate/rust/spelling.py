@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Protocol
 
 from workbench.translate import dtypes
-from workbench.translate.conversions import broadcast, category, is_float, literal
+from workbench.translate.conversions import category, is_float, literal
 from workbench.translate.opcodes import (
+    BITWISE,
     COMPARISONS,
     DIVISIONS,
     FLOAT_FUNCTIONS,
@@ -15,8 +16,9 @@ from workbench.translate.opcodes import (
     Opcode,
 )
 from workbench.translate.rust import names, text
+from workbench.translate.rust.broadcasts import is_whole, is_wider, narrowed
 from workbench.translate.rust.text import ATOM, Text, infix
-from workbench.translate.symbols import BOOL, F32, I32, Sym
+from workbench.translate.symbols import BOOL, F32, I32, ONE, Sym
 from workbench.translate.tree import Op, Shape, Type, Var
 
 
@@ -35,6 +37,23 @@ _ROUNDING = {
     **{"APPROX": "Approx", "FULL": "Full"},
 }
 _F32_METHODS = (Opcode.EXP, Opcode.EXP2, Opcode.LOG, Opcode.LOG2, Opcode.SQRT, Opcode.TANH, Opcode.ABS)
+_ROOTS = (Opcode.EXP2, Opcode.SQRT, Opcode.RSQRT)
+_METHODS = {
+    **{Opcode.ADD: "plus", Opcode.SUB: "minus", Opcode.MUL: "times", Opcode.TRUEDIV: "over"},
+    **{Opcode.BITAND: "and", Opcode.BITOR: "or", Opcode.BITXOR: "xor", Opcode.SHL: "shl", Opcode.SHR: "shr"},
+    **{Opcode.FLOORDIV: "floor_div", Opcode.MOD: "floor_mod", Opcode.MIN: "min", Opcode.MAX: "max"},
+    **{code: code.value for code in COMPARISONS},
+}
+_ONLY_WITH_SCALARS = (Opcode.BITXOR, Opcode.SHL, Opcode.SHR, Opcode.FLOORDIV, Opcode.MOD)
+# What gives the same result with the operands exchanged.
+_MIRRORED = {
+    **{
+        code: code
+        for code in (Opcode.ADD, Opcode.MUL, Opcode.MIN, Opcode.MAX, Opcode.EQ, Opcode.NE, *BITWISE)
+    },
+    **{Opcode.LT: Opcode.GT, Opcode.GT: Opcode.LT, Opcode.LE: Opcode.GE, Opcode.GE: Opcode.LE},
+}
+_SCALAR_FIRST = ((Opcode.SUB, F32), (Opcode.TRUEDIV, F32), (Opcode.SUB, I32))
 _REDUCTIONS = {Opcode.ADD: "sum", Opcode.MUL: "product", Opcode.MAX: "max", Opcode.MIN: "min"}
 _ALWAYS_ANNOTATED = {
     *(Opcode.CAT, Opcode.EXTRACT, Opcode.INSERT, Opcode.PACK, Opcode.UNPACK, Opcode.MMA_SCALED),
@@ -62,7 +81,7 @@ def as_tile(s: Speller, op: Op) -> Text:
 
 def as_scalar(s: Speller, op: Op) -> Text:
     spelled = s.spell(op)
-    return spelled if spelled.is_scalar else s.call("to_scalar", spelled, is_scalar=True)
+    return spelled if spelled.is_scalar else spelled.call("item", is_scalar=True)
 
 
 def as_stored(s: Speller, op: Op) -> Text:
@@ -70,6 +89,11 @@ def as_stored(s: Speller, op: Op) -> Text:
     if op.type.form != "tile":
         return s.spell(op)
     return as_scalar(s, op) if is_scalar(op.type) else as_tile(s, op)
+
+
+def as_argument(s: Speller, op: Op) -> Text:
+    """For a method that broadcasts it."""
+    return s.spell(narrowed(op))
 
 
 def sizes(s: Speller, shape: Shape) -> str:
@@ -148,7 +172,29 @@ def _operator(s: Speller, op: Op) -> Text:
         return s.call("div_full", *_tiles(s, op), _ftz(op))
     if _has_modes(op):
         return s.call(f"{op.code.value.removeprefix('true')}f", *_tiles(s, op), _rounding(op), _ftz(op))
-    return infix(op.code.value, *_stored(s, op))
+    if not all(map(is_whole, op.args)) and (method := _as_method(s, op)):
+        return method
+    if op.shape or is_scalar(op.type):
+        return infix(op.code.value, *_stored(s, op))
+    # A value of rank 0 that has no operators as a Rust scalar.
+    left, right = as_tile(s, op.args[0]), s.spell(op.args[1])
+    return left.call(_METHODS[op.code], right) if right.is_scalar else infix(op.code.value, left, right)
+
+
+def _as_method(s: Speller, op: Op) -> Text | None:
+    """An operation of two tiles, with the one that has the result's shape as the receiver."""
+    code, (left, right) = op.code, op.args
+    if is_wider(right, left) and code in _MIRRORED:
+        code, left, right = _MIRRORED[code], right, left
+    elif is_wider(right, left) and not narrowed(left).shape and (code, op.dtype) in _SCALAR_FIRST:
+        return as_scalar(s, narrowed(left)).call(_METHODS[code], as_tile(s, right))
+    if code in _ONLY_WITH_SCALARS:
+        scalar = narrowed(right)
+        return None if scalar.shape else as_tile(s, left).call(_METHODS[code], as_scalar(s, scalar))
+    if op.code in OPERATORS and is_whole(right):
+        return None
+    method = "differs_from" if code == Opcode.NE and is_float(left.dtype) else _METHODS[code]
+    return as_tile(s, left).call(method, as_argument(s, right))
 
 
 @spells(*DIVISIONS)
@@ -164,35 +210,53 @@ def _division(s: Speller, op: Op) -> Text:
         return s.call(function, *_stored(s, op), is_scalar=True)
     if op.code == Opcode.CDIV:
         return s.call("divi", *_tiles(s, op), "rounding::PositiveInf")
-    return s.call(f"{function}_tile", *_tiles(s, op))
+    return _as_method(s, op) or s.call(f"{function}_tile", *_tiles(s, op))
 
 
 @spells(Opcode.MIN, Opcode.MAX)
 def _extreme(s: Speller, op: Op) -> Text:
     if _has_modes(op):
         return s.call(f"{op.code}f", *_tiles(s, op), _switch("nan", op.options.get("nan")), _ftz(op))
-    function = op.code.value if is_scalar(op.type) else f"{op.code}_tile"
-    return s.call(function, *_stored(s, op), is_scalar=is_scalar(op.type))
+    method = None if is_scalar(op.type) else _as_method(s, op)
+    return method or s.call(op.code.value, *_stored(s, op), is_scalar=True)
 
 
 @spells(*COMPARISONS)
 def _comparison(s: Speller, op: Op) -> Text:
-    if op.code == Opcode.NE and is_float(op.args[0].dtype):
-        return s.call("differs", *_tiles(s, op))
-    if is_scalar(op.args[0].type):
-        return infix(op.code.value, *_stored(s, op))
-    return s.call(f"{op.code}_tile", *_tiles(s, op))
+    if not is_scalar(op.args[0].type) and (method := _as_method(s, op)):
+        return method
+    left, right = _stored(s, op)
+    if op.code == Opcode.NE and op.args[0].dtype == F32:
+        return left.call("differs_from", right, is_scalar=True)
+    return infix(op.code.value, left, right)
 
 
 @spells(Opcode.FMA)
 def _fma(s: Speller, op: Op) -> Text:
     if _has_modes(op):
         return s.call("fma", *_tiles(s, op), _rounding(op), _ftz(op))
-    return s.call("mul_add", *_stored(s, op), is_scalar=is_scalar(op.type))
+    a, b, c = op.args
+    if is_scalar(op.type):
+        return as_scalar(s, a).call("mul_add", as_scalar(s, b), as_scalar(s, c), is_scalar=True)
+    a, b = (b, a) if is_wider(b, a) else (a, b)
+    return as_tile(s, a).call("mul_add", as_argument(s, b), as_argument(s, c))
+
+
+@spells(Opcode.SELECT)
+def _select(s: Speller, op: Op) -> Text:
+    """The result gets its shape from the first of `yes`, `no` and `mask` that is not spelled as a scalar."""
+    mask, yes, no = op.args
+    if op.dtype != F32 or narrowed(yes).shape:
+        return as_tile(s, narrowed(mask)).call("choose", as_tile(s, yes), as_argument(s, no))
+    if narrowed(no).shape:
+        return as_tile(s, narrowed(mask)).call("choose", as_scalar(s, narrowed(yes)), as_tile(s, no))
+    return as_tile(s, mask).call("choose", as_scalar(s, narrowed(yes)), as_scalar(s, narrowed(no)))
 
 
 @spells(Opcode.NEG)
 def _negation(s: Speller, op: Op) -> Text:
+    if op.args[0].code == Opcode.LITERAL and op.dtype == F32:
+        return s.spell(literal(-op.args[0].options["value"], F32))
     if is_float(op.dtype):
         return s.call("neg", *_stored(s, op), is_scalar=is_scalar(op.type))
     if is_scalar(op.type):
@@ -205,17 +269,19 @@ def _inversion(s: Speller, op: Op) -> Text:
     if is_scalar(op.type) and op.dtype == BOOL:
         return infix("eq", as_scalar(s, op.args[0]), text.number(False, "bool"))
     if op.dtype == BOOL:
-        return infix("bitxor", as_tile(s, op.args[0]), s.spell(broadcast(literal(True, BOOL), op.shape)))
+        return as_tile(s, op.args[0]).call("not")
     return s.call("invert", *_tiles(s, op))
 
 
 @spells(*FLOAT_FUNCTIONS, Opcode.FLOOR, Opcode.CEIL, Opcode.ABS, Opcode.ISNAN)
-@spells(Opcode.POW, Opcode.POWI, Opcode.ATAN2, Opcode.SELECT, Opcode.PACK, Opcode.UNPACK)
+@spells(Opcode.POW, Opcode.POWI, Opcode.ATAN2, Opcode.PACK, Opcode.UNPACK)
 def _function(s: Speller, op: Op) -> Text:
     if op.type == Type(F32) and op.code in _F32_METHODS and not _has_modes(op):
         return as_scalar(s, op.args[0]).method(
             "ln()" if op.code == Opcode.LOG else f"{op.code}()", is_scalar=True
         )
+    if op.code in _ROOTS and not _has_modes(op):
+        return s.call(f"{op.code}f", *_stored(s, op), is_scalar=is_scalar(op.type))
     if op.options.get("safe"):
         return s.call("int_pow" if op.code == Opcode.POWI else f"{op.code}_approx", *_tiles(s, op))
     if op.code in (Opcode.EXP, Opcode.TANH) and _has_modes(op):
@@ -234,13 +300,18 @@ def _cast(s: Speller, op: Op) -> Text:
     source, target = op.args[0], s.generic(op.dtype)
     if op.options.get("rounding"):
         return s.call("ftof", as_tile(s, source), _rounding(op))
+    if source.code == Opcode.RESHAPE and is_scalar(op.type) and not is_scalar(source.type):
+        tile = source.args[0]
+        return as_scalar(s, Op(Opcode.CAST, [tile], Type(op.dtype, tile.shape), op.options))
+    spelled = as_stored(s, source)
     if is_float(source.dtype) or is_float(op.dtype):
-        spelled = as_stored(s, source)
         return spelled.method(f"cast::<{target}>()", spelled.is_scalar)
     is_flag = category(source.dtype) == dtypes.BOOLEAN
     growth = 1 if is_flag else dtypes.bits(target) - dtypes.bits(source.dtype.value)
     method = "extend" if growth > 0 else "truncate" if growth else "reinterpret"
-    return as_tile(s, source).method(f"{method}::<{target}>()")
+    if spelled.is_scalar and not growth:
+        spelled = s.call("to_tile", spelled)
+    return spelled.method(f"{method}::<{target}>()", spelled.is_scalar)
 
 
 @spells(Opcode.BITCAST)
@@ -252,7 +323,7 @@ def _bitcast(s: Speller, op: Op) -> Text:
 def _broadcast(s: Speller, op: Op) -> Text:
     source = op.args[0]
     if source.shape:
-        return s.call("broadcast", s.spell(source), shape_of(s, op.shape))
+        return s.spell(source).call("broadcast", shape_of(s, op.shape))
     return s.call("splat", as_scalar(s, source), shape_of(s, op.shape))
 
 
@@ -261,9 +332,20 @@ def _reshape_or_reduce(s: Speller, op: Op) -> Text:
     """A reduction takes the shape of its result, so it needs no reshape after it."""
     inner = op.args[0] if op.code == Opcode.RESHAPE else op
     if inner.code != Opcode.REDUCE:
-        return s.call("reshape", *_tiles(s, op), shape_of(s, op.shape))
-    function = f"{_REDUCTIONS[inner.options['kind']]}_along"
-    return s.call(function, *_tiles(s, inner), inner.options["axis"], shape_of(s, op.shape))
+        return _reshape(s, op)
+    kind = _REDUCTIONS[inner.options["kind"]]
+    if is_scalar(op.type) and len(inner.args[0].shape) == 1 and kind != "product":
+        return s.call(f"{kind}_all", *_tiles(s, inner), is_scalar=True)
+    return s.call(f"{kind}_along", *_tiles(s, inner), inner.options["axis"], shape_of(s, op.shape))
+
+
+def _reshape(s: Speller, op: Op) -> Text:
+    tile, before = as_tile(s, op.args[0]), op.args[0].shape
+    if is_scalar(op.type):
+        return tile.call("item", is_scalar=True)
+    if len(before) == 1 and op.shape in ((ONE, *before), (*before, ONE)):
+        return tile.call("as_row" if op.shape[0] == ONE else "as_column")
+    return tile.call("reshape", shape_of(s, op.shape))
 
 
 @spells(Opcode.CUMSUM)

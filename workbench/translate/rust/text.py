@@ -1,6 +1,7 @@
 """A piece of a Rust expression, and how pieces join."""
 
 import math
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +36,9 @@ class Text:
     def method(self, call: str, is_scalar: bool = False) -> "Text":
         return Text(f"{self.within(ATOM)}.{call}", is_scalar=is_scalar)
 
+    def call(self, method: str, *args: object, is_scalar: bool = False) -> "Text":
+        return self.method(f"{method}({', '.join(map(str, args))})", is_scalar)
+
     def unsuffixed(self) -> "Text":
         return self if self.bare is None else Text(self.bare, self.precedence, self.is_scalar, self.bare)
 
@@ -59,7 +63,7 @@ def number(value: bool | int | float, dtype: str) -> Text:
     """A finite literal of a type that Rust has literals for."""
     if dtype == "bool":
         return Text("true" if value else "false", is_scalar=True)
-    digits = (str(np.float32(value)) if dtype == "f32" else repr(value)).replace("e+", "e")
+    digits = re.sub(r"e\+?(-?)0*", r"e\1", str(np.float32(value)) if dtype == "f32" else repr(value))
     is_negative = math.copysign(1, value) < 0
     return Text(digits + dtype, UNARY if is_negative else ATOM, True, digits)
 

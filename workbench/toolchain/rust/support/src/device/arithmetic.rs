@@ -17,6 +17,24 @@ pub mod arithmetic {
         unreachable!()
     }
 
+    /// `ct.sqrt`, with Python's default modes.
+    #[cuda_tile::op(name = "cuda_tile.sqrt", since = "V13_2", params = ["x"], named_attributes = ["rounding_mode=nearest_even"])]
+    pub fn sqrtf<X>(x: X) -> X {
+        unreachable!()
+    }
+
+    /// `ct.rsqrt`, with Python's default modes.
+    #[cuda_tile::op(name = "cuda_tile.rsqrt", since = "V13_2", params = ["x"])]
+    pub fn rsqrtf<X>(x: X) -> X {
+        unreachable!()
+    }
+
+    /// `ct.exp2`, with Python's default modes.
+    #[cuda_tile::op(name = "cuda_tile.exp2", since = "V13_2", params = ["x"])]
+    pub fn exp2f<X>(x: X) -> X {
+        unreachable!()
+    }
+
     /// Python's `//` on signed integers: rounds towards minus infinity.
     #[cuda_tile::variadic_op(N = 6)]
     pub fn floor_div_tile<E: ElementType, const S: [i32; N]>(a: Tile<E, S>, b: Tile<E, S>) -> Tile<E, S> {
@@ -133,6 +151,9 @@ pub mod arithmetic {
         }
         fn log2(self) -> f32 {
             to_scalar(log2(to_tile(self)))
+        }
+        fn mul_add(self, b: f32, c: f32) -> f32 {
+            mul_add(self, b, c)
         }
         fn sqrt(self) -> f32 {
             to_scalar(sqrt(to_tile(self), rounding::NearestEven, ftz::Disabled))

@@ -71,60 +71,84 @@ pub mod conversions {
         unreachable!()
     }
 
-    pub trait Cast {
+    pub trait Cast: Sized {
         type Of<To: ElementType>;
         /// Converts to or from a float type.
-        fn cast<To: ElementType>(self) -> Self::Of<To>;
+        fn cast<To: ElementType>(self) -> Self::Of<To> {
+            unreachable!()
+        }
     }
 
     #[cuda_tile::variadic_impl(N = 6)]
     impl<E: ElementType, const S: [i32; N]> Cast for Tile<E, S> {
         type Of<To: ElementType> = Tile<To, S>;
+    }
+
+    #[cuda_tile::unchecked]
+    impl<E: ElementType, const S: [i32; N]> Tile<E, S> {
         fn cast<To: ElementType>(self) -> Tile<To, S> {
             let converted: Tile<To, S> = convert_tile(self);
             converted
         }
     }
 
-    pub trait Widen {
+    pub trait Widen: Sized {
         type Of<To: ElementType>;
         /// Widens an integer or a boolean, by its own signedness.
-        fn extend<To: ElementType>(self) -> Self::Of<To>;
+        fn extend<To: ElementType>(self) -> Self::Of<To> {
+            unreachable!()
+        }
     }
 
     #[cuda_tile::variadic_impl(N = 6)]
     impl<E: ElementType, const S: [i32; N]> Widen for Tile<E, S> {
         type Of<To: ElementType> = Tile<To, S>;
+    }
+
+    #[cuda_tile::unchecked]
+    impl<E: ElementType, const S: [i32; N]> Tile<E, S> {
         fn extend<To: ElementType>(self) -> Tile<To, S> {
             let converted: Tile<To, S> = exti(self);
             converted
         }
     }
 
-    pub trait Truncate {
+    pub trait Truncate: Sized {
         type Of<To: ElementType>;
         /// Keeps an integer's low bits.
-        fn truncate<To: ElementType>(self) -> Self::Of<To>;
+        fn truncate<To: ElementType>(self) -> Self::Of<To> {
+            unreachable!()
+        }
     }
 
     #[cuda_tile::variadic_impl(N = 6)]
     impl<E: ElementType, const S: [i32; N]> Truncate for Tile<E, S> {
         type Of<To: ElementType> = Tile<To, S>;
+    }
+
+    #[cuda_tile::unchecked]
+    impl<E: ElementType, const S: [i32; N]> Tile<E, S> {
         fn truncate<To: ElementType>(self) -> Tile<To, S> {
             let converted: Tile<To, S> = drop_high_bits(self);
             converted
         }
     }
 
-    pub trait Reinterpret {
+    pub trait Reinterpret: Sized {
         type Of<To: ElementType>;
         /// Reads the same bits as another type.
-        fn reinterpret<To: ElementType>(self) -> Self::Of<To>;
+        fn reinterpret<To: ElementType>(self) -> Self::Of<To> {
+            unreachable!()
+        }
     }
 
     #[cuda_tile::variadic_impl(N = 6)]
     impl<E: ElementType, const S: [i32; N]> Reinterpret for Tile<E, S> {
         type Of<To: ElementType> = Tile<To, S>;
+    }
+
+    #[cuda_tile::unchecked]
+    impl<E: ElementType, const S: [i32; N]> Tile<E, S> {
         fn reinterpret<To: ElementType>(self) -> Tile<To, S> {
             let converted: Tile<To, S> = bitcast(self);
             converted
@@ -162,6 +186,27 @@ pub mod conversions {
         fn cast<To: ElementType>(self) -> To {
             let converted: To = convert_scalar(self);
             converted
+        }
+    }
+
+    impl Widen for i32 {
+        type Of<To: ElementType> = To;
+        fn extend<To: ElementType>(self) -> To {
+            to_scalar(to_tile(self).extend::<To>())
+        }
+    }
+
+    impl Widen for bool {
+        type Of<To: ElementType> = To;
+        fn extend<To: ElementType>(self) -> To {
+            to_scalar(to_tile(self).extend::<To>())
+        }
+    }
+
+    impl Truncate for i64 {
+        type Of<To: ElementType> = To;
+        fn truncate<To: ElementType>(self) -> To {
+            to_scalar(to_tile(self).truncate::<To>())
         }
     }
 }

@@ -3,6 +3,7 @@
 
 #[cutile::module]
 pub mod reductions {
+    use crate::conversions::*;
     use cutile::core::*;
 
     /// `ct.sum`
@@ -91,5 +92,23 @@ pub mod reductions {
         } else {
             reshape(reduce_prod(x, 5i32), shape)
         }
+    }
+
+    /// `ct.sum` of a tile of rank 1, as a scalar.
+    pub fn sum_all<E: ElementType, const L: i32>(x: Tile<E, { [L] }>) -> E {
+        let result: Tile<E, { [] }> = reduce_sum(x, 0i32);
+        to_scalar(result)
+    }
+
+    /// `ct.max` of a tile of rank 1, as a scalar.
+    pub fn max_all<E: ElementType, const L: i32>(x: Tile<E, { [L] }>) -> E {
+        let result: Tile<E, { [] }> = reduce_max(x, 0i32);
+        to_scalar(result)
+    }
+
+    /// `ct.min` of a tile of rank 1, as a scalar.
+    pub fn min_all<E: ElementType, const L: i32>(x: Tile<E, { [L] }>) -> E {
+        let result: Tile<E, { [] }> = reduce_min(x, 0i32);
+        to_scalar(result)
     }
 }

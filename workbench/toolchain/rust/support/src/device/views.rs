@@ -111,49 +111,49 @@ pub mod views {
 
     // The tile compiler does not give `N` as a value.
     #[cuda_tile::unchecked]
-    impl<const S: [i32; 0]> Rank for Shape<S> {
+    impl<const S: [i32; 0]> Shape<S> {
         fn rank(self) -> i32 {
             0i32
         }
     }
 
     #[cuda_tile::unchecked]
-    impl<const S: [i32; 1]> Rank for Shape<S> {
+    impl<const S: [i32; 1]> Shape<S> {
         fn rank(self) -> i32 {
             1i32
         }
     }
 
     #[cuda_tile::unchecked]
-    impl<const S: [i32; 2]> Rank for Shape<S> {
+    impl<const S: [i32; 2]> Shape<S> {
         fn rank(self) -> i32 {
             2i32
         }
     }
 
     #[cuda_tile::unchecked]
-    impl<const S: [i32; 3]> Rank for Shape<S> {
+    impl<const S: [i32; 3]> Shape<S> {
         fn rank(self) -> i32 {
             3i32
         }
     }
 
     #[cuda_tile::unchecked]
-    impl<const S: [i32; 4]> Rank for Shape<S> {
+    impl<const S: [i32; 4]> Shape<S> {
         fn rank(self) -> i32 {
             4i32
         }
     }
 
     #[cuda_tile::unchecked]
-    impl<const S: [i32; 5]> Rank for Shape<S> {
+    impl<const S: [i32; 5]> Shape<S> {
         fn rank(self) -> i32 {
             5i32
         }
     }
 
     #[cuda_tile::unchecked]
-    impl<const S: [i32; 6]> Rank for Shape<S> {
+    impl<const S: [i32; 6]> Shape<S> {
         fn rank(self) -> i32 {
             6i32
         }
