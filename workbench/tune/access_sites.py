@@ -6,6 +6,12 @@ from workbench.base.rust_syntax import descendants, field_of, line_of, parse, te
 from workbench.tileir.ir import LOADS, Operation
 from workbench.tune.stencils import Reach
 
+# The short forms, which a draft spells in full once they have a hint.
+_WITH_DEFAULTS = (
+    *("load_at", "store_piece", "store_in_piece"),
+    *("gather", "gather_or", "gather_after", "scatter", "scatter_after"),
+)
+
 
 def reach_in(rust: str) -> Callable[[Operation], Reach]:
     """Rust that uses cutile's own accesses reaches none."""
@@ -13,8 +19,8 @@ def reach_in(rust: str) -> Callable[[Operation], Reach]:
     for call in (node for node in descendants(parse(rust)) if node.type == "call_expression"):
         arguments = field_of(call, "arguments").named_children
         firsts = (text_of(word) for argument in arguments for word in tokens(argument)[:1])
-        if any(first == "PLAIN" or first.startswith("PAD_") for first in firsts):
-            name = text_of(field_of(call, "function"))
+        name = text_of(field_of(call, "function")).rpartition(".")[2]
+        if name in _WITH_DEFAULTS or any(first == "PLAIN" or first.startswith("PAD_") for first in firsts):
             is_load = any(word in name for word in ("load", "gather", "read"))
             for line in range(line_of(call), call.end_point[0] + 2):
                 if "gather" in name or "scatter" in name:

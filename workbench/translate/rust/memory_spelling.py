@@ -162,6 +162,8 @@ def _gather(s: Speller, op: Op) -> Text:
         return s.spell(lanes).call("gather_or" if given else "gather", *given)
     if op.options.get("safe") and _is_zero(padding) and not after:
         return s.spell(lanes).call("gather_with", s.spell(how))
+    if op.options.get("safe") and _is_zero(padding) and _is_plain(how):
+        return s.spell(lanes).call("gather_after", *after)
     function = _function(op, "after" if after else "")
     return s.call(function, s.spell(lanes), as_scalar(s, padding), s.spell(how), *after)
 

@@ -29,6 +29,9 @@ _MASK_SIGNS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">", "&": "|", "|": "&", "
 _FUNCTIONS = {
     **{"addf": "subf", "subf": "addf", "mulf": "addf", "divf": "mulf", "max": "min", "min": "max"},
     **{"max_tile": "min_tile", "min_tile": "max_tile", "eq_tile": "ne_tile", "ne_tile": "eq_tile"},
+    **{"plus": "minus", "minus": "plus", "times": "plus", "over": "times", "eq": "ne", "ne": "eq"},
+    **{"xor": "or", "shl": "shr", "shr": "shl", "exp2f": "rsqrtf", "rsqrtf": "exp2f", "sqrtf": "rsqrtf"},
+    **{"sum_all": "max_all", "max_all": "min_all", "min_all": "max_all"},
     **{"sum_along": "max_along", "max_along": "min_along", "min_along": "max_along"},
     **{"reduce_sum": "reduce_max", "reduce_max": "reduce_min", "reduce_min": "reduce_max"},
     **{"exp": "tanh", "tanh": "exp", "exp2": "rsqrt", "rsqrt": "exp2", "log": "log2", "log2": "log"},
@@ -41,16 +44,18 @@ _FUNCTIONS = {
     },
     **{"floor_div_tile": "floor_mod_tile", "floor_mod_tile": "floor_div_tile"},
 }
-_MASK_FUNCTIONS = {"lt_tile": "le_tile", "le_tile": "lt_tile", "gt_tile": "ge_tile", "ge_tile": "gt_tile"}
+_COMPARISONS = {"lt_tile": "le_tile", "le_tile": "lt_tile", "gt_tile": "ge_tile", "ge_tile": "gt_tile"}
+_MASK_FUNCTIONS = {**_COMPARISONS, "lt": "le", "le": "lt", "gt": "ge", "ge": "gt", "and": "or", "or": "and"}
 _CHECKED = {"int_add": "int_sub", "int_sub": "int_add", "int_mul": "int_add"}
 _NARROWING = ("only", "only_own")
 _ORDERED_SIGNS = ("-", "/", "%", "<", "<=", ">", ">=", "<<", ">>")
 # The two arguments whose order matters.
 _ORDERED = {
     **dict.fromkeys(("subf", "divf", "div_full", "pow", "floor_div", "floor_mod", "ceil_div"), (0, 1)),
-    **dict.fromkeys(("floor_div_tile", "floor_mod_tile", *_MASK_FUNCTIONS), (0, 1)),
+    **dict.fromkeys(("floor_div_tile", "floor_mod_tile", *_COMPARISONS), (0, 1)),
     **dict.fromkeys(("select", "fma", "mul_add"), (1, 2)),
 }
+_ORDERED_IN_METHODS = dict.fromkeys(("choose", "mul_add"), (0, 1))
 _PADDINGS = {
     **{"PAD_ZERO": "PAD_NAN", "PAD_NEG_INF": "PAD_ZERO", "PAD_POS_INF": "PAD_ZERO", "PAD_NAN": "PAD_ZERO"},
     **{"padding::Zero": "padding::Nan", "padding::NegInf": "padding::Zero"},
@@ -122,6 +127,10 @@ def _call(node: Node) -> tuple[Node | None, list[Node]]:
     return name, [each for each in arguments.named_children if each.type not in COMMENTS]
 
 
+def _is_method(name: Node | None) -> bool:
+    return name is not None and name.type == "field_identifier"
+
+
 def _renamed(node: Node, signs: dict[str, str], functions: dict[str, str]) -> Iterator[_Edit]:
     sign = node.child_by_field_name("operator") if node.type == "binary_expression" else None
     if sign and text_of(sign) in signs:
@@ -151,7 +160,8 @@ def _operand_order(node: Node) -> Iterator[_Edit]:
     if node.type == "binary_expression" and text_of(sign) in _ORDERED_SIGNS:
         yield node, f"({text_of(right)}) {text_of(sign)} ({text_of(left)})"
     name, arguments = _call(node)
-    if (order := _ORDERED.get(text_of(name))) and len(arguments) > order[1]:
+    ordered = _ORDERED_IN_METHODS if _is_method(name) else _ORDERED
+    if (order := ordered.get(text_of(name))) and len(arguments) > order[1]:
         texts = [text_of(argument) for argument in arguments]
         if texts[order[0]] != texts[order[1]]:
             texts[order[0]], texts[order[1]] = texts[order[1]], texts[order[0]]
@@ -182,14 +192,18 @@ def _other_number(node: Node) -> str | None:
 def _is_padding(node: Node) -> bool:
     """Whether the node lies in the padding value of a gather."""
     return any(
-        text_of(name).startswith("gather") and len(arguments) > 1 and arguments[1] in (node, *ancestors(node))
+        padding in (node, *ancestors(node))
         for name, arguments in map(_call, ancestors(node))
+        if text_of(name).startswith("gather")
+        for padding in (arguments if text_of(name) == "gather_or" else arguments[1:2])
     )
 
 
 def _padding(node: Node) -> Iterator[_Edit]:
     if node.type in ("identifier", "scoped_identifier") and text_of(node) in _PADDINGS:
         yield node, _PADDINGS[text_of(node)]
+    elif text_of(node) == "gather" and _is_method(node) and node.parent and (call := node.parent.parent):
+        yield call, f"{text_of(node.parent)}_or(int_literal(1))"
     elif _is_padding(node):
         if other := _other_number(node):
             yield node, other

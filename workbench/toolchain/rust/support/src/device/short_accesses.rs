@@ -144,6 +144,14 @@ pub mod short_accesses {
         }
     }
 
+    #[cuda_tile::variadic_impl(N = 6)]
+    impl<E: ElementType, const S: [i32; N]> OwnLanes<E, S> {
+        /// [`Self::gather`], once `after` is done. Also gives the token of this load.
+        pub fn gather_after(self, after: Token) -> (Tile<E, S>, Token) {
+            gather_own_after(self, int_literal::<E>(0i64), PLAIN, after)
+        }
+    }
+
     /// `ct.scatter` of a tile, or of one scalar to every lane.
     pub trait Write<E>: Sized {
         fn scatter(self, _values: impl Operand<E>) -> Token {
