@@ -14,17 +14,12 @@ mod kernel {
         alpha: f32,
     ) {
         let own_offsets = arange::<TILE>();
-        let offsets = splat(program_id(0) * TILE, shape![TILE]) + arange::<TILE>();
+        let offsets = arange::<TILE>().plus(program_id(0) * TILE);
         // Gather and scatter mask the offsets that are out of bounds.
-        let xs = gather_checked(at1(x, offsets), literal::<T>(0.0), PLAIN).cast::<f32>();
-        let ys_read = gather_own_after(own1(y, own_offsets), literal::<T>(0.0), PLAIN, new_token_unordered());
+        let xs = at1(x, offsets).gather().cast::<f32>();
+        let ys_read = own1(y, own_offsets).gather_after(new_token_unordered());
         let ys = tile_of(ys_read).cast::<f32>();
-        scatter_own_after(
-            own1(y, own_offsets),
-            mul_add(splat(alpha, shape![TILE]), xs, ys).cast::<T>(),
-            PLAIN,
-            ys_read.1,
-        );
+        own1(y, own_offsets).scatter_after(xs.mul_add(alpha, ys).cast::<T>(), ys_read.1);
     }
 }
 

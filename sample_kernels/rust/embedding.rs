@@ -16,18 +16,15 @@ mod kernel {
         let band = program_id(0);
         let chunk = program_id(1);
         let rows = load_checked(ids, [band], shape![TOKENS], PAD_ZERO);
-        let columns = splat(chunk * TILE, shape![TILE]) + arange::<TILE>();
+        let columns = arange::<TILE>().plus(chunk * TILE);
         // An id outside the table, such as -1 for padding, gives a row of zeros.
-        let vectors = gather_checked(
-            at2(
-                table,
-                broadcast(reshape(rows, shape![TOKENS, 1]), shape![TOKENS, TILE]),
-                broadcast(reshape(columns, shape![1, TILE]), shape![TOKENS, TILE]),
-            ),
-            literal::<TTable>(0.0),
-            PLAIN,
-        );
-        store_own(out, [0i32, 0], vectors, PLAIN);
+        let vectors = at2(
+            table,
+            rows.as_column().broadcast(shape![TOKENS, TILE]),
+            columns.as_row().broadcast(shape![TOKENS, TILE]),
+        )
+        .gather();
+        store_piece(out, vectors);
     }
 }
 

@@ -27,8 +27,8 @@ mod kernel {
         let band = program_id(0);
         let head = program_id(1);
         let queries = load_checked(q, [head, band, 0], shape![1, TILE_Q, HEAD_SIZE], PAD_ZERO);
-        let queries = reshape(queries, shape![TILE_Q, HEAD_SIZE]);
-        let query_positions = splat(band * TILE_Q, shape![TILE_Q, 1]) + reshape(arange::<TILE_Q>(), shape![TILE_Q, 1]);
+        let queries = queries.reshape(shape![TILE_Q, HEAD_SIZE]);
+        let query_positions = arange::<TILE_Q>().as_column().plus(band * TILE_Q);
 
         // For each query: the highest score so far, and the sums of weights and values relative to it.
         let mut peak = splat(neg_infinity::<f32>(), shape![TILE_Q, 1]);
@@ -43,44 +43,31 @@ mod kernel {
 
         for step in 0..ceil_div(key_count, TILE_K) {
             let keys = load_checked(k, [head, step, 0], shape![1, TILE_K, HEAD_SIZE], PAD_ZERO);
-            let keys = reshape(keys, shape![TILE_K, HEAD_SIZE]).transpose();
+            let keys = keys.reshape(shape![TILE_K, HEAD_SIZE]).transpose();
             let scores = mma(queries, keys, splat(0.0f32, shape![TILE_Q, TILE_K]));
 
             // Scores are kept in base 2, where the exponential is cheapest.
-            let key_positions =
-                splat(step * TILE_K, shape![1, TILE_K]) + reshape(arange::<TILE_K>(), shape![1, TILE_K]);
-            let mut scores = select(
-                broadcast(lt_tile(key_positions, splat(key_count, shape![1, TILE_K])), shape![TILE_Q, TILE_K]),
-                scores * splat(scale * LOG2_E, shape![TILE_Q, TILE_K]),
-                splat(neg_infinity::<f32>(), shape![TILE_Q, TILE_K]),
-            );
+            let key_positions = arange::<TILE_K>().as_row().plus(step * TILE_K);
+            let mut scores = key_positions.lt(key_count).choose(scores.times(scale * LOG2_E), neg_infinity::<f32>());
             if CAUSAL {
-                scores = select(
-                    le_tile(
-                        broadcast(key_positions, shape![TILE_Q, TILE_K]),
-                        broadcast(query_positions, shape![TILE_Q, TILE_K]),
-                    ),
-                    scores,
-                    splat(neg_infinity::<f32>(), shape![TILE_Q, TILE_K]),
-                );
+                scores = key_positions
+                    .broadcast(shape![TILE_Q, TILE_K])
+                    .le(query_positions)
+                    .choose(scores, neg_infinity::<f32>());
             }
 
-            let new_peak = max_tile(peak, max_along(scores, 1, shape![TILE_Q, 1]));
-            let weights = exp2(scores - broadcast(new_peak, shape![TILE_Q, TILE_K]), ftz::Disabled);
-            let decay = exp2(peak - new_peak, ftz::Disabled);
-            total = mul_add(total, decay, sum_along(weights, 1, shape![TILE_Q, 1]));
+            let new_peak = peak.max(max_along(scores, 1, shape![TILE_Q, 1]));
+            let weights = exp2f(scores.minus(new_peak));
+            let decay = exp2f(peak - new_peak);
+            total = total.mul_add(decay, sum_along(weights, 1, shape![TILE_Q, 1]));
             peak = new_peak;
 
             let values = load_checked(v, [head, step, 0], shape![1, TILE_K, HEAD_SIZE], PAD_ZERO);
-            mixed = mma(
-                weights.cast::<T>(),
-                reshape(values, shape![TILE_K, HEAD_SIZE]),
-                mixed * broadcast(decay, shape![TILE_Q, HEAD_SIZE]),
-            );
+            mixed = mma(weights.cast::<T>(), values.reshape(shape![TILE_K, HEAD_SIZE]), mixed.times(decay));
         }
 
-        let result = reshape(mixed / broadcast(total, shape![TILE_Q, HEAD_SIZE]), shape![1, TILE_Q, HEAD_SIZE]);
-        store_own(out, [0i32, 0, 0], reshape(result.cast::<T>(), shape![TILE_Q, 1, HEAD_SIZE]), PLAIN);
+        let result = mixed.over(total).reshape(shape![1, TILE_Q, HEAD_SIZE]);
+        store_piece(out, result.cast::<T>().reshape(shape![TILE_Q, 1, HEAD_SIZE]));
     }
 }
 

@@ -22,16 +22,16 @@ mod kernel {
         let last_bin = counts.shape()[0] - 1;
         let mut values_written = new_token_unordered();
         for chunk in (program_id(0)..ceil_div(size, TILE)).step_by(num_programs(0) as usize) {
-            let offsets = splat(chunk * TILE, shape![TILE]) + arange::<TILE>();
+            let offsets = arange::<TILE>().plus(chunk * TILE);
             let samples_read = gather_after(at1(values, offsets), literal::<T>(0.0), PLAIN, values_written);
             let samples = tile_of(samples_read).cast::<f32>();
-            let bins = floor((samples - splat(low, shape![TILE])) * splat(bins_per_unit, shape![TILE])).cast::<i32>();
-            let bins = min_tile(max_tile(bins, splat(0i32, shape![TILE])), splat(last_bin, shape![TILE]));
+            let bins = floor(samples.minus(low).times(bins_per_unit)).cast::<i32>();
+            let bins = bins.max(0i32).min(last_bin);
             // Lanes past the end of the data count for nothing.
             let lanes = at1(counts, bins);
             let counts_read: (Tile<i32, { [TILE] }>, Token) = atomic_rmw_tko(
                 pointers_of(lanes),
-                lt_tile(offsets, splat(size, shape![TILE])).extend::<i32>(),
+                offsets.lt(size).extend::<i32>(),
                 atomic::Add,
                 ordering::AcqRel,
                 scope::Device,

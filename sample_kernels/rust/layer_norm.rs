@@ -34,40 +34,26 @@ mod kernel {
         for step in 0..steps {
             sums = sums + load_chunk::<T, TILE>(x, row, step);
         }
-        let mean = sum_along(sums, 1, shape![1]) / splat(width.cast::<f32>(), shape![1]);
+        let mean = sum_along(sums, 1, shape![1]).over(width.cast::<f32>());
 
         let mut squares = splat(0.0f32, shape![1, TILE]);
         for step in 0..steps {
             // Padding is no longer zero once the mean is taken off, so it needs a mask.
-            let inside = lt_tile(splat(step * TILE, shape![TILE]) + arange::<TILE>(), splat(width, shape![TILE]));
-            let centred = select(
-                reshape(inside, shape![1, TILE]),
-                load_chunk::<T, TILE>(x, row, step) - broadcast(reshape(mean, shape![1, 1]), shape![1, TILE]),
-                splat(0.0f32, shape![1, TILE]),
-            );
-            squares = mul_add(centred, centred, squares);
+            let inside = arange::<TILE>().plus(step * TILE).lt(width);
+            let centred = inside.choose(load_chunk::<T, TILE>(x, row, step).minus(mean), 0.0f32);
+            squares = centred.mul_add(centred, squares);
         }
-        let rstd = rsqrt(
-            sum_along(squares, 1, shape![1]) / splat(width.cast::<f32>(), shape![1]) + splat(eps, shape![1]),
-            ftz::Disabled,
-        );
+        let rstd = rsqrtf(sum_along(squares, 1, shape![1]).over(width.cast::<f32>()).plus(eps));
 
         // The backward pass needs both statistics.
-        store_own(means, [0i32], mean, PLAIN);
-        store_own(rstds, [0i32], rstd, PLAIN);
+        store_piece(means, mean);
+        store_piece(rstds, rstd);
 
         for step in 0..steps {
-            let scale = load_checked(weight, [step], shape![TILE], PLAIN).cast::<f32>();
-            let shift = load_checked(bias, [step], shape![TILE], PLAIN).cast::<f32>();
-            let normalised = (load_chunk::<T, TILE>(x, row, step)
-                - broadcast(reshape(mean, shape![1, 1]), shape![1, TILE]))
-                * broadcast(reshape(rstd, shape![1, 1]), shape![1, TILE]);
-            store_own(
-                out,
-                [0, step],
-                mul_add(normalised, reshape(scale, shape![1, TILE]), reshape(shift, shape![1, TILE])).cast::<T>(),
-                PLAIN,
-            );
+            let scale = load_at(weight, [step], shape![TILE]).cast::<f32>();
+            let shift = load_at(bias, [step], shape![TILE]).cast::<f32>();
+            let normalised = load_chunk::<T, TILE>(x, row, step).minus(mean).times(rstd);
+            store_in_piece(out, [0, step], normalised.mul_add(scale, shift).cast::<T>());
         }
     }
 }

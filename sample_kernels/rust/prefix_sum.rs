@@ -18,8 +18,8 @@ mod kernel {
             let tile = load_checked(x, [row, step], shape![1, TILE], PAD_ZERO);
             let running_sums: Tile<T, { [TILE, 1] }> =
                 scan_sum(tile.transpose(), 0i32, reverse::Forward, literal::<T>(0.0));
-            store_own(out, [0, step], running_sums.transpose() + broadcast(carry, shape![1, TILE]), PLAIN);
-            carry = carry + sum_along(tile, 1, shape![1, 1]);
+            store_in_piece(out, [0, step], running_sums.transpose().plus(carry));
+            carry = carry.plus(sum_along(tile, 1, shape![1]));
         }
     }
 }

@@ -18,12 +18,10 @@ mod kernel {
         let values = load_checked(x, [row, 0], shape![1, TILE], PAD_ZERO);
         let values = values.cast::<f32>();
         // The mean is over the row's true length, not the tile's.
-        let mean_square = sum_along(values * values, 1, shape![1, 1]) / splat(x.shape()[1].cast::<f32>(), shape![1, 1]);
-        let scale = load_checked(weight, [0i32], shape![TILE], PLAIN).cast::<f32>();
-        let normalised = values
-            * broadcast(rsqrt(mean_square + splat(eps, shape![1, 1]), ftz::Disabled), shape![1, TILE])
-            * reshape(scale, shape![1, TILE]);
-        store_own(out, [0i32, 0], normalised.cast::<T>(), PLAIN);
+        let mean_square = sum_along(values * values, 1, shape![1, 1]).over(x.shape()[1].cast::<f32>());
+        let scale = load_at(weight, [0i32], shape![TILE]).cast::<f32>();
+        let normalised = values.times(rsqrtf(mean_square.plus(eps))).times(scale);
+        store_piece(out, normalised.cast::<T>());
     }
 }
 

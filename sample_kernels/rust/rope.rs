@@ -16,8 +16,8 @@ mod kernel {
     ) {
         let token = program_id(0);
         // All heads of a token share its angles.
-        let cosines = reshape(load_checked(cos, [token, 0], shape![1, HALF], PLAIN), shape![1, 1, HALF]);
-        let sines = reshape(load_checked(sin, [token, 0], shape![1, HALF], PLAIN), shape![1, 1, HALF]);
+        let cosines = load_at(cos, [token, 0], shape![1, HALF]).reshape(shape![1, 1, HALF]);
+        let sines = load_at(sin, [token, 0], shape![1, HALF]).reshape(shape![1, 1, HALF]);
         let first_read = load_own_after(x, [0i32, 0, 0], shape![1, HEADS, HALF], PLAIN, new_token_unordered());
         let first = tile_of(first_read).cast::<f32>();
         let second_read = load_own_after(x, [0i32, 0, 1], shape![1, HEADS, HALF], PLAIN, new_token_unordered());
@@ -26,24 +26,14 @@ mod kernel {
         let x_written = store_own_after(
             x,
             [0i32, 0, 0],
-            mul_add(
-                first,
-                broadcast(cosines.cast::<f32>(), shape![1, HEADS, HALF]),
-                neg(second * broadcast(sines.cast::<f32>(), shape![1, HEADS, HALF])),
-            )
-            .cast::<TX>(),
+            first.mul_add(cosines.cast::<f32>(), neg(second.times(sines.cast::<f32>()))).cast::<TX>(),
             PLAIN,
             x_accessed,
         );
         store_own_after(
             x,
             [0i32, 0, 1],
-            mul_add(
-                second,
-                broadcast(cosines.cast::<f32>(), shape![1, HEADS, HALF]),
-                first * broadcast(sines.cast::<f32>(), shape![1, HEADS, HALF]),
-            )
-            .cast::<TX>(),
+            second.mul_add(cosines.cast::<f32>(), first.times(sines.cast::<f32>())).cast::<TX>(),
             PLAIN,
             x_written,
         );

@@ -19,7 +19,7 @@ mod kernel {
             let tile = load_checked(x, [band, step], shape![ROWS, TILE], PAD_ZERO);
             partial = partial + tile.cast::<f32>();
         }
-        store_own(out, [0i32], sum_along(partial, 1, shape![ROWS]).cast::<T>(), PLAIN);
+        store_piece(out, sum_along(partial, 1, shape![ROWS]).cast::<T>());
     }
 }
 

@@ -17,17 +17,12 @@ mod kernel {
         for turn in 0..ceil_div(x.shape()[0] - program_id(0), num_programs(0)) {
             let row = program_id(0) + turn * num_programs(0);
             // Columns past the end read as minus infinity, which weighs nothing.
-            let logits =
-                gather_checked(at2(x, splat(row, shape![TILE]), columns), neg_infinity::<T>(), PLAIN).cast::<f32>();
+            let logits = at_row(x, row, columns).gather_or(neg_infinity::<T>()).cast::<f32>();
             // Subtracting the maximum keeps exp from overflowing.
-            let weights = exp(logits - splat(to_scalar(max_along(logits, 0, shape![])), shape![TILE]));
-            let total = splat(to_scalar(sum_along(weights, 0, shape![])), shape![1]);
-            out_written = scatter_own_after(
-                own2_in_turn(out, [turn, 0], splat(0i32, shape![TILE]), columns),
-                (weights / broadcast(total, shape![TILE])).cast::<T>(),
-                PLAIN,
-                out_written,
-            );
+            let weights = exp(logits.minus(max_all(logits)));
+            let total = splat(sum_all(weights), shape![1]);
+            out_written =
+                own_row_in_turn(out, turn, columns).scatter_after(weights.over(total).cast::<T>(), out_written);
         }
     }
 }

@@ -8,7 +8,7 @@ mod kernel {
     use tileport_support::device::*;
 
     fn silu<const TILE: i32>(x: Tile<f32, { [1, TILE] }>) -> Tile<f32, { [1, TILE] }> {
-        x / (splat(1.0f32, shape![1, TILE]) + exp(neg(x)))
+        x / exp(neg(x)).plus(1.0f32)
     }
 
     #[cutile::entry()]
@@ -20,9 +20,9 @@ mod kernel {
         let row = program_id(0);
         let column = program_id(1);
         // Half-precision inputs are widened, and rounded once at the end.
-        let gates = load_checked(gate, [row, column], shape![1, TILE], PLAIN).cast::<f32>();
-        let ups = load_checked(up, [row, column], shape![1, TILE], PLAIN).cast::<f32>();
-        store_own(out, [0i32, 0], (silu::<TILE>(gates) * ups).cast::<T>(), PLAIN);
+        let gates = load_at(gate, [row, column], shape![1, TILE]).cast::<f32>();
+        let ups = load_at(up, [row, column], shape![1, TILE]).cast::<f32>();
+        store_piece(out, (silu::<TILE>(gates) * ups).cast::<T>());
     }
 }
 

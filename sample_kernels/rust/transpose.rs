@@ -14,7 +14,7 @@ mod kernel {
     ) {
         let row = program_id(0);
         let column = program_id(1);
-        let tile = load_checked(x, [row, column], shape![TILE_M, TILE_N], PLAIN);
+        let tile = load_at(x, [row, column], shape![TILE_M, TILE_N]);
         store_own_permuted(out, [0i32, 0], tile.transpose(), const_array![1, 0], PLAIN);
     }
 }

@@ -14,10 +14,10 @@ mod kernel {
         out: &mut Tensor<T, { [TILE] }>,
     ) {
         let block = program_id(0);
-        let left = load_checked(a, [block], shape![TILE], PLAIN);
-        let right = load_checked(b, [block], shape![TILE], PLAIN);
+        let left = load_at(a, [block], shape![TILE]);
+        let right = load_at(b, [block], shape![TILE]);
         // The store drops whatever part of the last tile lies past the end.
-        store_own(out, [0i32], left + right, PLAIN);
+        store_piece(out, left + right);
     }
 }
 
