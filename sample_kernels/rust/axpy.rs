@@ -24,8 +24,7 @@ mod kernel {
 }
 
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
-/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
-#[allow(clippy::too_many_arguments)]
+/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,
@@ -35,25 +34,25 @@ pub fn launch<'a, T: DType>(
 ) -> Result<Launch<'a>, LaunchError> {
     require_array("x", x, 1, COMMON_FLOATS)?;
     require_array("y", y, 1, COMMON_FLOATS)?;
-    require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
-    let launch = Launch::new(kernel::__module_ast_self, "axpy_kernel", grid)
+    require(is_power_of_2(tile), "TILE must be a power of two")?;
+
+    Launch::new(kernel::__module_ast_self, "axpy_kernel", grid)
         .dtype(x)
         .constant(tile)
         .array(x)
         .pieces(y, [tile])
-        .scalar(alpha);
-    launch.finish()
+        .scalar(alpha)
+        .finish()
 }
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
-#[allow(clippy::too_many_arguments)]
 pub fn launch_auto<'a, T: DType>(
     x: &'a impl Array<T>,
     y: &'a mut impl ArrayMut<T>,
     alpha: f32,
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
-    require(y.shape().get(0).is_some(), "y must have rank 1 or more")?;
+    require_rank("y", y, 1)?;
     let grid = grid_of(ceil_div(y.shape()[0], tile), 1, 1)?;
     launch(grid, x, y, alpha, tile)
 }

@@ -29,8 +29,7 @@ mod kernel {
 }
 
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
-/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
-#[allow(clippy::too_many_arguments)]
+/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.
 pub fn launch<'a, TTable: DType, TIds: DType>(
     grid: Grid,
     table: &'a impl Array<TTable>,
@@ -42,9 +41,10 @@ pub fn launch<'a, TTable: DType, TIds: DType>(
     require_array("table", table, 2, COMMON_FLOATS)?;
     require_array("ids", ids, 1, &["i64", "i32"])?;
     require_array("out", out, 2, COMMON_FLOATS)?;
-    require(is_power_of_2(tokens), "TOKENS is a tile's size, so it must be a power of two")?;
-    require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
-    let launch = Launch::new(kernel::__module_ast_self, "embedding_kernel", grid)
+    require(is_power_of_2(tokens), "TOKENS must be a power of two")?;
+    require(is_power_of_2(tile), "TILE must be a power of two")?;
+
+    Launch::new(kernel::__module_ast_self, "embedding_kernel", grid)
         .dtype(table)
         .dtype(ids)
         .constant(tokens)
@@ -52,12 +52,11 @@ pub fn launch<'a, TTable: DType, TIds: DType>(
         .array(table)
         .array(ids)
         .pieces(out, [tokens, tile])
-        .align_unit_axes();
-    launch.finish()
+        .align_unit_axes()
+        .finish()
 }
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
-#[allow(clippy::too_many_arguments)]
 pub fn launch_auto<'a, TTable: DType, TIds: DType>(
     table: &'a impl Array<TTable>,
     ids: &'a impl Array<TIds>,
@@ -65,8 +64,8 @@ pub fn launch_auto<'a, TTable: DType, TIds: DType>(
     tokens: i32,
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
-    require(ids.shape().get(0).is_some(), "ids must have rank 1 or more")?;
-    require(table.shape().get(1).is_some(), "table must have rank 2 or more")?;
+    require_rank("table", table, 2)?;
+    require_rank("ids", ids, 1)?;
     let grid = grid_of(ceil_div(ids.shape()[0], tokens), ceil_div(table.shape()[1], tile), 1)?;
     launch(grid, table, ids, out, tokens, tile)
 }

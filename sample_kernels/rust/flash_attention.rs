@@ -72,7 +72,7 @@ mod kernel {
 }
 
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
-/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
+/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.
 #[allow(clippy::too_many_arguments)]
 pub fn launch<'a, T: DType>(
     grid: Grid,
@@ -90,10 +90,11 @@ pub fn launch<'a, T: DType>(
     require_array("k", k, 3, COMMON_FLOATS)?;
     require_array("v", v, 3, COMMON_FLOATS)?;
     require_array("out", out, 3, COMMON_FLOATS)?;
-    require(is_power_of_2(tile_q), "TILE_Q is a tile's size, so it must be a power of two")?;
-    require(is_power_of_2(head_size), "HEAD_SIZE is a tile's size, so it must be a power of two")?;
-    require(is_power_of_2(tile_k), "TILE_K is a tile's size, so it must be a power of two")?;
-    let launch = Launch::new(kernel::__module_ast_self, "flash_attention_kernel", grid)
+    require(is_power_of_2(tile_q), "TILE_Q must be a power of two")?;
+    require(is_power_of_2(head_size), "HEAD_SIZE must be a power of two")?;
+    require(is_power_of_2(tile_k), "TILE_K must be a power of two")?;
+
+    Launch::new(kernel::__module_ast_self, "flash_attention_kernel", grid)
         .dtype(q)
         .constant(head_size)
         .constant(tile_q)
@@ -102,11 +103,12 @@ pub fn launch<'a, T: DType>(
         .array(q)
         .array(k)
         .array(v)
+        // To match the grid, the kernel sees `out` with the axes reordered.
         .pieces(out, [tile_q, 1, WHOLE])
         .axes(&[&[1], &[0], &[2]])
         .scalar(scale)
-        .align_unit_axes();
-    launch.finish()
+        .align_unit_axes()
+        .finish()
 }
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
@@ -121,7 +123,7 @@ pub fn launch_auto<'a, T: DType>(
     tile_k: i32,
     causal: bool,
 ) -> Result<Launch<'a>, LaunchError> {
-    require(q.shape().get(2).is_some(), "q must have rank 3 or more")?;
+    require_rank("q", q, 3)?;
     let head_size = q.shape()[2];
     let grid = grid_of(ceil_div(q.shape()[1], tile_q), q.shape()[0], 1)?;
     launch(grid, q, k, v, out, scale, head_size, tile_q, tile_k, causal)

@@ -44,13 +44,14 @@ mod kernel {
 }
 
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
-/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
+/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.
+///
+/// The kernel writes `counts` through shared references.
 ///
 /// # Safety
 /// As with the Python kernel: no two blocks may write one element, nor read what another writes (atomics
 /// apart), and every access without a bounds check must stay inside its array. Nothing else may use the
 /// written arrays until the launch has ended.
-#[allow(clippy::too_many_arguments)]
 pub unsafe fn launch<'a, T: DType>(
     grid: Grid,
     values: &'a impl Array<T>,
@@ -61,7 +62,8 @@ pub unsafe fn launch<'a, T: DType>(
 ) -> Result<Launch<'a>, LaunchError> {
     require_array("values", values, 1, COMMON_FLOATS)?;
     require_array("counts", counts, 1, &["i32"])?;
-    require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
+    require(is_power_of_2(tile), "TILE must be a power of two")?;
+
     let launch = Launch::new(kernel::__module_ast_self, "histogram_kernel", grid)
         .dtype(values)
         .constant(tile)
@@ -69,6 +71,6 @@ pub unsafe fn launch<'a, T: DType>(
         .array(counts)
         .scalar(low)
         .scalar(bins_per_unit);
-    // SAFETY: the caller upholds the entry's contract.
+    // SAFETY: the caller rules out races and stray accesses, which is all that the entry asks.
     Ok(unsafe { launch.assume_safe() })
 }

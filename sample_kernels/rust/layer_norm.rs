@@ -59,7 +59,7 @@ mod kernel {
 }
 
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
-/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
+/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.
 #[allow(clippy::too_many_arguments)]
 pub fn launch<'a, T: DType>(
     grid: Grid,
@@ -78,8 +78,9 @@ pub fn launch<'a, T: DType>(
     require_array("out", out, 2, COMMON_FLOATS)?;
     require_array("means", means, 1, &["f32"])?;
     require_array("rstds", rstds, 1, &["f32"])?;
-    require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
-    let launch = Launch::new(kernel::__module_ast_self, "layer_norm_kernel", grid)
+    require(is_power_of_2(tile), "TILE must be a power of two")?;
+
+    Launch::new(kernel::__module_ast_self, "layer_norm_kernel", grid)
         .dtype(x)
         .constant(tile)
         .array(x)
@@ -89,8 +90,8 @@ pub fn launch<'a, T: DType>(
         .pieces(means, [1])
         .pieces(rstds, [1])
         .scalar(eps)
-        .align_unit_axes();
-    launch.finish()
+        .align_unit_axes()
+        .finish()
 }
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
@@ -105,7 +106,7 @@ pub fn launch_auto<'a, T: DType>(
     eps: f32,
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
-    require(x.shape().get(0).is_some(), "x must have rank 1 or more")?;
+    require_rank("x", x, 2)?;
     let grid = grid_of(x.shape()[0], 1, 1)?;
     launch(grid, x, weight, bias, out, means, rstds, eps, tile)
 }

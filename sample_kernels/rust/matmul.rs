@@ -34,8 +34,7 @@ mod kernel {
 }
 
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
-/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
-#[allow(clippy::too_many_arguments)]
+/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     a: &'a impl Array<T>,
@@ -49,17 +48,17 @@ pub fn launch<'a, T: DType>(
     require_array("a", a, 2, COMMON_FLOATS)?;
     require_array("b", b, 2, COMMON_FLOATS)?;
     require_array("c", c, 2, COMMON_FLOATS)?;
-    require(is_power_of_2(tile_m), "TILE_M is a tile's size, so it must be a power of two")?;
-    require(is_power_of_2(tile_n), "TILE_N is a tile's size, so it must be a power of two")?;
-    require(is_power_of_2(tile_k), "TILE_K is a tile's size, so it must be a power of two")?;
+    require(is_power_of_2(tile_m), "TILE_M must be a power of two")?;
+    require(is_power_of_2(tile_n), "TILE_N must be a power of two")?;
+    require(is_power_of_2(tile_k), "TILE_K must be a power of two")?;
+    require(blocks[1] == 1 && blocks[2] == 1, "the grid must be one-dimensional")?;
     require(
         blocks[0] == int_mul(ceil_div(c.shape()[0], tile_m), ceil_div(c.shape()[1], tile_n))?,
-        "grid[0] must be the number of tiles of c",
+        "the blocks must walk all the tiles of c",
     )?;
-    require(blocks[1] == 1, "axis 1 of the grid must be 1")?;
-    require(blocks[2] == 1, "axis 2 of the grid must be 1")?;
     require(int_mul(tile_m, tile_n)? > 1, "a tile must have several elements")?;
-    let launch = Launch::new(kernel::__module_ast_self, "matmul_kernel", grid)
+
+    Launch::new(kernel::__module_ast_self, "matmul_kernel", grid)
         .dtype(a)
         .dtype_named(if a.dtype() == "f32" { "tf32" } else { a.dtype() })
         .constant(tile_m)
@@ -67,14 +66,14 @@ pub fn launch<'a, T: DType>(
         .constant(tile_k)
         .array(a)
         .array(b)
+        // The blocks walk the tiles of `c` in bands of rows.
         .output(c, [tile_m, tile_n])
         .mapped([8, 1])
-        .align_unit_axes();
-    launch.finish()
+        .align_unit_axes()
+        .finish()
 }
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
-#[allow(clippy::too_many_arguments)]
 pub fn launch_auto<'a, T: DType>(
     a: &'a impl Array<T>,
     b: &'a impl Array<T>,
@@ -83,7 +82,7 @@ pub fn launch_auto<'a, T: DType>(
     tile_n: i32,
     tile_k: i32,
 ) -> Result<Launch<'a>, LaunchError> {
-    require(c.shape().get(1).is_some(), "c must have rank 2 or more")?;
+    require_rank("c", c, 2)?;
     let grid = grid_of(int_mul(ceil_div(c.shape()[0], tile_m), ceil_div(c.shape()[1], tile_n))?, 1, 1)?;
     launch(grid, a, b, c, tile_m, tile_n, tile_k)
 }

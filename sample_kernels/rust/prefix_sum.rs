@@ -25,8 +25,7 @@ mod kernel {
 }
 
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
-/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
-#[allow(clippy::too_many_arguments)]
+/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,
@@ -35,24 +34,24 @@ pub fn launch<'a, T: DType>(
 ) -> Result<Launch<'a>, LaunchError> {
     require_array("x", x, 2, &["f16", "bf16", "f32", "i32"])?;
     require_array("out", out, 2, &["f16", "bf16", "f32", "i32"])?;
-    require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
-    let launch = Launch::new(kernel::__module_ast_self, "prefix_sum_kernel", grid)
+    require(is_power_of_2(tile), "TILE must be a power of two")?;
+
+    Launch::new(kernel::__module_ast_self, "prefix_sum_kernel", grid)
         .dtype(x)
         .constant(tile)
         .array(x)
         .pieces(out, [1, WHOLE])
-        .align_unit_axes();
-    launch.finish()
+        .align_unit_axes()
+        .finish()
 }
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
-#[allow(clippy::too_many_arguments)]
 pub fn launch_auto<'a, T: DType>(
     x: &'a impl Array<T>,
     out: &'a mut impl ArrayMut<T>,
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
-    require(x.shape().get(0).is_some(), "x must have rank 1 or more")?;
+    require_rank("x", x, 2)?;
     let grid = grid_of(x.shape()[0], 1, 1)?;
     launch(grid, x, out, tile)
 }

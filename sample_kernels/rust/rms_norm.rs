@@ -26,8 +26,7 @@ mod kernel {
 }
 
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
-/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
-#[allow(clippy::too_many_arguments)]
+/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,
@@ -39,28 +38,28 @@ pub fn launch<'a, T: DType>(
     require_array("x", x, 2, COMMON_FLOATS)?;
     require_array("weight", weight, 1, COMMON_FLOATS)?;
     require_array("out", out, 2, COMMON_FLOATS)?;
-    require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
-    let launch = Launch::new(kernel::__module_ast_self, "rms_norm_kernel", grid)
+    require(is_power_of_2(tile), "TILE must be a power of two")?;
+
+    Launch::new(kernel::__module_ast_self, "rms_norm_kernel", grid)
         .dtype(x)
         .constant(tile)
         .array(x)
         .array(weight)
         .pieces(out, [1, WHOLE])
         .scalar(eps)
-        .align_unit_axes();
-    launch.finish()
+        .align_unit_axes()
+        .finish()
 }
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
-#[allow(clippy::too_many_arguments)]
 pub fn launch_auto<'a, T: DType>(
     x: &'a impl Array<T>,
     weight: &'a impl Array<T>,
     out: &'a mut impl ArrayMut<T>,
     eps: f32,
 ) -> Result<Launch<'a>, LaunchError> {
-    require(x.shape().get(1).is_some(), "x must have rank 2 or more")?;
-    let tile = 1 << bit_length(int_sub(x.shape()[1], 1)?);
+    require_rank("x", x, 2)?;
+    let tile: i32 = 1 << bit_length(x.shape()[1] - 1);
     let grid = grid_of(x.shape()[0], 1, 1)?;
     launch(grid, x, weight, out, eps, tile)
 }

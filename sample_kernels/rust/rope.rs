@@ -41,8 +41,7 @@ mod kernel {
 }
 
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
-/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
-#[allow(clippy::too_many_arguments)]
+/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.
 pub fn launch<'a, TX: DType, TCos: DType>(
     grid: Grid,
     x: &'a mut impl ArrayMut<TX>,
@@ -54,9 +53,10 @@ pub fn launch<'a, TX: DType, TCos: DType>(
     require_array("x", x, 3, COMMON_FLOATS)?;
     require_array("cos", cos, 2, COMMON_FLOATS)?;
     require_array("sin", sin, 2, COMMON_FLOATS)?;
-    require(is_power_of_2(half), "HALF is a tile's size, so it must be a power of two")?;
-    require(is_power_of_2(heads), "HEADS is a tile's size, so it must be a power of two")?;
-    let launch = Launch::new(kernel::__module_ast_self, "rope_kernel", grid)
+    require(is_power_of_2(half), "HALF must be a power of two")?;
+    require(is_power_of_2(heads), "HEADS must be a power of two")?;
+
+    Launch::new(kernel::__module_ast_self, "rope_kernel", grid)
         .dtype(x)
         .dtype(cos)
         .constant(heads)
@@ -64,20 +64,19 @@ pub fn launch<'a, TX: DType, TCos: DType>(
         .pieces(x, [1, heads, WHOLE])
         .array(cos)
         .array(sin)
-        .align_unit_axes();
-    launch.finish()
+        .align_unit_axes()
+        .finish()
 }
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
-#[allow(clippy::too_many_arguments)]
 pub fn launch_auto<'a, TX: DType, TCos: DType>(
     x: &'a mut impl ArrayMut<TX>,
     cos: &'a impl Array<TCos>,
     sin: &'a impl Array<TCos>,
     heads: i32,
 ) -> Result<Launch<'a>, LaunchError> {
-    require(x.shape().get(2).is_some(), "x must have rank 3 or more")?;
-    let half = floor_div(x.shape()[2], 2);
+    require_rank("x", x, 3)?;
+    let half = x.shape()[2] / 2;
     let grid = grid_of(x.shape()[0], ceil_div(x.shape()[1], heads), 1)?;
     launch(grid, x, cos, sin, heads, half)
 }

@@ -28,8 +28,7 @@ mod kernel {
 }
 
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
-/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
-#[allow(clippy::too_many_arguments)]
+/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,
@@ -38,11 +37,12 @@ pub fn launch<'a, T: DType>(
 ) -> Result<Launch<'a>, LaunchError> {
     require_array("x", x, 2, COMMON_FLOATS)?;
     require_array("out", out, 2, COMMON_FLOATS)?;
-    require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
-    let launch = Launch::new(kernel::__module_ast_self, "softmax_kernel", grid)
+    require(is_power_of_2(tile), "TILE must be a power of two")?;
+
+    Launch::new(kernel::__module_ast_self, "softmax_kernel", grid)
         .dtype(x)
         .constant(tile)
         .array(x)
-        .pieces(out, [1, WHOLE]);
-    launch.finish()
+        .pieces(out, [1, WHOLE])
+        .finish()
 }

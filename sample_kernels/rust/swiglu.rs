@@ -27,8 +27,7 @@ mod kernel {
 }
 
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
-/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
-#[allow(clippy::too_many_arguments)]
+/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     gate: &'a impl Array<T>,
@@ -39,26 +38,26 @@ pub fn launch<'a, T: DType>(
     require_array("gate", gate, 2, COMMON_FLOATS)?;
     require_array("up", up, 2, COMMON_FLOATS)?;
     require_array("out", out, 2, COMMON_FLOATS)?;
-    require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
-    let launch = Launch::new(kernel::__module_ast_self, "swiglu_kernel", grid)
+    require(is_power_of_2(tile), "TILE must be a power of two")?;
+
+    Launch::new(kernel::__module_ast_self, "swiglu_kernel", grid)
         .dtype(gate)
         .constant(tile)
         .array(gate)
         .array(up)
         .pieces(out, [1, tile])
-        .align_unit_axes();
-    launch.finish()
+        .align_unit_axes()
+        .finish()
 }
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
-#[allow(clippy::too_many_arguments)]
 pub fn launch_auto<'a, T: DType>(
     gate: &'a impl Array<T>,
     up: &'a impl Array<T>,
     out: &'a mut impl ArrayMut<T>,
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
-    require(out.shape().get(1).is_some(), "out must have rank 2 or more")?;
+    require_rank("out", out, 2)?;
     let grid = grid_of(out.shape()[0], ceil_div(out.shape()[1], tile), 1)?;
     launch(grid, gate, up, out, tile)
 }

@@ -20,8 +20,7 @@ mod kernel {
 }
 
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
-/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
-#[allow(clippy::too_many_arguments)]
+/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,
@@ -31,28 +30,29 @@ pub fn launch<'a, T: DType>(
 ) -> Result<Launch<'a>, LaunchError> {
     require_array("x", x, 2, &["f16", "bf16", "f32", "i32"])?;
     require_array("out", out, 2, &["f16", "bf16", "f32", "i32"])?;
-    require(is_power_of_2(tile_m), "TILE_M is a tile's size, so it must be a power of two")?;
-    require(is_power_of_2(tile_n), "TILE_N is a tile's size, so it must be a power of two")?;
-    let launch = Launch::new(kernel::__module_ast_self, "transpose_kernel", grid)
+    require(is_power_of_2(tile_m), "TILE_M must be a power of two")?;
+    require(is_power_of_2(tile_n), "TILE_N must be a power of two")?;
+
+    Launch::new(kernel::__module_ast_self, "transpose_kernel", grid)
         .dtype(x)
         .constant(tile_m)
         .constant(tile_n)
         .array(x)
+        // To match the grid, the kernel sees `out` with the axes reordered.
         .pieces(out, [tile_m, tile_n])
         .axes(&[&[1], &[0]])
-        .align_unit_axes();
-    launch.finish()
+        .align_unit_axes()
+        .finish()
 }
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
-#[allow(clippy::too_many_arguments)]
 pub fn launch_auto<'a, T: DType>(
     x: &'a impl Array<T>,
     out: &'a mut impl ArrayMut<T>,
     tile_m: i32,
     tile_n: i32,
 ) -> Result<Launch<'a>, LaunchError> {
-    require(x.shape().get(1).is_some(), "x must have rank 2 or more")?;
+    require_rank("x", x, 2)?;
     let grid = grid_of(ceil_div(x.shape()[0], tile_m), ceil_div(x.shape()[1], tile_n), 1)?;
     launch(grid, x, out, tile_m, tile_n)
 }

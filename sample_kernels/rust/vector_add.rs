@@ -22,8 +22,7 @@ mod kernel {
 }
 
 /// Plans a launch of the kernel; the parameters are those of `ct.launch`.
-/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.
-#[allow(clippy::too_many_arguments)]
+/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     a: &'a impl Array<T>,
@@ -34,26 +33,26 @@ pub fn launch<'a, T: DType>(
     require_array("a", a, 1, COMMON_FLOATS)?;
     require_array("b", b, 1, COMMON_FLOATS)?;
     require_array("out", out, 1, COMMON_FLOATS)?;
-    require(is_power_of_2(tile), "TILE is a tile's size, so it must be a power of two")?;
-    let launch = Launch::new(kernel::__module_ast_self, "vector_add_kernel", grid)
+    require(is_power_of_2(tile), "TILE must be a power of two")?;
+
+    Launch::new(kernel::__module_ast_self, "vector_add_kernel", grid)
         .dtype(a)
         .constant(tile)
         .array(a)
         .array(b)
         .pieces(out, [tile])
-        .align_unit_axes();
-    launch.finish()
+        .align_unit_axes()
+        .finish()
 }
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
-#[allow(clippy::too_many_arguments)]
 pub fn launch_auto<'a, T: DType>(
     a: &'a impl Array<T>,
     b: &'a impl Array<T>,
     out: &'a mut impl ArrayMut<T>,
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
-    require(out.shape().get(0).is_some(), "out must have rank 1 or more")?;
+    require_rank("out", out, 1)?;
     let grid = grid_of(ceil_div(out.shape()[0], tile), 1, 1)?;
     launch(grid, a, b, out, tile)
 }

@@ -129,8 +129,8 @@ def test_each_architecture_gets_its_branch_and_the_plain_plan_and_only_if_they_a
     branches = """let is_tuned = runs_on("sm_90") && out.shape() == [100] && grid.0 == 2 && tile == 64;
     let tile = if is_tuned { 128 } else { tile };
     let factor = if runs_on("sm_120") { -factor } else { factor };
-    let launch = """
-    rust.write_text(rust.read_text().replace("let launch = ", branches))
+    Launch::new("""
+    rust.write_text(rust.read_text().replace("Launch::new(", branches))
     assert tileport("check", ports, "--kernel", "ops:scale", "--device", "cpu").returncode == 0
     export = ("export", ports, "-o", crate, "--unapproved", "--kernel", "ops:scale", "--json")
     [left] = json.loads(tileport(*export, "--arch", "sm_120").stdout)["left"]
@@ -148,9 +148,7 @@ def test_a_witness_gets_no_cubin_and_an_edit_keeps_the_device_functions_that_it_
     ports, crate = shutil.copytree(workspace.parent, tmp_path / "project") / "ports", tmp_path / "crate"
     rust, check = ports / "kernels/ops_scale/src/lib.rs", ("check", ports, "--kernel", "ops:scale")
     right = rust.read_text()
-    rust.write_text(
-        right.replace("let launch = ", "let factor = factor * (tile / 64) as f32;\nlet launch = ")
-    )
+    rust.write_text(right.replace("Launch::new(", "let factor = factor * (tile / 64) as f32;\nLaunch::new("))
     assert tileport(*check, "--device", "cpu").returncode == 1
     assert len((ports / "launches/ops_scale.jsonl").read_text().splitlines()) == 2
     rust.write_text(right)

@@ -171,8 +171,8 @@ def test_a_port_may_decline_a_kept_witness(own_project):
     own_project.rust.write_text(right)
     replace_in(
         own_project.rust,
-        "    let launch = ",
-        '    require(grid.0 < 100, "too many blocks")?;\n    let launch = ',
+        "    Launch::new(",
+        '    require(grid.0 < 100, "too many blocks")?;\n    Launch::new(',
     )
     (kernel,) = tileport("check", own_project.root)[1]["kernels"]
     assert (kernel["verdict"], kernel["message"], kernel["launches"][1]["verdict"]) == (

@@ -150,7 +150,7 @@ def test_branches_and_assertions_reach_the_launcher_and_the_plan(porting):
     port = porting("host_styles:row_total", row_total(20, 32))
     draft = port.draft()
     assert tomllib.loads(draft.plan)["host"]["sizes"] == {"TILE": "32 if (x.shape[1] <= 32) else 128"}
-    assert "launch_auto needs x.shape[1] <= 128" in draft.rust
+    assert "x.shape[1] must be at most 128" in draft.rust
     assert port.draft(draft.plan) == draft
     assert port.judge(draft, [port.launch(*row_total(100, 128))]).verdict == "passed"
 

@@ -26,6 +26,7 @@ from workbench.translate.passes.tuned_accesses import tune_accesses
 from workbench.translate.plan import write_plan
 from workbench.translate.remarks import remarks_on
 from workbench.translate.rust import names
+from workbench.translate.rust.auto_launcher import launch_auto
 from workbench.translate.rust.formatting import format_lines
 from workbench.translate.rust.functions import Line
 from workbench.translate.rust.launcher import LauncherPrinter
@@ -73,7 +74,7 @@ def _translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None,
     lines += module.lines
     lines += [(text, None) for text in ("", *launcher.launch())]
     if formulas.grid and choices.launch_auto:
-        lines += [(text, None) for text in ("", *launcher.launch_auto(formulas))]
+        lines += [(text, None) for text in ("", *launch_auto(launcher, formulas, found.names))]
     rust, line_map = format_lines(lines)
     # The launchers come last, so no line of the map moves.
     for branch in choices.tuned.branches:

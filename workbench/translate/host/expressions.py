@@ -50,6 +50,8 @@ class Expressions(Sequences, ABC):
     functions: dict[Sym, tuple[Function, Scope]] = field(default_factory=dict)
     # For each array that the host makes, the one that it views or copies; () for a new one.
     bases: dict[Sym, Traced] = field(default_factory=dict)
+    # The first variable that held each number.
+    names: dict[Sym, str] = field(default_factory=dict)
     _attributes: dict[tuple[Sym, str], Traced] = field(default_factory=dict)
     # The dictionaries that were written out, and their entries.
     _dictionaries: set[Sym] = field(default_factory=set)
@@ -67,6 +69,8 @@ class Expressions(Sequences, ABC):
         match target:
             case ast.Name():
                 scope[target.id] = value
+                if isinstance(value, Sym) and target.id.strip("_"):
+                    self.names.setdefault(value, target.id)
             case ast.Subscript(ast.Name(name)):
                 self._change(name, value, scope)
             case ast.Attribute() if isinstance(owner := self.value(target.value, scope), Sym):

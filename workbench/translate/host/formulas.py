@@ -30,13 +30,15 @@ _NOT_ARITHMETIC = (
 class Formulas:
     """What `launch_auto` works out, and `requires` of its arguments. There is none without a `grid`.
 
-    Each of `sizes` needs only earlier ones. `dropped` says why there is no grid.
+    Each of `sizes` needs only earlier ones. `dropped` says why there is no grid. `names` has what the host
+    code calls other values.
     """
 
     grid: list[Sym] = field(default_factory=list)
     sizes: dict[str, Sym] = field(default_factory=dict)
     requires: list[Sym] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
+    names: dict[Sym, str] = field(default_factory=dict)
 
 
 def find_formulas(facts: KernelFacts, roles: Sequence[Role], launches: Sequence[Launch]) -> Formulas:
@@ -56,6 +58,7 @@ def find_formulas(facts: KernelFacts, roles: Sequence[Role], launches: Sequence[
     while formulas.grid[1:] and formulas.grid[-1] == ONE:
         formulas.grid.pop()
     formulas.requires = [_named(condition, names) for condition in whole.requires]
+    formulas.names = {_named(sym, names): name for sym, name in whole.names.items()}
     dropped = _contradicted(formulas, launches)
     return Formulas(dropped=dropped) if dropped else formulas
 
@@ -115,7 +118,7 @@ def _joined(sites: Sequence[Reading]) -> Reading | None:
     for case, site in zip(cases[-2::-1], sites[-2::-1], strict=True):
         grid = [symbols.choose(case, *pair) for pair in zip(site.grid, grid, strict=True)]
         sizes = {name: symbols.choose(case, site.sizes[name], sym) for name, sym in sizes.items()}
-    return Reading(grid, sizes, conjuncts([*shared, symbols.any_of(cases)]))
+    return Reading(grid, sizes, conjuncts([*shared, symbols.any_of(cases)]), sites[0].names)
 
 
 def _named(sym: Sym, names: Mapping[Sym, Sym]) -> Sym:

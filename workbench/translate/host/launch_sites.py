@@ -22,6 +22,7 @@ class Reading:
     grid: list[Sym]
     sizes: dict[str, Sym]
     requires: list[Sym]
+    names: dict[Sym, str]
 
 
 def sites_of(
@@ -122,7 +123,10 @@ class _Reader:
             *(each for size in grid or () for each in _whole_tiles(size)),
         ]
         requires = conjuncts(demands)
-        return Reading(grid, sizes, requires) if grid and FALSE not in requires else None
+        if not grid or FALSE in requires:
+            return None
+        named = ((bindings.resolve(value), name) for value, name in reversed(self._tracer.names.items()))
+        return Reading(grid, sizes, requires, {sym: name for sym, name in named if sym and sym.args})
 
     def _may_be_padded(self, array: Traced) -> bool:
         """Whether its shape may obey a rule that cannot be seen here."""

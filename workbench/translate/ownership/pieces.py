@@ -180,9 +180,7 @@ class Cutter:
                 raise self._fail(
                     f"nothing keeps this index along axis {run.carrier} in the block's share", use
                 )
-            reason = (
-                f"a block's share of {self.name} must fit in {length.sym} elements along axis {run.carrier}"
-            )
+            reason = f"the blocks' shares of {self.name} must not overlap along axis {run.carrier}"
             for condition in (ends_inside, starts_inside):
                 cut.conditions.require(condition, reason, [use.site])
             cut.conditions.require_bounded(index.local, use, length)

@@ -113,12 +113,11 @@ def require_walk(
     sites, total = [use.site for use in uses], ONE
     for axis, (count, index) in enumerate(zip(walk.counts, uses[0].indices, strict=True)):
         tiles = on_host("cdiv", Poly.of(Sym("extent_of", "int", (known(axis),), name)), index.size)
-        conditions.require(
-            equal(count, tiles), f"{name} must have {count.sym} tiles along axis {axis}", sites
-        )
+        reason = f"axis {axis} of {name} must have as many tiles as the kernel walks"
+        conditions.require(equal(count, tiles), reason, sites)
         total = total * count if axis or not walk.batch_axis else total
     walked = walk.loop.stop if walk.loop else ranges.blocks(0)
-    conditions.require(equal(walked, total), f"{walked.sym} must be the number of tiles of {name}", sites)
+    conditions.require(equal(walked, total), f"the blocks must walk all the tiles of {name}", sites)
     if walk.per_matrix != walked:
         reason = f"{walk.per_matrix.sym} must be the number of tiles in a matrix of {name}"
         conditions.require(equal(walk.per_matrix, walk.counts[-2] * walk.counts[-1]), reason, sites)

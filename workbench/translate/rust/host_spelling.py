@@ -1,13 +1,15 @@
 """Spells a compile-time value in the launcher, where it is computed from the launch's arguments."""
 
 import math
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from workbench.translate.entries import Role
 from workbench.translate.rust import names
 from workbench.translate.rust.text import ATOM, OPERATORS, UNARY, Text, infix, number
-from workbench.translate.symbols import FLOAT_FUNCTIONS, SM_COUNT_ARGUMENT, Kind, Sym
+from workbench.translate.spans import CHECKED, Spans, is_on_floats
+from workbench.translate.symbols import COMPARISONS, FLOAT_FUNCTIONS, SM_COUNT_ARGUMENT, Kind, Sym
 
 _FUNCTIONS = {
     **{"floordiv": "floor_div", "mod": "floor_mod", "cdiv": "ceil_div", "promote": "promote"},
@@ -16,19 +18,28 @@ _FUNCTIONS = {
 }
 _ON_FLOATS = {"floordiv": "float_floor_div", "mod": "float_mod", "min": "float_min", "max": "float_max"}
 # These return an `Err` where Rust's operators would panic or wrap around.
-_CHECKED = {name: f"int_{name}" for name in ("add", "sub", "mul", "neg", "abs")}
-HOST_FUNCTIONS = (
+_CHECKED = {name: f"int_{name}" for name in CHECKED}
+# The names that a launcher uses itself.
+RESERVED = (
     *_FUNCTIONS.values(),
     *_ON_FLOATS.values(),
     *_CHECKED.values(),
     *("float_bits", "is_defined", "wide_mul", "rows_are_aligned", "grid_of", "element_count"),
+    *("grid", "launch", "launch_untuned", "kernel", "sm_count", "blocks", "blocks_of", "regrid", "runs_on"),
+    *("require", "require_array", "require_list", "require_given", "require_rank", "shape_of", "strides_of"),
 )
 _METHODS = {"log": "ln", "isnan": "is_nan", "pow": "powf"}
+# Rust leaves the type of `1 << n` open, so no method can be called on it.
+_SHIFTED_LITERAL = re.compile(r"^\d+(?= <<)")
 
 
 def _as_i32(value: Text) -> Text:
     """Ranked below every operator, since Rust reads `as i32 <` as the start of a generic."""
     return Text(f"{value.within(UNARY)} as i32", 1)
+
+
+def let(name: str, value: Text) -> str:
+    return f"let {name}{': i32' if _SHIFTED_LITERAL.match(value.text) else ''} = {value};"
 
 
 def _call(function: str, args: list[Text]) -> Text:
@@ -42,8 +53,20 @@ class HostSpeller:
     roles: Mapping[str, Role]
     names: Mapping[str, str]
     used: set[str] = field(default_factory=set)
-    # The values that have a `let`.
+    # Only what holds before any check, since a plain operator must never overflow.
+    spans: Spans = field(default_factory=Spans)
+    # The values that get a `let` where first needed, those that have one, and the lines not yet taken.
+    to_name: dict[Sym, str] = field(default_factory=dict)
     bound: dict[Sym, str] = field(default_factory=dict)
+    lets: dict[str, str] = field(default_factory=dict)
+
+    def take_lets(self) -> dict[str, str]:
+        """By name, the statements that must come before what was just spelled."""
+        lets, self.lets = self.lets, {}
+        return lets
+
+    def taken_names(self) -> list[str]:
+        return [*self.names.values(), *self.bound.values()]
 
     def array(self, name: str) -> str:
         self.used.add(name)
@@ -109,19 +132,31 @@ class HostSpeller:
             return self._value(sym.value)
         if sym in self.bound:
             return Text(self.bound[sym])
+        value = self._unnamed(sym)
+        if sym not in self.to_name:
+            return value
+        name = self.bound[sym] = names.unique(names.variable(self.to_name[sym], RESERVED), self.taken_names())
+        self.lets[name] = let(name, value)
+        return Text(name)
+
+    def _unnamed(self, sym: Sym) -> Text:
         if sym.name or sym.op == "sm_count":
             return self.leaf(sym)
         if sym.op == "if":
             condition, yes, no = self.spell(sym.args[0]), *(self._as(arg, sym.kind) for arg in sym.args[1:])
+            if any(arm.text[0].isalpha() for arm in (yes, no)):
+                yes, no = yes.unsuffixed(), no.unsuffixed()
             rest = no if no.text.startswith("if ") and no.precedence == 0 else f"{{ {no} }}"
             return Text(f"if {condition} {{ {yes} }} else {rest}", 0)
         if sym.op == "fits":
-            return Text(f"{str(self.spell(sym.args[0])).removesuffix('?')}.is_ok()")
+            step = sym.args[0]
+            return _call(_CHECKED[step.op], [self._as(arg, "int") for arg in step.args]).method("is_ok()")
+        is_f32 = sym.op in COMPARISONS and sym.args[0].op == "as_f32" and sym.args[1].value in (0.0, 1.0)
+        if is_f32 and sym.args[0] not in self.to_name:
+            rounded = self._as(sym.args[0].args[0], "float").within(UNARY)
+            return infix(sym.op, Text(f"({rounded} as f32)"), number(float(sym.args[1].value), "f32"))
         kinds = {arg.kind for arg in sym.args}
-        is_wide = any(
-            arg.known and arg.kind == "int" and not -(2**31) <= arg.value < 2**31 for arg in sym.args
-        )
-        is_float = "float" in (*kinds, sym.kind) or sym.op == "isnan" or (is_wide and sym.kind == "bool")
+        is_float = is_on_floats(sym)
         keeps_kind = len(kinds) == 1 and (sym.kind != "int" or "bool" not in kinds)
         common: Kind = "float" if is_float else kinds.pop() if keeps_kind else "int"
         return self._operation(sym, [self._as(arg, common) for arg in sym.args], is_float)
@@ -129,11 +164,19 @@ class HostSpeller:
     def _operation(self, sym: Sym, args: list[Text], is_float: bool) -> Text:
         op, first = sym.op, args[0]
         rest = ", ".join(str(arg.unsuffixed()) for arg in args[1:])
-        if op in _CHECKED and not is_float:
+        if self.spans.can_overflow(sym):
             return Text(f"{_call(_CHECKED[op], args)}?")
+        if op in ("floordiv", "mod") and not is_float and self._divides_alike(*sym.args):
+            return infix("truediv" if op == "floordiv" else "rem", *args)
+        if op in ("min", "max", "abs") and not is_float and sym.kind == "int":
+            receiver, *others = sorted(map(self._receiver, sym.args), key=lambda arg: arg.bare is not None)
+            return receiver.method(f"{op}({', '.join(str(arg.unsuffixed()) for arg in others)})")
         if op in ("shl", "shr") and sym.args[1].op not in ("value", "bit_length"):
             # A generic is computed also where its arm is not taken, and the count may then be anything.
             return first.method(f"wrapping_{op}({args[1].within(UNARY)} as u32)")
+        if op == "or":
+            # Few readers are sure how `&&` and `||` rank.
+            return Text(" || ".join(arg.within(OPERATORS["and"][1] + 1) for arg in args), OPERATORS[op][1])
         if op in OPERATORS:
             for arg in args[1:]:
                 first = infix(op, first, arg)
@@ -161,3 +204,13 @@ class HostSpeller:
             return first.method(f"wrapping_pow({args[1].within(UNARY)} as u32)")
         assert op in (*FLOAT_FUNCTIONS, *_METHODS, "min", "max", "abs", "atan2"), op
         return first.method(f"{_METHODS.get(op, op)}({rest})")
+
+    def _receiver(self, sym: Sym) -> Text:
+        """An integer whose type Rust knows, which it does not after `let tile = 64`."""
+        low, high = self.spans.of(sym)
+        value = self._value(low) if sym.op == "param" and low == high else self._as(sym, "int")
+        return replace(value, text=_SHIFTED_LITERAL.sub(r"\g<0>i32", value.text, 1))
+
+    def _divides_alike(self, dividend: Sym, divisor: Sym) -> bool:
+        """Whether Rust's `/` and `%` give what Python's do."""
+        return self.spans.of(dividend)[0] >= 0 and self.spans.of(divisor)[0] > 0

@@ -1,5 +1,6 @@
 """The arrays of a launcher: their types, what may be asked of them, and how each is handed to an entry."""
 
+import textwrap
 from dataclasses import dataclass, field
 
 from workbench.translate.entries import RustEntry, used_when
@@ -7,11 +8,14 @@ from workbench.translate.forms import PortForm
 from workbench.translate.ownership.proof import WHOLE, OwnedOutput
 from workbench.translate.rust import names
 from workbench.translate.rust.host_spelling import HostSpeller
+from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.text import Text
+from workbench.translate.simplifying import briefest
 from workbench.translate.symbols import ONE, TRUE, Sym
 
 # Marks that the grid's sizes are read; no parameter has this name.
 _BLOCKS = "$blocks"
+_COMMENT_WIDTH = 105
 
 
 @dataclass(kw_only=True)
@@ -23,6 +27,16 @@ class ArraySpeller(HostSpeller):
     borrowed: set[str] = field(default_factory=set)
     # By array and by "shape", "strides" or "dtype": how many axes are read from the copy.
     copies: dict[tuple[str, str], int] = field(default_factory=dict)
+    # The simpler form of each size of an output's pieces.
+    simpler: dict[Sym, Sym] = field(default_factory=dict)
+
+    def narrowed(self, sym: Sym) -> Text:
+        return super().narrowed(self.simpler.get(sym, sym))
+
+    def taken_names(self) -> list[str]:
+        arrays = [name for name, role in self.roles.items() if not role.rust]
+        copies = (self._copy(name, what) for name in arrays for what in ("shape", "strides", "dtype"))
+        return [*super().taken_names(), *copies]
 
     def array_type(self, name: str) -> str:
         element = self.element_types[name]
@@ -103,8 +117,22 @@ class ArraySpeller(HostSpeller):
             self.borrowed.add(name)
         return passed + (self._rearranged(output) if output else "")
 
+    def explanations(self, entry: RustEntry) -> dict[str, list[str]]:
+        """A comment for the first of the arrays that the entry sees in the same other way."""
+        outputs = entry.ownership.outputs if entry.ownership else {}
+        alike: dict[str, list[str]] = {}
+        for name in (entry.origins[var] for var in entry.function.params if var in entry.origins):
+            if name in outputs and (how := _how_cut(outputs[name])):
+                alike.setdefault(how, []).append(name)
+            elif self.roles[name].kind == "array" and not entry.variant.rank(name):
+                alike.setdefault("The kernel sees {}, of rank 0, as one element.", []).append(name)
+        return {
+            arrays[0]: _comment(how.format(listed([f"`{self.names[name]}`" for name in arrays])))
+            for how, arrays in alike.items()
+        }
+
     def _plain(self, entry: RustEntry, name: str) -> str:
-        kind, used = self.roles[name].kind, used_when(entry, name)
+        kind, used = self.roles[name].kind, needed_when(entry, name)
         if kind == "array" and used != TRUE and entry.variant.rank(name):
             layout = f"{entry.variant.rank(name)}, {self.spell(entry.variant.dtype(name))}"
             return f".array_if({self.spell(used)}, {self.names[name]}, {layout})"
@@ -112,7 +140,7 @@ class ArraySpeller(HostSpeller):
         return f".{kind}({self.names[name]})" + (".reshaped([1])" if is_single else "")
 
     def _optional(self, entry: RustEntry, name: str, output: OwnedOutput | None) -> str:
-        used, dtype = self.spell(used_when(entry, name)), self.spell(entry.variant.dtype(name))
+        used, dtype = self.spell(needed_when(entry, name)), self.spell(entry.variant.dtype(name))
         if output:
             return f".pieces_if({used}, {self.names[name]}, {self._piece(output)}, {dtype})"
         array = self.names[name] + (".map(|array| &*array)" if name in self.port.outputs else "")
@@ -130,3 +158,32 @@ class ArraySpeller(HostSpeller):
             walk = (*[ONE] * (len(output.piece) - 2), output.band, ONE)
             calls.append(f".mapped([{', '.join(str(self.narrowed(size)) for size in walk)}])")
         return "".join(calls)
+
+
+def _comment(text: str) -> list[str]:
+    return [f"// {line}" for line in textwrap.wrap(text, _COMMENT_WIDTH)]
+
+
+def needed_when(entry: RustEntry, array: str) -> Sym:
+    return briefest(used_when(entry, array))
+
+
+def sizes_of(output: OwnedOutput) -> list[Sym]:
+    return [*output.piece, *(length for _, length in output.splits), *filter(None, [output.band])]
+
+
+def _how_cut(output: OwnedOutput) -> str:
+    """A sentence with a gap for the arrays, if they are more than cut into pieces."""
+    if output.band:
+        return "The blocks walk the tiles of {} in bands of rows."
+    groups = output.groups or ()
+    order = [axis for group in groups for axis in group]
+    merged = [str(tuple(group)) for group in groups if len(group) > 1]
+    steps = [f"axis {axis} split" for axis, _ in output.splits[:1]]
+    if merged:
+        steps.append("some axes merged" if output.splits else f"axes {listed(merged)} merged")
+    if not all(groups):
+        steps.append("an axis added")
+    if order != sorted(order):
+        steps.append("the axes reordered")
+    return f"To match the grid, the kernel sees {{}} with {listed(steps)}." if steps else ""

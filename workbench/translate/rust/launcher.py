@@ -1,45 +1,35 @@
-"""Prints the launchers: pure functions that check the port's domain and choose and bind an entry."""
+"""Prints `launch`: a pure function that checks the port's domain, and chooses and binds an entry."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from workbench.base.errors import Unsupported
 from workbench.model.programs import DEFAULT_OPT_LEVEL
 from workbench.translate.entries import Decision, EntryChoice, Role, RustEntry, entries_of, used_when
 from workbench.translate.forms import PortForm
-from workbench.translate.host.formulas import Formulas
 from workbench.translate.opcodes import Opcode
 from workbench.translate.rust import names
-from workbench.translate.rust.host_spelling import HOST_FUNCTIONS
-from workbench.translate.rust.launch_arrays import ArraySpeller
+from workbench.translate.rust.host_spelling import RESERVED
+from workbench.translate.rust.launch_arrays import ArraySpeller, needed_when, sizes_of
+from workbench.translate.rust.launch_checks import Arm, Statement, enforced_later, in_order, requirement
+from workbench.translate.rust.launch_messages import listed
+from workbench.translate.rust.launch_values import name_values
 from workbench.translate.rust.module import EntrySignature, RustModule
-from workbench.translate.symbols import SM_COUNT_ARGUMENT, TRUE, Sym, choose, dtype_of, known
-from workbench.translate.tree_walks import ops_under
+from workbench.translate.simplifying import Demands
+from workbench.translate.spans import steps_of
+from workbench.translate.symbols import TRUE, Sym, choose, dtype_of, known, negate
+from workbench.translate.tree_walks import accesses_in, ops_under
 
 _SAFETY = """\
 /// # Safety
 /// As with the Python kernel: no two blocks may write one element, nor read what another writes (atomics
 /// apart), and every access without a bounds check must stay inside its array. Nothing else may use the
 /// written arrays until the launch has ended."""
-_ASSUMED_SAFE = ("// SAFETY: the caller upholds the entry's contract.", "Ok(unsafe { launch.assume_safe() })")
-_RESERVED = (
-    *HOST_FUNCTIONS,
-    "grid",
-    "launch",
-    "kernel",
-    "sm_count",
-    "require",
-    "require_array",
-    "require_list",
-    "require_given",
-    "blocks",
-    "blocks_of",
-    "regrid",
-    "shape_of",
-    "strides_of",
-    "runs_on",
-    "launch_untuned",
+_ASSUMED_SAFE = (
+    "// SAFETY: the caller rules out races and stray accesses, which is all that the entry asks.",
+    "Ok(unsafe { launch.assume_safe() })",
 )
+# clippy's limit.
+_MOST_PARAMETERS = 7
 
 
 class LauncherPrinter:
@@ -49,12 +39,12 @@ class LauncherPrinter:
         self.names: dict[str, str] = {}
         for role in roles:
             self.names[role.name] = names.unique(
-                names.variable(role.name, _RESERVED), list(self.names.values())
+                names.variable(role.name, RESERVED), list(self.names.values())
             )
         self.element_types = self._element_types()
-        self.host = self._speller()
+        self.host = self.speller()
 
-    def _speller(self) -> ArraySpeller:
+    def speller(self) -> ArraySpeller:
         roles = {role.name: role for role in self.roles}
         return ArraySpeller(roles, self.names, port=self.port, element_types=self.element_types)
 
@@ -66,13 +56,13 @@ class LauncherPrinter:
     def _shared_type(self, array: str) -> Sym:
         """An array has a fixed or a shared type in the signature only if every entry always uses it so."""
         only, *others = {entry.variant.dtypes.get(array) for entry in self.entries}
-        is_same = not others and self._is_always_used(array)
-        if only and is_same and (only.known or self._is_always_used(only.name)):
+        is_same = not others and self.is_always_used(array)
+        if only and is_same and (only.known or self.is_always_used(only.name)):
             return only
         alike = (
             role.name
             for role in self.roles
-            if self._is_always_used(array) and self._is_always_used(role.name)
+            if self.is_always_used(array) and self.is_always_used(role.name)
             if all(
                 each.variant.dtypes.get(role.name) == each.variant.dtypes.get(array, TRUE)
                 for each in self.entries
@@ -80,10 +70,12 @@ class LauncherPrinter:
         )
         return dtype_of(next(alike, array))
 
-    def _is_always_used(self, array: str) -> bool:
+    def is_always_used(self, array: str) -> bool:
         return all(used_when(entry, array) == TRUE for entry in self.entries)
 
-    def _signature(self, name: str, first: list[str], roles: Sequence[Role], used: set[str]) -> str:
+    def signature(
+        self, name: str, roles: Sequence[Role], used: Collection[str], first: str = "", last: str = ""
+    ) -> list[str]:
         def parameter(role: Role) -> str:
             type = role.rust or self.host.array_type(role.name)
             return f"{'' if role.name in used else '_'}{self.names[role.name]}: {type}"
@@ -92,34 +84,33 @@ class LauncherPrinter:
             self.element_types[role.name] for role in roles if role.name in self.element_types
         )
         generics = ["'a", *(f"{each}: DType" for each in types if each[0] == "T")]
-        parameters = [*first, *map(parameter, roles)]
+        parameters = list(filter(None, [first, *map(parameter, roles), last]))
         keyword = "pub fn" if self.port.is_safe else "pub unsafe fn"
         head = f"{keyword} {name}<{', '.join(generics)}>({', '.join(parameters)})"
-        return f"{head} -> Result<Launch<'a>, LaunchError> {{"
+        allowed = ["#[allow(clippy::too_many_arguments)]"] * (len(parameters) > _MOST_PARAMETERS)
+        return [*allowed, f"{head} -> Result<Launch<'a>, LaunchError> {{"]
 
     def launch(self) -> list[str]:
-        body = self._decision(self.port.decision)
-        preamble = self.host.preamble()
+        body = self._decision(self.port.decision, ())
         lists = [role for role in self.roles if role.kind == "list" and role.name in self.host.used]
         empty = [
             f"require(!{self.names[r.name]}.is_empty(), {names.string(f'{r.name} must not be empty')})?;"
             for r in lists
+            if not body.checks_first(self.names[r.name])
         ]
-        if isinstance(self.port.decision, EntryChoice):
-            body[0], body[-1] = f"let launch = {body[0]}", "};"
-        else:
-            body[-1] = f"let launch = {body[-1]};"
+        end = body.end
+        if not self.port.is_safe:
+            end = [f"let launch = {end[0]}", *end[1:]]
+            end = [*end[:-1], f"{end[-1]};", *_ASSUMED_SAFE]
         return [
             *self._in_place(),
             "/// Plans a launch of the kernel; the parameters are those of `ct.launch`.",
-            "/// Nothing runs until the result does. Outside the port's domain, this is an `Err`.",
+            "/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.",
             *self._contract(),
-            "#[allow(clippy::too_many_arguments)]",
-            self._signature("launch", ["grid: Grid"], self.roles, self.host.used),
+            *self.signature("launch", self.roles, self.host.used, first="grid: Grid"),
             *empty,
-            *preamble,
-            *body,
-            *(["launch.finish()"] if self.port.is_safe else _ASSUMED_SAFE),
+            *self.host.preamble(),
+            *Arm(body.statements, end).lines,
             "}",
         ]
 
@@ -130,47 +121,109 @@ class LauncherPrinter:
         return [note, declared, ""] if pairs else []
 
     def _contract(self) -> list[str]:
-        lines = [] if self.port.is_safe else _SAFETY.splitlines()
-        lines += [
+        lines = [
             f"/// With `None` for `{self.names[name]}`, the kernel updates `{self.names[output]}` in place."
             for name, output in self.port.in_place.items()
         ]
-        if self.port.optional - self.port.in_place.keys():
+        optional = [name for name in self.names if name in self.port.optional - self.port.in_place.keys()]
+        needed = [name for name in optional if all(needed_when(each, name) == TRUE for each in self.entries)]
+        if needed:
+            lines.append(f"/// {listed([f'`{self.names[name]}`' for name in needed])} must be given.")
+        if needed != optional:
             lines.append("/// An array may be `None` where the constants leave it unused.")
-        return ["///", *lines] if lines else []
+        if any(role.name not in self.host.used for role in self.roles):
+            lines.append("/// A parameter that starts with `_` is one that the kernel does not use.")
+        if self.port.is_safe:
+            return ["///", *lines] if lines else []
+        accesses = (access for entry in self.entries for access in accesses_in(entry.function.body))
+        written = {access.array for access in accesses if access.writes}
+        if shared := [f"`{name}`" for key, name in self.names.items() if key in written]:
+            lines.append(f"/// The kernel writes {listed(shared)} through shared references.")
+        return [*(["///", *lines] if lines else []), "///", *_SAFETY.splitlines()]
 
-    def _decision(self, decision: Decision) -> list[str]:
+    def _decision(self, decision: Decision, path: tuple[Sym, ...]) -> Arm:
         if isinstance(decision, Unsupported):
             where = f"line {decision.place.line}: " if decision.place else ""
-            return [f"return Err(LaunchError::Unsupported({names.string(where + decision.cause)}.into()));"]
+            error = f"Err(LaunchError::Unsupported({names.string(where + decision.cause)}.into()))"
+            return Arm([], [error if self.port.is_safe else f"return {error};"])
         if isinstance(decision, RustEntry):
-            signature = self.module.signatures[self.entries.index(decision)]
-            lines = [*self._shared_values(decision, signature, is_checked=False), *self._domain(decision)]
-            lines += self._shared_values(decision, signature, is_checked=True)
-            lines += self._binding(decision, signature)
-            self.host.bound.clear()
-            return lines
-        condition = f"if {self.host.spell(decision.condition)} {{"
-        otherwise = self._decision(decision.no)
-        rest = (
-            [f"}} else {otherwise[0]}", *otherwise[1:]]
-            if isinstance(decision.no, EntryChoice)
-            else ["} else {", *otherwise, "}"]
+            return self._entry(decision, self.module.signatures[self.entries.index(decision)], path)
+        test = decision.condition
+        yes, no = (
+            self._decision(decision.yes, (*path, test)),
+            self._decision(decision.no, (*path, negate(test))),
         )
-        return [condition, *self._decision(decision.yes), *rest]
+        return Arm.either(self.host.spell(test).text, yes, no, is_chain=isinstance(decision.no, EntryChoice))
 
-    def _domain(self, entry: RustEntry) -> list[str]:
-        checks: dict[Sym, list[str]] = {TRUE: []}
-        for role in self.roles:
-            if role.name in entry.findings.uses:
-                checks.setdefault(used_when(entry, role.name), []).append(self._array_check(entry, role))
-        lines = checks.pop(TRUE)
-        for condition, group in checks.items():
-            lines += [f"if {self.host.spell(condition)} {{", *group, "}"]
-        needs = entry.findings.requirements.items()
-        return lines + [
-            f"require({self.host.spell(need)}, {names.string(reason)})?;" for need, reason in needs
-        ]
+    def _entry(self, entry: RustEntry, signature: EntrySignature, path: tuple[Sym, ...]) -> Arm:
+        host, owned = self.host, entry.ownership
+        generics = {sym: self._generic_value(sym, is_read) for sym, is_read in signature.generics.items()}
+        values = list(generics.values())
+        if owned:
+            values += [size for output in owned.outputs.values() for size in sizes_of(output)]
+            values += [*(owned.grid or ()), *owned.measures.values()]
+        facts = [*path, *enforced_later(entry, self.port)]
+        demands = Demands(dict(entry.findings.requirements), {sym: sym for sym in values}, facts)
+        demands.simplify()
+        uses = {r.name: needed_when(entry, r.name) for r in self.roles if r.name in entry.findings.uses}
+        suggested = {
+            used: f"uses_{name}" for name, used in reversed(uses.items()) if used.op in ("and", "or")
+        }
+        suggested |= {sym: self.module.capitals.generic(sym).removesuffix("_BITS") for sym in generics}
+        suggested |= {sym: name for sym, name in entry.findings.names.items() if not name.endswith("_piece")}
+        for name, output in owned.outputs.items() if owned else ():
+            suggested = {length: f"{name}_run" for _, length in output.splits} | suggested
+        # An array's condition is asked by its check, and again when it is passed.
+        needed = [*map(demands.values.__getitem__, values), *uses.values(), *set(uses.values())]
+        host.simpler = demands.values
+        host.to_name = name_values(
+            host,
+            demands.conditions,
+            needed,
+            {demands.same_as(sym): name for sym, name in suggested.items() if not sym.name},
+            {name: entry.variant.rank(name) for name, used in uses.items() if used == TRUE},
+        )
+        statements = self._array_checks(entry, uses)
+        for condition, reason in in_order(demands.conditions):
+            statements += self._after_lets(Statement((requirement(host, condition, reason),)))
+        if owned and owned.grid:
+            note = "// The same blocks in the same order, with an axis for each part of the block's index."
+            sizes = ", ".join(str(host.narrowed(size)) for size in owned.grid)
+            statements += self._after_lets(
+                Statement((note, f"let grid = regrid({sizes})?;"), is_movable=False)
+            )
+        binding = self._binding(entry, signature.name, generics, demands)
+        statements += self._after_lets()
+        host.to_name, host.bound, host.simpler = {}, {}, {}
+        return Arm(statements, binding)
+
+    def _after_lets(self, *statements: Statement) -> list[Statement]:
+        lets = (Statement((line,), (name,)) for name, line in self.host.take_lets().items())
+        return [*lets, *statements]
+
+    def _generic_value(self, sym: Sym, is_read: Sym) -> Sym:
+        """It must not refuse a launch whose arm has no use for it."""
+        if sym.kind == "dtype" or not any(map(self.host.spans.can_overflow, steps_of(sym))):
+            return sym
+        return choose(is_read, sym, known({"bool": False, "float": 0.0}.get(sym.kind, 0)))
+
+    def _array_checks(self, entry: RustEntry, uses: dict[str, Sym]) -> list[Statement]:
+        groups: dict[Sym, list[Role]] = {TRUE: []}
+        for role in (role for role in self.roles if role.name in uses):
+            groups.setdefault(uses[role.name], []).append(role)
+        statements = []
+        for role in groups.pop(TRUE):
+            statements += self._after_lets(
+                Statement((self._array_check(entry, role),), (self.names[role.name],))
+            )
+        for used, roles in groups.items():
+            lines = (
+                f"if {self.host.spell(used)} {{",
+                *(self._array_check(entry, role) for role in roles),
+                "}",
+            )
+            statements += self._after_lets(Statement(lines, tuple(self.names[role.name] for role in roles)))
+        return statements
 
     def _array_check(self, entry: RustEntry, role: Role) -> str:
         self.host.used.add(role.name)
@@ -187,51 +240,25 @@ class LauncherPrinter:
         rank = entry.variant.rank(role.name)
         return f"{function}({names.string(role.name)}, {array}, {rank}, {allowed})?;"
 
-    def _shared_values(self, entry: RustEntry, signature: EntrySignature, is_checked: bool) -> list[str]:
-        """Where arms share an entry, a `let` for each named integer that is needed more than once."""
-        outputs = entry.ownership.outputs.values() if entry.ownership else ()
-        needed = [*entry.findings.requirements, *signature.generics]
-        needed += [size for output in outputs for size in output.piece]
-        counts = Counter(
-            part for sym in needed for part in sym.walk() if part.kind == "int" and not part.name
-        )
-        repeated = [sym for sym in entry.findings.names if counts[sym] > 1 and sym not in self.host.bound]
-        lines = []
-        for sym in sorted(repeated, key=lambda sym: len(str(sym))) if entry.variant.joined else ():
-            value = self.host.spell(sym)
-            may_fail = "?" in value.text or any(part.op in ("extent_of", "stride_of") for part in sym.walk())
-            if not may_fail or (is_checked and sym.op == "if" and signature.generics.get(sym) == TRUE):
-                name = names.variable(entry.findings.names[sym], _RESERVED)
-                self.host.bound[sym] = names.unique(name, [*self.names.values(), *self.host.bound.values()])
-                lines.append(f"let {self.host.bound[sym]} = {value};")
-        return lines
-
-    def _binding(self, entry: RustEntry, signature: EntrySignature) -> list[str]:
-        sizes = entry.ownership and entry.ownership.grid
-        grid = f"regrid({', '.join(str(self.host.narrowed(size)) for size in sizes)})?" if sizes else "grid"
-        lines = [f'Launch::new(kernel::__module_ast_self, "{signature.name}", {grid})']
-        for sym, is_read in signature.generics.items():
-            value = self.host.spell(sym)
-            if "?" in value.text:
-                # It must not refuse a launch whose arm has no use for it.
-                unused = known({"bool": False, "float": 0.0}.get(sym.kind, 0)) if sym.kind != "dtype" else sym
-                value = self.host.spell(choose(is_read, sym, unused))
-            if sym.op == "dtype_of" and sym.name in self.port.in_place:
-                lines.append(f".dtype_named({value})")
-            elif sym.op == "dtype_of" and sym.name in self.port.optional:
-                lines.append(f".dtype_of::<{self.element_types[sym.name]}>()")
-            elif sym.op == "dtype_of":
+    def _binding(self, entry: RustEntry, name: str, generics: dict[Sym, Sym], demands: Demands) -> list[str]:
+        lines = [f'Launch::new(kernel::__module_ast_self, "{name}", grid)']
+        for sym, given in generics.items():
+            if sym.op == "dtype_of" and sym.name not in self.port.optional | self.port.in_place.keys():
                 lines.append(f".dtype({self.host.array(sym.name)})")
+            elif sym.op == "dtype_of" and sym.name not in self.port.in_place:
+                lines.append(f".dtype_of::<{self.element_types[sym.name]}>()")
             elif sym.kind == "dtype":
-                lines.append(f".dtype_named({value})")
+                lines.append(f".dtype_named({self.host.narrowed(given)})")
+            elif sym.kind == "float":
+                lines.append(f".constant(float_bits({self.host.narrowed(given)}))")
             else:
-                lines.append(
-                    f".constant({f'float_bits({value})' if sym.kind == 'float' else value.unsuffixed()})"
-                )
+                lines.append(f".constant({self.host.narrowed(given)})")
+        notes = self.host.explanations(entry)
         for var in entry.function.params:
             if measure := entry.ownership and entry.ownership.measures.get(var):
-                lines.append(f".scalar({self.host.spell(measure)})")
+                lines.append(f".scalar({self.host.spell(demands.values[measure])})")
             else:
+                lines += notes.get(entry.origins[var], [])
                 lines.append(self.host.argument(entry, entry.origins[var]))
         self.host.borrowed.clear()
         operations = {op.code for op in ops_under(entry.function.body)}
@@ -243,51 +270,4 @@ class LauncherPrinter:
                 f"if runs_on({names.string(arch)}) {{ {level} }} else " for arch, level in levels.items()
             )
             lines.append(f".opt_level({arms}{{ {otherwise} }})" if arms else f".opt_level({otherwise})")
-        return ["".join(lines)]
-
-    def launch_auto(self, formulas: Formulas) -> list[str]:
-        host, grid, derived = self._speller(), formulas.grid, formulas.sizes
-        ranks: dict[str, int] = {}
-        for part in (part for sym in [*grid, *derived.values(), *formulas.requires] for part in sym.walk()):
-            if part.op in ("extent_of", "stride_of"):
-                ranks[part.name] = max(ranks.get(part.name, 0), part.args[0].value + 1)
-        checks = [line for name, rank in ranks.items() for line in self._rank_check(name, rank)]
-        # Each condition comes as early as it can, since it may guard a division.
-        steps = [
-            (at, f"let {self.names[name]} = {host.typed(sym, self.host.roles[name])};")
-            for at, (name, sym) in enumerate(derived.items())
-        ]
-        for need in formulas.requires:
-            needed = {part.name for part in need.walk() if part.op == "param"}
-            after = max((at for at, name in enumerate(derived) if name in needed), default=-1)
-            steps.append(
-                (after, f"require({host.spell(need)}, {names.string(f'launch_auto needs {need}')})?;")
-            )
-        lines = [line for _, line in sorted(steps, key=lambda step: step[0])]
-        blocks = [*(str(host.narrowed(size)) for size in grid), "1", "1"][:3]
-        given = [role for role in self.roles if role.name not in derived]
-        signature = self._signature("launch_auto", [], given, set(self.names))
-        if SM_COUNT_ARGUMENT in host.used:
-            signature = signature.replace(") -> Result", ", sm_count: i32) -> Result")
-        call = f"launch(grid, {', '.join(self.names.values())})"
-        unsafe_call = ["// SAFETY: the caller upholds the same contract.", f"unsafe {{ {call} }}"]
-        return [
-            "/// [`launch`] with the grid and the sizes worked out as the Python host code does.",
-            *([] if self.port.is_safe else ["///", "/// # Safety", "/// As for [`launch`]."]),
-            "#[allow(clippy::too_many_arguments)]",
-            signature,
-            *checks,
-            *host.preamble(),
-            *lines,
-            f"let grid = grid_of({', '.join(blocks)})?;",
-            *([call] if self.port.is_safe else unsafe_call),
-            "}",
-        ]
-
-    def _rank_check(self, name: str, rank: int) -> list[str]:
-        if name in self.port.in_place and name in self.port.optional:
-            return []
-        if name in self.port.optional:
-            return [f"require({self.names[name]}.is_some(), {names.string(f'{name} must be given')})?;"]
-        reason = names.string(f"{name} must have rank {rank} or more")
-        return [f"require({self.names[name]}.shape().get({rank - 1}).is_some(), {reason})?;"]
+        return [*lines, ".finish()"] if self.port.is_safe else lines

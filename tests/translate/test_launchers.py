@@ -1,0 +1,119 @@
+"""A launcher says each thing once and briefly, and accepts what it would have without that."""
+
+import itertools
+import re
+
+import pytest
+
+from tests.support.arrays import floats
+from workbench.translate.simplifying import Demands, briefest
+from workbench.translate.spans import CHECKED, LEAST, MOST
+from workbench.translate.symbols import (
+    FUNCTIONS,
+    ONE,
+    ZERO,
+    Sym,
+    all_of,
+    any_of,
+    apply,
+    negate,
+    product,
+)
+
+N, TILE, K = (Sym("param", "int", name=name) for name in ("n", "tile", "k"))
+FLAG = Sym("param", "bool", name="flag")
+IS_TILE = apply("is_power_of_2", TILE)
+PADDED = apply("sub", apply("add", N, TILE), ONE)
+ROUNDED_UP = apply("floordiv", PADDED, TILE)
+SUM_FITS = apply("fits", apply("add", N, K))
+WHOLE = product([N, TILE])
+CASES = {
+    "a tile is no zero": ([apply("can_divide", N, TILE), IS_TILE], ["is_power_of_2(tile)"]),
+    "a sum may still overflow": (
+        [apply("can_divide", PADDED, TILE), IS_TILE],
+        ["fits(n + tile)", "is_power_of_2(tile)"],
+    ),
+    "rounding up": (
+        [IS_TILE, apply("eq", ROUNDED_UP, K)],
+        ["is_power_of_2(tile)", "fits(n + tile)", "cdiv(n, tile) == k"],
+    ),
+    "rounding by any number": ([apply("eq", ROUNDED_UP, K)], ["(((n + tile) - 1) // tile) == k"]),
+    "rounding under a flag": (
+        [IS_TILE, any_of([FLAG, apply("eq", ROUNDED_UP, K)])],
+        ["is_power_of_2(tile)", "flag or ((((n + tile) - 1) // tile) == k)"],
+    ),
+    "a product divided again": (
+        [IS_TILE, apply("eq", apply("floordiv", WHOLE, TILE), N)],
+        ["is_power_of_2(tile)", "fits(n * tile)"],
+    ),
+    "a step that is computed anyway": ([apply("gt", WHOLE, K), apply("fits", WHOLE)], ["(n * tile) > k"]),
+    "both sides of a flag": ([any_of([FLAG, SUM_FITS]), any_of([negate(FLAG), SUM_FITS])], ["fits(n + k)"]),
+    "a guard that bounds": ([any_of([apply("le", N, ZERO), apply("fits", apply("neg", N))])], []),
+    "each implies the other": ([apply("gt", N, ZERO), apply("ge", N, ONE)], ["n >= 1"]),
+}
+
+
+def value(sym, values):
+    """As the launcher works it out. Raises OverflowError where that returns an `Err`."""
+    if sym.name:
+        return sym.value if sym.known else values[sym.name]
+    if sym.op in ("and", "or"):
+        return (all if sym.op == "and" else any)(value(arg, values) for arg in sym.args)
+    if sym.op == "fits":
+        return LEAST <= FUNCTIONS[sym.args[0].op](*(value(arg, values) for arg in sym.args[0].args)) <= MOST
+    args = [value(arg, values) for arg in sym.args]
+    if sym.op in ("floordiv", "cdiv") and not FUNCTIONS["can_divide"](*args):
+        return 0
+    result = FUNCTIONS[sym.op](*args)
+    if sym.op in CHECKED and not LEAST <= result <= MOST:
+        raise OverflowError
+    return result
+
+
+def accepts(conditions, values):
+    try:
+        return all(value(each, values) for each in conditions)
+    except OverflowError:
+        return False
+
+
+@pytest.mark.parametrize(("conditions", "expected"), CASES.values(), ids=CASES)
+def test_simpler_conditions_accept_the_same_numbers(conditions, expected):
+    demands = Demands(dict.fromkeys(conditions, ""), {})
+    demands.simplify()
+    assert list(map(str, demands.conditions)) == expected
+    numbers = (LEAST, -1, 0, 1, 2, 3, 2**30, MOST - 1, MOST)
+    for n, tile, k, flag in itertools.product(numbers, numbers, numbers, (False, True)):
+        values = {"n": n, "tile": tile, "k": k, "flag": flag}
+        assert accepts(demands.conditions, values) == accepts(conditions, values), values
+
+
+def test_a_condition_keeps_only_what_decides_it():
+    is_long = apply("gt", N, ONE)
+    assert briefest(any_of([all_of([FLAG, is_long]), all_of([negate(FLAG), is_long])])) == is_long
+
+
+HOST = """
+import cuda.tile as ct
+
+@ct.kernel
+def flip(x, out, NEGATE: ct.Constant[bool], TILE: ct.Constant[int]):
+    row = ct.load(x, (ct.bid(1), ct.bid(0)), (1, TILE))
+    ct.store(out, (ct.bid(1), ct.bid(0)), -row if NEGATE else row)
+
+def run(x, negate):
+    rows, width = x.shape
+    out = empty((rows, width))
+    ct.launch(None, ((width + 63) // 64, rows), flip, (x, out, negate, 64))
+"""
+
+
+def test_the_launchers_have_no_needless_steps(porting, tmp_path):
+    (tmp_path / "flipping.py").write_text(HOST)
+    port = porting("flipping:flip", ((2, 3), floats(3, 100), floats(3, 100), True, 64), root=tmp_path)
+    launchers = port.draft().rust.partition("/// Plans a launch")[2]
+    assert not re.search(r"let launch|allow|\.get\(|int_add", launchers)
+    assert launchers.count('"TILE must be a power of two"') == 1
+    assert "// To match the grid, the kernel sees `out` with the axes reordered." in launchers
+    assert 'require(out.shape() == x.shape(), "out must have the shape of x")?;' in launchers
+    assert "grid_of(ceil_div(x.shape()[1], tile), x.shape()[0], 1)?" in launchers

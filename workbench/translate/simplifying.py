@@ -1,0 +1,210 @@
+"""Says a launcher's conditions and values more briefly. It still accepts and refuses the same arguments.
+
+A launcher also refuses where a step overflows. So a step that is simplified away leaves a test behind,
+unless it cannot overflow or is computed elsewhere.
+"""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from workbench.translate.conditions import follows, terms_of
+from workbench.translate.host.conditions import JUNCTIONS, opposite
+from workbench.translate.spans import LEAST, Spans, is_on_floats, is_on_integers, steps_of
+from workbench.translate.symbols import (
+    ONE,
+    TRUE,
+    ZERO,
+    Sym,
+    all_of,
+    any_of,
+    apply,
+    choose,
+    factors,
+    known,
+    negate,
+)
+
+
+def computed_by(conditions: Iterable[Sym], values: Iterable[Sym] = ()) -> set[Sym]:
+    """The steps that have not overflowed if the conditions are met and the values worked out."""
+    required = (each.args[0] if each.op == "fits" else each for each in conditions)
+    return {step for each in (*required, *values) for step in steps_of(each, only_certain=True)}
+
+
+@dataclass
+class Demands:
+    """What a launcher requires, with the reasons, and the `values` that it works out in any case.
+
+    `values` maps each to its simpler form. `facts` are required elsewhere, and `definitions` has the
+    formulas of the parameters that are worked out.
+    """
+
+    conditions: dict[Sym, str]
+    values: dict[Sym, Sym]
+    facts: Sequence[Sym] = ()
+    definitions: Mapping[Sym, Sym] = field(default_factory=dict)
+
+    def simplify(self) -> None:
+        self.conditions = _merged({any_of(_options(each)): why for each, why in self.conditions.items()})
+        # Twice, since one simplification may allow another.
+        for _ in range(2):
+            for key, value in self.values.items():
+                rewriter = self._rewriter(self.conditions, (v for k, v in self.values.items() if k != key))
+                self.values[key] = rewriter.rewritten(value)
+                self.conditions |= rewriter.left_behind
+            for condition in list(self.conditions):
+                self._simplify_condition(condition)
+
+    def _simplify_condition(self, condition: Sym) -> None:
+        others = [each for each in self.conditions if each != condition]
+        rewriter = self._rewriter(others, self.values.values())
+        simpler = rewriter.rewritten(condition)
+        if not rewriter.risks(simpler) and follows(simpler, tuple(others)):
+            simpler = TRUE
+        rows: dict[Sym, str] = {}
+        for each, why in self.conditions.items():
+            rows |= rewriter.left_behind | {simpler: why} if each == condition else {each: why}
+        self.conditions = {each: why for each, why in rows.items() if each != TRUE}
+
+    def _rewriter(self, conditions: Iterable[Sym], values: Iterable[Sym]) -> "_Rewriter":
+        facts = [*self.facts, *conditions]
+        return _Rewriter(Spans(facts, self.definitions), computed_by(facts, values))
+
+    def same_as(self, sym: Sym) -> Sym:
+        """A part of the demands as it now stands in them."""
+        return self._rewriter(self.conditions, self.values.values()).rewritten(sym)
+
+
+def briefest(ways: Sym) -> Sym:
+    """An `or` of `and`s without the terms that make no difference: `a` for `a and b or a and not b`."""
+    if any(map(Spans().can_overflow, steps_of(ways))):
+        return ways
+    options = [list(terms_of([each])) for each in _options(ways)]
+    for terms in options:
+        for term in list(terms):
+            if follows(ways, tuple(each for each in terms if each != term)):
+                terms.remove(term)
+    kept = list(dict.fromkeys(map(all_of, options)))
+    for option in list(kept):
+        if follows(any_of([each for each in kept if each != option]), (option,)):
+            kept.remove(option)
+    return any_of(kept)
+
+
+def _options(condition: Sym) -> list[Sym]:
+    """The ways to meet a condition, in the order in which they are tried."""
+    if condition.op == "not" and condition.args[0].op == "and":
+        condition = opposite(condition.args[0])
+    return [each for arg in condition.args for each in _options(arg)] if condition.op == "or" else [condition]
+
+
+def _merged(conditions: dict[Sym, str]) -> dict[Sym, str]:
+    """Makes `x` of two conditions `flag or x` and `x`, or of `flag or x` and `not flag or x`."""
+    spans = Spans()
+    for first, second in itertools.permutations(conditions, 2):
+        own, other = _options(first), _options(second)
+        shared, guards = [each for each in own if each in other], [each for each in own if each not in other]
+        if not guards or any(spans.can_overflow(step) for each in guards for step in steps_of(each)):
+            continue
+        rest = [each for each in other if len(guards) > 1 or each != opposite(guards[0])]
+        if shared and shared == rest:
+            rows = (row for row in conditions.items() if row[0] != first)
+            return _merged({any_of(shared) if each == second else each: why for each, why in rows})
+    return conditions
+
+
+@dataclass
+class _Rewriter:
+    spans: Spans
+    # The steps whose overflow is refused elsewhere.
+    computed: set[Sym]
+    left_behind: dict[Sym, str] = field(default_factory=dict)
+
+    def rewritten(self, sym: Sym, is_always: bool = True) -> Sym:
+        if sym.name or not sym.args:
+            return sym
+        if is_on_floats(sym):
+            return _on_integers(sym)
+        args, inner = [], self
+        for at, arg in enumerate(sym.args):
+            args.append(inner.rewritten(arg, is_always and not (at and sym.op in (*JUNCTIONS, "if"))))
+            if sym.op == "or":
+                inner = replace(inner, spans=inner.spans.given(opposite(args[-1])))
+        sym = replace(sym, args=tuple(args))
+        simpler = self._simpler(sym)
+        lost = [step for step in self.risks(sym) if step not in steps_of(simpler)]
+        if lost and not (is_always and set(lost) <= set(steps_of(sym, only_certain=True))):
+            return sym
+        self.left_behind.update({apply("fits", step): "" for step in lost})
+        return simpler
+
+    def risks(self, sym: Sym) -> list[Sym]:
+        """The steps whose overflow only this value would refuse."""
+        return [step for step in steps_of(sym) if not self._fits(step)]
+
+    def _fits(self, step: Sym) -> bool:
+        if not self.spans.can_overflow(step) or step in self.computed:
+            return True
+        wholes = (factors(each) for each in self.computed if each.op == step.op == "mul")
+        return any(
+            Counter(factors(step)) <= Counter(whole) and all(map(self._is_positive, whole))
+            for whole in wholes
+        )
+
+    def _is_positive(self, sym: Sym) -> bool:
+        return self.spans.of(sym)[0] > 0
+
+    def _simpler(self, sym: Sym) -> Sym:
+        first, last = sym.args[0], sym.args[-1]
+        if sym.op in JUNCTIONS:
+            needless = _equal_by_remainder(sym.args) if sym.op == "or" else []
+            return JUNCTIONS[sym.op]([each for each in sym.args if each not in needless])
+        if sym.op == "not":
+            return negate(first)
+        if sym.op == "if" and first.known and sym.args[1].kind == last.kind:
+            return choose(*sym.args)
+        if (decided := self.spans.decide(sym)) is not None:
+            return known(decided)
+        if not is_on_integers(sym):
+            return sym
+        match sym.op:
+            case "fits" if self._fits(first):
+                return TRUE
+            case "can_divide" if self._is_positive(last):
+                return TRUE
+            case "can_divide" if self.spans.of(first)[0] > LEAST or self.spans.of(last)[0] >= 0:
+                return apply("ne", last, ZERO)
+            case "eq" if last == apply("next_power_of_2", first):
+                return apply("is_power_of_2", first)
+            case "floordiv" if self._is_positive(last) and (length := _rounded_up(first, last)):
+                return apply("cdiv", length, last)
+            case "floordiv" if all(map(self._is_positive, factors(last))):
+                rest = list((Counter(factors(first)) - Counter(factors(last))).elements())
+                return rest[0] if len(rest) == 1 == len(factors(first)) - len(factors(last)) else sym
+        return sym
+
+
+def _rounded_up(total: Sym, size: Sym) -> Sym | None:
+    """The `n` of `n + size - 1`."""
+    added = known(size.value - 1) if size.known else apply("sub", size, ONE)
+    if total.op == "sub" and total.args[1] == ONE:
+        total, added = total.args[0], size
+    is_sum = total.op == "add" and is_on_integers(total) and added in total.args
+    return total.args[1 - total.args.index(added)] if is_sum else None
+
+
+def _equal_by_remainder(options: Sequence[Sym]) -> list[Sym]:
+    """The `a == b` for each `a % b == 0`, which takes it in."""
+    tests = (each.args for each in options if each.op == "eq")
+    return [apply("eq", *left.args) for left, right in tests if left.op == "mod" and right == ZERO]
+
+
+def _on_integers(sym: Sym) -> Sym:
+    """A product that is too large for an integer is zero just where a factor is."""
+    if sym.op == "ne" and sym.args[0].op == "float" and sym.args[1] == known(0.0):
+        parts = factors(sym.args[0].args[0])
+        if all(part.name and part.kind == "int" for part in parts):
+            return all_of([apply("ne", part, ZERO) for part in parts])
+    return sym
