@@ -19,11 +19,9 @@ mod kernel {
             let part = load(x, [band, k], shape![ROWS, TILE], PAD_ZERO);
             total = total + sum_along(absf(part.cast::<f32>()), 1, shape![ROWS, 1]);
         }
-        let totals = broadcast(total, shape![ROWS, TILE]);
-        let hundred = splat(100.0f32, shape![ROWS, TILE]);
         for k in 0..tiles {
             let part = load(x, [band, k], shape![ROWS, TILE], PAD_ZERO);
-            let shares = hundred * part.cast::<f32>() / totals;
+            let shares = part.cast::<f32>().times(100.0f32).over(total);
             store(out, [band, k], shares.cast::<T>(), PLAIN);
         }
     }

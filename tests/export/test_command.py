@@ -159,10 +159,11 @@ def test_a_witness_gets_no_cubin_and_an_edit_keeps_the_device_functions_that_it_
         return "".join(path.read_text() for path in crate.glob("src/runtime/device/*.rs"))
 
     assert "fn sum_along" not in device_code() and not (crate / "src/runtime/device/lists.rs").exists()
+    assert "fn times(" in device_code() and "fn minus(" not in device_code()
     assert (crate / "examples/renew.rs").read_text().count("cubins.add(") == 1
     assert len(json.loads((crate / "kernels/ops_scale/cases.json").read_text())["tests"]) == 1
     source = crate / "src/ops/scale.rs"
-    source.write_text(source.read_text().replace("splat(", "sum_along("))
+    source.write_text(source.read_text().replace("load_checked(", "sum_along("))
     assert "fn sum_along" in device_code()
 
 

@@ -49,7 +49,7 @@ def test_the_rules_write_numbered_steps_with_choices_risks_and_lines_on_both_sid
     assert {step.progress for step in steps.values()} == {"checked"}
     rust = project.rust.read_text().split("\n")
     assert "tile * 0.5" in python_of(steps["compute"]) and "ct.load" not in python_of(steps["compute"])
-    assert all("load_checked" in rust[line - 1] for line in steps["read"].rust) and steps["read"].rust
+    assert all("load_at" in rust[line - 1] for line in steps["read"].rust) and steps["read"].rust
     form = steps["write"].choices[0]
     assert (form.setting, "no two blocks" in form.why) == ("form", True)
     assert "No GPU has run it." in steps["check"].risks

@@ -6,7 +6,7 @@ from tests.support.workspaces import port, replace_in
 @pytest.mark.parametrize(
     ("right", "wrong", "words"),
     [
-        ("store_own(out, [0i32]", "store_own(out, [1i32]", "draft has the i32 constant 0 where"),
+        ("store_piece(out, ", "store_in_piece(out, [1i32], ", "draft has the i32 constant 0 where"),
         (".pieces(out, [16])", ".pieces(out, [32])", "the entry is at line"),
         ("(out, [16])", "(out, [if grid.0 == 2 { 16 } else { 32 }])", "the entry is at line"),
     ],

@@ -54,7 +54,7 @@ def test_only_the_line_that_meets_two_ranks_is_written_twice(porting):
     launches = [(1, array("float16", 8, 8), floats(4, 8), 2, 8, flag, flag) for flag in (True, False)]
     port = porting("constant_arms:ranks_and_types", *launches)
     draft = port.draft()
-    assert len(entries(draft)) == draft.rust.count("tanh(") == draft.rust.count("load_checked(") == 1
+    assert len(entries(draft)) == draft.rust.count("tanh(") == draft.rust.count("load_at(") == 1
     port.assert_passes(draft)
 
 

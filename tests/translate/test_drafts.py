@@ -48,9 +48,7 @@ def test_names_comments_and_helpers_survive(scale_rows):
     assert format_rust(draft.rust) == draft.rust
     assert scale_rows.draft() == draft
 
-    place = draft.line_map[
-        lines.index("let values = load_checked(x, [row, column], shape![1, TILE], PLAIN);") + 1
-    ]
+    place = draft.line_map[lines.index("let values = load_at(x, [row, column], shape![1, TILE]);") + 1]
     assert "values = fetch(" in scale_rows.facts.files[place.file].split("\n")[place.line - 1]
 
 

@@ -1,11 +1,20 @@
 """Drafts do not show how the translator works."""
 
-from tests.support.arrays import floats
+from tests.support.arrays import floats, ints
 from workbench.base.rustfmt import format_rust
 
 
 def kernel_of(draft):
     return draft.rust[: draft.rust.index("\n}\n")]
+
+
+def test_scalars_broadcasts_and_default_options_need_no_words(porting):
+    arrays = floats(7, 8), floats(8), ints(2, 6), floats(7, 8), ints(2, 8)
+    port = porting("plainly:mixed_operands", (2, *arrays, -0.25, 3, 4, 8))
+    draft = port.draft()
+    port.assert_passes(draft)
+    noise = ("splat(", "broadcast(", "reshape(", "_tile(", "to_scalar", "ftz::", "PLAIN")
+    assert [word for word in noise if word in kernel_of(draft)] == []
 
 
 def test_stores_that_wait_for_nothing_have_no_token(porting):

@@ -69,7 +69,7 @@ REQUESTS = (
 
 # By the check that each should fail: a pattern, and what its first match becomes.
 _BUILD_FAULTS = {
-    "cargo": ((r"let mut ", "let "), (r"\.cast::<\w+>\(\)", ""), (r", (PLAIN|PAD_\w+)(?=,?\s*\))", "")),
+    "cargo": ((r"let mut ", "let "), (r"\.cast::<\w+>\(\)", ""), (r", shape!\[[^]]*\](?=[,)])", "")),
     "lower": ((r"program_id\(\d\w*\)", r"\g<0>.max(0)"), (r"\.shape\(\)\[\d\]", r"\g<0>.abs()")),
 }
 _FAULT_TURNS = ("numbers", "cargo", "numbers", "lower", "numbers")

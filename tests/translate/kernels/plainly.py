@@ -43,3 +43,22 @@ def commented(x, out, TILE: ct.Constant[int], MODE: ct.Constant[int]):
     elif MODE == 1:  # squared
         tile = tile * tile
     ct.store(out, (ct.bid(0),), tile.astype(kind))
+
+
+@ct.kernel
+def mixed_operands(x, weights, counts, out, ranks, low, step, M: ct.Constant[int], N: ct.Constant[int]):
+    tile = ct.load(x, (ct.bid(0), 0), (M, N))
+    row = ct.load(weights, (0,), (N,))
+    peak = ct.max(tile, 1, keepdims=True)
+    total = ct.sum(row, 0)
+    scaled = (2.0 * (tile - peak) / row + low) * row + peak
+    clipped = ct.minimum(ct.maximum(low, scaled), peak) * total + 0.5
+    turned = ct.rsqrt(1.0 - 1.0 / (ct.exp2(clipped) + 2.0)) - ct.sqrt(ct.abs(peak))
+    columns = ct.arange(N, dtype=ct.int32)
+    chosen = ct.where((tile != low) & (step > columns), turned, row)
+    chosen = ct.where(~(row <= 0.0), -1.0, chosen) + ct.where((peak >= tile) | (peak == low), 1.0, 0.0)
+    ct.store(out, (ct.bid(0), 0), ct.where(peak < 0.0, chosen, low))
+    numbers = ct.gather(counts, (ct.bid(0), columns), padding_value=7)
+    ct.scatter(
+        ranks, (ct.bid(0), columns), (((5 - numbers) // 3 % 4 ^ step) << 2) >> 1 & ct.gather(counts, (0, 1))
+    )
