@@ -322,6 +322,8 @@ def _bitcast(s: Speller, op: Op) -> Text:
 @spells(Opcode.BROADCAST)
 def _broadcast(s: Speller, op: Op) -> Text:
     source = op.args[0]
+    if source.code == Opcode.REDUCE and not source.shape and set(op.shape) == {ONE}:
+        return s.spell(Op(Opcode.RESHAPE, [source], op.type))
     if source.shape:
         return s.spell(source).call("broadcast", shape_of(s, op.shape))
     return s.call("splat", as_scalar(s, source), shape_of(s, op.shape))
