@@ -20,7 +20,7 @@ mod kernel {
             let logits = at_row(x, row, columns).gather_or(neg_infinity::<T>()).cast::<f32>();
             // Subtracting the maximum keeps exp from overflowing.
             let weights = exp(logits.minus(max_all(logits)));
-            let total = splat(sum_all(weights), shape![1]);
+            let total = sum_along(weights, 0, shape![1]);
             out_written =
                 own_row_in_turn(out, turn, columns).scatter_after(weights.over(total).cast::<T>(), out_written);
         }
