@@ -9,7 +9,7 @@ use crate::launcher::internals::Hints;
 use crate::launcher::{Launch, LaunchError};
 use crate::runtime::dispatch::{Given, Launcher, Order, RECORD};
 use crate::runtime::gpu::error::{refusal, Error};
-use crate::runtime::gpu::queue::vouched_address;
+use crate::runtime::gpu::queue::vouched;
 use crate::Gpu;
 
 /// Is told of a launch that the driver has taken.
@@ -47,7 +47,7 @@ impl<const N: usize> Launches for Launcher<N> {
         let (queue, mut loans) = (gpu.queue()?, Loans::new());
         let _entered = queue.context.enter()?;
         let enqueue = |launch: &Launch| {
-            let function = queue.enqueue(launch, &|array| Ok(vouched_address(array)))?;
+            let function = queue.enqueue(launch, &vouched)?;
             function.into_iter().for_each(|function| note(function, launch));
             Ok(())
         };

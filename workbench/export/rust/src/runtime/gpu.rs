@@ -22,6 +22,7 @@ use std::thread::{self, ThreadId};
 use cudarc::driver::{result, sys, CudaStream};
 
 use crate::launcher::array::Memory;
+use crate::launcher::launch::Source;
 use crate::launcher::Launch;
 use context::Context;
 use error::{refusal, Error};
@@ -116,7 +117,19 @@ impl Gpu {
 
     /// Enqueues the launch and returns. The first launch of each kind loads its cubin.
     pub fn launch(&self, launch: Launch<'_>) -> Result<(), Error> {
-        self.queue()?.enqueue(&launch, &|array| self.address_of(array)).map(drop)
+        let function = self.queue()?.enqueue(&launch, &|array: &dyn Memory| self.address_of(array))?;
+        // Only such a stream is lent other libraries' arrays.
+        if function.is_some() && matches!(self.home.holder, Holder::Cudarc(_)) {
+            for source in &launch.parts.sources {
+                match source {
+                    Source::Array(array) => array.was_used(),
+                    Source::Output(array) => array.was_used(),
+                    Source::List(items) => items.iter().for_each(|item| item.was_used()),
+                    Source::Scalar(_) => {}
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Waits for all that was enqueued. A kernel's fault comes out here at the latest.
@@ -138,30 +151,37 @@ impl Gpu {
     }
 
     /// The array's address, if work on this stream may use it.
+    #[inline]
     pub(crate) fn address_of(&self, array: &dyn Memory) -> Result<u64, Error> {
         let Some(place) = array.place() else {
             return Err(refusal("the array is only described, or is cutile's; `launcher::Borrowed` lends an address"));
         };
-        match place.owner.map(|owner| owner.downcast_ref().expect("owners are of one type")) {
-            None => {}
-            Some(Owner::Allocation(allocation)) => {
+        if let Some(owner) = place.owner {
+            self.admit(owner.downcast_ref().expect("owners are of one type"))?;
+        }
+        Ok(place.address)
+    }
+
+    fn admit(&self, owner: &Owner) -> Result<(), Error> {
+        match owner {
+            Owner::Allocation(allocation) => {
                 allocation.require_use_on(&self.home)?;
                 if let Some(capture) = &self.capture {
                     capture.keep(allocation);
                 }
             }
             #[cfg(feature = "cudarc")]
-            Some(Owner::Lender(_)) if self.capture.is_some() => {
+            Owner::Lender(_) if self.capture.is_some() => {
                 return Err(refusal("a graph cannot keep another library's array alive; use `launcher::Borrowed`"));
             }
             #[cfg(feature = "cudarc")]
-            Some(Owner::Lender(stream)) if *stream != self.home.stream() => {
+            Owner::Lender(stream) if *stream != self.home.stream() => {
                 return Err(refusal("the array was lent to another `Gpu`"));
             }
             #[cfg(feature = "cudarc")]
-            Some(Owner::Lender(_)) => {}
+            Owner::Lender(_) => {}
         }
-        Ok(place.address)
+        Ok(())
     }
 }
 

@@ -12,7 +12,7 @@ use crate::launcher::internals::Hints;
 use crate::launcher::Launch;
 use crate::runtime::dispatch::{narrowed, Given, Launcher, Order, Placed};
 use crate::runtime::gpu::context::Context;
-use crate::runtime::gpu::queue::{vouched_address, Queue};
+use crate::runtime::gpu::queue::{vouched, Queue};
 use crate::Error;
 
 pub const UNSUPPORTED: c_int = 1;
@@ -97,7 +97,7 @@ pub unsafe fn run<const N: usize>(launch: *const RawLaunch, launcher: &Launcher<
         let _entered = context.clone().and_then(Context::enter);
         let enqueue = |planned: &Launch| {
             let queue = Queue { context: context.clone()?, stream: launch.stream.cast() };
-            queue.enqueue(planned, &|array| Ok(vouched_address(array))).map(drop)
+            queue.enqueue(planned, &vouched).map(drop)
         };
         unsafe { launcher.run(order, &enqueue, |at, name| given(name, &arguments[at]).map_err(Failed)) }
             .map_err(|failed| failed.0)

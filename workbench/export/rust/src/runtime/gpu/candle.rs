@@ -29,7 +29,7 @@ pub struct CandleOutput<T> {
     device: CudaDevice,
 }
 
-array_of!(CandleInput<'_, T>, lent.stored);
+array_of!(CandleInput<'_, T>, lent.stored, lent.loan);
 array_of!(CandleOutput<T>, stored);
 impl<T: DType> ArrayMut<T> for CandleOutput<T> {}
 impl<T: DType> MemoryMut for CandleOutput<T> {}

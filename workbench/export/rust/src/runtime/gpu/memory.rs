@@ -178,7 +178,16 @@ impl Allocation {
         this.address
     }
 
+    #[inline]
+    pub(crate) fn is_of(&self, home: &Home) -> bool {
+        ptr::eq(&*self.home, home)
+    }
+
+    #[inline]
     pub(crate) fn require_use_on(&self, home: &Home) -> Result<(), Error> {
+        if self.is_of(home) {
+            return Ok(());
+        }
         let own = &*self.home;
         if !ptr::eq(own.queue.context, home.queue.context) {
             return Err(refusal("an array is on another GPU, or in another context"));

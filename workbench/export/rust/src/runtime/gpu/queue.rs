@@ -10,7 +10,7 @@ use super::context::Context;
 use super::error::{refusal, Error};
 use super::PER_THREAD;
 use crate::launcher::array::Memory;
-use crate::launcher::internals::{Argument, Dims, Entry, Generic, Hints, Layout, Signature};
+use crate::launcher::internals::{Argument, Declared, Dims, Entry, Generic, Hints, Layout, Plan, Signature};
 use crate::launcher::launch::{Parts, Source};
 use crate::launcher::memo::Memo;
 use crate::launcher::Launch;
@@ -18,8 +18,6 @@ use crate::runtime::cubins::{choose, cubins_of};
 
 /// That of cutile's tensors.
 const MOST_RANK: usize = 6;
-/// For one argument: an output's address, shape and tile, and its strides twice.
-const MOST_PARAMETERS: usize = 1 + 4 * MOST_RANK;
 
 /// A stream with its context. It keeps neither alive.
 #[derive(Clone, Copy)]
@@ -32,6 +30,12 @@ pub(crate) struct Queue {
 struct Loaded {
     function: sys::CUfunction,
     signature: Signature,
+    /// Whether each launch with its key has the types that the signature declares.
+    has_fitting_types: bool,
+    /// For each of the driver's parameters, how many bytes into the plan's arguments it lies. The key fixes that.
+    offsets: Box<[usize]>,
+    /// For each argument, its first parameter. That is an address or a scalar, and lies elsewhere.
+    firsts: Box<[usize]>,
 }
 
 // SAFETY: the driver lets any thread use these handles.
@@ -41,11 +45,13 @@ unsafe impl Send for Loaded {}
 unsafe impl Sync for Loaded {}
 
 /// Gives an array's address, or the reason why the launch may not use it.
-pub(crate) type AddressOf<'a> = &'a dyn Fn(&dyn Memory) -> Result<u64, Error>;
+pub(crate) trait AddressOf: Fn(&dyn Memory) -> Result<u64, Error> {}
+
+impl<F: Fn(&dyn Memory) -> Result<u64, Error>> AddressOf for F {}
 
 #[derive(Default)]
 struct Scratch {
-    /// First the key of the kernel, then the arrays' addresses.
+    /// First the key of the kernel, then a word for each argument. Neither list ever shrinks.
     words: Vec<u64>,
     parameters: Vec<*mut c_void>,
 }
@@ -60,6 +66,12 @@ pub(crate) fn vouched_address(array: &dyn Memory) -> u64 {
     array.place().map_or(0, |place| place.address)
 }
 
+/// [`vouched_address`] as an [`AddressOf`].
+#[allow(dead_code)]
+pub(crate) fn vouched(array: &dyn Memory) -> Result<u64, Error> {
+    Ok(vouched_address(array))
+}
+
 /// The parameters that follow an argument's address.
 #[inline]
 pub(crate) fn numbers_behind(argument: &Argument, mut each: impl FnMut(&Dims)) {
@@ -71,6 +83,15 @@ pub(crate) fn numbers_behind(argument: &Argument, mut each: impl FnMut(&Dims)) {
         each(&partition.tile);
         each(&layout.strides);
     }
+}
+
+/// The first `count` items, whatever they hold.
+#[inline]
+fn room<T: Clone>(items: &mut Vec<T>, count: usize, blank: T) -> &mut [T] {
+    if items.len() < count {
+        items.resize(count, blank);
+    }
+    &mut items[..count]
 }
 
 impl PartialEq for Queue {
@@ -111,7 +132,7 @@ impl Queue {
     }
 
     /// Gives the function that was launched, if any was.
-    pub fn enqueue(self, launch: &Launch, address_of: AddressOf) -> Result<Option<sys::CUfunction>, Error> {
+    pub fn enqueue(self, launch: &Launch, address_of: &impl AddressOf) -> Result<Option<sys::CUfunction>, Error> {
         // A launch from a thread's last destructors finds it gone.
         SCRATCH
             .try_with(|scratch| self.enqueue_with(launch, address_of, &mut scratch.borrow_mut()))
@@ -121,80 +142,93 @@ impl Queue {
     fn enqueue_with(
         self,
         launch: &Launch,
-        address_of: AddressOf,
-        scratch: &mut Scratch,
+        address_of: &impl AddressOf,
+        Scratch { words, parameters }: &mut Scratch,
     ) -> Result<Option<sys::CUfunction>, Error> {
-        static LOADED: Memo<Loaded> = Memo::new();
-
         let (entry, parts @ Parts { plan, sources, .. }) = (launch.checked_entry()?, &*launch.parts);
-        let Scratch { words, parameters } = scratch;
         let _entered = self.context.enter()?;
-        self.write_key(entry, parts, words);
-        let loaded = LOADED.get_or_make(words, || self.load(entry, parts))?;
-        loaded.signature.validate(entry, plan)?;
+        let Loaded { function, offsets, firsts, .. } = self.loaded(entry, parts, words)?;
         let (x, y, z) = plan.grid;
         if parts.compile_only || x == 0 || y == 0 || z == 0 {
             return Ok(None);
         }
 
-        words.clear();
-        let mut tables = Vec::new();
-        for (argument, source) in plan.arguments.iter().zip(sources) {
-            words.push(match (argument, source) {
+        let (parameters, start) = (room(parameters, offsets.len(), ptr::null_mut()), plan.arguments.as_ptr());
+        for (parameter, &offset) in parameters.iter_mut().zip(offsets) {
+            *parameter = start.wrapping_byte_add(offset).cast_mut().cast();
+        }
+        let (mut tables, words) = (Vec::new(), room(words, firsts.len(), 0));
+        for (((argument, source), word), &first) in plan.arguments.iter().zip(sources).zip(words).zip(firsts) {
+            *word = match (argument, source) {
                 (_, Source::Array(array)) => address_of(*array)?,
                 (_, Source::Output(array)) => address_of(&**array)?,
+                (&Argument::Scalar(_, bits), _) => bits,
                 (Argument::List(_, layouts), Source::List(items)) => {
                     tables.push(Table::upload(self, layouts, items, address_of)?);
                     tables[tables.len() - 1].address
                 }
-                (&Argument::Scalar(_, bits), _) => bits,
                 _ => unreachable!("the builder adds each argument together with its source"),
-            });
-        }
-        // The driver reads as many bytes as each parameter has, and the low ones come first.
-        let mut count = 0;
-        parameters.resize(parameters.len().max(MOST_PARAMETERS * words.len()), ptr::null_mut());
-        for (argument, word) in plan.arguments.iter().zip(&*words) {
-            let slots: &mut [_; MOST_PARAMETERS] = parameters[count..].first_chunk_mut().expect("there is room");
-            slots[0] = ptr::from_ref(word).cast_mut().cast();
-            let mut used = 1;
-            numbers_behind(argument, |numbers| {
-                // A loop of fixed length is quicker. The next numbers take the slots that were not needed.
-                for axis in 0..MOST_RANK {
-                    slots[used + axis] = numbers.as_ptr().wrapping_add(axis).cast_mut().cast();
-                }
-                used += numbers.len().min(MOST_RANK);
-            });
-            count += used;
+            };
+            // The driver reads as many bytes as each parameter has, and the low ones come first.
+            parameters[first] = ptr::from_mut(word).cast();
         }
         // SAFETY: the arguments fit the compiled entry and keep its promises, and `address_of` has vouched for their
         // memory. The entry is a safe one with checked partitions, or its launcher has called `assume_safe`.
-        unsafe { result::launch_kernel(loaded.function, plan.grid, (1, 1, 1), 0, self.stream, parameters) }?;
-        Ok(Some(loaded.function))
+        unsafe { result::launch_kernel(*function, plan.grid, (1, 1, 1), 0, self.stream, parameters) }?;
+        Ok(Some(*function))
     }
 
-    /// Equal for launches that the same cubin serves.
-    fn write_key(self, entry: &Entry, Parts { plan, .. }: &Parts, key: &mut Vec<u64>) {
-        let hint = |value: Option<i32>| value.map_or(0, |value| 1 << 32 | u64::from(value as u32));
-        let hints = plan.hints;
-        key.clear();
-        key.extend([ptr::from_ref(entry) as u64, ptr::from_ref(self.context) as u64]);
-        key.extend(plan.generics.iter().map(|generic| match generic {
-            // A name is a `&'static str`, so its address stands for it. That leaves the top byte free.
-            Generic::Type(name) => name.as_ptr() as u64 ^ (name.len() as u64) << 56,
-            &Generic::Integer(value) => 0xfe << 56 | u64::from(value as u32),
-            &Generic::Flag(value) => 0xff << 56 | u64::from(value),
-        }));
-        key.extend(plan.arguments.iter().map(|argument| {
-            // Four bits for each of at most 13. An array of a higher rank fits no entry, whichever cubin it meets.
-            let mut word = 1u64;
-            argument.promises(|promise| word = word << 4 | u64::from(promise.trailing_zeros()));
-            word
-        }));
-        if hints != Hints::default() {
-            let all = [hints.occupancy, hints.num_ctas, hints.num_worker_warps, hints.opt_level.map(i32::from)];
-            key.extend(all.map(hint));
+    /// The kernel that serves a checked launch, if the arguments fit its signature.
+    fn loaded(self, entry: &Entry, parts: &Parts, words: &mut Vec<u64>) -> Result<&'static Loaded, Error> {
+        static LOADED: Memo<Loaded> = Memo::new();
+
+        let plan = &parts.plan;
+        let loaded = LOADED.get_or_make(self.key(entry, plan, words), || self.load(entry, parts))?;
+        if !loaded.has_fitting_types {
+            loaded.signature.validate_types(entry, plan)?;
         }
+        loaded.signature.validate_numbers(plan)?;
+        Ok(loaded)
+    }
+
+    /// Equal for launches that the same cubin serves, and that agree in element types, ranks and tiles.
+    #[inline]
+    fn key<'w>(self, entry: &Entry, plan: &Plan, words: &'w mut Vec<u64>) -> &'w [u64] {
+        // A name is a `&'static str`, so its address stands for it. That leaves the top byte free.
+        let named = |name: &str| name.as_ptr() as u64 ^ (name.len() as u64) << 56;
+        let pair = |low: i32, high: i32| u64::from(low as u32) | u64::from(high as u32) << 32;
+        let mut count = 3 + plan.generics.len();
+        let key = room(words, count + 4 * plan.arguments.len() + 4, 0);
+        key[..3].copy_from_slice(&[ptr::from_ref(entry) as u64, ptr::from_ref(self.context) as u64, count as u64]);
+        for (word, generic) in key[3..].iter_mut().zip(&plan.generics) {
+            *word = match generic {
+                Generic::Type(name) => named(name),
+                &Generic::Integer(value) => 0xfe << 56 | u64::from(value as u32),
+                &Generic::Flag(value) => 0xff << 56 | u64::from(value),
+            };
+        }
+        for argument in &plan.arguments {
+            let own: &mut [u64; 4] = key[count..].first_chunk_mut().expect("there is room");
+            let dtype = match argument {
+                Argument::Scalar(dtype, _) => dtype,
+                Argument::Array(layout) | Argument::Output(layout, _) | Argument::List(layout, _) => &layout.dtype,
+            };
+            (own[0], own[1]) = (named(dtype), argument.packed_promises());
+            count += 2;
+            // The entry fixes which arguments are outputs, and their tiles have the output's rank of at most 3.
+            if let Argument::Output(_, partition) = argument {
+                let [first, second, third, ..] = *partition.tile.padded();
+                (own[2], own[3]) = (pair(first, second), pair(third, 0));
+                count += 2;
+            }
+        }
+        let Hints { occupancy, num_ctas, num_worker_warps, opt_level } = plan.hints;
+        if plan.hints != Hints::default() {
+            let all = [occupancy, num_ctas, num_worker_warps, opt_level.map(i32::from)];
+            key[count..count + 4].copy_from_slice(&all.map(|hint| hint.map_or(0, |value| pair(value, 1))));
+            count += 4;
+        }
+        &key[..count]
     }
 
     #[cold]
@@ -207,19 +241,19 @@ impl Queue {
         #[cfg(feature = "jit")]
         if !embedded.as_ref().is_ok_and(|cubin| cubin.instance.is_made_for(plan)) {
             match crate::runtime::jit::compile(*module, entry, plan, Default::default(), arch) {
-                Ok((image, signature)) => return Loaded::from(&image, entry, signature),
+                Ok((image, signature)) => return Loaded::from(&image, entry, plan, signature),
                 // A program that runs without the feature must run with it, assembler or not.
                 Err(_) if embedded.is_ok() => {}
                 Err(error) => return Err(error),
             }
         }
         let cubin = embedded?;
-        Loaded::from(cubin.image, entry, cubin.instance.signature)
+        Loaded::from(cubin.image, entry, plan, cubin.instance.signature)
     }
 }
 
 impl Loaded {
-    fn from(image: &[u8], entry: &Entry, signature: Signature) -> Result<Self, Error> {
+    fn from(image: &[u8], entry: &Entry, plan: &Plan, signature: Signature) -> Result<Self, Error> {
         let symbol = CString::new(format!("{}_entry", entry.name)).expect("an identifier has no NUL");
         // The driver reads the image's headers in place, and embedded bytes have no alignment.
         let mut aligned = vec![0u128; image.len().div_ceil(size_of::<u128>())];
@@ -228,7 +262,22 @@ impl Loaded {
             ptr::copy_nonoverlapping(image.as_ptr(), aligned.as_mut_ptr().cast(), image.len());
             result::module::get_function(result::module::load_data(aligned.as_ptr().cast())?, symbol)?
         };
-        Ok(Self { function, signature })
+        // The key has no extents, so an input that declares one is looked at each time.
+        let declares_an_extent = plan.arguments.iter().zip(signature.parameters).any(|pair| match pair {
+            (Argument::Output(..), _) => false,
+            (_, Declared::Tensor(_, shape)) => shape.iter().any(|&extent| extent != -1),
+            _ => false,
+        });
+        let has_fitting_types = !declares_an_extent && signature.validate_types(entry, plan).is_ok();
+        let (mut offsets, mut firsts, start) = (Vec::new(), Vec::new(), plan.arguments.as_ptr() as usize);
+        for argument in &plan.arguments {
+            firsts.push(offsets.len());
+            offsets.push(0);
+            numbers_behind(argument, |numbers| {
+                offsets.extend(numbers.iter().map(|number| ptr::from_ref(number) as usize - start));
+            });
+        }
+        Ok(Self { function, signature, has_fitting_types, offsets: offsets.into(), firsts: firsts.into() })
     }
 }
 
@@ -239,7 +288,13 @@ struct Table {
 }
 
 impl Table {
-    fn upload(queue: Queue, layouts: &[Layout], items: &[&dyn Memory], address_of: AddressOf) -> Result<Self, Error> {
+    #[cold]
+    fn upload(
+        queue: Queue,
+        layouts: &[Layout],
+        items: &[&dyn Memory],
+        address_of: &dyn AddressOf,
+    ) -> Result<Self, Error> {
         queue.require_no_capture("a launch with a list of arrays allocates, so it")?;
         let mut rows = Vec::new();
         for (layout, &item) in layouts.iter().zip(items) {

@@ -1,6 +1,8 @@
 //! cudarc's streams and slices.
 
 use std::fmt;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::Arc;
 
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, SyncOnDrop};
@@ -11,13 +13,20 @@ use super::queue::Queue;
 use super::tensor::{array_of, count_of, Stored};
 use super::{Gpu, Holder, Owner};
 use crate::launcher::array::{Memory, MemoryMut, Place};
+use crate::launcher::internals::Dims;
 use crate::launcher::{Array, ArrayMut, DType, Described};
 
-/// A cudarc slice as an input. cudarc orders later uses on other streams behind the point where this is dropped.
+/// A cudarc slice as an input. cudarc orders its later uses and its release behind each launch that is given this.
 pub struct Lent<'a, T> {
     pub(super) stored: Stored<T>,
-    _use: SyncOnDrop<'a>,
-    _relay: Option<Relay<'a>>,
+    pub(super) loan: Loan<'a>,
+}
+
+/// cudarc learns of a use when its guard is dropped. Safe code may leak a [`Lent`], so each launch reports at once.
+pub(super) struct Loan<'a> {
+    guard: ManuallyDrop<SyncOnDrop<'a>>,
+    relay: Option<Relay<'a>>,
+    is_reported: AtomicBool,
 }
 
 /// cudarc remembers only a slice's last read. So one on another stream is passed on to the slice's own stream, whose
@@ -25,20 +34,42 @@ pub struct Lent<'a, T> {
 struct Relay<'a> {
     reader: &'a CudaStream,
     home: &'a CudaStream,
-    _read_at_home: SyncOnDrop<'a>,
+    read_at_home: ManuallyDrop<SyncOnDrop<'a>>,
 }
 
-impl Drop for Relay<'_> {
+/// Does what dropping the guard would.
+fn signal(guard: &SyncOnDrop) {
+    drop(match guard {
+        SyncOnDrop::Record(target) => SyncOnDrop::Record(*target),
+        SyncOnDrop::Sync(stream) => SyncOnDrop::Sync(*stream),
+    });
+}
+
+impl Loan<'_> {
+    pub(super) fn report(&self) {
+        self.is_reported.store(true, Ordering::Relaxed);
+        signal(&self.guard);
+        if let Some(Relay { reader, home, read_at_home }) = &self.relay {
+            home.context().record_err(home.join(reader));
+            signal(read_at_home);
+        }
+    }
+}
+
+/// An operator's loans end here, and are out of a caller's reach.
+impl Drop for Loan<'_> {
     fn drop(&mut self) {
-        self.home.context().record_err(self.home.join(self.reader));
+        if !*self.is_reported.get_mut() {
+            self.report();
+        }
     }
 }
 
 /// As [`Lent`], for an output.
 pub struct LentMut<'a, T>(Lent<'a, T>);
 
-array_of!(Lent<'_, T>, stored);
-array_of!(LentMut<'_, T>, 0.stored);
+array_of!(Lent<'_, T>, stored, loan);
+array_of!(LentMut<'_, T>, 0.stored, 0.loan);
 impl<T: DType> ArrayMut<T> for LentMut<'_, T> {}
 impl<T: DType> MemoryMut for LentMut<'_, T> {}
 
@@ -95,8 +126,9 @@ impl Gpu {
         window.require_within(slice.len())?;
         let (reader, home) = (self.stream_for(slice.stream())?, slice.stream());
         let is_relayed = reader != home && home.context().is_managing_stream_synchronization();
-        let relay = is_relayed.then(|| Relay { reader, home, _read_at_home: slice.device_ptr(home).1 });
-        Ok(Lent { _relay: relay, ..self.lent(slice.device_ptr(reader), window)? })
+        let relay =
+            is_relayed.then(|| Relay { reader, home, read_at_home: ManuallyDrop::new(slice.device_ptr(home).1) });
+        self.lent(slice.device_ptr(reader), relay, window)
     }
 
     pub(super) fn lend_window_mut<'a, T: DType>(
@@ -106,7 +138,7 @@ impl Gpu {
     ) -> Result<LentMut<'a, T>, Error> {
         window.require_within(slice.len())?;
         let stream = self.stream_for(slice.stream())?;
-        self.lent(slice.device_ptr_mut(stream), window).map(LentMut)
+        self.lent(slice.device_ptr_mut(stream), None, window).map(LentMut)
     }
 
     #[allow(dead_code)]
@@ -125,8 +157,14 @@ impl Gpu {
         }
     }
 
-    fn lent<'a, T: DType>(&self, start: (u64, SyncOnDrop<'a>), window: Window<T>) -> Result<Lent<'a, T>, Error> {
-        Ok(Lent { stored: self.stored(start.0, window)?, _use: start.1, _relay: None })
+    fn lent<'a, T: DType>(
+        &self,
+        (start, guard): (u64, SyncOnDrop<'a>),
+        relay: Option<Relay<'a>>,
+        window: Window<T>,
+    ) -> Result<Lent<'a, T>, Error> {
+        let loan = Loan { guard: ManuallyDrop::new(guard), relay, is_reported: AtomicBool::new(false) };
+        Ok(Lent { stored: self.stored(start, window)?, loan })
     }
 
     pub(super) fn stored<T: DType>(&self, start: u64, window: Window<T>) -> Result<Stored<T>, Error> {

@@ -10,7 +10,7 @@ use super::memory::Allocation;
 use super::view::View;
 use super::{Gpu, Owner};
 use crate::launcher::array::{Memory, MemoryMut, Place};
-use crate::launcher::internals::MOST_AXES;
+use crate::launcher::internals::{Dims, MOST_AXES};
 use crate::launcher::{Array, ArrayMut, DType, Described};
 
 /// A contiguous array on the stream of the [`Gpu`] that made it.
@@ -31,9 +31,9 @@ pub(crate) struct Stored<T> {
     pub owner: Owner,
 }
 
-/// Makes a wrapper of a [`Stored`] an [`Array`].
+/// Makes a wrapper of a [`Stored`] an [`Array`]. The second field, if any, is told of its uses.
 macro_rules! array_of {
-    ($wrapper:ty, $($field:tt).+) => {
+    ($wrapper:ty, $($field:tt).+ $(, $($loan:tt).+)?) => {
         impl<T: DType> Array<T> for $wrapper {
             fn shape(&self) -> &[i32] {
                 self.$($field).+.layout.shape()
@@ -46,11 +46,19 @@ macro_rules! array_of {
             fn alignment(&self) -> i32 {
                 self.$($field).+.layout.alignment()
             }
+
+            fn dims(&self) -> (Dims, Dims) {
+                self.$($field).+.layout.dims()
+            }
         }
 
         impl<T: DType> Memory for $wrapper {
             fn place(&self) -> Option<Place<'_>> {
                 Some(Place { address: self.$($field).+.address, owner: Some(&self.$($field).+.owner) })
+            }
+
+            fn was_used(&self) {
+                $(self.$($loan).+.report();)?
             }
         }
 

@@ -25,7 +25,7 @@ pub struct View<R, T> {
 impl<T: DType, R: Deref<Target: Array<T>>> View<R, T> {
     /// The whole of `array`.
     pub fn of(array: R) -> Self {
-        let (shape, strides) = (Dims::of(array.shape()), Dims::of(array.strides()));
+        let (shape, strides) = array.dims();
         Self { base: array, offset: 0, shape, strides, element: PhantomData }
     }
 
@@ -78,11 +78,19 @@ macro_rules! array_of_view {
             fn alignment(&self) -> i32 {
                 1 << (self.offset | self.base.alignment() as u64).trailing_zeros()
             }
+
+            fn dims(&self) -> (Dims, Dims) {
+                (self.shape, self.strides)
+            }
         }
 
         impl<T: DType, A: Array<T>> Memory for View<$reference, T> {
             fn place(&self) -> Option<Place<'_>> {
                 self.base.place().map(|place| Place { address: place.address + self.offset, ..place })
+            }
+
+            fn was_used(&self) {
+                self.base.was_used()
             }
         }
     };

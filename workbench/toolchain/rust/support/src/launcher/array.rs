@@ -26,6 +26,12 @@ pub trait Array<T: DType>: Memory {
     fn dtype(&self) -> &'static str {
         T::DTYPE.as_str()
     }
+
+    /// The shape and the strides. An array that holds them in this form copies them more quickly.
+    #[doc(hidden)]
+    fn dims(&self) -> (Dims, Dims) {
+        (Dims::of(self.shape()), Dims::of(self.strides()))
+    }
 }
 
 /// An array for which `&mut` means that nothing else reaches its memory. A view is not one.
@@ -53,6 +59,9 @@ pub trait Memory: Sync {
     fn place(&self) -> Option<Place<'_>> {
         None
     }
+
+    /// Work that uses it has just been enqueued.
+    fn was_used(&self) {}
 
     /// The device address, kept alive for reading until the work in `context` ends.
     #[cfg(feature = "jit")]
@@ -115,6 +124,7 @@ impl<T: DType> Described<T> {
     ///
     /// # Panics
     /// If `shape` and `strides` differ in length, or have more than 12 axes.
+    #[inline]
     pub fn strided(shape: &[i32], strides: &[i32], offset: u64) -> Self {
         assert_eq!(shape.len(), strides.len(), "one stride for each axis");
         Self {
@@ -145,6 +155,10 @@ impl<T: DType> Array<T> for Described<T> {
 
     fn alignment(&self) -> i32 {
         self.alignment
+    }
+
+    fn dims(&self) -> (Dims, Dims) {
+        (self.shape, self.strides)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Arrays in memory that someone else owns.
 
 use super::array::{Memory, MemoryMut, Place};
+use super::dims::Dims;
 use super::{Array, ArrayMut, DType, Described};
 
 /// An array at a device address of the caller's, such as an inference engine's. It is never freed.
@@ -21,6 +22,7 @@ impl<T: DType> Borrowed<T> {
     /// # Panics
     /// If `shape` and `strides` differ in length or have more than 12 axes, or `address` is not a multiple of the
     /// element's size.
+    #[inline]
     pub unsafe fn new(address: u64, shape: &[i32], strides: &[i32]) -> Self {
         let size = size_of::<T>() as u64;
         assert!(address.is_multiple_of(size), "the address is not aligned to its element type");
@@ -39,6 +41,10 @@ impl<T: DType> Array<T> for Borrowed<T> {
 
     fn alignment(&self) -> i32 {
         self.layout.alignment()
+    }
+
+    fn dims(&self) -> (Dims, Dims) {
+        self.layout.dims()
     }
 }
 

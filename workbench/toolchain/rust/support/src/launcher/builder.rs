@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::array::{Memory, NoMemory};
 use super::dims::Dims;
-use super::launch::{Launch, Parts, Source};
+use super::launch::{append, Launch, Parts, Source};
 use super::layout::reshaped_strides;
 use super::plan::{Argument, Generic, Layout, Partition};
 use super::{Array, ArrayMut, DType, Grid, LaunchError};
@@ -44,24 +44,22 @@ impl<'a> LaunchBuilder<'a> {
     /// The next generic is the element type with this Rust name, such as `"tf32"`.
     #[inline]
     pub fn dtype_named(mut self, name: &'static str) -> Self {
-        self.0.parts.plan.generics.push(Generic::Type(name.into()));
+        append(&mut self.0.parts.plan.generics, || Generic::Type(name.into()));
         self
     }
 
     /// The next generic is this value.
     pub fn constant(mut self, value: impl Constant) -> Self {
-        self.0.parts.plan.generics.push(value.into());
+        append(&mut self.0.parts.plan.generics, || value.into());
         self
     }
 
     /// The next parameter, a `&Tensor`, is this array.
     #[inline(never)]
     pub fn array<T: DType>(mut self, array: &'a impl Array<T>) -> Self {
-        if let Argument::Array(layout) = self.0.add_argument(|| Argument::Array(Layout::default())) {
-            layout.describe(array);
-        }
+        self.0.add_argument(|| Argument::Array(Layout::of(array)));
         self.0.add_source(Source::Array(array));
-        self
+        self.labelled(array.label().map(str::to_string))
     }
 
     /// As [`array`](Self::array) if `used`. Otherwise the array is a placeholder of any rank and element
@@ -73,8 +71,7 @@ impl<'a> LaunchBuilder<'a> {
         if rank == 0 {
             return self.misuse("a tensor of rank 0 cannot be empty");
         }
-        let empty = Layout { label: array.label().map(str::to_string), ..Layout::empty(rank, dtype) };
-        self.argument(Argument::Array(empty), Source::Array(&NoMemory))
+        self.placeholder(rank, dtype).labelled(array.label().map(str::to_string))
     }
 
     /// The next parameter, a `&mut Tensor`, is this array cut into tiles, one for each block.
@@ -83,13 +80,11 @@ impl<'a> LaunchBuilder<'a> {
         if !array.is_exclusive() {
             self = self.refuse("an output must not share its storage with another tensor".into());
         }
-        let blank = || Argument::Output(Layout::default(), Partition::default());
-        if let Argument::Output(layout, partition) = self.0.add_argument(blank) {
-            layout.describe(array);
-            partition.tile.fill_from(&tile);
-        }
+        let partition = || Partition { tile: Dims::of(&tile), map: None, prefix: false, dealt: false };
+        self.0.add_argument(|| Argument::Output(Layout::of(array), partition()));
+        let label = array.label().map(str::to_string);
         self.0.add_source(Source::Output(array));
-        self
+        self.labelled(label)
     }
 
     /// The next parameter, a `&Tensor<i64, {[-1, -1]}>`, has a row for each item: address, shape, strides.
@@ -106,9 +101,10 @@ impl<'a> LaunchBuilder<'a> {
             strides: Dims::of(&[width, 1]),
             alignment: 16,
         };
-        let layouts = items.iter().map(|&item| Layout::of(item)).collect();
+        let layouts = items.iter().map(|&item| Layout { label: item.label().map(str::to_string), ..Layout::of(item) });
         let memory = items.iter().map(|&item| item as &dyn Memory).collect();
-        self.argument(Argument::List(table, layouts), Source::List(memory))
+        self.0.parts.owns_memory = true;
+        self.argument(|| Argument::List(table, layouts.collect()), Source::List(memory))
     }
 
     /// The next parameter is this number or `bool`.
@@ -117,8 +113,7 @@ impl<'a> LaunchBuilder<'a> {
         // SAFETY: a `DType` is plain bytes without padding.
         let source = unsafe { std::slice::from_raw_parts((&raw const value).cast::<u8>(), size_of::<T>()) };
         bytes[..source.len()].copy_from_slice(source);
-        let dtype = Cow::from(T::DTYPE.as_str());
-        let argument = Argument::Scalar(dtype, u64::from_le_bytes(bytes));
+        let argument = || Argument::Scalar(Cow::from(T::DTYPE.as_str()), u64::from_le_bytes(bytes));
         self.argument(argument, Source::Scalar(size_of::<T>()))
     }
 
@@ -158,9 +153,7 @@ impl<'a> LaunchBuilder<'a> {
                 (Argument::Output(layout, _), _) => layout,
                 _ => continue,
             };
-            for (stride, _) in layout.strides.iter_mut().zip(&*layout.shape).filter(|(_, &extent)| extent == 1) {
-                *stride = 16;
-            }
+            layout.strides.replace_where(&layout.shape, 1, 16);
         }
         self
     }
@@ -211,12 +204,29 @@ impl<'a> LaunchBuilder<'a> {
     }
 
     #[inline]
-    pub(super) fn argument(mut self, argument: Argument, source: Source<'a>) -> Self {
-        self.0.add_argument(|| argument);
+    pub(super) fn argument(mut self, argument: impl FnOnce() -> Argument, source: Source<'a>) -> Self {
+        self.0.add_argument(argument);
         self.0.add_source(source);
         self
     }
 
+    /// The next parameter is an empty tensor. `rank` is at least 1.
+    pub(super) fn placeholder(self, rank: usize, dtype: &'static str) -> Self {
+        self.argument(|| Argument::Array(Layout::empty(rank, dtype)), Source::Array(&NoMemory))
+    }
+
+    /// Names the last array or output. Only the checks' arrays have a label.
+    #[inline(always)]
+    fn labelled(mut self, label: Option<String>) -> Self {
+        let Parts { plan, owns_memory, .. } = &mut *self.0.parts;
+        if let (Some(_), Some(Argument::Array(last) | Argument::Output(last, _))) = (&label, plan.arguments.last_mut())
+        {
+            (last.label, *owns_memory) = (label, true);
+        }
+        self
+    }
+
+    #[inline]
     pub(super) fn last_argument(&mut self) -> Option<(&mut Argument, &Source<'static>)> {
         let Parts { plan, sources, .. } = &mut *self.0.parts;
         plan.arguments.last_mut().zip(sources.last())

@@ -16,26 +16,29 @@ pub struct Dims {
 }
 
 impl Dims {
-    #[inline]
+    #[inline(always)]
     pub fn of(numbers: &[i32]) -> Self {
-        let mut dims = Self::default();
-        dims.fill_from(numbers);
+        let mut dims = Self { rank: numbers.len() as u32, numbers: [0; MOST_AXES] };
+        // A copy of unknown length would be a call of `memcpy`.
+        match *numbers {
+            [a] => dims.numbers[0] = a,
+            [a, b] => dims.numbers[..2].copy_from_slice(&[a, b]),
+            [a, b, c] => dims.numbers[..3].copy_from_slice(&[a, b, c]),
+            [a, b, c, d] => dims.numbers[..4].copy_from_slice(&[a, b, c, d]),
+            _ => dims = Self::of_any(numbers),
+        }
         dims
     }
 
-    /// For one that is empty. Filling it where it stays is quicker than moving one that was just filled.
+    #[inline(never)]
+    fn of_any(numbers: &[i32]) -> Self {
+        numbers.iter().copied().collect()
+    }
+
+    /// With zeros beyond the rank.
     #[inline]
-    pub fn fill_from(&mut self, numbers: &[i32]) {
-        assert!(numbers.len() <= MOST_AXES, "an array can have at most 12 axes");
-        self.rank = numbers.len() as u32;
-        // A copy of unknown length would be a call of `memcpy`.
-        match *numbers {
-            [a] => self.numbers[0] = a,
-            [a, b] => self.numbers[..2].copy_from_slice(&[a, b]),
-            [a, b, c] => self.numbers[..3].copy_from_slice(&[a, b, c]),
-            [a, b, c, d] => self.numbers[..4].copy_from_slice(&[a, b, c, d]),
-            _ => self.numbers[..numbers.len()].copy_from_slice(numbers),
-        }
+    pub fn padded(&self) -> &[i32; MOST_AXES] {
+        &self.numbers
     }
 
     /// The bits that any of the numbers has.
@@ -51,6 +54,14 @@ impl Dims {
         self.rank += 1;
     }
 
+    /// Puts `number` on each axis on which `other`, of the same rank, has `sought`, which is not 0.
+    #[inline]
+    pub fn replace_where(&mut self, other: &Self, sought: i32, number: i32) {
+        // Masks become vector instructions, where an `if` would not.
+        let masks = other.numbers.map(|other| -i32::from(other == sought));
+        self.numbers = std::array::from_fn(|axis| masks[axis] & number | !masks[axis] & self.numbers[axis]);
+    }
+
     /// With these numbers in place of the one at `axis`, if there is room.
     pub fn spliced(&self, axis: usize, numbers: &[i32]) -> Option<Self> {
         let all = self[..axis].iter().chain(numbers).chain(&self[axis + 1..]);
@@ -63,14 +74,16 @@ impl Deref for Dims {
 
     #[inline]
     fn deref(&self) -> &[i32] {
-        &self.numbers[..MOST_AXES.min(self.rank as usize)]
+        // SAFETY: the rank is at most `MOST_AXES`.
+        unsafe { self.numbers.get_unchecked(..self.rank as usize) }
     }
 }
 
 impl DerefMut for Dims {
     #[inline]
     fn deref_mut(&mut self) -> &mut [i32] {
-        &mut self.numbers[..MOST_AXES.min(self.rank as usize)]
+        // SAFETY: the rank is at most `MOST_AXES`.
+        unsafe { self.numbers.get_unchecked_mut(..self.rank as usize) }
     }
 }
 

@@ -90,11 +90,12 @@ impl Entry {
 }
 
 impl Parameter {
+    #[inline]
     fn check(&self, argument: &Argument, plan: &Plan) -> Result<(), LaunchError> {
         let name = self.name;
         if let Some(layout) = argument.layout() {
             let signs = layout.shape.bits() | layout.strides.bits();
-            ensure(signs >= 0, || format!("{name} must have no negative extent or stride"))?;
+            ensure(signs >= 0, move || format!("{name} must have no negative extent or stride"))?;
         }
         let wanted = match (&self.kind, argument) {
             (Kind::Array { .. }, Argument::Array(_) | Argument::List(..)) | (Kind::Scalar, Argument::Scalar(..)) => {

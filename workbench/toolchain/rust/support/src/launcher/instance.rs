@@ -1,7 +1,7 @@
 //! One compilation of an entry: what the compiler was promised, and what it asks of each launch.
 
 use super::entry::Entry;
-use super::plan::{Argument, Hints, Plan};
+use super::plan::{Argument, Hints, Layout, Plan};
 use super::require::ensure;
 use super::LaunchError;
 
@@ -95,6 +95,22 @@ impl Argument {
         }
     }
 
+    /// The [`promises`](Self::promises) and the rank in one word. Beyond 8 axes only the rank is sure to count.
+    #[inline]
+    pub fn packed_promises(&self) -> u64 {
+        let power = |number: i32| u64::from((number | 16).trailing_zeros());
+        let Layout { shape, strides, alignment, .. } = match self {
+            Self::Scalar(dtype, bits) if dtype.starts_with(['i', 'u']) => return power(*bits as i32),
+            Self::Scalar(..) => return 0,
+            Self::Array(layout) | Self::Output(layout, _) | Self::List(layout, _) => layout,
+        };
+        let mut word = power(*alignment);
+        for (&extent, &stride) in shape.iter().zip(strides.padded()) {
+            word = (word << 3 | power(extent)) << 3 | if is_unit(stride, extent) { 7 } else { power(stride) };
+        }
+        word << 4 | shape.len() as u64
+    }
+
     pub(super) fn listed_promises(&self) -> Vec<u8> {
         let mut all = Vec::new();
         self.promises(|promise| all.push(promise));
@@ -147,9 +163,19 @@ impl Instance {
 impl Signature {
     /// `plan` must have passed [`Entry::check`].
     pub fn validate(&self, entry: &Entry, plan: &Plan) -> Result<(), LaunchError> {
-        for ((parameter, argument), declared) in entry.parameters.iter().zip(&plan.arguments).zip(self.parameters) {
-            declared.validate(parameter.name, argument)?;
-        }
+        self.validate_types(entry, plan)?;
+        self.validate_numbers(plan)
+    }
+
+    /// Element types, ranks, tiles, and the extents that an input declares.
+    pub fn validate_types(&self, entry: &Entry, plan: &Plan) -> Result<(), LaunchError> {
+        let mut all = entry.parameters.iter().zip(&plan.arguments).zip(self.parameters);
+        all.try_for_each(|((parameter, argument), declared)| declared.validate(parameter.name, argument))
+    }
+
+    /// The checks that the compiler moved to the host.
+    #[inline]
+    pub fn validate_numbers(&self, plan: &Plan) -> Result<(), LaunchError> {
         self.checks
             .iter()
             .try_for_each(|check| ensure(check.holds(plan), || format!("launch check failed: {}", check.cause)))
@@ -165,13 +191,13 @@ impl Declared {
         };
         match (argument, argument.layout(), *self) {
             (Argument::Scalar(dtype, _), _, Self::Number(wanted)) => {
-                if !is_same(dtype, wanted) {
+                if dtype != wanted {
                     return mismatch("type", &wanted, dtype);
                 }
                 Ok(())
             }
             (_, Some(layout), Self::Tensor(dtype, wanted)) => {
-                if !is_same(&layout.dtype, dtype) {
+                if layout.dtype != dtype {
                     return mismatch("element type", &dtype, &layout.dtype);
                 }
                 if let Argument::Output(_, partition) = argument {
@@ -187,11 +213,6 @@ impl Declared {
             _ => mismatch("kind", self, argument),
         }
     }
-}
-
-/// `==` calls `memcmp`, which is slow for three letters.
-fn is_same(a: &str, b: &str) -> bool {
-    a.len() == b.len() && a.bytes().zip(b.bytes()).all(|(a, b)| a == b)
 }
 
 impl Check {
@@ -218,6 +239,28 @@ impl Atom {
             Self::TileCount(at, axis, tile @ 1..) => Some((length(at, axis)? + i64::from(tile) - 1) / i64::from(tile)),
             Self::Blocks(axis) => [plan.grid.0, plan.grid.1, plan.grid.2].get(axis).map(|&blocks| blocks.into()),
             Self::TileCount(..) | Self::Unknown => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::super::dims::Dims;
+    use super::*;
+
+    #[test]
+    fn packed_promises_are_equal_only_for_equal_promises() {
+        const NUMBERS: [i32; 8] = [0, 1, 2, 3, 4, 24, 48, 64];
+        let (mut by_word, mut by_list) = (HashMap::new(), HashMap::new());
+        for (bits, rank) in (0..1 << 15).flat_map(|bits| (0..=2).map(move |rank| (bits, rank))) {
+            let [alignment, a, b, c, d] = [0, 3, 6, 9, 12].map(|shift| NUMBERS[bits >> shift & 7]);
+            let (shape, strides) = (Dims::of(&[a, b][..rank]), Dims::of(&[c, d][..rank]));
+            let argument = Argument::Array(Layout { shape, strides, alignment, ..Layout::default() });
+            let (word, list) = (argument.packed_promises(), argument.listed_promises());
+            assert_eq!(*by_word.entry(word).or_insert(list.clone()), list);
+            assert_eq!(*by_list.entry(list).or_insert(word), word);
         }
     }
 }

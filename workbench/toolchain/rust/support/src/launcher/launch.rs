@@ -42,6 +42,8 @@ pub(crate) struct Parts {
     pub(super) error: Option<LaunchError>,
     /// Set once the plan is complete and has passed its checks.
     pub(super) checked: Option<&'static Entry>,
+    /// Whether an argument has a label or is a list. The others own no memory.
+    pub(super) owns_memory: bool,
 }
 
 /// It has no lifetime, so a launch that is never run does not hold its borrows to the end of the scope.
@@ -73,9 +75,16 @@ impl Drop for Pooled {
     fn drop(&mut self) {
         // SAFETY: the field is not used again.
         let mut parts = unsafe { ManuallyDrop::take(&mut self.0) };
-        parts.sources.clear();
-        parts.plan.arguments.clear();
-        parts.plan.generics.clear();
+        if parts.owns_memory {
+            parts.sources.clear();
+            parts.plan.arguments.clear();
+        }
+        // SAFETY: forgetting items is safe, and what is left has nothing to drop.
+        unsafe {
+            parts.sources.set_len(0);
+            parts.plan.arguments.set_len(0);
+            parts.plan.generics.set_len(0);
+        }
         let _ = SPARE.try_with(|spare| {
             let mut spare = spare.borrow_mut();
             if spare.len() < MOST_SPARE {
@@ -85,11 +94,23 @@ impl Drop for Pooled {
     }
 }
 
+/// `push` would make the item elsewhere and copy it.
+#[inline(always)]
+pub(super) fn append<T>(items: &mut Vec<T>, make: impl FnOnce() -> T) {
+    items.reserve(1);
+    let count = items.len();
+    // SAFETY: there is room, and the item is written before it counts.
+    unsafe {
+        items.as_mut_ptr().add(count).write(make());
+        items.set_len(count + 1);
+    }
+}
+
 impl<'a> Launch<'a> {
     pub(super) fn empty(module: ModuleFn, entry: &'static str, grid: Grid) -> Self {
         let with_lists = |generics, arguments, sources| {
             let plan = Plan { entry: entry.into(), grid, generics, arguments, hints: Hints::default() };
-            Parts { plan, sources, module, compile_only: false, error: None, checked: None }
+            Parts { plan, sources, module, compile_only: false, error: None, checked: None, owns_memory: false }
         };
         let parts = match SPARE.try_with(|spare| spare.borrow_mut().pop()) {
             Ok(Some(mut old)) => {
@@ -102,16 +123,13 @@ impl<'a> Launch<'a> {
         Self { parts: Pooled(ManuallyDrop::new(parts)), borrows: PhantomData }
     }
 
-    #[inline]
-    pub(super) fn add_argument(&mut self, make: impl FnOnce() -> Argument) -> &mut Argument {
-        // `push` would make it elsewhere and copy it.
-        let arguments = &mut self.parts.plan.arguments;
-        arguments.extend(std::iter::once_with(make));
-        arguments.last_mut().expect("it was just added")
+    #[inline(always)]
+    pub(super) fn add_argument(&mut self, make: impl FnOnce() -> Argument) {
+        append(&mut self.parts.plan.arguments, make);
     }
 
     /// Each argument is followed by its source.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_source(&mut self, source: Source<'a>) {
         // SAFETY: sources are reached only through this launch, which cannot be used after `'a`.
         self.parts.sources.push(unsafe { mem::transmute::<Source<'a>, Source<'static>>(source) });
@@ -143,6 +161,7 @@ impl<'a> Launch<'a> {
 
     /// Takes those of a caller's `hints` that the launcher has not set itself.
     #[doc(hidden)]
+    #[inline]
     pub fn or_hints(mut self, hints: Hints) -> Self {
         let own = &mut self.parts.plan.hints;
         own.occupancy = own.occupancy.or(hints.occupancy);
@@ -166,13 +185,15 @@ impl<'a> Launch<'a> {
         Ok((self.checked_entry()?, &self.parts.plan))
     }
 
+    #[inline]
     pub(crate) fn checked_entry(&self) -> Result<&'static Entry, LaunchError> {
+        self.parts.checked.map_or_else(|| self.check(), Ok)
+    }
+
+    fn check(&self) -> Result<&'static Entry, LaunchError> {
         static ENTRIES: Memo<Entry> = Memo::new();
 
-        let Parts { plan, module, error, checked, .. } = &*self.parts;
-        if let Some(entry) = checked {
-            return Ok(entry);
-        }
+        let Parts { plan, module, error, .. } = &*self.parts;
         if let Some(error) = error {
             return Err(error.clone());
         }

@@ -47,33 +47,38 @@ pub(crate) fn reshaped_strides(shape: &[i32], strides: &[i32], target: &[i32]) -
 }
 
 /// True if no two indices can name one element.
+#[cfg_attr(not(feature = "jit"), allow(dead_code))]
 pub(crate) fn elements_are_distinct(shape: &[i32], strides: &[i32]) -> bool {
-    if shape.contains(&0) {
-        return true;
-    }
-    // Most arrays have their longest stride first, which needs no sorting.
-    let axes = || strides.iter().copied().zip(shape.iter().copied()).rev().filter(|&(_, extent)| extent > 1);
-    if each_clears_those_before(axes()) {
-        return true;
-    }
-    let (mut sorted, mut count) = ([(0, 0); MOST_AXES], 0);
-    for axis in axes() {
-        sorted[count] = axis;
-        count += 1;
-    }
-    sorted[..count].sort_unstable();
-    each_clears_those_before(sorted[..count].iter().copied())
+    let mut axes: Vec<_> = strides.iter().copied().zip(shape.iter().copied()).collect();
+    axes.sort_unstable();
+    each_clears_those_before(&axes) || shape.contains(&0)
+}
+
+/// As [`elements_are_distinct`], for at most three axes, which each launch asks of each output.
+#[inline]
+pub(crate) fn few_are_distinct(shape: &Dims, strides: &Dims) -> bool {
+    let axis = |axis: usize| (strides.padded()[axis], shape.padded()[axis]);
+    let ordered = |a: (i32, i32), b: (i32, i32)| if b.0 < a.0 { (b, a) } else { (a, b) };
+    let (low, high) = ordered(axis(2), axis(1));
+    let (middle, high) = ordered(high, axis(0));
+    let (low, middle) = ordered(low, middle);
+    each_clears_those_before(&[low, middle, high]) || shape.contains(&0)
 }
 
 /// Of axes as (stride, extent).
-fn each_clears_those_before(mut axes: impl Iterator<Item = (i32, i32)>) -> bool {
+#[inline]
+fn each_clears_those_before(axes: &[(i32, i32)]) -> bool {
     let mut reach = 0i64;
-    axes.all(|(stride, extent)| {
-        let (stride, extent) = (i64::from(stride), i64::from(extent));
-        let clears = stride > reach;
-        reach = reach.saturating_add(stride * (extent - 1));
-        clears
-    })
+    for &(stride, extent) in axes {
+        if extent > 1 {
+            if i64::from(stride) <= reach {
+                return false;
+            }
+            // The reach was less than a stride, so this fits.
+            reach += i64::from(stride) * i64::from(extent - 1);
+        }
+    }
+    true
 }
 
 #[cfg(test)]
@@ -97,5 +102,17 @@ mod tests {
         assert!(elements_are_distinct(&[4, 1, 3], &[1, 0, 4]));
         assert!(!elements_are_distinct(&[4, 3], &[0, 1]));
         assert!(!elements_are_distinct(&[4, 3], &[2, 1]));
+    }
+
+    #[test]
+    fn the_quick_test_of_few_axes_agrees() {
+        for number in 0..(4 * 8i32).pow(3) {
+            let axes = [number, number >> 5, number >> 10];
+            let (shape, strides) = (axes.map(|bits| bits & 3), axes.map(|bits| bits >> 2 & 7));
+            for rank in 1..=3 {
+                let (shape, strides) = (Dims::of(&shape[..rank]), Dims::of(&strides[..rank]));
+                assert_eq!(few_are_distinct(&shape, &strides), elements_are_distinct(&shape, &strides));
+            }
+        }
     }
 }

@@ -23,7 +23,8 @@ impl<V> Memo<V> {
     /// Threads that ask for a new key at once may each call `make`. All get the same value.
     #[inline]
     pub fn get_or_make<E>(&self, key: &[u64], make: impl FnOnce() -> Result<V, E>) -> Result<&V, E> {
-        let hash = key.iter().fold(0u64, |hash, word| (hash.rotate_left(5) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        let sum = key.iter().fold(0u64, |sum, &word| sum.rotate_left(7).wrapping_add(word));
+        let hash = (sum ^ sum >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let mut link = &self.0[(hash >> (u64::BITS - BUCKETS.ilog2())) as usize];
         while let Some(node) = link.get() {
             if *node.key == *key {

@@ -4,7 +4,6 @@ use super::array::NoMemory;
 use super::builder::LaunchBuilder;
 use super::dims::Dims;
 use super::launch::Source;
-use super::layout::reshaped_strides;
 use super::plan::{check_grid, Argument, Layout, Partition};
 use super::require::ensure;
 use super::{grid_of, require_array, Array, ArrayMut, DType, Grid, LaunchError};
@@ -35,7 +34,7 @@ impl<'a> LaunchBuilder<'a> {
             None => {
                 let partition = Partition { tile: Dims::of(&piece), map: None, prefix: false, dealt: true };
                 let nothing = Source::Output(Box::leak(Box::new(NoMemory)));
-                self.argument(Argument::Output(Layout::empty(RANK, dtype), partition), nothing)
+                self.argument(|| Argument::Output(Layout::empty(RANK, dtype), partition), nothing)
             }
         }
     }
@@ -51,7 +50,7 @@ impl<'a> LaunchBuilder<'a> {
         match array.filter(|_| used) {
             Some(array) => self.array(array),
             None if used || rank == 0 => self.refuse("an array that the kernel reads is missing".into()),
-            None => self.argument(Argument::Array(Layout::empty(rank, dtype)), Source::Array(&NoMemory)),
+            None => self.placeholder(rank, dtype),
         }
     }
 
@@ -106,13 +105,21 @@ impl<'a> LaunchBuilder<'a> {
 }
 
 /// The extent and the stride of these axes as one.
-fn fold(layout: &Layout, group: &[usize]) -> Option<(i32, i32)> {
-    let pick = |numbers: &Dims| group.iter().map(|&axis| numbers[axis]).collect::<Dims>();
-    let (shape, strides) = (pick(&layout.shape), pick(&layout.strides));
-    match shape.iter().try_fold(1i32, |count, &extent| count.checked_mul(extent))? {
-        count @ ..=1 => Some((count, 0)),
-        count => Some((count, reshaped_strides(&shape, &strides, &[count])?[0])),
+#[inline]
+fn fold(Layout { shape, strides, .. }: &Layout, group: &[usize]) -> Option<(i32, i32)> {
+    let count = group.iter().try_fold(1i32, |count, &axis| count.checked_mul(shape[axis]))?;
+    if count <= 1 {
+        return Some((count, 0));
     }
+    // Each axis of several elements must step over the whole of the next such axis.
+    let (mut innermost, mut expected) = (None, None);
+    for (extent, stride) in group.iter().rev().map(|&axis| (shape[axis], strides[axis])).filter(|axis| axis.0 != 1) {
+        if extent < 1 || expected.is_some_and(|expected| expected != i64::from(stride)) {
+            return None;
+        }
+        (innermost, expected) = (innermost.or(Some(stride)), Some(i64::from(extent) * i64::from(stride)));
+    }
+    Some((count, innermost?))
 }
 
 /// As [`require_array`], and refuses `None`.
@@ -145,4 +152,22 @@ pub fn blocks_of(grid: Grid) -> Result<[i32; 3], LaunchError> {
 /// As [`grid_of`], for a grid that is launched in place of the caller's. Refuses one that is too large.
 pub fn regrid(x: i32, y: i32, z: i32) -> Result<Grid, LaunchError> {
     check_grid(grid_of(x, y, z)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::layout::reshaped_strides;
+    use super::*;
+
+    #[test]
+    fn axes_fold_where_they_can_be_seen_as_one() {
+        for number in 0..1 << 15 {
+            let axes = [number, number >> 5, number >> 10];
+            let (shape, strides) = (axes.map(|bits| (bits & 3) + 1), axes.map(|bits| bits >> 2 & 7));
+            let layout = Layout { shape: Dims::of(&shape), strides: Dims::of(&strides), ..Layout::default() };
+            let count = shape.iter().product();
+            let seen = reshaped_strides(&shape, &strides, &[count]).map(|one| (count, one[0] * i32::from(count > 1)));
+            assert_eq!(fold(&layout, &[0, 1, 2]), seen);
+        }
+    }
 }

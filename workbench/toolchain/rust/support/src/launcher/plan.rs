@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use super::dims::Dims;
-use super::layout::elements_are_distinct;
+use super::layout::few_are_distinct;
 use super::require::ensure;
 use super::{Array, DType, Grid, LaunchError, OWNED, WHOLE};
 
@@ -14,6 +14,7 @@ const LARGEST_TILE: i64 = 1 << 24;
 const MOST_BLOCKS: Grid = ((1 << 24) - 1, 65_535, 65_535);
 
 /// The assembler counts on these limits, and the driver would launch more blocks along x.
+#[inline]
 pub(super) fn check_grid(grid: Grid) -> Result<Grid, LaunchError> {
     let fits = grid.0 <= MOST_BLOCKS.0 && grid.1 <= MOST_BLOCKS.1 && grid.2 <= MOST_BLOCKS.2;
     ensure(fits, || format!("the grid {grid:?} is too large; the most blocks along each axis are {MOST_BLOCKS:?}"))?;
@@ -33,6 +34,7 @@ pub struct Plan {
 /// The value of one of the entry's generics. In JSON it is its text.
 #[derive(Debug, Clone)]
 #[cfg_attr(feature = "jit", derive(serde::Serialize, serde::Deserialize), serde(from = "String", into = "String"))]
+#[repr(u8)]
 pub enum Generic {
     Type(Cow<'static, str>),
     Integer(i32),
@@ -87,6 +89,8 @@ pub struct Hints {
 #[derive(Debug, Clone)]
 #[cfg_attr(feature = "jit", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "jit", serde(rename_all = "snake_case"))]
+// A tag of its own is quicker to test, and each variant's layout then lies at one offset.
+#[repr(u8)]
 pub enum Argument {
     Array(Layout),
     Output(Layout, Partition),
@@ -130,12 +134,23 @@ impl Argument {
     /// Safe accesses go as far as a tile or a piece past the end, whose coordinates must still fit an `i32`.
     #[inline]
     pub(super) fn check_headroom(&self) -> Result<(), LaunchError> {
-        let Some(Layout { shape, .. }) = self.layout() else { return Ok(()) };
         // Nearly always the numbers are far from the limit.
-        let tile = if let Self::Output(_, partition) = self { &partition.tile[..] } else { &[] };
-        if (0..1 << 30).contains(&shape.bits()) && tile.iter().all(|&extent| extent < 1 << 28) {
+        let is_far = match self {
+            Self::Scalar(..) => true,
+            Self::Array(layout) | Self::List(layout, _) => (0..1 << 30).contains(&layout.shape.bits()),
+            Self::Output(layout, Partition { tile, .. }) => {
+                (0..1 << 30).contains(&layout.shape.bits()) && tile.iter().all(|&extent| extent < 1 << 28)
+            }
+        };
+        if is_far {
             return Ok(());
         }
+        self.check_headroom_exactly()
+    }
+
+    #[cold]
+    fn check_headroom_exactly(&self) -> Result<(), LaunchError> {
+        let Some(Layout { shape, .. }) = self.layout() else { return Ok(()) };
         let piece = |axis: usize| match self {
             Self::Output(_, partition) => i64::from(partition.tile[axis]),
             _ => 0,
@@ -152,43 +167,34 @@ impl Layout {
         Self { label: None, dtype: dtype.into(), shape: (0..rank).map(|_| 0).collect(), strides, alignment: 1 }
     }
 
+    /// Without the array's label.
+    #[inline(always)]
     pub(super) fn of<T: DType>(array: &impl Array<T>) -> Self {
-        let mut layout = Self::default();
-        layout.describe(array);
-        layout
-    }
-
-    /// For one that is blank.
-    #[inline]
-    pub(super) fn describe<T: DType>(&mut self, array: &impl Array<T>) {
-        if let Some(label) = array.label() {
-            self.label = Some(label.to_string());
-        }
-        (self.dtype, self.alignment) = (array.dtype().into(), array.alignment());
-        self.shape.fill_from(array.shape());
-        self.strides.fill_from(array.strides());
+        let (shape, strides) = array.dims();
+        Self { label: None, dtype: array.dtype().into(), shape, strides, alignment: array.alignment() }
     }
 }
 
 impl Partition {
     /// Checks that under `grid` no two blocks own one element, and none owns a tile outside `output`.
+    #[inline(always)]
     pub(super) fn check(&self, name: &str, output: &Layout, grid: Grid) -> Result<(), LaunchError> {
-        let (shape, tile) = (&output.shape[..], &self.tile[..]);
-        ensure((1..=3).contains(&shape.len()) && tile.len() == shape.len(), || {
+        let (shape, tile) = (&output.shape, &self.tile);
+        ensure((1..=3).contains(&shape.len()) && tile.len() == shape.len(), move || {
             format!("{name} needs a rank of 1 to 3 like its tile {tile:?}, but is {shape:?}")
         })?;
-        ensure(elements_are_distinct(shape, &output.strides), || {
+        ensure(few_are_distinct(shape, &output.strides), move || {
             format!("{name} is written, so its strides must keep its elements apart")
         })?;
         if self.dealt {
             return self.check_dealt(name, output, grid);
         }
-        ensure(shape.iter().chain(tile).all(|&extent| extent > 0), || {
+        ensure(shape.iter().chain(&**tile).all(|&extent| extent > 0), move || {
             format!("{name} and its tile must not be empty, but are {shape:?} and {tile:?}")
         })?;
 
         let mut tiles = [1u32; 3];
-        for (count, (&extent, &step)) in tiles.iter_mut().zip(shape.iter().zip(tile)) {
+        for (count, (&extent, &step)) in tiles.iter_mut().zip(shape.iter().zip(&**tile)) {
             *count = (extent as u32).div_ceil(step as u32);
         }
         let blocks = [grid.0, grid.1, grid.2];
@@ -207,9 +213,10 @@ impl Partition {
         Err(LaunchError::Grid(grid, reason))
     }
 
+    #[inline]
     fn check_dealt(&self, name: &str, output: &Layout, grid: Grid) -> Result<(), LaunchError> {
         let piece = &self.tile;
-        ensure(piece.iter().all(|&extent| extent > 0 || extent == WHOLE), || {
+        ensure(piece.iter().all(|&extent| extent > 0 || extent == WHOLE), move || {
             format!("the pieces of {name} must not be empty, but are {piece:?}")
         })?;
         if self.map.is_some() || self.prefix {

@@ -9,6 +9,7 @@ use super::{require_dtype, require_rank, Array, DType, Grid, LaunchError};
 pub const COMMON_FLOATS: &[&str] = &["f16", "bf16", "f32"];
 
 /// Refuses an array of another rank or element type.
+#[inline]
 pub fn require_array<T: DType>(
     name: &str,
     array: &impl Array<T>,

@@ -33,26 +33,54 @@ pub(crate) fn ensure(holds: bool, reason: impl FnOnce() -> String) -> Result<(),
     if holds {
         Ok(())
     } else {
-        Err(LaunchError::Unsupported(reason()))
+        Err(unsupported(reason))
     }
+}
+
+/// Keeps the wording of a refusal out of the code that each launch runs.
+#[cold]
+#[inline(never)]
+fn unsupported(reason: impl FnOnce() -> String) -> LaunchError {
+    LaunchError::Unsupported(reason())
 }
 
 /// Refuses the launch with `reason` unless `holds`.
 #[inline]
 pub fn require(holds: bool, reason: &str) -> Result<(), LaunchError> {
-    ensure(holds, || reason.to_string())
+    ensure(holds, move || reason.to_string())
 }
 
 /// Refuses an array of another rank.
+#[inline(always)]
 pub fn require_rank<T: DType>(name: &str, array: &impl Array<T>, rank: usize) -> Result<(), LaunchError> {
-    let shape = array.shape();
-    ensure(shape.len() == rank, || format!("{name} must have rank {rank}, but its shape is {shape:?}"))
+    if array.shape().len() == rank {
+        return Ok(());
+    }
+    Err(other_rank(name, array.shape(), rank))
+}
+
+#[cold]
+#[inline(never)]
+fn other_rank(name: &str, shape: &[i32], rank: usize) -> LaunchError {
+    LaunchError::Unsupported(format!("{name} must have rank {rank}, but its shape is {shape:?}"))
 }
 
 /// Refuses an array whose element type, by its Rust name, is not among `dtypes`.
+#[inline(always)]
 pub fn require_dtype<T: DType>(name: &str, array: &impl Array<T>, dtypes: &[&str]) -> Result<(), LaunchError> {
-    let dtype = array.dtype();
-    ensure(dtypes.contains(&dtype), || format!("{name} must hold {}, not {dtype}", dtypes.join(" or ")))
+    // The compiler works this loop out, which it does not for `contains`.
+    for &dtype in dtypes {
+        if dtype == array.dtype() {
+            return Ok(());
+        }
+    }
+    Err(other_dtype(name, array.dtype(), dtypes))
+}
+
+#[cold]
+#[inline(never)]
+fn other_dtype(name: &str, dtype: &str, dtypes: &[&str]) -> LaunchError {
+    LaunchError::Unsupported(format!("{name} must hold {}, not {dtype}", dtypes.join(" or ")))
 }
 
 /// Refuses an empty list, and one with an item of another rank or element type.
