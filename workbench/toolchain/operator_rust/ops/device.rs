@@ -167,7 +167,7 @@ impl dyn Device + '_ {
     #[track_caller]
     pub fn compute_packed(&self, expr: impl Into<Expr>) -> Result<DynTensor> {
         let expr = expr.into().as_in_cupy()?;
-        self.empty(expr.shape()?, expr.dtype())?.filled(self, expr)
+        self.computed(self.empty(expr.shape()?, expr.dtype())?, &expr)
     }
 
     /// A new array with the values of `expr`, whose axes lie in memory as those of its operands do.
@@ -177,6 +177,16 @@ impl dyn Device + '_ {
         let (shape, strides) = expr.layout()?;
         let strides =
             if layout::is_dense(&shape, &strides) { strides } else { layout::ordered_like(&shape, &[strides]) };
-        self.empty_strided(shape, strides, expr.dtype())?.filled(self, expr)
+        self.computed(self.empty_strided(shape, strides, expr.dtype())?, &expr)
+    }
+
+    /// `out` was made for `expr`, so it needs none of the checks of an assignment.
+    #[track_caller]
+    #[inline]
+    fn computed(&self, out: DynTensor, expr: &Expr) -> Result<DynTensor> {
+        if out.numel() > 0 {
+            self.enqueue_write(&out, expr)?;
+        }
+        Ok(out)
     }
 }

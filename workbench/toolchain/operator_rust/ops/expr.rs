@@ -46,6 +46,8 @@ pub enum Op {
 pub struct Expr {
     node: Node,
     dtype: Dtype,
+    /// Within a category of types, arrays with axes outweigh those without, and those outweigh numbers.
+    weight: u8,
 }
 
 #[derive(Debug, Clone)]
@@ -64,18 +66,9 @@ impl Expr {
         self.dtype
     }
 
-    /// Within a category of types, arrays with axes outweigh those without, and those outweigh numbers.
-    fn weight(&self) -> u8 {
-        match &self.node {
-            Node::Number(_) => 0,
-            Node::Tensor(tensor) => 1 + u8::from(tensor.ndim() > 0),
-            Node::Apply(_, operands) => operands.iter().map(Self::weight).fold(1, u8::max),
-        }
-    }
-
     /// The type in which these meet.
     pub fn common_dtype(operands: &[Self]) -> Dtype {
-        let merit = |each: &Self| (each.dtype.category(), each.weight());
+        let merit = |each: &Self| (each.dtype.category(), each.weight);
         let best = operands.iter().map(merit).max();
         let deciding = operands.iter().filter(|each| Some(merit(each)) == best);
         deciding.map(Self::dtype).reduce(Dtype::promoted).unwrap_or(Dtype::F32)
@@ -90,14 +83,20 @@ impl Expr {
             }
             _ => common,
         };
-        Self { node: Node::Apply(op, operands), dtype }
+        Self::applied(op, operands, dtype)
+    }
+
+    #[inline]
+    fn applied(op: Op, operands: Vec<Self>, dtype: Dtype) -> Self {
+        let weight = operands.iter().map(|operand| operand.weight).fold(1, u8::max);
+        Self { node: Node::Apply(op, operands), dtype, weight }
     }
 
     pub fn cast(self, dtype: Dtype) -> Self {
-        if self.dtype == dtype && self.weight() > 0 {
+        if self.dtype == dtype && self.weight > 0 {
             return self;
         }
-        Self { node: Node::Apply(Op::Cast, vec![self]), dtype }
+        Self::applied(Op::Cast, vec![self], dtype)
     }
 
     /// `torch.where(self, yes, no)`
@@ -126,7 +125,7 @@ impl Expr {
         let meeting = &operands[usize::from(*op == Op::Where)..];
         // A comparison is made in the type in which its operands meet.
         let dtype = if self.dtype == Dtype::Bool { Self::common_dtype(meeting) } else { self.dtype };
-        let arrays = || meeting.iter().filter(|each| each.weight() > 0);
+        let arrays = || meeting.iter().filter(|each| each.weight > 0);
         let is_unsigned = |dtype| matches!(dtype, Dtype::U8 | Dtype::U16 | Dtype::U32 | Dtype::U64);
         let holds = |array: &Self| {
             let is_alike = array.dtype.is_float() == dtype.is_float() && is_unsigned(array.dtype) == is_unsigned(dtype);
@@ -209,7 +208,7 @@ impl DynTensor {
 
 impl From<DynTensor> for Expr {
     fn from(tensor: DynTensor) -> Self {
-        Self { dtype: tensor.dtype, node: Node::Tensor(tensor) }
+        Self { dtype: tensor.dtype, weight: 1 + u8::from(tensor.ndim() > 0), node: Node::Tensor(tensor) }
     }
 }
 
@@ -224,7 +223,7 @@ macro_rules! numbers {
         impl From<$type> for Expr {
             fn from(value: $type) -> Self {
                 let number = Number::$kind(value);
-                Self { dtype: number.dtype(), node: Node::Number(number) }
+                Self { dtype: number.dtype(), weight: 0, node: Node::Number(number) }
             }
         }
     )*};

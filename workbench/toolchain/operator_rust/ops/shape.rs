@@ -71,6 +71,14 @@ impl Shape {
     /// Makes it the shape to which both broadcast.
     #[inline]
     pub(super) fn broadcast_with(&mut self, other: &Self) -> Result<()> {
+        if self.is_empty() {
+            *self = *other;
+            return Ok(());
+        }
+        // Most often the other is this, or its last axes.
+        if self.rank >= other.rank && self.iter().rev().zip(other.iter().rev()).all(|(own, given)| own == given) {
+            return Ok(());
+        }
         let pairs = || self.iter().rev().zip(other.iter().rev());
         if pairs().any(|(&own, &given)| own != given && own != 1 && given != 1) {
             return Err(invalid(format!("the shapes {self:?} and {other:?} do not broadcast")));

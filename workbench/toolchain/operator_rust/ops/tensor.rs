@@ -66,6 +66,13 @@ impl DynTensor {
         self.strides
     }
 
+    /// The shape and the strides, without a copy.
+    #[allow(dead_code)]
+    #[inline]
+    pub(crate) fn axes(&self) -> (&[i64], &[i64]) {
+        (&self.shape, &self.strides)
+    }
+
     /// `strides` in CuPy.
     pub fn byte_strides(&self) -> Shape {
         let mut strides = self.strides;

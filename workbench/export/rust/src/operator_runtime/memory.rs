@@ -84,12 +84,19 @@ pub(super) fn admit<'a>(gpu: &'a Gpu, tensor: &'a DynTensor, loans: &mut Loans<'
 }
 
 /// As [`admit`], and first gives the storage's address.
-#[inline]
+#[inline(always)]
 pub(super) fn admit_storage<'a>(
     gpu: &'a Gpu,
     storage: &'a Storage,
     loans: &mut Loans<'a>,
 ) -> Result<(u64, bool), Error> {
+    match storage.downcast_ref::<Allocation>() {
+        Some(own) if gpu.capture.is_none() && own.is_of(&gpu.home) => Ok((own.address, own.is_shared)),
+        _ => admit_any(gpu, storage, loans),
+    }
+}
+
+fn admit_any<'a>(gpu: &'a Gpu, storage: &'a Storage, loans: &mut Loans<'a>) -> Result<(u64, bool), Error> {
     if let Some(allocation) = storage.downcast_ref::<Allocation>() {
         allocation.require_use_on(&gpu.home)?;
         if let Some(capture) = &gpu.capture {

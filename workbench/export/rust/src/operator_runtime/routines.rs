@@ -130,11 +130,11 @@ struct WordHasher(u64);
 impl Hasher for WordHasher {
     fn write(&mut self, bytes: &[u8]) {
         for word in bytes.as_chunks().0 {
-            self.0 = (self.0.rotate_left(26) ^ u64::from_ne_bytes(*word)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            self.0 = self.0.rotate_left(11).wrapping_add(u64::from_ne_bytes(*word));
         }
     }
 
     fn finish(&self) -> u64 {
-        self.0.rotate_left(26)
+        (self.0 ^ self.0 >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(26)
     }
 }

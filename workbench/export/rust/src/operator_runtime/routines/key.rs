@@ -70,19 +70,25 @@ impl<'a, 'k> Key<'a, 'k> {
         }
     }
 
+    #[inline]
     pub fn array(&mut self, tensor: &'a DynTensor) -> Option<()> {
         let (start, is_read_only) = admit_storage(self.gpu, tensor.storage(), &mut self.loans).ok()?;
-        let (shape, strides, size) = (tensor.shape(), tensor.strides(), tensor.dtype().size());
+        let ((shape, strides), size) = (tensor.axes(), tensor.dtype().size());
         let address = start + (tensor.offset() * size) as u64;
         let detail = (shape.len() as u64) << 24 | (tensor.dtype() as u64) << 16 | (address % ALIGNMENT) << 8;
         self.words.push(heading(Part::Array, detail | u64::from(is_read_only)));
         // Only the strides of an empty array can overflow.
-        let mut last = 0i64;
-        for (&extent, &stride) in shape.iter().zip(&*strides) {
-            self.words.extend([extent as u64, stride as u64]);
+        let (mut last, mut is_empty) = (0i64, false);
+        for (&extent, &stride) in shape.iter().zip(strides) {
             last = last.wrapping_add((extent - 1).wrapping_mul(stride));
+            is_empty |= extent == 0;
+            // Numbers of 32 bits take one word, which is never all ones.
+            match (extent | stride) >> 31 {
+                0 => self.words.push((extent << 32 | stride) as u64),
+                _ => self.words.extend([u64::MAX, extent as u64, stride as u64]),
+            }
         }
-        let span = address..address + if shape.contains(&0) { 1 } else { ((last + 1) * size) as u64 };
+        let span = address..address + if is_empty { 1 } else { ((last + 1) * size) as u64 };
         for (number, other) in (0..).zip(&*self.spans) {
             if other.start < span.end && span.start < other.end {
                 self.words.extend([heading(Part::Overlap, number), address.wrapping_sub(other.start)]);
@@ -92,6 +98,7 @@ impl<'a, 'k> Key<'a, 'k> {
         Some(())
     }
 
+    #[inline]
     fn number(&mut self, number: Number) -> Option<()> {
         let (part, bits) = match number {
             Number::Bool(value) => (Part::Bool, value.into()),
