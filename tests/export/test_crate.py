@@ -210,6 +210,14 @@ def test_a_slice_s_last_read_comes_after_those_of_other_streams(engine, noting):
     assert read_again == ["stream", home, "records", read[3]]
 
 
+def test_slices_are_freed_behind_a_launch_even_if_their_loans_are_leaked(engine, noting):
+    notes = notes_of(engine / "lending", noting)
+    launch, *later = notes["leaked"]
+    awaited = {line.split()[3] for line in notes["freed"] if " awaits " in line}
+    recorded = {line.split()[3] for line in later if " records " in line}
+    assert " grid " in launch and len(awaited & recorded) == 2
+
+
 def test_kernels_are_loaded_anew_after_a_reset_of_the_gpu(notes):
     assert notes["reset"][0] == "load" and " on 0, grid " in notes["reset"][1]
 
@@ -347,6 +355,12 @@ def test_the_example_runs_on_a_stream_and_in_a_graph(engine):
 @pytest.mark.gpu
 def test_threads_graphs_views_and_cudarc_s_slices_give_right_results(engine):
     done = run(engine / "on_a_gpu")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.gpu
+def test_a_full_gpu_is_an_error_that_leaves_it_usable(engine):
+    done = run(engine / "on_a_gpu", "full")
     assert done.returncode == 0, done.stdout + done.stderr
 
 

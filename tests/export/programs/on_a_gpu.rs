@@ -1,4 +1,7 @@
-//! Runs the exported `scale` in the ways that only a real GPU can judge. The argument is the threads' seconds.
+//! Runs the exported `scale` in the ways that only a real GPU can judge.
+//!
+//! The argument is the threads' seconds, and compute-sanitizer must find nothing in such a run. With `full` it runs out
+//! of memory instead, and the sanitizer lists each allocation that the driver refuses.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -63,7 +66,6 @@ fn a_graph_keeps_its_arrays(gpu: &Gpu) -> Result<(), Error> {
     assert!(others.iter().all(|other| gpu.download(other) == Ok(vec![0.0; 101])));
 
     assert!(gpu.capture(|gpu| scaled(gpu, &out, 1.0).and_then(|_| gpu.synchronize())).is_err());
-    assert_eq!(gpu.empty::<f32>(&[1 << 30, 1 << 10]).unwrap_err(), Error::OutOfMemory);
     assert_eq!(gpu.download(&scaled(gpu, &out, 0.5)?)?, ramp(101, 6.0));
     Ok(())
 }
@@ -85,13 +87,15 @@ fn a_caller_s_graph_has_memory_of_its_own() -> Result<(), Error> {
 }
 
 fn a_full_gpu_takes_back_what_other_streams_keep(gpu: &Gpu) -> Result<(), Error> {
+    assert_eq!(gpu.empty::<f32>(&[1 << 30, 1 << 10]).unwrap_err(), Error::OutOfMemory);
     let other = Gpu::new(0)?;
     let kept = [(); 4].map(|()| other.empty::<u8>(&[60 << 20]).unwrap());
     let filling: Vec<_> = std::iter::from_fn(|| gpu.empty::<u8>(&[100 << 20]).ok()).collect();
     drop(kept);
     gpu.empty::<u8>(&[100 << 20])?;
     drop(filling);
-    gpu.synchronize()
+    assert_eq!(gpu.download(&scaled(gpu, &gpu.upload(&[100], &ramp(100, 1.0))?, 2.0)?)?, ramp(100, 2.0));
+    Ok(())
 }
 
 fn cudarc_s_slices() -> Result<(), Error> {
@@ -119,9 +123,12 @@ fn main() -> Result<(), Error> {
     let start = Instant::now();
     assert_eq!(gpu.download(&scaled(&gpu, &gpu.upload(&[100], &ramp(100, 1.0))?, 2.0)?)?, ramp(100, 2.0));
     println!("the first result took {:?}", start.elapsed());
+    let argument = std::env::args().nth(1).unwrap_or("1".into());
+    if argument == "full" {
+        return a_full_gpu_takes_back_what_other_streams_keep(&gpu);
+    }
     a_graph_keeps_its_arrays(&gpu)?;
     a_caller_s_graph_has_memory_of_its_own()?;
-    a_full_gpu_takes_back_what_other_streams_keep(&gpu)?;
     cudarc_s_slices()?;
-    threads_on_their_own_streams(&gpu, std::env::args().nth(1).map_or(1, |seconds| seconds.parse().unwrap()))
+    threads_on_their_own_streams(&gpu, argument.parse().unwrap())
 }
