@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from workbench.export.keywords import minded_keywords
 from workbench.export.operators import PlacedOperator
 from workbench.model.calls import Ambient, Call, CallValue, Fields, Foreign, Items
 from workbench.model.operators import OperatorFacts
@@ -30,7 +31,8 @@ def stand_in(placed: PlacedOperator, study: Study, kernels: Mapping[str, str]) -
     In the answer, `parameters` has the Python's names for the Rust's, and `gradients` the reverse. `recorded`
     has the values that the calls give to other parameters and to keywords, and `fields` the keys of their
     dictionaries and objects. `forms` are the shapes of the Python's results. `grad_mode` has the lines that
-    ask whether gradients are on. `classes` has the parameters that the Rust serves only as a `float`, or only
+    ask whether gradients are on, and `words` the further keywords that matter, or None for all.
+    `classes` has the parameters that the Rust serves only as a `float`, or only
     as an `int`. With an `obstacle`, no call runs in Rust.
     """
     operator, facts, calls = placed.operator, study.facts, study.calls
@@ -60,7 +62,7 @@ def stand_in(placed: PlacedOperator, study: Study, kernels: Mapping[str, str]) -
             if name not in binding.kinds or name not in declared
         },
         "fields": sorted({key for call in calls for value in call.args.values() for key in _keys(value)}),
-        "words": sorted({*re.findall(r"\w+", source)}),
+        "words": minded_keywords(facts),
         "forms": forms,
         "returns_list": placed.result.kind == "list" and not _returns_a_tuple(facts),
     }

@@ -153,7 +153,7 @@ class PortedOperator:
         """The Rust has no parameter for it, and does what the Python did in the recorded calls."""
         record, recorded = record_of(value, lambda _: None), self._settings["recorded"]
         if name not in recorded:
-            if name in self._settings["words"]:
+            if (words := self._settings["words"]) is None or name in words:
                 raise Declined(f"the port has no parameter for {name}")
             return
         is_default = default is not inspect.Parameter.empty and record == record_of(default, lambda _: None)
