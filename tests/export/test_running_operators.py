@@ -33,7 +33,9 @@ def _scale(x, out, factor):
     return out
 
 
-def scaled(x, factor=2.0, both=False, spare=None):
+def scaled(x, factor=2.0, both=False, spare=None, gain=1.0, **hints):
+    """It has no use for a colour."""
+    factor = factor * (2.0 if isinstance(gain, int) else gain)
     if x.shape[0] > MOST:
         raise ValueError("too long")
     out = _scale(x, torch.empty_like(x), factor)
@@ -101,6 +103,8 @@ for failing in (
         print(type(error).__name__, str(error)[:52])
 
 ops.scaled(leaf)
+assert torch.equal(ops.scaled(x, 3, colour="red"), x * 3)
+assert torch.equal(ops.scaled(x, gain=1), x * 4)
 assert torch.equal(ops.scaled(x, spare=1), x * 2)
 assert ops._blocks and torch.equal(ops.scaled(x), x * 2)
 ops._blocks[64] = 3
@@ -158,18 +162,19 @@ def ran(bundle, host, torch_python):
 
 
 def test_operators_and_their_passes_run_in_rust_unless_that_could_differ(ran):
-    assert ran.stderr.splitlines()[-11:] == [
-        "tileport: 7 calls of operators ran in Rust, 5 fell back to Python.",
+    assert ran.stderr.splitlines()[-12:] == [
+        "tileport: 8 calls of operators ran in Rust, 6 fell back to Python.",
         "  Rust        1  ops:Summed.backward",
         "  Rust        2  ops:Summed.forward",
-        "  Rust        3  ops:scaled",
+        "  Rust        4  ops:scaled",
         "  Rust        1  ops:summed",
         "  Python      2  ops:scaled: its code, or a value that it reads, differs from what was ported",
+        "  Python      1  ops:scaled: gain must be of the class float, which the Python tells apart",
         "  Python      1  ops:scaled: its result may need a gradient, and no backward pass is ported",
         "  Python      1  ops:scaled: the port has no parameter for spare, and no record has this value",
         "  Python      1  ops:twice: it failed too late for that",
-        "tileport: 4 launches ran in Rust, 0 fell back to Python.",
-        "  Rust        4  ops:scale",
+        "tileport: 5 launches ran in Rust, 0 fell back to Python.",
+        "  Rust        5  ops:scale",
     ]
 
 

@@ -165,6 +165,7 @@ class PlacedOperator:
             return {"symbol": function.name, "parameters": parameters, "result": _kind(function.result)}
 
         functions = [*map(described, self.c_functions)]
+        functions[0]["exact"] = {name.removeprefix("_"): some for name, some in self.operator.exact.items()}
         if self.entry.backward:
             # The module only hands it back.
             functions[0]["result"] = {"tuple": [_kind(self.result), "saved"]}

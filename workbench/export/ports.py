@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from workbench.base.text import without_bom
@@ -57,7 +57,8 @@ class ExportedOperator:
     """An operator with its evidence. `name` is that of its folder, and `rust_name` its own under `ops`.
 
     `calls` are in words, and `launches` are those that they make. `uses` has its kernels and its glue.
-    `supplied` says how the Python calls each function that the rules make a parameter.
+    `supplied` says how the Python calls each function that the rules make a parameter. `exact` has the
+    kinds of number in each parameter for which the Python tells a narrower class apart.
     """
 
     name: str
@@ -71,6 +72,7 @@ class ExportedOperator:
     is_approved: bool = False
     approval_reason: str = ""
     supplied: Mapping[str, Slots] = field(default_factory=dict)
+    exact: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @property
     def licensed_rust(self) -> str:

@@ -20,7 +20,6 @@ from workbench.verify.operators.study import Study
 
 # As the translator words it in the file's first lines.
 _VARIABLE = re.compile(r"does not read (\w+)\. It takes that (as unset)?")
-_CLASS = re.compile(r"class of `(\w+)`, which the Rust takes for an? (float|int)")
 _EFFORT = 400
 _MARKS = re.compile(r"\.(mark_dirty|mark_non_differentiable)\b")
 
@@ -32,8 +31,7 @@ def stand_in(placed: PlacedOperator, study: Study, kernels: Mapping[str, str]) -
     has the values that the calls give to other parameters and to keywords, and `fields` the keys of their
     dictionaries and objects. `forms` are the shapes of the Python's results. `grad_mode` has the lines that
     ask whether gradients are on, and `words` the further keywords that matter, or None for all.
-    `classes` has the parameters that the Rust serves only as a `float`, or only
-    as an `int`. With an `obstacle`, no call runs in Rust.
+    With an `obstacle`, no call runs in Rust.
     """
     operator, facts, calls = placed.operator, study.facts, study.calls
     binding = Binding(facts, calls, study.constants.texts, OperatorBuild((), placed.entry))
@@ -52,7 +50,6 @@ def stand_in(placed: PlacedOperator, study: Study, kernels: Mapping[str, str]) -
             name: None if is_unset else os.getenv(name) for name, is_unset in _VARIABLE.findall(operator.rust)
         },
         "grad_mode": re.findall(r".*\bis_grad_enabled\b.*", source),
-        "classes": dict(_CLASS.findall(operator.rust)),
         "libraries": sorted({call.library for call in calls}),
         "parameters": [*binding.kinds],
         "gradients": binding.results,

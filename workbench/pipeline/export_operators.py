@@ -8,17 +8,21 @@ from workbench.base.errors import Unsupported
 from workbench.base.jobs import Job
 from workbench.base.rust_syntax import unsafe_lines
 from workbench.export.modules import ModulePath
+from workbench.export.number_classes import exact_classes
 from workbench.export.operators import operator_names
 from workbench.export.ports import ExportedOperator, ExportedPort
 from workbench.model.launches import Launch, without_contents
-from workbench.model.operators import KernelUse, Slots
+from workbench.model.operators import KernelUse, OperatorFacts, Slots
 from workbench.model.reports import Report
 from workbench.pipeline.checks import calls_of, launches_of
 from workbench.pipeline.drafting import run_operator_rules
 from workbench.source.signature import check_launch
 from workbench.toolchain.glue import is_glue
 from workbench.toolchain.operators.entry import Entry, Uncallable
+from workbench.toolchain.toolchain import DEFAULT_ARCH
+from workbench.verify.operators.study import Study
 from workbench.verify.operators.wording import call_text
+from workbench.verify.options import Options
 from workbench.workspace.operator_status import OperatorStatus
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.workspace import Workspace
@@ -46,8 +50,13 @@ def exported_port(status: KernelStatus, module: ModulePath) -> ExportedPort:
     return ExportedPort(name, module, facts, rust, launches, report, status.approved, reason)
 
 
+def study_of(workspace: Workspace, facts: OperatorFacts, job: Job) -> Study:
+    arch, calls = next(iter(workspace.options.archs), DEFAULT_ARCH), calls_of(workspace.status(facts.kernel))
+    return Study(facts, calls, workspace.tracer, workspace.loader, arch, Options().seed, Job(stop=job.stop))
+
+
 def exported_operator(
-    status: OperatorStatus, rust_name: str, approval_reason: str, report: Report | None = None
+    workspace: Workspace, status: OperatorStatus, rust_name: str, job: Job, report: Report | None = None
 ) -> ExportedOperator | str:
     """Of one that is ready, or the reason why it cannot be exported all the same. `report` is a newer one."""
     assert status.facts is not None
@@ -73,8 +82,9 @@ def exported_operator(
         {**status.uses, **glue},
         report,
         status.approved,
-        approval_reason,
+        approval_reason(status),
         _supplied(status, entry),
+        exact_classes(rust, study_of(workspace, status.facts, job)),
     )
 
 

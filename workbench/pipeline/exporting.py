@@ -16,7 +16,6 @@ from workbench.pipeline.checks import Depth, check_options, examples_of, is_curr
 from workbench.pipeline.drafting import lacking_change
 from workbench.pipeline.export_cubins import with_cubins
 from workbench.pipeline.export_operators import (
-    approval_reason,
     exported_operator,
     exported_port,
     names_in,
@@ -201,7 +200,7 @@ def _operator(
     if isinstance(status := _ready(workspace, operator, job, unapproved), str):
         return status
     assert isinstance(status, OperatorStatus)
-    return exported_operator(status, rust_name, approval_reason(status))
+    return exported_operator(workspace, status, rust_name, job)
 
 
 def _compiled(

@@ -10,8 +10,8 @@ from workbench.export.modules import module_paths
 from workbench.export.ports import ExportedOperator, ExportedPort
 from workbench.model.calls import Call
 from workbench.model.reports import CheckState, Report, Timing
-from workbench.pipeline.checks import Depth, calls_of, check_options
-from workbench.pipeline.export_operators import exported_operator, exported_port, with_launches
+from workbench.pipeline.checks import Depth, check_options
+from workbench.pipeline.export_operators import exported_operator, exported_port, study_of, with_launches
 from workbench.pipeline.export_own_kernels import taken_apart
 from workbench.runner.device.cases import GpuOutcome
 from workbench.runner.device.operator_runs import OperatorCase
@@ -19,10 +19,8 @@ from workbench.runner.library import Library
 from workbench.source.call_records import call_to_json
 from workbench.toolchain import glue
 from workbench.toolchain.operators.building import runtime_hash
-from workbench.toolchain.toolchain import DEFAULT_ARCH
 from workbench.verify.checks.on_gpu import choose_gpu
 from workbench.verify.conditions import conditions_of
-from workbench.verify.operators.study import Study
 from workbench.verify.operators.wording import call_text
 from workbench.verify.options import Options
 from workbench.verify.render import mismatch_headline
@@ -40,14 +38,9 @@ def library_of(
     job: Job,
     timed: bool = False,
 ) -> Library:
-    arch, quiet = next(iter(workspace.options.archs), DEFAULT_ARCH), Job(stop=job.stop)
-
-    def study(operator: ExportedOperator) -> Study:
-        calls = calls_of(workspace.status(operator.facts.kernel))
-        return Study(operator.facts, calls, workspace.tracer, workspace.loader, arch, Options().seed, quiet)
-
     ports = [with_launches(port, operators) for port in ports]
-    return build_library(ports, [(each, study(each)) for each in operators], workspace.toolchain, job, timed)
+    studied = [(each, study_of(workspace, each.facts, job)) for each in operators]
+    return build_library(ports, studied, workspace.toolchain, job, timed)
 
 
 def cases_of(status: OperatorStatus, calls: Sequence[Call], options: Options) -> dict[int, OperatorCase]:
@@ -84,7 +77,7 @@ def with_gpu_check(
     cases = {index: case for index, case in cases.items() if report.launches[index].verdict == "passed"}
 
     def library() -> Library:
-        operator = exported_operator(status, "checked", "", report)
+        operator = exported_operator(workspace, status, "checked", job, report)
         assert not isinstance(operator, str)
         kernels = [each for each in status.kernels.values() if each.verdict == "passed"]
         modules = module_paths([each.kernel for each in kernels])

@@ -8,6 +8,7 @@ import pytest
 
 from workbench.base.errors import Unsupported
 from workbench.base.jobs import Job
+from workbench.export.number_classes import exact_classes
 from workbench.model.calls import Search
 from workbench.model.experiments import Experiment
 from workbench.model.facts import KernelRef
@@ -132,6 +133,14 @@ def test_arms_for_other_classes_are_named_and_a_default_of_another_class_is_decl
     options = {"options": Options(quick=True, derive=False), **wrappers.tools}
     report = judge_operator(facts, calls, draft.rust, KERNELS, **options)
     assert [each.verdict for each in report.launches] == ["passed", "unsupported"]
+
+
+def test_numbers_whose_class_shows_in_the_result_are_found_without_a_test_for_it(wrappers):
+    facts, calls = wrappers.subject("by_promotion", {"x": X, "gain": 0.5, "spec": {"dict": {"start": 0.5}}})
+    study = Study(facts, calls, **wrappers.tools, arch="sm_90", seed=0, job=Job())
+    parameters = "x: &DynTensor, gain: f64, spec: Spec, amount: Option<f64>, count: i64, rounds: i64"
+    rust = f"pub struct Spec {{ pub start: f64 }} pub fn f(gpu: &dyn Device, {parameters}) -> Result<()> {{}}"
+    assert exact_classes(rust, study) == {"gain": ["float"], "spec": ["float"], "count": ["int"]}
 
 
 def test_the_struct_of_a_returned_dictionary_is_named_as_a_result(wrappers):

@@ -326,6 +326,12 @@ def at_the_edges(x, rate=0.5, mode="linear"):
         _scaled(x[start : start + 1500], rate)
 
 
+def by_promotion(x, gain, spec, amount=0.5, count=1, rounds=2):
+    """Of its numbers, only `amount` and `rounds` may as well be of a narrower class."""
+    start = torch.full((4,), spec["start"], device=x.device)
+    return _scaled(x * gain, amount + rounds), start, 7 if count is True else 8
+
+
 def configure(gain, tile):
     global _gain
     _gain, _limits["tile"] = gain, tile

@@ -84,10 +84,6 @@ class PortedOperator:
             given |= value if kind is inspect.Parameter.VAR_KEYWORD else {name: value}
         defaults = {name: each.default for name, each in bound.signature.parameters.items()}
         taken = [(defaults | given).get(name) for name in settings["parameters"]]
-        for name, cls in settings["classes"].items():
-            value = (defaults | given).get(name)
-            if value is not None and type(value).__name__ != cls:
-                raise Declined(f"it asks for the class of {name}, which the port takes to be {cls}")
         gpu = self._gpu_of(taken)
         if (
             settings["grad_mode"]
