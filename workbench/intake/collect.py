@@ -12,13 +12,13 @@ from workbench.intake.patterns import matches
 from workbench.model.calls import Call
 from workbench.model.facts import KernelFacts, KernelRef
 from workbench.model.launches import Launch
+from workbench.source.children import UnfitPython
 from workbench.source.launch_files import scan_records
 from workbench.source.loader import KernelLoader
 from workbench.source.module_paths import PythonModule, module_by_name
 from workbench.source.problems import MissingValue, OriginalFails
 from workbench.source.samples import operator_files, sample_files
 from workbench.source.signature import check_launch
-from workbench.source.worker_client import UnfitPython
 
 LAUNCHES_SUFFIX = ".launches.jsonl"
 

@@ -8,9 +8,9 @@ from workbench.base.jobs import Job, Progress
 from workbench.intake.patterns import matches
 from workbench.model.calls import Call
 from workbench.model.facts import KernelRef
+from workbench.source.children import UnfitPython
 from workbench.source.loader import KernelLoader
 from workbench.source.problems import MissingValue
-from workbench.source.worker_client import UnfitPython
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,12 @@ class Selection:
     operators: list[ExportedOperator] = field(default_factory=list)
     left: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def planned(self) -> list[str]:
+        """The names of those that have a plan, which an operator's own kernel has not."""
+        kernels = [port.facts.kernel for port in self.ports if port.has_original]
+        return [*kernels, *(operator.facts.kernel for operator in self.operators)]
+
 
 def export_crate(
     workspace: Workspace,
@@ -87,10 +93,7 @@ def export_crate(
         edited_rust(folder),
         selection.operators,
     )
-    names = [each.facts.kernel for each in selection.ports] + [e.facts.kernel for e in selection.operators]
-    # An operator's own kernel has no plan.
-    planned = [name for name in names if name in (*workspace.kernels(), *workspace.operators())]
-    owed = [warning for name in planned for warning in warnings_of_steps(workspace.status(name))]
+    owed = [warning for name in selection.planned for warning in warnings_of_steps(workspace.status(name))]
     return selection, write_files(folder, crate.files), [*crate.warnings, *owed]
 
 

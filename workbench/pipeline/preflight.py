@@ -7,7 +7,7 @@ from workbench.base.jobs import Job
 from workbench.gpu.local import find_gpu, gpu_prefix
 from workbench.gpu.results import read_results
 from workbench.pipeline.steps import Run
-from workbench.source.worker_client import UnfitPython
+from workbench.source.children import UnfitPython
 from workbench.verify.checks.on_gpu import no_gpu
 from workbench.workspace.options import RunOptions
 from workbench.workspace.workspace import Workspace

@@ -9,6 +9,7 @@ from pathlib import Path
 from workbench.base.errors import BadInput, Place, TileportError
 from workbench.base.jobs import Job
 from workbench.model.facts import KernelRef
+from workbench.source.children import UnfitPython
 from workbench.source.module_paths import (
     PythonModule,
     files_that_launch,
@@ -16,7 +17,7 @@ from workbench.source.module_paths import (
     module_by_name,
     module_of_file,
 )
-from workbench.source.worker_client import UnfitPython, WorkerClient
+from workbench.source.worker_client import WorkerClient
 
 
 @dataclass

@@ -3,8 +3,6 @@
 import base64
 import functools
 import json
-import os
-import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -13,8 +11,7 @@ from typing import Any, Self
 
 from workbench.base.errors import BadInput, Place
 from workbench.base.jobs import Job
-from workbench.base.processes import CannotStart
-from workbench.base.workers import Worker, WorkerEnded
+from workbench.base.workers import WorkerEnded
 from workbench.model.calls import Call, CallArray, CallValue, Foreign, arrays_of, map_call_arrays
 from workbench.model.experiments import Arc, Event, Experiment, Failure, Trace, Turn
 from workbench.model.facts import KernelFacts, KernelRef
@@ -22,9 +19,10 @@ from workbench.model.launches import Argument, ArraySpec, Fill, Launch
 from workbench.model.operators import SUPPLIED, library_of
 from workbench.runner.user_python.journal import FOLDER_VARIABLE
 from workbench.source.call_records import value_from_json, value_to_json
+from workbench.source.children import UserChild
 from workbench.source.module_paths import module_known_as
 from workbench.source.reply_cache import ReplyCache
-from workbench.source.worker_client import BOOT, UnfitPython, error_of, import_seconds
+from workbench.source.worker_client import error_of, import_seconds
 
 # Steps bound the user's Python. This is for a wait, or a loop inside a library.
 EXPERIMENT_SECONDS = 30.0
@@ -64,8 +62,7 @@ class Tracer:
     def __init__(self, python: str) -> None:
         self._python, self._stamps = python, ReplyCache(python)
         self._lock = threading.Lock()
-        self._child: Worker | None = None
-        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        self._child = UserChild(python, "tracing.serve", prepare=_prepare)
         self._sources: dict[str, str] = {}
 
     def __enter__(self) -> Self:
@@ -139,7 +136,7 @@ class Tracer:
         real: tuple[Memory, Launcher] | None,
     ) -> None:
         """Adds to `traces`, up to and with that of the experiment in which the child dies."""
-        child = self._child = self._child if self._child and self._child.running else self._start()
+        child = self._child.running or self._child.start()
         ref, calls = KernelRef(facts.kernel, facts.root), iter(call for call, _ in asked)
         request = {"root": ref.root, "module": ref.module, "name": ref.name, "files": list(facts.files)}
         child.tell(request | {"experiments": [experiment for _, experiment in asked]})
@@ -180,23 +177,14 @@ class Tracer:
         if "refusal" in reply:
             raise error_of(reply["refusal"])
 
-    def _start(self) -> Worker:
-        self._stop()
-        self._scratch = tempfile.TemporaryDirectory(prefix="tileport-", ignore_cleanup_errors=True)
-        folder = self._scratch.name
-        Path(folder, "settings.json").write_text(json.dumps({"arch": Experiment.arch, "supplied": SUPPLIED}))
-        environment = {**os.environ, **_VARIABLES, FOLDER_VARIABLE: folder, "CUDA_TILE_TEMP_DIR": folder}
-        try:
-            return Worker([self._python, BOOT, "tracing.serve"], env=environment, plain=True)
-        except CannotStart as error:
-            raise UnfitPython(error.cause, "Give --python the path of a Python interpreter.") from None
-
     def _stop(self) -> None:
-        if self._child:
-            self._child.stop()
-        if self._scratch:
-            self._scratch.cleanup()
-        self._child, self._scratch, self._sources = None, None, {}
+        self._child.stop()
+        self._sources = {}
+
+
+def _prepare(folder: str) -> dict[str, str]:
+    Path(folder, "settings.json").write_text(json.dumps({"arch": Experiment.arch, "supplied": SUPPLIED}))
+    return {**_VARIABLES, FOLDER_VARIABLE: folder}
 
 
 def _experiment(facts: KernelFacts, experiment: Experiment) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import tempfile
 import threading
 import time
 from collections import deque
@@ -12,14 +11,13 @@ from typing import Any
 
 from workbench.base.errors import BadInput, Place, TileportError
 from workbench.base.jobs import Cancelled, Job
-from workbench.base.processes import CannotStart, Finished
-from workbench.base.workers import Worker, WorkerEnded
-from workbench.runner import user_python
+from workbench.base.processes import Finished
+from workbench.base.workers import WorkerEnded
 from workbench.runner.user_python.origins import is_library, stamp
+from workbench.source.children import UnfitPython, UserChild
 from workbench.source.problems import MissingValue, OriginalFails
 from workbench.source.reply_cache import Reply, ReplyCache
 
-BOOT = Path(user_python.__file__).with_name("boot.py")
 _LIMIT_VARIABLE = "TILEPORT_IMPORT_SECONDS"
 _DEFAULT_SECONDS = 60.0
 # The worker ends itself at the limit, and says where it was. This is for when it cannot.
@@ -27,10 +25,6 @@ _GRACE_SECONDS = 10.0
 _KEPT_REPLIES = 1024
 _TIMED_OUT = "Timeout ("
 _FRAME = re.compile(r'File "(.+)", line (\d+) in ')
-
-
-class UnfitPython(BadInput):
-    """An interpreter that can load no kernel at all."""
 
 
 _ERRORS: dict[str, type[TileportError]] = {
@@ -53,8 +47,7 @@ class WorkerClient:
         self._python = python
         self._cache = ReplyCache(python)
         self._lock = threading.Lock()
-        self._child: Worker | None = None
-        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        self._child = UserChild(python)
         self._sources: dict[str, str] = {}
         self._replies: dict[str, Reply] = {}
         self._unread = 0
@@ -103,7 +96,9 @@ class WorkerClient:
 
     def _exchange(self, request: dict[str, Any], job: Job) -> Reply:
         seconds = import_seconds()
-        child = self._child = self._child if self._child and self._child.running else self._start()
+        if not (child := self._child.running):
+            self._stop()
+            child = self._child.start()
         said: deque[str] = deque(maxlen=1000)
         child.tell({**request, "seconds": seconds})
         try:
@@ -125,22 +120,8 @@ class WorkerClient:
         self._sources = reply.pop("sources")
         return reply
 
-    def _start(self) -> Worker:
-        self._stop()
-        # cuda.tile would make a folder of its own, which only a normal exit removes.
-        self._scratch = tempfile.TemporaryDirectory(prefix="tileport-", ignore_cleanup_errors=True)
-        try:
-            environment = {**os.environ, "CUDA_TILE_TEMP_DIR": self._scratch.name}
-            return Worker([self._python, BOOT], env=environment, plain=True)
-        except CannotStart as error:
-            raise UnfitPython(error.cause, "Give --python the path of a Python interpreter.") from None
-
     def _stop(self) -> None:
-        if self._child:
-            self._child.stop()
-        if self._scratch:
-            self._scratch.cleanup()
-        self._child = self._scratch = None
+        self._child.stop()
         self._sources, self._replies, self._unread = {}, {}, 0
 
     def _explain_death(
