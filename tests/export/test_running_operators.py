@@ -15,6 +15,7 @@ from workbench.gpu.bundle import Operators, write_bundle
 from workbench.pipeline.checks import Depth, calls_of, check_options
 from workbench.pipeline.exporting import select
 from workbench.pipeline.operators_on_gpu import cases_of, library_of
+from workbench.pipeline.tuning_tables import search_cases
 from workbench.runner import bundle_main, wheels
 from workbench.runner.device.cases import Device
 from workbench.workspace.options import RunOptions
@@ -23,7 +24,7 @@ from workbench.workspace.workspace import Workspace
 HOST = Path(__file__).parent / "programs/host_as_gpu"
 WRAPPERS = """
 MOST = 1000
-_blocks = {}
+_blocks, _tiles = {}, {}
 
 
 def _scale(x, out, factor):
@@ -34,7 +35,7 @@ def _scale(x, out, factor):
 
 
 def scaled(x, factor=2.0, both=False, spare=None, gain=1.0, **hints):
-    """It has no use for a colour."""
+    '''It has no use for a colour.'''
     factor = factor * (2.0 if isinstance(gain, int) else gain)
     if x.shape[0] > MOST:
         raise ValueError("too long")
@@ -45,7 +46,12 @@ def scaled(x, factor=2.0, both=False, spare=None, gain=1.0, **hints):
 
 
 def twice(x, first, second):
-    return _scale(x, first, 2.0), _scale(x, second, 3.0)
+    stream, arguments = torch.cuda.current_stream(), lambda tile: (x, first, 2.0, tile)
+    if x.shape not in _tiles:
+        found = ct.tune.exhaustive_search([32, 64], stream, lambda tile: (1,), scale, arguments)
+        _tiles[x.shape] = found.best.config
+    ct.launch(stream, (ct.cdiv(x.shape[0], _tiles[x.shape]),), scale, arguments(_tiles[x.shape]))
+    return first, _scale(x, second, 3.0)
 
 
 class Summed(torch.autograd.Function):
@@ -144,6 +150,7 @@ def bundle(ported, toolchain):
         for status in map(workspace.status, workspace.operators()):
             options = check_options(workspace, status, Depth(timing=True))
             cases.append([*cases_of(status, calls_of(status), options).values()])
+            cases += filter(None, [[*search_cases(workspace, status, calls_of(status)).values()]])
         library = library_of(workspace, selection.ports, selection.operators, Job(), timed=True)
     write_bundle(ported.with_name("work.pyz"), [], toolchain, operators=Operators(cases, library))
     return ported.with_name("work.pyz")
@@ -168,8 +175,8 @@ def test_operators_and_their_passes_run_in_rust_unless_that_could_differ(ran):
         "  Rust        2  ops:Summed.forward",
         "  Rust        4  ops:scaled",
         "  Rust        1  ops:summed",
-        "  Python      2  ops:scaled: its code, or a value that it reads, differs from what was ported",
         "  Python      1  ops:scaled: gain must be of the class float, which the Python tells apart",
+        "  Python      2  ops:scaled: its code, or a value that it reads, differs from what was ported",
         "  Python      1  ops:scaled: its result may need a gradient, and no backward pass is ported",
         "  Python      1  ops:scaled: the port has no parameter for spare, and no record has this value",
         "  Python      1  ops:twice: it failed too late for that",
@@ -200,7 +207,7 @@ def test_strict_refuses_an_operator_that_would_fall_back(bundle, host, torch_pyt
     assert "0 calls of operators ran in Rust, 1 were refused" in done.stderr
 
 
-def test_the_check_on_a_gpu_compares_and_times_the_real_sides(
+def test_the_check_on_a_gpu_compares_times_and_tunes_the_real_sides(
     bundle, host, ported, tileport, torch_python, monkeypatch
 ):
     monkeypatch.setattr("sys.executable", torch_python)
@@ -218,3 +225,11 @@ def test_the_check_on_a_gpu_compares_and_times_the_real_sides(
     assert [each["verdict"] for each in wrong["calls"]] == ["passed", "failed"]
     assert wrong["checks"]["gpu"] == "failed" and "the result" in wrong["message"]
     assert tileport("check", ported, "--operator", "ops:summed", "--device", "cpu").returncode == 1
+
+    assert [name for name, each in found.items() if "tuning" in each] == ["ops:twice"]
+    row, tuning = "capability: (9, 0), shape: &[64], choice: 1, count: 2", found["ops:twice"]["tuning"]
+    rust = ported / "operators/ops_twice.rs"
+    assert tuning["offered"] and row in tuning["diff"] and row not in rust.read_text(), tuning
+    for command in (("accept", ported), ("port", "--out", ported)):
+        done = tileport(*command, "--operator", "ops:twice", "--device", "cpu")
+        assert done.returncode == 0 and row in rust.read_text(), done.stdout + done.stderr

@@ -109,16 +109,17 @@ class Verdicts:
             for status, report in zip(outcome.statuses, reports, strict=True)
         ]
         self._sum_up_tuning(outcome)
-        listed = [status.to_json() for status in outcome.operators]
+        tables = {name: {"tuning": table.to_json()} for name, table in outcome.tables.items()}
+        listed = [status.to_json() | tables.get(status.kernel, {}) for status in outcome.operators]
         problems = list(map(str, outcome.problems))
         self._terminal.json({"problems": problems, "kernels": kernels, "operators": listed})
         return max(outcome.exit_status, int(any(report.verdict != "passed" for report in reports)))
 
     def _show_tuning(self, outcome: BatchOutcome) -> None:
-        for kernel, tuned in outcome.tuned.items():
+        for kernel, tuned in (outcome.tuned | outcome.tables).items():
             first, *rest = tuned.describe()
             details = filter(None, [*rest, tuned.diff.rstrip()])
-            label = "tuned" if tuned.winner else "kept"
+            label = "tuned" if tuned.diff else "kept"
             self._terminal.result(
                 labelled(label, f"{kernel}: {first}", _VERDICT_WIDTH), *map(indented, details)
             )
@@ -129,7 +130,7 @@ class Verdicts:
             [tuned.speedups(untuned[kernel]) for kernel, tuned in outcome.tuned.items()]
         ):
             self._terminal.result(plain(means))
-        if any(tuned.offered for tuned in outcome.tuned.values()):
+        if any(each.offered for each in (outcome.tuned | outcome.tables).values()):
             command = f"tileport accept {shlex.quote(str(self._root))}"
             self._terminal.result(
                 plain(f"The Rust is unchanged. Take the diffs with `{command}`, or in the workbench.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from workbench.base.content_store import digest
 from workbench.base.jobs import CheckChanged, Diagnostic, Job
@@ -61,6 +62,20 @@ def cases_of(status: OperatorStatus, calls: Sequence[Call], options: Options) ->
     return {index: replace(case, timed=options.timing and index == smallest) for index, case in cases.items()}
 
 
+def library_for(
+    workspace: Workspace, status: OperatorStatus, report: Report, timed: bool, job: Job
+) -> Library:
+    """With this one operator."""
+    operator = exported_operator(workspace, status, "checked", job, report)
+    assert not isinstance(operator, str)
+    kernels = [each for each in status.kernels.values() if each.verdict == "passed"]
+    modules = module_paths([each.kernel for each in kernels])
+    ports = [exported_port(each, modules[each.kernel]) for each in kernels]
+    taken = {port.name for port in ports} | {use.constant.lower() for use in operator.uses.values()}
+    operator, own = taken_apart(operator, workspace, taken, (), job, status.own_launches)
+    return library_of(workspace, [*ports, *own], [operator], job, timed)
+
+
 def with_gpu_check(
     workspace: Workspace,
     status: OperatorStatus,
@@ -75,17 +90,7 @@ def with_gpu_check(
         return report
     cases = cases_of(status, calls, options)
     cases = {index: case for index, case in cases.items() if report.launches[index].verdict == "passed"}
-
-    def library() -> Library:
-        operator = exported_operator(workspace, status, "checked", job, report)
-        assert not isinstance(operator, str)
-        kernels = [each for each in status.kernels.values() if each.verdict == "passed"]
-        modules = module_paths([each.kernel for each in kernels])
-        ports = [exported_port(each, modules[each.kernel]) for each in kernels]
-        taken = {port.name for port in ports} | {use.constant.lower() for use in operator.uses.values()}
-        operator, own = taken_apart(operator, workspace, taken, (), job, status.own_launches)
-        return library_of(workspace, [*ports, *own], [operator], job, options.timing)
-
+    library = partial(library_for, workspace, status, report, options.timing, job)
     job.emit(CheckChanged("gpu", "running"))
     outcomes = gpu.operator([*cases.values()], library, workspace.loader.python, workspace.toolchain, job)
     report = replace(report, conditions=conditions_of(workspace.toolchain, options, gpu.device.name))

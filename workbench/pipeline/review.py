@@ -15,6 +15,7 @@ from workbench.workspace.approved_python import with_python
 from workbench.workspace.diffs import apply_hunks, hunks, merge
 from workbench.workspace.files import digest, write_text
 from workbench.workspace.history import Author, person
+from workbench.workspace.launch_lists import with_calls_replaced
 from workbench.workspace.layout import INSTRUCTIONS, STEP, Editable, Part
 from workbench.workspace.records import STEPS, Approval, Proposal, Step
 from workbench.workspace.status import KernelStatus
@@ -135,6 +136,8 @@ def accept(workspace: Workspace, kernel: str, shown: Proposal, chosen: Collectio
         changes: dict[Part, str | None] = {"rust": merged.text, "proposal": None}
         if shown.plan is not None:
             changes["plan"] = shown.plan
+        if shown.calls:
+            changes["launches"] = with_calls_replaced(now, shown.calls)
         if shown.draft:
             changes["draft"] = records.dump(shown.draft)
         if shown.author == "model":

@@ -8,8 +8,12 @@ from workbench.base.jobs import Job
 from workbench.gpu.local import find_gpu
 from workbench.gpu.results import read_results
 from workbench.pipeline import review, tuning
+from workbench.pipeline.checks import Depth, calls_of, check_options
 from workbench.pipeline.steps import Run
-from workbench.tune.report import Tuned
+from workbench.pipeline.tuning_tables import tune_table
+from workbench.tune.report import Tuned, TunedTable
+from workbench.verify.checks.on_gpu import choose_gpu
+from workbench.workspace.operator_status import OperatorStatus
 from workbench.workspace.status import KernelStatus
 from workbench.workspace.workspace import Workspace
 
@@ -38,11 +42,27 @@ def tune_timed(
     yield from ((subject.status.kernel, tuned) for subject, tuned in found)
 
 
+def tune_tables(
+    workspace: Workspace,
+    statuses: Sequence[OperatorStatus],
+    runs: Mapping[str, Run],
+    results: Path | None,
+    job: Job,
+) -> Iterator[tuple[str, TunedTable]]:
+    """Of the operators that have passed and have a search."""
+    for status in (each for each in statuses if each.kernel in runs):
+        if gpu := choose_gpu(check_options(workspace, status, Depth(results=results))):
+            calls = calls_of(status, runs[status.kernel].launches)
+            if table := tune_table(workspace, status, calls, gpu, job):
+                yield status.kernel, table
+
+
 def accept_offers(workspace: Workspace, patterns: Sequence[str]) -> tuple[list[str], list[TileportError]]:
-    """The kernels whose waiting proposal was the tuner's and is now their Rust, and what stopped others."""
+    """The ports whose waiting proposal was the tuner's and is now their Rust, and what stopped others."""
     accepted: list[str] = []
     problems: list[TileportError] = []
-    for kernel in workspace.kernels(patterns):
+    chosen = workspace.chosen(patterns)
+    for kernel in (*chosen.kernels, *chosen.operators):
         files = workspace.status(kernel).snapshot
         if files.proposal and tuning.is_the_tuners(files.proposal):
             try:

@@ -259,9 +259,8 @@ def _run(path: Path, options: argparse.Namespace) -> int:
         print(f"{check}: {_tally(outcomes.values())}", file=sys.stderr)
     seconds = math.ceil(time.monotonic() - start)
     print(f"Ran on {run.device.name} in {seconds} s. Take {run.output} back, then:", file=sys.stderr)
-    print(
-        f"  tileport {'bench' if run.searched else 'check'} DIR --results {run.output.name}", file=sys.stderr
-    )
+    has_tuned = run.searched or any(each.searches for each in run.outcomes.get("operators", {}).values())
+    print(f"  tileport {'bench' if has_tuned else 'check'} DIR --results {run.output.name}", file=sys.stderr)
     states = {outcome.state for outcomes in run.outcomes.values() for outcome in outcomes.values()}
     return 0 if "passed" in states and "failed" not in states else 1
 

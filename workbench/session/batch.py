@@ -18,10 +18,11 @@ from workbench.pipeline.operators_on_gpu import cases_of, library_of
 from workbench.pipeline.preflight import preflight
 from workbench.pipeline.steps import Run
 from workbench.pipeline.tuning import TuningSubject, make_spaces
-from workbench.pipeline.tuning_commands import accept_offers, tune_timed
+from workbench.pipeline.tuning_commands import accept_offers, tune_tables, tune_timed
+from workbench.pipeline.tuning_tables import search_cases
 from workbench.session.rounds import Rounds
 from workbench.source.launch_files import scan_records
-from workbench.tune.report import Tuned
+from workbench.tune.report import Tuned, TunedTable
 from workbench.workspace import arrivals
 from workbench.workspace.launch_lists import Example, owner_of
 from workbench.workspace.operator_status import OperatorStatus
@@ -39,6 +40,7 @@ class BatchOutcome:
     problems: list[TileportError] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     tuned: dict[str, Tuned] = field(default_factory=dict)
+    tables: dict[str, TunedTable] = field(default_factory=dict)
     unapproved: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -102,6 +104,8 @@ class Batch:
         """Tunes too if there is a budget for that, or if `results` are those of a bundle that tuned."""
         runs = self._timing_runs(Depth(timing=True, results=results))
         outcome = self._run(runs)
+        if results or tune_seconds:
+            outcome.tables.update(tune_tables(self.workspace, outcome.operators, runs, results, self._job))
         if not any(status.report.timing for status in (*outcome.statuses, *outcome.operators)):
             advice = "run there, set gpu_prefix, or use `tileport bundle` and then --results."
             why = f"{results} holds no times for these ports." if results else f"Timing needs a GPU: {advice}"
@@ -119,7 +123,9 @@ class Batch:
                 )
             )
         elif tune_seconds:
-            outcome.warnings.append(f"{results} holds no tuning. Make the bundle with --tune.")
+            outcome.warnings += [f"{results} holds no tuning. Make the bundle with --tune."] * (
+                not outcome.tables
+            )
         elif not (results or self.launch_files):
             for status in (each for each in outcome.statuses if each.report.timing):
                 outcome.warnings += time_other_form(self.workspace, status, self._job)
@@ -146,7 +152,8 @@ class Batch:
                 work.append(gpu_work(self.workspace, status, launches, Job(), derive=derive))
                 timed = [case for case in work[-1].cases if case.timed]
                 subjects += [TuningSubject(status, launches, case, derive) for case in timed]
-        packed, operators = [each for each in work if each.cases], self._bundled_operators(chosen)
+        packed = [each for each in work if each.cases]
+        operators = self._bundled_operators(chosen, searching=bool(tune_seconds))
         if not (packed or operators):
             outcome.warnings.append(f"No port is ready for a GPU, so {output} was not written.")
             return outcome
@@ -159,7 +166,7 @@ class Batch:
         )
         return outcome
 
-    def _bundled_operators(self, runs: Mapping[str, Run]) -> Operators | None:
+    def _bundled_operators(self, runs: Mapping[str, Run], searching: bool) -> Operators | None:
         """Those that have passed. The library has all that are chosen, whichever calls there are."""
         workspace, outcome = self.workspace, self._outcome
         asked = [name for name in runs if workspace.is_operator(name)]
@@ -173,9 +180,9 @@ class Batch:
             self.on_done(status)
             if status.kernel in ready:
                 options = check_options(workspace, status, Depth(timing=True))
-                cases.append(
-                    [*cases_of(status, calls_of(status, runs[status.kernel].launches), options).values()]
-                )
+                calls = calls_of(status, runs[status.kernel].launches)
+                cases.append([*cases_of(status, calls, options).values()])
+                cases += [[*search_cases(workspace, status, calls).values()]] * searching
         if not any(cases):
             return None
         library = library_of(workspace, selection.ports, selection.operators, self._job, timed=True)

@@ -1,9 +1,10 @@
-"""What tuning came to for one kernel, for people and for `--json`."""
+"""What tuning came to for one kernel or operator, for people and for `--json`."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from statistics import geometric_mean
 
+from workbench.model.calls import Search
 from workbench.runner.device.cases import Device, Interval
 from workbench.runner.tuning.candidates import Candidate, Winner
 
@@ -67,6 +68,30 @@ class Tuned:
             f"Python with the same settings {python}",
             *[f"the tuned port is tested, not proved: {self.not_proved}"] * bool(self.not_proved),
         ]
+
+
+@dataclass(frozen=True)
+class TunedTable:
+    """The winners of an operator's own searches. With a `diff`, the Rust that has them is offered."""
+
+    device: Device
+    searches: tuple[Search, ...]
+    message: str = ""
+    diff: str = ""
+
+    @property
+    def offered(self) -> bool:
+        return bool(self.diff)
+
+    def to_json(self) -> dict[str, object]:
+        where = {"device": self.device.name, "arch": self.device.arch}
+        found = {"searches": [*map(asdict, self.searches)], "message": self.message}
+        return {**where, **found, "offered": self.offered, "diff": self.diff}
+
+    def describe(self) -> list[str]:
+        count, note = len(self.searches), f" ({self.message})" * bool(self.message)
+        known = ", and the table has the winners already" * bool(count and not (self.diff or self.message))
+        return [f"the Python made {count} search{'es' * (count != 1)} on {self.device.arch}{known}{note}"]
 
 
 def describe_settings(candidate: Candidate) -> str:

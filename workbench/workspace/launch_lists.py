@@ -1,11 +1,13 @@
 """A kernel's launch file or an operator's call file in a workspace: what it holds, and adding to it."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import TypeVar
 
+from workbench.base.errors import BadInput
 from workbench.base.text import saved_like
 from workbench.model.calls import Call
 from workbench.model.launches import Launch
@@ -66,6 +68,21 @@ def with_witness(text: str, example: Example) -> tuple[str, str]:
     if not text.endswith("\n"):
         return f"{text}\n{line}", digest(line)
     return text + line + ("\r\n" if text.endswith("\r\n") else "\n"), digest(line)
+
+
+def with_calls_replaced(files: Snapshot, records: Iterable[tuple[str, str]]) -> str:
+    """The calls' text with the second record of each pair in the place of the first, or else at its end."""
+    lines, added = files.launches.split("\n"), list[Call]()
+    places = {}
+    for at, line in enumerate(lines):
+        with contextlib.suppress(BadInput):  # a record that a person has spread over lines stays
+            places[_formatted(replace(each, source=None) for each in parse_calls(line, "calls"))] = at
+    for old, new in dict(records).items():
+        if old in places:
+            lines[places[old]] = new.strip() + "\r" * lines[places[old]].endswith("\r")
+        else:
+            added += parse_calls(new, "calls")
+    return appended("\n".join(lines), added) if added else "\n".join(lines)
 
 
 def is_own_guess(example: Example, files: Snapshot) -> bool:

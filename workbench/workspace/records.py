@@ -154,6 +154,7 @@ class Proposal:
 
     `conflicts` index the hunks that would replace a person's or a model's lines.
     `basis` is what it was made and checked on. `plan_by_rules` says that `plan` has no choice of a person's.
+    `calls` are the records that change with it, each as it was and as it will be.
     """
 
     author: AuthorKind
@@ -169,6 +170,7 @@ class Proposal:
     conflicts: tuple[int, ...] = ()
     basis: Basis | None = None
     plan_by_rules: bool = False
+    calls: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)

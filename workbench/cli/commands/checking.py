@@ -117,13 +117,14 @@ def bundle(
 def accept(
     directory: flags.Directory = flags.DEFAULT_DIRECTORY,
     kernels: flags.Kernels = None,
+    operators: flags.Operators = None,
     python: flags.Python = None,
     device: flags.Device = "auto",
     gpu: flags.Gpu = None,
     widen: flags.Widen = 1.0,
     as_json: flags.Json = False,
 ) -> None:
-    options = RunOptions(python, device=device, gpu=gpu, widen=widen)
+    options = RunOptions(python, device=device, gpu=gpu, widen=widen, operators=tuple(operators or ()))
     with reporting(as_json) as terminal, Workspace.open(directory, options) as workspace:
         verdicts = Verdicts(terminal, directory)
         batch = Batch(workspace, kernels or (), (), terminal.event, verdicts.show)

@@ -5,11 +5,13 @@ import functools
 import hashlib
 import math
 import random
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
 from typing import Any, Literal, get_args
 
+from workbench.model.calls import Search
 from workbench.model.launches import Launch
 from workbench.model.programs import Program
 from workbench.model.reports import Mismatch
@@ -169,7 +171,10 @@ class DeviceTiming:
 
 @dataclass(frozen=True)
 class GpuOutcome:
-    """How one case ended on a GPU. `host_us` is the host's cost of one launch through the Rust launcher."""
+    """How one case ended on a GPU. `host_us` is the host's cost of one launch through the Rust launcher.
+
+    `searches` has the winners of an operator's own searches, if those were asked for.
+    """
 
     state: State
     message: str = ""
@@ -177,6 +182,7 @@ class GpuOutcome:
     mismatch: Mismatch | None = None
     timing: DeviceTiming | None = None
     host_us: float | None = None
+    searches: tuple[Search, ...] | None = None
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
@@ -195,7 +201,15 @@ class GpuOutcome:
         timing = DeviceTiming.from_json(record["timing"]) if record.get("timing") else None
         host_us = float(record["host_us"]) if record.get("host_us") else None
         message, bit_equal = str(record.get("message", "")), bool(record.get("bit_equal"))
-        return cls(record["state"], message, bit_equal, mismatch, timing, host_us)
+        searches = tuple(map(search_from_json, record["searches"])) if "searches" in record else None
+        return cls(record["state"], message, bit_equal, mismatch, timing, host_us, searches)
+
+
+def search_from_json(record: Mapping[str, Any]) -> Search:
+    shape, choice, count = tuple(map(int, record["shape"])), int(record["choice"]), int(record["count"])
+    if not (0 <= choice < count and re.fullmatch(r"sm_\d+", record["arch"])):
+        raise ValueError("no search has this winner")
+    return Search(str(record["kernel"]), record["arch"], shape, choice, count)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from workbench.base.jobs import Job
 from workbench.base.workers import Worker, WorkerEnded
 from workbench.model.calls import Call, arrays_of
 from workbench.model.launches import ArraySpec, Launch
-from workbench.runner.device.cases import DeviceTiming, GpuOutcome
+from workbench.runner.device.cases import DeviceTiming, GpuOutcome, search_from_json
 from workbench.runner.device.worker import interrupted
 from workbench.runner.library import Library, Site, installed
 from workbench.runner.numbers import seeded_data
@@ -31,6 +31,7 @@ MOST_BYTES = 256 << 20
 # Both sides compile their kernels at the first call.
 _SECONDS = 300.0
 _MOST_CHILDREN = 12
+_TOO_LARGE = GpuOutcome("skipped", f"its arrays take over {MOST_BYTES >> 20} MB")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class OperatorCase:
     """One call, also as its `record`. `code` is a hash of both sides, with their kernels.
 
     `computes` says that its glue or its own kernels have arithmetic, which may round otherwise.
+    `searches` asks for the winners of the Python's own searches, in place of a comparison.
     """
 
     call: Call
@@ -48,11 +50,12 @@ class OperatorCase:
     seed: int = 0
     widen: float = 1.0
     timed: bool = False
+    searches: bool = False
 
     @functools.cached_property
     def key(self) -> str:
         facts = (seeded_data.VERSION, self.record, self.code, self.computes, self.seed, float(self.widen))
-        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:32]
+        return hashlib.sha256(json.dumps((*facts, *["searches"] * self.searches)).encode()).hexdigest()[:32]
 
     @property
     def buffers(self) -> dict[int, seeded_data.SeededBuffer]:
@@ -74,7 +77,8 @@ def run_operators(
 ) -> Iterator[tuple[int, list[GpuOutcome]]]:
     """Each operator's position with its outcomes, and then again each that was timed.
 
-    Most of a comparison is compiling, so several run at once. Nothing else runs while one is timed.
+    Most of a comparison is compiling, so several run at once. Nothing else runs while one is timed,
+    or searches. The cases of one position either all search, or none does.
     """
     count = max(1, min(_MOST_CHILDREN, len(work), len(os.sched_getaffinity(0)) * 3 // 4))
     with installed(library, site) as there, contextlib.ExitStack() as stack:
@@ -93,14 +97,18 @@ def run_operators(
 
         pool = stack.enter_context(ThreadPoolExecutor(count))
         stack.callback(stop.cancel)
-        compared = []
-        for at, found in enumerate(pool.map(compare, work)):
-            compared.append(found)
+        searching = {at: cases for at, cases in enumerate(work) if any(each.searches for each in cases)}
+        others, compared = {at: cases for at, cases in enumerate(work) if at not in searching}, {}
+        for at, found in zip(others, pool.map(compare, others.values()), strict=True):
+            compared[at] = found
             yield at, found[1]
-        for at, (child, outcomes) in enumerate(compared):
+        for at, (child, outcomes) in compared.items():
             pairs = [*zip(work[at], outcomes, strict=True)]
             if timed := next((case for case, each in pairs if case.timed and each.state == "passed"), None):
                 yield at, [child.time(case, each, job) if case is timed else each for case, each in pairs]
+        child = idle.get()
+        for at, cases in searching.items():
+            yield at, [child.search(case, job) for case in cases]
 
 
 class _Child:
@@ -115,9 +123,9 @@ class _Child:
 
     def compare(self, case: OperatorCase, job: Job) -> GpuOutcome:
         if case.size > MOST_BYTES:
-            return GpuOutcome("skipped", f"its arrays take over {MOST_BYTES >> 20} MB")
+            return _TOO_LARGE
         with tempfile.TemporaryDirectory(prefix="tileport-") as folder:
-            said = self._ask(case, Path(folder), False, job)
+            said = self._ask(case, Path(folder), "compare", job)
             if "fault" in said:
                 return interrupted(said["stage"], said["fault"], None)
             if reason := said["outcome"].get("skipped"):
@@ -128,20 +136,31 @@ class _Child:
 
     def time(self, case: OperatorCase, so_far: GpuOutcome, job: Job) -> GpuOutcome:
         with tempfile.TemporaryDirectory(prefix="tileport-") as folder:
-            said = self._ask(case, Path(folder), True, job)
+            said = self._ask(case, Path(folder), "time", job)
         if reason := said.get("fault") or said["outcome"].get("skipped"):
             return interrupted("timing", reason, so_far)
         python, rust = ([1e3 * each for each in said["outcome"][side]] for side in ("python", "rust"))
         return replace(so_far, timing=DeviceTiming.of(python, rust, case.size))
 
-    def _ask(self, case: OperatorCase, folder: Path, timed: bool, job: Job) -> dict[str, Any]:
+    def search(self, case: OperatorCase, job: Job) -> GpuOutcome:
+        if case.size > MOST_BYTES:
+            return _TOO_LARGE
+        with tempfile.TemporaryDirectory(prefix="tileport-") as folder:
+            said = self._ask(case, Path(folder), "search", job)
+        if reason := said.get("fault") or said["outcome"].get("skipped"):
+            return GpuOutcome("skipped", reason)
+        found = said["outcome"]["searches"]
+        named = (each | {"kernel": "{module}:{name}".format(**each["kernel"])} for each in found)
+        return GpuOutcome("passed", searches=tuple(map(search_from_json, named)))
+
+    def _ask(self, case: OperatorCase, folder: Path, task: str, job: Job) -> dict[str, Any]:
         """The last value of each field in the child's replies, which end with `outcome` or `fault`."""
         import numpy as np  # a bundle says what the host lacks before it needs this
 
         for number, buffer in case.buffers.items():
             buffer.contents(np, case.seed).tofile(folder / f"{number}.in")
         worker = self._worker = self._worker or self._start()
-        worker.tell({"call": case.record, "root": case.root, "folder": str(folder), "timed": timed})
+        worker.tell({"call": case.record, "root": case.root, "folder": str(folder), "task": task})
         said: dict[str, Any] = {"stage": "set-up"}
         while "outcome" not in said and "fault" not in said:
             try:

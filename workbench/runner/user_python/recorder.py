@@ -45,7 +45,7 @@ def install() -> None:
             search = inspect.signature(real_search).bind(*args, **keywords).arguments
             winner = trial_of(search, result.best.config)
             recorder.keep(recorder.note(*winner, wait_for(search["stream"])))
-            capturing.note_search(_search_record(winner, [*search["search_space"]], result.best.config))
+            capturing.note_search(search_record(winner, [*search["search_space"]], result.best.config))
         except Exception as error:
             journal.warn(f"The winner of a search was not recorded: {error!r}.")
         return result
@@ -55,7 +55,7 @@ def install() -> None:
     capturing.install()
 
 
-def _search_record(winner: tuple[Any, Any, Any], space: list[object], best: object) -> dict[str, Any]:
+def search_record(winner: tuple[Any, Any, Any], space: list[object], best: object) -> dict[str, Any]:
     arguments = Arguments(*winner[1:])
     return {
         "kernel": home_of(arguments.structured),

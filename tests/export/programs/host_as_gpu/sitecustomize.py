@@ -21,5 +21,11 @@ def launch(stream, grid, kernel, args):
     out.data.copy_(x.data * (8 if factor == 7 else factor))
 
 
+def search(search_space, stream, grid_fn, kernel, args_fn):
+    """The last configuration wins."""
+    return SimpleNamespace(best=SimpleNamespace(config=search_space[-1]))
+
+
 if "TILEPORT_HOOK" not in os.environ:
-    ct.launch = launch
+    ct.launch, ct.tune.exhaustive_search = launch, search
+    ct._cext.get_compute_capability = lambda: (9, 0)

@@ -68,11 +68,14 @@ def _serve(request: dict[str, Any], importer: Importer, library: Library, reply:
         if not port.is_port_of(module, lambda _: {}):
             raise Declined(DIFFERS)
         trial = _Trial(module, port, request, reply)
-        return trial.times() if request["timed"] else trial.differences()
+        tasks = {"compare": trial.differences, "time": trial.times, "search": trial.winners}
+        return tasks[request["task"]]()
 
     importlib.import_module(request["call"]["library"])
     try:
-        reply(outcome=importer.ask(request["root"], module_name, question))
+        # Real searches get modules of their own, whose caches nothing else has filled.
+        variant = port.name if request["task"] == "search" else None
+        reply(outcome=importer.ask(request["root"], module_name, question, variant))
     except Declined as declined:
         cause = declined.__cause__
         if cause and not isinstance(cause, library.module.Unsupported):
@@ -123,6 +126,16 @@ class _Trial:
             for word, side in (("python", python), ("again", again), ("rust", rust)):
                 (self._folder / f"{at}.{word}").write_bytes(side[name][3])
         return {"differing": [[name, *python[name][1:3]] for name in differing]}
+
+    def winners(self) -> dict[str, Any]:
+        """Of the Python's own searches."""
+        from .searches import really
+
+        bound, gradients, _ = self._inputs()
+        with really() as searches, self._arrays.gradients(not self._owner):
+            self._python(bound, gradients, {})()
+        self._arrays.wait()
+        return {"searches": searches}
 
     def times(self) -> dict[str, Any]:
         """The host's seconds for a call, in each of some batches. Of two passes it times the second."""
