@@ -49,6 +49,14 @@ CASES = {
     "a step that is computed anyway": ([apply("gt", WHOLE, K), apply("fits", WHOLE)], ["(n * tile) > k"]),
     "both sides of a flag": ([any_of([FLAG, SUM_FITS]), any_of([negate(FLAG), SUM_FITS])], ["fits(n + k)"]),
     "a guard that bounds": ([any_of([apply("le", N, ZERO), apply("fits", apply("neg", N))])], []),
+    "a contradiction": (
+        [apply("gt", K, ZERO), apply("lt", K, ZERO), apply("eq", apply("cdiv", N, K), ONE)],
+        ["False", "k < 0", "cdiv(n, k) == 1"],
+    ),
+    "a step before both sides of a flag": (
+        [any_of([any_of([apply("gt", WHOLE, K), FLAG]), negate(FLAG)])],
+        ["fits(n * tile)"],
+    ),
     "each implies the other": ([apply("gt", N, ZERO), apply("ge", N, ONE)], ["n >= 1"]),
 }
 

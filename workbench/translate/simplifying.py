@@ -47,7 +47,7 @@ class Demands:
     definitions: Mapping[Sym, Sym] = field(default_factory=dict)
 
     def simplify(self) -> None:
-        self.conditions = _merged({any_of(_options(each)): why for each, why in self.conditions.items()})
+        self.conditions = _merged({_either(_options(each)): why for each, why in self.conditions.items()})
         # Twice, since one simplification may allow another.
         for _ in range(2):
             for key, value in self.values.items():
@@ -100,6 +100,11 @@ def _options(condition: Sym) -> list[Sym]:
     return [each for arg in condition.args for each in _options(arg)] if condition.op == "or" else [condition]
 
 
+def _either(options: list[Sym]) -> Sym:
+    """Unlike `any_of` it keeps all, since a step may overflow before `flag or not flag` is reached."""
+    return Sym("or", "bool", tuple(options)) if options[1:] else options[0]
+
+
 def _merged(conditions: dict[Sym, str]) -> dict[Sym, str]:
     """Makes `x` of two conditions `flag or x` and `x`, or of `flag or x` and `not flag or x`."""
     spans = Spans()
@@ -111,7 +116,7 @@ def _merged(conditions: dict[Sym, str]) -> dict[Sym, str]:
         rest = [each for each in other if len(guards) > 1 or each != opposite(guards[0])]
         if shared and shared == rest:
             rows = (row for row in conditions.items() if row[0] != first)
-            return _merged({any_of(shared) if each == second else each: why for each, why in rows})
+            return _merged({_either(shared) if each == second else each: why for each, why in rows})
     return conditions
 
 
@@ -133,8 +138,10 @@ class _Rewriter:
             if sym.op == "or":
                 inner = replace(inner, spans=inner.spans.given(opposite(args[-1])))
         sym = replace(sym, args=tuple(args))
-        simpler = self._simpler(sym)
-        lost = [step for step in self.risks(sym) if step not in steps_of(simpler)]
+        if (simpler := self._simpler(sym)) == sym:
+            return sym
+        kept = set(steps_of(simpler))
+        lost = [step for step in self.risks(sym) if step not in kept]
         if lost and not (is_always and set(lost) <= set(steps_of(sym, only_certain=True))):
             return sym
         self.left_behind.update({apply("fits", step): "" for step in lost})

@@ -47,11 +47,13 @@ class Spans:
     def __init__(self, facts: Iterable[Sym] = (), definitions: Mapping[Sym, Sym] | None = None) -> None:
         self.facts = terms_of(list(facts))
         self._known: dict[Sym, Span] = {}
+        self._found: dict[Sym, Span] = {}
         self._definitions: Mapping[Sym, Sym] = {}
         # Twice, since a fact may rest on a later one.
         for fact in self.facts * 2:
             self._learn(fact)
         self._definitions = definitions or {}
+        self._found.clear()
 
     def given(self, condition: Sym) -> "Spans":
         return Spans([*self.facts, condition], self._definitions)
@@ -69,13 +71,18 @@ class Spans:
     def _narrow(self, sym: Sym, low: int, high: int) -> None:
         least, most = self.of(sym)
         self._known[sym] = max(least, low), min(most, high)
+        self._found.clear()
 
     def of(self, sym: Sym) -> Span:
         """Where it is computed without an overflow."""
         if sym.known and sym.kind in ("int", "bool"):
             return int(sym.value), int(sym.value)
-        (low, high), (least, most) = self._exact(sym), self._known.get(sym, (LEAST, MOST))
-        return max(low, least), min(high, most)
+        if sym not in self._found:
+            (low, high), (least, most) = self._exact(sym), self._known.get(sym, (LEAST, MOST))
+            # Bounds cross only where the launcher refuses anyway.
+            low = min(max(low, least), MOST)
+            self._found[sym] = low, max(low, min(high, most))
+        return self._found[sym]
 
     def can_overflow(self, sym: Sym) -> bool:
         if sym.op not in CHECKED or sym.kind != "int":

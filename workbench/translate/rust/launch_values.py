@@ -38,7 +38,8 @@ def name_values(
     counts = Counter[Sym]()
 
     def visit(sym: Sym) -> None:
-        is_candidate = sym.kind != "dtype" and sym.op not in ("value", "param", "blocks", "in_place")
+        inner = sym.args[0] if sym.op == "as_f32" else sym
+        is_candidate = sym.kind != "dtype" and inner.op not in ("value", "param", "blocks", "in_place")
         counts[sym] += is_candidate and is_movable(sym)
         for arg, _ in operands(sym) if counts[sym] <= 1 else ():
             visit(arg)
