@@ -250,7 +250,7 @@ def test_an_edited_kernel_stops_the_build_until_its_cubins_are_renewed(
     table = crate / "kernels/ops_scale/cubins.rs"
     (crate / "src/old.rs").write_text(text)
     table.write_text(table.read_text().replace("src/ops/scale.rs", "src/old.rs"))
-    source.write_text(text.replace(".times(", ".plus("))
+    source.write_text(text.replace(".times(factor)", ".times(factor).times(factor)"))
     refusal = build(toolchain, crate, program, ["c"])
     assert "older than an edit of src/ops/scale.rs" in refusal and RENEW in refusal
 
