@@ -60,7 +60,8 @@ def python_call(launch):
 
     def value(given):
         if isinstance(given, ArraySpec):
-            typed = memory[given.buffer].view(getattr(torch, given.dtype))
+            raw, dtype = memory[given.buffer], getattr(torch, given.dtype)
+            typed = raw.view(dtype) if len(raw) else raw.to(dtype)
             return typed.as_strided(given.shape, given.strides, given.offset)
         return [value(item) for item in given] if isinstance(given, tuple) else given
 
