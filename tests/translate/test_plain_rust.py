@@ -1,6 +1,8 @@
 """Drafts do not show how the translator works."""
 
-from tests.support.arrays import floats, ints
+import re
+
+from tests.support.arrays import array, floats, ints
 from workbench.base.rustfmt import format_rust
 
 
@@ -46,3 +48,22 @@ def test_comments_stay_beside_their_lines_and_the_docstring_is_no_doctest(portin
     for in_rust, in_python in (("; // [TILE]", "ct.load("), ("tile = tile * tile;", "tile * tile")):
         [number] = [number for number, line in enumerate(lines, 1) if line.endswith(in_rust)]
         assert in_python in python[draft.line_map[number].line - 1]
+
+
+def test_helpers_and_variables_need_no_numbers_and_no_aliases(porting):
+    launch = 6, floats(2, 3, 16, 32), array("float16", 2, 3, 16, 32), 3, 16, 32
+    port = porting("plainly:with_helpers", launch)
+    draft = port.draft()
+    assert port.assert_passes(draft).safe
+    rust = kernel_of(draft)
+    assert re.findall(r"fn (\w+)", rust) == [
+        "product",
+        "scaled_power_1",
+        "scaled_power_2",
+        "advance",
+        "advance_for_total",
+        "with_helpers",
+    ]
+    assert "let x_tile =" in rust and "mut total: Tile" in rust and "let (new_total, new_count) =" in rust
+    assert not re.search(r"let \w+_\d\b|let (mut )?\w+ = [a-z_]+;", rust)
+    assert "shape![1, 1, M, N])" not in rust

@@ -40,6 +40,8 @@ class Var:
     merged_into: "Var | None" = None
     # The value also flows out of its branch or into the next iteration.
     escapes: bool = False
+    # The Python has no such name: it is a flag, or a part of a tuple or a dataclass.
+    is_invented: bool = False
 
     @property
     def root(self) -> "Var":
@@ -169,6 +171,8 @@ class Function:
     body: Block = field(default_factory=list)
     # The sides that its call is on, of the statements that were split.
     cases: tuple[Sym, ...] = ()
+    # The arguments of its call that are plain values, by name.
+    fixed: dict[str, Sym] = field(default_factory=dict)
 
     @property
     def results(self) -> list[Op]:

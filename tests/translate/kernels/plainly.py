@@ -62,3 +62,34 @@ def mixed_operands(x, weights, counts, out, ranks, low, step, M: ct.Constant[int
     ct.scatter(
         ranks, (ct.bid(0), columns), (((5 - numbers) // 3 % 4 ^ step) << 2) >> 1 & ct.gather(counts, (0, 1))
     )
+
+
+def product(a, b):
+    return ct.matmul(a, b)
+
+
+def scaled(a, power):
+    return a + a if power == 2 else -a
+
+
+def advance(total, count, step):
+    for _ in range(step):
+        total = total + total
+        count = count + 1
+    return total, count
+
+
+@ct.kernel
+def with_helpers(X, out, steps, M: ct.Constant[int], N: ct.Constant[int]):
+    head, part = ct.bid(0) // steps, ct.bid(0) % steps
+    index = (head, part, 0, 0)
+    x = ct.load(X, index, (1, 1, M, N)).reshape((M, N))
+    square = product(x, x.transpose())
+    first = product(square, square)
+    total = product(first, scaled(x, 1) + scaled(x, 2))
+    count = 0
+    for _ in range(2):
+        total, count = advance(total, count, steps)
+    doubled, _ = advance(x, count, steps)
+    result = (total + doubled + x + count).reshape((1, 1, M, N)).astype(ct.float16)
+    ct.store(out, index, result)

@@ -224,6 +224,8 @@ def _call_helper(b: Builder, symbol: Symbol, args: Sequence[Value], keywords: Ma
 
     with _calling(b, symbol, frame, args, keywords) as arguments, b.into(helper.body):
         frame.env |= {name: _cross(name, value, parameter, inward=True) for name, value in arguments.items()}
+        constants = {name: value.sym for name, value in arguments.items() if isinstance(value, Const)}
+        helper.fixed = {name: sym for name, sym in constants.items() if sym.known}
         result = _run(b, frame)
         b.place = helper.body[-1].place if helper.body else helper.place
         b.emit(Op(Opcode.RETURN, [], NOTHING))

@@ -62,6 +62,7 @@ class CallFrame:
         """A name that starts with `$` is the translator's own."""
         kind = OneOfManyResults if name.startswith(RESULT) and self.source.returns > 1 else Var
         var = kind(name.lstrip("$"), type, temporary=name in ("$result", "$choice"))
+        var.is_invented = name.startswith("$")
         self.defined.append((name, var))
         return var
 
@@ -77,7 +78,10 @@ class CallFrame:
 
             def part(suffix: str, item: Value) -> Value:
                 is_plain = isinstance(item, Const) and not item.spelled
-                return item if is_plain else self.hold(b, name + suffix, item)
+                held = item if is_plain else self.hold(b, name + suffix, item)
+                if var := self.own_var(name + suffix, held):
+                    var.is_invented = True
+                return held
 
             return map_parts(value, part)
         if isinstance(value, Array) and value.derived and value.var.temporary:

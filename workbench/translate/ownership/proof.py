@@ -178,7 +178,7 @@ def _deal_pieces(
         rewriting.count_turns(loop, found.scalars)
     ownership = Ownership({name: _output(cut) for name, cut in cuts.items()}, conditions.needs)
     if grids.is_split(grid):
-        rewriting.follow_grid(entry, grid)
+        rewriting.follow_grid(entry, grid, found)
         ownership.grid = tuple(digit.count.sym if digit else known(1) for digit in grid)
     return ownership
 

@@ -27,6 +27,7 @@ from workbench.translate.tree_walks import (
 )
 
 _INDEX = Type(I32)
+_SPLITTING = (Opcode.FLOORDIV, Opcode.MOD, Opcode.SUB)
 
 
 def _arithmetic(code: Opcode, left: Op, right: Op) -> Op:
@@ -152,10 +153,14 @@ def _is_free_of(poly: Poly, scalars: Collection[Sym]) -> bool:
     return poly.on_host and not any(part in scalars for sym in poly.syms for part in sym.walk())
 
 
-def follow_grid(entry: Function, grid: Grid) -> None:
-    """Puts the caller's block ids and counts together again from those of the split grid."""
+def follow_grid(entry: Function, grid: Grid, found: Survey) -> None:
+    """What the kernel divides out of a block's id is an id of the split grid. Other uses get the whole."""
+    parts = {digit.value: slot for slot, digit in enumerate(grid) if digit}
     for op in list(ops_under(entry.body)):
-        if op.code in (Opcode.BID, Opcode.NUM_BLOCKS):
+        number = found.numbers.get(op)
+        if op.type == _INDEX and op.code in _SPLITTING and number and number.poly in parts:
+            op.become(_along(Opcode.BID, parts[number.poly]))
+        elif op.code in (Opcode.BID, Opcode.NUM_BLOCKS):
             slots = [slot for slot, digit in enumerate(grid) if digit and digit.axis == op.options["axis"]]
             if op.code == Opcode.NUM_BLOCKS:
                 counts = [_along(Opcode.NUM_BLOCKS, slot) for slot in slots] or [literal(1, I32)]

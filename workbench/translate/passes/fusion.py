@@ -72,9 +72,10 @@ class _Fusion:
         for operand, condition in zip(op.args, conditions, strict=True):
             while condition != FALSE and operand.code in CONVERSIONS:
                 operand = operand.args[0]
-            for part in operand.args if condition != FALSE else [operand]:
+            parts = operand.args if condition != FALSE else [operand]
+            for part, name in zip(parts, ("multiplicand", "multiplier"), strict=False):
                 if part.args:
-                    before.append(move_out(part, "addend" if condition == FALSE else "factor", place))
+                    before.append(move_out(part, "addend" if condition == FALSE else name, place))
         total = Var("total", op.type, temporary=True)
         if isinstance(sum.statement, Set) and sum.statement.value is op:
             total = sum.statement.targets[0]

@@ -7,18 +7,14 @@ The assignments that this leaves unread go with the dead code.
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import takewhile
 
 from workbench.base.errors import Place
 from workbench.translate.opcodes import Opcode
 from workbench.translate.passes.dead_code import remove_dead_code
-from workbench.translate.tree import TOKEN, Block, Comment, For, Function, If, Op, Set, Var, While, read
+from workbench.translate.tree import TOKEN, Block, For, Function, If, Op, Set, Var, While, read
 from workbench.translate.tree_walks import (
-    assigned_in,
-    blocks_in,
     callee,
     functions_under,
-    mentioned_in,
     ops_in,
     statements_in,
     targets_in,
@@ -69,9 +65,6 @@ def shorten_token_chains(entry: Function) -> None:
     remove_dead_code(entry)
     for function in list(functions_under(entry)):
         _tidy_loads(function)
-        for block in blocks_in(function.body):
-            for made in [each for each in block if isinstance(each, Set) and _is_plumbing(each.value)]:
-                _sink(made, block)
 
 
 class _Shortener:
@@ -191,16 +184,3 @@ def _tidy_loads(function: Function) -> None:
         pairs = [op.args[0].var for op in user.value.walk() if op.code == Opcode.TILE_OF]
         if len(pairs) == 1 and pairs[0]:
             pairs[0].name = f"{user.targets[0].root.name}_read"
-
-
-def _sink(made: Set, block: Block) -> None:
-    """A token is made just ahead of the paragraph that needs it, and never in the middle of a Python line."""
-    start, target, sources = block.index(made), made.targets[0].root, made.value.reads()
-    later = block[start + 1 :]
-    user = next((each for each in later if target in mentioned_in(each)), None)
-    ahead = later[: later.index(user)] if user else takewhile(lambda each: each.place == made.place, later)
-    passed = list(takewhile(lambda each: not sources & assigned_in([each]), ahead))
-    while passed and isinstance(last := passed[-1], Comment) and last.text is not None:
-        passed.pop()
-    block[start : start + len(passed) + 1] = [*passed, made]
-    made.place = user.place if user else made.place

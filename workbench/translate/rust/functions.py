@@ -13,9 +13,10 @@ from workbench.translate.opcodes import Opcode
 from workbench.translate.rust import names, spelling
 from workbench.translate.rust.spelling import as_scalar, as_stored, is_scalar, needs_annotation, sizes
 from workbench.translate.rust.text import ATOM, Text
+from workbench.translate.rust.variable_names import TENSORS, choose_name
 from workbench.translate.symbols import ONE, TRUE, Sym, all_of, negate
 from workbench.translate.tree import TOKEN, Block, Comment, For, Function, If, Op, Set, Type, Var, While
-from workbench.translate.tree_walks import callee, mentioned_in, targets_in
+from workbench.translate.tree_walks import callee, mentioned_in, ops_in, targets_in
 from workbench.translate.variants import Variant
 
 # Surrounds each generic's name until equal helpers have been found. Python source cannot hold it.
@@ -23,7 +24,6 @@ MARK = "\0"
 # Starts a comment that belongs at the end of the next line, until the lines have been formatted.
 TRAILING = "//~"
 Line = tuple[str, Place | None]
-_TENSORS = ("array", "list", "output", "mapped")
 
 
 def _tuple(items: list[str]) -> str:
@@ -75,10 +75,10 @@ class FunctionPrinter:
 
     def _parameters(self) -> Iterator[str]:
         params = self.function.params
-        tensors = (names.variable(param.name) for param in params if param.type.form in _TENSORS)
+        tensors = (names.variable(param.name) for param in params if param.type.form in TENSORS)
         made = {name for tensor in tensors for name in names.made_for_tensor(tensor)}
         for param in params:
-            mutable = "mut " if param.type.form == "mapped" else ""
+            mutable = "mut " if param.type.form == "mapped" or self._sets[param] else ""
             yield f"{mutable}{self._declare(param, made)}: {self._type(param.type)}"
 
     def spell(self, op: Op) -> Text:
@@ -148,15 +148,22 @@ class FunctionPrinter:
 
     def _declare(self, var: Var, reserved: Collection[str] = ()) -> str:
         """Never hides a name of an outer block: the tile compiler would let the inner value escape."""
-        taken = {name for scope in self._scopes[:-1] for name in scope}
-        taken |= {name for name, owner in self._scopes[-1].items() if owner in self._needed_later}
-        self._names[var] = name = names.unique(
-            names.variable(var.name, {*reserved, *self.file.reserved, *self.file.hidden, *self.file.own}),
-            taken,
-        )
+        taken = {name: owner for scope in self._scopes[:-1] for name, owner in scope.items()}
+        taken |= {name: owner for name, owner in self._scopes[-1].items() if owner in self._needed_later}
+        reserved = {*reserved, *self.file.reserved, *self.file.hidden, *self.file.own}
+        if var is self._block_count():
+            reserved.discard("num_programs")
+        others = [*self.function.params, *self._sets]
+        self._names[var] = name = choose_name(var, taken, reserved, others)
         self._scopes[-1][name] = var
         self._needed_later = self._needed_later | {var}
         return name
+
+    def _block_count(self) -> Var | None:
+        """A variable may take the name `num_programs` from the function's only call of that."""
+        calls = [op for op in ops_in(self.function.body) if op.code == Opcode.NUM_BLOCKS]
+        sets = (each for each in self.function.body if isinstance(each, Set) and [each.value] == calls)
+        return next((each.targets[0].root for each in sets), None)
 
     @contextmanager
     def _scope(self) -> Iterator[None]:
@@ -236,7 +243,8 @@ class FunctionPrinter:
             var = branch.yields
             inside = targets_in([branch]).count(var)
             pattern = ("mut " if self._sets[var] > inside else "") + self._declare(var)
-            self.lines[start] = (f"let {pattern}: {self._type(var.type)} = {self.lines[start][0]}", place)
+            annotation = "" if is_scalar(var.type) else f": {self._type(var.type)}"
+            self.lines[start] = (f"let {pattern}{annotation} = {self.lines[start][0]}", place)
             self.lines[-1] = ("};", place)
 
     def _arms(self, branch: If, keyword: str) -> None:

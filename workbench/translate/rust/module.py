@@ -1,17 +1,20 @@
 """Prints the kernel module: the entries, and the helpers and constants that they share."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from workbench.model.facts import KernelFacts
 from workbench.translate.entries import Role, RustEntry
+from workbench.translate.passes.aliases import remove_aliases, return_directly, reuse_outer_variables
 from workbench.translate.passes.comments import place_comments
 from workbench.translate.passes.declarations import declare, hoist
+from workbench.translate.passes.late_starts import start_late
+from workbench.translate.passes.reshapes import join_reshapes
 from workbench.translate.rust import names
 from workbench.translate.rust.case_names import case_name, entry_cases
 from workbench.translate.rust.doc_comments import doc_comment
 from workbench.translate.rust.functions import MARK, FileNames, FunctionPrinter, Line
+from workbench.translate.rust.helper_copies import Copy, copy_name, generalised, reprint
 from workbench.translate.rust.spelling import needs_annotation
 from workbench.translate.symbols import Sym, any_of
 from workbench.translate.tree import Function
@@ -24,7 +27,6 @@ _HINTS = {
     "num_ctas": "num_cta_in_cga",
     "num_worker_warps": "num_worker_warps_per_cta",
 }
-_MARKED = re.compile(f"{MARK}(.*?){MARK}")
 
 
 @dataclass(frozen=True)
@@ -53,17 +55,22 @@ def print_module(
     suggested: dict[Sym, str] = {}
     for entry in entries:
         suggested = entry.findings.names | suggested
+        run_pass(remove_aliases, entry.function)
+        run_pass(join_reshapes, entry.function)
+        run_pass(return_directly, entry.function, needs_annotation)
+        run_pass(start_late, entry.function)
         run_pass(place_comments, entry.function)
         run_pass(hoist, entry.function, needs_annotation)
         run_pass(declare, entry.function)
+        run_pass(reuse_outer_variables, entry.function, needs_annotation)
         used = set().union(*map(mentioned_in, entry.function.body))
         entry.function.params = [param for param in entry.function.params if param in used]
     # Names depend on all that the file uses, which a first printing finds out.
     survey = FileNames(names.Capitals([], {}), reserved=())
-    first = _ModulePrinter(facts, roles, survey, name, {})
+    first = _ModulePrinter(facts, roles, survey, name, [])
     first.print(entries)
     file = FileNames(names.Capitals(survey.generics, suggested), survey.called, hidden=survey.own)
-    return _ModulePrinter(facts, roles, file, name, first.cases).print(entries)
+    return _ModulePrinter(facts, roles, file, name, first.copies).print(entries)
 
 
 class _ModulePrinter:
@@ -73,16 +80,15 @@ class _ModulePrinter:
         roles: Sequence[Role],
         file: FileNames,
         name: str,
-        surveyed: Mapping[str, set[str]],
+        surveyed: Sequence[Copy],
     ) -> None:
         self.facts, self.file, self.name, self.surveyed = facts, file, name, surveyed
-        # By a helper's Python name: the cases that needed a copy of it.
-        self.cases: dict[str, set[str]] = {}
+        self.copies: list[Copy] = []
         self.entry_case = ""
         self.positions = {role.name: position for position, role in enumerate(roles)}
         self.lines: list[Line] = []
-        # By a helper's text: its name, and where each of its generics first appears in that text.
-        self.helpers: dict[str, tuple[str, list[int]]] = {}
+        # The copies that were printed, with their names and generics.
+        self.helpers: dict[Copy, tuple[str, list[Sym]]] = {}
         self.defined: dict[Function, tuple[str, list[Sym]]] = {}
 
     def print(self, entries: Sequence[RustEntry]) -> RustModule:
@@ -138,25 +144,21 @@ class _ModulePrinter:
         if function in self.defined:
             return self.defined[function]
         printer, signature = self._printed(function, variant)
-        text = "\n".join([function.name, signature, *(line for line, _ in printer.lines)])
-        appearance = list(printer.generics)
-        # A returned tuple's items keep the helper's names for generics, so those must be the caller's.
-        if len(function.results) < 2:
-            numbers = {
-                self.file.capitals.generic(sym): f"{index}{sym.kind}" for index, sym in enumerate(appearance)
-            }
-            text = _MARKED.sub(lambda match: numbers[match[1]], text)
-        key = f"{len(appearance)} {text}"
-        if key not in self.helpers:
-            case = "_".join(filter(None, [self.entry_case, case_name(function.cases, variant)]))
-            self.cases.setdefault(function.name, set()).add(case)
-            has_copies = len(self.surveyed.get(function.name, ())) > 1
-            name = self._claim(f"{function.name}_{case}" if has_copies else function.name)
-            self.helpers[key] = name, [appearance.index(sym) for sym in self._sorted(printer.generics)]
+        case = "_".join(filter(None, [self.entry_case, case_name(function.cases, variant)]))
+        copy = Copy.of(printer, signature, case)
+        self.copies.append(copy)
+        if all(each.arguments_for(copy) is None for each in self.helpers):
+            name = self._claim(copy_name(copy, self.surveyed))
+            surveyed = next((each for each in self.surveyed if each.function is function), None)
+            general = copy
+            if surveyed and (mentions := generalised(surveyed, self.surveyed)):
+                general, signature = replace(copy, mentions=mentions), reprint(printer, signature, mentions)
+            self.helpers[general] = name, self._sorted(printer.generics)
             keyword = "unsafe fn" if any(map(is_unsafe, ops_under(function.body))) else "fn"
             self._add(printer, [], f"{keyword} {name}", signature)
-        name, order = self.helpers[key]
-        self.defined[function] = name, [appearance[index] for index in order]
+        for each, (name, generics) in self.helpers.items():
+            if (arguments := each.arguments_for(copy)) is not None:
+                self.defined.setdefault(function, (name, [arguments[sym] for sym in generics]))
         return self.defined[function]
 
     def _entry(self, entry: RustEntry, name: str, case: str) -> EntrySignature:

@@ -164,7 +164,10 @@ class Capitals:
         return self._names[key]
 
     def generic(self, sym: Sym) -> str:
-        return self._names.get(sym, "UNNAMED")
+        """One that was not known at the start is a helper's own, or else is only being surveyed."""
+        return self._names.get(sym) or self._add(
+            sym, sym.name or "UNNAMED", "" if sym.kind == "dtype" else "_"
+        )
 
     def constant(self, name: str, value: str) -> str:
         return self._names.get((name, value)) or self._add((name, value), snake(name).upper(), "_")

@@ -1,0 +1,40 @@
+"""Joins a reshape to the one before it, across conversions. A safe store adds one to Python's own."""
+
+from collections import Counter
+
+from workbench.translate.conversions import reshape
+from workbench.translate.opcodes import Opcode
+from workbench.translate.tree import Function, Op, Set, Shape, Type, Var, read
+from workbench.translate.tree_walks import functions_under, ops_in, statements_in, targets_in
+
+
+def join_reshapes(entry: Function) -> None:
+    for function in list(functions_under(entry)):
+        ops = list(ops_in(function.body))
+        mentions = Counter([*targets_in(function.body), *(op.var.root for op in ops if op.var)])
+        sets = (each for each in statements_in(function.body) if isinstance(each, Set))
+        single = {
+            var: each.value
+            for each in sets
+            for var in each.targets
+            if mentions[var] == 2 and not var.escapes and var not in function.params
+        }
+        stored = {op.args[2] for op in ops if op.code == Opcode.STORE}
+        for op in reversed(ops):
+            # Elsewhere a variable keeps the shape that the Python gave it.
+            through = single if op in stored else {}
+            if op.code == Opcode.RESHAPE and (joined := _reshaped(op.args[0], op.shape, through)):
+                op.become(joined)
+
+
+def _reshaped(op: Op, shape: Shape, through: dict[Var, Op]) -> Op | None:
+    """`op` with this shape, if it ends in a reshape. Changes the variables in `through` that it passes."""
+    if op.code == Opcode.RESHAPE and shape and op.args[0].shape:
+        return reshape(op.args[0], shape)
+    if op.code == Opcode.CAST and (inner := _reshaped(op.args[0], shape, through)):
+        return Op(op.code, [inner], Type(op.dtype, shape), op.options)
+    if op.var and op.var in through and (value := _reshaped(through[op.var], shape, through)):
+        through[op.var].become(value)
+        through[op.var].type = op.var.type = value.type
+        return read(op.var)
+    return None
