@@ -17,6 +17,8 @@ mod kernel {
         let offsets = arange::<TILE>().plus(program_id(0) * TILE);
         // Gather and scatter mask the offsets that are out of bounds.
         let xs = at1(x, offsets).gather().cast::<f32>();
+        // Indices into an output count from the start of this block's piece of it.
+        // A load's token, `.1`, makes the write further down wait until the load is done.
         let ys_read = own1(y, own_offsets).gather_after(new_token_unordered());
         let ys = tile_of(ys_read).cast::<f32>();
         own1(y, own_offsets).scatter_after(xs.mul_add(alpha, ys).cast::<T>(), ys_read.1);

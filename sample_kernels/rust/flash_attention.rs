@@ -66,8 +66,8 @@ mod kernel {
             mixed = mma(weights.cast::<T>(), values.reshape(shape![TILE_K, HEAD_SIZE]), mixed.times(decay));
         }
 
-        let result = mixed.over(total).reshape(shape![1, TILE_Q, HEAD_SIZE]);
-        store_piece(out, result.cast::<T>().reshape(shape![TILE_Q, 1, HEAD_SIZE]));
+        let result = mixed.over(total).reshape(shape![TILE_Q, 1, HEAD_SIZE]);
+        store_piece(out, result.cast::<T>());
     }
 }
 

@@ -20,6 +20,7 @@ mod kernel {
     ) {
         let size = values.shape()[0];
         let last_bin = counts.shape()[0] - 1;
+        // This token keeps the array's accesses in Python's order, from round to round.
         let mut values_written = new_token_unordered();
         for chunk in (program_id(0)..ceil_div(size, TILE)).step_by(num_programs(0) as usize) {
             let offsets = arange::<TILE>().plus(chunk * TILE);

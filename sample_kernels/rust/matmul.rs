@@ -22,11 +22,11 @@ mod kernel {
         let own_tile: [i32; 2] = mapped_tile(&c, 0);
         let row = own_tile[0];
         let column = own_tile[1];
-        // Tensor cores take float32 only as tfloat32.
         let mut total = splat(0.0f32, shape![TILE_M, TILE_N]);
         for step in 0..ceil_div(a.shape()[1], TILE_K) {
             let left = load_checked(a, [row, step], shape![TILE_M, TILE_K], PAD_ZERO);
             let right = load_checked(b, [step, column], shape![TILE_K, TILE_N], PAD_ZERO);
+            // Tensor cores take float32 only as tfloat32.
             total = mma(left.cast::<TOperand>(), right.cast::<TOperand>(), total);
         }
         store_mapped(&mut c, 0, total.cast::<T>(), PLAIN);

@@ -18,6 +18,7 @@ mod kernel {
         // All heads of a token share its angles.
         let cosines = load_at(cos, [token, 0], shape![1, HALF]).reshape(shape![1, 1, HALF]);
         let sines = load_at(sin, [token, 0], shape![1, HALF]).reshape(shape![1, 1, HALF]);
+        // A load's token, `.1`, makes the write further down wait until the load is done.
         let first_read = load_own_after(x, [0i32, 0, 0], shape![1, HEADS, HALF], PLAIN, new_token_unordered());
         let first = tile_of(first_read).cast::<f32>();
         let second_read = load_own_after(x, [0i32, 0, 1], shape![1, HEADS, HALF], PLAIN, new_token_unordered());

@@ -13,6 +13,7 @@ mod kernel {
         out: &mut Tensor<T, { [1, -1] }>,
     ) {
         let columns = arange::<TILE>();
+        // This token keeps the array's accesses in Python's order, from round to round.
         let mut out_written = new_token_unordered();
         for turn in 0..ceil_div(x.shape()[0] - program_id(0), num_programs(0)) {
             let row = program_id(0) + turn * num_programs(0);
@@ -21,6 +22,7 @@ mod kernel {
             // Subtracting the maximum keeps exp from overflowing.
             let weights = exp(logits.minus(max_all(logits)));
             let total = sum_along(weights, 0, shape![1]);
+            // Indices into an output count from the start of this block's piece of it.
             out_written =
                 own_row_in_turn(out, turn, columns).scatter_after(weights.over(total).cast::<T>(), out_written);
         }

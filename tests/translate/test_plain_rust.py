@@ -66,4 +66,10 @@ def test_helpers_and_variables_need_no_numbers_and_no_aliases(porting):
     ]
     assert "let x_tile =" in rust and "mut total: Tile" in rust and "let (new_total, new_count) =" in rust
     assert not re.search(r"let \w+_\d\b|let (mut )?\w+ = [a-z_]+;", rust)
-    assert "shape![1, 1, M, N])" not in rust
+    assert "reshape(shape![1, 1, M, N])" not in rust
+
+
+def test_a_chosen_type_is_named_after_its_use_and_keeps_its_comment(porting):
+    rust = porting("plainly:squared", (1, floats(16, 16), floats(16, 16))).draft().rust
+    assert re.search(r"// Tensor cores want tfloat32\.\n *let tile = .*cast::<TMma>", rust)
+    assert "let total_tile =" in rust and "let total =" in rust

@@ -154,6 +154,8 @@ class Comment:
     text: str | None
     # It stands at the end of its Python line.
     is_trailing: bool = False
+    # The element type that its Python line chooses. That line has no Rust.
+    subject: Sym | None = None
 
 
 Statement = Set | If | For | While | Comment

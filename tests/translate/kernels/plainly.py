@@ -93,3 +93,14 @@ def with_helpers(X, out, steps, M: ct.Constant[int], N: ct.Constant[int]):
     doubled, _ = advance(x, count, steps)
     result = (total + doubled + x + count).reshape((1, 1, M, N)).astype(ct.float16)
     ct.store(out, index, result)
+
+
+@ct.kernel
+def squared(x, out):
+    # Tensor cores want tfloat32.
+    dtype = ct.tfloat32 if x.dtype == ct.float32 else x.dtype
+
+    _total = ct.zeros((16, 16), ct.float32)
+    tile = ct.load(x, (0, 0), (16, 16)).astype(dtype)
+    total = ct.mma(tile, tile, _total)
+    ct.store(out, (0, 0), total)

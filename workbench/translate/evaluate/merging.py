@@ -230,7 +230,7 @@ class ArmMerge:
         """Names the choices in the type, and notes that one entry serves both arms."""
         stem = self.frame.function.name if name == RESULT else name.lstrip("$")
         sizes = ((size, f"{stem}_size_{axis}") for axis, size in enumerate(type.shape))
-        for part, word in ((type.dtype, f"chosen_{stem}"), *sizes):
+        for part, word in ((type.dtype, f"{stem}_value"), *sizes):
             if part.op == "if":
                 self.b.findings.names.setdefault(part, word)
         self.b.join(self.arms[0].condition or symbols.TRUE, self._reason(name))

@@ -11,6 +11,7 @@ from workbench.translate.evaluate.branches import Arm, branch
 from workbench.translate.evaluate.expressions import assign
 from workbench.translate.evaluate.frames import CallFrame, snapshot
 from workbench.translate.evaluate.jumps import GuardedFor
+from workbench.translate.symbols import Sym
 from workbench.translate.tree import Comment, If, Op
 from workbench.translate.values import Const, Span, Value, describe, fresh
 from workbench.translate.variants import LocalSplit, Split
@@ -22,10 +23,21 @@ def run(b: Builder, frame: CallFrame, body: list[ast.stmt]) -> None:
     for node in body:
         b.place = frame.place(node.lineno)
         b.findings.translated.add(b.place)
+        start = len(b.block)
         if node.lineno not in frame.commented:
             frame.commented.add(node.lineno)
             b.block += [Comment(b.place, *each) for each in frame.source.comments.get(node.lineno, [])]
         _run_or_split(b, frame, node)
+        if chosen := _chosen_type(frame, node):
+            for comment in (each for each in b.block[start:] if isinstance(each, Comment)):
+                comment.subject = chosen
+
+
+def _chosen_type(frame: CallFrame, node: ast.stmt) -> Sym | None:
+    match node:
+        case ast.Assign(targets=[ast.Name(name)]) if isinstance(value := frame.env.get(name), Const):
+            return value.sym if value.sym.kind == "dtype" and value.sym.op == "if" else None
+    return None
 
 
 def _run_or_split(b: Builder, frame: CallFrame, node: ast.stmt) -> None:

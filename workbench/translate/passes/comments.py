@@ -3,17 +3,32 @@
 from itertools import groupby
 
 from workbench.translate.tree import Block, Comment, Function, If, Statement
-from workbench.translate.tree_walks import blocks_in, functions_under, statements_in
+from workbench.translate.tree_walks import blocks_in, functions_under, ops_of, statements_in
 
 
 def place_comments(entry: Function) -> None:
     for function in list(functions_under(entry)):
+        _move_to_first_use(function.body)
         code = {each.place for each in statements_in(function.body) if not isinstance(each, Comment)}
         for block in blocks_in(function.body):
             block[:] = [each for each in block if not _is_trailing(each) or each.place in code]
             _drop_orphans(block)
             for branch in (each for each in block if isinstance(each, If)):
                 _into_else_if(branch.otherwise)
+
+
+def _move_to_first_use(body: Block) -> None:
+    """What the Python says about its choice of a type goes where that type is first used."""
+    homes = {statement: block for block in blocks_in(body) for statement in block}
+    for comment in [each for each in statements_in(body) if isinstance(each, Comment) and each.subject]:
+        users = (each for each in statements_in(body) if comment.subject in (op.dtype for op in ops_of(each)))
+        if comment.text is not None and (user := next(users, None)):
+            homes[comment].remove(comment)
+            block = homes[user]
+            position = block.index(user)
+            while position and _is_trailing(block[position - 1]):
+                position -= 1
+            block.insert(position, Comment(comment.place, comment.text))
 
 
 def _is_trailing(statement: Statement) -> bool:

@@ -3,9 +3,8 @@
 from itertools import takewhile
 
 from workbench.translate.opcodes import Opcode
-from workbench.translate.tree import TOKEN, Block, Function, Set
+from workbench.translate.tree import TOKEN, Block, Comment, Function, Set
 from workbench.translate.tree_walks import (
-    above_comments,
     assigned_in,
     blocks_in,
     functions_under,
@@ -27,12 +26,14 @@ def _is_own(statement: Set) -> bool:
 
 
 def _sink(made: Set, block: Block) -> None:
-    """To just above the comments of its first user, and at least out of the middle of a Python line."""
+    """To just above its first user, and at least out of the middle of a Python line."""
     start, target, sources = block.index(made), made.targets[0].root, made.value.reads()
     later = block[start + 1 :]
     user = next((each for each in later if target in mentioned_in(each)), None)
     ahead = later[: later.index(user)] if user else takewhile(lambda each: each.place == made.place, later)
     passed = list(takewhile(lambda each: not sources & assigned_in([each]), ahead))
-    count = above_comments(passed, len(passed))
+    count = len(passed)
+    while count and isinstance(above := passed[count - 1], Comment) and (above.is_trailing or not user):
+        count -= 1
     block[start : start + count + 1] = [*passed[:count], made]
     made.place = user.place if user else made.place

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 from workbench.model.facts import KernelFacts
 from workbench.translate.entries import Role, RustEntry
+from workbench.translate.opcodes import Opcode
 from workbench.translate.passes.aliases import remove_aliases, return_directly, reuse_outer_variables
 from workbench.translate.passes.comments import place_comments
 from workbench.translate.passes.declarations import declare, hoist
+from workbench.translate.passes.explanations import explain
 from workbench.translate.passes.late_starts import start_late
 from workbench.translate.passes.reshapes import join_reshapes
 from workbench.translate.rust import names
@@ -54,12 +56,13 @@ def print_module(
     name = name or facts.functions[facts.entry].name
     suggested: dict[Sym, str] = {}
     for entry in entries:
-        suggested = entry.findings.names | suggested
+        suggested = entry.findings.names | _operand_types(entry) | suggested
         run_pass(remove_aliases, entry.function)
         run_pass(join_reshapes, entry.function)
         run_pass(return_directly, entry.function, needs_annotation)
         run_pass(start_late, entry.function)
         run_pass(place_comments, entry.function)
+        run_pass(explain, entry.function)
         run_pass(hoist, entry.function, needs_annotation)
         run_pass(declare, entry.function)
         run_pass(reuse_outer_variables, entry.function, needs_annotation)
@@ -71,6 +74,13 @@ def print_module(
     first.print(entries)
     file = FileNames(names.Capitals(survey.generics, suggested), survey.called, hidden=survey.own)
     return _ModulePrinter(facts, roles, file, name, first.copies).print(entries)
+
+
+def _operand_types(entry: RustEntry) -> dict[Sym, str]:
+    """A type that the Python calls only `dtype` is named after its use."""
+    products = (op for op in ops_under(entry.function.body) if op.code == Opcode.MMA)
+    types = (operand.dtype for op in products for operand in op.args[:2])
+    return {sym: "mma" for sym in types if names.snake(entry.findings.names.get(sym, "")) == "dtype"}
 
 
 class _ModulePrinter:

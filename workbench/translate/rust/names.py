@@ -153,7 +153,7 @@ class Capitals:
             base = sym.name if sym.op in ("param", "dtype_of") else suggested.get(sym) or _name_for(sym)
             if sym.kind == "dtype":
                 word = "" if is_only_dtype and sym.op == "dtype_of" else pascal(base).removesuffix("Dtype")
-                self._add(sym, f"T{word}" if word or sym.op == "dtype_of" else "TChosen", "")
+                self._add(sym, f"T{word}" if word or sym.op == "dtype_of" else "TCompute", "")
             else:
                 self._add(sym, snake(base).upper() + ("_BITS" if sym.kind == "float" else ""), "_")
 

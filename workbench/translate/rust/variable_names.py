@@ -14,7 +14,10 @@ def choose_name(var: Var, taken: Mapping[str, Var], reserved: Collection[str], o
     rivals = [each for each in others if names.snake(each.name) == plain]
     # Python tells the tile `q` from the array `Q`, also where Rust would let one hide the other.
     has_array = any(each.type.form in TENSORS and each.name != var.name for each in rivals)
-    if var.type.form != "tile" or (allowed == plain and plain not in taken and not has_array):
+    # So it does `_sum` and `sum`, of which the second keeps its name.
+    has_twin = var.name != plain and any(each.name == plain for each in rivals)
+    is_free = allowed == plain and plain not in taken and not has_array and not has_twin
+    if var.type.form != "tile" or is_free:
         return names.unique(allowed, taken)
     in_use = {names.snake(each.name) for each in others} - {plain}
     ways = _ways(var, allowed, taken, has_array)

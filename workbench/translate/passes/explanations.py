@@ -1,0 +1,47 @@
+"""Adds a short comment where the Rust has a step that the Python does not show."""
+
+from collections.abc import Callable
+from itertools import groupby
+
+from workbench.translate.opcodes import Opcode
+from workbench.translate.tree import Block, Comment, For, Function, Op, Set, Statement, While
+from workbench.translate.tree_walks import blocks_in, functions_under, ops_of, statements_in
+
+_OWN_INDICES = " Indices into an output count from the start of this block's piece of it."
+_FIRST_LOAD = " A load's token, `.1`, makes the write further down wait until the load is done."
+
+
+def explain(entry: Function) -> None:
+    for function in list(functions_under(entry)):
+        _above_first(function, lambda op: op.code == Opcode.OWN_AT, _OWN_INDICES)
+        _above_first(function, _is_first_load, _FIRST_LOAD)
+        for block in blocks_in(function.body):
+            _explain_chains(block)
+
+
+def _is_first_load(op: Op) -> bool:
+    return op.type.form == "loaded" and bool(op.access) and op.args[-1].code == Opcode.NEW_TOKEN
+
+
+def _above_first(function: Function, is_meant: Callable[[Op], bool], text: str) -> None:
+    first = next((each for each in statements_in(function.body) if any(map(is_meant, ops_of(each)))), None)
+    for block in blocks_in(function.body):
+        if first and first in block:
+            position = block.index(first)
+            while position and isinstance(above := block[position - 1], Comment) and above.is_trailing:
+                position -= 1
+            block.insert(position, Comment(first.place, text))
+
+
+def _starts_chain(statement: Statement) -> bool:
+    return isinstance(statement, Set) and statement.value.code == Opcode.NEW_TOKEN
+
+
+def _explain_chains(block: Block) -> None:
+    for starts_chain, run in groupby(list(block), _starts_chain):
+        if starts_chain:
+            starts = [each for each in run if isinstance(each, Set)]
+            is_loop = any(isinstance(each, For | While) for each in block[block.index(starts[-1]) :][1:2])
+            tokens = "This token keeps the array's" if len(starts) == 1 else "These tokens keep each array's"
+            text = f" {tokens} accesses in Python's order{', from round to round' * is_loop}."
+            block.insert(block.index(starts[0]), Comment(starts[0].place, text))
