@@ -100,7 +100,7 @@ def reuse_outer_variables(entry: Function, needs_let: Callable[[Op], bool]) -> N
 def _can_reuse(first: Set, second: Set, block: Block) -> bool:
     inner, outer = first.targets[0].root, second.targets[0].root
     start, end = block.index(first), block.index(second)
-    declaring = [each for each in block if isinstance(each, Set) and each.declares]
+    declaring: Block = [each for each in block if isinstance(each, Set) and each.declares]
     is_declared_here = outer in assigned_in(declaring)
     if not first.declares or first.value.code == Opcode.UNSET or is_declared_here or inner.type != outer.type:
         return False

@@ -21,7 +21,7 @@ def _move_to_first_use(body: Block) -> None:
     """What the Python says about its choice of a type goes where that type is first used."""
     homes = {statement: block for block in blocks_in(body) for statement in block}
     for comment in [each for each in statements_in(body) if isinstance(each, Comment) and each.subject]:
-        users = (each for each in statements_in(body) if comment.subject in (op.dtype for op in ops_of(each)))
+        users = (each for each in statements_in(body) if comment.subject in [op.dtype for op in ops_of(each)])
         if comment.text is not None and (user := next(users, None)):
             homes[comment].remove(comment)
             block = homes[user]
