@@ -19,6 +19,7 @@ mod kernel {
         b: &Tensor<T, { [-1, -1] }>,
         mut c: MappedPartitionMut<T, { [TILE_M, TILE_N] }, { [8, 1] }>,
     ) {
+        // The output's type deals its tiles out to the blocks, in bands of rows.
         let own_tile: [i32; 2] = mapped_tile(&c, 0);
         let row = own_tile[0];
         let column = own_tile[1];

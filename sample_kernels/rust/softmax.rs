@@ -22,7 +22,6 @@ mod kernel {
             // Subtracting the maximum keeps exp from overflowing.
             let weights = exp(logits.minus(max_all(logits)));
             let total = sum_along(weights, 0, shape![1]);
-            // Indices into an output count from the start of this block's piece of it.
             out_written =
                 own_row_in_turn(out, turn, columns).scatter_after(weights.over(total).cast::<T>(), out_written);
         }

@@ -73,3 +73,20 @@ def test_a_chosen_type_is_named_after_its_use_and_keeps_its_comment(porting):
     rust = porting("plainly:squared", (1, floats(16, 16), floats(16, 16))).draft().rust
     assert re.search(r"// Tensor cores want tfloat32\.\n *let tile = .*cast::<TMma>", rust)
     assert "let total_tile =" in rust and "let total =" in rust
+
+
+def test_a_conversion_that_python_makes_only_if_needed_is_one_cast(porting):
+    port = porting(
+        "plainly:widened", *[(1, array(each, 16), array(each, 16)) for each in ("float16", "float32")]
+    )
+    draft = port.draft()
+    port.assert_passes(draft)
+    rust = kernel_of(draft)
+    assert "if " not in rust and "F32" not in rust and rust.count("cast::") == 2
+
+
+def test_a_split_grid_gives_the_parts_of_a_block_id_directly(porting):
+    turned = floats(2, 3, 8, strides=(8, 16, 1))
+    rust = kernel_of(porting("plainly:by_position", (6, floats(2, 3, 8), turned, 3)).draft())
+    assert "let batch = program_id(1);" in rust and "let position = program_id(0);" in rust
+    assert "num_programs" not in rust

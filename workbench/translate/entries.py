@@ -19,6 +19,7 @@ from workbench.translate.in_place import read_in_place
 from workbench.translate.ownership.proof import Fork, Ownership, make_safe
 from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.passes.dead_code import remove_dead_code
+from workbench.translate.passes.equal_arms import join_equal_arms
 from workbench.translate.passes.fusion import fuse_products
 from workbench.translate.passes.invariant_loads import hoist_loads
 from workbench.translate.passes.loop_bounds import hide_bounds
@@ -213,6 +214,7 @@ class EntrySearch:
         run_pass(remove_dead_code, function)
         require_no_overflow(b, function)
         run_pass(fold_temporaries, function)
+        run_pass(join_equal_arms, function)
         run_pass(shorten_token_chains, function)
         run_pass(fold_temporaries, function)
         return RustEntry(function, origins, variant, b.findings, ownership)

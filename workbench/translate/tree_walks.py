@@ -84,9 +84,9 @@ def mentioned_in(statement: Statement) -> set[Var]:
     return assigned_in([statement]) | {op.var.root for op in ops_in([statement]) if op.var}
 
 
-def above_comments(block: Block, position: int) -> int:
-    """Where the comments start that stand right above this position."""
-    while position and isinstance(above := block[position - 1], Comment) and above.text is not None:
+def ahead_of(block: Block, position: int) -> int:
+    """Where to insert before a statement. The comments at the end of its line stay right ahead of it."""
+    while position and isinstance(above := block[position - 1], Comment) and above.is_trailing:
         position -= 1
     return position
 

@@ -104,3 +104,21 @@ def squared(x, out):
     tile = ct.load(x, (0, 0), (16, 16)).astype(dtype)
     total = ct.mma(tile, tile, _total)
     ct.store(out, (0, 0), total)
+
+
+@ct.kernel
+def widened(x, out):
+    tile = ct.load(x, (ct.bid(0),), (16,))
+    if x.dtype != ct.float32:
+        tile = tile.astype(ct.float32)
+    grown = ct.exp(tile)
+    if out.dtype == ct.float32:
+        ct.store(out, (ct.bid(0),), grown)
+    else:
+        ct.store(out, (ct.bid(0),), grown.astype(out.dtype))
+
+
+@ct.kernel
+def by_position(x, out, length):
+    batch, position = ct.bid(0) // length, ct.bid(0) % length
+    ct.store(out, (batch, position, 0), ct.load(x, (batch, position, 0), (1, 1, 8)))

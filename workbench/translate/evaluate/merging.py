@@ -184,8 +184,9 @@ class ArmMerge:
                 and is_float(other.dtype)
                 and type.shape == other.shape
             ):
-                type = Type(symbols.choose(condition, type.dtype, other.dtype), type.shape)
-                self.b.findings.names.setdefault(type.dtype, name.lstrip("$"))
+                type = Type(_either_dtype(condition, type.dtype, other.dtype), type.shape)
+                if type.dtype.op == "if":
+                    self.b.findings.names.setdefault(type.dtype, name.lstrip("$"))
             else:
                 earlier = before.type if isinstance(before, Op) else None
                 common = None if has_constant else common_type(self.b, condition, [type, other], earlier)
@@ -291,6 +292,13 @@ class ArmMerge:
 
     def _reason(self, name: str) -> str:
         return f"line {self.b.place.line}: {_shown(name)} has a different type in each arm"
+
+
+def _either_dtype(condition: Sym, yes: Sym, no: Sym) -> Sym:
+    """Where one arm is taken only if the two are equal, the other arm's serves both."""
+    if condition.op in ("eq", "ne") and set(condition.args) == {yes, no}:
+        return no if condition.op == "eq" else yes
+    return symbols.choose(condition, yes, no)
 
 
 def _is_rearranged(old: Type, new: Type, condition: Sym) -> bool:

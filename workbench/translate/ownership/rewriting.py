@@ -61,6 +61,9 @@ def own_lanes(use: OutputUse, cut: Cut, found: Survey) -> None:
     is_row = len(parts) == 2 and parts[0] is None and parts[1] is not None and not any(turns)
     op.code = Opcode.OWN_ROW if is_row else Opcode.OWN_AT
     op.args = [op.args[0], *indices[is_row:]]
+    # Whether the Rust has an index that is a part of Python's.
+    carriers = (use.indices[run.carrier] for run in cut.runs if run.carrier is not None)
+    op.options["is_shifted"] = any(index.local and index.local != index.number.poly for index in carriers)
 
 
 def own_tile(use: OutputUse, cut: Cut, found: Survey) -> None:

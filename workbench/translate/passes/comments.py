@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from workbench.translate.tree import Block, Comment, Function, If, Statement
-from workbench.translate.tree_walks import blocks_in, functions_under, ops_of, statements_in
+from workbench.translate.tree_walks import ahead_of, blocks_in, functions_under, ops_of, statements_in
 
 
 def place_comments(entry: Function) -> None:
@@ -25,10 +25,7 @@ def _move_to_first_use(body: Block) -> None:
         if comment.text is not None and (user := next(users, None)):
             homes[comment].remove(comment)
             block = homes[user]
-            position = block.index(user)
-            while position and _is_trailing(block[position - 1]):
-                position -= 1
-            block.insert(position, Comment(comment.place, comment.text))
+            block.insert(ahead_of(block, block.index(user)), Comment(comment.place, comment.text))
 
 
 def _is_trailing(statement: Statement) -> bool:

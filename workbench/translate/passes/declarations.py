@@ -19,7 +19,7 @@ from workbench.translate.tree import (
     move_out,
 )
 from workbench.translate.tree_walks import (
-    above_comments,
+    ahead_of,
     assigned_in,
     blocks_of,
     functions_under,
@@ -96,7 +96,7 @@ def _declare_in(block: Block, declared: set[Var], outlive: set[Var]) -> None:
                 statement.yields = needed[0]
             else:
                 unset = [Set(statement.place, [var], Op(Opcode.UNSET, [], var.type), True) for var in needed]
-                at = above_comments(result, len(result))
+                at = ahead_of(result, len(result))
                 result[at:at] = unset
             declared |= set(needed)
             _declare_inside(statement, declared)

@@ -5,15 +5,17 @@ from itertools import groupby
 
 from workbench.translate.opcodes import Opcode
 from workbench.translate.tree import Block, Comment, For, Function, Op, Set, Statement, While
-from workbench.translate.tree_walks import blocks_in, functions_under, ops_of, statements_in
+from workbench.translate.tree_walks import ahead_of, blocks_in, functions_under, ops_of, statements_in
 
 _OWN_INDICES = " Indices into an output count from the start of this block's piece of it."
+_MAPPED_TILE = " The output's type deals its tiles out to the blocks, in bands of rows."
 _FIRST_LOAD = " A load's token, `.1`, makes the write further down wait until the load is done."
 
 
 def explain(entry: Function) -> None:
     for function in list(functions_under(entry)):
-        _above_first(function, lambda op: op.code == Opcode.OWN_AT, _OWN_INDICES)
+        _above_first(function, lambda op: bool(op.options.get("is_shifted")), _OWN_INDICES)
+        _above_first(function, lambda op: op.code == Opcode.MAPPED_TILE, _MAPPED_TILE)
         _above_first(function, _is_first_load, _FIRST_LOAD)
         for block in blocks_in(function.body):
             _explain_chains(block)
@@ -27,10 +29,7 @@ def _above_first(function: Function, is_meant: Callable[[Op], bool], text: str) 
     first = next((each for each in statements_in(function.body) if any(map(is_meant, ops_of(each)))), None)
     for block in blocks_in(function.body):
         if first and first in block:
-            position = block.index(first)
-            while position and isinstance(above := block[position - 1], Comment) and above.is_trailing:
-                position -= 1
-            block.insert(position, Comment(first.place, text))
+            block.insert(ahead_of(block, block.index(first)), Comment(first.place, text))
 
 
 def _starts_chain(statement: Statement) -> bool:

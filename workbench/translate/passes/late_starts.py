@@ -3,8 +3,9 @@
 from itertools import takewhile
 
 from workbench.translate.opcodes import Opcode
-from workbench.translate.tree import TOKEN, Block, Comment, Function, Set
+from workbench.translate.tree import TOKEN, Block, Function, Set
 from workbench.translate.tree_walks import (
+    ahead_of,
     assigned_in,
     blocks_in,
     functions_under,
@@ -32,8 +33,6 @@ def _sink(made: Set, block: Block) -> None:
     user = next((each for each in later if target in mentioned_in(each)), None)
     ahead = later[: later.index(user)] if user else takewhile(lambda each: each.place == made.place, later)
     passed = list(takewhile(lambda each: not sources & assigned_in([each]), ahead))
-    count = len(passed)
-    while count and isinstance(above := passed[count - 1], Comment) and (above.is_trailing or not user):
-        count -= 1
+    count = ahead_of(passed, len(passed))
     block[start : start + count + 1] = [*passed[:count], made]
     made.place = user.place if user else made.place
