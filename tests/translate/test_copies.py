@@ -103,3 +103,11 @@ def test_element_types_share_an_entry_only_where_their_rust_is_the_same(porting)
     assert entries(draft) == ["for_any_number"]
     port.assert_passes(draft)
     assert "for_any_number_x_i32" in entries(port.draft())
+
+
+def test_a_float_of_eight_bits_shares_the_entry_of_the_wider_ones(porting):
+    launches = [(1, array(dtype, 8), array(dtype, 8)) for dtype in ("float8_e5m2", "float16")]
+    port = porting("constant_arms:widened", *launches)
+    draft = port.draft()
+    assert len(entries(draft)) == 1
+    port.assert_passes(draft)

@@ -28,6 +28,7 @@ _FOR_ANY_NUMBER = {
     *(Opcode.EQ, Opcode.LT, Opcode.LE, Opcode.GT, Opcode.GE, Opcode.EXTRACT),
 }
 _NUMBERS = {*dtypes.COMMON_FLOATS, "f64", "i32", "i64", "u32", "u64"}
+_FLOATS = {*dtypes.COMMON_FLOATS, "f64", "f8e4m3fn", "f8e5m2"}
 # What only the evaluator reads, and what the outline has in another form.
 _NOT_COMPARED = ("var", "function", "known", "gaps")
 _EXACT_IN_ALL = range(256)
@@ -44,7 +45,9 @@ def make_generic(
     generic = subject if pair[1].known else pair[1]
     served = (*second.types_for(pair[1]), *first.types_for(pair[0]))
     (outline, holders), (other_outline, others) = map(_flattened, functions)
-    if outline != other_outline or first.dtypes.keys() != second.dtypes.keys() or not set(served) <= _NUMBERS:
+    if outline != other_outline or first.dtypes.keys() != second.dtypes.keys():
+        return None
+    if not (set(served) <= _NUMBERS or set(served) <= _FLOATS):
         return None
     changing = {b: a for a, b in zip(holders, others, strict=True) if a.type.dtype != b.type.dtype}
     differences = {(a.type.dtype, b.type.dtype) for b, a in changing.items()}

@@ -105,3 +105,8 @@ def longer_after_a_jump(x, out, n: int, N: Int):
             tile = ct.cat((tile, tile), 0)
         tile = ct.extract(tile, (1,), (N,))
     ct.store(out, (0,), tile)
+
+
+@ct.kernel
+def widened(x, out):
+    ct.store(out, 0, (ct.load(x, 0, 8).astype(ct.float32) / 2).astype(out.dtype))
