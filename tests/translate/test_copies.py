@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.arrays import array, floats
 from workbench.base.errors import Unsupported
+from workbench.toolchain.generics import ConstGenerics
 from workbench.translate.conditions import follows
 from workbench.translate.symbols import Sym, all_of, any_of, apply, choose, known, negate
 
@@ -110,4 +111,12 @@ def test_a_float_of_eight_bits_shares_the_entry_of_the_wider_ones(porting):
     port = porting("constant_arms:widened", *launches)
     draft = port.draft()
     assert len(entries(draft)) == 1
+    port.assert_passes(draft)
+
+
+def test_an_if_gives_the_variables_that_all_its_arms_set(porting):
+    port = porting("constant_arms:sets_two", *((1, floats(8 + mode), floats(8), mode) for mode in (0, 2)))
+    draft = port.draft()
+    assert "let (low, mut high) = if MODE == 0" in draft.rust and "unused_assignments" not in draft.rust
+    assert ConstGenerics(draft.rust).movable("sets_two") == []
     port.assert_passes(draft)

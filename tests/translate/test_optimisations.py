@@ -25,7 +25,15 @@ def test_a_loop_is_split_and_its_steady_load_moved_out(porting):
     assert port.assert_passes(draft).ir == "same"
     before, first, second = draft.rust.split("for index in")
     assert [part.count("load(x") for part in (before, first, second)] == [1, 1, 1]
-    assert ["max_tile" in part for part in (first, second)] == [False, True]
+    assert [".max(" in part for part in (first, second)] == [False, True]
+
+
+def test_a_long_loop_that_is_split_has_its_body_once(porting):
+    launches = [(1, floats(48), floats(8), 2, 6, masked) for masked in (True, False)]
+    port = porting("optimised:looped_at_length", *launches)
+    draft = port.draft()
+    port.assert_passes(draft)
+    assert draft.rust.count("tanh(") == 1 and draft.rust.count("loop_over_index") == 3
 
 
 def test_a_safe_round_is_skipped_and_not_padded_where_a_load_decides_on_its_product(porting):

@@ -80,7 +80,7 @@ class ConstGenerics:
                 continue
             if call := next((each for each in self._calls if _type_arguments(each) == use.parent), None):
                 self._passed_to[generic].add((_callee(call), _items(use.parent).index(use)))
-            elif any(outer.type in _AT_COMPILE_TIME for outer in ancestors(use)):
+            elif any(outer.type in _AT_COMPILE_TIME for outer in ancestors(use)) or _chooses_a_tuple(use):
                 self._fixed.add(generic)
 
     def _reached(self, generics: Collection[_Generic]) -> set[_Generic]:
@@ -88,6 +88,17 @@ class ConstGenerics:
         while more := {other for each in reached for other in self._passed_to.get(each, ())} - reached:
             reached |= more
         return reached
+
+
+def _chooses_a_tuple(use: Node) -> bool:
+    """cutile must know which arm of an `if` gives a tuple."""
+    for outer in ancestors(use):
+        if outer.type == "block":
+            return False
+        if outer.type == "let_declaration":
+            is_tuple = field_of(outer, "pattern").type == "tuple_pattern"
+            return is_tuple and field_of(outer, "value").type == "if_expression"
+    return False
 
 
 def _name(node: Node) -> str:

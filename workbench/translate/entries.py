@@ -208,9 +208,9 @@ class EntrySearch:
         run_pass(fuse_products, function, variant.launches)
         run_pass(remove_dead_code, function)
         run_pass(hoist_loads, function, b.findings)
-        run_pass(split_loops, function, b.findings)
         if not self.is_safe:
             run_pass(hide_bounds, function)
+        run_pass(split_loops, function, b.findings)
         run_pass(remove_dead_code, function)
         require_no_overflow(b, function)
         run_pass(fold_temporaries, function)

@@ -114,14 +114,17 @@ class Set:
 
 @dataclass(eq=False)
 class If:
-    """A branch. `constant` is its condition, if fixed at compile time. Each arm ends by setting `yields`."""
+    """A branch. `constant` is its condition, if fixed at compile time. Each arm ends with `yields`.
+
+    Its last statement sets the only one, or is a `return` operation.
+    """
 
     place: Place
     condition: Op
     then: "Block"
     otherwise: "Block"
     constant: Sym | None = None
-    yields: Var | None = None
+    yields: tuple[Var, ...] = ()
     # Python has no such `if`: both arms are one statement of its.
     is_split: bool = False
 
@@ -175,6 +178,8 @@ class Function:
     cases: tuple[Sym, ...] = ()
     # The arguments of its call that are plain values, by name.
     fixed: dict[str, Sym] = field(default_factory=dict)
+    # Also those that this call does not use, so that it stays one function with that of another call.
+    keeps_results: bool = False
 
     @property
     def results(self) -> list[Op]:

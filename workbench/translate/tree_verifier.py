@@ -91,7 +91,7 @@ class _TreeVerifier:
         wanted = Type(I32 if isinstance(statement, For) else BOOL)
         self.expect(all(op.type == wanted for op in operands_of(statement)), f"expected {wanted.dtype}")
         if isinstance(statement, If):
-            inner = inner | ({statement.yields.root} if statement.yields else set())
+            inner = inner | {var.root for var in statement.yields}
             after = self.block(statement.then, inner) | self.block(statement.otherwise, inner)
             visible |= inner if self.is_declared else after
         elif isinstance(statement, For | While):

@@ -91,6 +91,15 @@ def ahead_of(block: Block, position: int) -> int:
     return position
 
 
+def rename(block: Block, old: Var, new: Var) -> None:
+    for statement in statements_in(block):
+        if isinstance(statement, Set):
+            statement.targets = [new if var.root is old else var for var in statement.targets]
+        for op in ops_of(statement):
+            if op.var and op.var.root is old:
+                op.options = {**op.options, "var": new}
+
+
 def callee(op: Op) -> Function | None:
     return op.options.get("function")
 

@@ -110,3 +110,20 @@ def longer_after_a_jump(x, out, n: int, N: Int):
 @ct.kernel
 def widened(x, out):
     ct.store(out, 0, (ct.load(x, 0, 8).astype(ct.float32) / 2).astype(out.dtype))
+
+
+@ct.kernel
+def sets_two(x, out, MODE: ct.Constant[int]):
+    tile = ct.load(x, 0, 8)
+    if MODE == 0:
+        low, high = tile - 1, tile + 1
+    elif MODE == 1:
+        low, high = -tile, tile
+    else:
+        low, high = tile / 2, ct.abs(tile)
+    if x.shape[0] > 8:
+        middle = low + high
+        high = high - middle
+    else:
+        middle = low
+    ct.store(out, 0, ct.maximum(low, middle) - high)

@@ -42,6 +42,20 @@ def looped(x, out, turn: int, count: int, MASKED: Flag):
 
 
 @ct.kernel
+def looped_at_length(x, out, turn: int, count: int, MASKED: Flag):
+    total, most = ct.zeros(8, ct.float32), ct.zeros(8, ct.float32)
+    for index in range(count):
+        value = ct.load(x, index, 8)
+        is_late = index >= turn
+        if MASKED and is_late:
+            value = ct.maximum(value, 0)
+        most = ct.maximum(most, ct.where(is_late, value, -value))
+        weight = ct.exp(value - most) / (ct.abs(ct.tanh(value) - ct.sin(most)) + 1)
+        total += ct.minimum(weight, ct.cos(value) + 2) - ct.sum(weight / (ct.abs(most) + 3))
+    ct.store(out, ct.bid(0), total)
+
+
+@ct.kernel
 def skips_tiles(a, b, c, counts, ends):
     down, across = ct.cdiv(a.shape[1], 16), ct.cdiv(b.shape[2], 16)
     for tile in range(ct.bid(0), a.shape[0] * down * across, ct.num_blocks(0)):

@@ -83,7 +83,8 @@ def return_directly(entry: Function, needs_let: Callable[[Op], bool]) -> None:
 def reuse_outer_variables(entry: Function, needs_let: Callable[[Op], bool]) -> None:
     """Once declared: `let a2 = f(); a = g(a2);` is `a = f(); a = g(a);`, if Python calls both `a`."""
     for function in functions_under(entry):
-        yielded = {each.yields for each in statements_in(function.body) if isinstance(each, If)}
+        branches = (each for each in statements_in(function.body) if isinstance(each, If))
+        yielded = {var for branch in branches for var in branch.yields}
         for block in blocks_in(function.body):
             sets = [each for each in block if isinstance(each, Set) and len(each.targets) == 1]
             for position, first in reversed(list(enumerate(sets))):

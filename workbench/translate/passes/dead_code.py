@@ -56,6 +56,7 @@ def _set(statement: Set, live: set[Var], sweep: bool) -> bool:
         return False
     live -= {var.root for var in statement.targets}
     if helper := callee(value):
+        used = [is_used or helper.keeps_results for is_used in used]
         value = _call(statement, helper, used, sweep)
     live |= value.reads()
     if sweep:

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 
 from workbench.base.errors import Place
-from workbench.translate.opcodes import CONSTANTS, INDICES, Opcode
-from workbench.translate.symbols import I32, ZERO
+from workbench.translate.opcodes import CONSTANTS, INDICES, LOGICAL, Opcode
+from workbench.translate.symbols import I32, ZERO, Sym
 from workbench.translate.tree import (
+    NOTHING,
     Block,
     Comment,
     For,
@@ -17,6 +18,7 @@ from workbench.translate.tree import (
     Var,
     While,
     move_out,
+    read,
 )
 from workbench.translate.tree_walks import (
     ahead_of,
@@ -26,6 +28,7 @@ from workbench.translate.tree_walks import (
     insert_before,
     mentioned_in,
     operands_of,
+    rename,
     targets_in,
 )
 
@@ -40,6 +43,7 @@ _NAMES = {
         Opcode.MMA: "product",
     },
 }
+_ON_FLAGS = (*CONSTANTS, *LOGICAL, Opcode.INVERT, Opcode.EQ, Opcode.NE)
 
 
 def hoist(entry: Function, needs_let: Callable[[Op], bool]) -> None:
@@ -93,7 +97,9 @@ def _declare_in(block: Block, declared: set[Var], outlive: set[Var]) -> None:
             assigned = dict.fromkeys(targets_in([statement]))
             needed = [var for var in assigned if var in later and var not in declared]
             if isinstance(statement, If) and len(needed) == 1 and _ends_by_setting(statement, needed[0]):
-                statement.yields = needed[0]
+                statement.yields = tuple(needed)
+            elif isinstance(statement, If) and needed and _can_give(statement, needed):
+                _give(statement, needed)
             else:
                 unset = [Set(statement.place, [var], Op(Opcode.UNSET, [], var.type), True) for var in needed]
                 at = ahead_of(result, len(result))
@@ -118,11 +124,11 @@ def _declare_inside(statement: If | For | While, declared: set[Var]) -> None:
         _declare_in(statement.body, declared | assigned_in(statement.test), set())
 
 
-def _pass_on(branch: If, var: Var) -> None:
-    branch.yields = var
+def _pass_on(branch: If, given: tuple[Var, ...]) -> None:
+    branch.yields = given
     for arm in blocks_of(branch):
         if isinstance(last := arm[-1], If):
-            _pass_on(last, var)
+            _pass_on(last, given)
 
 
 def _ends_by_setting(branch: If, var: Var) -> bool:
@@ -135,3 +141,51 @@ def _ends_by_setting(branch: If, var: Var) -> bool:
         if not (sets_it or (isinstance(last, If) and _ends_by_setting(last, var))):
             return False
     return True
+
+
+def _can_give(branch: If, needed: list[Var]) -> bool:
+    """Whether the `if` can give them. The tile compiler allows a tuple only where it knows the arm."""
+    is_known = all(op.code in _ON_FLAGS for op in branch.condition.walk())
+    if needed[1:] and not (is_known and branch.constant and _tests_flags(branch.constant)):
+        return False
+    return all(var.type.form == "tile" and _always_sets([branch], var) for var in needed)
+
+
+def _tests_flags(condition: Sym) -> bool:
+    """A proof must fix what a tuple's `if` tests, which would leave most values of a size unproved."""
+    if condition.op in ("not", "and", "or"):
+        return all(map(_tests_flags, condition.args))
+    is_mode = condition.op in ("eq", "ne") and condition.args[0].op == "param" and condition.args[1].known
+    return is_mode or all(part.kind != "int" or part.known for part in condition.walk())
+
+
+def _always_sets(block: Block, var: Var) -> bool:
+    """Before anything reads it."""
+    first = next((each for each in block if var in mentioned_in(each)), None)
+    if isinstance(first, If):
+        return var not in first.condition.reads() and all(_always_sets(arm, var) for arm in blocks_of(first))
+    return isinstance(first, Set) and var not in first.value.reads()
+
+
+def _give(branch: If, needed: list[Var]) -> None:
+    """Each arm gets variables of its own, and ends with them."""
+    branch.yields = tuple(needed)
+    for arm in blocks_of(branch):
+        if len(arm) == 1 and isinstance(arm[0], If) and _can_give(arm[0], needed):
+            _give(arm[0], needed)
+            continue
+        own = [Var(var.name, var.type, escapes=True) for var in needed]
+        for old, new in zip(needed, own, strict=True):
+            rename(arm, old, new)
+        arm.append(Set(arm[-1].place, [], Op(Opcode.RETURN, list(map(read, own)), NOTHING)))
+        for var in own:
+            _drop_alias(arm, var)
+
+
+def _drop_alias(arm: Block, var: Var) -> None:
+    """If the variable is only another name for one that no longer changes."""
+    at, first = next((at, each) for at, each in enumerate(arm) if var in mentioned_in(each))
+    source = first.value.var if isinstance(first, Set) else None
+    if source and not {var, source.root} & assigned_in(arm[at + 1 :]):
+        del arm[at]
+        rename(arm, var, source.root)

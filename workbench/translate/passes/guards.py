@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from workbench.translate import symbols
+from workbench.translate.conditions import follows
 from workbench.translate.symbols import Sym, negate
 
 # All of its conditions hold.
@@ -19,6 +20,8 @@ def condition_for(outcome: Callable[[Guard], bool], known: Guard, undecided: Seq
     if not undecided:
         return symbols.known(outcome(known))
     first, rest = undecided[0], undecided[1:]
+    if (decided := follows(first, tuple(sorted(known, key=str)))) is not None:
+        return condition_for(outcome, known | {first if decided else negate(first)}, rest)
     yes, no = (condition_for(outcome, known | {side}, rest) for side in (first, negate(first)))
     if symbols.TRUE in (yes, no) and not (yes.known and no.known):
         return symbols.any_of([first, no] if yes.known else [negate(first), yes])

@@ -4,6 +4,7 @@ Python's compiler does this and cutile does not. It keeps the branch out of the 
 """
 
 import copy
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -12,8 +13,9 @@ from workbench.translate.arithmetic import spelled
 from workbench.translate.builder import Findings
 from workbench.translate.conversions import literal
 from workbench.translate.opcodes import LOGICAL, Opcode
+from workbench.translate.passes.loop_helpers import LoopHelper, is_worth_a_helper
 from workbench.translate.symbols import BOOL, I32, TRUE, Sym, negate
-from workbench.translate.tree import Block, Comment, For, Function, If, Op, Set, Var, read
+from workbench.translate.tree import Block, Comment, For, Function, If, Op, Set, Type, Var, read
 from workbench.translate.tree_walks import (
     assigned_in,
     blocks_in,
@@ -26,6 +28,8 @@ from workbench.translate.tree_walks import (
 )
 
 _MIRRORED = {Opcode.LT: Opcode.GT, Opcode.LE: Opcode.GE, Opcode.GT: Opcode.LT, Opcode.GE: Opcode.LE}
+_SPOKEN = {Opcode.LT: "before", Opcode.LE: "up_to", Opcode.GT: "after", Opcode.GE: "from"}
+_Span = tuple[Op, Op]
 _NOTE = " Two loops, as Python compiles it: the rounds before and after the `if` on the index turns."
 _DIFFERENCE = (
     "Python's compiler splits this loop where its `if` on the index turns, so the Rust has two loops"
@@ -40,6 +44,11 @@ class _SplitPoint:
     relation: Opcode
     bound: Op
     guard: Sym
+    bound_name: str
+
+    @property
+    def holds_first(self) -> bool:
+        return self.relation in (Opcode.LT, Opcode.LE)
 
 
 def split_loops(entry: Function, findings: Findings) -> None:
@@ -47,8 +56,7 @@ def split_loops(entry: Function, findings: Findings) -> None:
         for block in blocks_in(function.body):
             for loop in [each for each in block if isinstance(each, For) and each.step is None]:
                 if len(turns := list(_SplitSearch(loop).turns(loop.body))) == 1:
-                    position = block.index(loop)
-                    block[position : position + 1] = _split(function, loop, turns[0])
+                    _split(function, block, loop, turns[0])
                     findings.differences[loop.place, _DIFFERENCE] = None
 
 
@@ -57,6 +65,7 @@ class _SplitSearch:
         self.index, self.changing = loop.index, {loop.index, *assigned_in(loop.body)}
         sets = [each for each in statements_in(loop.body) if isinstance(each, Set) and len(each.targets) == 1]
         self.values = {each.targets[0].root: each.value for each in sets if not each.targets[0].root.escapes}
+        self.reads = Counter(op.var.root for op in ops_in(loop.body) if op.var)
 
     def turns(self, body: Block) -> Iterator[_SplitPoint]:
         for branch, _, path in through_constants(body):
@@ -65,7 +74,7 @@ class _SplitSearch:
 
     def _in_condition(self, test: Op, path: list[Sym]) -> Iterator[_SplitPoint]:
         value = self._behind(test)
-        if value.code in LOGICAL:
+        if value.code in LOGICAL and not (path and self._is_shared(test)):
             first = value.options.get("constants", (None,))[0]
             if first:
                 yield from self._in_condition(
@@ -77,7 +86,13 @@ class _SplitSearch:
             readings = {value.code: value.args, _MIRRORED[value.code]: value.args[::-1]}
             for relation, (index, bound) in readings.items():
                 if self._behind(index).var is self.index and (fixed := self._outside(bound)):
-                    yield _SplitPoint(value, relation, fixed, symbols.all_of(path))
+                    name = bound.var.name if bound.var else "turn"
+                    # Other readers of its variable may run where the guard does not hold.
+                    yield _SplitPoint(test if path else value, relation, fixed, symbols.all_of(path), name)
+
+    def _is_shared(self, op: Op) -> bool:
+        var = op.var and op.var.root
+        return var in self.values and (self.reads[var] > 1 or self._is_shared(self.values[var]))
 
     def _behind(self, op: Op) -> Op:
         while op.var and op.var.root in self.values:
@@ -93,7 +108,7 @@ class _SplitSearch:
         return Op(op.code, args, op.type, dict(op.options)) if len(args) == len(op.args) else None
 
 
-def _split(function: Function, loop: For, turn: _SplitPoint) -> Block:
+def _split(function: Function, block: Block, loop: For, turn: _SplitPoint) -> None:
     place, integer = loop.place, loop.index.type
     before: Block = [Comment(place, _NOTE)]
 
@@ -107,8 +122,9 @@ def _split(function: Function, loop: For, turn: _SplitPoint) -> Block:
     if turn.relation in (Opcode.LE, Opcode.GT):
         below_limit = Op(Opcode.MIN, [point, literal(2**31 - 2, I32)], integer)
         point = Op(Opcode.ADD, [below_limit, literal(1, I32)], integer)
-    stop = loop.stop.args[0] if loop.stop.code == Opcode.LOOP_END else loop.stop
-    start, stop = held("start", loop.start), held("stop", stop)
+    start, stop = (end.args[0] if end.code == Opcode.LOOP_END else end for end in (loop.start, loop.stop))
+    start, stop = held("start", start), held("stop", stop)
+    first = Op(Opcode.LOOP_END, [start], integer) if loop.start.code == Opcode.LOOP_END else start
     # Outside its guard, the bound may divide by zero.
     point = held("turn", point) if turn.guard == TRUE else point
     middle = Op(Opcode.MIN, [stop.copy(), point.copy()], integer)
@@ -117,18 +133,40 @@ def _split(function: Function, loop: For, turn: _SplitPoint) -> Block:
         arms: list[Block] = [[Set(place, [var], value)] for value in (middle, stop.copy())]
         before.append(If(place, spelled(turn.guard), arms[0], arms[1], turn.guard))
         middle = read(var)
-    second, second_test = _copy(function, loop, turn.test)
+    block[block.index(loop) : block.index(loop)] = before
     # Either loop may have no rounds.
-    loop.start, loop.stop = start.copy(), Op(Opcode.LOOP_END, [middle], integer)
-    second.start, second.stop = Op(Opcode.MAX, [start, point], integer), Op(Opcode.LOOP_END, [stop], integer)
-    holds_first = turn.relation in (Opcode.LT, Opcode.LE)
-    _decide(loop, turn.test, holds_first, TRUE)
-    _decide(second, second_test, not holds_first, turn.guard)
-    return [
-        *before,
-        loop,
-        second if turn.guard == TRUE else If(place, spelled(turn.guard), [second], [], turn.guard),
-    ]
+    spans = [(first.copy(), middle), (Op(Opcode.MAX, [start, point], integer), stop)]
+    (_as_calls if is_worth_a_helper(loop) else _as_copies)(function, block, loop, turn, spans)
+
+
+def _as_calls(function: Function, block: Block, loop: For, turn: _SplitPoint, spans: list[_Span]) -> None:
+    """cutile inlines each call, and decides the `if` by the literal that stands for the test."""
+    index = loop.index
+    start, stop = (Var(f"{index.name}_{role}", index.type) for role in ("start", "stop"))
+    outcome = Var(f"{index.name}_{_SPOKEN[turn.relation]}_{turn.bound_name}", Type(BOOL))
+    turn.test.become(read(outcome))
+    loop.start, loop.stop = read(start), Op(Opcode.LOOP_END, [read(stop)], index.type)
+    helper = LoopHelper(function, loop, [start, stop, outcome])
+    first, second = (
+        helper.run([*span, literal(holds, BOOL)])
+        for span, holds in zip(spans, (turn.holds_first, not turn.holds_first), strict=True)
+    )
+    block[block.index(loop) : block.index(loop) + 1] = [*first, *_guarded(second, turn.guard)]
+    for run in [first, second] if turn.guard == TRUE else [first]:
+        helper.bind_anew(block, run)
+
+
+def _as_copies(function: Function, block: Block, loop: For, turn: _SplitPoint, spans: list[_Span]) -> None:
+    second, second_test = _copy(function, loop, turn.test)
+    for each, (start, stop) in zip((loop, second), spans, strict=True):
+        each.start, each.stop = start, Op(Opcode.LOOP_END, [stop], stop.type)
+    _decide(loop, turn.test, turn.holds_first, TRUE)
+    _decide(second, second_test, not turn.holds_first, turn.guard)
+    block[block.index(loop) : block.index(loop) + 1] = [loop, *_guarded([second], turn.guard)]
+
+
+def _guarded(block: Block, guard: Sym) -> Block:
+    return block if guard == TRUE else [If(block[0].place, spelled(guard), block, [], guard)]
 
 
 def _copy(function: Function, loop: For, test: Op) -> tuple[For, Op]:

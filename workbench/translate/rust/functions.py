@@ -24,6 +24,8 @@ MARK = "\0"
 # Starts a comment that belongs at the end of the next line, until the lines have been formatted.
 TRAILING = "//~"
 Line = tuple[str, Place | None]
+# A helper's name, and the generics to pass, each with the conditions under which it is needed.
+Callee = tuple[str, list[tuple[Sym, list[Sym]]]]
 
 
 def _tuple(items: list[str]) -> str:
@@ -51,13 +53,14 @@ class FunctionPrinter:
     file: FileNames
     variant: Variant
     function: Function
-    define: Callable[[Function], tuple[str, list[Sym]]]
+    define: Callable[[Function, list[Sym]], Callee]
     lines: list[Line] = field(default_factory=list)
     # Each with the conditions on constants under which it is needed.
     generics: dict[Sym, list[Sym]] = field(default_factory=dict)
     # The lints that this function cannot satisfy.
     allowed: set[str] = field(default_factory=set)
-    _path: list[Sym] = field(default_factory=list)
+    # The conditions on constants on the way from the entry to the current line.
+    path: list[Sym] = field(default_factory=list)
     _names: dict[Var, str] = field(default_factory=dict)
     _scopes: list[dict[str, Var]] = field(default_factory=lambda: [{}])
     _needed_later: set[Var] = field(default_factory=set)
@@ -69,7 +72,7 @@ class FunctionPrinter:
         self._sets.update(targets_in(body))
         self._needed_later = set(self.function.params)
         params = list(self._parameters())
-        self._statements(body, None)
+        self._statements(body)
         results = [self._type(result.type) for result in self.function.results]
         return params, _tuple(results) if results else ""
 
@@ -83,8 +86,9 @@ class FunctionPrinter:
 
     def spell(self, op: Op) -> Text:
         if helper := callee(op):
-            name, generics = self.define(helper)
-            arguments = f"::<{', '.join(map(self.generic, generics))}>" if generics else ""
+            name, generics = self.define(helper, self.path)
+            passed = [self._generic(sym, needs) for sym, needs in generics]
+            arguments = f"::<{', '.join(passed)}>" if passed else ""
             args = ", ".join(str(as_stored(self, arg)) for arg in op.args)
             return Text(f"{name}{arguments}({args})", is_scalar=is_scalar(op.type))
         if op.code in (Opcode.ASSERT, Opcode.PRINT):
@@ -100,9 +104,12 @@ class FunctionPrinter:
         return self._names[var]
 
     def generic(self, sym: Sym, is_value: bool = False) -> str:
+        return self._generic(sym, [all_of(self.path if is_value else [])])
+
+    def _generic(self, sym: Sym, needs: list[Sym]) -> str:
         if sym.known:
             return str(sym.value).lower()
-        self.generics.setdefault(sym, []).append(all_of(self._path if is_value else []))
+        self.generics.setdefault(sym, []).extend(needs)
         self.file.generics[sym] = None
         return f"{MARK}{self.file.capitals.generic(sym)}{MARK}"
 
@@ -173,15 +180,15 @@ class FunctionPrinter:
         self._scopes.pop()
         self._needed_later = later
 
-    def _statements(self, block: Block, yields: Var | None, outlive: Collection[Var] = ()) -> None:
+    def _statements(self, block: Block, is_value: bool = False, outlive: Collection[Var] = ()) -> None:
         later = [set(outlive)]
         for statement in reversed(block[1:]):
             later.append(later[-1] | mentioned_in(statement))
         for statement in block:
             self._needed_later = later.pop()
-            self._statement(statement, yields if statement is block[-1] else None)
+            self._statement(statement, is_value and statement is block[-1])
 
-    def _statement(self, statement: Set | If | For | While | Comment, yields: Var | None) -> None:
+    def _statement(self, statement: Set | If | For | While | Comment, is_value: bool) -> None:
         place = statement.place
         match statement:
             case Comment(text=None):
@@ -189,13 +196,13 @@ class FunctionPrinter:
             case Comment(text=str(text)):
                 start = TRAILING if statement.is_trailing else "//"
                 self.lines.append((f"{start} {names.comment_text(text.removeprefix(' '))}".rstrip(), place))
-            case Set() if yields or statement.value.code == Opcode.RETURN:
-                if results := [statement.value] if yields else statement.value.args:
+            case Set(value=value) if is_value or value.code == Opcode.RETURN:
+                if results := value.args if value.code == Opcode.RETURN else [value]:
                     self.lines.append((_tuple([str(as_stored(self, op)) for op in results]), place))
             case Set():
                 self.lines.append((self._set(statement), place))
             case If():
-                self._if(statement, is_value=yields is not None)
+                self._if(statement, is_value)
             case For():
                 self._for(statement)
             case While():
@@ -217,7 +224,10 @@ class FunctionPrinter:
         if not statement.declares:
             return f"{self.var(targets[0])} = {value};"
         patterns = [
-            ("mut " if self._is_mutable(var, statement) else "") + self._declare(var) for var in targets
+            ("mut " if self._is_mutable(var, statement) else "") + self._declare(var)
+            if var in self._needed_later or not targets[1:]
+            else "_"
+            for var in targets
         ]
         return f"let {_tuple(patterns)}{annotation} = {value};"
 
@@ -240,33 +250,32 @@ class FunctionPrinter:
         start, place = len(self.lines), branch.place
         self._arms(branch, "if")
         if branch.yields and not is_value:
-            var = branch.yields
-            inside = targets_in([branch]).count(var)
-            pattern = ("mut " if self._sets[var] > inside else "") + self._declare(var)
-            annotation = "" if is_scalar(var.type) else f": {self._type(var.type)}"
-            self.lines[start] = (f"let {pattern}{annotation} = {self.lines[start][0]}", place)
+            inside, given = targets_in([branch]), branch.yields
+            pattern = ["mut " * (self._sets[var] > inside.count(var)) + self._declare(var) for var in given]
+            type = "" if given[1:] or is_scalar(given[0].type) else f": {self._type(given[0].type)}"
+            self.lines[start] = (f"let {_tuple(pattern)}{type} = {self.lines[start][0]}", place)
             self.lines[-1] = ("};", place)
 
     def _arms(self, branch: If, keyword: str) -> None:
         condition, then, otherwise = branch.condition, branch.then, branch.otherwise
-        outer = self._path
+        outer = self.path
         taken = [branch.constant, negate(branch.constant)] if branch.constant else [TRUE] * 2
         if all(isinstance(each, Comment) for each in then):
             condition, then, otherwise, taken = inverted(condition), [*then, *otherwise], [], taken[::-1]
         self.lines.append((f"{keyword} {as_scalar(self, condition)} {{", branch.place))
-        self._path = [*outer, taken[0]]
+        self.path = [*outer, taken[0]]
         with self._scope():
-            self._statements(then, branch.yields)
-        self._path = [*outer, taken[1]]
+            self._statements(then, bool(branch.yields))
+        self.path = [*outer, taken[1]]
         if len(otherwise) == 1 and isinstance(nested := otherwise[0], If):
             self._arms(nested, "} else if")
         else:
             if any(not isinstance(each, Comment) for each in otherwise):
                 self.lines.append(("} else {", branch.place))
                 with self._scope():
-                    self._statements(otherwise, branch.yields)
+                    self._statements(otherwise, bool(branch.yields))
             self.lines.append(("}", branch.place))
-        self._path = outer
+        self.path = outer
 
     def _for(self, loop: For) -> None:
         start, stop = (as_scalar(self, end) for end in (loop.start, loop.stop))
@@ -280,17 +289,17 @@ class FunctionPrinter:
                 (f"for {self._declare(loop.index) if is_used else '_'} in {span} {{", loop.place)
             )
             with self._scope():
-                self._statements(loop.body, None)
+                self._statements(loop.body)
         self.lines.append(("}", loop.place))
 
     def _while(self, loop: While) -> None:
         with self._scope():
             if loop.test:
                 self.lines.append(("loop {", loop.place))
-                self._statements(loop.test, None, loop.condition.reads())
+                self._statements(loop.test, outlive=loop.condition.reads())
                 leave = f"if {as_scalar(self, inverted(loop.condition))} {{"
                 self.lines += [(text, loop.place) for text in (leave, "break;", "}")]
             else:
                 self.lines.append((f"while {as_scalar(self, loop.condition)} {{", loop.place))
-            self._statements(loop.body, None)
+            self._statements(loop.body)
         self.lines.append(("}", loop.place))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from workbench.model.facts import KernelFacts
 from workbench.translate.entries import Role, RustEntry
@@ -15,10 +16,10 @@ from workbench.translate.passes.reshapes import join_reshapes
 from workbench.translate.rust import names
 from workbench.translate.rust.case_names import case_name, entry_cases
 from workbench.translate.rust.doc_comments import doc_comment
-from workbench.translate.rust.functions import MARK, FileNames, FunctionPrinter, Line
+from workbench.translate.rust.functions import MARK, Callee, FileNames, FunctionPrinter, Line
 from workbench.translate.rust.helper_copies import Copy, copy_name, generalised, reprint
 from workbench.translate.rust.spelling import needs_annotation
-from workbench.translate.symbols import Sym, any_of
+from workbench.translate.symbols import TRUE, Sym, any_of
 from workbench.translate.tree import Function
 from workbench.translate.tree_verifier import run_pass
 from workbench.translate.tree_walks import is_unsafe, mentioned_in, ops_under
@@ -99,7 +100,7 @@ class _ModulePrinter:
         self.lines: list[Line] = []
         # The copies that were printed, with their names and generics.
         self.helpers: dict[Copy, tuple[str, list[Sym]]] = {}
-        self.defined: dict[Function, tuple[str, list[Sym]]] = {}
+        self.defined: dict[Function, Callee] = {}
 
     def print(self, entries: Sequence[RustEntry]) -> RustModule:
         stem, cases = names.entry(self.name), entry_cases([entry.variant for entry in entries])
@@ -131,8 +132,8 @@ class _ModulePrinter:
 
         return sorted(generics, key=lambda sym: (sym.kind != "dtype", position(sym)))
 
-    def _printed(self, function: Function, variant: Variant) -> tuple[FunctionPrinter, str]:
-        printer = FunctionPrinter(self.file, variant, function, lambda helper: self._helper(helper, variant))
+    def _printed(self, function: Function, variant: Variant, path: list[Sym]) -> tuple[FunctionPrinter, str]:
+        printer = FunctionPrinter(self.file, variant, function, partial(self._helper, variant), path=path)
         params, result = printer.print()
         return printer, f"({', '.join(params)}){f' -> {result}' if result else ''} {{"
 
@@ -150,10 +151,10 @@ class _ModulePrinter:
         top.append(start + (f"<{', '.join(declared)}>" if declared else "") + signature)
         self.lines += [("", None), *((text, function.place) for text in top), *printer.lines, ("}", None)]
 
-    def _helper(self, function: Function, variant: Variant) -> tuple[str, list[Sym]]:
+    def _helper(self, variant: Variant, function: Function, path: list[Sym]) -> Callee:
         if function in self.defined:
             return self.defined[function]
-        printer, signature = self._printed(function, variant)
+        printer, signature = self._printed(function, variant, path)
         case = "_".join(filter(None, [self.entry_case, case_name(function.cases, variant)]))
         copy = Copy.of(printer, signature, case)
         self.copies.append(copy)
@@ -168,12 +169,13 @@ class _ModulePrinter:
             self._add(printer, [], f"{keyword} {name}", signature)
         for each, (name, generics) in self.helpers.items():
             if (arguments := each.arguments_for(copy)) is not None:
-                self.defined.setdefault(function, (name, [arguments[sym] for sym in generics]))
+                passed = [(arguments[sym], printer.generics.get(arguments[sym], [TRUE])) for sym in generics]
+                self.defined.setdefault(function, (name, passed))
         return self.defined[function]
 
     def _entry(self, entry: RustEntry, name: str, case: str) -> EntrySignature:
         self.entry_case = case
-        printer, signature = self._printed(entry.function, entry.variant)
+        printer, signature = self._printed(entry.function, entry.variant, [])
         when = " and ".join(f"`{each}`" for each in entry.variant.assumed)
         heading, settings = [f"/// For launches where {when}."] if when else [], self._hints()
         if not entry.ownership:
