@@ -159,7 +159,7 @@ def test_a_witness_gets_no_cubin_and_an_edit_keeps_the_device_functions_that_it_
         return "".join(path.read_text() for path in crate.glob("src/runtime/device/*.rs"))
 
     assert "fn sum_along" not in device_code() and not (crate / "src/runtime/device/lists.rs").exists()
-    assert "fn times(" in device_code() and "fn minus(" not in device_code()
+    assert "fn minus(" in device_code() and "fn choose(" not in device_code()
     assert (crate / "examples/renew.rs").read_text().count("cubins.add(") == 1
     assert len(json.loads((crate / "kernels/ops_scale/cases.json").read_text())["tests"]) == 1
     source = crate / "src/ops/scale.rs"

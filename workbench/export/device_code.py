@@ -28,19 +28,13 @@ def used_part(root: str, modules: Mapping[str, str], kernels: Iterable[str]) -> 
         unused = [item for item in unused if item not in called]
         words.update(*(item.words for item in called))
         used.update(item.module for item in called)
-    texts = {
-        name: _without(rust, [item for item in unused if item.module == name])
-        for name, rust in modules.items()
-        if name in used
-    }
+    texts = {name: rust.encode() for name, rust in modules.items() if name in used}
+    for item in reversed(unused):
+        if item.module in used:
+            texts[item.module] = texts[item.module][: item.start] + texts[item.module][item.end :]
     gone = "|".join(sorted(modules.keys() - used))
     mention = re.compile(rf'^ *((pub )?use crate::({gone})::\*|include!\("device/({gone})\.rs"\));\n', re.M)
-    return mention.sub("", root), {name: mention.sub("", text) for name, text in texts.items()}
-
-
-def _without(rust: str, items: Iterable[_Item]) -> str:
-    dropped = {position for item in items for position in range(item.start, item.end)}
-    return bytes(byte for position, byte in enumerate(rust.encode()) if position not in dropped).decode()
+    return mention.sub("", root), {name: mention.sub("", text.decode()) for name, text in texts.items()}
 
 
 def _words(node: Node) -> frozenset[str]:
@@ -49,34 +43,16 @@ def _words(node: Node) -> frozenset[str]:
 
 def _items(module: str, rust: str) -> Iterator[_Item]:
     [body] = (field_of(node, "body") for node in parse(rust).children if node.type == "mod_item")
-    return _items_in(module, body)
-
-
-def _items_in(module: str, body: Node) -> Iterator[_Item]:
     start = body.start_byte + 1
     for node in body.named_children:
         if node.type in ("attribute_item", *COMMENTS):
             continue
-        words = _words(node)
-        if node.type == "trait_item":
-            # A method with a body in its trait stands alone, since no impl needs it.
-            yield from _items_in(module, field_of(node, "body"))
-            words -= {
-                text_of(field_of(each, "name")) for each in _methods(node) if each.type == "function_item"
-            }
-        if node.type not in ("use_declaration", "associated_type", "function_signature_item"):
-            yield _Item(module, start, node.end_byte, _names(node), words)
+        if node.type != "use_declaration":
+            methods = (
+                field_of(node, "body").named_children if node.type in ("impl_item", "trait_item") else []
+            )
+            named = [node, *(each for each in methods if each.type.startswith("function"))]
+            parts = (each.child_by_field_name(part) for each in named for part in ("name", "trait"))
+            names = {text_of(part).partition("<")[0] for part in parts}
+            yield _Item(module, start, node.end_byte, frozenset(names - {""}), _words(node))
         start = node.end_byte
-
-
-def _methods(node: Node) -> list[Node]:
-    members = field_of(node, "body").named_children if node.type in ("impl_item", "trait_item") else []
-    return [each for each in members if each.type.startswith("function")]
-
-
-def _names(node: Node) -> frozenset[str]:
-    """rustc needs every impl of a trait that stays. The tile compiler's own are needed only for a call."""
-    is_unchecked = "cuda_tile::unchecked" in text_of(node.prev_named_sibling)
-    parts = [each.child_by_field_name("name") for each in (node, *_methods(node))]
-    parts += [] if is_unchecked else [node.child_by_field_name("trait")]
-    return frozenset(text_of(part).partition("<")[0] for part in parts if part)
