@@ -198,7 +198,7 @@ def test_a_cut_does_not_rest_on_tiles_that_happen_to_divide_a_row(porting):
 
 @pytest.mark.parametrize(
     ("kernel", "numbers", "condition"),
-    [("strides_by", [2], "step > 0"), ("shifted_rows", [8, 2], "int_neg(floor_div(pad, 2))? <= 0")],
+    [("strides_by", [2], "step > 0"), ("shifted_rows", [8, 2], "-floor_div(pad, 2) <= 0")],
 )
 def test_a_sign_that_the_proof_needs_is_checked(porting, kernel, numbers, condition):
     draft = porting(f"owned_pieces:{kernel}", (2, floats(16), floats(16), *numbers)).draft('form = "safe"')
