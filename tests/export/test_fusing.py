@@ -33,7 +33,7 @@ MISTAKES = {
     "a stride taken as 1": (UNIT_STRIDE, "interleaved=True"),
     "a dropped step": ([(f"+ reshape({BIAS}, shape![1, 64])", "")], "call 0: the result differs"),
     "a refused layout": (
-        [("Launch::new(", 'require_unit_stride("gates", gates, 1)?;\n        Launch::new(')],
+        [("let launch = ", 'require_unit_stride("gates", gates, 1)?;\n        let launch = ')],
         "`biased_gate` refuses its launch",
     ),
     "a lost refusal": ([("width % 2 != 0 || ", "")], "the Python raises ValueError"),
@@ -102,7 +102,7 @@ def test_an_agent_fuses_and_the_approved_kernel_is_exported_with_its_cubins(fold
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        ("Launch::new(", "std::process::exit(0); Launch::new("),
+        ("let launch = ", "std::process::exit(0); let launch = "),
         ("    #[cutile::module]", "    mod other;\n    #[cutile::module]"),
         ("mod biased_gate", '#[path = "/"]\n// A remark.\nmod biased_gate'),
         ("let half = ", "let _ = cutile::core::program_id(0); let half = "),
