@@ -31,13 +31,9 @@ def test_the_grid_follows_the_tiles_of_a_product(loader):
         assert tiling.grid == (rows // sizes["TILE_M"] * (columns // sizes["TILE_N"]), 1, 1)
 
 
-def test_no_grid_is_guessed_from_the_numbers_of_a_launch(loader):
-    launch, found = tilings(loader, "vector_add", Formulas())
-    assert [each.grid for each in found] == [launch.grid]
-
-
-def test_a_flat_kernel_gets_other_tiles_and_the_grid_for_them(loader):
-    launch, (_, *others) = tilings(loader, "vector_add")
+@pytest.mark.parametrize("formulas", [None, Formulas()], ids=["by its formula", "without one"])
+def test_a_flat_kernel_gets_other_tiles_and_the_grid_for_them(loader, formulas):
+    launch, (_, *others) = tilings(loader, "vector_add", formulas)
     (length,) = launch.args["a"].shape
     assert others and all(each.grid[0] == -(-length // dict(each.sizes)["TILE"]) for each in others)
 

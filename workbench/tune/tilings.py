@@ -15,6 +15,7 @@ from workbench.base.errors import BadInput, TileportError
 from workbench.model.facts import KernelFacts
 from workbench.model.launches import Grid, Launch
 from workbench.model.programs import Program
+from workbench.runner.numbers.seeded_data import named_arrays
 from workbench.runner.tuning.candidates import Tiling
 from workbench.source.problems import OriginalFails
 from workbench.tileir.census import Census, products, take_census
@@ -135,7 +136,9 @@ class Resizer:
                 launch = self._with_dependents(dict(changed))
                 resized = Resized(launch, self._compile(launch))
                 if _tile_sizes(resized.original) != _tile_sizes(self._original):
-                    options = (_on_grid(resized, grid) for grid in dict.fromkeys(self._grids(launch)))
+                    options = (
+                        _on_grid(resized, grid) for grid in dict.fromkeys(self._grids(launch, changed))
+                    )
                     self._known[changed] = next(
                         (o for o in options if self._does_the_same_work(o.original)), None
                     )
@@ -149,12 +152,27 @@ class Resizer:
                 launch = replace(launch, args={**launch.args, name: kind(value)})
         return launch
 
-    def _grids(self, launch: Launch) -> Iterator[Grid]:
-        """By the formulas, or as it was."""
+    def _grids(self, launch: Launch, changed: tuple[tuple[str, int], ...]) -> Iterator[Grid]:
+        """By the formulas; as it was; or with each axis that counted some length's tiles counted again."""
         x, y, z = old = self._launch.grid
         by_formula = [_evaluated(formula, launch) for formula in self._formulas.grid] + [None] * 3
         yield by_formula[0] or x, by_formula[1] or y, by_formula[2] or z
         yield old
+        lengths = {extent for spec in named_arrays(launch).values() for extent in spec.shape}
+        lengths |= {value for value in self._launch.args.values() if type(value) is int}
+        # An axis whose formula has a tile size in it has had its say.
+        explained = [
+            axis
+            for axis, formula in enumerate(self._formulas.grid)
+            if any(part.op == "param" and part.name in self._constants for part in formula.walk())
+        ]
+        grid, axes = list(old), [axis for axis in range(3) if old[axis] > 1 and axis not in explained]
+        for name, value in changed:
+            for axis, length in itertools.product(axes, sorted(lengths)):
+                if grid[axis] == old[axis] == -(-length // self._constants[name]):
+                    grid[axis] = -(-length // value)
+                    break
+        yield grid[0], grid[1], grid[2]
 
     def _does_the_same_work(self, original: Program, in_other_steps: bool = True) -> bool:
         """Padding, masks and reuse move the counts a little; a wrong size halves or doubles one."""
