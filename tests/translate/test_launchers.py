@@ -119,9 +119,10 @@ def run(x, negate):
 def test_the_launchers_have_no_needless_steps(porting, tmp_path):
     (tmp_path / "flipping.py").write_text(HOST)
     port = porting("flipping:flip", ((2, 3), floats(3, 100), floats(3, 100), True, 64), root=tmp_path)
-    launchers = port.draft().rust.partition("/// Plans a launch")[2]
+    launchers = port.draft().rust.partition("/// Plans the kernel")[2]
     assert not re.search(r"let launch|allow|\.get\(|int_add", launchers)
     assert launchers.count('"TILE must be a power of two"') == 1
-    assert "// To match the grid, the kernel sees `out` with the axes reordered." in launchers
+    assert "// To match the grid, the kernel sees `out` with the axes [1, 0]." in launchers
+    assert "/// - `out`: written, at tile `[" in launchers
     assert 'require(out.shape() == x.shape(), "out must have the shape of x")?;' in launchers
     assert "grid_of(ceil_div(x.shape()[1], tile), x.shape()[0], 1)?" in launchers

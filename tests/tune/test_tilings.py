@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+import pytest
+
 from tests.support.tuning import sample
 from workbench.runner.tuning.stencil import Hints
 from workbench.tileir.census import take_census

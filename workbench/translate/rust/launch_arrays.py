@@ -8,6 +8,7 @@ from workbench.translate.forms import PortForm
 from workbench.translate.ownership.proof import WHOLE, OwnedOutput
 from workbench.translate.rust import names
 from workbench.translate.rust.host_spelling import HostSpeller
+from workbench.translate.rust.launch_docs import view_of
 from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.text import Text
 from workbench.translate.simplifying import briefest
@@ -176,14 +177,5 @@ def _how_cut(output: OwnedOutput) -> str:
     """A sentence with a gap for the arrays, if they are more than cut into pieces."""
     if output.band:
         return "The blocks walk the tiles of {} in bands of rows."
-    groups = output.groups or ()
-    order = [axis for group in groups for axis in group]
-    merged = [str(tuple(group)) for group in groups if len(group) > 1]
-    steps = [f"axis {axis} split" for axis, _ in output.splits[:1]]
-    if merged:
-        steps.append("some axes merged" if output.splits else f"axes {listed(merged)} merged")
-    if not all(groups):
-        steps.append("an axis added")
-    if order != sorted(order):
-        steps.append("the axes reordered")
-    return f"To match the grid, the kernel sees {{}} with {listed(steps)}." if steps else ""
+    view = view_of(output)
+    return f"To match the grid, the kernel sees {{}} with the axes {view}." if view else ""

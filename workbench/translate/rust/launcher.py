@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from workbench.base.errors import Unsupported
+from workbench.model.facts import KernelFacts
 from workbench.model.programs import DEFAULT_OPT_LEVEL
 from workbench.translate.entries import Decision, EntryChoice, Role, RustEntry, entries_of, used_when
 from workbench.translate.forms import PortForm
@@ -11,6 +12,7 @@ from workbench.translate.rust import names
 from workbench.translate.rust.host_spelling import RESERVED
 from workbench.translate.rust.launch_arrays import ArraySpeller, needed_when, sizes_of
 from workbench.translate.rust.launch_checks import Arm, Statement, enforced_later, in_order, requirement
+from workbench.translate.rust.launch_docs import launch_docs
 from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.launch_values import name_values
 from workbench.translate.rust.module import EntrySignature, RustModule
@@ -90,7 +92,7 @@ class LauncherPrinter:
         allowed = ["#[allow(clippy::too_many_arguments)]"] * (len(parameters) > _MOST_PARAMETERS)
         return [*allowed, f"{head} -> Result<Launch<'a>, LaunchError> {{"]
 
-    def launch(self) -> list[str]:
+    def launch(self, facts: KernelFacts) -> list[str]:
         body = self._decision(self.port.decision, ())
         lists = [role for role in self.roles if role.kind == "list" and role.name in self.host.used]
         empty = [
@@ -104,8 +106,7 @@ class LauncherPrinter:
             end = [*end[:-1], f"{end[-1]};", *_ASSUMED_SAFE]
         return [
             *self._in_place(),
-            "/// Plans a launch of the kernel; the parameters are those of `ct.launch`.",
-            "/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.",
+            *launch_docs(facts, self.roles, self.entries, self.names),
             *self._contract(),
             *self.signature("launch", self.roles, self.host.used, first="grid: Grid"),
             *empty,
