@@ -28,8 +28,15 @@ mod kernel {
     }
 }
 
-/// Plans a launch of the kernel; the parameters are those of `ct.launch`.
-/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.
+/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+///
+/// - `grid`: the kernel's `band` along x and `chunk` along y.
+/// - `table`: read, at element `[rows, columns]`.
+/// - `ids`: read, at tile `[band]`.
+/// - `out`: written, at tile `[band, chunk]`.
+///
+/// As with `ct.launch`, the caller sees to it that the shapes and the grid suit each other. A read past an array's
+/// end gives its padding or an undetermined value, and a write there is dropped.
 pub fn launch<'a, TTable: DType, TIds: DType>(
     grid: Grid,
     table: &'a impl Array<TTable>,

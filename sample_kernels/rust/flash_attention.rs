@@ -10,6 +10,8 @@ mod kernel {
     const LOG2_E: f32 = 1.442695;
 
     /// All arrays are (batch * heads, sequence, HEAD_SIZE).
+    ///
+    /// Here `out` has the caller's axes `[1, 0, 2]`, to match the grid.
     #[cutile::entry(optimization_hints = (default = (occupancy = 2,),))]
     pub fn flash_attention_kernel<
         T: ElementType,
@@ -71,8 +73,16 @@ mod kernel {
     }
 }
 
-/// Plans a launch of the kernel; the parameters are those of `ct.launch`.
-/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.
+/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+///
+/// - `grid`: the kernel's `band` along x and `head` along y.
+/// - `q`: read, at tile `[head, band, 0]`.
+/// - `k`: read, at tile `[head, step, 0]`.
+/// - `v`: read, at tile `[head, step, 0]`.
+/// - `out`: written, at tile `[head, band, 0]`.
+///
+/// As with `ct.launch`, the caller sees to it that the shapes and the grid suit each other. A read past an array's
+/// end gives its padding or an undetermined value, and a write there is dropped.
 #[allow(clippy::too_many_arguments)]
 pub fn launch<'a, T: DType>(
     grid: Grid,
@@ -103,7 +113,7 @@ pub fn launch<'a, T: DType>(
         .array(q)
         .array(k)
         .array(v)
-        // To match the grid, the kernel sees `out` with the axes reordered.
+        // To match the grid, the kernel sees `out` with the axes [1, 0, 2].
         .pieces(out, [tile_q, 1, WHOLE])
         .axes(&[&[1], &[0], &[2]])
         .scalar(scale)

@@ -44,8 +44,10 @@ mod kernel {
     }
 }
 
-/// Plans a launch of the kernel; the parameters are those of `ct.launch`.
-/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.
+/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+///
+/// - `values`: read, at element `[offsets]`.
+/// - `counts`: written.
 ///
 /// The kernel writes `counts` through shared references.
 ///

@@ -58,8 +58,18 @@ mod kernel {
     }
 }
 
-/// Plans a launch of the kernel; the parameters are those of `ct.launch`.
-/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.
+/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+///
+/// - `grid`: the kernel's `row` along x.
+/// - `x`: read, at tile `[row, step]`.
+/// - `weight`: read, at tile `[step]`.
+/// - `bias`: read, at tile `[step]`.
+/// - `out`: written, at tile `[row, step]`.
+/// - `means`: written, at tile `[row]`.
+/// - `rstds`: written, at tile `[row]`.
+///
+/// As with `ct.launch`, the caller sees to it that the shapes and the grid suit each other. A read past an array's
+/// end gives its padding or an undetermined value, and a write there is dropped.
 #[allow(clippy::too_many_arguments)]
 pub fn launch<'a, T: DType>(
     grid: Grid,

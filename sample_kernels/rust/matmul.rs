@@ -7,6 +7,7 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
+    /// The blocks walk `c` in bands of 8 rows of tiles, as its type says.
     #[cutile::entry()]
     pub fn matmul_kernel<
         T: ElementType,
@@ -34,8 +35,14 @@ mod kernel {
     }
 }
 
-/// Plans a launch of the kernel; the parameters are those of `ct.launch`.
-/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.
+/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+///
+/// - `a`: read, at tile `[row, step]`.
+/// - `b`: read, at tile `[step, column]`.
+/// - `c`: written, at tile `[row, column]`.
+///
+/// As with `ct.launch`, the caller sees to it that the shapes and the grid suit each other. A read past an array's
+/// end gives its padding or an undetermined value, and a write there is dropped.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     a: &'a impl Array<T>,

@@ -25,8 +25,15 @@ mod kernel {
     }
 }
 
-/// Plans a launch of the kernel; the parameters are those of `ct.launch`.
-/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.
+/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+///
+/// - `grid`: the kernel's `row` along x.
+/// - `x`: read, at tile `[row, 0]`.
+/// - `weight`: read, at tile `[0]`.
+/// - `out`: written, at tile `[row, 0]`.
+///
+/// As with `ct.launch`, the caller sees to it that the shapes and the grid suit each other. A read past an array's
+/// end gives its padding or an undetermined value, and a write there is dropped.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,

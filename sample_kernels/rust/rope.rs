@@ -41,8 +41,15 @@ mod kernel {
     }
 }
 
-/// Plans a launch of the kernel; the parameters are those of `ct.launch`.
-/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.
+/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+///
+/// - `grid`: the kernel's `token` along x and `group` along y.
+/// - `x`: read and written, at tile `[token, group, 0]` and at tile `[token, group, 1]`.
+/// - `cos`: read, at tile `[token, 0]`.
+/// - `sin`: read, at tile `[token, 0]`.
+///
+/// As with `ct.launch`, the caller sees to it that the shapes and the grid suit each other. A read past an array's
+/// end gives its padding or an undetermined value, and a write there is dropped.
 pub fn launch<'a, TX: DType, TCos: DType>(
     grid: Grid,
     x: &'a mut impl ArrayMut<TX>,

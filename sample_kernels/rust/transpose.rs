@@ -7,6 +7,7 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
+    /// Here `out` has the caller's axes `[1, 0]`, to match the grid.
     #[cutile::entry()]
     pub fn transpose_kernel<T: ElementType, const TILE_M: i32, const TILE_N: i32>(
         x: &Tensor<T, { [-1, -1] }>,
@@ -19,8 +20,14 @@ mod kernel {
     }
 }
 
-/// Plans a launch of the kernel; the parameters are those of `ct.launch`.
-/// Nothing runs until the result does. Arguments that the port does not support give an `Err`.
+/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+///
+/// - `grid`: the kernel's `row` along x and `column` along y.
+/// - `x`: read, at tile `[row, column]`.
+/// - `out`: written, at tile `[column, row]`.
+///
+/// As with `ct.launch`, the caller sees to it that the shapes and the grid suit each other. A read past an array's
+/// end gives its padding or an undetermined value, and a write there is dropped.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,
@@ -38,7 +45,7 @@ pub fn launch<'a, T: DType>(
         .constant(tile_m)
         .constant(tile_n)
         .array(x)
-        // To match the grid, the kernel sees `out` with the axes reordered.
+        // To match the grid, the kernel sees `out` with the axes [1, 0].
         .pieces(out, [tile_m, tile_n])
         .axes(&[&[1], &[0]])
         .align_unit_axes()
