@@ -90,3 +90,8 @@ def test_a_split_grid_gives_the_parts_of_a_block_id_directly(porting):
     rust = kernel_of(porting("plainly:by_position", (6, floats(2, 3, 8), turned, 3)).draft())
     assert "let batch = program_id(1);" in rust and "let position = program_id(0);" in rust
     assert "num_programs" not in rust
+
+
+def test_the_launcher_works_out_a_size_that_only_a_helper_uses(porting):
+    rust = porting("plainly:sums_in_helper", (1, floats(32), floats(1), 8)).draft().rust
+    assert "int_mul(4, n)" in rust and ".constant(0)" not in rust

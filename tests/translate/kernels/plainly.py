@@ -122,3 +122,12 @@ def widened(x, out):
 def by_position(x, out, length):
     batch, position = ct.bid(0) // length, ct.bid(0) % length
     ct.store(out, (batch, position, 0), ct.load(x, (batch, position, 0), (1, 1, 8)))
+
+
+def long_sum(x, N):
+    return ct.sum(ct.load(x, 0, 4 * N), 0, keepdims=True)
+
+
+@ct.kernel
+def sums_in_helper(x, out, N: ct.Constant[int]):
+    ct.store(out, 0, long_sum(x, N))

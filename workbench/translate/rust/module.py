@@ -20,7 +20,7 @@ from workbench.translate.rust.functions import MARK, Callee, FileNames, Function
 from workbench.translate.rust.helper_copies import Copy, copy_name, generalised, reprint
 from workbench.translate.rust.launch_docs import view_of
 from workbench.translate.rust.spelling import needs_annotation
-from workbench.translate.symbols import TRUE, Sym, any_of
+from workbench.translate.symbols import Sym, any_of
 from workbench.translate.tree import Function
 from workbench.translate.tree_verifier import run_pass
 from workbench.translate.tree_walks import is_unsafe, mentioned_in, ops_under
@@ -175,6 +175,8 @@ class _ModulePrinter:
         case = "_".join(filter(None, [self.entry_case, case_name(function.cases, variant)]))
         copy = Copy.of(printer, signature, case)
         self.copies.append(copy)
+        # When this call needs each of its generics, whatever the helper calls them.
+        needs = printer.generics
         if all(each.arguments_for(copy) is None for each in self.helpers):
             name = self._claim(copy_name(copy, self.surveyed))
             surveyed = next((each for each in self.surveyed if each.function is function), None)
@@ -186,7 +188,7 @@ class _ModulePrinter:
             self._add(printer, [], f"{keyword} {name}", signature)
         for each, (name, generics) in self.helpers.items():
             if (arguments := each.arguments_for(copy)) is not None:
-                passed = [(arguments[sym], printer.generics.get(arguments[sym], [TRUE])) for sym in generics]
+                passed = [(arguments[sym], needs[arguments[sym]]) for sym in generics]
                 self.defined.setdefault(function, (name, passed))
         return self.defined[function]
 
