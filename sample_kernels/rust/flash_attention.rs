@@ -11,7 +11,7 @@ mod kernel {
 
     /// All arrays are (batch * heads, sequence, HEAD_SIZE).
     ///
-    /// Here `out` has the caller's axes `[1, 0, 2]`, to match the grid.
+    /// To match the grid, this sees `out` as `[axis 1, axis 0, axis 2]`.
     #[cutile::entry(optimization_hints = (default = (occupancy = 2,),))]
     pub fn flash_attention_kernel<
         T: ElementType,
@@ -113,7 +113,7 @@ pub fn launch<'a, T: DType>(
         .array(q)
         .array(k)
         .array(v)
-        // To match the grid, the kernel sees `out` with the axes [1, 0, 2].
+        // The kernel sees `out` as [axis 1, axis 0, axis 2].
         .pieces(out, [tile_q, 1, WHOLE])
         .axes(&[&[1], &[0], &[2]])
         .scalar(scale)

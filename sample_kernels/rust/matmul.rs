@@ -7,7 +7,8 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    /// The blocks walk `c` in bands of 8 rows of tiles, as its type says.
+    /// The blocks take the tiles of `c` in bands of 8 rows, down each column of a band, so that neighbours share their
+    /// inputs in the cache. `mapped_tile` gives a block's tile in each turn.
     #[cutile::entry()]
     pub fn matmul_kernel<
         T: ElementType,

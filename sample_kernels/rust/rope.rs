@@ -44,7 +44,7 @@ mod kernel {
 /// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
 ///
 /// - `grid`: the kernel's `token` along x and `group` along y.
-/// - `x`: read and written, at tile `[token, group, 0]` and at tile `[token, group, 1]`.
+/// - `x`: read and written, at tile `[token, group, 0]` or at tile `[token, group, 1]`.
 /// - `cos`: read, at tile `[token, 0]`.
 /// - `sin`: read, at tile `[token, 0]`.
 ///

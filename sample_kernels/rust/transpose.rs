@@ -7,7 +7,7 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    /// Here `out` has the caller's axes `[1, 0]`, to match the grid.
+    /// To match the grid, this sees `out` as `[axis 1, axis 0]`.
     #[cutile::entry()]
     pub fn transpose_kernel<T: ElementType, const TILE_M: i32, const TILE_N: i32>(
         x: &Tensor<T, { [-1, -1] }>,
@@ -45,7 +45,7 @@ pub fn launch<'a, T: DType>(
         .constant(tile_m)
         .constant(tile_n)
         .array(x)
-        // To match the grid, the kernel sees `out` with the axes [1, 0].
+        // The kernel sees `out` as [axis 1, axis 0].
         .pieces(out, [tile_m, tile_n])
         .axes(&[&[1], &[0]])
         .align_unit_axes()

@@ -16,6 +16,10 @@ from workbench.translate.simplifying import Demands, computed_by
 from workbench.translate.spans import Spans, is_on_integers, steps_of
 from workbench.translate.symbols import SM_COUNT_ARGUMENT, Sym, apply, dtype_of, known
 
+_NARROWER = (
+    "/// It takes only what that code gives to this kernel. For other shapes and flags, call [`launch`]."
+)
+
 
 def launch_auto(launcher: LauncherPrinter, formulas: Formulas, host_names: Mapping[Sym, str]) -> list[str]:
     """`host_names` has what the Python calls the values that are no parameters."""
@@ -27,6 +31,7 @@ def launch_auto(launcher: LauncherPrinter, formulas: Formulas, host_names: Mappi
     unsafe_call = ["// SAFETY: the caller upholds the same contract.", f"unsafe {{ {call} }}"]
     return [
         "/// [`launch`] with the grid and the sizes worked out as the Python host code does.",
+        *[_NARROWER] * bool(formulas.requires),
         *([] if is_safe else ["///", "/// # Safety", "/// As for [`launch`]."]),
         *launcher.signature("launch_auto", given, launcher.names, last=sm_count),
         *body,

@@ -178,4 +178,4 @@ def _how_cut(output: OwnedOutput) -> str:
     if output.band:
         return "The blocks walk the tiles of {} in bands of rows."
     view = view_of(output)
-    return f"To match the grid, the kernel sees {{}} with the axes {view}." if view else ""
+    return f"The kernel sees {{}} as {view}." if view else ""

@@ -20,6 +20,10 @@ _EXTENTS = (
     "As with `ct.launch`, the caller sees to it that the shapes and the grid suit each other. "
     "A read past an array's end gives its padding or an undetermined value, and a write there is dropped."
 )
+_BANDS = (
+    "The blocks take the tiles of {{}} in bands of {} rows, down each column of a band, so that "
+    "neighbours share their inputs in the cache. `mapped_tile` gives a block's tile in each turn."
+)
 _UNITS = {"load": "tile", "store": "tile", "gather": "element", "scatter": "element"}
 _VERBS = {(False,): "read", (True,): "written", (False, True): "read and written"}
 _WIDTH, _LONGEST_INDEX = 112, 70
@@ -44,10 +48,23 @@ def view_of(output: OwnedOutput) -> str:
     if not (output.groups or output.splits):
         return ""
     groups = output.groups or [[axis] for axis in range(len(output.piece))]
-    parts = [str(axis) for axis in range(sum(map(len, groups)) - len(output.splits))]
+    parts = [f"axis {axis}" for axis in range(sum(map(len, groups)) - len(output.splits))]
     for axis, _ in output.splits:
-        parts[axis : axis + 1] = f"{parts[axis]} outer", f"{parts[axis]} inner"
-    return f"[{', '.join(' x '.join(parts[each] for each in group) or 'new' for group in groups)}]"
+        parts[axis : axis + 1] = f"which run of {parts[axis]}", f"the place in a run of {parts[axis]}"
+    axes = (" merged with ".join(parts[each] for each in group) or "a new axis" for group in groups)
+    return f"[{', '.join(axes)}]"
+
+
+def output_docs(entry: RustEntry) -> list[str]:
+    """For the outputs whose type in the entry does not show the caller's axes."""
+    alike: dict[str, list[str]] = {}
+    for name, output in entry.ownership.outputs.items() if entry.ownership else ():
+        if view := view_of(output):
+            alike.setdefault(f"To match the grid, this sees {{}} as `{view}`.", []).append(name)
+        if output.band:
+            alike.setdefault(_BANDS.format(output.band), []).append(name)
+    sentences = (text.format(listed([f"`{names.variable(each)}`" for each in alike[text]])) for text in alike)
+    return [line for sentence in sentences for line in _wrapped(sentence)]
 
 
 def _wrapped(text: str, indent: str = "") -> list[str]:
@@ -59,7 +76,7 @@ def _use(array: str, entries: Sequence[RustEntry], calls: Sequence[tuple[str, st
     if not (verb := _VERBS.get(tuple(sorted({access.writes for access in accesses})))):
         return ""
     places = {_place(function, call): None for function, name, call in calls if name == array}
-    where = f", {' and '.join(places)}" if 0 < len(places) <= 2 and all(places) else ""
+    where = f", {' or '.join(places)}" if 0 < len(places) <= 2 and all(places) else ""
     outputs = (entry.ownership.outputs.get(array) for entry in entries if entry.ownership)
     merged = {
         listed([str(axis) for axis in group]): None

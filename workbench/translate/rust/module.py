@@ -18,7 +18,7 @@ from workbench.translate.rust.case_names import case_name, entry_cases
 from workbench.translate.rust.doc_comments import doc_comment
 from workbench.translate.rust.functions import MARK, Callee, FileNames, FunctionPrinter, Line
 from workbench.translate.rust.helper_copies import Copy, copy_name, generalised, reprint
-from workbench.translate.rust.launch_docs import view_of
+from workbench.translate.rust.launch_docs import output_docs
 from workbench.translate.rust.spelling import needs_annotation
 from workbench.translate.symbols import Sym, any_of
 from workbench.translate.tree import Function
@@ -83,22 +83,6 @@ def _operand_types(entry: RustEntry) -> dict[Sym, str]:
     products = (op for op in ops_under(entry.function.body) if op.code == Opcode.MMA)
     types = (operand.dtype for op in products for operand in op.args[:2])
     return {sym: "mma" for sym in types if names.snake(entry.findings.names.get(sym, "")) == "dtype"}
-
-
-def _views(entry: RustEntry) -> list[str]:
-    """Doc lines for the outputs whose type in the entry does not show the caller's axes."""
-    lines = []
-    for name, output in entry.ownership.outputs.items() if entry.ownership else ():
-        if view := view_of(output):
-            lines.append(
-                f"/// Here `{names.variable(name)}` has the caller's axes `{view}`, to match the grid."
-            )
-        if output.band:
-            rows = f"{output.band} rows of tiles" if output.band.known else "rows"
-            lines.append(
-                f"/// The blocks walk `{names.variable(name)}` in bands of {rows}, as its type says."
-            )
-    return lines
 
 
 class _ModulePrinter:
@@ -197,7 +181,7 @@ class _ModulePrinter:
         printer, signature = self._printed(entry.function, entry.variant, [])
         when = " and ".join(f"`{each}`" for each in entry.variant.assumed)
         heading, settings = [f"/// For launches where {when}."] if when else [], self._hints()
-        heading += _views(entry)
+        heading += output_docs(entry)
         if not entry.ownership:
             heading += ["///"] if heading else []
             heading += ["/// # Safety", "/// As for [`launch`](crate::launch)."]
