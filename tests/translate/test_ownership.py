@@ -94,7 +94,7 @@ def test_the_launcher_checks_what_the_proof_relied_on(porting):
     x, out, flat = floats(2, 3, 7, 6), floats(2, 3, 7, 6), floats(48)
     refused = {
         "out.shape[1] must be heads": ((2, 4), x, out, flat, 2, 8, 4),
-        "must not overlap": ((2, 6), x, out, floats(42), 3, 7, 4),
+        ", or blocks would overlap in": ((2, 6), x, out, floats(42), 3, 7, 4),
         "cannot be cut": ((2, 6), x, floats(2, 3, 7, 6, strides=(126, 6, 18, 1)), flat, 3, 8, 4),
         "would share": ((2, 6, 2), x, out, flat, 3, 8, 4),
     }

@@ -25,13 +25,13 @@ def launcher_types(draft):
     ("kernel", "launches", "types"),
     [
         ("passed_on", "hhhh", "T T T T"),
-        ("passed_on", "ffff bbbf", "TX TX TX TSums"),
-        ("passed_on", "hhhh hfhh", "TX TWeight TX TX"),
-        ("passed_on", "ffff", "TX TWeight TX TSums"),
+        ("passed_on", "ffff bbbf", "T T T TSums"),
+        ("passed_on", "hhhh hfhh", "T TWeight T T"),
+        ("passed_on", "ffff", "T TWeight T TSums"),
         ("allocated", "ffff", "T T T f32"),
-        ("allocated", "hhhf hhhh", "TX TX TX TSums"),
-        ("chosen", "hhhh", "TX TX TOut TX"),
-        ("chosen", "ffff", "TX TX TOut TSums"),
+        ("allocated", "hhhf hhhh", "T T T TSums"),
+        ("chosen", "hhhh", "T T TOut T"),
+        ("chosen", "ffff", "T T TOut TSums"),
         ("saved", "hhhf", "T T T f32"),
     ],
 )
@@ -46,7 +46,7 @@ def test_the_plan_shows_the_choices_and_undoes_each(porting):
     choices = {each.text for each in draft.remarks if each.setting == "arrays"}
     assert {"Give `x`, `weight` and `out` one element type.", "Take `sums` only as f32."} <= choices
     assert port.draft(draft.plan) == draft
-    for name, types in (("weight", "TX TWeight TX f32"), ("sums", "TX TX TX TSums")):
+    for name, types in (("weight", "T TWeight T f32"), ("sums", "T T T TSums")):
         plan = draft.plan.replace(f'{name} = "auto"', f'{name} = "generic"')
         assert launcher_types(port.draft(plan)) == types
     # Version 0.1 wrote this for every array.
@@ -61,7 +61,7 @@ def test_a_launch_that_breaks_a_tie_is_refused_until_the_port_is_drafted_for_it(
     passed, refused = port.judge(first).launches
     assert (passed.verdict, refused.verdict) == ("passed", "unsupported")
     assert "weight must hold f16, like x, not f32" in refused.message
-    assert launcher_types(port.draft(first.plan)) == "TX TWeight TX f32"
+    assert launcher_types(port.draft(first.plan)) == "T TWeight T f32"
 
 
 def test_the_glue_keeps_its_types_apart(porting):

@@ -27,6 +27,8 @@ class Rejected(Unsupported):
 class Findings:
     """What the launcher and the plan need to know about an entry, besides its tree."""
 
+    # The tile sizes inside branches on constants, each with the paths that reach it.
+    branch_sizes: dict[Sym, list[Sym]] = field(default_factory=dict)
     # For each array, the conditions under which it is used.
     uses: dict[str, list[Sym]] = field(default_factory=dict)
     requirements: dict[Sym, str] = field(default_factory=dict)

@@ -24,6 +24,7 @@ from workbench.translate.passes.fusion import fuse_products
 from workbench.translate.passes.invariant_loads import hoist_loads
 from workbench.translate.passes.loop_bounds import hide_bounds
 from workbench.translate.passes.loop_splitting import split_loops
+from workbench.translate.passes.scalar_choices import separate_choices
 from workbench.translate.passes.skipped_rounds import skip_rounds
 from workbench.translate.passes.split_statements import join_split_statements
 from workbench.translate.passes.temporaries import fold_temporaries
@@ -91,13 +92,15 @@ def leaves(decision: Decision) -> Iterator[RustEntry | Unsupported]:
 
 def used_when(entry: RustEntry, array: str) -> Sym:
     """The condition on constants under which the entry looks at the array."""
-    paths = entry.findings.uses.get(array, [])
+    return _any_path(entry.findings.uses.get(array, []))
+
+
+def _any_path(paths: Sequence[Sym]) -> Sym:
     terms = [set(path.args) if path.op == "and" else {path} - {TRUE} for path in paths]
     used = symbols.any_of(
         [path for path, own in zip(paths, terms, strict=True) if not any(each < own for each in terms)]
     )
-    # Where arms share an entry that could each have had one, an array that all of them use is not optional.
-    return TRUE if entry.variant.joined and follows(used, ()) else used
+    return TRUE if follows(used, ()) else used
 
 
 def roles_of(facts: KernelFacts, launches: Sequence[Launch]) -> list[Role]:
@@ -196,6 +199,7 @@ class EntrySearch:
         for (path, condition), reason in variant.certain.items():
             b.findings.requirements[symbols.any_of([*map(negate, path), condition])] = reason
         statements.run(b, frame, frame.source.body)
+        _require_powers_of_two(b)
         function.params = list(origins)
         evaluated = RustEntry(function, origins, variant, b.findings)
         self.shared_types.tie(variant, {name: used_when(evaluated, name) for name in variant.dtypes})
@@ -214,6 +218,7 @@ class EntrySearch:
         run_pass(remove_dead_code, function)
         require_no_overflow(b, function)
         run_pass(fold_temporaries, function)
+        run_pass(separate_choices, function)
         run_pass(join_equal_arms, function)
         run_pass(shorten_token_chains, function)
         run_pass(fold_temporaries, function)
@@ -245,6 +250,15 @@ class EntrySearch:
         for name, output in ownership.outputs.items():
             b.findings.names = dict.fromkeys(output.piece, f"{name}_piece") | b.findings.names
         return ownership
+
+
+def _require_powers_of_two(b: Builder) -> None:
+    """One check for each tile size that only branches use."""
+    for size, paths in b.findings.branch_sizes.items():
+        is_power = symbols.apply("is_power_of_2", size)
+        if is_power not in b.findings.requirements:
+            needed = symbols.any_of([negate(_any_path(list(dict.fromkeys(paths)))), is_power])
+            b.require(needed, f"{size} is a tile's size, so it must be a power of two")
 
 
 def _as_one(condition: Sym, yes: Decision, no: Decision) -> RustEntry | None:

@@ -76,7 +76,9 @@ def as_sizes(b: Builder, value: Value) -> Shape:
 def as_shape(b: Builder, value: Value) -> Shape:
     shape = as_sizes(b, value)
     for size in shape:
-        if not size.known and not b.path:
+        if not size.known and b.path:
+            b.findings.branch_sizes.setdefault(size, []).append(symbols.all_of(b.path))
+        elif not size.known:
             b.require(
                 symbols.apply("is_power_of_2", size), f"{size} is a tile's size, so it must be a power of two"
             )

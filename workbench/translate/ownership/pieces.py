@@ -21,6 +21,7 @@ from workbench.translate.symbols import FALSE, Sym, any_of, evaluate, holds, kno
 Part = tuple[int, int]
 # In units of one condition for the launcher.
 _COMPILED_FOR_EACH_SIZE, _FITS_BY_CHANCE = 2, 100
+NO_OVERLAP = "blocks must not overlap"
 
 
 @dataclass(frozen=True)
@@ -180,7 +181,7 @@ class Cutter:
                 raise self._fail(
                     f"nothing keeps this index along axis {run.carrier} in the block's share", use
                 )
-            reason = f"the blocks' shares of {self.name} must not overlap along axis {run.carrier}"
+            reason = f"{NO_OVERLAP} in {self.name}"
             for condition in (ends_inside, starts_inside):
                 cut.conditions.require(condition, reason, [use.site])
             cut.conditions.require_bounded(index.local, use, length)

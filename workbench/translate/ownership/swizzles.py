@@ -113,7 +113,9 @@ def require_walk(
     sites, total = [use.site for use in uses], ONE
     for axis, (count, index) in enumerate(zip(walk.counts, uses[0].indices, strict=True)):
         tiles = on_host("cdiv", Poly.of(Sym("extent_of", "int", (known(axis),), name)), index.size)
-        reason = f"axis {axis} of {name} must have as many tiles as the kernel walks"
+        reason = f"{tiles.sym} must be {count.sym}"
+        if index.size == ONE:
+            reason = f"{name}.shape[{axis}] must be the kernel's count of matrices, such as its batch size"
         conditions.require(equal(count, tiles), reason, sites)
         total = total * count if axis or not walk.batch_axis else total
     walked = walk.loop.stop if walk.loop else ranges.blocks(0)

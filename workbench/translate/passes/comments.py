@@ -2,7 +2,8 @@
 
 from itertools import groupby
 
-from workbench.translate.tree import Block, Comment, Function, If, Statement
+from workbench.translate.opcodes import Opcode
+from workbench.translate.tree import Block, Comment, Function, If, Set, Statement
 from workbench.translate.tree_walks import ahead_of, blocks_in, functions_under, ops_of, statements_in
 
 
@@ -12,6 +13,7 @@ def place_comments(entry: Function) -> None:
         code = {each.place for each in statements_in(function.body) if not isinstance(each, Comment)}
         for block in blocks_in(function.body):
             block[:] = [each for each in block if not _is_trailing(each) or each.place in code]
+            _drop_stranded(block)
             _drop_orphans(block)
             for branch in (each for each in block if isinstance(each, If)):
                 _into_else_if(branch.otherwise)
@@ -34,6 +36,18 @@ def _is_trailing(statement: Statement) -> bool:
 
 def _is_empty_line(statement: Statement) -> bool:
     return isinstance(statement, Comment) and statement.text is None
+
+
+def _drop_stranded(block: Block) -> None:
+    """A lone line whose code is gone, above a tile's coordinate or a line that has a comment of its own."""
+    described = {each.place for each in block if _is_trailing(each)}
+    rest = [each for each in block if not _is_trailing(each)]
+    for before, comment, after in zip([None, *rest], rest, rest[1:], strict=False):
+        is_lone = not isinstance(before, Comment) or before.text is None
+        if is_lone and isinstance(comment, Comment) and comment.text and isinstance(after, Set):
+            is_gone = after.place.line > comment.place.line
+            if after.value.code == Opcode.COORDINATE or (is_gone and after.place in described):
+                block.remove(comment)
 
 
 def _drop_orphans(block: Block) -> None:

@@ -4,7 +4,21 @@ from collections.abc import Callable
 from itertools import groupby
 
 from workbench.translate.opcodes import Opcode
-from workbench.translate.tree import Block, Comment, For, Function, Op, Set, Statement, While
+from workbench.translate.rust import names
+from workbench.translate.rust.launch_messages import listed
+from workbench.translate.tree import (
+    TOKEN,
+    Access,
+    Block,
+    Comment,
+    For,
+    Function,
+    Op,
+    Set,
+    Statement,
+    Var,
+    While,
+)
 from workbench.translate.tree_walks import ahead_of, blocks_in, functions_under, ops_of, statements_in
 
 _OWN_INDICES = " Indices into an output count from the start of this block's piece of it."
@@ -36,11 +50,32 @@ def _starts_chain(statement: Statement) -> bool:
     return isinstance(statement, Set) and statement.value.code == Opcode.NEW_TOKEN
 
 
+def _takes(op: Op, tokens: set[Var]) -> bool:
+    return any(arg.type == TOKEN and arg.reads() & tokens for arg in op.args)
+
+
+def _ordered_by(starts: list[Set], block: Block) -> list[Access]:
+    """The accesses that take one of these tokens, or one that comes of them."""
+    tokens, found = {each.targets[0].root for each in starts}, []
+    for statement in statements_in(block[block.index(starts[-1]) :]):
+        if isinstance(statement, Set) and statement.value.reads() & tokens:
+            found += [op.access for op in statement.value.walk() if op.access and _takes(op, tokens)]
+            tokens |= {
+                var.root for var in statement.targets if var.type == TOKEN or var.type.form == "loaded"
+            }
+    return found
+
+
 def _explain_chains(block: Block) -> None:
     for starts_chain, run in groupby(list(block), _starts_chain):
         if starts_chain:
             starts = [each for each in run if isinstance(each, Set)]
             is_loop = any(isinstance(each, For | While) for each in block[block.index(starts[-1]) :][1:2])
-            tokens = "This token keeps the array's" if len(starts) == 1 else "These tokens keep each array's"
-            text = f" {tokens} accesses in Python's order{', from round to round' * is_loop}."
+            accesses = _ordered_by(starts, block)
+            arrays = [
+                f"`{names.variable(name)}`" for name in dict.fromkeys(each.array for each in accesses) if name
+            ]
+            what = "stores" if accesses and all(each.writes for each in accesses) else "accesses"
+            where = f"to {listed(arrays)}" if arrays else "below"
+            text = f" Orders the {what} {where}{', from round to round' * is_loop}."
             block.insert(block.index(starts[0]), Comment(starts[0].place, text))

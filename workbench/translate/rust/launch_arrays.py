@@ -8,7 +8,6 @@ from workbench.translate.forms import PortForm
 from workbench.translate.ownership.proof import WHOLE, OwnedOutput
 from workbench.translate.rust import names
 from workbench.translate.rust.host_spelling import HostSpeller
-from workbench.translate.rust.launch_docs import view_of
 from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.text import Text
 from workbench.translate.simplifying import briefest
@@ -123,8 +122,8 @@ class ArraySpeller(HostSpeller):
         outputs = entry.ownership.outputs if entry.ownership else {}
         alike: dict[str, list[str]] = {}
         for name in (entry.origins[var] for var in entry.function.params if var in entry.origins):
-            if name in outputs and (how := _how_cut(outputs[name])):
-                alike.setdefault(how, []).append(name)
+            if name in outputs and outputs[name].band:
+                alike.setdefault("The blocks walk the tiles of {} in bands of rows.", []).append(name)
             elif self.roles[name].kind == "array" and not entry.variant.rank(name):
                 alike.setdefault("The kernel sees {}, of rank 0, as one element.", []).append(name)
         return {
@@ -171,11 +170,3 @@ def needed_when(entry: RustEntry, array: str) -> Sym:
 
 def sizes_of(output: OwnedOutput) -> list[Sym]:
     return [*output.piece, *(length for _, length in output.splits), *filter(None, [output.band])]
-
-
-def _how_cut(output: OwnedOutput) -> str:
-    """A sentence with a gap for the arrays, if they are more than cut into pieces."""
-    if output.band:
-        return "The blocks walk the tiles of {} in bands of rows."
-    view = view_of(output)
-    return f"The kernel sees {{}} as {view}." if view else ""

@@ -1,165 +1,167 @@
-"""The doc comment of `launch`: what the kernel does with its grid and with each array."""
+"""The doc comments of `launch` and of the entries: the grid, each array's shape, and why a port is unsafe."""
 
-import ast
-import io
-import re
 import textwrap
-import tokenize
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from workbench.model.facts import KernelFacts, PythonFunction, Symbol
-from workbench.translate.entries import Role, RustEntry
-from workbench.translate.evaluate.source import definition_in
+from workbench.model.facts import KernelFacts
+from workbench.translate.entries import Role, RustEntry, entries_of
+from workbench.translate.forms import PortForm
+from workbench.translate.opcodes import Opcode
 from workbench.translate.ownership.proof import OwnedOutput
 from workbench.translate.rust import names
 from workbench.translate.rust.launch_messages import listed
-from workbench.translate.tree_walks import accesses_in
+from workbench.translate.rust.layouts import Layouts, in_rust, is_named
+from workbench.translate.rust.source_accesses import block_variables
+from workbench.translate.symbols import Sym
+from workbench.translate.tree_walks import accesses_in, ops_under
 
 _PLANS = "Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`."
-_EXTENTS = (
-    "As with `ct.launch`, the caller sees to it that the shapes and the grid suit each other. "
-    "A read past an array's end gives its padding or an undetermined value, and a write there is dropped."
-)
+_EXTENTS = "The caller sees to it that the shapes and the grid suit each other."
 _BANDS = (
-    "The blocks take the tiles of {{}} in bands of {} rows, down each column of a band, so that "
+    "The blocks take the tiles of {} in bands of {} rows, down each column of a band, so that "
     "neighbours share their inputs in the cache. `mapped_tile` gives a block's tile in each turn."
 )
-_UNITS = {"load": "tile", "store": "tile", "gather": "element", "scatter": "element"}
 _VERBS = {(False,): "read", (True,): "written", (False, True): "read and written"}
-_WIDTH, _LONGEST_INDEX = 112, 70
+_WIDTH, _LONGEST_FORMULA = 108, 140
 
 
 def launch_docs(
-    facts: KernelFacts, roles: Sequence[Role], entries: Sequence[RustEntry], rust_names: Mapping[str, str]
+    facts: KernelFacts,
+    roles: Sequence[Role],
+    entries: Sequence[RustEntry],
+    rust_names: Mapping[str, str],
+    grid: Sequence[Sym],
+    generics: Iterable[Sym],
 ) -> list[str]:
-    calls = list(_calls(facts, facts.entry, {role.name: role.name for role in roles}, set()))
-    remarks = _remarks(facts.functions[facts.entry])
-    items = {"grid": _grid(facts)}
+    layouts, items = Layouts(facts), {"grid": _grid(facts, grid)}
     for role in roles:
-        use = _use(role.name, entries, calls) if not role.rust else ""
-        items[rust_names[role.name]] = " ".join(filter(None, [use, remarks.get(role.name)]))
+        ranks = {each.variant.rank(role.name) for each in entries if role.name in each.findings.uses}
+        rank = ranks.pop() if len(ranks) == 1 and role.kind == "array" else None
+        use = _use(layouts, role.name, rank, entries) if not role.rust else ""
+        items[rust_names[role.name]] = " ".join(filter(None, [use, layouts.remark(role.name, rank)]))
     bullets = [line for name, text in items.items() if text for line in _wrapped(f"- `{name}`: {text}", "  ")]
-    ending = ["///", *_wrapped(_EXTENTS)] if all(entry.ownership for entry in entries) else []
-    return [f"/// {_PLANS}", *(["///", *bullets] if bullets else []), *ending]
+    ending = [_EXTENTS] * all(entry.ownership for entry in entries) + _recompiled(generics, rust_names)
+    paragraphs = filter(None, [bullets, _wrapped(" ".join(ending))])
+    return [f"/// {_PLANS}", *(line for paragraph in paragraphs for line in ("///", *paragraph))]
 
 
-def view_of(output: OwnedOutput) -> str:
-    """The axes that an entry sees, in terms of those of the caller's array. Empty if they are the same."""
-    if not (output.groups or output.splits):
-        return ""
-    groups = output.groups or [[axis] for axis in range(len(output.piece))]
-    parts = [f"axis {axis}" for axis in range(sum(map(len, groups)) - len(output.splits))]
-    for axis, _ in output.splits:
-        parts[axis : axis + 1] = f"which run of {parts[axis]}", f"the place in a run of {parts[axis]}"
-    axes = (" merged with ".join(parts[each] for each in group) or "a new axis" for group in groups)
-    return f"[{', '.join(axes)}]"
+def safety_docs(port: PortForm, rust_names: Mapping[str, str]) -> list[str]:
+    entries = entries_of(port.decision)
+    why = "The plan asks for the literal form, which is unsafe."
+    if port.obstacle:
+        reason = "its safe form is slower" if port.has_safe_form else "no safe form was found"
+        why = f"This port is unsafe because {reason}: {names.comment_text(port.obstacle.cause)}."
+    written = {each.array for entry in entries for each in accesses_in(entry.function.body) if each.writes}
+    arrays = listed([f"`{name}`" for key, name in rust_names.items() if key in written] or ["the arrays"])
+    codes = {op.code for entry in entries for op in ops_under(entry.function.body)}
+    apart = ", atomics apart" * bool(codes & {Opcode.ATOMIC, Opcode.ATOMIC_TILE})
+    rules = [
+        f"The kernel writes {arrays} through shared references. No two blocks may write one element, nor read "
+        f"what another writes{apart}, and nothing else may use that memory until the launch has ended.",
+        *["Each access without a bounds check must stay inside its array."] * _has_unchecked(entries),
+    ]
+    return [*_wrapped(why), "///", "/// # Safety", *_wrapped(" ".join(rules))]
 
 
-def output_docs(entry: RustEntry) -> list[str]:
-    """For the outputs whose type in the entry does not show the caller's axes."""
-    alike: dict[str, list[str]] = {}
-    for name, output in entry.ownership.outputs.items() if entry.ownership else ():
-        if view := view_of(output):
-            alike.setdefault(f"To match the grid, this sees {{}} as `{view}`.", []).append(name)
-        if output.band:
-            alike.setdefault(_BANDS.format(output.band), []).append(name)
-    sentences = (text.format(listed([f"`{names.variable(each)}`" for each in alike[text]])) for text in alike)
-    return [line for sentence in sentences for line in _wrapped(sentence)]
-
-
-def _wrapped(text: str, indent: str = "") -> list[str]:
-    return [f"/// {line}" for line in textwrap.wrap(text, _WIDTH, subsequent_indent=indent)]
-
-
-def _use(array: str, entries: Sequence[RustEntry], calls: Sequence[tuple[str, str, ast.Call]]) -> str:
-    accesses = (each for entry in entries for each in accesses_in(entry.function.body) if each.array == array)
-    if not (verb := _VERBS.get(tuple(sorted({access.writes for access in accesses})))):
-        return ""
-    places = {_place(function, call): None for function, name, call in calls if name == array}
-    where = f", {' or '.join(places)}" if 0 < len(places) <= 2 and all(places) else ""
-    outputs = (entry.ownership.outputs.get(array) for entry in entries if entry.ownership)
-    merged = {
-        listed([str(axis) for axis in group]): None
-        for output in outputs
-        if output and not output.splits
-        for group in output.groups or ()
-        if len(group) > 1
-    }
-    strides = "".join(f" Axes {axes} must be contiguous with each other." for axes in merged)
-    return f"{verb}{where}.{strides}"
-
-
-def _place(function: str, call: ast.Call) -> str:
-    """An index shows what each axis means. It is left out where it is hard to read, or has another order."""
-    keywords = {each.arg: each.value for each in call.keywords}
-    index = call.args[1] if call.args[1:] else keywords.get("index") or keywords.get("indices")
-    if index is None:
-        return ""
-    parts = [ast.unparse(each) for each in (index.elts if isinstance(index, ast.Tuple) else [index])]
-    if "order" in keywords:
-        if not re.fullmatch(r"\([\d, ]+\)", ast.unparse(keywords["order"])):
-            return ""
-        parts = [part for _, part in sorted(zip(ast.literal_eval(keywords["order"]), parts, strict=False))]
-    text = ", ".join(parts).replace("[:, None]", "").replace("[None, :]", "")
-    if len(text) > _LONGEST_INDEX or not re.fullmatch(r"[\w ,+*-]+", text):
-        return ""
-    in_rust = re.sub(r"\b[^\W\d]\w*", lambda name: names.snake(name[0]), text)
-    return f"at {_UNITS[function]} `[{in_rust}]`"
-
-
-def _calls(
-    facts: KernelFacts, key: str, arrays: Mapping[str, str], seen: set[str]
-) -> Iterator[tuple[str, str, ast.Call]]:
-    """Each access, with the kernel's name for its array. A helper is followed only from its first call."""
-    seen.add(key)
-    for symbol, call in _resolved(facts.functions[key]):
-        given = [arrays.get(each.id) if isinstance(each, ast.Name) else None for each in call.args]
-        if symbol.kind == "api" and symbol.name in _UNITS and given and given[0]:
-            yield symbol.name, given[0], call
-        elif symbol.kind == "function" and symbol.name in facts.functions.keys() - seen:
-            declared = _definition(facts.functions[symbol.name]).args.args
-            passed = {each.arg: array for each, array in zip(declared, given, strict=False) if array}
-            yield from _calls(facts, symbol.name, passed, seen)
-
-
-def _definition(function: PythonFunction) -> ast.FunctionDef | ast.Lambda:
-    return definition_in(function.source, function.first_line)
-
-
-def _resolved(function: PythonFunction) -> Iterator[tuple[Symbol, ast.Call]]:
-    calls = (node for node in ast.walk(_definition(function)) if isinstance(node, ast.Call))
-    for call in sorted(calls, key=lambda node: node.lineno):
-        if isinstance(symbol := function.names.get(ast.unparse(call.func)), Symbol):
-            yield symbol, call
-
-
-def _grid(facts: KernelFacts) -> str:
-    """By the variables that hold the block's place, if each axis has one."""
-    entry = facts.functions[facts.entry]
-    reads = {call for symbol, call in _resolved(entry) if symbol == Symbol("api", "bid")}
-    places = {(call.lineno, call.col_offset): call for call in reads}
-    held = {}
-    for node in ast.walk(_definition(entry)):
-        match node:
-            case ast.Assign([ast.Name(name)], ast.Call(args=[ast.Constant(int(axis))]) as call):
-                if (call.lineno, call.col_offset) in places:
-                    held[axis] = f"`{names.snake(name)}` along {'xyz'[axis % 3]}"
-    return (
-        f"the kernel's {listed([held[axis] for axis in sorted(held)])}."
-        if len(held) == len(reads) > 0
-        else ""
+def _has_unchecked(entries: Sequence[RustEntry]) -> bool:
+    """Only a gather or a scatter with its bounds check is sure to stay inside, wherever its index lies."""
+    accesses = (op for entry in entries for op in ops_under(entry.function.body) if op.access)
+    return not all(op.code in _BY_ELEMENT and op.options.get("checked") for op in accesses) or any(
+        op.code == Opcode.SLICE for entry in entries for op in ops_under(entry.function.body)
     )
 
 
-def _remarks(function: PythonFunction) -> dict[str, str]:
-    """The comments at the ends of the lines that declare one parameter each."""
-    found = {}
-    for token in tokenize.generate_tokens(io.StringIO(textwrap.dedent(function.source)).readline):
-        if token.type == tokenize.INDENT:
-            break
-        declared = re.fullmatch(r"\s*(\w+)(:[^,]*)?,?\s*", token.line[: token.start[1]])
-        if token.type == tokenize.COMMENT and declared:
-            text = " ".join(names.comment_text(token.string.lstrip("#")).split())
-            # Markdown would take these for links, tags or code that rustdoc runs.
-            found[declared[1]] = re.sub(r"([][<`~\\])", r"\\\1", text)
-    return found
+_BY_ELEMENT = (Opcode.GATHER, Opcode.SCATTER, Opcode.ATOMIC)
+
+
+def output_docs(layouts: Layouts, entry: RustEntry) -> list[str]:
+    """For the outputs whose type in the entry does not show the caller's axes."""
+    views: dict[tuple[str, str], list[str]] = {}
+    bands: dict[Sym, list[str]] = {}
+    for name, output in entry.ownership.outputs.items() if entry.ownership else ():
+        rank, shown = entry.variant.rank(name), f"`{names.variable(name)}`"
+        if output.groups or output.splits:
+            shapes = _shape(layouts.shape(name, rank, output)), _shape(layouts.view(name, rank, output))
+            views.setdefault(shapes, []).append(shown)
+        if output.band:
+            bands.setdefault(output.band, []).append(shown)
+    sentences = [
+        f"{listed(arrays)} {'are' if arrays[1:] else 'is'} {shape}, seen here as {view} to match the grid."
+        for (shape, view), arrays in views.items()
+    ]
+    sentences += [_BANDS.format(listed(arrays), band) for band, arrays in bands.items()]
+    return [line for sentence in sentences for line in _wrapped(sentence)]
+
+
+def generic_docs(generics: Mapping[str, Sym], pieces: Mapping[Sym, str]) -> list[str]:
+    """For those that are neither a parameter of the Python nor an array's element type."""
+    lines = []
+    for name, sym in generics.items():
+        formula = names.comment_text(str(sym)).replace("`", "'")
+        value = f"`{formula}`" if len(formula) <= _LONGEST_FORMULA else "a value that `launch` works out"
+        if sym.kind == "float":
+            lines += _wrapped(f"`{name}` has the bits of {value}, since a generic cannot be a float.")
+        elif sym in pieces and sym.op != "param":
+            lines += _wrapped(f"`{name}` is {value}: {pieces[sym]}.")
+        elif sym.op not in ("param", "dtype_of"):
+            lines += _wrapped(f"`{name}` is {'the element type ' * (sym.kind == 'dtype')}{value}.")
+    return lines
+
+
+def _wrapped(text: str, indent: str = "") -> list[str]:
+    lines = textwrap.wrap(
+        text, _WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
+    # Markdown would take a line that starts with an operator for an item of a list, or a quote.
+    for at in range(1, len(lines)):
+        while (words := lines[at].split(None, 1))[1:] and words[0] in ("*", "+", "-", ">", ">=", ">>"):
+            lines[at - 1 : at + 1] = f"{lines[at - 1]} {words[0]}", indent + words[1]
+    return [f"/// {line}" for line in lines]
+
+
+def _shape(axes: Sequence[str]) -> str:
+    return f"`[{', '.join(axes)}]`"
+
+
+def _use(layouts: Layouts, array: str, rank: int | None, entries: Sequence[RustEntry]) -> str:
+    accesses = (each for entry in entries for each in accesses_in(entry.function.body) if each.array == array)
+    verb = _VERBS.get(tuple(sorted({access.writes for access in accesses})))
+    if not (verb and rank):
+        return f"{verb}." if verb else ""
+    outputs = list(filter(None, (entry.ownership.outputs.get(array) for entry in entries if entry.ownership)))
+    axes = layouts.shape(array, rank, next(iter(outputs), None))
+    is_plain = not any(map(is_named, axes)) and not any(each.groups or each.splits for each in outputs)
+    shape = layouts.either_order(array, rank) or (f"rank {rank}" if is_plain else _shape(axes))
+    needs = dict.fromkeys(need for output in outputs for need in _needs(output, axes))
+    return " ".join([f"{shape}, {verb}.", *needs])
+
+
+def _needs(output: OwnedOutput, axes: Sequence[str]) -> list[str]:
+    """What the array must be like for the entry to see it with other axes."""
+    if output.splits:
+        return [
+            f"Axis {axis} must be a multiple of `{in_rust(str(length))}` long, or shorter than that."
+            for axis, length in output.splits[:1]
+        ]
+    merged = (listed([f"`{axes[axis]}`" for axis in group]) for group in output.groups or () if group[1:])
+    return [f"The axes {each} must be contiguous with each other." for each in merged]
+
+
+def _grid(facts: KernelFacts, grid: Sequence[Sym]) -> str:
+    held = block_variables(facts)
+    places = [f"`{names.snake(held[axis])}` along {'xyz'[axis % 3]}" for axis in sorted(held)]
+    formula = in_rust(", ".join(map(str, [*grid, 1, 1][:3])))
+    sentences = [f"`({formula})` in the Python."] * (bool(grid) and len(formula) <= _LONGEST_FORMULA)
+    return " ".join(
+        sentences
+        + ([f"{'A block for each' if sentences else 'a block for each'} {listed(places)}."] if places else [])
+    )
+
+
+def _recompiled(generics: Iterable[Sym], rust_names: Mapping[str, str]) -> list[str]:
+    parts = [part for sym in generics for part in sym.walk()]
+    numbers = {part.name for part in parts if part.op == "param"}
+    inputs = [f"`{name}`" for key, name in rust_names.items() if key in numbers]
+    measures = (part for part in parts if part.op in ("extent_of", "size_of", "stride_of", "blocks"))
+    inputs += dict.fromkeys(f"`{in_rust(str(part))}`" for part in measures)
+    return [f"A new value of {listed(inputs, 'or')} compiles the kernel again."] if inputs else []

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
+from workbench.translate.ownership.pieces import NO_OVERLAP
 from workbench.translate.symbols import Sym
 
-_LONGEST_QUOTE = 30
+_LONGEST_QUOTE = 60
 _RELATIONS = {
     **{"eq": "must be", "ne": "must not be", "lt": "must be less than", "le": "must be at most"},
     **{"gt": "must be more than", "ge": "must be at least"},
@@ -14,6 +15,14 @@ _RELATIONS = {
 def message(condition: Sym, reason: str = "") -> str:
     """`reason` is the rules' own wording. It is kept unless it only repeats a formula."""
     claim = condition.args[-1] if condition.op == "or" else condition
+    if reason.startswith(NO_OVERLAP):
+        terms = [
+            each
+            for each in (condition.args if condition.op == "or" else [condition])
+            if each.op in _RELATIONS
+        ]
+        bounds = [each for each in terms if any(part.op == "blocks" for part in each.walk())] or terms[-1:]
+        return f"{_relation(bounds[0])}, or {reason.replace('must not', 'would', 1)}" if bounds else reason
     match claim.op:
         case "is_power_of_2":
             return f"{_subject(claim.args[0])} must be a power of two"
@@ -22,6 +31,8 @@ def message(condition: Sym, reason: str = "") -> str:
             return f"{listed(inputs)} {'are' if inputs[1:] else 'is'} too large for 32-bit arithmetic"
         case "can_divide":
             return f"the kernel cannot divide by {_subject(claim.args[1])}"
+        case "eq" if condition is claim and reason.startswith("cdiv("):
+            reason = ""
         case "ne" if reason.endswith("must be a 32-bit integer"):
             reason = ""
     return reason or _relation(condition) or f"the host code launches no kernel for this {_of(condition)}"
@@ -45,9 +56,7 @@ def _relation(condition: Sym) -> str | None:
 
 
 def shape_message(array: str, sizes: Sequence[Sym], names: Mapping[Sym, str]) -> str:
-    if all(size in names or size.op in ("param", "value") for size in sizes):
-        return f"{array} must have the shape [{', '.join(names.get(size, str(size)) for size in sizes)}]"
-    return f"the shape of {array} does not fit the other arguments"
+    return f"{array} must have the shape [{', '.join(names.get(size) or _subject(size) for size in sizes)}]"
 
 
 def _subject(sym: Sym) -> str:
@@ -64,5 +73,5 @@ def _inputs(sym: Sym) -> list[str]:
     ]
 
 
-def listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+def listed(words: Sequence[str], last: str = "and") -> str:
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -12,20 +12,15 @@ from workbench.translate.rust import names
 from workbench.translate.rust.host_spelling import RESERVED
 from workbench.translate.rust.launch_arrays import ArraySpeller, needed_when, sizes_of
 from workbench.translate.rust.launch_checks import Arm, Statement, enforced_later, in_order, requirement
-from workbench.translate.rust.launch_docs import launch_docs
+from workbench.translate.rust.launch_docs import launch_docs, safety_docs
 from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.launch_values import name_values
 from workbench.translate.rust.module import EntrySignature, RustModule
 from workbench.translate.simplifying import Demands
 from workbench.translate.spans import steps_of
 from workbench.translate.symbols import TRUE, Sym, choose, dtype_of, known, negate
-from workbench.translate.tree_walks import accesses_in, ops_under
+from workbench.translate.tree_walks import ops_under
 
-_SAFETY = """\
-/// # Safety
-/// As with the Python kernel: no two blocks may write one element, nor read what another writes (atomics
-/// apart), and every access without a bounds check must stay inside its array. Nothing else may use the
-/// written arrays until the launch has ended."""
 _ASSUMED_SAFE = (
     "// SAFETY: the caller rules out races and stray accesses, which is all that the entry asks.",
     "Ok(unsafe { launch.assume_safe() })",
@@ -52,7 +47,11 @@ class LauncherPrinter:
 
     def _element_types(self) -> dict[str, str]:
         shared = {role.name: self._shared_type(role.name) for role in self.roles if not role.rust}
-        capitals = names.Capitals(dict.fromkeys(sym for sym in shared.values() if not sym.known), {})
+        capitals = names.Capitals(
+            dict.fromkeys(sym for sym in shared.values() if not sym.known),
+            {},
+            names.commonest(shared.values()),
+        )
         return {name: sym.value if sym.known else capitals.generic(sym) for name, sym in shared.items()}
 
     def _shared_type(self, array: str) -> Sym:
@@ -92,7 +91,9 @@ class LauncherPrinter:
         allowed = ["#[allow(clippy::too_many_arguments)]"] * (len(parameters) > _MOST_PARAMETERS)
         return [*allowed, f"{head} -> Result<Launch<'a>, LaunchError> {{"]
 
-    def launch(self, facts: KernelFacts) -> list[str]:
+    def launch(self, facts: KernelFacts, grid: Sequence[Sym]) -> list[str]:
+        """`grid` is the host code's, for the docs."""
+        generics = [sym for signature in self.module.signatures for sym in signature.generics]
         body = self._decision(self.port.decision, ())
         lists = [role for role in self.roles if role.kind == "list" and role.name in self.host.used]
         empty = [
@@ -106,7 +107,7 @@ class LauncherPrinter:
             end = [*end[:-1], f"{end[-1]};", *_ASSUMED_SAFE]
         return [
             *self._in_place(),
-            *launch_docs(facts, self.roles, self.entries, self.names),
+            *launch_docs(facts, self.roles, self.entries, self.names, grid, generics),
             *self._contract(),
             *self.signature("launch", self.roles, self.host.used, first="grid: Grid"),
             *empty,
@@ -134,13 +135,8 @@ class LauncherPrinter:
             lines.append("/// An array may be `None` where the constants leave it unused.")
         if any(role.name not in self.host.used for role in self.roles):
             lines.append("/// A parameter that starts with `_` is one that the kernel does not use.")
-        if self.port.is_safe:
-            return ["///", *lines] if lines else []
-        accesses = (access for entry in self.entries for access in accesses_in(entry.function.body))
-        written = {access.array for access in accesses if access.writes}
-        if shared := [f"`{name}`" for key, name in self.names.items() if key in written]:
-            lines.append(f"/// The kernel writes {listed(shared)} through shared references.")
-        return [*(["///", *lines] if lines else []), "///", *_SAFETY.splitlines()]
+        safety = [] if self.port.is_safe else ["///", *safety_docs(self.port, self.names)]
+        return [*(["///", *lines] if lines else []), *safety]
 
     def _decision(self, decision: Decision, path: tuple[Sym, ...]) -> Arm:
         if isinstance(decision, Unsupported):

@@ -18,7 +18,8 @@ from workbench.translate.rust.case_names import case_name, entry_cases
 from workbench.translate.rust.doc_comments import doc_comment
 from workbench.translate.rust.functions import MARK, Callee, FileNames, FunctionPrinter, Line
 from workbench.translate.rust.helper_copies import Copy, copy_name, generalised, reprint
-from workbench.translate.rust.launch_docs import output_docs
+from workbench.translate.rust.launch_docs import generic_docs, output_docs
+from workbench.translate.rust.layouts import Layouts, is_named
 from workbench.translate.rust.spelling import needs_annotation
 from workbench.translate.symbols import Sym, any_of
 from workbench.translate.tree import Function
@@ -57,8 +58,9 @@ def print_module(
 ) -> RustModule:
     name = name or facts.functions[facts.entry].name
     suggested: dict[Sym, str] = {}
+    layouts = Layouts(facts)
     for entry in entries:
-        suggested = entry.findings.names | _operand_types(entry) | suggested
+        suggested = entry.findings.names | _operand_types(entry) | _piece_names(layouts, entry) | suggested
         run_pass(remove_aliases, entry.function)
         run_pass(join_reshapes, entry.function)
         run_pass(return_directly, entry.function, needs_annotation)
@@ -74,8 +76,27 @@ def print_module(
     survey = FileNames(names.Capitals([], {}), reserved=())
     first = _ModulePrinter(facts, roles, survey, name, [])
     first.print(entries)
-    file = FileNames(names.Capitals(survey.generics, suggested), survey.called, hidden=survey.own)
+    main_type = names.commonest(dtype for entry in entries for dtype in entry.variant.dtypes.values())
+    file = FileNames(names.Capitals(survey.generics, suggested, main_type), survey.called, hidden=survey.own)
     return _ModulePrinter(facts, roles, file, name, first.copies).print(entries)
+
+
+def _pieces(layouts: Layouts, entry: RustEntry) -> dict[Sym, tuple[str, str]]:
+    """For each size of a piece, the first output and axis that have it."""
+    found: dict[Sym, tuple[str, str]] = {}
+    for name, output in entry.ownership.outputs.items() if entry.ownership else ():
+        axes = layouts.view(name, entry.variant.rank(name), output)
+        found = {size: (name, axis) for size, axis in zip(output.piece, axes, strict=False)} | found
+    return found
+
+
+def _piece_names(layouts: Layouts, entry: RustEntry) -> dict[Sym, str]:
+    """A size that the Python does not name is named after its axis."""
+    return {
+        size: f"{axis}_per_block"
+        for size, (array, axis) in _pieces(layouts, entry).items()
+        if entry.findings.names.get(size) == f"{array}_piece" and is_named(axis) and axis.isidentifier()
+    }
 
 
 def _operand_types(entry: RustEntry) -> dict[Sym, str]:
@@ -95,6 +116,7 @@ class _ModulePrinter:
         surveyed: Sequence[Copy],
     ) -> None:
         self.facts, self.file, self.name, self.surveyed = facts, file, name, surveyed
+        self.layouts = Layouts(facts)
         self.copies: list[Copy] = []
         self.entry_case = ""
         self.positions = {role.name: position for position, role in enumerate(roles)}
@@ -181,7 +203,13 @@ class _ModulePrinter:
         printer, signature = self._printed(entry.function, entry.variant, [])
         when = " and ".join(f"`{each}`" for each in entry.variant.assumed)
         heading, settings = [f"/// For launches where {when}."] if when else [], self._hints()
-        heading += output_docs(entry)
+        heading += output_docs(self.layouts, entry)
+        pieces = {
+            size: f"a block's share of `{names.variable(array)}` along `{axis}`"
+            for size, (array, axis) in _pieces(self.layouts, entry).items()
+        }
+        declared = {self.file.capitals.generic(sym): sym for sym in self._sorted(printer.generics)}
+        heading += generic_docs(declared, pieces)
         if not entry.ownership:
             heading += ["///"] if heading else []
             heading += ["/// # Safety", "/// As for [`launch`](crate::launch)."]

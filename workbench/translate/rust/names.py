@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
 from workbench.translate.symbols import COMPARISONS, Plain, Sym
@@ -140,10 +141,18 @@ def shortened(words: str) -> str:
     return words if len(words) <= _LONGEST else words[: _LONGEST + 1].rsplit("_", 1)[0]
 
 
+def commonest(dtypes: Iterable[Sym]) -> Sym | None:
+    """The generic element type that more arrays have than any other."""
+    counts = Counter(sym for sym in dtypes if sym.op == "dtype_of").most_common(2)
+    return counts[0][0] if counts[1:] and counts[0][1] > counts[1][1] else None
+
+
 class Capitals:
     """The generics and constants of one file, which share their names across its functions."""
 
-    def __init__(self, generics: Iterable[Sym], suggested: Mapping[Sym, str]) -> None:
+    def __init__(
+        self, generics: Iterable[Sym], suggested: Mapping[Sym, str], main_type: Sym | None = None
+    ) -> None:
         self._taken = set(_RESERVED_CAPITALS)
         self._names: dict[object, str] = {}
         # The source's own parameters choose first.
@@ -152,7 +161,8 @@ class Capitals:
         for sym in ordered:
             base = sym.name if sym.op in ("param", "dtype_of") else suggested.get(sym) or _name_for(sym)
             if sym.kind == "dtype":
-                word = "" if is_only_dtype and sym.op == "dtype_of" else pascal(base).removesuffix("Dtype")
+                is_main = sym == main_type or (is_only_dtype and sym.op == "dtype_of")
+                word = "" if is_main else pascal(base).removesuffix("Dtype")
                 self._add(sym, f"T{word}" if word or sym.op == "dtype_of" else "TCompute", "")
             else:
                 self._add(sym, snake(base).upper() + ("_BITS" if sym.kind == "float" else ""), "_")

@@ -1,0 +1,145 @@
+"""What a kernel's Python says about its arrays and its grid: indices, tile sizes and comments."""
+
+import ast
+import io
+import re
+import textwrap
+import tokenize
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from workbench.model.facts import KernelFacts, PythonFunction, Symbol
+from workbench.translate.evaluate.source import definition_in
+from workbench.translate.rust import names
+
+_ACCESSES = ("load", "store", "gather", "scatter")
+
+
+@dataclass(frozen=True)
+class SourceAccess:
+    """`index` and `tile` are in the order of the array's axes. `tests` has the outcome of each `if` around."""
+
+    array: str
+    index: list[ast.expr]
+    tile: list[ast.expr]
+    tests: frozenset[tuple[str, bool]]
+    # The value of each variable of the function that is assigned once.
+    values: Mapping[str, ast.expr]
+
+
+def source_accesses(facts: KernelFacts) -> list[SourceAccess]:
+    return list(_accesses(facts, facts.entry, {each.name: each.name for each in facts.parameters}, set()))
+
+
+def _accesses(
+    facts: KernelFacts, key: str, arrays: Mapping[str, str], seen: set[str]
+) -> Iterator[SourceAccess]:
+    """A helper is followed only from its first call."""
+    seen.add(key)
+    definition = _definition(facts.functions[key])
+    values = _values(definition)
+    for symbol, call, tests in _calls(facts.functions[key], definition):
+        given = [arrays.get(each.id) if isinstance(each, ast.Name) else None for each in call.args]
+        if symbol.kind == "api" and symbol.name in _ACCESSES and given and given[0]:
+            passed = dict(zip(("array", "index", "shape"), call.args, strict=False))
+            passed |= {each.arg or "": each.value for each in call.keywords}
+            index = _in_order(passed.get("index") or passed.get("indices"), passed.get("order"), values)
+            shape = passed.get("shape") if symbol.name == "load" else None
+            if symbol.name == "store":
+                shape = _reshaped_to(passed.get("tile") or passed.get("shape"), definition)
+            tile = _in_order(shape, passed.get("order"), values)
+            tile = tile if len(tile) == len(index) else []
+            yield SourceAccess(given[0], index, tile, tests, values)
+        elif symbol.kind == "function" and symbol.name in facts.functions.keys() - seen:
+            declared = _definition(facts.functions[symbol.name]).args.args
+            inner = {each.arg: array for each, array in zip(declared, given, strict=False) if array}
+            yield from _accesses(facts, symbol.name, inner, seen)
+
+
+def _in_order(
+    node: ast.expr | None, order: ast.expr | None, values: Mapping[str, ast.expr]
+) -> list[ast.expr]:
+    if isinstance(node, ast.Name) and isinstance(values.get(node.id), ast.Tuple):
+        node = values[node.id]
+    parts = list(node.elts) if isinstance(node, ast.Tuple) else [node] if node else []
+    if order is None:
+        return parts
+    if not re.fullmatch(r"\(\d,[\d, ]*\)", ast.unparse(order)):
+        return []
+    return [part for _, part in sorted(zip(ast.literal_eval(order), parts, strict=False), key=lambda x: x[0])]
+
+
+def _reshaped_to(tile: ast.expr | None, definition: ast.AST) -> ast.expr | None:
+    """The shape that a tile is given in this expression, or in the last assignment to it that gives one."""
+    sources = [tile] if tile else []
+    if isinstance(tile, ast.Name):
+        earlier = (
+            each
+            for each in ast.walk(definition)
+            if isinstance(each, ast.Assign) and each.lineno < tile.lineno
+        )
+        latest_first = sorted(earlier, key=lambda each: -each.lineno)
+        sources = [each.value for each in latest_first if ast.unparse(each.targets[0]) == tile.id]
+    calls = (node for source in sources for node in ast.walk(source) if isinstance(node, ast.Call))
+    return next(
+        (each.args[-1] for each in calls if each.args and ast.unparse(each.func).endswith("reshape")), None
+    )
+
+
+def _definition(function: PythonFunction) -> ast.FunctionDef | ast.Lambda:
+    return definition_in(function.source, function.first_line)
+
+
+def _values(definition: ast.AST) -> dict[str, ast.expr]:
+    nodes = list(ast.walk(definition))
+    stored = [each.id for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)]
+    return {
+        target.id: node.value
+        for node in nodes
+        if isinstance(node, ast.Assign) and isinstance(target := node.targets[0], ast.Name)
+        if stored.count(target.id) == 1
+    }
+
+
+def _calls(
+    function: PythonFunction, definition: ast.AST
+) -> Iterator[tuple[Symbol, ast.Call, frozenset[tuple[str, bool]]]]:
+    waiting: list[tuple[ast.AST, frozenset[tuple[str, bool]]]] = [(definition, frozenset())]
+    while waiting:
+        node, tests = waiting.pop()
+        if isinstance(node, ast.Call) and isinstance(
+            symbol := function.names.get(ast.unparse(node.func)), Symbol
+        ):
+            yield symbol, node, tests
+        for child in reversed(list(ast.iter_child_nodes(node))):
+            if isinstance(node, ast.If) and child is not node.test:
+                waiting.append((child, tests | {(ast.unparse(node.test), child in node.body)}))
+            else:
+                waiting.append((child, tests))
+
+
+def block_variables(facts: KernelFacts) -> dict[int, str]:
+    """The variable that holds the block's place along each axis of the grid, if each read has one."""
+    entry = facts.functions[facts.entry]
+    definition = _definition(entry)
+    reads = {call for symbol, call, _ in _calls(entry, definition) if symbol == Symbol("api", "bid")}
+    held = {}
+    for node in ast.walk(definition):
+        match node:
+            case ast.Assign([ast.Name(name)], ast.Call(args=[ast.Constant(int(axis))]) as call) if (
+                call in reads
+            ):
+                held[axis] = name
+    return held if len(held) == len(reads) else {}
+
+
+def parameter_comments(function: PythonFunction) -> dict[str, str]:
+    """The comments at the ends of the lines that declare one parameter each."""
+    found = {}
+    for token in tokenize.generate_tokens(io.StringIO(textwrap.dedent(function.source)).readline):
+        if token.type == tokenize.INDENT:
+            break
+        declared = re.fullmatch(r"\s*(\w+)(:[^,]*)?,?\s*", token.line[: token.start[1]])
+        if token.type == tokenize.COMMENT and declared:
+            found[declared[1]] = " ".join(names.comment_text(token.string.lstrip("#")).split())
+    return found
