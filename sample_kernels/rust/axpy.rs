@@ -27,11 +27,12 @@ mod kernel {
 
 /// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
 ///
-/// - `x`: read, at element `[offsets]`.
-/// - `y`: read and written, at element `[offsets]`.
+/// - `grid`: `(cdiv(y.shape[0], tile), 1, 1)` in the Python.
+/// - `x`: rank 1, read.
+/// - `y`: rank 1, read and written.
 ///
-/// As with `ct.launch`, the caller sees to it that the shapes and the grid suit each other. A read past an array's
-/// end gives its padding or an undetermined value, and a write there is dropped.
+/// The caller sees to it that the shapes and the grid suit each other. A new value of `tile` compiles the
+/// kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,

@@ -8,10 +8,10 @@ mod kernel {
     use tileport_support::device::*;
 
     #[cutile::entry()]
-    pub fn embedding_kernel<TTable: ElementType, TIds: ElementType, const TOKENS: i32, const TILE: i32>(
-        table: &Tensor<TTable, { [-1, -1] }>,
+    pub fn embedding_kernel<T: ElementType, TIds: ElementType, const TOKENS: i32, const TILE: i32>(
+        table: &Tensor<T, { [-1, -1] }>,
         ids: &Tensor<TIds, { [-1] }>,
-        out: &mut Tensor<TTable, { [TOKENS, TILE] }>,
+        out: &mut Tensor<T, { [TOKENS, TILE] }>,
     ) {
         let band = program_id(0);
         let chunk = program_id(1);
@@ -30,18 +30,19 @@ mod kernel {
 
 /// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
 ///
-/// - `grid`: the kernel's `band` along x and `chunk` along y.
-/// - `table`: read, at element `[rows, columns]`.
-/// - `ids`: read, at tile `[band]`.
-/// - `out`: written, at tile `[band, chunk]`.
+/// - `grid`: `(cdiv(ids.shape[0], tokens), cdiv(table.shape[1], tile), 1)` in the Python. A block for each
+///   `band` along x and `chunk` along y.
+/// - `table`: `[rows, columns]`, read.
+/// - `ids`: `[band]`, read.
+/// - `out`: `[band, chunk]`, written.
 ///
-/// As with `ct.launch`, the caller sees to it that the shapes and the grid suit each other. A read past an array's
-/// end gives its padding or an undetermined value, and a write there is dropped.
-pub fn launch<'a, TTable: DType, TIds: DType>(
+/// The caller sees to it that the shapes and the grid suit each other. A new value of `tokens` or `tile`
+/// compiles the kernel again.
+pub fn launch<'a, T: DType, TIds: DType>(
     grid: Grid,
-    table: &'a impl Array<TTable>,
+    table: &'a impl Array<T>,
     ids: &'a impl Array<TIds>,
-    out: &'a mut impl ArrayMut<TTable>,
+    out: &'a mut impl ArrayMut<T>,
     tokens: i32,
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
@@ -64,10 +65,10 @@ pub fn launch<'a, TTable: DType, TIds: DType>(
 }
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
-pub fn launch_auto<'a, TTable: DType, TIds: DType>(
-    table: &'a impl Array<TTable>,
+pub fn launch_auto<'a, T: DType, TIds: DType>(
+    table: &'a impl Array<T>,
     ids: &'a impl Array<TIds>,
-    out: &'a mut impl ArrayMut<TTable>,
+    out: &'a mut impl ArrayMut<T>,
     tokens: i32,
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {

@@ -11,7 +11,7 @@ mod kernel {
 
     /// All arrays are (batch * heads, sequence, HEAD_SIZE).
     ///
-    /// To match the grid, this sees `out` as `[axis 1, axis 0, axis 2]`.
+    /// `out` is `[heads, length, dim2]`, seen here as `[length, heads, dim2]` to match the grid.
     #[cutile::entry(optimization_hints = (default = (occupancy = 2,),))]
     pub fn flash_attention_kernel<
         T: ElementType,
@@ -75,14 +75,15 @@ mod kernel {
 
 /// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
 ///
-/// - `grid`: the kernel's `band` along x and `head` along y.
-/// - `q`: read, at tile `[head, band, 0]`.
-/// - `k`: read, at tile `[head, step, 0]`.
-/// - `v`: read, at tile `[head, step, 0]`.
-/// - `out`: written, at tile `[head, band, 0]`.
+/// - `grid`: `(cdiv(q.shape[1], tile_q), q.shape[0], 1)` in the Python. A block for each `band` along x and
+///   `head` along y.
+/// - `q`: `[heads, length, head_size]`, read.
+/// - `k`: `[heads, step, head_size]`, read.
+/// - `v`: `[heads, step, head_size]`, read.
+/// - `out`: `[heads, length, dim2]`, written.
 ///
-/// As with `ct.launch`, the caller sees to it that the shapes and the grid suit each other. A read past an array's
-/// end gives its padding or an undetermined value, and a write there is dropped.
+/// The caller sees to it that the shapes and the grid suit each other. A new value of `head_size`, `tile_q`,
+/// `tile_k` or `causal` compiles the kernel again.
 #[allow(clippy::too_many_arguments)]
 pub fn launch<'a, T: DType>(
     grid: Grid,
@@ -113,7 +114,6 @@ pub fn launch<'a, T: DType>(
         .array(q)
         .array(k)
         .array(v)
-        // The kernel sees `out` as [axis 1, axis 0, axis 2].
         .pieces(out, [tile_q, 1, WHOLE])
         .axes(&[&[1], &[0], &[2]])
         .scalar(scale)

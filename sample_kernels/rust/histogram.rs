@@ -20,7 +20,7 @@ mod kernel {
     ) {
         let size = values.shape()[0];
         let last_bin = counts.shape()[0] - 1;
-        // This token keeps the array's accesses in Python's order, from round to round.
+        // Orders the accesses to `values` and `counts`, from round to round.
         let mut values_written = new_token_unordered();
         for chunk in (program_id(0)..ceil_div(size, TILE)).step_by(num_programs(0) as usize) {
             let offsets = arange::<TILE>().plus(chunk * TILE);
@@ -46,15 +46,16 @@ mod kernel {
 
 /// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
 ///
-/// - `values`: read, at element `[offsets]`.
-/// - `counts`: written.
+/// - `values`: rank 1, read.
+/// - `counts`: rank 1, written.
 ///
-/// The kernel writes `counts` through shared references.
+/// A new value of `tile` compiles the kernel again.
+///
+/// This port is unsafe because no safe form was found: an atomic operation needs memory that the blocks share.
 ///
 /// # Safety
-/// As with the Python kernel: no two blocks may write one element, nor read what another writes (atomics
-/// apart), and every access without a bounds check must stay inside its array. Nothing else may use the
-/// written arrays until the launch has ended.
+/// The kernel writes `counts` through shared references. No two blocks may write one element, nor read what
+/// another writes, atomics apart, and nothing else may use that memory until the launch has ended.
 pub unsafe fn launch<'a, T: DType>(
     grid: Grid,
     values: &'a impl Array<T>,

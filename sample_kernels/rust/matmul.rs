@@ -7,8 +7,9 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    /// The blocks take the tiles of `c` in bands of 8 rows, down each column of a band, so that neighbours share their
-    /// inputs in the cache. `mapped_tile` gives a block's tile in each turn.
+    /// The blocks take the tiles of `c` in bands of 8 rows, down each column of a band, so that neighbours share
+    /// their inputs in the cache. `mapped_tile` gives a block's tile in each turn.
+    /// `TOperand` is the element type `tf32 if (a.dtype == f32) else a.dtype`.
     #[cutile::entry()]
     pub fn matmul_kernel<
         T: ElementType,
@@ -38,12 +39,13 @@ mod kernel {
 
 /// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
 ///
-/// - `a`: read, at tile `[row, step]`.
-/// - `b`: read, at tile `[step, column]`.
-/// - `c`: written, at tile `[row, column]`.
+/// - `grid`: `(cdiv(c.shape[0], tile_m) * cdiv(c.shape[1], tile_n), 1, 1)` in the Python.
+/// - `a`: `[rows, step]`, read.
+/// - `b`: `[step, columns]`, read.
+/// - `c`: `[rows, columns]`, written.
 ///
-/// As with `ct.launch`, the caller sees to it that the shapes and the grid suit each other. A read past an array's
-/// end gives its padding or an undetermined value, and a write there is dropped.
+/// The caller sees to it that the shapes and the grid suit each other. A new value of `tile_m`, `tile_n` or
+/// `tile_k` compiles the kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     a: &'a impl Array<T>,

@@ -26,12 +26,12 @@ mod kernel {
 
 /// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
 ///
-/// - `grid`: the kernel's `row` along x.
-/// - `x`: read, at tile `[row, step]`.
-/// - `out`: written, at tile `[row, step]`.
+/// - `grid`: `(x.shape[0], 1, 1)` in the Python. A block for each `row` along x.
+/// - `x`: `[row, step]`, read.
+/// - `out`: `[row, step]`, written.
 ///
-/// As with `ct.launch`, the caller sees to it that the shapes and the grid suit each other. A read past an array's
-/// end gives its padding or an undetermined value, and a write there is dropped.
+/// The caller sees to it that the shapes and the grid suit each other. A new value of `tile` compiles the
+/// kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,

@@ -9,10 +9,10 @@ mod kernel {
 
     /// x is (tokens, heads, 2 * HALF); cos and sin are (tokens, HALF).
     #[cutile::entry()]
-    pub fn rope_kernel<TX: ElementType, TCos: ElementType, const HEADS: i32, const HALF: i32>(
+    pub fn rope_kernel<TX: ElementType, T: ElementType, const HEADS: i32, const HALF: i32>(
         x: &mut Tensor<TX, { [1, HEADS, -1] }>,
-        cos: &Tensor<TCos, { [-1, -1] }>,
-        sin: &Tensor<TCos, { [-1, -1] }>,
+        cos: &Tensor<T, { [-1, -1] }>,
+        sin: &Tensor<T, { [-1, -1] }>,
     ) {
         let token = program_id(0);
         // All heads of a token share its angles.
@@ -43,18 +43,19 @@ mod kernel {
 
 /// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
 ///
-/// - `grid`: the kernel's `token` along x and `group` along y.
-/// - `x`: read and written, at tile `[token, group, 0]` or at tile `[token, group, 1]`.
-/// - `cos`: read, at tile `[token, 0]`.
-/// - `sin`: read, at tile `[token, 0]`.
+/// - `grid`: `(x.shape[0], cdiv(x.shape[1], heads), 1)` in the Python. A block for each `token` along x and
+///   `group` along y.
+/// - `x`: `[tokens, heads, head_size]`, read and written.
+/// - `cos`: `[tokens, head_size]`, read.
+/// - `sin`: `[tokens, head_size]`, read.
 ///
-/// As with `ct.launch`, the caller sees to it that the shapes and the grid suit each other. A read past an array's
-/// end gives its padding or an undetermined value, and a write there is dropped.
-pub fn launch<'a, TX: DType, TCos: DType>(
+/// The caller sees to it that the shapes and the grid suit each other. A new value of `heads` or `half`
+/// compiles the kernel again.
+pub fn launch<'a, TX: DType, T: DType>(
     grid: Grid,
     x: &'a mut impl ArrayMut<TX>,
-    cos: &'a impl Array<TCos>,
-    sin: &'a impl Array<TCos>,
+    cos: &'a impl Array<T>,
+    sin: &'a impl Array<T>,
     heads: i32,
     half: i32,
 ) -> Result<Launch<'a>, LaunchError> {
@@ -77,10 +78,10 @@ pub fn launch<'a, TX: DType, TCos: DType>(
 }
 
 /// [`launch`] with the grid and the sizes worked out as the Python host code does.
-pub fn launch_auto<'a, TX: DType, TCos: DType>(
+pub fn launch_auto<'a, TX: DType, T: DType>(
     x: &'a mut impl ArrayMut<TX>,
-    cos: &'a impl Array<TCos>,
-    sin: &'a impl Array<TCos>,
+    cos: &'a impl Array<T>,
+    sin: &'a impl Array<T>,
     heads: i32,
 ) -> Result<Launch<'a>, LaunchError> {
     require_rank("x", x, 3)?;

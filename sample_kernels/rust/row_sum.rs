@@ -25,12 +25,12 @@ mod kernel {
 
 /// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
 ///
-/// - `grid`: the kernel's `band` along x.
-/// - `x`: read, at tile `[band, step]`.
-/// - `out`: written, at tile `[band]`.
+/// - `grid`: `(cdiv(x.shape[0], rows), 1, 1)` in the Python. A block for each `band` along x.
+/// - `x`: `[band, step]`, read.
+/// - `out`: `[band]`, written.
 ///
-/// As with `ct.launch`, the caller sees to it that the shapes and the grid suit each other. A read past an array's
-/// end gives its padding or an undetermined value, and a write there is dropped.
+/// The caller sees to it that the shapes and the grid suit each other. A new value of `rows` or `tile` compiles
+/// the kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,

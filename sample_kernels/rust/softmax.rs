@@ -13,7 +13,7 @@ mod kernel {
         out: &mut Tensor<T, { [1, -1] }>,
     ) {
         let columns = arange::<TILE>();
-        // This token keeps the array's accesses in Python's order, from round to round.
+        // Orders the stores to `out`, from round to round.
         let mut out_written = new_token_unordered();
         for turn in 0..ceil_div(x.shape()[0] - program_id(0), num_programs(0)) {
             let row = program_id(0) + turn * num_programs(0);
@@ -30,11 +30,11 @@ mod kernel {
 
 /// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
 ///
-/// - `x`: read, at element `[row, columns]`.
-/// - `out`: written, at element `[row, columns]`.
+/// - `x`: `[rows, columns]`, read.
+/// - `out`: `[rows, columns]`, written.
 ///
-/// As with `ct.launch`, the caller sees to it that the shapes and the grid suit each other. A read past an array's
-/// end gives its padding or an undetermined value, and a write there is dropped.
+/// The caller sees to it that the shapes and the grid suit each other. A new value of `tile` compiles the
+/// kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,

@@ -28,13 +28,14 @@ mod kernel {
 
 /// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
 ///
-/// - `grid`: the kernel's `row` along x and `column` along y.
-/// - `gate`: read, at tile `[row, column]`.
-/// - `up`: read, at tile `[row, column]`.
-/// - `out`: written, at tile `[row, column]`.
+/// - `grid`: `(out.shape[0], cdiv(out.shape[1], tile), 1)` in the Python. A block for each `row` along x and
+///   `column` along y.
+/// - `gate`: `[rows, columns]`, read.
+/// - `up`: `[rows, columns]`, read.
+/// - `out`: `[rows, columns]`, written.
 ///
-/// As with `ct.launch`, the caller sees to it that the shapes and the grid suit each other. A read past an array's
-/// end gives its padding or an undetermined value, and a write there is dropped.
+/// The caller sees to it that the shapes and the grid suit each other. A new value of `tile` compiles the
+/// kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     gate: &'a impl Array<T>,

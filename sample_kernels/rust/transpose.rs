@@ -7,7 +7,7 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    /// To match the grid, this sees `out` as `[axis 1, axis 0]`.
+    /// `out` is `[columns, rows]`, seen here as `[rows, columns]` to match the grid.
     #[cutile::entry()]
     pub fn transpose_kernel<T: ElementType, const TILE_M: i32, const TILE_N: i32>(
         x: &Tensor<T, { [-1, -1] }>,
@@ -22,12 +22,13 @@ mod kernel {
 
 /// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
 ///
-/// - `grid`: the kernel's `row` along x and `column` along y.
-/// - `x`: read, at tile `[row, column]`.
-/// - `out`: written, at tile `[column, row]`.
+/// - `grid`: `(cdiv(x.shape[0], tile_m), cdiv(x.shape[1], tile_n), 1)` in the Python. A block for each `row`
+///   along x and `column` along y.
+/// - `x`: `[rows, columns]`, read.
+/// - `out`: `[columns, rows]`, written.
 ///
-/// As with `ct.launch`, the caller sees to it that the shapes and the grid suit each other. A read past an array's
-/// end gives its padding or an undetermined value, and a write there is dropped.
+/// The caller sees to it that the shapes and the grid suit each other. A new value of `tile_m` or `tile_n`
+/// compiles the kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,
@@ -45,7 +46,6 @@ pub fn launch<'a, T: DType>(
         .constant(tile_m)
         .constant(tile_n)
         .array(x)
-        // The kernel sees `out` as [axis 1, axis 0].
         .pieces(out, [tile_m, tile_n])
         .axes(&[&[1], &[0]])
         .align_unit_axes()

@@ -23,13 +23,13 @@ mod kernel {
 
 /// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
 ///
-/// - `grid`: the kernel's `block` along x.
-/// - `a`: read, at tile `[block]`.
-/// - `b`: read, at tile `[block]`.
-/// - `out`: written, at tile `[block]`.
+/// - `grid`: `(cdiv(out.shape[0], tile), 1, 1)` in the Python. A block for each `block` along x.
+/// - `a`: rank 1, read.
+/// - `b`: rank 1, read.
+/// - `out`: rank 1, written.
 ///
-/// As with `ct.launch`, the caller sees to it that the shapes and the grid suit each other. A read past an array's
-/// end gives its padding or an undetermined value, and a write there is dropped.
+/// The caller sees to it that the shapes and the grid suit each other. A new value of `tile` compiles the
+/// kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     a: &'a impl Array<T>,

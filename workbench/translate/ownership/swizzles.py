@@ -115,7 +115,7 @@ def require_walk(
         tiles = on_host("cdiv", Poly.of(Sym("extent_of", "int", (known(axis),), name)), index.size)
         reason = f"{tiles.sym} must be {count.sym}"
         if index.size == ONE:
-            reason = f"{name}.shape[{axis}] must be the kernel's count of matrices, such as its batch size"
+            reason = f"{name}.shape[{axis}] must be the kernel's batch size"
         conditions.require(equal(count, tiles), reason, sites)
         total = total * count if axis or not walk.batch_axis else total
     walked = walk.loop.stop if walk.loop else ranges.blocks(0)

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from itertools import groupby
 
 from workbench.translate.opcodes import Opcode
-from workbench.translate.rust import names
-from workbench.translate.rust.launch_messages import listed
 from workbench.translate.tree import (
     TOKEN,
     Access,
@@ -26,13 +24,14 @@ _MAPPED_TILE = " The output's type deals its tiles out to the blocks, in bands o
 _FIRST_LOAD = " A load's token, `.1`, makes the write further down wait until the load is done."
 
 
-def explain(entry: Function) -> None:
+def explain(entry: Function, spell: Callable[[list[str]], str]) -> None:
+    """`spell` lists arrays by their names in the Rust."""
     for function in list(functions_under(entry)):
         _above_first(function, lambda op: bool(op.options.get("is_shifted")), _OWN_INDICES)
         _above_first(function, lambda op: op.code == Opcode.MAPPED_TILE, _MAPPED_TILE)
         _above_first(function, _is_first_load, _FIRST_LOAD)
         for block in blocks_in(function.body):
-            _explain_chains(block)
+            _explain_chains(block, spell)
 
 
 def _is_first_load(op: Op) -> bool:
@@ -66,16 +65,14 @@ def _ordered_by(starts: list[Set], block: Block) -> list[Access]:
     return found
 
 
-def _explain_chains(block: Block) -> None:
+def _explain_chains(block: Block, spell: Callable[[list[str]], str]) -> None:
     for starts_chain, run in groupby(list(block), _starts_chain):
         if starts_chain:
             starts = [each for each in run if isinstance(each, Set)]
             is_loop = any(isinstance(each, For | While) for each in block[block.index(starts[-1]) :][1:2])
             accesses = _ordered_by(starts, block)
-            arrays = [
-                f"`{names.variable(name)}`" for name in dict.fromkeys(each.array for each in accesses) if name
-            ]
+            arrays = list(dict.fromkeys(each.array for each in accesses if each.array))
             what = "stores" if accesses and all(each.writes for each in accesses) else "accesses"
-            where = f"to {listed(arrays)}" if arrays else "below"
+            where = f"to {spell(arrays)}" if arrays else "below"
             text = f" Orders the {what} {where}{', from round to round' * is_loop}."
             block.insert(block.index(starts[0]), Comment(starts[0].place, text))

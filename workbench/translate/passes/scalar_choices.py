@@ -8,7 +8,8 @@ from workbench.translate.tree_walks import blocks_in, callee, functions_under, h
 
 def separate_choices(entry: Function) -> None:
     for block in [block for function in functions_under(entry) for block in blocks_in(function.body)]:
-        for branch in [each for each in block if isinstance(each, If) and each.constant]:
+        # A branch that ends its block may be an `else if`, whose variables other arms set too.
+        for branch in [each for each in block[:-1] if isinstance(each, If) and each.constant]:
             then, otherwise = _by_variable(branch.then), _by_variable(branch.otherwise)
             if len(then) > 1 and then.keys() == otherwise.keys() and not branch.condition.reads() & set(then):
                 at = block.index(branch)

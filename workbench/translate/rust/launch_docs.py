@@ -13,6 +13,7 @@ from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.layouts import Layouts, in_rust, is_named
 from workbench.translate.rust.source_accesses import block_variables
 from workbench.translate.symbols import Sym
+from workbench.translate.tree import Op
 from workbench.translate.tree_walks import accesses_in, ops_under
 
 _PLANS = "Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`."
@@ -22,6 +23,8 @@ _BANDS = (
     "neighbours share their inputs in the cache. `mapped_tile` gives a block's tile in each turn."
 )
 _VERBS = {(False,): "read", (True,): "written", (False, True): "read and written"}
+_BY_TILE = {Opcode.LOAD, Opcode.STORE, Opcode.ATOMIC_TILE}
+_RAW = (Opcode.AT_OFFSETS, Opcode.SLICE, Opcode.RAW_LOAD, Opcode.RAW_STORE)
 _WIDTH, _LONGEST_FORMULA = 108, 140
 
 
@@ -53,25 +56,23 @@ def safety_docs(port: PortForm, rust_names: Mapping[str, str]) -> list[str]:
         why = f"This port is unsafe because {reason}: {names.comment_text(port.obstacle.cause)}."
     written = {each.array for entry in entries for each in accesses_in(entry.function.body) if each.writes}
     arrays = listed([f"`{name}`" for key, name in rust_names.items() if key in written] or ["the arrays"])
-    codes = {op.code for entry in entries for op in ops_under(entry.function.body)}
+    ops = [op for entry in entries for op in ops_under(entry.function.body)]
+    codes = {op.code for op in ops}
     apart = ", atomics apart" * bool(codes & {Opcode.ATOMIC, Opcode.ATOMIC_TILE})
     rules = [
-        f"The kernel writes {arrays} through shared references. No two blocks may write one element, nor read "
-        f"what another writes{apart}, and nothing else may use that memory until the launch has ended.",
-        *["Each access without a bounds check must stay inside its array."] * _has_unchecked(entries),
+        f"The kernel writes {arrays} through shared references. No two blocks may write one element, nor "
+        f"read what another writes{apart}, and nothing else may use that memory until the launch has ended.",
+        *["Each tile must begin inside its array."] * bool(codes & _BY_TILE),
+        *["Each access without a bounds check must stay inside its array."] * any(map(_is_unchecked, ops)),
     ]
     return [*_wrapped(why), "///", "/// # Safety", *_wrapped(" ".join(rules))]
 
 
-def _has_unchecked(entries: Sequence[RustEntry]) -> bool:
-    """Only a gather or a scatter with its bounds check is sure to stay inside, wherever its index lies."""
-    accesses = (op for entry in entries for op in ops_under(entry.function.body) if op.access)
-    return not all(op.code in _BY_ELEMENT and op.options.get("checked") for op in accesses) or any(
-        op.code == Opcode.SLICE for entry in entries for op in ops_under(entry.function.body)
-    )
-
-
-_BY_ELEMENT = (Opcode.GATHER, Opcode.SCATTER, Opcode.ATOMIC)
+def _is_unchecked(op: Op) -> bool:
+    """Whether the Python may leave an access without its bounds check."""
+    if op.code in (Opcode.HOW, Opcode.MASKED):
+        return not (op.args[-1].code == Opcode.LITERAL and op.args[-1].options["value"])
+    return op.code in _RAW or not (op.options.get("checked", True) and op.options.get("masked", True))
 
 
 def output_docs(layouts: Layouts, entry: RustEntry) -> list[str]:

@@ -15,7 +15,7 @@ _FILLERS = frozenset(
     re.findall(
         r"\w+",
         """idx id ids index indices bid pid off offs offset offsets tile block size start cur current base
-        range i j x y z int""",
+        range step i j x y z int""",
     )
 )
 _SHAPE = re.compile(r"[\[(]([\w *+/,]+)[\])]")
@@ -147,16 +147,25 @@ def _axis_word(access: SourceAccess, axis: int) -> str:
 
 
 def _runs(access: SourceAccess, axis: int, length: str) -> Iterator[str]:
-    """`batch * c`, for an index with the term `batch_idx * C`."""
-    waiting, seen = [access.index[axis]], set()
+    """`batch * c`, for an index whose outermost term is `batch_idx * C`."""
+    waiting, seen, terms = [access.index[axis]], set(), []
     while waiting:
-        match waiting.pop():
+        match node := waiting.pop():
             case ast.Name(name) if name in access.values and name not in seen:
                 seen.add(name)
                 waiting.append(access.values[name])
             case ast.BinOp(left, ast.Add(), right):
                 waiting += [left, right]
-            case ast.BinOp(left, ast.Mult(), right):
-                for count, step in ((left, right), (right, left)):
-                    if in_rust(ast.unparse(step)) == length and _word(count):
-                        yield f"{_word(count)} * {length}"
+            case ast.BinOp(op=ast.Mult()):
+                terms.append(_factors(node))
+    runs = [each for each in terms if length in (in_rust(ast.unparse(factor)) for factor in each[1:])]
+    if runs and all(isinstance(factor, ast.Name) for each in runs for factor in each):
+        count, *steps = max(runs, key=len)
+        if _word(count):
+            yield " * ".join([_word(count), *(in_rust(ast.unparse(step)) for step in steps)])
+
+
+def _factors(node: ast.expr) -> list[ast.expr]:
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
+        return [*_factors(node.left), *_factors(node.right)]
+    return [node]

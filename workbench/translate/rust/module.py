@@ -19,6 +19,7 @@ from workbench.translate.rust.doc_comments import doc_comment
 from workbench.translate.rust.functions import MARK, Callee, FileNames, FunctionPrinter, Line
 from workbench.translate.rust.helper_copies import Copy, copy_name, generalised, reprint
 from workbench.translate.rust.launch_docs import generic_docs, output_docs
+from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.layouts import Layouts, is_named
 from workbench.translate.rust.spelling import needs_annotation
 from workbench.translate.symbols import Sym, any_of
@@ -66,7 +67,7 @@ def print_module(
         run_pass(return_directly, entry.function, needs_annotation)
         run_pass(start_late, entry.function)
         run_pass(place_comments, entry.function)
-        run_pass(explain, entry.function)
+        run_pass(explain, entry.function, _in_prose)
         run_pass(hoist, entry.function, needs_annotation)
         run_pass(declare, entry.function)
         run_pass(reuse_outer_variables, entry.function, needs_annotation)
@@ -81,6 +82,10 @@ def print_module(
     return _ModulePrinter(facts, roles, file, name, first.copies).print(entries)
 
 
+def _in_prose(arrays: list[str]) -> str:
+    return listed([f"`{names.variable(each)}`" for each in arrays])
+
+
 def _pieces(layouts: Layouts, entry: RustEntry) -> dict[Sym, tuple[str, str]]:
     """For each size of a piece, the first output and axis that have it."""
     found: dict[Sym, tuple[str, str]] = {}
@@ -92,11 +97,16 @@ def _pieces(layouts: Layouts, entry: RustEntry) -> dict[Sym, tuple[str, str]]:
 
 def _piece_names(layouts: Layouts, entry: RustEntry) -> dict[Sym, str]:
     """A size that the Python does not name is named after its axis."""
-    return {
-        size: f"{axis}_per_block"
-        for size, (array, axis) in _pieces(layouts, entry).items()
-        if entry.findings.names.get(size) == f"{array}_piece" and is_named(axis) and axis.isidentifier()
-    }
+    found = {}
+    for size, (_, axis) in _pieces(layouts, entry).items():
+        name = f"{axis}_per_block"
+        if size.op == "extent_of":
+            name = (
+                f"{size.name}_{layouts.shape(size.name, entry.variant.rank(size.name))[size.args[0].value]}"
+            )
+        if entry.findings.names.get(size, "").endswith("_piece") and is_named(name) and name.isidentifier():
+            found[size] = name
+    return found
 
 
 def _operand_types(entry: RustEntry) -> dict[Sym, str]:

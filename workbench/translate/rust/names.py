@@ -161,7 +161,9 @@ class Capitals:
         for sym in ordered:
             base = sym.name if sym.op in ("param", "dtype_of") else suggested.get(sym) or _name_for(sym)
             if sym.kind == "dtype":
-                is_main = sym == main_type or (is_only_dtype and sym.op == "dtype_of")
+                is_main = (sym == main_type and "T" not in self._taken) or (
+                    is_only_dtype and sym.op == "dtype_of"
+                )
                 word = "" if is_main else pascal(base).removesuffix("Dtype")
                 self._add(sym, f"T{word}" if word or sym.op == "dtype_of" else "TCompute", "")
             else:

@@ -17,7 +17,7 @@ _ACCESSES = ("load", "store", "gather", "scatter")
 
 @dataclass(frozen=True)
 class SourceAccess:
-    """`index` and `tile` are in the order of the array's axes. `tests` has the outcome of each `if` around."""
+    """`index` and `tile` go by the array's axes. `tests` has the outcome of each `if` around."""
 
     array: str
     index: list[ast.expr]
