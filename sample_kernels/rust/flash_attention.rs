@@ -78,8 +78,8 @@ mod kernel {
 /// - `grid`: `(cdiv(q.shape[1], tile_q), q.shape[0], 1)` in the Python. A block for each `band` along x and
 ///   `head` along y.
 /// - `q`: `[heads, length, head_size]`, read.
-/// - `k`: `[heads, step, head_size]`, read.
-/// - `v`: `[heads, step, head_size]`, read.
+/// - `k`: `[heads, k, head_size]`, read.
+/// - `v`: `[heads, k, head_size]`, read.
 /// - `out`: `[heads, length, dim2]`, written.
 ///
 /// The caller sees to it that the shapes and the grid suit each other. A new value of `head_size`, `tile_q`,

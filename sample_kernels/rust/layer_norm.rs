@@ -61,10 +61,10 @@ mod kernel {
 /// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
 ///
 /// - `grid`: `(x.shape[0], 1, 1)` in the Python. A block for each `row` along x.
-/// - `x`: `[row, step]`, read.
-/// - `weight`: `[step]`, read.
-/// - `bias`: `[step]`, read.
-/// - `out`: `[row, step]`, written.
+/// - `x`: `[row, dim1]`, read.
+/// - `weight`: rank 1, read.
+/// - `bias`: rank 1, read.
+/// - `out`: `[row, dim1]`, written.
 /// - `means`: `[row]`, written.
 /// - `rstds`: `[row]`, written.
 ///

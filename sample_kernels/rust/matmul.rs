@@ -40,8 +40,8 @@ mod kernel {
 /// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
 ///
 /// - `grid`: `(cdiv(c.shape[0], tile_m) * cdiv(c.shape[1], tile_n), 1, 1)` in the Python.
-/// - `a`: `[rows, step]`, read.
-/// - `b`: `[step, columns]`, read.
+/// - `a`: `[rows, k]`, read.
+/// - `b`: `[k, columns]`, read.
 /// - `c`: `[rows, columns]`, written.
 ///
 /// The caller sees to it that the shapes and the grid suit each other. A new value of `tile_m`, `tile_n` or

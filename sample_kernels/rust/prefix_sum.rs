@@ -27,8 +27,8 @@ mod kernel {
 /// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
 ///
 /// - `grid`: `(x.shape[0], 1, 1)` in the Python. A block for each `row` along x.
-/// - `x`: `[row, step]`, read.
-/// - `out`: `[row, step]`, written.
+/// - `x`: `[row, dim1]`, read.
+/// - `out`: `[row, dim1]`, written.
 ///
 /// The caller sees to it that the shapes and the grid suit each other. A new value of `tile` compiles the
 /// kernel again.

@@ -26,7 +26,7 @@ mod kernel {
 /// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
 ///
 /// - `grid`: `(cdiv(x.shape[0], rows), 1, 1)` in the Python. A block for each `band` along x.
-/// - `x`: `[band, step]`, read.
+/// - `x`: `[band, dim1]`, read.
 /// - `out`: `[band]`, written.
 ///
 /// The caller sees to it that the shapes and the grid suit each other. A new value of `rows` or `tile` compiles

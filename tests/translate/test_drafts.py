@@ -53,7 +53,7 @@ def test_names_comments_and_helpers_survive(scale_rows):
 
 
 def test_the_values_of_a_multiple_assignment_are_named_after_their_targets(porting):
-    assert "let next_high = low + high;" in porting("python_forms:fibonacci", (1, ints(1), 5)).draft().rust
+    assert "let new_high = low + high;" in porting("python_forms:fibonacci", (1, ints(1), 5)).draft().rust
 
 
 def test_a_formula_without_a_name_is_named_as_it_is_said(porting):
