@@ -8,7 +8,7 @@ import math
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
 from pathlib import Path
 from queue import SimpleQueue
@@ -75,7 +75,7 @@ def run_operators(
     environment: Mapping[str, str],
     job: Job,
 ) -> Iterator[tuple[int, list[GpuOutcome]]]:
-    """Each operator's position with its outcomes, and then again each that was timed.
+    """Each operator's position with its outcomes as they come, and then again each that was timed.
 
     Most of a comparison is compiling, so several run at once. Nothing else runs while one is timed,
     or searches. The cases of one position either all search, or none does.
@@ -98,11 +98,11 @@ def run_operators(
         pool = stack.enter_context(ThreadPoolExecutor(count))
         stack.callback(stop.cancel)
         searching = {at: cases for at, cases in enumerate(work) if any(each.searches for each in cases)}
-        others, compared = {at: cases for at, cases in enumerate(work) if at not in searching}, {}
-        for at, found in zip(others, pool.map(compare, others.values()), strict=True):
-            compared[at] = found
-            yield at, found[1]
-        for at, (child, outcomes) in compared.items():
+        positions = {pool.submit(compare, cases): at for at, cases in enumerate(work) if at not in searching}
+        for done in as_completed(positions):
+            yield positions[done], done.result()[1]
+        for done, at in positions.items():
+            child, outcomes = done.result()
             pairs = [*zip(work[at], outcomes, strict=True)]
             if timed := next((case for case, each in pairs if case.timed and each.state == "passed"), None):
                 yield at, [child.time(case, each, job) if case is timed else each for case, each in pairs]
