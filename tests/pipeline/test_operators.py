@@ -1,6 +1,7 @@
 """An operator as a unit of a workspace, through the commands themselves."""
 
 import json
+import re
 
 import pytest
 
@@ -89,7 +90,8 @@ def test_its_verdict_and_its_approval_rest_on_its_kernel(project, tmp_path_facto
 
     replace_in(clone.rust, "left + right", "left - right")
     [operator] = tileport("check", clone.root)[1]["operators"]
-    assert operator["verdict"] == "failed" and KERNEL in operator["message"]
+    assert operator["verdict"] == "failed"
+    assert re.search(rf"{KERNEL} \(.*\.py:\d+\) has the verdict failed", operator["message"])
 
 
 def test_a_changed_wrapper_is_offered_as_a_merge_and_leaves_the_kernel_approved(project):

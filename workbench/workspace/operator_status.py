@@ -156,7 +156,8 @@ class OperatorStatus(KernelStatus):
         if lacking := [kernel for kernel in kernels if kernel.verdict != "passed"]:
             verdict = leading_verdict(kernel.verdict for kernel in lacking)
             worst = next(kernel for kernel in lacking if kernel.verdict == verdict)
-            return verdict, f"Its kernel {worst.kernel} has the verdict {verdict}: {worst.message}"
+            named = f"{worst.kernel} ({worst.facts.place})" if worst.facts else worst.kernel
+            return verdict, f"Its kernel {named} has the verdict {verdict}: {worst.message}"
         return self.finding.reliance.verdict, self.finding.reliance.message
 
     def _progress(self, step: Step) -> Progress:
