@@ -139,3 +139,21 @@ def test_changers_and_the_environment_make_a_verdict_stale_but_are_no_values(ope
     assert len({each.fingerprint for each in found}) == 3
     assert len({each.scopes[""]["fingerprint"] for each in found}) == 1
     assert "SHOP_KEPT" in found[0].scopes[""]["variables"]
+
+
+def test_a_default_that_is_drawn_at_import_is_no_value_and_leaves_the_verdict_standing(tmp_path):
+    (tmp_path / "noisy.py").write_text(
+        "import random\n"
+        "import cuda.tile as ct\n"
+        "@ct.kernel\n"
+        "def kernel(x, seed: int, rate: float):\n"
+        "    pass\n"
+        "def drop(x, seed=random.getrandbits(60), *, rate=float('0.5')):\n"
+        "    ct.launch(0, (1,), kernel, (x, seed, rate))\n"
+    )
+    found = []
+    for _ in range(2):
+        with KernelLoader() as loader:
+            found.append(loader.operator_facts(KernelRef("noisy:drop", str(tmp_path))))
+    assert found[0].fingerprint == found[1].fingerprint
+    assert found[0].defaults == {"rate": 0.5}

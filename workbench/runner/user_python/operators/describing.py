@@ -14,6 +14,7 @@ import inspect
 import json
 import linecache
 import os
+import re
 import sys
 from collections.abc import Callable
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
@@ -37,6 +38,7 @@ from .state import Use, mark_state
 _MOST_ITEMS = 4096
 _DEEPEST = 12
 _PASSES = ("forward", "backward")
+_CHANCE = re.compile(r"\b((random|secrets|time|uuid)\.\w+|initial_seed|rand(int|om)?|urandom|getpid)\(")
 
 # What counts of a dictionary, which has a number in the order of reading.
 Entries = Callable[[int, dict[Any, Any]], dict[Any, Any]]
@@ -121,6 +123,16 @@ def _described(module: ModuleType, name: str, reader: "_Reader") -> dict[str, An
 def _declared(function: Any) -> list[str]:
     parameters = inspect.signature(function).parameters.values()
     return [each.name for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+
+
+def _drawn_by_chance(node: ast.FunctionDef) -> set[str]:
+    """The parameters whose defaults come from a random source or a clock."""
+    declared = node.args
+    pairs = (
+        *zip([*declared.posonlyargs, *declared.args][::-1], declared.defaults[::-1], strict=False),
+        *zip(declared.kwonlyargs, declared.kw_defaults, strict=True),
+    )
+    return {each.arg for each, default in pairs if default and _CHANCE.search(ast.unparse(default))}
 
 
 class _Reader:
@@ -236,6 +248,10 @@ class _Reader:
         defaults = scope["defaults"] = dict[str, Any]()
         for each in (p for p in parameters if p.default is not p.empty):
             self._enter(Use(defaults, each.name, code.co_filename, Read((), each.default)))
+        for name in _drawn_by_chance(node) & defaults.keys():
+            # Its value would make each verdict stale at once, and no port may hold it.
+            defaults[name] = _opaque("a default that is drawn anew in each process")
+            self.uses.pop((id(defaults), name))
         scope["names"] = self._names(function, node)
         return key
 
