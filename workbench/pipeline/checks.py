@@ -100,7 +100,8 @@ def judge_rust(
     if isinstance(status, OperatorStatus):
         from workbench.verify.operators.judge import judge_operator
 
-        calls = only(Call, examples)
+        calls, drafted = only(Call, examples), status.snapshot.draft
+        shared["draft"] = drafted.rust if drafted else None
         return judge_operator(status.facts, calls, rust, status.uses, tracer=workspace.tracer, **shared)
     from workbench.verify.judge import judge
 

@@ -5,6 +5,7 @@
 mod input;
 mod json;
 pub mod noting;
+pub mod sketch;
 
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe, Location};
@@ -46,10 +47,12 @@ pub struct Recorder {
     supplied: RefCell<std::vec::IntoIter<DynTensor>>,
     events: RefCell<Vec<String>>,
     forward: RefCell<String>,
+    /// In a sketch, the events' lines are kept apart, so that two texts can give the same trace.
+    lines: Option<RefCell<Vec<i64>>>,
 }
 
 impl Recorder {
-    fn read(input: &mut Input) -> Self {
+    fn read(input: &mut Input, is_sketch: bool) -> Self {
         Self {
             capability: input.take(),
             sm_count: input.take(),
@@ -61,6 +64,7 @@ impl Recorder {
             supplied: RefCell::new(input.take::<Vec<_>>().into_iter()),
             events: RefCell::default(),
             forward: RefCell::new(json::list(&[])),
+            lines: is_sketch.then(RefCell::default),
         }
     }
 
@@ -70,7 +74,12 @@ impl Recorder {
         if events.len() as i64 >= self.most_events {
             panic::panic_any(Endless);
         }
-        let head = [("op", op.json()), ("line", noting::own_line(Location::caller()).json())];
+        let line = noting::own_line(Location::caller());
+        if let Some(lines) = &self.lines {
+            lines.borrow_mut().push(line.unwrap_or(0));
+            return events.push(members.iter().fold(op.to_string(), |text, member| text + " " + &member.1));
+        }
+        let head = [("op", op.json()), ("line", line.json())];
         events.push(object(&[&head, members].concat()));
     }
 
@@ -183,24 +192,44 @@ fn refusal(kind: &str, class: &str, message: &str, line: Option<i64>) -> (&'stat
     )
 }
 
+fn panic_text(cause: &dyn std::any::Any) -> &str {
+    cause.downcast_ref::<String>().map(String::as_str).or(cause.downcast_ref::<&str>().copied()).unwrap_or_default()
+}
+
 /// Answers each line of standard input. `call` gives the operator's result as JSON.
+///
+/// If the program has an argument, the answers are sketches.
 pub fn serve(call: fn(&Recorder, &mut Input) -> Result<String>) {
     panic::set_hook(Box::new(|panic| noting::set_line(panic.location().and_then(noting::own_line))));
+    let is_sketch = std::env::args().len() > 1;
     for line in std::io::stdin().lines().map_while(|line| line.ok()) {
         let mut input = Input::new(&line);
-        let gpu = Recorder::read(&mut input);
+        let gpu = Recorder::read(&mut input, is_sketch);
+        if is_sketch {
+            sketch::start();
+        }
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| call(&gpu, &mut input)));
         let line = noting::take_line();
+        if let Some(lines) = &gpu.lines {
+            let forward = gpu.forward.take();
+            let (ending, trace) = match outcome {
+                Ok(Ok(result)) => ("result", gpu.events.take().join("\n") + &forward + &result),
+                Ok(Err(OpError::Raised(class, message))) => ("raised", gpu.events.take().join("\n") + class + &message),
+                Err(cause) if cause.is::<Endless>() => ("endless", "endless".into()),
+                Err(cause) if panic_text(&*cause).contains("overflow") => ("overflow", "overflow".into()),
+                Ok(Err(OpError::NotPorted(_))) => ("not-ported", "not ported".into()),
+                _ => ("invalid", String::new()),
+            };
+            println!("@tileport {}", sketch::finish(ending, &trace, &lines.borrow(), &forward));
+            continue;
+        }
         let ending = match outcome {
             Ok(Ok(result)) => ("result", result),
             Ok(Err(OpError::Raised(class, message))) => refusal("raised", class, &message, line),
             Ok(Err(OpError::NotPorted(what))) => refusal("not-ported", "", &what, line),
             Ok(Err(error)) => refusal("invalid", "", &error.to_string(), line),
             Err(cause) if cause.is::<Endless>() => refusal("endless", "", "goes on far longer than the Python", line),
-            Err(cause) => {
-                let text = cause.downcast_ref::<String>().map(String::as_str).or(cause.downcast_ref::<&str>().copied());
-                refusal("panic", "", text.unwrap_or_default(), line)
-            }
+            Err(cause) => refusal("panic", "", panic_text(&*cause), line),
         };
         let (events, forward) = (json::list(&gpu.events.borrow()), gpu.forward.take());
         println!("@tileport {}", object(&[("events", events), ("forward", forward), ending]));

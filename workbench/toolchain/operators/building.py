@@ -22,6 +22,7 @@ from workbench.toolchain import cargo
 from workbench.toolchain.operators import guard, own_kernels
 from workbench.toolchain.operators.entry import Entry, Uncallable
 from workbench.toolchain.operators.own_kernels import OwnKernel
+from workbench.toolchain.operators.watching import Watch, watched
 from workbench.toolchain.results import RUST_FILE
 
 _SOURCES = Path(__file__).parents[1] / "operator_rust"
@@ -39,6 +40,7 @@ class OperatorBuild:
     """`program` is None if a diagnostic is an error. `kernels` has each kernel's name by its constant.
 
     `own` has the operator's own kernels by name. They are no part of the program.
+    `watches` are the places that a sketch tells of.
     """
 
     diagnostics: tuple[Diagnostic, ...]
@@ -46,6 +48,7 @@ class OperatorBuild:
     program: Path | None = None
     kernels: Mapping[str, str] = dataclasses.field(default_factory=dict)
     own: Mapping[str, OwnKernel] = dataclasses.field(default_factory=dict)
+    watches: tuple[Watch, ...] = ()
 
 
 def runtime_hash() -> str:
@@ -68,16 +71,20 @@ def build(
     named = {name: kernels[name] for name in sorted(kernels) if kernels[name].constant in rust}
     folder, main = cache / "operators", entry.main(named)
     runtime = digest(_rustc_version(), runtime_hash(), _LIBRARY_ROOT, *_FLAGS)[:32]
-    key, store = digest(runtime, rust, main)[:32], Store(folder / "messages", _KEPT_BYTES)
+    telling, watches = watched(rust)
+    key, store = digest(runtime, rust, telling, main)[:32], Store(folder / "messages", _KEPT_BYTES)
     program, kept = folder / "programs" / key, store.get_json(key)
     if kept is None or (kept["ok"] and not _touched(program)):
         job.say("cargo", f"Compiling {RUST_FILE}")
         with _writing_in(folder):
             arguments = ["main.rs", f"--extern=tileport_runtime={_library(folder, runtime, job)}"]
-            # Whatever rustc has to say, it says again of the file as it is written.
-            for text in dict.fromkeys([_with_noted_errors(rust), rust]):
+            ok = False
+            # Whatever rustc has to say, it says again of the file as it is written. The first program stays.
+            for text in dict.fromkeys([_with_noted_errors(telling), _with_noted_errors(rust), rust]):
+                if ok and text != rust:
+                    continue
                 files = {"main.rs": main.encode(), RUST_FILE: text.encode(errors="replace")}
-                ok, said = _rustc(files, arguments, program, job)
+                ok, said = _rustc(files, arguments, None if ok else program, job)
                 if ok and not _diagnostics(said, rust, entry):
                     break
             kept = {"ok": ok, "messages": [dataclasses.asdict(message) for message in said]}
@@ -85,7 +92,7 @@ def build(
     found = _diagnostics([cargo.Message(**message) for message in kept["messages"]], rust, entry)
     names = {use.constant: name for name, use in named.items()}
     return OperatorBuild(
-        found, entry, program if kept["ok"] else None, names, {each.kernel: each for each in own}
+        found, entry, program if kept["ok"] else None, names, {each.kernel: each for each in own}, watches
     )
 
 
@@ -140,15 +147,21 @@ def _library(folder: Path, key: str, job: Job) -> Path:
 
 
 def _rustc(
-    files: Mapping[str, bytes], arguments: Sequence[str], output: Path, job: Job
+    files: Mapping[str, bytes], arguments: Sequence[str], output: Path | None, job: Job
 ) -> tuple[bool, list[cargo.Message]]:
+    """Without an `output`, it only checks."""
     with tempfile.TemporaryDirectory(prefix="tileport-") as name:
         scratch = Path(name)
         for path, data in files.items():
             write_atomically(scratch / path, data)
-        command = [cargo.find("rustc"), *arguments, *_FLAGS, "-o", output.name]
+        command = [
+            cargo.find("rustc"),
+            *arguments,
+            *_FLAGS,
+            *(("-o", output.name) if output else ["--emit=metadata"]),
+        ]
         finished = run_limited(command, _SECONDS, job, scratch, os.environ)
-        if finished.ok:
+        if finished.ok and output:
             write_atomically(output, (scratch / output.name).read_bytes(), mode=0o755)
             trim(output.parent, _KEPT_BYTES)
     records = [json.loads(line) for line in finished.stderr_text.split("\n") if line.startswith("{")]

@@ -3,8 +3,9 @@
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+from workbench.base import processes
 from workbench.base.jobs import Job
 from workbench.base.time_limits import run_limited
 from workbench.model.calls import CallArray, CallValue, DtypeValue, Fields, Items
@@ -63,6 +64,20 @@ class Recording:
     refusal: Refusal | None = None
 
 
+class Sketch(NamedTuple):
+    """A call in brief. Two ports that do just the same have one `digest`. `lines` are those of the events.
+
+    A turn is twice the number of a watch, plus 1 if its test held. A pair is a watch with its two numbers.
+    """
+
+    ending: Literal["result", "raised", "invalid", "not-ported", "overflow", "endless"]
+    digest: int
+    lines: list[int]
+    turns: list[int]
+    pairs: list[tuple[int, float, float]]
+    forward: list[Any]
+
+
 def spelled(kind: Type, value: CallValue) -> str:
     """The value as the program reads one of this type. Fields go by their Rust names. Raises CannotHold."""
     return " ".join(map(str, _words(kind, value)))
@@ -70,12 +85,9 @@ def spelled(kind: Type, value: CallValue) -> str:
 
 def record(build: OperatorBuild, requests: Sequence[Request], job: Job) -> list[Recording]:
     """A call that hangs or ends the program is the last to get an answer."""
-    assert build.program
     if not requests:
         return []
-    command = ["/bin/sh", "-c", f'ulimit -v {_MOST_KILOBYTES} 2> /dev/null; exec "$0"', str(build.program)]
-    seconds, lines = _SECONDS + _SECONDS_FOR_EACH * len(requests), "".join(map(_line, requests))
-    finished = run_limited(command, seconds, job, build.program.parent, {}, lines.encode())
+    finished = _run(build, [*map(line_of, requests)], job)
     recordings = [_recording(answer, build) for answer in read_answers(finished.stdout_text)]
     if len(recordings) < len(requests):
         said = finished.stderr_text.strip().partition("\n")[0]
@@ -86,7 +98,24 @@ def record(build: OperatorBuild, requests: Sequence[Request], job: Job) -> list[
     return recordings
 
 
-def _line(request: Request) -> str:
+def sketch(build: OperatorBuild, lines: Sequence[str], job: Job) -> list[Sketch]:
+    """`lines` come from `line_of`. The answers end before a call that hangs or ends the program."""
+    return [Sketch(*answer) for answer in read_answers(_run(build, lines, job, "sketch").stdout_text)]
+
+
+def _run(build: OperatorBuild, lines: Sequence[str], job: Job, *arguments: str) -> processes.Finished:
+    assert build.program
+    script = f'ulimit -v {_MOST_KILOBYTES} 2> /dev/null; exec "$0" "$@"'
+    command, seconds = (
+        ["/bin/sh", "-c", script, str(build.program)],
+        _SECONDS + _SECONDS_FOR_EACH * len(lines),
+    )
+    return run_limited(
+        [*command, *arguments], seconds, job, build.program.parent, {}, "".join(lines).encode()
+    )
+
+
+def line_of(request: Request) -> str:
     words: list[object] = [*request.capability, request.sm_count, request.choice]
     words += [request.first_buffer, request.most_events, int(request.with_glue), len(request.reads)]
     for value in request.reads:

@@ -12,12 +12,15 @@ from workbench.toolchain.operators.entry import Uncallable
 from workbench.toolchain.operators.recording import CannotHold, Recording, Request, spelled
 from workbench.toolchain.operators.signature import Type
 from workbench.translate.operators.parameters import rust_names
+from workbench.verify.operators.paths import GRADIENTS
 from workbench.verify.operators.results import has_forward_result
+from workbench.verify.operators.specimens import Specimen
 from workbench.verify.operators.tried import Tried
 from workbench.verify.operators.wording import value_text
 
 # A port may store what the Python fuses, and choose where the Python remembers.
 _EVENTS_FOR_ONE, _SPARE_EVENTS = 4, 200
+_BEYOND_ALL_BUFFERS = 1 << 20
 
 
 class Binding:
@@ -26,7 +29,9 @@ class Binding:
     ) -> None:
         """Any of the code's `texts` may be a key of `**kwargs`. Raises Uncallable."""
         assert build.entry
-        self._build, self._entry, self.own = build, build.entry, build.own
+        self.build, self._entry, self.own = build, build.entry, build.own
+        # Each value is held, so that its id stays its own.
+        self._spelled: dict[tuple[int, int], tuple[CallValue, str]] = {}
         declared = [each.name for each in facts.parameters]
         known = rust_names([*declared, *(name for call in calls for name in call.args)])
         by_rust = {rust_names([text])[text]: text for text in texts if text.isidentifier()} | {
@@ -34,6 +39,7 @@ class Binding:
         }
         by_rust = {rust.lstrip("_"): name for rust, name in by_rust.items()} | by_rust
         self.results = [known[name] for name in declared] if facts.is_backward else []
+        self._gradients = self._entry.gradients
         self.kinds: dict[str, Type] = {}
         for parameter, kind in self._entry.parameters.items():
             if (name := by_rust.get(parameter, by_rust.get(parameter.lstrip("_")))) is None:
@@ -61,10 +67,9 @@ class Binding:
                 raise CannotHold(
                     f"{name} is {value_text(value)}, which the Rust's `{kind.text}` cannot hold"
                 ) from None
-        digits = re.sub(r"\D", "", experiment.arch)
         return Request(
             " ".join(words),
-            (int(digits[:-1]), int(digits[-1])),
+            _capability(experiment.arch),
             experiment.sm_count,
             choice=experiment.choices[0] if experiment.choices else 0,
             reads=[event["value"] for event in events if event["op"] == "read"],
@@ -73,6 +78,33 @@ class Binding:
             most_events=_EVENTS_FOR_ONE * len(events) + _SPARE_EVENTS + 10_000 * bool(tried.trace.failure),
             with_glue=glue,
         )
+
+    def line(self, call: Specimen, most_events: int) -> str:
+        """For a sketch. Supplied functions answer as they did for the call's origin. Raises CannotHold."""
+        words = [self._spell(kind, call.args.get(name)) for name, kind in self.kinds.items()]
+        if self._entry.backward:
+            kinds = self._gradients
+            words += [
+                "1",
+                *(self._spell(kind, call.values.get((GRADIENTS, at))) for at, kind in enumerate(kinds)),
+            ]
+        conditions = call.conditions
+        request = Request(
+            " ".join(words),
+            _capability(conditions["arch"]),
+            conditions["sm_count"],
+            choice=(*conditions["choices"], 0)[0],
+            reads=conditions["reads"],
+            supplied=[event["out"] for event in call.origin.trace.events if event["op"] == "supplied"],
+            first_buffer=_BEYOND_ALL_BUFFERS,
+            most_events=most_events,
+        )
+        return recording.line_of(request)
+
+    def _spell(self, kind: Type, value: CallValue) -> str:
+        if (key := (id(kind), id(value))) not in self._spelled:
+            self._spelled[key] = value, spelled(kind, _in_rust_names(value))
+        return self._spelled[key][1]
 
     def record(
         self, all_tried: Iterable[Tried], job: Job, glue: bool = False
@@ -87,8 +119,13 @@ class Binding:
                 results.append(
                     (tried, str(error) or "a supplied function gives an array that no port can hold")
                 )
-        recordings = recording.record(self._build, [request for _, request in held], job)
+        recordings = recording.record(self.build, [request for _, request in held], job)
         return results + [(tried, recorded) for (tried, _), recorded in zip(held, recordings, strict=False)]
+
+
+def _capability(arch: str) -> tuple[int, int]:
+    digits = re.sub(r"\D", "", arch)
+    return int(digits[:-1]), int(digits[-1])
 
 
 def _in_rust_names(value: CallValue) -> CallValue:

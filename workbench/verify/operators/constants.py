@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from tree_sitter import Node
+
 from workbench.base import rust_syntax
 from workbench.base.python_syntax import parse_excerpt
 from workbench.base.rust_syntax import text_of
@@ -92,6 +94,18 @@ def _step_in(node: ast.AST) -> ast.expr | None:
     return None
 
 
+def _number_in(token: Node) -> Iterator[int | float]:
+    with contextlib.suppress(ValueError):
+        digits = re.sub(r"_|[iuf](8|16|32|64|size)$", "", text_of(token))
+        yield float(digits) if token.type == "float_literal" else int(digits, 0)
+
+
+def rust_literals(rust: str) -> set[int | float]:
+    tokens = rust_syntax.tokens(rust_syntax.parse(rust))
+    literals = (each for each in tokens if each.type in ("integer_literal", "float_literal"))
+    return {number for each in literals for number in _number_in(each) if number <= _LARGEST}
+
+
 def rust_constants(rust: str) -> Constants:
     """Only those of named constants, conditions and patterns. A table of configurations has too many."""
     values: list[object] = []
@@ -103,10 +117,7 @@ def rust_constants(rust: str) -> Constants:
         if token.type == "string_literal":
             values.append(word[1:-1])
         elif token.type in ("integer_literal", "float_literal") and telling & {before, after}:
-            with contextlib.suppress(ValueError):
-                digits = re.sub(r"_|[iuf](8|16|32|64|size)$", "", word)
-                number = float(digits) if token.type == "float_literal" else int(digits, 0)
-                values.append(-number if before == "-" else number)
+            values += [-number if before == "-" else number for number in _number_in(token)]
         elif before == "::" and (row := BY_RUST_NAME.get(word.lower())):
             dtypes.append(row.name)
     return Constants.of(values, dtypes)

@@ -177,7 +177,7 @@ def _as_indices(fill: Fill, former: int, extent: int) -> Fill:
 
 
 def _altered(values: _Values, change: Change) -> dict[Path, CallValue]:
-    alter = {"rank": _ranked, "dtype": _typed, "grad": _marked, "layout": _laid}[change.kind]
+    alter = {"rank": _ranked, "dtype": typed, "grad": _marked, "layout": laid}[change.kind]
     arrays = ((path, values.get(path)) for path in change.target)
     return {path: alter(array, change.value) for path, array in arrays if isinstance(array, CallArray)}
 
@@ -191,7 +191,7 @@ def _ranked(array: CallArray, how: Any) -> CallArray:
     return shaped(array, other[how])
 
 
-def _typed(array: CallArray, dtype: Any) -> CallArray:
+def typed(array: CallArray, dtype: Any) -> CallArray:
     fill = Fill() if dtype in FLOATS else Fill(range=(0, min(integer_limits(dtype)[1], 3)))
     return replace(array, dtype=dtype, fill=fill, requires_grad=array.requires_grad and dtype in FLOATS)
 
@@ -200,7 +200,7 @@ def _marked(array: CallArray, requires_grad: Any) -> CallArray:
     return replace(array, requires_grad=requires_grad and array.dtype in FLOATS)
 
 
-def _laid(array: CallArray, how: Any) -> CallArray:
+def laid(array: CallArray, how: Any) -> CallArray:
     shape, axes = array.shape, list(range(len(array.shape)))
     order = {"transposed": axes[:-2] + axes[-2:][::-1], "reversed": axes[::-1]}.get(how, axes)
     strides = _packed((*shape[:-1], shape[-1] + 3) if how == "padded" and shape else shape, order)

@@ -24,11 +24,12 @@ from workbench.toolchain import glue
 from workbench.toolchain.toolchain import Toolchain
 from workbench.verify.operators import coverage, shrinking
 from workbench.verify.operators.constants import rust_constants
+from workbench.verify.operators.fuzzing import Fuzzer, Port
 from workbench.verify.operators.joining import lacking, launches_of
 from workbench.verify.operators.pairing import is_own
 from workbench.verify.operators.render import shown
 from workbench.verify.operators.rust_thresholds import bisected
-from workbench.verify.operators.search import Search
+from workbench.verify.operators.search import Search, misfits
 from workbench.verify.operators.trials import Outcome, Trials
 from workbench.verify.operators.tried import Tried, trace_draws
 from workbench.verify.operators.values import USUAL_FLOATS
@@ -37,6 +38,9 @@ from workbench.verify.options import Options
 from workbench.verify.render import mismatch_headline
 
 _EFFORT = 1200
+# Calls for the Rust alone, and how many of each sort of them the Python may get.
+_FUZZING_A_DRAFT, _FUZZING_ALONE, _FUZZING_AN_EDIT = (1500, 40), (8000, 300), (20_000, 200)
+_QUICKER = 6
 _LISTED_GAPS, _FEW_CHANGES = 3, 4
 
 
@@ -55,7 +59,12 @@ def _is_usual(outcome: Outcome) -> bool:
 
 
 class Examination:
-    def __init__(self, trials: Trials, rust: str, options: Options, toolchain: Toolchain) -> None:
+    """`draft` is the rules' own port, if there is one that takes the same calls."""
+
+    def __init__(
+        self, trials: Trials, rust: str, draft: Port | None, options: Options, toolchain: Toolchain
+    ) -> None:
+        self._draft = draft
         self._trials, self._study, self._binding = trials, trials.study, trials.binding
         self._rust, self._options, self._toolchain = rust, options, toolchain
 
@@ -78,6 +87,8 @@ class Examination:
         ):
             verdict = "original-fails"
         drawn = list(self._drawn()) if verdict == "passed" and self._options.derive else []
+        is_open = drawn and drawn[-1].verdict != "failed"
+        fuzzed = list(self._fuzzed([*given, *drawn])) if is_open else []
         checks: dict[str, CheckState] = {**dict.fromkeys(CHECKS, "skipped"), "cargo": "passed"}
         checks["cpu"] = "passed" if verdict == "passed" else "skipped"
         report = OperatorReport(
@@ -90,11 +101,12 @@ class Examination:
             ),
             quick=self._options.quick,
         )
-        if failed := [each for each in (*counted, *drawn) if each.verdict == "failed"]:
+        if failed := [each for each in (*counted, *drawn, *fuzzed) if each.verdict == "failed"]:
             return self._failure(report, min(failed, key=lambda each: each.tried.elements), bool(drawn))
         report = replace(report, made=self._all_made(given, drawn))
         if verdict == "passed" and self._options.derive:
-            report = self._covered(report, given, drawn)
+            # Own kernels are run on numbers only for the drawn calls.
+            report = self._covered(report, given, drawn if self._binding.own else [*drawn, *fuzzed])
         if verdict == "passed" and self._binding.own:
             report = self._with_own_kernels(report, given, drawn)
         if report.verdict != "passed" or self._options.quick or not self._options.derive:
@@ -167,6 +179,25 @@ class Examination:
             yield outcome
             if outcome.verdict == "failed":
                 return
+
+    def _fuzzed(self, known: Sequence[Outcome]) -> Iterator[Outcome]:
+        """Until the first that fails."""
+        study, ports = self._study, [Port(self._rust, self._binding.build)]
+        effort, most = _FUZZING_A_DRAFT if self._draft else _FUZZING_ALONE
+        if self._draft and self._draft.build is not self._binding.build:
+            ports, (effort, most) = [*ports, self._draft], _FUZZING_AN_EDIT
+        if self._options.quick:
+            effort, most = effort // _QUICKER, most // _QUICKER
+        words = study.vocabulary({name: [kind] for name, kind in self._binding.kinds.items()})
+        fuzzer = Fuzzer(ports, self._binding, words, study.job)
+        for draws in fuzzer.picks([each.tried for each in known], effort, most):
+            traced = [
+                each for each in trace_draws(draws, study.trace) if each.is_traced and not misfits(each)
+            ]
+            for outcome in self._trials.outcomes(traced):
+                yield outcome
+                if outcome.verdict == "failed":
+                    return
 
     def _made(self, outcomes: Iterable[Outcome]) -> Iterator[Launch]:
         for each in outcomes:

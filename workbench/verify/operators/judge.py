@@ -24,9 +24,11 @@ from workbench.verify.conditions import conditions_of
 from workbench.verify.cpu.worker_pool import engine_hash
 from workbench.verify.operators.binding import Binding
 from workbench.verify.operators.examination import Examination
+from workbench.verify.operators.fuzzing import Port
 from workbench.verify.operators.study import Study
 from workbench.verify.operators.trials import Trials
 from workbench.verify.options import Options
+from workbench.verify.render import short_place
 
 _NO_LINES: Mapping[int, Place] = MappingProxyType({})
 
@@ -42,10 +44,14 @@ def judge_operator(
     toolchain: Toolchain | None = None,
     line_map: Mapping[int, Place] = _NO_LINES,
     not_ported: Sequence[Place] = (),
+    draft: str | None = None,
     options: Options | None = None,
     job: Job | None = None,
 ) -> OperatorReport:
-    """A bad port gives a report, never an exception. Several may be judged at once, from threads."""
+    """A bad port gives a report, never an exception. Several may be judged at once, from threads.
+
+    `draft` is the rules' Rust. It only helps to find calls.
+    """
     started, options, job = time.monotonic(), options or Options(), job or Job()
     toolchain = toolchain or Toolchain()
     study = Study(facts, calls, tracer, loader, (*options.archs, DEFAULT_ARCH)[0], options.seed, job)
@@ -71,11 +77,16 @@ def judge_operator(
             sorted(line_map.items()),
             tools,
             asked,
+            draft,
         )
         purpose += (build.own, options.archs) * bool(build.own)
-        report = study.kept(
-            purpose, Examination(Trials(study, binding, line_map), rust, options, toolchain).report
-        )
+        trials = Trials(study, binding, line_map)
+
+        def examined() -> OperatorReport:
+            port = _beside(Port(rust, build), draft, kernels, study, toolchain) if options.derive else None
+            return Examination(trials, rust, port, options, toolchain).report()
+
+        report = study.kept(purpose, examined)
     else:
         verdicts = tuple(
             LaunchReport(index, "failed", "the port does not build") for index in range(len(calls))
@@ -88,15 +99,30 @@ def judge_operator(
         job.emit(found)
     for check in CHECKS[1:]:
         job.emit(CheckChanged(check, report.checks[check]))
+    not_run = tuple(place for place in report.not_run if place not in not_ported)
+    unseen = f"no call ran {', '.join(map(short_place, not_run))}, so the Rust for that is unchecked"
     return replace(
         report,
+        warnings=(*report.warnings, *[unseen] * bool(not_run and report.verdict == "passed")),
         safe=bool(binding) and not rust_syntax.unsafe_lines(rust),
         diagnostics=(*diagnostics, *report.diagnostics),
         not_ported=tuple(sorted({*report.not_ported, *not_ported})),
-        not_run=tuple(place for place in report.not_run if place not in not_ported),
+        not_run=not_run,
         conditions=conditions_of(toolchain, options),
         seconds=time.monotonic() - started,
     )
+
+
+def _beside(
+    port: Port, draft: str | None, kernels: Mapping[str, KernelUse], study: Study, toolchain: Toolchain
+) -> Port | None:
+    """The draft, if it builds and reads a call as the port does. The port itself, if it is the draft."""
+    if draft is None or rust_syntax.code_of(draft) == rust_syntax.code_of(port.rust):
+        return None if draft is None else port
+    build = building.build(draft, kernels, study.facts.is_backward, toolchain.cache, study.job)
+    entries = [each for each in (build.entry, port.build.entry) if each and build.program]
+    taken = [([*each.parameters.values()], each.gradients) for each in entries]
+    return Port(draft, build) if taken and taken[0] == taken[1] else None
 
 
 def _build_message(diagnostics: Sequence[Diagnostic]) -> str:

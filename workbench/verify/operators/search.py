@@ -35,7 +35,7 @@ def _features(tried: Tried) -> set[Hashable]:
     return found | {(event["op"], event["line"], event.get("kernel")) for event in trace.events}
 
 
-def _misfits(tried: Tried) -> bool:
+def misfits(tried: Tried) -> bool:
     """A list or dictionary of our making may stand where the Python wants another class."""
     failure, changes = tried.trace.failure, tried.draw.changes
     is_odd = failure and failure.kind == "refused" and failure.cls in ("TypeError", "AttributeError")
@@ -139,7 +139,7 @@ class Search:
         new = {key: draw for draw in draws if (key := draw.key) not in self._results}
         results = trace_draws(new.values(), tracing)
         self._results |= {each.draw.key: each for each in results}
-        kept = [each for each in results if each.is_traced and not _misfits(each)]
+        kept = [each for each in results if each.is_traced and not misfits(each)]
         self.tried += kept
         self._note(kept)
 

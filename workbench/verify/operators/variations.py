@@ -16,8 +16,8 @@ from workbench.verify.operators.values import USUAL_FLOATS, USUAL_INTEGERS, Valu
 from workbench.verify.operators.views import views_in
 
 # One of each generation comes first.
-_ARCHS = ("sm_80", "sm_100", "sm_120", "sm_86", "sm_89", "sm_90", "sm_103", "sm_110", "sm_121")
-_SM_COUNTS = (108, 1, 7, 46, 148)
+ARCHS = ("sm_80", "sm_100", "sm_120", "sm_86", "sm_89", "sm_90", "sm_103", "sm_110", "sm_121")
+SM_COUNTS = (108, 1, 7, 46, 148)
 # How many of the layouts tell something new at each rank.
 _LAYOUTS_BY_RANK = (1, 3, 5, 6)
 _MOST_READS, _MOST_ITEMS, _MOST_PAIRS, _MOST_TEXTS = 6, 3, 6, 8
@@ -58,7 +58,7 @@ class Variations:
         for path, value in (*self._values.items(), *absent.items()):
             if path[0] != GRADIENTS and _is_early(path):
                 yield from _each("value", (path,), values.instead_of(path, value), but=value)
-        yield from _each("arch", (), _ARCHS, but=self._experiment.arch)
+        yield from _each("arch", (), ARCHS, but=self._experiment.arch)
         floats = {
             path: each for path, each in self._arrays.items() if each.dtype in FLOATS and path[0] != GRADIENTS
         }
@@ -107,7 +107,7 @@ class Variations:
             yield from _each("rank", paths, RANKS)
         for path in self._singles:
             yield from _each("rank", (path,), ("more", "fewer", "swapped"))
-        yield from _each("sm_count", (), _SM_COUNTS)
+        yield from _each("sm_count", (), SM_COUNTS)
 
     def forms(self) -> Iterator[Change]:
         """Element types and layouts, together and singly."""
@@ -134,7 +134,7 @@ class Variations:
         for sites, value in knobs(self._experiment).items():
             if not set(sites) & set(own):
                 yield Change("extent", sites, 2 * value)
-        yield Change("sm_count", (), _SM_COUNTS[0])
+        yield Change("sm_count", (), SM_COUNTS[0])
 
     def _alike(self, key: Callable[[CallArray], object]) -> list[tuple[Path, ...]]:
         groups: dict[object, list[Path]] = {}
