@@ -31,6 +31,10 @@ CALLS = {
         },
         "gradients": [array(16, 16)],
     },
+    "heads": {
+        "operator": "wrappers:heads",
+        "args": {"x": array(3, 64), "queries": 4, "keys": 2, "size": 8},
+    },
     "counting": {"operator": "wrappers:counting", "args": {"x": array(16, 16)}},
     "configured": {
         "operator": "wrappers:configured",

@@ -153,7 +153,10 @@ def test_a_parameter_that_was_always_none_may_be_left_out(operators):
     edit = "    bias: Option<&DynTensor>,\n", "", "Some(bias) = bias", "Some(bias) = None::<&DynTensor>"
     report = operators.judge("scale_rows", *edit, options=TRACES_ONLY)
     assert (report.verdict, report.not_run) == ("passed", (place_of("* 0.5 + bias"),))
-    assert report.warnings == ("the Rust has no parameter for `bias`, and takes it as None",)
+    assert report.warnings == (
+        "the Rust has no parameter for `bias`, and takes it as None",
+        f"no call ran wrappers.py:{report.not_run[0].line}, so the Rust for that is unchecked",
+    )
 
 
 @pytest.mark.parametrize(

@@ -101,3 +101,12 @@ def configured(xs, config, order=None, **kwargs):
     for index in order or range(len(xs)):
         ct.launch(torch.cuda.current_stream(), (1,), wide_kernel, (xs[index], xs[0][0], outs[index], tile))
     return {"outs": outs, "tile": tile}
+
+
+def heads(x, queries, keys, size):
+    if x.shape[1] != (queries + 2 * keys) * size:
+        raise ValueError("the width does not fit")
+    out = torch.empty_like(x)
+    tile = 128 if size >= 128 and keys == 1 and x.shape[0] > 16 else 16
+    ct.launch(torch.cuda.current_stream(), (1,), wide_kernel, (x, x, out, tile))
+    return out

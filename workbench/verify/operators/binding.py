@@ -80,7 +80,7 @@ class Binding:
         )
 
     def line(self, call: Specimen, most_events: int) -> str:
-        """For a sketch. Supplied functions answer as they did for the call's origin. Raises CannotHold."""
+        """For a sketch. Raises CannotHold."""
         words = [self._spell(kind, call.args.get(name)) for name, kind in self.kinds.items()]
         if self._entry.backward:
             kinds = self._gradients
@@ -95,7 +95,7 @@ class Binding:
             conditions["sm_count"],
             choice=(*conditions["choices"], 0)[0],
             reads=conditions["reads"],
-            supplied=[event["out"] for event in call.origin.trace.events if event["op"] == "supplied"],
+            supplied=call.supplied,
             first_buffer=_BEYOND_ALL_BUFFERS,
             most_events=most_events,
         )

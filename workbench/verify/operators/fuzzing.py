@@ -6,7 +6,7 @@ Beside an edited port runs the rules' draft, so that calls on which they differ 
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 from workbench.base.jobs import Job
@@ -14,7 +14,7 @@ from workbench.toolchain.operators import recording
 from workbench.toolchain.operators.building import OperatorBuild
 from workbench.toolchain.operators.recording import CannotHold, Sketch
 from workbench.verify.operators.binding import Binding
-from workbench.verify.operators.constants import rust_literals
+from workbench.verify.operators.constants import Constants, rust_constants, rust_literals
 from workbench.verify.operators.draws import Draw
 from workbench.verify.operators.mutating import Mutator
 from workbench.verify.operators.specimens import Specimen
@@ -23,7 +23,7 @@ from workbench.verify.operators.values import Vocabulary
 
 _Item = TypeVar("_Item")
 _ROUND, _MOST_SEEDS, _MOST_HOLDERS, _MOST_REPAIRS = 250, 60, 12, 3
-_SPARE_EVENTS, _EVENTS_FOR_A_CALL = 24, 8
+_SPARE_EVENTS, _EVENTS_FOR_A_CALL = 40, 8
 _NEAR_LINES = 2
 
 
@@ -75,6 +75,10 @@ class Fuzzer:
         literals = [rust_literals(port.rust) for port in ports]
         numbers = sorted({*words.constants.numbers, *literals[0], *literals[-1]})
         edited = sorted(literals[0] ^ literals[-1])
+        known, own = words.constants, rust_constants(ports[0].rust)
+        words = replace(
+            words, constants=Constants.of([*numbers, *known.texts, *own.texts], known.dtypes + own.dtypes)
+        )
         self._mutator = Mutator(words, numbers + edited * (len(numbers) // 4), self._chooser)
         self._edited = set(_edited_watches(ports))
         # The calls that show each feature, those features that lie near an edit, and each way through the code.
@@ -106,9 +110,11 @@ class Fuzzer:
             told += len(first)
             yield [call.draw() for call in first]
         rarest = sorted(self._differing.values(), key=len)
-        calls = [call for some in rarest for call in self._some(some, 3)][:most]
+        calls = [call for some in rarest for call in self._some(some, max(most // len(rarest), 2))][:most]
         calls += self._some(self._new, most)
         calls += self._some(self._mixed, max(most - len(calls), most // 4))
+        others = dict.fromkeys(run.call for runs in self._holders.values() for run in runs if run.is_accepted)
+        calls += self._some([*others], max(most - len(calls), 0))
         yield [call.draw() for call in dict.fromkeys(calls)]
 
     def _some(self, items: list[_Item], most: int) -> list[_Item]:
@@ -137,6 +143,8 @@ class Fuzzer:
         known = call.integers.values()
         sides = [(left, right)] * (1 + 3 * (left in known)) + [(right, left)] * (1 + 2 * (right in known))
         have, want = pick(sides)
+        # A refusal may lie between, so it also aims well past the edge.
+        want = pick((*[want] * 10, 2 * want, want // 2))
         return self._mutator.solved(call, have, want + step * (want == int(want)))
 
     def _divides(self, pair: _Pair) -> bool:
@@ -189,7 +197,7 @@ class Fuzzer:
                 self._all += [holders] * (1 + 3 * is_accepted)
                 self._near += [holders] * (1 + 3 * is_accepted) * (watch in self._edited)
             elif len(holders) < _MOST_HOLDERS:
-                holders += [run] * is_mixed
+                holders += [run] * (is_mixed or self._chooser.random() < 0.02)
             elif is_mixed or self._chooser.random() < 0.02:
                 holders[self._chooser.randrange(1, _MOST_HOLDERS)] = run
         if is_new or is_mixed:

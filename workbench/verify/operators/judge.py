@@ -31,6 +31,7 @@ from workbench.verify.options import Options
 from workbench.verify.render import short_place
 
 _NO_LINES: Mapping[int, Place] = MappingProxyType({})
+_NAMED_LINES = 6
 
 
 def judge_operator(
@@ -100,10 +101,9 @@ def judge_operator(
     for check in CHECKS[1:]:
         job.emit(CheckChanged(check, report.checks[check]))
     not_run = tuple(place for place in report.not_run if place not in not_ported)
-    unseen = f"no call ran {', '.join(map(short_place, not_run))}, so the Rust for that is unchecked"
     return replace(
         report,
-        warnings=(*report.warnings, *[unseen] * bool(not_run and report.verdict == "passed")),
+        warnings=(*report.warnings, *(_unseen(not_run) if report.verdict == "passed" else ())),
         safe=bool(binding) and not rust_syntax.unsafe_lines(rust),
         diagnostics=(*diagnostics, *report.diagnostics),
         not_ported=tuple(sorted({*report.not_ported, *not_ported})),
@@ -123,6 +123,12 @@ def _beside(
     entries = [each for each in (build.entry, port.build.entry) if each and build.program]
     taken = [([*each.parameters.values()], each.gradients) for each in entries]
     return Port(draft, build) if taken and taken[0] == taken[1] else None
+
+
+def _unseen(places: Sequence[Place]) -> list[str]:
+    named, more = ", ".join(map(short_place, places[:_NAMED_LINES])), len(places) - _NAMED_LINES
+    named += f" and {more} more" * (more > 0)
+    return [f"no call ran {named}, so the Rust for that is unchecked"] * bool(places)
 
 
 def _build_message(diagnostics: Sequence[Diagnostic]) -> str:

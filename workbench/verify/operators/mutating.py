@@ -2,14 +2,15 @@
 
 import math
 import random
+import struct
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from workbench.model.calls import CallArray, CallValue, Fields, Items
-from workbench.model.element_types import FLOATS
+from workbench.model.element_types import FLOATS, integer_limits
 from workbench.verify.operators.draws import LAYOUTS, Site, laid, shaped, typed
 from workbench.verify.operators.paths import GRADIENTS, Absent, Path
-from workbench.verify.operators.specimens import Specimen
+from workbench.verify.operators.specimens import MOST_ITEMS, Specimen
 from workbench.verify.operators.values import USUAL_FLOATS, USUAL_INTEGERS, Values, Vocabulary
 from workbench.verify.operators.variations import ARCHS, SM_COUNTS
 
@@ -53,6 +54,9 @@ class Mutator:
             return call.having({path: new * self._pick(_NEAR)}) if abs(new) < _LARGEST else call
         if have in call.conditions["reads"] and self._chance() < 0.5:
             return self._read(call, call.conditions["reads"].index(have), want)
+        lists = [path for path, each in call.lists.items() if len(each.values) == have]
+        if lists and 0 <= want <= MOST_ITEMS and self._chance() < 0.4:
+            return self._lengthened(call, self._pick(lists), int(want))
         if not call.integers:
             return call
         have, want, sites = int(have), int(want), [*call.integers]
@@ -158,6 +162,8 @@ class Mutator:
         if not call.integers:
             return call
         site = self._pick([*call.integers])
+        if site[1] is None and self._chance() < 0.1:
+            return self.resized(call, [site], self._pick((0, -1, -2, -call.integers[site])))
         return self.resized(call, self._tied(call, site), self._whole(call, call.integers[site]))
 
     def _parameter(self, call: Specimen) -> Specimen:
@@ -258,10 +264,15 @@ class Mutator:
     def _length(self, call: Specimen) -> Specimen:
         if not (lists := call.lists):
             return call
-        chosen, is_alone, is_longer = self._pick([*lists]), self._chance() < 0.25, self._chance() < 0.6
+        chosen = self._pick([*lists])
+        return self._lengthened(call, chosen, len(lists[chosen].values) + self._pick((-1, -1, 1, 1, 2)))
+
+    def _lengthened(self, call: Specimen, chosen: Path, length: int) -> Specimen:
+        """Most often with the other lists that are as long."""
+        lists, is_alone = call.lists, self._chance() < 0.25
         count = len(lists[chosen].values)
         new = {
-            path: Items(each.kind, each.values + each.values[-1:] if is_longer else each.values[:-1])
+            path: Items(each.kind, (each.values * length)[:length])
             for path, each in lists.items()
             if path == chosen or (not is_alone and len(each.values) == count and len(path) == len(chosen))
         }
@@ -281,12 +292,16 @@ class Mutator:
         return call.under(sm_count=self._pick(SM_COUNTS)) if how > 0.8 else call.under(arch=self._pick(ARCHS))
 
     def _read(self, call: Specimen, at: int, number: float) -> Specimen:
-        """Only with numbers that every element type of their kind holds exactly."""
+        """With the nearest number that the array which is read can hold."""
         reads = [*call.conditions["reads"]]
+        dtype = [event["input"]["dtype"] for event in call.origin.trace.events if event["op"] == "read"][at]
         if isinstance(reads[at], bool):
             reads[at] = not reads[at]
         elif isinstance(reads[at], int):
-            reads[at] = min(max(int(number), 0), 127)
+            least, most = integer_limits(dtype)
+            reads[at] = min(max(int(number), least, -_LARGEST), most, _LARGEST)
+        elif dtype in ("float32", "float64"):
+            reads[at] = struct.unpack("f", struct.pack("f", min(max(number, -_LARGEST), _LARGEST)))[0]
         else:
-            reads[at] = min(max(round(number * 8) / 8, -16.0), 16.0)
+            reads[at] = min(max(round(number * 8) / 8, -2.0), 2.0)
         return call.under(reads=tuple(reads))

@@ -1,16 +1,19 @@
 """A call in a form that is cheap to change and to give to the Rust, many thousands of times."""
 
 import functools
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from workbench.model.calls import CallArray, CallValue, Fields, Items
+from workbench.model.launches import contiguous_strides
 from workbench.verify.operators.draws import Change, Draw, Site
-from workbench.verify.operators.paths import GRADIENTS, Absent, Path, put, values_under
+from workbench.verify.operators.paths import GRADIENTS, Absent, Path, arrays_by_path, put, values_under
 from workbench.verify.operators.tried import Tried
+from workbench.verify.operators.views import View
 
-_MOST_ITEMS = 6
+MOST_ITEMS, _MOST_ELEMENTS = 18, 1 << 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +55,29 @@ class Specimen:
         return {
             path: value
             for path, value in self.values.items()
-            if isinstance(value, Items) and 0 < len(value.values) <= _MOST_ITEMS and path[0] != GRADIENTS
+            if isinstance(value, Items) and 0 < len(value.values) <= MOST_ITEMS and path[0] != GRADIENTS
         }
+
+    @property
+    def supplied(self) -> list[View]:
+        """What supplied functions may give: as they did for its origin, with the extents and types of now."""
+        outs = [event["out"] for event in self.origin.trace.events if event["op"] == "supplied"]
+        now: dict[object, Any] = {}
+        for path, old in arrays_by_path(self.origin.experiment.call).items() if outs else ():
+            if new := self.arrays.get(path):
+                pairs = (old.dtype, new.dtype), *zip(old.shape[::-1], new.shape[::-1], strict=False)
+                now |= {before: after for before, after in pairs if before != after}
+        shapes = [[now.get(extent, extent) for extent in out["shape"]] for out in outs]
+        return [
+            {
+                "dtype": now.get(out["dtype"], out["dtype"]),
+                "shape": shape,
+                "strides": contiguous_strides(shape),
+                "offset": 0,
+            }
+            for out, shape in zip(outs, shapes, strict=True)
+            if math.prod(extent or 1 for extent in shape) < _MOST_ELEMENTS
+        ]
 
     def having(self, new: Mapping[Path, CallValue | Absent]) -> "Specimen":
         whole: CallValue = Fields("", self.args)
