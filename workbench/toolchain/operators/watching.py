@@ -1,4 +1,4 @@
-"""Makes an operator's Rust tell the recorder of its turns, and of the numbers that it compares or divides."""
+"""Makes an operator's Rust tell the recorder its turns, and the numbers that it compares or divides."""
 
 from typing import NamedTuple
 

@@ -1,5 +1,6 @@
 """Holds a built operator against its Python: on the given calls, on drawn ones, and on numbers."""
 
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -190,11 +191,12 @@ class Examination:
             effort, most = effort // _QUICKER, most // _QUICKER
         words = study.vocabulary({name: [kind] for name, kind in self._binding.kinds.items()})
         fuzzer = Fuzzer(ports, self._binding, words, study.job)
-        for draws in fuzzer.picks([each.tried for each in known], effort, most):
-            traced = [
-                each for each in trace_draws(draws, study.trace) if each.is_traced and not misfits(each)
-            ]
-            for outcome in self._trials.outcomes(traced):
+        for draws in filter(None, fuzzer.picks([each.tried for each in known], effort, most)):
+            keys = [draw.key for draw in draws]
+            traced = study.kept(("picked", keys), functools.partial(trace_draws, draws, study.trace))
+            for outcome in self._trials.outcomes(
+                [each for each in traced if each.is_traced and not misfits(each)]
+            ):
                 yield outcome
                 if outcome.verdict == "failed":
                     return

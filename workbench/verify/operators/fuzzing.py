@@ -1,7 +1,7 @@
 """Tries thousands of calls on the Rust alone, and picks the few that are worth a run of the Python.
 
 A call is kept, and changed further, if it takes a new turn or brings a comparison closer to its edge.
-Beside an edited port runs the rules' draft, so that calls on which they differ are found. Only the Python decides.
+Beside an edited port runs the rules' draft, to find calls on which they differ. Only the Python decides.
 """
 
 from collections import Counter
@@ -81,7 +81,7 @@ class Fuzzer:
         )
         self._mutator = Mutator(words, numbers + edited * (len(numbers) // 4), self._chooser)
         self._edited = set(_edited_watches(ports))
-        # The calls that show each feature, those features that lie near an edit, and each way through the code.
+        # The calls that show each feature. A plan picks a feature first, so rare ones get their share.
         self._holders: dict[Hashable, list[_Run]] = {}
         self._all: list[list[_Run]] = []
         self._near: list[list[_Run]] = []
@@ -94,7 +94,7 @@ class Fuzzer:
         self._most_events = 0
 
     def picks(self, known: Sequence[Tried], effort: int, most: int) -> Iterator[list[Draw]]:
-        """After about `effort` calls. A few that differ come as soon as they are found, as they often settle it."""
+        """After about `effort` calls. A few that differ come at once, as they often settle it."""
         self._most_events = _SPARE_EVENTS + 2 * max(
             len(each.trace.events) for each in known if not each.draw.changes
         )
@@ -205,7 +205,7 @@ class Fuzzer:
         self._follow(plan, run)
 
     def _follow(self, plan: _Plan, run: _Run) -> None:
-        """Mends a refusal by the numbers that were last compared, and follows a slope to a comparison's edge."""
+        """Mends a refusal by the numbers that were last compared, and follows a slope to an edge."""
         chooser = self._chooser
         if not plan.parent or plan.repairs >= _MOST_REPAIRS:
             return

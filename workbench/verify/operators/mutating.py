@@ -1,4 +1,4 @@
-"""Random changes to a call, and changes that are solved for, so that a number in the code gets a wanted value."""
+"""Random changes to a call, and ones that are solved for, to give a number in the code a wanted value."""
 
 import math
 import random
@@ -93,7 +93,7 @@ class Mutator:
 
     def fitted(self, call: Specimen, outputs: Sequence[Mapping[str, object]]) -> Specimen:
         """With gradients that fit what its forward gave."""
-        new = {}
+        new: dict[Path, CallArray] = {}
         for at, output in enumerate(outputs):
             array, shape = call.arrays.get((GRADIENTS, at)), output.get("shape")
             if (
@@ -102,7 +102,7 @@ class Mutator:
                 and ([*array.shape], array.dtype) != (shape, output["dtype"])
             ):
                 new[GRADIENTS, at] = typed(shaped(array, shape), output["dtype"])
-        return self._with(call, {path: array for path, array in new.items()})
+        return self._with(call, new)
 
     def _with(self, call: Specimen, arrays: Mapping[Path, CallArray]) -> Specimen:
         """Each gets memory of its own."""

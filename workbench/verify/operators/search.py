@@ -1,6 +1,6 @@
 """Draws calls around the given ones, and goes on from each that takes the Python somewhere new.
 
-Only the Python steers, so an edit of the Rust costs no new search.
+Only the Python steers, so an edit of the Rust costs no new search here. `fuzzing.py` goes on from it.
 """
 
 import random
