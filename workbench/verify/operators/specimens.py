@@ -67,7 +67,7 @@ class Specimen:
             if new := self.arrays.get(path):
                 pairs = (old.dtype, new.dtype), *zip(old.shape[::-1], new.shape[::-1], strict=False)
                 now |= {before: after for before, after in pairs if before != after}
-        shapes = [[now.get(extent, extent) for extent in out["shape"]] for out in outs]
+        shapes = [tuple(now.get(extent, extent) for extent in out["shape"]) for out in outs]
         return [
             {
                 "dtype": now.get(out["dtype"], out["dtype"]),
