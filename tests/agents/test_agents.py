@@ -28,7 +28,7 @@ pytestmark = pytest.mark.slow
 
 PORT = built_in_example().rust
 FOLDER = Path(str(files("prompts") / "example"))
-RENAMED = PORT.replace("totals", "sums")
+RENAMED = PORT.replace("part", "chunk")
 WRONG = PORT.replace("total + sum", "total - sum")
 
 
@@ -100,14 +100,16 @@ def test_a_passing_port_is_not_sent_for_repair(subject, checks):
 
 def test_a_reprompt_comes_back_checked_and_is_remembered(subject, checks):
     subject = replace(subject, instructions="Prefer short names.")
-    result, _ = run([file_reply(RENAMED, "Renamed.")], "reprompt", subject, "rename totals", checks)
+    result, _ = run([file_reply(RENAMED, "Renamed.")], "reprompt", subject, "rename part", checks)
     assert (result.answer, result.proposal.rust, result.proposal.passed) == ("Renamed.", RENAMED, True)
     assert result.proposal.new_unsafe == ()
 
     later = replace(subject, conversation=[*result.turns, rejection("too vague")])
     result, (prompt,) = run(["It holds each row's sum."], "reprompt", later, "what is it?", checks)
     assert (result.answer, result.proposal, result.problem) == ("It holds each row's sum.", None, "")
-    assert all(said in prompt for said in ("Prefer short", "rename totals", "+        let sums", "too vague"))
+    assert all(
+        said in prompt for said in ("Prefer short", "rename part", "+            let chunk", "too vague")
+    )
 
 
 def test_a_malformed_reply_goes_back_with_the_reason(subject, checks):
@@ -117,7 +119,7 @@ def test_a_malformed_reply_goes_back_with_the_reason(subject, checks):
         Reply("```rust\nuse", ending="length"),
         file_reply(RENAMED),
     ]
-    result, prompts = run(script, "reprompt", subject, "rename totals", checks)
+    result, prompts = run(script, "reprompt", subject, "rename part", checks)
     assert result.proposal.passed
     for prompt, reason in zip(prompts[1:], ("not in the file", "not a whole file", "length"), strict=True):
         assert reason in prompt.partition("# Your earlier attempts")[2]
@@ -169,7 +171,7 @@ def test_each_role_asks_its_own_model(subject):
 
 def test_the_analyst_changes_nothing(subject):
     result, _ = run([file_reply(RENAMED)], "ask", subject, "why two loops?")
-    assert result.proposal is None and "let sums" in result.answer
+    assert result.proposal is None and "let chunk" in result.answer
 
 
 def test_a_grid_counts_only_if_it_gives_every_record(subject):
@@ -197,7 +199,7 @@ def test_a_launch_counts_only_if_the_original_runs_it(subject, loader, toolchain
 
 def test_the_tuner_keeps_only_what_passes_and_is_faster(subject):
     """The times are given, so that no GPU is needed to test the decision."""
-    slight = PORT.replace("totals", "slight")
+    slight = PORT.replace("part", "slight")
     times = {PORT: 1.0, WRONG: 0.1, slight: 0.98, RENAMED: 0.8}
 
     def time(rust):

@@ -1,10 +1,14 @@
 """Moves or drops the comments whose Python line has no Rust right below them."""
 
+import re
 from itertools import groupby
 
 from workbench.translate.opcodes import Opcode
 from workbench.translate.tree import Block, Comment, Function, If, Set, Statement
 from workbench.translate.tree_walks import ahead_of, blocks_in, functions_under, ops_of, statements_in
+
+# These ask for attention even where their code is gone.
+_TAG = re.compile(r"\s*(TODO|FIXME|STAND-IN)\b")
 
 
 def place_comments(entry: Function) -> None:
@@ -12,6 +16,7 @@ def place_comments(entry: Function) -> None:
         _move_to_first_use(function.body)
         code = {each.place for each in statements_in(function.body) if not isinstance(each, Comment)}
         for block in blocks_in(function.body):
+            block[:] = [_on_its_own(each) if each.place not in code else each for each in block]
             block[:] = [each for each in block if not _is_trailing(each) or each.place in code]
             _drop_stranded(block)
             _drop_orphans(block)
@@ -30,6 +35,16 @@ def _move_to_first_use(body: Block) -> None:
             block.insert(ahead_of(block, block.index(user)), Comment(comment.place, comment.text))
 
 
+def _is_tagged(statement: Statement) -> bool:
+    return isinstance(statement, Comment) and bool(_TAG.match(statement.text or ""))
+
+
+def _on_its_own(statement: Statement) -> Statement:
+    if isinstance(statement, Comment) and _is_tagged(statement):
+        return Comment(statement.place, statement.text)
+    return statement
+
+
 def _is_trailing(statement: Statement) -> bool:
     return isinstance(statement, Comment) and statement.is_trailing
 
@@ -43,7 +58,7 @@ def _drop_stranded(block: Block) -> None:
     described = {each.place for each in block if _is_trailing(each)}
     rest = [each for each in block if not _is_trailing(each)]
     for before, comment, after in zip([None, *rest], rest, rest[1:], strict=False):
-        is_lone = not isinstance(before, Comment) or before.text is None
+        is_lone = (not isinstance(before, Comment) or before.text is None) and not _is_tagged(comment)
         if is_lone and isinstance(comment, Comment) and comment.text and isinstance(after, Set):
             is_gone = after.place.line > comment.place.line
             if after.value.code == Opcode.COORDINATE or (is_gone and after.place in described):
@@ -53,8 +68,9 @@ def _drop_stranded(block: Block) -> None:
 def _drop_orphans(block: Block) -> None:
     """A lone line above a paragraph that left no code would describe nothing. A longer text may say more."""
     for is_empty, run in groupby(list(block), _is_empty_line):
-        if not is_empty and len(paragraph := list(run)) == 1 and isinstance(paragraph[0], Comment):
-            block.remove(paragraph[0])
+        first, *rest = run
+        if not (is_empty or rest) and isinstance(first, Comment) and not _is_tagged(first):
+            block.remove(first)
 
 
 def _into_else_if(otherwise: Block) -> None:

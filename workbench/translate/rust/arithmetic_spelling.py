@@ -24,7 +24,7 @@ from workbench.translate.rust.spelling import (
     spells,
 )
 from workbench.translate.rust.text import Text, infix
-from workbench.translate.symbols import BOOL, F32, I32
+from workbench.translate.symbols import BOOL, F32, I32, I64
 from workbench.translate.tree import Op, Type
 
 _ROUNDING = {
@@ -210,7 +210,7 @@ def _cast(s: Speller, op: Op) -> Text:
     is_flag = category(source.dtype) == dtypes.BOOLEAN
     growth = 1 if is_flag else dtypes.bits(target) - dtypes.bits(source.dtype.value)
     method = "extend" if growth > 0 else "truncate" if growth else "reinterpret"
-    if spelled.is_scalar and not growth:
+    if spelled.is_scalar and not (growth > 0 or (growth and source.dtype == I64)):
         spelled = s.call("to_tile", spelled)
     return spelled.method(f"{method}::<{target}>()", spelled.is_scalar)
 
