@@ -10,7 +10,7 @@ INSTALLED := .venv/installed-$(EXTRAS)
 TEST_TORCH := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tileport-test-torch
 COMMA := ,
 # Three even on two cores, since many tests wait for a child or a clock.
-SIDE_BY_SIDE := -n 3 --dist loadfile
+SIDE_BY_SIDE := -n 3 --dist loadfile --no-loadscope-reorder
 
 .PHONY: run test quick lint setup
 

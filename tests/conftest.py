@@ -40,6 +40,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "toolchain" in item.fixturenames:
             item.add_marker(pytest.mark.slow)
+    # The quick files come last, so that no worker is left alone with a slow one.
+    slow_files = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: item.path not in slow_files)
     needing_a_gpu = [item for item in items if item.get_closest_marker("gpu")]
     if needing_a_gpu and isinstance(reason := find_gpu(), str):
         for item in needing_a_gpu:
