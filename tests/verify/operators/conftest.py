@@ -13,7 +13,11 @@ from workbench.verify.operators.exploring import explore
 from workbench.verify.operators.judge import judge_operator
 
 FOLDER = Path(__file__).parent
-KERNELS = {"wrappers:scale_kernel": KernelUse("SCALE", True), "wrappers:wide_kernel": KernelUse("WIDE", True)}
+KERNELS = {
+    "wrappers:scale_kernel": KernelUse("SCALE", True),
+    "wrappers:wide_kernel": KernelUse("WIDE", True),
+    "wrappers:fill_kernel": KernelUse("FILL", True),
+}
 
 
 def array(*shape, dtype="float32", **more):
@@ -35,6 +39,7 @@ CALLS = {
         "operator": "wrappers:heads",
         "args": {"x": array(3, 64), "queries": 4, "keys": 2, "size": 8},
     },
+    "pieces": {"operator": "wrappers:pieces", "args": {"x": array(16), "extras": [array(4)], "gain": 0.1}},
     "counting": {"operator": "wrappers:counting", "args": {"x": array(16, 16)}},
     "configured": {
         "operator": "wrappers:configured",

@@ -110,3 +110,18 @@ def heads(x, queries, keys, size):
     tile = 128 if size >= 128 and keys == 1 and x.shape[0] > 16 else 16
     ct.launch(torch.cuda.current_stream(), (1,), wide_kernel, (x, x, out, tile))
     return out
+
+
+@ct.kernel
+def fill_kernel(out, gain: float, SHIFT: ct.Constant[float]):
+    ct.store(out, (0,), ct.full((16,), gain + SHIFT, out.dtype))
+
+
+def pieces(x, extras, gain):
+    if math.isnan(x.sum().item()):
+        return torch.zeros_like(x)
+    for start in range(0, x.shape[0], 16):
+        ct.launch(torch.cuda.current_stream(), (1,), fill_kernel, (x[start:], gain, gain))
+    for extra in extras:
+        ct.launch(torch.cuda.current_stream(), (1,), fill_kernel, (extra, gain, gain))
+    return x

@@ -1,5 +1,6 @@
 """The first difference in meaning between the Python's trace and the Rust's."""
 
+import ctypes
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -84,6 +85,12 @@ def _plain(value: Any) -> Any:
     return rounded(value) if isinstance(value, int | float) else value
 
 
+def _narrow_alike(python: Any, rust: Any) -> bool:
+    """A kernel takes every run-time float as a float32."""
+    are_floats = isinstance(python, float) and isinstance(rust, float)
+    return are_floats and ctypes.c_float(python).value == ctypes.c_float(rust).value
+
+
 class _Comparison:
     def __init__(self, experiment: Experiment, python: Trace, rust: Recording, kernels: Kernels) -> None:
         self._arch, self._python, self._rust, self._kernels = experiment.arch, python, rust, kernels
@@ -161,8 +168,10 @@ class _Comparison:
         yield from self._versus(f"the count of arguments of {title} is", len(python.args), len(rust.args))
         names = [f"argument {at}" if "name" in event else "the array" for at in range(len(python.args))]
         names = [f"`{name}`" for name in event["parameters"]] if is_launch else names
+        run_time = self._kernels.run_time_parameters(event["kernel"]) if is_launch else set()
         for name, first, second in zip(names, python.args, rust.args, strict=True):
-            yield from self._values(f"{name} of {title}", first, second, with_strides=is_launch)
+            if not (_narrow_alike(first, second) and name.strip("`") in run_time):
+                yield from self._values(f"{name} of {title}", first, second, with_strides=is_launch)
         if event["op"] == "supplied" and any(self._is_fused(each) for each in (*python.args, *rust.args)):
             yield self._found(
                 f"what an own kernel leaves goes to the supplied `{title}`, where nothing can check it"

@@ -100,10 +100,10 @@ def _number_in(token: Node) -> Iterator[int | float]:
         yield float(digits) if token.type == "float_literal" else int(digits, 0)
 
 
-def rust_literals(rust: str) -> set[int | float]:
+def rust_literals(rust: str) -> list[int | float]:
     tokens = rust_syntax.tokens(rust_syntax.parse(rust))
     literals = (each for each in tokens if each.type in ("integer_literal", "float_literal"))
-    return {number for each in literals for number in _number_in(each) if number <= _LARGEST}
+    return [number for each in literals for number in _number_in(each) if number <= _LARGEST]
 
 
 def rust_constants(rust: str) -> Constants:

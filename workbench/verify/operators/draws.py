@@ -10,7 +10,7 @@ from workbench.model.calls import Call, CallArray, CallValue, arrays_of
 from workbench.model.element_types import FLOATS, integer_limits, item_size
 from workbench.model.experiments import Experiment
 from workbench.model.launches import Fill
-from workbench.verify.operators.paths import Absent, Path, values_of, with_values
+from workbench.verify.operators.paths import Absent, Path, values_of, values_under, with_values
 
 # An axis of the array at a path or, with None, the integer there.
 Site = tuple[Path, int | None]
@@ -61,7 +61,8 @@ class Draw:
     def is_finite(self) -> bool:
         """No change brings a NaN or an infinity, as a parameter or as a number that is read."""
         values = (each.value if each.kind == "reads" else (each.value,) for each in self.changes)
-        return all(math.isfinite(value) for some in values for value in some if isinstance(value, float))
+        parts = (part for some in values for value in some for _, part in values_under((), value))
+        return all(math.isfinite(part) for part in parts if isinstance(part, float))
 
     def then(self, *changes: Change) -> "Draw":
         knobs = {change.knob for change in changes if change.kind in _CONDITIONS}

@@ -25,6 +25,7 @@ from workbench.toolchain import glue
 from workbench.toolchain.toolchain import Toolchain
 from workbench.verify.operators import coverage, shrinking
 from workbench.verify.operators.constants import rust_constants
+from workbench.verify.operators.counts import Counts
 from workbench.verify.operators.fuzzing import Fuzzer, Port
 from workbench.verify.operators.joining import lacking, launches_of
 from workbench.verify.operators.pairing import is_own
@@ -66,6 +67,7 @@ class Examination:
         self, trials: Trials, rust: str, draft: Port | None, options: Options, toolchain: Toolchain
     ) -> None:
         self._draft = draft
+        self._counts = Counts(trials, rust, draft.rust if draft else rust)
         self._trials, self._study, self._binding = trials, trials.study, trials.binding
         self._rust, self._options, self._toolchain = rust, options, toolchain
 
@@ -200,6 +202,10 @@ class Examination:
                 yield outcome
                 if outcome.verdict == "failed":
                     return
+        for outcome in self._counts.outcomes(known):
+            yield outcome
+            if outcome.verdict == "failed":
+                return
 
     def _made(self, outcomes: Iterable[Outcome]) -> Iterator[Launch]:
         for each in outcomes:
@@ -291,6 +297,7 @@ class Examination:
             f"`{changer}` changes `{name}`, and the Rust was compared only with its value after the import"
             for name, changer in study.facts.state.items()
         ]
+        warnings += self._counts.warnings
         scope = f"{len(compared)} calls that ran {len(reached)} of the Python's {len(spans)} statements"
         return replace(
             report,

@@ -24,7 +24,7 @@ from workbench.verify.operators.values import Vocabulary
 _Item = TypeVar("_Item")
 _ROUND, _MOST_SEEDS, _MOST_HOLDERS, _MOST_REPAIRS = 250, 60, 12, 3
 _SPARE_EVENTS, _EVENTS_FOR_A_CALL = 40, 8
-_NEAR_LINES = 2
+_NEAR_LINES, _MOST_SWEEPS, _MOST_ODD_SEEDS = 2, 12, 12
 
 
 class Port(NamedTuple):
@@ -72,7 +72,7 @@ class Fuzzer:
     def __init__(self, ports: Sequence[Port], binding: Binding, words: Vocabulary, job: Job) -> None:
         self._ports, self._binding, self._job = ports, binding, job
         self._chooser = words.chooser("fuzzing")
-        literals = [rust_literals(port.rust) for port in ports]
+        literals = [set(rust_literals(port.rust)) for port in ports]
         numbers = sorted({*words.constants.numbers, *literals[0], *literals[-1]})
         edited = sorted(literals[0] ^ literals[-1])
         known, own = words.constants, rust_constants(ports[0].rust)
@@ -80,7 +80,16 @@ class Fuzzer:
             words, constants=Constants.of([*numbers, *known.texts, *own.texts], known.dtypes + own.dtypes)
         )
         self._mutator = Mutator(words, numbers + edited * (len(numbers) // 4), self._chooser)
-        self._edited = set(_edited_watches(ports))
+        self._edited_lines = _edited_lines(ports)
+        self._edited = {
+            (at, number)
+            for at, port in enumerate(ports)
+            for number, watch in enumerate(port.build.watches)
+            if any(abs(watch.line - line) <= _NEAR_LINES for line in self._edited_lines[at])
+        }
+        # The ways through the edited lines whose calls got every form, and the forms that have yet to run.
+        self._swept: set[Hashable] = set()
+        self._forms: list[_Plan] = []
         # The calls that show each feature. A plan picks a feature first, so rare ones get their share.
         self._holders: dict[Hashable, list[_Run]] = {}
         self._all: list[list[_Run]] = []
@@ -98,14 +107,15 @@ class Fuzzer:
         self._most_events = _SPARE_EVENTS + 2 * max(
             len(each.trace.events) for each in known if not each.draw.changes
         )
-        seeds = {(each.trace.arcs, each.trace.turns): each for each in reversed(known) if _is_seed(each)}
-        effort -= self._run([_Plan(Specimen.of(each)) for each in [*seeds.values()][-_MOST_SEEDS:]])
+        effort -= self._run([_Plan(Specimen.of(each)) for each in self._seeds(known)])
         self._new.clear()
         self._mixed.clear()
         told = 0
         while effort > 0 and self._all:
             plans, self._waiting = self._some(self._waiting, _ROUND // 2), []
-            effort -= self._run([*plans, *(self._plan() for _ in range(_ROUND - len(plans)))])
+            plans += [self._plan() for _ in range(_ROUND - len(plans))]
+            forms, self._forms = self._forms, []
+            effort -= self._run([*forms, *plans])
             first = [calls[0] for calls in self._differing.values()][told : most // 4]
             told += len(first)
             yield [call.draw() for call in first]
@@ -116,6 +126,15 @@ class Fuzzer:
         others = dict.fromkeys(run.call for runs in self._holders.values() for run in runs if run.is_accepted)
         calls += self._some([*others], max(most - len(calls), 0))
         yield [call.draw() for call in dict.fromkeys(calls)]
+
+    def _seeds(self, known: Sequence[Tried]) -> list[Tried]:
+        """One for each path. An edit may lie on one that only a NaN or an infinity takes."""
+        finite: dict[Hashable, Tried] = {}
+        odd: dict[Hashable, Tried] = {}
+        for each in filter(_is_seed, reversed(known)):
+            (finite if each.draw.is_finite else odd)[each.trace.arcs, each.trace.turns] = each
+        others = [each for path, each in odd.items() if path not in finite and len(self._ports) > 1]
+        return [*others[:_MOST_ODD_SEEDS], *[*finite.values()][-_MOST_SEEDS:]]
 
     def _some(self, items: list[_Item], most: int) -> list[_Item]:
         return items if len(items) <= most else self._chooser.sample(items, most)
@@ -202,7 +221,23 @@ class Fuzzer:
                 holders[self._chooser.randrange(1, _MOST_HOLDERS)] = run
         if is_new or is_mixed:
             (self._new if is_new else self._mixed).append(call)
+        if is_accepted and len(self._ports) > 1:
+            self._sweep(call, sketches)
         self._follow(plan, run)
+
+    def _sweep(self, call: Specimen, sketches: Sequence[Sketch]) -> None:
+        """The first call on each way through the edited lines gets every layout and type."""
+        reached = frozenset(
+            mark
+            for at, each in enumerate(sketches)
+            for mark in (
+                *((at, "turn", turn) for turn in each.turns if (at, turn // 2) in self._edited),
+                *((at, "line", line) for line in self._edited_lines[at].intersection(each.lines)),
+            )
+        )
+        if reached and reached not in self._swept and len(self._swept) < _MOST_SWEEPS:
+            self._swept.add(reached)
+            self._forms += map(_Plan, self._mutator.forms(call))
 
     def _follow(self, plan: _Plan, run: _Run) -> None:
         """Mends a refusal by the numbers that were last compared, and follows a slope to an edge."""
@@ -230,7 +265,7 @@ class Fuzzer:
 def _is_seed(tried: Tried) -> bool:
     failure, changes = tried.trace.failure, tried.draw.changes
     is_vast = any(each.kind == "extent" and each.value > 1 << 24 for each in changes)
-    return (not failure or failure.kind == "raised") and tried.draw.is_finite and not is_vast
+    return (not failure or failure.kind == "raised") and not is_vast
 
 
 def _outputs(result: object) -> list[dict[str, object]]:
@@ -239,14 +274,11 @@ def _outputs(result: object) -> list[dict[str, object]]:
     return [result if isinstance(result, dict) else {}]
 
 
-def _edited_watches(ports: Sequence[Port]) -> Iterator[tuple[int, int]]:
-    """Those near a line that the two ports do not have equally often."""
+def _edited_lines(ports: Sequence[Port]) -> list[set[int]]:
+    """Of each port, those that the two do not have equally often."""
     texts = [[line.strip() for line in port.rust.split("\n")] for port in ports]
     first, last = Counter(texts[0]), Counter(texts[-1])
-    for at, port in enumerate(ports):
-        edited = [
-            number for number, line in enumerate(texts[at], 1) if first[line] != last[line] and len(line) > 2
-        ]
-        for number, watch in enumerate(port.build.watches):
-            if any(abs(watch.line - line) <= _NEAR_LINES for line in edited):
-                yield at, number
+    return [
+        {number for number, line in enumerate(text, 1) if first[line] != last[line] and len(line) > 2}
+        for text in texts
+    ]

@@ -43,6 +43,10 @@ class Kernels:
         facts = self.facts(kernel)
         return [each.name for each in facts.parameters] if facts else []
 
+    def run_time_parameters(self, kernel: str) -> set[str]:
+        facts = self.facts(kernel)
+        return {each.name for each in facts.parameters if not each.constant} if facts else set()
+
     def own_hints(self, kernel: str, arch: str) -> Mapping[str, int]:
         facts = self.facts(kernel)
         return {**facts.hints.get("default", {}), **facts.hints.get(arch, {})} if facts else {}

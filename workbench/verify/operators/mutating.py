@@ -3,7 +3,7 @@
 import math
 import random
 import struct
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from workbench.model.calls import CallArray, CallValue, Fields, Items
@@ -15,7 +15,7 @@ from workbench.verify.operators.values import USUAL_FLOATS, USUAL_INTEGERS, Valu
 from workbench.verify.operators.variations import ARCHS, SM_COUNTS
 
 _LARGEST, _MOST_ELEMENTS, _MOST_AXES = (1 << 31) + 8, 1 << 32, 5
-_FIRST_BUFFER = 1000
+_FIRST_BUFFER, _MOST_SINGLES = 1000, 6
 _FLOATS = (*USUAL_FLOATS, *USUAL_FLOATS, "float64")
 _NEAR = (1.0, 1.0, 1.0, -1.0, 0.5, 2.0, 0.96875, 1.03125, -2.0)
 
@@ -42,6 +42,24 @@ class Mutator:
             if (new := self._pick(self._kinds)(call)) is not call:
                 return new
         return call
+
+    def forms(self, call: Specimen) -> Iterator[Specimen]:
+        """In each layout and type, singly and together. Also with one more axis, as vectors hide layouts."""
+        shapes = {path: array.shape for path, array in call.arrays.items()}
+        flat = [*dict.fromkeys(shape for shape in shapes.values() if sum(n > 1 for n in shape) < 2)]
+        higher = [
+            self._reshaped(call, {path: (3, *own) for path, own in shapes.items() if own == shape})
+            for shape in flat[:2]
+        ]
+        for start in (call, *higher):
+            arrays = [*start.arrays.items()]
+            for group in (arrays, *([each] for each in arrays[:_MOST_SINGLES])):
+                for how in LAYOUTS:
+                    yield self._with(start, {path: laid(array, how) for path, array in group})
+                for usual in (dict.fromkeys(_FLOATS), USUAL_INTEGERS) if start is call else ():
+                    alike = [(path, array) for path, array in group if array.dtype in usual]
+                    for dtype in usual if alike else ():
+                        yield self._with(start, {path: typed(array, dtype) for path, array in alike})
 
     def solved(self, call: Specimen, have: float, want: float) -> Specimen:
         """Guesses which of the call's numbers `have` comes from: as it is, as a factor, or as a term."""

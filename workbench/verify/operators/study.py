@@ -84,9 +84,10 @@ class Study:
         """Of drawn calls. Hundreds of turns of a loop over chunks cost minutes, and show what ten do."""
         longest = max((len(each.trace.events) for each in self.given), default=0)
         most = min(_SPARE_EVENTS + _GROWTH * longest, Experiment.most_events)
-        return self._traced([replace(each, most_events=most) for each in experiments])
+        return self.trace_whole([replace(each, most_events=most) for each in experiments])
 
-    def _traced(self, experiments: Sequence[Experiment]) -> list[Trace]:
+    def trace_whole(self, experiments: Sequence[Experiment]) -> list[Trace]:
+        """Without the tighter limit on events that most drawn calls have."""
         traces = self.tracer.trace(self.facts, experiments, self.job)
         # A run that crashed, or that the clock ended, brings no arcs.
         if any(
@@ -111,7 +112,7 @@ class Study:
             )
             for call in self.calls
         ]
-        for index, (asked, trace) in enumerate(zip(experiments, self._traced(experiments), strict=True)):
+        for index, (asked, trace) in enumerate(zip(experiments, self.trace_whole(experiments), strict=True)):
             whole = completed(asked, trace)
             # The tracer takes several runs to find answers that get past tests of the data. Draws reuse them.
             reads = tuple(event["value"] for event in trace.events if event["op"] == "read")
