@@ -5,8 +5,10 @@ import re
 import pytest
 
 from tests.support.arrays import array
+from workbench.export.c_functions import c_function
 from workbench.pipeline.drafting import run_rules
 from workbench.toolchain import glue
+from workbench.toolchain.calls import LauncherSignature
 
 TYPES = {"h": "float16", "b": "bfloat16", "f": "float32"}
 
@@ -32,6 +34,7 @@ def launcher_types(draft):
         ("allocated", "hhhf hhhh", "T T T TSums"),
         ("chosen", "hhhh", "T T TOut T"),
         ("chosen", "ffff", "T T TOut TSums"),
+        ("ranked", "ffff", "TX TWeight TOut TSums"),
         ("saved", "hhhf", "T T T f32"),
     ],
 )
@@ -62,6 +65,20 @@ def test_a_launch_that_breaks_a_tie_is_refused_until_the_port_is_drafted_for_it(
     assert (passed.verdict, refused.verdict) == ("passed", "unsupported")
     assert "weight must hold f16, like x, not f32" in refused.message
     assert launcher_types(port.draft(first.plan)) == "T TWeight T f32"
+
+
+def test_an_optional_array_has_the_type_of_its_use_and_another_placeholder_is_left_out(porting, toolchain):
+    x, out = array("float16", 4, 8), array("float16", 4, 8)
+    used, unused = (4, array("float16", 8), x, out, True), (4, array("int64", 1), x, out, False)
+    port = porting("typed_wrappers:biased", used, unused)
+    draft = port.draft()
+    assert launcher_types(draft) == "T T T"
+    port.assert_passes(draft)
+    signature = LauncherSignature.from_outline(toolchain.tools().outline(draft.rust), "launch")
+    function = c_function(signature, port.launches)
+    assert (function.types[1], function.taken[1]) == (("i64", "f16", "f16", "bool"), function.types[0])
+    (refused,) = toolchain.build(draft.rust, [port.launch(4, array("int64", 8), x, out, True)]).plans
+    assert "bias got `None`, since it holds i64 and not f16" in refused.message
 
 
 def test_the_glue_keeps_its_types_apart(porting):

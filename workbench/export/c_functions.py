@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from workbench.model.launches import Launch, map_arrays
+from workbench.model.element_types import RUST_NAMES
+from workbench.model.launches import ArraySpec, Launch, map_arrays
 from workbench.runner.numbers.seeded_data import named_arrays
 from workbench.toolchain.calls import Calls, LauncherSignature
+from workbench.toolchain.results import Problem
 
 C_SCALARS = {
     "bool": "bool",
@@ -47,10 +49,14 @@ class CParameter:
 
 @dataclass(frozen=True)
 class CFunction:
-    """A launcher at run time. `types` has, for each generated call, each parameter's element type."""
+    """A launcher at run time. `types` has, for each generated call, each argument's element type.
+
+    `taken` has the launcher's own. Where the two differ, the argument is a placeholder, and becomes `None`.
+    """
 
     parameters: tuple[CParameter, ...]
     types: tuple[tuple[str, ...], ...]
+    taken: tuple[tuple[str, ...], ...]
 
     @property
     def array_types(self) -> list[list[str]]:
@@ -75,11 +81,19 @@ def c_function(signature: LauncherSignature, launches: Sequence[Launch]) -> CFun
         )
         for each in signature.parameters[1:]
     )
-    calls = Calls(signature)
+    calls, rows = Calls(signature), dict[tuple[str, ...], tuple[str, ...]]()
     # The recorded ones come first: they have cubins, and the first that fits is taken where an array is NULL.
     for launch in (*launches, *(variant for each in launches for variant in _in_other_floats(each))):
-        calls.case(launch)
-    return CFunction(parameters, tuple(map(tuple, calls.types)))
+        if isinstance(case := calls.case(launch), Problem):
+            continue
+        taken = tuple(calls.types[case["call"]])
+        # Only a launch that was checked shows that an array of another type can be left out.
+        given = (
+            RUST_NAMES[value.dtype] if isinstance(value, ArraySpec) and launch in launches else element
+            for value, element in zip(launch.args.values(), taken, strict=True)
+        )
+        rows.setdefault(tuple(given), taken)
+    return CFunction(parameters, tuple(rows), tuple(rows.values()))
 
 
 def _in_other_floats(launch: Launch) -> Iterator[Launch]:

@@ -100,7 +100,10 @@ class PortBuilder:
                 for case, launch in zip(cases, launches, strict=True)
             )
 
-        given = plans(launcher, cases[: len(launches)])
+        given = tuple(
+            calls.explained(launch, plan) if calls and isinstance(plan, Problem) else plan
+            for launch, plan in zip(launches, plans(launcher, cases[: len(launches)]), strict=True)
+        )
         chosen = plans(auto, cases[len(launches) :]) if auto else None
         return Build(rust, True, tuple(diagnostics), outline["safe"], given, chosen)
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from workbench.model.element_types import RUST_NAMES
@@ -38,6 +38,11 @@ class LauncherParameter:
     @property
     def is_optional(self) -> bool:
         return self.kind in ("optional", "optional_output")
+
+    @property
+    def may_be_placeholder(self) -> bool:
+        """Python passes any array at hand for one that is not used."""
+        return self.is_optional and not self.in_place
 
 
 @dataclass(frozen=True)
@@ -100,6 +105,17 @@ class Calls:
             return Problem("failed", message, auto.line)
         return self._fit(auto, launch, [known[parameter.name] for parameter in auto.parameters], [])
 
+    def explained(self, launch: Launch, refusal: Problem) -> Problem:
+        """Where the launcher misses an array that was left out for its type, the refusal says so."""
+        case = self.case(launch)
+        types = [] if isinstance(case, Problem) else self.types[case["call"]]
+        for (name, value), element in zip(launch.args.items(), types, strict=False):
+            given = RUST_NAMES[value.dtype] if isinstance(value, ArraySpec) else element
+            if given != element and "must be given" in refusal.message:
+                note = f"{name} got `None`, since it holds {given} and not {element}"
+                refusal = replace(refusal, message=f"{refusal.message}; {note}")
+        return refusal
+
     def behind(self, cases: Iterable[Case]) -> list[str]:
         """The Rust of the calls that these cases make."""
         numbers = {case["call"] for case in cases}
@@ -125,7 +141,7 @@ class Calls:
         pairs = list(zip(signature.parameters[len(first) :], values, strict=True))
         try:
             types = _element_types(signature, pairs)
-            absent = _absent(pairs)
+            absent = _absent(pairs, types)
             arguments = [
                 "absent" if parameter.name in absent else _argument(parameter, name, value, element)
                 for (parameter, (name, value)), element in zip(pairs, types, strict=True)
@@ -143,9 +159,9 @@ _Pairs = Sequence[tuple[LauncherParameter, tuple[str, Argument]]]
 
 
 def _element_types(signature: LauncherSignature, pairs: _Pairs) -> list[str]:
-    """The Rust type of each parameter's elements. Arrays settle the generics before scalars do."""
+    """The Rust type of each parameter's elements. Placeholders settle generics late, and scalars last."""
     bound: dict[str, tuple[str, str]] = {}
-    for parameter, (name, value) in pairs:
+    for parameter, (name, value) in sorted(pairs, key=lambda pair: pair[0].may_be_placeholder):
         _check_kind(parameter, name, value)
         for array in arrays_in(value):
             if (given := RUST_NAMES.get(array.dtype)) is None:
@@ -153,7 +169,7 @@ def _element_types(signature: LauncherSignature, pairs: _Pairs) -> list[str]:
             wanted, source = parameter.element, ""
             if wanted in signature.generics:
                 wanted, source = bound.setdefault(wanted, (given, f", like {name}"))
-            if given != wanted:
+            if given != wanted and not parameter.may_be_placeholder:
                 raise _Misfit(f"{name} must hold {wanted}{source}, not {given}")
     for parameter, (_, value) in pairs:
         if parameter.element in signature.generics:
@@ -176,8 +192,8 @@ def _check_kind(parameter: LauncherParameter, name: str, value: Argument) -> Non
         raise _Misfit(f"{name} is {given}, but the launcher takes {wanted} as `{parameter.name}`")
 
 
-def _absent(pairs: _Pairs) -> set[str]:
-    """The parameters that get `None`, since Rust lends an output's memory to nothing else."""
+def _absent(pairs: _Pairs, types: Sequence[str]) -> set[str]:
+    """The parameters that get `None`: placeholders of another type, and what shares an output's memory."""
     values = {parameter.name: value for parameter, (_, value) in pairs}
     names = {parameter.name: name for parameter, (name, _) in pairs}
     outputs = [parameter.name for parameter, _ in pairs if parameter.is_output]
@@ -186,9 +202,13 @@ def _absent(pairs: _Pairs) -> set[str]:
         for parameter, (_, value) in pairs
         if parameter.in_place in values and is_same_array(value, values[parameter.in_place])
     }
-    optional = [parameter.name for parameter, _ in pairs if parameter.is_optional and not parameter.in_place]
-    present = {name: value for name, value in values.items() if name not in merged}
-    absent = merged | left_out(present, outputs, optional)
+    absent = merged | {
+        name
+        for (name, value), element in zip(values.items(), types, strict=True)
+        if isinstance(value, ArraySpec) and RUST_NAMES[value.dtype] != element
+    }
+    optional = [parameter.name for parameter, _ in pairs if parameter.may_be_placeholder]
+    absent |= left_out({name: each for name, each in values.items() if name not in absent}, outputs, optional)
     for name, output in itertools.product(values, outputs):
         if name != output and not absent & {name, output} and share_memory(values[name], values[output]):
             raise _Misfit(

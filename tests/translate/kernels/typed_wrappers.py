@@ -48,6 +48,23 @@ def choose(stream, x, weight, sums, out_dtype=None):
 
 
 @ct.kernel
+def ranked(x, weight, out, sums):
+    scale_row(x, weight, out, sums)
+
+
+def rank(stream, x, weight, out, sums):
+    ct.launch(stream, (x.shape[0],), ranked, (torch.sort(x.float()).values, weight, out, sums))
+
+
+@ct.kernel
+def biased(bias, x, out, HAS_BIAS: ct.Constant[bool]):
+    row = ct.load(x, (ct.bid(0), 0), (1, 8))
+    if HAS_BIAS:
+        row = row + ct.load(bias, (0,), (8,))
+    ct.store(out, (ct.bid(0), 0), row)
+
+
+@ct.kernel
 def saved(x, weight, out, sums):
     scale_row(x, weight, out, sums)
 

@@ -24,6 +24,8 @@ class TypeTracer(HostTracer):
     """A tracer that also notes the type that each array is made with: its names, or another array's."""
 
     dtypes: dict[Sym, Sym | tuple[str, ...]] = field(default_factory=dict)
+    # What calls that are not followed make of an array with a named type, such as `sort(x.float())`.
+    derived: set[Sym] = field(default_factory=set)
 
     def _result(
         self,
@@ -45,6 +47,8 @@ class TypeTracer(HostTracer):
                 self.dtypes.setdefault(result, _INDEX_TYPES)
             elif isinstance(base := owner if name.startswith("new_") else self.bases.get(result), Sym):
                 self.dtypes.setdefault(result, Sym("attribute", "int", (base,), "dtype"))
+            elif any(map(self._has_own_type, (owner, *args[:1]))):
+                self.derived.add(result)
         return result
 
     def meanings(self, dtype: Sym) -> Iterator[Sym | str]:
@@ -65,6 +69,11 @@ class TypeTracer(HostTracer):
             yield from self.meanings(dtype)
         else:
             yield from dtype or [array]
+
+    def _has_own_type(self, array: Traced | None) -> bool:
+        if not isinstance(array, Sym):
+            return False
+        return all(isinstance(each, str) or unknowns_in(each) & self.derived for each in self.types_of(array))
 
     def stems(self, array: Sym) -> Iterator[Sym]:
         """The arrays that it views, copies or is made like; itself if there are none."""
@@ -151,7 +160,10 @@ def _types_at(
     types = {}
     for name, array in passed.items():
         origins = set(tracer.types_of(array)) - {NONE}
-        is_chosen = any(isinstance(each, str) or not unknowns_in(each) <= given for each in origins)
+        is_chosen = any(
+            isinstance(each, str) or not unknowns_in(each) <= given or unknowns_in(each) & tracer.derived
+            for each in origins
+        )
         types[name] = HostType((frozenset(same.get(each, each) for each in origins),), is_chosen)
     return types
 

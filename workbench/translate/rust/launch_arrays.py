@@ -1,6 +1,7 @@
 """The arrays of a launcher: their types, what may be asked of them, and how each is handed to an entry."""
 
 import textwrap
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from workbench.translate.entries import RustEntry, used_when
@@ -47,6 +48,14 @@ class ArraySpeller(HostSpeller):
             return f"&'a [{type}]"
         return f"Option<{type}>" if name in self.port.optional else type
 
+    def how_to_leave_out(self, arrays: Collection[str]) -> list[str]:
+        """A doc line with the `None` for the first of them, whose type Rust cannot infer."""
+        for name in (each for each in self.roles if each in arrays):
+            element, mutable = self.element_types[name], "mut " * (name in self.port.outputs)
+            none = f"None::<&{mutable}Described<{element}>>"
+            return [f"/// `None` needs an array type: for `{self.names[name]}`, write `{none}`."]
+        return []
+
     def shared(self, name: str) -> str:
         """As an `Option` of a shared reference."""
         array, is_output = self.array(name), name in self.port.outputs
@@ -68,7 +77,8 @@ class ArraySpeller(HostSpeller):
             return Text(f"blocks[{sym.args[0]}]")
         if sym.op in ("param", "sm_count") or name not in self.port.optional | self.borrowed:
             return super().leaf(sym)
-        if sym.op == "dtype_of" and name in self.port.in_place:
+        output = self.port.in_place.get(name)
+        if sym.op == "dtype_of" and output and self.element_types[output] != self.element_types[name]:
             self.copies[name, "dtype"] = 0
             return Text(self._copy(name, "dtype"))
         if sym.op == "dtype_of":
@@ -78,7 +88,6 @@ class ArraySpeller(HostSpeller):
             self.copies[key] = max(self.copies.get(key, 0), sym.args[0].value + 1)
             return Text(f"{self._copy(*key)}[{sym.args[0]}]")
         measure = "element_count" if sym.op == "size_of" else "|array| array.shape().len() as i32"
-        output = self.port.in_place.get(name)
         otherwise = self.leaf(Sym(sym.op, sym.kind, name=output)) if output else 0
         return Text(f"{self.shared(name)}.map_or({otherwise}, {measure})")
 

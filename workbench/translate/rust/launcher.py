@@ -55,21 +55,27 @@ class LauncherPrinter:
         return {name: sym.value if sym.known else capitals.generic(sym) for name, sym in shared.items()}
 
     def _shared_type(self, array: str) -> Sym:
-        """An array has a fixed or a shared type in the signature only if every entry always uses it so."""
-        only, *others = {entry.variant.dtypes.get(array) for entry in self.entries}
-        is_same = not others and self.is_always_used(array)
-        if only and is_same and (only.known or self.is_always_used(only.name)):
+        """An array has a fixed or a shared type in the signature if every entry that uses it agrees."""
+        own = [entry.variant.dtypes.get(array) for entry in self.entries]
+        if not self._is_typed_by_use(array) or not any(own):
+            return dtype_of(array)
+        only, *others = set(filter(None, own))
+        if not others and (only.known or self._is_typed_by_use(only.name)):
             return only
         alike = (
             role.name
             for role in self.roles
-            if self.is_always_used(array) and self.is_always_used(role.name)
-            if all(
-                each.variant.dtypes.get(role.name) == each.variant.dtypes.get(array, TRUE)
-                for each in self.entries
-            )
+            if self._is_typed_by_use(role.name)
+            if [entry.variant.dtypes.get(role.name) for entry in self.entries] == own
         )
-        return dtype_of(next(alike, array))
+        return dtype_of(next(alike))
+
+    def _is_typed_by_use(self, array: str) -> bool:
+        """A placeholder may have any type, unless `None` replaces it. In place, it has the output's."""
+        if output := self.port.in_place.get(array):
+            dtypes = (entry.variant.dtypes for entry in self.entries)
+            return all(each[array] == each.get(output) for each in dtypes if array in each)
+        return array in self.port.optional or self.is_always_used(array)
 
     def is_always_used(self, array: str) -> bool:
         return all(used_when(entry, array) == TRUE for entry in self.entries)
@@ -133,6 +139,7 @@ class LauncherPrinter:
             lines.append(f"/// {listed([f'`{self.names[name]}`' for name in needed])} must be given.")
         if needed != optional:
             lines.append("/// An array may be `None` where the constants leave it unused.")
+        lines += self.host.how_to_leave_out([*self.port.in_place, *(set(optional) - set(needed))])
         if any(role.name not in self.host.used for role in self.roles):
             lines.append("/// A parameter that starts with `_` is one that the kernel does not use.")
         safety = [] if self.port.is_safe else ["///", *safety_docs(self.port, self.names)]

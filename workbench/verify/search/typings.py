@@ -22,8 +22,10 @@ class Typings:
         names = [each.name for each in session.facts.parameters]
         parameters = dict(zip(names, launcher.parameters[1:] if launcher else (), strict=False))
         self._outputs = {name for name, each in parameters.items() if each.is_output}
+        # The first array of a generic tells its type, which a placeholder may not have.
+        ordered = sorted(parameters.items(), key=lambda pair: pair[1].may_be_placeholder)
         self._generics = [
-            [name for name, each in parameters.items() if each.element == generic and each.kind != "scalar"]
+            [name for name, each in ordered if each.element == generic and each.kind != "scalar"]
             for generic in (launcher.generics if launcher else ())
         ]
         self._named = re.findall(r'"(\w+)"', session.rust)

@@ -92,12 +92,18 @@ class LauncherRun:
     def _parameters(self) -> tuple[Formula, list[Any]]:
         arguments, signature, fits = self._arguments, self._file.signature, self._terms.true
         values: list[Any] = [tuple(RustNumber(size, "u32") for size in arguments.grid)]
+        parameters = paired(signature, arguments.names)
         types: dict[str, Formula] = {}
-        for name, parameter in paired(signature, arguments.names).items():
+        for name in sorted(arguments.arrays, key=lambda name: parameters[name].may_be_placeholder):
+            types.setdefault(parameters[name].element, arguments.arrays[name].dtype)
+        for name, parameter in parameters.items():
             kind = parameter.element
             if array := arguments.arrays.get(name):
-                wanted = types.setdefault(kind, array.dtype) if kind in signature.generics else code_of(kind)
-                fits &= array.dtype.equals(wanted) & (array.is_given | self._terms.of(parameter.is_optional))
+                has_type = array.dtype.equals(types[kind] if kind in signature.generics else code_of(kind))
+                if parameter.may_be_placeholder:
+                    fits &= has_type | ~array.is_given
+                else:
+                    fits &= has_type & (array.is_given | self._terms.of(parameter.is_optional))
                 values.append(Optional(array.is_given, array) if parameter.is_optional else array)
             elif kind in FLOATS:
                 values.append(RustNumber(numbers.rounded(arguments.numbers[name], kind), kind))
