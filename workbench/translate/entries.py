@@ -21,6 +21,7 @@ from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.passes.dead_code import remove_dead_code
 from workbench.translate.passes.equal_arms import join_equal_arms
 from workbench.translate.passes.fusion import fuse_products
+from workbench.translate.passes.implied_order import imply_order
 from workbench.translate.passes.invariant_loads import hoist_loads
 from workbench.translate.passes.loop_bounds import hide_bounds
 from workbench.translate.passes.loop_splitting import split_loops
@@ -221,6 +222,7 @@ class EntrySearch:
         run_pass(separate_choices, function)
         run_pass(join_equal_arms, function)
         run_pass(shorten_token_chains, function)
+        run_pass(imply_order, function)
         run_pass(fold_temporaries, function)
         return RustEntry(function, origins, variant, b.findings, ownership)
 

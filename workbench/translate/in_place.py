@@ -93,6 +93,7 @@ class _Reads:
         load, (target,) = self._on_output(statement.value), statement.targets
         # To Python it is another parameter, whose loads it does not order with the stores to the output.
         load.options["access"] = replace(access, array=self.output, is_ordered=False)
+        load.options["is_in_place"] = True
         for op in (load, *(op for op in load.args[0].walk() if op.type.form == "lanes")):
             op.type = replace(op.type, dtype=self.dtype)
         if load.code == Opcode.GATHER:

@@ -102,6 +102,9 @@ class _TreeVerifier:
     def assignment(self, statement: Set, visible: set[Var]) -> None:
         helper, targets = callee(statement.value), {var.root for var in statement.targets}
         given = helper.results if helper else [statement.value] * bool(targets)
+        if statement.value.type.form == "loaded" and statement.targets[1:]:
+            parts = Type(statement.value.dtype, statement.value.shape), TOKEN
+            given = [Op(statement.value.code, [], type) for type in parts]
         self.expect(_fit(given, statement.targets), "the targets do not fit their value")
         self.expect(targets <= visible or statement.declares or not self.is_declared, "a target has no `let`")
         visible |= targets

@@ -148,3 +148,9 @@ def is_unsafe(op: Op) -> bool:
     is_approximate = op.code in (Opcode.EXP, Opcode.TANH) and op.options.get("rounding")
     is_raw = op.code in _UNSAFE or op.access or op.options.get("fast") or is_approximate
     return bool(is_raw) and not op.options.get("safe")
+
+
+def is_plain_addition(atomic: Op) -> bool:
+    """Whether it is a `ct.atomic_add` with Python's default order and scope."""
+    modes = atomic.options["access"].order, atomic.options["scope"]
+    return atomic.options["mode"] in ("Add", "AddF") and modes == ("ACQ_REL", "DEVICE")

@@ -20,7 +20,9 @@ def reach_in(rust: str) -> Callable[[Operation], Reach]:
         arguments = field_of(call, "arguments").named_children
         firsts = (text_of(word) for argument in arguments for word in tokens(argument)[:1])
         name = text_of(field_of(call, "function")).rpartition(".")[2]
-        if name in _WITH_DEFAULTS or any(first == "PLAIN" or first.startswith("PAD_") for first in firsts):
+        if name in _WITH_DEFAULTS or any(
+            first in ("PLAIN", "UNPADDED") or first.startswith("PAD_") for first in firsts
+        ):
             is_load = any(word in name for word in ("load", "gather", "read"))
             for line in range(line_of(call), call.end_point[0] + 2):
                 if "gather" in name or "scatter" in name:

@@ -123,7 +123,9 @@ class Fork(Unproved):
 def _make_operation_safe(op: Op, site: OperationSite, written: Collection[str]) -> None:
     if op.code in (Opcode.LOAD, Opcode.STORE, Opcode.GATHER, Opcode.SCATTER):
         op.options["safe"] = "own" if op.options["access"].array in written else "checked"
-        if op.code != Opcode.GATHER:
+        if op.code == Opcode.GATHER:
+            op.args[-1].options["is_masked"] = True
+        else:
             op.args[-1].args[1] = literal(True, BOOL)
     elif op.options.get("is_only_element"):
         # The launcher passes an array of rank 0 as one of a single element.

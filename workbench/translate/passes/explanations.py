@@ -9,19 +9,18 @@ from workbench.translate.tree import (
     Access,
     Block,
     Comment,
-    For,
     Function,
     Op,
     Set,
     Statement,
     Var,
-    While,
 )
 from workbench.translate.tree_walks import ahead_of, blocks_in, functions_under, ops_of, statements_in
 
 _OWN_INDICES = " Indices into an output count from the start of this block's piece of it."
 _MAPPED_TILE = " The output's type deals its tiles out to the blocks, in bands of rows."
-_FIRST_LOAD = " A load's token, `.1`, makes the write further down wait until the load is done."
+_FIRST_LOAD = " The write further down must not overtake this load, so it waits for the load's token."
+_IN_PLACE = " In place, the output holds the input. As in the Python, no token orders this read."
 
 
 def explain(entry: Function, spell: Callable[[list[str]], str]) -> None:
@@ -30,6 +29,7 @@ def explain(entry: Function, spell: Callable[[list[str]], str]) -> None:
         _above_first(function, lambda op: bool(op.options.get("is_shifted")), _OWN_INDICES)
         _above_first(function, lambda op: op.code == Opcode.MAPPED_TILE, _MAPPED_TILE)
         _above_first(function, _is_first_load, _FIRST_LOAD)
+        _above_first(function, lambda op: bool(op.options.get("is_in_place")), _IN_PLACE)
         for block in blocks_in(function.body):
             _explain_chains(block, spell)
 
@@ -69,10 +69,10 @@ def _explain_chains(block: Block, spell: Callable[[list[str]], str]) -> None:
     for starts_chain, run in groupby(list(block), _starts_chain):
         if starts_chain:
             starts = [each for each in run if isinstance(each, Set)]
-            is_loop = any(isinstance(each, For | While) for each in block[block.index(starts[-1]) :][1:2])
+            tokens = "Tokens keep" if starts[1:] else "A token keeps"
             accesses = _ordered_by(starts, block)
             arrays = list(dict.fromkeys(each.array for each in accesses if each.array))
             what = "stores" if accesses and all(each.writes for each in accesses) else "accesses"
-            where = f"to {spell(arrays)}" if arrays else "below"
-            text = f" Orders the {what} {where}{', from round to round' * is_loop}."
+            where = f"to {spell(arrays)}" if 0 < len(arrays) < 3 else "below"
+            text = f" {tokens} the {what} {where} in order, which cuda.tile does by itself."
             block.insert(block.index(starts[0]), Comment(starts[0].place, text))

@@ -5,11 +5,13 @@ from collections import Counter
 from workbench.translate.opcodes import Opcode
 from workbench.translate.tree import NOTHING, Block, Comment, Function, Op, Set, Statement, Var, While
 from workbench.translate.tree_walks import (
+    accesses_in,
     assigned_in,
     blocks_in,
     callee,
     functions_under,
     has_effect,
+    is_plain_addition,
     operands_of,
     ops_in,
     ops_of,
@@ -64,11 +66,16 @@ def _move_into_use(block: Block, position: int, var: Var) -> bool:
         return False
     if any(op.code == Opcode.TOKEN_OF and op.args[0] is use for op in ops_of(user)):
         return False
-    if isinstance(user, Set) and user.value.code == Opcode.ATOMIC and var.type.form == "lanes":
+    # cutile's own atomics take the lanes twice: for their pointers, and for their mask.
+    atomics = (op for op in ops_of(user) if op.code == Opcode.ATOMIC and op.args[0] is use)
+    if not all(map(is_plain_addition, atomics)):
         return False
     # An output that is lent to one call cannot be lent again among its arguments.
     outputs = {each for each in value.reads() if each.type.form == "output"}
     if any(outputs & operand.reads() for operand in operands_of(user)):
+        return False
+    # With no token to hold it, a load could pass a store to its output.
+    if outputs and any(access.writes for access in accesses_in(between)):
         return False
     is_whole = isinstance(user, Set) and user.value is use
     if any(map(has_effect, value.walk())) and not (

@@ -5,13 +5,14 @@ releases also waits for every other array, and one that acquires is waited for b
 Like Python, this takes two parameters never to share memory.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from workbench.base.errors import Place
 from workbench.translate.opcodes import Opcode
+from workbench.translate.passes.guards import ALWAYS, Guard, can_hold
 from workbench.translate.tree import TOKEN, Access, Block, For, Function, If, Op, Set, Var, While, read
-from workbench.translate.tree_walks import accesses_in, blocks_of, callee
+from workbench.translate.tree_walks import accesses_in, blocks_of, callee, ops_of, through_constants
 
 _ACQUIRING, _RELEASING = ("ACQUIRE", "ACQ_REL"), ("RELEASE", "ACQ_REL")
 # Operations with any ordering also follow one another, whatever their arrays.
@@ -34,14 +35,41 @@ def thread_tokens(entry: Function) -> None:
     accesses = list(accesses_in(entry.body))
     crosses_arrays = any(access.order in _ACQUIRING + _RELEASING for access in accesses)
     ordered = dict.fromkeys(each.array for each in accesses if each.array and (each.writes or crosses_arrays))
-    loaded = {each.array for each in accesses if each.is_ordered and not each.writes}
+    if not crosses_arrays:
+        _free_lone_loads(entry)
+    loaded = {each.array for each in accesses_in(entry.body) if each.is_ordered and not each.writes}
     if len({each.array for each in accesses if each.order == "RELAXED"}) > 1:
         ordered[_ATOMICS] = None
     threader = _Threader({name: name in loaded for name in ordered})
+    for name in loaded - {each.array for each in accesses if each.writes}:
+        if name in threader.chains:
+            threader.chains[name].written.name = f"{name}_ready"
     start: Block = []
     for chain in threader.chains.values():
         start += [Set(entry.place, [var], Op(Opcode.NEW_TOKEN, [], TOKEN)) for var in chain.vars]
     entry.body = start + threader.block(entry.body, set())
+
+
+def _free_lone_loads(entry: Function) -> None:
+    """A load needs no order if the constants that lead to it rule out every store to its array."""
+    sites = list(_sites(entry.body, ALWAYS))
+    for op, access, guard in sites:
+        writes = [other for _, each, other in sites if each.writes and each.array in (access.array, None)]
+        is_plain = op.code in (Opcode.LOAD, Opcode.GATHER) and access.order == "WEAK"
+        if is_plain and writes and not any(can_hold(guard | other) for other in writes):
+            op.options["access"] = replace(access, is_ordered=False)
+
+
+def _sites(block: Block, guard: Guard) -> Iterator[tuple[Op, Access, Guard]]:
+    for statement, _, path in through_constants(block):
+        here = guard.union(path)
+        for op in ops_of(statement):
+            if helper := callee(op):
+                yield from _sites(helper.body, here)
+            elif op.access:
+                yield op, op.access, here
+        for inner in blocks_of(statement):
+            yield from _sites(inner, here)
 
 
 class _Threader:
@@ -180,7 +208,12 @@ def _with_token(statement: Set) -> tuple[Op, Block]:
     if op.type.form != "tile":
         done = Var("done", TOKEN, temporary=True)
         return read(done), [Set(statement.place, [done], replace(op, type=TOKEN))]
-    pair = Var(f"{op.options['access'].array}_read", replace(op.type, form="loaded"), temporary=True)
+    access = op.options["access"]
+    pair = Var(
+        f"{access.array}_{'updated' if access.writes else 'read'}",
+        replace(op.type, form="loaded"),
+        temporary=True,
+    )
     statements: Block = [Set(statement.place, [pair], replace(op, type=pair.type))]
     statements += [
         Set(statement.place, [var], Op(Opcode.TILE_OF, [read(pair)], op.type)) for var in statement.targets

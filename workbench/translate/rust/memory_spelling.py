@@ -6,8 +6,9 @@ from workbench.translate.opcodes import VIEWS, Opcode
 from workbench.translate.rust.broadcasts import narrowed
 from workbench.translate.rust.spelling import Speller, as_argument, as_scalar, as_tile, shape_of, spells
 from workbench.translate.rust.text import Text
-from workbench.translate.symbols import I32, ZERO
+from workbench.translate.symbols import I32, ONE, ZERO
 from workbench.translate.tree import Op
+from workbench.translate.tree_walks import is_plain_addition
 
 _SHORT_NAMES = {"load_checked": "load_at", "store_own": "store_in_piece"}
 _SCOPE = {"NONE": "TileBlock", "BLOCK": "TileBlock", "DEVICE": "Device", "SYS": "System"}
@@ -67,12 +68,20 @@ def _is_one_index(op: Op) -> bool:
     return op.dtype == I32 and not narrowed(op).shape
 
 
+def _is_first_element(lanes: Op) -> bool:
+    is_own = lanes.code in (Opcode.OWN_AT, Opcode.OWN_ROW)
+    return is_own and set(lanes.shape) == {ONE} and all(map(_is_zero, lanes.args[1:]))
+
+
 @spells(Opcode.HOW)
 def _how(s: Speller, op: Op) -> Text:
     padding = op.options["padding"]
     how = Text("PLAIN" if padding == "UNDETERMINED" else f"PAD_{padding}")
-    for method, flag in zip(("allow_tma", "check_bounds"), op.args, strict=True):
-        if flag.options.get("value") is not True:
+    methods = "allow_tma", "padded" if op.options.get("is_masked") else "check_bounds"
+    for method, flag in zip(methods, op.args, strict=True):
+        if method == "padded" and flag.options.get("value") is False:
+            how = Text("UNPADDED")
+        elif flag.options.get("value") is not True:
             how = how.method(f"{method}({as_scalar(s, flag)})")
     # Last, because the tile compiler cannot call a method on its result.
     return how if op.options["sym"] == ZERO else how.method(f"latency::<{s.generic(op.options['sym'])}>()")
@@ -130,6 +139,14 @@ def _short_own_lanes(s: Speller, op: Op) -> tuple[str, *tuple[Text, ...]] | None
             return ("own_element",)
         case [Op(code=Opcode.INDEX, args=[turn, across]), row, columns] if _is_zero(across) and _is_zero(row):
             return "own_row_in_turn", as_scalar(s, turn), as_tile(s, columns)
+        case [Op(code=Opcode.INDEX, args=[down, turn]), rows, column] if _is_zero(down) and _is_zero(column):
+            return "own_column_in_turn", as_scalar(s, turn), as_tile(s, rows)
+        case [first, second, third] if first.code != Opcode.INDEX and op.shape and _is_one_index(first):
+            plane = as_scalar(s, narrowed(first)).unsuffixed()
+            if _is_one_index(second):
+                return "own_row3", plane, as_scalar(s, narrowed(second)).unsuffixed(), as_tile(s, third)
+            if _is_one_index(third):
+                return "own_column3", plane, as_tile(s, second), as_scalar(s, narrowed(third)).unsuffixed()
         case [row, columns] if row.code != Opcode.INDEX and op.shape and _is_one_index(row):
             return "own_in_row", as_scalar(s, narrowed(row)), as_tile(s, columns)
         case [rows, column] if rows.code != Opcode.INDEX and _is_zero(column):
@@ -151,6 +168,8 @@ def _coordinate(s: Speller, op: Op) -> Text:
 def _masked(s: Speller, op: Op) -> Text:
     if safe := op.options.get("safe"):
         return s.call("only_own" if safe == "own" else "only", s.spell(op.args[0]), as_tile(s, op.args[1]))
+    if op.args[2].options.get("value") is True:
+        return s.call("only", s.spell(op.args[0]), as_tile(s, op.args[1]))
     return s.call("masked", s.spell(op.args[0]), as_tile(s, op.args[1]), as_scalar(s, op.args[2]))
 
 
@@ -172,7 +191,11 @@ def _gather(s: Speller, op: Op) -> Text:
 def _scatter(s: Speller, op: Op) -> Text:
     (lanes, values, how), after = _operands(s, op)
     if op.options.get("safe") and _is_plain(how):
-        return s.spell(lanes).call("scatter_after" if after else "scatter", as_argument(s, values), *after)
+        method = "scatter_after" if after else "scatter"
+        if _is_first_element(lanes):
+            element = s.call("own_element", s.spell(lanes.args[0]))
+            return element.call(method, as_scalar(s, narrowed(values)), *after)
+        return s.spell(lanes).call(method, as_argument(s, values), *after)
     function = _function(op, "after" if after else "")
     return s.call(function, s.spell(lanes), as_tile(s, values), s.spell(how), *after)
 
@@ -204,6 +227,10 @@ def _order(op: Op) -> list[str]:
 @spells(Opcode.ATOMIC)
 def _atomic(s: Speller, op: Op) -> Text:
     (lanes, *values), after = _operands(s, op)
+    if is_plain_addition(op):
+        how = "PLAIN" if op.options["masked"] else "PLAIN.check_bounds(false)"
+        function, token = f"atomic_{op.options['mode'].lower()}", after or [s.call("new_token_unordered")]
+        return s.call(function, s.spell(lanes), as_tile(s, values[0]), how, *token)
     is_exchange = op.options["mode"] == "Cas"
     return s.call(
         "atomic_cas_tko" if is_exchange else "atomic_rmw_tko",

@@ -8,10 +8,12 @@ from workbench.model.facts import KernelFacts
 from workbench.translate.entries import Role, RustEntry
 from workbench.translate.opcodes import Opcode
 from workbench.translate.passes.aliases import remove_aliases, return_directly, reuse_outer_variables
+from workbench.translate.passes.chunk_counts import hide_chunk_counts
 from workbench.translate.passes.comments import place_comments
 from workbench.translate.passes.declarations import declare, hoist
 from workbench.translate.passes.explanations import explain
 from workbench.translate.passes.late_starts import start_late
+from workbench.translate.passes.loaded_pairs import unpack_loads
 from workbench.translate.passes.reshapes import join_reshapes
 from workbench.translate.rust import names
 from workbench.translate.rust.case_names import case_name, entry_cases
@@ -65,6 +67,8 @@ def print_module(
         run_pass(remove_aliases, entry.function)
         run_pass(join_reshapes, entry.function)
         run_pass(return_directly, entry.function, needs_annotation)
+        run_pass(hide_chunk_counts, entry.function)
+        run_pass(unpack_loads, entry.function)
         run_pass(start_late, entry.function)
         run_pass(place_comments, entry.function)
         run_pass(explain, entry.function, _in_prose)

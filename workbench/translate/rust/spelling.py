@@ -14,6 +14,7 @@ from workbench.translate.rust.broadcasts import narrowed
 from workbench.translate.rust.text import ATOM, Text
 from workbench.translate.symbols import F32, I32, Sym
 from workbench.translate.tree import Op, Shape, Type, Var
+from workbench.translate.tree_walks import is_plain_addition
 
 
 class Speller(Protocol):
@@ -28,7 +29,7 @@ Rule = Callable[[Speller, Op], Text]
 RULES: dict[Opcode, Rule] = {}
 _ALWAYS_ANNOTATED = {
     *(Opcode.CAT, Opcode.EXTRACT, Opcode.INSERT, Opcode.PACK, Opcode.UNPACK, Opcode.MMA_SCALED),
-    *(Opcode.CUMSUM, Opcode.ATOMIC, Opcode.ASSUME, Opcode.BOXED, Opcode.MAPPED_TILE, *VIEWS),
+    *(Opcode.CUMSUM, Opcode.ASSUME, Opcode.BOXED, Opcode.MAPPED_TILE, *VIEWS),
 }
 
 
@@ -123,6 +124,8 @@ def _grid(s: Speller, op: Op) -> Text:
 
 @spells(Opcode.LOOP_END)
 def _loop_end(s: Speller, op: Op) -> Text:
+    if (count := op.args[0]).code == Opcode.CDIV and count.options.get("constant"):
+        return s.call("chunks_in", *(each.unsuffixed() for each in all_stored(s, count)), is_scalar=True)
     return s.call("loop_end", as_scalar(s, op.args[0]).unsuffixed(), is_scalar=True)
 
 
@@ -153,6 +156,8 @@ def needs_annotation(op: Op) -> bool:
             return op.dtype != I32
         case Opcode.PERMUTE:
             return len(op.shape) != 2
+        case Opcode.ATOMIC:
+            return not is_plain_addition(op)
         case Opcode.JOIN:
             return bool(op.options.get("awaited"))
         case Opcode.CAST:

@@ -12,6 +12,8 @@ pub mod access {
 
     /// Python's defaults: bounds are checked, TMA is allowed, and a tile's padding is undetermined.
     pub const PLAIN: Access<0> = Access::<0> { padding: 0i32, tma: true, checked: true };
+    /// Short for `PLAIN.padded(false)`.
+    pub const UNPADDED: Access<0> = Access::<0> { padding: 0i32, tma: true, checked: false };
     pub const PAD_ZERO: Access<0> = Access::<0> { padding: 1i32, tma: true, checked: true };
     pub const PAD_NEG_ZERO: Access<0> = Access::<0> { padding: 2i32, tma: true, checked: true };
     pub const PAD_NAN: Access<0> = Access::<0> { padding: 3i32, tma: true, checked: true };
@@ -27,6 +29,12 @@ pub mod access {
 
         pub fn allow_tma(self, tma: bool) -> Access<LATENCY> {
             let access: Access<LATENCY> = Access::<LATENCY> { padding: self.padding, tma: tma, checked: self.checked };
+            access
+        }
+
+        /// For a safe gather, which is masked in any case. With `false`, the lanes that are off hold anything.
+        pub fn padded(self, padded: bool) -> Access<LATENCY> {
+            let access: Access<LATENCY> = Access::<LATENCY> { padding: self.padding, tma: self.tma, checked: padded };
             access
         }
 

@@ -134,6 +134,11 @@ pub mod arithmetic {
         unreachable!()
     }
 
+    /// How many chunks of `size` cover `count` items. As with [`loop_end`], a loop over them may be empty.
+    pub fn chunks_in(count: i32, size: i32) -> i32 {
+        loop_end(const_ceil_div(count, size))
+    }
+
     /// The tile compiler's definitions of `f32`'s own methods; rustc sees those of the standard library.
     #[cuda_tile::unchecked]
     impl ScalarMath for f32 {

@@ -7,7 +7,7 @@
 //   extents that reach that tile. The pinned assembler masks a tile past the end like any other, which cutile's
 //   own `load_tile` also relies on. The limit is a constant, so that it vanishes from most loops.
 // - It does not mask a tile of one element, so that one is tested first.
-// - `check_bounds(false)` only leaves the padding of a gather undetermined.
+// - `padded(false)`, like `check_bounds(false)`, only leaves the padding of a gather undetermined.
 //
 // A tensor whose type names a piece is being written by other blocks. These reads do not compile for it.
 

@@ -22,7 +22,8 @@ pub mod owned {
     use crate::views::*;
     use cutile::core::*;
 
-    /// `ct.store`, where it has no earlier access to wait for.
+    /// `ct.store`. Like cutile's own `store`, it waits for the output's token and then takes its place. So it follows
+    /// the earlier stores and each [`load_for_update`], except those in another round, or in an arm or loop that is over.
     ///
     /// Along a dealt axis the index counts the tiles of the block's first piece, then those of its second.
     #[cuda_tile::variadic_op(N = 3)]
@@ -33,7 +34,9 @@ pub mod owned {
         how: Access<L>,
     ) -> Token {
         let token: Token = get_tensor_token(output);
-        store_own_after(output, index, tile, how, token)
+        let done: Token = store_own_after(output, index, tile, how, token);
+        note_access(output, done);
+        done
     }
 
     /// [`store_own`], once `after` is done.
@@ -66,7 +69,9 @@ pub mod owned {
         how: Access<L>,
     ) -> Token {
         let token: Token = get_tensor_token(output);
-        store_own_permuted_after(output, index, tile, order, how, token)
+        let done: Token = store_own_permuted_after(output, index, tile, order, how, token);
+        note_access(output, done);
+        done
     }
 
     /// [`store_own`] with an `order`, once `after` is done.
@@ -107,6 +112,23 @@ pub mod owned {
     ) -> Tile<E, S> {
         let token: Token = get_tensor_token(output);
         let loaded: (Tile<E, S>, Token) = load_own_after(output, index, shape, how, token);
+        loaded.0
+    }
+
+    /// [`load_own`] before the block's first store to the output. It waits for nothing, and [`store_own`] waits for it.
+    #[cuda_tile::variadic_op(N = 3)]
+    pub fn load_for_update<E: ElementType, const A: [i32; N], const S: [i32; N], const L: i32>(
+        output: &mut Tensor<E, A>,
+        index: [i32; N],
+        shape: Shape<S>,
+        how: Access<L>,
+    ) -> Tile<E, S> {
+        let earlier: Token = get_tensor_token(output);
+        let nothing: Token = new_token_unordered();
+        let loaded: (Tile<E, S>, Token) = load_own_after(output, index, shape, how, nothing);
+        let read: Token = loaded.1;
+        let both: Token = join_tokens(&[earlier, read]);
+        note_access(output, both);
         loaded.0
     }
 
@@ -168,6 +190,13 @@ pub mod owned {
             let loaded: (Tile<E, S>, Token) = read_permuted_within(&piece, place, shape, order, how, after);
             loaded
         }
+    }
+
+    /// Replaces the output's token, as cutile's own accesses do.
+    #[cuda_tile::variadic_op(N = 3)]
+    #[cuda_tile::compiler_op(name = "set_access_token", type_meta_field = "token")]
+    fn note_access<E: ElementType, const A: [i32; N]>(output: &Tensor<E, A>, done: Token) {
+        unreachable!()
     }
 
     #[cuda_tile::variadic_op(N = 3)]

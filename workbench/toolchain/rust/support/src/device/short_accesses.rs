@@ -30,7 +30,9 @@ pub mod short_accesses {
     ) -> Token {
         let first: [i32; N] = [0i32; N];
         let token: Token = get_tensor_token(output);
-        store_own_after(output, first, tile, PLAIN, token)
+        let done: Token = store_own_after(output, first, tile, PLAIN, token);
+        note_access(output, done);
+        done
     }
 
     /// [`store_own`] with no hints.
@@ -41,7 +43,9 @@ pub mod short_accesses {
         tile: Tile<E, S>,
     ) -> Token {
         let token: Token = get_tensor_token(output);
-        store_own_after(output, index, tile, PLAIN, token)
+        let done: Token = store_own_after(output, index, tile, PLAIN, token);
+        note_access(output, done);
+        done
     }
 
     /// These columns of one row of a matrix.
@@ -110,6 +114,79 @@ pub mod short_accesses {
         rows: Tile<I, S>,
     ) -> OwnLanes<E, S> {
         own2_in_turn(output, [0i32, 0i32], rows, like(rows, 0i32))
+    }
+
+    /// As [`own_column`], in the piece that the block gets in this turn along the second axis.
+    #[cuda_tile::variadic_op(N = 6, M = 3)]
+    pub fn own_column_in_turn<E: ElementType, I: ElementType, const A: [i32; M], const S: [i32; N]>(
+        output: &mut Tensor<E, A>,
+        turn: i32,
+        rows: Tile<I, S>,
+    ) -> OwnLanes<E, S> {
+        own2_in_turn(output, [0i32, turn], rows, like(rows, 0i32))
+    }
+
+    /// [`own3`] with scalars for the first two indices.
+    #[cuda_tile::variadic_op(N = 6, M = 3)]
+    pub fn own_row3<E: ElementType, I: ElementType, const A: [i32; M], const S: [i32; N]>(
+        output: &mut Tensor<E, A>,
+        plane: i32,
+        row: i32,
+        columns: Tile<I, S>,
+    ) -> OwnLanes<E, S> {
+        own3_in_turn(output, [0i32, 0i32, 0i32], like(columns, plane), like(columns, row), columns)
+    }
+
+    /// [`own3`] with scalars for the first and the last index.
+    #[cuda_tile::variadic_op(N = 6, M = 3)]
+    pub fn own_column3<E: ElementType, I: ElementType, const A: [i32; M], const S: [i32; N]>(
+        output: &mut Tensor<E, A>,
+        plane: i32,
+        rows: Tile<I, S>,
+        column: i32,
+    ) -> OwnLanes<E, S> {
+        own3_in_turn(output, [0i32, 0i32, 0i32], like(rows, plane), rows, like(rows, column))
+    }
+
+    /// `ct.atomic_add` of integers, once `after` is done. Gives what the lanes held, and its own token.
+    /// As in Python, it acquires and releases, for the whole device.
+    #[cuda_tile::variadic_op(N = 6)]
+    pub unsafe fn atomic_add<E: ElementType, const S: [i32; N], const L: i32>(
+        lanes: Lanes<E, S>,
+        values: Tile<E, S>,
+        how: Access<L>,
+        after: Token,
+    ) -> (Tile<E, S>, Token) {
+        let Lanes { pointers, mask, in_output } = lanes;
+        if how.checked {
+            let old: (Tile<E, S>, Token) =
+                atomic_rmw_tko(pointers, values, atomic::Add, ordering::AcqRel, scope::Device, Some(mask), Some(after));
+            old
+        } else {
+            let old: (Tile<E, S>, Token) =
+                atomic_rmw_tko(pointers, values, atomic::Add, ordering::AcqRel, scope::Device, None, Some(after));
+            old
+        }
+    }
+
+    /// [`atomic_add`] for floats.
+    #[cuda_tile::variadic_op(N = 6)]
+    pub unsafe fn atomic_addf<E: ElementType, const S: [i32; N], const L: i32>(
+        lanes: Lanes<E, S>,
+        values: Tile<E, S>,
+        how: Access<L>,
+        after: Token,
+    ) -> (Tile<E, S>, Token) {
+        let Lanes { pointers, mask, in_output } = lanes;
+        if how.checked {
+            let old: (Tile<E, S>, Token) =
+                atomic_rmw_tko(pointers, values, atomic::AddF, ordering::AcqRel, scope::Device, Some(mask), Some(after));
+            old
+        } else {
+            let old: (Tile<E, S>, Token) =
+                atomic_rmw_tko(pointers, values, atomic::AddF, ordering::AcqRel, scope::Device, None, Some(after));
+            old
+        }
     }
 
     #[cuda_tile::variadic_impl(N = 6)]
