@@ -1,9 +1,11 @@
 """Drafts do not show how the translator works."""
 
 import re
+from dataclasses import replace
 
 from tests.support.arrays import array, floats, ints
 from workbench.base.rustfmt import format_rust
+from workbench.model.programs import Program
 
 
 def kernel_of(draft):
@@ -31,6 +33,41 @@ def test_one_token_orders_an_array_that_each_round_reads_and_then_writes(porting
     rust = kernel_of(draft)
     assert rust.count("new_token_unordered") == 1
     assert rust.count("join_tokens") == 1 and "join_tokens(&[low_read.1, high_read.1])" in rust
+
+
+def test_an_update_in_place_keeps_its_order_without_tokens_in_the_text(porting):
+    port = porting("plainly:swap_halves", (2, floats(2, 16), 8))
+    draft = port.draft()
+    port.assert_passes(draft)
+    assert "token" not in kernel_of(draft) and kernel_of(draft).count("load_for_update") == 2
+    careless = replace(draft, rust=draft.rust.replace("load_for_update", "load_own"))
+    [launch] = port.judge(careless).launches
+    assert launch.verdict == "failed" and "token" in launch.message
+
+
+def test_a_tile_that_comes_with_a_token_can_be_used_like_any_other(porting):
+    counts = ints(2, 4)
+    port = porting("plainly:loaded_tiles_everywhere", (2, floats(8, 12), counts, 2, 4, 1))
+    draft = port.draft()
+    build = port.toolchain.build(draft.rust, port.launches)
+    assert not build.diagnostics and all(isinstance(each, Program) for each in port.toolchain.lower(build))
+    assert "let (narrow, narrow_read) =" in draft.rust and "atomic_add(" in draft.rust
+
+
+def test_loads_and_stores_that_exclude_each_other_share_no_token(porting):
+    launches = [(2, floats(2, 16), floats(2, 16), 2, saves, 8) for saves in (True, False)]
+    port = porting("plainly:saves_or_restores", *launches)
+    draft = port.draft()
+    port.assert_passes(draft)
+    assert "token" not in kernel_of(draft)
+
+
+def test_a_loop_over_chunks_may_be_empty_and_shows_no_workaround(porting):
+    launches = [(2, floats(2, 16), floats(2, 3, 16), columns, 8) for columns in (16, 0)]
+    port = porting("plainly:in_chunks", *launches)
+    draft = port.draft()
+    port.assert_passes(draft)
+    assert [word for word in ("loop_end", "check_bounds", "splat(") if word in kernel_of(draft)] == []
 
 
 def test_comments_stay_beside_their_lines_and_the_docstring_is_no_doctest(porting):

@@ -74,6 +74,15 @@ def at_once() -> int:
     return min(len(os.sched_getaffinity(0)), _MOST_AT_ONCE)
 
 
+def warm_up(tools: PortBuilder, rust: str, arch: str) -> None:
+    """Lets a lowerer read new kernel code and all that it imports, while cargo builds the file."""
+    file_key = _file_key(tools, rust, arch)
+    if tools.store.get_json(file_key) is None:
+        tools.store.put_json(file_key, True)
+        with _lowerer_for(file_key, tools, rust, arch):
+            pass
+
+
 def plan_on(arch: str, plan: Plan | Problem) -> Plan | Problem:
     return plan.by_arch.get(arch, plan) if isinstance(plan, Plan) else plan
 

@@ -13,6 +13,7 @@ from workbench.model.reports import CHECKS, LaunchReport, Report, leading_verdic
 from workbench.runner.device.cases import GpuCase
 from workbench.source.loader import KernelLoader
 from workbench.source.signature import check_launch
+from workbench.toolchain import lowering
 from workbench.toolchain.results import Build, Plan, Problem
 from workbench.toolchain.toolchain import DEFAULT_ARCH, Toolchain
 from workbench.verify.blame.against_draft import ReferenceDraft
@@ -105,6 +106,7 @@ def examine(session: Examination, launches: Sequence[Launch], derive: bool = Tru
     ]
     session.given = [trial.launch for trial in given]
     worker_pool.warm_up()
+    lowering.warm_up(session.tools, session.rust, session.archs[0])
     derive = derive and options.derive
     build = compiling.run_cargo(session, _small_launches(given) if options.quick else (), derive)
     derived: list[Trial] = []

@@ -131,3 +131,54 @@ def long_sum(x, N):
 @ct.kernel
 def sums_in_helper(x, out, N: ct.Constant[int]):
     ct.store(out, 0, long_sum(x, N))
+
+
+@ct.kernel
+def swap_halves(x, TILE: ct.Constant[int]):
+    row = ct.bid(0)
+    low = ct.load(x, (row, 0), (1, TILE))
+    high = ct.load(x, (row, 1), (1, TILE))
+    ct.store(x, (row, 0), high)
+    ct.store(x, (row, 1), low)
+    ct.store(x, (row, 0), low + high)
+
+
+def doubled(tile):
+    return tile + tile
+
+
+@ct.kernel
+def loaded_tiles_everywhere(x, counts, rounds, S: ct.Constant[int], E: ct.Constant[int]):
+    """Its constants have the names of the support crate's generics."""
+    last = ct.zeros((S, S), x.dtype)
+    for _ in range(rounds):
+        a = ct.load(x, (ct.bid(0), 0), (S, S))
+        b = ct.load(x, (ct.bid(0), 1), (S, S))
+        c = ct.load(x, (ct.bid(0), 2), (S, S))
+        narrow = ct.load(x, (ct.bid(0), 0), (S, E)).astype(ct.float16)
+        ct.store(x, (ct.bid(0), 0), b + narrow)
+        ct.store(
+            x, (ct.bid(0), 1), ct.mma(a, b, c) + ct.exp(a) * last + doubled(c) + ct.sum(b, 0, keepdims=True)
+        )
+        last = ct.where(a < b, c, a) if rounds > E else b
+        old = ct.atomic_add(counts, (ct.bid(0), ct.arange(S, dtype=ct.int32)), 1)
+        ct.scatter(counts, (ct.bid(0), old), old * old)
+
+
+@ct.kernel
+def saves_or_restores(x, saved, rounds, SAVES: ct.Constant[bool], TILE: ct.Constant[int]):
+    for turn in range(rounds):
+        if SAVES:
+            ct.store(saved, (ct.bid(0), turn), ct.load(x, (ct.bid(0), turn), (1, TILE)))
+        else:
+            ct.store(x, (ct.bid(0), turn), ct.load(saved, (ct.bid(0), turn), (1, TILE)))
+
+
+@ct.kernel
+def in_chunks(x, out, COLUMNS: ct.Constant[int], TILE: ct.Constant[int]):
+    chunks = ct.cdiv(COLUMNS, TILE)
+    for chunk in range(chunks):
+        columns = ct.arange(TILE, dtype=ct.int32) + chunk * TILE
+        values = ct.gather(x, (ct.bid(0), columns), check_bounds=False)
+        ct.scatter(out, (ct.bid(0), 1, columns), values)
+    ct.scatter(out, (ct.bid(0), 0, ct.arange(TILE, dtype=ct.int32)), 1.0)

@@ -31,7 +31,7 @@ static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
 pub struct Lowerer {
     arch: String,
     file: FileModules,
-    linked: HashMap<String, CUDATileModules>,
+    linked: HashMap<String, Result<CUDATileModules, Value>>,
     compiled: HashMap<(String, String, Specialization), Compiled>,
 }
 
@@ -41,7 +41,10 @@ impl Lowerer {
             *LAST_PANIC.lock().unwrap() = info.to_string();
         }));
         let file = syn::parse_file(source).map_err(|error| json!({"failed": error.to_string()}))?;
-        Ok(Self { arch, file: FileModules::of(&file), linked: HashMap::new(), compiled: HashMap::new() })
+        let file = FileModules::of(&file);
+        // Now, since a file is opened while cargo still builds it.
+        let linked = file.each().map(|(path, module)| (path.to_string(), guarded(|| file.link(module)))).collect();
+        Ok(Self { arch, file, linked, compiled: HashMap::new() })
     }
 
     pub fn identify(&self, Item { module, plan, promises }: &Item) -> Option<String> {
@@ -57,14 +60,11 @@ impl Lowerer {
         };
         let entry = Entry::read(kernel, &plan.entry).map_err(refusal)?;
         entry.check(plan).map_err(refusal)?;
-        if !self.linked.contains_key(module) {
-            let modules = guarded(|| self.file.link(kernel))?;
-            self.linked.insert(module.clone(), modules);
-        }
+        let modules = self.linked[module].as_ref().map_err(Value::clone)?;
         let promised = promises.applied_to(plan);
         let key = (module.clone(), plan.entry.to_string(), Specialization::promising(*promises, &entry, plan));
         let compiled = self.compiled.entry(key).or_insert_with_key(|(_, _, specialization)| {
-            let (bytes, signature) = guarded(|| specialization.compile(&self.linked[module], &entry, &self.arch))?;
+            let (bytes, signature) = guarded(|| specialization.compile(modules, &entry, &self.arch))?;
             Ok((hexadecimal(&bytes), signature))
         });
         let (bytecode, signature) = compiled.as_ref().map_err(Value::clone)?;

@@ -52,11 +52,15 @@ impl FileModules {
         found.map(|(_, module)| module)
     }
 
+    pub fn each(&self) -> impl Iterator<Item = (&str, &Module)> {
+        self.0.iter().map(|(path, module)| (path.as_str(), module))
+    }
+
     /// The path of each, with its first and last line. No other text of the file reaches the tile compiler.
     pub fn extents(&self) -> impl Iterator<Item = (&str, usize, usize)> {
-        self.0.iter().map(|(path, module)| {
+        self.each().map(|(path, module)| {
             let span = module.ast().span();
-            (path.as_str(), span.start().line, span.end().line)
+            (path, span.start().line, span.end().line)
         })
     }
 

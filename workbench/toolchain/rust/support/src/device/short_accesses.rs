@@ -179,8 +179,15 @@ pub mod short_accesses {
     ) -> (Tile<E, S>, Token) {
         let Lanes { pointers, mask, in_output } = lanes;
         if how.checked {
-            let old: (Tile<E, S>, Token) =
-                atomic_rmw_tko(pointers, values, atomic::AddF, ordering::AcqRel, scope::Device, Some(mask), Some(after));
+            let old: (Tile<E, S>, Token) = atomic_rmw_tko(
+                pointers,
+                values,
+                atomic::AddF,
+                ordering::AcqRel,
+                scope::Device,
+                Some(mask),
+                Some(after),
+            );
             old
         } else {
             let old: (Tile<E, S>, Token) =
