@@ -18,10 +18,10 @@ mod kernel {
         // Gather and scatter mask the offsets that are out of bounds.
         let xs = at1(x, offsets).gather().cast::<f32>();
         // Indices into an output count from the start of this block's piece of it.
-        // A load's token, `.1`, makes the write further down wait until the load is done.
-        let ys_read = own1(y, own_offsets).gather_after(new_token_unordered());
-        let ys = tile_of(ys_read).cast::<f32>();
-        own1(y, own_offsets).scatter_after(xs.mul_add(alpha, ys).cast::<T>(), ys_read.1);
+        // The write further down must not overtake this load, so it waits for the load's token.
+        let (ys, ys_read) = own1(y, own_offsets).gather_after(new_token_unordered());
+        let ys = ys.cast::<f32>();
+        own1(y, own_offsets).scatter_after(xs.mul_add(alpha, ys).cast::<T>(), ys_read);
     }
 }
 

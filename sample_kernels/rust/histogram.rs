@@ -20,26 +20,18 @@ mod kernel {
     ) {
         let size = values.shape()[0];
         let last_bin = counts.shape()[0] - 1;
-        // Orders the accesses to `values` and `counts`, from round to round.
-        let mut values_written = new_token_unordered();
+        // A token keeps the accesses to `values` and `counts` in order, which cuda.tile does by itself.
+        let mut values_ready = new_token_unordered();
         for chunk in (program_id(0)..ceil_div(size, TILE)).step_by(num_programs(0) as usize) {
             let offsets = arange::<TILE>().plus(chunk * TILE);
-            let samples_read = gather_after(at1(values, offsets), literal::<T>(0.0), PLAIN, values_written);
-            let samples = tile_of(samples_read).cast::<f32>();
+            let (samples, samples_read) = gather_after(at1(values, offsets), literal::<T>(0.0), PLAIN, values_ready);
+            let samples = samples.cast::<f32>();
             let bins = floor(samples.minus(low).times(bins_per_unit)).cast::<i32>();
             let bins = bins.max(0i32).min(last_bin);
             // Lanes past the end of the data count for nothing.
-            let lanes = at1(counts, bins);
-            let counts_read: (Tile<i32, { [TILE] }>, Token) = atomic_rmw_tko(
-                pointers_of(lanes),
-                offsets.lt(size).extend::<i32>(),
-                atomic::Add,
-                ordering::AcqRel,
-                scope::Device,
-                Some(mask_of(lanes)),
-                Some(samples_read.1),
-            );
-            values_written = counts_read.1;
+            let (_, counts_updated) =
+                atomic_add(at1(counts, bins), offsets.lt(size).extend::<i32>(), PLAIN, samples_read);
+            values_ready = counts_updated;
         }
     }
 }

@@ -18,25 +18,13 @@ mod kernel {
         // All heads of a token share its angles.
         let cosines = load_at(cos, [token, 0], shape![1, HALF]).reshape(shape![1, 1, HALF]);
         let sines = load_at(sin, [token, 0], shape![1, HALF]).reshape(shape![1, 1, HALF]);
-        // A load's token, `.1`, makes the write further down wait until the load is done.
-        let first_read = load_own_after(x, [0i32, 0, 0], shape![1, HEADS, HALF], PLAIN, new_token_unordered());
-        let first = tile_of(first_read).cast::<f32>();
-        let second_read = load_own_after(x, [0i32, 0, 1], shape![1, HEADS, HALF], PLAIN, new_token_unordered());
-        let second = tile_of(second_read).cast::<f32>();
-        let x_accessed = join_tokens(&[first_read.1, second_read.1]);
-        let x_written = store_own_after(
-            x,
-            [0i32, 0, 0],
-            first.mul_add(cosines.cast::<f32>(), neg(second.times(sines.cast::<f32>()))).cast::<TX>(),
-            PLAIN,
-            x_accessed,
-        );
-        store_own_after(
+        let first = load_for_update(x, [0i32, 0, 0], shape![1, HEADS, HALF], PLAIN).cast::<f32>();
+        let second = load_for_update(x, [0i32, 0, 1], shape![1, HEADS, HALF], PLAIN).cast::<f32>();
+        store_piece(x, first.mul_add(cosines.cast::<f32>(), neg(second.times(sines.cast::<f32>()))).cast::<TX>());
+        store_in_piece(
             x,
             [0i32, 0, 1],
             second.mul_add(cosines.cast::<f32>(), first.times(sines.cast::<f32>())).cast::<TX>(),
-            PLAIN,
-            x_written,
         );
     }
 }

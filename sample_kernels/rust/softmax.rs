@@ -13,7 +13,7 @@ mod kernel {
         out: &mut Tensor<T, { [1, -1] }>,
     ) {
         let columns = arange::<TILE>();
-        // Orders the stores to `out`, from round to round.
+        // A token keeps the stores to `out` in order, which cuda.tile does by itself.
         let mut out_written = new_token_unordered();
         for turn in 0..ceil_div(x.shape()[0] - program_id(0), num_programs(0)) {
             let row = program_id(0) + turn * num_programs(0);
