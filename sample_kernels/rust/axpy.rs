@@ -17,7 +17,7 @@ mod kernel {
         let offsets = arange::<TILE>().plus(program_id(0) * TILE);
         // Gather and scatter mask the offsets that are out of bounds.
         let xs = at1(x, offsets).gather().cast::<f32>();
-        // Indices into an output count from the start of this block's piece of it.
+        // `y` is just this block's TILE elements, so indices into it start at 0.
         // The write further down must not overtake this load, so it waits for the load's token.
         let (ys, ys_read) = own1(y, own_offsets).gather_after(new_token_unordered());
         let ys = ys.cast::<f32>();
@@ -25,14 +25,13 @@ mod kernel {
     }
 }
 
-/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+/// Plans the kernel's launch, or refuses arguments that it does not support.
 ///
-/// - `grid`: `(cdiv(y.shape[0], tile), 1, 1)` in the Python.
+/// - `grid`: `(ceil(y.shape[0] / tile), 1, 1)`.
 /// - `x`: rank 1, read.
 /// - `y`: rank 1, read and written.
 ///
-/// The caller sees to it that the shapes and the grid suit each other. A new value of `tile` compiles the
-/// kernel again.
+/// Matching the shapes and the grid is up to the caller. A new value of `tile` compiles the kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,

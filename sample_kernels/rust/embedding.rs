@@ -28,16 +28,15 @@ mod kernel {
     }
 }
 
-/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+/// Plans the kernel's launch, or refuses arguments that it does not support.
 ///
-/// - `grid`: `(cdiv(ids.shape[0], tokens), cdiv(table.shape[1], tile), 1)` in the Python. A block for each
-///   `band` along x and `chunk` along y.
-/// - `table`: `[rows, columns]`, read.
-/// - `ids`: `[band]`, read.
-/// - `out`: `[band, chunk]`, written.
+/// - `grid`: `(ceil(ids.shape[0] / tokens), ceil(table.shape[1] / tile), 1)`.
+/// - `table`: rank 2, read.
+/// - `ids`: rank 1, read.
+/// - `out`: rank 2, written.
 ///
-/// The caller sees to it that the shapes and the grid suit each other. A new value of `tokens` or `tile`
-/// compiles the kernel again.
+/// Matching the shapes and the grid is up to the caller. A new value of `tokens` or `tile` compiles the kernel
+/// again.
 pub fn launch<'a, T: DType, TIds: DType>(
     grid: Grid,
     table: &'a impl Array<T>,

@@ -11,7 +11,7 @@ mod kernel {
 
     /// All arrays are (batch * heads, sequence, HEAD_SIZE).
     ///
-    /// `out` is `[heads, length, dim2]`, seen here as `[length, heads, dim2]` to match the grid.
+    /// An output's axes follow the grid's, so the kernel sees `out` as `[length, heads, out.shape[2]]`.
     #[cutile::entry(optimization_hints = (default = (occupancy = 2,),))]
     pub fn flash_attention_kernel<
         T: ElementType,
@@ -73,17 +73,15 @@ mod kernel {
     }
 }
 
-/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+/// Plans the kernel's launch, or refuses arguments that it does not support.
 ///
-/// - `grid`: `(cdiv(q.shape[1], tile_q), q.shape[0], 1)` in the Python. A block for each `band` along x and
-///   `head` along y.
+/// - `grid`: `(ceil(length / tile_q), heads, 1)`.
 /// - `q`: `[heads, length, head_size]`, read.
-/// - `k`: `[heads, k, head_size]`, read.
-/// - `v`: `[heads, k, head_size]`, read.
-/// - `out`: `[heads, length, dim2]`, written.
+/// - `k`, `v`: `[heads, _, head_size]`, read.
+/// - `out`: `[heads, length, _]`, written.
 ///
-/// The caller sees to it that the shapes and the grid suit each other. A new value of `head_size`, `tile_q`,
-/// `tile_k` or `causal` compiles the kernel again.
+/// Matching the shapes and the grid is up to the caller. A new value of `head_size`, `tile_q`, `tile_k` or
+/// `causal` compiles the kernel again.
 #[allow(clippy::too_many_arguments)]
 pub fn launch<'a, T: DType>(
     grid: Grid,

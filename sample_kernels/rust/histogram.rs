@@ -10,7 +10,7 @@ mod kernel {
     /// Adds to `counts`. Values outside the range go to the first or the last bin.
     ///
     /// # Safety
-    /// As for [`launch`](crate::launch).
+    /// As for [`launch`](super::launch).
     #[cutile::entry(unchecked_accesses = true)]
     pub unsafe fn histogram_kernel<T: ElementType, const TILE: i32>(
         values: &Tensor<T, { [-1] }>,
@@ -36,8 +36,9 @@ mod kernel {
     }
 }
 
-/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+/// Plans the kernel's launch, or refuses arguments that it does not support.
 ///
+/// - `grid`: `(blocks_x, 1, 1)`. The blocks share out the work, so the caller chooses `blocks_x`.
 /// - `values`: rank 1, read.
 /// - `counts`: rank 1, written.
 ///

@@ -58,18 +58,15 @@ mod kernel {
     }
 }
 
-/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+/// Plans the kernel's launch, or refuses arguments that it does not support.
 ///
-/// - `grid`: `(x.shape[0], 1, 1)` in the Python. A block for each `row` along x.
-/// - `x`: `[row, dim1]`, read.
-/// - `weight`: rank 1, read.
-/// - `bias`: rank 1, read.
-/// - `out`: `[row, dim1]`, written.
-/// - `means`: `[row]`, written.
-/// - `rstds`: `[row]`, written.
+/// - `grid`: `(x.shape[0], 1, 1)`.
+/// - `x`: rank 2, read.
+/// - `weight`, `bias`: rank 1, read.
+/// - `out`: rank 2, written.
+/// - `means`, `rstds`: rank 1, written.
 ///
-/// The caller sees to it that the shapes and the grid suit each other. A new value of `tile` compiles the
-/// kernel again.
+/// Matching the shapes and the grid is up to the caller. A new value of `tile` compiles the kernel again.
 #[allow(clippy::too_many_arguments)]
 pub fn launch<'a, T: DType>(
     grid: Grid,

@@ -9,6 +9,7 @@ mod kernel {
 
     /// The blocks take the tiles of `c` in bands of 8 rows, down each column of a band, so that neighbours share
     /// their inputs in the cache. `mapped_tile` gives a block's tile in each turn.
+    ///
     /// `TOperand` is the element type `tf32 if (a.dtype == f32) else a.dtype`.
     #[cutile::entry()]
     pub fn matmul_kernel<
@@ -22,7 +23,6 @@ mod kernel {
         b: &Tensor<T, { [-1, -1] }>,
         mut c: MappedPartitionMut<T, { [TILE_M, TILE_N] }, { [8, 1] }>,
     ) {
-        // The output's type deals its tiles out to the blocks, in bands of rows.
         let own_tile: [i32; 2] = mapped_tile(&c, 0);
         let row = own_tile[0];
         let column = own_tile[1];
@@ -37,15 +37,15 @@ mod kernel {
     }
 }
 
-/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+/// Plans the kernel's launch, or refuses arguments that it does not support.
 ///
-/// - `grid`: `(cdiv(c.shape[0], tile_m) * cdiv(c.shape[1], tile_n), 1, 1)` in the Python.
-/// - `a`: `[rows, k]`, read.
-/// - `b`: `[k, columns]`, read.
+/// - `grid`: `(ceil(rows / tile_m) * ceil(columns / tile_n), 1, 1)`. Another size along x is refused.
+/// - `a`: `[rows, _]`, read.
+/// - `b`: `[_, columns]`, read.
 /// - `c`: `[rows, columns]`, written.
 ///
-/// The caller sees to it that the shapes and the grid suit each other. A new value of `tile_m`, `tile_n` or
-/// `tile_k` compiles the kernel again.
+/// Matching the shapes and the grid is up to the caller. A new value of `tile_m`, `tile_n` or `tile_k` compiles
+/// the kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     a: &'a impl Array<T>,

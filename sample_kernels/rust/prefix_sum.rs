@@ -24,14 +24,13 @@ mod kernel {
     }
 }
 
-/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+/// Plans the kernel's launch, or refuses arguments that it does not support.
 ///
-/// - `grid`: `(x.shape[0], 1, 1)` in the Python. A block for each `row` along x.
-/// - `x`: `[row, dim1]`, read.
-/// - `out`: `[row, dim1]`, written.
+/// - `grid`: `(x.shape[0], 1, 1)`.
+/// - `x`: rank 2, read.
+/// - `out`: rank 2, written.
 ///
-/// The caller sees to it that the shapes and the grid suit each other. A new value of `tile` compiles the
-/// kernel again.
+/// Matching the shapes and the grid is up to the caller. A new value of `tile` compiles the kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,

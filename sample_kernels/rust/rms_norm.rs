@@ -25,15 +25,14 @@ mod kernel {
     }
 }
 
-/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+/// Plans the kernel's launch, or refuses arguments that it does not support.
 ///
-/// - `grid`: `(x.shape[0], 1, 1)` in the Python. A block for each `row` along x.
+/// - `grid`: `(rows, 1, 1)`.
 /// - `x`: `[rows, columns]`, read.
-/// - `weight`: rank 1, read.
-/// - `out`: `[rows, dim1]`, written.
+/// - `weight`: `[columns]`, read.
+/// - `out`: `[rows, _]`, written.
 ///
-/// The caller sees to it that the shapes and the grid suit each other. A new value of `tile` compiles the
-/// kernel again.
+/// Matching the shapes and the grid is up to the caller. A new value of `tile` compiles the kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,

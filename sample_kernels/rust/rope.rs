@@ -29,16 +29,14 @@ mod kernel {
     }
 }
 
-/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+/// Plans the kernel's launch, or refuses arguments that it does not support.
 ///
-/// - `grid`: `(x.shape[0], cdiv(x.shape[1], heads), 1)` in the Python. A block for each `token` along x and
-///   `group` along y.
-/// - `x`: `[tokens, heads, head_size]`, read and written.
-/// - `cos`: `[tokens, head_size]`, read.
-/// - `sin`: `[tokens, head_size]`, read.
+/// - `grid`: `(tokens, ceil(x.shape[1] / heads), 1)`.
+/// - `x`: `[tokens, _, 2 * half]`, read and written.
+/// - `cos`, `sin`: `[tokens, half]`, read.
 ///
-/// The caller sees to it that the shapes and the grid suit each other. A new value of `heads` or `half`
-/// compiles the kernel again.
+/// Matching the shapes and the grid is up to the caller. A new value of `heads` or `half` compiles the kernel
+/// again.
 pub fn launch<'a, TX: DType, T: DType>(
     grid: Grid,
     x: &'a mut impl ArrayMut<TX>,

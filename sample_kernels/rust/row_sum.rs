@@ -23,14 +23,14 @@ mod kernel {
     }
 }
 
-/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+/// Plans the kernel's launch, or refuses arguments that it does not support.
 ///
-/// - `grid`: `(cdiv(x.shape[0], rows), 1, 1)` in the Python. A block for each `band` along x.
-/// - `x`: `[band, dim1]`, read.
-/// - `out`: `[band]`, written.
+/// - `grid`: `(ceil(x.shape[0] / rows), 1, 1)`.
+/// - `x`: rank 2, read.
+/// - `out`: rank 1, written.
 ///
-/// The caller sees to it that the shapes and the grid suit each other. A new value of `rows` or `tile` compiles
-/// the kernel again.
+/// Matching the shapes and the grid is up to the caller. A new value of `rows` or `tile` compiles the kernel
+/// again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,

@@ -28,13 +28,13 @@ mod kernel {
     }
 }
 
-/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+/// Plans the kernel's launch, or refuses arguments that it does not support.
 ///
+/// - `grid`: `(blocks_x, 1, 1)`. The blocks share out the work, so the caller chooses `blocks_x`.
 /// - `x`: `[rows, columns]`, read.
 /// - `out`: `[rows, columns]`, written.
 ///
-/// The caller sees to it that the shapes and the grid suit each other. A new value of `tile` compiles the
-/// kernel again.
+/// Matching the shapes and the grid is up to the caller. A new value of `tile` compiles the kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,

@@ -26,16 +26,13 @@ mod kernel {
     }
 }
 
-/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+/// Plans the kernel's launch, or refuses arguments that it does not support.
 ///
-/// - `grid`: `(out.shape[0], cdiv(out.shape[1], tile), 1)` in the Python. A block for each `row` along x and
-///   `column` along y.
-/// - `gate`: `[rows, columns]`, read.
-/// - `up`: `[rows, columns]`, read.
+/// - `grid`: `(rows, ceil(columns / tile), 1)`.
+/// - `gate`, `up`: `[rows, columns]`, read.
 /// - `out`: `[rows, columns]`, written.
 ///
-/// The caller sees to it that the shapes and the grid suit each other. A new value of `tile` compiles the
-/// kernel again.
+/// Matching the shapes and the grid is up to the caller. A new value of `tile` compiles the kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     gate: &'a impl Array<T>,

@@ -7,7 +7,7 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    /// `out` is `[columns, rows]`, seen here as `[rows, columns]` to match the grid.
+    /// An output's axes follow the grid's, so the kernel sees `out` as `[rows, columns]`.
     #[cutile::entry()]
     pub fn transpose_kernel<T: ElementType, const TILE_M: i32, const TILE_N: i32>(
         x: &Tensor<T, { [-1, -1] }>,
@@ -20,15 +20,14 @@ mod kernel {
     }
 }
 
-/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+/// Plans the kernel's launch, or refuses arguments that it does not support.
 ///
-/// - `grid`: `(cdiv(x.shape[0], tile_m), cdiv(x.shape[1], tile_n), 1)` in the Python. A block for each `row`
-///   along x and `column` along y.
+/// - `grid`: `(ceil(rows / tile_m), ceil(columns / tile_n), 1)`.
 /// - `x`: `[rows, columns]`, read.
 /// - `out`: `[columns, rows]`, written.
 ///
-/// The caller sees to it that the shapes and the grid suit each other. A new value of `tile_m` or `tile_n`
-/// compiles the kernel again.
+/// Matching the shapes and the grid is up to the caller. A new value of `tile_m` or `tile_n` compiles the
+/// kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,

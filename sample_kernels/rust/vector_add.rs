@@ -21,15 +21,13 @@ mod kernel {
     }
 }
 
-/// Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`.
+/// Plans the kernel's launch, or refuses arguments that it does not support.
 ///
-/// - `grid`: `(cdiv(out.shape[0], tile), 1, 1)` in the Python. A block for each `block` along x.
-/// - `a`: rank 1, read.
-/// - `b`: rank 1, read.
+/// - `grid`: `(ceil(out.shape[0] / tile), 1, 1)`.
+/// - `a`, `b`: rank 1, read.
 /// - `out`: rank 1, written.
 ///
-/// The caller sees to it that the shapes and the grid suit each other. A new value of `tile` compiles the
-/// kernel again.
+/// Matching the shapes and the grid is up to the caller. A new value of `tile` compiles the kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     a: &'a impl Array<T>,

@@ -122,7 +122,7 @@ def test_the_launchers_have_no_needless_steps(porting, tmp_path):
     launchers = port.draft().rust.partition("/// Plans the kernel")[2]
     assert not re.search(r"let launch|allow|\.get\(|int_add", launchers)
     assert launchers.count('"TILE must be a power of two"') == 1
-    assert "/// `out` is `[rows, width]`, seen here as `[width, rows]`" in port.draft().rust
+    assert "the kernel sees `out` as `[width, rows]`." in port.draft().rust
     assert "/// - `out`: `[rows, width]`, written." in launchers
     assert "A new value of `negate` or `tile` compiles" in " ".join(launchers.replace("///", "").split())
     assert 'require(out.shape() == x.shape(), "out must have the shape of x")?;' in launchers

@@ -77,7 +77,7 @@ def test_comments_stay_beside_their_lines_and_the_docstring_is_no_doctest(portin
     lines = [line.strip() for line in draft.rust.splitlines()]
     text = "\n".join(lines)
     assert "/// For example:\n///\n/// ```text\n///     commented(x, out, 8, 0)\n/// ```\n#[cutile" in text
-    assert "{\n// plain\n// first\ntile = tile + tile;\n// second\n" in text
+    assert "{\n// plain\n// `tile`: first\ntile = tile + tile;\n// second\n" in text
     assert "} else if MODE == 1 {\n// squared\n" in text
     assert "The type" not in text and "leaves no Rust" not in text
 

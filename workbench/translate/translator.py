@@ -72,7 +72,7 @@ def _translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None,
     title = f"//! Port of the cuTile Python kernel `{names.comment_text(facts.kernel)}`."
     lines: list[Line] = [(text, None) for text in (title, "", "use tileport_support::launcher::*;", "")]
     lines += module.lines
-    lines += [(text, None) for text in ("", *launcher.launch(facts, found.grid))]
+    lines += [(text, None) for text in ("", *launcher.launch())]
     if formulas.grid and choices.launch_auto:
         lines += [(text, None) for text in ("", *launch_auto(launcher, formulas, found.names))]
     rust, line_map = format_lines(lines)

@@ -2,6 +2,7 @@
 
 import ast
 import io
+import re
 import tokenize
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from workbench.translate.evaluate.liveness import Liveness
 # By a statement's first line: each comment's text, or None for an empty line, and whether it follows code.
 Comments = dict[int, list[tuple[str | None, bool]]]
 _EMPTY_LINE = (None, False)
+_OPTION = re.compile(r"\s*(\w+)=[^#=]*, *#")
 _COMPOUND = ast.If | ast.For | ast.While
 
 
@@ -88,7 +90,11 @@ def _comments(text: str, function: ast.FunctionDef | ast.Lambda) -> Comments:
                 if is_trailing and start in bodies:
                     # rustfmt moves a comment that follows an opening brace to the first line inside.
                     start, is_trailing = bodies[start], False
-                found.setdefault(start, []).append((token.string[1:].rstrip(), is_trailing))
+                remark = token.string[1:].rstrip()
+                # The Rust has no line for each argument, so the comment must say which one it means.
+                if is_trailing and line > start and (option := _OPTION.match(token.line)):
+                    remark = f" `{option[1]}`: {remark.strip()}"
+                found.setdefault(start, []).append((remark, is_trailing))
     for start, _ in spans:
         if not lines[first_lines.get(start, start) - 2].strip() and _EMPTY_LINE not in found.get(start, []):
             found.setdefault(start, []).insert(0, _EMPTY_LINE)

@@ -1,27 +1,97 @@
-"""Moves or drops the comments whose Python line has no Rust right below them."""
+"""Moves or drops the comments that the port would leave beside the wrong code, or make untrue."""
 
 import re
-from itertools import groupby
+from collections.abc import Collection, Iterator
 
 from workbench.translate.opcodes import Opcode
+from workbench.translate.symbols import I32, I64
 from workbench.translate.tree import Block, Comment, Function, If, Set, Statement
-from workbench.translate.tree_walks import ahead_of, blocks_in, functions_under, ops_of, statements_in
+from workbench.translate.tree_walks import (
+    ahead_of,
+    blocks_in,
+    blocks_of,
+    functions_under,
+    ops_of,
+    statements_in,
+)
 
 # These ask for attention even where their code is gone.
 _TAG = re.compile(r"\s*(TODO|FIXME|STAND-IN)\b")
+_OF_INDICES = r"index|indices|offsets?|ids?|[bp]id\w*"
+# Keyword arguments, tuples, Python's types, and code that is commented out.
+_OF_PYTHON = re.compile(r"\b(kwargs?|as (a )?tuple)\b|\w=\(|\d \((int|float)\)|^ \w+ = ct\.")
 
 
 def place_comments(entry: Function) -> None:
     for function in list(functions_under(entry)):
         _move_to_first_use(function.body)
+        for block in blocks_in(function.body):
+            replaced = (
+                each for each in block if isinstance(each, Set) and each.value.code == Opcode.COORDINATE
+            )
+            drop_comments_on(block, set(replaced))
         code = {each.place for each in statements_in(function.body) if not isinstance(each, Comment)}
         for block in blocks_in(function.body):
             block[:] = [_on_its_own(each) if each.place not in code else each for each in block]
             block[:] = [each for each in block if not _is_trailing(each) or each.place in code]
-            _drop_stranded(block)
+            _drop_sentences(block, [each for each in block if isinstance(each, Comment)], _OF_PYTHON)
             _drop_orphans(block)
             for branch in (each for each in block if isinstance(each, If)):
                 _into_else_if(branch.otherwise)
+
+
+def drop_comments_on(block: Block, gone: Collection[Statement]) -> None:
+    """For a pass that is about to remove these statements of the block, or has replaced what they compute.
+
+    A comment goes with the last statement under it. Before that, it loses what it says of a removed index.
+    """
+    for comments, code in _paragraphs(block) if gone else ():
+        # A copy or a literal lives on where it was used.
+        sets = [each for each in code if each in gone and isinstance(each, Set) and not each.value.var]
+        sets = [each for each in sets if any(op.var or op.code == Opcode.BID for op in each.value.walk())]
+        targets = (var for each in sets for var in each.targets)
+        indices = [var.name for var in targets if var.type.dtype in (I32, I64) and not var.temporary]
+        if all(each in gone for each in code) and (sets or any(map(blocks_of, code))):
+            _drop_sentences(block, [each for each in comments if not each.subject], re.compile(""))
+        elif indices:
+            named = "|".join(map(re.escape, indices))
+            _drop_sentences(block, comments, re.compile(rf"(?i)\b({_OF_INDICES}|{named})\b"))
+
+
+def _paragraphs(block: Block) -> list[tuple[list[Comment], Block]]:
+    """The comments above each Python line that has some, and the code from there to the next or to a gap."""
+    found: list[tuple[list[Comment], Block]] = [([], [])]
+    for statement in (each for each in block if not _is_trailing(each)):
+        comments, code = found[-1]
+        if not isinstance(statement, Comment):
+            code.append(statement)
+        elif code or not comments or comments[0].place != statement.place:
+            found.append(([statement], []))
+        else:
+            comments.append(statement)
+    return found
+
+
+def _sentences(comments: list[Comment]) -> Iterator[list[Comment]]:
+    """By whole lines."""
+    lines: list[Comment] = []
+    for comment in (each for each in comments if each.text is not None):
+        if lines and (
+            comment.place != lines[-1].place
+            or comment.is_trailing
+            or str(lines[-1].text).endswith(".")
+            or re.match(r" ?([A-Z][a-z]*|\w+ =) ", str(comment.text))
+        ):
+            yield lines
+            lines = []
+        lines.append(comment)
+    yield from filter(None, [lines])
+
+
+def _drop_sentences(block: Block, comments: list[Comment], about: re.Pattern[str]) -> None:
+    for lines in _sentences(comments):
+        if not any(map(_is_tagged, lines)) and any(about.search(str(each.text)) for each in lines):
+            block[:] = [each for each in block if each not in lines]
 
 
 def _move_to_first_use(body: Block) -> None:
@@ -49,28 +119,15 @@ def _is_trailing(statement: Statement) -> bool:
     return isinstance(statement, Comment) and statement.is_trailing
 
 
-def _is_empty_line(statement: Statement) -> bool:
-    return isinstance(statement, Comment) and statement.text is None
-
-
-def _drop_stranded(block: Block) -> None:
-    """A lone line whose code is gone, above a tile's coordinate or a line that has a comment of its own."""
-    described = {each.place for each in block if _is_trailing(each)}
-    rest = [each for each in block if not _is_trailing(each)]
-    for before, comment, after in zip([None, *rest], rest, rest[1:], strict=False):
-        is_lone = (not isinstance(before, Comment) or before.text is None) and not _is_tagged(comment)
-        if is_lone and isinstance(comment, Comment) and comment.text and isinstance(after, Set):
-            is_gone = after.place.line > comment.place.line
-            if after.value.code == Opcode.COORDINATE or (is_gone and after.place in described):
-                block.remove(comment)
-
-
 def _drop_orphans(block: Block) -> None:
-    """A lone line above a paragraph that left no code would describe nothing. A longer text may say more."""
-    for is_empty, run in groupby(list(block), _is_empty_line):
-        first, *rest = run
-        if not (is_empty or rest) and isinstance(first, Comment) and not _is_tagged(first):
-            block.remove(first)
+    """A lone line whose statement has no Rust, unless it heads what follows. A longer text may say more."""
+    with_code = {each.place for each in block if not isinstance(each, Comment)}
+    described = {each.place for each in block if _is_trailing(each)}
+    for comments, code in _paragraphs(block):
+        lines = [each for each in comments if each.text is not None]
+        is_lone = len(lines) == 1 and lines[0].place not in with_code and not _is_tagged(lines[0])
+        if is_lone and (not code or code[0].place in described):
+            block.remove(lines[0])
 
 
 def _into_else_if(otherwise: Block) -> None:

@@ -1,7 +1,8 @@
 """Removes what no result depends on: statements, and the parameters and results of helpers."""
 
 from workbench.translate.opcodes import Opcode
-from workbench.translate.tree import Block, Comment, For, Function, If, Op, Set, Var, While
+from workbench.translate.passes.comments import drop_comments_on
+from workbench.translate.tree import Block, Comment, For, Function, If, Op, Set, Statement, Var, While
 from workbench.translate.tree_walks import callee, has_effect, operands_of
 
 
@@ -11,7 +12,7 @@ def remove_dead_code(function: Function) -> None:
 
 def _scan(block: Block, after: set[Var], sweep: bool) -> tuple[set[Var], bool]:
     """What must be alive on entering `block`, and whether any of it is needed. `sweep` removes the rest."""
-    live, kept, any_needed = set(after), [], False
+    live, gone, any_needed = set(after), set[Statement](), False
     for statement in reversed(block):
         needed = False
         match statement:
@@ -24,10 +25,11 @@ def _scan(block: Block, after: set[Var], sweep: bool) -> tuple[set[Var], bool]:
             case For() | While():
                 live, needed = _loop(statement, live, sweep)
         any_needed |= needed
-        if needed or isinstance(statement, Comment):
-            kept.append(statement)
+        if not (needed or isinstance(statement, Comment)):
+            gone.add(statement)
     if sweep:
-        block[:] = reversed(kept)
+        drop_comments_on(block, gone)
+        block[:] = [each for each in block if each not in gone]
     return live, any_needed
 
 

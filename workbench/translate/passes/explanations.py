@@ -15,10 +15,8 @@ from workbench.translate.tree import (
     Statement,
     Var,
 )
-from workbench.translate.tree_walks import ahead_of, blocks_in, functions_under, ops_of, statements_in
+from workbench.translate.tree_walks import ahead_of, blocks_in, functions_under, ops_in, ops_of, statements_in
 
-_OWN_INDICES = " Indices into an output count from the start of this block's piece of it."
-_MAPPED_TILE = " The output's type deals its tiles out to the blocks, in bands of rows."
 _FIRST_LOAD = " The write further down must not overtake this load, so it waits for the load's token."
 _IN_PLACE = " In place, the output holds the input. As in the Python, no token orders this read."
 
@@ -26,12 +24,26 @@ _IN_PLACE = " In place, the output holds the input. As in the Python, no token o
 def explain(entry: Function, spell: Callable[[list[str]], str]) -> None:
     """`spell` lists arrays by their names in the Rust."""
     for function in list(functions_under(entry)):
-        _above_first(function, lambda op: bool(op.options.get("is_shifted")), _OWN_INDICES)
-        _above_first(function, lambda op: op.code == Opcode.MAPPED_TILE, _MAPPED_TILE)
+        if shifted := list(filter(_is_shifted, ops_in(function.body))):
+            _above_first(function, _is_shifted, _own_indices(shifted, spell))
         _above_first(function, _is_first_load, _FIRST_LOAD)
         _above_first(function, lambda op: bool(op.options.get("is_in_place")), _IN_PLACE)
         for block in blocks_in(function.body):
             _explain_chains(block, spell)
+
+
+def _is_shifted(op: Op) -> bool:
+    return bool(op.options.get("is_shifted"))
+
+
+def _own_indices(accesses: list[Op], spell: Callable[[list[str]], str]) -> str:
+    """Why these lack the block's share of Python's index."""
+    outputs = {var.name: var.type.shape for op in accesses if (var := op.args[0].var)}
+    (size, *rest), *others = set(outputs.values())
+    is_run = not (others or rest) and size.op == "param" and size.name.isupper()
+    part = f"{size} elements" if is_run else "parts" if len(outputs) > 1 else "part of the output"
+    verb, pronoun = ("are", "them") if len(outputs) > 1 else ("is", "it")
+    return f" {spell(list(outputs))} {verb} just this block's {part}, so indices into {pronoun} start at 0."
 
 
 def _is_first_load(op: Op) -> bool:

@@ -1,5 +1,6 @@
 """Follows each line's Python source through rustfmt."""
 
+import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
@@ -10,6 +11,8 @@ from workbench.translate.rust.functions import TRAILING, Line
 # rustfmt adds and removes these, and changes nothing else but white space.
 _LAYOUT = str.maketrans("", "", " \t,{}();")
 _WIDTH = 120
+_ONLY_A_SHAPE = re.compile(r"\s*// [\[(][\w ,]+[\])]")
+_ASSIGNED = re.compile(r"\s*(?:let (?:mut )?)?(\w+)(?::.*)? =(?!=)")
 
 
 def format_lines(lines: Sequence[Line]) -> tuple[str, dict[int, Place]]:
@@ -42,9 +45,12 @@ def _formatted(lines: Sequence[Line], source: str) -> list[Line]:
 
 
 def _with_trailing_comments(lines: Sequence[Line]) -> list[Line]:
-    """Each goes to the end of the next line, if that is a whole statement and rustfmt would allow it."""
+    """Each goes to the end of the next line, if that is a whole statement and rustfmt would allow it.
+
+    Else it stays above, and names its variable so as not to run on from another comment. A bare shape goes.
+    """
     result: list[Line] = []
-    for line, place in reversed(lines):
+    for at, (line, place) in reversed(list(enumerate(lines))):
         if line.lstrip().startswith(TRAILING):
             line = line.replace(TRAILING, "//", 1)
             (code, own), (following, _) = result[-1], result[-2]
@@ -58,6 +64,10 @@ def _with_trailing_comments(lines: Sequence[Line]) -> list[Line]:
             if is_whole and is_alone and own == place and len(joined) <= room:
                 result[-1] = joined, place
                 continue
+            if _ONLY_A_SHAPE.fullmatch(line):
+                continue
+            if lines[at - 1][0].lstrip().startswith("//") and (target := _ASSIGNED.match(code)):
+                line = re.sub(r"^(\s*// )(?!`)", rf"\1`{target[1]}`: ", line)
         result.append((line, place))
     return result[::-1]
 

@@ -1,23 +1,33 @@
 """The doc comments of `launch` and of the entries: the grid, each array's shape, and why a port is unsafe."""
 
+import re
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby, pairwise
 
 from workbench.model.facts import KernelFacts
-from workbench.translate.entries import Role, RustEntry, entries_of
+from workbench.translate.entries import Role, RustEntry, entries_of, used_when
 from workbench.translate.forms import PortForm
 from workbench.translate.opcodes import Opcode
+from workbench.translate.ownership.costs import WITHOUT_HINT
 from workbench.translate.ownership.proof import OwnedOutput
 from workbench.translate.rust import names
+from workbench.translate.rust.doc_formulas import in_rust, substituted, written
+from workbench.translate.rust.grid_docs import grid_text, regrouped
 from workbench.translate.rust.launch_messages import listed
-from workbench.translate.rust.layouts import Layouts, in_rust, is_named
-from workbench.translate.rust.source_accesses import block_variables
-from workbench.translate.symbols import Sym
+from workbench.translate.rust.layouts import Layouts, is_named
+from workbench.translate.rust.source_accesses import turns_checks_off
+from workbench.translate.symbols import TRUE, Sym
 from workbench.translate.tree import Op
 from workbench.translate.tree_walks import accesses_in, ops_under
 
-_PLANS = "Plans the kernel's launch, which runs when the result does. Unsupported arguments give an `Err`."
-_EXTENTS = "The caller sees to it that the shapes and the grid suit each other."
+_PLANS = "Plans the kernel's launch, or refuses arguments that it does not support."
+_EXTENTS = "Matching the shapes and the grid is up to the caller."
+_VIEWS = "An output's axes follow the grid's, so the kernel sees"
+_MASKED = (
+    "Where the Python turns bounds checks off, this port still masks each access and only skips the padding."
+)
+_NO_LATENCY = "The Python's `latency=1` is left out, since it slows a masked gather."
 _BANDS = (
     "The blocks take the tiles of {} in bands of {} rows, down each column of a band, so that "
     "neighbours share their inputs in the cache. `mapped_tile` gives a block's tile in each turn."
@@ -29,21 +39,21 @@ _WIDTH, _LONGEST_FORMULA = 108, 140
 
 
 def launch_docs(
-    facts: KernelFacts,
+    layouts: Layouts,
     roles: Sequence[Role],
     entries: Sequence[RustEntry],
     rust_names: Mapping[str, str],
-    grid: Sequence[Sym],
     generics: Iterable[Sym],
 ) -> list[str]:
-    layouts, items = Layouts(facts), {"grid": _grid(facts, grid)}
-    for role in roles:
-        ranks = {each.variant.rank(role.name) for each in entries if role.name in each.findings.uses}
-        rank = ranks.pop() if len(ranks) == 1 and role.kind == "array" else None
-        use = _use(layouts, role.name, rank, entries) if not role.rust else ""
-        items[rust_names[role.name]] = " ".join(filter(None, [use, layouts.remark(role.name, rank)]))
-    bullets = [line for name, text in items.items() if text for line in _wrapped(f"- `{name}`: {text}", "  ")]
-    ending = [_EXTENTS] * all(entry.ownership for entry in entries) + _recompiled(generics, rust_names)
+    items = {"grid": grid_text(layouts, entries)}
+    items |= {rust_names[role.name]: _parameter(layouts, role, entries) for role in roles}
+    bullets = [
+        line
+        for text, alike in groupby(filter(items.get, items), items.get)
+        for line in _wrapped(f"- {', '.join(f'`{name}`' for name in alike)}: {text}", "  ")
+    ]
+    ending = [_EXTENTS] * all(entry.ownership for entry in entries) + _merged(entries, rust_names)
+    ending += _recompiled(generics, rust_names)
     paragraphs = filter(None, [bullets, _wrapped(" ".join(ending))])
     return [f"/// {_PLANS}", *(line for paragraph in paragraphs for line in ("///", *paragraph))]
 
@@ -75,23 +85,56 @@ def _is_unchecked(op: Op) -> bool:
     return op.code in _RAW or not (op.options.get("checked", True) and op.options.get("masked", True))
 
 
-def output_docs(layouts: Layouts, entry: RustEntry) -> list[str]:
-    """For the outputs whose type in the entry does not show the caller's axes."""
-    views: dict[tuple[str, str], list[str]] = {}
+def entry_notes(layouts: Layouts, entry: RustEntry) -> list[str]:
+    """The docstring. A grid that it gives is no longer the entry's, if the launcher regroups the blocks."""
+    if not regrouped(layouts, entry):
+        return entry.function.notes
+    return [
+        re.sub(r"\b[Gg]rid ?[:=] ?(?=\()", "Grid passed to `launch`: ", line) for line in entry.function.notes
+    ]
+
+
+def entry_docs(facts: KernelFacts, layouts: Layouts, entry: RustEntry) -> list[str]:
+    """How a safe entry differs from the Python: in its grid, its outputs' axes and its bounds checks."""
+    if not entry.ownership:
+        return []
+    views: dict[str, list[str]] = {}
     bands: dict[Sym, list[str]] = {}
-    for name, output in entry.ownership.outputs.items() if entry.ownership else ():
-        rank, shown = entry.variant.rank(name), f"`{names.variable(name)}`"
+    for name, output in entry.ownership.outputs.items():
+        shown = f"`{names.variable(name)}`"
         if output.groups or output.splits:
-            shapes = _shape(layouts.shape(name, rank, output)), _shape(layouts.view(name, rank, output))
-            views.setdefault(shapes, []).append(shown)
+            views.setdefault(_view(layouts, name, entry.variant.rank(name), output), []).append(shown)
         if output.band:
             bands.setdefault(output.band, []).append(shown)
-    sentences = [
-        f"{listed(arrays)} {'are' if arrays[1:] else 'is'} {shape}, seen here as {view} to match the grid."
-        for (shape, view), arrays in views.items()
-    ]
-    sentences += [_BANDS.format(listed(arrays), band) for band, arrays in bands.items()]
-    return [line for sentence in sentences for line in _wrapped(sentence)]
+    paragraphs = []
+    if (grid := regrouped(layouts, entry)) and not bands:
+        paragraphs += _wrapped(
+            f"`launch` regroups the blocks as {grid}, and `program_id` counts in that grid."
+        )
+    seen = [f"{listed(arrays)} as {view}" for view, arrays in views.items()]
+    if seen[1:]:
+        paragraphs += [
+            *_wrapped(f"{_VIEWS}:"),
+            *(line for each in seen for line in _wrapped(f"- {each}", "  ")),
+        ]
+    elif seen:
+        paragraphs += _wrapped(f"{_VIEWS} {seen[0]}.")
+    for band, arrays in bands.items():
+        paragraphs += _wrapped(_BANDS.format(listed(arrays), band))
+    differences = [_MASKED] * turns_checks_off(facts)
+    differences += [_NO_LATENCY] * any(text == WITHOUT_HINT for _, text in entry.findings.differences)
+    blocks = filter(None, [_wrapped(" ".join(differences)), paragraphs])
+    return [line for block in blocks for line in ("///", *block)][1:]
+
+
+def _view(layouts: Layouts, array: str, rank: int, output: OwnedOutput) -> str:
+    seen = layouts.view(array, rank, output)
+    order = [axis for group in output.groups or () for axis in group]
+    if len(set(seen)) == len(seen) or order == sorted(order):
+        return _shape(seen)
+    # Two axes of one length do not show which went where.
+    parts = _shape(list(map(written, layouts.parts(array, rank, output))))
+    return f"{_shape(seen)}, which is {parts} with its axes in the order {', '.join(map(str, order))}"
 
 
 def generic_docs(generics: Mapping[str, Sym], pieces: Mapping[Sym, str]) -> list[str]:
@@ -110,6 +153,8 @@ def generic_docs(generics: Mapping[str, Sym], pieces: Mapping[Sym, str]) -> list
 
 
 def _wrapped(text: str, indent: str = "") -> list[str]:
+    # A short span of code stays on one line.
+    text = re.sub(r"`[^`]*`", lambda span: span[0].replace(" ", "\0" if len(span[0]) < 80 else " "), text)
     lines = textwrap.wrap(
         text, _WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )
@@ -117,46 +162,69 @@ def _wrapped(text: str, indent: str = "") -> list[str]:
     for at in range(1, len(lines)):
         while (words := lines[at].split(None, 1))[1:] and words[0] in ("*", "+", "-", ">", ">=", ">>"):
             lines[at - 1 : at + 1] = f"{lines[at - 1]} {words[0]}", indent + words[1]
-    return [f"/// {line}" for line in lines]
+    return [f"/// {line}".replace("\0", " ") for line in lines]
 
 
 def _shape(axes: Sequence[str]) -> str:
     return f"`[{', '.join(axes)}]`"
 
 
-def _use(layouts: Layouts, array: str, rank: int | None, entries: Sequence[RustEntry]) -> str:
-    accesses = (each for entry in entries for each in accesses_in(entry.function.body) if each.array == array)
-    verb = _VERBS.get(tuple(sorted({access.writes for access in accesses})))
-    if not (verb and rank):
-        return f"{verb}." if verb else ""
-    outputs = list(filter(None, (entry.ownership.outputs.get(array) for entry in entries if entry.ownership)))
-    axes = layouts.shape(array, rank, next(iter(outputs), None))
-    is_plain = not any(map(is_named, axes)) and not any(each.groups or each.splits for each in outputs)
-    shape = layouts.either_order(array, rank) or (f"rank {rank}" if is_plain else _shape(axes))
-    needs = dict.fromkeys(need for output in outputs for need in _needs(output, axes))
-    return " ".join([f"{shape}, {verb}.", *needs])
+def _parameter(layouts: Layouts, role: Role, entries: Sequence[RustEntry]) -> str:
+    name, rank = role.name, layouts.ranks.get(role.name)
+    conditions = {used_when(entry, name) for entry in entries}
+    remark = layouts.notes.remark(name, rank, is_optional=not role.rust and conditions != {TRUE})
+    accesses = (each for entry in entries for each in accesses_in(entry.function.body) if each.array == name)
+    verb = _VERBS.get(tuple(sorted({access.writes for access in accesses})), "")
+    if verb and len(conditions) == 1 and _is_flag(when := min(conditions, key=str)):
+        verb += f" if `{in_rust(str(when))}`"
+    shape, needs = "", []
+    if verb and rank:
+        axes = [each if is_named(each) else "_" for each in layouts.shape(name, rank)]
+        is_known = 2 * axes.count("_") <= rank
+        shape = layouts.either_order(name, rank) or (_shape(axes) if is_known else f"rank {rank}")
+        outputs = filter(None, (entry.ownership.outputs.get(name) for entry in entries if entry.ownership))
+        needs = list(dict.fromkeys(need for each in outputs for need in _needs(layouts, name, rank, each)))
+    text = "; ".join(filter(None, [", ".join(filter(None, [shape, verb])), remark]))
+    return " ".join([f"{text}.", *needs]) if text else ""
 
 
-def _needs(output: OwnedOutput, axes: Sequence[str]) -> list[str]:
-    """What the array must be like for the entry to see it with other axes."""
-    if output.splits:
-        return [
-            f"Axis {axis} must be a multiple of `{in_rust(str(length))}` long, or shorter than that."
-            for axis, length in output.splits[:1]
-        ]
-    merged = (listed([f"`{axes[axis]}`" for axis in group]) for group in output.groups or () if group[1:])
-    return [f"The axes {each} must be contiguous with each other." for each in merged]
-
-
-def _grid(facts: KernelFacts, grid: Sequence[Sym]) -> str:
-    held = block_variables(facts)
-    places = [f"`{names.snake(held[axis])}` along {'xyz'[axis % 3]}" for axis in sorted(held)]
-    formula = in_rust(", ".join(map(str, [*grid, 1, 1][:3])))
-    sentences = [f"`({formula})` in the Python."] * (bool(grid) and len(formula) <= _LONGEST_FORMULA)
-    return " ".join(
-        sentences
-        + ([f"{'A block for each' if sentences else 'a block for each'} {listed(places)}."] if places else [])
+def _is_flag(condition: Sym) -> bool:
+    return not condition.known and all(
+        part.op in ("param", "value", "as_f32", "eq", "ne") for part in condition.walk()
     )
+
+
+def _is_crossed(output: OwnedOutput) -> bool:
+    """Whether it merges axes that are no neighbours."""
+    return any(second != first + 1 for group in output.groups or () for first, second in pairwise(group))
+
+
+def _merged(entries: Sequence[RustEntry], rust_names: Mapping[str, str]) -> list[str]:
+    outputs = [pair for entry in entries if entry.ownership for pair in entry.ownership.outputs.items()]
+    merged = {
+        name
+        for name, output in outputs
+        if any(group[1:] for group in output.groups or ()) and not _is_crossed(output)
+    }
+    arrays = [f"`{shown}`" for name, shown in rust_names.items() if name in merged]
+    text = "The kernel merges axes of {}: contiguous arrays allow that, and other strides may be refused."
+    return [text.format(listed(arrays))] if arrays else []
+
+
+def _needs(layouts: Layouts, array: str, rank: int, output: OwnedOutput) -> Iterator[str]:
+    """What the array must be like for the entry to see it with other axes."""
+    parts = layouts.parts(array, rank, output)
+    for axis, size in output.splits[:1]:
+        if parts[axis].op == "floordiv":
+            length = written(substituted(size, layouts.named))
+            yield f"Axis {axis} must be a multiple of `{length}` long, or shorter than that."
+    if _is_crossed(output):
+        # Each group stands where its first axis does.
+        order = [written(parts[axis]) for group in sorted(map(list, output.groups or ())) for axis in group]
+        yield (
+            f"Pass a transposed view of a contiguous {_shape(order)}: the kernel merges axes that are "
+            "neighbours only in that layout, and refuses strides that do not allow it."
+        )
 
 
 def _recompiled(generics: Iterable[Sym], rust_names: Mapping[str, str]) -> list[str]:

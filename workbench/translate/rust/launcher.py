@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 
 from workbench.base.errors import Unsupported
-from workbench.model.facts import KernelFacts
 from workbench.model.programs import DEFAULT_OPT_LEVEL
 from workbench.translate.entries import Decision, EntryChoice, Role, RustEntry, entries_of, used_when
 from workbench.translate.forms import PortForm
@@ -97,8 +96,7 @@ class LauncherPrinter:
         allowed = ["#[allow(clippy::too_many_arguments)]"] * (len(parameters) > _MOST_PARAMETERS)
         return [*allowed, f"{head} -> Result<Launch<'a>, LaunchError> {{"]
 
-    def launch(self, facts: KernelFacts, grid: Sequence[Sym]) -> list[str]:
-        """`grid` is the host code's, for the docs."""
+    def launch(self) -> list[str]:
         generics = [sym for signature in self.module.signatures for sym in signature.generics]
         body = self._decision(self.port.decision, ())
         lists = [role for role in self.roles if role.kind == "list" and role.name in self.host.used]
@@ -113,7 +111,7 @@ class LauncherPrinter:
             end = [*end[:-1], f"{end[-1]};", *_ASSUMED_SAFE]
         return [
             *self._in_place(),
-            *launch_docs(facts, self.roles, self.entries, self.names, grid, generics),
+            *launch_docs(self.module.layouts, self.roles, self.entries, self.names, generics),
             *self._contract(),
             *self.signature("launch", self.roles, self.host.used, first="grid: Grid"),
             *empty,

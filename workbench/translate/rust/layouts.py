@@ -1,171 +1,216 @@
-"""Names the axes of a kernel's arrays in the words of its source, for docs and generics."""
+"""Names the extents of a kernel's arrays in the words of its source, for docs and generics."""
 
 import ast
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from workbench.model.facts import KernelFacts
-from workbench.translate.host.extent_names import extent_names
+from workbench.model.launches import ArraySpec, Launch
+from workbench.translate.entries import RustEntry, used_when
+from workbench.translate.host.extent_names import HostSizes, host_sizes
+from workbench.translate.host.formulas import value_for
 from workbench.translate.ownership.proof import OwnedOutput
 from workbench.translate.rust import names
-from workbench.translate.rust.source_accesses import SourceAccess, parameter_comments, source_accesses
-
-# Words that say that a variable is an index or a tile's size, and not of what.
-_FILLERS = frozenset(
-    re.findall(
-        r"\w+",
-        """idx id ids index indices bid pid off offs offset offsets tile block size start cur current base
-        range step i j x y z int""",
-    )
+from workbench.translate.rust.doc_formulas import (
+    divided,
+    extent,
+    in_rust,
+    is_plain,
+    multiplied,
+    substituted,
+    word,
+    words_in,
+    written,
 )
-_SHAPE = re.compile(r"[\[(]([\w *+/,]+)[\])]")
-_UNNAMED = re.compile(r"dim\d")
+from workbench.translate.rust.parameter_notes import ParameterNotes
+from workbench.translate.rust.source_accesses import SourceAccess, source_accesses
+from workbench.translate.symbols import Sym, holds, known
 
-
-def in_rust(formula: str) -> str:
-    """With each name as the launcher spells it, and nothing that could end a span of code."""
-    text = re.sub(r"(?<![\w'\"])[^\W\d]\w*", lambda name: names.snake(name[0]), formula)
-    return names.comment_text(text).replace("`", "'")
+_LONGEST_EXTENT = 40
+Axis = tuple[str, int]
 
 
 def is_named(axis: str) -> bool:
-    return not _UNNAMED.search(axis)
+    return ".shape" not in axis
 
 
 class Layouts:
-    """A parameter's comment goes first, then the host's name for an extent, then the kernel's index."""
+    """A parameter's comment goes first, then the host's name for an extent, then an axis indexed alike.
 
-    def __init__(self, facts: KernelFacts) -> None:
-        self._facts, self._accesses = facts, source_accesses(facts)
-        self._comments = parameter_comments(facts.functions[facts.entry])
+    A name that a launch contradicts is not given, as when a parameter of that name has another value.
+    """
 
-    def remark(self, parameter: str, rank: int | None) -> str:
-        """The parameter's comment, unless the shape says it all."""
-        text = self._comments.get(parameter, "")
-        if rank and self._commented(parameter, rank) and _SHAPE.fullmatch(text):
-            return ""
-        # Markdown would take these for links, tags or code that rustdoc runs.
-        return re.sub(r"([][<`~\\])", r"\\\1", text)
+    def __init__(self, facts: KernelFacts, entries: Sequence[RustEntry]) -> None:
+        self._entries, self.accesses = entries, source_accesses(facts)
+        self.notes = ParameterNotes(facts.functions[facts.entry])
+        self.launches = [launch for entry in entries for launch in entry.variant.launches]
+        self._parameters = [names.snake(each.name) for each in facts.parameters]
+        self.ranks = self._ranks()
+        self.sites = host_sizes(facts, self.ranks)
+        # The name of each extent that has one.
+        self.named: dict[Sym, Sym] = {}
+        # For each launch, the value of each word.
+        self._values = [{names.snake(key): arg for key, arg in each.args.items()} for each in self.launches]
+        self._name_extents()
 
-    def shape(self, array: str, rank: int, output: OwnedOutput | None = None) -> list[str]:
-        stated, accesses = self._stated(array, rank), self._of(array, rank)
-        axes: list[str] = []
-        # An index such as `lse_offsets` is named after an array, not after an axis.
-        taken = [word for each in self._accesses for word in names.snake(each.array).split("_") if word[1:]]
-        for axis, name in enumerate(stated):
-            lengths = (
-                [in_rust(str(length)) for at, length in output.splits[:1] if at == axis] if output else []
-            )
-            guesses = [
-                *(guess for length in lengths for each in accesses for guess in _runs(each, axis, length)),
-                *(guess for each in accesses for guess in self._indexed_alike(each, axis)),
-                *(_axis_word(each, axis) for each in accesses),
-            ]
-            unused = (each for each in guesses if each and each not in (*axes, *stated, *taken))
-            axes.append(name or next(unused, f"dim{axis}"))
-        return axes
+    def extents(self, array: str, rank: int) -> list[Sym]:
+        own = [extent(array, axis) for axis in range(rank)]
+        return [self.named.get(each, each) for each in own] if self.ranks.get(array) == rank else own
+
+    def shape(self, array: str, rank: int) -> list[str]:
+        return list(map(written, self.extents(array, rank)))
+
+    def parts(self, array: str, rank: int, output: OwnedOutput) -> list[Sym]:
+        """The extents after the splits, by which the output's groups go."""
+        parts = self.extents(array, rank)
+        for axis, size in output.splits:
+            length = substituted(size, self.named)
+            parts[axis : axis + 1] = divided(parts[axis], length), length
+        return parts
+
+    def seen(self, array: str, rank: int, output: OwnedOutput) -> list[Sym]:
+        """The extents that an entry sees."""
+        parts = self.parts(array, rank, output)
+        groups = output.groups or [[axis] for axis in range(len(parts))]
+        return [multiplied([parts[each] for each in group]) for group in groups]
+
+    def view(self, array: str, rank: int, output: OwnedOutput) -> list[str]:
+        return list(map(written, self.seen(array, rank, output)))
+
+    def values(self, size: Sym) -> list[float | None]:
+        """In each launch."""
+        pairs = zip(self.launches, self._values, strict=True)
+        return [value_for(size, replace(launch, args={**values, **launch.args})) for launch, values in pairs]
 
     def either_order(self, array: str, rank: int) -> str:
         """Both shapes with their condition, for an array that a flag transposes."""
         orders: dict[tuple[str, ...], frozenset[tuple[str, bool]]] = {}
         for each in self._of(array, rank):
-            words = tuple(_axis_word(each, axis) or f"dim{axis}" for axis in range(rank))
+            words = tuple(_axis_word(each, axis) for axis in range(rank))
             orders[words] = orders.get(words, each.tests) & each.tests
         if len(orders) != 2 or len({frozenset(each) for each in orders}) != 1:
             return ""
         for first, second in (list(orders), list(orders)[::-1]):
-            for test, holds in sorted(orders[first]):
-                if holds and (test, False) in orders[second]:
-                    return f"`[{', '.join(first)}]` if `{in_rust(test)}`, else `[{', '.join(second)}]`"
+            for test, is_met in sorted(orders[first]):
+                if is_met and (test, False) in orders[second]:
+                    shapes = f"`[{', '.join(first)}]` if `{in_rust(test)}`, else `[{', '.join(second)}]`"
+                    return f"rank {rank}" if set(first) & set(map(names.snake, self.ranks)) else shapes
         return ""
 
-    def view(self, array: str, rank: int, output: OwnedOutput) -> list[str]:
-        """The axes that an entry sees."""
-        parts = self.shape(array, rank, output)
-        for axis, size in output.splits:
-            length = in_rust(str(size))
-            outer = parts[axis].split(" * ")
-            for factor in length.split(" * "):
-                outer = _without(outer, factor)
-            divisor = length if re.fullmatch(r"[\w.\[\]]+", length) else f"({length})"
-            is_product = len(outer) == parts[axis].count(" * ") - length.count(" * ")
-            parts[axis : axis + 1] = (
-                (" * ".join(outer) or "1") if is_product else f"{parts[axis]} / {divisor}",
-                length,
-            )
-        groups = output.groups or [[axis] for axis in range(len(parts))]
-        return [" * ".join(parts[each] for each in group) or "1" for group in groups]
+    def meanings(self, site: HostSizes) -> dict[Sym, Sym]:
+        """The host's values that are a parameter, or an extent that has a name."""
+        found = {
+            value: self.named[extent(*axis)]
+            for axis, values in reversed(list(site.extents.items()))
+            for value in values
+            if extent(*axis) in self.named and not value.known
+        }
+        passed = reversed(list(site.numbers.items()))
+        return found | {value: word(name) for name, value in passed if not value.known and self._is_one(name)}
+
+    def host_words(self, site: HostSizes, size: Sym) -> dict[Sym, Sym]:
+        """The host's own names for the parts of a size, unless a parameter has the name."""
+        held = ((part, word(site.names[part])) for part in size.walk() if site.names.get(part))
+        return {part: name for part, name in held if not part.known and name.name not in self._parameters}
+
+    def _is_one(self, parameter: str) -> bool:
+        """`n` and `N` are one word."""
+        return self._parameters.count(names.snake(parameter)) < 2
+
+    def _ranks(self) -> dict[str, int]:
+        """Of the arrays that have one rank in all entries."""
+        found: dict[str, set[int]] = {}
+        for entry in self._entries:
+            for name in entry.findings.uses:
+                found.setdefault(name, set()).add(entry.variant.rank(name))
+        arrays = (
+            name for each in self.launches for name, arg in each.args.items() if isinstance(arg, ArraySpec)
+        )
+        return {name: min(found[name]) for name in arrays if len(found.get(name, ())) == 1}
+
+    def _name_extents(self) -> None:
+        noted = {
+            (array, axis): size
+            for array, rank in self.ranks.items()
+            for axis, size in enumerate(self.notes.shape(array, rank))
+        }
+        # A letter says less than the parameter that is passed the same number.
+        clearer = {
+            size: word(name)
+            for axis, size in noted.items()
+            if 0 < len(size.name) <= 2 and size.op == "param" and size.name not in self._parameters
+            for site in self.sites[:1]
+            for name, value in site.numbers.items()
+            if value in site.extents[axis] and not value.known
+        }
+        for axis, size in noted.items():
+            self._name(axis, substituted(size, clearer))
+        fixed = [(array, rank) for array, rank in self.ranks.items() if not self.either_order(array, rank)]
+        axes = [(array, axis) for array, rank in fixed for axis in range(rank)]
+        for is_nearest in (True, False):
+            sites = [(site, self.meanings(site)) for site in self.sites if site.is_nearest == is_nearest]
+            for axis in axes:
+                sizes = {self._hosts(site, meanings, axis) for site, meanings in sites} - {None}
+                if len(sizes) == 1 and (only := sizes.pop()) and (is_nearest or not only.known):
+                    self._name(axis, only)
+        for axis in (each for each in axes if any(self._length(launch, each) for launch in self.launches)):
+            for size in self._indexed_alike(*axis):
+                self._name(axis, size)
+
+    def _hosts(self, site: HostSizes, meanings: Mapping[Sym, Sym], axis: Axis) -> Sym | None:
+        for value in site.extents[axis]:
+            words = self.host_words(site, value)
+            # A product says more than its name.
+            factored = {part: name for part, name in words.items() if part.op != "mul"}
+            for size in (substituted(value, {**each, **meanings}) for each in (factored, words)):
+                if is_plain(size) and len(written(size)) <= _LONGEST_EXTENT:
+                    return size
+        return None
+
+    def _length(self, launch: Launch, axis: Axis) -> int | None:
+        """None where the launch leaves the array unused, and may pass any."""
+        entries = (each for each in self._entries if any(launch is own for own in each.variant.launches))
+        spec = launch.args[axis[0]]
+        is_used = any(holds(used_when(each, axis[0]), launch) for each in entries)
+        return (
+            spec.shape[axis[1]] if is_used and isinstance(spec, ArraySpec) and spec.shape[axis[1] :] else None
+        )
+
+    def _name(self, axis: Axis, size: Sym) -> None:
+        if extent(*axis) in self.named or not all(map(self._is_one, words_in(size))):
+            return
+        if any(not isinstance(each.get(name, 0), int) for each in self._values for name in words_in(size)):
+            return
+        lengths = [self._length(launch, axis) for launch in self.launches]
+        if all(None in pair or pair[0] == pair[1] for pair in zip(lengths, self.values(size), strict=True)):
+            self.named[extent(*axis)] = size
+            for values, length in zip(self._values, lengths, strict=True):
+                if size.op == "param" and length is not None:
+                    values[size.name] = length
 
     def _of(self, array: str, rank: int) -> list[SourceAccess]:
-        return [each for each in self._accesses if each.array == array and len(each.index) == rank]
+        return [each for each in self.accesses if each.array == array and len(each.index) == rank]
 
-    def _commented(self, array: str, rank: int) -> list[str]:
-        text = self._comments.get(array, "")
-        # Round brackets around one item are more often an aside.
-        shapes = (each[1] for each in _SHAPE.finditer(text) if each[0][0] == "[" or "," in each[1])
-        for shape in shapes:
-            axes = [re.sub(r" *\* *", " * ", each.strip()) for each in shape.split(",") if each.strip()]
-            if len(axes) == rank and not re.search(r"\w +\w", shape):
-                return list(map(in_rust, axes))
-        return []
-
-    def _stated(self, array: str, rank: int) -> list[str]:
-        if self.either_order(array, rank):
-            return [""] * rank
-        return self._commented(array, rank) or list(map(in_rust, extent_names(self._facts, array, rank)))
-
-    def _indexed_alike(self, access: SourceAccess, axis: int) -> Iterator[str]:
-        """The names of other arrays' axes that have the same index."""
+    def _indexed_alike(self, array: str, axis: int) -> Iterator[Sym]:
+        """The names of other arrays' axes that have the same index, if each launch can bear them out."""
 
         def key(each: SourceAccess, at: int) -> str:
             index = each.index[at]
             if isinstance(index, ast.Constant):
-                return f"tile {ast.unparse(each.tile[at])}" if each.tile[at:] and _word(each.tile[at]) else ""
+                is_sized = each.tile[at:] and isinstance(each.tile[at], ast.Name)
+                return f"tile {ast.unparse(each.tile[at])}" if is_sized else ""
             return ast.unparse(index)
 
-        wanted = key(access, axis)
-        for other in (each for each in self._accesses if wanted and each.values is access.values):
-            for at in (at for at in range(len(other.index)) if key(other, at) == wanted):
-                yield self._stated(other.array, len(other.index))[at]
-
-
-def _without(factors: list[str], factor: str) -> list[str]:
-    at = factors.index(factor) if factor in factors else len(factors)
-    return factors[:at] + factors[at + 1 :]
-
-
-def _word(node: ast.expr) -> str:
-    """`batch_idx[:, None]` gives `batch`."""
-    node = node.value if isinstance(node, ast.Subscript) else node
-    words = names.snake(node.id).split("_") if isinstance(node, ast.Name) else []
-    word = "_".join(each for each in words if each not in _FILLERS)
-    return word if word[:1].isalpha() else ""
+        for access in (each for each in self._of(array, self.ranks[array]) if key(each, axis)):
+            for other in (each for each in self.accesses if each.values is access.values):
+                for at in (at for at in range(len(other.index)) if key(other, at) == key(access, axis)):
+                    size = self.named.get(extent(other.array, at), known(0))
+                    if not size.known and None not in self.values(size):
+                        yield size
 
 
 def _axis_word(access: SourceAccess, axis: int) -> str:
-    return _word(access.index[axis]) or (_word(access.tile[axis]) if access.tile[axis:] else "")
-
-
-def _runs(access: SourceAccess, axis: int, length: str) -> Iterator[str]:
-    """`batch * c`, for an index whose outermost term is `batch_idx * C`."""
-    waiting, seen, terms = [access.index[axis]], set(), []
-    while waiting:
-        match node := waiting.pop():
-            case ast.Name(name) if name in access.values and name not in seen:
-                seen.add(name)
-                waiting.append(access.values[name])
-            case ast.BinOp(left, ast.Add(), right):
-                waiting += [left, right]
-            case ast.BinOp(op=ast.Mult()):
-                terms.append(_factors(node))
-    runs = [each for each in terms if length in (in_rust(ast.unparse(factor)) for factor in each[1:])]
-    if runs and all(isinstance(factor, ast.Name) for each in runs for factor in each):
-        count, *steps = max(runs, key=len)
-        if _word(count):
-            yield " * ".join([_word(count), *(in_rust(ast.unparse(step)) for step in steps)])
-
-
-def _factors(node: ast.expr) -> list[ast.expr]:
-    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
-        return [*_factors(node.left), *_factors(node.right)]
-    return [node]
+    """The tile's size `TILE_M` gives `m`."""
+    size = access.tile[axis] if access.tile[axis:] else None
+    words = names.snake(size.id).split("_") if isinstance(size, ast.Name) else []
+    return "_".join(each for each in words if each not in ("tile", "block", "size")) or "_"

@@ -20,7 +20,7 @@ from workbench.translate.rust.case_names import case_name, entry_cases
 from workbench.translate.rust.doc_comments import doc_comment
 from workbench.translate.rust.functions import MARK, Callee, FileNames, FunctionPrinter, Line
 from workbench.translate.rust.helper_copies import Copy, copy_name, generalised, reprint
-from workbench.translate.rust.launch_docs import generic_docs, output_docs
+from workbench.translate.rust.launch_docs import entry_docs, entry_notes, generic_docs
 from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.layouts import Layouts, is_named
 from workbench.translate.rust.spelling import needs_annotation
@@ -54,6 +54,7 @@ class RustModule:
     capitals: names.Capitals
     # By target. cutile takes a level with each launch, and none in an entry's attribute.
     opt_levels: Mapping[str, int]
+    layouts: Layouts
 
 
 def print_module(
@@ -61,8 +62,9 @@ def print_module(
 ) -> RustModule:
     name = name or facts.functions[facts.entry].name
     suggested: dict[Sym, str] = {}
-    layouts = Layouts(facts)
+    layouts = Layouts(facts, entries)
     for entry in entries:
+        entry.function.notes = entry_notes(layouts, entry)
         suggested = entry.findings.names | _operand_types(entry) | _piece_names(layouts, entry) | suggested
         run_pass(remove_aliases, entry.function)
         run_pass(join_reshapes, entry.function)
@@ -79,11 +81,11 @@ def print_module(
         entry.function.params = [param for param in entry.function.params if param in used]
     # Names depend on all that the file uses, which a first printing finds out.
     survey = FileNames(names.Capitals([], {}), reserved=())
-    first = _ModulePrinter(facts, roles, survey, name, [])
+    first = _ModulePrinter(facts, layouts, roles, survey, name, [])
     first.print(entries)
     main_type = names.commonest(dtype for entry in entries for dtype in entry.variant.dtypes.values())
     file = FileNames(names.Capitals(survey.generics, suggested, main_type), survey.called, hidden=survey.own)
-    return _ModulePrinter(facts, roles, file, name, first.copies).print(entries)
+    return _ModulePrinter(facts, layouts, roles, file, name, first.copies).print(entries)
 
 
 def _in_prose(arrays: list[str]) -> str:
@@ -124,13 +126,14 @@ class _ModulePrinter:
     def __init__(
         self,
         facts: KernelFacts,
+        layouts: Layouts,
         roles: Sequence[Role],
         file: FileNames,
         name: str,
         surveyed: Sequence[Copy],
     ) -> None:
         self.facts, self.file, self.name, self.surveyed = facts, file, name, surveyed
-        self.layouts = Layouts(facts)
+        self.layouts = layouts
         self.copies: list[Copy] = []
         self.entry_case = ""
         self.positions = {role.name: position for position, role in enumerate(roles)}
@@ -153,7 +156,12 @@ class _ModulePrinter:
             target: hints["opt_level"] for target, hints in self.facts.hints.items() if "opt_level" in hints
         }
         return RustModule(
-            stem if entries[1:] else entry_names[0], lines, signatures, self.file.capitals, levels
+            stem if entries[1:] else entry_names[0],
+            lines,
+            signatures,
+            self.file.capitals,
+            levels,
+            self.layouts,
         )
 
     def _claim(self, python_name: str) -> str:
@@ -217,16 +225,17 @@ class _ModulePrinter:
         printer, signature = self._printed(entry.function, entry.variant, [])
         when = " and ".join(f"`{each}`" for each in entry.variant.assumed)
         heading, settings = [f"/// For launches where {when}."] if when else [], self._hints()
-        heading += output_docs(self.layouts, entry)
+        heading += entry_docs(self.facts, self.layouts, entry)
         pieces = {
             size: f"a block's share of `{names.variable(array)}` along `{axis}`"
             for size, (array, axis) in _pieces(self.layouts, entry).items()
         }
         declared = {self.file.capitals.generic(sym): sym for sym in self._sorted(printer.generics)}
-        heading += generic_docs(declared, pieces)
+        generic_lines = generic_docs(declared, pieces)
+        heading += ["///"] * bool(heading and generic_lines) + generic_lines
         if not entry.ownership:
             heading += ["///"] if heading else []
-            heading += ["/// # Safety", "/// As for [`launch`](crate::launch)."]
+            heading += ["/// # Safety", "/// As for [`launch`](super::launch)."]
             settings.insert(0, "unchecked_accesses = true")
         heading.append(f"#[cutile::entry({', '.join(settings)})]")
         self._add(printer, heading, f"pub {'' if entry.ownership else 'unsafe '}fn {name}", signature)

@@ -1,4 +1,4 @@
-"""What a kernel's Python says about its arrays and its grid: indices, tile sizes and comments."""
+"""What a kernel's Python says about its arrays: indices, tile sizes and comments."""
 
 import ast
 import io
@@ -118,19 +118,11 @@ def _calls(
                 waiting.append((child, tests))
 
 
-def block_variables(facts: KernelFacts) -> dict[int, str]:
-    """The variable that holds the block's place along each axis of the grid, if each read has one."""
-    entry = facts.functions[facts.entry]
-    definition = _definition(entry)
-    reads = {call for symbol, call, _ in _calls(entry, definition) if symbol == Symbol("api", "bid")}
-    held = {}
-    for node in ast.walk(definition):
-        match node:
-            case ast.Assign([ast.Name(name)], ast.Call(args=[ast.Constant(int(axis))]) as call) if (
-                call in reads
-            ):
-                held[axis] = name
-    return held if len(held) == len(reads) else {}
+def turns_checks_off(facts: KernelFacts) -> bool:
+    """Whether the Python may leave an access without its bounds check."""
+    nodes = (node for function in facts.functions.values() for node in ast.walk(_definition(function)))
+    options = (each for each in nodes if isinstance(each, ast.keyword) and each.arg == "check_bounds")
+    return any(ast.unparse(each.value) != "True" for each in options)
 
 
 def parameter_comments(function: PythonFunction) -> dict[str, str]:
