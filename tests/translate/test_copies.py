@@ -120,3 +120,12 @@ def test_an_if_gives_the_variables_that_all_its_arms_set(porting):
     assert "let (low, mut high) = if MODE == 0" in draft.rust and "unused_assignments" not in draft.rust
     assert ConstGenerics(draft.rust).movable("sets_two") == []
     port.assert_passes(draft)
+
+
+def test_neither_a_skipped_round_nor_an_unset_variable_needs_a_dummy(porting):
+    arrays = floats(32), floats(8), array("int32", 4, range=(0, 2)), floats(32)
+    port = porting("constant_arms:set_by_some_arms", *((1, *arrays, 4, flag, flag) for flag in (True, False)))
+    draft = port.draft()
+    assert "let skip = if HAS_LABELS" in draft.rust and "unused_assignments" not in draft.rust
+    assert [name for name in re.findall(r"let mut (\w+)", draft.rust) if "out" not in name] == ["total"]
+    port.assert_passes(draft)

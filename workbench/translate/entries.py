@@ -19,6 +19,7 @@ from workbench.translate.in_place import read_in_place
 from workbench.translate.ownership.proof import Fork, Ownership, make_safe
 from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.passes.dead_code import remove_dead_code
+from workbench.translate.passes.early_exits import name_exits
 from workbench.translate.passes.equal_arms import join_equal_arms
 from workbench.translate.passes.fusion import fuse_products
 from workbench.translate.passes.implied_order import imply_order
@@ -224,6 +225,7 @@ class EntrySearch:
         run_pass(shorten_token_chains, function)
         run_pass(imply_order, function)
         run_pass(fold_temporaries, function)
+        run_pass(name_exits, function)
         return RustEntry(function, origins, variant, b.findings, ownership)
 
     def _make_safe(self, function: Function, origins: Mapping[Var, str], b: Builder) -> Ownership:

@@ -127,6 +127,8 @@ class If:
     yields: tuple[Var, ...] = ()
     # Python has no such `if`: both arms are one statement of its.
     is_split: bool = False
+    # A condition on constants without which the first arm is never taken.
+    only_if: Sym | None = None
 
 
 @dataclass(eq=False)

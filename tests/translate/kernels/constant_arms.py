@@ -127,3 +127,21 @@ def sets_two(x, out, MODE: ct.Constant[int]):
     else:
         middle = low
     ct.store(out, 0, ct.maximum(low, middle) - high)
+
+
+@ct.kernel
+def set_by_some_arms(x, bias, labels, out, rows: int, HAS_BIAS: Flag, HAS_LABELS: Flag):
+    if HAS_BIAS:
+        added = ct.load(bias, 0, 8)
+        total = ct.zeros((8,), ct.float32)
+    for row in range(rows):
+        if HAS_LABELS:
+            label = ct.load(labels, row, ())
+            if label == 0:
+                ct.store(out, row, ct.full((8,), -1, ct.float32))
+                continue
+        tile = ct.load(x, row, 8)
+        if HAS_BIAS:
+            total += tile
+            tile = total - added
+        ct.store(out, row, tile)

@@ -12,7 +12,7 @@ from workbench.translate.evaluate.expressions import assign
 from workbench.translate.evaluate.frames import CallFrame, snapshot
 from workbench.translate.evaluate.jumps import GuardedFor
 from workbench.translate.symbols import Sym
-from workbench.translate.tree import Comment, If, Op
+from workbench.translate.tree import Comment, If, Op, Set
 from workbench.translate.values import Const, Span, Value, describe, fresh
 from workbench.translate.variants import LocalSplit, Split
 
@@ -80,6 +80,7 @@ def _run_one(b: Builder, frame: CallFrame, node: ast.stmt) -> None:
             value = value_of(node.value)
             for target in node.targets:
                 value = assign(b, frame, target, value)
+            _mark_idle_call(b, node)
         case ast.AnnAssign():
             if node.value:
                 assign(b, frame, node.target, value_of(node.value))
@@ -118,6 +119,14 @@ def _run_one(b: Builder, frame: CallFrame, node: ast.stmt) -> None:
             raise b.refuse(
                 f"this form of `{ast.unparse(node).split()[0]}` statement is not supported in a kernel"
             )
+
+
+def _mark_idle_call(b: Builder, node: ast.Assign) -> None:
+    """After `y = x.astype(t)` where that changes nothing, Rust goes on with `x`."""
+    last = b.block[-1] if b.block else None
+    if isinstance(node.value, ast.Call) and isinstance(last, Set) and last.place == b.place and last.targets:
+        source = last.value.var
+        last.targets[0].is_invented |= source is not None and not source.temporary
 
 
 def _with(b: Builder, frame: CallFrame, managers: list[ast.withitem], body: list[ast.stmt]) -> None:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from workbench.base.errors import Place
-from workbench.translate.opcodes import CONSTANTS, INDICES, LOGICAL, Opcode
+from workbench.translate.opcodes import COMPARISONS, CONSTANTS, INDICES, LOGICAL, Opcode
+from workbench.translate.passes.unset_arms import can_complete, complete, set_ahead
 from workbench.translate.symbols import I32, ZERO, Sym
 from workbench.translate.tree import (
     NOTHING,
@@ -28,7 +29,9 @@ from workbench.translate.tree_walks import (
     insert_before,
     mentioned_in,
     operands_of,
+    ops_under,
     rename,
+    statements_in,
     targets_in,
 )
 
@@ -43,7 +46,10 @@ _NAMES = {
         Opcode.MMA: "product",
     },
 }
-_ON_FLAGS = (*CONSTANTS, *LOGICAL, Opcode.INVERT, Opcode.EQ, Opcode.NE)
+_ON_FLAGS = (*CONSTANTS, *LOGICAL, *COMPARISONS, Opcode.INVERT)
+_PLACEHOLDERS = (
+    " Never read: cutile has no `let` without a value, and gives no tuple out of a run-time branch."
+)
 
 
 def hoist(entry: Function, needs_let: Callable[[Op], bool]) -> None:
@@ -79,49 +85,69 @@ def _is_name_or_number(op: Op) -> bool:
 
 
 def declare(entry: Function) -> None:
+    sizes = {size for op in ops_under(entry.body) for size in op.shape}
     for function in list(functions_under(entry)):
-        _declare_in(function.body, {param.root for param in function.params}, set())
+        _declare_in(function.body, {param.root for param in function.params}, set(), sizes)
 
 
-def _declare_in(block: Block, declared: set[Var], outlive: set[Var]) -> None:
+def _declare_in(block: Block, declared: set[Var], outlive: set[Var], sizes: set[Sym]) -> None:
     """Each variable goes in the innermost block that holds all its mentions."""
-    mentions = [mentioned_in(statement) for statement in block]
+    pending = [(statement, mentioned_in(statement)) for statement in block]
     declared = set(declared)
     result: Block = []
-    for position, statement in enumerate(block):
-        later = outlive.union(*mentions[position + 1 :])
+    while pending:
+        statement, _ = pending.pop(0)
         if isinstance(statement, Set):
             statement.declares = any(var.root not in declared for var in statement.targets)
             declared |= {var.root for var in statement.targets}
         elif not isinstance(statement, Comment):
+            later = outlive.union(*(mentions for _, mentions in pending))
             assigned = dict.fromkeys(targets_in([statement]))
             needed = [var for var in assigned if var in later and var not in declared]
-            if isinstance(statement, If) and len(needed) == 1 and _ends_by_setting(statement, needed[0]):
-                statement.yields = tuple(needed)
-            elif isinstance(statement, If) and needed and _can_give(statement, needed):
-                _give(statement, needed)
-            else:
+            if isinstance(statement, If) and (instead := set_ahead(statement, needed)):
+                pending[:0] = [(each, mentioned_in(each)) for each in instead]
+                continue
+            if isinstance(statement, If) and needed and _can_give(statement, needed, sizes):
+                _as_expression(statement, needed, sizes)
+            elif needed:
                 unset = [Set(statement.place, [var], Op(Opcode.UNSET, [], var.type), True) for var in needed]
                 at = ahead_of(result, len(result))
-                result[at:at] = unset
+                result[at:at] = [Comment(statement.place, _PLACEHOLDERS), *unset]
             declared |= set(needed)
-            _declare_inside(statement, declared)
+            _declare_inside(statement, declared, sizes)
         result.append(statement)
     block[:] = result
 
 
-def _declare_inside(statement: If | For | While, declared: set[Var]) -> None:
+def _declare_inside(statement: If | For | While, declared: set[Var], sizes: set[Sym]) -> None:
     if isinstance(statement, If):
         for arm in blocks_of(statement):
-            _declare_in(arm, declared, set())
+            _declare_in(arm, declared, set(), sizes)
             last = arm[-1] if arm else None
             if statement.yields and isinstance(last, If):
                 _pass_on(last, statement.yields)
     elif isinstance(statement, For):
-        _declare_in(statement.body, declared | {statement.index}, set())
+        _declare_in(statement.body, declared | {statement.index}, set(), sizes)
     else:
-        _declare_in(statement.test, declared, statement.condition.reads())
-        _declare_in(statement.body, declared | assigned_in(statement.test), set())
+        _declare_in(statement.test, declared, statement.condition.reads(), sizes)
+        _declare_in(statement.body, declared | assigned_in(statement.test), set(), sizes)
+
+
+def _as_expression(branch: If, needed: list[Var], sizes: set[Sym]) -> None:
+    for var in needed:
+        complete(branch, var)
+    if needed[1:] or not _ends_by_setting(branch, needed[0]):
+        _give(branch, needed, sizes)
+        return
+    branch.yields = tuple(needed)
+    for each in statements_in([branch]):
+        if isinstance(each, Set) and each.value.var and needed[0] in assigned_in([each]):
+            _name_after(each.value.var, needed[0])
+
+
+def _name_after(source: Var, var: Var) -> None:
+    if source.root.temporary and not var.temporary:
+        source.root.name = var.name
 
 
 def _pass_on(branch: If, given: tuple[Var, ...]) -> None:
@@ -143,43 +169,47 @@ def _ends_by_setting(branch: If, var: Var) -> bool:
     return True
 
 
-def _can_give(branch: If, needed: list[Var]) -> bool:
+def _can_give(branch: If, needed: list[Var], sizes: set[Sym]) -> bool:
     """Whether the `if` can give them. The tile compiler allows a tuple only where it knows the arm."""
+    if not needed[1:] and _ends_by_setting(branch, needed[0]):
+        return True
     is_known = all(op.code in _ON_FLAGS for op in branch.condition.walk())
-    if needed[1:] and not (is_known and branch.constant and _tests_flags(branch.constant)):
+    if needed[1:] and not (is_known and branch.constant and _tests_flags(branch.constant, sizes)):
         return False
-    return all(var.type.form == "tile" and _always_sets([branch], var) for var in needed)
+    return all(var.type.form == "tile" and can_complete([branch], var) for var in needed)
 
 
-def _tests_flags(condition: Sym) -> bool:
-    """A proof must fix what a tuple's `if` tests, which would leave most values of a size unproved."""
+def _tests_flags(condition: Sym, sizes: set[Sym]) -> bool:
+    """A proof must fix what a tuple's `if` tests. It fixes the sizes of tiles anyway, but no others."""
     if condition.op in ("not", "and", "or"):
-        return all(map(_tests_flags, condition.args))
+        return all(_tests_flags(each, sizes) for each in condition.args)
     is_mode = condition.op in ("eq", "ne") and condition.args[0].op == "param" and condition.args[1].known
-    return is_mode or all(part.kind != "int" or part.known for part in condition.walk())
+    return is_mode or all(part.kind != "int" or part.known or part in sizes for part in condition.walk())
 
 
-def _always_sets(block: Block, var: Var) -> bool:
-    """Before anything reads it."""
-    first = next((each for each in block if var in mentioned_in(each)), None)
-    if isinstance(first, If):
-        return var not in first.condition.reads() and all(_always_sets(arm, var) for arm in blocks_of(first))
-    return isinstance(first, Set) and var not in first.value.reads()
-
-
-def _give(branch: If, needed: list[Var]) -> None:
+def _give(branch: If, needed: list[Var], sizes: set[Sym]) -> None:
     """Each arm gets variables of its own, and ends with them."""
     branch.yields = tuple(needed)
     for arm in blocks_of(branch):
-        if len(arm) == 1 and isinstance(arm[0], If) and _can_give(arm[0], needed):
-            _give(arm[0], needed)
+        if len(arm) == 1 and isinstance(arm[0], If) and _can_give(arm[0], needed, sizes):
+            _give(arm[0], needed, sizes)
             continue
-        own = [Var(var.name, var.type, escapes=True) for var in needed]
+        own = [Var(var.name, var.type, var.temporary, escapes=True) for var in needed]
         for old, new in zip(needed, own, strict=True):
             rename(arm, old, new)
         arm.append(Set(arm[-1].place, [], Op(Opcode.RETURN, list(map(read, own)), NOTHING)))
         for var in own:
             _drop_alias(arm, var)
+        if not own[1:]:
+            _end_with_value(arm, own[0])
+
+
+def _end_with_value(arm: Block, var: Var) -> None:
+    """`let a = f(); a` is `f()`."""
+    users = [each for each in arm if var in mentioned_in(each)]
+    if users == arm[-2:] and isinstance(last := users[0], Set) and last.targets == [var]:
+        last.value.type = var.type
+        arm[-2:] = [Set(last.place, [], Op(Opcode.RETURN, [last.value], NOTHING))]
 
 
 def _drop_alias(arm: Block, var: Var) -> None:
@@ -189,3 +219,4 @@ def _drop_alias(arm: Block, var: Var) -> None:
     if source and not {var, source.root} & assigned_in(arm[at + 1 :]):
         del arm[at]
         rename(arm, var, source.root)
+        _name_after(source, var)

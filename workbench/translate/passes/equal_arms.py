@@ -26,11 +26,11 @@ def _outline(arm: Block) -> list[object] | None:
     for statement in (each for each in arm if not isinstance(each, Comment)):
         if not isinstance(statement, Set):
             return None
-        outline += [[var.root for var in statement.targets], *map(_summary, statement.value.walk())]
+        outline += [[var.root for var in statement.targets], *map(summary, statement.value.walk())]
     return outline
 
 
-def _summary(op: Op) -> object:
+def summary(op: Op) -> object:
     options = {key: repr(each) if key == "value" else each for key, each in op.options.items()}
     kept = {key: each for key, each in options.items() if key not in _NOT_COMPARED}
     return op.code, op.type, len(op.args), op.var and op.var.root, kept

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from workbench.base.errors import Place, Unsupported
 from workbench.translate.arithmetic import inverted
 from workbench.translate.builder import REWRITE
-from workbench.translate.conversions import broadcast, literal
 from workbench.translate.opcodes import Opcode
+from workbench.translate.passes.unset_arms import placeholder
 from workbench.translate.rust import names, spelling
 from workbench.translate.rust.spelling import as_scalar, as_stored, is_scalar, needs_annotation, sizes
 from workbench.translate.rust.text import ATOM, Text
@@ -30,6 +30,14 @@ Callee = tuple[str, list[tuple[Sym, list[Sym]]]]
 
 def _tuple(items: list[str]) -> str:
     return items[0] if len(items) == 1 else f"({', '.join(items)})"
+
+
+def _ends_with_branch(block: Block) -> bool:
+    """Whether it would end as `let a = if ..; a`."""
+    match block[-2:]:
+        case [If(yields=[var]), Set(value=Op(code=Opcode.RETURN, args=[result]))]:
+            return result.var is not None and result.var.root is var.root
+    return False
 
 
 @dataclass
@@ -181,6 +189,8 @@ class FunctionPrinter:
         self._needed_later = later
 
     def _statements(self, block: Block, is_value: bool = False, outlive: Collection[Var] = ()) -> None:
+        if _ends_with_branch(block):
+            block, is_value = block[:-1], True
         later = [set(outlive)]
         for statement in reversed(block[1:]):
             later.append(later[-1] | mentioned_in(statement))
@@ -244,7 +254,7 @@ class FunctionPrinter:
             raise Unsupported(
                 "cutile cannot carry an array out of the branch that made it", REWRITE, statement.place
             )
-        return broadcast(literal(0, type.dtype), type.shape)
+        return placeholder(type)
 
     def _if(self, branch: If, is_value: bool) -> None:
         start, place = len(self.lines), branch.place
@@ -259,7 +269,9 @@ class FunctionPrinter:
     def _arms(self, branch: If, keyword: str) -> None:
         condition, then, otherwise = branch.condition, branch.then, branch.otherwise
         outer = self.path
-        taken = [branch.constant, negate(branch.constant)] if branch.constant else [TRUE] * 2
+        taken = (
+            [branch.constant, negate(branch.constant)] if branch.constant else [branch.only_if or TRUE, TRUE]
+        )
         if all(isinstance(each, Comment) for each in then):
             condition, then, otherwise, taken = inverted(condition), [*then, *otherwise], [], taken[::-1]
         self.lines.append((f"{keyword} {as_scalar(self, condition)} {{", branch.place))

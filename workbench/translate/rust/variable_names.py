@@ -19,7 +19,9 @@ def choose_name(var: Var, taken: Mapping[str, Var], reserved: Collection[str], o
     is_free = allowed == plain and plain not in taken and not has_array and not has_twin
     if var.type.form != "tile" or is_free:
         return names.unique(allowed, taken)
-    in_use = {names.snake(each.name) for each in others} - {plain}
+    # `x` as an f32 may be `x_f32` here, although another arm has such a variable too.
+    typed = f"{plain}_{var.type.dtype.value}", var.type
+    in_use = {name for each in others if (name := names.snake(each.name), each.type) != typed} - {plain}
     ways = _ways(var, allowed, taken, has_array)
     free = (each for each in ways if each not in taken and each not in in_use and each not in reserved)
     return next(free, None) or names.unique(allowed, taken)
