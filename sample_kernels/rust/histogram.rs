@@ -44,15 +44,14 @@ mod kernel {
 ///
 /// A new value of `tile` compiles the kernel again.
 ///
-/// This port is unsafe because no safe form was found: an atomic operation needs memory that the blocks share.
+/// This port is unsafe because an atomic operation needs memory that the blocks share.
 ///
 /// # Safety
-/// The kernel writes `counts` through shared references. No two blocks may write one element, nor read what
-/// another writes, atomics apart, and nothing else may use that memory until the launch has ended.
+/// Each element of `counts` must have memory of its own, which no other array shares.
 pub unsafe fn launch<'a, T: DType>(
     grid: Grid,
     values: &'a impl Array<T>,
-    counts: &'a impl Array<i32>,
+    counts: &'a mut impl ArrayMut<i32>,
     low: f32,
     bins_per_unit: f32,
     tile: i32,
@@ -68,6 +67,6 @@ pub unsafe fn launch<'a, T: DType>(
         .array(counts)
         .scalar(low)
         .scalar(bins_per_unit);
-    // SAFETY: the caller rules out races and stray accesses, which is all that the entry asks.
+    // SAFETY: the conditions under `# Safety` above rule out races and accesses outside the arrays.
     Ok(unsafe { launch.assume_safe() })
 }

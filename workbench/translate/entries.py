@@ -154,6 +154,8 @@ class EntrySearch:
     is_safe: bool
     # The output that each of these inputs may be.
     in_place: Mapping[str, str]
+    # The entries stay as they were evaluated, without any pass.
+    is_plain: bool = False
     splits: int = 0
     forks: int = 0
 
@@ -207,6 +209,8 @@ class EntrySearch:
         self.shared_types.tie(variant, {name: used_when(evaluated, name) for name in variant.dtypes})
         verify_after("evaluation", function)
         run_pass(join_split_statements, function)
+        if self.is_plain:
+            return evaluated
         run_pass(read_in_place, function, b, self.in_place)
         ownership = self._make_safe(function, origins, b) if self.is_safe else None
         run_pass(thread_tokens, function)

@@ -1,25 +1,28 @@
 """Chooses between the safe and the literal form, and how a safe launcher takes each array."""
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from workbench.base.errors import Unsupported
 from workbench.model.launches import Launch
-from workbench.model.sharing import is_same_array, left_out, share_memory
+from workbench.model.sharing import arrays_in, has_distinct_elements, is_same_array, left_out, share_memory
 from workbench.translate.choices import Choices
+from workbench.translate.contract.derivation import contract_of
+from workbench.translate.contract.duties import Contract
 from workbench.translate.entries import Decision, Role, RustEntry, entries_of, used_when
 from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.symbols import TRUE, holds
 from workbench.translate.tree_walks import accesses_in
 
-# Translates the kernel, safely or not, given the output that each input may be.
-_Decide = Callable[[bool, Mapping[str, str]], Decision]
+# Translates the kernel, safely or not, given the output that each input may be, and with the passes or not.
+_Decide = Callable[[bool, Mapping[str, str], bool], Decision]
 
 
 @dataclass(frozen=True)
 class PortForm:
-    """A safe port borrows its `outputs` mutably, and takes `optional` arrays as an `Option`.
+    """A port borrows its `outputs` mutably. A safe one takes `optional` arrays as an `Option`.
 
     `in_place` names the output that an input is, where the caller leaves it out.
     """
@@ -31,10 +34,40 @@ class PortForm:
     in_place: dict[str, str] = field(default_factory=dict)
     obstacle: Unproved | None = None
     has_safe_form: bool = False
+    # What the caller of an unsafe port must see to.
+    contract: Contract | None = None
+
+    @property
+    def written(self) -> frozenset[str]:
+        return _written(entries_of(self.decision))
 
 
 def choose_form(choices: Choices, roles: Sequence[Role], decide: _Decide) -> PortForm:
-    form, literal = choices.form, decide(False, {})
+    port = _preferred(choices, roles, decide)
+    if port.is_safe:
+        return port
+    # The literal form is asked for to serve all that the Python does, and so arrays that overlap.
+    outputs = frozenset() if choices.form == "literal" else _unshared(entries_of(port.decision), roles)
+    return replace(port, outputs=outputs, contract=contract_of(entries_of(decide(False, {}, True)), roles))
+
+
+def _written(entries: Sequence[RustEntry]) -> frozenset[str]:
+    accesses = (access for entry in entries for access in accesses_in(entry.function.body))
+    return frozenset(access.array for access in accesses if access.writes and access.array)
+
+
+def _unshared(entries: Sequence[RustEntry], roles: Sequence[Role]) -> frozenset[str]:
+    """The written arrays that have a buffer to themselves in every launch."""
+    found = _written(entries).intersection(role.name for role in roles if role.kind == "array")
+    for launch in (launch for entry in entries for launch in entry.variant.launches):
+        buffers = [(name, spec) for name, value in launch.args.items() for spec in arrays_in(value)]
+        users = Counter(spec.buffer for _, spec in buffers)
+        found -= {name for name, spec in buffers if users[spec.buffer] > 1 or not has_distinct_elements(spec)}
+    return found
+
+
+def _preferred(choices: Choices, roles: Sequence[Role], decide: _Decide) -> PortForm:
+    form, literal = choices.form, decide(False, {}, False)
     if form == "literal":
         return PortForm(literal)
     try:
@@ -52,8 +85,7 @@ def choose_form(choices: Choices, roles: Sequence[Role], decide: _Decide) -> Por
 
 
 def _safe_port(roles: Sequence[Role], literal: Sequence[RustEntry], decide: _Decide) -> PortForm:
-    accesses = [access for entry in literal for access in accesses_in(entry.function.body)]
-    outputs = frozenset(access.array for access in accesses if access.writes and access.array)
+    outputs = _written(literal)
     uses = [(launch, _used(entry, launch)) for entry in literal for launch in entry.variant.launches]
     in_place: dict[str, str] = {}
     for launch, used in uses:
@@ -62,9 +94,9 @@ def _safe_port(roles: Sequence[Role], literal: Sequence[RustEntry], decide: _Dec
                 is_merged = name not in outputs and is_same_array(launch.args[name], launch.args[output])
                 if not is_merged or in_place.setdefault(name, output) != output:
                     cause = f"in one launch, `{name}` overlaps the output `{output}`"
-                    raise Unproved(cause, literal[0].function.place)
+                    raise Unproved(cause, literal[0].function.place, is_plain=True)
     try:
-        decision = decide(True, in_place)
+        decision = decide(True, in_place, False)
     except RecursionError:
         raise Unproved("an index is computed in too many steps", literal[0].function.place) from None
     arrays = (role.name for role in roles if role.kind == "array")
@@ -72,16 +104,17 @@ def _safe_port(roles: Sequence[Role], literal: Sequence[RustEntry], decide: _Dec
         name for name in arrays if any(used_when(entry, name) != TRUE for entry in entries_of(decision))
     )
     if any(role.kind == "list" for role in roles):
-        raise Unproved("the arrays of a list are reached through raw pointers", literal[0].function.place)
+        cause = "the arrays of a list are reached through raw pointers"
+        raise Unproved(cause, literal[0].function.place, is_plain=True)
     for entry in entries_of(decision):
         for name in sorted((outputs | optional).intersection(entry.findings.uses)):
             if not entry.variant.rank(name):
                 cause = f"`{name}` has rank 0, which a safe launcher takes only as a plain input"
-                raise Unproved(cause, entry.function.place)
+                raise Unproved(cause, entry.function.place, is_plain=True)
     for launch, used in uses:
         if lost := left_out(launch.args, outputs, optional).intersection(used) - in_place.keys():
             cause = f"in one launch, `{min(lost)}` also stands in for an output that is not used"
-            raise Unproved(cause, literal[0].function.place)
+            raise Unproved(cause, literal[0].function.place, is_plain=True)
     return PortForm(decision, True, outputs, optional, in_place)
 
 

@@ -63,6 +63,7 @@ LEAF_TEXT = {
     "rank_of": "{}.ndim",
     "aligned": "aligned({})",
     "size_of": "{}.size",
+    "length_of": "len({})",
     "sm_count": "sm_count",
     "extent_of": "{}.shape[{}]",
     "stride_of": "{}.strides[{}]",
@@ -260,6 +261,8 @@ def choose(condition: Sym, yes: Sym, no: Sym) -> Sym:
 
 def _measure(sym: Sym, argument: Argument) -> int | str | None:
     """A list is measured by its first array."""
+    if sym.op == "length_of" and isinstance(argument, tuple):
+        return len(argument)
     array = argument[0] if isinstance(argument, tuple) and argument else argument
     if not isinstance(array, ArraySpec):
         return None
@@ -279,7 +282,7 @@ def evaluate(sym: Sym, launch: Launch) -> Any:
             return sym.value
         case "param":
             return launch.args[sym.name]
-        case "dtype_of" | "rank_of" | "size_of" | "extent_of" | "stride_of":
+        case "dtype_of" | "rank_of" | "size_of" | "length_of" | "extent_of" | "stride_of":
             return _measure(sym, launch.args[sym.name])
         case "blocks":
             return launch.grid[value(0)]

@@ -92,6 +92,7 @@ def _decide(
     choices: Choices,
     is_safe: bool,
     in_place: Mapping[str, str],
+    is_plain: bool,
 ) -> Decision:
     fixed = fixed_constants(choices, roles)
     variant = Variant(types.launches, types.launches)
@@ -100,7 +101,9 @@ def _decide(
     if not variant.launches:
         cause = f"no launch has {' and '.join(map(str, fixed))}, so this port could not be checked"
         raise BadInput(cause, "Add such a launch, or change [constants] in the plan.", Place("plan.toml"))
-    search = EntrySearch(facts, roles, types.fixed() | fixed_arrays(choices), types, is_safe, in_place)
+    search = EntrySearch(
+        facts, roles, types.fixed() | fixed_arrays(choices), types, is_safe, in_place, is_plain
+    )
     decision = search.decide(variant)
     if not any(entry.variant.launches for entry in entries_of(decision)):
         raise next(leaf for leaf in leaves(decision) if isinstance(leaf, Unsupported))

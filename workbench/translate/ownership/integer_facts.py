@@ -101,6 +101,8 @@ def _integer(op: Op, args: list[Number]) -> Number | None:
     if sym := measure(op):
         return Number(Poly.of(sym))
     match op.code, [arg.poly for arg in args]:
+        case Opcode.EXTENT, _ if op.args[0].type.form == "list":
+            return Number(Poly.of(Sym("length_of", "int", name=op.args[0].dtype.name)))
         case Opcode.LITERAL | Opcode.NAMED, _:
             return Number(Poly.of(int(op.options["value"])))
         case Opcode.GENERIC, _ if op.options["sym"].kind == "int":

@@ -59,6 +59,10 @@ class Poly:
         return bool(self.terms)
 
     @property
+    def parts(self) -> list["Poly"]:
+        return [Poly(frozenset([term])) for term in self.terms]
+
+    @property
     def atoms(self) -> set[Atom]:
         return {each for term, _ in self.terms for each, _ in term if isinstance(each, Atom)}
 

@@ -97,9 +97,11 @@ def make_safe(
             spec = launch.args[name]
             assert isinstance(spec, ArraySpec)
             if not spec.shape:
-                raise Unproved(f"`{name}` has rank 0, so it cannot be cut into pieces", own[0].site.place)
+                cause = f"`{name}` has rank 0, so it cannot be cut into pieces"
+                raise Unproved(cause, own[0].site.place, is_plain=True)
             if not has_distinct_elements(spec):
-                raise Unproved(f"in one launch, elements of `{name}` share their memory", own[0].site.place)
+                cause = f"in one launch, elements of `{name}` share their memory"
+                raise Unproved(cause, own[0].site.place, is_plain=True)
     ownership = _deal_pieces(entry, uses, found, constants, conditions)
     if isinstance(ownership, Unproved):
         if found.forks and find_walk(next(iter(uses.values()))[0], found) is None:
@@ -139,9 +141,8 @@ def _make_operation_safe(op: Op, site: OperationSite, written: Collection[str]) 
     ):
         op.options["safe"] = True
     elif is_unsafe(op):
-        raise Unproved(
-            _WITHOUT_SAFE_FORM.get(op.code, "cutile has this operation only as `unsafe`"), site.place
-        )
+        cause = _WITHOUT_SAFE_FORM.get(op.code, "cutile has one of the operations only as `unsafe`")
+        raise Unproved(cause, site.place, is_plain=True)
 
 
 def _deal_pieces(

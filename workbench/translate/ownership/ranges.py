@@ -134,16 +134,29 @@ def multipliers(poly: Poly, facts: Sequence[Poly]) -> set[Sym]:
         for atom in each.atoms - seen:
             seen.add(atom)
             pending += [fact for fact in facts if fact.atoms and _youngest(fact) == atom]
-            parts = [part for part in _origin(atom).key if isinstance(part, Poly)]
-            if _origin(atom).kind in ("quotient", "remainder") and parts[1].on_host:
+            parts = [part for part in origin(atom).key if isinstance(part, Poly)]
+            if origin(atom).kind in ("quotient", "remainder") and parts[1].on_host:
                 found |= parts[1].syms if parts[1].sign else {parts[1].sym}
             pending += [*parts, *atom.lows, *atom.highs]
     return found
 
 
-def _origin(atom: Atom) -> Atom:
+def origin(atom: Atom) -> Atom:
     """What it was before any reshape or broadcast."""
-    return _origin(atom.key[0]) if isinstance(atom.key[0], Atom) else atom
+    return origin(atom.key[0]) if isinstance(atom.key[0], Atom) else atom
+
+
+def atoms_in(poly: Poly) -> Iterator[Atom]:
+    """Also those inside others."""
+    for atom in sorted(poly.atoms, key=lambda each: each.age):
+        yield atom
+        for part in origin(atom).key:
+            yield from atoms_in(part) if isinstance(part, Poly) else []
+
+
+def is_counted(atom: Atom) -> bool:
+    """Whether it is a lane's number, or that of a loop's round."""
+    return origin(atom).kind in ("lanes", "counter") and atom.lows == (ZERO,)
 
 
 def is_natural(sym: Sym, naturals: Collection[Sym]) -> bool:

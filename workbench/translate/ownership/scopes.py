@@ -9,11 +9,11 @@ from workbench.translate.tree_walks import callee, ops_in
 
 
 class Unproved(Exception):
-    """Why a kernel has no safe form."""
+    """Why a kernel has no safe form. A cause that `is_plain` needs no knowledge of the proof."""
 
-    def __init__(self, cause: str, place: Place | None = None) -> None:
+    def __init__(self, cause: str, place: Place | None = None, is_plain: bool = False) -> None:
         super().__init__(cause)
-        self.cause, self.place = cause, place
+        self.cause, self.place, self.is_plain = cause, place, is_plain
 
 
 @dataclass(eq=False)

@@ -44,6 +44,8 @@ class Loop:
 class Survey:
     # The run-time integer parameters.
     scalars: frozenset[Sym]
+    # The conditions on constants that are taken to hold.
+    case: tuple[Sym, ...] = ()
     numbers: dict[Op, Number] = field(default_factory=dict)
     sites: dict[Op, OperationSite] = field(default_factory=dict)
     loops: dict[Atom, Loop] = field(default_factory=dict)
@@ -55,8 +57,8 @@ class Survey:
     steps: list[tuple[Poly, OperationSite]] = field(default_factory=list)
 
 
-def survey(entry: Function, scalars: Mapping[Var, Sym]) -> Survey:
-    found = Survey(frozenset(scalars.values()))
+def survey(entry: Function, scalars: Mapping[Var, Sym], case: tuple[Sym, ...] = ()) -> Survey:
+    found = Survey(frozenset(scalars.values()), case)
     known_at_start = {var: Number(Poly.of(sym)) for var, sym in scalars.items()}
     _Walker(found, OperationSite(entry.place, Scope(entry))).block(entry.body, known_at_start)
     return found
@@ -143,6 +145,9 @@ class _Walker:
 
     def _if(self, branch: If, env: dict[Var, Number]) -> None:
         test, constant = self.value(branch.condition, env), branch.constant
+        if constant and {constant, negate(constant)}.intersection(self.found.case):
+            self.block(branch.then if constant in self.found.case else branch.otherwise, env)
+            return
         arms = dict(env), dict(env)
         self._with(test.if_true, constant).block(branch.then, arms[0])
         self._with(test.if_false, constant and negate(constant)).block(branch.otherwise, arms[1])

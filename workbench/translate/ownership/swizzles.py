@@ -10,7 +10,7 @@ from workbench.translate import symbols
 from workbench.translate.opcodes import Opcode
 from workbench.translate.ownership import ranges
 from workbench.translate.ownership.output_uses import LauncherConditions, OutputUse, equal
-from workbench.translate.ownership.polynomials import ONE, Atom, Poly, divide, on_host
+from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, divide, on_host
 from workbench.translate.ownership.ranges import extreme, quotient, remainder
 from workbench.translate.ownership.survey import Loop, Survey
 from workbench.translate.symbols import Sym, known
@@ -105,6 +105,43 @@ def _bands(row: Poly, tiles_in_band: Poly) -> Iterator[tuple[Poly, Poly, Poly]]:
         assert isinstance(height, Poly) and isinstance(left, Poly)
         if height.on_host and (columns := divide(tiles_in_band, height)):
             yield height, left.without(left.atoms), columns
+
+
+@dataclass(frozen=True)
+class GroupedOrder:
+    """Blocks that take a matrix's tiles in bands. As long as there are tiles, each gets another one.
+
+    `parts` gives the atoms of the kernel's own arithmetic in terms of the tile's `row` and `column`.
+    """
+
+    row: Atom
+    column: Atom
+    counts: tuple[Poly, Poly]
+    band: Poly
+    parts: tuple[tuple[Atom, Poly], ...]
+
+    def applied(self, poly: Poly) -> Poly:
+        for atom, value in self.parts:
+            if factor := poly.coefficient(atom):
+                poly = poly.without([atom]) + factor * value
+        return poly
+
+
+def grouped_order(found: Survey) -> GroupedOrder | None:
+    """The order in which `ct.bid(0)` numbers the tiles, wherever the kernel works that out."""
+    number = Poly.of(ranges.block_id(0))
+    atoms = dict.fromkeys(atom for each in found.numbers.values() for atom in each.poly.atoms)
+    for atom in (each for each in atoms if each.kind == "remainder"):
+        for width in _divisors(Poly.of(atom)):
+            for height, count, other in _bands(Poly.of(atom), width):
+                first, within = quotient(number, width) * height, remainder(number, width)
+                rows = extreme("min", count - first, height)
+                if atom.key in ((within, rows), (number, rows)):
+                    row = Atom("row", (count,), (ZERO,), (count - 1,), age=-1)
+                    column = Atom("column", (other,), (ZERO,), (other - 1,), age=-2)
+                    parts = (atom, Poly.of(row) - first), (Atom("quotient", (within, rows)), Poly.of(column))
+                    return GroupedOrder(row, column, (count, other), height, parts)
+    return None
 
 
 def require_walk(

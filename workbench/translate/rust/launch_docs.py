@@ -1,4 +1,4 @@
-"""The doc comments of `launch` and of the entries: the grid, each array's shape, and why a port is unsafe."""
+"""The doc comments of `launch` and of the entries: the grid and each array's shape."""
 
 import re
 import textwrap
@@ -6,9 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 
 from workbench.model.facts import KernelFacts
-from workbench.translate.entries import Role, RustEntry, entries_of, used_when
-from workbench.translate.forms import PortForm
-from workbench.translate.opcodes import Opcode
+from workbench.translate.entries import Role, RustEntry, used_when
 from workbench.translate.ownership.costs import WITHOUT_HINT
 from workbench.translate.ownership.proof import OwnedOutput
 from workbench.translate.rust import names
@@ -18,8 +16,7 @@ from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.layouts import Layouts, is_named
 from workbench.translate.rust.source_accesses import turns_checks_off
 from workbench.translate.symbols import TRUE, Sym
-from workbench.translate.tree import Op
-from workbench.translate.tree_walks import accesses_in, ops_under
+from workbench.translate.tree_walks import accesses_in
 
 _PLANS = "Plans the kernel's launch, or refuses arguments that it does not support."
 _EXTENTS = "Matching the shapes and the grid is up to the caller."
@@ -33,8 +30,6 @@ _BANDS = (
     "neighbours share their inputs in the cache. `mapped_tile` gives a block's tile in each turn."
 )
 _VERBS = {(False,): "read", (True,): "written", (False, True): "read and written"}
-_BY_TILE = {Opcode.LOAD, Opcode.STORE, Opcode.ATOMIC_TILE}
-_RAW = (Opcode.AT_OFFSETS, Opcode.SLICE, Opcode.RAW_LOAD, Opcode.RAW_STORE)
 _WIDTH, _LONGEST_FORMULA = 108, 140
 
 
@@ -50,39 +45,12 @@ def launch_docs(
     bullets = [
         line
         for text, alike in groupby(filter(items.get, items), items.get)
-        for line in _wrapped(f"- {', '.join(f'`{name}`' for name in alike)}: {text}", "  ")
+        for line in wrapped(f"- {', '.join(f'`{name}`' for name in alike)}: {text}", "  ")
     ]
     ending = [_EXTENTS] * all(entry.ownership for entry in entries) + _merged(entries, rust_names)
     ending += _recompiled(generics, rust_names)
-    paragraphs = filter(None, [bullets, _wrapped(" ".join(ending))])
+    paragraphs = filter(None, [bullets, wrapped(" ".join(ending))])
     return [f"/// {_PLANS}", *(line for paragraph in paragraphs for line in ("///", *paragraph))]
-
-
-def safety_docs(port: PortForm, rust_names: Mapping[str, str]) -> list[str]:
-    entries = entries_of(port.decision)
-    why = "The plan asks for the literal form, which is unsafe."
-    if port.obstacle:
-        reason = "its safe form is slower" if port.has_safe_form else "no safe form was found"
-        why = f"This port is unsafe because {reason}: {names.comment_text(port.obstacle.cause)}."
-    written = {each.array for entry in entries for each in accesses_in(entry.function.body) if each.writes}
-    arrays = listed([f"`{name}`" for key, name in rust_names.items() if key in written] or ["the arrays"])
-    ops = [op for entry in entries for op in ops_under(entry.function.body)]
-    codes = {op.code for op in ops}
-    apart = ", atomics apart" * bool(codes & {Opcode.ATOMIC, Opcode.ATOMIC_TILE})
-    rules = [
-        f"The kernel writes {arrays} through shared references. No two blocks may write one element, nor "
-        f"read what another writes{apart}, and nothing else may use that memory until the launch has ended.",
-        *["Each tile must begin inside its array."] * bool(codes & _BY_TILE),
-        *["Each access without a bounds check must stay inside its array."] * any(map(_is_unchecked, ops)),
-    ]
-    return [*_wrapped(why), "///", "/// # Safety", *_wrapped(" ".join(rules))]
-
-
-def _is_unchecked(op: Op) -> bool:
-    """Whether the Python may leave an access without its bounds check."""
-    if op.code in (Opcode.HOW, Opcode.MASKED):
-        return not (op.args[-1].code == Opcode.LITERAL and op.args[-1].options["value"])
-    return op.code in _RAW or not (op.options.get("checked", True) and op.options.get("masked", True))
 
 
 def entry_notes(layouts: Layouts, entry: RustEntry) -> list[str]:
@@ -108,22 +76,22 @@ def entry_docs(facts: KernelFacts, layouts: Layouts, entry: RustEntry) -> list[s
             bands.setdefault(output.band, []).append(shown)
     paragraphs = []
     if (grid := regrouped(layouts, entry)) and not bands:
-        paragraphs += _wrapped(
+        paragraphs += wrapped(
             f"`launch` regroups the blocks as {grid}, and `program_id` counts in that grid."
         )
     seen = [f"{listed(arrays)} as {view}" for view, arrays in views.items()]
     if seen[1:]:
         paragraphs += [
-            *_wrapped(f"{_VIEWS}:"),
-            *(line for each in seen for line in _wrapped(f"- {each}", "  ")),
+            *wrapped(f"{_VIEWS}:"),
+            *(line for each in seen for line in wrapped(f"- {each}", "  ")),
         ]
     elif seen:
-        paragraphs += _wrapped(f"{_VIEWS} {seen[0]}.")
+        paragraphs += wrapped(f"{_VIEWS} {seen[0]}.")
     for band, arrays in bands.items():
-        paragraphs += _wrapped(_BANDS.format(listed(arrays), band))
+        paragraphs += wrapped(_BANDS.format(listed(arrays), band))
     differences = [_MASKED] * turns_checks_off(facts)
     differences += [_NO_LATENCY] * any(text == WITHOUT_HINT for _, text in entry.findings.differences)
-    blocks = filter(None, [_wrapped(" ".join(differences)), paragraphs])
+    blocks = filter(None, [wrapped(" ".join(differences)), paragraphs])
     return [line for block in blocks for line in ("///", *block)][1:]
 
 
@@ -144,17 +112,17 @@ def generic_docs(generics: Mapping[str, Sym], pieces: Mapping[Sym, str]) -> list
         formula = names.comment_text(str(sym)).replace("`", "'")
         value = f"`{formula}`" if len(formula) <= _LONGEST_FORMULA else "a value that `launch` works out"
         if sym.kind == "float":
-            lines += _wrapped(f"`{name}` has the bits of {value}, since a generic cannot be a float.")
+            lines += wrapped(f"`{name}` has the bits of {value}, since a generic cannot be a float.")
         elif sym in pieces and sym.op != "param":
-            lines += _wrapped(f"`{name}` is {value}: {pieces[sym]}.")
+            lines += wrapped(f"`{name}` is {value}: {pieces[sym]}.")
         elif sym.op not in ("param", "dtype_of"):
-            lines += _wrapped(f"`{name}` is {'the element type ' * (sym.kind == 'dtype')}{value}.")
+            lines += wrapped(f"`{name}` is {'the element type ' * (sym.kind == 'dtype')}{value}.")
     return lines
 
 
-def _wrapped(text: str, indent: str = "") -> list[str]:
+def wrapped(text: str, indent: str = "") -> list[str]:
     # A short span of code stays on one line.
-    text = re.sub(r"`[^`]*`", lambda span: span[0].replace(" ", "\0" if len(span[0]) < 80 else " "), text)
+    text = re.sub(r"`[^`]*`", lambda span: span[0].replace(" ", "\0" if len(span[0]) < 100 else " "), text)
     lines = textwrap.wrap(
         text, _WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )

@@ -11,17 +11,18 @@ from workbench.translate.rust import names
 from workbench.translate.rust.host_spelling import RESERVED
 from workbench.translate.rust.launch_arrays import ArraySpeller, needed_when, sizes_of
 from workbench.translate.rust.launch_checks import Arm, Statement, enforced_later, in_order, requirement
-from workbench.translate.rust.launch_docs import launch_docs, safety_docs
+from workbench.translate.rust.launch_docs import launch_docs
 from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.launch_values import name_values
 from workbench.translate.rust.module import EntrySignature, RustModule
+from workbench.translate.rust.safety_docs import safety_docs
 from workbench.translate.simplifying import Demands
 from workbench.translate.spans import steps_of
 from workbench.translate.symbols import TRUE, Sym, choose, dtype_of, known, negate
 from workbench.translate.tree_walks import ops_under
 
 _ASSUMED_SAFE = (
-    "// SAFETY: the caller rules out races and stray accesses, which is all that the entry asks.",
+    "// SAFETY: the conditions under `# Safety` above rule out races and accesses outside the arrays.",
     "Ok(unsafe { launch.assume_safe() })",
 )
 # clippy's limit.

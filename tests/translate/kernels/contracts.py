@@ -1,0 +1,43 @@
+"""Kernels with no safe form, or whose literal form asks something of its caller."""
+
+import cuda.tile as ct
+
+Int = ct.Constant[int]
+
+
+@ct.kernel
+def wrapped_rows(y, width, pitch, TILE: Int):
+    place = ct.bid(0) * TILE + ct.arange(TILE, dtype=ct.int32)
+    ct.scatter(y, place // width * pitch + place % width, place)
+
+
+@ct.kernel
+def unchecked_pairs(x, y, length, TILE: Int, FAST: ct.Constant[bool]):
+    lanes = (ct.bid(0) * length + ct.bid(1)) * TILE + ct.arange(TILE, dtype=ct.int32)
+    values = ct.gather(x, lanes + 1, check_bounds=not FAST)
+    ct.scatter(y, lanes, values, check_bounds=False)
+
+
+@ct.kernel
+def reads_its_neighbour(y, TILE: Int):
+    lanes = ct.bid(0) * TILE + ct.arange(TILE, dtype=ct.int32)
+    ct.scatter(y, lanes, ct.gather(y, lanes + 1))
+
+
+@ct.kernel
+def routed(table, picks, targets, y, TILE: Int):
+    pick = ct.gather(picks, ct.bid(0))
+    row = ct.load(table, (pick, 0), (1, TILE)).reshape((TILE,))
+    places = ct.gather(targets, ct.bid(0) * TILE + ct.arange(TILE, dtype=ct.int32), padding_value=-1)
+    ct.scatter(y, places, row)
+
+
+@ct.kernel
+def counted(x, counts):
+    ct.atomic_add(counts, ct.gather(x, ct.bid(0)), 1)
+
+
+@ct.kernel
+def paired_lists(xs, ys):
+    for at in range(len(xs)):
+        ct.store(ys[at], (ct.bid(0),), ct.load(xs[at], (ct.bid(0),), (4,)))

@@ -1,0 +1,1 @@
+"""Works out what the caller of an unsafe launcher must see to."""

@@ -1,0 +1,117 @@
+"""The things that the caller of an unsafe launcher can be asked to see to."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from workbench.translate.ownership.polynomials import Atom, Poly
+from workbench.translate.symbols import Sym
+
+
+@dataclass(frozen=True)
+class Variable:
+    """An index that no formula gives: its name in the kernel, if any, and the arrays that it comes from."""
+
+    name: str
+    sources: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Positive:
+    value: Sym
+
+
+@dataclass(frozen=True)
+class OneBlock:
+    """The grid is 1 along this axis."""
+
+    axis: int
+
+
+@dataclass(frozen=True)
+class Room:
+    """`slack` is not negative, which keeps the blocks apart in the array. Without one, it bounds an index."""
+
+    array: str
+    slack: Poly
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """The values of `source`, which is `padding` past its end, pick different places along the axis."""
+
+    array: str
+    axis: int
+    source: str
+    padding: int
+
+
+@dataclass(frozen=True)
+class NoRace:
+    """The rule itself, where nothing is known that would secure it."""
+
+    array: str
+    index: tuple[Variable, ...]
+    is_read: bool
+    has_atomics: bool
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The array is at least `least` long along the axis. For a list, the axis is None."""
+
+    array: str
+    axis: int | None
+    least: Poly
+
+
+@dataclass(frozen=True)
+class InRange:
+    """The index, which counts tiles of `size`, stays inside. Unless `is_whole`, a tile may stick out."""
+
+    array: str
+    axis: int | None
+    index: Variable
+    size: Poly
+    is_whole: bool
+
+
+@dataclass(frozen=True)
+class Inside:
+    """Each of these parts of the array lies inside it. A "start" is a tile's first element."""
+
+    array: str
+    part: Literal["start", "tile", "offset", "slice"]
+
+
+@dataclass(frozen=True)
+class Promise:
+    """What an operation other than an access takes for granted."""
+
+    kind: Literal["no_overflow", "assume", "insert"]
+
+
+Duty = Positive | OneBlock | Room | Distinct | NoRace | Extent | InRange | Inside | Promise
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """An element's index along each axis that depends on the block. `ends` bound its lanes and counters.
+
+    If it `is_narrower`, a mask or a test leaves out more.
+    """
+
+    axes: tuple[Poly | None, ...]
+    ends: tuple[tuple[Atom, Poly], ...]
+    is_narrower: bool
+
+
+@dataclass(frozen=True)
+class Contract:
+    """Each duty has the condition on constants under which it applies. Together they are sufficient.
+
+    `patterns` says what a block writes in the arrays in which the duties keep the blocks apart.
+    """
+
+    duties: dict[Duty, Sym]
+    patterns: dict[str, list[Pattern]]
+    ranks: dict[str, int]

@@ -1,0 +1,105 @@
+"""Collects conditions on a launcher's arguments, and takes only those that the known launches meet."""
+
+import contextlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from workbench.model.launches import Launch
+from workbench.translate.contract.duties import Duty, Positive
+from workbench.translate.ownership import ranges
+from workbench.translate.ownership.polynomials import ONE, ZERO, Poly
+from workbench.translate.symbols import Sym, apply, holds, known
+
+_KEEPING_POSITIVE = ("add", "mul", "cdiv", "min", "max")
+_MOST_BOUNDS = 4
+
+
+class Unsolved(Exception):
+    """No condition was found that the launches meet."""
+
+
+@dataclass
+class Ledger:
+    """`launches` reach the accesses at hand. `sizes` are known to be positive."""
+
+    launches: Sequence[Launch]
+    sizes: Collection[Sym]
+    duties: list[Duty] = field(default_factory=list)
+
+    @contextlib.contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Unsolved ends the block, and takes back what it added."""
+        before = len(self.duties)
+        try:
+            yield
+        except Unsolved:
+            del self.duties[before:]
+
+    def add(self, duty: Duty, slack: Poly) -> None:
+        """The duty says that `slack` is not negative."""
+        is_met = apply("ge", slack.sym, known(0))
+        if not all(holds(is_met, launch) for launch in self.launches):
+            raise Unsolved
+        self.duties.append(duty)
+
+    def positive(self, values: Iterable[Sym]) -> None:
+        for value in sorted(map(rounded_up, values), key=str):
+            if value in self.sizes or value.op == "blocks" or (value.known and value.value > 0):
+                continue
+            if value.op in _KEEPING_POSITIVE:
+                self.positive(value.args)
+            elif value.known:
+                raise Unsolved
+            else:
+                self.add(Positive(value), Poly.of(value) - 1)
+
+    def require(self, slacks: Iterable[Poly], duty: Callable[[Poly], Duty]) -> None:
+        """Sees to it that one of `slacks` is not negative."""
+        options = list(slacks)
+        for slack in sorted(filter(is_natural, options), key=lambda each: each.length):
+            with self.attempt():
+                self.positive(slack.syms)
+                return
+        for slack in (each for each in options if each.sign >= 0):
+            with self.attempt():
+                self.add(duty(slack), slack)
+                return
+        raise Unsolved
+
+    def most(self, poly: Poly, facts: Sequence[Poly]) -> list[Poly]:
+        """Upper bounds."""
+        divisors = (ranges.block_of(atom)[1] for atom in ranges.atoms_in(poly) if atom.kind == "block")
+        self.positive({*ranges.multipliers(poly, facts), *(each.sym for each in divisors)})
+        bounds = ranges.most(poly, facts)[:_MOST_BOUNDS]
+        return [sum((part for part in each.parts if not _is_zero(part)), ZERO) for each in bounds]
+
+
+def _is_zero(term: Poly) -> bool:
+    return any(each.op == "floordiv" and each.args[0] == known(0) for each in term.syms)
+
+
+def extent_of(array: str, axis: int | None) -> Poly:
+    """Without an axis, the length of a list."""
+    if axis is None:
+        return Poly.of(Sym("length_of", "int", name=array))
+    return Poly.of(Sym("extent_of", "int", (known(axis),), array))
+
+
+def is_natural(poly: Poly) -> bool:
+    """Whether it cannot be negative where all its values are positive."""
+    shifted = ZERO
+    for term, factor in poly.terms:
+        product = ONE * factor
+        for each in (each for each, power in term for _ in range(power)):
+            product *= Poly.of(each) + 1
+        shifted += product
+    return not shifted or shifted.sign > 0
+
+
+def rounded_up(sym: Sym) -> Sym:
+    """`cdiv(a, b)` for `(a + b - 1) // b`."""
+    if sym.op != "floordiv":
+        return sym
+    above, below = map(Poly.of, sym.args)
+    rest = above - below + 1
+    return apply("cdiv", rest.sym, below.sym) if rest.sign > 0 else sym

@@ -1,0 +1,196 @@
+"""Words the `# Safety` section of an unsafe launcher, and why the port is unsafe."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import TypeVar
+
+from workbench.translate.contract import duties
+from workbench.translate.contract.duties import Contract, Duty
+from workbench.translate.forms import PortForm
+from workbench.translate.ownership.polynomials import ONE, Poly
+from workbench.translate.rust import names
+from workbench.translate.rust.contract_formulas import Formulas, Unspellable
+from workbench.translate.rust.launch_docs import wrapped
+from workbench.translate.rust.launch_messages import listed
+from workbench.translate.symbols import TRUE, Sym
+
+_Kind = TypeVar("_Kind")
+_LONGEST_PATTERNS = 110
+_INSIDE = {
+    "start": "the shapes must suit each other, so that each tile of {} begins inside its array",
+    "tile": "each unchecked tile of {} must lie inside its array",
+    "offset": "each offset into {} that no mask switches off must name one of its elements",
+    "slice": "each slice of {} must lie inside its array",
+}
+_PROMISES = {
+    "no_overflow": "no index may overflow `i32`",
+    "assume": "each value that the kernel assumes to be divisible must be so",
+    "insert": "each part that the kernel inserts must lie inside its tile",
+}
+
+
+def safety_docs(port: PortForm, rust_names: Mapping[str, str]) -> list[str]:
+    assert port.contract is not None
+    words = _Wording(port.contract, rust_names)
+    rules = [*words.rules(), *words.memory(port)] or ["The launch itself checks all that the entry needs."]
+    lines = (
+        [line for rule in rules for line in wrapped(f"- {rule}", "  ")] if rules[1:] else wrapped(rules[0])
+    )
+    why = wrapped(f"This port is unsafe because {words.reason(port)}.")
+    return [*why, "///", "/// # Safety", *wrapped(words.writes()), *lines]
+
+
+class _Wording:
+    def __init__(self, contract: Contract, rust_names: Mapping[str, str]) -> None:
+        self.contract, self.names, self.spell = contract, rust_names, Formulas(rust_names)
+
+    def reason(self, port: PortForm) -> str:
+        if not port.obstacle:
+            return "its plan asks for the literal form"
+        if port.has_safe_form:
+            return "the extra masks and address checks of a safe one would slow it"
+        cause = port.obstacle.cause
+        if port.obstacle.is_plain:
+            return re.sub(r"`(\w+)`", lambda name: f"`{self.names.get(name[1], name[1])}`", cause)
+        named = [each for each in self.names if each in port.written and f"`{each}`" in cause]
+        arrays = self._arrays(named[:1]) or "an output"
+        return f"safe cutile cuts {arrays} evenly among the blocks, and this kernel indexes it in another way"
+
+    def writes(self) -> str:
+        """What a block writes, if that is short."""
+        patterns = [(name, each) for name in self.names for each in self.contract.patterns.get(name, ())]
+        places: dict[str, None] = {}
+        lanes: dict[str, None] = {}
+        try:
+            for array, pattern in (pair for pair in patterns if any(pair[1].axes)):
+                axes = (self.spell.poly(each) if each else ".." for each in pattern.axes)
+                places[f"`{self.names[array]}[{', '.join(axes)}]`"] = None
+                lanes |= {
+                    f"`{self.spell.poly(Poly.of(a))} < {self.spell.poly(end)}`": None
+                    for a, end in pattern.ends
+                }
+        except Unspellable:
+            return ""
+        if not places or sum(map(len, places)) > _LONGEST_PATTERNS or len(lanes) != len(self.spell.lanes):
+            return ""
+        is_flat = all(self.contract.duties.get(duties.OneBlock(axis)) == TRUE for axis in (1, 2))
+        block = self.spell.block[0] if is_flat else f"({', '.join(self.spell.block)})"
+        limits = f" for {listed(list(lanes))}" if lanes else ""
+        limits += ", as far as the kernel's own tests allow" * any(each.is_narrower for _, each in patterns)
+        return f"Block `{block}` writes {listed(list(places))}{limits}."
+
+    def rules(self) -> Iterator[str]:
+        cases: dict[Sym, list[Duty]] = {TRUE: []}
+        for duty, when in self.contract.duties.items():
+            cases.setdefault(when, []).append(duty)
+        for say in (self._apart, self._inside, self._numbers):
+            for when, own in cases.items():
+                for rule in dict.fromkeys(say(own)):
+                    rule = rule if when == TRUE else f"If `{self.spell.sym(when)}`, {rule}"
+                    yield f"{rule[0].upper()}{rule[1:]}."
+
+    def memory(self, port: PortForm) -> Iterator[str]:
+        if arrays := self._arrays(port.outputs):
+            yield f"Each element of {arrays} must have memory of its own, which no other array shares."
+        if shared := port.written - port.outputs:
+            yield (
+                f"Nothing else may use the memory of {self._arrays(shared)} until the launch has ended. "
+                "If arrays or elements overlap in it, no block may reach what another writes."
+            )
+
+    def _apart(self, own: Sequence[Duty]) -> Iterator[str]:
+        axes = [f"`grid.{each.axis}`" for each in _of(duties.OneBlock, own)]
+        rooms = _of(duties.Room, own)
+        needs = [f"{listed(axes)} must be 1"] if axes else []
+        needs += dict.fromkeys(self._limit(each.slack) for each in rooms if each.array)
+        if needs:
+            yield f"{', and '.join(needs)}, so that no two blocks meet"
+        for room in (each for each in rooms if not each.array and not self._keeps_apart(each.slack, own)):
+            yield f"{self._limit(room.slack)}, so that each index stays in range"
+        for each in _of(duties.Distinct, own):
+            yield (
+                f"the values read from `{self.names[each.source]}` must be distinct, except those outside "
+                f"`0..{self.spell.extent(each.array, each.axis)}`. A read past its end gives {each.padding}"
+            )
+        yield from map(self._race, _of(duties.NoRace, own))
+
+    def _keeps_apart(self, slack: Poly, own: Sequence[Duty]) -> bool:
+        always = [each for each, when in self.contract.duties.items() if when == TRUE]
+        return any(each.array and each.slack == slack for each in _of(duties.Room, [*always, *own]))
+
+    def _limit(self, slack: Poly) -> str:
+        high = Poly(frozenset(each for each in slack.terms if each[1] > 0))
+        low = high - slack
+        if len(high.terms) == 1 and high.length == 1 and not any(each.op == "blocks" for each in low.syms):
+            return f"`{self.spell.poly(high)}` must be at least {self._amount(low)}"
+        return f"`{self.spell.poly(low)}` must be at most {self._amount(high)}"
+
+    def _amount(self, poly: Poly) -> str:
+        return f"`{self.spell.poly(poly)}`" if poly.number is None else str(poly.number)
+
+    def _race(self, race: duties.NoRace) -> str:
+        rule = f"no two blocks may write one element of `{self.names[race.array]}`"
+        if race.index and all(each.name for each in race.index):
+            index = ", ".join(names.variable(each.name) for each in race.index)
+            rule += f" (at `[{index}]` in the kernel)"
+        rule += ", nor read what another writes" * race.is_read
+        rule += ", unless atomics order them" * race.has_atomics
+        sources = self._arrays([source for each in race.index for source in each.sources])
+        return (
+            f"the values of {sources} must be such that {rule.replace(' may ', ' ', 1)}" if sources else rule
+        )
+
+    def _inside(self, own: Sequence[Duty]) -> Iterator[str]:
+        least: dict[str, dict[int | None, list[str]]] = {}
+        for each in _of(duties.Extent, own):
+            least.setdefault(each.array, {}).setdefault(each.axis, []).append(self.spell.poly(each.least))
+        arrays = [name for name in self.names if name in least]
+        for size, alike in _grouped(arrays, lambda array: self._size(array, least[array])).items():
+            yield f"{self._arrays(alike)} must {size}"
+        yield from map(self._in_range, _of(duties.InRange, own))
+        for part, parts in _grouped(_of(duties.Inside, own), lambda each: each.part).items():
+            yield _INSIDE[part].format(self._arrays([each.array for each in parts]))
+
+    def _size(self, array: str, axes: Mapping[int | None, list[str]]) -> str:
+        ends = {axis: f"max({', '.join(each)})" if each[1:] else each[0] for axis, each in axes.items()}
+        rank = max(self.contract.ranks.get(array, 1), max(filter(None, ends), default=0) + 1)
+        if rank > 1:
+            return f"have at least the shape `[{', '.join(ends.get(axis, '_') for axis in range(rank))}]`"
+        (end,) = ends.values()
+        return "not be empty" if end == "1" else f"be at least {end if end.isdigit() else f'`{end}`'} long"
+
+    def _in_range(self, duty: duties.InRange) -> str:
+        end, size = self.spell.extent(duty.array, duty.axis), self.spell.factor(duty.size)
+        if duty.size != ONE:
+            end = f"{end} / {size}" if duty.is_whole else f"ceil_div({end}, {self.spell.poly(duty.size)})"
+        index = f"the kernel's `{names.variable(duty.index.name)}`"
+        if not duty.index.name:
+            along = "" if duty.axis is None else f" along axis {duty.axis}"
+            index = f"each {'tile ' * (duty.size != ONE)}index into `{self.names[duty.array]}`{along}"
+        sources = self._arrays(duty.index.sources)
+        return f"{index}{f', which comes from {sources},' if sources else ''} must lie in `0..{end}`"
+
+    def _numbers(self, own: Sequence[Duty]) -> Iterator[str]:
+        order = {name: at for at, name in enumerate(self.names)}
+        values = sorted(
+            (each.value for each in _of(duties.Positive, own)), key=lambda v: order.get(v.name, 0)
+        )
+        rules = [f"{listed([f'`{self.spell.sym(v)}`' for v in values])} must be positive"] if values else []
+        rules += [_PROMISES[each.kind] for each in _of(duties.Promise, own)]
+        if rules:
+            yield ", and ".join(rules)
+
+    def _arrays(self, arrays: Collection[str]) -> str:
+        shown = [f"`{name}`" for key, name in self.names.items() if key in arrays]
+        return listed(shown) if shown else ""
+
+
+def _of(kind: type[_Kind], own: Sequence[Duty]) -> list[_Kind]:
+    return [each for each in own if isinstance(each, kind)]
+
+
+def _grouped(items: Sequence[_Kind], key: Callable[[_Kind], str]) -> dict[str, list[_Kind]]:
+    groups: dict[str, list[_Kind]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
