@@ -281,7 +281,7 @@ def test_a_c_program_gets_errors_as_codes(c_program):
     assert [line[0] for line in lines if line[:1].isdigit()] == list("2211123")
     assert lines[1:4] == [
         "2 x is null",
-        "1 TILE must be a power of two",
+        "1 tile must be a power of two",
         "1 it was not exported for the element types i8, f32. Add such a call with `tileport port`, "
         "and export again",
     ]

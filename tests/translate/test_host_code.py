@@ -165,3 +165,52 @@ def test_a_launcher_that_sums_part_of_a_given_row_fails(porting):
 def test_a_caller_that_makes_its_own_arrays_binds_no_size(port):
     formulas = formulas_of(port, host_file(LAUNCH) + "def test(n):\n    run(randn(3, n), randn(3, n))")
     assert formulas.grid and not formulas.requires
+
+
+TWINS = """
+import cuda.tile as ct
+
+@ct.kernel
+def aligned(x, out, n, rounds, flag: ct.Constant[bool]):
+    for i in range(rounds):
+        ct.store(out, (i,), ct.load(x, (i,), (16,)))
+
+@ct.kernel
+def ragged(x, out, n, rounds, flag: ct.Constant[bool]):
+    for i in range({end}):
+        ct.store(out, (i,), ct.load(x, (i,), (16,)) * (2 if flag else 1))
+
+def run(x, out, flag):
+    n = x.shape[0]
+    {first}
+    ct.launch(None, (1,), {kernel}, (x, out, n, {rounds}, flag))
+"""
+EITHER, WHOLE, RAGGED = "aligned if n % 16 == 0 else ragged", "(n % 16) == 0", "(n % 16) != 0"
+CHOICES = {
+    "the masked twin": ("ragged", {"kernel": EITHER}, []),
+    "the aligned twin": ("aligned", {"kernel": EITHER}, [WHOLE]),
+    "a twin that counts on a rest": ("ragged", {"kernel": EITHER, "end": "n // 16 + 1"}, [RAGGED]),
+    "a size that counts on a rest": ("ragged", {"kernel": EITHER, "rounds": "n // 16 + 1"}, [RAGGED]),
+    "an asserted rest": ("ragged", {"first": "assert n % 16 != 0"}, [RAGGED]),
+    "a flag that is read": ("ragged", {"first": "if not flag: return"}, []),
+    "a flag that is ignored": ("aligned", {"first": "if not flag: return", "kernel": "aligned"}, ["flag"]),
+    "a flag that is refused": ("ragged", {"first": "if not flag: raise ValueError"}, ["flag"]),
+    "rounds that leave a rest": ("aligned", {"kernel": "aligned", "rounds": "n // 16"}, [WHOLE]),
+    "a round for the rest": ("ragged", {"end": "rounds + 1", "rounds": "n // 16"}, []),
+}
+
+
+@pytest.mark.parametrize(("kernel", "parts", "requires"), CHOICES.values(), ids=CHOICES)
+def test_a_condition_stays_only_if_the_kernel_may_need_it(
+    porting, tmp_path, request, kernel, parts, requires
+):
+    parts = {"end": "rounds", "first": "", "kernel": "ragged", "rounds": "-(n // -16)"} | parts
+    module = f"twins_{list(CHOICES).index(request.node.callspec.id)}"
+    (tmp_path / f"{module}.py").write_text(TWINS.format(**parts))
+    n = 32 if kernel == "aligned" else 40
+    launch = 1, floats(n), floats(n), n, eval(parts["rounds"], {"n": n}), True
+    port = porting(f"{module}:{kernel}", launch, root=tmp_path)
+    formulas = find_formulas(port.facts, roles_of(port.facts, port.launches), port.launches)
+    assert formulas.grid and list(map(str, formulas.requires)) == requires
+    if parts["kernel"] == EITHER:
+        assert list(formulas.elsewhere.values()) == [sorted({"aligned", "ragged"} - {kernel})]

@@ -57,6 +57,14 @@ CASES = {
         [any_of([any_of([apply("gt", WHOLE, K), FLAG]), negate(FLAG)])],
         ["fits(n * tile)"],
     ),
+    "a product of tiles": (
+        [IS_TILE, apply("is_power_of_2", product([TILE, TILE]))],
+        ["is_power_of_2(tile)", "fits(tile * tile)"],
+    ),
+    "whole tiles": (
+        [IS_TILE, apply("fits", product([apply("floordiv", N, TILE), TILE]))],
+        ["is_power_of_2(tile)"],
+    ),
     "each implies the other": ([apply("gt", N, ZERO), apply("ge", N, ONE)], ["n >= 1"]),
 }
 
@@ -121,9 +129,41 @@ def test_the_launchers_have_no_needless_steps(porting, tmp_path):
     port = porting("flipping:flip", ((2, 3), floats(3, 100), floats(3, 100), True, 64), root=tmp_path)
     launchers = port.draft().rust.partition("/// Plans the kernel")[2]
     assert not re.search(r"let launch|allow|\.get\(|int_add", launchers)
-    assert launchers.count('"TILE must be a power of two"') == 1
     assert "the kernel sees `out` as `[width, rows]`." in port.draft().rust
+    assert launchers.count('"tile must be a power of two"') == 1
     assert "/// - `out`: `[rows, width]`, written." in launchers
     assert "A new value of `negate` or `tile` compiles" in " ".join(launchers.replace("///", "").split())
     assert 'require(out.shape() == x.shape(), "out must have the shape of x")?;' in launchers
     assert "grid_of(ceil_div(x.shape()[1], tile), x.shape()[0], 1)?" in launchers
+
+
+CHUNKS = """
+import cuda.tile as ct
+
+PER_ROW, Int = 2, ct.Constant[int]
+
+@ct.kernel
+def ragged(x, out, bias, N: Int, GROUP: Int, MODE: Int, unused, TILE: Int):
+    for i in range((N + TILE - 1) // TILE):
+        row = ct.load(x, (ct.bid(0) // GROUP, i), (1, TILE))
+        if MODE == PER_ROW:
+            row += ct.load(bias, (ct.bid(0), 0), (1, 1))
+        if MODE == 3:
+            row = ct.missing(row)
+        ct.store(out, (ct.bid(0), i), row)
+    ct.store(out, (ct.bid(0), 0), ct.load(x, (ct.bid(0) // GROUP, 0), (1, TILE)))
+
+def run(x, out, bias, group, mode):
+    ct.launch(None, (out.shape[0],), ragged, (x, out, bias, x.shape[1], group, mode, seed(), 16))
+"""
+
+
+def test_a_launcher_speaks_in_its_callers_terms(porting, tmp_path):
+    (tmp_path / "chunks.py").write_text(CHUNKS)
+    launch = (4, floats(2, 40), floats(4, 40), floats(4, 1), 40, 2, 2, 7, 16)
+    rust = porting("chunks:ragged", launch, root=tmp_path).draft().rust
+    assert "const_ceil_div(N, TILE)" in rust and "int_add" not in rust
+    assert 'require(group != 0, "group must not be zero")?;' in rust
+    assert '"mode == 3 is not supported"' in rust and "// In the Python, line 13 is not ported" in rust
+    assert "\nconst PER_ROW: i32 = 2;" in rust and "if mode == PER_ROW {" in rust
+    assert "unused: i32" not in rust.partition("fn launch_auto")[2]

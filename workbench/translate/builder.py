@@ -23,6 +23,14 @@ class Rejected(Unsupported):
     """A line that the Python kernel itself refuses to compile, so nothing is missing from the port."""
 
 
+class OwnWords(str):
+    """A reason that the kernel's author wrote, which a launcher gives unchanged."""
+
+
+class NotPorted(str):
+    """Why a branch has no Rust. The launcher has it as a comment, and tells its caller only what to avoid."""
+
+
 @dataclass
 class Findings:
     """What the launcher and the plan need to know about an entry, besides its tree."""
@@ -36,6 +44,8 @@ class Findings:
     may_overflow: dict[tuple[Sym, Sym], None] = field(default_factory=dict)
     differences: dict[tuple[Place, str], None] = field(default_factory=dict)
     names: dict[Sym, str] = field(default_factory=dict)
+    # The module's constants that a parameter is compared with, by that parameter and their value.
+    modes: dict[tuple[Sym, ...], str] = field(default_factory=dict)
     translated: set[Place] = field(default_factory=set)
     left_out: set[Place] = field(default_factory=set)
     # Lines on the other side of this entry's assumptions.

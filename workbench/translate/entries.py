@@ -19,6 +19,7 @@ from workbench.translate.in_place import read_in_place
 from workbench.translate.ownership.proof import Fork, Ownership, make_safe
 from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.passes.dead_code import remove_dead_code
+from workbench.translate.passes.divisions import require_divisors, round_up
 from workbench.translate.passes.early_exits import name_exits
 from workbench.translate.passes.equal_arms import join_equal_arms
 from workbench.translate.passes.fusion import fuse_products
@@ -211,6 +212,7 @@ class EntrySearch:
         run_pass(join_split_statements, function)
         if self.is_plain:
             return evaluated
+        run_pass(round_up, function, b)
         run_pass(read_in_place, function, b, self.in_place)
         ownership = self._make_safe(function, origins, b) if self.is_safe else None
         run_pass(thread_tokens, function)
@@ -222,6 +224,7 @@ class EntrySearch:
             run_pass(hide_bounds, function)
         run_pass(split_loops, function, b.findings)
         run_pass(remove_dead_code, function)
+        require_divisors(function, b)
         require_no_overflow(b, function)
         run_pass(fold_temporaries, function)
         run_pass(separate_choices, function)

@@ -44,6 +44,13 @@ def fold(b: Builder, name: str, *args: Const) -> Const:
         raise b.refuse(f"this constant cannot be computed: {error}") from None
     if sym.known and sym.kind == "int" and not (b.is_static or -(2**63) <= sym.value < 2**64):
         raise b.refuse("this constant needs more than 64 bits")
+    if (
+        sym.op in ("eq", "ne")
+        and (mode := args[1].spelled)
+        and mode.code == Opcode.NAMED
+        and mode.dtype == I32
+    ):
+        b.findings.modes.setdefault(sym.args, mode.options["name"])
     if sym.known or name not in _FOLDED_IN_KERNEL or any(dtype_of(arg) != I32 for arg in args):
         return Const(sym)
     type, options = Type(dtype_of(Const(sym))), {"constant": (sym, symbols.all_of(b.path))}

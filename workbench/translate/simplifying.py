@@ -1,7 +1,7 @@
 """Says a launcher's conditions and values more briefly. It still accepts and refuses the same arguments.
 
 A launcher also refuses where a step overflows. So a step that is simplified away leaves a test behind,
-unless it cannot overflow or is computed elsewhere.
+unless it cannot overflow or is computed elsewhere, or the kernel has no such step.
 """
 
 import itertools
@@ -11,9 +11,8 @@ from dataclasses import dataclass, field, replace
 
 from workbench.translate.conditions import follows, terms_of
 from workbench.translate.host.conditions import JUNCTIONS, opposite
-from workbench.translate.spans import LEAST, Spans, is_on_floats, is_on_integers, steps_of
+from workbench.translate.spans import LEAST, Spans, is_on_floats, is_on_integers, rounded_up, steps_of
 from workbench.translate.symbols import (
-    ONE,
     TRUE,
     ZERO,
     Sym,
@@ -38,13 +37,15 @@ class Demands:
     """What a launcher requires, with the reasons, and the `values` that it works out in any case.
 
     `values` maps each to its simpler form. `facts` are required elsewhere, and `definitions` has the
-    formulas of the parameters that are worked out.
+    formulas of the parameters that are worked out. Host code has integers of any size, so with
+    `is_host_code` no test for overflow is left behind.
     """
 
     conditions: dict[Sym, str]
     values: dict[Sym, Sym]
     facts: Sequence[Sym] = ()
     definitions: Mapping[Sym, Sym] = field(default_factory=dict)
+    is_host_code: bool = False
 
     def simplify(self) -> None:
         self.conditions = _merged({_either(_options(each)): why for each, why in self.conditions.items()})
@@ -70,7 +71,7 @@ class Demands:
 
     def _rewriter(self, conditions: Iterable[Sym], values: Iterable[Sym]) -> "_Rewriter":
         facts = [*self.facts, *conditions]
-        return _Rewriter(Spans(facts, self.definitions), computed_by(facts, values))
+        return _Rewriter(Spans(facts, self.definitions), computed_by(facts, values), self.is_host_code)
 
     def same_as(self, sym: Sym) -> Sym:
         """A part of the demands as it now stands in them."""
@@ -125,13 +126,15 @@ class _Rewriter:
     spans: Spans
     # The steps whose overflow is refused elsewhere.
     computed: set[Sym]
+    is_host_code: bool
     left_behind: dict[Sym, str] = field(default_factory=dict)
 
     def rewritten(self, sym: Sym, is_always: bool = True) -> Sym:
         if sym.name or not sym.args:
             return sym
         if is_on_floats(sym):
-            return _on_integers(sym)
+            is_truncated = sym.op == "int" and self.is_host_code
+            return (is_truncated and self._as_division(sym.args[0])) or _on_integers(sym)
         args, inner = [], self
         for at, arg in enumerate(sym.args):
             args.append(inner.rewritten(arg, is_always and not (at and sym.op in (*JUNCTIONS, "if"))))
@@ -152,8 +155,11 @@ class _Rewriter:
         return [step for step in steps_of(sym) if not self._fits(step)]
 
     def _fits(self, step: Sym) -> bool:
-        if not self.spans.can_overflow(step) or step in self.computed:
+        if self.is_host_code or not self.spans.can_overflow(step) or step in self.computed:
             return True
+        for count, size in itertools.permutations(step.args) if step.op == "mul" else ():
+            if count.op == "floordiv" and count.args[1] == size and self._is_power(size):
+                return True
         wholes = (factors(each) for each in self.computed if each.op == step.op == "mul")
         return any(
             Counter(factors(step)) <= Counter(whole) and all(map(self._is_positive, whole))
@@ -163,8 +169,30 @@ class _Rewriter:
     def _is_positive(self, sym: Sym) -> bool:
         return self.spans.of(sym)[0] > 0
 
+    def _is_power(self, sym: Sym) -> bool:
+        return apply("is_power_of_2", sym) in (TRUE, *self.spans.facts)
+
+    def _divides(self, divisor: Sym, total: Sym) -> bool:
+        return Sym("eq", "bool", (Sym("mod", "int", (total, divisor)), ZERO)) in self.spans.facts
+
+    def _as_division(self, quotient: Sym) -> Sym | None:
+        """For `int(a / b)`. In a double, no quotient of two `i32` rounds up to a whole number."""
+        if quotient.op != "truediv" or any(arg.kind != "int" for arg in quotient.args):
+            return None
+        total, divisor = (self.rewritten(arg) for arg in quotient.args)
+        is_natural = min(self.spans.of(total)[0], self.spans.of(divisor)[0]) >= 0
+        return apply("floordiv", total, divisor) if is_natural or self._divides(divisor, total) else None
+
+    def _divisor_for(self, quotient: Sym, total: Sym) -> Sym | None:
+        """The `b` for which `quotient` is exactly `total // b`."""
+        formula = self.spans.definitions.get(quotient, quotient)
+        is_exact = formula.op == "floordiv" and formula.args[0] == total
+        return formula.args[1] if is_exact and self._divides(formula.args[1], total) else None
+
     def _simpler(self, sym: Sym) -> Sym:
         first, last = sym.args[0], sym.args[-1]
+        if sym.op == "or" and _covers_equal_floats(sym.args):
+            return TRUE
         if sym.op in JUNCTIONS:
             needless = _equal_by_remainder(sym.args) if sym.op == "or" else []
             return JUNCTIONS[sym.op]([each for each in sym.args if each not in needless])
@@ -183,29 +211,35 @@ class _Rewriter:
                 return TRUE
             case "can_divide" if self.spans.of(first)[0] > LEAST or self.spans.of(last)[0] >= 0:
                 return apply("ne", last, ZERO)
+            case "is_power_of_2" if first.op == "mul" and all(map(self._is_power, factors(first))):
+                return TRUE
             case "eq" if last == apply("next_power_of_2", first):
                 return apply("is_power_of_2", first)
-            case "floordiv" if self._is_positive(last) and (length := _rounded_up(first, last)):
+            case "floordiv" if self._is_positive(last) and (length := rounded_up(first, last)):
                 return apply("cdiv", length, last)
+            case "floordiv" if self.is_host_code and (divisor := self._divisor_for(last, first)):
+                return divisor
             case "floordiv" if all(map(self._is_positive, factors(last))):
                 rest = list((Counter(factors(first)) - Counter(factors(last))).elements())
                 return rest[0] if len(rest) == 1 == len(factors(first)) - len(factors(last)) else sym
         return sym
 
 
-def _rounded_up(total: Sym, size: Sym) -> Sym | None:
-    """The `n` of `n + size - 1`."""
-    added = known(size.value - 1) if size.known else apply("sub", size, ONE)
-    if total.op == "sub" and total.args[1] == ONE:
-        total, added = total.args[0], size
-    is_sum = total.op == "add" and is_on_integers(total) and added in total.args
-    return total.args[1 - total.args.index(added)] if is_sum else None
-
-
 def _equal_by_remainder(options: Sequence[Sym]) -> list[Sym]:
     """The `a == b` for each `a % b == 0`, which takes it in."""
     tests = (each.args for each in options if each.op == "eq")
     return [apply("eq", *left.args) for left, right in tests if left.op == "mod" and right == ZERO]
+
+
+def _covers_equal_floats(options: Sequence[Sym]) -> bool:
+    """Whether one is `a - b != 0.0` in `f32`, which fails only where `a == b`, and another holds there."""
+    for each in options:
+        gap = each.args[0].args[0] if each.op == "ne" and each.args[0].op == "as_f32" else each
+        is_exact = gap.op == "sub" and all(apply("as_f32", arg) == arg for arg in gap.args)
+        tests = (set(other.args) for other in options if other.op in ("eq", "le", "ge"))
+        if is_exact and each.args[1].value == 0 and set(gap.args) in tests:
+            return True
+    return False
 
 
 def _on_integers(sym: Sym) -> Sym:

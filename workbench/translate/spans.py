@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from workbench.translate.conditions import terms_of
-from workbench.translate.symbols import COMPARISONS, FUNCTIONS, Sym
+from workbench.translate.symbols import COMPARISONS, FUNCTIONS, ONE, Sym, apply, known
 
 LEAST, MOST = -(2**31), 2**31 - 1
 # A launcher refuses its arguments if one of these overflows.
@@ -48,15 +48,15 @@ class Spans:
         self.facts = terms_of(list(facts))
         self._known: dict[Sym, Span] = {}
         self._found: dict[Sym, Span] = {}
-        self._definitions: Mapping[Sym, Sym] = {}
+        self.definitions: Mapping[Sym, Sym] = {}
         # Twice, since a fact may rest on a later one.
         for fact in self.facts * 2:
             self._learn(fact)
-        self._definitions = definitions or {}
+        self.definitions = definitions or {}
         self._found.clear()
 
     def given(self, condition: Sym) -> "Spans":
-        return Spans([*self.facts, condition], self._definitions)
+        return Spans([*self.facts, condition], self.definitions)
 
     def _learn(self, fact: Sym) -> None:
         if fact.op == "is_power_of_2":
@@ -93,8 +93,8 @@ class Spans:
     def _exact(self, sym: Sym) -> Span:
         if sym.kind == "bool":
             return 0, 1
-        if sym in self._definitions:
-            return self.of(self._definitions[sym])
+        if sym in self.definitions:
+            return self.of(self.definitions[sym])
         if sym.name or not sym.args or is_on_floats(sym):
             return 0 if sym.op in _NATURAL else LEAST, MOST
         (a, b), (c, d) = self.of(sym.args[sym.op == "if"]), self.of(sym.args[-1])
@@ -136,6 +136,15 @@ class Spans:
         signs = [sign for sign, occurs in ((-1, low < 0), (0, low <= 0 <= high), (1, high > 0)) if occurs]
         outcomes = {bool(FUNCTIONS[comparison.op](sign, 0)) for sign in signs}
         return outcomes.pop() if len(outcomes) == 1 else None
+
+
+def rounded_up(total: Sym, size: Sym) -> Sym | None:
+    """The `n` of `n + size - 1`."""
+    added = known(size.value - 1) if size.known else apply("sub", size, ONE)
+    if total.op == "sub" and total.args[1] == ONE:
+        total, added = total.args[0], size
+    is_sum = total.op == "add" and is_on_integers(total) and added in total.args
+    return total.args[1 - total.args.index(added)] if is_sum else None
 
 
 def is_on_integers(sym: Sym) -> bool:

@@ -10,7 +10,7 @@ from workbench.model.facts import Class, Symbol
 from workbench.translate import arithmetic, dtypes, folding, symbols
 from workbench.translate.api import objects
 from workbench.translate.api.registry import handles, handles_each
-from workbench.translate.builder import Builder
+from workbench.translate.builder import Builder, OwnWords
 from workbench.translate.conversions import cast
 from workbench.translate.opcodes import BITWISE, Opcode
 from workbench.translate.operands import constant, integer, operand, tile
@@ -61,7 +61,7 @@ def _itself(b: Builder, value: Value, /) -> Value:
 @handles("static_assert", limit="Checked by the launcher")
 def check(b: Builder, condition: Value, message: Value = None, /) -> None:
     holds = constant(b, arithmetic.truth(b, condition), "a static assertion")
-    reason = message if isinstance(message, str) else f"{holds} must hold"
+    reason = OwnWords(message) if isinstance(message, str) else f"{holds} must hold"
     if b.decide(holds) is False:
         raise b.reject(f"a static assertion fails: {reason}")
     if b.decide(holds) is None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from workbench.base.errors import Place, Unsupported
 from workbench.translate import symbols
-from workbench.translate.builder import Builder, Rejected
+from workbench.translate.builder import Builder, NotPorted, Rejected
 from workbench.translate.conversions import Operand, in_kernel, shape_of
 from workbench.translate.evaluate.arm_types import as_read
 from workbench.translate.evaluate.frames import CallFrame
@@ -92,6 +92,7 @@ def _evaluate(
         if isinstance(error, Rejected):
             b.require(negate(condition), f"the original rejects {condition} at {where}")
         else:
-            b.require(negate(condition), f"{where} is not ported, and {condition} needs it: {error.cause}")
+            reason = f"{where} is not ported, and {condition} needs it: {error.cause}"
+            b.require(negate(condition), NotPorted(reason))
             b.findings.left_out |= arm.lines or {b.place}
         return error

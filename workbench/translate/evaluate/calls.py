@@ -82,7 +82,7 @@ def inline(b: Builder, function: Value, args: Sequence[Value], keywords: Mapping
             with _calling(b, function, frame, args, keywords) as arguments:
                 frame.env |= {name: frame.hold(b, name, fresh(value)) for name, value in arguments.items()}
                 return _run(b, frame)
-    raise b.refuse(f"{describe(function)} cannot be called in a kernel")
+    raise b.refuse(f"a kernel cannot call {describe(function)}")
 
 
 def _call_api(b: Builder, name: str, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:

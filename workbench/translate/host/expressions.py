@@ -98,6 +98,8 @@ class Expressions(Sequences, ABC):
         numbers = [arg for arg in args if isinstance(arg, Sym)]
         if op == "ceil" and numbers and numbers[0].op == "truediv":
             op, args, numbers = "cdiv", numbers[0].args, list(numbers[0].args)
+        if op == "neg" and numbers and numbers[0].op == "floordiv" and (parts := _negated(numbers[0])):
+            op, args, numbers = "cdiv", parts, list(parts)
         is_complete = op in symbols.FUNCTIONS and len(numbers) == len(args) == (2 if op in _BINARY else 1)
         try:
             return self._bounded(applied(op, *numbers)) if is_complete else self.unknown(*args)
@@ -349,6 +351,15 @@ def applied(op: str, *args: Sym) -> Sym:
     if is_steep or any(abs(_integer(arg) or 0) > 2**MAX_BITS for arg in args):
         raise OverflowError
     return symbols.apply(op, *args)
+
+
+def _negated(quotient: Sym) -> tuple[Sym, Sym] | None:
+    """The `a` and `b` of `-a // b` or `a // -b`."""
+    top, bottom = quotient.args
+    if top.op == "neg":
+        return top.args[0], bottom
+    is_negative = bottom.op == "neg" or (_integer(bottom) or 0) < 0
+    return (top, bottom.args[0] if bottom.args else known(-bottom.value)) if is_negative else None
 
 
 def _integer(value: Traced) -> int | None:

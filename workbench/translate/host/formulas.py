@@ -1,7 +1,8 @@
 """The grid, the sizes and the conditions of `launch_auto`, from the host's source or from the plan."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from workbench.base.python_syntax import parse_expression
@@ -11,16 +12,30 @@ from workbench.translate import symbols
 from workbench.translate.choices import Host
 from workbench.translate.dtypes import FROM_RECORD
 from workbench.translate.entries import Role
-from workbench.translate.host.bindings import Bindings
+from workbench.translate.host.bindings import Bindings, equal
 from workbench.translate.host.conditions import conjuncts, exclude_each_other
 from workbench.translate.host.expressions import MAX_BITS, SM_COUNT, STEEP, Scope
+from workbench.translate.host.kernel_uses import KernelUses
 from workbench.translate.host.launch_sites import Reading, readings
 from workbench.translate.host.sequences import terms_in
 from workbench.translate.host.tracing import HostTracer
-from workbench.translate.symbols import ONE, SM_COUNT_ARGUMENT, Sym, all_of, evaluate, holds, known, rank_of
+from workbench.translate.spans import rounded_up
+from workbench.translate.symbols import (
+    ONE,
+    SM_COUNT_ARGUMENT,
+    ZERO,
+    Sym,
+    all_of,
+    evaluate,
+    factors,
+    holds,
+    known,
+    rank_of,
+)
 
 # A record does not say which GPU it came from: H100 and H200 first, then other data-centre and desktop cards.
 _SM_COUNTS = (132, 108, 148, 114, 142, 128, 170, 188, 84, 82, 58, 48)
+_ROUNDING = ("floordiv", "mod", "bitand", "shr", "floor", "int")
 _NOT_ARITHMETIC = (
     "it is not integer arithmetic on the parameters, their shapes, earlier formulas and sm_count"
 )
@@ -31,7 +46,7 @@ class Formulas:
     """What `launch_auto` works out, and `requires` of its arguments. There is none without a `grid`.
 
     Each of `sizes` needs only earlier ones. `dropped` says why there is no grid. `names` has what the host
-    code calls other values.
+    code calls other values, and `elsewhere` the kernels that it launches where a condition fails.
     """
 
     grid: list[Sym] = field(default_factory=list)
@@ -39,6 +54,7 @@ class Formulas:
     requires: list[Sym] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
     names: dict[Sym, str] = field(default_factory=dict)
+    elsewhere: dict[Sym, list[str]] = field(default_factory=dict)
 
 
 def find_formulas(facts: KernelFacts, roles: Sequence[Role], launches: Sequence[Launch]) -> Formulas:
@@ -59,8 +75,52 @@ def find_formulas(facts: KernelFacts, roles: Sequence[Role], launches: Sequence[
         formulas.grid.pop()
     formulas.requires = [_named(condition, names) for condition in whole.requires]
     formulas.names = {_named(sym, names): name for sym, name in whole.names.items()}
-    dropped = _contradicted(formulas, launches)
-    return Formulas(dropped=dropped) if dropped else formulas
+    if dropped := _contradicted(formulas, launches):
+        return Formulas(dropped=dropped)
+    choices = {_named(condition, names): kernels for condition, kernels in whole.choices.items()}
+    formulas.elsewhere = {condition: kernels for condition, kernels in choices.items() if kernels}
+    kernel = KernelUses(facts)
+    needed = [
+        each for each in formulas.requires if not (each in choices and _serves_both(each, formulas, kernel))
+    ]
+    for requires in (needed, conjuncts([*needed, *_exact_divisions(formulas, kernel, launches)])):
+        if not _contradicted(replace(formulas, requires=requires), launches):
+            formulas.requires = requires
+    return formulas
+
+
+def _serves_both(choice: Sym, formulas: Formulas, kernel: KernelUses) -> bool:
+    """Whether the kernel is right also for the calls that the host sends down the other branch.
+
+    It is if it reads the flag that decides, and that branch launches nothing. It is also if those calls have
+    whole tiles and go to a twin, unless the kernel or a size works with the remainder.
+    """
+    flag = choice.args[0] if choice.op == "not" else choice
+    if flag.op == "param":
+        return kernel.reads(flag.name) and choice not in formulas.elsewhere
+    is_ragged = choice.op == "ne" and choice.args[0].op == "mod" and choice.args[1] == ZERO
+    parts = (part for sym in (*formulas.grid, *formulas.sizes.values()) for part in sym.walk())
+    rounds_down = kernel.rounds_down() or any(part.op in _ROUNDING and not _rounds_up(part) for part in parts)
+    return is_ragged and choice in formulas.elsewhere and not rounds_down
+
+
+def _rounds_up(sym: Sym) -> bool:
+    return sym.op == "floordiv" and bool(rounded_up(*sym.args))
+
+
+def _exact_divisions(formulas: Formulas, kernel: KernelUses, launches: Sequence[Launch]) -> Iterator[Sym]:
+    """A count of rounds that is rounded down would leave elements out."""
+
+    def holders(value: Sym) -> list[str]:
+        same = [name for name, sym in formulas.sizes.items() if sym == value]
+        return [value.name, *same] if value.op == "param" else same
+
+    for name, sym in formulas.sizes.items():
+        if sym.op == "floordiv" and sym.args[0].op not in ("add", "sub", "neg"):
+            is_exact = equal(symbols.apply("mod", *sym.args), ZERO)
+            is_usual = all(holds(is_exact, each) for each in launches)
+            if is_usual and kernel.stops_after(name, *map(holders, sym.args)):
+                yield is_exact
 
 
 def read_formulas(host: Host, roles: Sequence[Role], launches: Sequence[Launch]) -> Formulas:
@@ -118,7 +178,10 @@ def _joined(sites: Sequence[Reading]) -> Reading | None:
     for case, site in zip(cases[-2::-1], sites[-2::-1], strict=True):
         grid = [symbols.choose(case, *pair) for pair in zip(site.grid, grid, strict=True)]
         sizes = {name: symbols.choose(case, site.sizes[name], sym) for name, sym in sizes.items()}
-    return Reading(grid, sizes, conjuncts([*shared, symbols.any_of(cases)]), sites[0].names)
+    choices = {
+        each: kernels for each, kernels in sites[0].choices.items() if all(each in s.choices for s in sites)
+    }
+    return Reading(grid, sizes, conjuncts([*shared, symbols.any_of(cases)]), sites[0].names, choices)
 
 
 def _named(sym: Sym, names: Mapping[Sym, Sym]) -> Sym:
@@ -126,6 +189,9 @@ def _named(sym: Sym, names: Mapping[Sym, Sym]) -> Sym:
 
 
 def _parts_named(sym: Sym, names: Mapping[Sym, Sym]) -> Sym:
+    for whole in (each for each in names if each.op == sym.op == "mul" and sym.kind == "int"):
+        if Counter(factors(whole)) < Counter(factors(sym)):
+            return symbols.product([names[whole], _named(symbols.quotient(sym, whole), names)])
     args = tuple(_named(arg, names) for arg in sym.args)
     return symbols.apply("mul", *args) if sym.op == "mul" else replace(sym, args=args)
 

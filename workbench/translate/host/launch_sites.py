@@ -9,7 +9,7 @@ from workbench.model.facts import KernelFacts
 from workbench.translate import symbols
 from workbench.translate.entries import Role
 from workbench.translate.host.bindings import Bindings, equal
-from workbench.translate.host.conditions import JUNCTIONS, conjuncts, exclude_each_other
+from workbench.translate.host.conditions import JUNCTIONS, conjuncts, exclude_each_other, opposite
 from workbench.translate.host.sequences import OPAQUE, Traced, spread, terms_in, unknowns_in
 from workbench.translate.host.tracing import AnyTracer, HostTracer, LaunchSite, traced
 from workbench.translate.symbols import FALSE, ONE, ZERO, Sym
@@ -17,12 +17,16 @@ from workbench.translate.symbols import FALSE, ONE, ZERO, Sym
 
 @dataclass(frozen=True)
 class Reading:
-    """A launch of the host's, over the arrays and those numbers that are not among `sizes`."""
+    """A launch of the host's, over the arrays and those numbers that are not among `sizes`.
+
+    `choices` are those of `requires` that only pick a branch, each with the kernels of the other branch.
+    """
 
     grid: list[Sym]
     sizes: dict[str, Sym]
     requires: list[Sym]
     names: dict[Sym, str]
+    choices: dict[Sym, list[str]]
 
 
 def sites_of(
@@ -33,7 +37,9 @@ def sites_of(
     tracer = cast(AnyTracer, traced(facts.files.get(function.file, ""), with_defaults, kind))
     names = (function.name, facts.kernel.partition(":")[2])
     return tracer, [
-        replace(site, args=args, conditions=(*site.conditions, is_kernel))
+        replace(
+            site, args=args, conditions=(*site.conditions, is_kernel), branches=(*site.branches, is_kernel)
+        )
         for site in tracer.sites
         if (is_kernel := tracer.is_kernel(site.kernel, names)) != FALSE
         if (args := tracer.fitted(site.args, len(facts.parameters)))
@@ -126,7 +132,24 @@ class _Reader:
         if not grid or FALSE in requires:
             return None
         named = ((bindings.resolve(value), name) for value, name in reversed(self._tracer.names.items()))
-        return Reading(grid, sizes, requires, {sym: name for sym, name in named if sym and sym.args})
+        names = {sym: name for sym, name in named if sym and sym.args}
+        return Reading(grid, sizes, requires, names, dict(self._choices()))
+
+    def _choices(self) -> Iterator[tuple[Sym, list[str]]]:
+        tracer, branches = self._tracer, conjuncts(self.site.branches)
+        for at, condition in enumerate(branches):
+            otherwise = [*branches[:at], opposite(condition)]
+            sym = self._bindings.resolve(condition)
+            if sym and not exclude_each_other(otherwise, self.site.asserted):
+                kernels = {
+                    name
+                    for site in tracer.sites
+                    if site.route[0] is self.site.route[0]
+                    for name in tracer.kernels_in(site.kernel)
+                    if opposite(condition)
+                    in conjuncts([*site.branches, tracer.is_kernel(site.kernel, [name])])
+                }
+                yield symbols.truth(sym), sorted(kernels)
 
     def _may_be_padded(self, array: Traced) -> bool:
         """Whether its shape may obey a rule that cannot be seen here."""

@@ -25,7 +25,8 @@ class LaunchSite:
     """A call of `ct.launch`: its arguments' values, and all that holds when it is reached.
 
     `route` is the code that tracing started in, the functions entered since, and the call.
-    `inputs` are the parameters of the first.
+    `inputs` are the parameters of the first. `branches` are the conditions that come from an `if`, and
+    `asserted` is what the first demands on any of its ways.
     """
 
     route: tuple[ast.AST, ...]
@@ -34,6 +35,8 @@ class LaunchSite:
     kernel: Traced
     grid: Traced
     args: Traced
+    branches: tuple[Sym, ...] = ()
+    asserted: tuple[Sym, ...] = ()
 
 
 @lru_cache(maxsize=16)
@@ -72,7 +75,11 @@ class HostTracer(Expressions):
             self._path, self._asserted = [], []
             if with_defaults:
                 parameters |= {name: self.value(value, names) for name, value in defaults_of(function.args)}
+            earlier = len(self.sites)
             self._run_function(function, names | parameters)
+            self.sites[earlier:] = [
+                replace(each, asserted=tuple(self._asserted)) for each in self.sites[earlier:]
+            ]
 
     def _run_function(self, node: Function, scope: Scope) -> None:
         """A decorator of this file may check or change any argument, and is not followed."""
@@ -91,14 +98,17 @@ class HostTracer(Expressions):
         if isinstance(value, Sym) and value.op == "if":
             test, yes, no = value.args[0], *(self.is_kernel(arm, names) for arm in value.args[1:])
             return yes if yes == no else any_of([all_of([test, yes]), all_of([opposite(test), no])])
+        return known({name in names for name in self.kernels_in(value, names)} == {True})
+
+    def kernels_in(self, value: Traced, names: Sequence[str] = ()) -> set[str]:
+        """The kernels that a value may be. A function with one of `names` counts as one."""
         functions = [self.functions[each][0] for each in self.reach(value) if each in self.functions]
-        kernels = {
-            each.name in names
+        return {
+            each.name
             for each in functions
             if isinstance(each, ast.FunctionDef)
             if each.name in names or any("kernel" in ast.unparse(mark) for mark in each.decorator_list)
         }
-        return known(kernels == {True})
 
     def _run(self, body: Sequence[ast.stmt], scope: Scope) -> None:
         for node in body:
@@ -197,7 +207,8 @@ class HostTracer(Expressions):
             return super()._call(node, scope)
         grid, kernel, args = (self.value(each, scope) for each in node.args[1:])
         conditions = tuple(conjuncts([*self._path, *self._asserted]))
-        self.sites.append(LaunchSite((*self._route, node), self._inputs, conditions, kernel, grid, args))
+        route, branches = (*self._route, node), tuple(conjuncts(self._path))
+        self.sites.append(LaunchSite(route, self._inputs, conditions, kernel, grid, args, branches))
         return NONE
 
     def _enter(self, function: Sym, args: tuple[Traced, ...], keywords: Scope) -> Traced:

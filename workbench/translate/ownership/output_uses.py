@@ -8,7 +8,7 @@ from workbench.translate import symbols
 from workbench.translate.opcodes import Opcode
 from workbench.translate.ownership import ranges
 from workbench.translate.ownership.integer_facts import Number, anything
-from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, divide
+from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, divide, on_host
 from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.ownership.survey import OperationSite, Survey
 from workbench.translate.symbols import TRUE, Sym, all_of, any_of, holds, known, negate
@@ -170,5 +170,19 @@ def at_most(poly: Poly, limit: Poly, use: OutputUse | None = None, alike: bool =
         is_settled = gap.sign > 0 or not gap
         if is_settled and all(ranges.is_natural(sym, use.sizes if use else ()) for sym in gap.syms):
             return TRUE
-        options.append(symbols.apply("le", bound.sym, limit.sym))
+        options.append(_briefly(bound, limit, use.sizes if use else set()))
     return any_of(options[:2])
+
+
+def _briefly(bound: Poly, limit: Poly, sizes: set[Sym]) -> Sym:
+    """`bound <= limit`. Whole tiles hold a length just if they hold that length rounded up to tiles."""
+    for count in (sym for sym in bound.syms if sym.op in ("cdiv", "floordiv") and sym.args[1] in sizes):
+        length, size = map(Poly.of, count.args)
+        if bound == Poly.of(count) * size and divide(limit, size):
+            bound = length if count.op == "cdiv" else length - size + 1
+            if limit == on_host("floordiv", bound, size) * size:
+                return equal(on_host("mod", bound, size), ZERO)
+            break
+    if limit.number is not None and len((bound + 1).terms) < len(bound.terms):
+        bound, limit = bound + 1, limit + 1
+    return symbols.apply("le", bound.sym, limit.sym)

@@ -5,33 +5,42 @@ from dataclasses import replace
 
 from workbench.translate.conditions import follows
 from workbench.translate.entries import RustEntry
+from workbench.translate.host.expressions import SM_COUNT
 from workbench.translate.host.formulas import Formulas
 from workbench.translate.rust import names
 from workbench.translate.rust.host_spelling import RESERVED, let
 from workbench.translate.rust.launch_checks import enforced_later, requirement
-from workbench.translate.rust.launch_messages import shape_message
+from workbench.translate.rust.launch_messages import listed, message, shape_message
 from workbench.translate.rust.launch_values import name_values
 from workbench.translate.rust.launcher import LauncherPrinter
 from workbench.translate.simplifying import Demands, computed_by
-from workbench.translate.spans import Spans, is_on_integers, steps_of
-from workbench.translate.symbols import SM_COUNT_ARGUMENT, Sym, apply, dtype_of, known
+from workbench.translate.spans import Spans, is_on_integers, rounded_up, steps_of
+from workbench.translate.symbols import SM_COUNT_ARGUMENT, ZERO, Sym, apply, dtype_of, known
 
 _NARROWER = (
-    "/// It takes only what that code gives to this kernel. For other shapes and flags, call [`launch`]."
+    "/// It checks what that code asserts or takes for granted, and the shapes of the arrays that it makes.",
+    "/// For other arguments, call [`launch`].",
 )
+_ZEROS = {"int": "0", "float": "0.0", "bool": "false"}
 
 
-def launch_auto(launcher: LauncherPrinter, formulas: Formulas, host_names: Mapping[Sym, str]) -> list[str]:
-    """`host_names` has what the Python calls the values that are no parameters."""
-    printer, is_safe = _BodyPrinter(launcher, formulas), launcher.port.is_safe
-    body = printer.body(host_names)
-    given = [role for role in launcher.roles if role.name not in formulas.sizes]
+def launch_auto(launcher: LauncherPrinter, formulas: Formulas, found: Formulas) -> list[str]:
+    """`found` are the host code's own formulas, which know its names and its other kernels."""
+    printer, is_safe = _BodyPrinter(launcher, formulas, found.elsewhere), launcher.port.is_safe
+    body = printer.body(found.names)
+    free = [role for role in launcher.roles if role.name not in formulas.sizes]
+    used = launcher.host.used | printer.host.used
+    ignored = [role for role in free if role.rust and role.name not in used]
+    given = [role for role in free if role not in ignored]
+    if ignored:
+        body += [f"// The kernel does not use {'these' if ignored[1:] else 'this'}."]
+        body += [f"let {launcher.names[role.name]} = {_ZEROS[role.number]};" for role in ignored]
     sm_count = "sm_count: i32" if SM_COUNT_ARGUMENT in printer.host.used else ""
     call = f"launch(grid, {', '.join(launcher.names.values())})"
     unsafe_call = ["// SAFETY: the caller upholds the same contract.", f"unsafe {{ {call} }}"]
     return [
         "/// [`launch`] with the grid and the sizes worked out as the Python host code does.",
-        *[_NARROWER] * bool(formulas.requires),
+        *_NARROWER * bool(formulas.requires),
         *([] if is_safe else ["///", "/// # Safety", "/// As for [`launch`]."]),
         *launcher.signature("launch_auto", given, launcher.names, last=sm_count),
         *body,
@@ -40,12 +49,26 @@ def launch_auto(launcher: LauncherPrinter, formulas: Formulas, host_names: Mappi
     ]
 
 
+def _sent_elsewhere(condition: Sym, kernels: Sequence[str]) -> str:
+    others = listed([names.snake(name) for name in kernels], "or") if kernels else ""
+    return others and f"{message(condition)}; the Python sends other calls to {others}"
+
+
+def _tile_sizes(formulas: Sequence[Sym]) -> list[Sym]:
+    """The `size` of each `(n + size - 1) // size` that is always worked out, which must be positive."""
+    steps = (step for sym in formulas for step in steps_of(sym, only_certain=True))
+    sizes = (step.args[1] for step in steps if step.op == "floordiv" and rounded_up(*step.args))
+    return [size for size in dict.fromkeys(sizes) if not size.known]
+
+
 def _extent(array: str, axis: int) -> Sym:
     return Sym("extent_of", "int", (known(axis),), array)
 
 
 class _BodyPrinter:
-    def __init__(self, launcher: LauncherPrinter, formulas: Formulas) -> None:
+    def __init__(
+        self, launcher: LauncherPrinter, formulas: Formulas, elsewhere: Mapping[Sym, list[str]]
+    ) -> None:
         self.host, self._port, self._formulas = launcher.speller(), launcher.port, formulas
         roles, entries = self.host.roles, launcher.entries
         # The arrays of which `launch` takes only one rank.
@@ -63,11 +86,21 @@ class _BodyPrinter:
             for name, sym in formulas.sizes.items()
         }
         values = {sym: sym for sym in (*sizes.values(), *formulas.grid)}
-        conditions = dict.fromkeys(formulas.requires, "")
-        self._demands = Demands(conditions, values, self._facts, self._definitions(sizes))
+        conditions = {each: _sent_elsewhere(each, elsewhere.get(each, [])) for each in formulas.requires}
+        # `grid_of` refuses a grid without blocks.
+        facts = [*self._facts, *(apply("gt", size, ZERO) for size in (*formulas.grid, SM_COUNT))]
+        spans = Spans(facts, self._definitions(sizes))
+        for size in _tile_sizes([*values, *conditions]):
+            if spans.of(size)[0] <= 0:
+                conditions = {apply("gt", size, ZERO): ""} | conditions
+        self._demands = Demands(conditions, values, facts, spans.definitions, is_host_code=True)
         self._demands.simplify()
-        self._sizes = {name: self._demands.values[sym] for name, sym in sizes.items()}
-        self._defined = self._definitions(self._sizes)
+        self._sizes: dict[str, Sym] = {}
+        self._defined: dict[Sym, Sym] = {}
+        for name, sym in sizes.items():
+            self._sizes[name] = self._with_sizes(self._demands.values[sym])
+            self._defined = self._definitions(self._sizes)
+        self._reasons = {self._with_sizes(each): why for each, why in self._demands.conditions.items()}
         self.host.spans = Spans((), self._defined)
 
     def _definitions(self, sizes: Mapping[str, Sym]) -> dict[Sym, Sym]:
@@ -85,11 +118,12 @@ class _BodyPrinter:
     def body(self, host_names: Mapping[Sym, str]) -> list[str]:
         host, demands = self.host, self._demands
         grid = [self._with_sizes(demands.values[size]) for size in self._formulas.grid]
-        conditions = list(map(self._with_sizes, demands.conditions))
+        conditions = list(self._reasons)
         shapes = self._take_shapes(conditions)
         conditions = [each for each in conditions if not self._is_left_to_launch(each)]
         values = [*self._sizes.values(), *grid]
-        values += [size for name, sizes in shapes.items() if not self._twin(name, sizes) for size in sizes]
+        twins = {name: self._twin(name, sizes, conditions) for name, sizes in shapes.items()}
+        values += [size for name, sizes in shapes.items() if not twins[name] for size in sizes]
         suggested = {self._with_sizes(demands.same_as(sym)): name for sym, name in host_names.items()}
         taken = {*host.names.values(), *RESERVED}
         suggested = {sym: name for sym, name in suggested.items() if names.snake(name) not in taken}
@@ -97,7 +131,7 @@ class _BodyPrinter:
         host.to_name = {sym: name for sym, name in chosen.items() if sym not in self._sizes.values()}
         lines = self._sizes_and_conditions(conditions)
         for name, sizes in shapes.items():
-            lines += self._after_lets(self._shape_check(name, sizes))
+            lines += self._after_lets(self._shape_check(name, sizes, twins[name]))
         blocks = [*(str(host.narrowed(size)) for size in grid), "1", "1"][:3]
         lines += self._after_lets(f"let grid = grid_of({', '.join(blocks)})?;")
         return [*self._rank_checks([*conditions, *values]), *host.preamble(), *lines]
@@ -108,7 +142,7 @@ class _BodyPrinter:
     def _with_sizes(self, sym: Sym) -> Sym:
         """A divisor that is the value of one tile size gets that name."""
         args = [arg if sym.name else self._with_sizes(arg) for arg in sym.args]
-        if sym.op == "cdiv" and args[1].known and args[1].kind == "int":
+        if sym.op in ("cdiv", "mod") and args[1].known and args[1].kind == "int":
             sizes = [size for size, formula in self._defined.items() if formula == args[1]]
             args[1] = sizes[0] if len(sizes) == 1 else args[1]
         return replace(sym, args=tuple(args))
@@ -131,21 +165,25 @@ class _BodyPrinter:
                 conditions[:] = [each for each in conditions if each not in ties.values()]
         return shapes
 
-    def _twin(self, array: str, sizes: Sequence[Sym]) -> str | None:
-        """The other array that has just these extents."""
-        own = [self._defined.get(size, size) for size in sizes]
-        alike = (
-            name for name, rank in self._ranks.items() if own == [_extent(name, at) for at in range(rank)]
-        )
-        return next((name for name in alike if name != array), None)
+    def _twin(self, array: str, sizes: Sequence[Sym], conditions: Sequence[Sym]) -> str | None:
+        """The other array that has just these extents, where the conditions hold."""
 
-    def _shape_check(self, array: str, sizes: Sequence[Sym]) -> str:
-        if twin := self._twin(array, sizes):
+        def is_same(size: Sym, extent: Sym) -> bool:
+            return self._defined.get(size, size) == extent or apply("eq", extent, size) in conditions
+
+        others = (name for name, rank in self._ranks.items() if name != array and rank == len(sizes))
+        alike = (
+            name for name in others if all(is_same(size, _extent(name, at)) for at, size in enumerate(sizes))
+        )
+        return next(alike, None)
+
+    def _shape_check(self, array: str, sizes: Sequence[Sym], twin: str | None) -> str:
+        if twin:
             shape, reason = f"{self.host.array(twin)}.shape()", f"{array} must have the shape of {twin}"
         else:
             shape = f"[{', '.join(str(self.host.narrowed(size)) for size in sizes)}]"
-            reason = shape_message(array, sizes, self.host.to_name)
-        return f"require({self.host.array(array)}.shape() == {shape}, {names.string(reason)})?;"
+            reason = shape_message(array, sizes, self.host.bound)
+        return f"require({self.host.array(array)}.shape() == {shape}, {self.host.quoted(reason)})?;"
 
     def _sizes_and_conditions(self, conditions: Sequence[Sym]) -> list[str]:
         """Each condition comes as early as it can, since it may guard a step."""
@@ -154,7 +192,7 @@ class _BodyPrinter:
             later = list(self._sizes)[at:]
             for each in list(waiting):
                 if not any(part.op == "param" and part.name in later for part in each.walk()):
-                    lines += self._after_lets(requirement(host, each))
+                    lines += self._after_lets(requirement(host, each, self._reasons[each]))
                     waiting.remove(each)
             if name:
                 role, sym = host.roles[name], self._sizes[name]
@@ -178,9 +216,9 @@ class _BodyPrinter:
     def _rank_check(self, name: str, least: int) -> list[str]:
         array = self.host.names[name]
         if name in self._port.optional:
-            given = f"require({array}.is_some(), {names.string(f'{name} must be given')})?;"
+            given = f"require({array}.is_some(), {self.host.quoted(f'{name} must be given')})?;"
             return [] if name in self._port.in_place else [given]
         if self._ranks.get(name, 0) >= least:
-            return [f"require_rank({names.string(name)}, {array}, {self._ranks[name]})?;"]
+            return [f"require_rank({self.host.quoted(name)}, {array}, {self._ranks[name]})?;"]
         test = f"{array}.shape().len() >= {least}" if least > 1 else f"!{array}.shape().is_empty()"
-        return [f"require({test}, {names.string(f'{name} must have rank {least} or more')})?;"]
+        return [f"require({test}, {self.host.quoted(f'{name} must have rank {least} or more')})?;"]

@@ -2,11 +2,12 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from workbench.translate.entries import Role
 from workbench.translate.rust import names
+from workbench.translate.rust.launch_messages import in_callers_terms
 from workbench.translate.rust.text import ATOM, OPERATORS, UNARY, Text, infix, number
 from workbench.translate.spans import CHECKED, Spans, is_on_floats
 from workbench.translate.symbols import COMPARISONS, FLOAT_FUNCTIONS, SM_COUNT_ARGUMENT, Kind, Sym
@@ -28,6 +29,7 @@ RESERVED = (
     *("grid", "launch", "launch_untuned", "kernel", "sm_count", "blocks", "blocks_of", "regrid", "runs_on"),
     *("require", "require_array", "require_list", "require_given", "require_rank", "shape_of", "strides_of"),
 )
+_CONSTANTS = ("IN_PLACE", "WHOLE", "COMMON_FLOATS")
 _METHODS = {"log": "ln", "isnan": "is_nan", "pow": "powf"}
 # Rust leaves the type of `1 << n` open, so no method can be called on it.
 _SHIFTED_LITERAL = re.compile(r"^\d+(?= <<)")
@@ -59,11 +61,21 @@ class HostSpeller:
     to_name: dict[Sym, str] = field(default_factory=dict)
     bound: dict[Sym, str] = field(default_factory=dict)
     lets: dict[str, str] = field(default_factory=dict)
+    # The Python's name for the number in a comparison, and the numbers that were spelled so.
+    modes: Mapping[tuple[Sym, ...], str] = field(default_factory=dict)
+    constants: dict[str, Sym] = field(default_factory=dict)
+
+    def constants_in(self, words: Collection[str]) -> list[str]:
+        lines = [f"const {name}: i32 = {value};" for name, value in self.constants.items() if name in words]
+        return [*lines, *[""] * bool(lines)]
 
     def take_lets(self) -> dict[str, str]:
         """By name, the statements that must come before what was just spelled."""
         lets, self.lets = self.lets, {}
         return lets
+
+    def quoted(self, message: str) -> str:
+        return names.string(in_callers_terms(message, self.names))
 
     def taken_names(self) -> list[str]:
         return [*self.names.values(), *self.bound.values()]
@@ -148,6 +160,10 @@ class HostSpeller:
                 yes, no = yes.unsuffixed(), no.unsuffixed()
             rest = no if no.text.startswith("if ") and no.precedence == 0 else f"{{ {no} }}"
             return Text(f"if {condition} {{ {yes} }} else {rest}", 0)
+        if sym.op in ("eq", "ne") and sym.args in self.modes and sym.args[0].kind == "int":
+            name = names.snake(self.modes[sym.args]).upper()
+            if name not in _CONSTANTS and self.constants.setdefault(name, sym.args[1]) == sym.args[1]:
+                return infix(sym.op, self.spell(sym.args[0]), Text(name))
         if sym.op == "fits":
             step = sym.args[0]
             return _call(_CHECKED[step.op], [self._as(arg, "int") for arg in step.args]).method("is_ok()")

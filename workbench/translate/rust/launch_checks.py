@@ -1,9 +1,11 @@
 """The checks of a launcher: their order, those that two arms share, and those that `finish` makes."""
 
 import re
+import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from workbench.translate.builder import NotPorted
 from workbench.translate.entries import RustEntry, used_when
 from workbench.translate.forms import PortForm
 from workbench.translate.rust import names
@@ -14,6 +16,7 @@ from workbench.translate.symbols import ONE, TRUE, Sym, all_of, apply, known
 
 # The support crate's `finish` keeps this far from the limit of 32 bits.
 _LONGEST_AXIS = known(MOST - 2**25)
+_COMMENT_WIDTH = 105
 _FLAT_GRID = [apply("eq", Sym("blocks", "int", (known(axis),), "grid"), ONE) for axis in (1, 2)]
 
 
@@ -71,7 +74,13 @@ class Arm:
 
 
 def requirement(host: HostSpeller, condition: Sym, reason: str = "") -> str:
-    return f"require({host.spell(condition)}, {names.string(message(condition, reason))})?;"
+    return f"require({host.spell(condition)}, {host.quoted(message(condition, reason))})?;"
+
+
+def check_of(host: HostSpeller, condition: Sym, reason: str) -> Statement:
+    cause = f"In the Python, {names.comment_text(reason)}." if isinstance(reason, NotPorted) else ""
+    comment = (f"// {line}" for line in textwrap.wrap(cause, _COMMENT_WIDTH))
+    return Statement((*comment, requirement(host, condition, reason)))
 
 
 def in_order(conditions: Mapping[Sym, str]) -> list[tuple[Sym, str]]:

@@ -1,9 +1,14 @@
 """The sentence with which a launcher refuses its arguments."""
 
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
+from workbench.translate.builder import NotPorted, OwnWords
+from workbench.translate.conditions import terms_of
+from workbench.translate.host.conditions import opposite
 from workbench.translate.ownership.pieces import NO_OVERLAP
-from workbench.translate.symbols import Sym
+from workbench.translate.symbols import INFIX, Sym, factors
 
 _LONGEST_QUOTE = 60
 _RELATIONS = {
@@ -12,23 +17,33 @@ _RELATIONS = {
 }
 
 
+def in_callers_terms(text: str, names: Mapping[str, str]) -> str:
+    """With the Rust name of each parameter. One that may be a plain word, such as `type`, stays."""
+    if isinstance(text, OwnWords):
+        return text
+    renamed = {name: rust for name, rust in names.items() if rust != f"{name}_"} | {"cdiv": "ceil_div"}
+    return re.sub(r"(?<![.\w])\w+", lambda word: renamed.get(word[0], word[0]), text)
+
+
 def message(condition: Sym, reason: str = "") -> str:
     """`reason` is the rules' own wording. It is kept unless it only repeats a formula."""
     claim = condition.args[-1] if condition.op == "or" else condition
+    if isinstance(reason, NotPorted):
+        return f"{' with '.join(map(_case, terms_of([opposite(condition)])))} is not supported"
     if reason.startswith(NO_OVERLAP):
         terms = [
             each
             for each in (condition.args if condition.op == "or" else [condition])
             if each.op in _RELATIONS
         ]
-        bounds = [each for each in terms if any(part.op == "blocks" for part in each.walk())] or terms[-1:]
+        bounds = [each for each in terms if any(part.op == "blocks" for part in each.walk())]
+        bounds = bounds or [each for each in terms if each.args[0].op == "mod"] or terms[-1:]
         return f"{_relation(bounds[0])}, or {reason.replace('must not', 'would', 1)}" if bounds else reason
     match claim.op:
         case "is_power_of_2":
             return f"{_subject(claim.args[0])} must be a power of two"
         case "fits":
-            inputs = _inputs(claim)
-            return f"{listed(inputs)} {'are' if inputs[1:] else 'is'} too large for 32-bit arithmetic"
+            return f"{_subject(claim.args[0])} must fit an i32"
         case "can_divide":
             return f"the kernel cannot divide by {_subject(claim.args[1])}"
         case "eq" if condition is claim and reason.startswith("cdiv("):
@@ -38,14 +53,23 @@ def message(condition: Sym, reason: str = "") -> str:
     return reason or _relation(condition) or f"the host code launches no kernel for this {_of(condition)}"
 
 
+def _case(condition: Sym) -> str:
+    is_set = condition.op == "ne" and condition.args[0].op == "param" and condition.args[1].value == 0
+    return str(condition.args[0] if is_set else condition)
+
+
 def _relation(condition: Sym) -> str | None:
     if condition.op == "param" or (condition.op == "not" and condition.args[0].op == "param"):
         return f"{_inputs(condition)[0]} must be {'true' if condition.op == 'param' else 'false'}"
     if condition.op not in _RELATIONS:
         return None
     left, right = condition.args
+    if condition.op == "gt" and right.value == 0:
+        return f"{_subject(left)} must be positive"
     if condition.op == "eq" and left.op == right.op == "size_of":
         return f"{left.name} must have as many elements as {right.name}"
+    if condition.op == "eq" and left.op == right.op == "cdiv" and left.args[1] == right.args[1]:
+        return f"{_subject(right.args[0])} must take as many tiles as {_subject(left.args[0])}"
     if condition.op == "eq" and left.op == right.op == "dtype_of":
         return f"{left.name} must have the element type of {right.name}"
     if condition.op == "eq" and left.op == "size_of" and right.op in ("param", "value"):
@@ -56,11 +80,23 @@ def _relation(condition: Sym) -> str | None:
 
 
 def shape_message(array: str, sizes: Sequence[Sym], names: Mapping[Sym, str]) -> str:
-    return f"{array} must have the shape [{', '.join(names.get(size) or _subject(size) for size in sizes)}]"
+    """`names` has the launcher's variables."""
+
+    def named(sym: Sym) -> Sym:
+        if sym in names:
+            return Sym("param", sym.kind, name=names[sym])
+        return sym if sym.name else replace(sym, args=tuple(map(named, sym.args)))
+
+    return f"{array} must have the shape [{', '.join(_subject(named(size)) for size in sizes)}]"
 
 
 def _subject(sym: Sym) -> str:
-    return str(sym) if len(str(sym)) <= _LONGEST_QUOTE else f"the value computed from {_of(sym)}"
+    text = " * ".join(map(_factor, factors(sym))) if sym.op == "mul" and sym.kind == "int" else str(sym)
+    return text if len(text) <= _LONGEST_QUOTE else f"the value computed from {_of(sym)}"
+
+
+def _factor(sym: Sym) -> str:
+    return f"({sym})" if sym.op in (*INFIX, "if") else str(sym)
 
 
 def _of(sym: Sym) -> str:

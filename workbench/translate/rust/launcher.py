@@ -10,7 +10,7 @@ from workbench.translate.opcodes import Opcode
 from workbench.translate.rust import names
 from workbench.translate.rust.host_spelling import RESERVED
 from workbench.translate.rust.launch_arrays import ArraySpeller, needed_when, sizes_of
-from workbench.translate.rust.launch_checks import Arm, Statement, enforced_later, in_order, requirement
+from workbench.translate.rust.launch_checks import Arm, Statement, check_of, enforced_later, in_order
 from workbench.translate.rust.launch_docs import launch_docs
 from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.launch_values import name_values
@@ -40,6 +40,9 @@ class LauncherPrinter:
             )
         self.element_types = self._element_types()
         self.host = self.speller()
+        self.host.modes = {
+            test: name for entry in self.entries for test, name in entry.findings.modes.items()
+        }
 
     def speller(self) -> ArraySpeller:
         roles = {role.name: role for role in self.roles}
@@ -102,7 +105,7 @@ class LauncherPrinter:
         body = self._decision(self.port.decision, ())
         lists = [role for role in self.roles if role.kind == "list" and role.name in self.host.used]
         empty = [
-            f"require(!{self.names[r.name]}.is_empty(), {names.string(f'{r.name} must not be empty')})?;"
+            f"require(!{self.names[r.name]}.is_empty(), {self.host.quoted(f'{r.name} must not be empty')})?;"
             for r in lists
             if not body.checks_first(self.names[r.name])
         ]
@@ -110,14 +113,16 @@ class LauncherPrinter:
         if not self.port.is_safe:
             end = [f"let launch = {end[0]}", *end[1:]]
             end = [*end[:-1], f"{end[-1]};", *_ASSUMED_SAFE]
+        lines = Arm(body.statements, end).lines
         return [
             *self._in_place(),
+            *self.host.constants_in(Statement(tuple(lines)).words),
             *launch_docs(self.module.layouts, self.roles, self.entries, self.names, generics),
             *self._contract(),
             *self.signature("launch", self.roles, self.host.used, first="grid: Grid"),
             *empty,
             *self.host.preamble(),
-            *Arm(body.statements, end).lines,
+            *lines,
             "}",
         ]
 
@@ -185,10 +190,11 @@ class LauncherPrinter:
             needed,
             {demands.same_as(sym): name for sym, name in suggested.items() if not sym.name},
             {name: entry.variant.rank(name) for name, used in uses.items() if used == TRUE},
+            [demands.values[value] for value in generics.values()],
         )
         statements = self._array_checks(entry, uses)
         for condition, reason in in_order(demands.conditions):
-            statements += self._after_lets(Statement((requirement(host, condition, reason),)))
+            statements += self._after_lets(check_of(host, condition, reason))
         if owned and owned.grid:
             note = "// The same blocks in the same order, with an axis for each part of the block's index."
             sizes = ", ".join(str(host.narrowed(size)) for size in owned.grid)
@@ -241,7 +247,7 @@ class LauncherPrinter:
         if role.name in self.port.optional:
             function, array = "require_given", self.host.shared(role.name)
         rank = entry.variant.rank(role.name)
-        return f"{function}({names.string(role.name)}, {array}, {rank}, {allowed})?;"
+        return f"{function}({self.host.quoted(role.name)}, {array}, {rank}, {allowed})?;"
 
     def _binding(self, entry: RustEntry, name: str, generics: dict[Sym, Sym], demands: Demands) -> list[str]:
         lines = [f'Launch::new(kernel::__module_ast_self, "{name}", grid)']
