@@ -48,8 +48,8 @@ pub fn launch<'a, T: DType, TIds: DType>(
     require_array("table", table, 2, COMMON_FLOATS)?;
     require_array("ids", ids, 1, &["i64", "i32"])?;
     require_array("out", out, 2, COMMON_FLOATS)?;
-    require(is_power_of_2(tokens), "TOKENS must be a power of two")?;
-    require(is_power_of_2(tile), "TILE must be a power of two")?;
+    require(is_power_of_2(tokens), "tokens must be a power of two")?;
+    require(is_power_of_2(tile), "tile must be a power of two")?;
 
     Launch::new(kernel::__module_ast_self, "embedding_kernel", grid)
         .dtype(table)

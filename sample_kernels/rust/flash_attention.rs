@@ -99,9 +99,9 @@ pub fn launch<'a, T: DType>(
     require_array("k", k, 3, COMMON_FLOATS)?;
     require_array("v", v, 3, COMMON_FLOATS)?;
     require_array("out", out, 3, COMMON_FLOATS)?;
-    require(is_power_of_2(tile_q), "TILE_Q must be a power of two")?;
-    require(is_power_of_2(head_size), "HEAD_SIZE must be a power of two")?;
-    require(is_power_of_2(tile_k), "TILE_K must be a power of two")?;
+    require(is_power_of_2(tile_q), "tile_q must be a power of two")?;
+    require(is_power_of_2(head_size), "head_size must be a power of two")?;
+    require(is_power_of_2(tile_k), "tile_k must be a power of two")?;
 
     Launch::new(kernel::__module_ast_self, "flash_attention_kernel", grid)
         .dtype(q)

@@ -58,7 +58,7 @@ pub unsafe fn launch<'a, T: DType>(
 ) -> Result<Launch<'a>, LaunchError> {
     require_array("values", values, 1, COMMON_FLOATS)?;
     require_array("counts", counts, 1, &["i32"])?;
-    require(is_power_of_2(tile), "TILE must be a power of two")?;
+    require(is_power_of_2(tile), "tile must be a power of two")?;
 
     let launch = Launch::new(kernel::__module_ast_self, "histogram_kernel", grid)
         .dtype(values)

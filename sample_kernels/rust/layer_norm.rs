@@ -85,7 +85,7 @@ pub fn launch<'a, T: DType>(
     require_array("out", out, 2, COMMON_FLOATS)?;
     require_array("means", means, 1, &["f32"])?;
     require_array("rstds", rstds, 1, &["f32"])?;
-    require(is_power_of_2(tile), "TILE must be a power of two")?;
+    require(is_power_of_2(tile), "tile must be a power of two")?;
 
     Launch::new(kernel::__module_ast_self, "layer_norm_kernel", grid)
         .dtype(x)

@@ -59,9 +59,9 @@ pub fn launch<'a, T: DType>(
     require_array("a", a, 2, COMMON_FLOATS)?;
     require_array("b", b, 2, COMMON_FLOATS)?;
     require_array("c", c, 2, COMMON_FLOATS)?;
-    require(is_power_of_2(tile_m), "TILE_M must be a power of two")?;
-    require(is_power_of_2(tile_n), "TILE_N must be a power of two")?;
-    require(is_power_of_2(tile_k), "TILE_K must be a power of two")?;
+    require(is_power_of_2(tile_m), "tile_m must be a power of two")?;
+    require(is_power_of_2(tile_n), "tile_n must be a power of two")?;
+    require(is_power_of_2(tile_k), "tile_k must be a power of two")?;
     require(blocks[1] == 1 && blocks[2] == 1, "the grid must be one-dimensional")?;
     require(
         blocks[0] == int_mul(ceil_div(c.shape()[0], tile_m), ceil_div(c.shape()[1], tile_n))?,

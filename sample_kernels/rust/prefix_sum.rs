@@ -39,7 +39,7 @@ pub fn launch<'a, T: DType>(
 ) -> Result<Launch<'a>, LaunchError> {
     require_array("x", x, 2, &["f16", "bf16", "f32", "i32"])?;
     require_array("out", out, 2, &["f16", "bf16", "f32", "i32"])?;
-    require(is_power_of_2(tile), "TILE must be a power of two")?;
+    require(is_power_of_2(tile), "tile must be a power of two")?;
 
     Launch::new(kernel::__module_ast_self, "prefix_sum_kernel", grid)
         .dtype(x)

@@ -44,7 +44,7 @@ pub fn launch<'a, T: DType>(
     require_array("x", x, 2, COMMON_FLOATS)?;
     require_array("weight", weight, 1, COMMON_FLOATS)?;
     require_array("out", out, 2, COMMON_FLOATS)?;
-    require(is_power_of_2(tile), "TILE must be a power of two")?;
+    require(is_power_of_2(tile), "tile must be a power of two")?;
 
     Launch::new(kernel::__module_ast_self, "rms_norm_kernel", grid)
         .dtype(x)

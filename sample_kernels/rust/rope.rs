@@ -48,8 +48,8 @@ pub fn launch<'a, TX: DType, T: DType>(
     require_array("x", x, 3, COMMON_FLOATS)?;
     require_array("cos", cos, 2, COMMON_FLOATS)?;
     require_array("sin", sin, 2, COMMON_FLOATS)?;
-    require(is_power_of_2(half), "HALF must be a power of two")?;
-    require(is_power_of_2(heads), "HEADS must be a power of two")?;
+    require(is_power_of_2(half), "half must be a power of two")?;
+    require(is_power_of_2(heads), "heads must be a power of two")?;
 
     Launch::new(kernel::__module_ast_self, "rope_kernel", grid)
         .dtype(x)

@@ -40,8 +40,8 @@ pub fn launch<'a, T: DType>(
 ) -> Result<Launch<'a>, LaunchError> {
     require_array("x", x, 2, COMMON_FLOATS)?;
     require_array("out", out, 1, COMMON_FLOATS)?;
-    require(is_power_of_2(rows), "ROWS must be a power of two")?;
-    require(is_power_of_2(tile), "TILE must be a power of two")?;
+    require(is_power_of_2(rows), "rows must be a power of two")?;
+    require(is_power_of_2(tile), "tile must be a power of two")?;
 
     Launch::new(kernel::__module_ast_self, "row_sum_kernel", grid)
         .dtype(x)

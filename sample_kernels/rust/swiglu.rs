@@ -43,7 +43,7 @@ pub fn launch<'a, T: DType>(
     require_array("gate", gate, 2, COMMON_FLOATS)?;
     require_array("up", up, 2, COMMON_FLOATS)?;
     require_array("out", out, 2, COMMON_FLOATS)?;
-    require(is_power_of_2(tile), "TILE must be a power of two")?;
+    require(is_power_of_2(tile), "tile must be a power of two")?;
 
     Launch::new(kernel::__module_ast_self, "swiglu_kernel", grid)
         .dtype(gate)

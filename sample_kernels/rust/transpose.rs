@@ -37,8 +37,8 @@ pub fn launch<'a, T: DType>(
 ) -> Result<Launch<'a>, LaunchError> {
     require_array("x", x, 2, &["f16", "bf16", "f32", "i32"])?;
     require_array("out", out, 2, &["f16", "bf16", "f32", "i32"])?;
-    require(is_power_of_2(tile_m), "TILE_M must be a power of two")?;
-    require(is_power_of_2(tile_n), "TILE_N must be a power of two")?;
+    require(is_power_of_2(tile_m), "tile_m must be a power of two")?;
+    require(is_power_of_2(tile_n), "tile_n must be a power of two")?;
 
     Launch::new(kernel::__module_ast_self, "transpose_kernel", grid)
         .dtype(x)

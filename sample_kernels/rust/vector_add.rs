@@ -38,7 +38,7 @@ pub fn launch<'a, T: DType>(
     require_array("a", a, 1, COMMON_FLOATS)?;
     require_array("b", b, 1, COMMON_FLOATS)?;
     require_array("out", out, 1, COMMON_FLOATS)?;
-    require(is_power_of_2(tile), "TILE must be a power of two")?;
+    require(is_power_of_2(tile), "tile must be a power of two")?;
 
     Launch::new(kernel::__module_ast_self, "vector_add_kernel", grid)
         .dtype(a)
