@@ -162,7 +162,7 @@ def test_a_launcher_speaks_in_its_callers_terms(porting, tmp_path):
     (tmp_path / "chunks.py").write_text(CHUNKS)
     launch = (4, floats(2, 40), floats(4, 40), floats(4, 1), 40, 2, 2, 7, 16)
     rust = porting("chunks:ragged", launch, root=tmp_path).draft().rust
-    assert "const_ceil_div(N, TILE)" in rust and "int_add" not in rust
+    assert "0..chunks_in(N, TILE)" in rust and "int_add" not in rust
     assert 'require(group != 0, "group must not be zero")?;' in rust
     assert '"mode == 3 is not supported"' in rust and "// In the Python, line 13 is not ported" in rust
     assert "\nconst PER_ROW: i32 = 2;" in rust and "if mode == PER_ROW {" in rust
