@@ -49,6 +49,7 @@ CASES = {
     "python_objects:dataclasses": [(1, floats(4, 8), floats(4, 8), 2)],
     "python_objects:other_objects": [(1, floats(6), floats(5, 8), 3, 1, -2)],
     "python_objects:python_at_compile_time": [(1, floats(8), floats(4, 8), 5, 77)],
+    "known_values:slice_from_a_passed_constant": [(1, floats(32), floats(8), 8)],
     "known_values:slice_extents": [(1, floats(32), floats(5, 8), n, 8) for n in (1, 3)],
     "known_values:through_branches": [(1, floats(6, 16), 3, 8, flag) for flag in (True, False)],
     "known_values:mixed_arithmetic": [(1, floats(6, 16), 8)],

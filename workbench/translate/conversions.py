@@ -8,7 +8,7 @@ from workbench.translate.builder import Builder
 from workbench.translate.opcodes import Opcode
 from workbench.translate.symbols import BOOL, F32, I32, I64, ONE, Sym, known, possible
 from workbench.translate.tree import Op, Shape, Type
-from workbench.translate.values import Const
+from workbench.translate.values import Const, Known
 from workbench.translate.variants import LocalSplit, Restart, Split
 
 Operand = Const | Op
@@ -48,7 +48,10 @@ def in_kernel(value: Operand) -> Op:
     if isinstance(value, Op):
         return value
     if value.spelled:
-        return value.spelled.copy()
+        op = value.spelled.copy()
+        if op.var and value.sym.kind in ("int", "bool"):
+            op.options["known"] = Known(value.sym)
+        return op
     if value.sym.known:
         return literal(value.sym.value, dtype_of(value))
     sym = value.sym.args[0] if value.sym.op == "as_f32" else value.sym

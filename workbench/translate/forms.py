@@ -99,6 +99,8 @@ def _safe_port(roles: Sequence[Role], literal: Sequence[RustEntry], decide: _Dec
         decision = decide(True, in_place, False)
     except RecursionError:
         raise Unproved("an index is computed in too many steps", literal[0].function.place) from None
+    if sum(len(entry.variant.launches) for entry in entries_of(decision)) < len(uses):
+        raise Unproved("the safe form would not serve every launch", literal[0].function.place, is_plain=True)
     arrays = (role.name for role in roles if role.kind == "array")
     optional = frozenset(
         name for name in arrays if any(used_when(entry, name) != TRUE for entry in entries_of(decision))

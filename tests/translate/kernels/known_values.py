@@ -74,3 +74,15 @@ def closures(x, out, n: int):
         tile = scale(tile)
         scale = scaler(step)
     ct.store(out, (2, 0), scale(tile))
+
+
+def window_at(x, start, size):
+    part = x.slice(0, start, start + size)
+    ct.static_assert(part.shape[0] == size)
+    return ct.load(part, 0, part.shape)
+
+
+@ct.kernel
+def slice_from_a_passed_constant(x, out, TILE: ct.Constant[int]):
+    start = 4
+    ct.store(out, 0, window_at(x, start, TILE))
