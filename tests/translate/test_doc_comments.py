@@ -66,7 +66,7 @@ def test_shapes_and_comments_are_those_that_hold_for_the_rust(porting, tmp_path)
     # The host's `heads` is not the parameter of that name.
     assert "`cos`: `[rows, half]`, read." in text
     assert "`bias`: `[half]`, read if `has_bias`. - `out`: rank 1, written. Matching" in text
-    assert "still masks each access" in text
+    assert "This port masks every access" in text
     assert "The result is flat. `out` is just this block's HALF elements" in text
     assert "`latency`: +3%" in text
     assert not re.search("tuple|linear index", text)

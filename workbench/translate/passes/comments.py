@@ -4,13 +4,14 @@ import re
 from collections.abc import Collection, Iterator
 
 from workbench.translate.opcodes import Opcode
-from workbench.translate.symbols import I32, I64
+from workbench.translate.symbols import I32, I64, Sym
 from workbench.translate.tree import Block, Comment, Function, If, Set, Statement
 from workbench.translate.tree_walks import (
     ahead_of,
     blocks_in,
     blocks_of,
     functions_under,
+    mentioned_in,
     ops_of,
     statements_in,
 )
@@ -19,22 +20,23 @@ from workbench.translate.tree_walks import (
 _TAG = re.compile(r"\s*(TODO|FIXME|STAND-IN)\b")
 _OF_INDICES = r"index|indices|offsets?|ids?|[bp]id\w*"
 # Keyword arguments, tuples, Python's types, and code that is commented out.
-_OF_PYTHON = re.compile(r"\b(kwargs?|as (a )?tuple)\b|\w=\(|\d \((int|float)\)|^ \w+ = ct\.")
+_OF_PYTHON = r"\b(kwargs?|as (a )?tuple)\b|\w=\(|\d \((int|float)\)|^ \w+ = ct\."
+_QUOTED_INDEX = re.compile(r"(?i)\bindex \(\w+,|`\(\w+, [\w, ]+\)`")
 
 
-def place_comments(entry: Function) -> None:
+def place_comments(entry: Function, assumed: Collection[Sym] = ()) -> None:
+    """The entry serves only launches that meet the `assumed` conditions, so it has no branch on those."""
+    flags = (part for each in assumed for part in each.walk() if (part.op, part.kind) == ("param", "bool"))
+    untrue = re.compile("|".join([_OF_PYTHON, *(rf"\b{flag}\b" for flag in flags if flag.name.isupper())]))
     for function in list(functions_under(entry)):
         _move_to_first_use(function.body)
         for block in blocks_in(function.body):
-            replaced = (
-                each for each in block if isinstance(each, Set) and each.value.code == Opcode.COORDINATE
-            )
-            drop_comments_on(block, set(replaced))
+            _drop_rewritten(block)
         code = {each.place for each in statements_in(function.body) if not isinstance(each, Comment)}
         for block in blocks_in(function.body):
             block[:] = [_on_its_own(each) if each.place not in code else each for each in block]
             block[:] = [each for each in block if not _is_trailing(each) or each.place in code]
-            _drop_sentences(block, [each for each in block if isinstance(each, Comment)], _OF_PYTHON)
+            _drop_sentences(block, [each for each in block if isinstance(each, Comment)], untrue)
             _drop_orphans(block)
             for branch in (each for each in block if isinstance(each, If)):
                 _into_else_if(branch.otherwise)
@@ -56,6 +58,15 @@ def drop_comments_on(block: Block, gone: Collection[Statement]) -> None:
         elif indices:
             named = "|".join(map(re.escape, indices))
             _drop_sentences(block, comments, re.compile(rf"(?i)\b({_OF_INDICES}|{named})\b"))
+
+
+def _drop_rewritten(block: Block) -> None:
+    """In a safe entry, a tile's coordinates come from the output, and an output's indices from its piece."""
+    sets = [each for each in block if isinstance(each, Set)]
+    drop_comments_on(block, {each for each in sets if each.value.code == Opcode.COORDINATE})
+    for comments, code in _paragraphs(block):
+        if any(var.type.form in ("output", "mapped") for each in code for var in mentioned_in(each)):
+            _drop_sentences(block, comments, _QUOTED_INDEX)
 
 
 def _paragraphs(block: Block) -> list[tuple[list[Comment], Block]]:

@@ -72,6 +72,9 @@ def parsed(text: str) -> list[Sym]:
                 return Sym(_OPERATORS[type(op)], "int", (size(left), size(right)))
         raise ValueError(text)
 
+    # The parser would warn of some prose.
+    if not re.fullmatch(r"[][()\w *+/,-]+", text) or re.search(r"\b\d+[^\W\d]", text):
+        return []
     try:
         node = parse_expression(text.replace(" x ", ", "))
         return list(map(size, node.elts)) if isinstance(node, ast.Tuple | ast.List) else []

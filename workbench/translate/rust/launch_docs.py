@@ -16,14 +16,14 @@ from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.layouts import Layouts, is_named
 from workbench.translate.rust.source_accesses import turns_checks_off
 from workbench.translate.symbols import TRUE, Sym
-from workbench.translate.tree_walks import accesses_in
+from workbench.translate.tree import Comment
+from workbench.translate.tree_walks import accesses_in, functions_under, statements_in
 
 _PLANS = "Plans the kernel's launch, or refuses arguments that it does not support."
 _EXTENTS = "Matching the shapes and the grid is up to the caller."
 _VIEWS = "An output's axes follow the grid's, so the kernel sees"
-_MASKED = (
-    "Where the Python turns bounds checks off, this port still masks each access and only skips the padding."
-)
+_MASKED = "This port masks every access; where the Python turns bounds checks off, it only skips the padding."
+_OF_THE_PYTHON = "What is said here about unchecked accesses holds only for the Python."
 _NO_LATENCY = "The Python's `latency=1` is left out, since it slows a masked gather."
 _BANDS = (
     "The blocks take the tiles of {} in bands of {} rows, down each column of a band, so that "
@@ -89,10 +89,18 @@ def entry_docs(facts: KernelFacts, layouts: Layouts, entry: RustEntry) -> list[s
         paragraphs += wrapped(f"{_VIEWS} {seen[0]}.")
     for band, arrays in bands.items():
         paragraphs += wrapped(_BANDS.format(listed(arrays), band))
-    differences = [_MASKED] * turns_checks_off(facts)
+    differences = [*[_OF_THE_PYTHON] * _speaks_of_bounds(entry), _MASKED] * turns_checks_off(facts)
     differences += [_NO_LATENCY] * any(text == WITHOUT_HINT for _, text in entry.findings.differences)
     blocks = filter(None, [wrapped(" ".join(differences)), paragraphs])
     return [line for block in blocks for line in ("///", *block)][1:]
+
+
+def _speaks_of_bounds(entry: RustEntry) -> bool:
+    lines = []
+    for function in functions_under(entry.function):
+        comments = (each.text for each in statements_in(function.body) if isinstance(each, Comment))
+        lines += [*function.notes, *filter(None, comments)]
+    return any(re.search(r"(?i)check_bounds ?= ?false|bounds check|unchecked", line) for line in lines)
 
 
 def _view(layouts: Layouts, array: str, rank: int, output: OwnedOutput) -> str:

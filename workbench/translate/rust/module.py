@@ -72,7 +72,7 @@ def print_module(
         run_pass(hide_chunk_counts, entry.function)
         run_pass(unpack_loads, entry.function)
         run_pass(start_late, entry.function)
-        run_pass(place_comments, entry.function)
+        run_pass(place_comments, entry.function, entry.variant.assumed)
         run_pass(explain, entry.function, _in_prose)
         run_pass(hoist, entry.function, needs_annotation)
         run_pass(declare, entry.function)
@@ -225,7 +225,8 @@ class _ModulePrinter:
         printer, signature = self._printed(entry.function, entry.variant, [])
         when = " and ".join(f"`{each}`" for each in entry.variant.assumed)
         heading, settings = [f"/// For launches where {when}."] if when else [], self._hints()
-        heading += entry_docs(self.facts, self.layouts, entry)
+        differences = entry_docs(self.facts, self.layouts, entry)
+        heading += ["///"] * bool(heading and differences) + differences
         pieces = {
             size: f"a block's share of `{names.variable(array)}` along `{axis}`"
             for size, (array, axis) in _pieces(self.layouts, entry).items()
