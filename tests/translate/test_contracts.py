@@ -68,7 +68,11 @@ def test_a_condition_that_a_given_launch_breaks_is_not_asked(porting):
 
 def test_a_list_must_be_as_long_as_the_one_that_is_looped_over(porting):
     port = porting("contracts:paired_lists", (2, [floats(8)], [floats(8)]))
-    assert "`ys` must be at least `xs.len()` long." in contract_in(port.draft().rust)
+    draft = port.draft()
+    assert not any("xs.len()" in rule for rule in contract_in(draft.rust))
+    short = port.launch(2, [floats(8), floats(8)], [floats(8)])
+    (problem,) = port.toolchain.lower(port.toolchain.build(draft.rust, [short]))
+    assert "ys must be at least as long as xs" in problem.message
 
 
 def test_a_written_array_is_borrowed_mutably_unless_it_may_be_shared(porting):

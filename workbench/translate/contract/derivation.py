@@ -29,7 +29,8 @@ from workbench.translate.ownership.polynomials import ONE, Atom, Poly
 from workbench.translate.ownership.survey import Survey, survey
 from workbench.translate.passes.dead_code import remove_dead_code
 from workbench.translate.symbols import FALSE, TRUE, ZERO, Sym, all_of, any_of, apply, holds, known, negate
-from workbench.translate.tree import Op
+from workbench.translate.tree import Op, Set
+from workbench.translate.tree_walks import ops_in, ops_of
 
 _MOST_FORKS = 2
 _PROMISES = {Opcode.ASSUME: Promise("assume"), Opcode.INSERT: Promise("insert")}
@@ -37,14 +38,23 @@ _PROMISES = {Opcode.ASSUME: Promise("assume"), Opcode.INSERT: Promise("insert")}
 
 def contract_of(entries: Sequence[RustEntry], roles: Sequence[Role]) -> Contract:
     """`entries` are as they were evaluated, and of no use afterwards."""
+    try:
+        return _derived(entries, roles)
+    except RecursionError:
+        return Contract(dict.fromkeys([Promise("general"), *_PROMISES.values()], TRUE))
+
+
+def _derived(entries: Sequence[RustEntry], roles: Sequence[Role]) -> Contract:
     own: list[dict[Duty, Sym]] = []
     patterns: dict[str, list[Pattern]] = {}
+    walked: list[set[tuple[str, str]]] = []
     for entry in entries:
         paths: dict[Duty, list[Sym]] = {}
         for case, found in _surveys(entry, roles):
             deriver = _Deriver(entry, case, found)
             for duty, path in deriver.duties():
                 paths.setdefault(duty, []).append(path)
+            walked.append(set(deriver.walked_lists()))
             for array, more in deriver.patterns.items():
                 patterns[array] = list(dict.fromkeys([*patterns.get(array, []), *more]))
         own.append({duty: either(ways) for duty, ways in paths.items()})
@@ -58,12 +68,17 @@ def contract_of(entries: Sequence[RustEntry], roles: Sequence[Role]) -> Contract
             holds(apply("gt", duty.value, ZERO), launch) for launch in launches
         )
         duties[duty] = TRUE if is_always_met or isinstance(duty, Promise) else either(ways)
+    lists = []
+    for name, other in sorted(set.intersection(*walked)):
+        if duties.pop(Extent(name, None, extent_of(other, None)), None):
+            lists.append((name, other))
     unsolved = {duty.array for duty in duties if isinstance(duty, NoRace)}
     ranks = {name: rank for entry in entries for name, rank in entry.variant.ranks.items()}
     return Contract(
-        tidied(duties, {size for entry in entries for size in _sizes(entry)}, launches),
+        tidied(duties, set.intersection(*map(_sizes, entries)), launches),
         {array: each for array, each in patterns.items() if array not in unsolved},
         {role.name: ranks[role.name] for role in roles if role.kind == "array" and role.name in ranks},
+        lists,
     )
 
 
@@ -102,6 +117,18 @@ class _Deriver:
         for step, site in self.found.steps:
             self._ledger(all_of(list(site.path))).duties += map(Positive, _parameters(step))
         return ((duty, when) for when, ledger in self._ledgers for duty in ledger.duties)
+
+    def walked_lists(self) -> Iterator[tuple[str, str]]:
+        """Each list of which the kernel always takes as many items as another has, with that other."""
+        body = self.entry.function.body
+        if any(op.code == Opcode.RETURN for op in ops_in(body)):
+            return
+        for counter, loop in self.found.loops.items():
+            if loop.statement in body and not loop.start and loop.step == ONE and loop.stop.on_host:
+                items = (op for each in loop.statement.body if isinstance(each, Set) for op in ops_of(each))
+                for op in (op for op in items if op.code == Opcode.LIST_ITEM):
+                    if loop.stop.sym.op == "length_of" and self.reaches.poly(op.args[1]) == Poly.of(counter):
+                        yield op.args[0].dtype.name, loop.stop.sym.name
 
     def _ledger(self, path: Sym) -> Ledger:
         when = all_of([self.case, path])

@@ -1,6 +1,6 @@
 """The things that the caller of an unsafe launcher can be asked to see to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from workbench.translate.ownership.polynomials import Atom, Poly
@@ -85,9 +85,9 @@ class Inside:
 
 @dataclass(frozen=True)
 class Promise:
-    """What an operation other than an access takes for granted."""
+    """A rule about the whole kernel. The "general" one stands in where the indices could not be followed."""
 
-    kind: Literal["no_overflow", "assume", "insert"]
+    kind: Literal["general", "no_overflow", "assume", "insert"]
 
 
 Duty = Positive | OneBlock | Room | Distinct | NoRace | Extent | InRange | Inside | Promise
@@ -113,5 +113,7 @@ class Contract:
     """
 
     duties: dict[Duty, Sym]
-    patterns: dict[str, list[Pattern]]
-    ranks: dict[str, int]
+    patterns: dict[str, list[Pattern]] = field(default_factory=dict)
+    ranks: dict[str, int] = field(default_factory=dict)
+    # Lists that must be as long as another, or the Python is undefined. The launcher checks these itself.
+    lists: list[tuple[str, str]] = field(default_factory=list)

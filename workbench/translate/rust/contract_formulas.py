@@ -92,7 +92,7 @@ class Formulas:
             return f"if {args[0]} {{ {args[1]} }} else {{ {args[2]} }}"
         if sym.op in ("not", "neg", "as_f32"):
             return {"not": "!", "neg": "-", "as_f32": ""}[sym.op] + parts[0]
-        return f"{'ceil_div' if sym.op == 'cdiv' else sym.op}({', '.join(args)})"
+        return f"ceil({' / '.join(parts)})" if sym.op == "cdiv" else f"{sym.op}({', '.join(args)})"
 
 
 def _factor_order(each: Unknown) -> tuple[int, int, str]:

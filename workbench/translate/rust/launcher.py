@@ -15,7 +15,7 @@ from workbench.translate.rust.launch_docs import launch_docs
 from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.launch_values import name_values
 from workbench.translate.rust.module import EntrySignature, RustModule
-from workbench.translate.rust.safety_docs import safety_docs
+from workbench.translate.rust.safety_docs import list_checks, safety_docs
 from workbench.translate.simplifying import Demands
 from workbench.translate.spans import steps_of
 from workbench.translate.symbols import TRUE, Sym, choose, dtype_of, known, negate
@@ -121,6 +121,7 @@ class LauncherPrinter:
             *self._contract(),
             *self.signature("launch", self.roles, self.host.used, first="grid: Grid"),
             *empty,
+            *list_checks(self.port, self.names),
             *self.host.preamble(),
             *lines,
             "}",

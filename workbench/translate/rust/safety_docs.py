@@ -23,6 +23,10 @@ _INSIDE = {
     "slice": "each slice of {} must lie inside its array",
 }
 _PROMISES = {
+    "general": (
+        "no block may reach an element that another writes, atomics apart; each slice, each unchecked access "
+        "and the start of each tile must lie inside its array"
+    ),
     "no_overflow": "no index may overflow `i32`",
     "assume": "each value that the kernel assumes to be divisible must be so",
     "insert": "each part that the kernel inserts must lie inside its tile",
@@ -38,6 +42,15 @@ def safety_docs(port: PortForm, rust_names: Mapping[str, str]) -> list[str]:
     )
     why = wrapped(f"This port is unsafe because {words.reason(port)}.")
     return [*why, "///", "/// # Safety", *wrapped(words.writes()), *lines]
+
+
+def list_checks(port: PortForm, rust_names: Mapping[str, str]) -> list[str]:
+    pairs = (
+        [(rust_names[name], rust_names[other]) for name, other in port.contract.lists]
+        if port.contract
+        else []
+    )
+    return [f'require({a}.len() >= {b}.len(), "{a} must be at least as long as {b}")?;' for a, b in pairs]
 
 
 class _Wording:
@@ -162,7 +175,7 @@ class _Wording:
     def _in_range(self, duty: duties.InRange) -> str:
         end, size = self.spell.extent(duty.array, duty.axis), self.spell.factor(duty.size)
         if duty.size != ONE:
-            end = f"{end} / {size}" if duty.is_whole else f"ceil_div({end}, {self.spell.poly(duty.size)})"
+            end = f"{end} / {size}" if duty.is_whole else f"ceil({end} / {size})"
         index = f"the kernel's `{names.variable(duty.index.name)}`"
         if not duty.index.name:
             along = "" if duty.axis is None else f" along axis {duty.axis}"
