@@ -7,8 +7,6 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    const LOG2_E: f32 = 1.442695;
-
     /// All arrays are (batch * heads, sequence, HEAD_SIZE).
     ///
     /// An output's axes follow the grid's, so the kernel sees `out` as `[length, heads, out.shape[2]]`.

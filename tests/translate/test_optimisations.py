@@ -10,10 +10,10 @@ LITERAL = 'form = "literal"'
 def test_the_same_products_are_fused_under_all_constants(porting):
     flags = itertools.product((False, True), repeat=2)
     dtypes = itertools.cycle(("float32", "float16"))
-    port = porting("optimised:fused", *[(1, array(next(dtypes), 16), floats(40), *each) for each in flags])
+    port = porting("optimised:fused", *[(1, array(next(dtypes), 16), floats(72), *each) for each in flags])
     draft = port.draft(LITERAL)
     assert port.assert_passes(draft).ir == "same"
-    assert "fn gated_factors" in draft.rust
+    assert "-> Summand<f32" in draft.rust and "term.plus(other.fused_if(" in draft.rust
 
 
 def test_a_loop_is_split_and_its_steady_load_moved_out(porting):
@@ -33,7 +33,7 @@ def test_a_long_loop_that_is_split_has_its_body_once(porting):
     port = porting("optimised:looped_at_length", *launches)
     draft = port.draft()
     port.assert_passes(draft)
-    assert draft.rust.count("tanh(") == 1 and draft.rust.count("loop_over_index") == 3
+    assert draft.rust.count("tanh(") == 1 and draft.rust.count("loop_over_x_tiles") == 3
 
 
 def test_a_safe_round_is_skipped_and_not_padded_where_a_load_decides_on_its_product(porting):
@@ -51,6 +51,14 @@ def test_named_constants_are_literals_of_the_tiles_type_and_keep_their_names(por
     assert port.assert_passes(draft).ir == "same"
     assert "literal::<T>(SLOPE)" in draft.rust and "literal::<T>(SHIFT)" in draft.rust
     assert ".cast::" not in draft.rust
+
+
+def test_numbers_keep_their_names_digits_and_formulas(porting):
+    port = porting("optimised:written_numbers", (1, array("int32", 8), floats(8)))
+    draft = port.draft(LITERAL)
+    assert port.assert_passes(draft).ir == "same"
+    kept = ("latency::<LATENCY>", "0x7FFFFFFF", "2147483647.0", "INV_LOG_2: f32 = LOG2_E", "`3.0 * 0.044715`")
+    assert [each for each in kept if each not in draft.rust] == []
 
 
 def test_an_index_that_leads_to_a_load_and_a_store_gets_no_promised_bounds(porting):

@@ -114,12 +114,14 @@ def _cast_constant(b: Builder, value: Const, dtype: Sym) -> Op:
 
 
 def _named_like(spelled: Op | None, constant: Op) -> Op:
-    """A float literal keeps the name that the Python has for it."""
+    """A float literal keeps the name or the formula that the Python has for it."""
     var = spelled and spelled.var
     name = spelled and (var.name if var and not var.temporary else spelled.options.get("name"))
     value = constant.options.get("value")
     if name and isinstance(value, float) and math.isfinite(value):
         return Op(Opcode.NAMED, [], constant.type, {"name": name, "value": value})
+    if spelled and "formula" in spelled.options and value is not None:
+        constant.options["formula"] = spelled.options["formula"]
     return constant
 
 

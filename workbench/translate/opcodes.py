@@ -22,6 +22,10 @@ class Opcode(Enum):
     EXP, EXP2, LOG, LOG2, SQRT, RSQRT = "exp", "exp2", "log", "log2", "sqrt", "rsqrt"
     SIN, COS, TAN, SINH, COSH, TANH = "sin", "cos", "tan", "sinh", "cosh", "tanh"
 
+    # A value on its way to a sum, which takes a product's factors unrounded.
+    PRODUCT, SUMMAND, FUSED_IF = "product", "summand", "fused_if"
+    FUSED_SUM, VALUE_OF = "fused_sum", "value_of"
+
     # On whole tiles.
     BROADCAST, RESHAPE, PERMUTE, CAT = "broadcast", "reshape", "permute", "cat"
     EXTRACT, INSERT, PACK, UNPACK = "extract", "insert", "pack", "unpack"

@@ -19,9 +19,10 @@ from workbench.translate.rust.names import comment_text
 from workbench.translate.tree import Op, Set
 from workbench.translate.tree_walks import accesses_in, functions_under, ops_of, statements_in
 
-FUSED = "`a * b + c` is one fused operation in Python, so the Rust says `mul_add`"
+FUSED = "`a * b + c` is one fused operation in Python, so the Rust says `mul_add` or the like"
 _SPELLED_OUT = {
     Opcode.FMA: FUSED,
+    Opcode.FUSED_SUM: FUSED,
     Opcode.FLOORDIV: "`//` rounds down and Rust's `/` towards zero, hence `floor_div`",
     Opcode.MOD: "`%` takes the divisor's sign and Rust's the dividend's, hence `floor_mod`",
     Opcode.LOOP_END: "a loop whose bounds cutile knows may not compile, or be slower, hence `loop_end`",
@@ -171,7 +172,7 @@ def domain_of(entries: list[RustEntry]) -> list[str]:
 
 
 def _is_spelled_out(op: Op) -> bool:
-    return op.code in _SPELLED_OUT and (op.code == Opcode.FMA or not is_float(op.dtype))
+    return op.code in _SPELLED_OUT and (_SPELLED_OUT[op.code] == FUSED or not is_float(op.dtype))
 
 
 def _differences(entries: list[RustEntry]) -> list[str]:

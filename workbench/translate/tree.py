@@ -18,7 +18,8 @@ class Type:
     dtype: Sym
     shape: Shape = ()
     # Or one of: array and list (parameters, whose `dtype` names them), tensor (made in the kernel),
-    # lanes, view, loaded (a tile with its token), coordinates, token, how, nothing. A safe entry's written
+    # lanes, view, loaded (a tile with its token), coordinates, token, how, nothing,
+    # summand (a tile that may keep its factors). A safe entry's written
     # parameters are an output (`shape` is its piece) or mapped (its tile, then its band).
     form: str = "tile"
 

@@ -4,6 +4,8 @@ import cuda.tile as ct
 
 Flag = ct.Constant[bool]
 SHIFT = -0.3
+LATENCY = 2
+INV_LOG_2 = 1.4426950408889634
 
 
 def gated(value):
@@ -28,6 +30,16 @@ def fused(x, out, FIRST: Flag, SECOND: Flag):
     ct.store(out, 3, term + other)
     if SECOND:
         ct.store(out, 4, other)
+    early = wide * 7
+    if ct.bid(0) == 0:
+        if FIRST:
+            early = early * wide
+        ct.store(out, 5, 2 - early)
+    rounded_down = ct.mul(wide, wide, rounding_mode=ct.RoundingMode.RM) if FIRST else wide
+    ct.store(out, 6, ct.add(rounded_down, wide, rounding_mode=ct.RoundingMode.RM))
+    widened = (a * a).astype(ct.float32) if SECOND else wide
+    ct.store(out, 7, wide - widened)
+    ct.store(out, 8, (wide * wide - 1) / (1 - wide * wide) / (wide - wide * 2))
 
 
 @ct.kernel
@@ -70,6 +82,12 @@ def skips_tiles(a, b, c, counts, ends):
                 y = ct.load(b, (batch, k, n), (1, 16, 16), padding_mode=ct.PaddingMode.ZERO)
                 total = ct.mma(x.reshape((16, 16)), y.reshape((16, 16)), total)
             ct.store(c, (batch, m, n), total.reshape((1, 16, 16)))
+
+
+@ct.kernel
+def written_numbers(x, out):
+    bits = ct.load(x, 0, 8, latency=LATENCY) & 0x7FFFFFFF
+    ct.store(out, 0, ct.exp2(bits / 2147483647.0 * INV_LOG_2) * (3.0 * 0.044715))
 
 
 @ct.kernel

@@ -34,7 +34,10 @@ def how(
     tma = setting(b, YES if allow_tma is None else allow_tma, "allow_tma")
     checked = setting(b, check_bounds, "check_bounds")
     hint = ZERO if latency is None else constant(b, latency, "latency")
-    return Op(Opcode.HOW, [in_kernel(tma), in_kernel(checked)], HOW, {"padding": padding, "sym": hint})
+    options: dict[str, object] = {"padding": padding, "sym": hint}
+    if isinstance(latency, Const) and latency.spelled and latency.spelled.code == Opcode.NAMED:
+        options["names"] = {hint: latency.spelled.options["name"]}
+    return Op(Opcode.HOW, [in_kernel(tma), in_kernel(checked)], HOW, options)
 
 
 def fixed_hints(b: Builder, check_bounds: Value, latency: Value, allow_tma: Value) -> dict[str, int]:

@@ -15,6 +15,7 @@ from workbench.translate.evaluate import calls, compile_time
 from workbench.translate.evaluate.arm_types import as_read, has_idle_conversion
 from workbench.translate.evaluate.branches import Thunk, choose
 from workbench.translate.evaluate.frames import CallFrame, snapshot
+from workbench.translate.evaluate.literals import as_written, with_formula
 from workbench.translate.evaluate.picked_arrays import GET_ATTRIBUTE
 from workbench.translate.evaluate.source import defaults_of
 from workbench.translate.opcodes import Opcode
@@ -51,7 +52,7 @@ def evaluate(b: Builder, frame: CallFrame, node: ast.expr) -> Value:
 
     match node:
         case ast.Constant(value=bool() | int() | float() | str() | None as plain):
-            return from_resolved(plain)
+            return as_written(from_resolved(plain), node, frame.function)
         case ast.Constant() if node.value is ...:
             return Symbol("builtin", "Ellipsis")
         case ast.Name() | ast.Attribute():
@@ -59,7 +60,8 @@ def evaluate(b: Builder, frame: CallFrame, node: ast.expr) -> Value:
         case ast.Tuple() | ast.List():
             return tuple(_spread(b, frame, node.elts))
         case ast.BinOp():
-            return operators.binary(OPERATORS[type(node.op)], b, value_of(node.left), value_of(node.right))
+            result = operators.binary(OPERATORS[type(node.op)], b, value_of(node.left), value_of(node.right))
+            return with_formula(result, node)
         case ast.UnaryOp():
             return operators.unary(OPERATORS[type(node.op)], b, value_of(node.operand))
         case ast.BoolOp():

@@ -176,7 +176,7 @@ def _can_give(branch: If, needed: list[Var], sizes: set[Sym]) -> bool:
     is_known = all(op.code in _ON_FLAGS for op in branch.condition.walk())
     if needed[1:] and not (is_known and branch.constant and _tests_flags(branch.constant, sizes)):
         return False
-    return all(var.type.form == "tile" and can_complete([branch], var) for var in needed)
+    return all(var.type.form in ("tile", "summand") and can_complete([branch], var) for var in needed)
 
 
 def _tests_flags(condition: Sym, sizes: set[Sym]) -> bool:

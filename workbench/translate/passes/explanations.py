@@ -1,5 +1,6 @@
 """Adds a short comment where the Rust has a step that the Python does not show."""
 
+import re
 from collections.abc import Callable
 from itertools import groupby
 
@@ -19,6 +20,8 @@ from workbench.translate.tree_walks import ahead_of, blocks_in, functions_under,
 
 _FIRST_LOAD = " The write further down must not overtake this load, so it waits for the load's token."
 _IN_PLACE = " In place, the output holds the input. As in the Python, no token orders this read."
+_UNROUNDED = " The sum that takes an unrounded product rounds once for both, as in Python's compiled code."
+_FUSED_IF = " Python's compiler rounds a product first if it has another use."
 
 
 def explain(entry: Function, spell: Callable[[list[str]], str]) -> None:
@@ -28,8 +31,11 @@ def explain(entry: Function, spell: Callable[[list[str]], str]) -> None:
             _above_first(function, _is_shifted, _own_indices(shifted, spell))
         _above_first(function, _is_first_load, _FIRST_LOAD)
         _above_first(function, lambda op: bool(op.options.get("is_in_place")), _IN_PLACE)
+        _above_first(function, lambda op: op.code == Opcode.PRODUCT, _UNROUNDED)
+        _above_first(function, lambda op: op.code == Opcode.FUSED_IF, _FUSED_IF)
         for block in blocks_in(function.body):
             _explain_chains(block, spell)
+            _explain_numbers(block)
 
 
 def _is_shifted(op: Op) -> bool:
@@ -55,6 +61,16 @@ def _above_first(function: Function, is_meant: Callable[[Op], bool], text: str) 
     for block in blocks_in(function.body):
         if first and first in block:
             block.insert(ahead_of(block, block.index(first)), Comment(first.place, text))
+
+
+def _explain_numbers(block: Block) -> None:
+    """Python folds a formula of constants, and `literal` takes only the result."""
+    for statement in list(block):
+        numbers = {op.options["formula"]: op for op in ops_of(statement) if "formula" in op.options}
+        for formula, op in numbers.items():
+            start = re.sub(r"(\.\d{4})\d+", r"\1...", repr(op.options["value"]))
+            text = f" {start} is Python's `{formula}`."
+            block.insert(ahead_of(block, block.index(statement)), Comment(statement.place, text))
 
 
 def _starts_chain(statement: Statement) -> bool:

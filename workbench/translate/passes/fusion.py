@@ -6,14 +6,24 @@ from workbench.model.launches import Launch
 from workbench.translate.arithmetic import spelled
 from workbench.translate.opcodes import Opcode
 from workbench.translate.passes.guards import Guard, condition_for
-from workbench.translate.passes.product_uses import CONVERSIONS, Definition, Products, Sum
+from workbench.translate.passes.product_uses import (
+    CONVERSIONS,
+    DEFINITIONS,
+    Definition,
+    Products,
+    Sum,
+    definitions_of,
+    factors_in,
+)
+from workbench.translate.passes.summands import BEHIND_CONVERSION, as_summand, can_travel, carry_summands
 from workbench.translate.symbols import FALSE, TRUE, Sym, negate
-from workbench.translate.tree import Block, Function, If, Op, Set, Statement, Var, move_out, read
-from workbench.translate.tree_walks import callee, insert_before
+from workbench.translate.tree import Block, Comment, Function, If, Op, Set, Statement, Var, move_out, read
+from workbench.translate.tree_walks import callee, insert_before, ops_under
 
 # A sum whose fusion depends on more constants than this is left as it is.
 _MAX_CONDITIONS = 8
 _Factors = tuple[Op, Op]
+_BY_CASES = " The arms differ only in rounding: Python's compiler fuses the product in some cases."
 
 
 def fuse_products(entry: Function, launches: Sequence[Launch]) -> None:
@@ -22,6 +32,9 @@ def fuse_products(entry: Function, launches: Sequence[Launch]) -> None:
     for each in fusion.products.sums:
         fusion.fuse(each)
     insert_before(entry, lambda statement: fusion.before.get(statement, []))
+    carry_summands(entry, fusion.products.definitions)
+    for op in ops_under(entry.body):
+        op.options.pop(DEFINITIONS, None)
 
 
 def _fused_side(sum: Sum, known: Guard) -> int | None:
@@ -34,37 +47,73 @@ def _fused_side(sum: Sum, known: Guard) -> int | None:
     return None
 
 
-def _conditions(sum: Sum) -> list[Sym]:
-    """When the left operand is fused, when the right one, and when neither."""
+def _undecided(sum: Sum) -> list[Sym]:
     origins = [origin for side in sum.sides for origin in side if not origin.hidden]
     guards = [guard for origin in origins for guard in (origin.guard, *origin.product.uses)]
     undecided = {min(each, negate(each), key=str) for guard in guards for each in guard}
-    undecided -= {*sum.path, *map(negate, sum.path)}
-    if len(undecided) > _MAX_CONDITIONS:
+    return sorted(undecided - {*sum.path, *map(negate, sum.path)}, key=str)
+
+
+def _conditions(sum: Sum) -> list[Sym]:
+    """When the left operand is fused, when the right one, and when neither."""
+    if len(undecided := _undecided(sum)) > _MAX_CONDITIONS:
         return [FALSE, FALSE, TRUE]
 
     def when(side: int | None) -> Sym:
-        return condition_for(
-            lambda known: _fused_side(sum, known) == side, sum.path, sorted(undecided, key=str)
-        )
+        return condition_for(lambda known: _fused_side(sum, known) == side, sum.path, undecided)
 
     return [when(0), when(1), when(None)]
+
+
+def _summand(sum: Sum, side: int) -> Op:
+    """The Rust fuses the first summand that is a product, so only the exceptions need a condition."""
+
+    def is_fused(known: Guard) -> bool | None:
+        fused = _fused_side(sum, known)
+        is_product = any(each.guard <= known and not each.hidden for each in sum.sides[side])
+        return fused == side if is_product and (fused, side) != (0, 1) else None
+
+    summand, when = as_summand(sum.op.args[side]), condition_for(is_fused, sum.path, _undecided(sum))
+    return summand if when == TRUE else Op(Opcode.FUSED_IF, [summand, spelled(when)], summand.type)
+
+
+def _sum_of_summands(sum: Sum, sides: list[int]) -> Op:
+    op = sum.op
+    args = [_summand(sum, side) if side in sides else arg for side, arg in enumerate(op.args)]
+    method = "plus" if op.code == Opcode.ADD else "minus" if 0 in sides else "subtracted_from"
+    return Op(Opcode.FUSED_SUM, args if 0 in sides else args[::-1], op.type, {"method": method})
+
+
+def _is_name_or_number(op: Op) -> bool:
+    return _is_name_or_number(op.args[0]) if op.code in (*CONVERSIONS, Opcode.NEG) else not op.args
 
 
 class _Fusion:
     def __init__(self, products: Products) -> None:
         self.products = products
         self.before: dict[Statement, Block] = {}
-        # The factors that travel beside a variable's product, and the definitions that already set them.
+        # Where no summand can hold a product: the factors that travel beside its variable, and who sets them.
         self.companions: dict[Var, tuple[Var, Var]] = {}
         self.accompanied: set[Definition] = set()
 
     def fuse(self, sum: Sum) -> None:
         *conditions, unfused = _conditions(sum)
-        if TRUE in conditions:
+        sides = [side for side, when in enumerate(conditions) if when != FALSE]
+        operands = [sum.op.args[side] for side in sides]
+        is_plain = TRUE in conditions and self._fits_in_sum(operands[0])
+        if sides and not is_plain and all(map(can_travel, operands)):
+            sum.op.become(_sum_of_summands(sum, sides))
+        elif TRUE in conditions:
             sum.op.become(self._fma(sum.op, conditions.index(TRUE)))
         elif unfused != TRUE:
             self._fuse_in_some_cases(sum, conditions, is_always_fused=unfused == FALSE)
+
+    def _fits_in_sum(self, operand: Op) -> bool:
+        """Whether the factors can stand in the sum itself, and leave it as easy to read as the Python's."""
+        if not operand.var:
+            return True
+        factors = operand in self.products.repeatable and factors_in(definitions_of(operand)[0].value)
+        return bool(factors and (operand.var.temporary or all(map(_is_name_or_number, factors))))
 
     def _fuse_in_some_cases(self, sum: Sum, conditions: list[Sym], is_always_fused: bool) -> None:
         op, place = sum.op, sum.statement.place
@@ -84,7 +133,8 @@ class _Fusion:
         choice: Statement = Set(place, [total], cases.pop()[1] if is_always_fused else op.copy())
         for when, fused in reversed(cases):
             choice = If(place, spelled(when), [Set(place, [total], fused)], [choice], when)
-        before.append(choice)
+        is_converted = any(operand.code == Opcode.CAST for operand in op.args)
+        before += [Comment(place, BEHIND_CONVERSION if is_converted else _BY_CASES), choice]
         op.become(read(total))
 
     def _fma(self, op: Op, side: int) -> Op:
@@ -101,8 +151,8 @@ class _Fusion:
         if op.var is None:
             left, right = (Op(op.code, [each], op.type, op.options) for each in self._factors(op.args[0]))
             return left, right
-        definitions = self.products.reaching[op]
-        if op in self.products.repeatable and self._holds_factors(definitions[0].value):
+        definitions = [each for each in definitions_of(op) if each.products]
+        if op in self.products.repeatable and factors_in(definitions[0].value):
             return self._factors(definitions[0].value)
         var = op.var.root
         if var not in self.companions:
@@ -113,9 +163,6 @@ class _Fusion:
                 self.accompanied.add(definition)
                 self._accompany(definition, self.companions[var])
         return read(self.companions[var][0]), read(self.companions[var][1])
-
-    def _holds_factors(self, op: Op) -> bool:
-        return op.code == Opcode.MUL or (op.code in CONVERSIONS and self._holds_factors(op.args[0]))
 
     def _accompany(self, definition: Definition, companions: tuple[Var, Var]) -> None:
         statement, value = definition.statement, definition.value

@@ -30,9 +30,9 @@ from workbench.translate.tree_walks import (
 _MIRRORED = {Opcode.LT: Opcode.GT, Opcode.LE: Opcode.GE, Opcode.GT: Opcode.LT, Opcode.GE: Opcode.LE}
 _SPOKEN = {Opcode.LT: "before", Opcode.LE: "up_to", Opcode.GT: "after", Opcode.GE: "from"}
 _Span = tuple[Op, Op]
-_NOTE = " Two loops, as Python compiles it: the rounds before and after the `if` on the index turns."
+_REASON = " As in Python's compiled code, each part has its own loop, so that no round branches on it."
 _DIFFERENCE = (
-    "Python's compiler splits this loop where its `if` on the index turns, so the Rust has two loops"
+    "Python's compiler splits this loop where its test of the index changes, so the Rust has two loops"
 )
 
 
@@ -44,11 +44,16 @@ class _SplitPoint:
     relation: Opcode
     bound: Op
     guard: Sym
-    bound_name: str
+    # None if the Python has no variable for the bound.
+    bound_name: str | None
 
     @property
     def holds_first(self) -> bool:
         return self.relation in (Opcode.LT, Opcode.LE)
+
+    def in_words(self, index: Var) -> str:
+        name, sign = index.name, symbols.COMPARISONS[self.relation.value]
+        return f"`{name} {sign} {self.bound_name}`" if self.bound_name else f"on `{name}`"
 
 
 def split_loops(entry: Function, findings: Findings) -> None:
@@ -86,7 +91,7 @@ class _SplitSearch:
             readings = {value.code: value.args, _MIRRORED[value.code]: value.args[::-1]}
             for relation, (index, bound) in readings.items():
                 if self._behind(index).var is self.index and (fixed := self._outside(bound)):
-                    name = bound.var.name if bound.var else "turn"
+                    name = bound.var.name if bound.var and not bound.var.temporary else None
                     # Other readers of its variable may run where the guard does not hold.
                     yield _SplitPoint(test if path else value, relation, fixed, symbols.all_of(path), name)
 
@@ -110,7 +115,9 @@ class _SplitSearch:
 
 def _split(function: Function, block: Block, loop: For, turn: _SplitPoint) -> None:
     place, integer = loop.place, loop.index.type
-    before: Block = [Comment(place, _NOTE)]
+    early, late = ("true", "false") if turn.holds_first else ("false", "true")
+    note = f" The test {turn.in_words(loop.index)} is {early} in the first rounds and {late} in the rest."
+    before: Block = [Comment(place, note), Comment(place, _REASON)]
 
     def held(role: str, value: Op) -> Op:
         if not value.args and not value.reads() & assigned_in(loop.body):
@@ -126,10 +133,10 @@ def _split(function: Function, block: Block, loop: For, turn: _SplitPoint) -> No
     start, stop = held("start", start), held("stop", stop)
     first = Op(Opcode.LOOP_END, [start], integer) if loop.start.code == Opcode.LOOP_END else start
     # Outside its guard, the bound may divide by zero.
-    point = held("turn", point) if turn.guard == TRUE else point
+    point = held("bound", point) if turn.guard == TRUE else point
     middle = Op(Opcode.MIN, [stop.copy(), point.copy()], integer)
     if turn.guard != TRUE:
-        var = Var(f"{loop.index.name}_middle", integer, escapes=True)
+        var = Var(f"{loop.index.name}_split", integer, escapes=True)
         arms: list[Block] = [[Set(place, [var], value)] for value in (middle, stop.copy())]
         before.append(If(place, spelled(turn.guard), arms[0], arms[1], turn.guard))
         middle = read(var)
@@ -140,15 +147,16 @@ def _split(function: Function, block: Block, loop: For, turn: _SplitPoint) -> No
 
 
 def _as_calls(function: Function, block: Block, loop: For, turn: _SplitPoint, spans: list[_Span]) -> None:
-    """cutile inlines each call, and decides the `if` by the literal that stands for the test."""
+    """A const generic stands for the test, so cutile decides the `if` in each call."""
     index = loop.index
     start, stop = (Var(f"{index.name}_{role}", index.type) for role in ("start", "stop"))
-    outcome = Var(f"{index.name}_{_SPOKEN[turn.relation]}_{turn.bound_name}", Type(BOOL))
-    turn.test.become(read(outcome))
+    outcome = Sym("helper", "bool", name=f"{_SPOKEN[turn.relation]}_{turn.bound_name or 'split'}".upper())
+    turn.test.become(Op(Opcode.GENERIC, [], Type(BOOL), {"sym": outcome}))
     loop.start, loop.stop = read(start), Op(Opcode.LOOP_END, [read(stop)], index.type)
-    helper = LoopHelper(function, loop, [start, stop, outcome])
+    note = f"`{outcome.name}` says whether the test {turn.in_words(index)} holds in those rounds."
+    helper = LoopHelper(function, loop, [start, stop], note)
     first, second = (
-        helper.run([*span, literal(holds, BOOL)])
+        helper.run(list(span), {outcome: symbols.known(holds)})
         for span, holds in zip(spans, (turn.holds_first, not turn.holds_first), strict=True)
     )
     block[block.index(loop) : block.index(loop) + 1] = [*first, *_guarded(second, turn.guard)]

@@ -14,10 +14,12 @@ from workbench.translate.evaluate.frames import OneOfManyResults
 from workbench.translate.opcodes import Opcode
 from workbench.translate.passes.guards import ALWAYS, Guard, can_hold
 from workbench.translate.symbols import Sym, negate
-from workbench.translate.tree import Block, For, Function, If, Op, Set, Statement, Var, While
+from workbench.translate.tree import Block, For, Function, If, Op, Set, Statement, Var, While, read
 from workbench.translate.tree_walks import assigned_in, blocks_of, callee, operands_of
 
 CONVERSIONS = (Opcode.CAST, Opcode.RESHAPE, Opcode.BROADCAST)
+# The option that `Products` gives each read, so that copies of it have it too.
+DEFINITIONS = "definitions"
 
 
 @dataclass(eq=False)
@@ -44,6 +46,25 @@ class Definition:
     statement: Set
     # Whether `value` would still come out the same, at the point that the search has reached.
     is_current: bool = True
+    result_of: Function | None = None
+    # For an arm that sets no value of its own: `statement` is an idle copy, which could end this arm.
+    arm: Block | None = None
+    path: Guard = ALWAYS
+    # Those that are not hidden.
+    products: list[Origin] = field(default_factory=list)
+
+
+def definitions_of(op: Op) -> list[Definition]:
+    """All that a variable's read can come from. None are known behind a run-time branch or a loop."""
+    return list(op.options.get(DEFINITIONS, ()))
+
+
+def factors_in(op: Op) -> list[Op] | None:
+    """Copies of a product's factors, each with the conversions that are around the product."""
+    if op.code == Opcode.MUL:
+        return [arg.copy() for arg in op.args]
+    inner = factors_in(op.args[0]) if op.code in CONVERSIONS else None
+    return inner and [Op(op.code, [each], op.type, op.options) for each in inner]
 
 
 @dataclass(frozen=True)
@@ -65,12 +86,12 @@ _NO_PRODUCT = _Held([], [])
 
 
 class Products:
-    """An entry's sums of products, inner ones first, and the definitions `reaching` each variable's read."""
+    """An entry's sums of products, inner ones first, and its variables' definitions."""
 
     def __init__(self, entry: Function, launches: Sequence[Launch]) -> None:
         self.launches = launches
         self.sums: list[Sum] = []
-        self.reaching: dict[Op, list[Definition]] = {}
+        self.definitions: list[Definition] = []
         self.repeatable: set[Op] = set()
         self._block(entry.body, {}, ALWAYS)
 
@@ -92,13 +113,13 @@ class Products:
                 self._define(Definition(param, argument, statement, False), statement, scope, inner, path)
             self._block(helper.body[:-1], inner, path)
             for target, result in zip(statement.targets, helper.results, strict=True):
-                self._define(
-                    Definition(target, result, statement, False), helper.body[-1], inner, scope, path
-                )
+                definition = Definition(target, result, statement, False, helper)
+                self._define(definition, helper.body[-1], inner, scope, path)
         elif len(statement.targets) == 1:
             self._define(Definition(statement.targets[0], value, statement), statement, scope, scope, path)
         else:
             self._consume(value, statement, scope, path)
+            scope.update({var.root: _NO_PRODUCT for var in statement.targets})
         _outdate(scope, assigned_in([statement]))
 
     def _define(
@@ -106,8 +127,12 @@ class Products:
     ) -> None:
         origins = self._origins(definition.value, at, scope, path)
         if isinstance(definition.var, OneOfManyResults):
-            origins = _hidden(origins)
-        into[definition.var.root] = _Held(origins, [definition]) if origins else _NO_PRODUCT
+            into[definition.var.root] = _Held(_hidden(origins), [])
+            return
+        definition.path, definition.products = path, [each for each in origins if not each.hidden]
+        definition.is_current &= bool(definition.products)
+        self.definitions.append(definition)
+        into[definition.var.root] = _Held(origins, [definition])
 
     def _branch(self, branch: If, scope: _Scope, path: Guard) -> None:
         guards = [ALWAYS, ALWAYS]
@@ -122,6 +147,10 @@ class Products:
                 each for end, guard in zip(ends, guards, strict=True) for each in _under(end.origins, guard)
             ]
             definitions = list(dict.fromkeys(each for end in ends for each in end.definitions))
+            for block, arm in zip(blocks_of(branch), arms, strict=True):
+                if definitions and var in arm and not arm[var].definitions:
+                    idle = Set(branch.place, [var], read(var))
+                    definitions.append(Definition(var, idle.value, idle, False, arm=block))
             scope[var] = _Held(origins, definitions) if branch.constant else _Held(_hidden(origins), [])
 
     def _loop(self, loop: For | While, scope: _Scope, path: Guard) -> None:
@@ -153,7 +182,7 @@ class Products:
     def _origins(self, op: Op, at: Statement, scope: _Scope, path: Guard) -> list[Origin]:
         if op.var:
             held = scope.get(op.var.root, _NO_PRODUCT)
-            self.reaching[op] = held.definitions
+            op.options = {**op.options, DEFINITIONS: held.definitions}
             if len(held.definitions) == 1 and held.definitions[0].is_current:
                 self.repeatable.add(op)
             return _under(held.origins, path)

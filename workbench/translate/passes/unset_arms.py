@@ -10,7 +10,8 @@ _FILLED = (Opcode.LITERAL, Opcode.NAMED, Opcode.BROADCAST)
 
 
 def placeholder(type: Type) -> Op:
-    return broadcast(literal(0, type.dtype), type.shape)
+    zeros = broadcast(literal(0, type.dtype), type.shape)
+    return Op(Opcode.SUMMAND, [zeros], type) if type.form == "summand" else zeros
 
 
 def set_ahead(branch: If, unset: list[Var]) -> Block:

@@ -26,6 +26,7 @@ from workbench.translate.rust.spelling import (
 from workbench.translate.rust.text import Text, infix
 from workbench.translate.symbols import BOOL, F32, I32, I64
 from workbench.translate.tree import Op, Type
+from workbench.translate.tree_walks import ops_in
 
 _ROUNDING = {
     **{"RN": "NearestEven", "RZ": "Zero", "RM": "NegativeInf", "RP": "PositiveInf", "RA": "NearestAway"},
@@ -75,11 +76,22 @@ def _operator(s: Speller, op: Op) -> Text:
         return s.call(f"{op.code.value.removeprefix('true')}f", *all_tiles(s, op), _rounding(op), _ftz(op))
     if not all(map(is_whole, op.args)) and (method := _as_method(s, op)):
         return method
+    if _joins_masks(op) and any(map(_broadcasts_mask, ops_in(s.function.body))):
+        # One spelling for all the masks of a function.
+        return as_tile(s, op.args[0]).call(_METHODS[op.code], as_tile(s, op.args[1]))
     if op.shape or is_scalar(op.type):
         return infix(op.code.value, *all_stored(s, op))
     # A value of rank 0 that has no operators as a Rust scalar.
     left, right = as_tile(s, op.args[0]), s.spell(op.args[1])
     return left.call(_METHODS[op.code], right) if right.is_scalar else infix(op.code.value, left, right)
+
+
+def _joins_masks(op: Op) -> bool:
+    return op.code in (Opcode.BITAND, Opcode.BITOR) and op.dtype == BOOL and bool(op.shape)
+
+
+def _broadcasts_mask(op: Op) -> bool:
+    return _joins_masks(op) and not all(map(is_whole, op.args))
 
 
 def _as_method(s: Speller, op: Op) -> Text | None:
@@ -137,10 +149,46 @@ def _fma(s: Speller, op: Op) -> Text:
     if _has_modes(op):
         return s.call("fma", *all_tiles(s, op), _rounding(op), _ftz(op))
     a, b, c = op.args
-    if is_scalar(op.type):
-        return as_scalar(s, a).call("mul_add", as_scalar(s, b), as_scalar(s, c), is_scalar=True)
-    a, b = (b, a) if is_wider(b, a) else (a, b)
-    return as_tile(s, a).call("mul_add", as_argument(s, b), as_argument(s, c))
+    if c.code == Opcode.NEG:
+        return _method(s, "mul_sub", op, *_widest_first(a, b), c.args[0])
+    if a.code == Opcode.NEG:
+        first, second = _widest_first(a.args[0], b)
+        if is_whole(c):
+            return as_stored(s, c).call(
+                "minus_product", as_stored(s, first), _argument(s, op, second), is_scalar=is_scalar(op.type)
+            )
+        if narrowed(c).type == Type(F32) and is_whole(second):
+            return as_scalar(s, narrowed(c)).call("minus_product", as_tile(s, first), as_tile(s, second))
+    return _method(s, "mul_add", op, *_widest_first(a, b), c)
+
+
+def _widest_first(a: Op, b: Op) -> tuple[Op, Op]:
+    return (b, a) if is_wider(b, a) else (a, b)
+
+
+def _argument(s: Speller, op: Op, arg: Op) -> Text:
+    return as_argument(s, arg) if op.shape or op.dtype != F32 else as_stored(s, arg)
+
+
+def _method(s: Speller, name: str, op: Op, receiver: Op, *args: Op) -> Text:
+    arguments = (_argument(s, op, arg) for arg in args)
+    return as_stored(s, receiver).call(name, *arguments, is_scalar=is_scalar(op.type))
+
+
+@spells(Opcode.PRODUCT)
+def _product(s: Speller, op: Op) -> Text:
+    return _method(s, "times_unrounded", op, *_widest_first(*op.args))
+
+
+@spells(Opcode.SUMMAND, Opcode.VALUE_OF, Opcode.FUSED_SUM)
+def _on_summands(s: Speller, op: Op) -> Text:
+    name = op.options.get("method") or ("value" if op.code == Opcode.VALUE_OF else "into_summand")
+    return _method(s, name, op, *op.args)
+
+
+@spells(Opcode.FUSED_IF)
+def _fused_if(s: Speller, op: Op) -> Text:
+    return s.spell(op.args[0]).call("fused_if", as_scalar(s, op.args[1]))
 
 
 @spells(Opcode.SELECT)

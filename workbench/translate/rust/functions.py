@@ -14,7 +14,7 @@ from workbench.translate.rust import names, spelling
 from workbench.translate.rust.spelling import as_scalar, as_stored, is_scalar, needs_annotation, sizes
 from workbench.translate.rust.text import ATOM, Text
 from workbench.translate.rust.variable_names import TENSORS, choose_name
-from workbench.translate.symbols import ONE, TRUE, Sym, all_of, negate
+from workbench.translate.symbols import F32, ONE, TRUE, Sym, all_of, negate
 from workbench.translate.tree import TOKEN, Block, Comment, For, Function, If, Op, Set, Type, Var, While
 from workbench.translate.tree_walks import callee, mentioned_in, ops_in, targets_in
 from workbench.translate.variants import Variant
@@ -95,7 +95,8 @@ class FunctionPrinter:
     def spell(self, op: Op) -> Text:
         if helper := callee(op):
             name, generics = self.define(helper, self.path)
-            passed = [self._generic(sym, needs) for sym, needs in generics]
+            given = op.options.get("generics", {})
+            passed = [self._generic(given.get(sym, sym), needs) for sym, needs in generics]
             arguments = f"::<{', '.join(passed)}>" if passed else ""
             args = ", ".join(str(as_stored(self, arg)) for arg in op.args)
             return Text(f"{name}{arguments}({args})", is_scalar=is_scalar(op.type))
@@ -144,13 +145,15 @@ class FunctionPrinter:
             return f"[i32; {len(type.shape)}]"
         if is_scalar(type) and options is None:
             return str(type.dtype.value)
+        if type == Type(F32, form="summand"):
+            return "ScalarSummand"
         inner = f"{self.generic(type.dtype)}, {{ [{sizes(self, type.shape)}] }}"
         if options and options.code == Opcode.STRIDED_VIEW:
             order = ", ".join(map(str, range(len(type.shape))))
             return f"StridedView<{inner}, {{ [{sizes(self, options.options['steps'])}] }}, {{ [{order}] }}>"
         if options and options.code == Opcode.SPARSE_VIEW:
             return f"GatherScatterView<{inner}, {options.options['axis']}>"
-        name = {"view": "Partition", "lanes": "Lanes"}.get(type.form, "Tile")
+        name = {"view": "Partition", "lanes": "Lanes", "summand": "Summand"}.get(type.form, "Tile")
         return f"(Tile<{inner}>, Token)" if type.form == "loaded" else f"{name}<{inner}>"
 
     def _output_type(self, type: Type) -> str:
@@ -250,7 +253,7 @@ class FunctionPrinter:
         type = statement.value.type
         if type == TOKEN:
             return Op(Opcode.NEW_TOKEN, [], TOKEN)
-        if type.form != "tile":
+        if type.form not in ("tile", "summand"):
             raise Unsupported(
                 "cutile cannot carry an array out of the branch that made it", REWRITE, statement.place
             )
@@ -261,7 +264,12 @@ class FunctionPrinter:
         self._arms(branch, "if")
         if branch.yields and not is_value:
             inside, given = targets_in([branch]), branch.yields
-            pattern = ["mut " * (self._sets[var] > inside.count(var)) + self._declare(var) for var in given]
+            pattern = [
+                "mut " * (self._sets[var] > inside.count(var)) + self._declare(var)
+                if var in self._needed_later or not given[1:]
+                else "_"
+                for var in given
+            ]
             type = "" if given[1:] or is_scalar(given[0].type) else f": {self._type(given[0].type)}"
             self.lines[start] = (f"let {_tuple(pattern)}{type} = {self.lines[start][0]}", place)
             self.lines[-1] = ("};", place)

@@ -3,6 +3,7 @@
 import math
 
 from workbench.translate.opcodes import VIEWS, Opcode
+from workbench.translate.rust import text
 from workbench.translate.rust.broadcasts import narrowed
 from workbench.translate.rust.spelling import Speller, as_argument, as_scalar, as_tile, shape_of, spells
 from workbench.translate.rust.text import Text
@@ -83,8 +84,12 @@ def _how(s: Speller, op: Op) -> Text:
             how = Text("UNPADDED")
         elif flag.options.get("value") is not True:
             how = how.method(f"{method}({as_scalar(s, flag)})")
+    if (hint := op.options["sym"]) == ZERO:
+        return how
+    name = op.options.get("names", {}).get(hint)
+    latency = s.constant(name, text.number(hint.value, "i32"), "i32") if name else s.generic(hint)
     # Last, because the tile compiler cannot call a method on its result.
-    return how if op.options["sym"] == ZERO else how.method(f"latency::<{s.generic(op.options['sym'])}>()")
+    return how.method(f"latency::<{latency}>()")
 
 
 @spells(Opcode.LOAD, Opcode.STORE)

@@ -14,6 +14,7 @@ from workbench.translate.passes.declarations import declare, hoist
 from workbench.translate.passes.explanations import explain
 from workbench.translate.passes.late_starts import start_late
 from workbench.translate.passes.loaded_pairs import unpack_loads
+from workbench.translate.passes.loop_helpers import give_guarded_runs
 from workbench.translate.passes.reshapes import join_reshapes
 from workbench.translate.rust import names
 from workbench.translate.rust.case_names import case_name, entry_cases
@@ -77,6 +78,7 @@ def print_module(
         run_pass(hoist, entry.function, needs_annotation)
         run_pass(declare, entry.function)
         run_pass(reuse_outer_variables, entry.function, needs_annotation)
+        run_pass(give_guarded_runs, entry.function)
         used = set().union(*map(mentioned_in, entry.function.body))
         entry.function.params = [param for param in entry.function.params if param in used]
     # Names depend on all that the file uses, which a first printing finds out.

@@ -30,6 +30,7 @@ MACRO_FUNCTIONS = _words("""
 # The support module's constants, and names that the tile compiler confuses with generics of its own.
 _RESERVED_CAPITALS = _words("""
     E S DI PLAIN PAD_ZERO PAD_NEG_ZERO PAD_NAN PAD_POS_INF PAD_NEG_INF OWNED WHOLE COMMON_FLOATS
+    LOG2_E LN_2
 """)
 _SPOKEN = {
     **{"add": "plus", "sub": "minus", "mul": "times", "floordiv": "div", "truediv": "over"},

@@ -13,11 +13,13 @@ from workbench.translate.rust import names, text
 from workbench.translate.rust.broadcasts import narrowed
 from workbench.translate.rust.text import ATOM, Text
 from workbench.translate.symbols import F32, I32, Sym
-from workbench.translate.tree import Op, Shape, Type, Var
+from workbench.translate.tree import Function, Op, Shape, Type, Var
 from workbench.translate.tree_walks import is_plain_addition
 
 
 class Speller(Protocol):
+    function: Function
+
     def spell(self, op: Op) -> Text: ...
     def var(self, var: Var) -> str: ...
     def generic(self, sym: Sym, is_value: bool = False) -> str: ...
@@ -27,6 +29,7 @@ class Speller(Protocol):
 
 Rule = Callable[[Speller, Op], Text]
 RULES: dict[Opcode, Rule] = {}
+_SHARED_CONSTANTS = {"1.442695f32": "LOG2_E", "0.6931472f32": "LN_2"}
 _ALWAYS_ANNOTATED = {
     *(Opcode.CAT, Opcode.EXTRACT, Opcode.INSERT, Opcode.PACK, Opcode.UNPACK, Opcode.MMA_SCALED),
     *(Opcode.CUMSUM, Opcode.ASSUME, Opcode.BOXED, Opcode.MAPPED_TILE, *VIEWS),
@@ -92,6 +95,9 @@ def _var(s: Speller, op: Op) -> Text:
 
 @spells(Opcode.LITERAL)
 def _literal(s: Speller, op: Op) -> Text:
+    digits = op.options.get("digits")
+    if digits and op.dtype == I32 and int(digits, 16) == op.options["value"]:
+        return Text(f"{digits}_i32", is_scalar=True, bare=digits)
     return text.literal(
         op.options["value"], op.dtype.value or "", None if op.dtype.known else s.generic(op.dtype)
     )
@@ -103,6 +109,10 @@ def _named(s: Speller, op: Op) -> Text:
         name = s.constant(op.options["name"], text.number(op.options["value"], "f64"), "f64")
         return s.call(f"literal::<{s.generic(op.dtype)}>", name, is_scalar=True)
     value = text.number(op.options["value"], op.dtype.value)
+    if shared := _SHARED_CONSTANTS.get(value.text):
+        value = Text(shared, is_scalar=True)
+        if op.options["name"].upper().replace("_", "") == shared.replace("_", ""):
+            return value
     return Text(s.constant(op.options["name"], value, op.dtype.value), is_scalar=True)
 
 

@@ -64,6 +64,9 @@ def number(value: bool | int | float, dtype: str) -> Text:
     if dtype == "bool":
         return Text("true" if value else "false", is_scalar=True)
     digits = re.sub(r"e\+?(-?)0*", r"e\1", str(np.float32(value)) if dtype == "f32" else repr(value))
+    if dtype == "f32" and "." in digits and float(digits) != value and 2**24 < abs(value) < 2**53:
+        # A whole number, such as 2147483647.0, which the compilers round as Python's does.
+        digits = f"{value:.1f}" if value % 1 == 0 else digits
     is_negative = math.copysign(1, value) < 0
     return Text(digits + dtype, UNARY if is_negative else ATOM, True, digits)
 

@@ -30,6 +30,7 @@ _FUNCTIONS = {
     **{"addf": "subf", "subf": "addf", "mulf": "addf", "divf": "mulf", "max": "min", "min": "max"},
     **{"max_tile": "min_tile", "min_tile": "max_tile", "eq_tile": "ne_tile", "ne_tile": "eq_tile"},
     **{"plus": "minus", "minus": "plus", "times": "plus", "over": "times", "eq": "ne", "ne": "eq"},
+    **{"mul_sub": "mul_add", "subtracted_from": "minus"},
     **{"xor": "or", "shl": "shr", "shr": "shl", "exp2f": "rsqrtf", "rsqrtf": "exp2f", "sqrtf": "rsqrtf"},
     **{"sum_all": "max_all", "max_all": "min_all", "min_all": "max_all"},
     **{"sum_along": "max_along", "max_along": "min_along", "min_along": "max_along"},
@@ -55,7 +56,7 @@ _ORDERED = {
     **dict.fromkeys(("floor_div_tile", "floor_mod_tile", *_COMPARISONS), (0, 1)),
     **dict.fromkeys(("select", "fma", "mul_add"), (1, 2)),
 }
-_ORDERED_IN_METHODS = dict.fromkeys(("choose", "mul_add"), (0, 1))
+_ORDERED_IN_METHODS = dict.fromkeys(("choose", "mul_add", "mul_sub"), (0, 1))
 _PADDINGS = {
     **{"PAD_ZERO": "PAD_NAN", "PAD_NEG_INF": "PAD_ZERO", "PAD_POS_INF": "PAD_ZERO", "PAD_NAN": "PAD_ZERO"},
     **{"padding::Zero": "padding::Nan", "padding::NegInf": "padding::Zero"},

@@ -10,6 +10,7 @@ include!("device/arithmetic.rs");
 include!("device/conversions.rs");
 include!("device/operands.rs");
 include!("device/broadcasting.rs");
+include!("device/fused.rs");
 include!("device/masks.rs");
 include!("device/shapes.rs");
 include!("device/reductions.rs");
@@ -31,6 +32,7 @@ pub mod device {
     pub use crate::broadcasting::*;
     pub use crate::checked::*;
     pub use crate::conversions::*;
+    pub use crate::fused::*;
     pub use crate::lanes::*;
     pub use crate::lists::*;
     pub use crate::mapped::*;

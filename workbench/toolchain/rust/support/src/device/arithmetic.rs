@@ -5,6 +5,12 @@ pub mod arithmetic {
     use crate::conversions::*;
     use cutile::core::*;
 
+    // The tile compiler cannot read `std::f32::consts`.
+    #[allow(clippy::approx_constant)]
+    pub const LOG2_E: f32 = 1.442695;
+    #[allow(clippy::approx_constant)]
+    pub const LN_2: f32 = 0.6931472;
+
     /// `a * b + c`, rounded once.
     #[cuda_tile::op(name = "cuda_tile.fma", since = "V13_2", params = ["a", "b", "c"], named_attributes = ["rounding_mode=nearest_even"])]
     pub fn mul_add<X>(a: X, b: X, c: X) -> X {
