@@ -10,7 +10,7 @@ mod kernel {
     /// The blocks take the tiles of `c` in bands of 8 rows, down each column of a band, so that neighbours share
     /// their inputs in the cache. `mapped_tile` gives a block's tile in each turn.
     ///
-    /// `TOperand` is the element type `tf32 if (a.dtype == f32) else a.dtype`.
+    /// `TOperand` is `tf32` if `T` is `f32`, else `T`.
     #[cutile::entry()]
     pub fn matmul_kernel<
         T: ElementType,

@@ -56,10 +56,10 @@ def test_the_values_of_a_multiple_assignment_are_named_after_their_targets(porti
     assert "let new_high = low + high;" in porting("python_forms:fibonacci", (1, ints(1), 5)).draft().rust
 
 
-def test_a_formula_without_a_name_is_named_as_it_is_said(porting):
+def test_the_kernel_works_out_the_float_formulas_that_keep_their_bits(porting):
     rust = porting("python_forms:float_formulas", (1, floats(8), 0.5, 4)).draft().rust
-    floating = {"P", "INV_ONE_MINUS_P", "TWICE_P", "THREE_OVER_N", "P_TIMES_0_25", "FLOAT_255_MINUS_P"}
-    assert set(re.findall(r"const (\w+)_BITS", rust)) | {"P"} == floating
+    assert re.findall(r"const (\w+)_BITS", rust) == ["P", "THREE_OVER_N"]
+    assert "1.0 / (1.0 - p)" in rust and "let three_over_n = 3.0 / f64::from(n);" in rust
     assert "if P_AT_LEAST_ONE" in rust
 
 

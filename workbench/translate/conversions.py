@@ -5,6 +5,7 @@ from itertools import product, zip_longest
 
 from workbench.translate import dtypes, symbols
 from workbench.translate.builder import Builder
+from workbench.translate.conditions import with_values
 from workbench.translate.opcodes import Opcode
 from workbench.translate.symbols import BOOL, F32, I32, I64, ONE, Sym, known, possible
 from workbench.translate.tree import Op, Shape, Type
@@ -153,6 +154,9 @@ def common_shape(b: Builder, *shapes: Shape) -> Shape:
     result: list[Sym] = []
     for sizes in zip_longest(*map(reversed, shapes), fillvalue=ONE):
         distinct = sorted(set(sizes) - {ONE}, key=str) or [ONE]
+        # A size that is 1 in this arm gives way to the others.
+        if distinct[1:]:
+            distinct = [size for size in distinct if with_values(size, b.given) != ONE] or distinct[:1]
         numbers = [size for size in distinct if size.known]
         if len(numbers) > 1:
             raise b.refuse(f"sizes {numbers[0]} and {numbers[1]} do not broadcast")
@@ -206,8 +210,27 @@ def _promote(b: Builder, left: Sym, right: Sym, loose: tuple[bool, bool]) -> Sym
     # Which products Python fuses depends on which types are equal, and a formula over a choice hides that.
     for choice in (left, right) if b.variant.joined and result.op == "promote" else ():
         if choice.op == "if" and b.decide(choice.args[0]) is None:
+            _take_for_the_last_case(b, choice.args[0])
             raise LocalSplit(choice.args[0], f"line {b.place.line}: the result's type depends on it")
     return result
+
+
+def _take_for_the_last_case(b: Builder, condition: Sym) -> None:
+    """After `if mode == A` and `elif mode == B`, an `else` stands for the `C` that is tested elsewhere.
+
+    Any other value would need a second copy of the line, so the launcher refuses it. Raises Restart if so.
+    """
+    if condition.op != "eq" or condition.args[0].op != "param" or not condition.args[1].known:
+        return
+    mode, path = condition.args[0], tuple(each for each in b.path if each.args[:1] == condition.args[:1])
+    others = [each.args[1] for each in path if each.op == "ne" and each.args[1].known]
+    is_named = symbols.any_of([*map(symbols.negate, path), condition])
+    is_new = others[1:] and mode.kind == "int" and (path, condition) not in b.variant.certain
+    if is_new and all(symbols.holds(is_named, each) for each in b.variant.launches):
+        b.variant.certain[path, condition] = (
+            f"{mode} must be {', '.join(map(str, others))} or {condition.args[1]}"
+        )
+        raise Restart
 
 
 def conform(b: Builder, value: Operand, wanted: Type) -> Op | None:

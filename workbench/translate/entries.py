@@ -16,12 +16,15 @@ from workbench.translate.evaluate.source import parse_function
 from workbench.translate.folding import require_no_overflow
 from workbench.translate.generic_entries import make_generic
 from workbench.translate.in_place import read_in_place
+from workbench.translate.ownership.constant_pieces import size_by_constants
 from workbench.translate.ownership.proof import Fork, Ownership, make_safe
 from workbench.translate.ownership.scopes import Unproved
+from workbench.translate.passes.casts import simplify_casts
 from workbench.translate.passes.dead_code import remove_dead_code
 from workbench.translate.passes.divisions import require_divisors, round_up
 from workbench.translate.passes.early_exits import name_exits
 from workbench.translate.passes.equal_arms import join_equal_arms
+from workbench.translate.passes.float_formulas import spell_out_floats
 from workbench.translate.passes.fusion import fuse_products
 from workbench.translate.passes.implied_order import imply_order
 from workbench.translate.passes.invariant_loads import hoist_loads
@@ -155,6 +158,8 @@ class EntrySearch:
     is_safe: bool
     # The output that each of these inputs may be.
     in_place: Mapping[str, str]
+    # The constant that the wrapper makes each of these extents.
+    equal_sizes: Mapping[Sym, Sym]
     # The entries stay as they were evaluated, without any pass.
     is_plain: bool = False
     splits: int = 0
@@ -227,6 +232,8 @@ class EntrySearch:
         require_divisors(function, b)
         require_no_overflow(b, function)
         run_pass(fold_temporaries, function)
+        run_pass(simplify_casts, function)
+        run_pass(spell_out_floats, function)
         run_pass(separate_choices, function)
         run_pass(join_equal_arms, function)
         run_pass(shorten_token_chains, function)
@@ -257,6 +264,7 @@ class EntrySearch:
         verify_after("make_safe", function)
         run_pass(skip_rounds, function)
         b.findings.requirements |= ownership.needs
+        size_by_constants(function, ownership, b, self.equal_sizes)
         b.findings.differences |= ownership.differences
         for name, output in ownership.outputs.items():
             b.findings.names = dict.fromkeys(output.piece, f"{name}_piece") | b.findings.names

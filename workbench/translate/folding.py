@@ -78,12 +78,26 @@ def require_defined(b: Builder, sym: Sym) -> None:
     if sym.op in _DIVISIONS:
         divisor = sym.args[1]
         if sym.kind == "float":
-            b.require(symbols.truth(_widened(divisor)), f"{divisor} must not be zero")
+            b.require(_is_not_zero(b, divisor), f"{divisor} must not be zero")
         elif not divisor.known or divisor.value in (0, -1):
             b.require(apply("can_divide", *sym.args), f"{sym} must be a 32-bit integer")
             b.findings.may_overflow[sym, symbols.all_of(b.path)] = None
     elif sym.op in _PARTIAL and sym.kind == "float":
         b.require(apply("is_defined", sym, *sym.args), f"Python cannot compute {sym}")
+
+
+def _is_not_zero(b: Builder, divisor: Sym) -> Sym:
+    """`1.0 - p` is zero only if `p` is 1.0, which the way here may have ruled out."""
+    difference = divisor.args[0] if divisor.op == "as_f32" else divisor
+    value, number = (
+        sorted(difference.args, key=lambda arg: arg.known) if difference.op == "sub" else (ONE, ONE)
+    )
+    if value.op != "as_f32" or number.value != 1:
+        return symbols.truth(_widened(divisor))
+    verdicts = {"lt": True, "gt": True, "le": False, "ge": False}
+    if any(b.decide(apply(op, value, number)) is verdict for op, verdict in verdicts.items()):
+        return symbols.TRUE
+    return apply("ne", value, number)
 
 
 def _widened(sym: Sym) -> Sym:

@@ -20,7 +20,7 @@ from workbench.translate.draft import Draft
 from workbench.translate.entries import Decision, EntrySearch, Role, entries_of, leaves, not_ported, roles_of
 from workbench.translate.forms import choose_form
 from workbench.translate.host.element_types import host_types
-from workbench.translate.host.formulas import find_formulas, read_formulas
+from workbench.translate.host.formulas import constant_extents, find_formulas, read_formulas
 from workbench.translate.isolation import isolated
 from workbench.translate.passes.tuned_accesses import tune_accesses
 from workbench.translate.plan import write_plan
@@ -33,6 +33,7 @@ from workbench.translate.rust.launcher import LauncherPrinter
 from workbench.translate.rust.module import print_module
 from workbench.translate.rust.tuned_launcher import with_branch
 from workbench.translate.shared_types import SharedTypes
+from workbench.translate.symbols import Sym
 from workbench.translate.tree_verifier import run_pass
 from workbench.translate.variants import Variant
 
@@ -58,7 +59,9 @@ def _translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None,
         host = host_types(facts, [role.name for role in roles if not role.rust])
         free = free_arrays(choices, roles) if ties_types else []
         types = SharedTypes(with_added_dtypes(choices, launches), host, free)
-        port = choose_form(choices, roles, partial(_decide, facts, roles, types, choices))
+        found = find_formulas(facts, roles, launches)
+        sizes = constant_extents(found, roles)
+        port = choose_form(choices, roles, partial(_decide, facts, roles, types, sizes, choices))
         decision = port.decision
         for entry in entries_of(decision):
             run_pass(tune_accesses, entry.function, choices.tuned)
@@ -66,7 +69,6 @@ def _translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None,
     except RecursionError:
         cause = "an expression or a block is nested too deeply"
         raise Unsupported(cause, "Split it into several statements or helpers.", facts.place) from None
-    found = find_formulas(facts, roles, launches)
     formulas = found if choices.host == Host() else read_formulas(choices.host, roles, launches)
     launcher = LauncherPrinter(roles, port, module)
     title = f"//! Port of the cuTile Python kernel `{names.comment_text(facts.kernel)}`."
@@ -89,6 +91,7 @@ def _decide(
     facts: KernelFacts,
     roles: Sequence[Role],
     types: SharedTypes,
+    sizes: Mapping[Sym, Sym],
     choices: Choices,
     is_safe: bool,
     in_place: Mapping[str, str],
@@ -101,9 +104,8 @@ def _decide(
     if not variant.launches:
         cause = f"no launch has {' and '.join(map(str, fixed))}, so this port could not be checked"
         raise BadInput(cause, "Add such a launch, or change [constants] in the plan.", Place("plan.toml"))
-    search = EntrySearch(
-        facts, roles, types.fixed() | fixed_arrays(choices), types, is_safe, in_place, is_plain
-    )
+    dtypes = types.fixed() | fixed_arrays(choices)
+    search = EntrySearch(facts, roles, dtypes, types, is_safe, in_place, sizes, is_plain)
     decision = search.decide(variant)
     if not any(entry.variant.launches for entry in entries_of(decision)):
         raise next(leaf for leaf in leaves(decision) if isinstance(leaf, Unsupported))

@@ -186,7 +186,7 @@ class ArmMerge:
             ):
                 type = Type(_either_dtype(condition, type.dtype, other.dtype), type.shape)
                 if type.dtype.op == "if":
-                    self.b.findings.names.setdefault(type.dtype, name.lstrip("$"))
+                    self.b.findings.names.setdefault(type.dtype, f"{name.lstrip('$')}_value")
             else:
                 earlier = before.type if isinstance(before, Op) else None
                 common = None if has_constant else common_type(self.b, condition, [type, other], earlier)

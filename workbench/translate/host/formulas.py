@@ -123,6 +123,14 @@ def _exact_divisions(formulas: Formulas, kernel: KernelUses, launches: Sequence[
                 yield is_exact
 
 
+def constant_extents(formulas: Formulas, roles: Sequence[Role]) -> dict[Sym, Sym]:
+    """The extents that the host code always makes equal to a constant of the kernel."""
+    constants = {role.name: role.sym for role in roles if role.kind == "constant" and role.rust == "i32"}
+    pairs = [(sym, constants.get(name)) for name, sym in formulas.sizes.items()]
+    pairs += [(each.args[0], each.args[1]) for each in formulas.requires if each.op == "eq"]
+    return {sym: size for sym, size in pairs if sym.op == "extent_of" and size and size in constants.values()}
+
+
 def read_formulas(host: Host, roles: Sequence[Role], launches: Sequence[Launch]) -> Formulas:
     """From the plan, where they are Python expressions over the parameters."""
     tracer, formulas = HostTracer(), Formulas()

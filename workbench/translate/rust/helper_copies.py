@@ -50,15 +50,17 @@ def generalised(copy: Copy, copies: Sequence[Copy]) -> tuple[Sym, ...] | None:
         # Its calls may yet get other generics.
         return None
     alike = [each for each in copies if each.outline == copy.outline]
-    if finest := [one for one in alike if all(one.arguments_for(each) is not None for each in alike)]:
-        return finest[0].mentions
     columns = list(zip(*(each.mentions for each in alike), strict=True))
     generics = {column: column[0] for column in columns if len(set(column)) == 1}
     measures = [list(_measures(each.function)) for each in alike]
+    # What differs between the calls is named after the helper's own tiles, and not as one caller has it.
     for same in zip(*measures, strict=True):
         column = tuple(value for _, value in same)
         generics.setdefault(column, Sym("helper", column[0].kind, name=same[0][0]))
-    return tuple(generics[column] for column in columns) if generics.keys() >= set(columns) else None
+    if generics.keys() >= set(columns):
+        return tuple(generics[column] for column in columns)
+    finest = (one for one in alike if all(one.arguments_for(each) is not None for each in alike))
+    return next((each.mentions for each in finest), None)
 
 
 def _measures(helper: Function) -> Iterator[tuple[str, Sym]]:

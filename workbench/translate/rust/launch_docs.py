@@ -11,6 +11,7 @@ from workbench.translate.ownership.costs import WITHOUT_HINT
 from workbench.translate.ownership.proof import OwnedOutput
 from workbench.translate.rust import names
 from workbench.translate.rust.doc_formulas import in_rust, substituted, written
+from workbench.translate.rust.generics import explanations
 from workbench.translate.rust.grid_docs import grid_text, regrouped
 from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.layouts import Layouts, is_named
@@ -30,7 +31,7 @@ _BANDS = (
     "neighbours share their inputs in the cache. `mapped_tile` gives a block's tile in each turn."
 )
 _VERBS = {(False,): "read", (True,): "written", (False, True): "read and written"}
-_WIDTH, _LONGEST_FORMULA = 108, 140
+_WIDTH = 108
 
 
 def launch_docs(
@@ -113,19 +114,8 @@ def _view(layouts: Layouts, array: str, rank: int, output: OwnedOutput) -> str:
     return f"{_shape(seen)}, which is {parts} with its axes in the order {', '.join(map(str, order))}"
 
 
-def generic_docs(generics: Mapping[str, Sym], pieces: Mapping[Sym, str]) -> list[str]:
-    """For those that are neither a parameter of the Python nor an array's element type."""
-    lines = []
-    for name, sym in generics.items():
-        formula = names.comment_text(str(sym)).replace("`", "'")
-        value = f"`{formula}`" if len(formula) <= _LONGEST_FORMULA else "a value that `launch` works out"
-        if sym.kind == "float":
-            lines += wrapped(f"`{name}` has the bits of {value}, since a generic cannot be a float.")
-        elif sym in pieces and sym.op != "param":
-            lines += wrapped(f"`{name}` is {value}: {pieces[sym]}.")
-        elif sym.op not in ("param", "dtype_of"):
-            lines += wrapped(f"`{name}` is {'the element type ' * (sym.kind == 'dtype')}{value}.")
-    return lines
+def generic_docs(generics: Mapping[Sym, str], pieces: Mapping[Sym, str]) -> list[str]:
+    return [line for sentence in explanations(generics, pieces) for line in wrapped(sentence)]
 
 
 def wrapped(text: str, indent: str = "") -> list[str]:

@@ -6,7 +6,6 @@ from functools import partial
 
 from workbench.model.facts import KernelFacts
 from workbench.translate.entries import Role, RustEntry
-from workbench.translate.opcodes import Opcode
 from workbench.translate.passes.aliases import remove_aliases, return_directly, reuse_outer_variables
 from workbench.translate.passes.chunk_counts import hide_chunk_counts
 from workbench.translate.passes.comments import place_comments
@@ -20,6 +19,7 @@ from workbench.translate.rust import names
 from workbench.translate.rust.case_names import case_name, entry_cases
 from workbench.translate.rust.doc_comments import doc_comment
 from workbench.translate.rust.functions import MARK, Callee, FileNames, FunctionPrinter, Line
+from workbench.translate.rust.generics import type_names
 from workbench.translate.rust.helper_copies import Copy, copy_name, generalised, reprint
 from workbench.translate.rust.launch_docs import entry_docs, entry_notes, generic_docs
 from workbench.translate.rust.launch_messages import listed
@@ -31,6 +31,8 @@ from workbench.translate.tree_verifier import run_pass
 from workbench.translate.tree_walks import is_unsafe, mentioned_in, ops_under
 from workbench.translate.variants import Variant
 
+# An axis such as `t` says too little without its array.
+_SHORTEST_NAME = 3
 _HINTS = {
     "occupancy": "occupancy",
     "num_ctas": "num_cta_in_cga",
@@ -66,7 +68,7 @@ def print_module(
     layouts = Layouts(facts, entries)
     for entry in entries:
         entry.function.notes = entry_notes(layouts, entry)
-        suggested = entry.findings.names | _operand_types(entry) | _piece_names(layouts, entry) | suggested
+        suggested = entry.findings.names | type_names(entry) | _piece_names(layouts, entry) | suggested
         run_pass(remove_aliases, entry.function)
         run_pass(join_reshapes, entry.function)
         run_pass(return_directly, entry.function, needs_annotation)
@@ -105,23 +107,20 @@ def _pieces(layouts: Layouts, entry: RustEntry) -> dict[Sym, tuple[str, str]]:
 
 def _piece_names(layouts: Layouts, entry: RustEntry) -> dict[Sym, str]:
     """A size that the Python does not name is named after its axis."""
-    found = {}
-    for size, (_, axis) in _pieces(layouts, entry).items():
-        name = f"{axis}_per_block"
-        if size.op == "extent_of":
-            name = (
-                f"{size.name}_{layouts.shape(size.name, entry.variant.rank(size.name))[size.args[0].value]}"
-            )
+    found, pieces = {}, _pieces(layouts, entry)
+    extents = {
+        size: layouts.shape(size.name, entry.variant.rank(size.name))[size.args[0].value]
+        for size in pieces
+        if size.op == "extent_of"
+    }
+    taken = [*extents.values(), *(names.snake(each) for each in entry.variant.examples[0].args)]
+    for size, (_, axis) in pieces.items():
+        name = extents.get(size, f"{axis}_per_block")
+        if size in extents and (taken.count(name) > 1 or len(name) < _SHORTEST_NAME):
+            name = f"{size.name}_{name}"
         if entry.findings.names.get(size, "").endswith("_piece") and is_named(name) and name.isidentifier():
             found[size] = name
     return found
-
-
-def _operand_types(entry: RustEntry) -> dict[Sym, str]:
-    """A type that the Python calls only `dtype` is named after its use."""
-    products = (op for op in ops_under(entry.function.body) if op.code == Opcode.MMA)
-    types = (operand.dtype for op in products for operand in op.args[:2])
-    return {sym: "mma" for sym in types if names.snake(entry.findings.names.get(sym, "")) == "dtype"}
 
 
 class _ModulePrinter:
@@ -229,11 +228,8 @@ class _ModulePrinter:
         heading, settings = [f"/// For launches where {when}."] if when else [], self._hints()
         differences = entry_docs(self.facts, self.layouts, entry)
         heading += ["///"] * bool(heading and differences) + differences
-        pieces = {
-            size: f"a block's share of `{names.variable(array)}` along `{axis}`"
-            for size, (array, axis) in _pieces(self.layouts, entry).items()
-        }
-        declared = {self.file.capitals.generic(sym): sym for sym in self._sorted(printer.generics)}
+        pieces = {size: array for size, (array, _) in _pieces(self.layouts, entry).items()}
+        declared = {sym: self.file.capitals.generic(sym) for sym in self._sorted(printer.generics)}
         generic_lines = generic_docs(declared, pieces)
         heading += ["///"] * bool(heading and generic_lines) + generic_lines
         if not entry.ownership:

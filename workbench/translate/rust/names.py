@@ -165,10 +165,20 @@ class Capitals:
                 is_main = (sym == main_type and "T" not in self._taken) or (
                     is_only_dtype and sym.op == "dtype_of"
                 )
-                word = "" if is_main else pascal(base).removesuffix("Dtype")
-                self._add(sym, f"T{word}" if word or sym.op == "dtype_of" else "TCompute", "")
+                self._add(sym, "T" if is_main else self._type_name(sym, base), "")
             else:
                 self._add(sym, snake(base).upper() + ("_BITS" if sym.kind == "float" else ""), "_")
+
+    def _type_name(self, sym: Sym, base: str) -> str:
+        word = pascal(base).removesuffix("Dtype")
+        if sym.op == "dtype_of":
+            brief = f"T{re.sub('(?<=.)(Input|Output|Ptr|Tensor)$', '', word)}"
+            return f"T{word}" if brief in self._taken else brief
+        if not word or word == "ChoiceValue" or base == _name_for(sym):
+            return "TCompute"
+        # The type of a variable is named after it, unless an array's is.
+        brief = f"T{word.removesuffix('Value') or word}"
+        return f"T{word}" if brief in self._taken else brief
 
     def _add(self, key: object, name: str, separator: str) -> str:
         name = f"{name}_" if name in _RESERVED_CAPITALS else name
