@@ -19,6 +19,7 @@ from workbench.translate.rust.doc_formulas import (
     rounded_up,
     substituted,
     word,
+    words_in,
     written,
 )
 from workbench.translate.rust.launch_messages import listed
@@ -75,7 +76,7 @@ def _sizes(layouts: Layouts, entries: Sequence[RustEntry]) -> list[Sym]:
             *[ONE] * (axis not in asked and set(blocks) == {1}),
             *_hosts(layouts, axis, in_own_words=False),
             *(size for size in implied if layouts.values(size) == blocks),
-            *_hosts(layouts, axis, in_own_words=True),
+            *(_by_length(layouts, size, blocks) for size in _hosts(layouts, axis, in_own_words=True)),
         ]
         fitting = (size for size in candidates if is_plain(size) and len(written(size)) <= _LONGEST_SIZE)
         sizes.append(next(fitting, _UNKNOWN[axis]))
@@ -99,6 +100,15 @@ def _hosts(layouts: Layouts, axis: int, in_own_words: bool) -> list[Sym]:
             pairs = zip(layouts.values(found[0]), layouts.launches, strict=True)
             return found * all(value in (None, launch.grid[axis]) for value, launch in pairs)
     return []
+
+
+def _by_length(layouts: Layouts, size: Sym, blocks: list[int]) -> Sym:
+    """With a flat array's length for the host's variable, if the launches fit just one array."""
+    unknown = [word(name) for name in words_in(size) if None in layouts.values(word(name))]
+    lengths = (layouts.extents(array, 1)[0] for array, rank in layouts.ranks.items() if rank == 1)
+    sizes = (substituted(size, {unknown[0]: length}) for length in lengths if len(unknown) == 1)
+    fitting = [each for each in sizes if layouts.values(each) == blocks]
+    return fitting[0] if len(fitting) == 1 and rounded_up(size) else size
 
 
 def _in_words(layouts: Layouts, site: HostSizes, size: Sym, in_own_words: bool) -> Sym:
