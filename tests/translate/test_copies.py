@@ -129,3 +129,24 @@ def test_neither_a_skipped_round_nor_an_unset_variable_needs_a_dummy(porting):
     assert "let skip = if HAS_LABELS" in draft.rust and "unused_assignments" not in draft.rust
     assert [name for name in re.findall(r"let mut (\w+)", draft.rust) if "out" not in name] == ["total"]
     port.assert_passes(draft)
+
+
+def test_two_ranks_of_an_output_or_of_a_tile_and_two_calls_need_no_copy(porting):
+    launches = [
+        (2, floats(2, 8), floats(16), *each) for each in ((floats(2), 2, True), (floats(2, 8), 1, False))
+    ]
+    port = porting("constant_arms:written_once", *launches)
+    draft = port.draft()
+    assert len(entries(draft)) == draft.rust.count("fn scaled") == draft.rust.count("tanh(") == 1
+    assert "unsafe" not in draft.rust
+    port.assert_passes(draft)
+
+
+def test_an_arm_without_the_blocks_id_shares_the_safe_entry(porting):
+    port = porting(
+        "constant_arms:maybe_shifted", (2, floats(12), floats(12), True), (1, floats(8), floats(8), False)
+    )
+    draft = port.draft()
+    assert len(entries(draft)) == 1 and "unsafe" not in draft.rust
+    assert "require(shifted || blocks[0] == 1" in draft.rust
+    port.assert_passes(draft)

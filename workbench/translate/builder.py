@@ -39,6 +39,8 @@ class Findings:
     branch_sizes: dict[Sym, list[Sym]] = field(default_factory=dict)
     # For each array, the conditions under which it is used.
     uses: dict[str, list[Sym]] = field(default_factory=dict)
+    # For each array, the conditions under which a gather or a scatter gives it so many indices.
+    indexed: dict[str, dict[int, list[Sym]]] = field(default_factory=dict)
     requirements: dict[Sym, str] = field(default_factory=dict)
     # Integer constants that may outgrow their bits, each with a condition under which Python computes it.
     may_overflow: dict[tuple[Sym, Sym], None] = field(default_factory=dict)

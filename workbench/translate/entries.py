@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from workbench.base.errors import Place, Unsupported
 from workbench.model.facts import KernelFacts, Parameter
 from workbench.model.launches import ArraySpec, Launch
-from workbench.translate import symbols
+from workbench.translate import columns, symbols
 from workbench.translate.builder import Builder, Findings, Rejected
 from workbench.translate.conditions import follows
 from workbench.translate.evaluate import calls, statements
@@ -31,6 +31,7 @@ from workbench.translate.passes.invariant_loads import hoist_loads
 from workbench.translate.passes.loop_bounds import hide_bounds
 from workbench.translate.passes.loop_splitting import split_loops
 from workbench.translate.passes.scalar_choices import separate_choices
+from workbench.translate.passes.shared_tails import share_tails
 from workbench.translate.passes.skipped_rounds import skip_rounds
 from workbench.translate.passes.split_statements import join_split_statements
 from workbench.translate.passes.temporaries import fold_temporaries
@@ -168,8 +169,9 @@ class EntrySearch:
     def decide(self, variant: Variant) -> Decision:
         variant.ties.update(self.fixed_dtypes)
         variant.chosen.update(self.shared_types.chosen(self.shared_types.free))
+        variant.not_widened = set() if self.is_safe else None
         while True:
-            variant.ranks, variant.dtypes, variant.joined = {}, {}, []
+            variant.ranks, variant.dtypes, variant.narrow, variant.joined = {}, {}, {}, []
             try:
                 return self._translate(variant)
             except Restart:
@@ -210,6 +212,7 @@ class EntrySearch:
             b.findings.requirements[symbols.any_of([*map(negate, path), condition])] = reason
         statements.run(b, frame, frame.source.body)
         _require_powers_of_two(b)
+        columns.settle_ranks(b, self.in_place)
         function.params = list(origins)
         evaluated = RustEntry(function, origins, variant, b.findings)
         self.shared_types.tie(variant, {name: used_when(evaluated, name) for name in variant.dtypes})
@@ -220,6 +223,8 @@ class EntrySearch:
         run_pass(round_up, function, b)
         run_pass(read_in_place, function, b, self.in_place)
         ownership = self._make_safe(function, origins, b) if self.is_safe else None
+        always_used = [name for name in variant.narrow if used_when(evaluated, name) == TRUE]
+        columns.check_pieces(b, ownership, always_used)
         run_pass(thread_tokens, function)
         run_pass(remove_dead_code, function)
         run_pass(fuse_products, function, variant.launches)
@@ -232,6 +237,7 @@ class EntrySearch:
         require_divisors(function, b)
         require_no_overflow(b, function)
         run_pass(fold_temporaries, function)
+        run_pass(share_tails, function)
         run_pass(simplify_casts, function)
         run_pass(spell_out_floats, function)
         run_pass(separate_choices, function)
@@ -247,9 +253,17 @@ class EntrySearch:
         scalars = {var: integers[name].sym for var, name in origins.items() if name in integers}
         constants = {role.name for role in self.roles if role.kind == "constant"}
         occupancies = {hints["occupancy"] for hints in self.facts.hints.values() if "occupancy" in hints}
+        variant = b.variant
         try:
-            ownership = make_safe(function, scalars, constants, b.variant.launches, occupancies)
+            ownership = make_safe(
+                function, scalars, constants, variant.launches, occupancies, bool(variant.has_lone_blocks)
+            )
         except Unproved as obstacle:
+            if variant.has_lone_blocks or (variant.has_lone_blocks is None and isinstance(obstacle, Fork)):
+                variant.has_lone_blocks = not variant.has_lone_blocks
+                raise Restart from None
+            for name in variant.widened:
+                variant.keep_rank(name)
             self.forks += isinstance(obstacle, Fork)
             if (
                 isinstance(obstacle, Fork)

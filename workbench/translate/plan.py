@@ -163,7 +163,7 @@ def _array(role: Role, entry: RustEntry) -> str:
         else str(dtype)
     )
     kind = "list of arrays" if role.kind == "list" else "array"
-    what = f"{kind} of rank {entry.variant.rank(role.name)}, {element}"
+    what = f"{kind} of rank {entry.variant.given_rank(role.name)}, {element}"
     return f"{what}, {use}" + ("" if when == symbols.TRUE else f" if {when}")
 
 

@@ -7,6 +7,7 @@ late, `Restart` asks for another attempt.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NoReturn
 
 from workbench.model.launches import Launch
 from workbench.translate import symbols
@@ -47,6 +48,15 @@ class Variant:
     users: dict[str, set[int]] = field(default_factory=dict)
     inlined: set[str] = field(default_factory=set)
     recursive: set[object] = field(default_factory=set)
+    # For a helper's integer parameter, whether each call knows it; and the helpers that keep a copy for each.
+    passed: dict[tuple[str, str], set[bool]] = field(default_factory=dict)
+    specialised: set[str] = field(default_factory=set)
+    # The outputs that the entry sees with this rank although some launches give one axis less, and the arrays
+    # for which that has failed. None in the literal form.
+    widened: dict[str, int] = field(default_factory=dict)
+    not_widened: set[str] | None = None
+    # Whether an arm whose index lacks the block's id is taken to run in one block. None until that is tried.
+    has_lone_blocks: bool | None = None
     # For a loop's line and one of its variables: the arrays that it holds, and whether it holds slices.
     carried: dict[tuple[int, str], tuple[frozenset[str], bool]] = field(default_factory=dict)
     # Conditions after whose `if` a constant and a typed value stay two values.
@@ -60,6 +70,8 @@ class Variant:
     # Answers given during this attempt.
     ranks: dict[str, int] = field(default_factory=dict)
     dtypes: dict[str, Sym] = field(default_factory=dict)
+    # When each of the widened arrays lacks its last axis.
+    narrow: dict[str, Sym] = field(default_factory=dict)
 
     def assuming(self, condition: Sym) -> "Variant":
         launches = [launch for launch in self.launches if holds(condition, launch)]
@@ -91,6 +103,19 @@ class Variant:
         if array not in self.ranks:
             self.ranks[array] = self._rank(array, implied)
         return self.ranks[array]
+
+    def given_rank(self, array: str) -> Sym:
+        """That of the caller's array."""
+        rank = self.rank(array)
+        return symbols.choose(self.narrow.get(array, symbols.FALSE), known(rank - 1), known(rank))
+
+    def given_ranks(self, array: str) -> set[int]:
+        return {self.rank(array), self.rank(array) - (array in self.narrow)}
+
+    def keep_rank(self, array: str) -> NoReturn:
+        del self.widened[array]
+        self.not_widened = {array, *(self.not_widened or ())}
+        raise Restart
 
     def dtype(self, array: str) -> Sym:
         if array not in self.dtypes:
@@ -124,6 +149,8 @@ class Variant:
         return [self.launches[index] for index in sorted(self.users.get(array, ()))] or self.examples
 
     def _rank(self, array: str, implied: int | None) -> int:
+        if array in self.widened:
+            return self.widened[array]
         ranks = [evaluate(rank_of(array), launch) for launch in self._witnesses(array)]
         if not self.users.get(array):
             return int(ranks[0] or 0) if implied is None else implied

@@ -145,3 +145,32 @@ def set_by_some_arms(x, bias, labels, out, rows: int, HAS_BIAS: Flag, HAS_LABELS
             total += tile
             tile = total - added
         ct.store(out, row, tile)
+
+
+def scaled(tile, stage):
+    if stage == 1:
+        return ct.exp(tile)
+    return ct.sin(tile)
+
+
+@ct.kernel
+def written_once(x, out, sums, STAGE: Int, BY_ROW: Flag):
+    columns = ct.arange(8, dtype=ct.int32)
+    tile = scaled(scaled(ct.gather(x, (ct.bid(0), columns)), 3 - STAGE), 1)
+    if BY_ROW:
+        ct.scatter(sums, ct.bid(0), ct.sum(tile))
+        tile = tile[None, :]
+    else:
+        ct.scatter(sums, (ct.bid(0), columns), tile)
+    ct.store(out, ct.bid(0), ct.reshape(ct.tanh(tile), (8,)))
+
+
+@ct.kernel
+def maybe_shifted(x, out, SHIFTED: Flag):
+    if SHIFTED:
+        lanes = ct.arange(8, dtype=ct.int32) + ct.bid(0) * 8
+        tile = ct.gather(x, lanes)
+    else:
+        lanes = ct.arange(8, dtype=ct.int32)
+        tile = ct.load(x, 0, 8)
+    ct.scatter(out, lanes, tile)

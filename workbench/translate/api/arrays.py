@@ -34,6 +34,8 @@ def as_array(b: Builder, value: Value, rank: int | None = None) -> Array:
 
 
 def rank_of(b: Builder, array: Array | ArrayList, implied: int | None = None) -> int:
+    if array.origin in b.variant.widened:
+        b.variant.keep_rank(array.origin)
     b.use(array.origin)
     return b.variant.rank(array.origin, implied)
 

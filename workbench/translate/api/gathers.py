@@ -20,9 +20,10 @@ from workbench.translate.conversions import (
 )
 from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import flag, items, operand, stored
-from workbench.translate.symbols import BOOL, I32, I64
+from workbench.translate.symbols import BOOL, I32, I64, all_of
 from workbench.translate.tree import NOTHING, Access, Op, Type, read
 from workbench.translate.values import NO, YES, Array, RawMemory, Value, const
+from workbench.translate.variants import Restart
 
 _ZERO = const(0)
 
@@ -61,7 +62,25 @@ def _addresses(
     return Lanes(array, Op(Opcode.MASKED, [op, kept, is_checked], op.type), YES)
 
 
+def _widened(b: Builder, array: Array, count: int) -> int | None:
+    """The larger of two ranks with which the arms of an `if` index the array. See `columns.py`."""
+    name, variant = array.origin, b.variant
+    paths = b.findings.indexed.setdefault(name, {})
+    paths.setdefault(count, []).append(all_of(b.path))
+    if name in variant.widened:
+        if variant.widened[name] - count not in (0, 1):
+            variant.keep_rank(name)
+        return variant.widened[name]
+    may_widen = variant.not_widened is not None and name not in variant.not_widened
+    if may_widen and 0 < min(paths) == max(paths) - 1:
+        variant.widened[name] = max(paths)
+        raise Restart
+    return None
+
+
 def at_indices(b: Builder, array: Value, indices: Value, mask: Value, check_bounds: Value) -> Lanes:
+    if isinstance(array, Array) and not array.derived and (rank := _widened(b, array, len(items(indices)))):
+        return _addresses(b, Opcode.AT, array, (*items(indices), _ZERO)[:rank], mask, check_bounds)
     source = as_array(b, array, len(items(indices)))
     if not items(indices):
         only = _addresses(b, Opcode.AT_OFFSETS, source, (_ZERO,), mask, NO)

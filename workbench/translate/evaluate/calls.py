@@ -15,6 +15,7 @@ from workbench.translate.evaluate import picked_arrays
 from workbench.translate.evaluate.arm_types import as_read
 from workbench.translate.evaluate.branches import choose
 from workbench.translate.evaluate.frames import CallFrame, snapshot
+from workbench.translate.evaluate.general_calls import generalised
 from workbench.translate.evaluate.jumps import RESULT
 from workbench.translate.evaluate.liveness import captured
 from workbench.translate.evaluate.source import prepare
@@ -222,7 +223,11 @@ def _call_helper(b: Builder, symbol: Symbol, args: Sequence[Value], keywords: Ma
         passed.append(argument)
         return helper.params[-1]
 
-    with _calling(b, symbol, frame, args, keywords) as arguments, b.into(helper.body):
+    with (
+        _calling(b, symbol, frame, args, keywords) as bound,
+        generalised(b, helper, bound) as arguments,
+        b.into(helper.body),
+    ):
         frame.env |= {name: _cross(name, value, parameter, inward=True) for name, value in arguments.items()}
         constants = {name: value.sym for name, value in arguments.items() if isinstance(value, Const)}
         helper.fixed = {name: sym for name, sym in constants.items() if sym.known}

@@ -11,10 +11,10 @@ from workbench.translate.evaluate.branches import Arm, branch
 from workbench.translate.evaluate.expressions import assign
 from workbench.translate.evaluate.frames import CallFrame, snapshot
 from workbench.translate.evaluate.jumps import GuardedFor
-from workbench.translate.symbols import Sym
+from workbench.translate.symbols import Sym, any_of, holds, negate
 from workbench.translate.tree import Comment, If, Op, Set
 from workbench.translate.values import Const, Span, Value, describe, fresh
-from workbench.translate.variants import LocalSplit, Split
+from workbench.translate.variants import LocalSplit, Restart, Split
 
 MAX_SPLITS = 500
 
@@ -63,12 +63,28 @@ def _split(b: Builder, frame: CallFrame, node: ast.stmt, split: Split) -> None:
         finally:
             b.cases = outer
 
+    _rule_out_other_modes(b, split.condition)
     b.join(split.condition, split.reason)
     b.differs(f"Rust needs this line once for each side of `{split.condition}`")
     condition = Const(split.condition, spelled(split.condition))
     branch(b, frame, condition, Arm(run_side), Arm(run_side), frame.source.liveness.after(node))
     if b.block and isinstance(last := b.block[-1], If) and last.constant == split.condition:
         last.is_split = True
+
+
+def _rule_out_other_modes(b: Builder, condition: Sym) -> None:
+    """The `else` of a ladder over modes is for the one that is left. No line is copied for another value."""
+    last = condition if condition.op == "eq" else negate(condition)
+    if last.op != "eq" or last.args[0].op != "param" or not last.args[1].known:
+        return
+    mode = last.args[0]
+    ladder = [each for each in b.path if each.op == "ne" and each.args[0] == mode and each.args[1].known]
+    is_named = any_of([*map(negate, ladder), last])
+    is_new = (tuple(ladder), last) not in b.variant.certain
+    if len(ladder) > 1 and is_new and all(holds(is_named, each) for each in b.variant.launches):
+        values = ", ".join(str(each.args[1]) for each in ladder)
+        b.variant.certain[tuple(ladder), last] = f"{mode} must be {values} or {last.args[1]}"
+        raise Restart
 
 
 def _run_one(b: Builder, frame: CallFrame, node: ast.stmt) -> None:

@@ -267,6 +267,7 @@ class Cutter:
         spec = launch.args[self.name]
         assert isinstance(spec, ArraySpec)
         axes = list(zip(spec.shape, spec.strides, strict=True))
+        axes += [(1, 0)] * (len(self.uses[0].indices) - len(axes))
         sizes = [run.piece.sym for run in cut.runs if run.slot is not None]
         if not all(_is_size(size, launch) for size in (*sizes, *(each.sym for _, each in cut.splits))):
             raise self._fail("in one launch the pieces would be empty or too large")

@@ -74,10 +74,11 @@ def make_safe(
     constants: Collection[str],
     launches: Sequence[Launch],
     occupancies: Collection[int],
+    has_lone_blocks: bool,
 ) -> Ownership:
     """Rewrites `entry`, whose run-time integer parameters are `scalars`. After Unproved it is of no use."""
     remove_dead_code(entry)
-    found = survey(entry, scalars)
+    found = survey(entry, scalars, has_lone_blocks=has_lone_blocks)
     accesses = [op for op in found.sites if op.access]
     written = {op.options["access"].array for op in accesses if op.options["access"].writes}
     unhinted = [] if occupancies else costs.drop_lowest_latency(accesses)
@@ -92,6 +93,11 @@ def make_safe(
     for step, site in found.steps:
         for sym in sorted((sym for sym in step.syms if sym.op != "blocks"), key=str):
             conditions.require(apply("gt", sym, ZERO), f"{sym} must be positive, as the loop's step", [site])
+    for axis, site in found.lone_blocks:
+        is_lone = apply("eq", ranges.blocks(axis).sym, known(1))
+        conditions.require(
+            is_lone, f"axis {axis} of the grid must be 1, since its blocks would do the same", [site]
+        )
     for name, own in uses.items():
         for launch in conditions.reaching([use.site for use in own]):
             spec = launch.args[name]

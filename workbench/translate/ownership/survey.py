@@ -13,9 +13,10 @@ from workbench.translate.ownership.induction import Advance
 from workbench.translate.ownership.integer_facts import Dropped, Number, anything, result_of
 from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, on_host
 from workbench.translate.ownership.scopes import Scope, Unproved
+from workbench.translate.passes.equal_arms import summary
 from workbench.translate.symbols import I32, Sym, negate
 from workbench.translate.tree import Block, For, Function, If, Op, Set, Var, While, read
-from workbench.translate.tree_walks import assigned_in, callee
+from workbench.translate.tree_walks import assigned_in, blocks_of, callee, targets_in
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,9 @@ class Survey:
     scalars: frozenset[Sym]
     # The conditions on constants that are taken to hold.
     case: tuple[Sym, ...] = ()
+    # Whether it may ask for `lone_blocks`: axes of the grid that must be 1 wherever a site is reached.
+    has_lone_blocks: bool = False
+    lone_blocks: list[tuple[int, OperationSite]] = field(default_factory=list)
     numbers: dict[Op, Number] = field(default_factory=dict)
     sites: dict[Op, OperationSite] = field(default_factory=dict)
     loops: dict[Atom, Loop] = field(default_factory=dict)
@@ -57,8 +61,10 @@ class Survey:
     steps: list[tuple[Poly, OperationSite]] = field(default_factory=list)
 
 
-def survey(entry: Function, scalars: Mapping[Var, Sym], case: tuple[Sym, ...] = ()) -> Survey:
-    found = Survey(frozenset(scalars.values()), case)
+def survey(
+    entry: Function, scalars: Mapping[Var, Sym], case: tuple[Sym, ...] = (), has_lone_blocks: bool = False
+) -> Survey:
+    found = Survey(frozenset(scalars.values()), case, has_lone_blocks)
     known_at_start = {var: Number(Poly.of(sym)) for var, sym in scalars.items()}
     _Walker(found, OperationSite(entry.place, Scope(entry))).block(entry.body, known_at_start)
     return found
@@ -70,7 +76,7 @@ def _carried(number: Number, op: Op, carry: Callable[[Op], Var]) -> Number:
     return replace(number, without=lambda dropped: read(variable(dropped)))
 
 
-def _shadow(block: Block, statement: Set, var: Var, part: Op) -> Var:
+def _shadow(block: Block, statement: Set | If, var: Var, part: Op) -> Var:
     if part.var and not part.var.root.escapes:
         return part.var
     shadow = Var(f"own_{var.name}", var.type, temporary=var.temporary)
@@ -111,7 +117,7 @@ class _Walker:
                 case Set():
                     walker._set(statement, block, env)
                 case If():
-                    walker._if(statement, env)
+                    walker._if(statement, block, env)
                 case For():
                     walker._for(statement, env)
                 case While():
@@ -143,7 +149,7 @@ class _Walker:
             if self.here.scope.parent is None:
                 self.found.returned.append((statement, block, var, env[var.root].poly))
 
-    def _if(self, branch: If, env: dict[Var, Number]) -> None:
+    def _if(self, branch: If, block: Block, env: dict[Var, Number]) -> None:
         test, constant = self.value(branch.condition, env), branch.constant
         if constant and {constant, negate(constant)}.intersection(self.found.case):
             self.block(branch.then if constant in self.found.case else branch.otherwise, env)
@@ -151,7 +157,10 @@ class _Walker:
         arms = dict(env), dict(env)
         self._with(test.if_true, constant).block(branch.then, arms[0])
         self._with(test.if_false, constant and negate(constant)).block(branch.otherwise, arms[1])
-        for var in assigned_in([branch]):
+        for var in dict.fromkeys(targets_in([branch])):
+            if self.found.has_lone_blocks and (number := self._as_in_first_block(branch, block, var)):
+                env[var] = number
+                continue
             yes, no = (arm.get(var) or anything(var) for arm in arms)
             poly = yes.poly if yes.poly == no.poly else anything(var).poly
             if constant and yes.poly.on_host and no.poly.on_host:
@@ -163,6 +172,26 @@ class _Walker:
             if constant and is_lost and all(var in arm for arm in arms):
                 self.found.forks.append(constant)
             env[var] = Number(poly, if_true=tuple(fact for fact in yes.if_true if fact in no.if_true))
+
+    def _as_in_first_block(self, branch: If, block: Block, var: Var) -> Number | None:
+        """One arm sets `offsets + bid * n` and the other `offsets`, which is the same in a lone block."""
+        arms = [[each for each in arm if var in assigned_in([each])] for arm in blocks_of(branch)]
+        values = [arm[0].value for arm in arms if len(arm) == 1 and isinstance(arm[0], Set)]
+        if (
+            not branch.constant
+            or len(values) != 2
+            or any(op.reads() & assigned_in([branch]) for op in values)
+        ):
+            return None
+        yes, no = values
+        for shifted, plain, when in ((yes, no, negate(branch.constant)), (no, yes, branch.constant)):
+            number = self.found.numbers[shifted]
+            ids = ranges.block_ids(number.poly)
+            rest = number.part(shifted, ids) if len(ids) == 1 else None
+            if rest and [*map(summary, rest.walk())] == [*map(summary, plain.walk())]:
+                self.found.lone_blocks.append((ranges.block_of(ids[0])[0], self._with((), when).here))
+                return _carried(number, shifted, partial(_shadow, block, branch, var))
+        return None
 
     def _forget(self, loop: For | While, env: dict[Var, Number]) -> None:
         env.update({var: anything(var) for var in assigned_in([loop])})

@@ -31,6 +31,9 @@ def _outline(arm: Block) -> list[object] | None:
 
 
 def summary(op: Op) -> object:
+    return op.code, op.type, len(op.args), op.var and op.var.root, options_of(op)
+
+
+def options_of(op: Op) -> dict[str, object]:
     options = {key: repr(each) if key == "value" else each for key, each in op.options.items()}
-    kept = {key: each for key, each in options.items() if key not in _NOT_COMPARED}
-    return op.code, op.type, len(op.args), op.var and op.var.root, kept
+    return {key: each for key, each in options.items() if key not in _NOT_COMPARED}

@@ -76,7 +76,7 @@ class _BodyPrinter:
             name: min(ranks)
             for name, role in roles.items()
             if role.kind == "array" and name not in self._port.optional and launcher.is_always_used(name)
-            if len(ranks := {entry.variant.rank(name) for entry in entries}) == 1
+            if len(ranks := {rank for entry in entries for rank in entry.variant.given_ranks(name)}) == 1
         }
         first, *others = map(self._required_by, entries)
         self._facts = tuple(fact for fact in first if all(fact in each for each in others))

@@ -112,6 +112,11 @@ class ArraySpeller(HostSpeller):
             lines.append(f"let {self._copy(name, what)}{f': [i32; {rank}]' if rank else ''} = {value};")
         return lines
 
+    def rank(self, entry: RustEntry, name: str) -> str:
+        """That of the caller's array."""
+        rank, narrow = entry.variant.rank(name), entry.variant.narrow.get(name)
+        return f"if {self.spell(narrow)} {{ {rank - 1} }} else {{ {rank} }}" if narrow else str(rank)
+
     def argument(self, entry: RustEntry, name: str) -> str:
         """The calls that pass one of Python's parameters."""
         self.used.add(name)
@@ -124,6 +129,10 @@ class ArraySpeller(HostSpeller):
             passed = self._plain(entry, name)
         if name in self.port.outputs:
             self.borrowed.add(name)
+        if narrow := entry.variant.narrow.get(name):
+            *first, last = (f"&[{axis}]" for axis in range(entry.variant.rank(name)))
+            short, full = (f"&[{', '.join([*first, each])}]" for each in ("&[]", last))
+            passed += f".axes(if {self.spell(narrow)} {{ {short} }} else {{ {full} }})"
         return passed + (self._rearranged(output) if output else "")
 
     def explanations(self, entry: RustEntry) -> dict[str, list[str]]:
@@ -133,6 +142,10 @@ class ArraySpeller(HostSpeller):
         for name in (entry.origins[var] for var in entry.function.params if var in entry.origins):
             if name in outputs and outputs[name].band:
                 alike.setdefault("The blocks walk the tiles of {} in bands of rows.", []).append(name)
+            elif name in entry.variant.narrow:
+                alike.setdefault("Where {} lacks the last axis, the kernel sees one of extent 1.", []).append(
+                    name
+                )
             elif self.roles[name].kind == "array" and not entry.variant.rank(name):
                 alike.setdefault("The kernel sees {}, of rank 0, as one element.", []).append(name)
         return {

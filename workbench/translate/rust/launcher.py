@@ -190,7 +190,7 @@ class LauncherPrinter:
             demands.conditions,
             needed,
             {demands.same_as(sym): name for sym, name in suggested.items() if not sym.name},
-            {name: entry.variant.rank(name) for name, used in uses.items() if used == TRUE},
+            {name: min(entry.variant.given_ranks(name)) for name, used in uses.items() if used == TRUE},
             [demands.values[value] for value in generics.values()],
         )
         statements = self._array_checks(entry, uses)
@@ -247,7 +247,7 @@ class LauncherPrinter:
         function, array = f"require_{role.kind}", self.names[role.name]
         if role.name in self.port.optional:
             function, array = "require_given", self.host.shared(role.name)
-        rank = entry.variant.rank(role.name)
+        rank = self.host.rank(entry, role.name)
         return f"{function}({self.host.quoted(role.name)}, {array}, {rank}, {allowed})?;"
 
     def _binding(self, entry: RustEntry, name: str, generics: dict[Sym, Sym], demands: Demands) -> list[str]:

@@ -122,7 +122,7 @@ class Layouts:
         found: dict[str, set[int]] = {}
         for entry in self._entries:
             for name in entry.findings.uses:
-                found.setdefault(name, set()).add(entry.variant.rank(name))
+                found.setdefault(name, set()).update(entry.variant.given_ranks(name))
         arrays = (
             name for each in self.launches for name, arg in each.args.items() if isinstance(arg, ArraySpec)
         )
