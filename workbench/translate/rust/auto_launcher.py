@@ -122,11 +122,18 @@ class _BodyPrinter:
         shapes = self._take_shapes(conditions)
         conditions = [each for each in conditions if not self._is_left_to_launch(each)]
         values = [*self._sizes.values(), *grid]
-        twins = {name: self._twin(name, sizes, conditions) for name, sizes in shapes.items()}
+        twins: dict[str, str | None] = {}
+        for name, sizes in shapes.items():
+            checked = (other for other in twins if shapes[other] == sizes)
+            twins[name] = self._twin(name, sizes, conditions) or next(checked, None)
         values += [size for name, sizes in shapes.items() if not twins[name] for size in sizes]
         suggested = {self._with_sizes(demands.same_as(sym)): name for sym, name in host_names.items()}
         taken = {*host.names.values(), *RESERVED}
-        suggested = {sym: name for sym, name in suggested.items() if names.snake(name) not in taken}
+        suggested = {
+            sym: f"{sym.name}_{name}" if names.snake(name) in taken else name
+            for sym, name in suggested.items()
+            if names.snake(name) not in taken or sym.op == "extent_of"
+        }
         chosen = name_values(host, conditions, values, suggested, self._ranks)
         host.to_name = {sym: name for sym, name in chosen.items() if sym not in self._sizes.values()}
         lines = self._sizes_and_conditions(conditions)
