@@ -3,24 +3,29 @@
 from collections.abc import Collection, Mapping
 
 from workbench.translate.builder import Builder
-from workbench.translate.conditions import follows
+from workbench.translate.conditions import follows, terms_of
 from workbench.translate.ownership.proof import Ownership
-from workbench.translate.simplifying import briefest
-from workbench.translate.symbols import TRUE, any_of, evaluate, negate, rank_of
+from workbench.translate.symbols import Sym, evaluate, negate, rank_of
 
 
 def settle_ranks(b: Builder, in_place: Mapping[str, str]) -> None:
     """After the evaluation: finds when each such array lacks its last axis."""
     for name, rank in b.variant.widened.items():
         paths = b.findings.indexed.get(name, {})
-        narrow, wide = (briefest(any_of(paths.get(each, []))) for each in (rank - 1, rank))
-        is_one_or_other = follows(wide, (negate(narrow),)) and follows(wide, (narrow,)) is False
-        if len(paths) != 2 or narrow == TRUE or not is_one_or_other or name in in_place.values():
+        short, full = (paths.get(each, []) for each in (rank - 1, rank))
+        narrow = next((term for term in terms_of(short) if _tells_apart(term, short, full)), None)
+        if not narrow or not full or name in in_place.values():
             b.variant.keep_rank(name)
         b.variant.narrow[name] = narrow
         given = b.variant.given_rank(name)
         if any(evaluate(given, each) != evaluate(rank_of(name), each) for each in b.variant.launches):
             b.variant.keep_rank(name)
+
+
+def _tells_apart(term: Sym, these: list[Sym], others: list[Sym]) -> bool:
+    return all(follows(term, (path,)) for path in these) and all(
+        follows(negate(term), (path,)) for path in others
+    )
 
 
 def check_pieces(b: Builder, ownership: Ownership | None, always_used: Collection[str]) -> None:
