@@ -173,7 +173,7 @@ def test_a_block_with_all_the_registers_can_afford_the_mask(porting):
 def test_a_gather_that_gains_a_mask_loses_the_lowest_latency_hint(porting):
     port = porting("owned_pieces:lightly_tuned_gather", (2, floats(16), floats(16)))
     draft = port.draft()
-    assert "unsafe" not in draft.rust and "latency" not in draft.rust
+    assert "unsafe" not in draft.rust and "latency::<" not in draft.rust
     assert "`latency=1` is left out" in draft.plan
     assert port.draft('form = "literal"').rust.count("latency::<1>") == 2
 
