@@ -88,7 +88,8 @@ def _summand_variables(entry: Function, definitions: list[Definition]) -> dict[D
 def _are_same_result(one: Definition, other: Definition) -> bool:
     """All calls of a helper give a summand if one does, so that they stay one Rust function."""
     helpers = [each.result_of for each in (one, other) if each.result_of and each.products]
-    return len(helpers) == 2 and len({(each.place, len(each.results)) for each in helpers}) == 1
+    places = [each.place for each in helpers if len(each.results) == 1]
+    return len(places) == 2 and places[0] == places[1]
 
 
 def _redefine(definition: Definition, var: Var) -> tuple[Statement, Statement]:

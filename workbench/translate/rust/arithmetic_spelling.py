@@ -153,12 +153,10 @@ def _fma(s: Speller, op: Op) -> Text:
         return _method(s, "mul_sub", op, *_widest_first(a, b), c.args[0])
     if a.code == Opcode.NEG:
         first, second = _widest_first(a.args[0], b)
-        if is_whole(c):
-            return as_stored(s, c).call(
-                "minus_product", as_stored(s, first), _argument(s, op, second), is_scalar=is_scalar(op.type)
-            )
-        if narrowed(c).type == Type(F32) and is_whole(second):
+        if op.shape and narrowed(c).type == Type(F32) and is_whole(second):
             return as_scalar(s, narrowed(c)).call("minus_product", as_tile(s, first), as_tile(s, second))
+        factors = as_stored(s, first), _argument(s, op, second)
+        return as_stored(s, c).call("minus_product", *factors, is_scalar=is_scalar(op.type))
     return _method(s, "mul_add", op, *_widest_first(a, b), c)
 
 
