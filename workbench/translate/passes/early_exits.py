@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from workbench.translate.arithmetic import inverted
 from workbench.translate.conversions import literal
+from workbench.translate.evaluate.jumps import is_jump_flag
 from workbench.translate.opcodes import Opcode
 from workbench.translate.symbols import BOOL, all_of
 from workbench.translate.tree import Block, Comment, Function, If, Set, Statement, Type, Var, read
@@ -21,7 +22,7 @@ from workbench.translate.tree_walks import (
     targets_in,
 )
 
-_WHY = " `{}` stands for the Python's `{}`, since cutile cannot leave early from a nested `if`."
+_WHY = " `{}` replaces the Python's early exit, which cutile would refuse or might miscompile."
 
 
 def name_exits(entry: Function) -> None:
@@ -37,7 +38,8 @@ def name_exits(entry: Function) -> None:
 def _sets_flag(statement: Statement, value: bool) -> bool:
     if not isinstance(statement, Set) or statement.value.code != Opcode.LITERAL or not statement.targets:
         return False
-    return statement.targets[0].root.is_invented and statement.value.options["value"] is value
+    var = statement.targets[0].root
+    return var.is_invented and is_jump_flag(f"${var.name}") and statement.value.options["value"] is value
 
 
 def _replace_flag(start: Set, block: Block) -> None:
@@ -72,8 +74,7 @@ def _replace_flag(start: Set, block: Block) -> None:
         rest.only_if = all_of([each.constant for each in nest if each.constant])
     else:
         outer[-1].then[-1:-1] = steps
-    word = "return" if flag.name == "running" else "continue"
-    block.insert(ahead_of(block, block.index(first)), Comment(first.place, _WHY.format(choice.name, word)))
+    block.insert(ahead_of(block, block.index(first)), Comment(first.place, _WHY.format(choice.name)))
 
 
 def _nest(branch: If, flag: Var) -> Iterator[If]:
