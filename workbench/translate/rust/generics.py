@@ -67,6 +67,10 @@ def explanations(generics: Mapping[Sym, str], pieces: Mapping[Sym, str]) -> list
         elif sym.kind == "int" and sym.op != "param":
             use = f", which sizes a block's share of `{names.variable(pieces[sym])}`" if sym in pieces else ""
             sentences.append(f"`{name}` is {_value(sym, generics)}{use}.")
+    if any(part.kind == "float" for sym in generics if sym.kind == "bool" for part in sym.walk()):
+        sentences.append(
+            "`launch` makes the comparisons of floats, so that only the arms taken are compiled."
+        )
     return sentences
 
 
