@@ -104,5 +104,6 @@ def snapshot(b: Builder, value: Value, name: str = "previous") -> Value:
     op = value.spelled if isinstance(value, Const) else value
     if not isinstance(op, Op) or all(var.temporary for var in op.reads()):
         return value
-    held = read_as(b.temporary(op, name), op)
+    # A constant keeps its spelling for its other uses.
+    held = read_as(b.temporary(op.copy() if isinstance(value, Const) else op, name), op)
     return Const(value.sym, held) if isinstance(value, Const) else held
