@@ -20,7 +20,11 @@ mod kernel {
         let sines = load_at(sin, [token, 0], shape![1, HALF]).reshape(shape![1, 1, HALF]);
         let first = load_for_update(x, [0i32, 0, 0], shape![1, HEADS, HALF], PLAIN).cast::<f32>();
         let second = load_for_update(x, [0i32, 0, 1], shape![1, HEADS, HALF], PLAIN).cast::<f32>();
-        store_piece(x, first.mul_sub(cosines.cast::<f32>(), second.times(sines.cast::<f32>())).cast::<TX>());
+        store_in_piece(
+            x,
+            [0i32, 0, 0],
+            first.mul_sub(cosines.cast::<f32>(), second.times(sines.cast::<f32>())).cast::<TX>(),
+        );
         store_in_piece(
             x,
             [0i32, 0, 1],

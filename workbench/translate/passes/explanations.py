@@ -1,6 +1,7 @@
 """Adds a short comment where the Rust has a step that the Python does not show."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from itertools import groupby
 
@@ -16,10 +17,21 @@ from workbench.translate.tree import (
     Statement,
     Var,
 )
-from workbench.translate.tree_walks import ahead_of, blocks_in, functions_under, ops_in, ops_of, statements_in
+from workbench.translate.tree_walks import (
+    accesses_in,
+    ahead_of,
+    blocks_in,
+    functions_under,
+    ops_in,
+    ops_of,
+    statements_in,
+)
 
 _FIRST_LOAD = " The write further down must not overtake this load, so it waits for the load's token."
-_IN_PLACE = " In place, the output holds the input. As in the Python, no token orders this read."
+_RELEASED = " An atomic further down releases, so it waits for every load before it, through their tokens."
+_IN_PLACE = " In place, the output is the input."
+_FEEDS_STORES = " Its stores depend on this read, so need no token."
+_TWO_TOKENS = " Loads wait for the last store, `_written`. Stores also wait for the loads, `_accessed`."
 _UNROUNDED = " The sum that takes an unrounded product rounds once for both, as in Python's compiled code."
 _FUSED_IF = " Python's compiler rounds a product first if it has another use."
 
@@ -29,13 +41,15 @@ def explain(entry: Function, spell: Callable[[list[str]], str]) -> None:
     for function in list(functions_under(entry)):
         if shifted := list(filter(_is_shifted, ops_in(function.body))):
             _above_first(function, _is_shifted, _own_indices(shifted, spell))
-        _above_first(function, _is_first_load, _FIRST_LOAD)
-        _above_first(function, lambda op: bool(op.options.get("is_in_place")), _IN_PLACE)
+        releases = any(access.order in ("RELEASE", "ACQ_REL") for access in accesses_in(entry.body))
+        _above_first(function, _is_first_load, _RELEASED if releases else _FIRST_LOAD)
+        _above_first(function, _is_in_place, _IN_PLACE + _FEEDS_STORES * _feeds_the_stores(function))
         _above_first(function, lambda op: op.code == Opcode.PRODUCT, _UNROUNDED)
         _above_first(function, lambda op: op.code == Opcode.FUSED_IF, _FUSED_IF)
         for block in blocks_in(function.body):
             _explain_chains(block, spell)
             _explain_numbers(block)
+        _explain_two_tokens(function)
 
 
 def _is_shifted(op: Op) -> bool:
@@ -56,6 +70,23 @@ def _is_first_load(op: Op) -> bool:
     return op.type.form == "loaded" and bool(op.access) and op.args[-1].code == Opcode.NEW_TOKEN
 
 
+def _is_in_place(op: Op) -> bool:
+    return bool(op.options.get("is_in_place"))
+
+
+def _feeds_the_stores(function: Function) -> bool:
+    """Whether the function's stores to an output, once it has read that in place, take what it read."""
+    outputs, derived, fed = set[str | None](), set[Var](), []
+    for statement in (each for each in statements_in(function.body) if isinstance(each, Set)):
+        loads = [op.access.array for op in statement.value.walk() if op.access and _is_in_place(op)]
+        stores = [op for op in statement.value.walk() if op.access and op.access.writes]
+        fed += [bool(op.reads() & derived) for op in stores if op.access and op.access.array in outputs]
+        outputs.update(loads)
+        if loads or statement.value.reads() & derived:
+            derived |= {var.root for var in statement.targets if var.type != TOKEN}
+    return bool(fed) and all(fed)
+
+
 def _above_first(function: Function, is_meant: Callable[[Op], bool], text: str) -> None:
     first = next((each for each in statements_in(function.body) if any(map(is_meant, ops_of(each)))), None)
     for block in blocks_in(function.body):
@@ -69,8 +100,20 @@ def _explain_numbers(block: Block) -> None:
         numbers = {op.options["formula"]: op for op in ops_of(statement) if "formula" in op.options}
         for formula, op in numbers.items():
             start = re.sub(r"(\.\d{4})\d+", r"\1...", repr(op.options["value"]))
-            text = f" {start} is Python's `{formula}`."
+            text = f" {start} is `{formula}`, as cuda.tile rounds it."
             block.insert(ahead_of(block, block.index(statement)), Comment(statement.place, text))
+
+
+def _explain_two_tokens(function: Function) -> None:
+    """Where an array has a token for its stores, and another that goes on gathering its loads."""
+    sets = [each for each in statements_in(function.body) if isinstance(each, Set) and each.targets]
+    counts = Counter(each.targets[0].root.name for each in sets if each.targets[0].type == TOKEN)
+    for statement in sets:
+        name = statement.targets[0].root.name
+        if name.endswith("_accessed") and counts[name] > 1 and counts[name.replace("_accessed", "_written")]:
+            block = next(each for each in blocks_in(function.body) if statement in each)
+            block.insert(ahead_of(block, block.index(statement)), Comment(statement.place, _TWO_TOKENS))
+            return
 
 
 def _starts_chain(statement: Statement) -> bool:

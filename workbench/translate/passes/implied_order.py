@@ -13,6 +13,7 @@ def imply_order(entry: Function) -> None:
     for array in dict.fromkeys(access.array for access in accesses_in(entry.body)):
         for block, accesses in _runs(entry.body, array) or ():
             for access in accesses:
+                access.options["is_one_of_several"] = sum(op.code == Opcode.STORE for op in accesses) > 1
                 _take_token_off(access, block)
     remove_dead_code(entry)
 

@@ -100,7 +100,8 @@ def _transfer(s: Speller, op: Op) -> Text:
     if op.options.get("safe") == "mapped":
         turn = as_scalar(s, index.args[0]).unsuffixed()
         return s.call(function, f"&mut {s.spell(array)}", turn, tile, s.spell(how), *after)
-    if function == "store_own" and _is_plain(how) and all(map(_is_zero, index.args)):
+    is_whole = all(map(_is_zero, index.args)) and not op.options.get("is_one_of_several")
+    if function == "store_own" and _is_plain(how) and is_whole:
         return s.call("store_piece", s.spell(array), tile)
     if function in _SHORT_NAMES and _is_plain(how):
         return s.call(_SHORT_NAMES[function], s.spell(array), _index(s, index, array), tile)
@@ -175,7 +176,8 @@ def _masked(s: Speller, op: Op) -> Text:
         return s.call("only_own" if safe == "own" else "only", s.spell(op.args[0]), as_tile(s, op.args[1]))
     if op.args[2].options.get("value") is True:
         return s.call("only", s.spell(op.args[0]), as_tile(s, op.args[1]))
-    return s.call("masked", s.spell(op.args[0]), as_tile(s, op.args[1]), as_scalar(s, op.args[2]))
+    is_checked = f"/* check_bounds */ {as_scalar(s, op.args[2])}"
+    return s.call("masked", s.spell(op.args[0]), as_tile(s, op.args[1]), is_checked)
 
 
 @spells(Opcode.GATHER)
