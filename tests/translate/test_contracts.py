@@ -4,34 +4,23 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.arrays import floats, ints
+from tests.support.arrays import array, floats, ints
 
 OWN_MEMORY = "Each element of `{}` must have memory of its own, which no other array shares."
-FLAT_GRID = "`grid.1` and `grid.2` must be 1"
 APART = ", so that no two blocks meet."
+NO_OVERFLOW = "No index may overflow `i32`."
 CONTRACTS = {
-    "wrapped_rows": (
-        (3, ints(40), 5, 7, 4),
-        "Block `bx` writes `y[(bx * tile + i) / width * pitch + (bx * tile + i) % width]` for `i < tile`.",
-        f"{FLAT_GRID}, and `pitch` must be at least `width`{APART}",
-        "`width` and `pitch` must be positive, and no index may overflow `i32`.",
-        OWN_MEMORY.format("y"),
-    ),
+    "wrapped_rows": ((3, ints(40), 5, 7, 4), NO_OVERFLOW, OWN_MEMORY.format("y")),
     "reads_its_neighbour": (
         (1, floats(9), 4),
-        FLAT_GRID + APART,
-        "No two blocks may write one element of `y` (at `[lanes]` in the kernel), "
-        "nor read what another writes.",
+        "No two blocks may write one element of `y`, nor read what another writes.",
         OWN_MEMORY.format("y"),
     ),
     "routed": (
         (2, floats(3, 4), ints(2), ints(8), floats(8), 4),
-        FLAT_GRID + APART,
-        "The values read from `targets` must be distinct, except those outside `0..y.shape()[0]`. "
-        "A read past its end gives -1.",
-        "`table` must have at least the shape `[_, 1]`.",
-        "The kernel's `pick`, which comes from `picks`, must lie in `0..table.shape()[0]`.",
-        "No index may overflow `i32`.",
+        "The values read from `targets` must be distinct, except those outside `0..y.shape()[0]`.",
+        "Each value read from `picks` must lie in `0..table.shape()[0]`.",
+        NO_OVERFLOW,
         OWN_MEMORY.format("y"),
     ),
     "counted": ((4, ints(4), ints(3)), OWN_MEMORY.format("counts")),
@@ -40,7 +29,7 @@ CONTRACTS = {
 
 def contract_in(rust):
     """The paragraph and the items of the launcher's `# Safety` section."""
-    section = rust.split("\n/// # Safety\n")[1].split("\npub unsafe fn")[0]
+    section = rust.split("\n/// # Safety\n")[1].split("\npub unsafe fn")[0].split("The checks in `launch`")[0]
     lines = (line.removeprefix("///").strip() for line in section.splitlines() if line.startswith("///"))
     return [" ".join(rule.split()) for rule in "\n".join(lines).removeprefix("- ").split("\n- ")]
 
@@ -49,6 +38,39 @@ def contract_in(rust):
 def test_the_contract_is_in_terms_of_the_arguments(porting, kernel):
     launch, *rules = CONTRACTS[kernel]
     assert contract_in(porting(f"contracts:{kernel}", launch).draft().rust) == rules
+
+
+def refusals(port, rust, *launches):
+    built = port.toolchain.build(rust, [port.launch(*each) for each in launches])
+    return [getattr(each, "message", None) for each in port.toolchain.lower(built)]
+
+
+def test_the_launcher_refuses_sizes_with_which_blocks_would_meet(porting):
+    port = porting("contracts:wrapped_rows", CONTRACTS["wrapped_rows"][0])
+    launches = [(3, ints(40), 5, 4, 4), ((3, 2), ints(40), 5, 7, 4), (1, ints(40), 5, 1, 4)]
+    narrow, repeated, alone = refusals(port, port.draft().rust, *launches)
+    assert "pitch must be at least width, or blocks would overlap in y" in narrow
+    assert "the grid must be one-dimensional" in repeated
+    assert alone is None
+    assert "blocks_of" not in port.draft('form = "literal"').rust
+
+
+def test_only_a_size_that_is_needed_is_checked(porting):
+    port = porting("contracts:counted_prefix", (2, floats(12), ints(2), floats(4), floats(4), 4, 4))
+    rust = port.draft().rust
+    # No offset is needed, and short lengths keep the reads inside a shorter `x`.
+    harmless = (2, floats(5), ints(2), floats(4), floats(4), 0, 4)
+    served, short = refusals(port, rust, harmless, (2, floats(12), ints(2), floats(3), floats(4), 4, 4))
+    assert served is None
+    assert "scales must be at least tile long" in short
+    assert "`x` must be at least `grid.0 * tile + offset` long." in contract_in(rust)
+
+
+def test_an_array_that_a_placeholder_may_replace_has_its_own_type(porting):
+    x, counts = array("float16", 8), ints(2)
+    port = porting("contracts:weighted_counts", (2, x, array("float16", 8), counts, 1))
+    launches = [(2, x, floats(8), counts, 1), (2, x, ints(1, 1), counts, 0)]
+    assert refusals(port, port.draft().rust, *launches) == [None, None]
 
 
 def test_an_unchecked_access_asks_for_a_length_where_the_constants_make_it(porting):

@@ -215,7 +215,8 @@ class EntrySearch:
         columns.settle_ranks(b, self.in_place)
         function.params = list(origins)
         evaluated = RustEntry(function, origins, variant, b.findings)
-        self.shared_types.tie(variant, {name: used_when(evaluated, name) for name in variant.dtypes})
+        used = {name: used_when(evaluated, name) for name in variant.dtypes}
+        self.shared_types.tie(variant, used, self.is_safe)
         verify_after("evaluation", function)
         run_pass(join_split_statements, function)
         if self.is_plain:

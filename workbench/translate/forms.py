@@ -9,6 +9,7 @@ from workbench.base.errors import Unsupported
 from workbench.model.launches import Launch
 from workbench.model.sharing import arrays_in, has_distinct_elements, is_same_array, left_out, share_memory
 from workbench.translate.choices import Choices
+from workbench.translate.contract.checks import with_checks
 from workbench.translate.contract.derivation import contract_of
 from workbench.translate.contract.duties import Contract
 from workbench.translate.entries import Decision, Role, RustEntry, entries_of, used_when
@@ -18,6 +19,7 @@ from workbench.translate.tree_walks import accesses_in
 
 # Translates the kernel, safely or not, given the output that each input may be, and with the passes or not.
 _Decide = Callable[[bool, Mapping[str, str], bool], Decision]
+TIMED = "a GPU has timed both forms"
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,11 @@ def choose_form(choices: Choices, roles: Sequence[Role], decide: _Decide) -> Por
     port = _preferred(choices, roles, decide)
     if port.is_safe:
         return port
-    # The literal form is asked for to serve all that the Python does, and so arrays that overlap.
-    outputs = frozenset() if choices.form == "literal" else _unshared(entries_of(port.decision), roles)
-    return replace(port, outputs=outputs, contract=contract_of(entries_of(decide(False, {}, True)), roles))
+    entries, contract = entries_of(port.decision), contract_of(entries_of(decide(False, {}, True)), roles)
+    if choices.form == "literal":
+        # It is asked for to serve all that the Python does, and so any grid, and arrays that overlap.
+        return replace(port, contract=contract)
+    return replace(port, outputs=_unshared(entries, roles), contract=with_checks(contract, entries, roles))
 
 
 def _written(entries: Sequence[RustEntry]) -> frozenset[str]:
@@ -80,7 +84,7 @@ def _preferred(choices: Choices, roles: Sequence[Role], decide: _Decide) -> Port
     costs = [entry.ownership.cost for entry in entries_of(safe.decision) if entry.ownership]
     cost = None if choices.faster_form else next(filter(None, costs), None)
     if choices.faster_form == "literal":
-        cost = Unproved("a GPU has timed both forms")
+        cost = Unproved(TIMED)
     return PortForm(literal, obstacle=cost, has_safe_form=True) if cost and form == "auto" else safe
 
 

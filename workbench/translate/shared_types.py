@@ -49,7 +49,7 @@ class SharedTypes:
     def chosen(self, arrays: Collection[str]) -> dict[str, HostType]:
         return {name: each for name, each in self.host.items() if name in arrays and each.is_chosen}
 
-    def tie(self, variant: Variant, used: Mapping[str, Sym]) -> None:
+    def tie(self, variant: Variant, used: Mapping[str, Sym], is_safe: bool) -> None:
         """`used` says when the entry looks at each array. Raises Restart if any generics have become one."""
         groups: dict[str, list[str]] = {}
         for name in (each for each in self.launches[0].args if each in variant.dtypes):
@@ -60,6 +60,9 @@ class SharedTypes:
         # The array that names a generic must be there whenever the others are.
         for head in sorted(groups, key=lambda name: used.get(name) != TRUE):
             joined = (each for each in heads if self._can_join(groups[head], groups[each], each, used))
+            if not is_safe and used.get(head) != TRUE:
+                # A placeholder may stand in for it, so `launch` gives it a type parameter of its own.
+                joined = (each for each in joined if self._is_typed_like(head, each))
             if other := next(joined, None):
                 groups[other] += groups[head]
                 variant.ties[head] = dtype_of(other)
@@ -85,9 +88,12 @@ class SharedTypes:
         is_shown = any(self._belong_together(name, other, uses[name]) for name in new for other in old)
         return is_shown and all(own == other for own, other in pairs)
 
+    def _is_typed_like(self, name: str, other: str) -> bool:
+        return name in self.host and self.host[name] == self.host[other]
+
     def _belong_together(self, name: str, other: str, launches: Sequence[Launch]) -> bool:
         """Agreeing in float32 alone shows little: statistics and tables have it beside data of any type."""
-        if name in self.host and self.host[name] == self.host[other]:
+        if self._is_typed_like(name, other):
             return True
         if any(evaluate(dtype_of(name), launch) != "f32" for launch in launches):
             return True

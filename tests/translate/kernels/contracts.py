@@ -41,3 +41,19 @@ def counted(x, counts):
 def paired_lists(xs, ys):
     for at in range(len(xs)):
         ct.store(ys[at], (ct.bid(0),), ct.load(xs[at], (ct.bid(0),), (4,)))
+
+
+@ct.kernel
+def counted_prefix(x, lengths, scales, total, offset, TILE: Int):
+    lanes = ct.arange(TILE, dtype=ct.int32)
+    is_inside = lanes < ct.gather(lengths, ct.bid(0))
+    values = ct.gather(x, offset + ct.bid(0) * TILE + lanes, mask=is_inside, check_bounds=False)
+    ct.atomic_add(total, lanes, values * ct.gather(scales, lanes, check_bounds=False))
+
+
+@ct.kernel
+def weighted_counts(x, weights, counts, WEIGHTED: Int):
+    value = ct.gather(x, ct.bid(0)).astype(ct.float32)
+    if WEIGHTED:
+        value = value * ct.gather(weights, ct.bid(0)).astype(ct.float32)
+    ct.atomic_add(counts, value.astype(ct.int32), 1)

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 from workbench.translate.contract.duties import (
     Contract,
@@ -16,7 +15,6 @@ from workbench.translate.contract.duties import (
     Pattern,
     Positive,
     Promise,
-    Room,
 )
 from workbench.translate.contract.ledger import Ledger, Unsolved, extent_of, rounded_up
 from workbench.translate.contract.reaches import Index, Reach, Reaches
@@ -130,10 +128,10 @@ class _Deriver:
                     if loop.stop.sym.op == "length_of" and self.reaches.poly(op.args[1]) == Poly.of(counter):
                         yield op.args[0].dtype.name, loop.stop.sym.name
 
-    def _ledger(self, path: Sym) -> Ledger:
+    def _ledger(self, path: Sym, sees_all: bool = True) -> Ledger:
         when = all_of([self.case, path])
         launches = [launch for launch in self.entry.variant.launches if holds(when, launch)]
-        self._ledgers.append((when, Ledger(launches, _sizes(self.entry))))
+        self._ledgers.append((when, Ledger(launches, _sizes(self.entry), sees_all)))
         return self._ledgers[-1][1]
 
     def _separate(self, array: str, uses: Sequence[Reach]) -> None:
@@ -154,7 +152,7 @@ class _Deriver:
         # A launch of one block may pass anything for a stride.
         several = any_of([apply("gt", ranges.blocks(axis).sym, known(1)) for axis in asked])
         for when in () if is_repeated else (path, all_of([path, several])):
-            own = self._ledger(when)
+            own = self._ledger(when, all(self.reaches.sees_all(use, use.indices) for use in uses))
             with own.attempt():
                 if own.launches or not ledger.launches:
                     Separator(array, uses, self.reaches, asked, own).separate()
@@ -164,10 +162,10 @@ class _Deriver:
             ledger.duties.clear()
         for step in (each for use in writes for each in self.reaches.grid_steps(use)):
             with ledger.attempt():
-                ledger.require([step], partial(Room, array))
-        indices = {tuple(self.reaches.variable(each.op) for each in use.indices) for use in writes}
-        index = indices.pop() if len(indices) == 1 else ()
-        ledger.duties.append(NoRace(array, index, len(writes) < len(uses), has_atomics))
+                ledger.require([step], array)
+        indices = (self.reaches.variable(each.op) for use in writes for each in use.indices)
+        sources = tuple(sorted({source for each in indices for source in each.sources}))
+        ledger.duties.append(NoRace(array, sources, len(writes) < len(uses), has_atomics))
 
     def _bound(self, reach: Reach) -> None:
         """A bounds check clips a tile only if that begins inside the array."""
@@ -182,34 +180,35 @@ class _Deriver:
                 self._ledger(path).duties.append(inside)
             elif self.entry.variant.rank(reach.array):
                 for axis, index in enumerate(reach.indices):
-                    self._keep_inside(path, reach.array, axis, index, reach.facts, is_whole)
+                    ledger = self._ledger(path, self.reaches.sees_all(reach, [index]))
+                    self._keep_inside(ledger, reach.array, axis, index, reach.facts, is_whole)
 
     def _keep_inside(
         self,
-        path: Sym,
+        ledger: Ledger,
         array: str,
         axis: int | None,
         index: Index,
         facts: Sequence[Poly],
         is_whole: bool,
     ) -> None:
-        ledger = self._ledger(path)
         extent = extent_of(array, axis)
         index = replace(index, poly=_with_remainders(index.poly))
         with ledger.attempt():
-            ledger.require((each * -1 for each in ledger.most(index.poly * -1, facts)), partial(Room, ""))
+            ledger.require((each * -1 for each in ledger.most(index.poly * -1, facts)), "")
             keep_in_order(ledger, self.reaches, "")
             if index.poly.length > 1:
                 ledger.duties.append(Promise("no_overflow"))
             lasts = sorted(ledger.most(index.poly, facts), key=lambda each: each.length)
-            ends = [end for last in lasts for end in _ends(last + 1, index.size, is_whole)]
-            if extent in ends:
+            if any(extent in _ends(last + 1, index.size, is_whole) for last in lasts):
                 return
-            for end in ends:
-                with ledger.attempt():
-                    ledger.add(Extent(array, axis, end), extent - end)
-                    return
-            raise Unsolved
+            ways = (_ends(last + 1, index.size, is_whole) for last in lasts)
+            firsts = (next((end for end in way if ledger.is_met(extent - end)), None) for way in ways)
+            if not (met := [end for end in firsts if end is not None]):
+                raise Unsolved
+            is_needed = ledger.is_only_way([extent - end for end in met])
+            ledger.duties.append(Extent(array, axis, met[0], is_needed))
+            return
         ledger.duties.append(InRange(array, axis, self.reaches.variable(index.op), index.size, is_whole))
 
     def _other(self, op: Op) -> None:
@@ -222,9 +221,7 @@ class _Deriver:
         array = op.args[0].dtype.name
         if op.code == Opcode.LIST_ITEM:
             index = Index(op.args[1], self.reaches.poly(op.args[1]), 0)
-            self._keep_inside(
-                self.reaches.path(op), array, None, index, self.reaches.facts(op), is_whole=True
-            )
+            self._keep_inside(ledger, array, None, index, self.reaches.facts(op), is_whole=True)
         if op.code == Opcode.SLICE or op.args[3:]:
             ledger.duties.append(Inside(array, "slice"))
 

@@ -1,4 +1,7 @@
-"""The things that the caller of an unsafe launcher can be asked to see to."""
+"""The things that the caller of an unsafe launcher can be asked to see to.
+
+A duty `is_needed` if a launch that breaks it may race or stray. Others are only one way to be sure.
+"""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -9,15 +12,16 @@ from workbench.translate.symbols import Sym
 
 @dataclass(frozen=True)
 class Variable:
-    """An index that no formula gives: its name in the kernel, if any, and the arrays that it comes from."""
+    """An index that no formula gives: the arrays that it comes from, and whether it is just their value."""
 
-    name: str
     sources: tuple[str, ...]
+    is_loaded: bool
 
 
 @dataclass(frozen=True)
 class Positive:
     value: Sym
+    is_needed: bool = True
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Room:
 
     array: str
     slack: Poly
+    is_needed: bool = True
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ class NoRace:
     """The rule itself, where nothing is known that would secure it."""
 
     array: str
-    index: tuple[Variable, ...]
+    sources: tuple[str, ...]
     is_read: bool
     has_atomics: bool
 
@@ -62,6 +67,7 @@ class Extent:
     array: str
     axis: int | None
     least: Poly
+    is_needed: bool = True
 
 
 @dataclass(frozen=True)
@@ -117,3 +123,5 @@ class Contract:
     ranks: dict[str, int] = field(default_factory=dict)
     # Lists that must be as long as another, or the Python is undefined. The launcher checks these itself.
     lists: list[tuple[str, str]] = field(default_factory=list)
+    # The duties that the launcher has taken over.
+    checked: dict[Duty, Sym] = field(default_factory=dict)

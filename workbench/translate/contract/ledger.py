@@ -1,11 +1,11 @@
 """Collects conditions on a launcher's arguments, and takes only those that the known launches meet."""
 
 import contextlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from workbench.model.launches import Launch
-from workbench.translate.contract.duties import Duty, Positive
+from workbench.translate.contract.duties import Duty, Positive, Room
 from workbench.translate.ownership import ranges
 from workbench.translate.ownership.polynomials import ONE, ZERO, Poly
 from workbench.translate.symbols import Sym, apply, holds, known
@@ -20,10 +20,14 @@ class Unsolved(Exception):
 
 @dataclass
 class Ledger:
-    """`launches` reach the accesses at hand. `sizes` are known to be positive."""
+    """`launches` reach the accesses at hand. `sizes` are known to be positive.
+
+    Unless it `sees_all`, a test that the indices do not show may keep those accesses within narrower bounds.
+    """
 
     launches: Sequence[Launch]
     sizes: Collection[Sym]
+    sees_all: bool = True
     duties: list[Duty] = field(default_factory=list)
 
     @contextlib.contextmanager
@@ -35,41 +39,47 @@ class Ledger:
         except Unsolved:
             del self.duties[before:]
 
+    def is_met(self, slack: Poly) -> bool:
+        return all(holds(apply("ge", slack.sym, known(0)), launch) for launch in self.launches)
+
     def add(self, duty: Duty, slack: Poly) -> None:
         """The duty says that `slack` is not negative."""
-        is_met = apply("ge", slack.sym, known(0))
-        if not all(holds(is_met, launch) for launch in self.launches):
+        if not self.is_met(slack):
             raise Unsolved
         self.duties.append(duty)
 
-    def positive(self, values: Iterable[Sym]) -> None:
+    def positive(self, values: Iterable[Sym], is_needed: bool = True) -> None:
+        """It is not needed where zero may do too, as for an offset or the stride of an input."""
         for value in sorted(map(rounded_up, values), key=str):
             if value in self.sizes or value.op == "blocks" or (value.known and value.value > 0):
                 continue
             if value.op in _KEEPING_POSITIVE:
-                self.positive(value.args)
+                self.positive(value.args, is_needed and value.op not in ("add", "max"))
             elif value.known:
                 raise Unsolved
             else:
-                self.add(Positive(value), Poly.of(value) - 1)
+                self.add(Positive(value, is_needed), Poly.of(value) - 1)
 
-    def require(self, slacks: Iterable[Poly], duty: Callable[[Poly], Duty]) -> None:
-        """Sees to it that one of `slacks` is not negative."""
-        options = list(slacks)
+    def require(self, slacks: Iterable[Poly], array: str) -> None:
+        """Sees to it that one of `slacks` is not negative, which makes room in the array."""
+        options = list(dict.fromkeys(slacks))
         for slack in sorted(filter(is_natural, options), key=lambda each: each.length):
             with self.attempt():
-                self.positive(slack.syms)
+                self.positive(slack.syms, is_needed=False)
                 return
-        for slack in (each for each in options if each.sign >= 0):
-            with self.attempt():
-                self.add(duty(slack), slack)
-                return
-        raise Unsolved
+        if not (met := [each for each in options if each.sign >= 0 and self.is_met(each)]):
+            raise Unsolved
+        self.duties.append(Room(array, met[0], self.is_only_way(met)))
+
+    def is_only_way(self, slacks: Sequence[Poly]) -> bool:
+        """Whether the first of those that the launches meet holds wherever another does."""
+        return self.sees_all and all(is_natural(slacks[0] - each) for each in slacks[1:])
 
     def most(self, poly: Poly, facts: Sequence[Poly]) -> list[Poly]:
         """Upper bounds."""
         divisors = (ranges.block_of(atom)[1] for atom in ranges.atoms_in(poly) if atom.kind == "block")
-        self.positive({*ranges.multipliers(poly, facts), *(each.sym for each in divisors)})
+        self.positive({each.sym for each in divisors})
+        self.positive(ranges.multipliers(poly, facts), is_needed=False)
         bounds = ranges.most(poly, facts)[:_MOST_BOUNDS]
         return [sum((part for part in each.parts if not _is_zero(part)), ZERO) for each in bounds]
 

@@ -1,16 +1,16 @@
 """The accesses of a literal entry, each with the elements that it reaches and where its index comes from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from workbench.translate.contract.duties import Variable
-from workbench.translate.opcodes import Opcode
+from workbench.translate.opcodes import COMPARISONS, Opcode
 from workbench.translate.ownership import ranges, swizzles
 from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly
 from workbench.translate.ownership.survey import Survey
 from workbench.translate.symbols import FALSE, TRUE, Sym, all_of, known, negate
-from workbench.translate.tree import For, Function, Op, Set, Var
-from workbench.translate.tree_walks import callee, functions_under, ops_in, statements_in
+from workbench.translate.tree import Block, For, Function, If, Op, Set, Var, While
+from workbench.translate.tree_walks import blocks_of, callee, functions_under, ops_in, ops_of, statements_in
 
 _SAME_VALUES = (Opcode.BROADCAST, Opcode.RESHAPE, Opcode.PERMUTE, Opcode.CAST)
 _BY_LANES = (Opcode.GATHER, Opcode.SCATTER, Opcode.ATOMIC)
@@ -67,6 +67,9 @@ class Reaches:
         self._values: dict[Var, list[Op]] = {}
         for function in functions_under(entry):
             self._note_values(function)
+        # The operations that run only after a test which gives no facts.
+        self._guarded: set[Op] = set()
+        self._note_guards(entry.body, is_guarded=False)
         self.all = [self._reach(op) for op in found.sites if op.access and op.access.array]
 
     def _note_values(self, function: Function) -> None:
@@ -82,6 +85,42 @@ class Reaches:
                 pairs += zip(helper.params, op.args, strict=True)
         for var, value in pairs:
             self._values.setdefault(var.root, []).append(value)
+
+    def _note_guards(self, block: Block, is_guarded: bool) -> None:
+        for statement in block:
+            for op in ops_of(statement):
+                self._guarded.update([op] * is_guarded)
+                if helper := callee(op):
+                    self._note_guards(helper.body, is_guarded)
+            for inner in blocks_of(statement):
+                is_hidden = isinstance(statement, While)
+                if isinstance(statement, If) and not statement.constant:
+                    is_hidden = not self._is_followed(statement.condition, inner is statement.then)
+                self._note_guards(inner, is_guarded or is_hidden)
+            is_guarded |= any(op.code == Opcode.RETURN for op in ops_in([statement]))
+
+    def _is_followed(self, test: Op, outcome: bool, seen: frozenset[Op] = frozenset()) -> bool:
+        """Whether facts say all that this outcome of the test does."""
+        if (number := self.found.numbers.get(test)) is None or test.code == Opcode.GENERIC:
+            return True
+        if test.code in COMPARISONS:
+            return bool(number.if_true if outcome else number.if_false)
+        is_joined = outcome and test.code in (Opcode.AND, Opcode.BITAND)
+        if test in seen or not (test.var or is_joined or test.code in _SAME_VALUES):
+            return False
+        parts = self._values.get(test.var.root, []) if test.var else test.args
+        return bool(parts) and all(self._is_followed(each, outcome, seen | {test}) for each in parts)
+
+    def sees_all(self, reach: Reach, indices: Sequence[Index]) -> bool:
+        """Whether the bounds on these indices take in every mask and test around the access."""
+        target = self._behind(reach.op.args[0])
+        if reach.op in self._guarded:
+            return False
+        if target.code == Opcode.MASKED and not self._is_followed(target.args[1], True):
+            return False
+        own = {atom for index in indices for atom in ranges.atoms_in(index.poly)}
+        tests = (set(ranges.atoms_in(fact)) for fact in reach.facts)
+        return not any(atoms & own and any(each.kind == "value" for each in atoms - own) for atoms in tests)
 
     def poly(self, op: Op) -> Poly:
         return self._ordered(self.found.numbers[op].poly)
@@ -137,14 +176,11 @@ class Reaches:
         )
 
     def variable(self, index: Op) -> Variable:
-        while index.code in _SAME_VALUES or (index.var and self._is_passing(index.var.root)):
-            index = self._values[index.var.root][0] if index.var else index.args[0]
-        is_named = index.var and not (index.var.temporary or index.var.is_invented)
-        sources = {op.options["access"].array for op in self._behind_value(index) if op.access}
-        return Variable(index.var.name if index.var and is_named else "", tuple(sorted(sources)))
-
-    def _is_passing(self, var: Var) -> bool:
-        return var.temporary and len(self._values.get(var, ())) == 1
+        behind = list(self._behind_value(index))
+        return Variable(
+            tuple(sorted({op.options["access"].array for op in behind if op.access})),
+            all(op.var or op.access or op.code in (*_SAME_VALUES, Opcode.TILE_OF) for op in behind),
+        )
 
     def _behind_value(self, index: Op) -> Iterator[Op]:
         """The operations that it is computed from, as far back as the loads."""

@@ -7,9 +7,8 @@ radices, and each digit must stay below the next radix.
 import itertools
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
-from workbench.translate.contract.duties import Distinct, Promise, Room
+from workbench.translate.contract.duties import Distinct, Promise
 from workbench.translate.contract.ledger import Ledger, Unsolved
 from workbench.translate.contract.reaches import Reach, Reaches
 from workbench.translate.ownership import ranges
@@ -28,7 +27,7 @@ def keep_in_order(ledger: Ledger, reaches: Reaches, array: str) -> None:
     """A grouped order gives a row and a column only to as many blocks as there are tiles."""
     if order := reaches.order:
         ledger.positive(each.sym for each in (*order.counts, order.band))
-        ledger.require([order.counts[0] * order.counts[1] - ranges.blocks(0)], partial(Room, array))
+        ledger.require([order.counts[0] * order.counts[1] - ranges.blocks(0)], array)
 
 
 @dataclass
@@ -112,7 +111,7 @@ class Separator:
             return wanted
         for radix in _radices(polys):
             with self.ledger.attempt():
-                self.ledger.positive(radix.syms)
+                self.ledger.positive(radix.syms, is_needed=len(radix.terms) == 1)
                 highs = [(multiples(poly, radix), facts) for poly, facts in forms]
                 lows = [(poly - multiples(poly, radix) * radix, facts) for poly, facts in forms]
                 self._keep_below(lows, radix)
@@ -126,7 +125,7 @@ class Separator:
         """Any two values of the digit must differ by less than `radix`."""
         for (high, facts), (low, others) in itertools.product(digits, repeat=2):
             ends = itertools.product(self.ledger.most(high, facts), self.ledger.most(low * -1, others))
-            self.ledger.require((radix - 1 - up - down for up, down in ends), partial(Room, self.array))
+            self.ledger.require((radix - 1 - up - down for up, down in ends), self.array)
 
 
 def _radices(polys: Sequence[Poly]) -> list[Poly]:

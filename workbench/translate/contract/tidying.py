@@ -57,10 +57,15 @@ class _Tidier:
                     gap = strong.least - weak.least
                 case Room(), Room() if weak.array == strong.array:
                     gap = weak.slack - strong.slack
+                case Positive(), Positive() if weak.value == strong.value:
+                    gap = Poly()
                 case Positive(), Room() if weak.value not in self.positive:
                     gap = Poly.of(weak.value) - 1 - strong.slack
                 case _:
                     return False
+            # The launcher checks only what is needed, so that must stay.
+            if weak.is_needed and not strong.is_needed:
+                return False
             return weak != strong and self._is_natural(gap) and _implies(duties[weak], duties[strong])
 
         return {duty: when for duty, when in duties.items() if not any(follows_from(duty, d) for d in duties)}
@@ -71,7 +76,7 @@ class _Tidier:
         for larger in self._fuller(duty.least, slacks):
             with ledger.attempt():
                 ledger.add(duty, extent_of(duty.array, duty.axis) - larger)
-                return self.rounded(replace(duty, least=larger), when, slacks)
+                return self.rounded(replace(duty, least=larger, is_needed=False), when, slacks)
         return duty
 
     def _fuller(self, end: Poly, slacks: Sequence[Poly]) -> Iterator[Poly]:

@@ -7,12 +7,14 @@ from workbench.translate.conditions import follows
 from workbench.translate.entries import RustEntry
 from workbench.translate.host.expressions import SM_COUNT
 from workbench.translate.host.formulas import Formulas
+from workbench.translate.ownership.ranges import blocks
 from workbench.translate.rust import names
 from workbench.translate.rust.host_spelling import RESERVED, let
 from workbench.translate.rust.launch_checks import enforced_later, requirement
 from workbench.translate.rust.launch_messages import listed, message, shape_message
 from workbench.translate.rust.launch_values import name_values
 from workbench.translate.rust.launcher import LauncherPrinter
+from workbench.translate.rust.safety_docs import auto_safety_docs
 from workbench.translate.simplifying import Demands, computed_by
 from workbench.translate.spans import Spans, is_on_integers, rounded_up, steps_of
 from workbench.translate.symbols import SM_COUNT_ARGUMENT, ZERO, Sym, apply, dtype_of, known
@@ -37,11 +39,13 @@ def launch_auto(launcher: LauncherPrinter, formulas: Formulas, found: Formulas) 
         body += [f"let {launcher.names[role.name]} = {_ZEROS[role.number]};" for role in ignored]
     sm_count = "sm_count: i32" if SM_COUNT_ARGUMENT in printer.host.used else ""
     call = f"launch(grid, {', '.join(launcher.names.values())})"
+    derived = {role.sym: formulas.sizes[role.name] for role in launcher.roles if role not in free}
+    derived |= {blocks(axis).sym: size for axis, size in enumerate([*formulas.grid, known(1), known(1)][:3])}
     unsafe_call = ["// SAFETY: the caller upholds the same contract.", f"unsafe {{ {call} }}"]
     return [
         "/// [`launch`] with the grid and the sizes worked out as the Python host code does.",
         *_NARROWER * bool(formulas.requires),
-        *([] if is_safe else ["///", "/// # Safety", "/// As for [`launch`]."]),
+        *([] if is_safe else ["///", *auto_safety_docs(launcher.port, launcher.names, derived)]),
         *launcher.signature("launch_auto", given, launcher.names, last=sm_count),
         *body,
         *([call] if is_safe else unsafe_call),
@@ -139,8 +143,8 @@ class _BodyPrinter:
         lines = self._sizes_and_conditions(conditions)
         for name, sizes in shapes.items():
             lines += self._after_lets(self._shape_check(name, sizes, twins[name]))
-        blocks = [*(str(host.narrowed(size)) for size in grid), "1", "1"][:3]
-        lines += self._after_lets(f"let grid = grid_of({', '.join(blocks)})?;")
+        counts = [*(str(host.narrowed(size)) for size in grid), "1", "1"][:3]
+        lines += self._after_lets(f"let grid = grid_of({', '.join(counts)})?;")
         return [*self._rank_checks([*conditions, *values]), *host.preamble(), *lines]
 
     def _after_lets(self, line: str) -> list[str]:

@@ -13,7 +13,7 @@ _OPERATORS = INFIX | {"floordiv": "/", "and": "&&", "or": "||"}
 _LEAVES = {
     **{"param": "{}", "dtype_of": "{}.dtype()", "rank_of": "{}.shape().len()", "length_of": "{}.len()"},
     **{"extent_of": "{}.shape()[{}]", "stride_of": "{}.strides()[{}]", "size_of": "element_count({})"},
-    **{"blocks": "grid.{1}", "aligned": "rows_are_aligned({})"},
+    **{"blocks": "grid.{1}", "aligned": "rows_are_aligned({})", "sm_count": "sm_count"},
 }
 
 

@@ -22,7 +22,7 @@ from workbench.translate.symbols import TRUE, Sym, choose, dtype_of, known, nega
 from workbench.translate.tree_walks import ops_under
 
 _ASSUMED_SAFE = (
-    "// SAFETY: the conditions under `# Safety` above rule out races and accesses outside the arrays.",
+    "// SAFETY: the checks and the `# Safety` section above rule out races and accesses outside the arrays.",
     "Ok(unsafe { launch.assume_safe() })",
 )
 # clippy's limit.

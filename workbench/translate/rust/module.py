@@ -21,14 +21,14 @@ from workbench.translate.rust.doc_comments import doc_comment
 from workbench.translate.rust.functions import MARK, Callee, FileNames, FunctionPrinter, Line
 from workbench.translate.rust.generics import type_names
 from workbench.translate.rust.helper_copies import Copy, copy_name, generalised, reprint
-from workbench.translate.rust.launch_docs import entry_docs, entry_notes, generic_docs
+from workbench.translate.rust.launch_docs import entry_docs, entry_notes, generic_docs, wrapped
 from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.layouts import Layouts, is_named
 from workbench.translate.rust.spelling import needs_annotation
 from workbench.translate.symbols import Sym, any_of
 from workbench.translate.tree import Function
 from workbench.translate.tree_verifier import run_pass
-from workbench.translate.tree_walks import is_unsafe, mentioned_in, ops_under
+from workbench.translate.tree_walks import accesses_in, is_unsafe, mentioned_in, ops_under
 from workbench.translate.variants import Variant
 
 # An axis such as `t` says too little without its array.
@@ -234,6 +234,10 @@ class _ModulePrinter:
         heading += ["///"] * bool(heading and generic_lines) + generic_lines
         if not entry.ownership:
             heading += ["///"] if heading else []
+            written = {access.array for access in accesses_in(entry.function.body) if access.writes}
+            if arrays := [each for each in self.positions if each in written]:
+                note = f"Writes {_in_prose(arrays)}: an unsafe entry takes an output as a shared reference."
+                heading += [*wrapped(note), "///"]
             heading += ["/// # Safety", "/// As for [`launch`](super::launch)."]
             settings.insert(0, "unchecked_accesses = true")
         heading.append(f"#[cutile::entry({', '.join(settings)})]")

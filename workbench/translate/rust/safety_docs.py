@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from workbench.translate.contract import duties
+from workbench.translate.contract.checks import in_terms_of
 from workbench.translate.contract.duties import Contract, Duty
-from workbench.translate.forms import PortForm
+from workbench.translate.forms import TIMED, PortForm
 from workbench.translate.ownership.polynomials import ONE, Poly
-from workbench.translate.rust import names
 from workbench.translate.rust.contract_formulas import Formulas, Unspellable
 from workbench.translate.rust.launch_docs import wrapped
 from workbench.translate.rust.launch_messages import listed
@@ -31,17 +32,46 @@ _PROMISES = {
     "assume": "each value that the kernel assumes to be divisible must be so",
     "insert": "each part that the kernel inserts must lie inside its tile",
 }
+_NOT_CONFIRMED = (
+    "The checks in `launch` are meant to keep the blocks apart and inside the arrays. The compiler "
+    "cannot confirm that they do, so it stays an `unsafe fn`."
+)
+_MAY_BE_HARMLESS = (
+    "These must hold too. They are not checked, since a launch that breaks one may be harmless:"
+)
 
 
 def safety_docs(port: PortForm, rust_names: Mapping[str, str]) -> list[str]:
     assert port.contract is not None
     words = _Wording(port.contract, rust_names)
-    rules = [*words.rules(), *words.memory(port)] or ["The launch itself checks all that the entry needs."]
-    lines = (
-        [line for rule in rules for line in wrapped(f"- {rule}", "  ")] if rules[1:] else wrapped(rules[0])
-    )
-    why = wrapped(f"This port is unsafe because {words.reason(port)}.")
-    return [*why, "///", "/// # Safety", *wrapped(words.writes()), *lines]
+    why = wrapped(" ".join(filter(None, [words.reason(port), words.writes()])))
+    is_all_checked = port.contract.checked and set(port.contract.duties) <= {duties.Promise("no_overflow")}
+    note = ["///", *wrapped(_NOT_CONFIRMED)] if is_all_checked else []
+    return [*why, "///", "/// # Safety", *_section(port, port.contract, rust_names), *note]
+
+
+def auto_safety_docs(port: PortForm, rust_names: Mapping[str, str], derived: Mapping[Sym, Sym]) -> list[str]:
+    """`derived` has the formulas of the grid and of the parameters that the caller does not pass."""
+    assert port.contract is not None
+    return ["/// # Safety", *_section(port, in_terms_of(port.contract, derived), rust_names)]
+
+
+def _section(port: PortForm, contract: Contract, rust_names: Mapping[str, str]) -> list[str]:
+    """Where the launcher checks sizes, those that it does not check stand apart, with the reason."""
+    kinds = (duties.Positive, duties.Room, duties.Extent) if contract.checked else ()
+    sizes: dict[Duty, Sym] = {duty: when for duty, when in contract.duties.items() if isinstance(duty, kinds)}
+    others = {duty: when for duty, when in contract.duties.items() if duty not in sizes}
+    words = _Wording(replace(contract, duties=others), rust_names)
+    rules = [*words.rules(), *words.memory(port)]
+    unchecked = list(_Wording(replace(contract, duties=sizes), rust_names).rules())
+    if unchecked:
+        return [*_items(rules), *["///"] * bool(rules), *wrapped(_MAY_BE_HARMLESS), *_items(unchecked)]
+    rules = rules or ["The launch itself checks all that the entry needs."]
+    return _items(rules) if rules[1:] else wrapped(rules[0])
+
+
+def _items(rules: Sequence[str]) -> list[str]:
+    return [line for rule in rules for line in wrapped(f"- {rule}", "  ")]
 
 
 def list_checks(port: PortForm, rust_names: Mapping[str, str]) -> list[str]:
@@ -58,10 +88,16 @@ class _Wording:
         self.contract, self.names, self.spell = contract, rust_names, Formulas(rust_names)
 
     def reason(self, port: PortForm) -> str:
+        if not (port.obstacle and port.has_safe_form):
+            return f"This port is unsafe because {self._obstacle(port)}."
+        cost = "in kernels like it, a safe port's masks and address checks cost 4 to 5% on an H200"
+        if port.obstacle.cause == TIMED:
+            cost = "on a GPU, the safe port took over 3% longer"
+        return f"This port is unsafe only for speed: {cost}. `tileport port --form safe` drafts the safe one."
+
+    def _obstacle(self, port: PortForm) -> str:
         if not port.obstacle:
             return "its plan asks for the literal form"
-        if port.has_safe_form:
-            return "the extra masks and address checks of a safe one would slow it"
         cause = port.obstacle.cause
         if port.obstacle.is_plain:
             return re.sub(r"`(\w+)`", lambda name: f"`{self.names.get(name[1], name[1])}`", cause)
@@ -86,7 +122,8 @@ class _Wording:
             return ""
         if not places or sum(map(len, places)) > _LONGEST_PATTERNS or len(lanes) != len(self.spell.lanes):
             return ""
-        is_flat = all(self.contract.duties.get(duties.OneBlock(axis)) == TRUE for axis in (1, 2))
+        known = self.contract.duties | self.contract.checked
+        is_flat = all(known.get(duties.OneBlock(axis)) == TRUE for axis in (1, 2))
         block = self.spell.block[0] if is_flat else f"({', '.join(self.spell.block)})"
         limits = f" for {listed(list(lanes))}" if lanes else ""
         limits += ", as far as the kernel's own tests allow" * any(each.is_narrower for _, each in patterns)
@@ -120,11 +157,7 @@ class _Wording:
             yield f"{', and '.join(needs)}, so that no two blocks meet"
         for room in (each for each in rooms if not each.array and not self._keeps_apart(each.slack, own)):
             yield f"{self._limit(room.slack)}, so that each index stays in range"
-        for each in _of(duties.Distinct, own):
-            yield (
-                f"the values read from `{self.names[each.source]}` must be distinct, except those outside "
-                f"`0..{self.spell.extent(each.array, each.axis)}`. A read past its end gives {each.padding}"
-            )
+        yield from map(self._distinct, _of(duties.Distinct, own))
         yield from map(self._race, _of(duties.NoRace, own))
 
     def _keeps_apart(self, slack: Poly, own: Sequence[Duty]) -> bool:
@@ -141,17 +174,27 @@ class _Wording:
     def _amount(self, poly: Poly) -> str:
         return f"`{self.spell.poly(poly)}`" if poly.number is None else str(poly.number)
 
-    def _race(self, race: duties.NoRace) -> str:
-        rule = f"no two blocks may write one element of `{self.names[race.array]}`"
-        if race.index and all(each.name for each in race.index):
-            index = ", ".join(names.variable(each.name) for each in race.index)
-            rule += f" (at `[{index}]` in the kernel)"
-        rule += ", nor read what another writes" * race.is_read
-        rule += ", unless atomics order them" * race.has_atomics
-        sources = self._arrays([source for each in race.index for source in each.sources])
+    def _distinct(self, duty: duties.Distinct) -> str:
+        source, places = self.names[duty.source], f"`0..{self.spell.extent(duty.array, duty.axis)}`"
+        rule = f"the values read from `{source}` must be distinct, except those outside {places}"
+        if duty.padding < 0:
+            return rule
         return (
-            f"the values of {sources} must be such that {rule.replace(' may ', ' ', 1)}" if sources else rule
+            f"{rule}. It must be filled up with such values to the end of the last tile that is read, since "
+            f"each lane past its end reads {duty.padding}, and would race for that place in "
+            f"`{self.names[duty.array]}`"
         )
+
+    def _race(self, race: duties.NoRace) -> str:
+        array = f"`{self.names[race.array]}`"
+        rule = f"no two blocks may write one element of {array}"
+        if sources := self._arrays(race.sources):
+            rule = (
+                f"the kernel works out from {sources} where each block writes in {array}. "
+                "No two blocks may get the same place"
+            )
+        rule += ", nor read what another writes" * race.is_read
+        return rule + ", unless atomics order them" * race.has_atomics
 
     def _inside(self, own: Sequence[Duty]) -> Iterator[str]:
         least: dict[str, dict[int | None, list[str]]] = {}
@@ -176,12 +219,14 @@ class _Wording:
         end, size = self.spell.extent(duty.array, duty.axis), self.spell.factor(duty.size)
         if duty.size != ONE:
             end = f"{end} / {size}" if duty.is_whole else f"ceil({end} / {size})"
-        index = f"the kernel's `{names.variable(duty.index.name)}`"
-        if not duty.index.name:
-            along = "" if duty.axis is None else f" along axis {duty.axis}"
-            index = f"each {'tile ' * (duty.size != ONE)}index into `{self.names[duty.array]}`{along}"
-        sources = self._arrays(duty.index.sources)
-        return f"{index}{f', which comes from {sources},' if sources else ''} must lie in `0..{end}`"
+        along = "" if duty.axis is None else f" along axis {duty.axis}"
+        index = f"each {'tile ' * (duty.size != ONE)}index into `{self.names[duty.array]}`{along}"
+        if sources := self._arrays(duty.index.sources):
+            is_loaded = duty.index.is_loaded
+            index = (
+                f"each value read from {sources}" if is_loaded else f"{index}, which comes from {sources},"
+            )
+        return f"{index} must lie in `0..{end}`"
 
     def _numbers(self, own: Sequence[Duty]) -> Iterator[str]:
         order = {name: at for at, name in enumerate(self.names)}
