@@ -9,6 +9,8 @@ mod kernel {
 
     /// Adds to `counts`. Values outside the range go to the first or the last bin.
     ///
+    /// Writes `counts`: an unsafe entry takes an output as a shared reference.
+    ///
     /// # Safety
     /// As for [`launch`](super::launch).
     #[cutile::entry(unchecked_accesses = true)]
@@ -67,6 +69,6 @@ pub unsafe fn launch<'a, T: DType>(
         .array(counts)
         .scalar(low)
         .scalar(bins_per_unit);
-    // SAFETY: the conditions under `# Safety` above rule out races and accesses outside the arrays.
+    // SAFETY: the checks and the `# Safety` section above rule out races and accesses outside the arrays.
     Ok(unsafe { launch.assume_safe() })
 }
