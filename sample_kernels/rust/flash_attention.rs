@@ -117,7 +117,9 @@ pub fn launch<'a, T: DType>(
         .finish()
 }
 
-/// [`launch`] with the grid and the sizes worked out as the Python host code does.
+/// Calls [`launch`] with the grid and `head_size` worked out, following the Python host code. The caller still
+/// chooses `tile_q`, `tile_k` and `causal`. What the kernel needs of these and of the arrays, beyond the checks
+/// here, is as for [`launch`].
 #[allow(clippy::too_many_arguments)]
 pub fn launch_auto<'a, T: DType>(
     q: &'a impl Array<T>,
@@ -130,7 +132,16 @@ pub fn launch_auto<'a, T: DType>(
     causal: bool,
 ) -> Result<Launch<'a>, LaunchError> {
     require_rank("q", q, 3)?;
+    require_rank("k", k, 3)?;
+    require_rank("v", v, 3)?;
+    require_rank("out", out, 3)?;
     let head_size = q.shape()[2];
-    let grid = grid_of(ceil_div(q.shape()[1], tile_q), q.shape()[0], 1)?;
+    require(head_size >= out.shape()[2], "head_size must be at least out.shape[2]")?;
+    let heads = q.shape()[0];
+    require(k.shape() == [heads, k.shape()[1], head_size], "k must have the shape [heads, k.shape[1], head_size]")?;
+    require(v.shape() == [heads, v.shape()[1], head_size], "v must have the shape [heads, v.shape[1], head_size]")?;
+    let length = q.shape()[1];
+    require(out.shape() == [heads, length, out.shape()[2]], "out must have the shape [heads, length, out.shape[2]]")?;
+    let grid = grid_of(ceil_div(length, tile_q), heads, 1)?;
     launch(grid, q, k, v, out, scale, head_size, tile_q, tile_k, causal)
 }

@@ -101,7 +101,8 @@ pub fn launch<'a, T: DType>(
         .finish()
 }
 
-/// [`launch`] with the grid and the sizes worked out as the Python host code does.
+/// Calls [`launch`] with the grid worked out, following the Python host code. The caller still chooses `tile`.
+/// What the kernel needs of this and of the arrays, beyond the checks here, is as for [`launch`].
 #[allow(clippy::too_many_arguments)]
 pub fn launch_auto<'a, T: DType>(
     x: &'a impl Array<T>,

@@ -84,7 +84,9 @@ pub fn launch<'a, T: DType>(
         .finish()
 }
 
-/// [`launch`] with the grid and the sizes worked out as the Python host code does.
+/// Calls [`launch`] with the grid worked out, following the Python host code. The caller still chooses
+/// `tile_m`, `tile_n` and `tile_k`. What the kernel needs of these and of the arrays, beyond the checks here,
+/// is as for [`launch`].
 pub fn launch_auto<'a, T: DType>(
     a: &'a impl Array<T>,
     b: &'a impl Array<T>,
@@ -93,7 +95,13 @@ pub fn launch_auto<'a, T: DType>(
     tile_n: i32,
     tile_k: i32,
 ) -> Result<Launch<'a>, LaunchError> {
+    require_rank("a", a, 2)?;
+    require_rank("b", b, 2)?;
     require_rank("c", c, 2)?;
-    let grid = grid_of(int_mul(ceil_div(c.shape()[0], tile_m), ceil_div(c.shape()[1], tile_n))?, 1, 1)?;
+    let rows = c.shape()[0];
+    require(a.shape()[0] == rows, "a.shape[0] must be c.shape[0]")?;
+    let columns = c.shape()[1];
+    require(b.shape()[1] == columns, "b.shape[1] must be c.shape[1]")?;
+    let grid = grid_of(int_mul(ceil_div(rows, tile_m), ceil_div(columns, tile_n))?, 1, 1)?;
     launch(grid, a, b, c, tile_m, tile_n, tile_k)
 }

@@ -57,7 +57,8 @@ pub fn launch<'a, T: DType>(
         .finish()
 }
 
-/// [`launch`] with the grid and the sizes worked out as the Python host code does.
+/// Calls [`launch`] with the grid and `tile` worked out, following the Python host code. What the kernel needs
+/// of the arrays, beyond the checks here, is as for [`launch`].
 pub fn launch_auto<'a, T: DType>(
     x: &'a impl Array<T>,
     weight: &'a impl Array<T>,
@@ -65,7 +66,12 @@ pub fn launch_auto<'a, T: DType>(
     eps: f32,
 ) -> Result<Launch<'a>, LaunchError> {
     require_rank("x", x, 2)?;
-    let tile: i32 = 1 << bit_length(x.shape()[1] - 1);
-    let grid = grid_of(x.shape()[0], 1, 1)?;
+    require_rank("out", out, 2)?;
+    let rows = x.shape()[0];
+    require(out.shape()[0] == rows, "out.shape[0] must be x.shape[0]")?;
+    let columns = x.shape()[1];
+    let tile: i32 = 1 << bit_length(columns - 1);
+    require(weight.shape() == [columns], "weight must have the shape [columns]")?;
+    let grid = grid_of(rows, 1, 1)?;
     launch(grid, x, weight, out, eps, tile)
 }

@@ -67,7 +67,9 @@ pub fn launch<'a, TX: DType, T: DType>(
         .finish()
 }
 
-/// [`launch`] with the grid and the sizes worked out as the Python host code does.
+/// Calls [`launch`] with the grid and `half` worked out, following the Python host code. The caller still
+/// chooses `heads`. What the kernel needs of this and of the arrays, beyond the checks here, is as for
+/// [`launch`].
 pub fn launch_auto<'a, TX: DType, T: DType>(
     x: &'a mut impl ArrayMut<TX>,
     cos: &'a impl Array<T>,
@@ -75,7 +77,12 @@ pub fn launch_auto<'a, TX: DType, T: DType>(
     heads: i32,
 ) -> Result<Launch<'a>, LaunchError> {
     require_rank("x", x, 3)?;
-    let half = x.shape()[2] / 2;
-    let grid = grid_of(x.shape()[0], ceil_div(x.shape()[1], heads), 1)?;
+    let head_size = x.shape()[2];
+    let half = head_size / 2;
+    require(head_size == 2 * half, "x.shape[2] must be 2 * half")?;
+    let tokens = x.shape()[0];
+    require(cos.shape() == [tokens, half], "cos must have the shape [tokens, half]")?;
+    require(sin.shape() == cos.shape(), "sin must have the shape of cos")?;
+    let grid = grid_of(tokens, ceil_div(x.shape()[1], heads), 1)?;
     launch(grid, x, cos, sin, heads, half)
 }

@@ -53,7 +53,8 @@ pub fn launch<'a, T: DType>(
         .finish()
 }
 
-/// [`launch`] with the grid and the sizes worked out as the Python host code does.
+/// Calls [`launch`] with the grid worked out, following the Python host code. The caller still chooses `rows`
+/// and `tile`. What the kernel needs of these and of the arrays, beyond the checks here, is as for [`launch`].
 pub fn launch_auto<'a, T: DType>(
     x: &'a impl Array<T>,
     out: &'a mut impl ArrayMut<T>,

@@ -55,7 +55,8 @@ pub fn launch<'a, T: DType>(
         .finish()
 }
 
-/// [`launch`] with the grid and the sizes worked out as the Python host code does.
+/// Calls [`launch`] with the grid worked out, following the Python host code. The caller still chooses `tile`.
+/// What the kernel needs of this and of the arrays, beyond the checks here, is as for [`launch`].
 pub fn launch_auto<'a, T: DType>(
     gate: &'a impl Array<T>,
     up: &'a impl Array<T>,
@@ -63,6 +64,8 @@ pub fn launch_auto<'a, T: DType>(
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
     require_rank("out", out, 2)?;
+    require(gate.shape() == out.shape(), "gate must have the shape of out")?;
+    require(up.shape() == gate.shape(), "up must have the shape of gate")?;
     let grid = grid_of(out.shape()[0], ceil_div(out.shape()[1], tile), 1)?;
     launch(grid, gate, up, out, tile)
 }

@@ -51,7 +51,9 @@ pub fn launch<'a, T: DType>(
         .finish()
 }
 
-/// [`launch`] with the grid and the sizes worked out as the Python host code does.
+/// Calls [`launch`] with the grid worked out, following the Python host code. The caller still chooses `tile_m`
+/// and `tile_n`. What the kernel needs of these and of the arrays, beyond the checks here, is as for
+/// [`launch`].
 pub fn launch_auto<'a, T: DType>(
     x: &'a impl Array<T>,
     out: &'a mut impl ArrayMut<T>,
@@ -59,6 +61,9 @@ pub fn launch_auto<'a, T: DType>(
     tile_n: i32,
 ) -> Result<Launch<'a>, LaunchError> {
     require_rank("x", x, 2)?;
-    let grid = grid_of(ceil_div(x.shape()[0], tile_m), ceil_div(x.shape()[1], tile_n), 1)?;
+    let columns = x.shape()[1];
+    let rows = x.shape()[0];
+    require(out.shape() == [columns, rows], "out must have the shape [columns, rows]")?;
+    let grid = grid_of(ceil_div(rows, tile_m), ceil_div(columns, tile_n), 1)?;
     launch(grid, x, out, tile_m, tile_n)
 }

@@ -163,7 +163,50 @@ def test_a_launcher_speaks_in_its_callers_terms(porting, tmp_path):
     launch = (4, floats(2, 40), floats(4, 40), floats(4, 1), 40, 2, 2, 7, 16)
     rust = porting("chunks:ragged", launch, root=tmp_path).draft().rust
     assert "0..chunks_in(N, TILE)" in rust and "int_add" not in rust
-    assert 'require(group != 0, "group must not be zero")?;' in rust
+    assert 'require(group > 0, "group must be positive")?;' in rust
     assert '"mode == 3 is not supported"' in rust and "// In the Python, line 13 is not ported" in rust
-    assert "\nconst PER_ROW: i32 = 2;" in rust and "if mode == PER_ROW {" in rust
+    assert "\npub const PER_ROW: i32 = 2;" in rust and "if mode == PER_ROW {" in rust
     assert "unused: i32" not in rust.partition("fn launch_auto")[2]
+
+
+SPLITS = """
+import cuda.tile as ct
+
+Int = ct.Constant[int]
+
+@ct.kernel
+def shares(x, y, out, n, LENGTH: Int, ROWS: Int, TILE: Int, EVEN: ct.Constant[bool]):
+    \"""x: (m, n)
+
+    y: (m, n)
+    \"""
+    total = ct.zeros((ROWS, TILE), ct.float32)
+    for i in range(ct.cdiv(LENGTH, TILE)):
+        at = ct.bid(0) * LENGTH // TILE + i
+        total += ct.load(x, (0, at), (ROWS, TILE)) * ct.load(y, (0, at), (ROWS, TILE))
+        if not EVEN:
+            total = ct.where(at * TILE + ct.arange(TILE, dtype=ct.int32) < n, total, 0.0)
+    ct.store(out, (ct.bid(0),), ct.sum(total).reshape((1,)))
+
+def run(x, y, out, length, config):
+    m, n = x.shape
+    sizes = (length, config.rows, config.tile, n % config.widest == 0)
+    ct.launch(None, (out.shape[0],), shares, (x, y, out, n, *sizes))
+"""
+
+
+def test_launch_auto_checks_what_the_kernel_takes_for_granted(porting, tmp_path):
+    (tmp_path / "splits.py").write_text(SPLITS)
+
+    def drafted(*rows):
+        launches = [(2, floats(3, 60), floats(each, 60), floats(2), 60, 32, 4, 16, False) for each in rows]
+        return (
+            porting("splits:shares", *launches, root=tmp_path).draft().rust.partition("Calls [`launch`]")[2]
+        )
+
+    auto = drafted(3)
+    assert "require(y.shape() == x.shape()," in auto and "rows must be at least x.shape[0]" in auto
+    assert "length must be a multiple of tile" in auto and "length * out.shape[0] must be at least" in auto
+    assert "let even = floor_mod(n, tile) == 0;" in auto and "even: bool" not in auto
+    # A launch shows that the two need not have one shape.
+    assert "y.shape() ==" not in drafted(3, 4)

@@ -154,10 +154,24 @@ def require_no_overflow(b: Builder, function: Function) -> None:
         if sym.op in _DIVISIONS or (sym, reached) in inner:
             continue
         with b.into([], reached):
-            if (sym, reached) in narrow:
+            if (sym, reached) in narrow and not _is_natural_mode(b, sym):
                 b.require(apply("fits", sym), f"{sym} must be a 32-bit integer")
             elif _largest(sym) >= 2**63:
                 b.require(_is_below(sym, 2.0**63), f"{sym} must be a 64-bit integer")
+
+
+def _is_natural_mode(b: Builder, sym: Sym) -> bool:
+    """`4 - stage` fits unless `stage` is negative, which a set of bits is not. The launcher says so."""
+    if sym.op != "sub" or not (sym.args[0].known and sym.args[0].value >= 0) or sym.args[1].op != "param":
+        return False
+    bits = sym.args[1]
+    tests = (part for condition in b.path for part in condition.walk() if part.op == "bitand")
+    is_natural = apply("ge", bits, ZERO)
+    if any(bits in each.args for each in tests) and all(
+        symbols.holds(is_natural, x) for x in b.variant.launches
+    ):
+        b.findings.requirements.setdefault(is_natural, f"{bits} must not be negative")
+    return is_natural in b.findings.requirements
 
 
 def _terms(sym: Sym) -> list[Sym]:

@@ -76,7 +76,8 @@ def _translate(facts: KernelFacts, launches: Sequence[Launch], plan: str | None,
     lines += module.lines
     lines += [(text, None) for text in ("", *launcher.launch())]
     if formulas.grid and choices.launch_auto:
-        lines += [(text, None) for text in ("", *launch_auto(launcher, formulas, found))]
+        plain = partial(_decide, facts, roles, types, sizes, choices, False, {}, True)
+        lines += [(text, None) for text in ("", *launch_auto(launcher, formulas, found, plain))]
     rust, line_map = format_lines(lines)
     # The launchers come last, so no line of the map moves.
     for branch in choices.tuned.branches:

@@ -48,7 +48,7 @@ def _derived(entries: Sequence[RustEntry], roles: Sequence[Role]) -> Contract:
     walked: list[set[tuple[str, str]]] = []
     for entry in entries:
         paths: dict[Duty, list[Sym]] = {}
-        for case, found in _surveys(entry, roles):
+        for case, found in surveys(entry, roles):
             deriver = _Deriver(entry, case, found)
             for duty, path in deriver.duties():
                 paths.setdefault(duty, []).append(path)
@@ -84,7 +84,7 @@ def _sizes(entry: RustEntry) -> set[Sym]:
     return {each.args[0] for each in entry.findings.requirements if each.op == "is_power_of_2"}
 
 
-def _surveys(entry: RustEntry, roles: Sequence[Role]) -> Iterator[tuple[Sym, Survey]]:
+def surveys(entry: RustEntry, roles: Sequence[Role]) -> Iterator[tuple[Sym, Survey]]:
     """One for each case of the constants on which an index or a mask depends."""
     integers = {role.name: role.sym for role in roles if role.rust in ("i32", "i64")}
     scalars = {var: integers[name] for var, name in entry.origins.items() if name in integers}

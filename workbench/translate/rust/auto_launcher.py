@@ -1,34 +1,51 @@
 """Prints `launch_auto`, which works out the grid and the sizes as the host code does, and calls `launch`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from workbench.translate.conditions import follows
-from workbench.translate.entries import RustEntry
+from workbench.translate.entries import Decision, RustEntry, entries_of
 from workbench.translate.host.expressions import SM_COUNT
 from workbench.translate.host.formulas import Formulas
 from workbench.translate.ownership.ranges import blocks
 from workbench.translate.rust import names
+from workbench.translate.rust.auto_shapes import Equalities, documented_sizes, extents_of
+from workbench.translate.rust.auto_tiling import Tiling
 from workbench.translate.rust.host_spelling import RESERVED, let
+from workbench.translate.rust.launch_arrays import needed_when
 from workbench.translate.rust.launch_checks import enforced_later, requirement
+from workbench.translate.rust.launch_docs import wrapped
 from workbench.translate.rust.launch_messages import listed, message, shape_message
 from workbench.translate.rust.launch_values import name_values
 from workbench.translate.rust.launcher import LauncherPrinter
 from workbench.translate.rust.safety_docs import auto_safety_docs
 from workbench.translate.simplifying import Demands, computed_by
 from workbench.translate.spans import Spans, is_on_integers, rounded_up, steps_of
-from workbench.translate.symbols import SM_COUNT_ARGUMENT, ZERO, Sym, apply, dtype_of, known
-
-_NARROWER = (
-    "/// It checks what that code asserts or takes for granted, and the shapes of the arrays that it makes.",
-    "/// For other arguments, call [`launch`].",
+from workbench.translate.symbols import (
+    SM_COUNT_ARGUMENT,
+    TRUE,
+    ZERO,
+    Sym,
+    any_of,
+    apply,
+    dtype_of,
+    holds,
+    known,
+    negate,
 )
+
 _ZEROS = {"int": "0", "float": "0.0", "bool": "false"}
 
 
-def launch_auto(launcher: LauncherPrinter, formulas: Formulas, found: Formulas) -> list[str]:
-    """`found` are the host code's own formulas, which know its names and its other kernels."""
-    printer, is_safe = _BodyPrinter(launcher, formulas, found.elsewhere), launcher.port.is_safe
+def launch_auto(
+    launcher: LauncherPrinter, formulas: Formulas, found: Formulas, plain: Callable[[], Decision]
+) -> list[str]:
+    """`found` are the host code's own formulas, which know its names and its other kernels.
+
+    `plain` translates the kernel without any pass.
+    """
+    formulas, needs = _with_tiling(launcher, formulas, plain)
+    printer, is_safe = _BodyPrinter(launcher, formulas, found.elsewhere, needs), launcher.port.is_safe
     body = printer.body(found.names)
     free = [role for role in launcher.roles if role.name not in formulas.sizes]
     used = launcher.host.used | printer.host.used
@@ -43,14 +60,60 @@ def launch_auto(launcher: LauncherPrinter, formulas: Formulas, found: Formulas) 
     derived |= {blocks(axis).sym: size for axis, size in enumerate([*formulas.grid, known(1), known(1)][:3])}
     unsafe_call = ["// SAFETY: the caller upholds the same contract.", f"unsafe {{ {call} }}"]
     return [
-        "/// [`launch`] with the grid and the sizes worked out as the Python host code does.",
-        *_NARROWER * bool(formulas.requires),
+        *_docs(
+            [name for key, name in launcher.names.items() if key in formulas.sizes],
+            [launcher.names[role.name] for role in given if role.rust and role.number != "float"],
+        ),
         *([] if is_safe else ["///", *auto_safety_docs(launcher.port, launcher.names, derived)]),
         *launcher.signature("launch_auto", given, launcher.names, last=sm_count),
         *body,
         *([call] if is_safe else unsafe_call),
         "}",
     ]
+
+
+def _docs(derived: Sequence[str], chosen: Sequence[str]) -> list[str]:
+    shown = listed(["the grid", *(f"`{name}`" for name in derived)])
+    text = f"Calls [`launch`] with {shown} worked out, following the Python host code. "
+    if chosen:
+        text += f"The caller still chooses {listed([f'`{name}`' for name in chosen])}. "
+    subject = f"{'these' if chosen[1:] else 'this'} and of the arrays" if chosen else "the arrays"
+    return wrapped(f"{text}What the kernel needs of {subject}, beyond the checks here, is as for [`launch`].")
+
+
+def _with_tiling(
+    launcher: LauncherPrinter, formulas: Formulas, plain: Callable[[], Decision]
+) -> tuple[Formulas, dict[Sym, str]]:
+    """Adds the flags that follow from the caller's sizes, and gives the conditions on those sizes."""
+    launches = launcher.module.layouts.launches
+    used = [r for r in launcher.roles if r.name in launcher.host.used or _mentions(formulas, r.sym)]
+    free = {role.name: role for role in used if role.name not in formulas.sizes}
+    integers = [role for role in used if role.rust == "i32"]
+    # Whoever makes an array chooses the size that is read from it.
+    chosen = {r.sym for r in integers if r.name in free or formulas.sizes[r.name].op == "extent_of"}
+    if not chosen:
+        return formulas, {}
+    try:
+        tiling = Tiling(entries_of(plain()), launcher.roles)
+    except RecursionError:
+        return formulas, {}
+    flags = {
+        name: flag
+        for name, flag in tiling.flags(launcher.module.layouts.sites, chosen).items()
+        if name in free and free[name].rust == "bool" and not _mentions(formulas, free[name].sym)
+        if all(holds(apply("eq", free[name].sym, flag), launch) for launch in launches)
+    }
+    needs = {apply("ge", *pair): "" for pair in tiling.coverings(chosen, formulas.grid)}
+    for need, when in tiling.multiples({role.sym for role in integers if role.name in free}).items():
+        needs[any_of([negate(when), need])] = "" if when == TRUE else f"{message(need)} if {when}"
+    met = {need: why for need, why in needs.items() if all(holds(need, launch) for launch in launches)}
+    return replace(formulas, sizes=formulas.sizes | flags), met
+
+
+def _mentions(formulas: Formulas, number: Sym) -> bool:
+    return any(
+        number in each.walk() for each in (*formulas.sizes.values(), *formulas.grid, *formulas.requires)
+    )
 
 
 def _sent_elsewhere(condition: Sym, kernels: Sequence[str]) -> str:
@@ -65,14 +128,15 @@ def _tile_sizes(formulas: Sequence[Sym]) -> list[Sym]:
     return [size for size in dict.fromkeys(sizes) if not size.known]
 
 
-def _extent(array: str, axis: int) -> Sym:
-    return Sym("extent_of", "int", (known(axis),), array)
-
-
 class _BodyPrinter:
     def __init__(
-        self, launcher: LauncherPrinter, formulas: Formulas, elsewhere: Mapping[Sym, list[str]]
+        self,
+        launcher: LauncherPrinter,
+        formulas: Formulas,
+        elsewhere: Mapping[Sym, list[str]],
+        needs: Mapping[Sym, str],
     ) -> None:
+        self._launcher, self._needs = launcher, needs
         self.host, self._port, self._formulas = launcher.speller(), launcher.port, formulas
         roles, entries = self.host.roles, launcher.entries
         # The arrays of which `launch` takes only one rank.
@@ -122,16 +186,17 @@ class _BodyPrinter:
     def body(self, host_names: Mapping[Sym, str]) -> list[str]:
         host, demands = self.host, self._demands
         grid = [self._with_sizes(demands.values[size]) for size in self._formulas.grid]
+        values = [*self._sizes.values(), *grid]
+        documented, words = self._documented(values)
+        self._require_more(documented)
         conditions = list(self._reasons)
         shapes = self._take_shapes(conditions)
         conditions = [each for each in conditions if not self._is_left_to_launch(each)]
-        values = [*self._sizes.values(), *grid]
-        twins: dict[str, str | None] = {}
-        for name, sizes in shapes.items():
-            checked = (other for other in twins if shapes[other] == sizes)
-            twins[name] = self._twin(name, sizes, conditions) or next(checked, None)
+        optional = dict(self._optional_shapes(documented))
+        twins = self._twins(shapes, optional, conditions)
+        shapes |= optional
         values += [size for name, sizes in shapes.items() if not twins[name] for size in sizes]
-        suggested = {self._with_sizes(demands.same_as(sym)): name for sym, name in host_names.items()}
+        suggested = words | {self._with_sizes(demands.same_as(sym)): name for sym, name in host_names.items()}
         taken = {*host.names.values(), *RESERVED}
         suggested = {
             sym: f"{sym.name}_{name}" if names.snake(name) in taken else name
@@ -146,6 +211,55 @@ class _BodyPrinter:
         counts = [*(str(host.narrowed(size)) for size in grid), "1", "1"][:3]
         lines += self._after_lets(f"let grid = grid_of({', '.join(counts)})?;")
         return [*self._rank_checks([*conditions, *values]), *host.preamble(), *lines]
+
+    def _is_measurable(self, array: str) -> bool:
+        return array in self._ranks or self._port.in_place.get(array) in self._ranks
+
+    def _documented(self, values: Sequence[Sym]) -> tuple[dict[Sym, Sym], dict[Sym, str]]:
+        layouts, used = self._launcher.module.layouts, self._launcher.host.used | self._sizes.keys()
+        numbers = [
+            role.sym
+            for role in self.host.roles.values()
+            if role.rust == "i32" and (role.name in used or _mentions(self._formulas, role.sym))
+        ]
+        read = [part for sym in values for part in sym.walk() if self._is_measurable(part.name)]
+        others = [each for name, rank in self._ranks.items() for each in extents_of(name, rank)]
+        tied = {each.args[0] for each in self._reasons if each.op == "eq"}
+        return documented_sizes(layouts, numbers, sorted([*read, *others], key=tied.__contains__))
+
+    def _equalities(self, conditions: Sequence[Sym]) -> Equalities:
+        ties = (each.args for each in conditions if each.op == "eq" and is_on_integers(each))
+        return Equalities([*((formula, size) for size, formula in self._defined.items()), *ties])
+
+    def _require_more(self, documented: Mapping[Sym, Sym]) -> None:
+        """The documented shapes and the needs of the tiles, unless the other conditions say as much."""
+        equal = self._equalities(list(self._reasons))
+        tied = {each.args[0] for each in self._reasons if each.op == "eq"}
+        for axis in (each for name, rank in self._ranks.items() for each in extents_of(name, rank)):
+            if axis in documented and axis not in tied and not equal.holds(axis, documented[axis]):
+                equal.join(axis, documented[axis])
+                self._reasons[apply("eq", axis, documented[axis])] = ""
+        for need, why in self._needs.items():
+            if need.op == "ge":
+                length, axis = need.args
+                if equal.holds(length, axis) or axis.name not in self._ranks:
+                    continue
+                need = apply("ge", length, equal.root(axis))
+            if follows(need, (*self._reasons, *self._facts)) is not True:
+                self._reasons[need] = why
+
+    def _optional_shapes(self, documented: Mapping[Sym, Sym]) -> Iterator[tuple[str, list[Sym]]]:
+        """Of the arrays that may be left out or unused."""
+        for name, rank in self._launcher.module.layouts.ranks.items():
+            sizes = [documented[each] for each in extents_of(name, rank) if each in documented]
+            is_whole = 0 < len(sizes) == rank and all(part.name != name for s in sizes for part in s.walk())
+            if name not in self._ranks and is_whole and len(self._uses(name)) == 1:
+                yield name, sizes
+
+    def _uses(self, array: str) -> set[Sym]:
+        """When each entry needs it. An input that is left out for its output needs no test of its own."""
+        needed = (needed_when(entry, array) for entry in self._launcher.entries)
+        return {TRUE if negate(each).op == "in_place" else each for each in needed}
 
     def _after_lets(self, line: str) -> list[str]:
         return [*self.host.take_lets().values(), line]
@@ -166,7 +280,7 @@ class _BodyPrinter:
         """Takes out the conditions that together say all of an array's shape, or all but one axis."""
         shapes = {}
         for name, rank in self._ranks.items():
-            extents = [_extent(name, axis) for axis in range(rank)]
+            extents = extents_of(name, rank)
             equalities = (each for each in conditions if each.op == "eq" and is_on_integers(each))
             ties = {each.args[0]: each for each in equalities if each.args[0] in extents}
             sizes = {formula: size for size, formula in self._defined.items() if formula in extents}
@@ -176,17 +290,18 @@ class _BodyPrinter:
                 conditions[:] = [each for each in conditions if each not in ties.values()]
         return shapes
 
-    def _twin(self, array: str, sizes: Sequence[Sym], conditions: Sequence[Sym]) -> str | None:
-        """The other array that has just these extents, where the conditions hold."""
-
-        def is_same(size: Sym, extent: Sym) -> bool:
-            return self._defined.get(size, size) == extent or apply("eq", extent, size) in conditions
-
-        others = (name for name, rank in self._ranks.items() if name != array and rank == len(sizes))
-        alike = (
-            name for name in others if all(is_same(size, _extent(name, at)) for at, size in enumerate(sizes))
-        )
-        return next(alike, None)
+    def _twins(
+        self, shapes: Mapping[str, list[Sym]], optional: Mapping[str, list[Sym]], conditions: Sequence[Sym]
+    ) -> dict[str, str | None]:
+        """For each array, another that the checks before its own have shown to have that shape."""
+        equal, twins = self._equalities(conditions), dict[str, str | None]()
+        for name, sizes in {**shapes, **optional}.items():
+            others = (other for other, rank in self._ranks.items() if other != name and rank == len(sizes))
+            alike = (each for each in others if all(map(equal.holds, sizes, extents_of(each, len(sizes)))))
+            twins[name] = next(alike, None)
+            for axis, size in zip(extents_of(name, len(sizes)), sizes, strict=True) if name in shapes else ():
+                equal.join(axis, size)
+        return twins
 
     def _shape_check(self, array: str, sizes: Sequence[Sym], twin: str | None) -> str:
         if twin:
@@ -194,7 +309,12 @@ class _BodyPrinter:
         else:
             shape = f"[{', '.join(str(self.host.narrowed(size)) for size in sizes)}]"
             reason = shape_message(array, sizes, self.host.bound)
-        return f"require({self.host.array(array)}.shape() == {shape}, {self.host.quoted(reason)})?;"
+        test = f"{self.host.array(array)}.shape() == {shape}"
+        if array in self._port.optional:
+            test = f"{self.host.shared(array)}.is_none_or(|{self.host.array(array)}| {test})"
+        if array not in self._ranks and (used := self._uses(array).pop()) != TRUE:
+            test = f"{self.host.spell(negate(used))} || {test}"
+        return f"require({test}, {self.host.quoted(reason)})?;"
 
     def _sizes_and_conditions(self, conditions: Sequence[Sym]) -> list[str]:
         """Each condition comes as early as it can, since it may guard a step."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from workbench.translate.entries import Role
 from workbench.translate.rust import names
-from workbench.translate.rust.launch_messages import in_callers_terms
+from workbench.translate.rust.launch_messages import in_callers_terms, listed
 from workbench.translate.rust.text import ATOM, OPERATORS, UNARY, Text, infix, number
 from workbench.translate.spans import CHECKED, Spans, is_on_floats
 from workbench.translate.symbols import COMPARISONS, FLOAT_FUNCTIONS, SM_COUNT_ARGUMENT, Kind, Sym
@@ -30,6 +30,9 @@ RESERVED = (
     *("require", "require_array", "require_list", "require_given", "require_rank", "shape_of", "strides_of"),
 )
 _CONSTANTS = ("IN_PLACE", "WHOLE", "COMMON_FLOATS")
+_OWN_COPY = (
+    "// cutile compiles `mod kernel` from its own text alone, so the module has a copy of what follows."
+)
 _METHODS = {"log": "ln", "isnan": "is_nan", "pow": "powf"}
 # Rust leaves the type of `1 << n` open, so no method can be called on it.
 _SHIFTED_LITERAL = re.compile(r"^\d+(?= <<)")
@@ -66,8 +69,36 @@ class HostSpeller:
     constants: dict[str, Sym] = field(default_factory=dict)
 
     def constants_in(self, words: Collection[str]) -> list[str]:
-        lines = [f"const {name}: i32 = {value};" for name, value in self.constants.items() if name in words]
-        return [*lines, *[""] * bool(lines)]
+        """The modes among the words, and the other modes of the same parameters."""
+        modes = {test: name for test in self.modes if (name := self._mode(test))}
+        subjects = {test[0] for test, name in modes.items() if name in words}
+        shown = {name: test for test, name in modes.items() if test[0] in subjects}
+        lines = [
+            line
+            for name, (subject, value) in shown.items()
+            for line in (
+                f"/// A value of `{in_callers_terms(str(subject), self.names)}`.",
+                f"pub const {name}: i32 = {value};",
+            )
+        ]
+        return [_OWN_COPY, *lines, ""] if lines else []
+
+    def named_modes(self) -> list[str]:
+        """A sentence for each parameter that the kernel compares with named numbers."""
+        found: dict[str, list[str]] = {}
+        for test in sorted((each for each in self.modes if each[0].op == "param"), key=lambda x: x[1].value):
+            if name := self._mode(test):
+                found.setdefault(self.names[test[0].name], []).append(f"`{name}` ({test[1]})")
+        return [f"The kernel tests `{name}` for {listed(modes)}." for name, modes in found.items()]
+
+    def _mode(self, test: tuple[Sym, ...]) -> str | None:
+        """The name of the number in a comparison, unless something else has that name."""
+        if test not in self.modes or test[0].kind != "int" or not test[1].known:
+            return None
+        name = names.snake(self.modes[test]).upper()
+        return (
+            name if name not in _CONSTANTS and self.constants.setdefault(name, test[1]) == test[1] else None
+        )
 
     def take_lets(self) -> dict[str, str]:
         """By name, the statements that must come before what was just spelled."""
@@ -160,10 +191,8 @@ class HostSpeller:
                 yes, no = yes.unsuffixed(), no.unsuffixed()
             rest = no if no.text.startswith("if ") and no.precedence == 0 else f"{{ {no} }}"
             return Text(f"if {condition} {{ {yes} }} else {rest}", 0)
-        if sym.op in ("eq", "ne") and sym.args in self.modes and sym.args[0].kind == "int":
-            name = names.snake(self.modes[sym.args]).upper()
-            if name not in _CONSTANTS and self.constants.setdefault(name, sym.args[1]) == sym.args[1]:
-                return infix(sym.op, self.spell(sym.args[0]), Text(name))
+        if sym.op in ("eq", "ne") and (mode := self._mode(sym.args)):
+            return infix(sym.op, self.spell(sym.args[0]), Text(mode))
         if sym.op == "fits":
             step = sym.args[0]
             return _call(_CHECKED[step.op], [self._as(arg, "int") for arg in step.args]).method("is_ok()")

@@ -11,7 +11,7 @@ from workbench.translate.rust import names
 from workbench.translate.rust.host_spelling import RESERVED
 from workbench.translate.rust.launch_arrays import ArraySpeller, needed_when, sizes_of
 from workbench.translate.rust.launch_checks import Arm, Statement, check_of, enforced_later, in_order
-from workbench.translate.rust.launch_docs import launch_docs
+from workbench.translate.rust.launch_docs import launch_docs, wrapped
 from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.launch_values import name_values
 from workbench.translate.rust.module import EntrySignature, RustModule
@@ -145,6 +145,7 @@ class LauncherPrinter:
         if needed != optional:
             lines.append("/// An array may be `None` where the constants leave it unused.")
         lines += self.host.how_to_leave_out([*self.port.in_place, *(set(optional) - set(needed))])
+        lines += wrapped(" ".join(self.host.named_modes()))
         if any(role.name not in self.host.used for role in self.roles):
             lines.append("/// A parameter that starts with `_` is one that the kernel does not use.")
         safety = [] if self.port.is_safe else ["///", *safety_docs(self.port, self.names)]

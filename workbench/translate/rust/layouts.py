@@ -153,7 +153,7 @@ class Layouts:
                 sizes = {self._hosts(site, meanings, axis) for site, meanings in sites} - {None}
                 if len(sizes) == 1 and (only := sizes.pop()) and (is_nearest or not only.known):
                     self._name(axis, only)
-        for axis in (each for each in axes if any(self._length(launch, each) for launch in self.launches)):
+        for axis in (each for each in axes if any(self.length(launch, each) for launch in self.launches)):
             for size in self._indexed_alike(*axis):
                 self._name(axis, size)
 
@@ -167,7 +167,7 @@ class Layouts:
                     return size
         return None
 
-    def _length(self, launch: Launch, axis: Axis) -> int | None:
+    def length(self, launch: Launch, axis: Axis) -> int | None:
         """None where the launch leaves the array unused, and may pass any."""
         entries = (each for each in self._entries if any(launch is own for own in each.variant.launches))
         spec = launch.args[axis[0]]
@@ -181,7 +181,7 @@ class Layouts:
             return
         if any(not isinstance(each.get(name, 0), int) for each in self._values for name in words_in(size)):
             return
-        lengths = [self._length(launch, axis) for launch in self.launches]
+        lengths = [self.length(launch, axis) for launch in self.launches]
         if all(None in pair or pair[0] == pair[1] for pair in zip(lengths, self.values(size), strict=True)):
             self.named[extent(*axis)] = size
             for values, length in zip(self._values, lengths, strict=True):
