@@ -16,6 +16,15 @@ def test_the_same_products_are_fused_under_all_constants(porting):
     assert "-> Summand<f32" in draft.rust and "term.plus(other.fused_if(" in draft.rust
 
 
+def test_a_product_from_one_line_or_from_the_last_arms_needs_no_summand(porting):
+    launches = [(1, array("float16", 32), floats(16), mode) for mode in (0, 1)]
+    port = porting("optimised:plainly_fused", *launches)
+    draft = port.draft(LITERAL)
+    assert port.assert_passes(draft).ir == "same"
+    assert "unrounded" not in draft.rust and draft.rust.count(".mul_add(") == 4
+    assert draft.rust.count("if MODE == 0 {") == 1, "the arms that square differ only in idle casts"
+
+
 def test_a_loop_is_split_and_its_steady_load_moved_out(porting):
     launches = [
         (2, floats(48), floats(16), turn, 6, masked) for turn, masked in ((2, True), (9, True), (2, False))
@@ -33,7 +42,8 @@ def test_a_long_loop_that_is_split_has_its_body_once(porting):
     port = porting("optimised:looped_at_length", *launches)
     draft = port.draft()
     port.assert_passes(draft)
-    assert draft.rust.count("tanh(") == 1 and draft.rust.count("loop_over_x_tiles") == 3
+    assert draft.rust.count("tanh(") == 1 and draft.rust.count("accumulate_over_x") == 3
+    assert "const FROM_TURN: bool" in draft.rust, "the kernel has an `APPLY_MASK` of its own"
 
 
 def test_a_safe_round_is_skipped_and_not_padded_where_a_load_decides_on_its_product(porting):

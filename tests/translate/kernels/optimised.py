@@ -54,13 +54,14 @@ def looped(x, out, turn: int, count: int, MASKED: Flag):
 
 
 @ct.kernel
-def looped_at_length(x, out, turn: int, count: int, MASKED: Flag):
+def looped_at_length(x, out, turn: int, count: int, APPLY_MASK: Flag):
     total, most = ct.zeros(8, ct.float32), ct.zeros(8, ct.float32)
     for index in range(count):
         value = ct.load(x, index, 8)
         is_late = index >= turn
-        if MASKED and is_late:
-            value = ct.maximum(value, 0)
+        if APPLY_MASK and is_late:
+            mask = value > 0
+            value = ct.where(mask, value, 0)
         most = ct.maximum(most, ct.where(is_late, value, -value))
         weight = ct.exp(value - most) / (ct.abs(ct.tanh(value) - ct.sin(most)) + 1)
         total += ct.minimum(weight, ct.cos(value) + 2) - ct.sum(weight / (ct.abs(most) + 3))
@@ -105,3 +106,29 @@ def copies_and_sums(x, copy, sums):
     for k in range(4):
         total += ct.load(x, k, 8)
     ct.store(sums, 0, total)
+
+
+@ct.kernel
+def plainly_fused(x, out, MODE: ct.Constant[int]):
+    total = ct.zeros((8,), ct.float32)
+    squares = ct.zeros((8,), x.dtype if MODE == 0 else ct.float32)
+    for index in range(4):
+        tile = ct.load(x, (index,), (8,))
+        if MODE == 0:
+            squares = squares + tile * tile
+        else:
+            widened = tile.astype(ct.float32)
+            squares = squares + widened * widened
+        wide = tile.astype(ct.float32)
+        if MODE == 0:
+            term = wide * (wide - 1.0)
+        else:
+            raised = wide + 2.0
+            term = raised * wide
+        total = total + term
+        decayed = total * wide
+        wide = wide + 3.0
+        total = wide - 1.0
+        total = decayed + total
+    ct.store(out, (0,), total)
+    ct.store(out, (1,), squares.astype(ct.float32))

@@ -15,7 +15,7 @@ from workbench.translate.ownership.scopes import Unproved
 from workbench.translate.ownership.survey import Loop, Survey
 from workbench.translate.ownership.swizzles import TileWalk
 from workbench.translate.symbols import I32, Sym
-from workbench.translate.tree import NOTHING, For, Function, Op, Set, Type, Var, read
+from workbench.translate.tree import NOTHING, Comment, For, Function, Op, Set, Type, Var, read
 from workbench.translate.tree_walks import (
     assigned_in,
     blocks_in,
@@ -28,6 +28,7 @@ from workbench.translate.tree_walks import (
 
 _INDEX = Type(I32)
 _SPLITTING = (Opcode.FLOORDIV, Opcode.MOD, Opcode.SUB)
+_BY_DIVISION = " Where an inner loop scatters loaded tiles, dividing is faster than a loop that counts turns."
 
 
 def _arithmetic(code: Opcode, left: Op, right: Op) -> Op:
@@ -129,7 +130,10 @@ def count_turns(loop: Loop, scalars: Collection[Sym]) -> None:
     if step and _scatters_loaded_tiles(statement):
         done = _arithmetic(Opcode.SUB, read(statement.index), start.copy())
         turn = _arithmetic(Opcode.FLOORDIV, done, step.copy())
-        statement.body.insert(0, Set(statement.place, [loop.counter], turn))
+        statement.body[:0] = [
+            Comment(statement.place, _BY_DIVISION),
+            Set(statement.place, [loop.counter], turn),
+        ]
         return
     stop = statement.stop
     if not any(_is_free_of(low, scalars) for low in ranges.least(loop.stop)):

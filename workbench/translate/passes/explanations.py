@@ -12,6 +12,7 @@ from workbench.translate.tree import (
     Block,
     Comment,
     Function,
+    If,
     Op,
     Set,
     Statement,
@@ -21,6 +22,7 @@ from workbench.translate.tree_walks import (
     accesses_in,
     ahead_of,
     blocks_in,
+    blocks_of,
     functions_under,
     ops_in,
     ops_of,
@@ -32,8 +34,10 @@ _RELEASED = " An atomic further down releases, so it waits for every load before
 _IN_PLACE = " In place, the output is the input."
 _FEEDS_STORES = " Its stores depend on this read, so need no token."
 _TWO_TOKENS = " Loads wait for the last store, `_written`. Stores also wait for the loads, `_accessed`."
-_UNROUNDED = " The sum that takes an unrounded product rounds once for both, as in Python's compiled code."
-_FUSED_IF = " Python's compiler rounds a product first if it has another use."
+_UNROUNDED = (
+    " Products stay unrounded until their sum, so that results equal the Python's bit for bit.",
+    " New code can use plain `*` and `+`, which differ from this only in rounding.",
+)
 
 
 def explain(entry: Function, spell: Callable[[list[str]], str]) -> None:
@@ -44,8 +48,7 @@ def explain(entry: Function, spell: Callable[[list[str]], str]) -> None:
         releases = any(access.order in ("RELEASE", "ACQ_REL") for access in accesses_in(entry.body))
         _above_first(function, _is_first_load, _RELEASED if releases else _FIRST_LOAD)
         _above_first(function, _is_in_place, _IN_PLACE + _FEEDS_STORES * _feeds_the_stores(function))
-        _above_first(function, lambda op: op.code == Opcode.PRODUCT, _UNROUNDED)
-        _above_first(function, lambda op: op.code == Opcode.FUSED_IF, _FUSED_IF)
+        _explain_summands(function.body)
         for block in blocks_in(function.body):
             _explain_chains(block, spell)
             _explain_numbers(block)
@@ -92,6 +95,21 @@ def _above_first(function: Function, is_meant: Callable[[Op], bool], text: str) 
     for block in blocks_in(function.body):
         if first and first in block:
             block.insert(ahead_of(block, block.index(first)), Comment(first.place, text))
+
+
+def _explain_summands(block: Block) -> None:
+    """Once, above the first statement that makes one, or above the `if` on constants whose arms do."""
+    for statement in block:
+        if any(op.code in (Opcode.PRODUCT, Opcode.SUMMAND) for op in ops_in([statement])):
+            arms = [
+                arm for arm in blocks_of(statement) if any(op.type.form == "summand" for op in ops_in(arm))
+            ]
+            if len(arms) == 1 or (arms and not (isinstance(statement, If) and statement.constant)):
+                return _explain_summands(arms[0])
+            at = ahead_of(block, block.index(statement))
+            block[at:at] = [Comment(statement.place, line) for line in _UNROUNDED]
+            return None
+    return None
 
 
 def _explain_numbers(block: Block) -> None:

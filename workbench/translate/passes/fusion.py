@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from workbench.base.errors import Place
 from workbench.model.launches import Launch
 from workbench.translate.arithmetic import spelled
 from workbench.translate.opcodes import Opcode
@@ -15,20 +16,25 @@ from workbench.translate.passes.product_uses import (
     definitions_of,
     factors_in,
 )
-from workbench.translate.passes.summands import BEHIND_CONVERSION, as_summand, can_travel, carry_summands
+from workbench.translate.passes.summands import SAME_FORMULA, as_summand, can_travel, carry_summands
+from workbench.translate.passes.sums_in_arms import move_sums_into_arms
 from workbench.translate.symbols import FALSE, TRUE, Sym, negate
 from workbench.translate.tree import Block, Comment, Function, If, Op, Set, Statement, Var, move_out, read
-from workbench.translate.tree_walks import callee, insert_before, ops_under
+from workbench.translate.tree_walks import callee, functions_under, insert_before, ops_under, statements_in
 
 # A sum whose fusion depends on more constants than this is left as it is.
 _MAX_CONDITIONS = 8
 _Factors = tuple[Op, Op]
-_BY_CASES = " The arms differ only in rounding: Python's compiler fuses the product in some cases."
+# A factor with more operations than this keeps a line of its own.
+_SHORT_FACTOR = 3
 
 
 def fuse_products(entry: Function, launches: Sequence[Launch]) -> None:
     """Products that nothing needs afterwards go with the dead code."""
-    fusion = _Fusion(Products(entry, launches))
+    move_sums_into_arms(entry)
+    statements = [each for function in functions_under(entry) for each in statements_in(function.body)]
+    commented = {each.place for each in statements if isinstance(each, Comment) and each.text}
+    fusion = _Fusion(Products(entry, launches), commented)
     for each in fusion.products.sums:
         fusion.fuse(each)
     insert_before(entry, lambda statement: fusion.before.get(statement, []))
@@ -88,9 +94,21 @@ def _is_name_or_number(op: Op) -> bool:
     return _is_name_or_number(op.args[0]) if op.code in (*CONVERSIONS, Opcode.NEG) else not op.args
 
 
+def _only_assignment(operand: Op) -> Definition | None:
+    """The one statement of this function that gives `operand` its value, if that is a product."""
+    found = definitions_of(operand)
+    is_only = len(found) == 1 and not callee(found[0].statement.value) and factors_in(found[0].value)
+    return found[0] if is_only else None
+
+
+def _without_conversions(op: Op, conversions: Sequence[Opcode] = CONVERSIONS) -> Op:
+    return _without_conversions(op.args[0], conversions) if op.code in conversions else op
+
+
 class _Fusion:
-    def __init__(self, products: Products) -> None:
-        self.products = products
+    def __init__(self, products: Products, commented: set[Place]) -> None:
+        self.products, self.commented = products, commented
+        self.held_factors: set[Var] = set()
         self.before: dict[Statement, Block] = {}
         # Where no summand can hold a product: the factors that travel beside its variable, and who sets them.
         self.companions: dict[Var, tuple[Var, Var]] = {}
@@ -100,20 +118,13 @@ class _Fusion:
         *conditions, unfused = _conditions(sum)
         sides = [side for side, when in enumerate(conditions) if when != FALSE]
         operands = [sum.op.args[side] for side in sides]
-        is_plain = TRUE in conditions and self._fits_in_sum(operands[0])
+        is_plain = all(not each.var or _only_assignment(each) for each in operands)
         if sides and not is_plain and all(map(can_travel, operands)):
             sum.op.become(_sum_of_summands(sum, sides))
         elif TRUE in conditions:
             sum.op.become(self._fma(sum.op, conditions.index(TRUE)))
         elif unfused != TRUE:
             self._fuse_in_some_cases(sum, conditions, is_always_fused=unfused == FALSE)
-
-    def _fits_in_sum(self, operand: Op) -> bool:
-        """Whether the factors can stand in the sum itself, and leave it as easy to read as the Python's."""
-        if not operand.var:
-            return True
-        factors = operand in self.products.repeatable and factors_in(definitions_of(operand)[0].value)
-        return bool(factors and (operand.var.temporary or all(map(_is_name_or_number, factors))))
 
     def _fuse_in_some_cases(self, sum: Sum, conditions: list[Sym], is_always_fused: bool) -> None:
         op, place = sum.op, sum.statement.place
@@ -133,8 +144,7 @@ class _Fusion:
         choice: Statement = Set(place, [total], cases.pop()[1] if is_always_fused else op.copy())
         for when, fused in reversed(cases):
             choice = If(place, spelled(when), [Set(place, [total], fused)], [choice], when)
-        is_converted = any(operand.code == Opcode.CAST for operand in op.args)
-        before += [Comment(place, BEHIND_CONVERSION if is_converted else _BY_CASES), choice]
+        before += [Comment(place, SAME_FORMULA), choice]
         op.become(read(total))
 
     def _fma(self, op: Op, side: int) -> Op:
@@ -152,8 +162,9 @@ class _Fusion:
             left, right = (Op(op.code, [each], op.type, op.options) for each in self._factors(op.args[0]))
             return left, right
         definitions = [each for each in definitions_of(op) if each.products]
-        if op in self.products.repeatable and factors_in(definitions[0].value):
-            return self._factors(definitions[0].value)
+        if only := _only_assignment(op):
+            self._hold_factors(only, is_current=op in self.products.repeatable)
+            return self._factors(only.value)
         var = op.var.root
         if var not in self.companions:
             first, second = (Var(f"{var.name}_{side}", op.type, True, None, var.escapes) for side in "ab")
@@ -163,6 +174,27 @@ class _Fusion:
                 self.accompanied.add(definition)
                 self._accompany(definition, self.companions[var])
         return read(self.companions[var][0]), read(self.companions[var][1])
+
+    def _hold_factors(self, definition: Definition, is_current: bool) -> None:
+        """Sets them where the product stands. Short ones are temporaries, which move on into the sum."""
+        var, statement = definition.var.root, definition.statement
+        factors = _without_conversions(definition.value).args
+        keeps_line = statement.place in self.commented and not var.temporary
+        for factor, other in zip(factors, factors[::-1], strict=True):
+            is_simple = _is_name_or_number(factor)
+            if is_simple and (is_current or factor.reads() <= self.held_factors):
+                continue
+            factor = _without_conversions(factor, CONVERSIONS if is_simple else [Opcode.BROADCAST])
+            steps = sum(bool(op.args) and op.code not in CONVERSIONS for op in factor.walk())
+            is_scaled = not _without_conversions(other).shape and not is_simple
+            name = f"unscaled_{var.name}" if is_scaled else f"{var.name}_factor"
+            setting = move_out(factor, name, statement.place)
+            held = setting.targets[0]
+            held.temporary = var.temporary or is_simple or not (keeps_line or steps > _SHORT_FACTOR)
+            held.escapes = var.escapes and bool(definition.path)
+            keeps_line &= is_simple
+            self.held_factors.add(held)
+            self.before.setdefault(statement, []).append(setting)
 
     def _accompany(self, definition: Definition, companions: tuple[Var, Var]) -> None:
         statement, value = definition.statement, definition.value

@@ -2,8 +2,9 @@
 
 import copy
 
-from workbench.translate.opcodes import Opcode
+from workbench.translate.opcodes import CONSTANTS, Opcode
 from workbench.translate.passes.dead_code import remove_dead_code
+from workbench.translate.rust.names import snake
 from workbench.translate.symbols import Sym
 from workbench.translate.tree import NOTHING, Block, For, Function, If, Op, Set, Var, read
 from workbench.translate.tree_walks import (
@@ -23,6 +24,7 @@ from workbench.translate.tree_walks import (
 # Below this many operations, the helper's signature and calls are longer than a second body.
 _LONG_BODY = 60
 _PASSABLE = ("tile", "token", "array", "list", "output")
+_CHEAP = (*CONSTANTS, Opcode.IOTA, Opcode.EXTENT, Opcode.RESHAPE)
 
 
 def is_worth_a_helper(loop: For) -> bool:
@@ -38,20 +40,36 @@ class LoopHelper:
         outside = _mentions(function.body, apart_from=[loop])
         self.carried = [var for var in outside if var in assigned_in([loop])]
         results = Set(loop.place, [], Op(Opcode.RETURN, list(map(read, self.carried)), NOTHING))
-        start, stop = (end.name for end in ends)
-        notes = [
-            f"The caller's loop over `{loop.index.name}`, for the rounds `{start}..{stop}`.",
-            note,
-        ]
-        if self.carried:
-            updated = ", ".join(f"`{var.name}`" for var in self.carried)
-            notes += ["", f"Gives back what the loop updates: {updated}."]
-        self.helper = Function(_name(loop), loop.place, notes, [], [loop, results], function.cases)
+        name, purpose = _described(loop, self.carried)
+        rounds = f"Runs once for each `{loop.index.name}` in `{ends[0].name}..{ends[1].name}`."
+        notes = [purpose, "", rounds, note]
+        self.helper = Function(name, loop.place, notes, [], [loop, results], function.cases)
         self.helper.keeps_results = True
         remove_dead_code(self.helper)
         taken = mentioned_in(loop) - changed_by(loop)
         self.fixed = [var for var in dict.fromkeys([*function.params, *outside]) if var in taken]
+        for var in list(self.fixed):
+            if recipe := self._recipe(var):
+                self.fixed.remove(var)
+                self.helper.body.insert(-2, Set(loop.place, [var], recipe))
         self.helper.params = [*ends, *self.carried, *self.fixed]
+
+    def _recipe(self, var: Var) -> Op | None:
+        """How the helper can make `var` itself, if that takes only constants and the shapes of its arrays."""
+        sets = [each for each in statements_in(self.function.body) if isinstance(each, Set)]
+        sets = [each for each in sets if var in assigned_in([each])]
+        if len(sets) != 1 or var.escapes or var in self.function.params:
+            return None
+        value = sets[0].value.copy()
+        for op in list(value.walk()):
+            if op.var and op.var.type.form == "array" and op.var.root in self.function.params:
+                if op.var.root not in self.fixed or op.var.root in assigned_in(self.function.body):
+                    return None
+            elif op.var and (part := self._recipe(op.var.root)):
+                op.become(part)
+            elif op.code not in _CHEAP:
+                return None
+        return value
 
     def run(self, ends: list[Op], generics: dict[Sym, Sym]) -> Block:
         """The call, and the assignments of what it gives back. cutile cannot assign to a tuple."""
@@ -74,11 +92,37 @@ class LoopHelper:
                 block.remove(assignment)
 
 
-def _name(loop: For) -> str:
-    """After the arrays that it reads, if they are few."""
+def _described(loop: For, carried: list[Var]) -> tuple[str, str]:
+    """A name, and a sentence that say what it does with the arrays that it reads."""
     loads = [each for each in accesses_in([loop]) if not each.writes]
-    arrays = dict.fromkeys(each.array for each in loads if each.array)
-    return f"loop_over_{'_'.join(arrays)}_tiles" if 0 < len(arrays) <= 3 else f"loop_over_{loop.index.name}"
+    arrays = list(dict.fromkeys(snake(each.array) for each in loads if each.array))
+    subject = "_".join(arrays) if 0 < len(arrays) <= 3 else loop.index.name
+    tiles = f" with tiles of {_listed(arrays)}" if arrays else ""
+    if not carried:
+        return f"loop_over_{subject}", f"A loop{tiles}."
+    update = f"the running {_listed([snake(var.name) for var in carried])}{tiles}."
+    if _is_online_softmax(loop, carried):
+        return f"online_softmax_over_{subject}", f"Online softmax: updates {update}"
+    return f"accumulate_over_{subject}", f"Updates {update}"
+
+
+def _listed(names: list[str]) -> str:
+    *others, last = (f"`{name}`" for name in names)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _is_online_softmax(loop: For, carried: list[Var]) -> bool:
+    """Whether it takes `exp(peak - new_peak)`, where `new_peak` is a maximum with the carried `peak`."""
+    values = {var.root: each.value for each in loop.body if isinstance(each, Set) for var in each.targets}
+
+    def behind(op: Op) -> Op:
+        return values.get(op.var.root, op) if op.var else op
+
+    powers = (behind(op.args[0]) for op in ops_in(loop.body) if op.code in (Opcode.EXP, Opcode.EXP2))
+    for peak, new_peak in (op.args for op in powers if op.code == Opcode.SUB):
+        if peak.var and peak.var.root in carried and behind(new_peak).code == Opcode.MAX:
+            return peak.var.root in behind(new_peak).reads()
+    return False
 
 
 def give_guarded_runs(entry: Function) -> None:

@@ -30,7 +30,7 @@ from workbench.translate.tree_walks import (
 _MIRRORED = {Opcode.LT: Opcode.GT, Opcode.LE: Opcode.GE, Opcode.GT: Opcode.LT, Opcode.GE: Opcode.LE}
 _SPOKEN = {Opcode.LT: "before", Opcode.LE: "up_to", Opcode.GT: "after", Opcode.GE: "from"}
 _Span = tuple[Op, Op]
-_REASON = " As in Python's compiled code, each part has its own loop, so that no round branches on it."
+_REASON = " A loop for each part is faster than a branch in each round. `min` and `max` keep both in range."
 _DIFFERENCE = (
     "Python's compiler splits this loop where its test of the index changes, so the Rust has two loops"
 )
@@ -95,6 +95,11 @@ class _SplitSearch:
                     # Other readers of its variable may run where the guard does not hold.
                     yield _SplitPoint(test if path else value, relation, fixed, symbols.all_of(path), name)
 
+    def needs(self, condition: Op, test: Op) -> bool:
+        value = self._behind(condition)
+        terms = value.args if value.code == Opcode.AND else []
+        return test in (condition, value) or any(self.needs(term, test) for term in terms)
+
     def _is_shared(self, op: Op) -> bool:
         var = op.var and op.var.root
         return var in self.values and (self.reads[var] > 1 or self._is_shared(self.values[var]))
@@ -150,10 +155,23 @@ def _as_calls(function: Function, block: Block, loop: For, turn: _SplitPoint, sp
     """A const generic stands for the test, so cutile decides the `if` in each call."""
     index = loop.index
     start, stop = (Var(f"{index.name}_{role}", index.type) for role in ("start", "stop"))
-    outcome = Sym("helper", "bool", name=f"{_SPOKEN[turn.relation]}_{turn.bound_name or 'split'}".upper())
+    name = _effect(loop, turn)
+    if not name or name in (
+        op.options["sym"].name for op in ops_in(function.body) if op.code == Opcode.GENERIC
+    ):
+        name = f"{_SPOKEN[turn.relation]}_{turn.bound_name or 'split'}".upper()
+    outcome = Sym("helper", "bool", name=name)
     turn.test.become(Op(Opcode.GENERIC, [], Type(BOOL), {"sym": outcome}))
+    for op in list(ops_in(loop.body)) if not turn.holds_first else ():
+        # Only the second call sets the flag, and that is made only where the guard holds.
+        if (
+            op.code == Opcode.AND
+            and op.args[1] is turn.test
+            and op.options.get("constants", (None,))[0] == turn.guard
+        ):
+            op.become(turn.test)
     loop.start, loop.stop = read(start), Op(Opcode.LOOP_END, [read(stop)], index.type)
-    note = f"`{outcome.name}` says whether the test {turn.in_words(index)} holds in those rounds."
+    note = f"Set `{outcome.name}` for a range in which the test {turn.in_words(index)} holds."
     helper = LoopHelper(function, loop, [start, stop], note)
     first, second = (
         helper.run(list(span), {outcome: symbols.known(holds)})
@@ -162,6 +180,18 @@ def _as_calls(function: Function, block: Block, loop: For, turn: _SplitPoint, sp
     block[block.index(loop) : block.index(loop) + 1] = [*first, *_guarded(second, turn.guard)]
     for run in [first, second] if turn.guard == TRUE else [first]:
         helper.bind_anew(block, run)
+
+
+def _effect(loop: For, turn: _SplitPoint) -> str | None:
+    """`APPLY_MASK`, if all that the test decides is whether a step with a `mask` of its own is taken."""
+    search = _SplitSearch(loop)
+    for branch in (each for each in statements_in(loop.body) if isinstance(each, If) and not each.otherwise):
+        steps: Block = [each for each in branch.then if not isinstance(each, Comment)]
+        if steps and isinstance(last := steps[-1], Set) and search.needs(branch.condition, turn.test):
+            own = (last.value.reads() & assigned_in(steps[:-1])) - assigned_in([last])
+            names = {var.name for var in own if not var.temporary}
+            return f"apply_{names.pop()}".upper() if len(names) == 1 else None
+    return None
 
 
 def _as_copies(function: Function, block: Block, loop: For, turn: _SplitPoint, spans: list[_Span]) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from workbench.model.launches import Launch
 from workbench.translate import symbols
+from workbench.translate.conditions import resolved
 from workbench.translate.conversions import is_float
 from workbench.translate.evaluate.frames import OneOfManyResults
 from workbench.translate.opcodes import Opcode
@@ -186,7 +187,7 @@ class Products:
             if len(held.definitions) == 1 and held.definitions[0].is_current:
                 self.repeatable.add(op)
             return _under(held.origins, path)
-        if op.options.get("is_idle"):
+        if op.options.get("is_idle") or _is_settled_as_idle(op, path):
             return self._origins(op.args[0], at, scope, path)
         if op.code in CONVERSIONS and (idle := self._changes_nothing(op, path)):
             origins = self._origins(op.args[0], at, scope, path)
@@ -212,6 +213,14 @@ class Products:
         idle = symbols.all_of(same)
         reached = symbols.all_of([*path, idle])
         return idle if same and any(symbols.holds(reached, launch) for launch in self.launches) else None
+
+
+def _is_settled_as_idle(op: Op, path: Guard) -> bool:
+    """Whether it converts to a type that constants choose, in an arm where that is the operand's type."""
+    if op.code != Opcode.CAST or op.dtype == op.args[0].dtype:
+        return False
+    given = tuple(sorted(path, key=str))
+    return resolved(op.dtype, given) == resolved(op.args[0].dtype, given)
 
 
 def _under(origins: list[Origin], guard: Guard) -> list[Origin]:

@@ -18,7 +18,7 @@ from workbench.translate.tree_walks import (
     targets_in,
 )
 
-BEHIND_CONVERSION = " Where the cast changes nothing, Python's compiler rounds the product only with its sum."
+SAME_FORMULA = " One formula, rounded in each case as Python does it, so that results are equal bit for bit."
 
 
 def can_travel(op: Op) -> bool:
@@ -120,7 +120,7 @@ def _setting(definition: Definition, var: Var, at: Statement) -> Statement:
     product = Set(at.place, [var], Op(Opcode.PRODUCT, factors, var.type))
     when = all_of(sorted(definition.products[0].guard - definition.path, key=str))
     var.escapes |= when != TRUE
-    then: Block = [Comment(at.place, BEHIND_CONVERSION), product]
+    then: Block = [Comment(at.place, SAME_FORMULA), product]
     return product if when == TRUE else If(at.place, spelled(when), then, [plain], when)
 
 
