@@ -4,7 +4,6 @@ import copy
 
 from workbench.translate.opcodes import CONSTANTS, Opcode
 from workbench.translate.passes.dead_code import remove_dead_code
-from workbench.translate.rust.names import snake
 from workbench.translate.symbols import Sym
 from workbench.translate.tree import NOTHING, Block, For, Function, If, Op, Set, Var, read
 from workbench.translate.tree_walks import (
@@ -95,19 +94,19 @@ class LoopHelper:
 def _described(loop: For, carried: list[Var]) -> tuple[str, str]:
     """A name, and a sentence that say what it does with the arrays that it reads."""
     loads = [each for each in accesses_in([loop]) if not each.writes]
-    arrays = list(dict.fromkeys(snake(each.array) for each in loads if each.array))
+    arrays = list(dict.fromkeys(each.array for each in loads if each.array))
     subject = "_".join(arrays) if 0 < len(arrays) <= 3 else loop.index.name
     tiles = f" with tiles of {_listed(arrays)}" if arrays else ""
     if not carried:
         return f"loop_over_{subject}", f"A loop{tiles}."
-    update = f"the running {_listed([snake(var.name) for var in carried])}{tiles}."
+    update = f"the running {_listed([var.name for var in carried])}{tiles}."
     if _is_online_softmax(loop, carried):
         return f"online_softmax_over_{subject}", f"Online softmax: updates {update}"
     return f"accumulate_over_{subject}", f"Updates {update}"
 
 
 def _listed(names: list[str]) -> str:
-    *others, last = (f"`{name}`" for name in names)
+    *others, last = (f"`{name.lower()}`" for name in names)
     return f"{', '.join(others)} and {last}" if others else last
 
 
