@@ -6,6 +6,7 @@ from dataclasses import replace
 from tests.support.arrays import array, floats, ints
 from workbench.base.rustfmt import format_rust
 from workbench.model.programs import Program
+from workbench.toolchain.results import Plan
 
 
 def kernel_of(draft):
@@ -132,3 +133,11 @@ def test_a_split_grid_gives_the_parts_of_a_block_id_directly(porting):
 def test_the_launcher_works_out_a_size_that_only_a_helper_uses(porting):
     rust = porting("plainly:sums_in_helper", (1, floats(32), floats(1), 8)).draft().rust
     assert "int_mul(4, n)" in rust and ".constant(0)" not in rust
+
+
+def test_constants_that_leave_a_variable_unset_are_refused(porting):
+    port = porting("plainly:some_modes", (2, floats(16), floats(16), 8, 0))
+    launches = [port.launch(2, floats(16), floats(16), 8, mode) for mode in (0, 1, 2)]
+    first, second, unset = port.toolchain.build(port.draft().rust, launches).plans
+    assert isinstance(first, Plan) and isinstance(second, Plan)
+    assert "no branch sets `result`" in unset.message

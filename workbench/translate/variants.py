@@ -7,10 +7,12 @@ late, `Restart` asks for another attempt.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NoReturn
 
 from workbench.model.launches import Launch
 from workbench.translate import symbols
+from workbench.translate.conditions import follows
 from workbench.translate.dtypes import COMMON_FLOATS
 from workbench.translate.symbols import Sym, dtype_of, evaluate, holds, known, negate, rank_of
 
@@ -153,10 +155,15 @@ class Variant:
             return self.widened[array]
         ranks = [evaluate(rank_of(array), launch) for launch in self._witnesses(array)]
         if not self.users.get(array):
-            return int(ranks[0] or 0) if implied is None else implied
+            wanted = int(ranks[0] or 0) if implied is None else implied
+            # No launch tells the rank, but this entry's own conditions may rule one out.
+            return next(filter(partial(self._may_have_rank, array), (wanted, *range(1, 7))), wanted)
         if len(set(ranks)) > 1:
             raise Split(symbols.apply("eq", rank_of(array), known(ranks[0])), f"{array} has several ranks")
         return int(ranks[0])
+
+    def _may_have_rank(self, array: str, rank: int) -> bool:
+        return follows(symbols.apply("eq", rank_of(array), known(rank)), self.assumed) is not False
 
     def _dtype(self, array: str) -> Sym:
         names = [evaluate(dtype_of(array), launch) or "f32" for launch in self._witnesses(array)]

@@ -182,3 +182,13 @@ def in_chunks(x, out, COLUMNS: ct.Constant[int], TILE: ct.Constant[int]):
         values = ct.gather(x, (ct.bid(0), columns), check_bounds=False)
         ct.scatter(out, (ct.bid(0), 1, columns), values)
     ct.scatter(out, (ct.bid(0), 0, ct.arange(TILE, dtype=ct.int32)), 1.0)
+
+
+@ct.kernel
+def some_modes(x, out, TILE: ct.Constant[int], MODE: ct.Constant[int]):
+    tile = ct.load(x, ct.bid(0), TILE)
+    if MODE == 0:
+        result = -tile
+    elif MODE == 1:
+        result = tile + tile
+    ct.store(out, ct.bid(0), result)

@@ -18,6 +18,7 @@ from workbench.translate.values import Either, Value, map_parts, parts_of
 from workbench.translate.variants import LocalSplit, Restart
 
 _NEVER_EMPTY = ("value", "param", "mul", "max")
+_UNSET = "no branch sets `{}` for these constants"
 
 
 def common_type(b: Builder, condition: Sym, types: Sequence[Type], earlier: Type | None) -> Type | None:
@@ -123,6 +124,8 @@ def eithers_in(value: Value) -> Iterator[Either]:
 
 def as_read(b: Builder, name: str, value: Value) -> Value:
     """A variable's value for the current line, which is split if it must know more of the constants."""
+    for path, condition in value.options.get("gaps", ()) if isinstance(value, Op) else ():
+        b.keeps(symbols.any_of([*map(negate, path), condition]), _UNSET.format(name))
     if not b.variant.joined:
         return value
     value = narrowed(b, value)
@@ -146,5 +149,5 @@ def _close_gaps(b: Builder, name: str, value: Op) -> None:
         is_set = symbols.any_of([*map(negate, path), condition])
         is_new = (path, condition) not in b.variant.certain and set(b.path) <= set(path)
         if is_new and all(symbols.holds(is_set, each) for each in b.variant.launches):
-            b.variant.certain[path, condition] = f"no branch sets `{name}` for these constants"
+            b.variant.certain[path, condition] = _UNSET.format(name)
             raise Restart

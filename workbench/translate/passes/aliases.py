@@ -96,6 +96,8 @@ def reuse_outer_variables(entry: Function, needs_let: Callable[[Op], bool]) -> N
                     continue
                 if _can_reuse(first, second, block):
                     first.targets[0].root.merged_into, first.declares = second.targets[0].root, False
+                    if second.value.var and second.value.var.root is second.targets[0].root:
+                        block.remove(second)
 
 
 def _can_reuse(first: Set, second: Set, block: Block) -> bool:

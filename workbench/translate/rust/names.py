@@ -29,7 +29,7 @@ MACRO_FUNCTIONS = _words("""
 """)
 # The support module's constants, and names that the tile compiler confuses with generics of its own.
 _RESERVED_CAPITALS = _words("""
-    E S DI PLAIN PAD_ZERO PAD_NEG_ZERO PAD_NAN PAD_POS_INF PAD_NEG_INF OWNED WHOLE COMMON_FLOATS
+    E S DI PLAIN UNPADDED PAD_ZERO PAD_NEG_ZERO PAD_NAN PAD_POS_INF PAD_NEG_INF OWNED WHOLE COMMON_FLOATS
     LOG2_E LN_2
 """)
 _SPOKEN = {
@@ -103,7 +103,9 @@ def made_for_tensor(name: str) -> set[str]:
 def _number(value: Plain) -> str:
     if isinstance(value, float) and value in _NUMBERS:
         return _NUMBERS[value]
-    return str(value).removesuffix(".0").replace("-", "minus_")
+    # A float constant has been through a float32, which adds digits.
+    digits = f"{value:.7g}" if isinstance(value, float) else str(value)
+    return digits.replace("-", "minus_")
 
 
 def described(sym: Sym) -> str:
