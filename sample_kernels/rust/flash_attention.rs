@@ -110,6 +110,7 @@ pub fn launch<'a, T: DType>(
         .array(q)
         .array(k)
         .array(v)
+        // The kernel sees `out` as `[length, heads, out.shape[2]]`.
         .pieces(out, [tile_q, 1, WHOLE])
         .axes(&[&[1], &[0], &[2]])
         .scalar(scale)

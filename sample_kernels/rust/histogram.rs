@@ -40,7 +40,7 @@ mod kernel {
 
 /// Plans the kernel's launch, or refuses arguments that it does not support.
 ///
-/// - `grid`: `(blocks_x, 1, 1)`. The blocks share out the work, so the caller chooses `blocks_x`.
+/// - `grid`: any `(blocks, 1, 1)`; the blocks stride over the work.
 /// - `values`: rank 1, read.
 /// - `counts`: rank 1, written.
 ///

@@ -7,8 +7,8 @@ mod kernel {
     use cutile::core::*;
     use tileport_support::device::*;
 
-    /// The blocks take the tiles of `c` in bands of 8 rows, down each column of a band, so that neighbours share
-    /// their inputs in the cache. `mapped_tile` gives a block's tile in each turn.
+    /// The blocks take the tiles of `c` in bands of 8 rows (the Python's `GROUP_ROWS`), down each column of a band,
+    /// so that neighbours share their inputs in the cache. `mapped_tile` gives a block's tile in each turn.
     ///
     /// `TOperand` is `tf32` if `T` is `f32`, else `T`.
     #[cutile::entry()]
@@ -77,7 +77,7 @@ pub fn launch<'a, T: DType>(
         .constant(tile_k)
         .array(a)
         .array(b)
-        // The blocks walk the tiles of `c` in bands of rows.
+        // The blocks walk the tiles of `c` in bands of 8 rows (the Python's `GROUP_ROWS`).
         .output(c, [tile_m, tile_n])
         .mapped([8, 1])
         .align_unit_axes()

@@ -16,6 +16,7 @@ mod kernel {
         let mut carry = splat(int_literal::<T>(0), shape![1, 1]);
         for step in 0..ceil_div(x.shape()[1], TILE) {
             let tile = load_checked(x, [row, step], shape![1, TILE], PAD_ZERO);
+            // cutile 0.5.0 scans along axis 0 whatever it is told, so the axes are swapped there and back.
             let running_sums: Tile<T, { [TILE, 1] }> =
                 scan_sum(tile.transpose(), 0i32, reverse::Forward, literal::<T>(0.0));
             store_in_piece(out, [0, step], running_sums.transpose().plus(carry));

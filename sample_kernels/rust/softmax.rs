@@ -30,11 +30,14 @@ mod kernel {
 
 /// Plans the kernel's launch, or refuses arguments that it does not support.
 ///
-/// - `grid`: `(blocks_x, 1, 1)`. The blocks share out the work, so the caller chooses `blocks_x`.
+/// - `grid`: any `(blocks, 1, 1)`; the blocks stride over the rows.
 /// - `x`: `[rows, columns]`, read.
 /// - `out`: `[rows, columns]`, written.
 ///
-/// Matching the shapes and the grid is up to the caller. A new value of `tile` compiles the kernel again.
+/// Matching the shapes and the grid is up to the caller. `tile` must be at least `columns`, since one tile
+/// covers that axis.
+///
+/// A new value of `tile` compiles the kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,

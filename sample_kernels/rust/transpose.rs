@@ -45,6 +45,7 @@ pub fn launch<'a, T: DType>(
         .constant(tile_m)
         .constant(tile_n)
         .array(x)
+        // The kernel sees `out` as `[rows, columns]`.
         .pieces(out, [tile_m, tile_n])
         .axes(&[&[1], &[0]])
         .align_unit_axes()

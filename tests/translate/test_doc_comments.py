@@ -38,6 +38,23 @@ def rotate(
 def copy(a, out, TILE: ct.Constant[int]):
     ct.store(out, (ct.bid(0), 0), ct.load(a, (ct.bid(0), 0), (TILE, TILE)))
 
+@ct.kernel
+def scale(x, out, n_rows: int, n_cols: int, BLOCK: ct.Constant[int], ALIGNED: ct.Constant[bool]):
+    '''Scales rows (check_bounds=False -> hardware TMA).
+
+    ALIGNED=True: check_bounds=False, ~10% faster. Rows are independent.
+    TODO: try check_bounds=False for the store.
+    '''
+    columns = ct.arange(BLOCK, dtype=ct.int32)
+    for row in range(ct.bid(0), n_rows, ct.num_blocks(0)):
+        # Read one row; unchecked loads are faster. The factor is fixed.
+        tile = ct.gather(x, (row, columns), check_bounds=not ALIGNED)
+        ct.scatter(out, (row, columns), tile * 2)
+
+def run_scale(x, out):
+    n_rows, n_cols = x.shape
+    ct.launch(None, (n_rows,), scale, (x, out, n_rows, n_cols, 16, True))
+
 def run(x, cos, bias, out):
     rows, heads = cos.shape
     ct.launch(None, (rows,), rotate, (x, cos, bias, out, 3, 8, True))
@@ -66,7 +83,7 @@ def test_shapes_and_comments_are_those_that_hold_for_the_rust(porting, tmp_path)
     # The host's `heads` is not the parameter of that name.
     assert "`cos`: `[rows, half]`, read." in text
     assert "`bias`: `[half]`, read if `has_bias`. - `out`: rank 1, written. Matching" in text
-    assert "This port masks every access" in text
+    assert "Every access is masked." in text
     assert "The result is flat. `out` is just this block's HALF elements" in text
     assert "`latency`: +3%" in text
     assert not re.search("tuple|linear index", text)
@@ -75,4 +92,14 @@ def test_shapes_and_comments_are_those_that_hold_for_the_rust(porting, tmp_path)
 def test_an_axis_with_two_names_has_none_and_the_grid_rounds_up_plainly(porting, tmp_path):
     text = prose(porting, tmp_path, "copy", (1, floats(16, 16), floats(16, 16), 16))
     assert "`grid`: `(ceil(a.shape[0] / tile), 1, 1)`. - `a`: rank 2, read." in text
-    assert "masks" not in text
+    assert "masked" not in text
+
+
+def test_a_safe_port_drops_claims_of_unchecked_accesses_and_says_what_it_needs(porting, tmp_path):
+    text = prose(porting, tmp_path, "scale", (4, floats(4, 16), floats(4, 16), 4, 16, 16, True))
+    assert "Scales rows. Rows are independent. TODO: try check_bounds=False for the store." in text
+    assert "Read one row. The factor is fixed." in text
+    assert not re.search("TMA|faster", text)
+    assert "`grid`: any `(blocks, 1, 1)`; the blocks stride over the rows." in text
+    assert "`block` must be at least `n_cols`" in text
+    assert re.search("If `aligned` is set, [^.]* only if `block` equals `n_cols`", text)

@@ -164,7 +164,7 @@ def test_a_launcher_speaks_in_its_callers_terms(porting, tmp_path):
     rust = porting("chunks:ragged", launch, root=tmp_path).draft().rust
     assert "0..chunks_in(N, TILE)" in rust and "int_add" not in rust
     assert 'require(group > 0, "group must be positive")?;' in rust
-    assert '"mode == 3 is not supported"' in rust and "// In the Python, line 13 is not ported" in rust
+    assert '"mode == 3 is not supported"' in rust and "the other case is not ported: " in rust
     assert "\npub const PER_ROW: i32 = 2;" in rust and "if mode == PER_ROW {" in rust
     assert "unused: i32" not in rust.partition("fn launch_auto")[2]
 

@@ -157,7 +157,9 @@ def _cumulative(
         # cutile scans along axis 0 whatever it is told, so the axes are swapped there and back.
         swap = [{0: along, along: 0}.get(each, each) for each in range(len(value.shape))]
         turned = permuted(value, swap)
-        return permuted(Op(Opcode.CUMSUM, [turned], turned.type, {"reverse": backwards}), swap)
+        return permuted(
+            Op(Opcode.CUMSUM, [turned], turned.type, {"reverse": backwards, "is_turned": along != 0}), swap
+        )
     return _scan_in_steps(b, [value], along, _operator(b, code, modes), backwards)[0]
 
 

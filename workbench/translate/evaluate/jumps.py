@@ -9,7 +9,7 @@ import copy
 from dataclasses import dataclass
 
 RESULT = "$result"
-_RUNNING, _IN_ROUND = "$running", "$in_round"
+RUNNING, _IN_ROUND = "$running", "$in_round"
 Loop = ast.For | ast.While
 Jump = ast.Return | ast.Break | ast.Continue
 
@@ -30,13 +30,13 @@ class GuardedFor(ast.For):
 
 def is_jump_flag(name: str) -> bool:
     """Whether the variable is false while the rest of the function, or of a loop's round, is skipped."""
-    return name == _RUNNING or name.startswith(_IN_ROUND)
+    return name == RUNNING or name.startswith(_IN_ROUND)
 
 
 def remove_jumps(body: list[ast.stmt]) -> list[ast.stmt]:
     if not _has_jumps(body):
         return body
-    return [_set(_RUNNING, True, body[0]), *_structure(body, ())]
+    return [_set(RUNNING, True, body[0]), *_structure(body, ())]
 
 
 def _structure(body: list[ast.stmt], loops: tuple[_Flags, ...]) -> list[ast.stmt]:
@@ -66,7 +66,7 @@ def _guarded(rest: list[ast.stmt], loops: tuple[_Flags, ...], may_have_left: boo
     structured = _structure(rest, loops)
     if not rest or not may_have_left:
         return structured
-    return [_at(ast.If(_name(loops[-1].round if loops else _RUNNING), structured, []), rest[0])]
+    return [_at(ast.If(_name(loops[-1].round if loops else RUNNING), structured, []), rest[0])]
 
 
 def _loop(node: Loop, loops: tuple[_Flags, ...]) -> list[ast.stmt]:
@@ -88,7 +88,7 @@ def _loop(node: Loop, loops: tuple[_Flags, ...]) -> list[ast.stmt]:
 
 def _leave(node: Jump, loops: tuple[_Flags, ...]) -> list[ast.stmt]:
     if isinstance(node, ast.Return):
-        names = [_RUNNING, *(name for flags in loops for name in (flags.loop, flags.round))]
+        names = [RUNNING, *(name for flags in loops for name in (flags.loop, flags.round))]
     else:
         names = [loops[-1].round, *([loops[-1].loop] if isinstance(node, ast.Break) else [])]
     statements = [_set(name, False, node) for name in names]

@@ -1,9 +1,11 @@
 """Moves or drops the comments that the port would leave beside the wrong code, or make untrue."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import groupby
 
 from workbench.translate.opcodes import Opcode
+from workbench.translate.passes.sentences import TAG, lines_without
 from workbench.translate.symbols import I32, I64, Sym
 from workbench.translate.tree import Block, Comment, Function, If, Set, Statement
 from workbench.translate.tree_walks import (
@@ -16,11 +18,11 @@ from workbench.translate.tree_walks import (
     statements_in,
 )
 
-# These ask for attention even where their code is gone.
-_TAG = re.compile(r"\s*(TODO|FIXME|STAND-IN)\b")
 _OF_INDICES = r"index|indices|offsets?|ids?|[bp]id\w*"
 # Keyword arguments, tuples, Python's types, and code that is commented out.
-_OF_PYTHON = r"\b(kwargs?|as (a )?tuple)\b|\w=\(|\d \((int|float)\)|^ \w+ = ct\."
+_OF_PYTHON = r"\bas (a )?tuple\b|\w=\(|\d \((int|float)\)|^ \w+ = ct\."
+# The rest of a sentence holds without these.
+_ASIDES = re.compile(r"\bkwargs?\b|\bimplicit(ly)? (promot|cast|conver)")
 _QUOTED_INDEX = re.compile(r"(?i)\bindex \(\w+,|`\(\w+, [\w, ]+\)`")
 
 
@@ -31,6 +33,7 @@ def place_comments(entry: Function, assumed: Collection[Sym] = ()) -> None:
     for function in list(functions_under(entry)):
         _move_to_first_use(function.body)
         for block in blocks_in(function.body):
+            reword(block, block, lambda lines: lines_without(lines, _ASIDES))
             _drop_rewritten(block)
         code = {each.place for each in statements_in(function.body) if not isinstance(each, Comment)}
         for block in blocks_in(function.body):
@@ -47,7 +50,7 @@ def drop_comments_on(block: Block, gone: Collection[Statement]) -> None:
 
     A comment goes with the last statement under it. Before that, it loses what it says of a removed index.
     """
-    for comments, code in _paragraphs(block) if gone else ():
+    for comments, code in paragraphs(block) if gone else ():
         # A copy or a literal lives on where it was used.
         sets = [each for each in code if each in gone and isinstance(each, Set) and not each.value.var]
         sets = [each for each in sets if any(op.var or op.code == Opcode.BID for op in each.value.walk())]
@@ -60,16 +63,35 @@ def drop_comments_on(block: Block, gone: Collection[Statement]) -> None:
             _drop_sentences(block, comments, re.compile(rf"(?i)\b({_OF_INDICES}|{named})\b"))
 
 
+def reword(block: Block, among: Sequence[Statement], mend: Callable[[list[str]], list[str]]) -> None:
+    """Replaces the lines of each comment among these statements of the block."""
+
+    def home(statement: Statement) -> object:
+        is_text = isinstance(statement, Comment) and statement.text is not None and not statement.is_trailing
+        return statement.place if is_text else statement
+
+    for _, run in groupby([each for each in among if each in block], home):
+        comments = [each for each in run if isinstance(each, Comment) and each.text is not None]
+        lines = [str(each.text) for each in comments]
+        if lines and (mended := mend(lines)) != lines:
+            first, start = comments[0], block.index(comments[0])
+            mended = [" " + " ".join(map(str.strip, mended))] if first.is_trailing and mended else mended
+            block[:] = [each for each in block if each not in comments]
+            block[start:start] = [
+                Comment(first.place, each, first.is_trailing, first.subject) for each in mended
+            ]
+
+
 def _drop_rewritten(block: Block) -> None:
     """In a safe entry, a tile's coordinates come from the output, and an output's indices from its piece."""
     sets = [each for each in block if isinstance(each, Set)]
     drop_comments_on(block, {each for each in sets if each.value.code == Opcode.COORDINATE})
-    for comments, code in _paragraphs(block):
+    for comments, code in paragraphs(block):
         if any(var.type.form in ("output", "mapped") for each in code for var in mentioned_in(each)):
             _drop_sentences(block, comments, _QUOTED_INDEX)
 
 
-def _paragraphs(block: Block) -> list[tuple[list[Comment], Block]]:
+def paragraphs(block: Block) -> list[tuple[list[Comment], Block]]:
     """The comments above each Python line that has some, and the code from there to the next or to a gap."""
     found: list[tuple[list[Comment], Block]] = [([], [])]
     for statement in (each for each in block if not _is_trailing(each)):
@@ -117,7 +139,7 @@ def _move_to_first_use(body: Block) -> None:
 
 
 def _is_tagged(statement: Statement) -> bool:
-    return isinstance(statement, Comment) and bool(_TAG.match(statement.text or ""))
+    return isinstance(statement, Comment) and bool(TAG.match((statement.text or "").lstrip()))
 
 
 def _on_its_own(statement: Statement) -> Statement:
@@ -134,7 +156,7 @@ def _drop_orphans(block: Block) -> None:
     """A lone line whose statement has no Rust, unless it heads what follows. A longer text may say more."""
     with_code = {each.place for each in block if not isinstance(each, Comment)}
     described = {each.place for each in block if _is_trailing(each)}
-    for comments, code in _paragraphs(block):
+    for comments, code in paragraphs(block):
         lines = [each for each in comments if each.text is not None]
         is_lone = len(lines) == 1 and lines[0].place not in with_code and not _is_tagged(lines[0])
         if is_lone and (not code or code[0].place in described):

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 from workbench.translate.arithmetic import inverted
 from workbench.translate.conversions import literal
-from workbench.translate.evaluate.jumps import is_jump_flag
+from workbench.translate.evaluate.jumps import RUNNING, is_jump_flag
 from workbench.translate.opcodes import Opcode
+from workbench.translate.passes.workarounds import CUTILE
 from workbench.translate.symbols import BOOL, all_of
 from workbench.translate.tree import Block, Comment, Function, If, Set, Statement, Type, Var, read
 from workbench.translate.tree_walks import (
@@ -22,7 +23,8 @@ from workbench.translate.tree_walks import (
     targets_in,
 )
 
-_WHY = " `{}` replaces the Python's early exit, which cutile would refuse or might miscompile."
+_OF_RETURN = f" `{{}}` stands for a `return`, which {CUTILE} refuses inside an `if`."
+_OF_CONTINUE = f" `{{}}` stands for a `continue`, which {CUTILE} can give the wrong variables inside an `if`."
 
 
 def name_exits(entry: Function) -> None:
@@ -74,7 +76,8 @@ def _replace_flag(start: Set, block: Block) -> None:
         rest.only_if = all_of([each.constant for each in nest if each.constant])
     else:
         outer[-1].then[-1:-1] = steps
-    block.insert(ahead_of(block, block.index(first)), Comment(first.place, _WHY.format(choice.name)))
+    why = _OF_RETURN if f"${flag.name}" == RUNNING else _OF_CONTINUE
+    block.insert(ahead_of(block, block.index(first)), Comment(first.place, why.format(choice.name)))
 
 
 def _nest(branch: If, flag: Var) -> Iterator[If]:

@@ -33,13 +33,15 @@ _UNKNOWN = [word(f"blocks_{axis}") for axis in "xyz"]
 
 
 def grid_text(layouts: Layouts, entries: Sequence[RustEntry]) -> str:
-    sizes = _sizes(layouts, entries)
+    sizes, divisions = _as_multiples(layouts, _sizes(layouts, entries))
+    if strided := _strided(layouts, entries, sizes):
+        return strided
     counted = _asked(entries, Opcode.NUM_BLOCKS)
     free = [f"`{written(size)}`" for axis, size in enumerate(sizes) if size in _UNKNOWN and axis in counted]
     shown = [
         "_" if size in _UNKNOWN and axis not in counted else written(size) for axis, size in enumerate(sizes)
     ]
-    text = f"`({', '.join(shown)})`"
+    text = f"`({', '.join(shown)})`" + (f", where {listed(divisions)}" if divisions else "")
     if free:
         return f"{text}. The blocks share out the work, so the caller chooses {listed(free)}."
     exact = [
@@ -50,11 +52,34 @@ def grid_text(layouts: Layouts, entries: Sequence[RustEntry]) -> str:
     return "" if set(shown) == {"_"} else f"{text}."
 
 
+def _strided(layouts: Layouts, entries: Sequence[RustEntry], sizes: list[Sym]) -> str:
+    """For a persistent kernel, unless an array has a part for each block."""
+    if set(layouts.strided) != {0} or sizes[1:] != [ONE, ONE] or any(_demanded(each, 0) for each in entries):
+        return ""
+    if any("bid(0)" in each.written_out(index) for each in layouts.accesses for index in each.index):
+        return ""
+    work = "rows" if "row" in layouts.strided[0].lower() else "work"
+    choice = "" if sizes[0] in _UNKNOWN else f" The Python passes `{written(sizes[0])}`."
+    return f"any `(blocks, 1, 1)`; the blocks stride over the {work}.{choice}"
+
+
+def _as_multiples(layouts: Layouts, sizes: list[Sym]) -> tuple[list[Sym], list[str]]:
+    """With `a` for `a / b * b` where the launches make them equal, and the conditions for that."""
+    plain, divisions = {}, {}
+    for part in (part for size in sizes for part in size.walk()):
+        match part:
+            case Sym("mul", args=(Sym("floordiv", args=(total, divisor)), factor)) if factor == divisor:
+                if layouts.values(part) == layouts.values(total):
+                    plain[part], divisions[part] = total, f"`{written(divisor)}` divides `{written(total)}`"
+    return [substituted(size, plain) if plain else size for size in sizes], list(divisions.values())
+
+
 def regrouped(layouts: Layouts, entry: RustEntry) -> str:
     """The grid that the entry sees, if that is not the caller's."""
     if not (entry.ownership and entry.ownership.grid):
         return ""
-    meanings = layouts.named | dict(zip(_BLOCKS, _sizes(layouts, [entry]), strict=True))
+    sizes, _ = _as_multiples(layouts, _sizes(layouts, [entry]))
+    meanings = layouts.named | dict(zip(_BLOCKS, sizes, strict=True))
     return f"`({', '.join(written(substituted(size, meanings)) for size in entry.ownership.grid)})`"
 
 

@@ -137,12 +137,9 @@ class ArraySpeller(HostSpeller):
 
     def explanations(self, entry: RustEntry) -> dict[str, list[str]]:
         """A comment for the first of the arrays that the entry sees in the same other way."""
-        outputs = entry.ownership.outputs if entry.ownership else {}
         alike: dict[str, list[str]] = {}
         for name in (entry.origins[var] for var in entry.function.params if var in entry.origins):
-            if name in outputs and outputs[name].band:
-                alike.setdefault("The blocks walk the tiles of {} in bands of rows.", []).append(name)
-            elif name in entry.variant.narrow:
+            if name in entry.variant.narrow:
                 alike.setdefault("Where {} lacks the last axis, the kernel sees one of extent 1.", []).append(
                     name
                 )

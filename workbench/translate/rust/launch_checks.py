@@ -78,7 +78,8 @@ def requirement(host: HostSpeller, condition: Sym, reason: str = "") -> str:
 
 
 def check_of(host: HostSpeller, condition: Sym, reason: str) -> Statement:
-    cause = f"In the Python, {names.comment_text(reason)}." if isinstance(reason, NotPorted) else ""
+    why = names.comment_text(reason).partition(" needs it: ")[2] or names.comment_text(reason)
+    cause = f"The Python's branch for the other case is not ported: {why}." * isinstance(reason, NotPorted)
     comment = (f"// {line}" for line in textwrap.wrap(cause, _COMMENT_WIDTH))
     return Statement((*comment, requirement(host, condition, reason)))
 

@@ -2,11 +2,13 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 
 from workbench.model.facts import KernelFacts
+from workbench.translate.builder import NotPorted
 from workbench.translate.entries import Role, RustEntry, used_when
+from workbench.translate.opcodes import Opcode
 from workbench.translate.ownership.costs import WITHOUT_HINT
 from workbench.translate.ownership.proof import OwnedOutput
 from workbench.translate.rust import names
@@ -16,18 +18,19 @@ from workbench.translate.rust.grid_docs import grid_text, regrouped
 from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.layouts import Layouts, is_named
 from workbench.translate.rust.source_accesses import turns_checks_off
+from workbench.translate.rust.stale_words import without_unchecked
+from workbench.translate.rust.tile_docs import covering, filling
 from workbench.translate.symbols import TRUE, Sym
-from workbench.translate.tree import Comment
-from workbench.translate.tree_walks import accesses_in, functions_under, statements_in
+from workbench.translate.tree_walks import accesses_in, ops_under
 
 _PLANS = "Plans the kernel's launch, or refuses arguments that it does not support."
 _EXTENTS = "Matching the shapes and the grid is up to the caller."
 _VIEWS = "An output's axes follow the grid's, so the kernel sees"
-_MASKED = "This port masks every access; where the Python turns bounds checks off, it only skips the padding."
-_OF_THE_PYTHON = "What is said here about unchecked accesses holds only for the Python."
+_MASKED = "Every access is masked."
+_UNPADDED = "An unpadded read skips only the zero fill, so its lanes must lie inside the array."
 _NO_LATENCY = "The Python's `latency=1` is left out, since it slows a masked gather."
 _BANDS = (
-    "The blocks take the tiles of {} in bands of {} rows, down each column of a band, so that "
+    "The blocks take the tiles of {} in bands of {}, down each column of a band, so that "
     "neighbours share their inputs in the cache. `mapped_tile` gives a block's tile in each turn."
 )
 _VERBS = {(False,): "read", (True,): "written", (False, True): "read and written"}
@@ -40,17 +43,24 @@ def launch_docs(
     entries: Sequence[RustEntry],
     rust_names: Mapping[str, str],
     generics: Iterable[Sym],
+    used: Collection[str],
 ) -> list[str]:
     items = {"grid": grid_text(layouts, entries)}
-    items |= {rust_names[role.name]: _parameter(layouts, role, entries) for role in roles}
+    for role in roles:
+        items["_" * (role.name not in used) + rust_names[role.name]] = _parameter(layouts, role, entries)
     bullets = [
         line
         for text, alike in groupby(filter(items.get, items), items.get)
         for line in wrapped(f"- {', '.join(f'`{name}`' for name in alike)}: {text}", "  ")
     ]
-    ending = [_EXTENTS] * all(entry.ownership for entry in entries) + _merged(entries, rust_names)
-    ending += _recompiled(generics, rust_names)
-    paragraphs = filter(None, [bullets, wrapped(" ".join(ending))])
+    is_safe = all(entry.ownership for entry in entries)
+    constants = {role.name for role in roles if role.kind == "constant" and role.name in used}
+    needs = [_EXTENTS] * is_safe + covering(layouts, constants)
+    needs += filling(layouts, constants) if any(map(_has_unpadded, entries)) else []
+    needs += _not_ported(entries)
+    ending = _merged(entries, rust_names) + _recompiled(generics, rust_names)
+    texts = [needs, ending] if needs[1:] else [needs + ending]
+    paragraphs = filter(None, [bullets, *(wrapped(" ".join(each)) for each in texts)])
     return [f"/// {_PLANS}", *(line for paragraph in paragraphs for line in ("///", *paragraph))]
 
 
@@ -78,7 +88,7 @@ def entry_docs(facts: KernelFacts, layouts: Layouts, entry: RustEntry) -> list[s
     paragraphs = []
     if (grid := regrouped(layouts, entry)) and not bands:
         paragraphs += wrapped(
-            f"`launch` regroups the blocks as {grid}, and `program_id` counts in that grid."
+            f"`launch` runs the same blocks as the grid {grid}, which `program_id` counts in."
         )
     seen = [f"{listed(arrays)} as {view}" for view, arrays in views.items()]
     if seen[1:]:
@@ -89,19 +99,46 @@ def entry_docs(facts: KernelFacts, layouts: Layouts, entry: RustEntry) -> list[s
     elif seen:
         paragraphs += wrapped(f"{_VIEWS} {seen[0]}.")
     for band, arrays in bands.items():
-        paragraphs += wrapped(_BANDS.format(listed(arrays), band))
-    differences = [*[_OF_THE_PYTHON] * _speaks_of_bounds(entry), _MASKED] * turns_checks_off(facts)
+        paragraphs += wrapped(_BANDS.format(listed(arrays), _band(layouts, band)))
+    differences = [_MASKED, *[_UNPADDED] * _has_unpadded(entry)] * turns_checks_off(facts)
     differences += [_NO_LATENCY] * any(text == WITHOUT_HINT for _, text in entry.findings.differences)
     blocks = filter(None, [wrapped(" ".join(differences)), paragraphs])
     return [line for block in blocks for line in ("///", *block)][1:]
 
 
-def _speaks_of_bounds(entry: RustEntry) -> bool:
-    lines = []
-    for function in functions_under(entry.function):
-        comments = (each.text for each in statements_in(function.body) if isinstance(each, Comment))
-        lines += [*function.notes, *filter(None, comments)]
-    return any(re.search(r"(?i)check_bounds ?= ?false|bounds check|unchecked", line) for line in lines)
+def _not_ported(entries: Sequence[RustEntry]) -> list[str]:
+    each = [
+        [need for need, reason in entry.findings.requirements.items() if isinstance(reason, NotPorted)]
+        for entry in entries
+    ]
+    shared = (need for needs in each[:1] for need in needs if all(need in other for other in each))
+    return [f"Only `{in_rust(str(need))}` is ported." for need in shared if _is_flag(need)]
+
+
+def _has_unpadded(entry: RustEntry) -> bool:
+    hows = (op for op in ops_under(entry.function.body) if op.options.get("is_masked"))
+    return any(how.args[1].options.get("value") is not True for how in hows if how.code == Opcode.HOW)
+
+
+def view_comments(layouts: Layouts, entry: RustEntry, rust_names: Mapping[str, str]) -> dict[str, list[str]]:
+    """For the launcher: the shape that comes of rearranging an output's axes, or what its band is."""
+    outputs = entry.ownership.outputs if entry.ownership else {}
+    alike: dict[str, list[str]] = {}
+    for name in (entry.origins[var] for var in entry.function.params if entry.origins.get(var) in outputs):
+        output = outputs[name]
+        if output.band:
+            text = f"The blocks walk the tiles of {{}} in bands of {_band(layouts, output.band)}."
+            alike.setdefault(text, []).append(name)
+        elif output.groups or output.splits:
+            view = _shape(layouts.view(name, entry.variant.rank(name), output))
+            alike.setdefault(f"The kernel sees {{}} as {view}.", []).append(name)
+    return {
+        arrays[0]: [
+            line.removeprefix("/")
+            for line in wrapped(text.replace("{}", listed([f"`{rust_names[each]}`" for each in arrays]), 1))
+        ]
+        for text, arrays in alike.items()
+    }
 
 
 def _view(layouts: Layouts, array: str, rank: int, output: OwnedOutput) -> str:
@@ -112,6 +149,11 @@ def _view(layouts: Layouts, array: str, rank: int, output: OwnedOutput) -> str:
     # Two axes of one length do not show which went where.
     parts = _shape(list(map(written, layouts.parts(array, rank, output))))
     return f"{_shape(seen)}, which is {parts} with its axes in the order {', '.join(map(str, order))}"
+
+
+def _band(layouts: Layouts, band: Sym) -> str:
+    name = layouts.limits.get(band.value) if band.known else None
+    return f"{band} rows" + (f" (the Python's `{name}`)" if name else "")
 
 
 def generic_docs(generics: Mapping[Sym, str], pieces: Mapping[Sym, str]) -> list[str]:
@@ -139,6 +181,8 @@ def _parameter(layouts: Layouts, role: Role, entries: Sequence[RustEntry]) -> st
     name, rank = role.name, layouts.ranks.get(role.name)
     conditions = {used_when(entry, name) for entry in entries}
     remark = layouts.notes.remark(name, rank, is_optional=not role.rust and conditions != {TRUE})
+    if all(entry.ownership for entry in entries):
+        remark = " ".join(without_unchecked([remark]))
     accesses = (each for entry in entries for each in accesses_in(entry.function.body) if each.array == name)
     verb = _VERBS.get(tuple(sorted({access.writes for access in accesses})), "")
     if verb and len(conditions) == 1 and _is_flag(when := min(conditions, key=str)):

@@ -11,7 +11,7 @@ from workbench.translate.rust import names
 from workbench.translate.rust.host_spelling import RESERVED
 from workbench.translate.rust.launch_arrays import ArraySpeller, needed_when, sizes_of
 from workbench.translate.rust.launch_checks import Arm, Statement, check_of, enforced_later, in_order
-from workbench.translate.rust.launch_docs import launch_docs, wrapped
+from workbench.translate.rust.launch_docs import launch_docs, view_comments, wrapped
 from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.launch_values import name_values
 from workbench.translate.rust.module import EntrySignature, RustModule
@@ -117,7 +117,7 @@ class LauncherPrinter:
         return [
             *self._in_place(),
             *self.host.constants_in(Statement(tuple(lines)).words),
-            *launch_docs(self.module.layouts, self.roles, self.entries, self.names, generics),
+            *launch_docs(self.module.layouts, self.roles, self.entries, self.names, generics, self.host.used),
             *self._contract(),
             *self.signature("launch", self.roles, self.host.used, first="grid: Grid"),
             *empty,
@@ -147,7 +147,7 @@ class LauncherPrinter:
         lines += self.host.how_to_leave_out([*self.port.in_place, *(set(optional) - set(needed))])
         lines += wrapped(" ".join(self.host.named_modes()))
         if any(role.name not in self.host.used for role in self.roles):
-            lines.append("/// A parameter that starts with `_` is one that the kernel does not use.")
+            lines.append("/// Parameters that start with `_` are unused.")
         safety = [] if self.port.is_safe else ["///", *safety_docs(self.port, self.names)]
         return [*(["///", *lines] if lines else []), *safety]
 
@@ -264,7 +264,7 @@ class LauncherPrinter:
                 lines.append(f".constant(float_bits({self.host.narrowed(given)}))")
             else:
                 lines.append(f".constant({self.host.narrowed(given)})")
-        notes = self.host.explanations(entry)
+        notes = view_comments(self.module.layouts, entry, self.names) | self.host.explanations(entry)
         for var in entry.function.params:
             if measure := entry.ownership and entry.ownership.measures.get(var):
                 lines.append(f".scalar({self.host.spell(demands.values[measure])})")

@@ -23,7 +23,12 @@ from workbench.translate.rust.doc_formulas import (
     written,
 )
 from workbench.translate.rust.parameter_notes import ParameterNotes
-from workbench.translate.rust.source_accesses import SourceAccess, source_accesses
+from workbench.translate.rust.source_accesses import (
+    SourceAccess,
+    named_limits,
+    source_accesses,
+    strided_loops,
+)
 from workbench.translate.symbols import Sym, holds, known
 
 _LONGEST_EXTENT = 40
@@ -42,6 +47,7 @@ class Layouts:
 
     def __init__(self, facts: KernelFacts, entries: Sequence[RustEntry]) -> None:
         self._entries, self.accesses = entries, source_accesses(facts)
+        self.strided, self.limits = strided_loops(facts), named_limits(facts)
         self.notes = ParameterNotes(facts.functions[facts.entry])
         self.launches = [launch for entry in entries for launch in entry.variant.launches]
         self._parameters = [names.snake(each.name) for each in facts.parameters]
@@ -81,6 +87,9 @@ class Layouts:
         """In each launch."""
         pairs = zip(self.launches, self._values, strict=True)
         return [value_for(size, replace(launch, args={**values, **launch.args})) for launch, values in pairs]
+
+    def lengths(self, array: str, axis: int) -> list[int | None]:
+        return [self.length(launch, (array, axis)) for launch in self.launches]
 
     def either_order(self, array: str, rank: int) -> str:
         """Both shapes with their condition, for an array that a flag transposes."""
@@ -181,7 +190,7 @@ class Layouts:
             return
         if any(not isinstance(each.get(name, 0), int) for each in self._values for name in words_in(size)):
             return
-        lengths = [self.length(launch, axis) for launch in self.launches]
+        lengths = self.lengths(*axis)
         if all(None in pair or pair[0] == pair[1] for pair in zip(lengths, self.values(size), strict=True)):
             self.named[extent(*axis)] = size
             for values, length in zip(self._values, lengths, strict=True):

@@ -15,6 +15,7 @@ from workbench.translate.passes.late_starts import start_late
 from workbench.translate.passes.loaded_pairs import unpack_loads
 from workbench.translate.passes.loop_helpers import give_guarded_runs
 from workbench.translate.passes.reshapes import join_reshapes
+from workbench.translate.passes.workarounds import explain_workarounds
 from workbench.translate.rust import names
 from workbench.translate.rust.case_names import case_name, entry_cases
 from workbench.translate.rust.doc_comments import doc_comment
@@ -25,6 +26,7 @@ from workbench.translate.rust.launch_docs import entry_docs, entry_notes, generi
 from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.layouts import Layouts, is_named
 from workbench.translate.rust.spelling import needs_annotation
+from workbench.translate.rust.stale_words import mend_words
 from workbench.translate.symbols import Sym, any_of
 from workbench.translate.tree import Function
 from workbench.translate.tree_verifier import run_pass
@@ -75,8 +77,10 @@ def print_module(
         run_pass(hide_chunk_counts, entry.function)
         run_pass(unpack_loads, entry.function)
         run_pass(start_late, entry.function)
+        mend_words(entry)
         run_pass(place_comments, entry.function, entry.variant.assumed)
         run_pass(explain, entry.function, _in_prose)
+        run_pass(explain_workarounds, entry.function)
         run_pass(hoist, entry.function, needs_annotation)
         run_pass(declare, entry.function)
         run_pass(reuse_outer_variables, entry.function, needs_annotation)

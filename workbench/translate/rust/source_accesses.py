@@ -1,6 +1,7 @@
 """What a kernel's Python says about its arrays: indices, tile sizes and comments."""
 
 import ast
+import copy
 import io
 import re
 import textwrap
@@ -13,6 +14,8 @@ from workbench.translate.evaluate.source import definition_in
 from workbench.translate.rust import names
 
 _ACCESSES = ("load", "store", "gather", "scatter")
+# How many assignments an index is followed through.
+_DEEPEST = 4
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,74 @@ class SourceAccess:
     tests: frozenset[tuple[str, bool]]
     # The value of each variable of the function that is assigned once.
     values: Mapping[str, ast.expr]
+    # A gather's `check_bounds`.
+    checked: ast.expr | None
+    definition: ast.AST
+    line: int
+
+    def written_out(self, node: ast.expr) -> str:
+        """With its value for each variable that has one here for certain."""
+        return ast.unparse(_Inliner(self.definition, self.line).visit(copy.deepcopy(node)))
+
+    def rounds(self, index: str) -> str:
+        """The `n` of the `for index in range(n)` around it."""
+        for loop in _loops_around(self.definition, self.line):
+            match loop:
+                case ast.For(ast.Name(name), ast.Call(ast.Name("range"), [count])) if name == index:
+                    return self.written_out(count)
+        return ""
+
+
+def _loops_around(definition: ast.AST, line: int) -> list[ast.For | ast.While]:
+    loops = (each for each in ast.walk(definition) if isinstance(each, ast.For | ast.While))
+    return [each for each in loops if each.lineno <= line <= (each.end_lineno or 0)]
+
+
+class _Inliner(ast.NodeTransformer):
+    """Writes out the variables as they are at a line."""
+
+    def __init__(self, definition: ast.AST, line: int, depth: int = 0) -> None:
+        self.definition, self.line, self.depth = definition, line, depth
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        match self._last_change(self.definition, node.id) if self.depth < _DEEPEST else None:
+            case ast.Assign([ast.Name()], value) as change:
+                inner = _Inliner(self.definition, change.lineno, self.depth + 1)
+                result: ast.expr = inner.visit(copy.deepcopy(value))
+                return result
+        return node
+
+    def _last_change(self, around: ast.AST, name: str) -> ast.AST | None:
+        """A loop around the line counts as the change, if it changes the name only further down."""
+        for block in (getattr(around, field, None) for field in ("body", "orelse")):
+            if isinstance(block, list) and block and block[0].lineno <= self.line <= block[-1].end_lineno:
+                found: ast.AST | None
+                for each in reversed([each for each in block if each.lineno <= self.line]):
+                    if each.end_lineno < self.line:
+                        found = each if _changes(each, name) else None
+                    else:
+                        found = self._last_change(each, name)
+                    if found:
+                        return found
+        return around if isinstance(around, ast.For | ast.While) and _changes(around, name) else None
+
+
+def _changes(statement: ast.AST, name: str) -> bool:
+    found = (each for each in ast.walk(statement) if isinstance(each, ast.Name) and each.id == name)
+    return any(isinstance(each.ctx, ast.Store) for each in found)
+
+
+def strided_loops(facts: KernelFacts) -> dict[int, str]:
+    """By the grid's axis, the index of a loop that starts at the block's id and steps by their number."""
+    definition, found = _definition(facts.functions[facts.entry]), {}
+    for loop in ast.walk(definition):
+        match loop:
+            case ast.For(ast.Name(name), ast.Call(ast.Name("range"), [start, _, step])):
+                inliner = _Inliner(definition, loop.lineno)
+                text = " ".join(ast.unparse(inliner.visit(copy.deepcopy(each))) for each in (start, step))
+                if axis := re.fullmatch(r"[\w.]*\bbid\((\d)\) [\w.]*\bnum_blocks\(\1\)", text):
+                    found[int(axis[1])] = name
+    return found
 
 
 def source_accesses(facts: KernelFacts) -> list[SourceAccess]:
@@ -49,7 +120,8 @@ def _accesses(
                 shape = _reshaped_to(passed.get("tile") or passed.get("shape"), definition)
             tile = _in_order(shape, passed.get("order"), values)
             tile = tile if len(tile) == len(index) else []
-            yield SourceAccess(given[0], index, tile, tests, values)
+            checked = passed.get("check_bounds") if symbol.name == "gather" else None
+            yield SourceAccess(given[0], index, tile, tests, values, checked, definition, call.lineno)
         elif symbol.kind == "function" and symbol.name in facts.functions.keys() - seen:
             declared = _definition(facts.functions[symbol.name]).args.args
             inner = {each.arg: array for each, array in zip(declared, given, strict=False) if array}
@@ -116,6 +188,18 @@ def _calls(
                 waiting.append((child, tests | {(ast.unparse(node.test), child in node.body)}))
             else:
                 waiting.append((child, tests))
+
+
+def named_limits(facts: KernelFacts) -> dict[int, str]:
+    """By value, the global constants that the Python passes to `min`, as it does a band's height."""
+    return {
+        value: arg.id
+        for function in facts.functions.values()
+        for call in ast.walk(_definition(function))
+        if isinstance(call, ast.Call) and ast.unparse(call.func).rpartition(".")[2] in ("min", "minimum")
+        for arg in call.args
+        if isinstance(arg, ast.Name) and isinstance(value := function.names.get(arg.id), int)
+    }
 
 
 def turns_checks_off(facts: KernelFacts) -> bool:
