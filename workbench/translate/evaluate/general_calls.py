@@ -43,7 +43,9 @@ def generalised(b: Builder, helper: Function, arguments: Mapping[str, Value]) ->
 def _mixed_numbers(b: Builder, helper: str, arguments: Mapping[str, Value]) -> dict[str, Const]:
     mixed: dict[str, Const] = {}
     for name, value in arguments.items() if helper not in b.variant.specialised else ():
-        if isinstance(value, Const) and dtype_of(value) == I32 and (value.sym.known or value.spelled):
+        if not isinstance(value, Const) or value.sym.kind != "int":
+            continue
+        if dtype_of(value) == I32 and (value.sym.known or value.spelled):
             ways = b.variant.passed.setdefault((helper, name), set())
             is_new = ways == {not value.sym.known}
             ways.add(value.sym.known)
