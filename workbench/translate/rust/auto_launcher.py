@@ -4,13 +4,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from workbench.translate.conditions import follows
+from workbench.translate.contract.duties import Duty, Extent
 from workbench.translate.entries import Decision, RustEntry, entries_of
+from workbench.translate.forms import PortForm
 from workbench.translate.host.expressions import SM_COUNT
 from workbench.translate.host.formulas import Formulas
 from workbench.translate.ownership.ranges import blocks
 from workbench.translate.rust import names
 from workbench.translate.rust.auto_shapes import Equalities, documented_sizes, extents_of
 from workbench.translate.rust.auto_tiling import Tiling
+from workbench.translate.rust.doc_formulas import extent
 from workbench.translate.rust.host_spelling import RESERVED, let
 from workbench.translate.rust.launch_arrays import needed_when
 from workbench.translate.rust.launch_checks import enforced_later, requirement
@@ -64,7 +67,7 @@ def launch_auto(
             [name for key, name in launcher.names.items() if key in formulas.sizes],
             [launcher.names[role.name] for role in given if role.rust and role.number != "float"],
         ),
-        *([] if is_safe else ["///", *auto_safety_docs(launcher.port, launcher.names, derived)]),
+        *([] if is_safe else ["///", *auto_safety_docs(printer.port_left(), launcher.names, derived)]),
         *launcher.signature("launch_auto", given, launcher.names, last=sm_count),
         *body,
         *([call] if is_safe else unsafe_call),
@@ -211,6 +214,19 @@ class _BodyPrinter:
         counts = [*(str(host.narrowed(size)) for size in grid), "1", "1"][:3]
         lines += self._after_lets(f"let grid = grid_of({', '.join(counts)})?;")
         return [*self._rank_checks([*conditions, *values]), *host.preamble(), *lines]
+
+    def port_left(self) -> PortForm:
+        """Without the duties that the body's checks of shapes see to."""
+        equal, contract = self._equalities(list(self._reasons)), self._port.contract
+        assert contract is not None
+
+        def is_checked(duty: Duty) -> bool:
+            if not isinstance(duty, Extent) or duty.axis is None:
+                return False
+            return equal.holds(extent(duty.array, duty.axis), duty.least.sym)
+
+        duties = {duty: when for duty, when in contract.duties.items() if not is_checked(duty)}
+        return replace(self._port, contract=replace(contract, duties=duties))
 
     def _is_measurable(self, array: str) -> bool:
         return array in self._ranks or self._port.in_place.get(array) in self._ranks
