@@ -77,12 +77,16 @@ pub fn launch_auto<'a, TX: DType, T: DType>(
     heads: i32,
 ) -> Result<Launch<'a>, LaunchError> {
     require_rank("x", x, 3)?;
+    require_rank("cos", cos, 2)?;
+    require_rank("sin", sin, 2)?;
+    let tokens = x.shape()[0];
+    require(cos.shape()[0] >= tokens, "cos.shape[0] must be at least x.shape[0]")?;
+    require(sin.shape()[0] >= tokens, "sin.shape[0] must be at least x.shape[0]")?;
     let head_size = x.shape()[2];
     let half = head_size / 2;
     require(head_size == 2 * half, "x.shape[2] must be 2 * half")?;
-    let tokens = x.shape()[0];
-    require(cos.shape() == [tokens, half], "cos must have the shape [tokens, half]")?;
-    require(sin.shape() == cos.shape(), "sin must have the shape of cos")?;
+    require(cos.shape()[1] == half, "cos.shape[1] must be half")?;
+    require(sin.shape()[1] == half, "sin.shape[1] must be half")?;
     let grid = grid_of(tokens, ceil_div(x.shape()[1], heads), 1)?;
     launch(grid, x, cos, sin, heads, half)
 }

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.support.arrays import floats
+from workbench.source.samples import FOLDER
 from workbench.translate.simplifying import Demands, briefest
 from workbench.translate.spans import CHECKED, LEAST, MOST
 from workbench.translate.symbols import (
@@ -210,3 +211,8 @@ def test_launch_auto_checks_what_the_kernel_takes_for_granted(porting, tmp_path)
     assert "let even = floor_mod(n, tile) == 0;" in auto and "even: bool" not in auto
     # A launch shows that the two need not have one shape.
     assert "y.shape() ==" not in drafted(3, 4)
+
+
+def test_launch_auto_takes_a_table_with_more_rows_than_it_reads():
+    rust = (FOLDER / "rust" / "rope.rs").read_text()
+    assert "require(cos.shape()[0] >= tokens," in rust and "require(cos.shape()[1] == half," in rust

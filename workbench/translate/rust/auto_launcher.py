@@ -253,6 +253,9 @@ class _BodyPrinter:
         tied = {each.args[0] for each in self._reasons if each.op == "eq"}
         for axis in (each for name, rank in self._ranks.items() for each in extents_of(name, rank)):
             if axis in documented and axis not in tied and not equal.holds(axis, documented[axis]):
+                if self._may_be_longer(axis, documented[axis], equal):
+                    self._reasons[apply("ge", axis, documented[axis])] = ""
+                    continue
                 equal.join(axis, documented[axis])
                 self._reasons[apply("eq", axis, documented[axis])] = ""
         for need, why in self._needs.items():
@@ -263,6 +266,13 @@ class _BodyPrinter:
                 need = apply("ge", length, equal.root(axis))
             if follows(need, (*self._reasons, *self._facts)) is not True:
                 self._reasons[need] = why
+
+    def _may_be_longer(self, axis: Sym, size: Sym, equal: Equalities) -> bool:
+        """A table is often longer than what one call reads of it. An operand of the same rank is no table."""
+        rank, is_first = self._ranks[axis.name], axis.args[0] == ZERO
+        peers = (extent(name, 0) for name, each in self._ranks.items() if each == rank)
+        is_input = axis.name not in self._port.written
+        return rank > 1 and is_first and is_input and not any(equal.holds(each, size) for each in peers)
 
     def _optional_shapes(self, documented: Mapping[Sym, Sym]) -> Iterator[tuple[str, list[Sym]]]:
         """Of the arrays that may be left out or unused."""
