@@ -49,7 +49,7 @@ def scale(x, out, n_rows: int, n_cols: int, BLOCK: ct.Constant[int], ALIGNED: ct
     for row in range(ct.bid(0), n_rows, ct.num_blocks(0)):
         # Read one row; unchecked loads are faster. The factor is fixed.
         tile = ct.gather(x, (row, columns), check_bounds=not ALIGNED)
-        ct.scatter(out, (row, columns), tile * 2)
+        ct.scatter(out, (row, columns), (tile * 2).astype(ct.float16))
 
 def run_scale(x, out):
     n_rows, n_cols = x.shape
@@ -101,5 +101,6 @@ def test_a_safe_port_drops_claims_of_unchecked_accesses_and_says_what_it_needs(p
     assert "Read one row. The factor is fixed." in text
     assert not re.search("TMA|faster", text)
     assert "`grid`: any `(blocks, 1, 1)`; the blocks stride over the rows." in text
+    assert "its values are rounded to `f16`, whatever its type." in text
     assert "`block` must be at least `n_cols`" in text
     assert re.search("If `aligned` is set, [^.]* only if `block` equals `n_cols`", text)

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 
@@ -21,7 +22,8 @@ from workbench.translate.rust.source_accesses import turns_checks_off
 from workbench.translate.rust.stale_words import without_unchecked
 from workbench.translate.rust.tile_docs import covering, filling
 from workbench.translate.symbols import TRUE, Sym
-from workbench.translate.tree_walks import accesses_in, ops_under
+from workbench.translate.tree import Set
+from workbench.translate.tree_walks import accesses_in, functions_under, ops_under, statements_in
 
 _PLANS = "Plans the kernel's launch, or refuses arguments that it does not support."
 _EXTENTS = "Matching the shapes and the grid is up to the caller."
@@ -194,8 +196,31 @@ def _parameter(layouts: Layouts, role: Role, entries: Sequence[RustEntry]) -> st
         shape = layouts.either_order(name, rank) or (_shape(axes) if is_known else f"rank {rank}")
         outputs = filter(None, (entry.ownership.outputs.get(name) for entry in entries if entry.ownership))
         needs = list(dict.fromkeys(need for each in outputs for need in _needs(layouts, name, rank, each)))
+        roundings = {dtype for entry in entries for dtype in _roundings(entry, name)}
+        if len(roundings) == 1 and (only := roundings.pop()):
+            needs.append(f"As in the Python, its values are rounded to `{only}`, whatever its type.")
     text = "; ".join(filter(None, [", ".join(filter(None, [shape, verb])), remark]))
     return " ".join([f"{text}.", *needs]) if text else ""
+
+
+def _roundings(entry: RustEntry, array: str) -> Iterator[str]:
+    """For each store, the 16-bit float that its values pass through on their way to a generic type, or ""."""
+    functions = functions_under(entry.function)
+    sets = [each for own in functions for each in statements_in(own.body) if isinstance(each, Set)]
+    counts = Counter(var.root for each in sets for var in each.targets)
+    values = {each.targets[0].root: each.value for each in sets if len(each.targets) == 1}
+    for op in ops_under(entry.function.body):
+        if op.access and op.access.writes and op.access.array == array:
+            value = op.args[{Opcode.STORE: 2, Opcode.SCATTER: 1}.get(op.code, 0)]
+            is_generic = not value.dtype.known
+            while not value.dtype.known:
+                if value.var and counts[value.var.root] == 1 and value.var.root in values:
+                    value = values[value.var.root]
+                elif value.code in (Opcode.CAST, Opcode.RESHAPE, Opcode.PERMUTE):
+                    value = value.args[0]
+                else:
+                    break
+            yield value.dtype.value if is_generic and value.dtype.value in ("f16", "bf16") else ""
 
 
 def _is_flag(condition: Sym) -> bool:
