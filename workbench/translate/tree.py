@@ -43,6 +43,8 @@ class Var:
     escapes: bool = False
     # The Python has no such name: it is a flag, or a part of a tuple or a dataclass.
     is_invented: bool = False
+    # The conditions on constants under which Python's compiled code uses it once more, in leaving a helper.
+    given_back: tuple[tuple[Sym, ...], ...] = ()
 
     @property
     def root(self) -> "Var":

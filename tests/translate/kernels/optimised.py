@@ -132,3 +132,24 @@ def plainly_fused(x, out, MODE: ct.Constant[int]):
         total = decayed + total
     ct.store(out, (0,), total)
     ct.store(out, (1,), squares.astype(ct.float32))
+
+
+def scaled_early(tile, scale, bias, BIASED):
+    tile = tile * scale
+    if not BIASED:
+        return tile
+    return tile + bias
+
+
+def shifted_early(product, bias, BIASED):
+    if not BIASED:
+        return bias
+    product = product + bias
+    return product
+
+
+@ct.kernel
+def early_returns(x, out, BIASED: ct.Constant[bool]):
+    a, b, c = ct.load(x, 0, 8), ct.load(x, 1, 8), ct.load(x, 2, 8)
+    ct.store(out, 0, scaled_early(a, b, c, BIASED))
+    ct.store(out, 1, shifted_early(b * c, a, BIASED))

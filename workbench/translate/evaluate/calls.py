@@ -14,7 +14,7 @@ from workbench.translate.conversions import cast, in_kernel
 from workbench.translate.evaluate import picked_arrays
 from workbench.translate.evaluate.arm_types import as_read
 from workbench.translate.evaluate.branches import choose
-from workbench.translate.evaluate.frames import CallFrame, snapshot
+from workbench.translate.evaluate.frames import CallFrame, OpaqueVar, snapshot
 from workbench.translate.evaluate.general_calls import generalised
 from workbench.translate.evaluate.jumps import RESULT
 from workbench.translate.evaluate.liveness import captured
@@ -163,9 +163,11 @@ def _calling(
 
 def _run(b: Builder, frame: CallFrame) -> Value:
     place = b.place
+    frame.is_helper = True
     b.run(b, frame, frame.source.body)
     b.place = place
-    result = frame.env.get(RESULT)
+    if (result := frame.env.get(RESULT)) is None:
+        frame.note_exit(b)
     if isinstance(result, Unusable):
         raise result.error
     return _detached(as_read(b, RESULT, result), frame)
@@ -219,7 +221,7 @@ def _call_helper(b: Builder, symbol: Symbol, args: Sequence[Value], keywords: Ma
     passed: list[Op] = []
 
     def parameter(name: str, argument: Op) -> Var:
-        helper.params.append(Var(name, argument.type))
+        helper.params.append((OpaqueVar if name in frame.source.rebound else Var)(name, argument.type))
         passed.append(argument)
         return helper.params[-1]
 

@@ -15,8 +15,8 @@ from workbench.translate.tree import Function, Op, Type, Var
 from workbench.translate.values import Array, Const, Value, is_number, map_parts, parts_of
 
 
-class OneOfManyResults(Var):
-    """What a function with several `return`s gives. Python's compiler does not see through it."""
+class OpaqueVar(Var):
+    """The result of a helper that returns early, or a parameter that it assigns to. It hides a product."""
 
 
 @dataclass(eq=False)
@@ -30,6 +30,7 @@ class CallFrame:
     # The variables that the loops around the current line carry.
     carried: tuple[str, ...] = ()
     commented: set[int] = field(default_factory=set)
+    is_helper: bool = False
 
     @classmethod
     def of(cls, function: PythonFunction) -> "CallFrame":
@@ -60,11 +61,17 @@ class CallFrame:
 
     def new_var(self, name: str, type: Type) -> Var:
         """A name that starts with `$` is the translator's own."""
-        kind = OneOfManyResults if name.startswith(RESULT) and self.source.returns > 1 else Var
+        kind = OpaqueVar if name.startswith(RESULT) and self.source.returns > 1 else Var
         var = kind(name.lstrip("$"), type, temporary=name in ("$result", "$choice"))
         var.is_invented = name.startswith("$")
         self.defined.append((name, var))
         return var
+
+    def note_exit(self, b: Builder) -> None:
+        """Python compiles a helper with an early `return` as a loop, which gives back its parameters too."""
+        for name in self.source.rebound if self.is_helper else ():
+            if var := self.own_var(name, self.env.get(name)):
+                var.root.given_back += (tuple(b.path),)
 
     def own_var(self, name: str, value: Value, since: int = 0) -> Var | None:
         """The variable that holds `value`, if an assignment to `name` made it."""

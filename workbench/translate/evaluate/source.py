@@ -30,6 +30,8 @@ class FunctionSource:
     comments: Comments
     liveness: Liveness
     returns: int
+    # If it can return early: the parameters that it assigns to.
+    rebound: frozenset[str]
 
 
 @lru_cache(maxsize=1024)
@@ -50,9 +52,10 @@ def prepare(node: ast.FunctionDef | ast.Lambda, comments: Comments) -> FunctionS
     else:
         docstring = ast.get_docstring(node)
         body = node.body[1:] if docstring is not None else node.body
+    rebound = _rebound(node.args, body)
     returns, body = _count_returns(body), remove_jumps(body)
     notes = (docstring or "").splitlines()
-    return FunctionSource(node.args, body, node.lineno, notes, comments, Liveness(body), returns)
+    return FunctionSource(node.args, body, node.lineno, notes, comments, Liveness(body), returns, rebound)
 
 
 def defaults_of(declared: ast.arguments) -> list[tuple[str, ast.expr]]:
@@ -60,6 +63,14 @@ def defaults_of(declared: ast.arguments) -> list[tuple[str, ast.expr]]:
     defaulted = [*positional[len(positional) - len(declared.defaults) :], *declared.kwonlyargs]
     pairs = zip(defaulted, [*declared.defaults, *declared.kw_defaults], strict=True)
     return [(parameter.arg, value) for parameter, value in pairs if value]
+
+
+def _rebound(declared: ast.arguments, body: list[ast.stmt]) -> frozenset[str]:
+    if not _count_returns(each for each in body if not isinstance(each, ast.Return)):
+        return frozenset()
+    names = (each for statement in body for each in ast.walk(statement) if isinstance(each, ast.Name))
+    stored = {each.id for each in names if isinstance(each.ctx, ast.Store)}
+    return frozenset(each.arg for each in ast.walk(declared) if isinstance(each, ast.arg)) & stored
 
 
 def _count_returns(nodes: Iterable[ast.AST]) -> int:

@@ -10,7 +10,7 @@ from workbench.translate.evaluate import calls, expressions, loops
 from workbench.translate.evaluate.branches import Arm, branch
 from workbench.translate.evaluate.expressions import assign
 from workbench.translate.evaluate.frames import CallFrame, snapshot
-from workbench.translate.evaluate.jumps import GuardedFor
+from workbench.translate.evaluate.jumps import RUNNING, GuardedFor
 from workbench.translate.symbols import Sym, any_of, holds, negate
 from workbench.translate.tree import Comment, If, Op, Set
 from workbench.translate.values import Const, Span, Value, describe, fresh
@@ -92,6 +92,9 @@ def _run_one(b: Builder, frame: CallFrame, node: ast.stmt) -> None:
         return expressions.evaluate(b, frame, expression)
 
     match node:
+        case ast.Assign(targets=[ast.Name(name)], value=ast.Constant(False)) if name == RUNNING:
+            frame.note_exit(b)
+            assign(b, frame, node.targets[0], value_of(node.value))
         case ast.Assign():
             value = value_of(node.value)
             for target in node.targets:

@@ -11,7 +11,7 @@ from workbench.model.launches import Launch
 from workbench.translate import symbols
 from workbench.translate.conditions import resolved
 from workbench.translate.conversions import is_float
-from workbench.translate.evaluate.frames import OneOfManyResults
+from workbench.translate.evaluate.frames import OpaqueVar
 from workbench.translate.opcodes import Opcode
 from workbench.translate.passes.guards import ALWAYS, Guard, can_hold
 from workbench.translate.symbols import Sym, negate
@@ -127,9 +127,11 @@ class Products:
         self, definition: Definition, at: Statement, scope: _Scope, into: _Scope, path: Guard
     ) -> None:
         origins = self._origins(definition.value, at, scope, path)
-        if isinstance(definition.var, OneOfManyResults):
+        if isinstance(definition.var, OpaqueVar):
             into[definition.var.root] = _Held(_hidden(origins), [])
             return
+        for conditions in definition.var.root.given_back:
+            _use(origins, path.union(conditions))
         definition.path, definition.products = path, [each for each in origins if not each.hidden]
         definition.is_current &= bool(definition.products)
         self.definitions.append(definition)

@@ -143,7 +143,11 @@ pub mod fused {
         fn plus(self, c: E) -> Tile<E, S> {
             let Summand { value, a, b, fuses } = self;
             let full: Tile<E, S> = like(a, c);
-            if fuses { mul_add(a, b, full) } else { value + full }
+            if fuses {
+                mul_add(a, b, full)
+            } else {
+                value + full
+            }
         }
     }
 
@@ -152,7 +156,11 @@ pub mod fused {
         fn plus(self, c: Tile<E, B>) -> Tile<E, S> {
             let Summand { value, a, b, fuses } = self;
             let full: Tile<E, S> = c.like(a);
-            if fuses { mul_add(a, b, full) } else { value + full }
+            if fuses {
+                mul_add(a, b, full)
+            } else {
+                value + full
+            }
         }
     }
 
@@ -160,7 +168,13 @@ pub mod fused {
     impl<E: ElementType, const S: [i32; N]> AnySummand for Summand<E, S> {
         fn plus(self, c: Summand<E, S>) -> Tile<E, S> {
             let Summand { value, a, b, fuses } = self;
-            if fuses { mul_add(a, b, c.value) } else if c.fuses { mul_add(c.a, c.b, value) } else { value + c.value }
+            if fuses {
+                mul_add(a, b, c.value)
+            } else if c.fuses {
+                mul_add(c.a, c.b, value)
+            } else {
+                value + c.value
+            }
         }
     }
 
@@ -170,7 +184,11 @@ pub mod fused {
             let Summand { value, a, b, fuses } = self;
             let full: Tile<E, S> = like(a, c);
             let minus_c: Tile<E, S> = neg(full);
-            if fuses { mul_add(a, b, minus_c) } else { value - full }
+            if fuses {
+                mul_add(a, b, minus_c)
+            } else {
+                value - full
+            }
         }
     }
 
@@ -180,7 +198,11 @@ pub mod fused {
             let Summand { value, a, b, fuses } = self;
             let full: Tile<E, S> = c.like(a);
             let minus_c: Tile<E, S> = neg(full);
-            if fuses { mul_add(a, b, minus_c) } else { value - full }
+            if fuses {
+                mul_add(a, b, minus_c)
+            } else {
+                value - full
+            }
         }
     }
 
@@ -190,7 +212,13 @@ pub mod fused {
             let Summand { value, a, b, fuses } = self;
             let minus_c: Tile<E, S> = neg(c.value);
             let minus_c_a: Tile<E, S> = neg(c.a);
-            if fuses { mul_add(a, b, minus_c) } else if c.fuses { mul_add(minus_c_a, c.b, value) } else { value - c.value }
+            if fuses {
+                mul_add(a, b, minus_c)
+            } else if c.fuses {
+                mul_add(minus_c_a, c.b, value)
+            } else {
+                value - c.value
+            }
         }
     }
 
@@ -200,7 +228,11 @@ pub mod fused {
             let Summand { value, a, b, fuses } = self;
             let full: Tile<E, S> = like(a, c);
             let minus_a: Tile<E, S> = neg(a);
-            if fuses { mul_add(minus_a, b, full) } else { full - value }
+            if fuses {
+                mul_add(minus_a, b, full)
+            } else {
+                full - value
+            }
         }
     }
 
@@ -210,7 +242,11 @@ pub mod fused {
             let Summand { value, a, b, fuses } = self;
             let full: Tile<E, S> = c.like(a);
             let minus_a: Tile<E, S> = neg(a);
-            if fuses { mul_add(minus_a, b, full) } else { full - value }
+            if fuses {
+                mul_add(minus_a, b, full)
+            } else {
+                full - value
+            }
         }
     }
 
@@ -250,7 +286,11 @@ pub mod fused {
     impl AnySummand for ScalarSummand {
         fn plus(self, c: f32) -> f32 {
             let ScalarSummand { value, a, b, fuses } = self;
-            if fuses { mul_add(a, b, c) } else { value + c }
+            if fuses {
+                mul_add(a, b, c)
+            } else {
+                value + c
+            }
         }
     }
 
@@ -258,7 +298,13 @@ pub mod fused {
     impl AnySummand for ScalarSummand {
         fn plus(self, c: ScalarSummand) -> f32 {
             let ScalarSummand { value, a, b, fuses } = self;
-            if fuses { mul_add(a, b, c.value) } else if c.fuses { mul_add(c.a, c.b, value) } else { value + c.value }
+            if fuses {
+                mul_add(a, b, c.value)
+            } else if c.fuses {
+                mul_add(c.a, c.b, value)
+            } else {
+                value + c.value
+            }
         }
     }
 
@@ -267,7 +313,11 @@ pub mod fused {
         fn minus(self, c: f32) -> f32 {
             let ScalarSummand { value, a, b, fuses } = self;
             let minus_c: f32 = neg(c);
-            if fuses { mul_add(a, b, minus_c) } else { value - c }
+            if fuses {
+                mul_add(a, b, minus_c)
+            } else {
+                value - c
+            }
         }
     }
 
@@ -277,7 +327,13 @@ pub mod fused {
             let ScalarSummand { value, a, b, fuses } = self;
             let minus_c: f32 = neg(c.value);
             let minus_c_a: f32 = neg(c.a);
-            if fuses { mul_add(a, b, minus_c) } else if c.fuses { mul_add(minus_c_a, c.b, value) } else { value - c.value }
+            if fuses {
+                mul_add(a, b, minus_c)
+            } else if c.fuses {
+                mul_add(minus_c_a, c.b, value)
+            } else {
+                value - c.value
+            }
         }
     }
 
@@ -286,7 +342,11 @@ pub mod fused {
         fn subtracted_from(self, c: f32) -> f32 {
             let ScalarSummand { value, a, b, fuses } = self;
             let minus_a: f32 = neg(a);
-            if fuses { mul_add(minus_a, b, c) } else { c - value }
+            if fuses {
+                mul_add(minus_a, b, c)
+            } else {
+                c - value
+            }
         }
     }
 
