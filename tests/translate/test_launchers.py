@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.arrays import floats
 from workbench.source.samples import FOLDER
+from workbench.toolchain.results import Plan
 from workbench.translate.simplifying import Demands, briefest
 from workbench.translate.spans import CHECKED, LEAST, MOST
 from workbench.translate.symbols import (
@@ -216,3 +217,36 @@ def test_launch_auto_checks_what_the_kernel_takes_for_granted(porting, tmp_path)
 def test_launch_auto_takes_a_table_with_more_rows_than_it_reads():
     rust = (FOLDER / "rust" / "rope.rs").read_text()
     assert "require(cos.shape()[0] >= tokens," in rust and "require(cos.shape()[1] == half," in rust
+
+
+ROWS = """
+import cuda.tile as ct
+
+Int = ct.Constant[int]
+
+@ct.kernel
+def rows(
+    x,  # (n_rows, n_cols)
+    out,
+    n_cols: Int,
+    TILE: Int,
+    WHOLE: ct.Constant[bool],
+):
+    columns = ct.arange(TILE, dtype=ct.int32)
+    if TEST:
+        row = ct.gather(x, (ct.bid(0), columns), check_bounds=False)
+    else:
+        row = ct.gather(x, (ct.bid(0), columns))
+    ct.scatter(out, ct.bid(0), ct.sum(row) / n_cols)
+"""
+
+
+@pytest.mark.parametrize(("test", "served"), [("WHOLE", [True, False]), ("TILE % n_cols == 0", [True, True])])
+def test_launch_refuses_tiles_that_miss_the_row_only_where_it_can_tell(porting, tmp_path, test, served):
+    (tmp_path / f"rows_{len(test)}.py").write_text(ROWS.replace("TEST", test))
+    port = porting(f"rows_{len(test)}:rows", (2, floats(2, 8), floats(2), 8, 8, True), root=tmp_path)
+    ragged = [port.launch(2, floats(2, 6), floats(2), 6, 8, whole) for whole in (False, True)]
+    short = port.launch(2, floats(2, 16), floats(2), 16, 8, False)
+    *plans, cut = port.toolchain.build(port.draft().rust, [*ragged, short]).plans
+    assert [isinstance(plan, Plan) for plan in plans] == served
+    assert isinstance(cut, Plan) == (test != "WHOLE")

@@ -144,7 +144,7 @@ def scaled_early(tile, scale, bias, BIASED):
 def shifted_early(product, bias, BIASED):
     if not BIASED:
         return bias
-    product = product + bias
+    product += bias
     return product
 
 

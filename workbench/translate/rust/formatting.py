@@ -67,7 +67,7 @@ def _with_trailing_comments(lines: Sequence[Line]) -> list[Line]:
             if _ONLY_A_SHAPE.fullmatch(line):
                 continue
             if lines[at - 1][0].lstrip().startswith("//") and (target := _ASSIGNED.match(code)):
-                line = re.sub(r"^(\s*// )(?!`)", rf"\1`{target[1]}`: ", line)
+                line = re.sub(r"^(\s*// )(?!`|[A-Z]{4})", rf"\1`{target[1]}`: ", line)
         result.append((line, place))
     return result[::-1]
 

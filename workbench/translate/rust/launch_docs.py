@@ -20,7 +20,7 @@ from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.layouts import Layouts, is_named
 from workbench.translate.rust.source_accesses import turns_checks_off
 from workbench.translate.rust.stale_words import without_unchecked
-from workbench.translate.rust.tile_docs import covering, filling
+from workbench.translate.rust.tile_needs import has_unpadded
 from workbench.translate.symbols import TRUE, Sym
 from workbench.translate.tree import Set
 from workbench.translate.tree_walks import accesses_in, functions_under, ops_under, statements_in
@@ -46,6 +46,7 @@ def launch_docs(
     rust_names: Mapping[str, str],
     generics: Iterable[Sym],
     used: Collection[str],
+    tile_needs: Sequence[str],
 ) -> list[str]:
     items = {"grid": grid_text(layouts, entries)}
     for role in roles:
@@ -56,10 +57,7 @@ def launch_docs(
         for line in wrapped(f"- {', '.join(f'`{name}`' for name in alike)}: {text}", "  ")
     ]
     is_safe = all(entry.ownership for entry in entries)
-    constants = {role.name for role in roles if role.kind == "constant" and role.name in used}
-    needs = [_EXTENTS] * is_safe + covering(layouts, constants)
-    needs += filling(layouts, constants) if any(map(_has_unpadded, entries)) else []
-    needs += _not_ported(entries)
+    needs = [*[_EXTENTS] * is_safe, *tile_needs, *_not_ported(entries)]
     ending = _merged(entries, rust_names) + _recompiled(generics, rust_names)
     texts = [needs, ending] if needs[1:] else [needs + ending]
     paragraphs = filter(None, [bullets, *(wrapped(" ".join(each)) for each in texts)])
@@ -102,7 +100,7 @@ def entry_docs(facts: KernelFacts, layouts: Layouts, entry: RustEntry) -> list[s
         paragraphs += wrapped(f"{_VIEWS} {seen[0]}.")
     for band, arrays in bands.items():
         paragraphs += wrapped(_BANDS.format(listed(arrays), _band(layouts, band)))
-    differences = [_MASKED, *[_UNPADDED] * _has_unpadded(entry)] * turns_checks_off(facts)
+    differences = [_MASKED, *[_UNPADDED] * has_unpadded(entry)] * turns_checks_off(facts)
     differences += [_NO_LATENCY] * any(text == WITHOUT_HINT for _, text in entry.findings.differences)
     blocks = filter(None, [wrapped(" ".join(differences)), paragraphs])
     return [line for block in blocks for line in ("///", *block)][1:]
@@ -115,11 +113,6 @@ def _not_ported(entries: Sequence[RustEntry]) -> list[str]:
     ]
     shared = (need for needs in each[:1] for need in needs if all(need in other for other in each))
     return [f"Only `{in_rust(str(need))}` is ported." for need in shared if _is_flag(need)]
-
-
-def _has_unpadded(entry: RustEntry) -> bool:
-    hows = (op for op in ops_under(entry.function.body) if op.options.get("is_masked"))
-    return any(how.args[1].options.get("value") is not True for how in hows if how.code == Opcode.HOW)
 
 
 def view_comments(layouts: Layouts, entry: RustEntry, rust_names: Mapping[str, str]) -> dict[str, list[str]]:

@@ -16,6 +16,7 @@ from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.launch_values import name_values
 from workbench.translate.rust.module import EntrySignature, RustModule
 from workbench.translate.rust.safety_docs import list_checks, safety_docs
+from workbench.translate.rust.tile_needs import TileNeeds
 from workbench.translate.simplifying import Demands
 from workbench.translate.spans import steps_of
 from workbench.translate.symbols import TRUE, Sym, choose, dtype_of, known, negate
@@ -102,6 +103,10 @@ class LauncherPrinter:
 
     def launch(self) -> list[str]:
         generics = [sym for signature in self.module.signatures for sym in signature.generics]
+        layouts = self.module.layouts
+        needs = TileNeeds(layouts, self.roles, self.entries)
+        for entry in self.entries:
+            entry.findings.requirements |= needs.checks | entry.findings.requirements
         body = self._decision(self.port.decision, ())
         lists = [role for role in self.roles if role.kind == "list" and role.name in self.host.used]
         empty = [
@@ -117,7 +122,9 @@ class LauncherPrinter:
         return [
             *self._in_place(),
             *self.host.constants_in(Statement(tuple(lines)).words),
-            *launch_docs(self.module.layouts, self.roles, self.entries, self.names, generics, self.host.used),
+            *launch_docs(
+                layouts, self.roles, self.entries, self.names, generics, self.host.used, needs.in_words()
+            ),
             *self._contract(),
             *self.signature("launch", self.roles, self.host.used, first="grid: Grid"),
             *empty,

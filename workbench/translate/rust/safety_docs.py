@@ -36,9 +36,7 @@ _NOT_CONFIRMED = (
     "The checks in `launch` are meant to keep the blocks apart and inside the arrays. The compiler "
     "cannot confirm that they do, so it stays an `unsafe fn`."
 )
-_MAY_BE_HARMLESS = (
-    "These must hold too. They are not checked, since a launch that breaks one may be harmless:"
-)
+_UNCHECKED = "These must hold too:"
 
 
 def safety_docs(port: PortForm, rust_names: Mapping[str, str]) -> list[str]:
@@ -65,7 +63,7 @@ def _section(port: PortForm, contract: Contract, rust_names: Mapping[str, str]) 
     rules = [*words.rules(), *words.memory(port)]
     unchecked = list(_Wording(replace(contract, duties=sizes), rust_names).rules())
     if unchecked:
-        return [*_items(rules), *["///"] * bool(rules), *wrapped(_MAY_BE_HARMLESS), *_items(unchecked)]
+        return [*_items(rules), *["///"] * bool(rules), *wrapped(_UNCHECKED), *_items(unchecked)]
     rules = rules or ["The launch itself checks all that the entry needs."]
     return _items(rules) if rules[1:] else wrapped(rules[0])
 
@@ -93,7 +91,7 @@ class _Wording:
         cost = "in kernels like it, a safe port's masks and address checks cost 4 to 5% on an H200"
         if port.obstacle.cause == TIMED:
             cost = "on a GPU, the safe port took over 3% longer"
-        return f"This port is unsafe only for speed: {cost}. `tileport port --form safe` drafts the safe one."
+        return f"This port is unsafe only for speed: {cost}."
 
     def _obstacle(self, port: PortForm) -> str:
         if not port.obstacle:

@@ -1,0 +1,179 @@
+"""What a kernel takes for granted of its tiles: that they cover an axis, or fill it exactly."""
+
+import ast
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from workbench.translate.entries import Role, RustEntry
+from workbench.translate.opcodes import Opcode
+from workbench.translate.rust.doc_formulas import in_rust, word, written
+from workbench.translate.rust.launch_messages import listed, message
+from workbench.translate.rust.layouts import Layouts
+from workbench.translate.rust.source_accesses import SourceAccess
+from workbench.translate.symbols import ZERO, Sym, any_of, apply, holds, negate, truth
+from workbench.translate.tree_walks import accesses_in, functions_under, ops_under
+
+_LANES = r"[\w.]*\barange\((?P<tile>\w+)(?:, dtype=[\w.]+)?\)(?:\[[:, None]+\])?"
+_STEP = r"(?P<round>\w+|[\w.]*\bbid\(\d\)) \* (?P<step>\w+)"
+_CHUNKS = [f"{_LANES} \\+ {_STEP}", f"{_STEP} \\+ {_LANES}"]
+_CHUNKS += [rf"[\w.]*\badd\({each}\)" for each in (f"{_LANES}, {_STEP}", f"{_STEP}, {_LANES}")]
+_FLAG = re.compile(r"(?P<negated>not )?(?P<name>\w+)(?: (?P<relation>[=!])= (?:0|False))?")
+
+
+@dataclass(frozen=True)
+class _Need:
+    """In words, and as a condition if it is among the kernel's own numbers."""
+
+    words: str
+    condition: Sym | None = None
+    # The flags under which it is needed, each with its value.
+    when: tuple[tuple[str, bool], ...] = ()
+
+    @property
+    def reason(self) -> str:
+        assert self.condition
+        return message(self.condition) + f" if {_flags(self.when)}".replace("`", "") * bool(self.when)
+
+
+class TileNeeds:
+    """`launch` checks a need among numbers, if all launches meet it. Its doc gives those on arrays."""
+
+    def __init__(self, layouts: Layouts, roles: Sequence[Role], entries: Sequence[RustEntry]) -> None:
+        self._layouts = layouts
+        # What is known of a helper's accesses lacks the conditions around its calls.
+        helpers = (each for entry in entries for each in list(functions_under(entry.function))[:-1])
+        self._lent = {access.array for helper in helpers for access in accesses_in(helper.body)}
+        self._constants = {role.name: role.sym for role in roles if role.kind == "constant"}
+        self._numbers = {word(role.name): role.sym for role in roles if role.rust == "i32"}
+        self.checks: dict[Sym, str] = {}
+        self._covering = self._unchecked(self._lone_tiles())
+        self._filling = self._unchecked(self._fits()) if any(map(has_unpadded, entries)) else []
+
+    def in_words(self) -> list[str]:
+        sentences = []
+        if needs := list(dict.fromkeys(need.words for need in self._covering)):
+            where = "each such axis" if needs[1:] else "that axis"
+            sentences += [f"{listed(needs)}, since one tile covers {where}."]
+        if self._filling:
+            common = [flag for flag in self._filling[0].when if all(flag in n.when for n in self._filling)]
+            own = ((need, [flag for flag in need.when if flag not in common]) for need in self._filling)
+            words = {f"{need.words} when {_flags(when)}" if when else need.words: None for need, when in own}
+            start = f"If {_flags(common)}, reads" if common else "Some reads"
+            sentences += [f"{start} are not zero-filled, so see to it that {listed(list(words))}."]
+        return sentences
+
+    def _unchecked(self, needs: Iterable[_Need]) -> list[_Need]:
+        left = []
+        for need in needs:
+            flags = [(truth(self._constants[name]), is_set) for name, is_set in need.when]
+            excuses = [negate(flag) if is_set else flag for flag, is_set in flags]
+            condition = need.condition and any_of([*excuses, need.condition])
+            if condition and all(holds(condition, launch) for launch in self._layouts.launches):
+                self.checks[condition] = need.reason
+            else:
+                left.append(need)
+        return left
+
+    def _lone_tiles(self) -> Iterator[_Need]:
+        """For each axis that the kernel reaches with one tile and no loop, if all launches bear that out."""
+        layouts, sizes = self._layouts, dict[str, dict[Sym, bool]]()
+        for array, rank in layouts.ranks.items():
+            accesses = [each for each in layouts.accesses if each.array == array and len(each.index) == rank]
+            for axis, size in enumerate(layouts.extents(array, rank)):
+                tiles = {_lone_tile(each, axis) for each in accesses}
+                if len(tiles) == 1 and (tile := tiles.pop()) in self._constants and size != word(tile):
+                    pairs = zip(layouts.values(word(tile)), layouts.lengths(array, axis), strict=True)
+                    if {own >= length for own, length in pairs if own and length} == {
+                        True
+                    } and not size.known:
+                        own_sizes = sizes.setdefault(tile, {})
+                        is_sure = size in self._numbers and self._is_always(accesses)
+                        own_sizes[size] = own_sizes.get(size, False) or is_sure
+        for tile, each in sizes.items():
+            for size in filter(each.get, each):
+                condition = apply("ge", self._constants[tile], self._numbers[size])
+                yield _Need(f"`{in_rust(tile)}` must be at least `{written(size)}`", condition)
+            if others := [f"`{written(size)}`" for size in each if not each[size]]:
+                yield _Need(f"`{in_rust(tile)}` must be at least {listed(others)}")
+
+    def _is_always(self, accesses: Sequence[SourceAccess]) -> bool:
+        """Whether one of them is in no branch, or flags alone choose among them."""
+        tests = [[_flag(*test, self._constants) for test in each.tests] for each in accesses]
+        is_chosen = all(map(all, tests)) and len({flag for each in tests for flag in each}) > 1
+        return accesses[0].array not in self._lent and (is_chosen or not all(tests))
+
+    def _fits(self) -> Iterator[_Need]:
+        """For the gathers that the Python leaves unchecked, and a safe entry masks but does not pad."""
+        others: dict[tuple[tuple[str, bool], ...], dict[str, None]] = {}
+        for access in self._layouts.accesses:
+            when = _unpadded_when(access, self._constants)
+            if when is not None and self._layouts.ranks.get(access.array) == len(access.index):
+                flags = (_flag(*test, self._constants) for test in access.tests)
+                is_sure = access.array not in self._lent and all(flag in when for flag in flags)
+                found = [
+                    _Need(need.words, need.condition if is_sure else None, when)
+                    for need in self._fits_of(access)
+                ]
+                yield from found
+                if not found:
+                    others.setdefault(when, {})[f"`{in_rust(access.array)}`"] = None
+        for when, arrays in others.items():
+            yield _Need(f"each index into {listed(list(arrays))} is in range", when=when)
+
+    def _fits_of(self, access: SourceAccess) -> Iterator[_Need]:
+        layouts, constants = self._layouts, self._constants
+        for axis, size in enumerate(layouts.extents(access.array, len(access.index))):
+            index, lengths = access.written_out(access.index[axis]), layouts.lengths(access.array, axis)
+            chunks = next(filter(None, (re.fullmatch(each, index) for each in _CHUNKS)), None)
+            length = self._numbers.get(size)
+            if (tile := _lone_tile(access, axis)) in constants:
+                if any(own == each for own, each in zip(layouts.values(word(tile)), lengths, strict=True)):
+                    condition = length and apply("eq", constants[tile], length)
+                    yield _Need(f"`{in_rust(tile)}` equals `{written(size)}`", condition)
+            elif chunks and (tile := chunks["tile"]) == chunks["step"] and tile in constants:
+                count = access.rounds(chunks["round"])
+                if count in constants:
+                    condition = length and apply(
+                        "le", constants[count], apply("floordiv", length, constants[tile])
+                    )
+                    yield _Need(
+                        f"`{in_rust(count)} * {in_rust(tile)}` is at most `{written(size)}`", condition
+                    )
+                elif "bid(" in chunks["round"] or re.search(rf"(cdiv\(.*,|- 1\) //) {tile}\)?$", count):
+                    condition = length and apply("eq", apply("mod", length, constants[tile]), ZERO)
+                    yield _Need(f"`{in_rust(tile)}` divides `{written(size)}`", condition)
+
+
+def _flags(when: Iterable[tuple[str, bool]]) -> str:
+    return " and ".join(f"`{in_rust(name)}` is {'set' if is_set else 'off'}" for name, is_set in when)
+
+
+def _unpadded_when(access: SourceAccess, constants: Collection[str]) -> tuple[tuple[str, bool], ...] | None:
+    """The flags' values. None if it is padded, or if the kernel works out for itself when not."""
+    checked = access.written_out(access.checked) if access.checked else "True"
+    own = _flag(checked, False, constants)
+    if checked != "False" and not own:
+        return None
+    around = (_flag(test, outcome, constants) for test, outcome in sorted(access.tests))
+    return tuple(filter(None, [own, *around]))
+
+
+def _flag(test: str, outcome: bool, constants: Collection[str]) -> tuple[str, bool] | None:
+    found = _FLAG.fullmatch(test)
+    if not found or found["name"] not in constants:
+        return None
+    return found["name"], outcome ^ bool(found["negated"]) ^ (found["relation"] == "=")
+
+
+def _lone_tile(access: SourceAccess, axis: int) -> str:
+    """The size of the tile, if it is the first along the axis."""
+    index = access.written_out(access.index[axis])
+    if access.tile:
+        return ast.unparse(access.tile[axis]) if index == "0" else ""
+    return found["tile"] if (found := re.fullmatch(_LANES, index)) else ""
+
+
+def has_unpadded(entry: RustEntry) -> bool:
+    hows = (op for op in ops_under(entry.function.body) if op.options.get("is_masked"))
+    return any(how.args[1].options.get("value") is not True for how in hows if how.code == Opcode.HOW)
