@@ -17,7 +17,7 @@ from workbench.translate.plan_edits import toml, toml_key, tuned_table
 from workbench.translate.rust.module import RustModule
 from workbench.translate.rust.names import comment_text
 from workbench.translate.tree import Op, Set
-from workbench.translate.tree_walks import accesses_in, functions_under, ops_of, statements_in
+from workbench.translate.tree_walks import functions_under, ops_of, statements_in, use_of
 
 FUSED = "`a * b + c` is one fused operation in Python, so the Rust says `mul_add` or the like"
 _SPELLED_OUT = {
@@ -154,8 +154,7 @@ def role_text(role: Role, entries: list[RustEntry]) -> str:
 def _array(role: Role, entry: RustEntry) -> str:
     if role.name not in entry.findings.uses:
         return "not used"
-    writes = {access.writes for access in accesses_in(entry.function.body) if access.array == role.name}
-    use = " and ".join("written" if each else "read" for each in sorted(writes)) or "only measured"
+    use = use_of(role.name, [entry.function.body]) or "only measured"
     dtype, when = entry.variant.dtype(role.name), used_when(entry, role.name)
     element = (
         " or ".join(entry.variant.types_for(dtype))

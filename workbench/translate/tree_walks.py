@@ -1,6 +1,6 @@
 """Walks over the typed tree, and what they find out about it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from workbench.translate.opcodes import PARTS, Opcode
 from workbench.translate.symbols import Sym, negate
@@ -129,6 +129,14 @@ def ops_under(block: Block) -> Iterator[Op]:
         yield op
         if helper := callee(op):
             yield from ops_under(helper.body)
+
+
+def use_of(array: str, bodies: Iterable[Block]) -> str:
+    """In words. An atomic update both reads and writes."""
+    ops = [op for body in bodies for op in ops_under(body) if op.access and op.access.array == array]
+    stores = [op for op in ops if op.access and op.access.writes]
+    is_read = len(stores) < len(ops) or any(op.code in (Opcode.ATOMIC, Opcode.ATOMIC_TILE) for op in stores)
+    return " and ".join(["read"] * is_read + ["written"] * bool(stores))
 
 
 def accesses_in(block: Block) -> Iterator[Access]:

@@ -141,6 +141,10 @@ class _Deriver:
         path = either([use.path for use in writes])
         asked = sorted({op.options["axis"] for op in self.found.sites if op.code == Opcode.BID})
         has_atomics, ledger = any(use.is_atomic for use in uses), self._ledger(path)
+        if self.reaches.can_wait:
+            # Blocks may share an element by turns, so no condition that keeps them apart is needed.
+            ledger.duties.append(self._no_race(array, uses, has_atomics=True))
+            return
         is_repeated = True
         with ledger.attempt():
             # Blocks that differ only along an axis that the kernel ignores do the same.
@@ -163,9 +167,13 @@ class _Deriver:
         for step in (each for use in writes for each in self.reaches.grid_steps(use)):
             with ledger.attempt():
                 ledger.require([step], array)
+        ledger.duties.append(self._no_race(array, uses, has_atomics))
+
+    def _no_race(self, array: str, uses: Sequence[Reach], has_atomics: bool) -> NoRace:
+        writes = [use for use in uses if use.writes]
         indices = (self.reaches.variable(each.op) for use in writes for each in use.indices)
         sources = tuple(sorted({source for each in indices for source in each.sources}))
-        ledger.duties.append(NoRace(array, sources, len(writes) < len(uses), has_atomics))
+        return NoRace(array, sources, len(writes) < len(uses), has_atomics)
 
     def _bound(self, reach: Reach) -> None:
         """A bounds check clips a tile only if that begins inside the array."""
@@ -199,6 +207,9 @@ class _Deriver:
             keep_in_order(ledger, self.reaches, "")
             if index.poly.length > 1:
                 ledger.duties.append(Promise("no_overflow"))
+            loops = filter(None, map(self.found.loops.get, ranges.atoms_in(index.poly)))
+            if any(_may_wrap(end) for loop in loops for end in (loop.start, loop.stop)):
+                ledger.duties.append(Promise("no_loop_overflow"))
             lasts = sorted(ledger.most(index.poly, facts), key=lambda each: each.length)
             if any(extent in _ends(last + 1, index.size, is_whole) for last in lasts):
                 return
@@ -224,6 +235,13 @@ class _Deriver:
             self._keep_inside(ledger, array, None, index, self.reaches.facts(op), is_whole=True)
         if op.code == Opcode.SLICE or op.args[3:]:
             ledger.duties.append(Inside(array, "slice"))
+
+
+def _may_wrap(value: Poly) -> bool:
+    """Whether it takes a sum, a difference or a product to work it out."""
+    steps = (part for sym in value.syms for part in rounded_up(sym).walk())
+    is_plain = value.number is not None or any(value == Poly.of(each) for each in (*value.atoms, *value.syms))
+    return not is_plain or any(part.op in ("add", "sub", "mul") for part in steps)
 
 
 def _parameters(step: Poly) -> list[Sym]:

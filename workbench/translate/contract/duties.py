@@ -93,7 +93,7 @@ class Inside:
 class Promise:
     """A rule about the whole kernel. The "general" one stands in where the indices could not be followed."""
 
-    kind: Literal["general", "no_overflow", "assume", "insert"]
+    kind: Literal["general", "no_overflow", "no_loop_overflow", "assume", "insert"]
 
 
 Duty = Positive | OneBlock | Room | Distinct | NoRace | Extent | InRange | Inside | Promise

@@ -69,7 +69,7 @@ class Ledger:
                 return
         if not (met := [each for each in options if each.sign >= 0 and self.is_met(each)]):
             raise Unsolved
-        self.duties.append(Room(array, met[0], self.is_only_way(met)))
+        self.duties.append(Room(array, _without_min(met[0]), self.is_only_way(met)))
 
     def is_only_way(self, slacks: Sequence[Poly]) -> bool:
         """Whether the first of those that the launches meet holds wherever another does."""
@@ -82,6 +82,15 @@ class Ledger:
         self.positive(ranges.multipliers(poly, facts), is_needed=False)
         bounds = ranges.most(poly, facts)[:_MOST_BOUNDS]
         return [sum((part for part in each.parts if not _is_zero(part)), ZERO) for each in bounds]
+
+
+def _without_min(slack: Poly) -> Poly:
+    """`min(0, last)` is not negative just where `last` is not."""
+    for sym in (each for each in slack.syms if each.op == "min"):
+        if (rest := (slack - Poly.of(sym)).number) is not None:
+            unsure = [each for each in sym.args if not each.known or each.value + rest < 0]
+            return Poly.of(unsure[0]) + rest if len(unsure) == 1 else slack
+    return slack
 
 
 def _is_zero(term: Poly) -> bool:

@@ -71,6 +71,14 @@ class Reaches:
         self._guarded: set[Op] = set()
         self._note_guards(entry.body, is_guarded=False)
         self.all = [self._reach(op) for op in found.sites if op.access and op.access.array]
+        self.can_wait = self._can_wait(entry)
+
+    def _can_wait(self, entry: Function) -> bool:
+        """Whether a block may take turns with others: an atomic acquires, and what one gives is read."""
+        atomics = {each.op: each.op.options["access"].order for each in self.all if each.is_atomic}
+        statements = (each for own in functions_under(entry) for each in statements_in(own.body))
+        unread = {each.value for each in statements if isinstance(each, Set) and not each.targets}
+        return bool({"ACQUIRE", "ACQ_REL"} & set(atomics.values()) and atomics.keys() - unread)
 
     def _note_values(self, function: Function) -> None:
         pairs: list[tuple[Var, Op]] = []

@@ -4,12 +4,12 @@ import ast
 import io
 import re
 import tokenize
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 from workbench.base.python_syntax import parse_excerpt
-from workbench.translate.evaluate.jumps import remove_jumps
+from workbench.translate.evaluate.jumps import Jump, remove_jumps
 from workbench.translate.evaluate.liveness import Liveness
 
 # By a statement's first line: each comment's text, or None for an empty line, and whether it follows code.
@@ -85,7 +85,7 @@ def _comments(text: str, function: ast.FunctionDef | ast.Lambda) -> Comments:
     if not spans:
         return {}
     bodies = {node.lineno: node.body[0].lineno for node in statements if isinstance(node, _COMPOUND)}
-    lines = text.split("\n")
+    lines, hosts = text.split("\n"), _hosts_of_jumps(function)
     found: Comments = {}
     first_lines: dict[int, int] = {}
     signature_end = max(
@@ -95,12 +95,16 @@ def _comments(text: str, function: ast.FunctionDef | ast.Lambda) -> Comments:
         line = token.start[0]
         if token.type == tokenize.COMMENT and line > max(signature_end, function.lineno):
             start = next((start for start, end in spans if end >= line), None)
-            if start:
+            if last := _closed_by(token, lines, function):
+                found.setdefault(hosts.get(last, last), []).append((token.string[1:].rstrip(), False))
+            elif start:
                 is_trailing = line >= start and bool(token.line[: token.start[1]].strip())
                 first_lines.setdefault(start, min(line, start))
                 if is_trailing and start in bodies:
                     # rustfmt moves a comment that follows an opening brace to the first line inside.
                     start, is_trailing = bodies[start], False
+                if start in hosts:
+                    start, is_trailing = hosts[start], False
                 remark = token.string[1:].rstrip()
                 # The Rust has no line for each argument, so the comment must say which one it means.
                 if is_trailing and line > start and (option := _OPTION.match(token.line)):
@@ -110,6 +114,38 @@ def _comments(text: str, function: ast.FunctionDef | ast.Lambda) -> Comments:
         if not lines[first_lines.get(start, start) - 2].strip() and _EMPTY_LINE not in found.get(start, []):
             found.setdefault(start, []).insert(0, _EMPTY_LINE)
     return found
+
+
+def _blocks(function: ast.AST) -> Iterator[tuple[ast.stmt, list[ast.stmt]]]:
+    for node in (each for each in ast.walk(function) if isinstance(each, ast.stmt)):
+        yield from ((node, block) for part in ("body", "orelse") if (block := getattr(node, part, None)))
+
+
+def _hosts_of_jumps(function: ast.AST) -> dict[int, int]:
+    """A bare jump has no Rust, so its comments go to the statement before it, or else to its `if`."""
+    return {
+        last.lineno: [owner, *block][-2].lineno
+        for owner, block in _blocks(function)
+        if isinstance(last := block[-1], Jump) and not getattr(last, "value", None)
+        if block[1:] or isinstance(owner, ast.If)
+    }
+
+
+def _closed_by(comment: tokenize.TokenInfo, lines: Sequence[str], function: ast.AST) -> int | None:
+    """The line of a block's last statement, if the comment ends that block. Rust may have a value there."""
+
+    def indent(node: ast.stmt) -> int:
+        return len(lines[node.lineno - 1]) - len(lines[node.lineno - 1].lstrip())
+
+    line, column = comment.start
+    while line and lines[line - 1].lstrip()[:1] in ("", "#"):
+        line -= 1
+    ends = [
+        block[-1].lineno
+        for owner, block in (_blocks(function) if line < comment.start[0] else ())
+        if block[-1].end_lineno == line and indent(owner) < indent(block[-1]) <= column
+    ]
+    return max(ends, default=None)
 
 
 def _header_end(node: ast.stmt) -> int:

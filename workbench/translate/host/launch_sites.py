@@ -146,8 +146,8 @@ class _Reader:
                     for site in tracer.sites
                     if site.route[0] is self.site.route[0]
                     for name in tracer.kernels_in(site.kernel)
-                    if opposite(condition)
-                    in conjuncts([*site.branches, tracer.is_kernel(site.kernel, [name])])
+                    if set(conjuncts([opposite(condition)]))
+                    <= set(conjuncts([*site.branches, tracer.is_kernel(site.kernel, [name])]))
                 }
                 yield symbols.truth(sym), sorted(kernels)
 

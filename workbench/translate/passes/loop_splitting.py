@@ -31,9 +31,8 @@ _MIRRORED = {Opcode.LT: Opcode.GT, Opcode.LE: Opcode.GE, Opcode.GT: Opcode.LT, O
 _SPOKEN = {Opcode.LT: "before", Opcode.LE: "up_to", Opcode.GT: "after", Opcode.GE: "from"}
 _Span = tuple[Op, Op]
 _REASON = " A loop for each part is faster than a branch in each round. `min` and `max` keep both in range."
-_DIFFERENCE = (
-    "Python's compiler splits this loop where its test of the index changes, so the Rust has two loops"
-)
+_ONE_PART = " One part has nothing to do, so the loop runs only the other."
+_DIFFERENCE = "Python's compiler splits this loop where its test of the index changes, and so does the Rust"
 
 
 @dataclass(frozen=True)
@@ -63,6 +62,16 @@ def split_loops(entry: Function, findings: Findings) -> None:
                 if len(turns := list(_SplitSearch(loop).turns(loop.body))) == 1:
                     _split(function, block, loop, turns[0])
                     findings.differences[loop.place, _DIFFERENCE] = None
+
+
+def explain_lone_parts(entry: Function) -> None:
+    """For a split of which one loop has gone with the dead code."""
+    for block in (each for function in functions_under(entry) for each in blocks_in(function.body)):
+        notes = [each for each in block if isinstance(each, Comment) and each.text == _REASON]
+        loops = Counter(each.place for each in statements_in(block) if isinstance(each, For))
+        splits = Counter(each.place for each in notes)
+        for note in (each for each in notes if loops[each.place] == splits[each.place]):
+            note.text = _ONE_PART
 
 
 class _SplitSearch:

@@ -1,5 +1,6 @@
 """Prints `launch_auto`, which works out the grid and the sizes as the host code does, and calls `launch`."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -349,7 +350,7 @@ class _BodyPrinter:
             later = list(self._sizes)[at:]
             for each in list(waiting):
                 if not any(part.op == "param" and part.name in later for part in each.walk()):
-                    lines += self._after_lets(requirement(host, each, self._reasons[each]))
+                    lines += self._after_lets(requirement(host, each, self._refusal(each)))
                     waiting.remove(each)
             if name:
                 role, sym = host.roles[name], self._sizes[name]
@@ -357,6 +358,14 @@ class _BodyPrinter:
                 if role.sym in self._defined:
                     host.bound.setdefault(sym, host.names[name])
         return lines
+
+    def _refusal(self, condition: Sym) -> str:
+        """A size that is read from an array goes by that array, since the caller does not pass it."""
+        measures = {name: sym for name, sym in self._sizes.items() if sym.op in ("extent_of", "size_of")}
+        shown = {part.name: str(measures[part.name]) for part in condition.walk() if part.name in measures}
+        sides = tuple(measures.get(side.name, side) for side in condition.args)
+        text = message(replace(condition, args=sides), self._reasons[condition])
+        return re.sub(r"(?<![.\w])\w+", lambda word: shown.get(word[0], word[0]), text)
 
     def _rank_checks(self, used: Sequence[Sym]) -> list[str]:
         """For the arrays that are indexed, and those that must be given."""

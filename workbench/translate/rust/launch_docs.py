@@ -16,14 +16,14 @@ from workbench.translate.rust import names
 from workbench.translate.rust.doc_formulas import in_rust, substituted, written
 from workbench.translate.rust.generics import explanations
 from workbench.translate.rust.grid_docs import grid_text, regrouped
-from workbench.translate.rust.launch_messages import listed
+from workbench.translate.rust.launch_messages import in_callers_terms, listed
 from workbench.translate.rust.layouts import Layouts, is_named
 from workbench.translate.rust.source_accesses import turns_checks_off
 from workbench.translate.rust.stale_words import without_unchecked
 from workbench.translate.rust.tile_needs import has_unpadded
 from workbench.translate.symbols import TRUE, Sym
 from workbench.translate.tree import Set
-from workbench.translate.tree_walks import accesses_in, functions_under, ops_under, statements_in
+from workbench.translate.tree_walks import functions_under, ops_under, statements_in, use_of
 
 _PLANS = "Plans the kernel's launch, or refuses arguments that it does not support."
 _EXTENTS = "Matching the shapes and the grid is up to the caller."
@@ -35,7 +35,6 @@ _BANDS = (
     "The blocks take the tiles of {} in bands of {}, down each column of a band, so that "
     "neighbours share their inputs in the cache. `mapped_tile` gives a block's tile in each turn."
 )
-_VERBS = {(False,): "read", (True,): "written", (False, True): "read and written"}
 _WIDTH = 108
 
 
@@ -50,14 +49,16 @@ def launch_docs(
 ) -> list[str]:
     items = {"grid": grid_text(layouts, entries)}
     for role in roles:
-        items["_" * (role.name not in used) + rust_names[role.name]] = _parameter(layouts, role, entries)
+        items["_" * (role.name not in used) + rust_names[role.name]] = _parameter(
+            layouts, role, entries, rust_names
+        )
     bullets = [
         line
         for text, alike in groupby(filter(items.get, items), items.get)
         for line in wrapped(f"- {', '.join(f'`{name}`' for name in alike)}: {text}", "  ")
     ]
     is_safe = all(entry.ownership for entry in entries)
-    needs = [*[_EXTENTS] * is_safe, *tile_needs, *_not_ported(entries)]
+    needs = [*[_EXTENTS] * is_safe, *tile_needs, *_not_ported(entries, rust_names)]
     ending = _merged(entries, rust_names) + _recompiled(generics, rust_names)
     texts = [needs, ending] if needs[1:] else [needs + ending]
     paragraphs = filter(None, [bullets, *(wrapped(" ".join(each)) for each in texts)])
@@ -106,13 +107,13 @@ def entry_docs(facts: KernelFacts, layouts: Layouts, entry: RustEntry) -> list[s
     return [line for block in blocks for line in ("///", *block)][1:]
 
 
-def _not_ported(entries: Sequence[RustEntry]) -> list[str]:
+def _not_ported(entries: Sequence[RustEntry], rust_names: Mapping[str, str]) -> list[str]:
     each = [
         [need for need, reason in entry.findings.requirements.items() if isinstance(reason, NotPorted)]
         for entry in entries
     ]
     shared = (need for needs in each[:1] for need in needs if all(need in other for other in each))
-    return [f"Only `{in_rust(str(need))}` is ported." for need in shared if _is_flag(need)]
+    return [f"Only `{_flag(need, rust_names)}` is ported." for need in shared if _is_flag(need)]
 
 
 def view_comments(layouts: Layouts, entry: RustEntry, rust_names: Mapping[str, str]) -> dict[str, list[str]]:
@@ -172,16 +173,17 @@ def _shape(axes: Sequence[str]) -> str:
     return f"`[{', '.join(axes)}]`"
 
 
-def _parameter(layouts: Layouts, role: Role, entries: Sequence[RustEntry]) -> str:
+def _parameter(
+    layouts: Layouts, role: Role, entries: Sequence[RustEntry], rust_names: Mapping[str, str]
+) -> str:
     name, rank = role.name, layouts.ranks.get(role.name)
     conditions = {used_when(entry, name) for entry in entries}
     remark = layouts.notes.remark(name, rank, is_optional=not role.rust and conditions != {TRUE})
     if all(entry.ownership for entry in entries):
         remark = " ".join(without_unchecked([remark]))
-    accesses = (each for entry in entries for each in accesses_in(entry.function.body) if each.array == name)
-    verb = _VERBS.get(tuple(sorted({access.writes for access in accesses})), "")
+    verb = use_of(name, (entry.function.body for entry in entries))
     if verb and len(conditions) == 1 and _is_flag(when := min(conditions, key=str)):
-        verb += f" if `{in_rust(str(when))}`"
+        verb += f" if `{_flag(when, rust_names)}`"
     shape, needs = "", []
     if verb and rank:
         axes = [each if is_named(each) else "_" for each in layouts.shape(name, rank)]
@@ -214,6 +216,10 @@ def _roundings(entry: RustEntry, array: str) -> Iterator[str]:
                 else:
                     break
             yield value.dtype.value if is_generic and value.dtype.value in ("f16", "bf16") else ""
+
+
+def _flag(condition: Sym, rust_names: Mapping[str, str]) -> str:
+    return in_rust(in_callers_terms(str(condition), rust_names))
 
 
 def _is_flag(condition: Sym) -> bool:

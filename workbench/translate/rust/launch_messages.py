@@ -50,7 +50,7 @@ def message(condition: Sym, reason: str = "") -> str:
             reason = ""
         case "ne" if reason.endswith("must be a 32-bit integer"):
             reason = ""
-    return reason or _relation(condition) or f"the host code launches no kernel for this {_of(condition)}"
+    return reason or _relation(condition) or f"the kernel is not meant for this {_of(condition)}"
 
 
 def _case(condition: Sym) -> str:
@@ -61,6 +61,9 @@ def _case(condition: Sym) -> str:
 def _relation(condition: Sym) -> str | None:
     if condition.op == "param" or (condition.op == "not" and condition.args[0].op == "param"):
         return f"{_inputs(condition)[0]} must be {'true' if condition.op == 'param' else 'false'}"
+    if condition.op == "or" and len(condition.args) == 2:
+        first, second = map(_relation, condition.args)
+        return first and second and f"{first}, or {second}"
     if condition.op not in _RELATIONS:
         return None
     left, right = condition.args

@@ -32,6 +32,7 @@ from workbench.translate.rust.source_accesses import (
 from workbench.translate.symbols import Sym, holds, known
 
 _LONGEST_EXTENT = 40
+_SUMS = ("add", "sub")
 Axis = tuple[str, int]
 
 
@@ -168,7 +169,10 @@ class Layouts:
 
     def _hosts(self, site: HostSizes, meanings: Mapping[Sym, Sym], axis: Axis) -> Sym | None:
         for value in site.extents[axis]:
+            # The name of a sum inside a formula would be defined nowhere, unless an axis has it.
+            whole = {each for values in site.extents.values() for each in values}
             words = self.host_words(site, value)
+            words = {part: name for part, name in words.items() if part in whole or part.op not in _SUMS}
             # A product says more than its name.
             factored = {part: name for part, name in words.items() if part.op != "mul"}
             for size in (substituted(value, {**each, **meanings}) for each in (factored, words)):

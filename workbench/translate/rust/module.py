@@ -14,6 +14,7 @@ from workbench.translate.passes.explanations import explain
 from workbench.translate.passes.late_starts import start_late
 from workbench.translate.passes.loaded_pairs import unpack_loads
 from workbench.translate.passes.loop_helpers import give_guarded_runs
+from workbench.translate.passes.loop_splitting import explain_lone_parts
 from workbench.translate.passes.reshapes import join_reshapes
 from workbench.translate.passes.workarounds import explain_workarounds
 from workbench.translate.rust import names
@@ -78,6 +79,7 @@ def print_module(
         run_pass(unpack_loads, entry.function)
         run_pass(start_late, entry.function)
         mend_words(entry)
+        run_pass(explain_lone_parts, entry.function)
         run_pass(place_comments, entry.function, entry.variant.assumed)
         run_pass(explain, entry.function, _in_prose)
         run_pass(explain_workarounds, entry.function)

@@ -29,9 +29,11 @@ _PROMISES = {
         "and the start of each tile must lie inside its array"
     ),
     "no_overflow": "no index may overflow `i32`",
+    "no_loop_overflow": "no index or loop bound may overflow `i32`",
     "assume": "each value that the kernel assumes to be divisible must be so",
     "insert": "each part that the kernel inserts must lie inside its tile",
 }
+_OVERFLOWS = {duties.Promise("no_overflow"), duties.Promise("no_loop_overflow")}
 _NOT_CONFIRMED = (
     "The checks in `launch` are meant to keep the blocks apart and inside the arrays. The compiler "
     "cannot confirm that they do, so it stays an `unsafe fn`."
@@ -43,7 +45,7 @@ def safety_docs(port: PortForm, rust_names: Mapping[str, str]) -> list[str]:
     assert port.contract is not None
     words = _Wording(port.contract, rust_names)
     why = wrapped(" ".join(filter(None, [words.reason(port), words.writes()])))
-    is_all_checked = port.contract.checked and set(port.contract.duties) <= {duties.Promise("no_overflow")}
+    is_all_checked = port.contract.checked and set(port.contract.duties) <= _OVERFLOWS
     note = ["///", *wrapped(_NOT_CONFIRMED)] if is_all_checked else []
     return [*why, "///", "/// # Safety", *_section(port, port.contract, rust_names), *note]
 
@@ -165,7 +167,8 @@ class _Wording:
     def _limit(self, slack: Poly) -> str:
         high = Poly(frozenset(each for each in slack.terms if each[1] > 0))
         low = high - slack
-        if len(high.terms) == 1 and high.length == 1 and not any(each.op == "blocks" for each in low.syms):
+        is_one_value = len(high.terms) == 1 and high.length == 1
+        if (is_one_value or low.number is not None) and not any(each.op == "blocks" for each in low.syms):
             return f"`{self.spell.poly(high)}` must be at least {self._amount(low)}"
         return f"`{self.spell.poly(low)}` must be at most {self._amount(high)}"
 
@@ -232,7 +235,10 @@ class _Wording:
             (each.value for each in _of(duties.Positive, own)), key=lambda v: order.get(v.name, 0)
         )
         rules = [f"{listed([f'`{self.spell.sym(v)}`' for v in values])} must be positive"] if values else []
-        rules += [_PROMISES[each.kind] for each in _of(duties.Promise, own)]
+        kinds = [each.kind for each in _of(duties.Promise, own)]
+        rules += [
+            _PROMISES[each] for each in kinds if each != "no_overflow" or "no_loop_overflow" not in kinds
+        ]
         if rules:
             yield ", and ".join(rules)
 
