@@ -137,7 +137,7 @@ pub fn launch_auto<'a, T: DType>(
     require_rank("v", v, 3)?;
     require_rank("out", out, 3)?;
     let head_size = q.shape()[2];
-    require(head_size >= out.shape()[2], "head_size must be at least out.shape[2]")?;
+    require(head_size >= out.shape()[2], "q.shape[2] must be at least out.shape[2]")?;
     let heads = q.shape()[0];
     require(k.shape() == [heads, k.shape()[1], head_size], "k must have the shape [heads, k.shape[1], head_size]")?;
     require(v.shape() == [heads, v.shape()[1], head_size], "v must have the shape [heads, v.shape[1], head_size]")?;

@@ -42,7 +42,7 @@ mod kernel {
 ///
 /// - `grid`: any `(blocks, 1, 1)`; the blocks stride over the work.
 /// - `values`: rank 1, read.
-/// - `counts`: rank 1, written.
+/// - `counts`: rank 1, read and written.
 ///
 /// A new value of `tile` compiles the kernel again.
 ///
