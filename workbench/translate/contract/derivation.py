@@ -240,7 +240,7 @@ class _Deriver:
 def _may_wrap(value: Poly) -> bool:
     """Whether it takes a sum, a difference or a product to work it out."""
     steps = (part for sym in value.syms for part in rounded_up(sym).walk())
-    is_plain = value.number is not None or any(value == Poly.of(each) for each in (*value.atoms, *value.syms))
+    is_plain = value.number is not None or value in [*map(Poly.of, value.atoms), *map(Poly.of, value.syms)]
     return not is_plain or any(part.op in ("add", "sub", "mul") for part in steps)
 
 
