@@ -102,5 +102,4 @@ def test_a_safe_port_drops_claims_of_unchecked_accesses_and_says_what_it_needs(p
     assert not re.search("TMA|faster", text)
     assert "`grid`: any `(blocks, 1, 1)`; the blocks stride over the rows." in text
     assert "its values are rounded to `f16`, whatever its type." in text
-    assert "`block` must be at least `n_cols`" in text
-    assert re.search("If `aligned` is set, [^.]* only if `block` equals `n_cols`", text)
+    assert "must be at least" not in text and "zero-filled" not in text, "`launch` checks both"
