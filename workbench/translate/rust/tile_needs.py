@@ -5,13 +5,13 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from workbench.translate.entries import Role, RustEntry
+from workbench.translate.entries import Role, RustEntry, used_when
 from workbench.translate.opcodes import Opcode
-from workbench.translate.rust.doc_formulas import in_rust, word, written
+from workbench.translate.rust.doc_formulas import extent, in_rust, word, written
 from workbench.translate.rust.launch_messages import listed, message
 from workbench.translate.rust.layouts import Layouts
 from workbench.translate.rust.source_accesses import SourceAccess
-from workbench.translate.symbols import ZERO, Sym, any_of, apply, holds, negate, truth
+from workbench.translate.symbols import TRUE, ZERO, Sym, any_of, apply, holds, negate, truth
 from workbench.translate.tree_walks import accesses_in, functions_under, ops_under
 
 _LANES = r"[\w.]*\barange\((?P<tile>\w+)(?:, dtype=[\w.]+)?\)(?:\[[:, None]+\])?"
@@ -23,7 +23,7 @@ _FLAG = re.compile(r"(?P<negated>not )?(?P<name>\w+)(?: (?P<relation>[=!])= (?:0
 
 @dataclass(frozen=True)
 class _Need:
-    """In words, and as a condition if it is among the kernel's own numbers."""
+    """In words, and as a condition if it is certain."""
 
     words: str
     condition: Sym | None = None
@@ -37,7 +37,7 @@ class _Need:
 
 
 class TileNeeds:
-    """`launch` checks a need among numbers, if all launches meet it. Its doc gives those on arrays."""
+    """`launch` checks those that the source shows for certain, if all launches meet them."""
 
     def __init__(self, layouts: Layouts, roles: Sequence[Role], entries: Sequence[RustEntry]) -> None:
         self._layouts = layouts
@@ -46,6 +46,12 @@ class TileNeeds:
         self._lent = {access.array for helper in helpers for access in accesses_in(helper.body)}
         self._constants = {role.name: role.sym for role in roles if role.kind == "constant"}
         self._numbers = {word(role.name): role.sym for role in roles if role.rust == "i32"}
+        self._measurable = {
+            array
+            for array, rank in layouts.ranks.items()
+            if all(used_when(each, array) == TRUE for each in entries)
+            and all(each.variant.given_ranks(array) == {rank} for each in entries)
+        }
         self.checks: dict[Sym, str] = {}
         self._covering = self._unchecked(self._lone_tiles())
         self._filling = self._unchecked(self._fits()) if any(map(has_unpadded, entries)) else []
@@ -77,25 +83,34 @@ class TileNeeds:
 
     def _lone_tiles(self) -> Iterator[_Need]:
         """For each axis that the kernel reaches with one tile and no loop, if all launches bear that out."""
-        layouts, sizes = self._layouts, dict[str, dict[Sym, bool]]()
+        layouts, lengths = self._layouts, dict[str, dict[Sym, Sym | None]]()
         for array, rank in layouts.ranks.items():
             accesses = [each for each in layouts.accesses if each.array == array and len(each.index) == rank]
             for axis, size in enumerate(layouts.extents(array, rank)):
-                tiles = {_lone_tile(each, axis) for each in accesses}
-                if len(tiles) == 1 and (tile := tiles.pop()) in self._constants and size != word(tile):
-                    pairs = zip(layouts.values(word(tile)), layouts.lengths(array, axis), strict=True)
-                    if {own >= length for own, length in pairs if own and length} == {
-                        True
-                    } and not size.known:
-                        own_sizes = sizes.setdefault(tile, {})
-                        is_sure = size in self._numbers and self._is_always(accesses)
-                        own_sizes[size] = own_sizes.get(size, False) or is_sure
-        for tile, each in sizes.items():
-            for size in filter(each.get, each):
-                condition = apply("ge", self._constants[tile], self._numbers[size])
-                yield _Need(f"`{in_rust(tile)}` must be at least `{written(size)}`", condition)
-            if others := [f"`{written(size)}`" for size in each if not each[size]]:
-                yield _Need(f"`{in_rust(tile)}` must be at least {listed(others)}")
+                tile, *others = {_lone_tile(each, axis) for each in accesses} or {""}
+                if others or tile not in self._constants or size.known:
+                    continue
+                pairs = zip(layouts.values(word(tile)), layouts.lengths(array, axis), strict=True)
+                if {own >= length for own, length in pairs if own and length} == {True}:
+                    number = self._numbers.get(size) if self._is_always(accesses) else None
+                    own = lengths.setdefault(tile, {})
+                    own[size] = own.get(size) or self._sized_for(tile, array, axis) or number
+        # An axis that is named after its tile is a matter of matching shapes, as are further unnamed ones.
+        for tile, sizes in (row for row in lengths.items() if word(row[0]) not in row[1]):
+            start, constant = f"`{in_rust(tile)}` must be at least", self._constants[tile]
+            named = [size for size in sizes if size.op != "extent_of"]
+            kept = named or [size for size in sizes if sizes[size]][:1] or list(sizes)
+            for size, length in ((size, sizes[size]) for size in kept):
+                if length:
+                    yield _Need(f"{start} `{written(size)}`", apply("ge", constant, length))
+            if shown := [f"`{written(size)}`" for size in kept if not sizes[size]]:
+                yield _Need(f"{start} {listed(shown)}")
+
+    def _sized_for(self, tile: str, array: str, axis: int) -> Sym | None:
+        """The axis's extent, if the host code always works out the tile from it, and so passes the check."""
+        sites = [site for site in self._layouts.sites if site.is_nearest]
+        covers = (_covers(site.numbers.get(tile), site.extents[array, axis]) for site in sites)
+        return extent(array, axis) if sites and array in self._measurable and all(covers) else None
 
     def _is_always(self, accesses: Sequence[SourceAccess]) -> bool:
         """Whether one of them is in no branch, or flags alone choose among them."""
@@ -143,6 +158,12 @@ class TileNeeds:
                 elif "bid(" in chunks["round"] or re.search(rf"(cdiv\(.*,|- 1\) //) {tile}\)?$", count):
                     condition = length and apply("eq", apply("mod", length, constants[tile]), ZERO)
                     yield _Need(f"`{in_rust(tile)}` divides `{written(size)}`", condition)
+
+
+def _covers(size: Sym | None, lengths: Collection[Sym]) -> bool:
+    if size and size.op in ("next_power_of_2", "max") and any(_covers(each, lengths) for each in size.args):
+        return True
+    return size in lengths
 
 
 def _flags(when: Iterable[tuple[str, bool]]) -> str:
