@@ -20,10 +20,11 @@ from workbench.translate.tree_walks import (
 
 _OF_INDICES = r"index|indices|offsets?|ids?|[bp]id\w*"
 # Keyword arguments, tuples, Python's types, and code that is commented out.
-_OF_PYTHON = r"\bas (a )?tuple\b|\w=\(|\d \((int|float)\)|^ \w+ = ct\."
+_OF_PYTHON = r"\bas (a )?(tuple|Const(Int|Bool|ant))\b|\w=\(|\d \((int|float)\)|^ \w+ = ct\."
 # The rest of a sentence holds without these.
 _ASIDES = re.compile(r"\bkwargs?\b|\bimplicit(ly)? (promot|cast|conver)")
-_QUOTED_INDEX = re.compile(r"(?i)\bindex \(\w+,|`\(\w+, [\w, ]+\)`")
+_QUOTED_INDEX = re.compile(r"(?i)\b(?:the (?:Python's )?)?((?:block |tile )?index \(\w+,)")
+_QUOTED_TUPLE = re.compile(r"`\(\w+, [\w, ]+\)`")
 
 
 def place_comments(entry: Function, assumed: Collection[Sym] = ()) -> None:
@@ -88,7 +89,13 @@ def _drop_rewritten(block: Block) -> None:
     drop_comments_on(block, {each for each in sets if each.value.code == Opcode.COORDINATE})
     for comments, code in paragraphs(block):
         if any(var.type.form in ("output", "mapped") for each in code for var in mentioned_in(each)):
-            _drop_sentences(block, comments, _QUOTED_INDEX)
+            _drop_sentences(block, comments, _QUOTED_TUPLE)
+            reword(block, comments, _as_the_pythons)
+
+
+def _as_the_pythons(lines: list[str]) -> list[str]:
+    """A quoted index is no longer the code's, but what is said of it may be all that explains the new one."""
+    return _QUOTED_INDEX.sub(r"the Python's \1", "\n".join(lines), count=1).split("\n")
 
 
 def paragraphs(block: Block) -> list[tuple[list[Comment], Block]]:

@@ -81,8 +81,7 @@ def _docs(derived: Sequence[str], chosen: Sequence[str]) -> list[str]:
     text = f"Calls [`launch`] with {shown} worked out, following the Python host code. "
     if chosen:
         text += f"The caller still chooses {listed([f'`{name}`' for name in chosen])}. "
-    subject = f"{'these' if chosen[1:] else 'this'} and of the arrays" if chosen else "the arrays"
-    return wrapped(f"{text}What the kernel needs of {subject}, beyond the checks here, is as for [`launch`].")
+    return wrapped(f"{text}The needs of [`launch`] still apply.")
 
 
 def _with_tiling(
@@ -272,6 +271,8 @@ class _BodyPrinter:
         """A table is often longer than what one call reads of it. An operand of the same rank is no table."""
         rank, is_first = self._ranks[axis.name], axis.args[0] == ZERO
         peers = (extent(name, 0) for name, each in self._ranks.items() if each == rank)
+        if self._ranks.get(size.name) == rank and axis not in self._launcher.module.layouts.named:
+            return False
         is_input = axis.name not in self._port.written
         return rank > 1 and is_first and is_input and not any(equal.holds(each, size) for each in peers)
 
@@ -304,7 +305,7 @@ class _BodyPrinter:
         return risks <= computed_by(self._facts) and follows(condition, self._facts) is True
 
     def _take_shapes(self, conditions: list[Sym]) -> dict[str, list[Sym]]:
-        """Takes out the conditions that together say all of an array's shape, or all but one axis."""
+        """Takes out the conditions that together say all of an array's shape."""
         shapes = {}
         for name, rank in self._ranks.items():
             extents = extents_of(name, rank)
@@ -312,8 +313,8 @@ class _BodyPrinter:
             ties = {each.args[0]: each for each in equalities if each.args[0] in extents}
             sizes = {formula: size for size, formula in self._defined.items() if formula in extents}
             sizes |= {extent: tie.args[1] for extent, tie in ties.items()}
-            if len(ties) >= min(max(rank, 1), 2) and len(sizes) >= rank - 1:
-                shapes[name] = [sizes.get(extent, extent) for extent in extents]
+            if len(ties) >= min(max(rank, 1), 2) and len(sizes) == rank:
+                shapes[name] = [sizes[extent] for extent in extents]
                 conditions[:] = [each for each in conditions if each not in ties.values()]
         return shapes
 

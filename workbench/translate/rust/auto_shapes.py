@@ -48,6 +48,10 @@ def documented_sizes(
         for axis in named
         if (size := _meaning(named[axis], meanings)) and _agrees(layouts, axis, size)
     }
+    firsts: dict[Sym, Sym] = {}
+    for axis in (each for each in measured if each in layouts.shared or each in layouts.shared.values()):
+        if (first := firsts.setdefault(layouts.shared.get(axis, axis), axis)) != axis:
+            sizes[axis] = first
     return sizes, {axis: name.name for name, axis in meanings.items() if name.op == "param" != axis.op}
 
 

@@ -13,11 +13,12 @@ from workbench.translate.opcodes import Opcode
 from workbench.translate.ownership.costs import WITHOUT_HINT
 from workbench.translate.ownership.proof import OwnedOutput
 from workbench.translate.rust import names
-from workbench.translate.rust.doc_formulas import in_rust, substituted, written
+from workbench.translate.rust.doc_formulas import extent, in_rust, substituted, written
 from workbench.translate.rust.generics import explanations
 from workbench.translate.rust.grid_docs import grid_text, regrouped
 from workbench.translate.rust.launch_messages import in_callers_terms, listed
 from workbench.translate.rust.layouts import Layouts, is_named
+from workbench.translate.rust.parameter_docs import flat_layout, hosts_formula
 from workbench.translate.rust.source_accesses import turns_checks_off
 from workbench.translate.rust.stale_words import without_unchecked
 from workbench.translate.rust.tile_needs import has_unpadded
@@ -35,6 +36,7 @@ _BANDS = (
     "The blocks take the tiles of {} in bands of {}, down each column of a band, so that "
     "neighbours share their inputs in the cache. `mapped_tile` gives a block's tile in each turn."
 )
+_ONLY_FLAT = re.compile(r"(passed as )?(1-?D )?flat(tened)?( 1-?D)?")
 _WIDTH = 108
 
 
@@ -88,9 +90,7 @@ def entry_docs(facts: KernelFacts, layouts: Layouts, entry: RustEntry) -> list[s
             bands.setdefault(output.band, []).append(shown)
     paragraphs = []
     if (grid := regrouped(layouts, entry)) and not bands:
-        paragraphs += wrapped(
-            f"`launch` runs the same blocks as the grid {grid}, which `program_id` counts in."
-        )
+        paragraphs += wrapped(f"`launch` reshapes its grid to {grid}.")
     seen = [f"{listed(arrays)} as {view}" for view, arrays in views.items()]
     if seen[1:]:
         paragraphs += [
@@ -184,11 +184,12 @@ def _parameter(
     verb = use_of(name, (entry.function.body for entry in entries))
     if verb and len(conditions) == 1 and _is_flag(when := min(conditions, key=str)):
         verb += f" if `{_flag(when, rust_names)}`"
+    if role.rust == "i32" and not remark:
+        remark = hosts_formula(layouts, name)
     shape, needs = "", []
     if verb and rank:
-        axes = [each if is_named(each) else "_" for each in layouts.shape(name, rank)]
-        is_known = 2 * axes.count("_") <= rank
-        shape = layouts.either_order(name, rank) or (_shape(axes) if is_known else f"rank {rank}")
+        shape = layouts.either_order(name, rank) or _array_shape(layouts, name, rank, rust_names)
+        remark = "" if "flattened" in shape and _ONLY_FLAT.fullmatch(remark) else remark
         outputs = filter(None, (entry.ownership.outputs.get(name) for entry in entries if entry.ownership))
         needs = list(dict.fromkeys(need for each in outputs for need in _needs(layouts, name, rank, each)))
         roundings = {dtype for entry in entries for dtype in _roundings(entry, name)}
@@ -196,6 +197,21 @@ def _parameter(
             needs.append(f"As in the Python, its values are rounded to `{only}`, whatever its type.")
     text = "; ".join(filter(None, [", ".join(filter(None, [shape, verb])), remark]))
     return " ".join([f"{text}.", *needs]) if text else ""
+
+
+def _array_shape(layouts: Layouts, array: str, rank: int, rust_names: Mapping[str, str]) -> str:
+    def sizes(name: str) -> list[Sym]:
+        return [layouts.shared.get(each, each) for each in layouts.extents(name, rank)]
+
+    axes = [each if is_named(each) else "_" for each in layouts.shape(array, rank)]
+    if axes == ["_"] and (flat := flat_layout(layouts, array)):
+        return f"{_shape(flat)} flattened to rank 1"
+    for axis in range(rank):
+        if first := layouts.shared.get(extent(array, axis)):
+            if layouts.ranks[first.name] == rank and sizes(first.name) == sizes(array):
+                return f"shaped like `{rust_names[first.name]}`"
+            axes[axis] = f"{rust_names[first.name]}.shape[{first.args[0]}]"
+    return _shape(axes) if 2 * axes.count("_") <= rank else f"rank {rank}"
 
 
 def _roundings(entry: RustEntry, array: str) -> Iterator[str]:
@@ -251,7 +267,8 @@ def _needs(layouts: Layouts, array: str, rank: int, output: OwnedOutput) -> Iter
     for axis, size in output.splits[:1]:
         if parts[axis].op == "floordiv":
             length = written(substituted(size, layouts.named))
-            yield f"Axis {axis} must be a multiple of `{length}` long, or shorter than that."
+            subject = f"The length of axis {axis}" if rank > 1 else "Its length"
+            yield f"{subject} must be a multiple of `{length}`, or less than `{length}`."
     if _is_crossed(output):
         # Each group stands where its first axis does.
         order = [written(parts[axis]) for group in sorted(map(list, output.groups or ())) for axis in group]

@@ -153,8 +153,8 @@ class LauncherPrinter:
             lines.append("/// An array may be `None` where the constants leave it unused.")
         lines += self.host.how_to_leave_out([*self.port.in_place, *(set(optional) - set(needed))])
         lines += wrapped(" ".join(self.host.named_modes()))
-        if any(role.name not in self.host.used for role in self.roles):
-            lines.append("/// Parameters that start with `_` are unused.")
+        if unused := [f"`_{self.names[r.name]}`" for r in self.roles if r.name not in self.host.used]:
+            lines += wrapped(f"{listed(unused)} {'are' if unused[1:] else 'is'} unused.")
         safety = [] if self.port.is_safe else ["///", *safety_docs(self.port, self.names)]
         return [*(["///", *lines] if lines else []), *safety]
 

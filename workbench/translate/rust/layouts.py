@@ -29,7 +29,7 @@ from workbench.translate.rust.source_accesses import (
     source_accesses,
     strided_loops,
 )
-from workbench.translate.symbols import Sym, holds, known
+from workbench.translate.symbols import Sym, factors, holds, known
 
 _LONGEST_EXTENT = 40
 _SUMS = ("add", "sub")
@@ -49,6 +49,7 @@ class Layouts:
     def __init__(self, facts: KernelFacts, entries: Sequence[RustEntry]) -> None:
         self._entries, self.accesses = entries, source_accesses(facts)
         self.strided, self.limits = strided_loops(facts), named_limits(facts)
+        self.facts = facts
         self.notes = ParameterNotes(facts.functions[facts.entry])
         self.launches = [launch for entry in entries for launch in entry.variant.launches]
         self._parameters = [names.snake(each.name) for each in facts.parameters]
@@ -58,6 +59,8 @@ class Layouts:
         self.named: dict[Sym, Sym] = {}
         # For each launch, the value of each word.
         self._values = [{names.snake(key): arg for key, arg in each.args.items()} for each in self.launches]
+        # For an extent without a name, the first that is indexed alike and is as long in every launch.
+        self.shared: dict[Sym, Sym] = {}
         self._name_extents()
 
     def extents(self, array: str, rank: int) -> list[Sym]:
@@ -142,7 +145,7 @@ class Layouts:
         noted = {
             (array, axis): size
             for array, rank in self.ranks.items()
-            for axis, size in enumerate(self.notes.shape(array, rank))
+            for axis, size in enumerate(self.notes.shape(array, rank, self.ranks))
         }
         # A letter says less than the parameter that is passed the same number.
         clearer = {
@@ -154,7 +157,7 @@ class Layouts:
             if value in site.extents[axis] and not value.known
         }
         for axis, size in noted.items():
-            self._name(axis, substituted(size, clearer))
+            self._name(axis, self._with_parameter(axis, substituted(size, clearer)))
         fixed = [(array, rank) for array, rank in self.ranks.items() if not self.either_order(array, rank)]
         axes = [(array, axis) for array, rank in fixed for axis in range(rank)]
         for is_nearest in (True, False):
@@ -164,8 +167,35 @@ class Layouts:
                 if len(sizes) == 1 and (only := sizes.pop()) and (is_nearest or not only.known):
                     self._name(axis, only)
         for axis in (each for each in axes if any(self.length(launch, each) for launch in self.launches)):
-            for size in self._indexed_alike(*axis):
-                self._name(axis, size)
+            for other, _ in self._indexed_alike(*axis):
+                size = self.named.get(extent(*other), known(0))
+                if not size.known and None not in self.values(size):
+                    self._name(axis, size)
+        self._share([axis for axis in axes if extent(*axis) not in self.named])
+
+    def _share(self, axes: Sequence[Axis]) -> None:
+        for at, axis in enumerate(axes):
+            alike = {other for other, is_same_step in self._indexed_alike(*axis) if is_same_step}
+            lengths = self.lengths(*axis)
+            for other in (each for each in axes[:at] if each in alike and each[0] != axis[0]):
+                if any(lengths) and lengths == self.lengths(*other):
+                    self.shared.setdefault(extent(*axis), self.shared.get(extent(*other), extent(*other)))
+
+    def _with_parameter(self, axis: Axis, size: Sym) -> Sym:
+        """With a parameter for a product's one unexplained word, if the host has it as a factor there."""
+        unknown = [word(name) for name in words_in(size) if None in self.values(word(name))]
+        if size.op != "mul" or len(unknown) != 1:
+            return size
+        sizes = {
+            substituted(size, {unknown[0]: word(name)}): len(factors(value))
+            for site in self.sites
+            for name, value in site.numbers.items()
+            if not value.known and any(set(factors(value)) <= set(factors(own)) for own in site.extents[axis])
+        }
+        fitting = [each for each in sizes if self.values(each) == self.lengths(*axis)]
+        # A padded length goes before the tile's size that is a factor of it.
+        fitting = [each for each in fitting if sizes[each] == max(map(sizes.__getitem__, fitting))]
+        return fitting[0] if len(fitting) == 1 else size
 
     def _hosts(self, site: HostSizes, meanings: Mapping[Sym, Sym], axis: Axis) -> Sym | None:
         for value in site.extents[axis]:
@@ -204,8 +234,8 @@ class Layouts:
     def _of(self, array: str, rank: int) -> list[SourceAccess]:
         return [each for each in self.accesses if each.array == array and len(each.index) == rank]
 
-    def _indexed_alike(self, array: str, axis: int) -> Iterator[Sym]:
-        """The names of other arrays' axes that have the same index, if each launch can bear them out."""
+    def _indexed_alike(self, array: str, axis: int) -> Iterator[tuple[Axis, bool]]:
+        """The axes that have the same index, each with whether it may count in tiles of the same size."""
 
         def key(each: SourceAccess, at: int) -> str:
             index = each.index[at]
@@ -217,9 +247,8 @@ class Layouts:
         for access in (each for each in self._of(array, self.ranks[array]) if key(each, axis)):
             for other in (each for each in self.accesses if each.values is access.values):
                 for at in (at for at in range(len(other.index)) if key(other, at) == key(access, axis)):
-                    size = self.named.get(extent(other.array, at), known(0))
-                    if not size.known and None not in self.values(size):
-                        yield size
+                    steps = {ast.unparse(each) for each in access.tile[axis:][:1] + other.tile[at:][:1]}
+                    yield (other.array, at), len(steps) < 2
 
 
 def _axis_word(access: SourceAccess, axis: int) -> str:

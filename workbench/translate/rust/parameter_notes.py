@@ -1,7 +1,7 @@
 """What the author wrote about each parameter, in its comment or in the docstring."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from workbench.model.facts import PythonFunction
 from workbench.translate.evaluate.source import parse_function
@@ -32,10 +32,18 @@ class ParameterNotes:
             for name in re.split(", | and ", found[1])
         }
 
-    def shape(self, array: str, rank: int) -> list[Sym]:
+    def shape(self, array: str, rank: int, arrays: Collection[str]) -> list[Sym]:
         comment = _DUMMY.sub("", self._of_array(array))
-        axes = next((axes for _, axes in _shapes(comment)), self._declared.get(array, []))
+        axes = next((axes for _, axes in _shapes(comment)), self._in_docstring(array, arrays))
         return axes if len(axes) == rank else []
+
+    def _in_docstring(self, array: str, arrays: Collection[str]) -> list[Sym]:
+        """Under its name, or else under another case or a capital initial that fits no other array."""
+        for name in (each for each in self._declared if array not in self._declared and each not in arrays):
+            alike = [each for each in arrays if each.lower() == name.lower()]
+            if (alike or [each for each in arrays if each[0].upper() == name]) == [array]:
+                return self._declared[name]
+        return self._declared.get(array, [])
 
     def remark(self, parameter: str, rank: int | None, is_optional: bool) -> str:
         """The comment without its shape, which the docs give apart, if it is right."""

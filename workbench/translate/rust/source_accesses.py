@@ -143,6 +143,9 @@ def _in_order(
 
 def _reshaped_to(tile: ast.expr | None, definition: ast.AST) -> ast.expr | None:
     """The shape that a tile is given in this expression, or in the last assignment to it that gives one."""
+    match tile:
+        case ast.Call(ast.Attribute(ast.Name() as converted, "astype"), [_], []):
+            tile = converted
     sources = [tile] if tile else []
     if isinstance(tile, ast.Name):
         earlier = (

@@ -55,4 +55,4 @@ def mend_words(entry: RustEntry) -> None:
 def _of_the_callers_axes(line: str) -> str:
     """Of an index that the line quotes, only the last part is still the kernel's."""
     line = re.sub(r"^( \w+) in (?=\(\w+, )", r"\1 is passed as ", line)
-    return re.sub(r"\bindex \((?:[a-z_]\w*, )+(\d+)\)", r"last index \1", line)
+    return re.sub(r"\bindex \([a-z_]\w*, (?:\w+, )*(\d+)\)", r"last index \1", line)
