@@ -29,7 +29,7 @@ mod kernel {
 ///
 /// - `grid`: `(ceil(y.shape[0] / tile), 1, 1)`.
 /// - `x`: rank 1, read.
-/// - `y`: rank 1, read and written.
+/// - `y`: shaped like `x`, read and written.
 ///
 /// Matching the shapes and the grid is up to the caller. A new value of `tile` compiles the kernel again.
 pub fn launch<'a, T: DType>(
@@ -53,7 +53,7 @@ pub fn launch<'a, T: DType>(
 }
 
 /// Calls [`launch`] with the grid worked out, following the Python host code. The caller still chooses `tile`.
-/// What the kernel needs of this and of the arrays, beyond the checks here, is as for [`launch`].
+/// The needs of [`launch`] still apply.
 pub fn launch_auto<'a, T: DType>(
     x: &'a impl Array<T>,
     y: &'a mut impl ArrayMut<T>,
@@ -61,6 +61,7 @@ pub fn launch_auto<'a, T: DType>(
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
     require_rank("y", y, 1)?;
+    require(x.shape() == y.shape(), "x must have the shape of y")?;
     let grid = grid_of(ceil_div(y.shape()[0], tile), 1, 1)?;
     launch(grid, x, y, alpha, tile)
 }

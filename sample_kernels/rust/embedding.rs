@@ -33,7 +33,7 @@ mod kernel {
 /// - `grid`: `(ceil(ids.shape[0] / tokens), ceil(table.shape[1] / tile), 1)`.
 /// - `table`: rank 2, read.
 /// - `ids`: rank 1, read.
-/// - `out`: rank 2, written.
+/// - `out`: `[ids.shape[0], _]`, written.
 ///
 /// Matching the shapes and the grid is up to the caller. A new value of `tokens` or `tile` compiles the kernel
 /// again.
@@ -64,7 +64,7 @@ pub fn launch<'a, T: DType, TIds: DType>(
 }
 
 /// Calls [`launch`] with the grid worked out, following the Python host code. The caller still chooses `tokens`
-/// and `tile`. What the kernel needs of these and of the arrays, beyond the checks here, is as for [`launch`].
+/// and `tile`. The needs of [`launch`] still apply.
 pub fn launch_auto<'a, T: DType, TIds: DType>(
     table: &'a impl Array<T>,
     ids: &'a impl Array<TIds>,
@@ -74,6 +74,8 @@ pub fn launch_auto<'a, T: DType, TIds: DType>(
 ) -> Result<Launch<'a>, LaunchError> {
     require_rank("table", table, 2)?;
     require_rank("ids", ids, 1)?;
+    require_rank("out", out, 2)?;
+    require(out.shape()[0] == ids.shape()[0], "out.shape[0] must be ids.shape[0]")?;
     let grid = grid_of(ceil_div(ids.shape()[0], tokens), ceil_div(table.shape()[1], tile), 1)?;
     launch(grid, table, ids, out, tokens, tile)
 }

@@ -9,7 +9,7 @@ mod kernel {
 
     /// All arrays are (batch * heads, sequence, HEAD_SIZE).
     ///
-    /// An output's axes follow the grid's, so the kernel sees `out` as `[length, heads, out.shape[2]]`.
+    /// An output's axes follow the grid's, so the kernel sees `out` as `[length, heads, head_size]`.
     #[cutile::entry(optimization_hints = (default = (occupancy = 2,),))]
     pub fn flash_attention_kernel<
         T: ElementType,
@@ -75,8 +75,9 @@ mod kernel {
 ///
 /// - `grid`: `(ceil(length / tile_q), heads, 1)`.
 /// - `q`: `[heads, length, head_size]`, read.
-/// - `k`, `v`: `[heads, _, head_size]`, read.
-/// - `out`: `[heads, length, _]`, written.
+/// - `k`: `[heads, _, head_size]`, read.
+/// - `v`: shaped like `k`, read.
+/// - `out`: `[heads, length, head_size]`, written.
 ///
 /// Matching the shapes and the grid is up to the caller. A new value of `head_size`, `tile_q`, `tile_k` or
 /// `causal` compiles the kernel again.
@@ -110,7 +111,7 @@ pub fn launch<'a, T: DType>(
         .array(q)
         .array(k)
         .array(v)
-        // The kernel sees `out` as `[length, heads, out.shape[2]]`.
+        // The kernel sees `out` as `[length, heads, head_size]`.
         .pieces(out, [tile_q, 1, WHOLE])
         .axes(&[&[1], &[0], &[2]])
         .scalar(scale)
@@ -119,8 +120,7 @@ pub fn launch<'a, T: DType>(
 }
 
 /// Calls [`launch`] with the grid and `head_size` worked out, following the Python host code. The caller still
-/// chooses `tile_q`, `tile_k` and `causal`. What the kernel needs of these and of the arrays, beyond the checks
-/// here, is as for [`launch`].
+/// chooses `tile_q`, `tile_k` and `causal`. The needs of [`launch`] still apply.
 #[allow(clippy::too_many_arguments)]
 pub fn launch_auto<'a, T: DType>(
     q: &'a impl Array<T>,
@@ -134,15 +134,12 @@ pub fn launch_auto<'a, T: DType>(
 ) -> Result<Launch<'a>, LaunchError> {
     require_rank("q", q, 3)?;
     require_rank("k", k, 3)?;
-    require_rank("v", v, 3)?;
-    require_rank("out", out, 3)?;
-    let head_size = q.shape()[2];
-    require(head_size >= out.shape()[2], "q.shape[2] must be at least out.shape[2]")?;
     let heads = q.shape()[0];
-    require(k.shape() == [heads, k.shape()[1], head_size], "k must have the shape [heads, k.shape[1], head_size]")?;
-    require(v.shape() == [heads, v.shape()[1], head_size], "v must have the shape [heads, v.shape[1], head_size]")?;
-    let length = q.shape()[1];
-    require(out.shape() == [heads, length, out.shape()[2]], "out must have the shape [heads, length, out.shape[2]]")?;
-    let grid = grid_of(ceil_div(length, tile_q), heads, 1)?;
+    require(k.shape()[0] == heads, "k.shape[0] must be q.shape[0]")?;
+    let head_size = q.shape()[2];
+    require(k.shape()[2] == head_size, "k.shape[2] must be q.shape[2]")?;
+    require(v.shape() == k.shape(), "v must have the shape of k")?;
+    require(out.shape() == q.shape(), "out must have the shape of q")?;
+    let grid = grid_of(ceil_div(q.shape()[1], tile_q), heads, 1)?;
     launch(grid, q, k, v, out, scale, head_size, tile_q, tile_k, causal)
 }

@@ -62,9 +62,10 @@ mod kernel {
 ///
 /// - `grid`: `(x.shape[0], 1, 1)`.
 /// - `x`: rank 2, read.
-/// - `weight`, `bias`: rank 1, read.
-/// - `out`: rank 2, written.
-/// - `means`, `rstds`: rank 1, written.
+/// - `weight`: rank 1, read.
+/// - `bias`: shaped like `weight`, read.
+/// - `out`: `[_, weight.shape[0]]`, written.
+/// - `means`, `rstds`: `[out.shape[0]]`, written.
 ///
 /// Matching the shapes and the grid is up to the caller. A new value of `tile` compiles the kernel again.
 #[allow(clippy::too_many_arguments)]
@@ -102,7 +103,7 @@ pub fn launch<'a, T: DType>(
 }
 
 /// Calls [`launch`] with the grid worked out, following the Python host code. The caller still chooses `tile`.
-/// What the kernel needs of this and of the arrays, beyond the checks here, is as for [`launch`].
+/// The needs of [`launch`] still apply.
 #[allow(clippy::too_many_arguments)]
 pub fn launch_auto<'a, T: DType>(
     x: &'a impl Array<T>,
@@ -115,6 +116,12 @@ pub fn launch_auto<'a, T: DType>(
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
     require_rank("x", x, 2)?;
+    require_rank("weight", weight, 1)?;
+    require_rank("out", out, 2)?;
+    require(out.shape()[1] == weight.shape()[0], "out.shape[1] must be weight.shape[0]")?;
+    require(bias.shape() == weight.shape(), "bias must have the shape of weight")?;
+    require(means.shape() == [out.shape()[0]], "means must have the shape [out.shape[0]]")?;
+    require(rstds.shape() == means.shape(), "rstds must have the shape of means")?;
     let grid = grid_of(x.shape()[0], 1, 1)?;
     launch(grid, x, weight, bias, out, means, rstds, eps, tile)
 }

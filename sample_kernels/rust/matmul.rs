@@ -41,7 +41,7 @@ mod kernel {
 ///
 /// - `grid`: `(ceil(rows / tile_m) * ceil(columns / tile_n), 1, 1)`. Another size along x is refused.
 /// - `a`: `[rows, _]`, read.
-/// - `b`: `[_, columns]`, read.
+/// - `b`: `[a.shape[1], columns]`, read.
 /// - `c`: `[rows, columns]`, written.
 ///
 /// Matching the shapes and the grid is up to the caller. A new value of `tile_m`, `tile_n` or `tile_k` compiles
@@ -85,8 +85,7 @@ pub fn launch<'a, T: DType>(
 }
 
 /// Calls [`launch`] with the grid worked out, following the Python host code. The caller still chooses
-/// `tile_m`, `tile_n` and `tile_k`. What the kernel needs of these and of the arrays, beyond the checks here,
-/// is as for [`launch`].
+/// `tile_m`, `tile_n` and `tile_k`. The needs of [`launch`] still apply.
 pub fn launch_auto<'a, T: DType>(
     a: &'a impl Array<T>,
     b: &'a impl Array<T>,
@@ -96,12 +95,11 @@ pub fn launch_auto<'a, T: DType>(
     tile_k: i32,
 ) -> Result<Launch<'a>, LaunchError> {
     require_rank("a", a, 2)?;
-    require_rank("b", b, 2)?;
     require_rank("c", c, 2)?;
     let rows = c.shape()[0];
     require(a.shape()[0] == rows, "a.shape[0] must be c.shape[0]")?;
     let columns = c.shape()[1];
-    require(b.shape()[1] == columns, "b.shape[1] must be c.shape[1]")?;
+    require(b.shape() == [a.shape()[1], columns], "b must have the shape [a.shape[1], columns]")?;
     let grid = grid_of(int_mul(ceil_div(rows, tile_m), ceil_div(columns, tile_n))?, 1, 1)?;
     launch(grid, a, b, c, tile_m, tile_n, tile_k)
 }

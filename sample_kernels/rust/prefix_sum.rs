@@ -29,7 +29,7 @@ mod kernel {
 ///
 /// - `grid`: `(x.shape[0], 1, 1)`.
 /// - `x`: rank 2, read.
-/// - `out`: rank 2, written.
+/// - `out`: shaped like `x`, written.
 ///
 /// Matching the shapes and the grid is up to the caller. A new value of `tile` compiles the kernel again.
 pub fn launch<'a, T: DType>(
@@ -52,13 +52,14 @@ pub fn launch<'a, T: DType>(
 }
 
 /// Calls [`launch`] with the grid worked out, following the Python host code. The caller still chooses `tile`.
-/// What the kernel needs of this and of the arrays, beyond the checks here, is as for [`launch`].
+/// The needs of [`launch`] still apply.
 pub fn launch_auto<'a, T: DType>(
     x: &'a impl Array<T>,
     out: &'a mut impl ArrayMut<T>,
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
     require_rank("x", x, 2)?;
+    require(out.shape() == x.shape(), "out must have the shape of x")?;
     let grid = grid_of(x.shape()[0], 1, 1)?;
     launch(grid, x, out, tile)
 }

@@ -30,7 +30,7 @@ mod kernel {
 /// - `grid`: `(rows, 1, 1)`.
 /// - `x`: `[rows, columns]`, read.
 /// - `weight`: `[columns]`, read.
-/// - `out`: `[rows, _]`, written.
+/// - `out`: `[rows, columns]`, written.
 ///
 /// Matching the shapes and the grid is up to the caller. `tile` must be at least `columns`, since one tile
 /// covers that axis.
@@ -60,8 +60,8 @@ pub fn launch<'a, T: DType>(
         .finish()
 }
 
-/// Calls [`launch`] with the grid and `tile` worked out, following the Python host code. What the kernel needs
-/// of the arrays, beyond the checks here, is as for [`launch`].
+/// Calls [`launch`] with the grid and `tile` worked out, following the Python host code. The needs of
+/// [`launch`] still apply.
 pub fn launch_auto<'a, T: DType>(
     x: &'a impl Array<T>,
     weight: &'a impl Array<T>,
@@ -69,12 +69,10 @@ pub fn launch_auto<'a, T: DType>(
     eps: f32,
 ) -> Result<Launch<'a>, LaunchError> {
     require_rank("x", x, 2)?;
-    require_rank("out", out, 2)?;
-    let rows = x.shape()[0];
-    require(out.shape()[0] == rows, "out.shape[0] must be x.shape[0]")?;
     let columns = x.shape()[1];
     let tile: i32 = 1 << bit_length(columns - 1);
     require(weight.shape() == [columns], "weight must have the shape [columns]")?;
-    let grid = grid_of(rows, 1, 1)?;
+    require(out.shape() == x.shape(), "out must have the shape of x")?;
+    let grid = grid_of(x.shape()[0], 1, 1)?;
     launch(grid, x, weight, out, eps, tile)
 }

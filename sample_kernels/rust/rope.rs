@@ -68,8 +68,7 @@ pub fn launch<'a, TX: DType, T: DType>(
 }
 
 /// Calls [`launch`] with the grid and `half` worked out, following the Python host code. The caller still
-/// chooses `heads`. What the kernel needs of this and of the arrays, beyond the checks here, is as for
-/// [`launch`].
+/// chooses `heads`. The needs of [`launch`] still apply.
 pub fn launch_auto<'a, TX: DType, T: DType>(
     x: &'a mut impl ArrayMut<TX>,
     cos: &'a impl Array<T>,

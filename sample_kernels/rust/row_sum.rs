@@ -27,7 +27,7 @@ mod kernel {
 ///
 /// - `grid`: `(ceil(x.shape[0] / rows), 1, 1)`.
 /// - `x`: rank 2, read.
-/// - `out`: rank 1, written.
+/// - `out`: `[x.shape[0]]`, written.
 ///
 /// Matching the shapes and the grid is up to the caller. A new value of `rows` or `tile` compiles the kernel
 /// again.
@@ -54,7 +54,7 @@ pub fn launch<'a, T: DType>(
 }
 
 /// Calls [`launch`] with the grid worked out, following the Python host code. The caller still chooses `rows`
-/// and `tile`. What the kernel needs of these and of the arrays, beyond the checks here, is as for [`launch`].
+/// and `tile`. The needs of [`launch`] still apply.
 pub fn launch_auto<'a, T: DType>(
     x: &'a impl Array<T>,
     out: &'a mut impl ArrayMut<T>,
@@ -62,6 +62,7 @@ pub fn launch_auto<'a, T: DType>(
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
     require_rank("x", x, 2)?;
+    require(out.shape() == [x.shape()[0]], "out must have the shape [x.shape[0]]")?;
     let grid = grid_of(ceil_div(x.shape()[0], rows), 1, 1)?;
     launch(grid, x, out, rows, tile)
 }

@@ -56,7 +56,7 @@ pub fn launch<'a, T: DType>(
 }
 
 /// Calls [`launch`] with the grid worked out, following the Python host code. The caller still chooses `tile`.
-/// What the kernel needs of this and of the arrays, beyond the checks here, is as for [`launch`].
+/// The needs of [`launch`] still apply.
 pub fn launch_auto<'a, T: DType>(
     gate: &'a impl Array<T>,
     up: &'a impl Array<T>,

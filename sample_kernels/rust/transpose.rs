@@ -53,8 +53,7 @@ pub fn launch<'a, T: DType>(
 }
 
 /// Calls [`launch`] with the grid worked out, following the Python host code. The caller still chooses `tile_m`
-/// and `tile_n`. What the kernel needs of these and of the arrays, beyond the checks here, is as for
-/// [`launch`].
+/// and `tile_n`. The needs of [`launch`] still apply.
 pub fn launch_auto<'a, T: DType>(
     x: &'a impl Array<T>,
     out: &'a mut impl ArrayMut<T>,

@@ -24,8 +24,9 @@ mod kernel {
 /// Plans the kernel's launch, or refuses arguments that it does not support.
 ///
 /// - `grid`: `(ceil(out.shape[0] / tile), 1, 1)`.
-/// - `a`, `b`: rank 1, read.
-/// - `out`: rank 1, written.
+/// - `a`: rank 1, read.
+/// - `b`: shaped like `a`, read.
+/// - `out`: shaped like `a`, written.
 ///
 /// Matching the shapes and the grid is up to the caller. A new value of `tile` compiles the kernel again.
 pub fn launch<'a, T: DType>(
@@ -51,7 +52,7 @@ pub fn launch<'a, T: DType>(
 }
 
 /// Calls [`launch`] with the grid worked out, following the Python host code. The caller still chooses `tile`.
-/// What the kernel needs of this and of the arrays, beyond the checks here, is as for [`launch`].
+/// The needs of [`launch`] still apply.
 pub fn launch_auto<'a, T: DType>(
     a: &'a impl Array<T>,
     b: &'a impl Array<T>,
@@ -59,6 +60,8 @@ pub fn launch_auto<'a, T: DType>(
     tile: i32,
 ) -> Result<Launch<'a>, LaunchError> {
     require_rank("out", out, 1)?;
+    require(a.shape() == out.shape(), "a must have the shape of out")?;
+    require(b.shape() == a.shape(), "b must have the shape of a")?;
     let grid = grid_of(ceil_div(out.shape()[0], tile), 1, 1)?;
     launch(grid, a, b, out, tile)
 }

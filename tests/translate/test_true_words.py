@@ -84,6 +84,19 @@ def halted(x, bound, N: Size):
         if bound < j:
             continue
         ct.store(x, (ct.bid(0), j), ct.zeros((1, 4), ct.float32))
+
+@ct.kernel
+def paired(key, value, bias, out, H: Size, S: Size, STEPS: Size, B: Size):
+    "O: [heads, B]"
+    head = ct.bid(0)
+    total = ct.zeros((1, B), ct.float32)
+    for j in range(STEPS):
+        total += ct.load(key, (head, j), (1, B)) * ct.load(value, (head, j), (1, B))
+        total += ct.gather(bias, j * (H * S) + head * S + ct.arange(B, dtype=ct.int32))
+    ct.store(out, (head, 0), total)
+
+def pair(key, value, bias, out, h, s):
+    ct.launch(None, (out.shape[0],), paired, (key, value, bias, out, h, s, h * 2, 16))
 """
 
 
@@ -135,3 +148,12 @@ def test_a_split_that_leaves_one_loop_says_so(draft):
     text = draft("halted", 2, floats(2, 16), 1, 4)
     assert "the loop runs only the other" in text
     assert "A loop for each part" not in text
+
+
+def test_shared_axes_are_compared_and_flat_arrays_and_host_values_explained(draft):
+    text = draft("paired", 2, floats(2, 64), floats(2, 64), floats(128), floats(2, 16), 2, 16, 4, 16)
+    assert "`out`: `[heads, b]`, written" in text
+    assert "`value`: shaped like `key`" in text
+    assert "value.shape() == key.shape()" in text
+    assert "`bias`: `[_, h, s]` flattened to rank 1" in text
+    assert re.search(r"`steps`: `(h \* 2|2 \* h)` in the Python host code", text)
