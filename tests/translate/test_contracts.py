@@ -8,9 +8,8 @@ from tests.support.arrays import array, floats, ints
 
 OWN_MEMORY = "Each element of `{}` must have memory of its own, which no other array shares."
 APART = ", so that no two blocks meet."
-NO_OVERFLOW = "No index may overflow `i32`."
 CONTRACTS = {
-    "wrapped_rows": ((3, ints(40), 5, 7, 4), NO_OVERFLOW, OWN_MEMORY.format("y")),
+    "wrapped_rows": ((3, ints(40), 5, 7, 4), OWN_MEMORY.format("y")),
     "reads_its_neighbour": (
         (1, floats(9), 4),
         "No two blocks may write one element of `y`, nor read what another writes.",
@@ -20,7 +19,6 @@ CONTRACTS = {
         (2, floats(3, 4), ints(2), ints(8), floats(8), 4),
         "The values read from `targets` must be distinct, except those outside `0..y.shape()[0]`.",
         "Each value read from `picks` must lie in `0..table.shape()[0]`.",
-        NO_OVERFLOW,
         OWN_MEMORY.format("y"),
     ),
     "counted": ((4, ints(4), ints(3)), OWN_MEMORY.format("counts")),
@@ -29,7 +27,9 @@ CONTRACTS = {
 
 def contract_in(rust):
     """The paragraph and the items of the launcher's `# Safety` section."""
-    section = rust.split("\n/// # Safety\n")[1].split("\npub unsafe fn")[0].split("The checks in `launch`")[0]
+    section = (
+        rust.split("\n/// # Safety\n")[1].split("\npub unsafe fn")[0].split("`launch` checks the rest")[0]
+    )
     lines = (line.removeprefix("///").strip() for line in section.splitlines() if line.startswith("///"))
     return [" ".join(rule.split()) for rule in "\n".join(lines).removeprefix("- ").split("\n- ")]
 
@@ -53,6 +53,25 @@ def test_the_launcher_refuses_sizes_with_which_blocks_would_meet(porting):
     assert "the grid must be one-dimensional" in repeated
     assert alone is None
     assert "blocks_of" not in port.draft('form = "literal"').rust
+
+
+def test_the_launcher_refuses_an_index_that_would_wrap_and_says_why_blocks_stay_apart(porting):
+    port = porting("contracts:wrapped_rows", CONTRACTS["wrapped_rows"][0])
+    rust = port.draft().rust
+    fitting, wrapping = refusals(port, rust, (3, ints(40), 4, 2**29, 4), (3, ints(40), 4, 2**30 - 1, 4))
+    assert fitting is None
+    assert "an index into y would overflow i32" in wrapping
+    assert "Since `pitch` is at least `width`, an element's index" in " ".join(
+        rust.replace("///", "").split()
+    )
+    assert any("must fit an `i32`" in rule for rule in contract_in(port.draft('form = "literal"').rust))
+
+
+def test_a_tile_that_rounding_starts_past_the_end_is_left_to_the_caller(porting):
+    port = porting("contracts:stacked_parts", ((2, 2), floats(8), floats(16), ints(1), 8, 4))
+    rust = port.draft().rust
+    assert refusals(port, rust, ((1, 2), floats(1), floats(2), ints(1), 1, 4)) == [None]
+    assert any("`y` must be at least" in rule for rule in contract_in(rust))
 
 
 def test_only_a_size_that_is_needed_is_checked(porting):

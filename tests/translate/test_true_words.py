@@ -120,7 +120,7 @@ def test_blocks_that_take_turns_may_share_an_element(draft):
 
 def test_a_contract_covers_loop_bounds_and_an_unread_atomic_orders_nothing(draft):
     text = draft("counted", 2, ints(32), ints(32), ints(1), 2, 1, 16)
-    assert "No index or loop bound may overflow `i32`." in text
+    assert "an index into x would overflow i32" in text
     assert "`last` must be at least 0" in text or '"last must be at least 0"' in text
     assert "one-dimensional" in text
     assert "atomics order" not in text

@@ -48,8 +48,9 @@ def choose_form(choices: Choices, roles: Sequence[Role], decide: _Decide) -> Por
     port = _preferred(choices, roles, decide)
     if port.is_safe:
         return port
-    entries, contract = entries_of(port.decision), contract_of(entries_of(decide(False, {}, True)), roles)
-    if choices.form == "literal":
+    entries, is_checked = entries_of(port.decision), choices.form != "literal"
+    contract = contract_of(entries_of(decide(False, {}, True)), roles, is_checked)
+    if not is_checked:
         # It is asked for to serve all that the Python does, and so any grid, and arrays that overlap.
         return replace(port, contract=contract)
     return replace(port, outputs=_unshared(entries, roles), contract=with_checks(contract, entries, roles))

@@ -57,3 +57,10 @@ def weighted_counts(x, weights, counts, WEIGHTED: Int):
     if WEIGHTED:
         value = value * ct.gather(weights, ct.bid(0)).astype(ct.float32)
     ct.atomic_add(counts, value.astype(ct.int32), 1)
+
+
+@ct.kernel
+def stacked_parts(x, y, count, rows, TILE: Int):
+    place = ct.bid(0) + ct.bid(1) * ct.cdiv(rows, TILE)
+    ct.store(y, (place,), ct.load(x, (ct.bid(0),), (TILE,)))
+    ct.atomic_add(count, 0, 1)

@@ -6,7 +6,16 @@ from dataclasses import replace
 
 from workbench.model.launches import Launch
 from workbench.translate.conditions import follows
-from workbench.translate.contract.duties import Contract, Duty, Extent, InRange, OneBlock, Positive, Room
+from workbench.translate.contract.duties import (
+    Contract,
+    Duty,
+    Extent,
+    Fits,
+    InRange,
+    OneBlock,
+    Positive,
+    Room,
+)
 from workbench.translate.contract.ledger import extent_of, rounded_up
 from workbench.translate.entries import Role, RustEntry, used_when
 from workbench.translate.ownership import ranges
@@ -28,12 +37,17 @@ from workbench.translate.symbols import (
 
 _MEASURES = ("extent_of", "stride_of", "size_of")
 _LONGEST_SHAPE = 50
+_Checkable = OneBlock | Positive | Room | Extent | Fits
 
 
 def with_checks(contract: Contract, entries: Sequence[RustEntry], roles: Sequence[Role]) -> Contract:
     """Adds the checks to the requirements of `entries`, and gives what is left to the caller."""
     checker = _Checker(contract, entries, {role.name: role for role in roles})
     checked = {duty: when for duty, when in contract.duties.items() if checker.takes(duty, when)}
+    for duty, when in checked.items():
+        # A lone block meets no other, but it has no use for an index that overflows.
+        if isinstance(duty, Fits) and _counts_blocks(when) and checker.takes(duty, TRUE):
+            checked[duty] = TRUE if all(each.op != "param" for each in when.walk()) else when
     order = {role.name: at for at, role in enumerate(roles)}
     checks: dict[Sym, str] = {}
     # Signs come before bounds, so that a refusal names the cause and not what follows from it.
@@ -63,6 +77,8 @@ def _place(duty: Duty, order: Mapping[str, int]) -> tuple[int, int]:
             return 2, not duty.array
         case Extent():
             return 3, order[duty.array]
+        case Fits():
+            return 4, order[duty.array]
     return 0, 0
 
 
@@ -84,7 +100,7 @@ class _Checker:
         self.launches = [launch for entry in entries for launch in entry.variant.launches]
 
     def takes(self, duty: Duty, when: Sym) -> bool:
-        if not isinstance(duty, OneBlock | Positive | Room | Extent) or not self._is_needed(duty):
+        if not isinstance(duty, _Checkable) or not self._is_needed(duty):
             return False
         condition, _ = self.check(duty, when)
         steps = [
@@ -102,6 +118,10 @@ class _Checker:
         match duty:
             case OneBlock(axis):
                 claim, reason = apply("eq", ranges.blocks(axis).sym, ONE), f"grid[{axis}] must be 1"
+            case Fits(array, end):
+                claim, reason = apply("fits", _factored(end)), f"an index into {array} would overflow i32"
+            case Positive(value, or_zero=True):
+                claim, reason = apply("ge", value, ZERO), f"{value} must not be negative"
             case Positive(value):
                 claim, reason = apply("gt", value, ZERO), f"{value} must be positive"
             case Extent(array, axis, least):
@@ -121,15 +141,16 @@ class _Checker:
                     excuses.append(all_of([apply("eq", ranges.blocks(axis).sym, ONE) for axis in axes]))
         return any_of([*excuses, claim]), reason
 
-    def _is_needed(self, duty: OneBlock | Positive | Room | Extent) -> bool:
+    def _is_needed(self, duty: _Checkable) -> bool:
         match duty:
             case Positive(value):
-                return duty.is_needed or all(self._refuses_zero(value, each) for each in self.launches)
+                is_refused = all(self._refuses_zero(value, each) for each in self.launches)
+                return duty.is_needed or is_refused
             case Room(_, slack) if not (_counts_blocks(slack.sym) or self._spares_lone_block(duty)):
                 # A single row may have any stride, and a stride is seldom a constant.
                 parts = (self.roles.get(part.name) for part in slack.sym.walk() if part.name)
                 return duty.is_needed and all(not role or role.kind == "constant" for role in parts)
-        return isinstance(duty, OneBlock) or duty.is_needed
+        return isinstance(duty, OneBlock | Fits) or duty.is_needed
 
     def _spares_lone_block(self, room: Room) -> bool:
         """One block meets no other. But a bound on an index may rest on the same condition."""
@@ -209,7 +230,9 @@ def in_terms_of(contract: Contract, values: Mapping[Sym, Sym]) -> Contract:
             case OneBlock(axis):
                 duty = Room("grid", slack := poly(ranges.blocks(axis) * -1 + 1))
             case Positive(value):
-                duty, slack = replace(duty, value=sym(value)), poly(Poly.of(value) - 1)
+                duty, slack = replace(duty, value=sym(value)), poly(Poly.of(value) - int(not duty.or_zero))
+            case Fits():
+                duty = replace(duty, bound=poly(duty.bound))
             case Room():
                 duty = replace(duty, slack=(slack := poly(duty.slack)))
             case Extent(array, axis, least):

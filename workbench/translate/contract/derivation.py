@@ -17,6 +17,7 @@ from workbench.translate.contract.duties import (
     Promise,
 )
 from workbench.translate.contract.ledger import Ledger, Unsolved, extent_of, rounded_up
+from workbench.translate.contract.overflows import keep_exact, keep_fitting
 from workbench.translate.contract.reaches import Index, Reach, Reaches
 from workbench.translate.contract.separation import Separator, depends_on_block, keep_in_order
 from workbench.translate.contract.tidying import either, tidied
@@ -34,24 +35,26 @@ _MOST_FORKS = 2
 _PROMISES = {Opcode.ASSUME: Promise("assume"), Opcode.INSERT: Promise("insert")}
 
 
-def contract_of(entries: Sequence[RustEntry], roles: Sequence[Role]) -> Contract:
+def contract_of(entries: Sequence[RustEntry], roles: Sequence[Role], is_checked: bool) -> Contract:
     """`entries` are as they were evaluated, and of no use afterwards."""
     try:
-        return _derived(entries, roles)
+        return _derived(entries, roles, is_checked)
     except RecursionError:
         return Contract(dict.fromkeys([Promise("general"), *_PROMISES.values()], TRUE))
 
 
-def _derived(entries: Sequence[RustEntry], roles: Sequence[Role]) -> Contract:
+def _derived(entries: Sequence[RustEntry], roles: Sequence[Role], is_checked: bool) -> Contract:
     own: list[dict[Duty, Sym]] = []
     patterns: dict[str, list[Pattern]] = {}
     walked: list[set[tuple[str, str]]] = []
+    reaches: list[Reach] = []
     for entry in entries:
         paths: dict[Duty, list[Sym]] = {}
         for case, found in surveys(entry, roles):
             deriver = _Deriver(entry, case, found)
             for duty, path in deriver.duties():
                 paths.setdefault(duty, []).append(path)
+            reaches += deriver.reaches.all
             walked.append(set(deriver.walked_lists()))
             for array, more in deriver.patterns.items():
                 patterns[array] = list(dict.fromkeys([*patterns.get(array, []), *more]))
@@ -73,10 +76,12 @@ def _derived(entries: Sequence[RustEntry], roles: Sequence[Role]) -> Contract:
     unsolved = {duty.array for duty in duties if isinstance(duty, NoRace)}
     ranks = {name: rank for entry in entries for name, rank in entry.variant.ranks.items()}
     return Contract(
-        tidied(duties, set.intersection(*map(_sizes, entries)), launches),
+        tidied(duties, set.intersection(*map(_sizes, entries)), launches, is_checked),
         {array: each for array, each in patterns.items() if array not in unsolved},
         {role.name: ranks[role.name] for role in roles if role.kind == "array" and role.name in ranks},
         lists,
+        frozenset({each.array for each in reaches} - {each.array for each in reaches if not each.is_atomic}),
+        all(each.is_direct and not each.is_tile and each.unchecked_when == FALSE for each in reaches),
     )
 
 
@@ -160,6 +165,8 @@ class _Deriver:
             with own.attempt():
                 if own.launches or not ledger.launches:
                     Separator(array, uses, self.reaches, asked, own).separate()
+                    for use in uses:
+                        self._keep_told(array, use, when)
                     self.patterns[array] = [_pattern(use) for use in writes]
                     return
         if has_atomics:
@@ -168,6 +175,18 @@ class _Deriver:
             with ledger.attempt():
                 ledger.require([step], array)
         ledger.duties.append(self._no_race(array, uses, has_atomics))
+
+    def _keep_told(self, array: str, use: Reach, when: Sym) -> None:
+        """An index tells its block only if it has not wrapped. `_bound` sees to all but checked lanes."""
+        for index in use.indices:
+            found = self.reaches.lookup(index.poly)
+            own, poly = (found[0], found[0].indices[0].poly) if found else (use, index.poly)
+            path = all_of([when, own.path, negate(own.unchecked_when)])
+            if own.is_tile or path == FALSE or not depends_on_block(poly):
+                continue
+            ledger, poly = self._ledger(path), _with_remainders(poly)
+            keep_fitting(ledger, array, poly, own.facts)
+            keep_exact(ledger, self.reaches, array, poly, own.facts)
 
     def _no_race(self, array: str, uses: Sequence[Reach], has_atomics: bool) -> NoRace:
         writes = [use for use in uses if use.writes]
@@ -205,11 +224,7 @@ class _Deriver:
         with ledger.attempt():
             ledger.require((each * -1 for each in ledger.most(index.poly * -1, facts)), "")
             keep_in_order(ledger, self.reaches, "")
-            if index.poly.length > 1:
-                ledger.duties.append(Promise("no_overflow"))
-            loops = filter(None, map(self.found.loops.get, ranges.atoms_in(index.poly)))
-            if any(_may_wrap(end) for loop in loops for end in (loop.start, loop.stop)):
-                ledger.duties.append(Promise("no_loop_overflow"))
+            keep_exact(ledger, self.reaches, array, index.poly, facts)
             lasts = sorted(ledger.most(index.poly, facts), key=lambda each: each.length)
             if any(extent in _ends(last + 1, index.size, is_whole) for last in lasts):
                 return
@@ -217,7 +232,14 @@ class _Deriver:
             firsts = (next((end for end in way if ledger.is_met(extent - end)), None) for way in ways)
             if not (met := [end for end in firsts if end is not None]):
                 raise Unsolved
-            is_needed = ledger.is_only_way([extent - end for end in met])
+            # An array is as long as the size that its tiles are counted from, however the blocks share them.
+            is_size = ledger.sees_all and index.size != ONE and met[0].sym.op == "param"
+            # Nor does it excuse a short array that a tile may cover less than the mask allows.
+            ends = [end for end in met if not (end.syms - met[0].syms).intersection(ledger.sizes)]
+            is_needed = is_size or ledger.is_only_way([extent - end for end in ends])
+            # Wrappers size an array by elements, so tiles that add up rounded counts may begin past its end.
+            if not is_whole and index.size != ONE and any(rounded_up(s).op == "cdiv" for s in met[0].syms):
+                is_needed = False
             ledger.duties.append(Extent(array, axis, met[0], is_needed))
             return
         ledger.duties.append(InRange(array, axis, self.reaches.variable(index.op), index.size, is_whole))
@@ -235,13 +257,6 @@ class _Deriver:
             self._keep_inside(ledger, array, None, index, self.reaches.facts(op), is_whole=True)
         if op.code == Opcode.SLICE or op.args[3:]:
             ledger.duties.append(Inside(array, "slice"))
-
-
-def _may_wrap(value: Poly) -> bool:
-    """Whether it takes a sum, a difference or a product to work it out."""
-    steps = (part for sym in value.syms for part in rounded_up(sym).walk())
-    is_plain = value.number is not None or value in [*map(Poly.of, value.atoms), *map(Poly.of, value.syms)]
-    return not is_plain or any(part.op in ("add", "sub", "mul") for part in steps)
 
 
 def _parameters(step: Poly) -> list[Sym]:

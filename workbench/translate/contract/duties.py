@@ -22,6 +22,7 @@ class Variable:
 class Positive:
     value: Sym
     is_needed: bool = True
+    or_zero: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,13 +91,31 @@ class Inside:
 
 
 @dataclass(frozen=True)
+class Fits:
+    """`bound` fits an `i32`. It lies above or below a value that an index into the array comes from."""
+
+    array: str
+    bound: Poly
+    is_above: bool
+
+
+@dataclass(frozen=True)
+class NoOverflow:
+    """The rule itself, for an index into the array that has no known bound."""
+
+    array: str
+
+
+@dataclass(frozen=True)
 class Promise:
     """A rule about the whole kernel. The "general" one stands in where the indices could not be followed."""
 
-    kind: Literal["general", "no_overflow", "no_loop_overflow", "assume", "insert"]
+    kind: Literal["general", "assume", "insert"]
 
 
-Duty = Positive | OneBlock | Room | Distinct | NoRace | Extent | InRange | Inside | Promise
+Duty = (
+    Positive | OneBlock | Room | Distinct | NoRace | Extent | InRange | Inside | Fits | NoOverflow | Promise
+)
 
 
 @dataclass(frozen=True)
@@ -123,5 +142,8 @@ class Contract:
     ranks: dict[str, int] = field(default_factory=dict)
     # Lists that must be as long as another, or the Python is undefined. The launcher checks these itself.
     lists: list[tuple[str, str]] = field(default_factory=list)
+    # The arrays that only atomics reach, and whether every access drops each element outside its array.
+    atomic: frozenset[str] = frozenset()
+    is_masked: bool = False
     # The duties that the launcher has taken over.
     checked: dict[Duty, Sym] = field(default_factory=dict)

@@ -48,24 +48,29 @@ class Ledger:
             raise Unsolved
         self.duties.append(duty)
 
-    def positive(self, values: Iterable[Sym], is_needed: bool = True) -> None:
-        """It is not needed where zero may do too, as for an offset or the stride of an input."""
+    def positive(self, values: Iterable[Sym], is_needed: bool = True, or_zero: bool = False) -> None:
+        """It is not needed where less may do too, as for the stride of an input."""
         for value in sorted(map(rounded_up, values), key=str):
             if value in self.sizes or value.op == "blocks" or (value.known and value.value > 0):
                 continue
-            if value.op in _KEEPING_POSITIVE:
-                self.positive(value.args, is_needed and value.op not in ("add", "max"))
+            if value.op == "cdiv" and or_zero:
+                self.positive(value.args[:1], is_needed, or_zero)
+                self.positive(value.args[1:], is_needed)
+            elif value.op in _KEEPING_POSITIVE:
+                self.positive(value.args, is_needed and value.op not in ("add", "max"), or_zero)
             elif value.known:
                 raise Unsolved
             else:
-                self.add(Positive(value, is_needed), Poly.of(value) - 1)
+                self.add(Positive(value, is_needed, or_zero), Poly.of(value) - int(not or_zero))
 
     def require(self, slacks: Iterable[Poly], array: str) -> None:
         """Sees to it that one of `slacks` is not negative, which makes room in the array."""
         options = list(dict.fromkeys(slacks))
         for slack in sorted(filter(is_natural, options), key=lambda each: each.length):
             with self.attempt():
-                self.positive(slack.syms, is_needed=False)
+                # Below zero, a lone term takes an index out of its array.
+                is_needed = not array and len(slack.terms) == 1 and self.is_only_way([slack, *options])
+                self.positive(slack.syms, is_needed, or_zero=slack.sign > 0)
                 return
         if not (met := [each for each in options if each.sign >= 0 and self.is_met(each)]):
             raise Unsolved
@@ -79,7 +84,10 @@ class Ledger:
         """Upper bounds."""
         divisors = (ranges.block_of(atom)[1] for atom in ranges.atoms_in(poly) if atom.kind == "block")
         self.positive({each.sym for each in divisors})
-        self.positive(ranges.multipliers(poly, facts), is_needed=False)
+        multipliers = ranges.multipliers(poly, facts)
+        counts = {each for each in multipliers if rounded_up(each).op == "cdiv"}
+        self.positive(counts, or_zero=True)
+        self.positive(multipliers - counts, is_needed=False)
         bounds = ranges.most(poly, facts)[:_MOST_BOUNDS]
         return [sum((part for part in each.parts if not _is_zero(part)), ZERO) for each in bounds]
 
@@ -104,13 +112,13 @@ def extent_of(array: str, axis: int | None) -> Poly:
     return Poly.of(Sym("extent_of", "int", (known(axis),), array))
 
 
-def is_natural(poly: Poly) -> bool:
-    """Whether it cannot be negative where all its values are positive."""
+def is_natural(poly: Poly, zeros: Collection[Sym] = ()) -> bool:
+    """Whether it cannot be negative where all its values are positive, or zero if they are in `zeros`."""
     shifted = ZERO
     for term, factor in poly.terms:
         product = ONE * factor
         for each in (each for each, power in term for _ in range(power)):
-            product *= Poly.of(each) + 1
+            product *= Poly.of(each) + int(each not in zeros)
         shifted += product
     return not shifted or shifted.sign > 0
 

@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from workbench.translate.contract.duties import Distinct, Promise
+from workbench.translate.contract.duties import Distinct
 from workbench.translate.contract.ledger import Ledger, Unsolved
 from workbench.translate.contract.reaches import Reach, Reaches
 from workbench.translate.ownership import ranges
@@ -117,7 +117,6 @@ class Separator:
                 self._keep_below(lows, radix)
                 if not (told := self._digits(highs, depth - 1) | self._digits(lows, depth - 1)):
                     raise Unsolved
-                self.ledger.duties.append(Promise("no_overflow"))
                 return told
         return set()
 

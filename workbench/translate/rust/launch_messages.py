@@ -42,7 +42,7 @@ def message(condition: Sym, reason: str = "") -> str:
     match claim.op:
         case "is_power_of_2":
             return f"{_subject(claim.args[0])} must be a power of two"
-        case "fits":
+        case "fits" if not reason.startswith("an index"):
             return f"{_subject(claim.args[0])} must fit an i32"
         case "can_divide":
             return f"the kernel cannot divide by {_subject(claim.args[1])}"

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import TypeVar
 
 from workbench.translate.contract import duties
@@ -16,7 +15,7 @@ from workbench.translate.rust.launch_messages import listed
 from workbench.translate.symbols import TRUE, Sym
 
 _Kind = TypeVar("_Kind")
-_LONGEST_PATTERNS = 110
+_LONGEST_PATTERNS, _LONGEST_REASONS = 110, 220
 _INSIDE = {
     "start": "the shapes must suit each other, so that each tile of {} begins inside its array",
     "tile": "each unchecked tile of {} must lie inside its array",
@@ -28,26 +27,22 @@ _PROMISES = {
         "no block may reach an element that another writes, atomics apart; each slice, each unchecked access "
         "and the start of each tile must lie inside its array"
     ),
-    "no_overflow": "no index may overflow `i32`",
-    "no_loop_overflow": "no index or loop bound may overflow `i32`",
     "assume": "each value that the kernel assumes to be divisible must be so",
     "insert": "each part that the kernel inserts must lie inside its tile",
 }
-_OVERFLOWS = {duties.Promise("no_overflow"), duties.Promise("no_loop_overflow")}
-_NOT_CONFIRMED = (
-    "The checks in `launch` are meant to keep the blocks apart and inside the arrays. The compiler "
-    "cannot confirm that they do, so it stays an `unsafe fn`."
-)
-_UNCHECKED = "These must hold too:"
+_SIGNS = {False: "must be positive", True: "must not be negative"}
+_MASKED = "Every access is bounds-checked, and drops what lies past the end of its array."
+_BOUNDED = "Each access drops what lies past the end of its array, or stays within the required extents."
 
 
 def safety_docs(port: PortForm, rust_names: Mapping[str, str]) -> list[str]:
     assert port.contract is not None
     words = _Wording(port.contract, rust_names)
-    why = wrapped(" ".join(filter(None, [words.reason(port), words.writes()])))
-    is_all_checked = port.contract.checked and set(port.contract.duties) <= _OVERFLOWS
-    note = ["///", *wrapped(_NOT_CONFIRMED)] if is_all_checked else []
-    return [*why, "///", "/// # Safety", *_section(port, port.contract, rust_names), *note]
+    rules = _section(port, port.contract, rust_names)
+    if not (port.contract.checked and (argument := words.argument())):
+        why = wrapped(" ".join(filter(None, [words.reason(port), words.writes()])))
+        return [*why, "///", "/// # Safety", *rules]
+    return [*wrapped(words.reason(port)), "///", "/// # Safety", *rules, "///", *wrapped(argument)]
 
 
 def auto_safety_docs(port: PortForm, rust_names: Mapping[str, str], derived: Mapping[Sym, Sym]) -> list[str]:
@@ -57,15 +52,8 @@ def auto_safety_docs(port: PortForm, rust_names: Mapping[str, str], derived: Map
 
 
 def _section(port: PortForm, contract: Contract, rust_names: Mapping[str, str]) -> list[str]:
-    """Where the launcher checks sizes, those that it does not check stand apart, with the reason."""
-    kinds = (duties.Positive, duties.Room, duties.Extent) if contract.checked else ()
-    sizes: dict[Duty, Sym] = {duty: when for duty, when in contract.duties.items() if isinstance(duty, kinds)}
-    others = {duty: when for duty, when in contract.duties.items() if duty not in sizes}
-    words = _Wording(replace(contract, duties=others), rust_names)
+    words = _Wording(contract, rust_names)
     rules = [*words.rules(), *words.memory(port)]
-    unchecked = list(_Wording(replace(contract, duties=sizes), rust_names).rules())
-    if unchecked:
-        return [*_items(rules), *["///"] * bool(rules), *wrapped(_UNCHECKED), *_items(unchecked)]
     rules = rules or ["The launch itself checks all that the entry needs."]
     return _items(rules) if rules[1:] else wrapped(rules[0])
 
@@ -128,6 +116,29 @@ class _Wording:
         limits = f" for {listed(list(lanes))}" if lanes else ""
         limits += ", as far as the kernel's own tests allow" * any(each.is_narrower for _, each in patterns)
         return f"Block `{block}` writes {listed(list(places))}{limits}."
+
+    def argument(self) -> str:
+        """Why the checks and the caller's duties suffice, if they keep the blocks apart in some array."""
+        contract = self.contract
+        if not (arrays := self._arrays(contract.patterns)):
+            return ""
+        reasons = dict.fromkeys(self._reasons())
+        since = listed(list(reasons)) if reasons else ""
+        since = "these conditions hold" if len(since) > _LONGEST_REASONS else since
+        start = f"Since {since}, an" if since else "An"
+        apart = f"{start} element's index in {arrays} fixes the block that reaches it, so no two blocks meet."
+        atomic = f"Only atomics reach {self._arrays(contract.atomic)}." if contract.atomic else ""
+        inside = _MASKED if contract.is_masked else _BOUNDED
+        return " ".join(filter(None, ["`launch` checks the rest.", self.writes(), apart, atomic, inside]))
+
+    def _reasons(self) -> Iterator[str]:
+        for duty, when in (self.contract.checked | self.contract.duties).items():
+            if isinstance(duty, duties.Room) and duty.array in self.contract.patterns:
+                is_general = all(each.op != "param" for each in when.walk())
+                limit = self._limit(duty.slack).replace("must be", "is")
+                yield limit if is_general else f"{limit} (if `{self.spell.sym(when)}`)"
+            elif isinstance(duty, duties.Distinct):
+                yield f"the values of `{self.names[duty.source]}` are distinct"
 
     def rules(self) -> Iterator[str]:
         cases: dict[Sym, list[Duty]] = {TRUE: []}
@@ -231,16 +242,14 @@ class _Wording:
 
     def _numbers(self, own: Sequence[Duty]) -> Iterator[str]:
         order = {name: at for at, name in enumerate(self.names)}
-        values = sorted(
-            (each.value for each in _of(duties.Positive, own)), key=lambda v: order.get(v.name, 0)
-        )
-        rules = [f"{listed([f'`{self.spell.sym(v)}`' for v in values])} must be positive"] if values else []
-        kinds = [each.kind for each in _of(duties.Promise, own)]
-        rules += [
-            _PROMISES[each] for each in kinds if each != "no_overflow" or "no_loop_overflow" not in kinds
-        ]
-        if rules:
-            yield ", and ".join(rules)
+        signs = sorted(_of(duties.Positive, own), key=lambda each: order.get(each.value.name, 0))
+        for rule, alike in _grouped(signs, lambda each: _SIGNS[each.or_zero]).items():
+            yield f"{listed(list(dict.fromkeys(f'`{self.spell.sym(each.value)}`' for each in alike)))} {rule}"
+        if bounds := dict.fromkeys(self._amount(each.bound) for each in _of(duties.Fits, own)):
+            yield f"{listed(list(bounds))} must fit an `i32`, so that no index overflows"
+        if arrays := self._arrays([each.array for each in _of(duties.NoOverflow, own)]):
+            yield f"no index into {arrays} may overflow `i32`, nor any value that it is computed from"
+        yield from (_PROMISES[each.kind] for each in _of(duties.Promise, own))
 
     def _arrays(self, arrays: Collection[str]) -> str:
         shown = [f"`{name}`" for key, name in self.names.items() if key in arrays]
