@@ -35,9 +35,7 @@ mod kernel {
 /// - `out`: `[rows, columns]`, written.
 ///
 /// Matching the shapes and the grid is up to the caller. `tile` must be at least `columns`, since one tile
-/// covers that axis.
-///
-/// A new value of `tile` compiles the kernel again.
+/// covers that axis. A new value of `tile` compiles the kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,

@@ -64,7 +64,7 @@ def explanations(generics: Mapping[Sym, str], pieces: Mapping[Sym, str]) -> list
             sentences.append(f"`{name}` says that {rows} are dense and start at multiples of 16 bytes.")
         elif sym.kind == "bool" and sym.op != "param":
             sentences.append(f"`{name}` says whether {_condition(sym, generics)}.")
-        elif sym.kind == "int" and sym.op != "param":
+        elif sym.kind == "int" and sym.op != "param" and not is_plain(sym, name):
             use = f", which sizes a block's share of `{names.variable(pieces[sym])}`" if sym in pieces else ""
             sentences.append(f"`{name}` is {_value(sym, generics)}{use}.")
     if any(part.kind == "float" for sym in generics if sym.kind == "bool" for part in sym.walk()):
@@ -74,8 +74,20 @@ def explanations(generics: Mapping[Sym, str], pieces: Mapping[Sym, str]) -> list
     return sentences
 
 
+def is_plain(sym: Sym, name: str) -> bool:
+    """Whether the name says all of a formula of one step, as `TWICE_PART` does."""
+    is_one_step = sym.kind == "int" and bool(sym.args) and not any(arg.args for arg in sym.args)
+    return (
+        is_one_step
+        and sym.op in ("add", "sub", "mul")
+        and names.snake(name) == names.snake(names.described(sym))
+    )
+
+
 def _value(sym: Sym, generics: Mapping[Sym, str]) -> str:
     def renamed(part: Sym) -> Sym:
+        if part != sym and part.kind == "int" and part.args and part in generics:
+            return Sym("param", "int", name=generics[part])
         if part.op not in LEAF_TEXT:
             return replace(part, args=tuple(map(renamed, part.args)))
         is_generic = part.op == "param" and part.kind != "float" and part in generics

@@ -62,7 +62,7 @@ def launch_docs(
     is_safe = all(entry.ownership for entry in entries)
     needs = [*[_EXTENTS] * is_safe, *tile_needs, *_not_ported(entries, rust_names)]
     ending = _merged(entries, rust_names) + _recompiled(generics, rust_names)
-    texts = [needs, ending] if needs[1:] else [needs + ending]
+    texts = [needs, ending] if needs[2:] or ending[1:] else [needs + ending]
     paragraphs = filter(None, [bullets, *(wrapped(" ".join(each)) for each in texts)])
     return [f"/// {_PLANS}", *(line for paragraph in paragraphs for line in ("///", *paragraph))]
 
@@ -153,7 +153,12 @@ def _band(layouts: Layouts, band: Sym) -> str:
 
 
 def generic_docs(generics: Mapping[Sym, str], pieces: Mapping[Sym, str]) -> list[str]:
-    return [line for sentence in explanations(generics, pieces) for line in wrapped(sentence)]
+    """A line for each sentence, but two short ones share it."""
+    lines: list[str] = []
+    for sentence in explanations(generics, pieces):
+        joined = wrapped(f"{lines[-1].removeprefix('/// ')} {sentence}") if lines else []
+        lines = [*lines[:-1], *joined] if len(joined) == 1 else [*lines, *wrapped(sentence)]
+    return lines
 
 
 def wrapped(text: str, indent: str = "") -> list[str]:

@@ -8,6 +8,7 @@ from workbench.translate.entries import Decision, EntryChoice, Role, RustEntry, 
 from workbench.translate.forms import PortForm
 from workbench.translate.opcodes import Opcode
 from workbench.translate.rust import names
+from workbench.translate.rust.generics import is_plain
 from workbench.translate.rust.host_spelling import RESERVED
 from workbench.translate.rust.launch_arrays import ArraySpeller, needed_when, sizes_of
 from workbench.translate.rust.launch_checks import Arm, Statement, check_of, enforced_later, in_order
@@ -199,7 +200,7 @@ class LauncherPrinter:
             needed,
             {demands.same_as(sym): name for sym, name in suggested.items() if not sym.name},
             {name: min(entry.variant.given_ranks(name)) for name, used in uses.items() if used == TRUE},
-            [demands.values[value] for value in generics.values()],
+            [demands.values[value] for sym, value in generics.items() if not is_plain(sym, suggested[sym])],
         )
         statements = self._array_checks(entry, uses)
         for condition, reason in in_order(demands.conditions):
