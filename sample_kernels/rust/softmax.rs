@@ -34,8 +34,7 @@ mod kernel {
 /// - `x`: `[rows, columns]`, read.
 /// - `out`: `[rows, columns]`, written.
 ///
-/// Matching the shapes and the grid is up to the caller. `tile` must be at least `columns`, since one tile
-/// covers that axis. A new value of `tile` compiles the kernel again.
+/// Matching the shapes and the grid is up to the caller. A new value of `tile` compiles the kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,
@@ -45,6 +44,7 @@ pub fn launch<'a, T: DType>(
     require_array("x", x, 2, COMMON_FLOATS)?;
     require_array("out", out, 2, COMMON_FLOATS)?;
     require(is_power_of_2(tile), "tile must be a power of two")?;
+    require(tile >= x.shape()[1], "tile must be at least x.shape[1]")?;
 
     Launch::new(kernel::__module_ast_self, "softmax_kernel", grid)
         .dtype(x)

@@ -207,7 +207,7 @@ def test_launch_auto_checks_what_the_kernel_takes_for_granted(porting, tmp_path)
         )
 
     auto = drafted(3)
-    assert "require(y.shape() == x.shape()," in auto and "rows must be at least x.shape[0]" in auto
+    assert "require(y.shape() == x.shape()," in auto
     assert "length must be a multiple of tile" in auto and "length * out.shape[0] must be at least" in auto
     assert "let even = floor_mod(n, tile) == 0;" in auto and "even: bool" not in auto
     # A launch shows that the two need not have one shape.
@@ -249,4 +249,13 @@ def test_launch_refuses_tiles_that_miss_the_row_only_where_it_can_tell(porting, 
     short = port.launch(2, floats(2, 16), floats(2), 16, 8, False)
     *plans, cut = port.toolchain.build(port.draft().rust, [*ragged, short]).plans
     assert [isinstance(plan, Plan) for plan in plans] == served
-    assert isinstance(cut, Plan) == (test != "WHOLE")
+    assert "tile must be at least x.shape[1]" in cut.message
+
+
+def test_launch_takes_a_short_tile_if_the_host_code_may_pass_one(porting, tmp_path):
+    host = "def run(x, out, part):\n    ct.launch(None, (2,), rows, (x, out, 1, part // 2, False))\n"
+    (tmp_path / "parts.py").write_text(ROWS.replace("TEST", "WHOLE").replace("(n_rows, n_cols)", "") + host)
+    rust = porting("parts:rows", (2, floats(2, 8), floats(2), 1, 8, False), root=tmp_path).draft().rust
+    assert (
+        "require(tile >=" not in rust.partition("Calls [`launch`]")[0] and "`tile` must be at least" in rust
+    )

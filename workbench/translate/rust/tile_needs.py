@@ -18,6 +18,7 @@ _LANES = r"[\w.]*\barange\((?P<tile>\w+)(?:, dtype=[\w.]+)?\)(?:\[[:, None]+\])?
 _STEP = r"(?P<round>\w+|[\w.]*\bbid\(\d\)) \* (?P<step>\w+)"
 _CHUNKS = [f"{_LANES} \\+ {_STEP}", f"{_STEP} \\+ {_LANES}"]
 _CHUNKS += [rf"[\w.]*\badd\({each}\)" for each in (f"{_LANES}, {_STEP}", f"{_STEP}, {_LANES}")]
+_UNTRACED = ("unknown", "attribute")
 _FLAG = re.compile(r"(?P<negated>not )?(?P<name>\w+)(?: (?P<relation>[=!])= (?:0|False))?")
 
 
@@ -107,10 +108,11 @@ class TileNeeds:
                 yield _Need(f"{start} {listed(shown)}")
 
     def _sized_for(self, tile: str, array: str, axis: int) -> Sym | None:
-        """The axis's extent, if the host code always works out the tile from it, and so passes the check."""
+        """The axis's extent, unless the host code works out the tile from something that may be shorter."""
         sites = [site for site in self._layouts.sites if site.is_nearest]
-        covers = (_covers(site.numbers.get(tile), site.extents[array, axis]) for site in sites)
-        return extent(array, axis) if sites and array in self._measurable and all(covers) else None
+        sizes = [(site.numbers.get(tile), site.extents[array, axis]) for site in sites]
+        is_meant = all(not size or size.op in _UNTRACED or _covers(size, own) for size, own in sizes)
+        return extent(array, axis) if is_meant and array in self._measurable else None
 
     def _is_always(self, accesses: Sequence[SourceAccess]) -> bool:
         """Whether one of them is in no branch, or flags alone choose among them."""
@@ -160,10 +162,14 @@ class TileNeeds:
                     yield _Need(f"`{in_rust(tile)}` divides `{written(size)}`", condition)
 
 
-def _covers(size: Sym | None, lengths: Collection[Sym]) -> bool:
-    if size and size.op in ("next_power_of_2", "max") and any(_covers(each, lengths) for each in size.args):
-        return True
-    return size in lengths
+def _covers(size: Sym, lengths: Collection[Sym]) -> bool:
+    """Whether it is one of the lengths or another array's extent, perhaps rounded up."""
+    match size:
+        case Sym("shl", args=(_, Sym("bit_length", args=(Sym("sub", args=(length, _)),)))):
+            return _covers(length, lengths)
+        case Sym("next_power_of_2" | "max"):
+            return any(_covers(each, lengths) for each in size.args)
+    return size in lengths or size.op == "item"
 
 
 def _flags(when: Iterable[tuple[str, bool]]) -> str:
