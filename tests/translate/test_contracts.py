@@ -61,7 +61,7 @@ def test_the_launcher_refuses_an_index_that_would_wrap_and_says_why_blocks_stay_
     fitting, wrapping = refusals(port, rust, (3, ints(40), 4, 2**29, 4), (3, ints(40), 4, 2**30 - 1, 4))
     assert fitting is None
     assert "an index into y would overflow i32" in wrapping
-    assert "Since `pitch` is at least `width`, an element's index" in " ".join(
+    assert "blocks, `pitch` is at least `width`. So an element's index" in " ".join(
         rust.replace("///", "").split()
     )
     assert any("must fit an `i32`" in rule for rule in contract_in(port.draft('form = "literal"').rust))

@@ -125,7 +125,7 @@ class _Wording:
         reasons = dict.fromkeys(self._reasons())
         since = listed(list(reasons)) if reasons else ""
         since = "these conditions hold" if len(since) > _LONGEST_REASONS else since
-        start = f"Since {since}, an" if since else "An"
+        start = f"With several blocks, {since}. So an" if since else "An"
         apart = f"{start} element's index in {arrays} fixes the block that reaches it, so no two blocks meet."
         atomic = f"Only atomics reach {self._arrays(contract.atomic)}." if contract.atomic else ""
         inside = _MASKED if contract.is_masked else _BOUNDED
