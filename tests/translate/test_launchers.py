@@ -250,6 +250,7 @@ def test_launch_refuses_tiles_that_miss_the_row_only_where_it_can_tell(porting, 
     *plans, cut = port.toolchain.build(port.draft().rust, [*ragged, short]).plans
     assert [isinstance(plan, Plan) for plan in plans] == served
     assert "tile must be at least x.shape[1]" in cut.message
+    assert "require(tile >=" not in port.draft('form = "literal"').rust
 
 
 def test_launch_takes_a_short_tile_if_the_host_code_may_pass_one(porting, tmp_path):

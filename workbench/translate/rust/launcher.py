@@ -105,7 +105,7 @@ class LauncherPrinter:
     def launch(self) -> list[str]:
         generics = [sym for signature in self.module.signatures for sym in signature.generics]
         layouts = self.module.layouts
-        needs = TileNeeds(layouts, self.roles, self.entries)
+        needs = TileNeeds(layouts, self.roles, self.port)
         for entry in self.entries:
             entry.findings.requirements |= needs.checks | entry.findings.requirements
         body = self._decision(self.port.decision, ())

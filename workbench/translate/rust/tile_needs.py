@@ -5,7 +5,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from workbench.translate.entries import Role, RustEntry, used_when
+from workbench.translate.entries import Role, RustEntry, entries_of, used_when
+from workbench.translate.forms import PortForm
 from workbench.translate.opcodes import Opcode
 from workbench.translate.rust.doc_formulas import extent, in_rust, word, written
 from workbench.translate.rust.launch_messages import listed, message
@@ -40,8 +41,10 @@ class _Need:
 class TileNeeds:
     """`launch` checks those that the source shows for certain, if all launches meet them."""
 
-    def __init__(self, layouts: Layouts, roles: Sequence[Role], entries: Sequence[RustEntry]) -> None:
-        self._layouts = layouts
+    def __init__(self, layouts: Layouts, roles: Sequence[Role], port: PortForm) -> None:
+        self._layouts, entries = layouts, entries_of(port.decision)
+        # Whoever asks for the literal form wants all that the Python serves.
+        self._may_refuse = port.is_safe or port.obstacle is not None
         # What is known of a helper's accesses lacks the conditions around its calls.
         helpers = (each for entry in entries for each in list(functions_under(entry.function))[:-1])
         self._lent = {access.array for helper in helpers for access in accesses_in(helper.body)}
@@ -76,7 +79,11 @@ class TileNeeds:
             flags = [(truth(self._constants[name]), is_set) for name, is_set in need.when]
             excuses = [negate(flag) if is_set else flag for flag, is_set in flags]
             condition = need.condition and any_of([*excuses, need.condition])
-            if condition and all(holds(condition, launch) for launch in self._layouts.launches):
+            if (
+                self._may_refuse
+                and condition
+                and all(holds(condition, launch) for launch in self._layouts.launches)
+            ):
                 self.checks[condition] = need.reason
             else:
                 left.append(need)
