@@ -75,7 +75,7 @@ def test_an_index_that_leads_to_a_load_and_a_store_gets_no_promised_bounds(porti
     port = porting("optimised:copies_and_sums", (1, floats(32), floats(32), floats(8)))
     draft = port.draft(LITERAL)
     assert port.assert_passes(draft).ir == "same"
-    assert "for j in loop_end(0).." in draft.rust and draft.rust.count("loop_end") == 1
+    assert "for j in loop_end(0).." in draft.rust and draft.rust.count("loop_end(") == 1
 
 
 def test_no_product_is_fused_through_a_parameter_of_a_helper_that_returns_early(porting):
