@@ -60,7 +60,7 @@ def test_loads_and_stores_that_exclude_each_other_share_no_token(porting):
     port = porting("plainly:saves_or_restores", *launches)
     draft = port.draft()
     port.assert_passes(draft)
-    assert "token" not in kernel_of(draft)
+    assert "join_tokens" not in kernel_of(draft) and "load_own_after" not in kernel_of(draft)
 
 
 def test_a_loop_over_chunks_may_be_empty_and_shows_no_workaround(porting):

@@ -12,7 +12,14 @@ from workbench.base.errors import Place
 from workbench.translate.opcodes import Opcode
 from workbench.translate.passes.guards import ALWAYS, Guard, can_hold
 from workbench.translate.tree import TOKEN, Access, Block, For, Function, If, Op, Set, Var, While, read
-from workbench.translate.tree_walks import accesses_in, blocks_of, callee, ops_of, through_constants
+from workbench.translate.tree_walks import (
+    accesses_in,
+    blocks_of,
+    callee,
+    ops_of,
+    ops_under,
+    through_constants,
+)
 
 _ACQUIRING, _RELEASING = ("ACQUIRE", "ACQ_REL"), ("RELEASE", "ACQ_REL")
 # Operations with any ordering also follow one another, whatever their arrays.
@@ -57,7 +64,7 @@ def _free_lone_loads(entry: Function) -> None:
         writes = [other for _, each, other in sites if each.writes and each.array in (access.array, None)]
         is_plain = op.code in (Opcode.LOAD, Opcode.GATHER) and access.order == "WEAK"
         if is_plain and writes and not any(can_hold(guard | other) for other in writes):
-            op.options["access"] = replace(access, is_ordered=False)
+            op.options |= {"access": replace(access, is_ordered=False), "is_lone": True}
 
 
 def _sites(block: Block, guard: Guard) -> Iterator[tuple[Op, Access, Guard]]:
@@ -116,7 +123,9 @@ class _Threader:
             return before
         for name, chain in self.chains.items():
             stores = self._lone_stores(loop.body, name, loop.index)
-            if stores:
+            # Without a chain, the assembler made half again as much code of one such loop.
+            lone = (op.access.array for op in ops_under(loop.body) if op.access and op.options.get("is_lone"))
+            if stores and name not in lone:
                 token = Var(f"{name}_ready", TOKEN)
                 before.append(Set(loop.place, [token], read(chain.accessed)))
                 self.parallel |= dict.fromkeys(stores, token)
