@@ -138,6 +138,10 @@ def possible(dtype: Sym) -> frozenset[str]:
     return frozenset(COMMON_FLOATS)
 
 
+def extent_of(array: str, axis: int) -> Sym:
+    return Sym("extent_of", "int", (known(axis),), array)
+
+
 def apply(op: str, *args: Sym) -> Sym:
     """Raises ArithmeticError, TypeError or ValueError where Python would."""
     if all(arg.known for arg in args):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from workbench.model.launches import Launch
+from workbench.translate import symbols
 from workbench.translate.contract.duties import Duty, Positive, Room
 from workbench.translate.ownership import ranges
 from workbench.translate.ownership.polynomials import ONE, ZERO, Poly
@@ -109,7 +110,7 @@ def extent_of(array: str, axis: int | None) -> Poly:
     """Without an axis, the length of a list."""
     if axis is None:
         return Poly.of(Sym("length_of", "int", name=array))
-    return Poly.of(Sym("extent_of", "int", (known(axis),), array))
+    return Poly.of(symbols.extent_of(array, axis))
 
 
 def is_natural(poly: Poly, zeros: Collection[Sym] = ()) -> bool:

@@ -15,7 +15,7 @@ from workbench.translate.ownership.grids import Digit, Grid, shares
 from workbench.translate.ownership.output_uses import LauncherConditions, OutputUse, at_most, equal
 from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, divide, on_host
 from workbench.translate.ownership.scopes import Unproved
-from workbench.translate.symbols import FALSE, Sym, any_of, evaluate, holds, known
+from workbench.translate.symbols import FALSE, Sym, any_of, evaluate, extent_of, holds
 
 # An axis of the array, and a level within it if it is split.
 Part = tuple[int, int]
@@ -99,7 +99,7 @@ class Cutter:
         for axis, first in enumerate(self.uses[0].indices):
             if other := next((use for use in self.uses if use.indices[axis].block != first.block), None):
                 raise self._fail(f"along axis {axis}, this access lies elsewhere than the first", other)
-            extent = Poly.of(Sym("extent_of", "int", (known(axis),), self.name))
+            extent = Poly.of(extent_of(self.name, axis))
             yield FoldedAxis(((axis, 0),), axis, extent, first.block)
 
     def _is_unit(self, run: FoldedAxis) -> bool:

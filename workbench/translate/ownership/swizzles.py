@@ -13,7 +13,7 @@ from workbench.translate.ownership.output_uses import LauncherConditions, Output
 from workbench.translate.ownership.polynomials import ONE, ZERO, Atom, Poly, divide, on_host
 from workbench.translate.ownership.ranges import extreme, quotient, remainder
 from workbench.translate.ownership.survey import Loop, Survey
-from workbench.translate.symbols import Sym, known
+from workbench.translate.symbols import extent_of
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ def require_walk(
 ) -> None:
     sites, total = [use.site for use in uses], ONE
     for axis, (count, index) in enumerate(zip(walk.counts, uses[0].indices, strict=True)):
-        tiles = on_host("cdiv", Poly.of(Sym("extent_of", "int", (known(axis),), name)), index.size)
+        tiles = on_host("cdiv", Poly.of(extent_of(name, axis)), index.size)
         reason = f"{tiles.sym} must be {count.sym}"
         if index.size == ONE:
             reason = f"{name}.shape[{axis}] must be the kernel's batch size"

@@ -14,7 +14,6 @@ from workbench.translate.ownership.ranges import blocks
 from workbench.translate.rust import names
 from workbench.translate.rust.auto_shapes import Equalities, documented_sizes, extents_of
 from workbench.translate.rust.auto_tiling import Tiling
-from workbench.translate.rust.doc_formulas import extent
 from workbench.translate.rust.host_spelling import RESERVED, let
 from workbench.translate.rust.launch_arrays import needed_when
 from workbench.translate.rust.launch_checks import enforced_later, requirement
@@ -33,6 +32,7 @@ from workbench.translate.symbols import (
     any_of,
     apply,
     dtype_of,
+    extent_of,
     holds,
     known,
     negate,
@@ -223,7 +223,7 @@ class _BodyPrinter:
         def is_checked(duty: Duty) -> bool:
             if not isinstance(duty, Extent) or duty.axis is None:
                 return False
-            return equal.holds(extent(duty.array, duty.axis), duty.least.sym)
+            return equal.holds(extent_of(duty.array, duty.axis), duty.least.sym)
 
         duties = {duty: when for duty, when in contract.duties.items() if not is_checked(duty)}
         return replace(self._port, contract=replace(contract, duties=duties))
@@ -270,7 +270,7 @@ class _BodyPrinter:
     def _may_be_longer(self, axis: Sym, size: Sym, equal: Equalities) -> bool:
         """A table is often longer than what one call reads of it. An operand of the same rank is no table."""
         rank, is_first = self._ranks[axis.name], axis.args[0] == ZERO
-        peers = (extent(name, 0) for name, each in self._ranks.items() if each == rank)
+        peers = (extent_of(name, 0) for name, each in self._ranks.items() if each == rank)
         if self._ranks.get(size.name) == rank and axis not in self._launcher.module.layouts.named:
             return False
         is_input = axis.name not in self._port.written

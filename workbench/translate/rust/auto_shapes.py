@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from workbench.translate.host.formulas import value_for
-from workbench.translate.rust.doc_formulas import extent, word, written
+from workbench.translate.rust.doc_formulas import word, written
 from workbench.translate.rust.layouts import Layouts, is_named
-from workbench.translate.symbols import Sym, apply
+from workbench.translate.symbols import Sym, apply, extent_of
 
 _ARITHMETIC = ("add", "sub", "mul")
 
@@ -71,4 +71,4 @@ def _agrees(layouts: Layouts, axis: Sym, size: Sym) -> bool:
 
 
 def extents_of(array: str, rank: int) -> list[Sym]:
-    return [extent(array, axis) for axis in range(rank)]
+    return [extent_of(array, axis) for axis in range(rank)]

@@ -9,7 +9,7 @@ from workbench.translate.host.extent_names import HostSizes
 from workbench.translate.ownership import ranges
 from workbench.translate.ownership.polynomials import ONE, ZERO, Poly, divide
 from workbench.translate.simplifying import briefest
-from workbench.translate.symbols import Sym, all_of, any_of, apply, known
+from workbench.translate.symbols import Sym, all_of, any_of, apply, extent_of, known
 
 
 class Tiling:
@@ -28,7 +28,7 @@ class Tiling:
         self._axes: dict[Sym, list[Index]] = {}
         for reach in (each for each in reaches if each.array not in hidden):
             for axis, index in enumerate(reach.indices):
-                self._axes.setdefault(Sym("extent_of", "int", (known(axis),), reach.array), []).append(index)
+                self._axes.setdefault(extent_of(reach.array, axis), []).append(index)
 
     def coverings(self, chosen: Collection[Sym], grid: Sequence[Sym]) -> Iterator[tuple[Sym, Sym]]:
         """Each length beyond which the kernel does not reach, with the extent that it must cover."""
@@ -69,11 +69,7 @@ class Tiling:
         if value.op != "eq" or value.args[0].op != "mod" or value.args[1] != known(0):
             return None
         length, divisor = value.args[0].args
-        axes = [
-            Sym("extent_of", "int", (known(at),), name)
-            for (name, at), own in extents.items()
-            if length in own
-        ]
+        axes = [extent_of(name, at) for (name, at), own in extents.items() if length in own]
         sizes = {index.size.sym for axis in axes for index in self._axes.get(axis, ())}
         if divisor.known or len(sizes) != 1 or (size := sizes.pop()) not in chosen:
             return None

@@ -29,10 +29,6 @@ def words_in(size: Sym) -> set[str]:
     return {part.name for part in size.walk() if part.op == "param"}
 
 
-def extent(array: str, axis: int) -> Sym:
-    return Sym("extent_of", "int", (known(axis),), array)
-
-
 def substituted(size: Sym, meanings: Mapping[Sym, Sym]) -> Sym:
     if size in meanings:
         return meanings[size]

@@ -12,7 +12,6 @@ from workbench.translate.ownership import ranges
 from workbench.translate.ownership.proof import WHOLE
 from workbench.translate.rust.doc_formulas import (
     divided,
-    extent,
     is_plain,
     multiplied,
     parsed,
@@ -24,7 +23,7 @@ from workbench.translate.rust.doc_formulas import (
 )
 from workbench.translate.rust.launch_messages import listed
 from workbench.translate.rust.layouts import Layouts
-from workbench.translate.symbols import ONE, Sym, known
+from workbench.translate.symbols import ONE, Sym, extent_of, known
 from workbench.translate.tree_walks import ops_under
 
 _LONGEST_SIZE = 64
@@ -143,7 +142,9 @@ def _in_words(layouts: Layouts, site: HostSizes, size: Sym, in_own_words: bool) 
         else Sym("size_of", "int", name=array)
         for array, value in reversed(list(site.sizes.items()))
     }
-    meanings |= {value: extent(*axis) for axis, own in reversed(list(site.extents.items())) for value in own}
+    meanings |= {
+        value: extent_of(*axis) for axis, own in reversed(list(site.extents.items())) for value in own
+    }
     meanings = {value: meaning for value, meaning in meanings.items() if value.op not in ("value", "mul")}
     # A host that divides by the number that it passes means that parameter.
     divisions = (rounded_up(part) or part.args * (part.op == "floordiv") for part in size.walk())

@@ -12,7 +12,7 @@ from workbench.translate.rust import names
 from workbench.translate.rust.host_spelling import HostSpeller
 from workbench.translate.rust.launch_messages import message
 from workbench.translate.spans import MOST
-from workbench.translate.symbols import ONE, TRUE, Sym, all_of, apply, known
+from workbench.translate.symbols import ONE, TRUE, Sym, all_of, apply, extent_of, known
 
 # The support crate's `finish` keeps this far from the limit of 32 bits.
 _LONGEST_AXIS = known(MOST - 2**25)
@@ -103,7 +103,7 @@ def enforced_later(entry: RustEntry, port: PortForm) -> Iterator[Sym]:
             continue
         if output and (output.splits or any(len(group) > 1 for group in output.groups or ())):
             continue
-        extents = [Sym("extent_of", "int", (known(axis),), name) for axis in range(entry.variant.rank(name))]
+        extents = [extent_of(name, axis) for axis in range(entry.variant.rank(name))]
         sizes = [*extents, Sym("size_of", "int", name=name)] if len(extents) == 1 else extents
         yield from (apply("le", size, _LONGEST_AXIS) for size in sizes)
         yield from (apply("ge", extent, ONE) for extent in extents if output and output.band)

@@ -13,7 +13,7 @@ from workbench.translate.opcodes import Opcode
 from workbench.translate.ownership.costs import WITHOUT_HINT
 from workbench.translate.ownership.proof import OwnedOutput
 from workbench.translate.rust import names
-from workbench.translate.rust.doc_formulas import extent, in_rust, substituted, written
+from workbench.translate.rust.doc_formulas import in_rust, substituted, written
 from workbench.translate.rust.generics import explanations
 from workbench.translate.rust.grid_docs import grid_text, regrouped
 from workbench.translate.rust.launch_messages import in_callers_terms, listed
@@ -22,7 +22,7 @@ from workbench.translate.rust.parameter_docs import flat_layout, hosts_formula
 from workbench.translate.rust.source_accesses import turns_checks_off
 from workbench.translate.rust.stale_words import without_unchecked
 from workbench.translate.rust.tile_needs import has_unpadded
-from workbench.translate.symbols import TRUE, Sym
+from workbench.translate.symbols import TRUE, Sym, extent_of
 from workbench.translate.tree import Set
 from workbench.translate.tree_walks import functions_under, ops_under, statements_in, use_of
 
@@ -212,7 +212,7 @@ def _array_shape(layouts: Layouts, array: str, rank: int, rust_names: Mapping[st
     if axes == ["_"] and (flat := flat_layout(layouts, array)):
         return f"{_shape(flat)} flattened to rank 1"
     for axis in range(rank):
-        if first := layouts.shared.get(extent(array, axis)):
+        if first := layouts.shared.get(extent_of(array, axis)):
             if layouts.ranks[first.name] == rank and sizes(first.name) == sizes(array):
                 return f"shaped like `{rust_names[first.name]}`"
             axes[axis] = f"{rust_names[first.name]}.shape[{first.args[0]}]"

@@ -13,7 +13,6 @@ from workbench.translate.ownership.proof import OwnedOutput
 from workbench.translate.rust import names
 from workbench.translate.rust.doc_formulas import (
     divided,
-    extent,
     in_rust,
     is_plain,
     multiplied,
@@ -29,7 +28,7 @@ from workbench.translate.rust.source_accesses import (
     source_accesses,
     strided_loops,
 )
-from workbench.translate.symbols import Sym, factors, holds, known
+from workbench.translate.symbols import Sym, extent_of, factors, holds, known
 
 _LONGEST_EXTENT = 40
 _SUMS = ("add", "sub")
@@ -64,7 +63,7 @@ class Layouts:
         self._name_extents()
 
     def extents(self, array: str, rank: int) -> list[Sym]:
-        own = [extent(array, axis) for axis in range(rank)]
+        own = [extent_of(array, axis) for axis in range(rank)]
         return [self.named.get(each, each) for each in own] if self.ranks.get(array) == rank else own
 
     def shape(self, array: str, rank: int) -> list[str]:
@@ -113,10 +112,10 @@ class Layouts:
     def meanings(self, site: HostSizes) -> dict[Sym, Sym]:
         """The host's values that are a parameter, or an extent that has a name."""
         found = {
-            value: self.named[extent(*axis)]
+            value: self.named[extent_of(*axis)]
             for axis, values in reversed(list(site.extents.items()))
             for value in values
-            if extent(*axis) in self.named and not value.known
+            if extent_of(*axis) in self.named and not value.known
         }
         passed = reversed(list(site.numbers.items()))
         return found | {value: word(name) for name, value in passed if not value.known and self._is_one(name)}
@@ -168,10 +167,10 @@ class Layouts:
                     self._name(axis, only)
         for axis in (each for each in axes if any(self.length(launch, each) for launch in self.launches)):
             for other, _ in self._indexed_alike(*axis):
-                size = self.named.get(extent(*other), known(0))
+                size = self.named.get(extent_of(*other), known(0))
                 if not size.known and None not in self.values(size):
                     self._name(axis, size)
-        self._share([axis for axis in axes if extent(*axis) not in self.named])
+        self._share([axis for axis in axes if extent_of(*axis) not in self.named])
 
     def _share(self, axes: Sequence[Axis]) -> None:
         for at, axis in enumerate(axes):
@@ -179,7 +178,9 @@ class Layouts:
             lengths = self.lengths(*axis)
             for other in (each for each in axes[:at] if each in alike and each[0] != axis[0]):
                 if any(lengths) and lengths == self.lengths(*other):
-                    self.shared.setdefault(extent(*axis), self.shared.get(extent(*other), extent(*other)))
+                    self.shared.setdefault(
+                        extent_of(*axis), self.shared.get(extent_of(*other), extent_of(*other))
+                    )
 
     def _with_parameter(self, axis: Axis, size: Sym) -> Sym:
         """With a parameter for a product's one unexplained word, if the host has it as a factor there."""
@@ -220,13 +221,13 @@ class Layouts:
         )
 
     def _name(self, axis: Axis, size: Sym) -> None:
-        if extent(*axis) in self.named or not all(map(self._is_one, words_in(size))):
+        if extent_of(*axis) in self.named or not all(map(self._is_one, words_in(size))):
             return
         if any(not isinstance(each.get(name, 0), int) for each in self._values for name in words_in(size)):
             return
         lengths = self.lengths(*axis)
         if all(None in pair or pair[0] == pair[1] for pair in zip(lengths, self.values(size), strict=True)):
-            self.named[extent(*axis)] = size
+            self.named[extent_of(*axis)] = size
             for values, length in zip(self._values, lengths, strict=True):
                 if size.op == "param" and length is not None:
                     values[size.name] = length

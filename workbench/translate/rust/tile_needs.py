@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from workbench.translate.entries import Role, RustEntry, entries_of, used_when
 from workbench.translate.forms import PortForm
 from workbench.translate.opcodes import Opcode
-from workbench.translate.rust.doc_formulas import extent, in_rust, word, written
+from workbench.translate.rust.doc_formulas import in_rust, word, written
 from workbench.translate.rust.launch_messages import listed, message
 from workbench.translate.rust.layouts import Layouts
 from workbench.translate.rust.source_accesses import SourceAccess
-from workbench.translate.symbols import TRUE, ZERO, Sym, any_of, apply, holds, negate, truth
+from workbench.translate.symbols import TRUE, ZERO, Sym, any_of, apply, extent_of, holds, negate, truth
 from workbench.translate.tree_walks import accesses_in, functions_under, ops_under
 
 _LANES = r"[\w.]*\barange\((?P<tile>\w+)(?:, dtype=[\w.]+)?\)(?:\[[:, None]+\])?"
@@ -119,7 +119,7 @@ class TileNeeds:
         sites = [site for site in self._layouts.sites if site.is_nearest]
         sizes = [(site.numbers.get(tile), site.extents[array, axis]) for site in sites]
         is_meant = all(not size or size.op in _UNTRACED or _covers(size, own) for size, own in sizes)
-        return extent(array, axis) if is_meant and array in self._measurable else None
+        return extent_of(array, axis) if is_meant and array in self._measurable else None
 
     def _is_always(self, accesses: Sequence[SourceAccess]) -> bool:
         """Whether one of them is in no branch, or flags alone choose among them."""
