@@ -90,6 +90,11 @@ def test_the_assembler_masks_what_the_interpreter_does(sides, toolchain):
             "sums.store(splat(total, shape![1]))",
             "need `.output",
         ),
+        ("own1_in_turn(line,", "own1_in_turn(lanes,", "another rank"),
+        ("own2(lanes,", "own2(cube,", "another rank"),
+        ("own2(lanes,", "own2(line,", "another rank"),
+        ("own_element_in_turn(lanes,", "own_element_in_turn(cube,", "another rank"),
+        ("at2(x, splat(i, shape![1, 1]),", "at1(x,", "another rank"),
         ("scatter_own_after(some,", "scatter_own_after(at2(x, rows, columns),", "E0"),
     ],
 )

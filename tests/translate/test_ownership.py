@@ -252,3 +252,12 @@ def test_bounds_hold_for_every_value_of_random_indices():
         assert all(low.number <= each <= high.number for each in kept for low in lows for high in highs)
         bounded += bool(highs and lows)
     assert bounded > 250
+
+
+def test_the_first_element_of_a_row_is_not_written_where_the_rows_are_empty(porting):
+    outputs = floats(7, 3), floats(5, 1), floats(7, 0)
+    launches = [(3, floats(7, 8), out, floats(7)) for out in outputs]
+    port = porting("owned_pieces:sum_in_first_column", *launches)
+    draft = port.draft()
+    assert "own_element_in_turn(out, turn)" in draft.rust
+    assert port.assert_passes(draft).safe

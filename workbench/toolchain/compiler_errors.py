@@ -31,6 +31,10 @@ _ADVICE = {
     r"unsupported cast from `\w+` to `(\w+)`": (
         "In a kernel, `as` does not convert between these. Write `let y: {0} = convert_scalar(x);`."
     ),
+    r"each_axis_takes_one_index": (
+        "An `at` or `own` function got an array of another rank than it has indices. "
+        "Use the one for that rank, such as `at2` or `own2` for a matrix."
+    ),
     r"let bindings must have an initializer": f"{_FOR_TILES} Declare it `mut`, and give it a first value.",
     r"Failed to infer type for lit expr|Failed to determine typeck return type|[Uu]nable to infer": (
         "The tile compiler infers fewer types than rustc. Give each number of this line a suffix, as in "

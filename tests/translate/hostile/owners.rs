@@ -30,6 +30,7 @@ mod kernel {
         for first in 0..indices.shape()[0] {
             let i = to_scalar(reshape(load_checked(indices, [first], shape![1], PLAIN), shape![]));
             done = store_mapped_after(&mut matrix, i, splat(mark, shape![2, 4]), how, done);
+            done = scatter_own_after(own_element_in_turn(lanes, i), to_tile(mark), how, done);
             for second in 0..indices.shape()[0] {
                 let j = to_scalar(reshape(load_checked(indices, [second], shape![1], PLAIN), shape![]));
                 let shift = splat(j, shape![4, 8]);

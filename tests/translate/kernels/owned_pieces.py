@@ -340,3 +340,11 @@ def scatters_loaded_tiles(x, y):
         for j in range(ct.cdiv(x.shape[1], 8)):
             tile = ct.load(x, (row, j), (1, 8), padding_mode=ct.PaddingMode.ZERO)
             ct.scatter(y, (row, j * 8 + ct.arange(8, dtype=ct.int32)), tile.reshape((8,)))
+
+
+@ct.kernel
+def sum_in_first_column(x, out, sums):
+    for row in range(ct.bid(0), x.shape[0], ct.num_blocks(0)):
+        total = ct.sum(ct.gather(x, (row, ct.arange(8, dtype=ct.int32))))
+        ct.scatter(out, (row, 0), total)
+        ct.scatter(sums, row, total)

@@ -144,6 +144,8 @@ def _short_own_lanes(s: Speller, op: Op) -> tuple[str, *tuple[Text, ...]] | None
         case indices if not op.shape and all(map(_is_zero, indices)):
             return ("own_element",)
         case [Op(code=Opcode.INDEX, args=[turn, across]), row, columns] if _is_zero(across) and _is_zero(row):
+            if not op.shape and _is_zero(columns):
+                return "own_element_in_turn", as_scalar(s, turn)
             return "own_row_in_turn", as_scalar(s, turn), as_tile(s, columns)
         case [Op(code=Opcode.INDEX, args=[down, turn]), rows, column] if _is_zero(down) and _is_zero(column):
             return "own_column_in_turn", as_scalar(s, turn), as_tile(s, rows)

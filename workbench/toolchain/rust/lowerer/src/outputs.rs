@@ -20,8 +20,9 @@ use crate::modules::has_attribute;
 const FUNCTIONS: &str = "load_own load_own_after load_own_permuted load_own_permuted_after \
     store_own store_own_after store_own_permuted store_own_permuted_after \
     own1 own2 own3 own_row own1_in_turn own2_in_turn own3_in_turn mapped_tile store_mapped store_mapped_after \
-    store_piece store_in_piece own_element own_column own_in_row own_row_in_turn own_column_in_turn \
-    own_row3 own_column3 load_for_update stride count_tiles num_tiles get_tensor_shape get_tensor_shape_meta get_tensor_token";
+    store_piece store_in_piece own_element own_element_in_turn own_column own_in_row own_row_in_turn \
+    own_column_in_turn own_row3 own_column3 load_for_update stride count_tiles num_tiles get_tensor_shape \
+    get_tensor_shape_meta get_tensor_token";
 const METHODS: &str = "shape token iter_indices iter_indices_with";
 /// These take only the shape of their second argument, counting a receiver as the first.
 const SHAPED_LIKE: &str = "load_like load_tile_like iter_indices_with";

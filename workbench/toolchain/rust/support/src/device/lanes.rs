@@ -120,6 +120,7 @@ pub mod lanes {
         array: &Tensor<E, A>,
         index0: Tile<I0, S>,
     ) -> Lanes<E, S> {
+        require_rank(array, 1i32);
         let place: (Tile<u64, S>, Tile<bool, S>) = along(array, 0i32, index0);
         lanes_at(array, place.0, place.1)
     }
@@ -131,6 +132,7 @@ pub mod lanes {
         index0: Tile<I0, S>,
         index1: Tile<I1, S>,
     ) -> Lanes<E, S> {
+        require_rank(array, 2i32);
         let place: (Tile<u64, S>, Tile<bool, S>) = along(array, 0i32, index0);
         let place: (Tile<u64, S>, Tile<bool, S>) = and_along(place, array, 1i32, index1);
         lanes_at(array, place.0, place.1)
@@ -151,6 +153,7 @@ pub mod lanes {
         index1: Tile<I1, S>,
         index2: Tile<I2, S>,
     ) -> Lanes<E, S> {
+        require_rank(array, 3i32);
         let place: (Tile<u64, S>, Tile<bool, S>) = along(array, 0i32, index0);
         let place: (Tile<u64, S>, Tile<bool, S>) = and_along(place, array, 1i32, index1);
         let place: (Tile<u64, S>, Tile<bool, S>) = and_along(place, array, 2i32, index2);
@@ -174,6 +177,7 @@ pub mod lanes {
         index2: Tile<I2, S>,
         index3: Tile<I3, S>,
     ) -> Lanes<E, S> {
+        require_rank(array, 4i32);
         let place: (Tile<u64, S>, Tile<bool, S>) = along(array, 0i32, index0);
         let place: (Tile<u64, S>, Tile<bool, S>) = and_along(place, array, 1i32, index1);
         let place: (Tile<u64, S>, Tile<bool, S>) = and_along(place, array, 2i32, index2);
@@ -200,6 +204,7 @@ pub mod lanes {
         index3: Tile<I3, S>,
         index4: Tile<I4, S>,
     ) -> Lanes<E, S> {
+        require_rank(array, 5i32);
         let place: (Tile<u64, S>, Tile<bool, S>) = along(array, 0i32, index0);
         let place: (Tile<u64, S>, Tile<bool, S>) = and_along(place, array, 1i32, index1);
         let place: (Tile<u64, S>, Tile<bool, S>) = and_along(place, array, 2i32, index2);
@@ -229,6 +234,7 @@ pub mod lanes {
         index4: Tile<I4, S>,
         index5: Tile<I5, S>,
     ) -> Lanes<E, S> {
+        require_rank(array, 6i32);
         let place: (Tile<u64, S>, Tile<bool, S>) = along(array, 0i32, index0);
         let place: (Tile<u64, S>, Tile<bool, S>) = and_along(place, array, 1i32, index1);
         let place: (Tile<u64, S>, Tile<bool, S>) = and_along(place, array, 2i32, index2);
@@ -236,6 +242,15 @@ pub mod lanes {
         let place: (Tile<u64, S>, Tile<bool, S>) = and_along(place, array, 4i32, index4);
         let place: (Tile<u64, S>, Tile<bool, S>) = and_along(place, array, 5i32, index5);
         lanes_at(array, place.0, place.1)
+    }
+
+    /// Along an axis without an index, nothing would keep a lane inside the array or the block's piece.
+    #[cuda_tile::variadic_op(N = 6)]
+    fn require_rank<E: ElementType, const A: [i32; N]>(array: &Tensor<E, A>, indices: i32) {
+        let extents: Shape<A> = get_tensor_shape_meta(array);
+        if extents.rank() != indices {
+            each_axis_takes_one_index()
+        }
     }
 
     /// Indices are compared as unsigned, so a negative one is outside.

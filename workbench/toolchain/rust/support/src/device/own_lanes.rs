@@ -79,6 +79,7 @@ pub mod own_lanes {
         output: &mut Tensor<E, A>,
         index0: Tile<I0, S>,
     ) -> OwnLanes<E, S> {
+        require_rank(output, 1i32);
         own_lanes_at(output, own_along(output, 0i32, 0i32, index0))
     }
 
@@ -127,6 +128,7 @@ pub mod own_lanes {
         turns: [i32; 1],
         index0: Tile<I0, S>,
     ) -> OwnLanes<E, S> {
+        require_rank(output, 1i32);
         own_lanes_at(output, own_along(output, 0i32, turns[0], index0))
     }
 
@@ -138,6 +140,7 @@ pub mod own_lanes {
         index0: Tile<I0, S>,
         index1: Tile<I1, S>,
     ) -> OwnLanes<E, S> {
+        require_rank(output, 2i32);
         let place: (Tile<u64, S>, Tile<bool, S>) = own_along(output, 0i32, turns[0], index0);
         let place: (Tile<u64, S>, Tile<bool, S>) = and_own_along(place, output, 1i32, turns[1], index1);
         own_lanes_at(output, place)
@@ -159,10 +162,31 @@ pub mod own_lanes {
         index1: Tile<I1, S>,
         index2: Tile<I2, S>,
     ) -> OwnLanes<E, S> {
+        require_rank(output, 3i32);
         let place: (Tile<u64, S>, Tile<bool, S>) = own_along(output, 0i32, turns[0], index0);
         let place: (Tile<u64, S>, Tile<bool, S>) = and_own_along(place, output, 1i32, turns[1], index1);
         let place: (Tile<u64, S>, Tile<bool, S>) = and_own_along(place, output, 2i32, turns[2], index2);
         own_lanes_at(output, place)
+    }
+
+    /// The first element of the piece that the block gets in this turn, of an output of rank 2.
+    #[cuda_tile::variadic_op(N = 3)]
+    pub fn own_element_in_turn<E: ElementType, const A: [i32; N]>(
+        output: &mut Tensor<E, A>,
+        turn: i32,
+    ) -> OwnLanes<E, { [] }> {
+        require_rank(output, 2i32);
+        if A[0] == -1 || A[1] != -1 {
+            own2_in_turn(output, [turn, 0i32], to_tile(0i32), to_tile(0i32))
+        } else {
+            // Rows without columns count as none. A second comparison would cost a loop more registers.
+            let rows: i32 = extent_of(output, 0i32) * min(extent_of(output, 1i32), 1i32);
+            let row: Tile<u64, { [] }> = to_tile(widen_scalar(piece_in_turn(output, 0i32, turn) * A[0]));
+            let end: Tile<u64, { [] }> = to_tile(widen_scalar(rows));
+            let step: Tile<u64, { [] }> = to_tile(widen_scalar(stride(output, 0i32)));
+            let place: (Tile<u64, { [] }>, Tile<bool, { [] }>) = (row * step, lt_tile(row, end));
+            own_lanes_at(output, place)
+        }
     }
 
     #[cuda_tile::variadic_op(N = 6, M = 3)]
