@@ -2,6 +2,8 @@
 
 import itertools
 
+import pytest
+
 from tests.support.arrays import array, floats
 
 LITERAL = 'form = "literal"'
@@ -78,7 +80,8 @@ def test_an_index_that_leads_to_a_load_and_a_store_gets_no_promised_bounds(porti
     assert "for j in loop_end(0).." in draft.rust and draft.rust.count("loop_end(") == 1
 
 
-def test_no_product_is_fused_through_a_parameter_of_a_helper_that_returns_early(porting):
-    port = porting("optimised:early_returns", (1, floats(24), floats(16), True))
+@pytest.mark.parametrize("kernel", ["early_returns", "early_returns_of_other_kinds"])
+def test_no_product_is_fused_through_a_parameter_of_a_helper_that_returns_early(porting, kernel):
+    port = porting(f"optimised:{kernel}", (1, floats(24), floats(24), True))
     draft = port.draft(LITERAL)
     assert port.assert_passes(draft).ir == "same" and "mul_add" not in draft.rust

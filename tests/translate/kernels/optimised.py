@@ -153,3 +153,25 @@ def early_returns(x, out, BIASED: ct.Constant[bool]):
     a, b, c = ct.load(x, 0, 8), ct.load(x, 1, 8), ct.load(x, 2, 8)
     ct.store(out, 0, scaled_early(a, b, c, BIASED))
     ct.store(out, 1, shifted_early(b * c, a, BIASED))
+
+
+def first_shifted_early(pair, BIASED):
+    if not BIASED:
+        return pair[1]
+    pair = (pair[0] + pair[1], pair[1])
+    return pair[0]
+
+
+@ct.kernel
+def early_returns_of_other_kinds(x, out, BIASED: ct.Constant[bool]):
+    a, b, c = ct.load(x, 0, 8), ct.load(x, 1, 8), ct.load(x, 2, 8)
+
+    def shifted(product=a * c):
+        if not BIASED:
+            return c
+        product += c
+        return product
+
+    ct.store(out, 0, shifted(a * b))
+    ct.store(out, 1, shifted())
+    ct.store(out, 2, first_shifted_early((b * c, a), BIASED))

@@ -81,7 +81,8 @@ def inline(b: Builder, function: Value, args: Sequence[Value], keywords: Mapping
             if _yield_in(frame) is not None:
                 return BoundFunction(function, tuple(args), RecordValue.of(None, keywords))
             with _calling(b, function, frame, args, keywords) as arguments:
-                frame.env |= {name: frame.hold(b, name, fresh(value)) for name, value in arguments.items()}
+                for name, value in arguments.items():
+                    frame.env[name] = frame.hold(b, name, fresh(value), is_argument=True)
                 return _run(b, frame)
     raise b.refuse(f"a kernel cannot call {describe(function)}")
 
@@ -221,7 +222,7 @@ def _call_helper(b: Builder, symbol: Symbol, args: Sequence[Value], keywords: Ma
     passed: list[Op] = []
 
     def parameter(name: str, argument: Op) -> Var:
-        helper.params.append((OpaqueVar if name in frame.source.rebound else Var)(name, argument.type))
+        helper.params.append((OpaqueVar if frame.hides(name) else Var)(name, argument.type))
         passed.append(argument)
         return helper.params[-1]
 

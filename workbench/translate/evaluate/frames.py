@@ -1,6 +1,6 @@
 """A Python function's variables, and the Rust variables that stand for them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from workbench.base.errors import Place
@@ -67,11 +67,21 @@ class CallFrame:
         self.defined.append((name, var))
         return var
 
+    def hides(self, parameter: str) -> bool:
+        """Whether Python's compiler loses sight of what this parameter, or part of one, is given."""
+        return parameter.partition(".")[0] in self.source.rebound
+
     def note_exit(self, b: Builder) -> None:
         """Python compiles a helper with an early `return` as a loop, which gives back its parameters too."""
         for name in self.source.rebound if self.is_helper else ():
-            if var := self.own_var(name, self.env.get(name)):
+            for var in self._own_vars(name, self.env.get(name)):
                 var.root.given_back += (tuple(b.path),)
+
+    def _own_vars(self, name: str, value: Value) -> Iterator[Var]:
+        for suffix, part in parts_of(value).items():
+            yield from self._own_vars(name + suffix, part)
+        if var := self.own_var(name, value):
+            yield var
 
     def own_var(self, name: str, value: Value, since: int = 0) -> Var | None:
         """The variable that holds `value`, if an assignment to `name` made it."""
@@ -79,13 +89,13 @@ class CallFrame:
         var = op.var if isinstance(op, Op) else None
         return var if var and (name, var.root) in self.defined[since:] else None
 
-    def hold(self, b: Builder, name: str, value: Value) -> Value:
+    def hold(self, b: Builder, name: str, value: Value, is_argument: bool = False) -> Value:
         """Gives `value` a variable of its own, so that no later assignment to another name can change it."""
         if parts_of(value):
 
             def part(suffix: str, item: Value) -> Value:
                 is_plain = isinstance(item, Const) and not item.spelled
-                held = item if is_plain else self.hold(b, name + suffix, item)
+                held = item if is_plain else self.hold(b, name + suffix, item, is_argument)
                 if var := self.own_var(name + suffix, held):
                     var.is_invented = True
                 return held
@@ -98,7 +108,7 @@ class CallFrame:
         if not is_number(value):
             return value
         op = in_kernel(value)
-        var = self.new_var(name, op.type)
+        var = OpaqueVar(name, op.type) if is_argument and self.hides(name) else self.new_var(name, op.type)
         b.emit(op, var)
         held = read_as(var, op)
         return Const(value.sym, held) if isinstance(value, Const) else held
