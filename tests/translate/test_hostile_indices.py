@@ -1,5 +1,6 @@
 """No index that safe code gives the support crate leaves an array or reaches another block's piece."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -90,11 +91,6 @@ def test_the_assembler_masks_what_the_interpreter_does(sides, toolchain):
             "sums.store(splat(total, shape![1]))",
             "need `.output",
         ),
-        ("own1_in_turn(line,", "own1_in_turn(lanes,", "another rank"),
-        ("own2(lanes,", "own2(cube,", "another rank"),
-        ("own2(lanes,", "own2(line,", "another rank"),
-        ("own_element_in_turn(lanes,", "own_element_in_turn(cube,", "another rank"),
-        ("at2(x, splat(i, shape![1, 1]),", "at1(x,", "another rank"),
         ("scatter_own_after(some,", "scatter_own_after(at2(x, rows, columns),", "E0"),
     ],
 )
@@ -103,6 +99,33 @@ def test_safe_code_has_no_other_way_to_an_array(hostile, old, new, refusal):
     build = hostile.toolchain.build(RUST.replace(old, new), hostile.launches[:1])
     (fault, *_) = hostile.toolchain.lower(build) if build.ok else build.diagnostics
     assert refusal in fault.message
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "advice"),
+    [
+        ("own1_in_turn(line,", "own1_in_turn(lanes,", "another rank"),
+        ("own2(lanes,", "own2(cube,", "another rank"),
+        ("own2(lanes,", "own2(line,", "another rank"),
+        ("own_element_in_turn(lanes,", "own_element_in_turn(cube,", "another rank"),
+        ("at2(x, splat(i, shape![1, 1]),", "at1(x,", "another rank"),
+        ("(line, [i], along)", "(line, [i], splat(1u32, shape![4]))", "`i32` or `i64`"),
+        ("transpose(), const_array![1, 0]", "transpose(), const_array![1, 1]", "axes once"),
+        ("transpose(), const_array![1, 0]", "transpose(), const_array![0, 2]", "axes once"),
+        (
+            "store_own(sums, [0i32], splat(total, shape![1]), PLAIN)",
+            "store_in_piece(sums, [0], splat(total, shape![1]))",
+            "suffix",
+        ),
+    ],
+)
+def test_a_misused_access_is_refused_with_its_line_and_a_way_on(hostile, old, new, advice):
+    (line,) = [number for number, text in enumerate(RUST.split("\n"), 1) if old in text]
+    build = hostile.toolchain.build(RUST.replace(old, new), hostile.launches[:1])
+    (fault,) = hostile.toolchain.lower(build)
+    said = fault.message.partition("\n")[2]
+    assert advice in said
+    assert line in [fault.rust_line, *map(int, re.findall(r"\d+", said.partition("look at line")[2]))]
 
 
 def test_a_launch_in_which_blocks_would_share_a_piece_is_refused(hostile):

@@ -1,12 +1,29 @@
 """A cause and a way on for the tile compiler's errors that name neither, in code that rustc accepts."""
 
 import re
+from collections.abc import Mapping
 
 _COMPOUND_ASSIGNMENT = r"(?:[-+*/%&|^]|<<|>>)=(?!=)"
+_WRONG_RANK = r"each_axis_takes_one_index"
+_WRONG_INDEX = r"method `widen` not found"
+_WRONG_ORDER = r"dim_map must be a permutation|out of bounds for compound value.*owned\.rs"
+_WRONG_MAP = r"a_map_must_be_a_band_of_rows|a_mapped_tile_must_have_several_elements"
+_LANES = r"\b(?:at|own)(?:\d\w*|_(?:in_)?(?:row|column|element)\w*)\("
 _FOR_TILES = "The tile compiler takes only a part of Rust."
 
 # The compiler's words, and what to add. `{0}` is the first group of the pattern.
 _ADVICE = {
+    _WRONG_RANK: (
+        "An `at` or `own` function got an array of another rank than it has indices. "
+        "Use the one for that rank, such as `at2` or `own2` for a matrix."
+    ),
+    _WRONG_INDEX: "An index must be a tile of `i32` or `i64`. Convert it to one of them first.",
+    _WRONG_ORDER: "The order must name each of the array's axes once, as `const_array![1, 0]` does.",
+    _WRONG_MAP: (
+        "`store_mapped` takes tiles of several elements, and a map of `[ROWS, 1]` or `[1, ROWS, 1]`. "
+        "For any other output, take `&mut Tensor` and use `store_own`."
+    ),
+    r"the tile compiler panicked: - \d+$": "An extent in a tensor's type must be positive, or -1 for any.",
     r"unrecognized macro `unreachable`": (
         "This line calls a method that cutile declares for rustc but cannot compile, such as `shape()` or "
         "`add()` on a tile. Write the shape as `shape![..]`, and arithmetic with its operator."
@@ -31,10 +48,6 @@ _ADVICE = {
     r"unsupported cast from `\w+` to `(\w+)`": (
         "In a kernel, `as` does not convert between these. Write `let y: {0} = convert_scalar(x);`."
     ),
-    r"each_axis_takes_one_index": (
-        "An `at` or `own` function got an array of another rank than it has indices. "
-        "Use the one for that rank, such as `at2` or `own2` for a matrix."
-    ),
     r"let bindings must have an initializer": f"{_FOR_TILES} Declare it `mut`, and give it a first value.",
     r"Failed to infer type for lit expr|Failed to determine typeck return type|[Uu]nable to infer": (
         "The tile compiler infers fewer types than rustc. Give each number of this line a suffix, as in "
@@ -46,20 +59,38 @@ _ADVICE = {
     ),
 }
 
+# These errors come with the entry's line. The code that can cause each; `{0}` is as above.
+_SUSPECTS = {
+    r"this binary operator is not supported": _COMPOUND_ASSIGNMENT,
+    _WRONG_RANK: _LANES,
+    _WRONG_INDEX: _LANES,
+    _WRONG_ORDER: r"_permuted\w*\(",
+    _WRONG_MAP: r"\b(?:store_mapped\w*|mapped_tile)\(",
+    r"inlined function call `(?:# \[[^]]*\] )?(\w+) .*\(at src/device/": r"\b{0}\(",
+}
+
 
 def explained(message: str, line: int | None, rust: str) -> tuple[str, int | None]:
     """The message with advice on a line of its own, and a better line of the Rust if there is one."""
-    for pattern, advice in _ADVICE.items():
+    if not (advice := _looked_up(_ADVICE, message)):
+        return message, line
+    suspect = _looked_up(_SUSPECTS, message)
+    lines = _lines_with(suspect, rust, line) if suspect else []
+    if others := ", ".join(map(str, lines[1:])):
+        advice += f" If not on this line, look at line {others}."
+    return f"{message}\n{advice}", lines[0] if lines else line
+
+
+def _looked_up(table: Mapping[str, str], message: str) -> str | None:
+    for pattern, text in table.items():
         if found := re.search(pattern, message):
-            is_unplaced = "binary operator" in pattern
-            line = _first_line_with(_COMPOUND_ASSIGNMENT, rust, line) if is_unplaced else line
-            return f"{message}\n{advice.format(*found.groups())}", line
-    return message, line
+            return text.format(*found.groups())
+    return None
 
 
-def _first_line_with(pattern: str, rust: str, start: int | None) -> int | None:
-    """Within the module that has `start`, which is the entry's line. The launcher may use all of Rust."""
+def _lines_with(pattern: str, rust: str, start: int | None) -> list[int]:
+    """Within the module that has `start`, which is the entry's line. Those from there on come first."""
     lines = rust.split("\n")
     end = next((n for n in range(start or 0, len(lines)) if lines[n].startswith("}")), len(lines))
     found = [n + 1 for n in range(end) if re.search(pattern, lines[n].partition("//")[0])]
-    return next((number for number in found if number >= (start or 0)), next(iter(found), start))
+    return sorted(found, key=lambda number: number < (start or 0))

@@ -68,7 +68,8 @@ impl Entry {
             parameter.check(argument, plan)?;
             if self.needs_tile_for_each_block && matches!(argument, Argument::Output(_, cut) if cut.dealt) {
                 return Err(LaunchError::Mismatch(format!(
-                    "cutile's own accesses to a `&mut Tensor` need `.output(..)`, but {} is passed with `.pieces(..)`",
+                    "with cutile's own `load` or `store` in the module, all outputs need `.output(..)`, but {} is \
+                     passed with `.pieces(..)`. Or use `load_at` and `store_piece` instead",
                     parameter.name
                 )));
             }
