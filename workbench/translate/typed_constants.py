@@ -1,11 +1,11 @@
 """Typed scalars whose value Python knows at compile time, such as `ct.int32(4)` or a slice's extent."""
 
 from workbench.translate import dtypes, symbols
-from workbench.translate.conversions import Operand, is_float
+from workbench.translate.conversions import Operand, in_kernel, is_float
 from workbench.translate.opcodes import CONSTANTS, LOGICAL, Opcode
 from workbench.translate.symbols import BOOL, F32, I32, I64, TRUE, Sym, all_of, any_of, apply, known, negate
 from workbench.translate.tree import Op
-from workbench.translate.values import Const, Known
+from workbench.translate.values import Closure, Const, Either, Known, RecordValue, Value, map_parts
 
 
 def typed_constant(op: Op) -> Sym | None:
@@ -79,3 +79,18 @@ def _held_in(sym: Sym, op: Op) -> Sym | None:
     if not lowest:
         return apply("mod", apply("int", sym), span)
     return apply("sub", apply("mod", apply("add", sym, known(-lowest)), span), known(-lowest))
+
+
+def typed(value: Value) -> Value:
+    """With a type of its own for each constant number, which then no longer takes that of another operand."""
+    if isinstance(value, Const) and value.sym.kind in ("int", "float"):
+        return in_kernel(value)
+    return with_typed_parts(value)
+
+
+def with_typed_parts(value: Value) -> Value:
+    """A tuple or the like as a branch or a loop gives it back: Python fixes the types of its constants."""
+    if isinstance(value, Either):
+        return map_parts(value, lambda _, side: with_typed_parts(side))
+    is_aggregate = isinstance(value, tuple | RecordValue | Closure)
+    return map_parts(value, lambda _, part: typed(part)) if is_aggregate else value

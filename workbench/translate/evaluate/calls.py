@@ -22,6 +22,7 @@ from workbench.translate.evaluate.source import prepare
 from workbench.translate.opcodes import Opcode
 from workbench.translate.operands import items, operand, read_as
 from workbench.translate.tree import NOTHING, Op, Var, read
+from workbench.translate.typed_constants import typed, with_typed_parts
 from workbench.translate.values import (
     Array,
     ArrayList,
@@ -145,6 +146,8 @@ def _calling(
     """Gives the arguments by name. A recursion ends only on known constants, so it fixes its own."""
     key = function.node if isinstance(function, Closure) else function.name
     arguments = _bind(b, function, frame, args, keywords)
+    # The loop that Python makes of a helper with an early `return` carries these.
+    arguments |= {name: typed(arguments[name]) for name in frame.source.rebound}
     if key in b.calling and key not in b.variant.recursive:
         b.variant.recursive.add(key)
         raise Restart
@@ -171,7 +174,8 @@ def _run(b: Builder, frame: CallFrame) -> Value:
         frame.note_exit(b)
     if isinstance(result, Unusable):
         raise result.error
-    return _detached(as_read(b, RESULT, result), frame)
+    result = as_read(b, RESULT, result)
+    return _detached(with_typed_parts(result) if frame.source.returns_early else result, frame)
 
 
 def _detached(value: Value, ended: CallFrame, within: tuple[ast.AST, ...] = ()) -> Value:

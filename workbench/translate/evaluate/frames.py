@@ -1,5 +1,6 @@
 """A Python function's variables, and the Rust variables that stand for them."""
 
+import ast
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -31,6 +32,8 @@ class CallFrame:
     carried: tuple[str, ...] = ()
     commented: set[int] = field(default_factory=set)
     is_helper: bool = False
+    # For the test of each `if`: whether its latest evaluation gave a run-time value.
+    at_run_time: dict[ast.expr, bool] = field(default_factory=dict)
 
     @classmethod
     def of(cls, function: PythonFunction) -> "CallFrame":

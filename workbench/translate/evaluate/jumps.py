@@ -28,6 +28,12 @@ class GuardedFor(ast.For):
     guard: str
 
 
+class EndOfArm(ast.Pass):
+    """Stands between the first arm of `branch`, whose other arm leaves, and what followed that `if`."""
+
+    branch: ast.If
+
+
 def is_jump_flag(name: str) -> bool:
     """Whether the variable is false while the rest of the function, or of a loop's round, is skipped."""
     return name == RUNNING or name.startswith(_IN_ROUND)
@@ -45,11 +51,12 @@ def _structure(body: list[ast.stmt], loops: tuple[_Flags, ...]) -> list[ast.stmt
         if isinstance(node, Jump):
             return done + _leave(node, loops)
         if isinstance(node, ast.If) and _has_jumps([node]):
-            node = copy.copy(node)
+            end = EndOfArm()
+            end.branch, node = node, copy.copy(node)
             if _always_leaves(node.body):
                 node.orelse, rest = node.orelse + rest, []
             elif _always_leaves(node.orelse):
-                node.body, rest = node.body + rest, []
+                node.body, rest = [*node.body, _at(end, node.body[-1]), *rest] if rest else node.body, []
             leaves = bool(_jumps([node]))
             node.body, node.orelse = _structure(node.body, loops), _structure(node.orelse, loops)
             return [*done, node, *_guarded(rest, loops, leaves)]

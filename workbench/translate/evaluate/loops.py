@@ -17,7 +17,7 @@ from workbench.translate.operands import operand, tile
 from workbench.translate.symbols import BOOL, I32, I64, ONE, known
 from workbench.translate.tree import Block, For, Op, Type, Var, While, read
 from workbench.translate.tree_walks import ops_under
-from workbench.translate.typed_constants import after_branch, known_of
+from workbench.translate.typed_constants import after_branch, known_of, with_typed_parts
 from workbench.translate.values import (
     Array,
     Const,
@@ -91,7 +91,7 @@ class _Carried:
         for name in self.names:
             last = self.frame.env.get(name)
             if name in self.top:
-                self.top[name] = self._close(name, self.top[name], last)
+                self.top[name] = with_typed_parts(self._close(name, self.top[name], last))
             elif name in self.frame.env:
                 self.top[name] = last
         self.frame.env, self.frame.carried = self.top, self.outer

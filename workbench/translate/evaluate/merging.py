@@ -16,7 +16,7 @@ from workbench.translate.operands import tile
 from workbench.translate.symbols import I32, Sym
 from workbench.translate.tree import Block, Op, Set, Type, Var, read
 from workbench.translate.tree_walks import assigned_in, callee, ops_in, statements_in
-from workbench.translate.typed_constants import after_branch, known_of
+from workbench.translate.typed_constants import after_branch, known_of, with_typed_parts
 from workbench.translate.values import (
     NO,
     Array,
@@ -96,12 +96,20 @@ class ArmMerge:
                 self.frame.env[name] = setting[0].env[name]
             if len(setting) == 2:
                 self.frame.env[name] = self.values(name, before.get(name), [env[name] for env in envs])
+                if self._rejoins(name, live):
+                    self.frame.env[name] = with_typed_parts(self.frame.env[name])
             elif condition := setting[0].condition:
                 value = self._outliving(setting[0], name, self.frame.env[name])
                 if isinstance(value, Op):
                     value = value.copy()
                     value.options["gaps"] = (*value.options.get("gaps", ()), (tuple(self.b.path), condition))
                 self.frame.env[name] = value
+
+    def _rejoins(self, name: str, live: Collection[str]) -> bool:
+        """Whether Python's code joins two values here. It has no join after a first arm that leaves."""
+        then, otherwise = self.arms
+        is_changed = then.env[name] is not otherwise.env[name]
+        return then.condition is None and is_changed and not self._has_left(then, name, live)
 
     def _has_left(self, arm: ArmOutcome, name: str, live: Collection[str]) -> bool:
         """Whether the arm ends in a jump, after which nothing reads its value of the variable."""

@@ -30,6 +30,7 @@ class FunctionSource:
     comments: Comments
     liveness: Liveness
     returns: int
+    returns_early: bool
     # If it can return early: the parameters that it assigns to.
     rebound: frozenset[str]
 
@@ -52,10 +53,13 @@ def prepare(node: ast.FunctionDef | ast.Lambda, comments: Comments) -> FunctionS
     else:
         docstring = ast.get_docstring(node)
         body = node.body[1:] if docstring is not None else node.body
-    rebound = _rebound(node.args, body)
+    early = _count_returns(each for each in body if not isinstance(each, ast.Return)) > 0
+    rebound = _rebound(node.args, body) if early else frozenset()
     returns, body = _count_returns(body), remove_jumps(body)
     notes = (docstring or "").splitlines()
-    return FunctionSource(node.args, body, node.lineno, notes, comments, Liveness(body), returns, rebound)
+    return FunctionSource(
+        node.args, body, node.lineno, notes, comments, Liveness(body), returns, early, rebound
+    )
 
 
 def defaults_of(declared: ast.arguments) -> list[tuple[str, ast.expr]]:
@@ -66,8 +70,6 @@ def defaults_of(declared: ast.arguments) -> list[tuple[str, ast.expr]]:
 
 
 def _rebound(declared: ast.arguments, body: list[ast.stmt]) -> frozenset[str]:
-    if not _count_returns(each for each in body if not isinstance(each, ast.Return)):
-        return frozenset()
     names = (each for statement in body for each in ast.walk(statement) if isinstance(each, ast.Name))
     stored = {each.id for each in names if isinstance(each.ctx, ast.Store)}
     return frozenset(each.arg for each in ast.walk(declared) if isinstance(each, ast.arg)) & stored

@@ -10,9 +10,11 @@ from workbench.translate.evaluate import calls, expressions, loops
 from workbench.translate.evaluate.branches import Arm, branch
 from workbench.translate.evaluate.expressions import assign
 from workbench.translate.evaluate.frames import CallFrame, snapshot
-from workbench.translate.evaluate.jumps import RUNNING, GuardedFor
+from workbench.translate.evaluate.jumps import RUNNING, EndOfArm, GuardedFor
+from workbench.translate.evaluate.liveness import assigned
 from workbench.translate.symbols import Sym, any_of, holds, negate
 from workbench.translate.tree import Comment, If, Op, Set
+from workbench.translate.typed_constants import with_typed_parts
 from workbench.translate.values import Const, Span, Value, describe, fresh
 from workbench.translate.variants import LocalSplit, Restart, Split
 
@@ -121,6 +123,7 @@ def _run_one(b: Builder, frame: CallFrame, node: ast.stmt) -> None:
         case ast.If():
             arms = [_arm(b, frame, body) for body in (node.body, node.orelse)]
             condition = arithmetic.truth(b, value_of(node.test))
+            frame.at_run_time[node.test] = not isinstance(condition, Const)
             branch(b, frame, condition, arms[0], arms[1], frame.source.liveness.at(node))
         case ast.For(orelse=[]):
             _for(b, frame, node, value_of(node.iter))
@@ -132,6 +135,9 @@ def _run_one(b: Builder, frame: CallFrame, node: ast.stmt) -> None:
             python_builtins.check(b, value_of(node.test), value_of(node.msg) if node.msg else None)
         case ast.Raise():
             raise b.reject("the kernel raises an exception here")
+        case EndOfArm() if frame.at_run_time[node.branch.test]:
+            for name in assigned(node.branch.body) & frame.env.keys():
+                frame.env[name] = with_typed_parts(frame.env[name])
         case ast.Pass():
             pass
         case _:
