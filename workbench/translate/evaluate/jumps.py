@@ -55,8 +55,8 @@ def _structure(body: list[ast.stmt], loops: tuple[_Flags, ...]) -> list[ast.stmt
             end.branch, node = node, copy.copy(node)
             if _always_leaves(node.body):
                 node.orelse, rest = node.orelse + rest, []
-            elif _always_leaves(node.orelse):
-                node.body, rest = [*node.body, _at(end, node.body[-1]), *rest] if rest else node.body, []
+            elif rest and _always_leaves(node.orelse):
+                node.body, rest = [*node.body, _at(end, node.body[-1]), *rest], []
             leaves = bool(_jumps([node]))
             node.body, node.orelse = _structure(node.body, loops), _structure(node.orelse, loops)
             return [*done, node, *_guarded(rest, loops, leaves)]
