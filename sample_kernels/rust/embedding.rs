@@ -35,8 +35,7 @@ mod kernel {
 /// - `ids`: rank 1, read.
 /// - `out`: `[ids.shape[0], _]`, written.
 ///
-/// Matching the shapes and the grid is up to the caller. A new value of `tokens` or `tile` compiles the kernel
-/// again.
+/// The caller must match shapes and grid. A new `tokens` or `tile` compiles the kernel again.
 pub fn launch<'a, T: DType, TIds: DType>(
     grid: Grid,
     table: &'a impl Array<T>,

@@ -79,8 +79,8 @@ mod kernel {
 /// - `v`: shaped like `k`, read.
 /// - `out`: `[heads, length, head_size]`, written.
 ///
-/// Matching the shapes and the grid is up to the caller. A new value of `head_size`, `tile_q`, `tile_k` or
-/// `causal` compiles the kernel again.
+/// The caller must match shapes and grid. A new `head_size`, `tile_q`, `tile_k` or `causal` compiles the kernel
+/// again.
 #[allow(clippy::too_many_arguments)]
 pub fn launch<'a, T: DType>(
     grid: Grid,

@@ -44,7 +44,7 @@ mod kernel {
 /// - `values`: rank 1, read.
 /// - `counts`: rank 1, read and written.
 ///
-/// A new value of `tile` compiles the kernel again.
+/// A new `tile` compiles the kernel again.
 ///
 /// This port is unsafe because an atomic operation needs memory that the blocks share.
 ///

@@ -67,7 +67,7 @@ mod kernel {
 /// - `out`: `[_, weight.shape[0]]`, written.
 /// - `means`, `rstds`: `[out.shape[0]]`, written.
 ///
-/// Matching the shapes and the grid is up to the caller. A new value of `tile` compiles the kernel again.
+/// The caller must match shapes and grid. A new `tile` compiles the kernel again.
 #[allow(clippy::too_many_arguments)]
 pub fn launch<'a, T: DType>(
     grid: Grid,

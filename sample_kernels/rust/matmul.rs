@@ -44,8 +44,7 @@ mod kernel {
 /// - `b`: `[a.shape[1], columns]`, read.
 /// - `c`: `[rows, columns]`, written.
 ///
-/// Matching the shapes and the grid is up to the caller. A new value of `tile_m`, `tile_n` or `tile_k` compiles
-/// the kernel again.
+/// The caller must match shapes and grid. A new `tile_m`, `tile_n` or `tile_k` compiles the kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     a: &'a impl Array<T>,

@@ -39,8 +39,7 @@ mod kernel {
 /// - `x`: `[tokens, _, 2 * half]`, read and written.
 /// - `cos`, `sin`: `[tokens, half]`, read.
 ///
-/// Matching the shapes and the grid is up to the caller. A new value of `heads` or `half` compiles the kernel
-/// again.
+/// The caller must match shapes and grid. A new `heads` or `half` compiles the kernel again.
 pub fn launch<'a, TX: DType, T: DType>(
     grid: Grid,
     x: &'a mut impl ArrayMut<TX>,

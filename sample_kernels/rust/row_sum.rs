@@ -29,8 +29,7 @@ mod kernel {
 /// - `x`: rank 2, read.
 /// - `out`: `[x.shape[0]]`, written.
 ///
-/// Matching the shapes and the grid is up to the caller. A new value of `rows` or `tile` compiles the kernel
-/// again.
+/// The caller must match shapes and grid. A new `rows` or `tile` compiles the kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,

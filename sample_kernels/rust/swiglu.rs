@@ -32,7 +32,7 @@ mod kernel {
 /// - `gate`, `up`: `[rows, columns]`, read.
 /// - `out`: `[rows, columns]`, written.
 ///
-/// Matching the shapes and the grid is up to the caller. A new value of `tile` compiles the kernel again.
+/// The caller must match shapes and grid. A new `tile` compiles the kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     gate: &'a impl Array<T>,

@@ -26,8 +26,7 @@ mod kernel {
 /// - `x`: `[rows, columns]`, read.
 /// - `out`: `[columns, rows]`, written.
 ///
-/// Matching the shapes and the grid is up to the caller. A new value of `tile_m` or `tile_n` compiles the
-/// kernel again.
+/// The caller must match shapes and grid. A new `tile_m` or `tile_n` compiles the kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     x: &'a impl Array<T>,

@@ -28,7 +28,7 @@ mod kernel {
 /// - `b`: shaped like `a`, read.
 /// - `out`: shaped like `a`, written.
 ///
-/// Matching the shapes and the grid is up to the caller. A new value of `tile` compiles the kernel again.
+/// The caller must match shapes and grid. A new `tile` compiles the kernel again.
 pub fn launch<'a, T: DType>(
     grid: Grid,
     a: &'a impl Array<T>,

@@ -134,7 +134,7 @@ def test_the_launchers_have_no_needless_steps(porting, tmp_path):
     assert "the kernel sees `out` as `[width, rows]`." in port.draft().rust
     assert launchers.count('"tile must be a power of two"') == 1
     assert "/// - `out`: `[rows, width]`, written." in launchers
-    assert "A new value of `negate` or `tile` compiles" in " ".join(launchers.replace("///", "").split())
+    assert "A new `negate` or `tile` compiles" in " ".join(launchers.replace("///", "").split())
     assert 'require(out.shape() == x.shape(), "out must have the shape of x")?;' in launchers
     assert "grid_of(ceil_div(x.shape()[1], tile), x.shape()[0], 1)?" in launchers
 

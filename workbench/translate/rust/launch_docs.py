@@ -27,7 +27,7 @@ from workbench.translate.tree import Set
 from workbench.translate.tree_walks import functions_under, ops_under, statements_in, use_of
 
 _PLANS = "Plans the kernel's launch, or refuses arguments that it does not support."
-_EXTENTS = "Matching the shapes and the grid is up to the caller."
+_EXTENTS = "The caller must match shapes and grid."
 _VIEWS = "An output's axes follow the grid's, so the kernel sees"
 _MASKED = "Every access is masked."
 _UNPADDED = "An unpadded read skips only the zero fill, so its lanes must lie inside the array."
@@ -289,4 +289,4 @@ def _recompiled(generics: Iterable[Sym], rust_names: Mapping[str, str]) -> list[
     inputs = [f"`{name}`" for key, name in rust_names.items() if key in numbers]
     measures = (part for part in parts if part.op in ("extent_of", "size_of", "stride_of", "blocks"))
     inputs += dict.fromkeys(f"`{in_rust(str(part))}`" for part in measures)
-    return [f"A new value of {listed(inputs, 'or')} compiles the kernel again."] if inputs else []
+    return [f"A new {listed(inputs, 'or')} compiles the kernel again."] if inputs else []
