@@ -82,7 +82,7 @@ def test_shapes_and_comments_are_those_that_hold_for_the_rust(porting, tmp_path)
     assert "`x`: `[b * (l + 1), 2 * half]`, read; saved input." in text
     # The host's `heads` is not the parameter of that name.
     assert "`cos`: `[rows, half]`, read." in text
-    assert "`bias`: `[half]`, read if `has_bias`. - `out`: rank 1, written. Matching" in text
+    assert "`bias`: `[half]`, read if `has_bias`. - `out`: rank 1, written. The caller" in text
     assert "Every access is masked." in text
     assert "The result is flat. `out` is just this block's HALF elements" in text
     assert "`latency`: +3%" in text
